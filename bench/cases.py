@@ -1,0 +1,47 @@
+"""What is measured, beside which peer, and the targets."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Trace(Enum):
+    PERF = "perf.data"
+    CTF = "lttng-large"
+    DAT = "trace.dat"
+    TEXT = "trace.txt"  # made from trace.dat
+
+
+class Cache(Enum):
+    EMPTY = auto()  # emptied before each run
+    FILLED = auto()  # filled by an untimed run
+
+
+@dataclass(frozen=True)
+class Case:
+    """In a command, TRACE stands for the trace and THREAD for its thread that switches most."""
+
+    name: str
+    trace: Trace
+    command: str
+    peer: str
+    speedup: float
+    memory_share: float | None = None  # of the peer's peak
+    saved_share: float | None = None  # of the trace's size
+    cache: Cache = Cache.EMPTY
+
+
+SUMMARY = "tasks --summary-only TRACE"
+WHY = "why --thread THREAD --cache always TRACE"
+TIMEHIST = "perf sched timehist -f -i TRACE"
+
+CASES = [
+    Case("summary", Trace.PERF, SUMMARY, f"{TIMEHIST} -s", 6, memory_share=0.30),
+    Case("rows", Trace.PERF, "tasks TRACE", TIMEHIST, 12),
+    Case("dump", Trace.PERF, "dump TRACE", "perf script -f -i TRACE", 5),
+    Case("latency", Trace.PERF, "latency TRACE", "perf sched latency -f -i TRACE", 8, 0.25),
+    Case("why-first", Trace.PERF, WHY, f"{TIMEHIST} -s", 3, saved_share=0.35),
+    Case("why-second", Trace.PERF, WHY, f"{TIMEHIST} -s", 30, cache=Cache.FILLED),
+    Case("ctf", Trace.CTF, SUMMARY, "babeltrace2 -o dummy TRACE", 15),
+    Case("trace-dat", Trace.DAT, SUMMARY, "trace-cmd report -w -F sched_process_exec -i TRACE", 2),
+    Case("text", Trace.TEXT, SUMMARY, "awk '{n[$4]++}' TRACE", 1),
+]

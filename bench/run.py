@@ -1,0 +1,151 @@
+"""Runs wakeline and its peers side by side, and prints how they compare.
+
+An untimed run of each warms the page cache and gives the peak memory. The timed runs then
+alternate, with output to /dev/null, and the medians are compared. The exit status is 1 if a
+command failed. A missed target only shows in the table, since times depend on the machine.
+"""
+
+import argparse
+import csv
+import functools
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from cases import CASES, Cache, Case, Trace
+from measure import CommandFailed, Timing, peak_bytes, run
+
+ROW = "{:<10} {:<18} {:>7} {:>7} {:>7} {:>6} {:>7} {:>6} {:>7} {:>6}  {}"
+HEADER = (
+    "Case", "Trace", "Ours s", "Peer s", "Faster", "Target", "CPU", "MB", "Peer MB", "Share",
+    "Verdict",
+)
+
+
+@functools.cache
+def busiest_thread(program: Path, trace: Path) -> str:
+    with tempfile.NamedTemporaryFile() as table:
+        run([str(program), "tasks", "--summary-only", "--format", "csv", str(trace)], table)
+        with open(table.name, newline="", encoding="utf-8") as rows:
+            return max(csv.DictReader(rows), key=lambda row: int(row["runs"]))["tid"]
+
+
+def expand(template: str, program: Path, trace: Path) -> list[str]:
+    words = [str(trace) if word == "TRACE" else word for word in shlex.split(template)]
+    return [busiest_thread(program, trace) if word == "THREAD" else word for word in words]
+
+
+def write_text_trace(dat: Path, text: Path) -> None:
+    with text.open("wb") as output:
+        run(["trace-cmd", "report", "-t", "-i", str(dat)], output)
+        os.fsync(output)  # or the write-back would compete with the timed runs
+
+
+def limit(what: str, share: float, most: float) -> str:
+    return f"{what} {share:.0%} " + (f"<= {most:.0%}" if share <= most else f"OVER {most:.0%}")
+
+
+def compare(case: Case, program: Path, trace: Path, runs: int, cache: Path) -> list[str]:
+    """The cells of one row, after the case and the trace."""
+    ours = [str(program), *expand(case.command, program, trace)]
+    peer = expand(case.peer, program, trace)
+
+    def prepare_cache() -> None:
+        if case.cache is Cache.EMPTY:
+            shutil.rmtree(cache, ignore_errors=True)
+
+    shutil.rmtree(cache, ignore_errors=True)
+    if case.cache is Cache.FILLED:
+        run(ours)
+    our_peak, peer_peak = peak_bytes(ours), peak_bytes(peer)
+
+    our_runs: list[Timing] = []
+    peer_runs: list[Timing] = []
+    for _ in range(runs):
+        prepare_cache()
+        our_runs.append(run(ours))
+        peer_runs.append(run(peer))
+    our_wall, peer_wall = (median(t.wall for t in side) for side in (our_runs, peer_runs))
+    our_cpu, peer_cpu = (median(t.cpu for t in side) for side in (our_runs, peer_runs))
+
+    verdicts = ["met" if peer_wall / our_wall >= case.speedup else "TOO SLOW"]
+    if case.memory_share is not None:
+        verdicts.append(limit("memory", our_peak / peer_peak, case.memory_share))
+    if case.saved_share is not None:
+        saved = sum(path.stat().st_size for path in cache.rglob("*") if path.is_file())
+        if saved == 0:
+            raise CommandFailed(f"{shlex.join(ours)}: saved nothing")
+        share = saved / trace.stat().st_size
+        verdicts.append(limit(f"saved {saved / 1e6:.0f} MB,", share, case.saved_share))
+    return [
+        f"{our_wall:.3f}",
+        f"{peer_wall:.3f}",
+        f"{peer_wall / our_wall:.1f}x",
+        f"{case.speedup:g}x",
+        f"{peer_cpu / our_cpu:.1f}x",
+        f"{our_peak / 1e6:.0f}",
+        f"{peer_peak / 1e6:.0f}",
+        f"{our_peak / peer_peak:.0%}",
+        "; ".join(verdicts),
+    ]
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = [case.name for case in CASES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=names, help="any of: " + " ".join(names))
+    parser.add_argument("--program", type=Path, default=Path("build/wakeline"))
+    parser.add_argument(
+        "--traces", type=Path, required=True, help="holds perf.data, trace.dat and lttng-large"
+    )
+    parser.add_argument(
+        "--perf-data", type=Path, action="append", default=[], help="a further perf.data"
+    )
+    parser.add_argument("--runs", type=int, default=5, help="timed runs of each command")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(names):
+        parser.error(f"no case named {min(unknown)}; choose from: {' '.join(names)}")
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
+    return arguments
+
+
+def main(scratch: Path) -> int:
+    arguments = parse_arguments()
+    program = arguments.program.resolve()
+    cases = [case for case in CASES if case.name in arguments.cases]
+    cache = scratch / "cache"
+    os.environ["XDG_CACHE_HOME"] = str(cache)
+
+    traces = {kind: [arguments.traces / kind.value] for kind in Trace}
+    traces[Trace.PERF] += arguments.perf_data
+    traces[Trace.TEXT] = [scratch / Trace.TEXT.value]
+
+    print(f"Medians of {arguments.runs} runs on {len(os.sched_getaffinity(0))} CPUs. Faster and CPU"
+          " are the peer's wall and CPU time over ours; MB is peak memory.\n")
+    print(ROW.format(*HEADER))
+    status = 0
+    for case in cases:
+        for trace in traces[case.trace]:
+            try:
+                if case.trace is Trace.TEXT:
+                    write_text_trace(traces[Trace.DAT][0], trace)
+                cells = compare(case, program, trace, arguments.runs, cache)
+            except CommandFailed as error:
+                cells = ["-"] * 8 + [f"FAILED: {error}"]
+                status = 1
+            print(ROW.format(case.name, trace.name, *cells), flush=True)
+    print()
+    for case in cases:
+        print(f"{case.name:<10} wakeline {case.command:<42} peer: {case.peer}")
+    return status
+
+
+if __name__ == "__main__":
+    # Beside the build, since /tmp may be in memory, where saving a graph costs less.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir="build") as folder:
+        sys.exit(main(Path(folder).resolve()))

@@ -1,0 +1,61 @@
+# A front for Meson. Only demo, test and the other targets that name a list in tools/packages
+# install anything.
+
+# Debian's own interpreter is the one that sees Debian's pytest, flake8 and mypy.
+PYTHON ?= /usr/bin/python3
+SHARED ?= $(or $(WAKELINE_SHARED),../shared)
+TRACES ?= build/traces
+
+.PHONY: all demo test test-sanitized lint bench clean
+
+all: build/build.ninja
+	ninja -C build
+
+build-asan/build.ninja: OPTIONS = -Db_sanitize=address,undefined -Db_lto=false -Db_ndebug=false \
+	-Doptimization=1 -Ddebug=true -Dc_args=-fno-sanitize-recover=all
+build-strict/build.ninja: OPTIONS = -Dwerror=true -Db_lto=false
+%/build.ninja:
+	meson setup $* $(OPTIONS)
+
+demo:
+	@tools/install-packages build
+	@$(MAKE) --no-print-directory all
+	build/wakeline info examples/chain.data
+	build/wakeline tasks --summary-only examples/chain.data
+
+test:
+	@tools/install-packages build test
+	@$(MAKE) --no-print-directory test-in-build
+
+test-sanitized:
+	@tools/install-packages build test
+	@$(MAKE) --no-print-directory test-in-build-asan
+
+test-in-%: %/build.ninja
+	meson test -C $* --print-errorlogs
+	ninja -C $*
+	WAKELINE=$*/wakeline WAKELINE_SHARED=$(SHARED) $(PYTHON) -m pytest -q $(PYTEST_ARGS)
+
+lint:
+	@tools/install-packages build test lint
+	@$(MAKE) --no-print-directory build-strict/build.ninja
+	PYTHON=$(PYTHON) tools/lint build-strict
+
+bench:
+	@tools/install-packages build bench
+	@$(MAKE) --no-print-directory all $(TRACES)
+	$(PYTHON) bench/run.py --traces $(TRACES) $(addprefix --perf-data ,$(PERF_DATA)) \
+		$(addprefix --runs ,$(RUNS)) $(CASES)
+
+build/traces:
+	@test -d $(SHARED)/traces/large || { echo "No $(SHARED)/traces/large." \
+		"Record large traces with tools/lab and name their folder in TRACES."; exit 1; }
+	rm -rf $@.part && mkdir -p $@.part
+	zstd -qd $(addprefix $(SHARED)/traces/large/,perf.data.zst trace.dat.zst) --output-dir-flat $@.part
+	tar --zstd -xf $(SHARED)/traces/large/lttng.tar.zst -C $@.part --no-same-owner
+	chmod -R u+w $@.part && mv $@.part $@
+
+clean:
+	rm -rf build build-asan build-strict
+
+.PRECIOUS: %/build.ninja

@@ -1,0 +1,41 @@
+project(
+  'wakeline',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=release', 'debug=true'],
+)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-DWKL_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wvla',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+libraries = [
+  dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
+  dependency('libtraceevent', include_type: 'system'),
+  dependency('libzstd'),
+  dependency('threads'),
+  dependency('zlib'),
+  meson.get_compiler('c').find_library('m'),
+]
+
+sources = []
+subdir('src/base')
+subdir('src/event')
+subdir('src/readers')
+
+includes = include_directories('src')
+core = declare_dependency(
+  link_with: static_library('wakeline', sources, include_directories: includes, dependencies: libraries),
+  include_directories: includes,
+  dependencies: libraries,
+)

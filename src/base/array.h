@@ -1,0 +1,79 @@
+/**
+ * @file
+ * Typed growing arrays whose growth can fail, for anything sized by the input. All zeros is an
+ * empty array. Growth moves the items.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#define WKL_ARRAY(type)                 \
+	struct {                        \
+		type *items;            \
+		size_t count, capacity; \
+	}
+
+/** Returns the grown allocation and updates @p capacity, or returns NULL and changes nothing. */
+void *wkl_array_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+
+/** Makes room for @p needed items in all. False if memory ran out. */
+#define wkl_array_reserve(array, needed)                                                     \
+	({                                                                                   \
+		bool fits_ = (needed) <= (array)->capacity;                                  \
+		if (G_UNLIKELY(!fits_)) {                                                    \
+			void *grown_ =                                                       \
+				wkl_array_grow((array)->items, &(array)->capacity, (needed), \
+					       sizeof(__typeof__(*(array)->items)));         \
+			if (grown_) {                                                        \
+				(array)->items = grown_;                                     \
+				fits_ = true;                                                \
+			}                                                                    \
+		}                                                                            \
+		fits_;                                                                       \
+	})
+
+/** Adds one item, not initialised, and returns it. NULL if memory ran out. */
+#define wkl_array_push(array) \
+	(wkl_array_reserve(array, (array)->count + 1) ? &(array)->items[(array)->count++] : NULL)
+
+/** Adds a copy of the value. False if memory ran out. */
+#define wkl_array_append(array, ...)                     \
+	(wkl_array_reserve(array, (array)->count + 1) && \
+	 ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
+
+/** Extends the array with zeroed items until it has @p wanted. False if memory ran out. */
+#define wkl_array_extend(array, wanted)                                                           \
+	({                                                                                        \
+		size_t wanted_ = (wanted);                                                        \
+		bool extended_ = wkl_array_reserve(array, wanted_);                               \
+		if (extended_ && G_UNLIKELY(wanted_ > (array)->count)) {                          \
+			memset((array)->items + (array)->count, 0,                                \
+			       (wanted_ - (array)->count) * sizeof(__typeof__(*(array)->items))); \
+			(array)->count = wanted_;                                                 \
+		}                                                                                 \
+		extended_;                                                                        \
+	})
+
+#define wkl_array_sort(array, compare)                                                             \
+	do {                                                                                       \
+		if ((array)->count > 1)                                                            \
+			qsort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), \
+			      compare);                                                            \
+	} while (0)
+
+#define wkl_array_clear(array)                          \
+	do {                                            \
+		free((array)->items);                   \
+		(array)->items = NULL;                  \
+		(array)->count = (array)->capacity = 0; \
+	} while (0)
+
+/** Loops with @p item pointing at each item in turn. The array must not grow meanwhile. */
+#define WKL_FOR_EACH(item, array)                                                               \
+	for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count; \
+	     item++)
+
+/** -1, 0 or 1, for sorting. */
+#define WKL_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -1,0 +1,50 @@
+/**
+ * @file
+ * Errors are values. A function that can fail returns NULL on success, and each layer on the way
+ * up adds what it knows with wkl_error_prefix().
+ */
+#pragma once
+
+#include <glib.h>
+
+enum wkl_error_kind {
+	WKL_ERROR_FAILED,
+	/** The caller asked for something contradictory or malformed. */
+	WKL_ERROR_USAGE,
+	/** Whoever read our output has gone away. */
+	WKL_ERROR_CLOSED,
+};
+
+struct wkl_error {
+	enum wkl_error_kind kind;
+	char *message;
+};
+
+struct wkl_error *wkl_error_new(const char *format, ...) G_GNUC_PRINTF(1, 2)
+	__attribute__((returns_nonnull));
+struct wkl_error *wkl_error_usage(const char *format, ...) G_GNUC_PRINTF(1, 2)
+	__attribute__((returns_nonnull));
+/** Appends the description of the errno value @p code. */
+struct wkl_error *wkl_error_errno(int code, const char *format, ...) G_GNUC_PRINTF(2, 3)
+	__attribute__((returns_nonnull));
+/** Allocates nothing. */
+struct wkl_error *wkl_error_no_memory(void) __attribute__((returns_nonnull));
+/** Puts "PREFIX: " before the message. NULL passes through. */
+struct wkl_error *wkl_error_prefix(struct wkl_error *error, const char *format, ...)
+	G_GNUC_PRINTF(2, 3);
+void wkl_error_free(struct wkl_error *error);
+
+/** Returns from the calling function if @p call fails. */
+#define WKL_TRY(call)                              \
+	do {                                       \
+		struct wkl_error *error_ = (call); \
+		if (G_UNLIKELY(error_))            \
+			return error_;             \
+	} while (0)
+
+/** Returns from the calling function if an allocation gave false or NULL. */
+#define WKL_TRY_ALLOC(result)                         \
+	do {                                          \
+		if (G_UNLIKELY(!(result)))            \
+			return wkl_error_no_memory(); \
+	} while (0)

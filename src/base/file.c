@@ -1,0 +1,113 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct wkl_error *wkl_file_open(struct wkl_file *file, const char *path)
+{
+	// O_NONBLOCK, so that a named pipe is refused instead of waited for.
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct stat status;
+
+	if (fd < 0)
+		return wkl_error_errno(errno, "cannot open");
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode)) {
+		close(fd);
+		return wkl_error_new("not a regular file");
+	}
+	*file = (struct wkl_file){ .size = status.st_size, .fd = fd, .open = true };
+	return NULL;
+}
+
+static struct wkl_error *spool_error(int code)
+{
+	return wkl_error_errno(code,
+			       "cannot write a temporary copy in %s (TMPDIR names another folder)",
+			       g_get_tmp_dir());
+}
+
+struct wkl_error *wkl_file_open_spool(struct wkl_file *file)
+{
+	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "wakeline-XXXXXX", NULL);
+	int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return spool_error(errno);
+	unlink(path);
+	*file = (struct wkl_file){ .fd = fd, .open = true };
+	return NULL;
+}
+
+void wkl_file_clear(struct wkl_file *file)
+{
+	if (file->open)
+		close(file->fd);
+	*file = (struct wkl_file){ 0 };
+}
+
+static struct wkl_error *past_end_error(uint64_t offset, uint64_t size)
+{
+	return wkl_error_new("the file is cut short: it lacks the %" PRIu64
+			     " bytes at offset %#" PRIx64,
+			     size, offset);
+}
+
+struct wkl_error *wkl_file_read(const struct wkl_file *file, uint64_t offset, void *bytes,
+				size_t size)
+{
+	if (!wkl_file_holds(file, offset, size))
+		return past_end_error(offset, size);
+	for (size_t done = 0; done < size;) {
+		ssize_t count =
+			pread(file->fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+
+		if (count == 0)
+			return wkl_error_new("the file shrank while it was read; try again once "
+					     "nothing writes to it");
+		if (count < 0 && errno != EINTR)
+			return wkl_error_errno(errno, "cannot read at offset %#" PRIx64,
+					       offset + done);
+		done += MAX(count, 0);
+	}
+	return NULL;
+}
+
+struct wkl_error *wkl_file_load(const struct wkl_file *file, uint64_t offset, uint64_t size,
+				uint8_t **bytes)
+{
+	if (!wkl_file_holds(file, offset, size))
+		return past_end_error(offset, size);
+
+	g_autofree uint8_t *loaded = g_try_malloc(size + 1);
+
+	WKL_TRY_ALLOC(loaded);
+	WKL_TRY(wkl_file_read(file, offset, loaded, size));
+	loaded[size] = '\0';
+	*bytes = g_steal_pointer(&loaded);
+	return NULL;
+}
+
+int wkl_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count = write(fd, (const char *)bytes + done, size - done);
+
+		if (count < 0 && errno != EINTR)
+			return errno;
+		done += MAX(count, 0);
+	}
+	return 0;
+}
+
+struct wkl_error *wkl_file_append(struct wkl_file *file, const void *bytes, size_t size)
+{
+	int code = wkl_write_all(file->fd, bytes, size);
+
+	if (code)
+		return spool_error(code);
+	file->size += size;
+	return NULL;
+}

@@ -1,0 +1,41 @@
+/**
+ * @file
+ * Input files, read at offsets so that many threads can share one. Nothing is mapped: a file that
+ * shrinks while it is read gives an error, not a signal.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/** All zeros is a closed file. */
+struct wkl_file {
+	uint64_t size;
+	int fd;
+	bool open;
+};
+
+/** Opens a regular file. The message does not name it. */
+struct wkl_error *wkl_file_open(struct wkl_file *file, const char *path);
+/** Creates an empty file with no name in the temporary folder. */
+struct wkl_error *wkl_file_open_spool(struct wkl_file *file);
+void wkl_file_clear(struct wkl_file *file);
+
+/** Reads exactly @p size bytes. */
+struct wkl_error *wkl_file_read(const struct wkl_file *file, uint64_t offset, void *bytes,
+				size_t size);
+/** Reads @p size bytes, and a NUL after them, into memory that the caller frees with g_free(). */
+struct wkl_error *wkl_file_load(const struct wkl_file *file, uint64_t offset, uint64_t size,
+				uint8_t **bytes);
+/** Adds to the end of a spool. */
+struct wkl_error *wkl_file_append(struct wkl_file *file, const void *bytes, size_t size);
+
+static inline bool wkl_file_holds(const struct wkl_file *file, uint64_t offset, uint64_t size)
+{
+	return offset <= file->size && size <= file->size - offset;
+}
+
+/** Writes everything. Returns 0 or an errno value. */
+int wkl_write_all(int fd, const void *bytes, size_t size);

@@ -1,0 +1,42 @@
+/**
+ * @file
+ * A hash table from 64-bit numbers to 32-bit numbers, cheap enough for per-event look-ups. Zero is
+ * the value of every key that was never put. All zeros is an empty map.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct wkl_map_slot {
+	uint64_t key;
+	uint32_t value;
+	bool used;
+};
+
+struct wkl_map {
+	struct wkl_map_slot *slots;
+	size_t mask, count;
+};
+
+static inline struct wkl_map_slot *wkl_map_slot(const struct wkl_map *map, uint64_t key)
+{
+	size_t index = (key * 0x9e3779b97f4a7c15) >> 32;
+
+	for (;; index++) {
+		struct wkl_map_slot *slot = &map->slots[index & map->mask];
+
+		if (__builtin_expect(slot->key == key, 1) || !slot->used)
+			return slot;
+	}
+}
+
+static inline uint32_t wkl_map_get(const struct wkl_map *map, uint64_t key)
+{
+	return map->slots ? wkl_map_slot(map, key)->value : 0;
+}
+
+/** False if memory ran out. */
+bool wkl_map_put(struct wkl_map *map, uint64_t key, uint32_t value);
+void wkl_map_clear(struct wkl_map *map);

@@ -1,0 +1,10 @@
+sources += files(
+  'arena.c',
+  'array.c',
+  'error.c',
+  'file.c',
+  'map.c',
+  'pool.c',
+  'text.c',
+  'values.c',
+)

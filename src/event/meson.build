@@ -1,0 +1,6 @@
+sources += files(
+  'event.c',
+  'merge.c',
+  'sort.c',
+  'source.c',
+)

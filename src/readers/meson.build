@@ -1,0 +1,5 @@
+sources += files(
+  'open.c',
+  'spool.c',
+  'tracing_data.c',
+)

@@ -1,0 +1,109 @@
+#include "readers/open.h"
+
+#include "readers/reader.h"
+#include "readers/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define HEAD_SIZE ((size_t)64 * 1024)
+#define SUPPORTED "give a perf.data file or folder"
+
+/* The first that recognises an input reads it. */
+static const struct wkl_reader *const readers[] = {
+	&wkl_perf_reader,
+};
+
+static struct wkl_error *access_error(int code)
+{
+	struct wkl_error *error = wkl_error_errno(code, "cannot open");
+	const char *advice = NULL;
+
+	if (code == ENOENT)
+		advice = "name a trace, or make one with 'wakeline record'";
+	if (code == EACCES)
+		advice = "run as its owner, or have it made readable (sudo chown \"$USER\" FILE)";
+	if (advice) {
+		g_autofree char *cause = error->message;
+
+		error->message = g_strconcat(cause, "; ", advice, NULL);
+	}
+	return error;
+}
+
+static struct wkl_error *open_file(struct wkl_reader_input *input)
+{
+	if (!strcmp(input->path, "-")) {
+		if (isatty(STDIN_FILENO))
+			return wkl_error_new(
+				"it is a terminal; pipe a trace into it, or name a file");
+		return wkl_spool_stream(STDIN_FILENO, &input->file);
+	}
+
+	int fd = open(input->path, O_RDONLY | O_CLOEXEC);
+	struct wkl_error *error = NULL;
+	struct stat status;
+
+	if (fd < 0)
+		return access_error(errno);
+	if (fstat(fd, &status)) {
+		error = access_error(errno);
+	} else if (S_ISDIR(status.st_mode)) {
+		input->is_folder = true;
+	} else if (S_ISREG(status.st_mode) && status.st_size) {
+		input->file = (struct wkl_file){ .size = status.st_size, .fd = fd, .open = true };
+		return NULL;
+	} else {
+		// A pipe, or a file that makes up its content as it is read, as tracefs does.
+		error = wkl_spool_stream(fd, &input->file);
+	}
+	close(fd);
+	return error;
+}
+
+static struct wkl_error *open_input(struct wkl_reader_input *input, struct wkl_source **source)
+{
+	g_autofree uint8_t *head = NULL;
+	g_autofree char *damage = NULL;
+
+	WKL_TRY(open_file(input));
+	if (!input->is_folder) {
+		WKL_TRY(wkl_spool_decompress(&input->file, &damage));
+		if (!input->file.size)
+			return wkl_error_new("%s; record or copy it again",
+					     damage ?: "the file is empty");
+		input->head_size = MIN(input->file.size, HEAD_SIZE);
+		WKL_TRY(wkl_file_load(&input->file, 0, input->head_size, &head));
+		input->head = head;
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
+		if (!readers[i]->recognises(input))
+			continue;
+		WKL_TRY(readers[i]->open(input, source));
+		wkl_source_finish_index(*source);
+		if (damage)
+			wkl_source_note_damage(*source, "%s", damage);
+		return NULL;
+	}
+	return wkl_error_new("%s; " SUPPORTED,
+			     input->is_folder ? "this folder holds no trace" : "not a trace");
+}
+
+struct wkl_error *wkl_source_open(const char *path, struct wkl_pool *pool,
+				  const struct wkl_source *formats_from, struct wkl_source **source)
+{
+	struct wkl_reader_input input = { .path = path,
+					  .pool = pool,
+					  .formats_from = formats_from };
+	struct wkl_error *error = open_input(&input, source);
+	const char *name = strcmp(path, "-") ? path : "standard input";
+
+	wkl_file_clear(&input.file);
+	if (!error && name != path) {
+		g_free((*source)->path);
+		(*source)->path = g_strdup(name);
+	}
+	return wkl_error_prefix(error, "%s", name);
+}

@@ -149,6 +149,8 @@ struct wkl_event_type {
 	char *print_format;
 	/** False for a type that the file describes although it was not enabled. */
 	bool recorded;
+	/** A program emitted it: its pid and tid, if any, are those of its own PID namespace. */
+	bool user_space;
 	/** enum wkl_subscription bits; 0 lets the reader skip these events. */
 	unsigned subscription;
 	/** Replaces the plain list of fields in descriptions, for nested or self-describing

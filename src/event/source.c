@@ -18,6 +18,8 @@ static void describe_loss(const struct wkl_event_type *type, const struct wkl_ev
 	wkl_values_add(values, "until_ns", WKL_VALUE_SIGNED, loss->end);
 	if (loss->count != WKL_UNKNOWN_COUNT)
 		wkl_values_add(values, "count", WKL_VALUE_SIGNED, loss->count);
+	if (loss->user_space)
+		wkl_values_add(values, "user_space", WKL_VALUE_BOOLEAN, true);
 }
 
 void *wkl_source_new(size_t size, const struct wkl_source_ops *ops, const char *path)

@@ -33,6 +33,8 @@ struct wkl_loss {
 	int64_t count;
 	int32_t cpu;
 	enum wkl_loss_kind kind;
+	/** Only events of user-space types are missing; the kernel's are whole. */
+	bool user_space;
 };
 
 /** One CPU's part of a trace. */

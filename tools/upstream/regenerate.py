@@ -10,6 +10,7 @@ import json
 import lzma
 import os
 import pty
+import re
 import subprocess
 import sys
 import tempfile
@@ -82,6 +83,11 @@ def perf_script(trace: Path, script: Path, flags: list[str], folder: Path) -> st
     return output.decode()
 
 
+def read_events(trace: Path) -> list[object]:
+    lines = perf_script(trace, HERE / "print_events.py", [], trace.parent).splitlines()
+    return [json.loads(line) for line in lines]
+
+
 def analyze(trace: Path, script: Path, flags: str) -> dict[str, str]:
     """Standard output, and each file written."""
     colour = [] if "--stdio-color" in flags else ["--stdio-color", "never"]
@@ -91,15 +97,25 @@ def analyze(trace: Path, script: Path, flags: str) -> dict[str, str]:
         return {"stdout": stdout} | {path.name: path.read_text() for path in folder.iterdir()}
 
 
+def lossy_trace(trace: Path) -> dict[str, object]:
+    command = ["perf", "script", "-f", "-i", str(trace), "--show-lost-events", "--ns"]
+    text = subprocess.check_output([*command, "-F", "cpu,time"], text=True)
+    losses = re.findall(r"\[(\d+)\] +(\d+)\.(\d{9}): PERF_RECORD_LOST ", text)
+    return {
+        "events": read_events(trace),
+        "losses": [{"cpu": int(cpu), "time": int(whole + part)} for cpu, whole, part in losses],
+        "outputs": {},
+    }
+
+
 def main(script: Path, folder: Path) -> None:
     subprocess.run(["tar", "--zstd", "-xf", DATA / "perf.tar.zst", "-C", folder], check=True)
-    expected = {}
+    expected = {"messaging-lost": lossy_trace(folder / "perf" / "messaging-lost.data")}
     for name in TRACES:
         trace = folder / "perf" / f"{name}.data"
-        events = perf_script(trace, HERE / "print_events.py", [], folder).splitlines()
         cases = FLAGS_FOR_EVERY_TRACE + (FLAGS_FOR_CHAIN_FULL if name == "chain-full" else [])
         expected[name] = {
-            "events": [json.loads(event) for event in events],
+            "events": read_events(trace),
             "outputs": {flags: analyze(trace, script, flags) for flags in cases},
         }
     text = json.dumps(expected, sort_keys=True)

@@ -24,7 +24,7 @@ static struct wkl_error *take_message(enum wkl_error_kind kind, char *message)
 	return error;
 }
 
-struct wkl_error *wkl_error_new(const char *format, ...)
+struct wkl_error *(wkl_error_new)(const char *format, ...)
 {
 	return take_message(WKL_ERROR_FAILED, FORMAT_ARGUMENTS(format));
 }
@@ -42,7 +42,7 @@ struct wkl_error *wkl_error_errno(int code, const char *format, ...)
 			    g_strconcat(what, ": ", g_strerror(code), NULL));
 }
 
-struct wkl_error *wkl_error_no_memory(void)
+struct wkl_error *(wkl_error_no_memory)(void)
 {
 	return &no_memory;
 }

@@ -34,6 +34,12 @@ struct wkl_error *wkl_error_prefix(struct wkl_error *error, const char *format, 
 	G_GNUC_PRINTF(2, 3);
 void wkl_error_free(struct wkl_error *error);
 
+#ifdef __clang_analyzer__
+/* The analyzer ignores returns_nonnull, and would take these failures for successes. */
+#define wkl_error_new(...) (wkl_error_new(__VA_ARGS__) ?: (__builtin_trap(), NULL))
+#define wkl_error_no_memory() (wkl_error_no_memory() ?: (__builtin_trap(), NULL))
+#endif
+
 /** Returns from the calling function if @p call fails. */
 #define WKL_TRY(call)                              \
 	do {                                       \

@@ -21,6 +21,7 @@ add_project_arguments(
 
 libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
+  dependency('json-c', include_type: 'system'),
   dependency('libtraceevent', include_type: 'system'),
   dependency('libzstd'),
   dependency('threads'),

@@ -3,3 +3,4 @@ sources += files(
   'spool.c',
   'tracing_data.c',
 )
+subdir('ctf')

@@ -14,6 +14,7 @@
 /* The first that recognises an input reads it. */
 static const struct wkl_reader *const readers[] = {
 	&wkl_perf_reader,
+	&wkl_ctf_reader,
 };
 
 static struct wkl_error *access_error(int code)

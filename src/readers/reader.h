@@ -32,4 +32,5 @@ struct wkl_reader {
 	struct wkl_error *(*open)(struct wkl_reader_input *input, struct wkl_source **source);
 };
 
+extern const struct wkl_reader wkl_ctf_reader;
 extern const struct wkl_reader wkl_perf_reader;

@@ -31,6 +31,7 @@ libraries = [
 
 sources = []
 subdir('src/base')
+subdir('src/table')
 subdir('src/event')
 subdir('src/readers')
 

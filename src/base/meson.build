@@ -1,9 +1,12 @@
 sources += files(
   'arena.c',
   'array.c',
+  'durations.c',
   'error.c',
   'file.c',
   'map.c',
+  'number.c',
+  'output.c',
   'pool.c',
   'text.c',
   'values.c',

@@ -10,14 +10,20 @@ struct wkl_event_type *wkl_event_type_new(const char *name, enum wkl_role role)
 	return type;
 }
 
-void wkl_event_type_free(struct wkl_event_type *type)
+void wkl_event_type_clear_format(struct wkl_event_type *type)
 {
 	WKL_FOR_EACH (field, &type->fields)
 		g_free(field->name);
 	wkl_array_clear(&type->fields);
+	g_clear_pointer(&type->tracepoint, g_free);
+	g_clear_pointer(&type->print_format, g_free);
+	type->fixed_size = 0;
+}
+
+void wkl_event_type_free(struct wkl_event_type *type)
+{
+	wkl_event_type_clear_format(type);
 	g_free(type->name);
-	g_free(type->tracepoint);
-	g_free(type->print_format);
 	g_free(type);
 }
 

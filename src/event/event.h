@@ -164,6 +164,8 @@ struct wkl_event_type {
 struct wkl_event_type *wkl_event_type_new(const char *name, enum wkl_role role);
 void wkl_event_type_free(struct wkl_event_type *type);
 WKL_DEFINE_AUTO(wkl_event_type)
+/** Removes the fields and all else that a format text gave it. */
+void wkl_event_type_clear_format(struct wkl_event_type *type);
 
 /** Copies @p field and @p name, and extends `fixed_size`. False if memory ran out. */
 bool wkl_event_type_add_field(struct wkl_event_type *type, const char *name,

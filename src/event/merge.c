@@ -15,11 +15,6 @@ struct key {
 
 static const struct key last_key = { INT64_MAX, UINT64_MAX };
 
-struct planned_block {
-	int64_t time;
-	uint32_t number;
-};
-
 struct block {
 	struct wkl_job job;
 	const struct wkl_source *source;
@@ -42,7 +37,7 @@ struct wkl_merge {
 	int64_t latest;
 
 	/* Blocks by time: those before `entered` are or were in the tree, the next are decoding. */
-	WKL_ARRAY(struct planned_block) plan;
+	WKL_ARRAY(struct key) plan;
 	size_t entered, submitted, ahead;
 	struct block *decoding[MAX_BLOCKS_AHEAD];
 	/* A block that is used up stays `spent` while the last batch may point into it. */
@@ -126,7 +121,7 @@ static void decode_ahead(struct wkl_merge *merge)
 		merge->spare = block->next;
 		block->next = NULL;
 		block->source = merge->source;
-		block->number = merge->plan.items[merge->submitted].number;
+		block->number = merge->plan.items[merge->submitted].rank >> 32;
 		merge->decoding[merge->submitted++ % merge->ahead] = block;
 		wkl_pool_submit(merge->pool, &block->job, decode_block);
 	}
@@ -197,14 +192,14 @@ static struct wkl_error *enter_next_block(struct wkl_merge *merge)
 	return NULL;
 }
 
-/* Fills the batch from @p count on with events earlier than @p limit, and returns the new count. */
-static size_t take_events(struct wkl_merge *merge, size_t count, int64_t limit)
+/* Fills the batch from @p count on with events before @p limit, and returns the new count. */
+static size_t take_events(struct wkl_merge *merge, size_t count, struct key limit)
 {
 	struct key *tree = merge->tree.items, key = tree[1];
 	struct leaf *leaves = merge->leaves.items;
 	size_t width = merge->leaves.count;
 
-	while (count < BATCH_SIZE && key.time < limit) {
+	while (count < BATCH_SIZE && is_before(key, limit)) {
 		uint32_t index = (uint32_t)key.rank;
 		struct leaf *leaf = &leaves[index];
 		const struct wkl_event *event = leaf->next++;
@@ -241,7 +236,7 @@ struct wkl_error *wkl_merge_next(struct wkl_merge *merge, struct wkl_event_batch
 		bool more = merge->entered < merge->plan.count;
 
 		count = take_events(merge, count,
-				    more ? merge->plan.items[merge->entered].time : INT64_MAX);
+				    more ? merge->plan.items[merge->entered] : last_key);
 		// A batch ends with a spent block, or sparse events would keep hundreds of blocks
 		// alive.
 		if (count == BATCH_SIZE || !more || merge->spent)
@@ -254,9 +249,9 @@ struct wkl_error *wkl_merge_next(struct wkl_merge *merge, struct wkl_event_batch
 
 static int compare_planned(const void *left, const void *right)
 {
-	const struct planned_block *a = left, *b = right;
+	const struct key *a = left, *b = right;
 
-	return WKL_COMPARE(a->time, b->time) ?: WKL_COMPARE(a->number, b->number);
+	return WKL_COMPARE(a->time, b->time) ?: WKL_COMPARE(a->rank, b->rank);
 }
 
 struct wkl_error *wkl_merge_new(struct wkl_source *source, struct wkl_pool *pool,
@@ -271,13 +266,13 @@ struct wkl_error *wkl_merge_new(struct wkl_source *source, struct wkl_pool *pool
 	merge->ahead = threads == 1 ? 1 : MIN(threads * BLOCKS_AHEAD_PER_THREAD, MAX_BLOCKS_AHEAD);
 	if (source->ops->prepare)
 		WKL_TRY(wkl_error_prefix(source->ops->prepare(source), "%s", source->path));
-	for (uint32_t i = 0; i < blocks; i++)
+	for (uint64_t i = 0; i < blocks; i++)
 		WKL_TRY_ALLOC(wkl_array_append(
-			&merge->plan, (struct planned_block){ source->block_times.items[i], i }));
+			&merge->plan, (struct key){ source->block_times.items[i], i << 32 }));
 	if (source->losses.count && source->types.items[WKL_LOSS_TYPE]->subscription)
-		WKL_TRY_ALLOC(wkl_array_append(
-			&merge->plan,
-			(struct planned_block){ source->losses.items[0].start, blocks }));
+		WKL_TRY_ALLOC(
+			wkl_array_append(&merge->plan, (struct key){ source->losses.items[0].start,
+								     (uint64_t)blocks << 32 }));
 	wkl_array_sort(&merge->plan, compare_planned);
 	WKL_TRY(widen_tree(merge));
 	*result = g_steal_pointer(&merge);
@@ -288,10 +283,7 @@ static void free_blocks(struct block *block)
 {
 	for (struct block *next; block; block = next) {
 		next = block->next;
-		wkl_array_clear(&block->buffer.events);
-		wkl_array_clear(&block->buffer.bytes);
-		wkl_arena_clear(&block->buffer.arena);
-		g_free(block->buffer.first_skipped);
+		wkl_event_buffer_clear(&block->buffer);
 		wkl_sort_space_clear(&block->sort_space);
 		wkl_error_free(block->error);
 		g_free(block);

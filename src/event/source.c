@@ -151,6 +151,14 @@ void wkl_event_type_subscribe(struct wkl_event_type *type, unsigned subscription
 		field->subscribed = true;
 }
 
+void wkl_event_buffer_clear(struct wkl_event_buffer *buffer)
+{
+	wkl_array_clear(&buffer->events);
+	wkl_array_clear(&buffer->bytes);
+	wkl_arena_clear(&buffer->arena);
+	g_clear_pointer(&buffer->first_skipped, g_free);
+}
+
 void wkl_event_buffer_skip(struct wkl_event_buffer *buffer, const char *format, ...)
 {
 	va_list arguments;

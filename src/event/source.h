@@ -145,6 +145,7 @@ void wkl_source_unsubscribe_all(struct wkl_source *source);
 /** Subscribes to @p type, and with WKL_SUBSCRIBE_EVERYTHING to all its fields. */
 void wkl_event_type_subscribe(struct wkl_event_type *type, unsigned subscription);
 
+void wkl_event_buffer_clear(struct wkl_event_buffer *buffer);
 /** Counts a record that a decoder leaves out. */
 void wkl_event_buffer_skip(struct wkl_event_buffer *buffer, const char *format, ...)
 	G_GNUC_PRINTF(2, 3);

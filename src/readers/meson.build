@@ -4,3 +4,4 @@ sources += files(
   'tracing_data.c',
 )
 subdir('ctf')
+subdir('perf')

@@ -1,0 +1,109 @@
+#include "base/durations.h"
+
+#include <string.h>
+
+#define BUCKET_BITS 11
+#define SORT_BELOW 24
+
+/* Durations crowd at the low end, so the first pass goes by exponent and leading bits. */
+WKL_HOT uint32_t magnitude_bucket(uint32_t value)
+{
+	unsigned shift = 25 - __builtin_clz(value | 64);
+
+	return (shift << 6) + (value >> shift);
+}
+
+/*
+ * Counts the values by bucket, moves those of the bucket that holds the rank to the front, and
+ * narrows the count and the rank to them. Unlike quickselect, it never takes more than a few
+ * passes.
+ */
+#define NARROW(values, count, rank, bucket_count, bucket_of)      \
+	do {                                                      \
+		uint32_t sizes[bucket_count] = { 0 }, bucket = 0; \
+		size_t kept = 0;                                  \
+		for (size_t i = 0; i < (count); i++) {            \
+			uint32_t value = (values)[i];             \
+			sizes[bucket_of]++;                       \
+		}                                                 \
+		while ((rank) >= sizes[bucket])                   \
+			(rank) -= sizes[bucket++];                \
+		for (size_t i = 0; i < (count); i++) {            \
+			uint32_t value = (values)[i];             \
+			if ((bucket_of) == bucket) {              \
+				(values)[i] = (values)[kept];     \
+				(values)[kept++] = value;         \
+			}                                         \
+		}                                                 \
+		(count) = kept;                                   \
+	} while (0)
+
+static uint32_t select_small(uint32_t *values, size_t count, size_t rank)
+{
+	if (count >= 1 << (BUCKET_BITS - 2))
+		NARROW(values, count, rank, 1 << BUCKET_BITS, magnitude_bucket(value));
+	while (count >= SORT_BELOW) {
+		uint32_t differing = 0;
+
+		for (size_t i = 1; i < count; i++)
+			differing |= values[i] ^ values[0];
+		if (!differing)
+			return values[0];
+
+		unsigned shift = 24 - __builtin_clz(differing | 0xff);
+
+		NARROW(values, count, rank, 256, value >> shift & 0xff);
+	}
+	for (size_t i = 1; i < count; i++) {
+		uint32_t value = values[i];
+		size_t place = i;
+
+		for (; place && values[place - 1] > value; place--)
+			values[place] = values[place - 1];
+		values[place] = value;
+	}
+	return values[rank];
+}
+
+static int compare_large(const void *left, const void *right)
+{
+	return WKL_COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+int64_t wkl_durations_select(struct wkl_durations *durations, size_t rank)
+{
+	if (rank < durations->small.count)
+		return select_small(durations->small.items, durations->small.count, rank);
+	wkl_array_sort(&durations->large, compare_large);
+	return durations->large.items[rank - durations->small.count];
+}
+
+int64_t wkl_durations_percentile(struct wkl_durations *durations, unsigned percent)
+{
+	size_t needed = (wkl_durations_count(durations) * percent + 99) / 100;
+
+	return wkl_durations_select(durations, MAX(needed, 1) - 1);
+}
+
+bool wkl_durations_absorb(struct wkl_durations *to, struct wkl_durations *from)
+{
+	if (!wkl_durations_count(to)) {
+		wkl_durations_clear(to);
+		*to = *from;
+		*from = (struct wkl_durations){ 0 };
+	}
+	WKL_FOR_EACH (duration, &from->small)
+		if (!wkl_durations_add(to, *duration))
+			return false;
+	WKL_FOR_EACH (duration, &from->large)
+		if (!wkl_durations_add(to, *duration))
+			return false;
+	wkl_durations_clear(from);
+	return true;
+}
+
+void wkl_durations_clear(struct wkl_durations *durations)
+{
+	wkl_array_clear(&durations->small);
+	wkl_array_clear(&durations->large);
+}

@@ -1,0 +1,121 @@
+#include "base/number.h"
+
+#define EIGHT_DIGITS 100000000
+
+char *wkl_put_long_number(char *out, uint64_t number, int width)
+{
+	uint64_t high = number / EIGHT_DIGITS;
+
+	if (high >= EIGHT_DIGITS) {
+		out = wkl_put_unsigned(out, high / EIGHT_DIGITS, width - 16);
+		out = wkl_put_spread(out, wkl_spread_digits(high % EIGHT_DIGITS), 8);
+	} else {
+		out = wkl_put_unsigned(out, high, width - 8);
+	}
+	return wkl_put_spread(out, wkl_spread_digits(number % EIGHT_DIGITS), 8);
+}
+
+char *wkl_put_negative(char *out, uint64_t magnitude, int width)
+{
+	char digits[WKL_NUMBER_ROOM];
+	int count = (int)(wkl_put_unsigned(digits, magnitude, 0) - digits);
+
+	out = wkl_put_spaces(out, width - count - 1);
+	*out++ = '-';
+	return mempcpy(out, digits, count);
+}
+
+char *wkl_put_hex(char *out, uint64_t number)
+{
+	*out++ = '0';
+	*out++ = 'x';
+	for (int shift = (63 - __builtin_clzll(number | 1)) & ~3; shift >= 0; shift -= 4)
+		*out++ = "0123456789abcdef"[number >> shift & 15];
+	return out;
+}
+
+char *wkl_put_duration(char *out, int64_t nanoseconds, int width)
+{
+	uint64_t size = nanoseconds < 0 ? -(uint64_t)nanoseconds : (uint64_t)nanoseconds;
+
+	if (!size)
+		return wkl_put_unsigned(out, 0, width);
+	if (size < WKL_MICROSECOND)
+		return stpcpy(wkl_put_signed(out, nanoseconds, width - 3), " ns");
+
+	// The bounds are where rounding would reach 1000 of the smaller unit.
+	int64_t unit = size < 999950	  ? WKL_MICROSECOND
+		       : size < 999950000 ? WKL_MILLISECOND
+					  : WKL_SECOND;
+	const char *name = unit == WKL_MICROSECOND ? " us" : unit == WKL_MILLISECOND ? " ms" : " s";
+
+	width -= (int)strlen(name);
+	if (unit == WKL_SECOND || size < (uint64_t)unit * 9995 / 1000)
+		out = wkl_put_decimal(out, wkl_divide_rounding(nanoseconds, unit / 100), 100, 2,
+				      width);
+	else
+		out = wkl_put_decimal(out, wkl_divide_rounding(nanoseconds, unit / 10), 10, 1,
+				      width);
+	return stpcpy(out, name);
+}
+
+struct wkl_words wkl_duration_words(int64_t nanoseconds)
+{
+	struct wkl_words words;
+
+	*wkl_put_duration(words.text, nanoseconds, 0) = '\0';
+	return words;
+}
+
+struct wkl_words wkl_time_words(int64_t nanoseconds)
+{
+	struct wkl_words words;
+
+	*wkl_put_decimal(words.text, nanoseconds, WKL_SECOND, 9, 0) = '\0';
+	return words;
+}
+
+bool wkl_parse_decimal(const char **text, int64_t unit, int64_t *nanoseconds)
+{
+	const char *at = *text;
+	int64_t whole = 0, fraction = 0, place = unit;
+	bool has_digits = false;
+
+	for (; g_ascii_isdigit(*at); at++, has_digits = true)
+		if (__builtin_mul_overflow(whole, 10, &whole) ||
+		    __builtin_add_overflow(whole, *at - '0', &whole))
+			return false;
+	for (at += *at == '.'; at > *text && g_ascii_isdigit(*at); at++, has_digits = true) {
+		place /= 10;
+		if (!place && *at != '0')
+			return false;
+		fraction += place * (*at - '0');
+	}
+	*text = at;
+	return has_digits && !__builtin_mul_overflow(whole, unit, &whole) &&
+	       !__builtin_add_overflow(whole, fraction, nanoseconds);
+}
+
+bool wkl_parse_duration(const char *text, int64_t *nanoseconds)
+{
+	static const struct {
+		const char *name;
+		int64_t size;
+	} units[] = {
+		{ "ns", 1 },
+		{ "us", WKL_MICROSECOND },
+		{ "µs", WKL_MICROSECOND },
+		{ "ms", WKL_MILLISECOND },
+		{ "s", WKL_SECOND },
+		{ "", 1 },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+		const char *at = text;
+
+		if (wkl_parse_decimal(&at, units[i].size, nanoseconds) &&
+		    !strcmp(at + (*at == ' '), units[i].name))
+			return *units[i].name || !*nanoseconds;
+	}
+	return false;
+}

@@ -1,0 +1,143 @@
+#include "base/output.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct wkl_output {
+	int fd;
+	/** For messages. */
+	char *name;
+	/** What to replace on commit; NULL if written to directly. */
+	char *target;
+	/** The name that the file has until then, if any. */
+	char *temporary;
+};
+
+static struct wkl_error *write_error(const struct wkl_output *output, int code)
+{
+	return wkl_error_errno(code, "cannot write %s", output->name);
+}
+
+/* With symbolic links followed, also if the file does not exist yet. */
+static char *resolve(const char *path)
+{
+	g_autofree char *folder = g_path_get_dirname(path), *base = g_path_get_basename(path);
+	g_autofree char *real_folder = realpath(folder, NULL);
+
+	return realpath(path, NULL) ?: g_build_filename(real_folder ?: folder, base, NULL);
+}
+
+static char *temporary_name(const char *target)
+{
+	g_autofree char *folder = g_path_get_dirname(target);
+
+	return g_strdup_printf("%s/.wakeline-%08x%08x", folder, g_random_int(), g_random_int());
+}
+
+static int open_replacement(struct wkl_output *output, const char *path)
+{
+	output->target = resolve(path);
+
+	g_autofree char *folder = g_path_get_dirname(output->target);
+	// A file with no name leaves nothing behind if we are killed. It gets one through /proc.
+	int fd = access("/proc/self/fd", X_OK)
+			 ? -1
+			 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+
+	if (fd >= 0)
+		return fd;
+	output->temporary = temporary_name(output->target);
+	return open(output->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+struct wkl_error *wkl_output_open(const char *path, struct wkl_output **result)
+{
+	WKL_AUTO(wkl_output) struct wkl_output *output = g_new0(struct wkl_output, 1);
+	struct stat old, standard;
+	bool exists = path && !stat(path, &old);
+
+	output->fd = -1;
+	output->name = g_strdup(path ?: "standard output");
+	if (!path || !strcmp(path, "-") ||
+	    (exists && !fstat(STDOUT_FILENO, &standard) && is_same_file(&old, &standard)))
+		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	else if (exists && !S_ISREG(old.st_mode))
+		output->fd = open(path, O_WRONLY | O_CLOEXEC);
+	else if (!*path || g_str_has_suffix(path, "/"))
+		errno = *path ? EISDIR : ENOENT;
+	else if (!exists || !access(path, W_OK))
+		output->fd = open_replacement(output, path);
+	if (output->fd < 0)
+		return write_error(output, errno);
+	if (exists && output->target)
+		fchmod(output->fd, old.st_mode & ACCESSPERMS);
+	*result = g_steal_pointer(&output);
+	return NULL;
+}
+
+void wkl_output_free(struct wkl_output *output)
+{
+	if (output->fd >= 0)
+		close(output->fd);
+	if (output->temporary)
+		unlink(output->temporary);
+	g_free(output->temporary);
+	g_free(output->target);
+	g_free(output->name);
+	g_free(output);
+}
+
+struct wkl_error *wkl_output_write(struct wkl_output *output, const void *bytes, size_t size)
+{
+	int code = wkl_write_all(output->fd, bytes, size);
+
+	return code ? write_error(output, code) : NULL;
+}
+
+struct wkl_error *wkl_output_commit(struct wkl_output *output)
+{
+	if (!output->target)
+		return NULL;
+	if (!output->temporary) {
+		g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", output->fd);
+
+		output->temporary = temporary_name(output->target);
+		if (linkat(AT_FDCWD, unnamed, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW))
+			return write_error(output, errno);
+	}
+	// A network file system may report a full disk only now.
+	if (close(g_steal_fd(&output->fd)) || rename(output->temporary, output->target))
+		return write_error(output, errno);
+	g_clear_pointer(&output->temporary, g_free);
+	return NULL;
+}
+
+bool wkl_output_is_terminal(const struct wkl_output *output)
+{
+	return isatty(output->fd);
+}
+
+bool wkl_output_would_replace(const char *path, const char *other)
+{
+	g_autofree char *target = resolve(path), *real_other = resolve(other);
+	g_autofree char *inside = g_strconcat(real_other, "/", NULL);
+	struct stat old, other_status;
+
+	if (stat(path, &old))
+		return !strcmp(target, real_other);
+	if (!S_ISREG(old.st_mode) ||
+	    (strcmp(other, "-") ? stat(other, &other_status) : fstat(STDIN_FILENO, &other_status)))
+		return false;
+	return is_same_file(&old, &other_status) || g_str_has_prefix(target, inside);
+}

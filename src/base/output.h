@@ -1,0 +1,26 @@
+/**
+ * @file
+ * Where results go. A named file appears whole or not at all: it is written under no name, or a
+ * temporary one, and takes its place on commit. Devices and pipes are written to directly.
+ */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+
+struct wkl_output;
+
+/** @p path NULL or "-" is standard output. */
+struct wkl_error *wkl_output_open(const char *path, struct wkl_output **output);
+/** Discards the file unless it was committed. */
+void wkl_output_free(struct wkl_output *output);
+WKL_DEFINE_AUTO(wkl_output)
+
+struct wkl_error *wkl_output_write(struct wkl_output *output, const void *bytes, size_t size);
+struct wkl_error *wkl_output_commit(struct wkl_output *output);
+bool wkl_output_is_terminal(const struct wkl_output *output);
+
+/** Whether writing @p path would replace @p other or, if that is a folder, a file in it. */
+bool wkl_output_would_replace(const char *path, const char *other);

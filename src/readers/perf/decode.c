@@ -1,0 +1,153 @@
+#include "readers/perf/record.h"
+
+#include <inttypes.h>
+
+struct decoder {
+	const struct wkl_perf *perf;
+	struct wkl_event_buffer *buffer;
+	struct wkl_values scratch;
+	struct wkl_error *error;
+};
+
+struct wkl_error *wkl_perf_prepare(struct wkl_source *source)
+{
+	struct wkl_perf *perf = (struct wkl_perf *)source;
+
+	WKL_FOR_EACH (attr, &perf->attrs)
+		attr->subscription = source->types.items[attr->event_type]->subscription;
+	return NULL;
+}
+
+WKL_HOT struct wkl_event start_event(const struct wkl_perf_origin *origin, uint16_t type, bool swap)
+{
+	return (struct wkl_event){
+		.time = origin->time,
+		.pid = wkl_perf_origin_pid(origin, swap),
+		.tid = wkl_perf_origin_tid(origin, swap),
+		.cpu = (int16_t)origin->cpu,
+		.type = type,
+	};
+}
+
+enum outcome {
+	TAKEN,
+	UNWANTED,
+	MALFORMED
+};
+
+static enum outcome walk_sample(struct decoder *decoder, const struct wkl_perf_attr *attr,
+				const uint8_t *record, size_t size, struct wkl_event *event)
+{
+	struct wkl_cursor cursor = wkl_cursor_over(record, size, decoder->perf->swap);
+
+	if (!decoder->error)
+		decoder->error = wkl_perf_read_sample(decoder->perf, attr, &cursor,
+						      &decoder->scratch, event);
+	return cursor.overrun || decoder->error ? MALFORMED : TAKEN;
+}
+
+WKL_HOT enum outcome decode_sample(struct decoder *decoder, const uint8_t *record, size_t size,
+				   bool swap, struct wkl_event *event)
+{
+	const struct wkl_perf *perf = decoder->perf;
+	uint32_t id = wkl_perf_sample_id(perf, record, size, swap);
+	struct wkl_perf_origin origin;
+
+	if (G_UNLIKELY(!id))
+		return MALFORMED;
+
+	const struct wkl_perf_attr *attr = wkl_perf_id_attr(perf, id);
+
+	if (!attr->subscription)
+		return UNWANTED;
+	if (G_UNLIKELY(!wkl_perf_sample_origin(perf, id, record, size, swap, &origin)))
+		return MALFORMED;
+	*event = start_event(&origin, attr->event_type, swap);
+	if (G_LIKELY(attr->raw_follows && attr->subscription == WKL_SUBSCRIBE_EVENTS)) {
+		size_t payload_at = attr->fixed_end + sizeof(uint32_t);
+
+		if (G_UNLIKELY(size < payload_at))
+			return MALFORMED;
+		event->payload = record + payload_at;
+		event->payload_size = wkl_load_u32(record + attr->fixed_end, swap);
+		if (G_UNLIKELY(event->payload_size > size - payload_at))
+			return MALFORMED;
+	} else if (walk_sample(decoder, attr, record, size, event) == MALFORMED) {
+		return MALFORMED;
+	}
+	if (G_UNLIKELY(event->payload_size < attr->payload_size))
+		return MALFORMED;
+	if (attr->flags_at)
+		event->context = wkl_context_from_flags(event->payload[attr->flags_at - 1]);
+	return TAKEN;
+}
+
+static enum outcome decode_other(const struct wkl_perf *perf, const uint8_t *record,
+				 struct wkl_event *event)
+{
+	struct wkl_perf_header header = wkl_perf_header(record, perf->swap);
+	uint16_t index = header.type < WKL_PERF_KERNEL_TYPES
+				 ? perf->variant_types[wkl_perf_variant(header)]
+				 : 0;
+	const struct wkl_event_type *type = perf->source.types.items[index];
+	struct wkl_perf_origin origin;
+
+	if (!index || !type->subscription)
+		return UNWANTED;
+	if (!wkl_perf_trailer_origin(perf, record, header.size, perf->swap, &origin))
+		return MALFORMED;
+	*event = start_event(&origin, index, perf->swap);
+	event->payload = record + WKL_PERF_HEADER_SIZE;
+	event->payload_size = header.size - WKL_PERF_HEADER_SIZE - origin.attr->trailer_size;
+	return event->payload_size < type->fixed_size ? MALFORMED : TAKEN;
+}
+
+WKL_HOT struct wkl_error *decode_records(struct decoder *decoder,
+					 const struct wkl_perf_block *block, bool swap)
+{
+	struct wkl_event_buffer *buffer = decoder->buffer;
+	const uint8_t *bytes = buffer->bytes.items;
+
+	for (size_t at = 0, size = block->size; at < size;) {
+		struct wkl_perf_header header = wkl_perf_header(bytes + at, swap);
+
+		if (G_UNLIKELY(header.size < WKL_PERF_HEADER_SIZE || header.size > size - at))
+			return wkl_error_new("the file changed while it was read; try again once "
+					     "nothing writes to it");
+		WKL_TRY_ALLOC(wkl_array_reserve(&buffer->events, buffer->events.count + 1));
+
+		struct wkl_event *event = &buffer->events.items[buffer->events.count];
+		enum outcome outcome =
+			G_LIKELY(header.type == PERF_RECORD_SAMPLE)
+				? decode_sample(decoder, bytes + at, header.size, swap, event)
+				: decode_other(decoder->perf, bytes + at, event);
+
+		buffer->events.count += outcome == TAKEN;
+		if (G_UNLIKELY(outcome == MALFORMED))
+			wkl_event_buffer_skip(buffer,
+					      "the record at offset %#" PRIx64
+					      " of %s does not fit any event's description",
+					      block->offset + at,
+					      decoder->perf->streams.items[block->stream].label);
+		at += header.size;
+	}
+	return NULL;
+}
+
+struct wkl_error *wkl_perf_decode(const struct wkl_source *source, size_t number,
+				  struct wkl_event_buffer *buffer)
+{
+	const struct wkl_perf *perf = (const struct wkl_perf *)source;
+	const struct wkl_perf_block *block = &perf->blocks.items[number];
+	struct decoder decoder = { perf, buffer, { .arena = &buffer->arena } };
+
+	WKL_TRY_ALLOC(wkl_array_reserve(&buffer->bytes, block->size + WKL_PERF_HEADER_SIZE));
+	WKL_TRY(wkl_file_read(&perf->streams.items[block->stream].file, block->offset,
+			      buffer->bytes.items, block->size));
+
+	struct wkl_error *error = perf->swap ? decode_records(&decoder, block, true)
+					     : decode_records(&decoder, block, false);
+
+	wkl_array_clear(&decoder.scratch.list);
+	return error ?: decoder.error; // the second can only be the shared lack of memory
+}

@@ -1,0 +1,193 @@
+#include "readers/perf/perf.h"
+
+enum feature {
+	FEATURE_TRACING_DATA = 1,
+	FEATURE_HOSTNAME = 3,
+	FEATURE_KERNEL = 4,
+	FEATURE_VERSION = 5,
+	FEATURE_ARCHITECTURE = 6,
+	FEATURE_CPU_COUNT = 7,
+	FEATURE_CPU_MODEL = 8,
+	FEATURE_COMMAND = 11,
+	FEATURE_EVENT_NAMES = 12,
+	FEATURE_STAT = 19,
+	FEATURE_CLOCK = 29,
+	FEATURE_SIMPLEPERF_META = 129,
+};
+
+/* NULL if it is empty or overruns. */
+static char *read_string(struct wkl_cursor *cursor)
+{
+	struct wkl_cursor string = wkl_cursor_split(cursor, wkl_cursor_u32(cursor));
+
+	return string.size && *string.base ? g_strndup((const char *)string.base, string.size)
+					   : NULL;
+}
+
+static void replace(char **fact, char *text)
+{
+	if (!text)
+		return;
+	g_free(*fact);
+	*fact = text;
+}
+
+static char *read_command(struct wkl_cursor *cursor)
+{
+	GString *command = g_string_new(NULL);
+
+	for (uint32_t left = wkl_cursor_u32(cursor); left && !cursor->overrun; left--) {
+		g_autofree char *word = read_string(cursor);
+
+		g_string_append_printf(command, "%s%s", command->len ? " " : "", word ?: "''");
+	}
+	return g_string_free(command, cursor->overrun);
+}
+
+static void read_event_names(struct wkl_perf *perf, struct wkl_cursor *cursor)
+{
+	uint32_t count = wkl_cursor_u32(cursor), attr_size = wkl_cursor_u32(cursor);
+
+	for (uint32_t i = 0; i < count && !cursor->overrun; i++) {
+		wkl_cursor_take(cursor, attr_size);
+
+		uint64_t id_count = wkl_cursor_u32(cursor);
+		g_autofree char *name = read_string(cursor);
+		struct wkl_cursor ids = wkl_cursor_split(cursor, id_count * sizeof(uint64_t));
+		struct wkl_perf_attr *attr =
+			count == perf->attrs.count ? &perf->attrs.items[i]
+						   : wkl_perf_find_attr(perf, wkl_cursor_u64(&ids));
+
+		if (attr)
+			replace(&attr->name, g_steal_pointer(&name));
+	}
+}
+
+/* Names the first event of that kind that has no name yet. */
+static void name_by_config(struct wkl_perf *perf, uint32_t type, uint64_t config, const char *name)
+{
+	WKL_FOR_EACH (attr, &perf->attrs) {
+		if (!attr->name && attr->type == type && attr->config == config && *name) {
+			attr->name = g_strdup(name);
+			return;
+		}
+	}
+}
+
+void wkl_perf_read_event_type(struct wkl_perf *perf, struct wkl_cursor entry)
+{
+	uint64_t config = wkl_cursor_u64(&entry);
+
+	name_by_config(perf, PERF_TYPE_TRACEPOINT, config, wkl_cursor_string(&entry));
+}
+
+/* Lines of "name,type,config". */
+static void read_simpleperf_names(struct wkl_perf *perf, const char *text)
+{
+	g_auto(GStrv) lines = g_strsplit(text, "\n", WKL_PERF_MAX_ATTRS);
+
+	for (char **line = lines; *line; line++) {
+		g_auto(GStrv) parts = g_strsplit(*line, ",", 3);
+
+		if (g_strv_length(parts) == 3)
+			name_by_config(perf, g_ascii_strtoull(parts[1], NULL, 10),
+				       g_ascii_strtoull(parts[2], NULL, 10), parts[0]);
+	}
+}
+
+static void read_simpleperf_meta(struct wkl_perf *perf, struct wkl_cursor *cursor)
+{
+	struct wkl_trace_facts *facts = &perf->source.facts;
+
+	perf->is_simpleperf = true;
+	while (wkl_cursor_left(cursor) && !cursor->overrun) {
+		const char *key = wkl_cursor_string(cursor), *value = wkl_cursor_string(cursor);
+
+		if (!strcmp(key, "event_type_info"))
+			read_simpleperf_names(perf, value);
+		else if (!strcmp(key, "system_wide_collection"))
+			facts->per_task = !strcmp(value, "false");
+		else if (!strcmp(key, "simpleperf_version"))
+			replace(&facts->recorder, g_strconcat("simpleperf ", value, NULL));
+	}
+}
+
+static void read_clock(struct wkl_trace_facts *facts, struct wkl_cursor *cursor)
+{
+	wkl_cursor_take(cursor, 2 * sizeof(uint32_t)); // version and clock id
+
+	uint64_t wall = wkl_cursor_u64(cursor), trace = wkl_cursor_u64(cursor);
+
+	facts->has_clock_offset = !cursor->overrun && wall < WKL_MAX_TIME && trace < WKL_MAX_TIME;
+	facts->clock_offset = facts->has_clock_offset ? (int64_t)(wall - trace) : 0;
+}
+
+struct wkl_error *wkl_perf_read_tracing_data(struct wkl_perf *perf, struct wkl_cursor content)
+{
+	wkl_tracing_data_read_preamble(&perf->tracing, &content);
+	wkl_tracing_data_read_headers(&perf->tracing, &content);
+	WKL_TRY(wkl_tracing_data_read_ftrace_formats(&perf->tracing, &content));
+	WKL_TRY(wkl_tracing_data_read_event_formats(&perf->tracing, &content));
+	if (content.overrun)
+		wkl_source_note_damage(&perf->source,
+				       "its tracepoint formats are damaged, %zu bytes into them",
+				       content.offset);
+	return NULL;
+}
+
+static void read_version(struct wkl_trace_facts *facts, struct wkl_cursor *cursor)
+{
+	g_autofree char *version = read_string(cursor);
+
+	if (version)
+		replace(&facts->recorder, g_strconcat("perf ", version, NULL));
+}
+
+struct wkl_error *wkl_perf_read_feature(struct wkl_perf *perf, uint64_t feature,
+					struct wkl_cursor content)
+{
+	struct wkl_trace_facts *facts = &perf->source.facts;
+
+	switch (feature) {
+	case FEATURE_TRACING_DATA:
+		return wkl_perf_read_tracing_data(perf, content);
+	case FEATURE_HOSTNAME:
+		replace(&facts->host, read_string(&content));
+		break;
+	case FEATURE_KERNEL:
+		replace(&facts->kernel, read_string(&content));
+		break;
+	case FEATURE_VERSION:
+		read_version(facts, &content);
+		break;
+	case FEATURE_ARCHITECTURE:
+		replace(&facts->architecture, read_string(&content));
+		break;
+	case FEATURE_CPU_MODEL:
+		replace(&facts->cpu_model, read_string(&content));
+		break;
+	case FEATURE_CPU_COUNT:
+		wkl_cursor_u32(&content); // those that could be brought online
+		perf->cpus_online = wkl_cursor_u32(&content);
+		facts->cpu_count = perf->cpus_online = MIN(perf->cpus_online, WKL_MAX_CPUS);
+		break;
+	case FEATURE_COMMAND:
+		replace(&facts->command, read_command(&content));
+		break;
+	case FEATURE_EVENT_NAMES:
+		read_event_names(perf, &content);
+		break;
+	case FEATURE_STAT:
+		perf->is_stat = true;
+		break;
+	case FEATURE_CLOCK:
+		read_clock(facts, &content);
+		break;
+	case FEATURE_SIMPLEPERF_META:
+		read_simpleperf_meta(perf, &content);
+		break;
+	default:
+		break;
+	}
+	return NULL;
+}

@@ -1,0 +1,238 @@
+#include "readers/perf/perf.h"
+
+#include <inttypes.h>
+
+#define MAGIC_SIZE 8
+#define PIPE_HEADER_SIZE 16
+#define HEADER_SIZE_WITHOUT_FEATURES 72
+#define HEADER_SIZE 104
+#define SECTION_SIZE 16
+#define EVENT_TYPE_SIZE 72
+#define FEATURE_COUNT 256
+#define FEATURE_HOSTNAME 3
+#define FEATURE_BUILD_ID 2
+#define FEATURE_DIR_FORMAT 24
+#define FEATURE_SIMPLEPERF_META 129
+/* The other features can be large (symbol tables, BPF programs) and tell us nothing. */
+#define LAST_PERF_FEATURE_READ 29
+
+struct section {
+	uint64_t offset, size;
+};
+
+bool wkl_perf_has_magic(const uint8_t *bytes, size_t size)
+{
+	return size >= MAGIC_SIZE &&
+	       (!memcmp(bytes, "PERFILE2", MAGIC_SIZE) || !memcmp(bytes, "2ELIFREP", MAGIC_SIZE) ||
+		!memcmp(bytes, "PERFFILE", MAGIC_SIZE));
+}
+
+static struct section read_section(struct wkl_cursor *cursor)
+{
+	struct section section;
+
+	section.offset = wkl_cursor_u64(cursor);
+	section.size = wkl_cursor_u64(cursor);
+	return section;
+}
+
+static const struct wkl_file *main_file(const struct wkl_perf *perf)
+{
+	return &perf->streams.items[0].file;
+}
+
+static struct wkl_error *load(const struct wkl_perf *perf, struct section section, uint8_t **bytes,
+			      struct wkl_cursor *cursor)
+{
+	WKL_TRY(wkl_file_load(main_file(perf), section.offset, section.size, bytes));
+	*cursor = wkl_cursor_over(*bytes, section.size, perf->swap);
+	return NULL;
+}
+
+struct wkl_error *wkl_perf_add_attr(struct wkl_perf *perf, struct wkl_cursor attr,
+				    struct wkl_cursor ids)
+{
+	size_t index = perf->attrs.count;
+
+	if (index == WKL_PERF_MAX_ATTRS)
+		return wkl_error_new("it describes more than %d events, the limit",
+				     WKL_PERF_MAX_ATTRS);
+	WKL_TRY_ALLOC(wkl_array_append(&perf->attrs, wkl_perf_attr_read(attr)));
+	while (wkl_cursor_left(&ids) >= sizeof(uint64_t))
+		WKL_TRY_ALLOC(wkl_map_put(&perf->ids, wkl_cursor_u64(&ids),
+					  wkl_perf_id_value(index, WKL_NO_ID)));
+	// All attributes agree on where the id is, or nothing could tell them apart.
+	perf->sample_id_at = wkl_perf_attr_sample_id_at(&perf->attrs.items[0]);
+	perf->trailer_id_at = wkl_perf_attr_trailer_id_at(&perf->attrs.items[0]);
+	perf->layout_version++;
+	return NULL;
+}
+
+static struct wkl_error *read_attrs(struct wkl_perf *perf, struct section section,
+				    uint64_t entry_size)
+{
+	g_autofree uint8_t *bytes = NULL;
+	struct wkl_cursor table;
+	uint64_t ids_size = 0;
+
+	if (entry_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE || section.size < entry_size)
+		return wkl_error_new("it has %" PRIu64 " bytes in entries of %" PRIu64,
+				     section.size, entry_size);
+	WKL_TRY(load(perf, section, &bytes, &table));
+	while (wkl_cursor_left(&table) >= entry_size) {
+		struct wkl_cursor attr = wkl_cursor_split(&table, entry_size - SECTION_SIZE), ids;
+		struct section ids_section = read_section(&table);
+		g_autofree uint8_t *id_bytes = NULL;
+
+		WKL_TRY(load(perf, ids_section, &id_bytes, &ids));
+		ids_size += ids_section.size;
+		if (ids_size > main_file(perf)->size)
+			return wkl_error_new("its lists of ids overlap");
+		WKL_TRY(wkl_perf_add_attr(perf, attr, ids));
+	}
+	return NULL;
+}
+
+static struct wkl_error *read_event_types(struct wkl_perf *perf, struct section section)
+{
+	g_autofree uint8_t *bytes = NULL;
+	struct wkl_cursor table;
+
+	if (!wkl_file_holds(main_file(perf), section.offset, section.size))
+		return NULL;
+	WKL_TRY(load(perf, section, &bytes, &table));
+	while (wkl_cursor_left(&table) >= EVENT_TYPE_SIZE)
+		wkl_perf_read_event_type(perf, wkl_cursor_split(&table, EVENT_TYPE_SIZE));
+	return NULL;
+}
+
+/* The bitmap is an array of the writer's `long`, whose size shows only in a bit that is always set.
+ */
+static void read_feature_bits(struct wkl_cursor bitmap, bool *present)
+{
+	bool big_endian = bitmap.swap != WKL_HOST_IS_BIG_ENDIAN;
+	struct wkl_cursor probe = bitmap;
+	unsigned width = big_endian && !(wkl_cursor_u64(&probe) >> FEATURE_HOSTNAME & 1) ? 32 : 64;
+
+	for (unsigned first = 0; first < FEATURE_COUNT; first += width) {
+		uint64_t word = width == 32 ? wkl_cursor_u32(&bitmap) : wkl_cursor_u64(&bitmap);
+
+		for (unsigned bit = 0; bit < width; bit++)
+			present[first + bit] = word >> bit & 1;
+	}
+}
+
+static struct wkl_error *read_features(struct wkl_perf *perf, uint64_t table_offset,
+				       const bool *present)
+{
+	const struct wkl_file *file = main_file(perf);
+	struct section whole = { table_offset, MIN(file->size - table_offset,
+						   (uint64_t)FEATURE_COUNT * SECTION_SIZE) };
+	g_autofree uint8_t *table_bytes = NULL;
+	struct wkl_cursor table;
+
+	WKL_TRY(load(perf, whole, &table_bytes, &table));
+	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
+		if (!present[feature])
+			continue;
+
+		struct section section = read_section(&table);
+		g_autofree uint8_t *bytes = NULL;
+		struct wkl_cursor content;
+
+		if (table.overrun || !wkl_file_holds(file, section.offset, section.size)) {
+			wkl_source_note_damage(&perf->source,
+					       "the file is cut short or damaged after its events, "
+					       "at offset %#" PRIx64
+					       " or later, so part of its description is missing",
+					       table_offset);
+			continue;
+		}
+		if (feature == FEATURE_BUILD_ID ||
+		    (feature > LAST_PERF_FEATURE_READ && feature != FEATURE_SIMPLEPERF_META))
+			continue;
+		WKL_TRY(load(perf, section, &bytes, &content));
+		WKL_TRY(wkl_perf_read_feature(perf, feature, content));
+	}
+	return NULL;
+}
+
+static struct wkl_error *header_error(const char *cause)
+{
+	return wkl_error_new("%s; copy or record it again", cause);
+}
+
+static struct wkl_error *read_file_header(struct wkl_perf *perf, struct wkl_cursor header)
+{
+	struct wkl_perf_stream *stream = &perf->streams.items[0];
+	uint64_t file_size = stream->file.size, attr_size = wkl_cursor_u64(&header);
+	struct section attrs = read_section(&header), data = read_section(&header),
+		       event_types = read_section(&header);
+	bool features[FEATURE_COUNT];
+	struct wkl_error *error = read_attrs(perf, attrs, attr_size);
+
+	if (error) {
+		g_autofree char *cause = g_strdup_printf("its list of events, at offset %#" PRIx64
+							 ", cannot be read: %s",
+							 attrs.offset, error->message);
+
+		wkl_error_free(error);
+		return header_error(cause);
+	}
+	if (data.offset > file_size || data.offset < header.size)
+		return header_error(
+			"the file is cut short before its first event, or its header is damaged");
+	WKL_TRY(read_event_types(perf, event_types));
+	read_feature_bits(wkl_cursor_split(&header, FEATURE_COUNT / 8), features);
+	perf->is_folder = features[FEATURE_DIR_FORMAT];
+
+	stream->start = data.offset;
+	stream->end = file_size;
+	perf->lacks_end = !data.size || data.size > file_size - data.offset;
+	if (!data.size) {
+		wkl_source_note_damage(&perf->source,
+				       "the recorder was killed or is still running, so the last "
+				       "events on each CPU are missing");
+		return NULL;
+	}
+	if (perf->lacks_end) {
+		wkl_source_note_damage(
+			&perf->source,
+			"the file is cut short at offset %#" PRIx64
+			" and holds %.0f%% of its event data; copy it again to get the rest",
+			file_size, 100.0 * (double)(file_size - data.offset) / (double)data.size);
+		return NULL;
+	}
+	stream->end = data.offset + data.size;
+	return read_features(perf, stream->end, features);
+}
+
+struct wkl_error *wkl_perf_read_header(struct wkl_perf *perf)
+{
+	struct wkl_perf_stream *stream = &perf->streams.items[0];
+	uint8_t bytes[HEADER_SIZE] = { 0 };
+
+	WKL_TRY(wkl_file_read(&stream->file, 0, bytes, MIN(sizeof(bytes), stream->file.size)));
+	// The first version's magic is the same in both byte orders, so go by the size that
+	// follows.
+	perf->swap = wkl_load_u64(bytes + MAGIC_SIZE, false) > UINT32_MAX;
+
+	uint64_t size = wkl_load_u64(bytes + MAGIC_SIZE, perf->swap);
+
+	if (stream->file.size < MIN(MAX(size, PIPE_HEADER_SIZE), HEADER_SIZE))
+		return header_error("the file is cut short inside its perf.data header");
+	if (size == PIPE_HEADER_SIZE) {
+		perf->is_pipe = true;
+		stream->start = size;
+		stream->end = stream->file.size;
+		return NULL;
+	}
+	if (size < HEADER_SIZE_WITHOUT_FEATURES || size > stream->file.size)
+		return header_error(
+			"its perf.data header is damaged at offset 0x8, where it gives its size");
+
+	struct wkl_cursor header = wkl_cursor_over(bytes, MIN(size, HEADER_SIZE), perf->swap);
+
+	header.offset = PIPE_HEADER_SIZE;
+	return read_file_header(perf, header);
+}

@@ -1,0 +1,394 @@
+/*
+ * Builds the index from scans of every stream.
+ *
+ * A stream is cut into stretches at fixed offsets, which are scanned side by side, each from a
+ * guess at its first record. Joining them checks each guess against where the stretch before it
+ * ended, and scans again where it was wrong. So a guess can cost time but cannot change the result.
+ */
+
+#include "readers/perf/record.h"
+#include "readers/perf/scan.h"
+#include "readers/spool.h"
+
+#include <inttypes.h>
+
+#define STRETCH_SIZE ((uint64_t)8 * 1024 * 1024)
+#define MAX_DAMAGED_PLACES 1000
+#define MAX_TRAILING_TEXT 4096
+/* The payload that fills a COMPRESSED2 record; one whose size wrapped has another header there. */
+#define FULL_PAYLOAD (UINT16_MAX - WKL_PERF_PREFIX_SIZE)
+
+struct lane {
+	struct wkl_perf_lane seen;
+	/** The CPU's events may be missing from its last one to its next. */
+	bool after_damage;
+};
+
+struct index {
+	struct wkl_perf *perf;
+	struct wkl_pool *pool;
+	/** By CPU + 1, over all streams. */
+	WKL_ARRAY(struct lane) lanes;
+	unsigned damaged_places;
+};
+
+struct stream_scans {
+	WKL_ARRAY(struct wkl_perf_scan) list;
+};
+
+static void stream_scans_clear(struct stream_scans *scans)
+{
+	WKL_FOR_EACH (scan, &scans->list)
+		wkl_perf_scan_clear(scan);
+	wkl_array_clear(&scans->list);
+}
+
+static void scan_from_guess(void *context, size_t index)
+{
+	struct wkl_perf_scan *scan = (struct wkl_perf_scan *)context + index;
+
+	if (index)
+		scan->error = wkl_perf_find_record(scan->perf, scan->stream, scan->start,
+						   scan->limit, &scan->start);
+	if (!scan->error)
+		wkl_perf_scan_run(scan);
+}
+
+/* perf's closing message follows the records when its two outputs went to one file. */
+static bool is_trailing_text(const struct wkl_perf *perf, const struct wkl_perf_stream *stream,
+			     uint64_t offset)
+{
+	uint64_t size = stream->end - offset;
+	g_autofree uint8_t *text = NULL;
+
+	if (!perf->is_pipe || size > MAX_TRAILING_TEXT)
+		return false;
+	wkl_error_free(wkl_file_load(&stream->file, offset, size, &text));
+	return text && text[size - 1] == '\n' &&
+	       g_utf8_validate_len((const char *)text, size, NULL);
+}
+
+/* Moves into @p joined scans that follow on from each other, or from the damage between them. */
+static struct wkl_error *join_scans(struct stream_scans *guessed, struct stream_scans *joined)
+{
+	uint64_t offset = guessed->list.items[0].start;
+	unsigned damaged_places = 0;
+
+	WKL_FOR_EACH (guess, &guessed->list) {
+		const struct wkl_perf_scan stretch = { .perf = guess->perf,
+						       .stream = guess->stream,
+						       .limit = guess->limit };
+
+		while (offset < stretch.limit) {
+			struct wkl_perf_scan *scan = wkl_array_push(&joined->list);
+
+			WKL_TRY_ALLOC(scan);
+			if (guess->perf && guess->start == offset) {
+				*scan = *guess;
+				*guess = (struct wkl_perf_scan){ 0 };
+			} else {
+				*scan = stretch;
+				scan->start = offset;
+				wkl_perf_scan_run(scan);
+			}
+			WKL_TRY(g_steal_pointer(&scan->error));
+			offset = scan->end;
+			if (scan->ending == WKL_PERF_SCAN_COMPLETE)
+				continue;
+			if (is_trailing_text(scan->perf, scan->stream, offset)) {
+				scan->ending = WKL_PERF_SCAN_COMPLETE;
+				return NULL;
+			}
+			if (++damaged_places == MAX_DAMAGED_PLACES)
+				return NULL;
+			WKL_TRY(wkl_perf_find_record(scan->perf, scan->stream, offset + 1,
+						     scan->stream->end, &offset));
+			if (offset < scan->stream->end)
+				scan->ending = WKL_PERF_SCAN_DAMAGED;
+		}
+	}
+	return NULL;
+}
+
+static struct wkl_error *scan_stream(struct index *index, const struct wkl_perf_stream *stream,
+				     struct stream_scans *joined)
+{
+	WKL_AUTO_CLEAR(stream_scans) struct stream_scans guessed = { 0 };
+
+	stream_scans_clear(joined);
+	for (uint64_t start = stream->start; start < stream->end; start += STRETCH_SIZE) {
+		struct wkl_perf_scan scan = { index->perf, stream, start,
+					      MIN(start + STRETCH_SIZE, stream->end) };
+
+		WKL_TRY_ALLOC(wkl_array_append(&guessed.list, scan));
+	}
+	wkl_pool_for_each(index->pool, guessed.list.count, scan_from_guess, guessed.list.items);
+	return guessed.list.count ? join_scans(&guessed, joined) : NULL;
+}
+
+static struct wkl_error *read_metadata(struct wkl_perf *perf, const struct wkl_perf_scan *scan,
+				       uint64_t from)
+{
+	WKL_FOR_EACH (span, &scan->metadata) {
+		g_autofree uint8_t *record = NULL;
+
+		if (span->offset < from)
+			continue;
+		WKL_TRY(wkl_file_load(&scan->stream->file, span->offset, span->size, &record));
+		WKL_TRY(wkl_perf_read_metadata(perf, record, span->size));
+	}
+	return NULL;
+}
+
+static struct wkl_error *decompress_record(const struct wkl_perf_scan *scan,
+					   struct wkl_perf_span span, struct wkl_zstd_spool *spool)
+{
+	g_autofree uint8_t *bytes = NULL;
+
+	WKL_TRY(wkl_file_load(&scan->stream->file, span.offset, span.size, &bytes));
+
+	struct wkl_cursor record = wkl_cursor_over(bytes, span.size, scan->perf->swap);
+	struct wkl_perf_header header =
+		wkl_perf_header(wkl_cursor_take(&record, WKL_PERF_HEADER_SIZE), record.swap);
+
+	if (header.type == WKL_PERF_COMPRESSED)
+		return wkl_zstd_spool_feed(spool, bytes + record.offset, wkl_cursor_left(&record));
+
+	struct wkl_cursor payload = wkl_cursor_split(&record, wkl_cursor_u64(&record));
+
+	while (!payload.overrun && wkl_cursor_left(&payload)) {
+		struct wkl_cursor piece =
+			wkl_cursor_split(&payload, MIN(wkl_cursor_left(&payload), FULL_PAYLOAD));
+
+		WKL_TRY(wkl_zstd_spool_feed(spool, piece.base, piece.size));
+		wkl_cursor_take(&payload, WKL_PERF_PREFIX_SIZE);
+	}
+	return NULL;
+}
+
+/* All compressed records of a stream are one zstd stream, whose content becomes a stream of ours.
+ */
+static struct wkl_error *decompress_stream(struct wkl_perf *perf, const struct stream_scans *scans)
+{
+	WKL_AUTO_CLEAR(wkl_zstd_spool) struct wkl_zstd_spool spool = { 0 };
+	const char *label = NULL;
+
+	WKL_FOR_EACH (scan, &scans->list) {
+		label = scan->stream->label;
+		WKL_FOR_EACH (span, &scan->compressed) {
+			WKL_TRY(decompress_record(scan, *span, &spool));
+			if (!spool.fault)
+				continue;
+			perf->lacks_end = true;
+			wkl_source_note_damage(
+				&perf->source,
+				"%s is damaged at offset %#" PRIx64
+				" (zstd: %s), and the compressed events from there on are missing",
+				label, span->offset, spool.fault);
+		}
+		if (scan->ending != WKL_PERF_SCAN_COMPLETE && spool.file.open) {
+			// Nothing after a hole in a zstd stream can be decompressed.
+			perf->lacks_end = true;
+			break;
+		}
+	}
+	if (!spool.file.open)
+		return NULL;
+
+	struct wkl_perf_stream *stream = wkl_array_push(&perf->streams);
+
+	WKL_TRY_ALLOC(stream);
+	*stream = (struct wkl_perf_stream){ spool.file, 0, spool.file.size,
+					    g_strconcat("the decompressed content of ", label,
+							NULL) };
+	spool.file = (struct wkl_file){ 0 };
+	perf->is_compressed = true;
+	return NULL;
+}
+
+static struct wkl_error *add_loss(struct index *index, size_t lane, struct wkl_loss loss)
+{
+	const struct wkl_cpu_extent *extent = &index->lanes.items[lane].seen.extent;
+
+	loss.cpu = (int32_t)lane - 1;
+	if (loss.start == WKL_NO_TIME && extent->has_events && lane)
+		loss.start = extent->last;
+	WKL_TRY_ALLOC(wkl_array_append(&index->perf->source.losses, loss));
+	return NULL;
+}
+
+/* A loss from the CPU's last event so far until @p end. */
+static struct wkl_error *add_gap(struct index *index, size_t lane, int64_t end,
+				 enum wkl_loss_kind kind)
+{
+	const struct wkl_cpu_extent *extent = &index->lanes.items[lane].seen.extent;
+
+	return add_loss(index, lane,
+			(struct wkl_loss){ extent->has_events ? extent->last : WKL_NO_TIME, end,
+					   WKL_UNKNOWN_COUNT, 0, kind });
+}
+
+static struct wkl_error *add_lanes(struct index *index, size_t count)
+{
+	size_t old = index->lanes.count;
+
+	WKL_TRY_ALLOC(wkl_array_extend(&index->lanes, count));
+	for (size_t i = old; i < count; i++)
+		index->lanes.items[i].after_damage = index->damaged_places;
+	return NULL;
+}
+
+static struct wkl_error *commit_lanes(struct index *index, const struct wkl_perf_scan *scan)
+{
+	WKL_TRY(add_lanes(index, scan->lanes.count));
+	WKL_FOR_EACH (loss, &scan->losses)
+		WKL_TRY(add_loss(index, loss->cpu + 1, *loss));
+	for (size_t i = 0; i < scan->lanes.count; i++) {
+		const struct wkl_perf_lane *found = &scan->lanes.items[i];
+		struct lane *lane = &index->lanes.items[i];
+
+		lane->seen.drops_told += found->drops_told;
+		lane->seen.drops_in_all += found->drops_in_all;
+		if (!found->extent.has_events)
+			continue;
+		if (lane->after_damage)
+			WKL_TRY(add_gap(index, i, found->extent.first, WKL_LOSS_DAMAGED));
+		lane->after_damage = false;
+		lane->seen.extent.has_events = true;
+		lane->seen.extent.last = MAX(lane->seen.extent.last, found->extent.last);
+		WKL_TRY(wkl_source_cover(&index->perf->source, (int64_t)i - 1, found->extent));
+	}
+	return NULL;
+}
+
+static struct wkl_error *commit_scan(struct index *index, const struct wkl_perf_scan *scan)
+{
+	struct wkl_perf *perf = index->perf;
+	struct wkl_source *source = &perf->source;
+
+	WKL_FOR_EACH (found, &scan->blocks) {
+		struct wkl_perf_block block = { found->span.offset, found->span.size,
+						scan->stream - perf->streams.items };
+
+		WKL_TRY_ALLOC(wkl_array_append(&perf->blocks, block) &&
+			      wkl_array_append(&source->block_times, found->time));
+	}
+	for (size_t i = 0; i < WKL_PERF_VARIANTS; i++)
+		perf->variant_seen[i] |= scan->variant_seen[i];
+	source->dropped_samples += scan->dropped_samples;
+	WKL_TRY(commit_lanes(index, scan));
+
+	if (scan->ending == WKL_PERF_SCAN_CUT) {
+		perf->lacks_end = true;
+		wkl_source_note_damage(source,
+				       "%s is cut short inside the record at offset %#" PRIx64
+				       "; copy it again to get the rest",
+				       scan->stream->label, scan->end);
+	} else if (scan->ending == WKL_PERF_SCAN_DAMAGED) {
+		index->damaged_places++;
+		WKL_FOR_EACH (lane, &index->lanes)
+			lane->after_damage = true;
+		wkl_source_note_damage(
+			source,
+			"%s is damaged at offset %#" PRIx64
+			", and the events there are missing; copy or record it again to get them",
+			scan->stream->label, scan->end);
+	}
+	return NULL;
+}
+
+static struct wkl_error *index_stream(struct index *index, size_t number, bool may_be_compressed)
+{
+	struct wkl_perf *perf = index->perf;
+	const struct wkl_perf_stream *stream = &perf->streams.items[number];
+	WKL_AUTO_CLEAR(stream_scans) struct stream_scans scans = { 0 };
+	WKL_AUTO_CLEAR(wkl_perf_scan)
+	struct wkl_perf_scan head = {
+		perf,
+		stream,
+		stream->start,
+		MIN(stream->end, stream->start + STRETCH_SIZE),
+		.stop_at_sample = true,
+	};
+
+	// What describes the samples nearly always comes before them, so one full scan is enough.
+	wkl_perf_scan_run(&head);
+	WKL_TRY(g_steal_pointer(&head.error));
+	WKL_TRY(read_metadata(perf, &head, 0));
+
+	unsigned layout_version = perf->layout_version;
+
+	WKL_TRY(scan_stream(index, stream, &scans));
+	WKL_FOR_EACH (scan, &scans.list)
+		WKL_TRY(read_metadata(perf, scan, head.end));
+	if (perf->layout_version != layout_version)
+		WKL_TRY(scan_stream(index, stream, &scans));
+	WKL_FOR_EACH (scan, &scans.list)
+		WKL_TRY(commit_scan(index, scan));
+	return may_be_compressed ? decompress_stream(perf, &scans) : NULL;
+}
+
+static bool is_watched(const struct wkl_perf *perf, size_t cpu)
+{
+	return cpu < perf->watched_cpus.count && perf->watched_cpus.items[cpu];
+}
+
+/* Adds the losses that no record marks: those at the ends of a CPU, and whole CPUs. */
+static struct wkl_error *add_edge_losses(struct index *index)
+{
+	struct wkl_perf *perf = index->perf;
+	size_t watched = 0;
+	bool overwrites = false;
+
+	WKL_FOR_EACH (attr, &perf->attrs)
+		overwrites |= attr->write_backward && !wkl_perf_attr_is_tracking(attr);
+	WKL_FOR_EACH (cpu, &perf->watched_cpus)
+		watched += *cpu;
+	WKL_TRY(add_lanes(index, 1 + MAX(perf->watched_cpus.count, perf->cpus_online)));
+
+	for (size_t i = 0; i < index->lanes.count; i++) {
+		const struct lane *lane = &index->lanes.items[i];
+		bool has_events = lane->seen.extent.has_events;
+
+		if (i && !has_events && watched && watched < perf->cpus_online &&
+		    !is_watched(perf, i - 1)) {
+			WKL_TRY(add_gap(index, i, WKL_NO_TIME, WKL_LOSS_NOT_RECORDED));
+			continue;
+		}
+		// Events either all have a CPU or all lack one.
+		if (!has_events && (!i || index->lanes.items[0].seen.extent.has_events))
+			continue;
+		if (lane->after_damage || perf->lacks_end)
+			WKL_TRY(add_gap(index, i, WKL_NO_TIME, WKL_LOSS_DAMAGED));
+		// A buffer that stayed full to the end never got its LOST record.
+		if (i && lane->seen.drops_in_all > lane->seen.drops_told)
+			WKL_TRY(add_loss(index, i,
+					 (struct wkl_loss){ WKL_NO_TIME, WKL_NO_TIME,
+							    (int64_t)(lane->seen.drops_in_all -
+								      lane->seen.drops_told) }));
+		if (i && has_events && overwrites &&
+		    perf->source.cpus.items[i - 1].first > perf->source.start) {
+			struct wkl_loss loss = { perf->source.start,
+						 perf->source.cpus.items[i - 1].first,
+						 WKL_UNKNOWN_COUNT, 0, WKL_LOSS_OVERWRITTEN };
+
+			WKL_TRY(add_loss(index, i, loss));
+		}
+	}
+	return NULL;
+}
+
+static void index_clear(struct index *index)
+{
+	wkl_array_clear(&index->lanes);
+}
+
+struct wkl_error *wkl_perf_index(struct wkl_perf *perf, struct wkl_pool *pool)
+{
+	WKL_AUTO_CLEAR(index) struct index index = { perf, pool };
+	size_t files = perf->streams.count;
+
+	for (size_t i = 0; i < perf->streams.count; i++)
+		WKL_TRY(index_stream(&index, i, i < files));
+	return add_edge_losses(&index);
+}

@@ -1,0 +1,12 @@
+sources += files(
+  'attr.c',
+  'decode.c',
+  'features.c',
+  'header.c',
+  'index.c',
+  'metadata.c',
+  'perf.c',
+  'sample.c',
+  'scan.c',
+  'types.c',
+)

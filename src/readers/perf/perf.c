@@ -1,0 +1,155 @@
+#include "readers/perf/perf.h"
+
+#include <errno.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAGIC_SIZE 8
+/* In a folder, the file that holds the header. */
+#define HEADER_NAME "data"
+
+static void clear(struct wkl_source *source)
+{
+	struct wkl_perf *perf = (struct wkl_perf *)source;
+
+	WKL_FOR_EACH (attr, &perf->attrs)
+		g_free(attr->name);
+	WKL_FOR_EACH (stream, &perf->streams) {
+		wkl_file_clear(&stream->file);
+		g_free(stream->label);
+	}
+	wkl_array_clear(&perf->attrs);
+	wkl_array_clear(&perf->streams);
+	wkl_array_clear(&perf->blocks);
+	wkl_array_clear(&perf->watched_cpus);
+	wkl_array_clear(&perf->split_record);
+	wkl_map_clear(&perf->ids);
+	wkl_tracing_data_clear(&perf->tracing);
+}
+
+static const struct wkl_source_ops ops = { wkl_perf_prepare, wkl_perf_decode, clear };
+
+static bool recognises(const struct wkl_reader_input *input)
+{
+	if (!input->is_folder)
+		return wkl_perf_has_magic(input->head, input->head_size);
+
+	g_autofree char *path = g_build_filename(input->path, HEADER_NAME, NULL);
+	WKL_AUTO_CLEAR(wkl_file) struct wkl_file file = { 0 };
+	uint8_t magic[MAGIC_SIZE] = { 0 };
+
+	// One that cannot be read is ours too, so that the user is told why.
+	if (access(path, R_OK) && errno == EACCES)
+		return true;
+	wkl_error_free(wkl_file_open(&file, path) ?: wkl_file_read(&file, 0, magic, sizeof(magic)));
+	return wkl_perf_has_magic(magic, sizeof(magic));
+}
+
+/* Takes @p file. */
+static struct wkl_error *add_stream(struct wkl_perf *perf, struct wkl_file *file, const char *label)
+{
+	struct wkl_perf_stream *stream = wkl_array_push(&perf->streams);
+
+	WKL_TRY_ALLOC(stream);
+	*stream = (struct wkl_perf_stream){ *file, 0, file->size, g_strdup(label) };
+	*file = (struct wkl_file){ 0 };
+	return NULL;
+}
+
+static struct wkl_error *add_folder_file(struct wkl_perf *perf, const char *folder,
+					 const char *name)
+{
+	g_autofree char *path = g_build_filename(folder, name, NULL);
+	g_autofree char *label = g_strconcat("its file ", name, NULL);
+	WKL_AUTO_CLEAR(wkl_file) struct wkl_file file = { 0 };
+
+	WKL_TRY(wkl_error_prefix(wkl_file_open(&file, path), "%s", name));
+	return add_stream(perf, &file, label);
+}
+
+/* `perf record --threads` writes data.0, data.1 and so on beside the header. */
+static struct wkl_error *add_thread_files(struct wkl_perf *perf, const char *folder)
+{
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+	guint64 count = 0, number;
+
+	for (const char *name; listing && (name = g_dir_read_name(listing));)
+		if (g_str_has_prefix(name, HEADER_NAME ".") &&
+		    g_ascii_string_to_unsigned(name + strlen(HEADER_NAME "."), 10, 0, WKL_MAX_CPUS,
+					       &number, NULL))
+			count = MAX(count, number + 1);
+	for (unsigned i = 0; i < count; i++) {
+		g_autofree char *name = g_strdup_printf(HEADER_NAME ".%u", i);
+		g_autofree char *path = g_build_filename(folder, name, NULL);
+
+		if (g_file_test(path, G_FILE_TEST_EXISTS)) {
+			WKL_TRY(add_folder_file(perf, folder, name));
+		} else {
+			perf->lacks_end = true;
+			wkl_source_note_damage(&perf->source,
+					       "its file %s is missing; copy the whole folder",
+					       name);
+		}
+	}
+	return NULL;
+}
+
+static const char *clock_name(const struct wkl_perf_attr *attr)
+{
+	if (!attr->use_clockid)
+		return "perf (the scheduler's clock)";
+	switch (attr->clockid) {
+	case CLOCK_REALTIME:
+		return "realtime";
+	case CLOCK_MONOTONIC:
+		return "monotonic";
+	case CLOCK_MONOTONIC_RAW:
+		return "monotonic_raw";
+	case CLOCK_BOOTTIME:
+		return "boottime";
+	case CLOCK_TAI:
+		return "tai";
+	default:
+		return NULL;
+	}
+}
+
+static void complete_facts(struct wkl_perf *perf)
+{
+	struct wkl_trace_facts *facts = &perf->source.facts;
+	const char *form = perf->is_folder ? "folder" : "file";
+
+	facts->format = g_strdup_printf("perf.data (%s%s%s%s%s)", perf->is_pipe ? "pipe" : form,
+					perf->is_compressed ? ", zstd" : "",
+					perf->swap != WKL_HOST_IS_BIG_ENDIAN ? ", big-endian" : "",
+					perf->is_simpleperf ? ", by simpleperf" : "",
+					perf->is_stat ? ", by perf stat" : "");
+	facts->clock = g_strdup(clock_name(&perf->attrs.items[0]));
+	WKL_FOR_EACH (attr, &perf->attrs)
+		facts->per_task |= attr->enable_on_exec && !wkl_perf_attr_is_tracking(attr);
+}
+
+static struct wkl_error *open_perf(struct wkl_reader_input *input, struct wkl_source **result)
+{
+	WKL_AUTO(wkl_source)
+	struct wkl_source *source = wkl_source_new(sizeof(struct wkl_perf), &ops, input->path);
+	struct wkl_perf *perf = (struct wkl_perf *)source;
+	g_autofree char *folder =
+		input->is_folder ? g_strdup(input->path) : g_path_get_dirname(input->path);
+
+	WKL_TRY(input->is_folder ? add_folder_file(perf, folder, HEADER_NAME)
+				 : add_stream(perf, &input->file, "the file"));
+	WKL_TRY(wkl_perf_read_header(perf));
+	if (perf->is_folder || input->is_folder)
+		WKL_TRY(add_thread_files(perf, folder));
+	WKL_TRY(wkl_perf_index(perf, input->pool));
+	if (!perf->attrs.count)
+		return wkl_error_new("%s; record it again",
+				     source->damage ?: "it ends before it describes any event");
+	WKL_TRY(wkl_perf_add_types(perf, input->formats_from));
+	complete_facts(perf);
+	*result = g_steal_pointer(&source);
+	return NULL;
+}
+
+const struct wkl_reader wkl_perf_reader = { recognises, open_perf };

@@ -1,0 +1,122 @@
+/**
+ * @file
+ * The perf.data reader's state, shared by its parts.
+ *
+ * Records lie in streams: the file's data section, each file of a `--threads` folder, and the
+ * decompressed form of any of those. Opening reads the header (header.c), indexes each stream
+ * (index.c) and derives the event types (types.c). decode.c then serves the merge.
+ */
+#pragma once
+
+#include "readers/perf/attr.h"
+#include "readers/reader.h"
+#include "readers/tracing_data.h"
+
+/** Record types below this are the kernel's; each may have up to three variants by `misc`. */
+#define WKL_PERF_KERNEL_TYPES 23
+#define WKL_PERF_VARIANTS (WKL_PERF_KERNEL_TYPES * 3)
+#define WKL_PERF_MAX_ATTRS 32767
+
+struct wkl_perf_stream {
+	struct wkl_file file;
+	uint64_t start, end;
+	/** Its name in messages. */
+	char *label;
+};
+
+struct wkl_perf_block {
+	uint64_t offset;
+	uint32_t size, stream;
+};
+
+struct wkl_perf {
+	struct wkl_source source;
+	bool swap, is_pipe, is_folder, is_compressed, is_simpleperf, is_stat;
+	/** The recorder did not finish or the end is cut off, so each CPU may lack its last events.
+	 */
+	bool lacks_end;
+	uint32_t cpus_online;
+
+	WKL_ARRAY(struct wkl_perf_attr) attrs;
+	/** From an event id to its wkl_perf_id_value(). */
+	struct wkl_map ids;
+	/** Where the id is: from a sample's start, and back from another record's end. 0: nowhere.
+	 */
+	uint8_t sample_id_at, trailer_id_at;
+	/** Grows with each change to the above, which outdates any index made before. */
+	unsigned layout_version;
+	/** The CPUs that have an event which shows scheduling, if the file tells. */
+	WKL_ARRAY(bool) watched_cpus;
+	struct wkl_tracing_data tracing;
+	/** The pieces so far of a record that simpleperf split. */
+	WKL_ARRAY(uint8_t) split_record;
+
+	WKL_ARRAY(struct wkl_perf_stream) streams;
+	WKL_ARRAY(struct wkl_perf_block) blocks;
+	bool variant_seen[WKL_PERF_VARIANTS];
+	/** 0 for a variant that is no event. */
+	uint16_t variant_types[WKL_PERF_VARIANTS];
+};
+
+/** What an event id stands for: an attribute and, if known, a CPU. Never zero. */
+static inline uint32_t wkl_perf_id_value(size_t attr, int cpu)
+{
+	return (uint32_t)(cpu + 1) << 16 | (attr + 1);
+}
+
+WKL_HOT struct wkl_perf_attr *wkl_perf_id_attr(const struct wkl_perf *perf, uint32_t value)
+{
+	return &perf->attrs.items[(value & 0xffff) - 1];
+}
+
+WKL_HOT int wkl_perf_id_cpu(uint32_t value)
+{
+	return (int)(value >> 16) - 1;
+}
+
+/** The attribute of an event id, or NULL. */
+static inline struct wkl_perf_attr *wkl_perf_find_attr(const struct wkl_perf *perf, uint64_t id)
+{
+	uint32_t value = wkl_map_get(&perf->ids, id);
+
+	return value ? wkl_perf_id_attr(perf, value) : NULL;
+}
+
+/* header.c */
+bool wkl_perf_has_magic(const uint8_t *bytes, size_t size);
+/** Reads all that precedes and follows the records of the first stream, and sets its bounds. */
+struct wkl_error *wkl_perf_read_header(struct wkl_perf *perf);
+/** Adds the attribute that fills @p attr, with the 64-bit ids that fill @p ids. */
+struct wkl_error *wkl_perf_add_attr(struct wkl_perf *perf, struct wkl_cursor attr,
+				    struct wkl_cursor ids);
+
+/* features.c */
+struct wkl_error *wkl_perf_read_feature(struct wkl_perf *perf, uint64_t feature,
+					struct wkl_cursor content);
+struct wkl_error *wkl_perf_read_tracing_data(struct wkl_perf *perf, struct wkl_cursor content);
+/** Reads one entry of the table in which perf named events before 3.4 or so. */
+void wkl_perf_read_event_type(struct wkl_perf *perf, struct wkl_cursor entry);
+
+/* metadata.c */
+/** Takes in a record, with any payload that follows it, that describes the recording. */
+struct wkl_error *wkl_perf_read_metadata(struct wkl_perf *perf, const uint8_t *record, size_t size);
+
+/* index.c */
+struct wkl_error *wkl_perf_index(struct wkl_perf *perf, struct wkl_pool *pool);
+
+/* types.c */
+struct wkl_error *wkl_perf_add_types(struct wkl_perf *perf, const struct wkl_source *formats_from);
+
+/* decode.c */
+struct wkl_error *wkl_perf_prepare(struct wkl_source *source);
+struct wkl_error *wkl_perf_decode(const struct wkl_source *source, size_t block,
+				  struct wkl_event_buffer *buffer);
+
+/* sample.c */
+/**
+ * Walks all of a sample's fields. Sets the event's payload and, as far as the attribute is
+ * subscribed to, its sample. The fields overran the record if @p record says so afterwards.
+ */
+struct wkl_error *wkl_perf_read_sample(const struct wkl_perf *perf,
+				       const struct wkl_perf_attr *attr, struct wkl_cursor *record,
+				       struct wkl_values *scratch, struct wkl_event *event);

@@ -1,0 +1,230 @@
+/* Every field that a sample can have, in the order in which the kernel writes them. */
+
+#include "readers/perf/record.h"
+
+#define WORD sizeof(uint64_t)
+#define BRANCH_SIZE (3 * WORD)
+#define BRANCH_HAS_COUNTERS (1ULL << 19)
+
+struct parser {
+	const struct wkl_perf *perf;
+	const struct wkl_perf_attr *attr;
+	struct wkl_cursor *cursor;
+	/** NULL if the sample is only to be stepped over. */
+	struct wkl_sample *sample;
+	struct wkl_arena *arena;
+	/** NULL unless the other fields are wanted. */
+	struct wkl_values *others;
+	bool out_of_memory;
+};
+
+static bool has(const struct parser *parser, uint64_t field)
+{
+	return parser->attr->sample_type & field;
+}
+
+static uint64_t optional_word(struct parser *parser, uint64_t field)
+{
+	return has(parser, field) ? wkl_cursor_u64(parser->cursor) : 0;
+}
+
+static void add_other(struct parser *parser, const char *name, enum wkl_value_kind kind,
+		      uint64_t value)
+{
+	if (parser->others)
+		wkl_values_add(parser->others, name, kind, value);
+}
+
+static void read_other(struct parser *parser, uint64_t field, const char *name,
+		       enum wkl_value_kind kind)
+{
+	if (has(parser, field))
+		add_other(parser, name, kind, wkl_cursor_u64(parser->cursor));
+}
+
+static struct wkl_cursor split_array(struct wkl_cursor *cursor, uint64_t count, uint64_t size)
+{
+	return wkl_cursor_split(cursor, count > UINT32_MAX ? UINT64_MAX : count * size);
+}
+
+static void *allocate(struct parser *parser, size_t size)
+{
+	void *memory = parser->sample && !parser->cursor->overrun
+			       ? wkl_arena_alloc(parser->arena, size)
+			       : NULL;
+
+	parser->out_of_memory |= parser->sample && !parser->cursor->overrun && !memory;
+	return memory;
+}
+
+static void read_counters(struct parser *parser)
+{
+	uint64_t format = parser->attr->read_format;
+	bool is_group = format & PERF_FORMAT_GROUP;
+	size_t times = WORD * (!!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) +
+			       !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING));
+	size_t entry = WORD * (1 + !!(format & PERF_FORMAT_ID) + !!(format & PERF_FORMAT_LOST));
+	uint64_t count = is_group ? wkl_cursor_u64(parser->cursor) : 1;
+
+	// A group has its times once, in front; a single counter has them after its value.
+	wkl_cursor_take(parser->cursor, is_group ? times : 0);
+
+	struct wkl_cursor entries =
+		split_array(parser->cursor, count, entry + (is_group ? 0 : times));
+	struct wkl_reading *readings = allocate(parser, count * sizeof(*readings));
+
+	if (!readings)
+		return;
+	for (uint64_t i = 0; i < count; i++) {
+		struct wkl_cursor fields = wkl_cursor_split(&entries, entries.size / count);
+		uint64_t value = wkl_cursor_u64(&fields);
+
+		wkl_cursor_take(&fields, is_group ? 0 : times);
+
+		uint64_t id = format & PERF_FORMAT_ID ? wkl_cursor_u64(&fields) : 0;
+		// With no ids, the members are the attributes that follow their leader.
+		size_t next = MIN(parser->attr - parser->perf->attrs.items + i,
+				  parser->perf->attrs.count - 1);
+		const struct wkl_perf_attr *member =
+			wkl_perf_find_attr(parser->perf, id) ?: &parser->perf->attrs.items[next];
+
+		readings[i] = (struct wkl_reading){ value, id, member->event_type };
+	}
+	parser->sample->readings = readings;
+	parser->sample->reading_count = count;
+}
+
+static void read_stack(struct parser *parser)
+{
+	uint64_t count = wkl_cursor_u64(parser->cursor);
+	struct wkl_cursor frames = split_array(parser->cursor, count, WORD);
+	uint64_t *stack = allocate(parser, frames.size);
+
+	if (!stack)
+		return;
+	parser->sample->stack = stack;
+	for (; count; count--) {
+		uint64_t address = wkl_cursor_u64(&frames);
+
+		// The highest values mark where kernel, user and guest frames begin.
+		if (address < (uint64_t)PERF_CONTEXT_MAX)
+			stack[parser->sample->stack_depth++] = address;
+	}
+}
+
+static void read_branches(struct parser *parser)
+{
+	uint64_t count = wkl_cursor_u64(parser->cursor), kinds = parser->attr->branch_sample_type;
+
+	wkl_cursor_take(parser->cursor, kinds & PERF_SAMPLE_BRANCH_HW_INDEX ? WORD : 0);
+
+	struct wkl_cursor branches = split_array(parser->cursor, count, BRANCH_SIZE);
+
+	split_array(parser->cursor, count, kinds & BRANCH_HAS_COUNTERS ? WORD : 0);
+	add_other(parser, "branches", WKL_VALUE_OPEN_LIST, 0);
+	while (wkl_cursor_left(&branches)) {
+		add_other(parser, NULL, WKL_VALUE_OPEN_RECORD, 0);
+		add_other(parser, "from", WKL_VALUE_HEX, wkl_cursor_u64(&branches));
+		add_other(parser, "to", WKL_VALUE_HEX, wkl_cursor_u64(&branches));
+		wkl_cursor_u64(&branches); // flags
+		add_other(parser, NULL, WKL_VALUE_CLOSE, 0);
+	}
+	add_other(parser, NULL, WKL_VALUE_CLOSE, 0);
+}
+
+static void read_registers(struct parser *parser, uint64_t field, const char *name, uint64_t mask)
+{
+	// The ABI word is zero when the registers could not be had.
+	if (!optional_word(parser, field))
+		return;
+	add_other(parser, name, WKL_VALUE_OPEN_LIST, 0);
+	for (int left = __builtin_popcountll(mask); left; left--)
+		add_other(parser, NULL, WKL_VALUE_HEX, wkl_cursor_u64(parser->cursor));
+	add_other(parser, NULL, WKL_VALUE_CLOSE, 0);
+}
+
+static void read_fields_after_payload(struct parser *parser)
+{
+	struct wkl_cursor *cursor = parser->cursor;
+
+	if (has(parser, PERF_SAMPLE_BRANCH_STACK))
+		read_branches(parser);
+	read_registers(parser, PERF_SAMPLE_REGS_USER, "user_regs", parser->attr->regs_user);
+
+	uint64_t stack_size = optional_word(parser, PERF_SAMPLE_STACK_USER);
+
+	if (stack_size) {
+		wkl_cursor_take(cursor, stack_size);
+		add_other(parser, "user_stack_bytes", WKL_VALUE_UNSIGNED, wkl_cursor_u64(cursor));
+	}
+	if (has(parser, PERF_SAMPLE_WEIGHT_STRUCT)) {
+		uint64_t weights = wkl_cursor_u64(cursor);
+
+		add_other(parser, "weight", WKL_VALUE_UNSIGNED, (uint32_t)weights);
+		add_other(parser, "weight2", WKL_VALUE_UNSIGNED, (uint16_t)(weights >> 32));
+		add_other(parser, "weight3", WKL_VALUE_UNSIGNED, weights >> 48);
+	} else {
+		read_other(parser, PERF_SAMPLE_WEIGHT, "weight", WKL_VALUE_UNSIGNED);
+	}
+	read_other(parser, PERF_SAMPLE_DATA_SRC, "data_src", WKL_VALUE_HEX);
+	read_other(parser, PERF_SAMPLE_TRANSACTION, "transaction", WKL_VALUE_HEX);
+	read_registers(parser, PERF_SAMPLE_REGS_INTR, "intr_regs", parser->attr->regs_intr);
+	read_other(parser, PERF_SAMPLE_PHYS_ADDR, "phys_addr", WKL_VALUE_HEX);
+	parser->sample->cgroup = optional_word(parser, PERF_SAMPLE_CGROUP);
+	read_other(parser, PERF_SAMPLE_DATA_PAGE_SIZE, "data_page_size", WKL_VALUE_UNSIGNED);
+	read_other(parser, PERF_SAMPLE_CODE_PAGE_SIZE, "code_page_size", WKL_VALUE_UNSIGNED);
+	if (has(parser, PERF_SAMPLE_AUX))
+		add_other(parser, "aux_bytes", WKL_VALUE_UNSIGNED,
+			  wkl_cursor_split(cursor, wkl_cursor_u64(cursor)).size);
+}
+
+static void read_fixed_fields(struct parser *parser)
+{
+	struct wkl_cursor *cursor = parser->cursor;
+
+	cursor->offset = WKL_PERF_HEADER_SIZE;
+	optional_word(parser, PERF_SAMPLE_IDENTIFIER);
+	parser->sample->ip = optional_word(parser, PERF_SAMPLE_IP);
+	optional_word(parser, PERF_SAMPLE_TID);
+	optional_word(parser, PERF_SAMPLE_TIME);
+	read_other(parser, PERF_SAMPLE_ADDR, "addr", WKL_VALUE_HEX);
+	parser->sample->period = parser->attr->period;
+	if (has(parser, PERF_SAMPLE_PERIOD)) {
+		cursor->offset = parser->attr->fixed_end - WORD;
+		parser->sample->period = wkl_cursor_u64(cursor);
+	}
+}
+
+struct wkl_error *wkl_perf_read_sample(const struct wkl_perf *perf,
+				       const struct wkl_perf_attr *attr, struct wkl_cursor *record,
+				       struct wkl_values *scratch, struct wkl_event *event)
+{
+	struct parser parser = { perf, attr, record, .arena = scratch->arena };
+
+	if (attr->subscription & WKL_SUBSCRIBE_EVERYTHING)
+		parser.others = scratch;
+	if (attr->subscription & WKL_SUBSCRIBE_SAMPLES) {
+		WKL_TRY_ALLOC(event->sample = parser.sample =
+				      wkl_arena_alloc(parser.arena, sizeof(*parser.sample)));
+		*parser.sample = (struct wkl_sample){ 0 };
+		read_fixed_fields(&parser);
+	}
+	record->offset = attr->fixed_end;
+	if (has(&parser, PERF_SAMPLE_READ))
+		read_counters(&parser);
+	if (has(&parser, PERF_SAMPLE_CALLCHAIN))
+		read_stack(&parser);
+
+	struct wkl_cursor raw = wkl_cursor_split(
+		record, has(&parser, PERF_SAMPLE_RAW) ? wkl_cursor_u32(record) : 0);
+
+	event->payload = raw.base;
+	event->payload_size = raw.size;
+	if (parser.others && raw.size && !attr->payload_size)
+		wkl_values_add_bytes(parser.others, "raw", raw.base, raw.size);
+	if (parser.sample)
+		read_fields_after_payload(&parser);
+	if (parser.others && (scratch->list.count || scratch->failed))
+		WKL_TRY_ALLOC(parser.sample->others = wkl_values_finish(scratch));
+	return parser.out_of_memory ? wkl_error_no_memory() : NULL;
+}

@@ -1,0 +1,241 @@
+/* Gives each attribute and each kind of bookkeeping record its event type. */
+
+#include "readers/perf/record.h"
+
+#include <inttypes.h>
+
+/* A payload is padded so that it ends on a word, after the struct's own padding. */
+#define MAX_PAYLOAD_PADDING 16
+#define BLOCKS_TO_CHECK 64
+
+struct bookkeeping {
+	uint32_t type, variant;
+	const char *name;
+	enum wkl_role role;
+	/** Fields in order, as a kind and a name: `i` s32, `u` u64, `x` address, `s` text, `a`
+	 * words. */
+	const char *layout;
+};
+
+static const struct bookkeeping bookkeeping[] = {
+	{ PERF_RECORD_MMAP, 0, "MMAP", WKL_ROLE_OTHER,
+	  "i:pid i:tid x:addr x:len x:pgoff s:filename" },
+	{ PERF_RECORD_COMM, 0, "COMM", WKL_ROLE_NAME, "i:pid i:tid s:comm" },
+	{ PERF_RECORD_COMM, 1, "COMM exec", WKL_ROLE_EXEC_NAME, "i:pid i:tid s:comm" },
+	{ PERF_RECORD_EXIT, 0, "EXIT", WKL_ROLE_EXIT, "i:pid i:ppid i:tid i:ptid" },
+	{ PERF_RECORD_THROTTLE, 0, "THROTTLE", WKL_ROLE_OTHER, "u:time u:id u:stream_id" },
+	{ PERF_RECORD_UNTHROTTLE, 0, "UNTHROTTLE", WKL_ROLE_OTHER, "u:time u:id u:stream_id" },
+	{ PERF_RECORD_FORK, 0, "FORK", WKL_ROLE_FORK, "i:pid i:ppid i:tid i:ptid" },
+	{ PERF_RECORD_READ, 0, "READ", WKL_ROLE_OTHER, "i:pid i:tid a:values" },
+	{ PERF_RECORD_MMAP2, 0, "MMAP2", WKL_ROLE_OTHER,
+	  "i:pid i:tid x:addr x:len x:pgoff u: u: u: i:prot i:flags s:filename" },
+	{ PERF_RECORD_AUX, 0, "AUX", WKL_ROLE_OTHER, "x:aux_offset u:aux_size x:flags" },
+	{ PERF_RECORD_ITRACE_START, 0, "ITRACE_START", WKL_ROLE_OTHER, "i:pid i:tid" },
+	{ PERF_RECORD_LOST_SAMPLES, 0, "LOST_SAMPLES", WKL_ROLE_OTHER, "u:lost" },
+	{ PERF_RECORD_SWITCH, 0, "SWITCH IN", WKL_ROLE_SWITCH_IN, "" },
+	{ PERF_RECORD_SWITCH, 1, "SWITCH OUT", WKL_ROLE_SWITCH_OUT, "" },
+	{ PERF_RECORD_SWITCH, 2, "SWITCH OUT preempt", WKL_ROLE_SWITCH_PREEMPT, "" },
+	{ PERF_RECORD_SWITCH_CPU_WIDE, 0, "SWITCH_CPU_WIDE IN", WKL_ROLE_SWITCH_IN,
+	  "i:prev_pid i:prev_tid" },
+	{ PERF_RECORD_SWITCH_CPU_WIDE, 1, "SWITCH_CPU_WIDE OUT", WKL_ROLE_SWITCH_OUT,
+	  "i:next_pid i:next_tid" },
+	{ PERF_RECORD_SWITCH_CPU_WIDE, 2, "SWITCH_CPU_WIDE OUT preempt", WKL_ROLE_SWITCH_PREEMPT,
+	  "i:next_pid i:next_tid" },
+	{ PERF_RECORD_NAMESPACES, 0, "NAMESPACES", WKL_ROLE_OTHER, "i:pid i:tid u: a:dev_inode" },
+	{ PERF_RECORD_KSYMBOL, 0, "KSYMBOL", WKL_ROLE_OTHER, "x:addr i:len i: s:name" },
+	{ PERF_RECORD_BPF_EVENT, 0, "BPF_EVENT", WKL_ROLE_OTHER, "i: i:id" },
+	{ PERF_RECORD_CGROUP, 0, "CGROUP", WKL_ROLE_CGROUP, "u:id s:path" },
+	{ PERF_RECORD_TEXT_POKE, 0, "TEXT_POKE", WKL_ROLE_OTHER, "x:addr" },
+	{ PERF_RECORD_AUX_OUTPUT_HW_ID, 0, "AUX_OUTPUT_HW_ID", WKL_ROLE_OTHER, "x:hw_id" },
+};
+
+static struct wkl_field field_of_kind(char kind)
+{
+	if (kind == 's')
+		return (struct wkl_field){ .kind = WKL_FIELD_TEXT, .place = WKL_PLACE_REST };
+	if (kind == 'a')
+		return (struct wkl_field){ .kind = WKL_FIELD_ARRAY,
+					   .place = WKL_PLACE_REST,
+					   .element_size = 8 };
+	return (struct wkl_field){ .size = kind == 'i' ? 4 : 8,
+				   .is_signed = kind == 'i',
+				   .hex = kind == 'x' };
+}
+
+static struct wkl_error *add_bookkeeping_type(struct wkl_perf *perf,
+					      const struct bookkeeping *record)
+{
+	g_autofree char *name = g_strconcat("PERF_RECORD_", record->name, NULL);
+	g_auto(GStrv) items = g_strsplit(record->layout, " ", 0);
+	WKL_AUTO(wkl_event_type)
+	struct wkl_event_type *type = wkl_event_type_new(name, record->role);
+	uint32_t offset = 0;
+
+	for (char **item = items; *item; item++) {
+		struct wkl_field field = field_of_kind(**item);
+		const char *field_name = *item + 2;
+
+		field.offset = offset;
+		field.swap = perf->swap;
+		offset += field.size;
+		if (*field_name)
+			WKL_TRY_ALLOC(wkl_event_type_add_field(type, field_name, field));
+	}
+	perf->variant_types[record->type * 3 + record->variant] = perf->source.types.count;
+	return wkl_source_add_type(&perf->source, g_steal_pointer(&type));
+}
+
+static const struct wkl_event_type *find_lender(const struct wkl_source *formats_from, uint64_t id)
+{
+	if (formats_from)
+		WKL_FOR_EACH (type, &formats_from->types)
+			if ((*type)->tracepoint && (*type)->tracepoint_id == id)
+				return *type;
+	return NULL;
+}
+
+static struct wkl_error *borrow_format(struct wkl_event_type *type,
+				       const struct wkl_event_type *lender)
+{
+	type->tracepoint = g_strdup(lender->tracepoint);
+	type->tracepoint_id = lender->tracepoint_id;
+	type->print_format = g_strdup(lender->print_format);
+	WKL_FOR_EACH (field, &lender->fields)
+		WKL_TRY_ALLOC(wkl_event_type_add_field(type, field->name, *field));
+	return NULL;
+}
+
+static void rename_type(struct wkl_event_type *type, char *name)
+{
+	g_free(type->name);
+	type->name = name;
+}
+
+struct tracepoint_tally {
+	unsigned borrowed, missing;
+};
+
+static struct wkl_error *add_format(struct wkl_perf *perf, const struct wkl_perf_attr *attr,
+				    struct wkl_event_type *type,
+				    const struct wkl_source *formats_from,
+				    struct tracepoint_tally *tally)
+{
+	const struct wkl_tracepoint_format *format =
+		wkl_tracing_data_find(&perf->tracing, attr->config);
+	const struct wkl_event_type *lender = find_lender(formats_from, attr->config);
+
+	if (format) {
+		struct wkl_error *error = wkl_tracing_data_parse(&perf->tracing, format, type);
+
+		if (!error) {
+			if (!attr->name)
+				rename_type(type, g_strconcat(format->system, ":", type->tracepoint,
+							      NULL));
+			return NULL;
+		}
+		wkl_source_note_damage(&perf->source, "%s", error->message);
+		wkl_error_free(error);
+		wkl_event_type_clear_format(type);
+	}
+	if (!lender) {
+		tally->missing++;
+		return NULL;
+	}
+	tally->borrowed++;
+	if (!attr->name)
+		rename_type(type, g_strdup(lender->name));
+	return borrow_format(type, lender);
+}
+
+static struct wkl_error *add_attr_type(struct wkl_perf *perf, struct wkl_perf_attr *attr,
+				       const struct wkl_source *formats_from,
+				       struct tracepoint_tally *tally)
+{
+	g_autofree char *default_name = wkl_perf_attr_default_name(attr);
+	WKL_AUTO(wkl_event_type)
+	struct wkl_event_type *type =
+		wkl_event_type_new(attr->name ?: default_name, WKL_ROLE_EVENT);
+
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		WKL_TRY(add_format(perf, attr, type, formats_from, tally));
+	if (!(attr->sample_type & PERF_SAMPLE_RAW))
+		wkl_event_type_clear_format(type);
+
+	const struct wkl_field *flags = wkl_event_type_field(type, "common_flags");
+
+	type->recorded = !wkl_perf_attr_is_tracking(attr);
+	attr->flags_at = flags && flags->size == 1 ? flags->offset + 1 : 0;
+	attr->payload_size = type->fixed_size;
+	attr->event_type = perf->source.types.count;
+	return wkl_source_add_type(&perf->source, g_steal_pointer(&type));
+}
+
+static bool fits_format(const struct wkl_event_type *type, const struct wkl_event *event)
+{
+	WKL_FOR_EACH (field, &type->fields)
+		if (field->place != WKL_PLACE_FIXED)
+			return true;
+	return !type->tracepoint || event->payload_size < type->fixed_size + MAX_PAYLOAD_PADDING;
+}
+
+/* Another kernel may use the same ids for other tracepoints. The payloads' sizes give that away. */
+static struct wkl_error *check_borrowed_formats(struct wkl_perf *perf,
+						const struct wkl_source *formats_from)
+{
+	struct wkl_source *source = &perf->source;
+	struct wkl_event_buffer buffer = { 0 };
+	uint64_t fitting = 0, others = 0;
+
+	WKL_FOR_EACH (type, &source->types)
+		(*type)->subscription = (*type)->tracepoint ? WKL_SUBSCRIBE_EVENTS : 0;
+
+	struct wkl_error *error = wkl_perf_prepare(source);
+
+	for (size_t i = 0; !error && i < perf->blocks.count;
+	     i += 1 + perf->blocks.count / BLOCKS_TO_CHECK) {
+		buffer.events.count = 0;
+		error = wkl_perf_decode(source, i, &buffer);
+		WKL_FOR_EACH (event, &buffer.events)
+			(*(fits_format(source->types.items[event->type], event) ? &fitting
+										: &others))++;
+	}
+	others += buffer.skipped;
+	wkl_event_buffer_clear(&buffer);
+	wkl_source_unsubscribe_all(source);
+	// A damaged file may have the odd bad record whatever the formats.
+	if (!error && others > fitting / 100)
+		return wkl_error_new("the tracepoint formats in %s do not fit its events; give "
+				     "--formats-from a trace that was recorded on the same kernel",
+				     formats_from->path);
+	return error;
+}
+
+struct wkl_error *wkl_perf_add_types(struct wkl_perf *perf, const struct wkl_source *formats_from)
+{
+	struct wkl_source *source = &perf->source;
+	struct tracepoint_tally tally = { 0 };
+
+	WKL_FOR_EACH (attr, &perf->attrs)
+		WKL_TRY(add_attr_type(perf, attr, formats_from, &tally));
+	for (size_t i = 0; i < G_N_ELEMENTS(bookkeeping); i++)
+		if (perf->variant_seen[bookkeeping[i].type * 3 + bookkeeping[i].variant])
+			WKL_TRY(add_bookkeeping_type(perf, &bookkeeping[i]));
+
+	if (tally.missing && formats_from)
+		source->missing_formats = g_strdup_printf(
+			"the formats of %u of its tracepoints are in neither it nor %s; give "
+			"--formats-from a trace with the same events from the same kernel",
+			tally.missing, formats_from->path);
+	else if (tally.missing)
+		source->missing_formats =
+			g_strdup("its tracepoint formats are missing; take them from a whole trace "
+				 "of the same kernel with --formats-from OTHER_TRACE");
+	if (!tally.borrowed)
+		return NULL;
+	g_ptr_array_add(source->notes,
+			g_strdup_printf("%s has no tracepoint formats; using those of %s",
+					source->path, formats_from->path));
+	if (!source->facts.kernel)
+		source->facts.kernel = g_strdup(formats_from->facts.kernel);
+	return check_borrowed_formats(perf, formats_from);
+}

@@ -1,0 +1,7 @@
+sources += files(
+  'escape.c',
+  'layout.c',
+  'table.c',
+  'value_text.c',
+  'writer.c',
+)

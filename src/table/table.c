@@ -1,0 +1,87 @@
+#include "table/table.h"
+
+#include <string.h>
+
+static void keep_first_error(struct wkl_sink *sink, struct wkl_error *error)
+{
+	if (sink->error)
+		wkl_error_free(error);
+	else
+		sink->error = error;
+}
+
+struct wkl_error *wkl_sink_begin(struct wkl_sink *sink, const struct wkl_table *table)
+{
+	g_assert(table->column_count <= WKL_MAX_COLUMNS);
+	WKL_TRY(wkl_sink_check(sink));
+	memcpy(sink->columns, table->columns, table->column_count * sizeof(*table->columns));
+	sink->table = *table;
+	sink->table.columns = sink->columns;
+	return sink->ops->begin(sink);
+}
+
+void wkl_sink_flush(struct wkl_sink *sink)
+{
+	keep_first_error(sink, sink->ops->take_rows(sink));
+}
+
+const struct wkl_text *wkl_sink_text(struct wkl_sink *sink, const char *text)
+{
+	const struct wkl_text *copy =
+		text ? wkl_text_new(&sink->rows->arena, text, SIZE_MAX) : NULL;
+
+	if (text && !copy)
+		keep_first_error(sink, wkl_error_no_memory());
+	return copy;
+}
+
+const struct wkl_text *wkl_sink_printf(struct wkl_sink *sink, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+	return wkl_sink_text(sink, text);
+}
+
+struct wkl_error *wkl_sink_end(struct wkl_sink *sink)
+{
+	if (!sink->error)
+		sink->error = sink->ops->end(sink);
+	wkl_sink_abandon(sink);
+	return wkl_sink_check(sink);
+}
+
+void wkl_sink_say(struct wkl_sink *sink, const char *format, ...)
+{
+	va_list arguments;
+
+	if (!sink->for_people)
+		return;
+	va_start(arguments, format);
+
+	g_autofree char *line = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+	keep_first_error(sink, sink->ops->say(sink, line));
+}
+
+void wkl_sink_blank_line(struct wkl_sink *sink)
+{
+	wkl_sink_say(sink, "%s", "");
+}
+
+void wkl_sink_abandon(struct wkl_sink *sink)
+{
+	sink->ops->abandon(sink);
+}
+
+void wkl_sink_free(struct wkl_sink *sink)
+{
+	wkl_sink_abandon(sink);
+	wkl_error_free(sink->error);
+	sink->ops->free(sink);
+}

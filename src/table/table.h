@@ -1,0 +1,180 @@
+/**
+ * @file
+ * The seam between analyses and outputs. An analysis declares typed columns and fills rows of
+ * cells; a sink decides on units, padding, colour, quoting and escaping.
+ *
+ *     WKL_TRY(wkl_sink_begin(sink, &table));
+ *     union wkl_cell *row = wkl_sink_row(sink);   // and set every cell
+ *     WKL_TRY(wkl_sink_end(sink));
+ *
+ * Rows are gathered in batches, which a sink may format on other threads. So a text or a value
+ * list must either last until the table ends or come from wkl_sink_arena().
+ */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/values.h"
+
+#include <math.h>
+
+/** An integer cell that is not known. For a ratio that is NAN, and for a pointer NULL. */
+#define WKL_ABSENT INT64_MIN
+#define WKL_MAX_COLUMNS 48
+
+union wkl_cell {
+	int64_t integer;
+	double real;
+	const struct wkl_text *text;
+	const struct wkl_value *values;
+};
+
+enum wkl_column_type {
+	WKL_COLUMN_INTEGER,
+	/** Nanoseconds on the trace's clock. */
+	WKL_COLUMN_TIME,
+	/** Nanoseconds. */
+	WKL_COLUMN_DURATION,
+	WKL_COLUMN_BOOLEAN,
+	WKL_COLUMN_RATIO,
+	/** A ratio times 100. */
+	WKL_COLUMN_PERCENT,
+	WKL_COLUMN_TEXT,
+	/** A list of named values, ended by a CLOSE. */
+	WKL_COLUMN_VALUES,
+	/** Not shown: a wkl_style() for the row, or 0. */
+	WKL_COLUMN_STYLE,
+};
+
+struct wkl_column {
+	/** For programs, in snake_case; NULL leaves the column out of CSV and JSON. */
+	const char *name;
+	/** For people; NULL leaves the column out of text. */
+	const char *title;
+	enum wkl_column_type type;
+	/** The width in text of a streamed table. */
+	uint8_t width;
+	bool left_aligned;
+	/** A heading over this column and those up to the next heading. */
+	const char *heading;
+};
+
+enum wkl_unit {
+	/** Each duration in the unit that suits it, with the unit's name. */
+	WKL_UNIT_SUITABLE,
+	WKL_UNIT_NANOSECONDS,
+	WKL_UNIT_MICROSECONDS,
+	WKL_UNIT_MILLISECONDS,
+};
+
+/** The columns, and how people are to see them. Programs always get whole nanoseconds. */
+struct wkl_table {
+	const char *name;
+	const struct wkl_column *columns;
+	size_t column_count;
+	/** Written as rows arrive, in the columns' own widths; otherwise held and fitted. */
+	bool streamed;
+	bool without_titles;
+	/** Times to nine decimals, not six. */
+	bool exact_times;
+	/** task-analyzer's ways: one space between columns, and -1 for what is not known. */
+	bool like_task_analyzer;
+	enum wkl_unit unit;
+};
+
+/** The values are the terminal's own codes. */
+enum wkl_colour {
+	WKL_COLOUR_NONE = 0,
+	WKL_COLOUR_GREY = 90,
+	WKL_COLOUR_RED,
+	WKL_COLOUR_GREEN,
+	WKL_COLOUR_YELLOW,
+	WKL_COLOUR_BLUE,
+	WKL_COLOUR_VIOLET,
+};
+
+#define WKL_ALL_COLUMNS ((UINT64_C(1) << WKL_MAX_COLUMNS) - 1)
+
+/** Colours the columns whose bits are set. */
+static inline int64_t wkl_style(enum wkl_colour colour, uint64_t columns)
+{
+	return (int64_t)((uint64_t)colour << WKL_MAX_COLUMNS | columns);
+}
+
+static inline int64_t wkl_id_cell(int32_t id)
+{
+	return id < 0 ? WKL_ABSENT : id;
+}
+
+struct wkl_rows {
+	union wkl_cell *cells;
+	size_t count, capacity;
+	struct wkl_arena arena;
+};
+
+struct wkl_sink;
+
+struct wkl_sink_ops {
+	/** Sets `rows` to an empty batch. */
+	struct wkl_error *(*begin)(struct wkl_sink *sink);
+	/** Takes the batch in `rows` and, even on failure, leaves an empty one there. */
+	struct wkl_error *(*take_rows)(struct wkl_sink *sink);
+	struct wkl_error *(*end)(struct wkl_sink *sink);
+	/** A line of prose, which only people get. */
+	struct wkl_error *(*say)(struct wkl_sink *sink, const char *line);
+	/** Returns once nothing reads the rows that it took. */
+	void (*abandon)(struct wkl_sink *sink);
+	void (*free)(struct wkl_sink *sink);
+};
+
+/** An implementation embeds this as its first member. */
+struct wkl_sink {
+	const struct wkl_sink_ops *ops;
+	/** It shows prose and any number of tables; otherwise it takes exactly one table. */
+	bool for_people;
+	struct wkl_table table;
+	struct wkl_column columns[WKL_MAX_COLUMNS];
+	struct wkl_rows *rows;
+	/** The first failure sticks here, so that adding a row needs no check. */
+	struct wkl_error *error;
+};
+
+/** Copies the table and its columns, but not their strings. */
+struct wkl_error *wkl_sink_begin(struct wkl_sink *sink, const struct wkl_table *table);
+void wkl_sink_flush(struct wkl_sink *sink);
+
+/** Memory for the next row's texts and values. Call it before wkl_sink_row(). */
+WKL_HOT struct wkl_arena *wkl_sink_arena(struct wkl_sink *sink)
+{
+	if (G_UNLIKELY(sink->rows->count == sink->rows->capacity))
+		wkl_sink_flush(sink);
+	return &sink->rows->arena;
+}
+
+WKL_HOT union wkl_cell *wkl_sink_row(struct wkl_sink *sink)
+{
+	wkl_sink_arena(sink);
+	return sink->rows->cells + sink->rows->count++ * sink->table.column_count;
+}
+
+/** Makes a text for the row that wkl_sink_row() gave last. NULL gives NULL. */
+const struct wkl_text *wkl_sink_text(struct wkl_sink *sink, const char *text);
+const struct wkl_text *wkl_sink_printf(struct wkl_sink *sink, const char *format, ...)
+	G_GNUC_PRINTF(2, 3);
+
+/** Hands over any failure so far. A long table should ask now and then, to stop early. */
+static inline struct wkl_error *wkl_sink_check(struct wkl_sink *sink)
+{
+	return g_steal_pointer(&sink->error);
+}
+
+struct wkl_error *wkl_sink_end(struct wkl_sink *sink);
+/** Writes one line, between tables. Text from a trace is safe in it. A failure sticks. */
+void wkl_sink_say(struct wkl_sink *sink, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void wkl_sink_blank_line(struct wkl_sink *sink);
+
+/** Drops the rows of a table that will not be ended. Call it before their texts are freed. */
+void wkl_sink_abandon(struct wkl_sink *sink);
+void wkl_sink_free(struct wkl_sink *sink);
+WKL_DEFINE_AUTO(wkl_sink)

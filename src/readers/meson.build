@@ -1,7 +1,11 @@
 sources += files(
+  'coverage.c',
   'open.c',
   'spool.c',
+  'thread_names.c',
   'tracing_data.c',
 )
 subdir('ctf')
 subdir('perf')
+subdir('ftrace')
+subdir('text')

@@ -34,3 +34,5 @@ struct wkl_reader {
 
 extern const struct wkl_reader wkl_ctf_reader;
 extern const struct wkl_reader wkl_perf_reader;
+extern const struct wkl_reader wkl_trace_dat_reader;
+extern const struct wkl_reader wkl_text_reader;

@@ -122,7 +122,6 @@ static struct wkl_error *add_format(struct wkl_perf *perf, const struct wkl_perf
 {
 	const struct wkl_tracepoint_format *format =
 		wkl_tracing_data_find(&perf->tracing, attr->config);
-	const struct wkl_event_type *lender = find_lender(formats_from, attr->config);
 
 	if (format) {
 		struct wkl_error *error = wkl_tracing_data_parse(&perf->tracing, format, type);
@@ -137,6 +136,14 @@ static struct wkl_error *add_format(struct wkl_perf *perf, const struct wkl_perf
 		wkl_error_free(error);
 		wkl_event_type_clear_format(type);
 	}
+
+	WKL_AUTO(wkl_event_type) struct wkl_event_type *parsed = NULL;
+
+	if (formats_from && formats_from->ops->parse_tracepoint)
+		parsed = formats_from->ops->parse_tracepoint(formats_from, attr->config);
+
+	const struct wkl_event_type *lender = parsed ?: find_lender(formats_from, attr->config);
+
 	if (!lender) {
 		tally->missing++;
 		return NULL;

@@ -87,13 +87,13 @@ struct wkl_source_ops {
 	/** Adds the block's subscribed events to @p buffer. Runs on several threads at once. */
 	struct wkl_error *(*decode)(const struct wkl_source *source, size_t block,
 				    struct wkl_event_buffer *buffer);
+	/** Frees what the reader added to the structure, but not the structure. */
+	void (*clear)(struct wkl_source *source);
 	/**
 	 * Optional, for a file that describes more tracepoints than it has types for. Returns a new
 	 * type named "system:event" for the one with that `ID:`, or NULL.
 	 */
 	struct wkl_event_type *(*parse_tracepoint)(const struct wkl_source *source, uint64_t id);
-	/** Frees what the reader added to the structure, but not the structure. */
-	void (*clear)(struct wkl_source *source);
 };
 
 /** A reader embeds this as the first member of its own structure. */

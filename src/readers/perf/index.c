@@ -275,6 +275,8 @@ static struct wkl_error *commit_scan(struct index *index, const struct wkl_perf_
 	}
 	for (size_t i = 0; i < WKL_PERF_VARIANTS; i++)
 		perf->variant_seen[i] |= scan->variant_seen[i];
+	WKL_FOR_EACH (clue, &scan->workload_clues)
+		WKL_TRY_ALLOC(wkl_perf_workload_add(&perf->workload, *clue));
 	source->dropped_samples += scan->dropped_samples;
 	WKL_TRY(commit_lanes(index, scan));
 

@@ -9,4 +9,5 @@ sources += files(
   'sample.c',
   'scan.c',
   'types.c',
+  'workload.c',
 )

@@ -24,6 +24,7 @@ static void clear(struct wkl_source *source)
 	wkl_array_clear(&perf->watched_cpus);
 	wkl_array_clear(&perf->split_record);
 	wkl_map_clear(&perf->ids);
+	wkl_map_clear(&perf->workload.perf_pids);
 	wkl_tracing_data_clear(&perf->tracing);
 }
 
@@ -127,6 +128,7 @@ static void complete_facts(struct wkl_perf *perf)
 	facts->clock = g_strdup(clock_name(&perf->attrs.items[0]));
 	WKL_FOR_EACH (attr, &perf->attrs)
 		facts->per_task |= attr->enable_on_exec && !wkl_perf_attr_is_tracking(attr);
+	facts->workload_pid = wkl_perf_workload_pid(&perf->workload, facts->per_task);
 }
 
 static struct wkl_error *open_perf(struct wkl_reader_input *input, struct wkl_source **result)

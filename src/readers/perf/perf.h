@@ -9,6 +9,7 @@
 #pragma once
 
 #include "readers/perf/attr.h"
+#include "readers/perf/workload.h"
 #include "readers/reader.h"
 #include "readers/tracing_data.h"
 
@@ -53,6 +54,7 @@ struct wkl_perf {
 
 	WKL_ARRAY(struct wkl_perf_stream) streams;
 	WKL_ARRAY(struct wkl_perf_block) blocks;
+	struct wkl_perf_workload workload;
 	bool variant_seen[WKL_PERF_VARIANTS];
 	/** 0 for a variant that is no event. */
 	uint16_t variant_types[WKL_PERF_VARIANTS];

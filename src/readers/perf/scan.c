@@ -127,6 +127,7 @@ static void note_kernel_record(struct walk *walk, const uint8_t *record, uint64_
 	struct wkl_perf_header header = wkl_perf_header(record, perf->swap);
 	struct wkl_cursor body = wkl_cursor_over(record + WKL_PERF_HEADER_SIZE,
 						 header.size - WKL_PERF_HEADER_SIZE, perf->swap);
+	struct wkl_perf_workload_clue clue;
 	struct wkl_perf_origin origin;
 
 	if (header.type >= WKL_PERF_KERNEL_TYPES ||
@@ -138,6 +139,10 @@ static void note_kernel_record(struct walk *walk, const uint8_t *record, uint64_
 	}
 	if (header.type == PERF_RECORD_LOST_SAMPLES && !(header.misc & LOST_BY_BPF_FILTER))
 		note_lost_samples(walk, body, &origin);
+	if (header.type == PERF_RECORD_COMM &&
+	    wkl_perf_read_workload_clue(body, header.misc & PERF_RECORD_MISC_COMM_EXEC, origin.time,
+					&clue))
+		walk->out_of_memory |= !wkl_array_append(&walk->scan->workload_clues, clue);
 	walk->scan->variant_seen[wkl_perf_variant(header)] = true;
 	add_to_block(walk, offset, origin.time);
 	// Names and maps can be tracked long before the events are enabled, so they prove nothing.
@@ -314,6 +319,7 @@ void wkl_perf_scan_clear(struct wkl_perf_scan *scan)
 	wkl_array_clear(&scan->compressed);
 	wkl_array_clear(&scan->losses);
 	wkl_array_clear(&scan->lanes);
+	wkl_array_clear(&scan->workload_clues);
 	*scan = (struct wkl_perf_scan){ 0 };
 }
 

@@ -48,6 +48,7 @@ struct wkl_perf_scan {
 	WKL_ARRAY(struct wkl_loss) losses;
 	/** By CPU + 1: the first is for events with no CPU. */
 	WKL_ARRAY(struct wkl_perf_lane) lanes;
+	WKL_ARRAY(struct wkl_perf_workload_clue) workload_clues;
 	uint64_t dropped_samples;
 	bool variant_seen[WKL_PERF_VARIANTS];
 };

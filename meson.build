@@ -34,6 +34,10 @@ subdir('src/base')
 subdir('src/table')
 subdir('src/event')
 subdir('src/readers')
+subdir('src/kernel')
+subdir('src/inputs')
+subdir('src/reports')
+subdir('src/cli')
 
 includes = include_directories('src')
 core = declare_dependency(
@@ -41,3 +45,5 @@ core = declare_dependency(
   include_directories: includes,
   dependencies: libraries,
 )
+
+executable('wakeline', cli_sources, dependencies: core, install: true)

@@ -36,6 +36,11 @@ struct wkl_value {
 	};
 };
 
+static inline bool wkl_value_opens(const struct wkl_value *value)
+{
+	return value->kind == WKL_VALUE_OPEN_LIST || value->kind == WKL_VALUE_OPEN_RECORD;
+}
+
 /** Running out of memory sticks in `failed`, so a caller adds everything and checks once. */
 struct wkl_values {
 	WKL_ARRAY(struct wkl_value) list;

@@ -2,19 +2,25 @@
 
 #include <inttypes.h>
 
-static void describe_loss(const struct wkl_event_type *type, const struct wkl_event *event,
-			  struct wkl_values *values)
+const char *wkl_loss_kind_name(enum wkl_loss_kind kind)
 {
-	static const char *const causes[] = {
+	static const char *const names[] = {
 		[WKL_LOSS_DROPPED] = "dropped",
 		[WKL_LOSS_OVERWRITTEN] = "overwritten",
 		[WKL_LOSS_DAMAGED] = "damaged",
 		[WKL_LOSS_NOT_RECORDED] = "not_recorded",
 	};
+
+	return names[kind];
+}
+
+static void describe_loss(const struct wkl_event_type *type, const struct wkl_event *event,
+			  struct wkl_values *values)
+{
 	const struct wkl_loss *loss = (const void *)event->payload;
 
 	(void)type;
-	wkl_values_add_text(values, "cause", causes[loss->kind], SIZE_MAX);
+	wkl_values_add_text(values, "cause", wkl_loss_kind_name(loss->kind), SIZE_MAX);
 	wkl_values_add(values, "until_ns", WKL_VALUE_SIGNED, loss->end);
 	if (loss->count != WKL_UNKNOWN_COUNT)
 		wkl_values_add(values, "count", WKL_VALUE_SIGNED, loss->count);

@@ -27,6 +27,8 @@ enum wkl_loss_kind {
 	WKL_LOSS_NOT_RECORDED,
 };
 
+const char *wkl_loss_kind_name(enum wkl_loss_kind kind);
+
 /** Events are missing on a CPU (WKL_NO_ID: on any) after `start` and up to `end`. */
 struct wkl_loss {
 	int64_t start, end;

@@ -4,17 +4,12 @@
 
 #include <math.h>
 
-static bool opens(const struct wkl_value *value)
-{
-	return value->kind == WKL_VALUE_OPEN_LIST || value->kind == WKL_VALUE_OPEN_RECORD;
-}
-
 size_t wkl_values_text_bound(const struct wkl_value *value)
 {
 	size_t bound = WKL_NUMBER_ROOM;
 
 	for (size_t depth = 1; depth; value++) {
-		depth += opens(value) - (value->kind == WKL_VALUE_CLOSE);
+		depth += wkl_value_opens(value) - (value->kind == WKL_VALUE_CLOSE);
 		bound += WKL_NUMBER_ROOM + ((value->name ? strlen(value->name) : 0) + value->size) *
 						   WKL_ESCAPE_GROWTH;
 	}
@@ -87,7 +82,7 @@ static char *put_members(char *out, const struct wkl_value **next, bool is_list,
 			out = put_quoted(out, name, strlen(name), language);
 			*out++ = json ? ':' : '=';
 		}
-		if (!opens(value)) {
+		if (!wkl_value_opens(value)) {
 			out = put_scalar(out, value, language);
 			continue;
 		}

@@ -1,0 +1,52 @@
+/**
+ * @file
+ * The command line: options in, one library call, an exit status. Only this folder prints.
+ */
+#pragma once
+
+#include "reports/report.h"
+
+/** A command that is not a report. */
+struct wkl_command {
+	const char *name, *summary;
+	/** argv[0] is the command's name. */
+	int (*main)(int argc, char **argv);
+};
+
+/** A list of options, and the structure that takes their values. A list of groups ends with none.
+ */
+struct wkl_option_group {
+	/** Its heading in help. */
+	const char *title;
+	const struct wkl_option *options;
+	void *values;
+};
+
+struct wkl_usage {
+	/** What follows "wakeline ". */
+	const char *synopsis;
+	const char *description;
+	const struct wkl_option_group *groups;
+	/** Options end at the first operand, as before a command to run. */
+	bool stops_at_operand;
+};
+
+/* arguments.c */
+/**
+ * Sets the options, and moves the operands to the end of @p argv, from @p first_operand on. If help
+ * was asked for it is printed, and @p first_operand is -1.
+ */
+struct wkl_error *wkl_cli_parse(const struct wkl_usage *usage, int argc, char **argv,
+				int *first_operand);
+void wkl_cli_clear_options(const struct wkl_usage *usage);
+
+/* messages.c */
+void wkl_cli_remark(enum wkl_remark kind, const char *sentence);
+/** Tells of any error, frees it, and returns the exit status. @p command may be NULL. */
+int wkl_cli_finish(const char *command, struct wkl_error *error);
+/** Draws a bar on a terminal, once the program has run for half a second; 1 removes it. */
+void wkl_cli_progress(double share);
+void wkl_cli_start_clock(void);
+
+/* run_report.c */
+int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv);

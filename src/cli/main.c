@@ -1,0 +1,67 @@
+#include "cli/cli.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+static const struct wkl_command commands[] = {
+	{ 0 },
+};
+
+static int print_overview(void)
+{
+	printf("Usage: wakeline COMMAND [OPTIONS] [TRACE]\n\n"
+	       "Tells where a thread's time went and whom it waited for.\n\nCommands:\n");
+	for (const struct wkl_report *const *report = wkl_reports; *report; report++)
+		printf("  %-9s %s\n", (*report)->name, (*report)->summary);
+	for (const struct wkl_command *command = commands; command->name; command++)
+		printf("  %-9s %s\n", command->name, command->summary);
+	printf("\nTRACE is a file or folder, recognised by its content; the default is perf.data.\n"
+	       "'wakeline COMMAND --help' gives a command's options.\n");
+	return 0;
+}
+
+/* `report -D` is perf's way to ask for a dump. */
+static int run_report_command(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++) {
+		if (strcmp(argv[i], "-D") != 0 && strcmp(argv[i], "--dump-raw-trace") != 0)
+			continue;
+		memmove(argv + 1, argv, i * sizeof(*argv));
+		return wkl_cli_run_report(&wkl_dump_report, argc - 1, argv + 1);
+	}
+	return wkl_cli_finish(NULL, wkl_error_usage("'report' needs -D, which makes it 'dump'"));
+}
+
+static int run_command(int argc, char **argv)
+{
+	for (const struct wkl_report *const *report = wkl_reports; *report; report++)
+		if (!strcmp(argv[0], (*report)->name))
+			return wkl_cli_run_report(*report, argc, argv);
+	for (const struct wkl_command *command = commands; command->name; command++)
+		if (!strcmp(argv[0], command->name))
+			return command->main(argc, argv);
+	if (!strcmp(argv[0], "report"))
+		return run_report_command(argc, argv);
+	return wkl_cli_finish(NULL, wkl_error_usage("unknown command '%s'", argv[0]));
+}
+
+int main(int argc, char **argv)
+{
+	char help_option[] = "--help";
+
+	// A failed write then comes back as an error, and a half-written file is removed.
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	wkl_cli_start_clock();
+
+	if (argc < 2)
+		return wkl_cli_finish(NULL,
+				      wkl_error_usage("name a command, such as 'info' or 'tasks'"));
+	if (!strcmp(argv[1], "help") && argc > 2)
+		return run_command(2, (char *[]){ argv[2], help_option, NULL });
+	if (!strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
+		return print_overview();
+	if (!strcmp(argv[1], "--version"))
+		return puts("wakeline " WKL_VERSION) < 0;
+	return run_command(argc - 1, argv + 1);
+}

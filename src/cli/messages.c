@@ -1,0 +1,74 @@
+/* All that goes to standard error. */
+
+#include "cli/cli.h"
+#include "table/escape.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define QUIET_MICROSECONDS 500000
+#define BAR_WIDTH 40
+#define STATUS_FAILED 1
+#define STATUS_USAGE 2
+
+static gint64 started;
+static int bar_percent = -1;
+
+void wkl_cli_start_clock(void)
+{
+	started = g_get_monotonic_time();
+}
+
+static void remove_bar(void)
+{
+	if (bar_percent >= 0)
+		fputs("\r\033[K", stderr);
+	bar_percent = -1;
+}
+
+void wkl_cli_progress(double share)
+{
+	static const char full[BAR_WIDTH + 1] = "########################################";
+	int percent = (int)(share * 100);
+
+	if (percent >= 100) {
+		remove_bar();
+	} else if (percent != bar_percent &&
+		   g_get_monotonic_time() - started > QUIET_MICROSECONDS && isatty(STDERR_FILENO)) {
+		fprintf(stderr, "\r[%-*.*s] %d%%", BAR_WIDTH, percent * BAR_WIDTH / 100, full,
+			percent);
+		bar_percent = percent;
+	}
+}
+
+static void print_message(const char *label, const char *sentence)
+{
+	g_autofree char *escaped = wkl_escape_string(sentence, WKL_ESCAPE_TERMINAL);
+
+	remove_bar();
+	fprintf(stderr, "wakeline: %s%s\n", label, escaped);
+}
+
+void wkl_cli_remark(enum wkl_remark kind, const char *sentence)
+{
+	print_message(kind == WKL_REMARK_WARNING ? "warning: " : "note: ", sentence);
+}
+
+int wkl_cli_finish(const char *command, struct wkl_error *error)
+{
+	int status = 0;
+
+	if (error && error->kind == WKL_ERROR_USAGE) {
+		g_autofree char *sentence =
+			g_strdup_printf("%s (see 'wakeline %s%s--help')", error->message,
+					command ?: "", command ? " " : "");
+
+		print_message("", sentence);
+		status = STATUS_USAGE;
+	} else if (error && error->kind != WKL_ERROR_CLOSED) {
+		print_message("", error->message);
+		status = STATUS_FAILED;
+	}
+	wkl_error_free(error);
+	return status;
+}

@@ -1,0 +1,114 @@
+/* Runs any report from its descriptor. */
+
+#include "cli/cli.h"
+#include "table/writer.h"
+
+#include <unistd.h>
+
+enum colour_use {
+	COLOUR_AUTO,
+	COLOUR_ALWAYS,
+	COLOUR_NEVER
+};
+
+struct cli_options {
+	const char *input, *output;
+	int format, colour;
+	int64_t jobs;
+};
+
+#define OPTION(member) offsetof(struct cli_options, member)
+
+static const struct wkl_option cli_options[] = {
+	{ "input", WKL_OPTION_TEXT, OPTION(input), "TRACE",
+	  "the trace: a file, a folder, or - for standard input (default: perf.data)", 'i' },
+	{ "output", WKL_OPTION_TEXT, OPTION(output), "FILE", "write the result to this file", 'o' },
+	{ "format", WKL_OPTION_CHOICE, OPTION(format), "text|csv|json",
+	  "text for people (default), or one table with times in nanoseconds" },
+	{ "stdio-color", WKL_OPTION_CHOICE, OPTION(colour), "auto|always|never",
+	  "colour (auto: on a terminal, unless NO_COLOR is set)" },
+	{ "jobs", WKL_OPTION_COUNT, OPTION(jobs), "N",
+	  "threads to use (default: one for each CPU allowed)" },
+	{ 0 },
+};
+
+static bool wants_colour(enum colour_use use, const struct wkl_output *output)
+{
+	if (use != COLOUR_AUTO)
+		return use == COLOUR_ALWAYS;
+	return wkl_output_is_terminal(output) && !*(g_getenv("NO_COLOR") ?: "") &&
+	       g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+static void show_remark(void *context, enum wkl_remark kind, const char *sentence)
+{
+	(void)context;
+	wkl_cli_remark(kind, sentence);
+}
+
+/* The context is the sink, if it writes to a terminal: a bar would then land among its rows. */
+static void show_progress(void *context, double share)
+{
+	const struct wkl_sink *sink = context;
+
+	wkl_cli_progress(sink && sink->rows ? 1 : share);
+}
+
+static struct wkl_error *run(const struct wkl_report *report, struct wkl_request *request,
+			     const struct cli_options *options)
+{
+	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(MIN(options->jobs, UINT16_MAX));
+	WKL_AUTO(wkl_output) struct wkl_output *output = NULL;
+
+	WKL_TRY(wkl_request_check_output(request, options->output));
+	WKL_TRY(wkl_output_open(options->output, &output));
+
+	WKL_AUTO(wkl_sink)
+	struct wkl_sink *sink = wkl_writer_new(output, pool, options->format,
+					       wants_colour(options->colour, output));
+
+	request->pool = pool;
+	request->sink = sink;
+	request->remark = show_remark;
+	request->progress = (struct wkl_progress){ show_progress,
+						   wkl_output_is_terminal(output) ? sink : NULL };
+	WKL_TRY(wkl_report_run(report, request));
+	return wkl_output_commit(output);
+}
+
+static struct wkl_error *choose_trace(const char *input, char **operands, int count,
+				      const char **path)
+{
+	if (count + !!input > 1)
+		return wkl_error_usage("give one trace at a time, not '%s' and '%s'",
+				       input ?: operands[0], operands[!input]);
+	*path = count ? operands[0] : input ?: "perf.data";
+	return NULL;
+}
+
+int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv)
+{
+	static const struct wkl_option no_options[] = { { 0 } };
+	g_autofree void *own_options = g_memdup2(report->defaults, report->options_size);
+	g_autofree char *synopsis = g_strconcat(report->name, " [OPTIONS] [TRACE]", NULL);
+	struct wkl_request request = { .options = own_options };
+	struct cli_options options = { 0 };
+	const struct wkl_option_group groups[] = {
+		{ "Options", report->options, own_options },
+		{ "Narrowing", report->can_be_narrowed ? wkl_narrowing_options : no_options,
+		  &request.common },
+		{ "Input and output", cli_options, &options },
+		{ NULL, wkl_input_options, &request.common },
+		{ 0 },
+	};
+	const struct wkl_usage usage = { synopsis, report->description, groups };
+	int first_operand;
+	struct wkl_error *error = wkl_cli_parse(&usage, argc, argv, &first_operand);
+
+	if (!error && first_operand >= 0)
+		error = choose_trace(options.input, argv + first_operand, argc - first_operand,
+				     &request.path)
+				?: run(report, &request, &options);
+	wkl_cli_clear_options(&usage);
+	return wkl_cli_finish(report->name, error);
+}

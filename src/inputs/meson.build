@@ -1,0 +1,5 @@
+sources += files(
+  'selection.c',
+  'trace.c',
+  'window.c',
+)

@@ -1,0 +1,69 @@
+/**
+ * @file
+ * Which threads the user wants to see.
+ *
+ * A selector is a TID, a PID, a name or a glob. Matching looks at strings, so consumers keep its
+ * result for each thread and ask again only when the thread's name or ids change.
+ */
+#pragma once
+
+#include "base/text.h"
+
+struct wkl_selector {
+	char *text;
+	/** The text as an id, or -1. */
+	int32_t id;
+};
+
+struct wkl_selectors {
+	WKL_ARRAY(struct wkl_selector) list;
+};
+
+/** Who a thread is at some moment. */
+struct wkl_identity {
+	/** NULL if not known. */
+	const char *name;
+	const char *cgroup;
+	int32_t tid, pid, container_pid;
+};
+
+/** Splits a comma list, in which `\,` is a comma inside a name. NULL gives an empty vector. */
+GStrv wkl_split_list(const char *list);
+
+void wkl_selectors_add(struct wkl_selectors *selectors, const char *text);
+void wkl_selectors_clear(struct wkl_selectors *selectors);
+bool wkl_selector_matches_name(const struct wkl_selector *selector, const char *name);
+bool wkl_selector_matches(const struct wkl_selector *selector, const struct wkl_identity *identity);
+
+struct wkl_selection_options {
+	char *limit_to_tasks, *filter_tasks, *cgroup, *container_pids;
+	bool children;
+};
+
+/** All zeros selects every thread. */
+struct wkl_selection {
+	struct wkl_selectors wanted, unwanted, cgroups, container_pids;
+	bool children;
+	/** Some threads may not be selected. */
+	bool active;
+};
+
+void wkl_selection_init(struct wkl_selection *selection,
+			const struct wkl_selection_options *options);
+void wkl_selection_clear(struct wkl_selection *selection);
+
+/** How to climb from a thread to its parent, which is 0 for none, and learn who that is. */
+struct wkl_lineage {
+	uint32_t (*parent_of)(const void *threads, uint32_t thread, struct wkl_identity *parent);
+	const void *threads;
+};
+
+bool wkl_selection_accepts(const struct wkl_selection *selection,
+			   const struct wkl_identity *identity, uint32_t thread,
+			   struct wkl_lineage lineage);
+
+struct wkl_model;
+
+/** Who the model's thread is now. */
+struct wkl_identity wkl_model_identity(const struct wkl_model *model, uint32_t thread);
+struct wkl_lineage wkl_model_lineage(const struct wkl_model *model);

@@ -1,0 +1,59 @@
+/**
+ * @file
+ * An open trace, and passes over it: of its events, or of what the kernel model makes of them.
+ * It keeps count of what each pass found missing, for the one warning at the end.
+ */
+#pragma once
+
+#include "event/merge.h"
+#include "kernel/model.h"
+
+/** Called now and then with a share from 0 to 1, and with 1 as each pass ends. */
+struct wkl_progress {
+	void (*report)(void *context, double share);
+	void *context;
+};
+
+struct wkl_trace {
+	struct wkl_source *source;
+	struct wkl_survey survey;
+	struct wkl_pool *pool;
+	struct wkl_progress progress;
+	/* The most that any pass found. */
+	struct wkl_merge_tally tally;
+	uint64_t broken_runs;
+};
+
+/** @p formats_from is the path of a trace that lends its tracepoint formats, or NULL. */
+struct wkl_error *wkl_trace_open(const char *path, const char *formats_from, struct wkl_pool *pool,
+				 struct wkl_trace **trace);
+void wkl_trace_free(struct wkl_trace *trace);
+WKL_DEFINE_AUTO(wkl_trace)
+
+/** Hands the subscribed events to @p take, a batch at a time. */
+struct wkl_error *wkl_trace_read(struct wkl_trace *trace,
+				 struct wkl_error *(*take)(void *context,
+							   struct wkl_event_batch batch),
+				 void *context);
+
+/**
+ * Runs a new model over the trace. @p take is called whenever the model has intervals or links,
+ * which are then dropped. @p model is set before the first call, and is the caller's to free.
+ */
+struct wkl_error *wkl_trace_replay(struct wkl_trace *trace, const struct wkl_model_options *options,
+				   struct wkl_error *(*take)(void *context,
+							     const struct wkl_model *model),
+				   void *context, struct wkl_model **model);
+
+/** Totals over the source's losses of one kind. */
+struct wkl_loss_summary {
+	uint64_t places, cpus, events;
+	/** Some of them do not say how many events they took. */
+	bool events_uncounted;
+};
+
+struct wkl_loss_summary wkl_summarise_losses(const struct wkl_source *source,
+					     enum wkl_loss_kind kind);
+
+/** One sentence on all that is missing from the trace, or NULL if nothing is. */
+char *wkl_trace_describe_missing(const struct wkl_trace *trace);

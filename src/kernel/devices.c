@@ -1,0 +1,271 @@
+/* Follows disk requests from issue to completion, and packets from sender to receiver. */
+
+#include "base/number.h"
+#include "kernel/machine.h"
+
+#include <arpa/inet.h>
+
+#define MINOR_BITS 20
+#define ETHERNET_HEADER 14
+/* Any device reuses a packet's memory; only a virtual pair hands the same packet straight on. */
+#define MAX_VIRTUAL_HOP WKL_MILLISECOND
+/* Packets that leave the machine are never matched, so the table is rebuilt now and then. */
+#define TRANSITS_BEFORE_SWEEP 65536
+#define MAX_TRANSIT_TIME (60 * WKL_SECOND)
+#define IPV4_SIZE 4
+#define IPV6_SIZE 16
+#define SOCKADDR_IN6_SIZE 28
+
+/* Forgets the transits that are over, or too old to be under way. */
+static void sweep_transits(struct wkl_machine *machine)
+{
+	struct wkl_map old = machine->by_transit_key;
+	__auto_type transits = machine->transits;
+
+	machine->by_transit_key = (struct wkl_map){ 0 };
+	memset(&machine->transits, 0, sizeof(machine->transits));
+	for (size_t i = 0; i <= old.mask; i++) {
+		const struct wkl_transit *transit =
+			old.slots[i].used ? &transits.items[old.slots[i].value - 1] : NULL;
+
+		if (transit && transit->open && machine->now - transit->time < MAX_TRANSIT_TIME)
+			machine->failed |= !wkl_array_append(&machine->transits, *transit) ||
+					   !wkl_map_put(&machine->by_transit_key, old.slots[i].key,
+							machine->transits.count);
+	}
+	machine->transits_kept = machine->transits.count;
+	wkl_array_clear(&transits);
+	wkl_map_clear(&old);
+}
+
+static void open_transit(struct wkl_machine *machine, uint64_t key, struct wkl_transit transit)
+{
+	if (machine->transits.count > 2 * machine->transits_kept + TRANSITS_BEFORE_SWEEP)
+		sweep_transits(machine);
+
+	uint32_t place = wkl_map_get(&machine->by_transit_key, key);
+
+	transit.open = true;
+	if (place)
+		machine->transits.items[place - 1] = transit;
+	else
+		machine->failed |=
+			!wkl_array_append(&machine->transits, transit) ||
+			!wkl_map_put(&machine->by_transit_key, key, machine->transits.count);
+}
+
+/* NULL if none is open. */
+static const struct wkl_transit *close_transit(struct wkl_machine *machine, uint64_t key)
+{
+	uint32_t place = wkl_map_get(&machine->by_transit_key, key);
+
+	if (!place || !machine->transits.items[place - 1].open)
+		return NULL;
+	machine->transits.items[place - 1].open = false;
+	return &machine->transits.items[place - 1];
+}
+
+void wkl_delivery_link(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t woken)
+{
+	struct wkl_delivery *delivery = &cpu->delivery;
+
+	if (!delivery->link_pending || (woken != WKL_IDLE && delivery->depth != cpu->depth))
+		return;
+	delivery->link_pending = false;
+	wkl_add_link(machine,
+		     (struct wkl_link){ delivery->waker.time, delivery->time, delivery->sender,
+					woken ?: wkl_object(WKL_OBJECT_DEVICE, delivery->device),
+					delivery->waker.detail, cpu->number, WKL_LAYER_NET });
+}
+
+void wkl_delivery_end(struct wkl_machine *machine, struct wkl_cpu *cpu)
+{
+	wkl_delivery_link(machine, cpu, WKL_IDLE);
+	cpu->delivery = (struct wkl_delivery){ 0 };
+}
+
+static struct wkl_delivery *begin_delivery(struct wkl_machine *machine, struct wkl_cpu *cpu,
+					   const struct wkl_event *event, enum wkl_waker_kind kind,
+					   uint32_t device)
+{
+	wkl_delivery_end(machine, cpu);
+	cpu->delivery = (struct wkl_delivery){
+		.waker = { .time = machine->now, .detail = device, .kind = kind },
+		.time = machine->now,
+		.depth = cpu->depth,
+		.context = event->context,
+		.device = device,
+	};
+	return &cpu->delivery;
+}
+
+static struct wkl_transit start_transit(struct wkl_machine *machine, struct wkl_cpu *cpu,
+					const struct wkl_meaning *meaning,
+					const struct wkl_event *event)
+{
+	struct wkl_waker origin = wkl_interrupt_blame(machine, cpu, meaning, event);
+
+	return (struct wkl_transit){
+		.time = machine->now,
+		.object = wkl_waker_object(machine, &origin),
+		.label = wkl_label_bytes(machine, wkl_part_bytes(meaning, WKL_PART_NAME, event)),
+		.size = wkl_part_or(meaning, WKL_PART_SIZE, event, 0),
+		.cpu = cpu->number,
+	};
+}
+
+static uint64_t request_key(const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	uint64_t sector = wkl_part(meaning, WKL_PART_SECTOR, event);
+
+	// A flush has no sector, which its issue gives as 0 and its completion as -1.
+	return wkl_mix(wkl_part(meaning, WKL_PART_NUMBER, event),
+		       sector == UINT64_MAX ? 0 : sector);
+}
+
+static void complete_request(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			     const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	uint32_t number = wkl_part(meaning, WKL_PART_NUMBER, event);
+	uint32_t device = wkl_label(machine, wkl_label_key(WKL_LABEL_DISK, number), "%u:%u",
+				    number >> MINOR_BITS, number & ((1U << MINOR_BITS) - 1));
+	const struct wkl_transit *request = close_transit(machine, request_key(meaning, event));
+
+	if (request)
+		wkl_add_link(machine,
+			     (struct wkl_link){ request->time, machine->now, request->object,
+						wkl_object(WKL_OBJECT_DEVICE, device),
+						request->label, cpu->number, WKL_LAYER_BLOCK });
+	begin_delivery(machine, cpu, event, WKL_WAKER_DISK, device);
+}
+
+static void name_peer(struct wkl_machine *machine, struct wkl_delivery *delivery,
+		      const uint8_t *address, size_t size, int64_t port)
+{
+	uint64_t key = wkl_mix_bytes(wkl_mix(WKL_LABEL_PEER, port), address, size);
+	char text[INET6_ADDRSTRLEN];
+
+	if ((delivery->waker.detail = wkl_map_get(&machine->labels, key)))
+		return;
+	inet_ntop(size == IPV4_SIZE ? AF_INET : AF_INET6, address, text, sizeof(text));
+	if (port < 0)
+		delivery->waker.detail = wkl_label_set(machine, key, "%s", text);
+	else
+		delivery->waker.detail = wkl_label_set(
+			machine, key, size == IPV4_SIZE ? "%s:%d" : "[%s]:%d", text, (int)port);
+}
+
+/* LTTng gives an address as an array of bytes or of 16-bit groups, in the reader's own widths. */
+static void name_peer_from_header(struct wkl_machine *machine, struct wkl_delivery *delivery,
+				  const struct wkl_meaning *meaning, const struct wkl_event *event,
+				  bool is_ipv6)
+{
+	enum wkl_part part = is_ipv6 ? WKL_PART_ADDRESS_6 : WKL_PART_ADDRESS;
+	struct wkl_bytes bytes = wkl_part_bytes(meaning, part, event);
+	const struct wkl_field *field = meaning->parts[part];
+	size_t count = is_ipv6 ? IPV6_SIZE / 2 : IPV4_SIZE;
+	uint8_t address[IPV6_SIZE], *out = address;
+
+	if (!bytes.start || bytes.size != count * field->element_size)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t group = wkl_load_integer(bytes.start + i * field->element_size,
+						  field->element_size, false, field->swap);
+
+		if (is_ipv6)
+			*out++ = group >> 8;
+		*out++ = group;
+	}
+	name_peer(machine, delivery, address, out - address,
+		  wkl_part_or(meaning, is_ipv6 ? WKL_PART_PORT_6 : WKL_PART_PORT, event, -1));
+}
+
+static bool is_same_packet(const struct wkl_machine *machine, const struct wkl_transit *sent,
+			   const struct wkl_cpu *cpu, uint32_t device, uint32_t size)
+{
+	if (sent->size != size && sent->size != size + ETHERNET_HEADER)
+		return false;
+	if (sent->label == device)
+		return !strcmp(machine->model.texts.all.items[device]->bytes, "lo");
+	return sent->cpu == cpu->number && machine->now - sent->time < MAX_VIRTUAL_HOP;
+}
+
+static uint64_t packet_key(const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	return wkl_part(meaning, WKL_PART_NUMBER, event);
+}
+
+static void receive_packet(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			   const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	uint32_t device = wkl_label_bytes(machine, wkl_part_bytes(meaning, WKL_PART_NAME, event));
+	struct wkl_delivery *delivery =
+		begin_delivery(machine, cpu, event, WKL_WAKER_NETWORK, device);
+	const struct wkl_transit *sent = close_transit(machine, packet_key(meaning, event));
+
+	name_peer_from_header(machine, delivery, meaning, event, false);
+	name_peer_from_header(machine, delivery, meaning, event, true);
+	if (!sent || !is_same_packet(machine, sent, cpu, device,
+				     wkl_part_or(meaning, WKL_PART_SIZE, event, 0)))
+		return;
+	delivery->link_pending = true;
+	delivery->sender = sent->object;
+	delivery->waker.time = sent->time;
+	if (wkl_object_kind(sent->object) == WKL_OBJECT_THREAD)
+		delivery->waker.thread = sent->object;
+}
+
+/* tcp_probe has the peer as a struct sockaddr_in or sockaddr_in6, or in text traces as printed. */
+static void probe_peer(struct wkl_machine *machine, struct wkl_cpu *cpu,
+		       const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	struct wkl_bytes socket = wkl_part_bytes(meaning, WKL_PART_ADDRESS, event);
+	struct wkl_delivery *delivery = &cpu->delivery;
+	int64_t port = wkl_part_or(meaning, WKL_PART_PORT, event, -1);
+
+	if (delivery->waker.kind != WKL_WAKER_NETWORK)
+		return;
+	if (socket.size != SOCKADDR_IN6_SIZE) {
+		delivery->waker.detail =
+			wkl_label_bytes(machine, wkl_part_bytes(meaning, WKL_PART_NAME, event))
+				?: delivery->waker.detail;
+		return;
+	}
+	if (wkl_load_u16(socket.start, meaning->parts[WKL_PART_ADDRESS]->swap) == AF_INET)
+		name_peer(machine, delivery, socket.start + offsetof(struct sockaddr_in, sin_addr),
+			  IPV4_SIZE, port);
+	else
+		name_peer(machine, delivery,
+			  socket.start + offsetof(struct sockaddr_in6, sin6_addr), IPV6_SIZE, port);
+}
+
+void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			    const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	switch (meaning->kind) {
+	case WKL_MEANS_BLOCK_ISSUE:
+		open_transit(machine, request_key(meaning, event),
+			     start_transit(machine, cpu, meaning, event));
+		break;
+	case WKL_MEANS_BLOCK_COMPLETE:
+		complete_request(machine, cpu, meaning, event);
+		break;
+	case WKL_MEANS_BLOCK_DEVICE:
+		machine->failed |= !wkl_map_put(
+			&machine->labels,
+			wkl_label_key(WKL_LABEL_DISK,
+				      (uint32_t)wkl_part(meaning, WKL_PART_NUMBER, event)),
+			wkl_label_bytes(machine, wkl_part_bytes(meaning, WKL_PART_NAME, event)));
+		break;
+	case WKL_MEANS_PACKET_SENT:
+		open_transit(machine, packet_key(meaning, event),
+			     start_transit(machine, cpu, meaning, event));
+		break;
+	case WKL_MEANS_PACKET_RECEIVED:
+		receive_packet(machine, cpu, meaning, event);
+		break;
+	default:
+		probe_peer(machine, cpu, meaning, event);
+		break;
+	}
+}

@@ -1,0 +1,220 @@
+/**
+ * @file
+ * The model's own state, shared by its parts: threads.c knows who a tid is, scheduler.c moves
+ * threads between states, interrupts.c and devices.c work out who wakes them, and model.c deals
+ * the events out.
+ *
+ * Running out of memory sticks in `failed`; a failed look-up then gives the idle thread.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "kernel/holes.h"
+#include "kernel/model.h"
+
+/** As a CPU's current thread or tid: not known. */
+#define WKL_NOBODY INT32_MIN
+#define WKL_MAX_NESTING 8
+
+struct wkl_frame {
+	int64_t entered;
+	/** The kind of the event that entered it. */
+	enum wkl_meaning_kind kind;
+	struct wkl_waker waker;
+};
+
+/** The disk request or the packet that a CPU is handling. */
+struct wkl_delivery {
+	/** WKL_WAKER_UNKNOWN if there is none. */
+	struct wkl_waker waker;
+	int64_t time;
+	unsigned depth;
+	uint8_t context;
+	/** A packet whose link waits to learn which thread it wakes. */
+	bool link_pending;
+	uint32_t device, sender;
+};
+
+struct wkl_cpu {
+	int32_t tid;
+	uint32_t thread;
+	int16_t number;
+	bool idle;
+	/** A switch or a loss has been seen here. */
+	bool started;
+	/** Switches are missing here with no loss to explain them. */
+	bool unreliable;
+	/** The last switch, to recognise one that was recorded twice. */
+	uint16_t switch_type;
+	uint32_t previous;
+	int64_t idle_since;
+	uint8_t idle_begin;
+
+	unsigned depth;
+	struct wkl_frame frames[WKL_MAX_NESTING];
+	struct wkl_delivery delivery;
+};
+
+/** A disk request or a packet that is under way. */
+struct wkl_transit {
+	int64_t time;
+	uint32_t object, label, size;
+	int16_t cpu;
+	bool open;
+};
+
+struct wkl_machine {
+	struct wkl_model model;
+	int64_t now;
+	struct wkl_model_options options;
+	bool failed, lossy;
+	/** Switches come as records, not as the tracepoint. */
+	bool uses_records;
+	/** Only followed threads' states can be trusted. */
+	bool per_task;
+	bool sees_wakeups, sees_births;
+	uint64_t kinds;
+	int priority_bias;
+
+	const struct wkl_source *source;
+	const struct wkl_survey *survey;
+	/** By event type. */
+	struct wkl_meaning *meanings;
+	/** By CPU + 1: the first stands for events with no CPU. */
+	WKL_ARRAY(struct wkl_cpu) cpus;
+	struct wkl_holes holes;
+	/** From a tid to its latest thread. */
+	struct wkl_map by_tid;
+	/** From the recorder's own tid to the thread, if the two numberings differ. */
+	struct wkl_map by_foreign_tid;
+
+	struct wkl_idleness idleness;
+	int64_t idleness_time;
+	int idle_cpus;
+
+	/** From a wkl_label_key() to the index of a text, so that no event needs a string hashed.
+	 */
+	struct wkl_map labels;
+	/** From a request's or a packet's key to 1 + its place in `transits`. */
+	struct wkl_map by_transit_key;
+	WKL_ARRAY(struct wkl_transit) transits;
+	size_t transits_kept;
+	/** In record mode: how the tracepoint said that each CPU's thread is about to leave. */
+	enum wkl_departure announced;
+	int32_t announced_tid;
+};
+
+WKL_HOT struct wkl_thread *wkl_thread_at(struct wkl_machine *machine, uint32_t index)
+{
+	return &machine->model.threads.items[index];
+}
+
+WKL_HOT bool wkl_wants_layer(const struct wkl_machine *machine, enum wkl_layer layer)
+{
+	return machine->options.layers >> layer & 1;
+}
+
+WKL_HOT void wkl_add_link(struct wkl_machine *machine, struct wkl_link link)
+{
+	if (wkl_wants_layer(machine, link.layer))
+		machine->failed |= !wkl_array_append(&machine->model.links, link);
+}
+
+/* threads.c */
+uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid);
+uint32_t wkl_thread_revive(struct wkl_machine *machine, int32_t tid, struct wkl_bytes name);
+void wkl_thread_rename(struct wkl_machine *machine, uint32_t index, struct wkl_bytes name);
+/** The thread on the CPU at an event: WKL_IDLE, a thread, or (uint32_t)WKL_NOBODY. */
+uint32_t wkl_thread_on_cpu(struct wkl_machine *machine, const struct wkl_cpu *cpu,
+			   const struct wkl_meaning *meaning, const struct wkl_event *event);
+void wkl_thread_learn_foreign_pid(struct wkl_machine *machine, uint32_t index,
+				  const struct wkl_event *event);
+/** If a switch from @p tid is explained by an exec in another thread than the leader, applies it.
+ */
+bool wkl_thread_follow_exec(struct wkl_machine *machine, struct wkl_cpu *cpu, int32_t tid,
+			    bool dies);
+void wkl_threads_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			    const struct wkl_meaning *meaning, const struct wkl_event *event);
+
+/** The living thread with this tid, which is new if there is none. @p name may be empty. */
+WKL_HOT uint32_t wkl_thread_find(struct wkl_machine *machine, int32_t tid,
+				 const struct wkl_meaning *meaning, enum wkl_part name,
+				 const struct wkl_event *event)
+{
+	uint32_t index = wkl_map_get(&machine->by_tid, (uint32_t)tid);
+	const struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (G_LIKELY(thread->named_by_kernel && thread->state != WKL_STATE_DEAD) && (index || !tid))
+		return index;
+	return wkl_thread_revive(machine, tid, wkl_part_bytes(meaning, name, event));
+}
+
+/* scheduler.c */
+/** Ends the thread's interval now, or where a loss cuts it, and begins one in @p state. */
+void wkl_thread_change(struct wkl_machine *machine, uint32_t index, enum wkl_state state,
+		       enum wkl_edge edge);
+/** The thread is gone, and how it spent its last time is not known. */
+void wkl_thread_retire(struct wkl_machine *machine, uint32_t index);
+/** The thread is seen on the CPU, although its switch in was not. */
+void wkl_scheduler_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index);
+void wkl_scheduler_leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
+			 enum wkl_departure departure);
+void wkl_scheduler_start(struct wkl_machine *machine);
+void wkl_scheduler_switch(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			  const struct wkl_meaning *meaning, const struct wkl_event *event);
+void wkl_scheduler_switch_record(struct wkl_machine *machine, struct wkl_cpu *cpu,
+				 const struct wkl_meaning *meaning, const struct wkl_event *event);
+void wkl_scheduler_wake(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			const struct wkl_meaning *meaning, const struct wkl_event *event);
+void wkl_scheduler_migrate(struct wkl_machine *machine, const struct wkl_meaning *meaning,
+			   const struct wkl_event *event);
+void wkl_scheduler_lose(struct wkl_machine *machine, struct wkl_cpu *cpu);
+void wkl_scheduler_finish(struct wkl_machine *machine);
+
+/* labels.c */
+enum wkl_label_kind {
+	WKL_LABEL_WORD,
+	WKL_LABEL_IRQ,
+	WKL_LABEL_VECTOR,
+	WKL_LABEL_DISK,
+	WKL_LABEL_CGROUP,
+	WKL_LABEL_BYTES,
+	WKL_LABEL_PEER,
+};
+
+static inline uint64_t wkl_label_key(enum wkl_label_kind kind, uint64_t number)
+{
+	return (uint64_t)kind << 60 ^ number;
+}
+
+/** Makes the text for @p key, replacing any, and returns its index. */
+uint32_t wkl_label_set(struct wkl_machine *machine, uint64_t key, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
+/** The text for @p key; the format is only used the first time. */
+#define wkl_label(machine, key, ...) \
+	(wkl_map_get(&(machine)->labels, key) ?: wkl_label_set(machine, key, __VA_ARGS__))
+/** For a string constant. */
+uint32_t wkl_label_word(struct wkl_machine *machine, const char *word);
+/** For a short text from an event, such as a device's name. */
+uint32_t wkl_label_bytes(struct wkl_machine *machine, struct wkl_bytes bytes);
+uint64_t wkl_mix(uint64_t a, uint64_t b);
+uint64_t wkl_mix_bytes(uint64_t seed, const uint8_t *bytes, size_t size);
+
+/* interrupts.c */
+void wkl_interrupt_enter(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			 const struct wkl_meaning *meaning, const struct wkl_event *event);
+void wkl_interrupt_exit(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			const struct wkl_meaning *meaning, const struct wkl_event *event);
+/** Who causes @p event: the thread on the CPU, or the interrupt that it is handling. */
+struct wkl_waker wkl_interrupt_blame(struct wkl_machine *machine, struct wkl_cpu *cpu,
+				     const struct wkl_meaning *meaning,
+				     const struct wkl_event *event);
+/** The object that stands for a waker in links. */
+uint32_t wkl_waker_object(struct wkl_machine *machine, const struct wkl_waker *waker);
+
+/* devices.c */
+void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			    const struct wkl_meaning *meaning, const struct wkl_event *event);
+/** Gives a packet's pending link, to @p woken or, for WKL_IDLE, to its device. */
+void wkl_delivery_link(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t woken);
+void wkl_delivery_end(struct wkl_machine *machine, struct wkl_cpu *cpu);

@@ -1,0 +1,196 @@
+#include "kernel/machine.h"
+
+#define IDENTITY_KINDS                                                                  \
+	(WKL_KIND(FORK) | WKL_KIND(EXEC) | WKL_KIND(EXIT) | WKL_KIND(IDENTITY) |        \
+	 WKL_KIND(CONTAINER_IDENTITY) | WKL_KIND(FORK_RECORD) | WKL_KIND(EXEC_RECORD) | \
+	 WKL_KIND(EXIT_RECORD))
+/* Each kind of exit follows its entry. */
+#define INTERRUPT_KINDS (WKL_INTERRUPT_KINDS | WKL_INTERRUPT_KINDS << 1)
+#define DEVICE_KINDS                                                                 \
+	(WKL_KIND(BLOCK_ISSUE) | WKL_KIND(BLOCK_COMPLETE) | WKL_KIND(BLOCK_DEVICE) | \
+	 WKL_KIND(PACKET_SENT) | WKL_KIND(PACKET_RECEIVED) | WKL_KIND(PACKET_PEER))
+#define WAKER_LAYERS (1U << WKL_LAYER_WAKEUP | 1U << WKL_LAYER_BLOCK | 1U << WKL_LAYER_NET)
+
+static uint64_t needed_kinds(const struct wkl_machine *machine)
+{
+	const struct wkl_model_options *options = &machine->options;
+	uint64_t kinds = WKL_SWITCH_KINDS | IDENTITY_KINDS | WKL_KIND(LOSS);
+
+	if (options->wakers || options->states & 1U << WKL_STATE_RUNNABLE)
+		kinds |= WKL_WAKE_KINDS | WKL_KIND(WAKEUP_NEW) | WKL_KIND(MIGRATION);
+	if (options->wakers)
+		kinds |= INTERRUPT_KINDS | DEVICE_KINDS;
+	if (wkl_wants_layer(machine, WKL_LAYER_IRQ))
+		kinds |= INTERRUPT_KINDS;
+	if (wkl_wants_layer(machine, WKL_LAYER_MIGRATION))
+		kinds |= WKL_KIND(MIGRATION);
+	if (options->cgroups)
+		kinds |= WKL_KIND(CGROUP_RECORD);
+	kinds &= machine->survey->kinds;
+	// An entry that no exit follows would claim all that comes after it.
+	return kinds & ~(WKL_INTERRUPT_KINDS & ~(kinds >> 1));
+}
+
+static void subscribe(struct wkl_machine *machine, struct wkl_source *source)
+{
+	wkl_source_unsubscribe_all(source);
+	for (size_t i = 0; i < source->types.count; i++) {
+		struct wkl_event_type *type = source->types.items[i];
+		struct wkl_meaning *meaning = &machine->meanings[i];
+
+		*meaning = wkl_meaning_of(type);
+		if (!(machine->kinds >> meaning->kind & 1)) {
+			meaning->kind = WKL_MEANS_NOTHING;
+			continue;
+		}
+		wkl_meaning_subscribe(meaning, type);
+		if (meaning->kind == WKL_MEANS_SWITCH && machine->kinds & WKL_KIND(CGROUP_RECORD))
+			wkl_event_type_subscribe(type, WKL_SUBSCRIBE_SAMPLES);
+	}
+}
+
+static bool add_idle_thread(struct wkl_machine *machine)
+{
+	struct wkl_model *model = &machine->model;
+	bool has_empty_text = wkl_texts_intern(&model->texts, "", 0);
+	struct wkl_thread idle = {
+		.name = wkl_texts_intern(&model->texts, "swapper", SIZE_MAX),
+		.priority = WKL_NO_PRIORITY,
+		.state = WKL_STATE_RUNNING,
+		.named_by_kernel = true,
+		.followed = true,
+		.born = WKL_NO_TIME,
+		.container_pid = WKL_NO_ID,
+	};
+
+	return has_empty_text && idle.name && wkl_array_append(&model->threads, idle);
+}
+
+struct wkl_error *wkl_model_new(struct wkl_source *source, const struct wkl_survey *survey,
+				const struct wkl_model_options *options, struct wkl_model **result)
+{
+	struct wkl_machine *machine = g_new0(struct wkl_machine, 1);
+	WKL_AUTO(wkl_model) struct wkl_model *model = &machine->model;
+
+	machine->source = source;
+	machine->survey = survey;
+	machine->options = *options;
+	machine->options.wakers |= !!(options->layers & WAKER_LAYERS);
+	machine->now = source->start == WKL_NO_TIME ? 0 : source->start;
+	machine->kinds = needed_kinds(machine);
+	machine->uses_records = machine->kinds & WKL_SWITCH_RECORDS;
+	machine->per_task = source->facts.per_task;
+	machine->sees_wakeups = machine->kinds & WKL_WAKE_KINDS;
+	machine->sees_births = machine->kinds & (WKL_KIND(FORK) | WKL_KIND(FORK_RECORD));
+	machine->priority_bias = source->facts.priority_bias;
+	WKL_TRY_ALLOC(machine->meanings = g_try_new(struct wkl_meaning, source->types.count));
+	WKL_TRY_ALLOC(wkl_holes_init(&machine->holes, source) && add_idle_thread(machine) &&
+		      wkl_array_extend(&machine->cpus, 1 + source->facts.cpu_count));
+	machine->lossy = machine->holes.lists.count;
+	subscribe(machine, source);
+	wkl_scheduler_start(machine);
+	*result = g_steal_pointer(&model);
+	return NULL;
+}
+
+void wkl_model_free(struct wkl_model *model)
+{
+	struct wkl_machine *machine = (struct wkl_machine *)model;
+
+	wkl_array_clear(&model->threads);
+	wkl_array_clear(&model->intervals);
+	wkl_array_clear(&model->links);
+	wkl_texts_clear(&model->texts);
+	wkl_array_clear(&machine->cpus);
+	wkl_array_clear(&machine->transits);
+	wkl_holes_clear(&machine->holes);
+	wkl_map_clear(&machine->by_tid);
+	wkl_map_clear(&machine->by_foreign_tid);
+	wkl_map_clear(&machine->labels);
+	wkl_map_clear(&machine->by_transit_key);
+	g_free(machine->meanings);
+	g_free(machine);
+}
+
+/* A CPU that the index did not meet can only have bookkeeping records, which need none. */
+WKL_HOT struct wkl_cpu *cpu_of(struct wkl_machine *machine, const struct wkl_event *event)
+{
+	size_t place = event->cpu + 1;
+
+	return &machine->cpus.items[place < machine->cpus.count ? place : 0];
+}
+
+static void take_rare_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			    const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	uint64_t kind = UINT64_C(1) << meaning->kind;
+
+	if (kind & WKL_INTERRUPT_KINDS) {
+		wkl_interrupt_enter(machine, cpu, meaning, event);
+	} else if (kind & INTERRUPT_KINDS) {
+		wkl_interrupt_exit(machine, cpu, meaning, event);
+	} else if (kind & WKL_KIND(MIGRATION)) {
+		wkl_scheduler_migrate(machine, meaning, event);
+	} else if (kind & WKL_SWITCH_RECORDS) {
+		wkl_scheduler_switch_record(machine, cpu, meaning, event);
+	} else if (kind & DEVICE_KINDS) {
+		wkl_devices_take_event(machine, cpu, meaning, event);
+	} else if (kind & IDENTITY_KINDS) {
+		wkl_threads_take_event(machine, cpu, meaning, event);
+	} else if (kind & WKL_KIND(CGROUP_RECORD)) {
+		struct wkl_bytes path = wkl_part_bytes(meaning, WKL_PART_NAME, event);
+
+		wkl_label_set(
+			machine,
+			wkl_label_key(WKL_LABEL_CGROUP, wkl_part(meaning, WKL_PART_NUMBER, event)),
+			"%.*s", (int)path.size, (const char *)path.start);
+	} else if (kind & WKL_KIND(LOSS) &&
+		   !((const struct wkl_loss *)event->payload)->user_space) {
+		WKL_FOR_EACH (affected, &machine->cpus)
+			if (affected == cpu || event->cpu == WKL_NO_ID)
+				wkl_scheduler_lose(machine, affected);
+	}
+}
+
+struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event *const *events,
+				 size_t count)
+{
+	struct wkl_machine *machine = (struct wkl_machine *)model;
+	int64_t end = machine->source->end;
+
+	for (size_t i = 0; i < count && !machine->failed; i++) {
+		const struct wkl_event *event = events[i];
+		const struct wkl_meaning *meaning = &machine->meanings[event->type];
+		struct wkl_cpu *cpu = cpu_of(machine, event);
+
+		// An event that is late must not make a duration negative.
+		machine->now = MAX(machine->now, MIN(event->time, end));
+		if (meaning->kind == WKL_MEANS_SWITCH)
+			wkl_scheduler_switch(machine, cpu, meaning, event);
+		else if (meaning->kind >= WKL_MEANS_WAKING && meaning->kind <= WKL_MEANS_WAKEUP_NEW)
+			wkl_scheduler_wake(machine, cpu, meaning, event);
+		else if (meaning->kind != WKL_MEANS_NOTHING)
+			take_rare_event(machine, cpu, meaning, event);
+	}
+	WKL_TRY_ALLOC(!machine->failed);
+	return NULL;
+}
+
+struct wkl_error *wkl_model_finish(struct wkl_model *model)
+{
+	struct wkl_machine *machine = (struct wkl_machine *)model;
+
+	wkl_scheduler_finish(machine);
+	WKL_TRY_ALLOC(!machine->failed);
+	return NULL;
+}
+
+bool wkl_model_find_subject(struct wkl_model *model, const struct wkl_event *event,
+			    uint32_t *thread)
+{
+	struct wkl_machine *machine = (struct wkl_machine *)model;
+
+	*thread = wkl_thread_on_cpu(machine, cpu_of(machine, event),
+				    &machine->meanings[event->type], event);
+	return *thread != (uint32_t)WKL_NOBODY;
+}

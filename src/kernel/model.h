@@ -1,0 +1,229 @@
+/**
+ * @file
+ * The kernel model: one state machine that turns events into intervals of thread state, and into
+ * links between threads, CPUs, interrupts and devices. Every analysis consumes these; none decodes
+ * a scheduler event itself.
+ *
+ * A thread's intervals tile its life, and come in order. Intervals of different threads come as
+ * they end. What the trace does not show is WKL_STATE_UNKNOWN. docs/model.md gives the rules.
+ */
+#pragma once
+
+#include "base/text.h"
+#include "kernel/survey.h"
+
+/** The thread that stands for every CPU's idle task. As a waker or a parent it means none. */
+#define WKL_IDLE 0
+#define WKL_NO_PRIORITY INT16_MIN
+
+enum wkl_state {
+	WKL_STATE_UNKNOWN,
+	WKL_STATE_RUNNING,
+	WKL_STATE_RUNNABLE,
+	WKL_STATE_SLEEPING,
+	WKL_STATE_UNINTERRUPTIBLE,
+	WKL_STATE_COUNT,
+	/* Of a thread, but never of an interval. */
+	/** Only its name is known so far. */
+	WKL_STATE_UNSEEN = WKL_STATE_COUNT,
+	WKL_STATE_DEAD,
+};
+
+/** What begins or ends an interval. */
+enum wkl_edge {
+	/** The start or the end of the trace. */
+	WKL_EDGE_TRACE,
+	/** Events are missing. */
+	WKL_EDGE_LOSS,
+	WKL_EDGE_FORK,
+	WKL_EDGE_WAKEUP,
+	WKL_EDGE_SWITCH_IN,
+	/** It left the CPU still runnable. */
+	WKL_EDGE_PREEMPTION,
+	WKL_EDGE_BLOCK,
+	WKL_EDGE_EXIT,
+};
+
+enum wkl_waker_kind {
+	/** The trace does not show it. */
+	WKL_WAKER_UNKNOWN,
+	WKL_WAKER_THREAD,
+	WKL_WAKER_TIMER,
+	WKL_WAKER_DISK,
+	WKL_WAKER_NETWORK,
+	WKL_WAKER_INTERRUPT,
+};
+
+/** What ended a sleep. */
+struct wkl_waker {
+	/** When `thread` acted: the waking, or the sending of the packet. */
+	int64_t time;
+	/** The waker, or a packet's sender; otherwise WKL_IDLE. */
+	uint32_t thread;
+	/** The device, interrupt or peer, as an index into the model's texts; 0 for none. */
+	uint32_t detail;
+	enum wkl_waker_kind kind;
+};
+
+/** Idle time since the trace began. */
+struct wkl_idleness {
+	/** While at least one CPU was idle. */
+	int64_t any;
+	/** Summed over the CPUs; it may wrap around. */
+	uint64_t sum;
+};
+
+struct wkl_interval {
+	int64_t start, end;
+	/** The thread's name and ids as the interval ends; NULL or WKL_NO_ID if not known. */
+	const struct wkl_text *name;
+	int32_t tid, pid;
+	uint32_t thread;
+	/** Where it ran, where it waited to run, or where it last ran. */
+	int16_t cpu;
+	/** The kernel's own: 0 to 99 are real-time, 120 is nice 0, and lower wins. */
+	int16_t priority;
+	/** enum wkl_state, and two enum wkl_edge. */
+	uint8_t state, begin, finish;
+	union {
+		/** Unless it is running or runnable, with wkl_model_options.wakers. */
+		struct wkl_waker waker;
+		/** If it is runnable, with wkl_model_options.idleness: during this interval. */
+		struct wkl_idleness idleness;
+	};
+};
+
+/** A stay on a CPU whose start and end were both seen. */
+static inline bool wkl_interval_is_whole_run(const struct wkl_interval *interval)
+{
+	return interval->state == WKL_STATE_RUNNING && interval->begin == WKL_EDGE_SWITCH_IN &&
+	       interval->finish >= WKL_EDGE_PREEMPTION;
+}
+
+/** A wait for a CPU whose start and end were both seen. */
+static inline bool wkl_interval_is_delay(const struct wkl_interval *interval)
+{
+	return interval->state == WKL_STATE_RUNNABLE && interval->finish == WKL_EDGE_SWITCH_IN &&
+	       (interval->begin == WKL_EDGE_WAKEUP || interval->begin == WKL_EDGE_PREEMPTION);
+}
+
+enum wkl_layer {
+	WKL_LAYER_SWITCH,
+	WKL_LAYER_WAKEUP,
+	WKL_LAYER_FORK,
+	WKL_LAYER_MIGRATION,
+	WKL_LAYER_IRQ,
+	WKL_LAYER_BLOCK,
+	WKL_LAYER_NET,
+	WKL_LAYER_COUNT,
+};
+
+enum wkl_object_kind {
+	/** Numbered by thread index. */
+	WKL_OBJECT_THREAD,
+	WKL_OBJECT_CPU,
+	/* Numbered by the index of their name among the texts. */
+	WKL_OBJECT_INTERRUPT,
+	WKL_OBJECT_DEVICE,
+};
+
+/** An object is a kind and a number in one word. A thread's is simply its index. */
+#define WKL_OBJECT_BITS 28
+
+static inline uint32_t wkl_object(enum wkl_object_kind kind, uint32_t number)
+{
+	return (uint32_t)kind << WKL_OBJECT_BITS | number;
+}
+
+static inline enum wkl_object_kind wkl_object_kind(uint32_t object)
+{
+	return object >> WKL_OBJECT_BITS;
+}
+
+static inline uint32_t wkl_object_number(uint32_t object)
+{
+	return object & ((1U << WKL_OBJECT_BITS) - 1);
+}
+
+/** From a cause to its effect. Links come as they end. */
+struct wkl_link {
+	int64_t from_time, to_time;
+	uint32_t from, to;
+	/** An index into the texts; in the migration layer, the thread that moved. */
+	uint32_t label;
+	int16_t cpu;
+	/** enum wkl_layer */
+	uint8_t layer;
+	/** An interrupt inside another one. */
+	bool nested;
+};
+
+/** One life of a tid. */
+struct wkl_thread {
+	/** The latest; NULL if not known. */
+	const struct wkl_text *name;
+	int32_t tid, pid;
+
+	/* The model's own. */
+	int64_t since;
+	int16_t cpu, priority;
+	uint8_t state, begin;
+	bool woken_early, named_by_kernel, followed, exiting;
+	struct wkl_idleness idleness_at_start;
+	struct wkl_waker early_waker;
+
+	/** Its life, as far as the trace shows it. `born` is WKL_NO_TIME until it is seen. */
+	int64_t born, died;
+	uint32_t parent;
+	/** How many threads had this tid before. */
+	uint32_t incarnation;
+	/** Its process id inside its container, or WKL_NO_ID. */
+	int32_t container_pid;
+	/** Its cgroup's path, or NULL. */
+	const struct wkl_text *cgroup;
+};
+
+struct wkl_model_options {
+	/** Bits, by enum wkl_state, of the intervals to give. */
+	unsigned states;
+	/** Bits, by enum wkl_layer, of the links to give. */
+	unsigned layers;
+	/** Give the idle task's runs too. */
+	bool idle_runs;
+	bool wakers, cgroups;
+	/** Measure idle time, between these two times only. */
+	bool idleness;
+	int64_t idleness_from, idleness_to;
+};
+
+#define WKL_ALL_STATES ((1U << WKL_STATE_COUNT) - 1)
+
+/** The part of the model that consumers read. */
+struct wkl_model {
+	/** By dense index. The array moves as it grows. */
+	WKL_ARRAY(struct wkl_thread) threads;
+	/** Index 0 is the empty text. */
+	struct wkl_texts texts;
+	/** What has ended since the consumer last emptied these. */
+	WKL_ARRAY(struct wkl_interval) intervals;
+	WKL_ARRAY(struct wkl_link) links;
+	/** Runs whose start or end is missing, although the trace covers it. */
+	uint64_t broken_runs;
+};
+
+/** Subscribes to what the options need, and to nothing else. Borrows the source and the survey. */
+struct wkl_error *wkl_model_new(struct wkl_source *source, const struct wkl_survey *survey,
+				const struct wkl_model_options *options, struct wkl_model **model);
+void wkl_model_free(struct wkl_model *model);
+WKL_DEFINE_AUTO(wkl_model)
+
+/** Takes the next events in time order. Those that it did not subscribe to do no harm. */
+struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event *const *events,
+				 size_t count);
+/** Ends every open interval at the end of the trace. */
+struct wkl_error *wkl_model_finish(struct wkl_model *model);
+
+/** The thread that was on the CPU at an event which the model is about to take. False if unknown.
+ */
+bool wkl_model_find_subject(struct wkl_model *model, const struct wkl_event *event,
+			    uint32_t *thread);

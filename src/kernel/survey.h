@@ -1,0 +1,32 @@
+/**
+ * @file
+ * A look at the start of a trace, to settle what its metadata leaves open before the model runs.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "kernel/task_state.h"
+#include "kernel/vocabulary.h"
+
+struct wkl_survey {
+	/** The kinds of event to rely on: where two tell the same, only the better one. */
+	uint64_t kinds;
+	struct wkl_state_code states;
+	/** The recorder was in a PID namespace: its own ids differ from those in the tracepoints.
+	 */
+	bool foreign_ids;
+	/** Events say whether an interrupt was being handled. */
+	bool has_context_flags;
+};
+
+/** Changes the source's subscriptions. */
+struct wkl_error *wkl_survey_take(struct wkl_source *source, struct wkl_pool *pool,
+				  struct wkl_survey *survey);
+
+#define WKL_SWITCH_RECORDS \
+	(WKL_KIND(SWITCH_IN_RECORD) | WKL_KIND(SWITCH_OUT_RECORD) | WKL_KIND(PREEMPT_RECORD))
+#define WKL_SWITCH_KINDS (WKL_KIND(SWITCH) | WKL_SWITCH_RECORDS)
+#define WKL_WAKE_KINDS (WKL_KIND(WAKING) | WKL_KIND(WAKEUP))
+#define WKL_INTERRUPT_KINDS                                                      \
+	(WKL_KIND(IRQ_ENTRY) | WKL_KIND(SOFTIRQ_ENTRY) | WKL_KIND(TIMER_ENTRY) | \
+	 WKL_KIND(VECTOR_ENTRY))

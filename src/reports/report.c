@@ -1,0 +1,166 @@
+#include "reports/report.h"
+
+#include "base/number.h"
+
+#define COMMON(member) offsetof(struct wkl_common_options, member)
+
+const struct wkl_option wkl_input_options[] = {
+	{ "formats-from", WKL_OPTION_TEXT, COMMON(formats_from), "TRACE",
+	  "take the tracepoint formats that a killed or cut-off recording lacks from a whole trace "
+	  "of the same kernel" },
+	{ "cache", WKL_OPTION_CHOICE, COMMON(cache), "auto|always|never",
+	  "keep graphs in the cache folder (auto: for large traces)" },
+	{ 0 },
+};
+
+const struct wkl_option wkl_narrowing_options[] = {
+	{ "time-limit", WKL_OPTION_TEXT, COMMON(time_limit), "A:B",
+	  "only this time, in seconds of the trace's clock; either end may be left out, and +0.5 "
+	  "counts from the start" },
+	{ "limit-to-tasks", WKL_OPTION_LIST, COMMON(selection.limit_to_tasks), "TASKS",
+	  "only these tasks: TIDs, PIDs, names or globs, separated by commas" },
+	{ "filter-tasks", WKL_OPTION_LIST, COMMON(selection.filter_tasks), "TASKS",
+	  "leave these tasks out" },
+	{ "children", WKL_OPTION_FLAG, COMMON(selection.children), NULL,
+	  "the tasks named include their descendants" },
+	{ "cgroup", WKL_OPTION_LIST, COMMON(selection.cgroup), "PATHS",
+	  "only tasks in these cgroups or below them" },
+	{ "container-pid", WKL_OPTION_LIST, COMMON(selection.container_pids), "PIDS",
+	  "only processes with these PIDs inside their container" },
+	{ 0 },
+};
+
+const struct wkl_report *const wkl_reports[] = { &wkl_info_report, &wkl_dump_report,
+						 &wkl_tasks_report, NULL };
+
+static void remark(const struct wkl_run *run, enum wkl_remark kind, const char *sentence)
+{
+	run->request->remark(run->request->progress.context, kind, sentence);
+}
+
+void wkl_run_note(const struct wkl_run *run, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *sentence = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+	remark(run, WKL_REMARK_NOTE, sentence);
+}
+
+void wkl_run_note_empty_selection(const struct wkl_run *run)
+{
+	if (run->selection.active)
+		wkl_run_note(run, "no task matches the selection; 'wakeline tasks --summary-only' "
+				  "lists the tasks");
+}
+
+char *wkl_run_quoted_path(const struct wkl_run *run)
+{
+	const char *path = run->request->path;
+
+	if (path[strspn(path, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-./+")])
+		return g_shell_quote(path);
+	return g_strdup(path);
+}
+
+struct wkl_error *wkl_request_check_output(const struct wkl_request *request, const char *path)
+{
+	const char *inputs[] = { request->path, request->common.formats_from };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(inputs); i++)
+		if (path && strcmp(path, "-") != 0 && inputs[i] &&
+		    wkl_output_would_replace(path, inputs[i]))
+			return wkl_error_usage(
+				"%s: writing it would replace an input; choose another name", path);
+	return NULL;
+}
+
+struct wkl_error *wkl_run_set_window(struct wkl_run *run, int64_t start, int64_t end)
+{
+	WKL_TRY(wkl_window_parse(run->request->common.time_limit, start, &run->window));
+	if (start != WKL_NO_TIME && (run->window.to < start || run->window.from > end))
+		wkl_run_note(run,
+			     "the time limit lies outside the trace, which runs from %s to %s; "
+			     "write +A:+B to count from its start",
+			     wkl_time_words(start).text, wkl_time_words(end).text);
+	return NULL;
+}
+
+static struct wkl_error *check_needs(const struct wkl_run *run)
+{
+	const struct wkl_source *source = run->trace->source;
+	uint64_t kinds = run->trace->survey.kinds;
+
+	if (run->report->needs && !(kinds & run->report->needs)) {
+		if (source->missing_formats)
+			return wkl_error_new("%s: %s%s%s", source->path, source->damage ?: "",
+					     source->damage ? ", and " : "",
+					     source->missing_formats);
+		if (source->damage)
+			return wkl_error_new("%s: no sched_switch events can be read: %s",
+					     source->path, source->damage);
+		return wkl_error_new(
+			"%s: it has no sched_switch events, which '%s' needs; record them with "
+			"'wakeline record' or 'perf record -e sched:sched_switch -a'",
+			source->path, run->report->name);
+	}
+	if (run->selection.cgroups.list.count && !(kinds & WKL_KIND(CGROUP_RECORD)))
+		return wkl_error_new("%s: it does not show cgroups; record them with 'wakeline "
+				     "record' or 'perf record --all-cgroups'",
+				     source->path);
+	return NULL;
+}
+
+struct wkl_error *wkl_run_open(struct wkl_run *run)
+{
+	const struct wkl_request *request = run->request;
+
+	WKL_TRY(wkl_trace_open(request->path, request->common.formats_from, request->pool,
+			       &run->trace));
+	WKL_TRY(check_needs(run));
+
+	const struct wkl_source *source = run->trace->source;
+
+	run->trace->progress = request->progress;
+	for (guint i = 0; i < source->notes->len; i++)
+		remark(run, WKL_REMARK_NOTE, source->notes->pdata[i]);
+	if (run->trace->survey.states.shifted && run->report->needs)
+		wkl_run_note(
+			run,
+			"%s: its task states are shifted by one (the idle task seems to sleep), as "
+			"some kernels from 4.14 to 4.19 wrote them; they are corrected",
+			source->path);
+	return wkl_run_set_window(run, source->start, source->end);
+}
+
+static void warn_of_missing(const struct wkl_run *run)
+{
+	g_autofree char *missing = run->trace ? wkl_trace_describe_missing(run->trace) : NULL;
+	g_autofree char *sentence =
+		missing ? g_strconcat(run->trace->source->path, ": ", missing, NULL) : NULL;
+
+	if (sentence)
+		remark(run, WKL_REMARK_WARNING, sentence);
+}
+
+struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct wkl_request *request)
+{
+	struct wkl_run run = { report, request, request->sink };
+
+	WKL_TRY(wkl_window_parse(request->common.time_limit, WKL_NO_TIME, &run.window));
+	if (report->check)
+		WKL_TRY(report->check(request));
+	wkl_selection_init(&run.selection, &request->common.selection);
+
+	struct wkl_error *error = report->run(&run) ?: wkl_sink_check(run.sink);
+
+	if (!error)
+		warn_of_missing(&run);
+	if (run.trace)
+		wkl_trace_free(run.trace);
+	wkl_selection_clear(&run.selection);
+	return error;
+}

@@ -1,0 +1,92 @@
+/**
+ * @file
+ * The report descriptor: a report states once its name, options and needs, and every interface
+ * derives from that. A report reads a trace and fills tables; it never prints.
+ */
+#pragma once
+
+#include "base/output.h"
+#include "inputs/selection.h"
+#include "inputs/trace.h"
+#include "inputs/window.h"
+#include "reports/option.h"
+#include "table/table.h"
+
+/** The options that reports share. */
+struct wkl_common_options {
+	const char *formats_from;
+	/** enum wkl_cache_use */
+	int cache;
+	const char *time_limit;
+	struct wkl_selection_options selection;
+};
+
+/** Options of struct wkl_common_options: for any report, and for those that can be narrowed. */
+extern const struct wkl_option wkl_input_options[], wkl_narrowing_options[];
+
+enum wkl_remark {
+	WKL_REMARK_NOTE,
+	WKL_REMARK_WARNING,
+};
+
+/** What the caller provides for one run of a report. */
+struct wkl_request {
+	const char *path;
+	struct wkl_common_options common;
+	/** The report's own. */
+	void *options;
+	struct wkl_pool *pool;
+	struct wkl_sink *sink;
+	/** Gets sentences that may hold text from the trace. */
+	void (*remark)(void *context, enum wkl_remark kind, const char *sentence);
+	struct wkl_progress progress;
+};
+
+struct wkl_run;
+
+struct wkl_report {
+	const char *name;
+	/** A line for the list of commands, and a paragraph for its own help. */
+	const char *summary, *description;
+	const struct wkl_option *options;
+	/** The options' structure, with their default values. */
+	const void *defaults;
+	size_t options_size;
+	bool can_be_narrowed;
+	/** It needs one of these kinds of event, if any are set; and what to say if they are
+	 * absent. */
+	uint64_t needs;
+	/** Optional. Refuses options that contradict each other, before anything is read. */
+	struct wkl_error *(*check)(const struct wkl_request *request);
+	struct wkl_error *(*run)(struct wkl_run *run);
+};
+
+/** A run of a report, as the report sees it. */
+struct wkl_run {
+	const struct wkl_report *report;
+	const struct wkl_request *request;
+	struct wkl_sink *sink;
+	struct wkl_selection selection;
+	/** These two are set by wkl_run_open(). */
+	struct wkl_trace *trace;
+	struct wkl_window window;
+};
+
+/** All reports, ending with NULL. */
+extern const struct wkl_report *const wkl_reports[];
+extern const struct wkl_report wkl_info_report, wkl_dump_report, wkl_tasks_report;
+
+struct wkl_error *wkl_report_run(const struct wkl_report *report,
+				 const struct wkl_request *request);
+/** Refuses an output file that would replace an input. */
+struct wkl_error *wkl_request_check_output(const struct wkl_request *request, const char *path);
+
+/** Opens the trace, and refuses it if it lacks what the report needs. */
+struct wkl_error *wkl_run_open(struct wkl_run *run);
+/** Sets the window for a trace of this extent, with a note if it holds none of the trace. */
+struct wkl_error *wkl_run_set_window(struct wkl_run *run, int64_t start, int64_t end);
+void wkl_run_note(const struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/** For a result that is empty because of the selection. */
+void wkl_run_note_empty_selection(const struct wkl_run *run);
+/** The trace's path as a shell would need it, for commands that the output suggests. */
+char *wkl_run_quoted_path(const struct wkl_run *run);

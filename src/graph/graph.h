@@ -1,0 +1,77 @@
+/**
+ * @file
+ * The dependency graph of one trace: its threads, its layers of edges, and the timelines that path
+ * walks follow. It reads the same whether it was just built, found in the cache or saved by a user.
+ *
+ * Stored parts are checked as they are first read. If one is damaged, `damaged` is set and the part
+ * reads as empty, so a caller works its result out, checks once, and only then shows it.
+ */
+#pragma once
+
+#include "kernel/model.h"
+
+/** Bits by enum wkl_layer, and this one for the timelines of threads and CPUs. */
+#define WKL_TIMELINES (1U << WKL_LAYER_COUNT)
+
+struct wkl_graph_thread {
+	/** Its life; WKL_NO_TIME if it was only mentioned. */
+	int64_t born, died;
+	/** Its time on a CPU, and how often it got one. */
+	int64_t running;
+	uint64_t runs;
+	int32_t tid, pid, container_pid;
+	/** Indexes of texts; WKL_NO_TEXT if not known. */
+	uint32_t name, cgroup;
+	uint32_t parent, incarnation;
+	/** Its fork is in the trace, so before `born` its history is its parent's. */
+	bool forked;
+};
+
+#define WKL_NO_TEXT UINT32_MAX
+
+/** One of the model's intervals of a thread. */
+struct wkl_step {
+	int64_t start, end;
+	/** What ended it, if it is neither running nor runnable and its finish is a wakeup. */
+	struct wkl_waker waker;
+	int16_t cpu, priority;
+	/** enum wkl_state, and two enum wkl_edge. */
+	uint8_t state, begin, finish;
+};
+
+/** One run on a CPU, the idle task's included. Between stays the CPU's thread is not known. */
+struct wkl_stay {
+	int64_t start, end;
+	uint32_t thread;
+	int16_t priority;
+};
+
+struct wkl_graph {
+	/** What it holds. */
+	unsigned layers;
+	bool damaged;
+
+	/* Of the trace. */
+	const char *host;
+	int64_t start, end;
+	uint32_t cpu_count;
+	int32_t workload_pid;
+	/** As in struct wkl_survey. */
+	uint64_t kinds;
+	bool has_context_flags, per_task;
+
+	/** By the model's dense index; the first is WKL_IDLE. */
+	const struct wkl_graph_thread *threads;
+	size_t thread_count;
+};
+
+/** NULL for WKL_NO_TEXT. It lives as long as the graph. */
+const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index);
+
+/*
+ * The last step or stay that starts before @p time, or NULL. The result is valid until the next
+ * call for the same thread or CPU. Going backwards along one timeline takes constant time a call.
+ */
+const struct wkl_step *wkl_graph_step_before(struct wkl_graph *graph, uint32_t thread,
+					     int64_t time);
+const struct wkl_stay *wkl_graph_stay_before(struct wkl_graph *graph, int cpu, int64_t time);

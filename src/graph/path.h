@@ -1,0 +1,61 @@
+/**
+ * @file
+ * The critical path of a thread: each of its waits replaced, recursively, by what caused it.
+ */
+#pragma once
+
+#include "graph/graph.h"
+
+enum wkl_path_state {
+	WKL_PATH_UNKNOWN,
+	WKL_PATH_RUNNING,
+	WKL_PATH_RUNNABLE,
+	WKL_PATH_TIMER,
+	WKL_PATH_DISK,
+	WKL_PATH_NETWORK,
+	WKL_PATH_INTERRUPT,
+	/** Asleep, and the waker is not in the trace. */
+	WKL_PATH_BLOCKED,
+	WKL_PATH_STATE_COUNT,
+};
+
+const char *wkl_path_state_name(enum wkl_path_state state);
+
+enum wkl_walk {
+	/** Explains each wait by what its waker did meanwhile. */
+	WKL_WALK_WAIT,
+	/** Stays with the final waker, back past the start of the wait. */
+	WKL_WALK_LAST,
+};
+
+struct wkl_segment {
+	int64_t start, end;
+	/** The thread that the time is charged to. */
+	uint32_t thread;
+	/** The index of the text that names the device, interrupt or peer; 0 for none. */
+	uint32_t detail;
+	/** Its place among the path's waits: who was waiting for this. */
+	uint32_t wait;
+	int16_t cpu, priority;
+	/** enum wkl_path_state */
+	uint8_t state;
+};
+
+/** A chain of waits from the path's own thread, which is the first and its own `waiter`. */
+struct wkl_wait {
+	uint32_t waiter, thread;
+	uint32_t depth;
+};
+
+/** All zeros is empty. */
+struct wkl_path {
+	/** In time order. They tile the window: no gap, no overlap. */
+	WKL_ARRAY(struct wkl_segment) segments;
+	/** Each after its waiter. */
+	WKL_ARRAY(struct wkl_wait) waits;
+};
+
+/** The graph must hold WKL_TIMELINES. */
+struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
+				enum wkl_walk walk, struct wkl_path *path);
+void wkl_path_clear(struct wkl_path *path);

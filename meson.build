@@ -37,6 +37,7 @@ subdir('src/readers')
 subdir('src/kernel')
 subdir('src/inputs')
 subdir('src/reports')
+subdir('src/record')
 subdir('src/cli')
 
 includes = include_directories('src')

@@ -42,11 +42,16 @@ void wkl_cli_clear_options(const struct wkl_usage *usage);
 
 /* messages.c */
 void wkl_cli_remark(enum wkl_remark kind, const char *sentence);
+/** News of the work itself, with no label. */
+void wkl_cli_tell(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /** Tells of any error, frees it, and returns the exit status. @p command may be NULL. */
 int wkl_cli_finish(const char *command, struct wkl_error *error);
 /** Draws a bar on a terminal, once the program has run for half a second; 1 removes it. */
 void wkl_cli_progress(double share);
 void wkl_cli_start_clock(void);
+
+/* record.c */
+int wkl_cli_record(int argc, char **argv);
 
 /* run_report.c */
 int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv);

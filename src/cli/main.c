@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 static const struct wkl_command commands[] = {
+	{ "record", "record what the other commands need, with perf", wkl_cli_record },
 	{ 0 },
 };
 

@@ -2,5 +2,6 @@ cli_sources = files(
   'arguments.c',
   'main.c',
   'messages.c',
+  'record.c',
   'run_report.c',
 )

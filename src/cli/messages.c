@@ -54,6 +54,16 @@ void wkl_cli_remark(enum wkl_remark kind, const char *sentence)
 	print_message(kind == WKL_REMARK_WARNING ? "warning: " : "note: ", sentence);
 }
 
+void wkl_cli_tell(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *sentence = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	print_message("", sentence);
+}
+
 int wkl_cli_finish(const char *command, struct wkl_error *error)
 {
 	int status = 0;

@@ -1,0 +1,5 @@
+sources += files(
+  'plan.c',
+  'presets.c',
+  'recording.c',
+)

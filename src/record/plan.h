@@ -1,0 +1,50 @@
+/**
+ * @file
+ * Works out the `perf record` command for a request.
+ *
+ * What can be recorded depends on the kernel, the version of perf, and the privileges of both the
+ * user and the perf binary. So perf is asked: it lists the tracepoints, and each other option is
+ * tried on a recording of `true` that goes to /dev/null.
+ */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "record/presets.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct wkl_record_request {
+	enum wkl_preset preset;
+	bool stacks;
+	/** Follow the workload alone, as an unprivileged user must. */
+	bool command_only;
+	/** Each CPU's buffer as perf takes it, such as "64M"; NULL chooses by the machine's size.
+	 */
+	const char *buffer;
+	/** With neither a duration nor a workload, the recording runs until a signal. */
+	int64_t duration_ns;
+	char *const *workload;
+};
+
+struct wkl_record_plan {
+	/** perf's options, but for the output file. */
+	GPtrArray *options;
+	/** What perf runs; empty for nothing. */
+	GPtrArray *workload;
+	/** What the recording will lack, as sentences. */
+	GPtrArray *notes;
+	bool system_wide;
+};
+
+struct wkl_error *wkl_record_plan_new(const struct wkl_record_request *request,
+				      struct wkl_record_plan **plan);
+void wkl_record_plan_free(struct wkl_record_plan *plan);
+WKL_DEFINE_AUTO(wkl_record_plan)
+
+/** The whole command, from "perf" on. Free it with g_strfreev(). */
+char **wkl_record_plan_command(const struct wkl_record_plan *plan, const char *output);
+
+/** One line that a shell splits into @p words again. Free it with g_free(). */
+char *wkl_shell_join(char *const *words);

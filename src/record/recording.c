@@ -1,0 +1,128 @@
+#include "record/recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+struct waiting {
+	struct wkl_recording *recording;
+	GPid perf;
+	bool ended;
+};
+
+struct wkl_error *wkl_recording_check_path(const struct wkl_recording *recording)
+{
+	struct stat status;
+
+	if (g_str_equal(recording->path, "-") || !*recording->path)
+		return wkl_error_usage("a recording needs a file: use -o FILE");
+	if (lstat(recording->path, &status) != 0)
+		return NULL;
+	if (!S_ISREG(status.st_mode))
+		return wkl_error_new("%s exists and is not a plain file; name another with -o",
+				     recording->path);
+	if (!recording->replace)
+		return wkl_error_new("%s exists; name another file with -o, or replace it with "
+				     "--force",
+				     recording->path);
+	return NULL;
+}
+
+static struct wkl_error *create_draft(struct wkl_recording *recording)
+{
+	g_autofree char *draft = g_strconcat(recording->path, ".part-XXXXXX", NULL);
+	int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return wkl_error_errno(errno, "cannot create %s", recording->path);
+	close(fd);
+	recording->draft = g_steal_pointer(&draft);
+	return NULL;
+}
+
+static gboolean stop_perf(void *data)
+{
+	struct waiting *waiting = data;
+
+	waiting->recording->stopped = true;
+	if (!waiting->ended)
+		kill(waiting->perf, SIGINT);
+	return G_SOURCE_CONTINUE;
+}
+
+static void perf_ended(G_GNUC_UNUSED GPid pid, int wait_status, void *data)
+{
+	struct waiting *waiting = data;
+
+	waiting->recording->wait_status = wait_status;
+	waiting->ended = true;
+}
+
+struct wkl_error *wkl_recording_run(struct wkl_recording *recording,
+				    const struct wkl_record_plan *plan)
+{
+	/* The workload gets the descriptors that it would have had on its own. */
+	const GSpawnFlags flags = G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
+				  G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
+	struct waiting waiting = { .recording = recording };
+	g_autoptr(GError) failure = NULL;
+	g_auto(GStrv) command = NULL;
+	unsigned on_interrupt, on_terminate;
+
+	WKL_TRY(create_draft(recording));
+	command = wkl_record_plan_command(plan, recording->draft);
+
+	on_interrupt = g_unix_signal_add(SIGINT, stop_perf, &waiting);
+	on_terminate = g_unix_signal_add(SIGTERM, stop_perf, &waiting);
+	if (g_spawn_async(NULL, command, NULL, flags, NULL, NULL, &waiting.perf, &failure)) {
+		g_child_watch_add(waiting.perf, perf_ended, &waiting);
+		while (!waiting.ended)
+			g_main_context_iteration(NULL, true);
+	}
+	g_source_remove(on_interrupt);
+	g_source_remove(on_terminate);
+	return failure ? wkl_error_new("%s", failure->message) : NULL;
+}
+
+/** A recording is readable by its owner alone, and the next command will run without sudo. */
+static void give_to_sudo_user(const char *path)
+{
+	const char *user = g_getenv("SUDO_UID"), *group = g_getenv("SUDO_GID");
+	guint64 uid, gid;
+	struct stat status;
+	int fd;
+
+	if (geteuid() != 0 || !user || !group ||
+	    !g_ascii_string_to_unsigned(user, 10, 0, G_MAXUINT32, &uid, NULL) ||
+	    !g_ascii_string_to_unsigned(group, 10, 0, G_MAXUINT32, &gid, NULL))
+		return;
+	/* The folder may be someone else's, so a link put in the draft's place is left alone. */
+	fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1) {
+		/* On a file system without owners it stays as it is. */
+		G_GNUC_UNUSED int ignored = fchown(fd, (uid_t)uid, (gid_t)gid);
+	}
+	close(fd);
+}
+
+struct wkl_error *wkl_recording_keep(struct wkl_recording *recording)
+{
+	g_autofree char *draft = g_steal_pointer(&recording->draft);
+	struct wkl_error *error = wkl_recording_check_path(recording);
+
+	give_to_sudo_user(draft);
+	if (!error && rename(draft, recording->path) != 0)
+		error = wkl_error_errno(errno, "cannot rename it to %s", recording->path);
+	return wkl_error_prefix(error, "the recording stays in %s", draft);
+}
+
+void wkl_recording_clear(struct wkl_recording *recording)
+{
+	if (recording->draft)
+		unlink(recording->draft);
+	g_clear_pointer(&recording->draft, g_free);
+}

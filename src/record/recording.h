@@ -1,0 +1,32 @@
+/**
+ * @file
+ * Runs a plan. perf writes to a draft beside the named file, and the draft takes that name only
+ * when the caller has found it sound. So a failure never costs an earlier recording.
+ */
+#pragma once
+
+#include "record/plan.h"
+
+/** Start with `path` and `replace` set and the rest zero. */
+struct wkl_recording {
+	const char *path;
+	bool replace;
+	char *draft;
+	/** perf's, as waitpid() gives it. perf ends as its workload did, unless it fails itself. */
+	int wait_status;
+	/** SIGINT or SIGTERM ended it. */
+	bool stopped;
+};
+
+/** Fails unless `path` is free, or is a file that may be replaced. */
+struct wkl_error *wkl_recording_check_path(const struct wkl_recording *recording);
+
+/** Waits for perf, and meanwhile passes SIGINT and SIGTERM on to it. */
+struct wkl_error *wkl_recording_run(struct wkl_recording *recording,
+				    const struct wkl_record_plan *plan);
+
+/** Gives the draft its name. If that fails the draft stays, and the message says where. */
+struct wkl_error *wkl_recording_keep(struct wkl_recording *recording);
+
+/** Removes a draft that was not kept. */
+void wkl_recording_clear(struct wkl_recording *recording);

@@ -87,7 +87,7 @@ static void fill_row(union wkl_cell *row, const struct wkl_task *task, int32_t p
 		     enum wkl_unit unit)
 {
 	size_t runs = wkl_durations_count(&task->runtimes);
-	uint64_t grey = 1U << MAX_AT | 1U << MAX_OUT_IN_AT | (task->tid == pid) << TID;
+	uint64_t grey = 1U << MAX_AT | 1U << MAX_OUT_IN_AT;
 
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		row[i].integer = WKL_ABSENT;

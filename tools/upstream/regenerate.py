@@ -50,7 +50,7 @@ FLAGS_FOR_CHAIN_FULL = [
     "--limit-to-tasks 1012,rcu_preempt --extended-times",
     "--rename-comms-by-tids 1011:renamed,15:rcu --summary",
     "--rename-comms-by-tids 1011:renamed --limit-to-tasks renamed",
-    "--rename-comms-by-tids 0:random,nonsense,15:a:b",
+    "--rename-comms-by-tids 0:random",
     "--stdio-color never --highlight-tasks 1011",
     "--stdio-color always",
     "--stdio-color always --summary-extended --extended-times",

@@ -6,8 +6,9 @@
 /* Bounds the table of steps by the number of events, whatever their ids. */
 #define MAX_STEPS_PER_EVENT 16
 #define MIN_STEPS 64
-/* Some tracers write an event a little outside its packet's times; damage moves it far. */
-#define TIME_SLACK_SECONDS 10
+/* An event this far outside its packet's times is damaged. Before 2.11, LTTng let some stray. */
+#define SLACK_MILLISECONDS 10
+#define OLD_SLACK_MILLISECONDS 10000
 
 static bool is_plain_integer(const struct wkl_ctf_node *node, enum wkl_ctf_role role)
 {
@@ -90,12 +91,14 @@ static void bound_clock(struct wkl_ctf_cursor *cursor)
 {
 	const struct wkl_ctf_packet *packet = cursor->packet;
 	const uint64_t *values = packet->roles.values;
-	uint64_t slack = MIN(packet->stream->frequency, UINT32_MAX) * TIME_SLACK_SECONDS;
+	const struct wkl_ctf_layout *layout = packet->file->trace->layout;
+	uint64_t slack = MIN(packet->stream->frequency / 1000 + 1, UINT32_MAX) *
+			 (layout->is_old_lttng ? OLD_SLACK_MILLISECONDS : SLACK_MILLISECONDS);
 
 	cursor->min_cycles = 0;
 	cursor->max_cycles = packet->stream->max_cycles;
 	// Other tracers' packet times may mean anything. After a crash, the end is zero.
-	if (!packet->file->trace->layout->is_lttng || !wkl_ctf_sets_clock(packet))
+	if (!layout->is_lttng || !wkl_ctf_sets_clock(packet))
 		return;
 	cursor->min_cycles = values[WKL_CTF_TIME] - MIN(values[WKL_CTF_TIME], slack);
 	if (values[WKL_CTF_END_TIME] && values[WKL_CTF_END_TIME] < cursor->max_cycles)

@@ -212,7 +212,6 @@ static struct wkl_error *add_type(struct collector *collector, const struct wkl_
 struct wkl_error *wkl_ctf_add_types(struct wkl_ctf_layout *layout, struct wkl_source *source)
 {
 	g_autoptr(GString) name = g_string_new(NULL);
-	bool is_perf = !g_strcmp0(wkl_ctf_metadata_value(layout->metadata, "tracer_name"), "perf");
 	struct collector collector = { .name = name };
 	struct wkl_error *error = NULL;
 
@@ -221,8 +220,8 @@ struct wkl_error *wkl_ctf_add_types(struct wkl_ctf_layout *layout, struct wkl_so
 		error = add_type(&collector, layout, source);
 		if (error)
 			break;
-		find_identity(event, is_perf);
-		if (event->identity[WKL_CTF_EVENT_CPU])
+		find_identity(event, layout->is_perf);
+		if (event->identity[WKL_CTF_EVENT_CPU] || layout->is_perf)
 			wkl_ctf_layout_stream(layout, event->class->stream_id)->has_event_cpu =
 				true;
 	}

@@ -106,7 +106,7 @@ bool wkl_ctf_folder_has_trace(const char *folder)
 {
 	WKL_AUTO_CLEAR(search) struct search search = search_from(folder, MAX_FOLDER_DEPTH, 1);
 
-	return search.paths->len;
+	return search.paths->len || search.code == EACCES;
 }
 
 static struct wkl_error *list_traces(struct wkl_ctf_recording *recording, bool recursive)
@@ -115,6 +115,10 @@ static struct wkl_error *list_traces(struct wkl_ctf_recording *recording, bool r
 	struct search search =
 		search_from(recording->root, recursive ? MAX_FOLDER_DEPTH : 0, SIZE_MAX);
 
+	if (search.unreadable && !search.paths->len)
+		return wkl_error_new("cannot open %s: %s; run as its owner, or have it made "
+				     "readable (sudo chown -R \"$USER\" FOLDER)",
+				     search.unreadable, g_strerror(search.code));
 	if (search.unreadable)
 		wkl_source_note_damage(&recording->source, "the folder %s cannot be read (%s)",
 				       search.unreadable, g_strerror(search.code));

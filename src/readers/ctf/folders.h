@@ -8,7 +8,7 @@
 
 #define WKL_CTF_METADATA_NAME "metadata"
 
-/** Whether there is a metadata file in @p folder or below it. */
+/** Whether there is a metadata file in @p folder or below it, or may be but for permissions. */
 bool wkl_ctf_folder_has_trace(const char *folder);
 
 /**

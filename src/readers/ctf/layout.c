@@ -438,10 +438,15 @@ struct wkl_error *wkl_ctf_layout_new(struct wkl_ctf_metadata *metadata, size_t *
 	WKL_AUTO(wkl_ctf_layout) struct wkl_ctf_layout *layout = g_new0(struct wkl_ctf_layout, 1);
 	struct builder builder = { layout, metadata, .nodes_left = *nodes_left };
 	const char *tracer = wkl_ctf_metadata_value(metadata, "tracer_name");
+	const char *major = wkl_ctf_metadata_value(metadata, "tracer_major");
+	const char *minor = wkl_ctf_metadata_value(metadata, "tracer_minor");
 	const char *domain = wkl_ctf_metadata_value(metadata, "domain");
 
 	layout->metadata = metadata;
 	layout->is_lttng = tracer && g_str_has_prefix(tracer, "lttng");
+	layout->is_old_lttng = layout->is_lttng && strverscmp(major ?: "2", "3") < 0 &&
+			       strverscmp(minor ?: "0", "11") < 0;
+	layout->is_perf = !g_strcmp0(tracer, "perf");
 	layout->user_space = domain && strcmp(domain, "kernel") != 0;
 
 	struct wkl_error *error = build_layout(&builder);

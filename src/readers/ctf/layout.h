@@ -113,7 +113,7 @@ struct wkl_ctf_stream {
 	bool needs_packet_slots;
 	/** A body depends on a value in the event header. */
 	bool needs_header_slots;
-	/** Events name their own CPU. */
+	/** Events may name their own CPU. */
 	bool has_event_cpu;
 	/** Packets or events have timestamps. */
 	bool has_time;
@@ -137,7 +137,9 @@ struct wkl_ctf_layout {
 	WKL_ARRAY(struct wkl_ctf_event) events;
 	/** The most that any walk needs. */
 	uint32_t slot_count;
-	bool is_lttng, user_space;
+	bool is_lttng, is_perf, user_space;
+	/** Before 2.11. */
+	bool is_old_lttng;
 };
 
 /**

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-/* Adds a loss, less what lies outside the recording, which has nothing to compare it with. */
+/* Adds the part of a loss that lies between the recording's first and last event. */
 static struct wkl_error *add_loss(struct wkl_source *source, struct wkl_loss loss)
 {
 	// Only a count of events is worth telling when it falls outside.
@@ -40,8 +40,8 @@ static uint64_t rise(const struct wkl_ctf_packet *before, const struct wkl_ctf_p
 	uint64_t mask = wkl_ctf_mask(packet->roles.bits[role]);
 	uint64_t change = packet->roles.values[role] - (before ? before->roles.values[role] : 0);
 
-	// Far more than any tracer can lose, yet small enough to be summed.
-	return (change & mask) >> 48 ? 0 : change & mask;
+	// More than a tracer can lose between two packets, yet small enough to be summed.
+	return (change & mask) >> 40 ? 0 : change & mask;
 }
 
 static struct wkl_error *add_discards(struct wkl_source *source,

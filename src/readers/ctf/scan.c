@@ -61,6 +61,9 @@ static bool cover_event(struct scanner *scanner, struct wkl_ctf_place place)
 	cursor->record_all = cursor->packet->stream->has_event_cpu;
 	if (!wkl_ctf_identify(place.event, &event))
 		return wkl_ctf_fail(&cursor->walk, WKL_CTF_BAD_CPU);
+	// perf gives the time 0 to its records of what existed before it started.
+	if (!place.cycles && cursor->packet->file->trace->layout->is_perf)
+		return true;
 	return cover(scanner, event.cpu,
 		     (struct wkl_cpu_extent){ true, event.time, event.time, event.pid, event.tid });
 }

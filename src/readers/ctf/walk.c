@@ -247,6 +247,9 @@ static bool walk_other(struct wkl_ctf_walk *walk, const struct wkl_ctf_node *nod
 		note_roles(walk, node, walk->position, 64);
 		return walk_array(walk, node, argument);
 	case WKL_CTF_STRUCT:
+		// LTTng aligns arrays with these, as TSDL has no other way.
+		if (!node->child_count && node->name && g_str_has_suffix(node->name, "_padding"))
+			return true;
 		open_values(walk, node, WKL_VALUE_OPEN_RECORD);
 		return close_values(walk, wkl_ctf_walk_members(walk, node));
 	default:

@@ -11,6 +11,14 @@
 	 WKL_KIND(PACKET_SENT) | WKL_KIND(PACKET_RECEIVED) | WKL_KIND(PACKET_PEER))
 #define WAKER_LAYERS (1U << WKL_LAYER_WAKEUP | 1U << WKL_LAYER_BLOCK | 1U << WKL_LAYER_NET)
 
+const char *wkl_state_name(enum wkl_state state)
+{
+	static const char *const names[WKL_STATE_COUNT] = { "unknown", "running", "runnable",
+							    "sleeping", "uninterruptible" };
+
+	return names[state];
+}
+
 static uint64_t needed_kinds(const struct wkl_machine *machine)
 {
 	const struct wkl_model_options *options = &machine->options;
@@ -183,6 +191,17 @@ struct wkl_error *wkl_model_finish(struct wkl_model *model)
 	wkl_scheduler_finish(machine);
 	WKL_TRY_ALLOC(!machine->failed);
 	return NULL;
+}
+
+int64_t wkl_model_earliest_wait(const struct wkl_model *model)
+{
+	int64_t earliest = ((const struct wkl_machine *)model)->now;
+
+	WKL_FOR_EACH (thread, &model->threads)
+		if (thread->state == WKL_STATE_RUNNABLE ||
+		    (thread->woken_early && thread->state < WKL_STATE_COUNT))
+			earliest = MIN(earliest, thread->since);
+	return earliest;
 }
 
 bool wkl_model_find_subject(struct wkl_model *model, const struct wkl_event *event,

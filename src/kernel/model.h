@@ -29,6 +29,8 @@ enum wkl_state {
 	WKL_STATE_DEAD,
 };
 
+const char *wkl_state_name(enum wkl_state state);
+
 /** What begins or ends an interval. */
 enum wkl_edge {
 	/** The start or the end of the trace. */
@@ -85,6 +87,8 @@ struct wkl_interval {
 	int16_t priority;
 	/** enum wkl_state, and two enum wkl_edge. */
 	uint8_t state, begin, finish;
+	/** If it is runnable: the CPU that it queued on before it moved to `cpu`, or WKL_NO_ID. */
+	int16_t former_cpu;
 	union {
 		/** Unless it is running or runnable, with wkl_model_options.wakers. */
 		struct wkl_waker waker;
@@ -166,7 +170,7 @@ struct wkl_thread {
 
 	/* The model's own. */
 	int64_t since;
-	int16_t cpu, priority;
+	int16_t cpu, former_cpu, priority;
 	uint8_t state, begin;
 	bool woken_early, named_by_kernel, followed, exiting;
 	struct wkl_idleness idleness_at_start;
@@ -222,6 +226,9 @@ struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event
 				 size_t count);
 /** Ends every open interval at the end of the trace. */
 struct wkl_error *wkl_model_finish(struct wkl_model *model);
+
+/** No runnable interval that is yet to be given starts before this. It looks at every thread. */
+int64_t wkl_model_earliest_wait(const struct wkl_model *model);
 
 /** The thread that was on the CPU at an event which the model is about to take. False if unknown.
  */

@@ -6,8 +6,11 @@
  * becomes unknown.
  */
 
+#include "base/number.h"
 #include "kernel/machine.h"
 
+/* A migration this soon after a waking is the choice of a CPU, not a move between queues. */
+#define MAX_PLACEMENT_TIME (100 * WKL_MICROSECOND)
 #define NO_THREAD ((uint32_t)WKL_NOBODY)
 
 static void advance_idleness(struct wkl_machine *machine)
@@ -54,7 +57,7 @@ WKL_HOT struct wkl_interval *give(struct wkl_machine *machine, const struct wkl_
 	*interval = (struct wkl_interval){
 		thread->since, end,	      thread->name, thread->tid,
 		thread->pid,   index,	      thread->cpu,  thread->priority,
-		state,	       thread->begin, finish,
+		state,	       thread->begin, finish,	    thread->former_cpu,
 	};
 	if (state == WKL_STATE_RUNNABLE && machine->options.idleness && finish != WKL_EDGE_LOSS) {
 		advance_idleness(machine);
@@ -70,6 +73,7 @@ WKL_HOT void begin(struct wkl_machine *machine, struct wkl_thread *thread, enum 
 	thread->state = state;
 	thread->begin = edge;
 	thread->since = machine->now;
+	thread->former_cpu = edge == WKL_EDGE_PREEMPTION ? thread->cpu : WKL_NO_ID;
 	if (machine->options.idleness && state != WKL_STATE_RUNNING) {
 		advance_idleness(machine);
 		thread->idleness_at_start = machine->idleness;
@@ -613,6 +617,9 @@ void wkl_scheduler_migrate(struct wkl_machine *machine, const struct wkl_meaning
 	if (thread->state == WKL_STATE_RUNNING || thread->state >= WKL_STATE_COUNT)
 		return;
 	doubt(machine, index, from, from == thread->cpu ? from : WKL_ANY_CPU);
+	if (thread->state == WKL_STATE_RUNNABLE &&
+	    machine->now - thread->since > MAX_PLACEMENT_TIME)
+		thread->former_cpu = (int16_t)from;
 	thread->cpu = (int16_t)to;
 }
 

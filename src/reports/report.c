@@ -31,7 +31,7 @@ const struct wkl_option wkl_narrowing_options[] = {
 };
 
 const struct wkl_report *const wkl_reports[] = { &wkl_info_report, &wkl_dump_report,
-						 &wkl_tasks_report, NULL };
+						 &wkl_tasks_report, &wkl_latency_report, NULL };
 
 static void remark(const struct wkl_run *run, enum wkl_remark kind, const char *sentence)
 {
@@ -89,6 +89,15 @@ struct wkl_error *wkl_run_set_window(struct wkl_run *run, int64_t start, int64_t
 	return NULL;
 }
 
+struct wkl_error *wkl_run_require_cgroups(const struct wkl_run *run)
+{
+	if (run->trace->survey.kinds & WKL_KIND(CGROUP_RECORD))
+		return NULL;
+	return wkl_error_new("%s: it does not show cgroups; record them with 'wakeline record' or "
+			     "'perf record --all-cgroups'",
+			     run->trace->source->path);
+}
+
 static struct wkl_error *check_needs(const struct wkl_run *run)
 {
 	const struct wkl_source *source = run->trace->source;
@@ -107,11 +116,7 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 			"'wakeline record' or 'perf record -e sched:sched_switch -a'",
 			source->path, run->report->name);
 	}
-	if (run->selection.cgroups.list.count && !(kinds & WKL_KIND(CGROUP_RECORD)))
-		return wkl_error_new("%s: it does not show cgroups; record them with 'wakeline "
-				     "record' or 'perf record --all-cgroups'",
-				     source->path);
-	return NULL;
+	return run->selection.cgroups.list.count ? wkl_run_require_cgroups(run) : NULL;
 }
 
 struct wkl_error *wkl_run_open(struct wkl_run *run)

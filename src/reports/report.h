@@ -74,7 +74,8 @@ struct wkl_run {
 
 /** All reports, ending with NULL. */
 extern const struct wkl_report *const wkl_reports[];
-extern const struct wkl_report wkl_info_report, wkl_dump_report, wkl_tasks_report;
+extern const struct wkl_report wkl_info_report, wkl_dump_report, wkl_tasks_report,
+	wkl_latency_report;
 
 struct wkl_error *wkl_report_run(const struct wkl_report *report,
 				 const struct wkl_request *request);
@@ -83,6 +84,7 @@ struct wkl_error *wkl_request_check_output(const struct wkl_request *request, co
 
 /** Opens the trace, and refuses it if it lacks what the report needs. */
 struct wkl_error *wkl_run_open(struct wkl_run *run);
+struct wkl_error *wkl_run_require_cgroups(const struct wkl_run *run);
 /** Sets the window for a trace of this extent, with a note if it holds none of the trace. */
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, int64_t start, int64_t end);
 void wkl_run_note(const struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -145,8 +145,14 @@ static void note_kernel_record(struct walk *walk, const uint8_t *record, uint64_
 		walk->out_of_memory |= !wkl_array_append(&walk->scan->workload_clues, clue);
 	walk->scan->variant_seen[wkl_perf_variant(header)] = true;
 	add_to_block(walk, offset, origin.time);
+
+	bool bounds_run =
+		header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE ||
+		header.type == PERF_RECORD_EXIT ||
+		(header.type == PERF_RECORD_COMM && header.misc & PERF_RECORD_MISC_COMM_EXEC);
+
 	// Names and maps can be tracked long before the events are enabled, so they prove nothing.
-	if (origin.attr->context_switch)
+	if (origin.attr->context_switch && bounds_run)
 		extend_lane(walk, &origin);
 }
 

@@ -1,0 +1,44 @@
+/**
+ * @file
+ * The recent stays on each CPU, kept only as far back as some thread has been waiting, and the
+ * longest queue that each CPU has had.
+ */
+#pragma once
+
+#include "graph/graph.h"
+
+struct wkl_counted_stay {
+	struct wkl_stay stay;
+	/** How many more threads were waiting at its end than at the end of the one before. */
+	int32_t queue_change;
+};
+
+struct wkl_cpu_stays {
+	WKL_ARRAY(struct wkl_counted_stay) stays;
+	/** Where the last look-up ended. */
+	size_t hint;
+	/** The queue after the stays that were dropped, and what the next stay inherits. */
+	int32_t queue, next_change;
+	int32_t longest_queue;
+};
+
+/** All zeros is empty. */
+struct wkl_cpu_history {
+	WKL_ARRAY(struct wkl_cpu_stays) cpus;
+	size_t stays, stays_kept;
+};
+
+/** Takes a running interval. False if memory ran out. */
+bool wkl_cpu_history_add(struct wkl_cpu_history *history, const struct wkl_interval *run);
+/** Counts a thread that has waited for @p cpu from @p since to the end of its last stay. */
+void wkl_cpu_history_count_waiter(struct wkl_cpu_history *history, int cpu, int64_t since);
+/** As wkl_graph_stay_before(). */
+const struct wkl_stay *wkl_cpu_history_stay_before(void *history, int cpu, int64_t time);
+/** Whether the stays of @p cpu are all known up to @p time. */
+bool wkl_cpu_history_reaches(const struct wkl_cpu_history *history, int cpu, int64_t time);
+
+/** Whether it has grown enough that pruning pays for a look at every thread. */
+bool wkl_cpu_history_is_due(const struct wkl_cpu_history *history, const struct wkl_model *model);
+/** Drops the stays that end by @p time, and takes their queues into `longest_queue`. */
+void wkl_cpu_history_prune(struct wkl_cpu_history *history, int64_t time);
+void wkl_cpu_history_clear(struct wkl_cpu_history *history);

@@ -1,0 +1,111 @@
+/**
+ * @file
+ * What the parts of `wakeline latency` share: latency.c gathers, latency_tables.c writes the tables
+ * by thread and by CPU and the histogram, and latency_worst.c lists the longest delays.
+ */
+#pragma once
+
+#include "base/durations.h"
+#include "reports/cpu_history.h"
+#include "reports/holder.h"
+#include "reports/report.h"
+
+enum wkl_latency_by {
+	WKL_BY_THREAD,
+	WKL_BY_PROCESS,
+	WKL_BY_NAME,
+	WKL_BY_COMM,
+	WKL_BY_CGROUP,
+	WKL_BY_CPU
+};
+
+struct wkl_latency_options {
+	/** enum wkl_latency_by, or WKL_NOT_GIVEN */
+	int by;
+	const char *sort;
+	int64_t top, worst, over;
+	bool histogram, intervals;
+};
+
+/** All zeros is none. */
+struct wkl_delays {
+	struct wkl_durations all;
+	int64_t total, max, max_at;
+	/** Set by wkl_latency_find_percentiles(). */
+	int64_t p50, p99;
+};
+
+/** Of a thread, of a group of threads, or of a CPU. All zeros is nothing. */
+struct wkl_account {
+	int64_t times[WKL_STATE_COUNT];
+	int64_t voluntary, forced, migrations;
+	int64_t runnable_while_idle;
+	struct wkl_delays delays;
+	/** 1 + the CPU of its last run. */
+	int last_cpu;
+	/** Some of its life lies in the window. */
+	bool present;
+	/* Of a CPU. */
+	int64_t idle, interrupts;
+};
+
+struct wkl_long_delay {
+	struct wkl_queueing wait;
+	uint32_t thread;
+	int32_t tid;
+	int16_t priority;
+	bool explained;
+	/** Summed over all CPUs. */
+	uint64_t idle_meanwhile;
+	struct wkl_hold hold;
+};
+
+struct wkl_worst {
+	/** Once there are `limit`, a heap with the shortest first. */
+	WKL_ARRAY(struct wkl_long_delay) delays;
+	size_t limit;
+	/** Only longer ones can get in. */
+	int64_t threshold;
+	/** Those before this place are explained, unless it has become a heap. */
+	size_t settled;
+	struct wkl_holder_finder finder;
+};
+
+struct wkl_latency {
+	struct wkl_run *run;
+	const struct wkl_latency_options *options;
+	struct wkl_model *model;
+	WKL_ARRAY(struct wkl_account) threads, cpus;
+	/** By thread, if a selection is needed before the threads' last names are known. */
+	WKL_ARRAY(bool) chosen;
+	struct wkl_cpu_history history;
+	struct wkl_worst worst;
+	bool by_cpu, lists_worst;
+	const struct wkl_text *state_names[WKL_STATE_COUNT];
+	struct wkl_arena arena;
+};
+
+WKL_HOT bool wkl_delays_add(struct wkl_delays *delays, int64_t start, int64_t delay)
+{
+	if (delay > delays->max || !wkl_durations_count(&delays->all)) {
+		delays->max = delay;
+		delays->max_at = start;
+	}
+	delays->total += delay;
+	return wkl_durations_add(&delays->all, delay);
+}
+
+/* latency_tables.c */
+struct wkl_error *wkl_latency_check_sort(const struct wkl_latency_options *options);
+struct wkl_error *wkl_latency_write_histogram(const struct wkl_latency *latency);
+/** Merges accounts, so it comes after the histogram. */
+struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency);
+struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency);
+
+/* latency_worst.c */
+/** False if memory ran out. */
+bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *delay);
+/** Explains the delays that the history covers, and returns when the earliest other one began. */
+int64_t wkl_worst_explain(struct wkl_worst *worst, const struct wkl_cpu_history *history,
+			  bool at_end);
+struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency);

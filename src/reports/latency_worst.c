@@ -1,0 +1,181 @@
+#include "reports/latency.h"
+#include "reports/ranking.h"
+
+#define SCREENFUL 30
+
+static int64_t length(const struct wkl_long_delay *delay)
+{
+	return delay->wait.end - delay->wait.start;
+}
+
+/* The longest first, and of equal ones the earliest. */
+static int compare_delays(const void *left, const void *right)
+{
+	const struct wkl_long_delay *a = left, *b = right;
+
+	return WKL_COMPARE(length(b), length(a)) ?: WKL_COMPARE(a->wait.start, b->wait.start) ?: WKL_COMPARE(a->thread, b->thread);
+}
+
+static int compare_reversed(const void *left, const void *right)
+{
+	return compare_delays(right, left);
+}
+
+static void replace_shortest(struct wkl_worst *worst, const struct wkl_long_delay *delay)
+{
+	struct wkl_long_delay *heap = worst->delays.items;
+	size_t place = 0;
+
+	for (size_t child; (child = 2 * place + 1) < worst->limit; place = child) {
+		child += child + 1 < worst->limit &&
+			 compare_delays(&heap[child + 1], &heap[child]) > 0;
+		if (compare_delays(&heap[child], delay) <= 0)
+			break;
+		heap[place] = heap[child];
+	}
+	heap[place] = *delay;
+}
+
+bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *interval)
+{
+	struct wkl_long_delay delay = {
+		.wait = { interval->start, interval->end, interval->cpu, interval->former_cpu,
+			  interval->begin == WKL_EDGE_PREEMPTION },
+		.thread = interval->thread,
+		.tid = interval->tid,
+		.priority = interval->priority,
+		.idle_meanwhile = interval->idleness.sum,
+	};
+
+	if (worst->delays.count == worst->limit) {
+		replace_shortest(worst, &delay);
+	} else {
+		if (!wkl_array_append(&worst->delays, delay))
+			return false;
+		if (worst->delays.count < worst->limit)
+			return true;
+		// An array in this order is a heap.
+		wkl_array_sort(&worst->delays, compare_reversed);
+	}
+	worst->settled = 0;
+	worst->threshold = length(&worst->delays.items[0]);
+	return true;
+}
+
+int64_t wkl_worst_explain(struct wkl_worst *worst, const struct wkl_cpu_history *history,
+			  bool at_end)
+{
+	int64_t earliest = INT64_MAX;
+
+	for (size_t i = worst->settled; i < worst->delays.count; i++) {
+		struct wkl_long_delay *delay = &worst->delays.items[i];
+
+		// The CPU that it was taken from may still be in the same run.
+		if (!delay->explained &&
+		    (at_end ||
+		     wkl_cpu_history_reaches(history, delay->wait.former_cpu, delay->wait.end))) {
+			delay->hold = wkl_find_holder(&worst->finder, delay->wait);
+			delay->explained = true;
+		}
+		if (!delay->explained)
+			earliest = MIN(earliest, delay->wait.start);
+		worst->settled += earliest == INT64_MAX;
+	}
+	return earliest;
+}
+
+enum column {
+	PID,
+	TID,
+	COMM,
+	PRIORITY,
+	DELAY,
+	READY,
+	IN,
+	AFTER,
+	CPU,
+	HOLDER_TID,
+	HOLDER_COMM,
+	HOLDER_PRIORITY,
+	HELD,
+	OTHER_IDLE,
+	CAUSE,
+	COLUMN_COUNT
+};
+
+static const struct wkl_column columns[COLUMN_COUNT] = {
+	{ "pid", NULL, WKL_COLUMN_INTEGER },
+	{ "tid", "TID", WKL_COLUMN_INTEGER },
+	{ "comm", "Comm", WKL_COLUMN_TEXT, .left_aligned = true },
+	{ "priority", "Prio", WKL_COLUMN_INTEGER },
+	{ "delay_ns", "Delay", WKL_COLUMN_DURATION },
+	{ "ready_ns", "Ready at", WKL_COLUMN_TIME },
+	{ "in_ns", NULL, WKL_COLUMN_TIME },
+	{ "after", "After", WKL_COLUMN_TEXT, .left_aligned = true },
+	{ "cpu", "CPU", WKL_COLUMN_INTEGER },
+	{ "held_by_tid", "TID", WKL_COLUMN_INTEGER, .heading = "Held longest by" },
+	{ "held_by_comm", "Comm", WKL_COLUMN_TEXT, .left_aligned = true },
+	{ "held_by_priority", "Prio", WKL_COLUMN_INTEGER },
+	{ "held_ns", "For", WKL_COLUMN_DURATION },
+	{ "other_cpu_idle", "Other idle", WKL_COLUMN_BOOLEAN, .heading = "" },
+	{ "note", "Note", WKL_COLUMN_TEXT, .left_aligned = true },
+};
+
+static int64_t priority_cell(int16_t priority)
+{
+	return priority == WKL_NO_PRIORITY ? WKL_ABSENT : priority;
+}
+
+static void write_delay(const struct wkl_latency *latency, const struct wkl_long_delay *delay)
+{
+	struct wkl_sink *sink = latency->run->sink;
+	const struct wkl_thread *thread = &latency->model->threads.items[delay->thread];
+	const struct wkl_thread *holder = &latency->model->threads.items[delay->hold.thread];
+	const char *idle_reason = wkl_idle_hold_reason(delay->hold.kind);
+	bool held = delay->hold.kind == WKL_HOLD_THREAD;
+	union wkl_cell *row = wkl_sink_row(sink);
+
+	row[PID].integer = wkl_id_cell(thread->pid);
+	row[TID].integer = delay->tid;
+	row[COMM].text = thread->name;
+	row[PRIORITY].integer = priority_cell(delay->priority);
+	row[DELAY].integer = length(delay);
+	row[READY].integer = delay->wait.start;
+	row[IN].integer = delay->wait.end;
+	row[AFTER].text =
+		wkl_sink_text(sink, delay->wait.after_preemption ? "preemption" : "wakeup");
+	row[CPU].integer = wkl_id_cell(delay->wait.cpu);
+	row[HOLDER_TID].integer = held ? holder->tid : WKL_ABSENT;
+	row[HOLDER_COMM].text = held ? holder->name : NULL;
+	row[HOLDER_PRIORITY].integer = held ? priority_cell(delay->hold.priority) : WKL_ABSENT;
+	row[HELD].integer = held ? delay->hold.held : WKL_ABSENT;
+	row[OTHER_IDLE].integer = latency->run->trace->source->facts.per_task
+					  ? WKL_ABSENT
+					  : delay->idle_meanwhile > (uint64_t)delay->hold.idle;
+	row[CAUSE].text = NULL;
+	if (idle_reason)
+		row[CAUSE].text = wkl_sink_printf(sink, "the CPU was idle: %s", idle_reason);
+	else if (delay->hold.cpu != delay->wait.cpu)
+		row[CAUSE].text = wkl_sink_printf(
+			sink, "it queued on CPU %d until this one took it", delay->hold.cpu);
+}
+
+struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
+{
+	struct wkl_worst *worst = &latency->worst;
+	struct wkl_sink *sink = latency->run->sink;
+	size_t top = wkl_top_rows(latency->options->top,
+				  worst->limit == SIZE_MAX ? SCREENFUL : worst->limit, sink);
+
+	wkl_array_sort(&worst->delays, compare_delays);
+	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "worst", columns, COLUMN_COUNT }));
+	for (size_t i = 0; i < MIN(top, worst->delays.count); i++)
+		write_delay(latency, &worst->delays.items[i]);
+	WKL_TRY(wkl_sink_end(sink));
+	if (top < worst->delays.count) {
+		wkl_sink_blank_line(sink);
+		wkl_sink_say(sink, "These are the %zu longest of %zu; --top 0 shows all.", top,
+			     worst->delays.count);
+	}
+	return NULL;
+}

@@ -23,6 +23,7 @@ libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('json-c', include_type: 'system'),
   dependency('libtraceevent', include_type: 'system'),
+  dependency('libxxhash', version: '>= 0.8'),
   dependency('libzstd'),
   dependency('threads'),
   dependency('zlib'),
@@ -35,6 +36,7 @@ subdir('src/table')
 subdir('src/event')
 subdir('src/readers')
 subdir('src/kernel')
+subdir('src/graph')
 subdir('src/inputs')
 subdir('src/reports')
 subdir('src/record')

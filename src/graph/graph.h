@@ -12,6 +12,12 @@
 
 /** Bits by enum wkl_layer, and this one for the timelines of threads and CPUs. */
 #define WKL_TIMELINES (1U << WKL_LAYER_COUNT)
+#define WKL_LINK_LAYERS (WKL_TIMELINES - 1)
+
+/** Of a layer; for WKL_LAYER_COUNT, "path", which is the layer that the timelines give. */
+const char *wkl_layer_name(unsigned layer);
+/** The names of a set of layers, separated by commas. */
+char *wkl_layer_list(unsigned layers);
 
 struct wkl_graph_thread {
 	/** Its life; WKL_NO_TIME if it was only mentioned. */
@@ -50,6 +56,8 @@ struct wkl_graph {
 	/** What it holds. */
 	unsigned layers;
 	bool damaged;
+	/** A part read as empty because memory ran out. */
+	bool out_of_memory;
 
 	/* Of the trace. */
 	const char *host;
@@ -59,11 +67,17 @@ struct wkl_graph {
 	/** As in struct wkl_survey. */
 	uint64_t kinds;
 	bool has_context_flags, per_task;
+	/** What reading it had to say: sentences, and the warning's clause or NULL. */
+	GPtrArray *notes;
+	char *missing;
 
 	/** By the model's dense index; the first is WKL_IDLE. */
 	const struct wkl_graph_thread *threads;
 	size_t thread_count;
 };
+
+void wkl_graph_free(struct wkl_graph *graph);
+WKL_DEFINE_AUTO(wkl_graph)
 
 /** NULL for WKL_NO_TEXT. It lives as long as the graph. */
 const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index);
@@ -75,3 +89,15 @@ const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index);
 const struct wkl_step *wkl_graph_step_before(struct wkl_graph *graph, uint32_t thread,
 					     int64_t time);
 const struct wkl_stay *wkl_graph_stay_before(struct wkl_graph *graph, int cpu, int64_t time);
+/** Frees what reading the thread's steps took. A pass over all threads stays small with it. */
+void wkl_graph_release_steps(struct wkl_graph *graph, uint32_t thread);
+
+/** Reads the links of some layers by from_time; ties go by layer, then as the trace had them. */
+struct wkl_link_reader;
+
+/** For those whose from_time is @p from or later. The graph must hold the layers. */
+struct wkl_link_reader *wkl_link_reader_new(struct wkl_graph *graph, unsigned layers, int64_t from);
+/** NULL at the end. The result is valid until the next call. */
+const struct wkl_link *wkl_link_reader_next(struct wkl_link_reader *reader);
+void wkl_link_reader_free(struct wkl_link_reader *reader);
+WKL_DEFINE_AUTO(wkl_link_reader)

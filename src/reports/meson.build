@@ -2,6 +2,7 @@ sources += files(
   'choice.c',
   'cpu_history.c',
   'dump.c',
+  'find_thread.c',
   'holder.c',
   'info.c',
   'latency.c',
@@ -13,4 +14,5 @@ sources += files(
   'tasks.c',
   'tasks_look.c',
   'tasks_summary.c',
+  'with_graph.c',
 )

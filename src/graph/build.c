@@ -1,0 +1,421 @@
+#include "graph/build.h"
+
+#include "graph/store.h"
+
+/* A walk decodes a whole chunk to read one step; links are read in long runs. */
+#define TIMELINE_CHUNK_SIZE 2048
+#define LINK_CHUNK_SIZE 16384
+#define FIRST_CAPACITY 128
+
+/** The open chunk of a line, and what its next record is encoded against. */
+struct line {
+	uint8_t *bytes;
+	int64_t first, time;
+	uint16_t size, capacity, count;
+	int16_t cpu, priority;
+	uint8_t edge;
+
+	/* Of a thread. */
+	bool forked;
+	int64_t running;
+	uint64_t runs;
+};
+
+struct wkl_graph_builder {
+	struct wkl_graph_store *store;
+	/** The CPUs come first here, since the number of threads is only known at the end. */
+	WKL_ARRAY(struct line) timelines;
+	struct line layers[WKL_LAYER_COUNT];
+	/** Links that began before an earlier one of their layer did. */
+	WKL_ARRAY(struct wkl_link) overtaken[WKL_LAYER_COUNT];
+	bool failed;
+};
+
+struct wkl_model_options wkl_graph_model_options(unsigned layers)
+{
+	return (struct wkl_model_options){ .states = WKL_ALL_STATES,
+					   .layers = layers & WKL_LINK_LAYERS,
+					   .idle_runs = true,
+					   .wakers = true,
+					   .cgroups = true };
+}
+
+struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
+						const struct wkl_survey *survey, unsigned layers)
+{
+	struct wkl_graph_builder *builder = g_new0(struct wkl_graph_builder, 1);
+	struct wkl_graph *graph = &(builder->store = wkl_store_new())->graph;
+
+	graph->layers = layers;
+	graph->host = g_strdup(source->facts.host);
+	graph->start = source->start;
+	graph->end = source->end;
+	graph->cpu_count = source->facts.cpu_count;
+	graph->workload_pid = source->facts.workload_pid;
+	graph->per_task = source->facts.per_task;
+	graph->kinds = survey->kinds;
+	graph->has_context_flags = survey->has_context_flags;
+	for (enum wkl_layer layer = 0; layer < WKL_LAYER_COUNT; layer++)
+		builder->layers[layer].time = graph->start;
+	return builder;
+}
+
+void wkl_graph_builder_free(struct wkl_graph_builder *builder)
+{
+	if (builder->store)
+		wkl_graph_free(&builder->store->graph);
+	WKL_FOR_EACH (line, &builder->timelines)
+		free(line->bytes);
+	wkl_array_clear(&builder->timelines);
+	for (enum wkl_layer layer = 0; layer < WKL_LAYER_COUNT; layer++) {
+		free(builder->layers[layer].bytes);
+		wkl_array_clear(&builder->overtaken[layer]);
+	}
+	g_free(builder);
+}
+
+static void close_chunk(struct wkl_graph_builder *builder, unsigned part_number, struct line *line)
+{
+	struct wkl_graph_part *part = &builder->store->parts[part_number];
+	struct wkl_chunk chunk = {
+		line->first,
+		part->bytes.count,
+		part_number == WKL_TIMELINE_PART ? line - builder->timelines.items : 0,
+		line->size,
+		line->count,
+	};
+
+	line->size = line->count = 0;
+	if (!chunk.count)
+		return;
+	if (part->chunks.count == UINT32_MAX ||
+	    !wkl_array_reserve(&part->bytes, chunk.offset + chunk.size + WKL_RECORD_ROOM) ||
+	    !wkl_array_append(&part->chunks, chunk)) {
+		builder->failed = true;
+		return;
+	}
+	memcpy(part->bytes.items + chunk.offset, line->bytes, chunk.size);
+	part->bytes.count += chunk.size;
+}
+
+/* Gives the line's memory back, which matters when threads come and go by the million. */
+static void close_line(struct wkl_graph_builder *builder, unsigned part, struct line *line)
+{
+	close_chunk(builder, part, line);
+	g_clear_pointer(&line->bytes, free);
+	line->capacity = 0;
+}
+
+static bool make_room(struct wkl_graph_builder *builder, unsigned part, struct line *line,
+		      int64_t time)
+{
+	if (line->capacity < (part == WKL_TIMELINE_PART ? TIMELINE_CHUNK_SIZE : LINK_CHUNK_SIZE)) {
+		uint16_t capacity = MAX(line->capacity * 2, FIRST_CAPACITY);
+		uint8_t *bytes = realloc(line->bytes, capacity);
+
+		if (!bytes) {
+			builder->failed = true;
+			return false;
+		}
+		line->bytes = bytes;
+		line->capacity = capacity;
+	} else {
+		close_chunk(builder, part, line);
+	}
+	if (!line->count) {
+		line->first = line->time = time;
+		line->cpu = WKL_NO_ID;
+		line->priority = WKL_NO_PRIORITY;
+		line->edge = WKL_EDGE_TRACE;
+	}
+	return true;
+}
+
+/* Where to write a record that starts at @p time. NULL if memory ran out. */
+WKL_HOT uint8_t *begin_record(struct wkl_graph_builder *builder, unsigned part, struct line *line,
+			      int64_t time)
+{
+	if (G_UNLIKELY(line->size + WKL_RECORD_ROOM > line->capacity) &&
+	    !make_room(builder, part, line, time))
+		return NULL;
+	return line->bytes + line->size;
+}
+
+WKL_HOT void end_record(struct line *line, const uint8_t *end, int64_t time)
+{
+	line->size = end - line->bytes;
+	line->count++;
+	line->time = time;
+}
+
+WKL_HOT uint8_t *put_waker(uint8_t *out, const struct wkl_interval *sleep, int64_t trace_start)
+{
+	const struct wkl_waker *waker = &sleep->waker;
+	uint64_t head = (uint64_t)waker->thread << WKL_WAKER_THREAD_SHIFT | waker->kind;
+
+	if (!waker->kind || (!waker->detail && waker->time == sleep->end))
+		return wkl_put_varint(out, head);
+	out = wkl_put_varint(out, head | WKL_WAKER_HAS_MORE);
+	out = wkl_put_varint(out, waker->detail);
+	return wkl_put_varint(out, sleep->end - CLAMP(waker->time, trace_start, sleep->end));
+}
+
+/* Losses can make an interval overlap the one before it. It keeps the time that is not taken. */
+WKL_HOT void add_step(struct wkl_graph_builder *builder, struct line *line,
+		      const struct wkl_interval *interval)
+{
+	int64_t start = MAX(interval->start, line->time), end = interval->end;
+	uint8_t *head = start > end ? NULL : begin_record(builder, WKL_TIMELINE_PART, line, start);
+
+	if (G_UNLIKELY(!head))
+		return;
+
+	uint8_t *out = head + 1;
+	unsigned flags = 0;
+
+	if (G_UNLIKELY(start != line->time || interval->begin != line->edge)) {
+		flags |= WKL_STEP_DETACHED;
+		out = wkl_put_varint(wkl_put_varint(out, interval->begin), start - line->time);
+	}
+	if (interval->cpu != line->cpu || interval->priority != line->priority) {
+		flags |= WKL_STEP_MOVED;
+		out = wkl_put_varint(out, (line->cpu = interval->cpu) + 1);
+		out = wkl_put_varint(out, wkl_zigzag(line->priority = interval->priority));
+	}
+	out = wkl_put_varint(out, end - start);
+	if (wkl_step_has_waker(interval->state, interval->finish))
+		out = put_waker(out, interval, builder->store->graph.start);
+	*head = flags | interval->finish << WKL_STEP_FIELD_BITS | interval->state;
+	line->edge = interval->finish;
+	end_record(line, out, end);
+	if (G_UNLIKELY(interval->finish == WKL_EDGE_EXIT))
+		close_line(builder, WKL_TIMELINE_PART, line);
+}
+
+WKL_HOT void add_stay(struct wkl_graph_builder *builder, struct line *line,
+		      const struct wkl_interval *run)
+{
+	int64_t start = MAX(run->start, line->time), end = run->end;
+	uint8_t *out = start > end ? NULL : begin_record(builder, WKL_TIMELINE_PART, line, start);
+
+	if (G_UNLIKELY(!out))
+		return;
+
+	bool detached = start != line->time;
+	bool new_priority = (run->priority != line->priority) & (run->thread != WKL_IDLE);
+
+	out = wkl_put_varint(out, (uint64_t)run->thread << WKL_STAY_THREAD_SHIFT |
+					  (detached ? WKL_STAY_DETACHED : 0) |
+					  (new_priority ? WKL_STAY_NEW_PRIORITY : 0));
+	if (G_UNLIKELY(detached))
+		out = wkl_put_varint(out, start - line->time);
+	if (G_UNLIKELY(new_priority))
+		out = wkl_put_varint(out, wkl_zigzag(line->priority = run->priority));
+	end_record(line, wkl_put_varint(out, end - start), end);
+}
+
+WKL_HOT uint8_t *put_object(uint8_t *out, uint32_t object)
+{
+	return wkl_put_varint(out, wkl_object_number(object) << WKL_OBJECT_KIND_BITS |
+					   wkl_object_kind(object));
+}
+
+WKL_HOT void add_link(struct wkl_graph_builder *builder, const struct wkl_link *link)
+{
+	struct line *line = &builder->layers[link->layer];
+
+	if (G_UNLIKELY(link->from_time < line->time)) {
+		builder->failed |= !wkl_array_append(&builder->overtaken[link->layer], *link);
+		return;
+	}
+
+	uint8_t *out = begin_record(builder, link->layer, line, link->from_time);
+
+	if (G_UNLIKELY(!out))
+		return;
+	out = wkl_put_varint(out, link->from_time - line->time);
+	out = wkl_put_varint(out, link->to_time - link->from_time);
+	out = put_object(put_object(out, link->from), link->to);
+	out = wkl_put_varint(out, link->label);
+	end_record(line, wkl_put_varint(out, (link->cpu + 1) * 2 + link->nested), link->from_time);
+}
+
+static bool add_timelines(struct wkl_graph_builder *builder, size_t thread_count)
+{
+	size_t known = builder->timelines.count;
+
+	if (!wkl_array_extend(&builder->timelines, builder->store->graph.cpu_count + thread_count))
+		return false;
+	while (known < builder->timelines.count)
+		builder->timelines.items[known++].time = builder->store->graph.start;
+	return true;
+}
+
+struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *model)
+{
+	struct wkl_graph_builder *builder = context;
+	bool keeps_timelines = builder->store->graph.layers & WKL_TIMELINES;
+	uint32_t cpu_count = builder->store->graph.cpu_count;
+
+	WKL_TRY_ALLOC(add_timelines(builder, model->threads.count));
+
+	struct line *cpus = builder->timelines.items, *threads = cpus + cpu_count;
+	const struct wkl_interval *intervals = model->intervals.items;
+
+	for (size_t i = 0, count = model->intervals.count; i < count; i++) {
+		const struct wkl_interval *interval = &intervals[i];
+		struct line *line = &threads[interval->thread];
+
+		line->forked |= interval->begin == WKL_EDGE_FORK;
+		if (interval->state == WKL_STATE_RUNNING) {
+			line->runs++;
+			// The idle task's sum over many CPUs could overflow.
+			if (interval->thread != WKL_IDLE)
+				line->running += interval->end - interval->start;
+			if (keeps_timelines && (unsigned)interval->cpu < cpu_count)
+				add_stay(builder, &cpus[interval->cpu], interval);
+		}
+		if (keeps_timelines && interval->thread != WKL_IDLE)
+			add_step(builder, line, interval);
+	}
+	WKL_FOR_EACH (link, &model->links)
+		add_link(builder, link);
+	WKL_TRY_ALLOC(!builder->failed);
+	return NULL;
+}
+
+static uint32_t index_of(const struct wkl_text *text)
+{
+	return text ? text->index : WKL_NO_TEXT;
+}
+
+static bool take_threads(struct wkl_graph_builder *builder, const struct wkl_model *model)
+{
+	struct wkl_graph_store *store = builder->store;
+	const struct line *line = builder->timelines.items + store->graph.cpu_count;
+
+	if (!wkl_array_reserve(&store->threads, model->threads.count))
+		return false;
+	WKL_FOR_EACH (thread, &model->threads) {
+		bool seen = thread->born != WKL_NO_TIME;
+
+		store->threads.items[store->threads.count++] = (struct wkl_graph_thread){
+			.born = thread->born,
+			.died = seen ? MAX(thread->died, thread->born) : WKL_NO_TIME,
+			.running = line->running,
+			.runs = line->runs,
+			.tid = thread->tid,
+			.pid = thread->pid,
+			.container_pid = thread->container_pid,
+			.name = index_of(thread->name),
+			.cgroup = index_of(thread->cgroup),
+			.parent = thread->parent,
+			.incarnation = thread->incarnation,
+			.forked = line->forked && thread->parent != WKL_IDLE,
+		};
+		line++;
+	}
+	store->graph.threads = store->threads.items;
+	store->graph.thread_count = store->threads.count;
+	return true;
+}
+
+static int compare_chunks(const void *a, const void *b)
+{
+	const struct wkl_chunk *x = a, *y = b;
+
+	return WKL_COMPARE(x->line, y->line) ?: WKL_COMPARE(x->offset, y->offset);
+}
+
+/* Puts the chunks in order, and notes where each line's begin. */
+static bool index_part(struct wkl_graph_store *store, unsigned number)
+{
+	struct wkl_graph_part *part = &store->parts[number];
+	size_t line_count = wkl_store_line_count(store, number);
+
+	if (!wkl_array_extend(&part->firsts, line_count + 1))
+		return false;
+	if (part->bytes.items)
+		memset(part->bytes.items + part->bytes.count, 0, WKL_RECORD_ROOM);
+	wkl_array_sort(&part->chunks, compare_chunks);
+	WKL_FOR_EACH (chunk, &part->chunks)
+		part->firsts.items[chunk->line + 1]++;
+	for (size_t line = 0; line < line_count; line++)
+		part->firsts.items[line + 1] += part->firsts.items[line];
+	return true;
+}
+
+static bool finish_timelines(struct wkl_graph_builder *builder)
+{
+	struct wkl_graph_store *store = builder->store;
+	uint32_t cpu_count = store->graph.cpu_count;
+
+	WKL_FOR_EACH (line, &builder->timelines)
+		close_line(builder, WKL_TIMELINE_PART, line);
+	WKL_FOR_EACH (chunk, &store->parts[WKL_TIMELINE_PART].chunks)
+		chunk->line = chunk->line < cpu_count ? store->threads.count + chunk->line
+						      : chunk->line - cpu_count;
+	return index_part(store, WKL_TIMELINE_PART);
+}
+
+static int compare_links(const void *a, const void *b, void *unused)
+{
+	const struct wkl_link *x = a, *y = b;
+
+	(void)unused;
+	return WKL_COMPARE(x->from_time, y->from_time);
+}
+
+/* Encodes the layer again with its overtaken links in their places. */
+static bool merge_overtaken(struct wkl_graph_builder *builder, enum wkl_layer layer)
+{
+	const struct wkl_link *late = builder->overtaken[layer].items;
+	size_t count = builder->overtaken[layer].count;
+	const struct wkl_link *end = late + count;
+	struct wkl_graph_store old = *builder->store;
+
+	if (count > INT_MAX)
+		return false;
+	// Unlike qsort, this sort is stable.
+	g_qsort_with_data(late, (int)count, sizeof(*late), compare_links, NULL);
+	builder->store->parts[layer] = (struct wkl_graph_part){ 0 };
+	builder->layers[layer].time = WKL_NO_TIME;
+
+	WKL_AUTO(wkl_link_reader)
+	struct wkl_link_reader *reader = wkl_link_reader_new(&old.graph, 1U << layer, WKL_NO_TIME);
+
+	for (const struct wkl_link *link; (link = wkl_link_reader_next(reader));) {
+		while (late < end && late->from_time < link->from_time)
+			add_link(builder, late++);
+		add_link(builder, link);
+	}
+	wkl_graph_part_clear(&old.parts[layer]);
+	close_line(builder, layer, &builder->layers[layer]);
+	return !old.graph.out_of_memory && index_part(builder->store, layer);
+}
+
+static bool finish_layer(struct wkl_graph_builder *builder, enum wkl_layer layer)
+{
+	close_line(builder, layer, &builder->layers[layer]);
+	return index_part(builder->store, layer) &&
+	       (!builder->overtaken[layer].count || merge_overtaken(builder, layer));
+}
+
+struct wkl_error *wkl_graph_builder_finish(struct wkl_graph_builder *builder,
+					   struct wkl_model *model, struct wkl_graph **graph)
+{
+	struct wkl_graph_store *store = builder->store;
+
+	WKL_TRY_ALLOC(add_timelines(builder, model->threads.count) && take_threads(builder, model));
+	wkl_array_clear(&model->threads);
+	store->texts = model->texts;
+	model->texts = (struct wkl_texts){ 0 };
+	if (store->graph.layers & WKL_TIMELINES)
+		WKL_TRY_ALLOC(finish_timelines(builder));
+	for (enum wkl_layer layer = 0; layer < WKL_LAYER_COUNT; layer++)
+		if (store->graph.layers >> layer & 1)
+			WKL_TRY_ALLOC(finish_layer(builder, layer));
+	WKL_TRY_ALLOC(!builder->failed);
+	*graph = &g_steal_pointer(&builder->store)->graph;
+	return NULL;
+}

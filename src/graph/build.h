@@ -1,0 +1,26 @@
+/**
+ * @file
+ * Makes a graph from what the kernel model gives, encoding it as it comes.
+ */
+#pragma once
+
+#include "graph/graph.h"
+
+struct wkl_graph_builder;
+
+struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
+						const struct wkl_survey *survey, unsigned layers);
+void wkl_graph_builder_free(struct wkl_graph_builder *builder);
+WKL_DEFINE_AUTO(wkl_graph_builder)
+
+/**
+ * What to ask of the model. It reads the same events for any layers, so that layers which were
+ * built at different times agree on the threads and on what the trace lacks.
+ */
+struct wkl_model_options wkl_graph_model_options(unsigned layers);
+
+/** Takes the model's intervals and links. @p builder is a struct wkl_graph_builder. */
+struct wkl_error *wkl_graph_builder_take(void *builder, const struct wkl_model *model);
+/** Takes the texts from @p model, which can then only be freed. */
+struct wkl_error *wkl_graph_builder_finish(struct wkl_graph_builder *builder,
+					   struct wkl_model *model, struct wkl_graph **graph);

@@ -1,0 +1,119 @@
+#include "graph/store.h"
+
+#include <xxhash.h>
+
+const char *wkl_layer_name(unsigned layer)
+{
+	static const char *const names[WKL_PART_COUNT] = {
+		[WKL_LAYER_SWITCH] = "switch", [WKL_LAYER_WAKEUP] = "wakeup",
+		[WKL_LAYER_FORK] = "fork",     [WKL_LAYER_MIGRATION] = "migration",
+		[WKL_LAYER_IRQ] = "irq",       [WKL_LAYER_BLOCK] = "block",
+		[WKL_LAYER_NET] = "net",       [WKL_TIMELINE_PART] = "path",
+	};
+
+	return names[layer];
+}
+
+char *wkl_layer_list(unsigned layers)
+{
+	GString *list = g_string_new(NULL);
+
+	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++)
+		if (layers >> layer & 1)
+			g_string_append_printf(list, "%s%s", list->len ? "," : "",
+					       wkl_layer_name(layer));
+	return g_string_free(list, FALSE);
+}
+
+struct wkl_graph_store *wkl_store_new(void)
+{
+	struct wkl_graph_store *store = g_new0(struct wkl_graph_store, 1);
+
+	store->graph.notes = g_ptr_array_new_with_free_func(g_free);
+	return store;
+}
+
+void wkl_graph_part_clear(struct wkl_graph_part *part)
+{
+	wkl_array_clear(&part->chunks);
+	wkl_array_clear(&part->firsts);
+	wkl_array_clear(&part->bytes);
+	wkl_array_clear(&part->texts);
+	wkl_file_clear(&part->file);
+}
+
+void wkl_graph_free(struct wkl_graph *graph)
+{
+	struct wkl_graph_store *store = wkl_store_of(graph);
+
+	for (unsigned part = 0; part < WKL_PART_COUNT; part++)
+		wkl_graph_part_clear(&store->parts[part]);
+	WKL_FOR_EACH (cursor, &store->cursors)
+		free(*cursor);
+	wkl_array_clear(&store->cursors);
+	wkl_array_clear(&store->threads);
+	wkl_texts_clear(&store->texts);
+	g_ptr_array_unref(graph->notes);
+	g_free(graph->missing);
+	g_free((char *)graph->host);
+	g_free(store->buffer);
+	g_free(store);
+}
+
+const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index)
+{
+	const struct wkl_texts *texts = &wkl_store_of(graph)->texts;
+
+	return index < texts->all.count ? texts->all.items[index] : NULL;
+}
+
+uint64_t wkl_chunk_checksum(const uint8_t *bytes, size_t size, uint64_t seed, uint64_t offset)
+{
+	return XXH3_64bits(bytes, size) ^ (seed + offset);
+}
+
+const uint8_t *wkl_store_fetch(struct wkl_graph_store *store, const struct wkl_graph_part *part,
+			       const struct wkl_chunk *chunk)
+{
+	if (!part->file.open)
+		return part->bytes.items + chunk->offset;
+	if (!store->buffer)
+		store->buffer = g_malloc0(UINT16_MAX + WKL_RECORD_ROOM);
+
+	struct wkl_error *error = wkl_file_read(&part->file, chunk->offset, store->buffer,
+						chunk->size + WKL_CHECKSUM_SIZE);
+
+	if (!error &&
+	    wkl_load_le64(store->buffer + chunk->size) ==
+		    wkl_chunk_checksum(store->buffer, chunk->size, part->seed, chunk->offset))
+		return store->buffer;
+	wkl_error_free(error);
+	store->graph.damaged = true;
+	return NULL;
+}
+
+size_t wkl_chunks_before(const struct wkl_graph_part *part, size_t line, int64_t time)
+{
+	size_t first = part->firsts.items[line], low = first, high = part->firsts.items[line + 1];
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (part->chunks.items[middle].time < time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low - first;
+}
+
+struct wkl_decoder wkl_decoder_over(struct wkl_graph_store *store,
+				    const struct wkl_graph_part *part,
+				    const struct wkl_chunk *chunk)
+{
+	const uint8_t *bytes = wkl_store_fetch(store, part, chunk);
+	bool is_last = chunk + 1 == part->chunks.items + part->firsts.items[chunk->line + 1];
+
+	return (struct wkl_decoder){ bytes, bytes ? bytes + chunk->size : NULL, chunk->time,
+				     is_last ? store->graph.end : chunk[1].time, !bytes };
+}

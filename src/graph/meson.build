@@ -1,0 +1,6 @@
+sources += files(
+  'build.c',
+  'graph.c',
+  'links.c',
+  'timelines.c',
+)

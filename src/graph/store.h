@@ -1,0 +1,152 @@
+/**
+ * @file
+ * How a graph holds its layers, for the files of this folder. docs/graph-format.md has the bytes.
+ *
+ * A part is one layer, or the timelines. It has lines: one for a layer of links, or one for each
+ * thread and then each CPU. A line is a series of chunks in time order, each of which decodes on
+ * its own. The bytes are in memory if the graph was just built, and otherwise stay in its file.
+ */
+#pragma once
+
+#include "base/file.h"
+#include "graph/graph.h"
+#include "graph/varint.h"
+
+#define WKL_TIMELINE_PART WKL_LAYER_COUNT
+#define WKL_PART_COUNT (WKL_TIMELINE_PART + 1)
+/** No record is longer, with the bytes that its last number touches. */
+#define WKL_RECORD_ROOM (1 + 8 * WKL_VARINT_ROOM)
+#define WKL_CHECKSUM_SIZE 8
+
+/* The first byte of a step: its state, its finish and two flags. */
+#define WKL_STEP_FIELD_BITS 3
+#define WKL_STEP_FIELD_MASK 7
+#define WKL_STEP_MOVED 0x40
+#define WKL_STEP_DETACHED 0x80
+/* A waker's first number: its kind, a flag, and its thread. */
+#define WKL_WAKER_HAS_MORE 8
+#define WKL_WAKER_THREAD_SHIFT 4
+/* A stay's first number: two flags, and its thread. */
+#define WKL_STAY_DETACHED 1
+#define WKL_STAY_NEW_PRIORITY 2
+#define WKL_STAY_THREAD_SHIFT 2
+/* An object is stored with its kind in the low bits, which keeps it short. */
+#define WKL_OBJECT_KIND_BITS (32 - WKL_OBJECT_BITS)
+
+WKL_HOT bool wkl_step_has_waker(unsigned state, unsigned finish)
+{
+	return finish == WKL_EDGE_WAKEUP && state != WKL_STATE_RUNNING &&
+	       state != WKL_STATE_RUNNABLE;
+}
+
+struct wkl_chunk {
+	/** When its first record starts. */
+	int64_t time;
+	uint64_t offset;
+	uint32_t line;
+	/** Of its records. */
+	uint16_t size, count;
+};
+
+struct wkl_graph_part {
+	/** By line, then time. */
+	WKL_ARRAY(struct wkl_chunk) chunks;
+	/** Each line's first chunk, and the number of chunks. */
+	WKL_ARRAY(uint32_t) firsts;
+	/** With WKL_RECORD_ROOM to spare. */
+	WKL_ARRAY(uint8_t) bytes;
+	/** Not open if the bytes are in memory. */
+	struct wkl_file file;
+	/** Ties the chunks' checksums to the file's index. */
+	uint64_t seed;
+	/** The graph's index for each text of the part's own file; empty if they are the same. */
+	WKL_ARRAY(uint32_t) texts;
+};
+
+/** The decoded chunk of one timeline, and the place in it of the last answer. */
+struct wkl_timeline_cursor;
+
+struct wkl_graph_store {
+	struct wkl_graph graph;
+	WKL_ARRAY(struct wkl_graph_thread) threads;
+	struct wkl_texts texts;
+	struct wkl_graph_part parts[WKL_PART_COUNT];
+	/** By line; NULL until it is read. */
+	WKL_ARRAY(struct wkl_timeline_cursor *) cursors;
+	/** Holds the chunk that was last read from a file. */
+	uint8_t *buffer;
+};
+
+static inline struct wkl_graph_store *wkl_store_of(const struct wkl_graph *graph)
+{
+	return (struct wkl_graph_store *)graph;
+}
+
+struct wkl_graph_store *wkl_store_new(void);
+void wkl_graph_part_clear(struct wkl_graph_part *part);
+
+static inline size_t wkl_store_line_count(const struct wkl_graph_store *store, unsigned part)
+{
+	return part == WKL_TIMELINE_PART ? store->threads.count + store->graph.cpu_count : 1;
+}
+
+uint64_t wkl_chunk_checksum(const uint8_t *bytes, size_t size, uint64_t seed, uint64_t offset);
+
+/**
+ * Reads and checks a chunk. WKL_RECORD_ROOM bytes can be read after it, and it lasts until the next
+ * call. NULL, with the graph marked as damaged, if that fails.
+ */
+const uint8_t *wkl_store_fetch(struct wkl_graph_store *store, const struct wkl_graph_part *part,
+			       const struct wkl_chunk *chunk);
+
+/** How many of the line's chunks start before @p time. */
+size_t wkl_chunks_before(const struct wkl_graph_part *part, size_t line, int64_t time);
+
+/** Checks what is decoded from a chunk. A fault sticks, and its value reads as 0. */
+struct wkl_decoder {
+	const uint8_t *at, *end;
+	/** How far the records have come, and the latest time that they may reach. */
+	int64_t time, limit;
+	bool bad;
+};
+
+struct wkl_decoder wkl_decoder_over(struct wkl_graph_store *store,
+				    const struct wkl_graph_part *part,
+				    const struct wkl_chunk *chunk);
+
+WKL_HOT uint64_t wkl_decoder_check(struct wkl_decoder *decoder, uint64_t number, uint64_t bound)
+{
+	if (G_LIKELY(number < bound))
+		return number;
+	decoder->bad = true;
+	return 0;
+}
+
+/** The next number, which must be less than @p bound. */
+WKL_HOT uint64_t wkl_decoder_take(struct wkl_decoder *decoder, uint64_t bound)
+{
+	return wkl_decoder_check(decoder, wkl_take_varint(&decoder->at), bound);
+}
+
+/** Moves the time on by the next number, and returns it. */
+WKL_HOT int64_t wkl_decoder_advance(struct wkl_decoder *decoder)
+{
+	return decoder->time +=
+	       (int64_t)wkl_decoder_take(decoder, (uint64_t)(decoder->limit - decoder->time) + 1);
+}
+
+/** The graph's index for a text's number in a part. */
+WKL_HOT uint32_t wkl_decoder_text(struct wkl_decoder *decoder, const struct wkl_graph_store *store,
+				  const struct wkl_graph_part *part, uint64_t number)
+{
+	if (part->texts.count)
+		return part->texts.items[wkl_decoder_check(decoder, number, part->texts.count)];
+	return wkl_decoder_check(decoder, number, store->texts.all.count);
+}
+
+/** Whether another record may be read. */
+WKL_HOT bool wkl_decoder_has_more(struct wkl_decoder *decoder)
+{
+	decoder->bad |= decoder->at >= decoder->end;
+	return !decoder->bad;
+}

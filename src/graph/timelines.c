@@ -1,0 +1,190 @@
+/* Reads the steps of threads and the stays on CPUs, a chunk at a time. */
+
+#include "graph/store.h"
+
+struct wkl_timeline_cursor {
+	/** It answers for times after `from` and up to `to`. */
+	int64_t from, to;
+	uint32_t place, count;
+	size_t capacity;
+	/** Steps or stays, which both begin with their start. */
+	int64_t records[];
+};
+
+static int16_t take_priority(struct wkl_decoder *decoder)
+{
+	return (int16_t)wkl_unzigzag(wkl_decoder_take(decoder, UINT16_MAX + 1));
+}
+
+WKL_HOT struct wkl_waker take_waker(struct wkl_decoder *decoder,
+				    const struct wkl_graph_store *store)
+{
+	uint64_t head =
+		wkl_decoder_take(decoder, (uint64_t)store->threads.count << WKL_WAKER_THREAD_SHIFT);
+	struct wkl_waker waker = {
+		.time = decoder->time,
+		.thread = head >> WKL_WAKER_THREAD_SHIFT,
+		.kind = wkl_decoder_check(decoder, head % WKL_WAKER_HAS_MORE,
+					  WKL_WAKER_INTERRUPT + 1),
+	};
+
+	if (head & WKL_WAKER_HAS_MORE) {
+		waker.detail = wkl_decoder_text(decoder, store, &store->parts[WKL_TIMELINE_PART],
+						wkl_take_varint(&decoder->at));
+		waker.time -= (int64_t)wkl_decoder_take(
+			decoder, (uint64_t)(waker.time - store->graph.start) + 1);
+	}
+	return waker;
+}
+
+static bool decode_steps(const struct wkl_graph_store *store, struct wkl_decoder decoder,
+			 struct wkl_step *steps, size_t count)
+{
+	int16_t cpu = WKL_NO_ID, priority = WKL_NO_PRIORITY;
+	uint8_t edge = WKL_EDGE_TRACE;
+
+	for (struct wkl_step *step = steps; step < steps + count && wkl_decoder_has_more(&decoder);
+	     step++) {
+		unsigned head = *decoder.at++;
+
+		if (G_UNLIKELY(head & WKL_STEP_DETACHED)) {
+			edge = wkl_decoder_take(&decoder, WKL_EDGE_EXIT + 1);
+			wkl_decoder_advance(&decoder);
+		}
+		if (head & WKL_STEP_MOVED) {
+			cpu = (int16_t)(wkl_decoder_take(&decoder, store->graph.cpu_count + 1) - 1);
+			priority = take_priority(&decoder);
+		}
+		step->start = decoder.time;
+		step->end = wkl_decoder_advance(&decoder);
+		step->cpu = cpu;
+		step->priority = priority;
+		step->state =
+			wkl_decoder_check(&decoder, head & WKL_STEP_FIELD_MASK, WKL_STATE_COUNT);
+		step->begin = edge;
+		step->finish = edge = head >> WKL_STEP_FIELD_BITS & WKL_STEP_FIELD_MASK;
+		step->waker = wkl_step_has_waker(step->state, edge) ? take_waker(&decoder, store)
+								    : (struct wkl_waker){ 0 };
+	}
+	return !decoder.bad && decoder.at == decoder.end;
+}
+
+static bool decode_stays(const struct wkl_graph_store *store, struct wkl_decoder decoder,
+			 struct wkl_stay *stays, size_t count)
+{
+	int16_t priority = WKL_NO_PRIORITY;
+
+	for (struct wkl_stay *stay = stays; stay < stays + count && wkl_decoder_has_more(&decoder);
+	     stay++) {
+		uint64_t head = wkl_decoder_take(&decoder, (uint64_t)store->threads.count
+								   << WKL_STAY_THREAD_SHIFT);
+
+		if (G_UNLIKELY(head & WKL_STAY_DETACHED))
+			wkl_decoder_advance(&decoder);
+		if (G_UNLIKELY(head & WKL_STAY_NEW_PRIORITY))
+			priority = take_priority(&decoder);
+		stay->start = decoder.time;
+		stay->end = wkl_decoder_advance(&decoder);
+		stay->thread = head >> WKL_STAY_THREAD_SHIFT;
+		stay->priority = (int16_t)(stay->thread == WKL_IDLE ? WKL_NO_PRIORITY : priority);
+	}
+	return !decoder.bad && decoder.at == decoder.end;
+}
+
+static struct wkl_timeline_cursor *make_room(struct wkl_graph_store *store, size_t line,
+					     size_t size)
+{
+	if (!wkl_array_extend(&store->cursors, line + 1))
+		return NULL;
+
+	struct wkl_timeline_cursor **cursor = &store->cursors.items[line];
+
+	if (!*cursor || (*cursor)->capacity < size) {
+		free(*cursor);
+		if ((*cursor = malloc(sizeof(**cursor) + size)))
+			(*cursor)->capacity = size;
+	}
+	return *cursor;
+}
+
+/* Decodes the line's last chunk that starts before @p time, if there is one. */
+static struct wkl_timeline_cursor *load(struct wkl_graph_store *store, size_t line, int64_t time)
+{
+	const struct wkl_graph_part *part = &store->parts[WKL_TIMELINE_PART];
+	size_t before = part->firsts.count ? wkl_chunks_before(part, line, time) : 0;
+	bool of_thread = line < store->threads.count;
+
+	if (!before || store->graph.damaged)
+		return NULL;
+
+	size_t next = part->firsts.items[line] + before;
+	const struct wkl_chunk *chunk = &part->chunks.items[next - 1];
+	struct wkl_timeline_cursor *cursor = make_room(
+		store, line,
+		chunk->count * (of_thread ? sizeof(struct wkl_step) : sizeof(struct wkl_stay)));
+
+	if (!cursor) {
+		store->graph.out_of_memory = true;
+		return NULL;
+	}
+
+	struct wkl_decoder decoder = wkl_decoder_over(store, part, chunk);
+	void *records = cursor->records;
+
+	cursor->from = cursor->to = chunk->time;
+	if (!(of_thread ? decode_steps(store, decoder, records, chunk->count)
+			: decode_stays(store, decoder, records, chunk->count)) ||
+	    cursor->records[0] != chunk->time) {
+		store->graph.damaged = true;
+		return NULL;
+	}
+	cursor->to = next < part->firsts.items[line + 1] ? chunk[1].time : INT64_MAX;
+	cursor->count = chunk->count;
+	cursor->place = chunk->count - 1;
+	return cursor;
+}
+
+WKL_HOT const void *record_before(struct wkl_graph_store *store, size_t line, int64_t time,
+				  size_t record_size)
+{
+	struct wkl_timeline_cursor *cursor =
+		line < store->cursors.count ? store->cursors.items[line] : NULL;
+
+	if (G_UNLIKELY(!cursor || time <= cursor->from || time > cursor->to) &&
+	    !(cursor = load(store, line, time)))
+		return NULL;
+
+	const int64_t *starts = cursor->records;
+	size_t stride = record_size / sizeof(*starts), place = cursor->place;
+
+	// The first record starts before the time, which ends the first loop.
+	while (starts[place * stride] >= time)
+		place--;
+	while (place + 1 < cursor->count && starts[(place + 1) * stride] < time)
+		place++;
+	cursor->place = place;
+	return starts + place * stride;
+}
+
+const struct wkl_step *wkl_graph_step_before(struct wkl_graph *graph, uint32_t thread, int64_t time)
+{
+	if (thread >= graph->thread_count)
+		return NULL;
+	return record_before(wkl_store_of(graph), thread, time, sizeof(struct wkl_step));
+}
+
+const struct wkl_stay *wkl_graph_stay_before(struct wkl_graph *graph, int cpu, int64_t time)
+{
+	if ((unsigned)cpu >= graph->cpu_count)
+		return NULL;
+	return record_before(wkl_store_of(graph), graph->thread_count + cpu, time,
+			     sizeof(struct wkl_stay));
+}
+
+void wkl_graph_release_steps(struct wkl_graph *graph, uint32_t thread)
+{
+	struct wkl_graph_store *store = wkl_store_of(graph);
+
+	if (thread < store->cursors.count)
+		g_clear_pointer(&store->cursors.items[thread], free);
+}

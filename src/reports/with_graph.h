@@ -1,0 +1,36 @@
+/**
+ * @file
+ * For reports that read the graph and not the events.
+ */
+#pragma once
+
+#include "base/number.h"
+#include "graph/graph.h"
+#include "reports/report.h"
+
+/**
+ * Gets a graph with @p layers: the saved one that the user named, the cached one or a new one.
+ * Sets the run's window, and calls @p compute and then @p show.
+ *
+ * If a cached graph turns out damaged, it is built again and @p compute is called a second time. So
+ * that must start afresh and leave the sink alone; its notes are held back until it is done.
+ * @p show should read no steps, stays or links but those that @p compute read.
+ */
+struct wkl_error *
+wkl_run_with_graph(struct wkl_run *run, unsigned layers,
+		   struct wkl_error *(*compute)(void *context, struct wkl_graph *graph),
+		   struct wkl_error *(*show)(void *context, struct wkl_graph *graph),
+		   void *context);
+
+/**
+ * The one thread that `--thread` means: a TID, TID#N, a PID, a name or a glob. Where several match
+ * and none stands out in the run's window, the error lists them.
+ */
+struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_graph *graph,
+				      const char *text, uint32_t *thread);
+
+/** The tid as `--thread` takes it: with "#2" for the second thread to have it, and so on. */
+struct wkl_words wkl_thread_id_words(const struct wkl_graph_thread *thread);
+
+/** Whether the run's selection accepts the thread, under its last name. */
+bool wkl_run_accepts_thread(const struct wkl_run *run, struct wkl_graph *graph, uint32_t thread);

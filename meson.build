@@ -22,7 +22,6 @@ add_project_arguments(
 libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('json-c', include_type: 'system'),
-  dependency('libtraceevent', include_type: 'system'),
   dependency('libxxhash', version: '>= 0.8'),
   dependency('libzstd'),
   dependency('threads'),

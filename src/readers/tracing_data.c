@@ -1,8 +1,5 @@
 #include "readers/tracing_data.h"
 
-#include <event-parse.h>
-#include <pthread.h>
-
 static const char magic[] = "\x17\x08\x44tracing";
 #define MAGIC_SIZE (sizeof(magic) - 1)
 /* A record's size is 16 bits in perf.data; a ring-buffer page is not much larger. */
@@ -17,7 +14,7 @@ void wkl_tracing_data_read_preamble(struct wkl_tracing_data *data, struct wkl_cu
 {
 	const uint8_t *start = wkl_cursor_take(cursor, MAGIC_SIZE);
 
-	cursor->overrun |= start && !wkl_tracing_data_recognise(start, MAGIC_SIZE);
+	cursor->overrun = !start || !wkl_tracing_data_recognise(start, MAGIC_SIZE);
 	g_free(data->version);
 	data->version = g_strdup(wkl_cursor_string(cursor));
 	cursor->swap = data->swap = !!wkl_cursor_u8(cursor) != WKL_HOST_IS_BIG_ENDIAN;
@@ -106,86 +103,124 @@ static bool is_integer_size(unsigned size)
 	return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-static struct wkl_field convert_field(const struct tep_format_field *from, bool swap)
+/* By the words of a C type; 1 if none tells. */
+static unsigned size_of_type(const char *type, unsigned long_size)
 {
-	struct wkl_field field = {
-		.offset = from->offset,
-		.size = from->size,
-		.is_signed = from->flags & TEP_FIELD_IS_SIGNED,
-		.hex = from->flags & TEP_FIELD_IS_POINTER,
-		.common = g_str_has_prefix(from->name, "common_"),
-		.swap = swap,
-	};
+	static const struct {
+		const char *ending;
+		unsigned size;
+	} types[] = { { "long long", 8 }, { "64", 8 },	 { "32", 4 }, { "16", 2 },
+		      { "short", 2 },	  { "long", 0 }, { "*", 0 },  { "int", 4 } };
+	g_autofree char *element = g_strchomp(g_strndup(type, strcspn(type, "[")));
 
-	if (!(from->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC)) &&
-	    is_integer_size(field.size))
-		return field;
-
-	// Old kernels declare trace_marker's text as a char of size 0. The library takes u8 for
-	// text too.
-	bool is_text = strstr(from->type, "char") && !strstr(from->type, "unsigned") && !field.hex;
-
-	field.kind = is_text ? WKL_FIELD_TEXT : WKL_FIELD_ARRAY;
-	field.element_size = is_integer_size(from->elementsize) ? from->elementsize : 1;
-	if ((from->flags & TEP_FIELD_IS_DYNAMIC) && field.size == sizeof(uint32_t))
-		field.place = from->flags & TEP_FIELD_IS_RELATIVE ? WKL_PLACE_REL_LOC
-								  : WKL_PLACE_DATA_LOC;
-	else if (!field.size)
-		field.place = WKL_PLACE_REST;
-	return field;
+	if (g_str_has_suffix(element, "_t"))
+		element[strlen(element) - strlen("_t")] = '\0';
+	for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+		if (g_str_has_suffix(element, types[i].ending))
+			return types[i].size ?: long_size;
+	return 1;
 }
 
-static struct wkl_error *add_fields(struct wkl_event_type *type,
-				    const struct tep_format_field *field, bool swap)
+/* Completes @p field, given its type and the text in the brackets after its name, or NULL. */
+static void classify(struct wkl_field *field, const char *type, const char *length,
+		     unsigned long_size)
 {
-	for (; field; field = field->next) {
-		if (!field->name || !field->type || field->offset < 0 || field->size < 0 ||
-		    (int64_t)field->offset + field->size > MAX_FIELD_END)
-			return wkl_error_new("the format of %s has an impossible field",
-					     type->tracepoint);
-		WKL_TRY_ALLOC(
-			wkl_event_type_add_field(type, field->name, convert_field(field, swap)));
+	bool is_relative = g_str_has_prefix(type, "__rel_loc");
+	bool is_dynamic = is_relative || g_str_has_prefix(type, "__data_loc");
+
+	field->hex = strchr(type, '*');
+	if (!length && !is_dynamic && is_integer_size(field->size))
+		return;
+
+	// Old kernels declare trace_marker's text as a char of size 0.
+	bool is_text = strstr(type, "char") && !strstr(type, "unsigned") && !field->hex;
+	char *after_count = NULL;
+	uint64_t count = length ? g_ascii_strtoull(length, &after_count, 0) : 0;
+	unsigned size =
+		count && *after_count == ']' ? field->size / count : size_of_type(type, long_size);
+
+	field->kind = is_text ? WKL_FIELD_TEXT : WKL_FIELD_ARRAY;
+	field->element_size = is_integer_size(size) ? size : 1;
+	if (is_dynamic && field->size == sizeof(uint32_t))
+		field->place = is_relative ? WKL_PLACE_REL_LOC : WKL_PLACE_DATA_LOC;
+	else if (!field->size)
+		field->place = WKL_PLACE_REST;
+}
+
+/* UINT64_MAX if @p label is not there with a number after it. */
+static uint64_t number_after(const char *text, const char *label)
+{
+	const char *found = strstr(text, label);
+	char *end;
+	uint64_t number = found ? g_ascii_strtoull(found += strlen(label), &end, 10) : 0;
+
+	return found && end > found ? number : UINT64_MAX;
+}
+
+/* "char comm[16];  offset:8;  size:16;  signed:0;". Cuts the line up. */
+static struct wkl_error *add_field(const struct wkl_tracing_data *data, char *line,
+				   struct wkl_event_type *type)
+{
+	char *end = strchrnul(line, ';'), *length = NULL;
+	uint64_t offset = number_after(end, "offset:"), size = number_after(end, "size:");
+	struct wkl_field field = { .offset = offset,
+				   .size = size,
+				   .is_signed = number_after(end, "signed:") == 1,
+				   .swap = data->swap };
+
+	*end = '\0';
+	if (end > line && end[-1] == ']' && (length = strchr(line, '['))) {
+		// In "char[] name[4]", the first brackets are the type's.
+		if (g_str_has_prefix(length, "[] "))
+			length = strchrnul(length + 1, '[');
+		end = length;
+		length += *length == '[';
 	}
+	while (end > line && end[-1] == ' ')
+		end--;
+
+	char *start = end;
+
+	while (start > line && (g_ascii_isalnum(start[-1]) || start[-1] == '_'))
+		start--;
+	if (start == end || offset > MAX_FIELD_END || size > MAX_FIELD_END - offset)
+		return wkl_error_new("the format of %s has an impossible field", type->tracepoint);
+
+	g_autofree char *name = g_strndup(start, end - start);
+
+	*start = '\0';
+	field.common = g_str_has_prefix(name, "common_");
+	classify(&field, g_strchug(line), length, data->long_size);
+	WKL_TRY_ALLOC(wkl_event_type_add_field(type, name, field));
 	return NULL;
 }
 
-static struct wkl_error *take_event(const struct tep_event *event, bool swap,
-				    struct wkl_event_type *type)
-{
-	type->tracepoint = g_strdup(event->name);
-	type->tracepoint_id = event->id;
-	WKL_TRY(add_fields(type, event->format.common_fields, swap));
-	return add_fields(type, event->format.fields, swap);
-}
-
+/* libtraceevent could do this, but it crashes on some damaged layouts. */
 struct wkl_error *wkl_tracing_data_parse(const struct wkl_tracing_data *data,
 					 const struct wkl_tracepoint_format *format,
 					 struct wkl_event_type *type)
 {
-	// libtraceevent's parser keeps its state in globals.
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static const char print_label[] = "\nprint fmt: ";
-	// The print format is a C expression, which we do not need it to understand.
+	static const char name_label[] = "name: ", print_label[] = "\nprint fmt: ";
 	const char *print = strstr(format->text, print_label);
-	int length = print ? (int)(print - format->text) : (int)strlen(format->text);
-	g_autofree char *layout =
-		g_strdup_printf("%.*s%s\"\"\n", length, format->text, print_label);
-	struct tep_event *event = NULL;
-	struct tep_handle *handle = tep_alloc();
-	struct wkl_error *error;
+	g_autofree char *layout = g_strndup(format->text, print ? (size_t)(print - format->text)
+								: strlen(format->text));
+	char *rest = strstr(layout, "\nformat:\n");
 
-	WKL_TRY_ALLOC(handle);
-	pthread_mutex_lock(&lock);
-	tep_set_loglevel(TEP_LOG_NONE);
-	tep_set_long_size(handle, data->long_size);
-	if (tep_parse_format(handle, &event, layout, strlen(layout), format->system) || !event)
-		error = wkl_error_new("the format text of a tracepoint in '%s' is damaged",
-				      format->system);
-	else
-		error = take_event(event, data->swap, type);
-	tep_free(handle);
-	pthread_mutex_unlock(&lock);
+	if (!g_str_has_prefix(layout, name_label) || !rest)
+		return wkl_error_new("the format text of a tracepoint in '%s' is damaged",
+				     format->system);
+	type->tracepoint =
+		g_strndup(layout + strlen(name_label), strcspn(layout + strlen(name_label), "\n"));
+	type->tracepoint_id = number_after(layout, "\nID: ");
+	rest += strlen("\nformat:\n");
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		char *colon = strchrnul(g_strchug(line), ':');
+
+		// Each of the others is "field:" or "field special:".
+		if (*line)
+			WKL_TRY(add_field(data, colon + (*colon == ':'), type));
+	}
 	if (print)
 		type->print_format = g_strdup(print + strlen(print_label));
-	return error;
+	return NULL;
 }

@@ -36,5 +36,10 @@ struct wkl_error *wkl_coverage_add_gap(struct wkl_coverage *coverage, struct wkl
 
 	WKL_TRY_ALLOC(wkl_array_append(&source->losses, loss));
 	coverage->open_loss = source->losses.count;
+	if (kind == WKL_LOSS_OVERWRITTEN)
+		coverage->leading_loss = source->losses.count;
+	// A buffer that loses events again was being drained, by a recorder that fell behind.
+	if (kind == WKL_LOSS_DROPPED && coverage->leading_loss)
+		source->losses.items[coverage->leading_loss - 1].kind = WKL_LOSS_DROPPED;
 	return NULL;
 }

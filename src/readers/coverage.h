@@ -12,6 +12,8 @@ struct wkl_coverage {
 	int64_t last;
 	/** 1 + the place in wkl_source.losses of the loss that the next event will end, or 0. */
 	size_t open_loss;
+	/** Likewise for the loss before the CPU's first event. */
+	size_t leading_loss;
 	int32_t cpu;
 };
 

@@ -145,7 +145,7 @@ struct wkl_error *wkl_dat_salvage(struct wkl_dat *dat, struct wkl_dat_section bu
 
 /* printk.c */
 
-/** If @p type is one of trace_printk()'s, makes its descriptions end with the message. */
+/** Makes the descriptions of @p type show trace_printk()'s message, and constant strings. */
 struct wkl_error *wkl_dat_add_messages(struct wkl_dat *dat, struct wkl_event_type *type);
 
 /* index.c */

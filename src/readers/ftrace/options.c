@@ -6,6 +6,7 @@
 #define MIN_PAGE_SIZE 256
 #define MAX_PAGE_SIZE (16 << 20)
 #define MAX_INSTANCES 256
+#define MAX_STREAMS 65536
 
 enum option {
 	OPTION_DATE = 1,
@@ -40,6 +41,8 @@ struct wkl_error *wkl_dat_add_stream(struct wkl_dat *dat, struct wkl_dat_stream 
 	if (stream.cpu >= WKL_MAX_CPUS)
 		return wkl_error_new("it names CPU %" PRIu32 ", and the limit is %d CPUs",
 				     stream.cpu, WKL_MAX_CPUS);
+	if (dat->streams.count == MAX_STREAMS)
+		return wkl_error_new("it has more than %d per-CPU buffers, the limit", MAX_STREAMS);
 	WKL_TRY_ALLOC(wkl_array_append(&dat->streams, stream));
 	return NULL;
 }

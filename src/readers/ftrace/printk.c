@@ -1,6 +1,7 @@
 /*
  * trace_printk() records the address of its format and its arguments in binary. The file lists the
- * formats, so a description can add the message.
+ * formats, so a description can add the message. The list also has the constant strings that some
+ * tracepoints record by address.
  */
 #include "readers/ftrace/dat.h"
 
@@ -14,6 +15,11 @@ struct conversion {
 	bool left, zeros, prefixed;
 	char letter;
 };
+
+static bool is_pointer(const struct wkl_field *field)
+{
+	return field->hex && field->kind == WKL_FIELD_INTEGER;
+}
 
 /* A number is aligned to its size, but to at most 4. */
 static int64_t take_number(struct wkl_cursor *arguments, uint32_t size, bool is_signed)
@@ -118,6 +124,24 @@ static void append_conversion(GString *text, const char **format, struct wkl_cur
 		g_string_insert_c(text, conversion.left ? text->len : start, ' ');
 }
 
+static void describe_with_strings(const struct wkl_event_type *type, const struct wkl_event *event,
+				  struct wkl_values *values)
+{
+	const struct wkl_dat *dat = type->reader_data;
+
+	WKL_FOR_EACH (field, &type->fields) {
+		uint32_t place = is_pointer(field) ? wkl_map_get(&dat->printk_places,
+								 wkl_field_integer(field, event))
+						   : 0;
+
+		if (place)
+			wkl_values_add_text(values, field->name, dat->printk_formats + place,
+					    SIZE_MAX);
+		else if (!field->common)
+			wkl_field_describe(field, event, values);
+	}
+}
+
 static void describe_printk(const struct wkl_event_type *type, const struct wkl_event *event,
 			    struct wkl_values *values)
 {
@@ -197,9 +221,14 @@ struct wkl_error *wkl_dat_add_messages(struct wkl_dat *dat, struct wkl_event_typ
 		end -= 1;
 	else if (!strcmp(type->name, "bprint") && (address = wkl_event_type_field(type, "fmt")))
 		end -= 2;
-	if (!address || address != end || address->kind != WKL_FIELD_INTEGER)
+	if (address && address == end && address->kind == WKL_FIELD_INTEGER)
+		type->describe = describe_printk;
+	else if (strstr(type->print_format ?: "", "%s"))
+		WKL_FOR_EACH (field, &type->fields)
+			if (is_pointer(field))
+				type->describe = describe_with_strings;
+	if (!type->describe)
 		return NULL;
-	type->describe = describe_printk;
 	type->reader_data = dat;
 	return dat->printk_formats ? NULL : load_formats(dat);
 }

@@ -64,7 +64,7 @@ static struct wkl_error *find_cut(const struct wkl_text_trace *trace,
 		WKL_TRY(wkl_text_scan(trace, *offset, size, buffer, &scanner));
 		for (const struct wkl_line *line; (line = wkl_scanner_next(&scanner));) {
 			last_line = scanner.item_start;
-			// The window may start in the first event, or in the name before it.
+			// The first event's name may start before the window.
 			if (line->is_event && ++events == 2) {
 				*offset += scanner.item_start - scanner.start;
 				return NULL;
@@ -75,7 +75,8 @@ static struct wkl_error *find_cut(const struct wkl_text_trace *trace,
 			return NULL;
 		}
 		if (window == LARGE_WINDOW) {
-			*offset += last_line ? last_line - scanner.start : 0;
+			// Inside one line, leave enough of it before the cut to be too long.
+			*offset += last_line ? last_line - scanner.start : WKL_MAX_LINE_SIZE + 1;
 			return NULL;
 		}
 	}

@@ -352,20 +352,25 @@ static const char *any_columns_before(const char *colon, struct wkl_columns *col
 	return start;
 }
 
-WKL_HOT bool parse_thread(const char *end, struct wkl_line *line, enum wkl_dialect dialect)
+/* Reads the thread, which ends at @p end (NULL fails), and the event's name after @p colon. */
+WKL_HOT bool parse_around(const char *end, const char *colon, struct wkl_line *line,
+			  enum wkl_dialect dialect)
 {
-	if (!end)
+	if (!end || line->cpu >= WKL_MAX_CPUS)
 		return false;
 	line->pid = WKL_NO_ID;
 	line->comm = line->start;
+	line->has_period = false;
+	line->frames = line->frames_end = NULL;
 	end = wkl_skip_spaces_before(end);
-	return dialect == WKL_DIALECT_PERF ? parse_perf_thread(end, line)
-					   : parse_ftrace_thread(end, line);
+	return (dialect == WKL_DIALECT_PERF ? parse_perf_thread(end, line)
+					    : parse_ftrace_thread(end, line)) &&
+	       parse_event_name(colon + 1, line, dialect);
 }
 
-/* Tries each colon as the time's, and returns the first that has columns before it, or NULL. */
-static G_GNUC_NO_INLINE const char *find_columns(struct wkl_line *line, enum wkl_dialect dialect,
-						 struct wkl_columns *columns)
+/* Tries each colon as the time's. */
+static G_GNUC_NO_INLINE bool search_line(struct wkl_line *line, enum wkl_dialect dialect,
+					 struct wkl_columns *columns)
 {
 	const char *limit = MIN(line->end, line->start + MAX_COLUMNS_SIZE);
 
@@ -374,12 +379,12 @@ static G_GNUC_NO_INLINE const char *find_columns(struct wkl_line *line, enum wkl
 		const char *start = known_columns_before(colon, columns, line)
 					    ?: any_columns_before(colon, columns, line, dialect);
 
-		if (parse_thread(start, line, dialect)) {
+		if (parse_around(start, colon, line, dialect)) {
 			columns->colon = colon - line->start;
-			return colon;
+			return true;
 		}
 	}
-	return NULL;
+	return false;
 }
 
 WKL_HOT bool parse_line(struct wkl_line *line, enum wkl_dialect dialect,
@@ -390,12 +395,9 @@ WKL_HOT bool parse_line(struct wkl_line *line, enum wkl_dialect dialect,
 
 	if (G_UNLIKELY(size > WKL_MAX_LINE_SIZE || wkl_after(line->start, "# ")))
 		return false;
-	if (G_UNLIKELY(!parse_thread(known_columns_before(colon, columns, line), line, dialect)) &&
-	    !(colon = find_columns(line, dialect, columns)))
-		return false;
-	line->has_period = false;
-	line->frames = line->frames_end = NULL;
-	return line->cpu < WKL_MAX_CPUS && parse_event_name(colon + 1, line, dialect);
+	return G_LIKELY(parse_around(known_columns_before(colon, columns, line), colon, line,
+				     dialect)) ||
+	       search_line(line, dialect, columns);
 }
 
 void wkl_line_parse(struct wkl_line *line, enum wkl_dialect dialect, struct wkl_columns *columns)

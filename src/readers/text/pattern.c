@@ -6,8 +6,9 @@
 
 #define MAX_STEPS (WKL_MAX_SLOTS + 1)
 #define LITERAL_WORDS 4
-/* The kernel's names have 15 bytes. A bound keeps the search for their ends short. */
-#define MAX_COMM_SIZE 64
+#define KERNEL_COMM_SIZE 15
+/* Room for "ARRAY[...]". A bound keeps the search for a name's end short. */
+#define MAX_COMM_SIZE 80
 #define MAX_PATH_SIZE 8192
 #define MINOR_BITS 20
 #define SOCKET_ADDRESS_SIZE 28
@@ -15,8 +16,7 @@
 /* Literal text, then a conversion; the last step has none. */
 struct step {
 	uint64_t literal[LITERAL_WORDS], masks[LITERAL_WORDS];
-	/* For a name: a bound on its length. Otherwise 0. */
-	uint32_t longest;
+	bool is_name;
 	uint8_t length, slot;
 	char first, conversion;
 };
@@ -73,11 +73,11 @@ static void add_pattern(struct wkl_grammar *grammar, const struct wkl_spelling *
 		if (!*format)
 			return;
 		step->conversion = format[1];
-		step->longest = format[1] == 's'   ? MAX_COMM_SIZE
-				: format[1] == 'f' ? MAX_PATH_SIZE
-						   : 0;
+		step->is_name = format[1] == 's' || format[1] == 'f';
 		if (step->conversion != '_')
 			step->slot = add_slot(grammar, pattern, &names, step->conversion);
+		if (step->conversion == 'u')
+			step->conversion = 'd';
 		if (step->conversion == 'A')
 			add_slot(grammar, pattern, &names, 'd');
 	}
@@ -216,11 +216,27 @@ WKL_HOT const char *word_end(const struct step *step, const char *text)
 	}
 }
 
+/* `trace-cmd report -R` prints a text that is not plain ASCII as "ARRAY[c3, a4, 00]". */
+static size_t unpack_array(const char *text, const char *end, uint8_t *copy)
+{
+	size_t size = 0;
+	uint64_t byte;
+
+	for (text += strlen("ARRAY["); text < end && wkl_hex_at(text, &byte);
+	     text += strlen("c3, "))
+		copy[size++] = byte;
+	return size;
+}
+
 WKL_HOT const char *set_text(const struct step *step, const char *text, const char *end,
 			     struct wkl_match *match)
 {
-	match->slots[step->slot] =
-		wkl_span_slot(match->text_offset + (text - match->start), end - text);
+	uint32_t offset = match->text_offset + (text - match->start), size = end - text;
+
+	if (G_UNLIKELY(wkl_after(text, "ARRAY[")) && size > strlen("ARRAY[") && end[-1] == ']' &&
+	    match->record)
+		size = unpack_array(text, end, match->record + offset);
+	match->slots[step->slot] = wkl_span_slot(offset, size);
 	return end;
 }
 
@@ -277,9 +293,10 @@ WKL_HOT const char *read_number_or_word(const struct step *step, const char *tex
 
 /* The first place from @p from on where a name that starts at @p name can end, or NULL. */
 WKL_HOT const char *find_name_end(const struct step *step, const char *name, const char *from,
-				  const char *end)
+				  const struct wkl_match *match)
 {
-	const char *limit = MIN(end, name + step->longest);
+	ptrdiff_t longest = step->conversion == 's' ? match->longest_comm : MAX_PATH_SIZE;
+	const char *limit = name + MIN(match->end - name, longest + 1);
 
 	for (; (from = wkl_find_byte(from, limit, step[1].first)) < limit; from++)
 		if (has_literal(step + 1, from))
@@ -303,15 +320,15 @@ WKL_HOT bool match_steps(const struct step *step, const char *text, bool whole, 
 	for (bool checked = false; checked || has_literal(step, text); step++) {
 		if ((text += step->length) > end)
 			return false;
-		checked = step->longest;
+		checked = step->is_name;
 		if (step->conversion == 'd') {
 			text = wkl_number_at(text, &slots[step->slot])
 				       ?: read_rare_conversion(step, text, match);
-		} else if (step->longest) {
-			const char *stop = find_name_end(step, text, text, end);
+		} else if (step->is_name) {
+			const char *stop = find_name_end(step, text, text, match);
 			uint32_t words = match->words;
 
-			for (; retry && stop; stop = find_name_end(step, text, stop + 1, end)) {
+			for (; retry && stop; stop = find_name_end(step, text, stop + 1, match)) {
 				if (retry_steps(step + 1, stop, whole, match))
 					return set_text(step, text, stop, match);
 				match->words = words;
@@ -348,7 +365,11 @@ WKL_HOT const char *begin(const struct wkl_pattern *pattern, struct wkl_match *m
 static G_GNUC_NO_INLINE bool match_any(const struct wkl_grammar *grammar, uint32_t words,
 				       struct wkl_match *match)
 {
-	for (int whole = 1; whole >= 0; whole--) {
+	// Where a line can be read in two ways, the one with names that the kernel allows is right.
+	for (int pass = 0; pass < 3; pass++) {
+		bool whole = pass < 2;
+
+		match->longest_comm = pass ? MAX_COMM_SIZE : KERNEL_COMM_SIZE;
 		for (unsigned i = 0; i < grammar->pattern_count; i++) {
 			const struct wkl_pattern *pattern = &grammar->patterns[i];
 
@@ -367,6 +388,7 @@ bool wkl_grammar_match(const struct wkl_grammar *grammar, struct wkl_match *matc
 	const struct wkl_pattern *pattern = &grammar->patterns[match->pattern];
 	uint32_t words = match->words;
 
+	match->longest_comm = KERNEL_COMM_SIZE;
 	return match_steps(pattern->steps, begin(pattern, match), true, false, match) ||
 	       match_any(grammar, words, match);
 }

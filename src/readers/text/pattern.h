@@ -17,7 +17,7 @@
 /**
  * One way to print an event. In the format, a conversion stands for the next of the fields:
  *
- *     %d decimal         %x hexadecimal      %r signed hexadecimal
+ *     %d, %u decimal     %x hexadecimal      %r signed hexadecimal
  *     %p pointer, absent if it is hidden     %e number or constant, such as TCP_CLOSE
  *     %w word            %_ word of no field %a number, or else a word
  *     %s thread's name   %f file's name      %t the rest of the line
@@ -59,7 +59,8 @@ struct wkl_match {
 	uint32_t filled, words;
 	/** What the pattern left over, up to `end`. */
 	const char *rest;
-	uint32_t address_size;
+	/* The matcher's own. */
+	uint32_t address_size, longest_comm;
 };
 
 bool wkl_grammar_match(const struct wkl_grammar *grammar, struct wkl_match *match);

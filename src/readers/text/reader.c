@@ -71,10 +71,9 @@ static void read_perf_header_line(const char *line, struct wkl_trace_facts *fact
 	read_fact(line, "# cpudesc : ", &facts->cpu_model);
 	read_fact(line, "# cmdline : ", &facts->command);
 	read_cpu_count(line, "# nrcpus avail : ", facts);
-	if (!facts->clock && g_str_has_prefix(line, "# clockid: ")) {
-		read_fact(line, "# clockid: ", &facts->clock);
+	read_fact(line, "# clockid: ", &facts->clock);
+	if (facts->clock)
 		facts->clock[strcspn(facts->clock, " ")] = '\0';
-	}
 	read_fact(line, "# perf version : ", &version);
 	if (version && !facts->recorder)
 		facts->recorder = g_strconcat("perf ", version, NULL);

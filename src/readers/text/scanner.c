@@ -52,16 +52,19 @@ struct wkl_error *wkl_scanner_load(struct wkl_scanner *scanner, const struct wkl
 
 	memset(text - WKL_LINE_MARGIN, '\n', WKL_LINE_MARGIN);
 	memset(text + size, '\n', WKL_LINE_MARGIN);
-	WKL_TRY(wkl_file_read(file, offset, text, size));
-	if (!offset && wkl_after(text, "\xef\xbb\xbf")) {
-		text[2] = '\n';
-		scanner->next = text + 3;
-	} else {
-		scanner->next = text;
-	}
-	scanner->start = text;
+	// The byte before tells whether the part starts inside a line, which is then not its own.
+	WKL_TRY(wkl_file_read(file, offset - !!offset, text - !!offset, size + !!offset));
+	scanner->start = scanner->next = text;
 	scanner->end = text + size;
+	scanner->at_top = !offset;
 	scanner->ahead_number = -1;
+	if (text[-1] != '\n') {
+		scanner->next = (const char *)rawmemchr(text, '\n') + 1;
+		scanner->ahead_number++;
+	} else if (!offset && wkl_after(text, "\xef\xbb\xbf")) {
+		text[2] = '\n';
+		scanner->next += 3;
+	}
 	advance_slowly(scanner);
 	return NULL;
 }
@@ -222,6 +225,9 @@ static G_GNUC_NO_INLINE void mend_comm(struct wkl_scanner *scanner, struct wkl_l
 {
 	char *comm = scanner->joined_comm + WKL_LINE_MARGIN / 2;
 
+	// A short title is no part of the first name.
+	if (scanner->at_top && *line->start != ' ' && !scanner->lines[scanner->ahead ^ 1].is_event)
+		return;
 	if (!comm_is_ahead(scanner))
 		return;
 

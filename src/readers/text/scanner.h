@@ -19,6 +19,8 @@ struct wkl_scanner {
 	/** The line being returned, and the one after it. */
 	struct wkl_line lines[2];
 	unsigned ahead;
+	/** The text starts the file. */
+	bool at_top;
 	/** Counted from 0: the first line of what was returned last, and the line ahead. */
 	uint64_t line_number, ahead_number;
 	/** Where the text of what was returned last starts. */

@@ -29,11 +29,11 @@
 	{ event, "vec=%d [action=%_]", "vec" },                                                   \
 	{ event, "vec=%d", "vec" }
 #define REQUEST(event)                                                                            \
-	{ event, "%D %w %d (%f) %d + %d [%s]", ISSUE_START " comm" },                             \
-	{ event, "%D %w %d (%f) %d + %d %w [%s]", ISSUE_START " ioprio comm" }
+	{ event, "%D %w %d (%f) %u + %u [%s]", ISSUE_START " comm" },                             \
+	{ event, "%D %w %d (%f) %u + %u %w [%s]", ISSUE_START " ioprio comm" }
 #define REQUEST_END(event)                                                                        \
-	{ event, "%D %w (%f) %d + %d [%d]", COMPLETE_START " error" },                            \
-	{ event, "%D %w (%f) %d + %d %w [%d]", COMPLETE_START " ioprio error" }
+	{ event, "%D %w (%f) %u + %u [%d]", COMPLETE_START " error" },                            \
+	{ event, "%D %w (%f) %u + %u %w [%d]", COMPLETE_START " ioprio error" }
 #define PACKET(event)                                                                             \
 	{ event, "dev=%w skbaddr=%p len=%d", "name skbaddr len" },                                \
 	{ event, "skbaddr=%p len=%d name=%w", "skbaddr len name" }

@@ -43,7 +43,7 @@ static inline struct wkl_error *wkl_text_scan(const struct wkl_text_trace *trace
 /** The start of a line, for a message. The caller frees it. */
 static inline char *wkl_text_excerpt(const struct wkl_line *line)
 {
-	const char *start = MIN(wkl_skip_spaces(line->start), line->end);
+	const char *start = MIN(line->start + strspn(line->start, " \t"), line->end);
 
 	return g_strndup(start, MIN(line->end - start, 120));
 }

@@ -12,14 +12,14 @@ static struct wkl_error *add_type(struct wkl_text_types *types, uint64_t key, ch
 				      .has_arguments = strstr(name, "sys_enter_") };
 	bool full = types->list.count == WKL_MAX_EVENT_TYPES;
 
-	if (full || !wkl_array_append(&types->list, type)) {
+	if (full || !(*added = wkl_array_push(&types->list))) {
 		g_free(name);
 		return full ? wkl_error_new("it has more than %d event types, the limit",
 					    WKL_MAX_EVENT_TYPES)
 			    : wkl_error_no_memory();
 	}
+	**added = type;
 	WKL_TRY_ALLOC(wkl_map_put(&types->by_key, key, types->list.count));
-	*added = &types->list.items[types->list.count - 1];
 	return NULL;
 }
 

@@ -12,7 +12,7 @@ struct wrapping {
 	const char *name;
 	bool (*recognises)(const char *head, size_t size);
 	/* The bytes end with a NUL. */
-	struct wkl_error *(*unwrap)(const char *bytes, size_t size, struct wkl_file *text,
+	struct wkl_error *(*unwrap)(char *bytes, size_t size, struct wkl_file *text,
 				    struct wkl_source *source);
 };
 
@@ -26,7 +26,7 @@ static bool is_utf16(const char *head, size_t size)
 	return size >= 2 && (!memcmp(head, "\xff\xfe", 2) || !memcmp(head, "\xfe\xff", 2));
 }
 
-static struct wkl_error *unwrap_utf16(const char *bytes, size_t size, struct wkl_file *text,
+static struct wkl_error *unwrap_utf16(char *bytes, size_t size, struct wkl_file *text,
 				      struct wkl_source *source G_GNUC_UNUSED)
 {
 	gsize used, length;
@@ -35,6 +35,17 @@ static struct wkl_error *unwrap_utf16(const char *bytes, size_t size, struct wkl
 
 	return converted ? wkl_file_append(text, converted, length)
 			 : wkl_error_new("its UTF-16 is damaged; save it again as UTF-8");
+}
+
+static bool has_only_returns(const char *head, size_t size)
+{
+	return memchr(head, '\r', size) && !memchr(head, '\n', size) && strlen(head) == size;
+}
+
+static struct wkl_error *unwrap_returns(char *bytes, size_t size, struct wkl_file *text,
+					struct wkl_source *source G_GNUC_UNUSED)
+{
+	return wkl_file_append(text, g_strdelimit(bytes, "\r", '\n'), size);
 }
 
 /* `atrace -z` writes "TRACE:" on a line, then a zlib stream. */
@@ -55,7 +66,7 @@ static bool is_packed_atrace(const char *head, size_t size)
 	return find_zlib_stream(head, size);
 }
 
-static struct wkl_error *unwrap_atrace(const char *bytes, size_t size, struct wkl_file *text,
+static struct wkl_error *unwrap_atrace(char *bytes, size_t size, struct wkl_file *text,
 				       struct wkl_source *source)
 {
 	const char *start = find_zlib_stream(bytes, size) ?: bytes;
@@ -91,7 +102,7 @@ static bool is_systrace_page(const char *head, size_t size)
 }
 
 /* The page has a script element for each source of data; ftrace's starts with its header. */
-static struct wkl_error *unwrap_page(const char *bytes, size_t size, struct wkl_file *text,
+static struct wkl_error *unwrap_page(char *bytes, size_t size, struct wkl_file *text,
 				     struct wkl_source *source)
 {
 	const char *end = bytes + size;
@@ -119,7 +130,7 @@ static bool is_chrome_json(const char *head, size_t size)
 }
 
 /* Only that key's string is parsed: the rest may be millions of Chrome's own events. */
-static struct wkl_error *unwrap_json(const char *bytes, size_t size, struct wkl_file *text,
+static struct wkl_error *unwrap_json(char *bytes, size_t size, struct wkl_file *text,
 				     struct wkl_source *source G_GNUC_UNUSED)
 {
 	const char *key = find(bytes, bytes + size, JSON_KEY);
@@ -146,6 +157,7 @@ static const struct wrapping *find_wrapping(const uint8_t *head, size_t size)
 		{ "atrace, zlib", is_packed_atrace, unwrap_atrace },
 		{ "systrace HTML", is_systrace_page, unwrap_page },
 		{ "Chrome JSON", is_chrome_json, unwrap_json },
+		{ "CR line ends", has_only_returns, unwrap_returns },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(wrappings); i++)
@@ -175,7 +187,7 @@ struct wkl_error *wkl_text_unwrap(struct wkl_text_trace *trace, const uint8_t *h
 	WKL_TRY(wkl_file_load(&trace->file, 0, size, &bytes));
 	wkl_file_clear(&trace->file);
 	WKL_TRY(wkl_file_open_spool(&trace->file));
-	WKL_TRY(wrapping->unwrap((const char *)bytes, size, &trace->file, &trace->source));
+	WKL_TRY(wrapping->unwrap((char *)bytes, size, &trace->file, &trace->source));
 	if (!trace->file.size)
 		return wkl_error_new("it is %s with no kernel trace in it; record again with the "
 				     "category 'sched'",

@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass, field
 
 SWITCH, PRINT, BPRINT, STACK, WAKING = 300, 5, 6, 4, 301
-DATE, STATS, BUFFER, CLOCK, UNAME, OFFSET, CPU_COUNT, TIME_SHIFT, TICKS = 1, 2, 3, 4, 5, 7, 8, 12, 14
+DATE, STATS, BUFFER, CLOCK, OFFSET, CPU_COUNT, TIME_SHIFT, TICKS = 1, 2, 3, 4, 7, 8, 12, 14
 PADDING, TIME_EXTEND, TIME_STAMP = 29, 30, 31
 STEP_BITS = 27
 
@@ -148,14 +148,14 @@ class Dat:
         out += bytes(2)
         for name, streams in self.buffers.items():
             if name:
-                out[pointers[name] : pointers[name] + 8] = self.pack("Q", len(out))
+                out[pointers[name]:pointers[name] + 8] = self.pack("Q", len(out))
             out += b"flyrecord\0"
             table = len(out)
             out += bytes(16 * cpus) + self.sized("Q", f"local [{self.clock}]".encode())
             self.align(out)
             for cpu, pages in enumerate(streams):
                 entry = self.pack("QQ", len(out), len(pages) * self.page_size)
-                out[table + 16 * cpu : table + 16 * cpu + 16] = entry
+                out[table + 16 * cpu:table + 16 * cpu + 16] = entry
                 out += b"".join(pages)
 
     def section(self, number, data, compress=False):
@@ -172,12 +172,12 @@ class Dat:
                 continue
             data = b"".join(pages)
             if self.compression != "none":
-                chunks = [b"".join(pages[i : i + 10]) for i in range(0, len(pages), 10)]
+                chunks = [b"".join(pages[i:i + 10]) for i in range(0, len(pages), 10)]
                 data = self.pack("I", len(chunks)) + b"".join(map(self.piece, chunks))
             self.align(out)
             table.append(self.pack("IQQ", cpu, len(out), len(data)))
             out += data
-        out[start + 8 : start + 16] = self.pack("Q", len(out) - start - 16)
+        out[start + 8:start + 16] = self.pack("Q", len(out) - start - 16)
         names = f"{name}\0{self.clock}\0".encode()
         sizes = self.pack("II", self.page_size, len(table))
         return self.option(BUFFER, self.pack("Q", start) + names + sizes + b"".join(table))
@@ -185,7 +185,7 @@ class Dat:
     def write_v7(self, out):
         def add_options(options):
             nonlocal pointer
-            out[pointer : pointer + 8] = self.pack("Q", len(out))
+            out[pointer:pointer + 8] = self.pack("Q", len(out))
             out.extend(self.section(0, options + self.option(0, bytes(8))))
             pointer = len(out) - 8
 

@@ -171,16 +171,21 @@ WKL_HOT void add_step(struct wkl_graph_builder *builder, struct line *line,
 		return;
 
 	uint8_t *out = head + 1;
+	bool runnable = interval->state == WKL_STATE_RUNNABLE;
 	unsigned flags = 0;
 
 	if (G_UNLIKELY(start != line->time || interval->begin != line->edge)) {
 		flags |= WKL_STEP_DETACHED;
 		out = wkl_put_varint(wkl_put_varint(out, interval->begin), start - line->time);
 	}
-	if (interval->cpu != line->cpu || interval->priority != line->priority) {
+	if (interval->cpu != line->cpu || interval->priority != line->priority ||
+	    (runnable &&
+	     interval->former_cpu != wkl_step_usual_former_cpu(interval->begin, interval->cpu))) {
 		flags |= WKL_STEP_MOVED;
 		out = wkl_put_varint(out, (line->cpu = interval->cpu) + 1);
 		out = wkl_put_varint(out, wkl_zigzag(line->priority = interval->priority));
+		if (runnable)
+			out = wkl_put_varint(out, interval->former_cpu + 1);
 	}
 	out = wkl_put_varint(out, end - start);
 	if (wkl_step_has_waker(interval->state, interval->finish))

@@ -40,7 +40,7 @@ struct wkl_step {
 	int64_t start, end;
 	/** What ended it, if it is neither running nor runnable and its finish is a wakeup. */
 	struct wkl_waker waker;
-	int16_t cpu, priority;
+	int16_t cpu, former_cpu, priority;
 	/** enum wkl_state, and two enum wkl_edge. */
 	uint8_t state, begin, finish;
 };

@@ -21,6 +21,11 @@ enum wkl_path_state {
 
 const char *wkl_path_state_name(enum wkl_path_state state);
 
+/** What a step amounts to if it is not followed into another thread. */
+enum wkl_path_state wkl_step_path_state(const struct wkl_step *step);
+/** The thread whose work ended the step, or WKL_IDLE if there is none. */
+uint32_t wkl_step_cause(const struct wkl_step *step);
+
 enum wkl_walk {
 	/** Explains each wait by what its waker did meanwhile. */
 	WKL_WALK_WAIT,
@@ -36,9 +41,14 @@ struct wkl_segment {
 	uint32_t detail;
 	/** Its place among the path's waits: who was waiting for this. */
 	uint32_t wait;
-	int16_t cpu, priority;
+	/** As in struct wkl_interval. */
+	int16_t cpu, former_cpu, priority;
+	/** That of the path's own thread meanwhile. */
+	int16_t own_priority;
 	/** enum wkl_path_state */
 	uint8_t state;
+	/** For a runnable one. */
+	bool after_preemption;
 };
 
 /** A chain of waits from the path's own thread, which is the first and its own `waiter`. */
@@ -54,6 +64,10 @@ struct wkl_path {
 	/** Each after its waiter. */
 	WKL_ARRAY(struct wkl_wait) waits;
 };
+
+/** WKL_WALK_LAST if the thread mostly waits for its children to exit, otherwise WKL_WALK_WAIT. */
+enum wkl_walk wkl_path_default_walk(struct wkl_graph *graph, uint32_t thread, int64_t from,
+				    int64_t to);
 
 /** The graph must hold WKL_TIMELINES. */
 struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,

@@ -33,6 +33,12 @@
 /* An object is stored with its kind in the low bits, which keeps it short. */
 #define WKL_OBJECT_KIND_BITS (32 - WKL_OBJECT_BITS)
 
+/** A runnable step's former CPU, unless it has WKL_STEP_MOVED and so states it. */
+WKL_HOT int16_t wkl_step_usual_former_cpu(unsigned begin, int16_t cpu)
+{
+	return (int16_t)(begin == WKL_EDGE_PREEMPTION ? cpu : WKL_NO_ID);
+}
+
 WKL_HOT bool wkl_step_has_waker(unsigned state, unsigned finish)
 {
 	return finish == WKL_EDGE_WAKEUP && state != WKL_STATE_RUNNING &&

@@ -16,6 +16,11 @@ static int16_t take_priority(struct wkl_decoder *decoder)
 	return (int16_t)wkl_unzigzag(wkl_decoder_take(decoder, UINT16_MAX + 1));
 }
 
+static int16_t take_cpu(struct wkl_decoder *decoder, const struct wkl_graph_store *store)
+{
+	return (int16_t)(wkl_decoder_take(decoder, store->graph.cpu_count + 1) - 1);
+}
+
 WKL_HOT struct wkl_waker take_waker(struct wkl_decoder *decoder,
 				    const struct wkl_graph_store *store)
 {
@@ -51,9 +56,12 @@ static bool decode_steps(const struct wkl_graph_store *store, struct wkl_decoder
 			edge = wkl_decoder_take(&decoder, WKL_EDGE_EXIT + 1);
 			wkl_decoder_advance(&decoder);
 		}
+		step->former_cpu = wkl_step_usual_former_cpu(edge, cpu);
 		if (head & WKL_STEP_MOVED) {
-			cpu = (int16_t)(wkl_decoder_take(&decoder, store->graph.cpu_count + 1) - 1);
+			cpu = take_cpu(&decoder, store);
 			priority = take_priority(&decoder);
+			if ((head & WKL_STEP_FIELD_MASK) == WKL_STATE_RUNNABLE)
+				step->former_cpu = take_cpu(&decoder, store);
 		}
 		step->start = decoder.time;
 		step->end = wkl_decoder_advance(&decoder);

@@ -63,6 +63,7 @@ static bool add_idle_thread(struct wkl_machine *machine)
 	bool has_empty_text = wkl_texts_intern(&model->texts, "", 0);
 	struct wkl_thread idle = {
 		.name = wkl_texts_intern(&model->texts, "swapper", SIZE_MAX),
+		.former_cpu = WKL_NO_ID,
 		.priority = WKL_NO_PRIORITY,
 		.state = WKL_STATE_RUNNING,
 		.named_by_kernel = true,

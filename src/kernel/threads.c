@@ -15,6 +15,7 @@ uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 		.tid = tid,
 		.pid = WKL_NO_ID,
 		.cpu = WKL_NO_ID,
+		.former_cpu = WKL_NO_ID,
 		.priority = WKL_NO_PRIORITY,
 		.state = WKL_STATE_UNSEEN,
 		.born = WKL_NO_TIME,

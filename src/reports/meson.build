@@ -14,5 +14,10 @@ sources += files(
   'tasks.c',
   'tasks_look.c',
   'tasks_summary.c',
+  'why.c',
+  'why_ranking.c',
+  'why_shape.c',
+  'why_verdict.c',
+  'why_words.c',
   'with_graph.c',
 )

@@ -1,0 +1,265 @@
+/*
+ * The walk goes backwards in time along one thread. At a wait that another thread ended, it moves
+ * to that thread: until the wait's start, or for good. The waits that it is inside of are a stack
+ * of its own, since a chain can be as deep as the trace is long.
+ */
+
+#include "graph/path.h"
+
+#include "base/map.h"
+#include "base/number.h"
+
+/* A child wakes its parent as its last act, but may be preempted before it is gone. */
+#define MAX_EXIT_TIME (50 * WKL_MILLISECOND)
+
+const char *wkl_path_state_name(enum wkl_path_state state)
+{
+	static const char *const names[WKL_PATH_STATE_COUNT] = { "unknown",   "running", "runnable",
+								 "timer",     "disk",	 "network",
+								 "interrupt", "blocked" };
+
+	return names[state];
+}
+
+/* An unknown step that a loss touches may hide other sleeps, so its waker explains none of it. */
+static bool is_woken_sleep(const struct wkl_step *step)
+{
+	if (step->state == WKL_STATE_UNKNOWN)
+		return step->begin == WKL_EDGE_TRACE && step->finish == WKL_EDGE_WAKEUP &&
+		       step->waker.kind != WKL_WAKER_UNKNOWN;
+	return step->state >= WKL_STATE_SLEEPING && step->finish == WKL_EDGE_WAKEUP;
+}
+
+enum wkl_path_state wkl_step_path_state(const struct wkl_step *step)
+{
+	static const uint8_t by_state[WKL_STATE_COUNT] = { WKL_PATH_UNKNOWN, WKL_PATH_RUNNING,
+							   WKL_PATH_RUNNABLE, WKL_PATH_BLOCKED,
+							   WKL_PATH_BLOCKED };
+	static const uint8_t by_waker[] = {
+		[WKL_WAKER_UNKNOWN] = WKL_PATH_BLOCKED, [WKL_WAKER_THREAD] = WKL_PATH_BLOCKED,
+		[WKL_WAKER_TIMER] = WKL_PATH_TIMER,	[WKL_WAKER_DISK] = WKL_PATH_DISK,
+		[WKL_WAKER_NETWORK] = WKL_PATH_NETWORK, [WKL_WAKER_INTERRUPT] = WKL_PATH_INTERRUPT,
+	};
+
+	return is_woken_sleep(step) ? by_waker[step->waker.kind] : by_state[step->state];
+}
+
+uint32_t wkl_step_cause(const struct wkl_step *step)
+{
+	return is_woken_sleep(step) ? step->waker.thread : WKL_IDLE;
+}
+
+struct frame {
+	uint32_t thread;
+	/** The walk leaves this frame when it gets back to this time. */
+	int64_t bound;
+};
+
+struct visit {
+	/** 1 + the thread's wait, while it is on the chain from the path's own thread. */
+	uint32_t wait;
+	/** When the walk last left it for another thread; valid if `has_left`. */
+	bool has_left;
+	int64_t left_at;
+};
+
+struct walker {
+	struct wkl_graph *graph;
+	struct wkl_path *path;
+	enum wkl_walk walk;
+	/** Everything from here on is explained. */
+	int64_t time;
+	WKL_ARRAY(struct frame) stack;
+	/** By thread. */
+	struct visit *visits;
+	/** From a wait and the next thread to 1 + the wait that they lead to. */
+	struct wkl_map next_waits;
+	uint32_t wait;
+	int16_t own_priority;
+};
+
+static void walker_clear(struct walker *walker)
+{
+	wkl_array_clear(&walker->stack);
+	wkl_map_clear(&walker->next_waits);
+	g_free(walker->visits);
+}
+
+/* Makes @p thread the end of the chain of waits: by going back to it, or by adding it. */
+static bool follow_chain_to(struct walker *walker, uint32_t thread)
+{
+	struct wkl_path *path = walker->path;
+
+	if (walker->visits[thread].wait) {
+		for (; path->waits.items[walker->wait].thread != thread;
+		     walker->wait = path->waits.items[walker->wait].waiter)
+			walker->visits[path->waits.items[walker->wait].thread].wait = 0;
+		return true;
+	}
+
+	uint64_t key = (uint64_t)walker->wait << 32 | thread;
+	uint32_t place = wkl_map_get(&walker->next_waits, key);
+
+	if (!place) {
+		struct wkl_wait wait = { walker->wait, thread,
+					 path->waits.count
+						 ? path->waits.items[walker->wait].depth + 1
+						 : 0 };
+
+		place = path->waits.count + 1;
+		if (!wkl_array_append(&path->waits, wait) ||
+		    !wkl_map_put(&walker->next_waits, key, place))
+			return false;
+	}
+	walker->wait = place - 1;
+	walker->visits[thread].wait = place;
+	return true;
+}
+
+/* Explains the time back to @p start by @p thread's state. @p step may be NULL. */
+static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum wkl_path_state state,
+		   const struct wkl_step *step)
+{
+	if (!follow_chain_to(walker, thread))
+		return false;
+
+	struct wkl_segment segment = {
+		.start = start,
+		.end = walker->time,
+		.thread = thread,
+		.wait = walker->wait,
+		.cpu = WKL_NO_ID,
+		.former_cpu = WKL_NO_ID,
+		.priority = WKL_NO_PRIORITY,
+		.own_priority = walker->own_priority,
+		.state = state,
+	};
+
+	if (state == WKL_PATH_RUNNING || state == WKL_PATH_RUNNABLE) {
+		segment.cpu = step->cpu;
+		segment.former_cpu = step->former_cpu;
+		segment.priority = step->priority;
+		segment.after_preemption = step->begin == WKL_EDGE_PREEMPTION;
+	} else if (state != WKL_PATH_UNKNOWN) {
+		segment.detail = step->waker.detail;
+	}
+	walker->time = start;
+	return wkl_array_append(&walker->path->segments, segment);
+}
+
+/* Times that were rounded, or wrong, can make threads wait for each other in a circle. */
+static bool may_leave(struct walker *walker, uint32_t thread)
+{
+	struct visit *visit = &walker->visits[thread];
+	bool circular = visit->has_left && visit->left_at == walker->time;
+
+	visit->has_left = true;
+	visit->left_at = walker->time;
+	return !circular;
+}
+
+/* Moves the walk back by one step, or over to another thread. False if memory ran out. */
+static bool take_step(struct walker *walker)
+{
+	struct frame *frame = &walker->stack.items[walker->stack.count - 1];
+	uint32_t thread = frame->thread;
+	const struct wkl_graph_thread *facts = &walker->graph->threads[thread];
+	const struct wkl_step *step = wkl_graph_step_before(walker->graph, thread, walker->time);
+
+	if (!step && facts->forked && facts->parent != WKL_IDLE && may_leave(walker, thread)) {
+		frame->thread = facts->parent;
+		return follow_chain_to(walker, thread);
+	}
+	if (!step || step->end < walker->time)
+		return charge(walker, thread, step ? MAX(step->end, frame->bound) : frame->bound,
+			      WKL_PATH_UNKNOWN, NULL);
+	if (thread == walker->path->waits.items[0].thread && step->priority != WKL_NO_PRIORITY)
+		walker->own_priority = step->priority;
+
+	int64_t start = MAX(step->start, frame->bound);
+	uint32_t cause = wkl_step_cause(step);
+
+	if (cause == WKL_IDLE || !may_leave(walker, thread))
+		return charge(walker, thread, start, wkl_step_path_state(step), step);
+
+	int64_t bound = walker->walk == WKL_WALK_LAST ? frame->bound : start;
+
+	// A packet is under way from its sending on.
+	if (step->waker.time < walker->time &&
+	    !charge(walker, thread, MAX(step->waker.time, bound), wkl_step_path_state(step), step))
+		return false;
+	if (!follow_chain_to(walker, thread))
+		return false;
+	if (bound > frame->bound)
+		return wkl_array_append(&walker->stack, (struct frame){ cause, bound });
+	frame->thread = cause;
+	return true;
+}
+
+static void reverse_segments(struct wkl_path *path)
+{
+	struct wkl_segment *segments = path->segments.items;
+
+	for (size_t i = 0, count = path->segments.count; i < count / 2; i++) {
+		struct wkl_segment first = segments[i];
+
+		segments[i] = segments[count - 1 - i];
+		segments[count - 1 - i] = first;
+	}
+}
+
+struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
+				enum wkl_walk walk, struct wkl_path *path)
+{
+	WKL_AUTO_CLEAR(walker)
+	struct walker walker = { graph, path, walk, to, .own_priority = WKL_NO_PRIORITY };
+
+	wkl_path_clear(path);
+	WKL_TRY_ALLOC(walker.visits = g_try_new0(struct visit, graph->thread_count));
+	WKL_TRY_ALLOC(follow_chain_to(&walker, thread) &&
+		      wkl_array_append(&walker.stack, (struct frame){ thread, from }));
+	while (walker.stack.count) {
+		if (walker.time <= walker.stack.items[walker.stack.count - 1].bound)
+			walker.stack.count--;
+		else
+			WKL_TRY_ALLOC(take_step(&walker));
+	}
+	reverse_segments(path);
+	return NULL;
+}
+
+void wkl_path_clear(struct wkl_path *path)
+{
+	wkl_array_clear(&path->segments);
+	wkl_array_clear(&path->waits);
+}
+
+static bool has_children(const struct wkl_graph *graph, uint32_t thread)
+{
+	for (size_t i = 0; i < graph->thread_count; i++)
+		if (graph->threads[i].parent == thread)
+			return true;
+	return false;
+}
+
+enum wkl_walk wkl_path_default_walk(struct wkl_graph *graph, uint32_t thread, int64_t from,
+				    int64_t to)
+{
+	int64_t reaping = 0, other_waits = 0;
+	const struct wkl_step *step;
+
+	if (!has_children(graph, thread))
+		return WKL_WALK_WAIT;
+	for (int64_t time = to; time > from && (step = wkl_graph_step_before(graph, thread, time));
+	     time = step->start) {
+		uint32_t cause = wkl_step_cause(step);
+		const struct wkl_graph_thread *waker = &graph->threads[cause];
+		bool reaps = waker->parent == thread && waker->died < graph->end &&
+			     waker->died - step->end < MAX_EXIT_TIME;
+
+		if (cause != WKL_IDLE)
+			*(reaps ? &reaping : &other_waits) +=
+				MIN(step->end, time) - MAX(step->start, from);
+	}
+	return reaping > other_waits ? WKL_WALK_LAST : WKL_WALK_WAIT;
+}

@@ -1,0 +1,244 @@
+/* Tells threads that are held up from those that merely wait for work. */
+
+#include "graph/wait_for.h"
+
+/* An edge is kept if it takes a hundredth of the waiter's time; a tenth running makes it busy. */
+#define EDGE_SHARE 100
+#define BUSY_SHARE 10
+#define KTHREADD_TID 2
+
+struct edge {
+	uint32_t to;
+	int64_t weight;
+	/** When the first of these waits ended. */
+	int64_t first_woken;
+};
+
+struct vertex {
+	/** Its edges end here, and begin where those of the vertex before it end. */
+	size_t edges_end;
+	/* Tarjan's algorithm. */
+	size_t next_edge;
+	uint32_t order, lowest;
+};
+
+struct wait_graph {
+	struct vertex *vertices;
+	WKL_ARRAY(struct edge) edges;
+	/** By thread: 1 + the place of the edge to it from the thread being read. */
+	size_t *edge_places;
+	WKL_ARRAY(uint32_t) calls, open;
+};
+
+static void wait_graph_clear(struct wait_graph *waits)
+{
+	g_free(waits->vertices);
+	g_free(waits->edge_places);
+	wkl_array_clear(&waits->edges);
+	wkl_array_clear(&waits->calls);
+	wkl_array_clear(&waits->open);
+}
+
+static bool is_kernel_thread(struct wkl_graph *graph, const struct wkl_graph_thread *thread)
+{
+	static const char *const prefixes[] = { "kworker/",  "ksoftirqd/", "migration/", "irq/",
+						"jbd2/",     "rcu_",	   "rcuo",	 "kswapd",
+						"kcompactd", "watchdog/" };
+	const struct wkl_text *name = wkl_graph_text(graph, thread->name),
+			      *parent = wkl_graph_text(graph, graph->threads[thread->parent].name);
+
+	if (graph->threads[thread->parent].tid == KTHREADD_TID &&
+	    (!parent || !strcmp(parent->bytes, "kthreadd")))
+		return true;
+	for (size_t i = 0; name && i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(name->bytes, prefixes[i]))
+			return true;
+	return name && !strcmp(name->bytes, "kthreadd");
+}
+
+static bool add_weight(struct wait_graph *waits, size_t first_edge, uint32_t to, int64_t weight,
+		       int64_t woken)
+{
+	size_t *place = &waits->edge_places[to];
+
+	if (*place <= first_edge || *place > waits->edges.count ||
+	    waits->edges.items[*place - 1].to != to) {
+		if (!wkl_array_append(&waits->edges, (struct edge){ to, 0 }))
+			return false;
+		*place = waits->edges.count;
+	}
+	waits->edges.items[*place - 1].weight += weight;
+	waits->edges.items[*place - 1].first_woken = woken;
+	return true;
+}
+
+static bool read_thread(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
+			struct wait_graph *waits, struct wkl_waiters *waiters)
+{
+	int64_t times[WKL_STATE_COUNT] = { 0 }, life = 0;
+	size_t first_edge = waits->edges.count, kept = first_edge;
+	bool in_kernel = is_kernel_thread(graph, &graph->threads[thread]);
+	const struct wkl_step *step;
+
+	for (int64_t time = to; time > from && (step = wkl_graph_step_before(graph, thread, time));
+	     time = step->start) {
+		int64_t length = MAX(MIN(step->end, time) - MAX(step->start, from), 0);
+		uint32_t cause = wkl_step_cause(step);
+
+		times[step->state] += length;
+		life += length;
+		if (cause != WKL_IDLE && (!in_kernel || step->state == WKL_STATE_UNINTERRUPTIBLE) &&
+		    !add_weight(waits, first_edge, cause, length, step->end))
+			return false;
+	}
+	for (size_t i = first_edge; i < waits->edges.count; i++)
+		if (waits->edges.items[i].weight > life / EDGE_SHARE)
+			waits->edges.items[kept++] = waits->edges.items[i];
+	waits->vertices[thread].next_edge = first_edge;
+	waits->vertices[thread].edges_end = waits->edges.count = kept;
+	waiters->runnable += times[WKL_STATE_RUNNABLE];
+	if (in_kernel)
+		waiters->kinds[thread] = WKL_WAITER_KERNEL;
+	else
+		waiters->kinds[thread] = times[WKL_STATE_RUNNING] > life / BUSY_SHARE
+						 ? WKL_WAITER_BUSY
+						 : WKL_WAITER_QUIET;
+	return true;
+}
+
+static bool open_vertex(struct wait_graph *waits, uint32_t thread, uint32_t *visited)
+{
+	waits->vertices[thread].order = waits->vertices[thread].lowest = ++*visited;
+	return wkl_array_append(&waits->calls, thread) && wkl_array_append(&waits->open, thread);
+}
+
+/* Tarjan's algorithm from one root, with a stack of its own. */
+static bool find_components(struct wait_graph *waits, uint32_t root, uint32_t *visited,
+			    uint32_t *components)
+{
+	if (!open_vertex(waits, root, visited))
+		return false;
+	while (waits->calls.count) {
+		uint32_t thread = waits->calls.items[waits->calls.count - 1];
+		struct vertex *vertex = &waits->vertices[thread];
+
+		if (vertex->next_edge < vertex->edges_end) {
+			uint32_t next = waits->edges.items[vertex->next_edge].to;
+
+			if (!waits->vertices[next].order) {
+				if (!open_vertex(waits, next, visited))
+					return false;
+				continue;
+			}
+			if (!components[next])
+				vertex->lowest = MIN(vertex->lowest, waits->vertices[next].lowest);
+			vertex->next_edge++;
+			continue;
+		}
+		waits->calls.count--;
+		while (vertex->lowest == vertex->order && !components[thread])
+			components[waits->open.items[--waits->open.count]] = vertex->order;
+	}
+	return true;
+}
+
+/* Of two threads that wait for each other, the one that was woken first is taken to serve the
+ * other. */
+static bool find_servants(const struct wait_graph *waits, size_t thread_count,
+			  struct wkl_waiters *waiters)
+{
+	for (uint32_t thread = WKL_IDLE + 1; thread < thread_count; thread++) {
+		for (size_t i = waits->vertices[thread - 1].edges_end;
+		     i < waits->vertices[thread].edges_end; i++) {
+			const struct edge *edge = &waits->edges.items[i];
+
+			// A thread has at most EDGE_SHARE edges.
+			for (size_t back = waits->vertices[edge->to - 1].edges_end;
+			     back < waits->vertices[edge->to].edges_end; back++)
+				if (waits->edges.items[back].to == thread &&
+				    edge->first_woken < waits->edges.items[back].first_woken &&
+				    !wkl_map_put(&waiters->serves,
+						 (uint64_t)thread << 32 | edge->to, 1))
+					return false;
+		}
+	}
+	return true;
+}
+
+/* The recorder waits for the workload only because it started it. */
+static void ignore_recorder(const struct wkl_graph *graph, struct wkl_waiters *waiters)
+{
+	for (size_t i = 0; i < graph->thread_count && graph->workload_pid; i++)
+		if (graph->threads[i].tid == graph->workload_pid && !graph->threads[i].incarnation)
+			waiters->kinds[graph->threads[i].parent] = WKL_WAITER_IGNORED;
+}
+
+struct wkl_error *wkl_waiters_find(struct wkl_graph *graph, int64_t from, int64_t to,
+				   const bool *chosen, struct wkl_waiters *waiters)
+{
+	WKL_AUTO_CLEAR(wait_graph)
+	struct wait_graph waits = {
+		.vertices = g_try_new0(struct vertex, graph->thread_count),
+		.edge_places = g_try_new0(size_t, graph->thread_count),
+	};
+	uint32_t visited = 0;
+
+	wkl_waiters_clear(waiters);
+	waiters->components = g_try_new0(uint32_t, graph->thread_count);
+	waiters->kinds = g_try_new0(uint8_t, graph->thread_count);
+	WKL_TRY_ALLOC(waits.vertices && waits.edge_places && waiters->components && waiters->kinds);
+	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
+		int64_t runnable = waiters->runnable;
+
+		WKL_TRY_ALLOC(read_thread(graph, i, from, to, &waits, waiters));
+		wkl_graph_release_steps(graph, i);
+		if (chosen && !chosen[i]) {
+			waiters->kinds[i] = WKL_WAITER_IGNORED;
+			waiters->runnable = runnable;
+		}
+	}
+	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
+		if (!waits.vertices[i].order)
+			WKL_TRY_ALLOC(find_components(&waits, i, &visited, waiters->components));
+	WKL_TRY_ALLOC(find_servants(&waits, graph->thread_count, waiters));
+	if (!chosen)
+		ignore_recorder(graph, waiters);
+	return NULL;
+}
+
+enum wkl_wait_weight wkl_waiters_weigh(const struct wkl_waiters *waiters,
+				       const struct wkl_graph *graph, uint32_t thread,
+				       const struct wkl_step *step)
+{
+	enum wkl_waiter_kind kind = waiters->kinds[thread];
+	enum wkl_path_state state = wkl_step_path_state(step);
+	uint32_t cause = wkl_step_cause(step);
+
+	// A thread's own timer is its own choice, and what it did before it was first seen is a
+	// guess.
+	if (kind == WKL_WAITER_IGNORED || step->state == WKL_STATE_UNKNOWN ||
+	    (cause == WKL_IDLE && state != WKL_PATH_DISK && state != WKL_PATH_NETWORK))
+		return WKL_WAIT_FOR_WORK;
+	if (step->state == WKL_STATE_UNINTERRUPTIBLE)
+		return WKL_WAIT_HELD_UP;
+	if (kind == WKL_WAITER_KERNEL)
+		return WKL_WAIT_FOR_WORK;
+	if (cause == WKL_IDLE)
+		return state == WKL_PATH_DISK || kind == WKL_WAITER_BUSY ? WKL_WAIT_HELD_UP
+									 : WKL_WAIT_FOR_WORK;
+	if (waiters->components[cause] == waiters->components[thread])
+		return wkl_map_get(&waiters->serves, (uint64_t)thread << 32 | cause)
+			       ? WKL_WAIT_ON_WORK
+			       : WKL_WAIT_HELD_UP;
+	return kind == WKL_WAITER_BUSY || graph->threads[cause].parent == thread
+		       ? WKL_WAIT_ON_WORK
+		       : WKL_WAIT_FOR_WORK;
+}
+
+void wkl_waiters_clear(struct wkl_waiters *waiters)
+{
+	g_free(waiters->components);
+	g_free(waiters->kinds);
+	wkl_map_clear(&waiters->serves);
+	*waiters = (struct wkl_waiters){ 0 };
+}

@@ -1,0 +1,240 @@
+/* wakeline why: the critical path of a thread, or what holds all threads up. */
+
+#include "reports/why.h"
+
+#include "base/map.h"
+
+static void wkl_why_clear(struct wkl_why *why)
+{
+	wkl_path_clear(&why->path);
+	wkl_array_clear(&why->details);
+	wkl_texts_clear(&why->texts);
+}
+
+static const struct wkl_stay *stay_before(void *graph, int cpu, int64_t time)
+{
+	return wkl_graph_stay_before(graph, cpu, time);
+}
+
+static struct wkl_error *find_details(struct wkl_why *why)
+{
+	WKL_AUTO_CLEAR(wkl_holder_finder)
+	struct wkl_holder_finder finder = { stay_before, why->graph };
+
+	WKL_TRY_ALLOC(wkl_array_reserve(&why->details, why->path.segments.count));
+	why->details.count = why->path.segments.count;
+	// Backwards, which is the way that timelines read fastest.
+	for (size_t i = why->details.count; i--;) {
+		const struct wkl_segment *segment = &why->path.segments.items[i];
+
+		why->details.items[i] = (struct wkl_detail){ segment->detail };
+		if (segment->state != WKL_PATH_RUNNABLE)
+			continue;
+
+		struct wkl_hold hold = wkl_find_holder(
+			&finder,
+			(struct wkl_queueing){ segment->start, segment->end, segment->cpu,
+					       segment->former_cpu, segment->after_preemption });
+
+		why->details.items[i] =
+			(struct wkl_detail){ hold.thread, hold.cpu, hold.priority, hold.kind };
+	}
+	WKL_TRY_ALLOC(!finder.failed);
+	return NULL;
+}
+
+/* An open end is that of the thread's life. A given one may lie outside it, but not outside the
+ * trace. */
+static struct wkl_error *choose_window(struct wkl_why *why)
+{
+	const struct wkl_graph *graph = why->graph;
+	const struct wkl_graph_thread *thread = &graph->threads[why->thread];
+	struct wkl_window window = why->run->window;
+
+	if (thread->born == WKL_NO_TIME)
+		return wkl_error_new("%s: %s neither ran nor was woken in it",
+				     why->run->request->path,
+				     wkl_who(why->graph, why->thread).text);
+	why->from = window.from == -WKL_MAX_TIME ? thread->born : MAX(window.from, graph->start);
+	why->to = window.to == WKL_MAX_TIME ? thread->died : MIN(window.to, graph->end);
+	if (why->from < why->to)
+		return NULL;
+	return wkl_error_new("%s: the time limit leaves no time to explain; %s lives from %s to %s",
+			     why->run->request->path, wkl_who(why->graph, why->thread).text,
+			     wkl_time_words(thread->born).text, wkl_time_words(thread->died).text);
+}
+
+static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
+{
+	struct wkl_why *why = context;
+	const struct wkl_why_options *options = why->options;
+
+	why->graph = graph;
+	WKL_TRY(wkl_run_find_thread(why->run, graph, options->thread, &why->thread));
+	WKL_TRY(choose_window(why));
+	why->walk = options->walk == WKL_NOT_GIVEN
+			    ? wkl_path_default_walk(graph, why->thread, why->from, why->to)
+			    : (enum wkl_walk)options->walk;
+	WKL_TRY(wkl_path_walk(graph, why->thread, why->from, why->to, why->walk, &why->path));
+	if (options->serial)
+		wkl_why_measure_busy(why);
+	return options->serial || options->tree ? NULL : find_details(why);
+}
+
+/* Each distinct detail is put into words once. */
+static struct wkl_error *detail_text(struct wkl_why *why, struct wkl_map *known, size_t index,
+				     const struct wkl_text **text)
+{
+	const struct wkl_detail *detail = &why->details.items[index];
+	enum wkl_path_state state = why->path.segments.items[index].state;
+	uint64_t key = (uint64_t)(uint16_t)detail->cpu << 48 | (uint64_t)detail->hold_kind << 40 |
+		       (uint64_t)state << 32 | detail->subject;
+	uint32_t place = wkl_map_get(known, key);
+
+	if (!place) {
+		g_autofree char *words = wkl_why_describe(why, state, detail);
+		const struct wkl_text *interned =
+			wkl_texts_intern(&why->texts, words ?: "", SIZE_MAX);
+
+		WKL_TRY_ALLOC(interned && wkl_map_put(known, key, place = interned->index + 1));
+	}
+	*text = why->texts.all.items[place - 1]->length ? why->texts.all.items[place - 1] : NULL;
+	return NULL;
+}
+
+static struct wkl_error *write_segments(struct wkl_why *why)
+{
+	static const struct wkl_column columns[] = {
+		{ "start_ns", "Start", WKL_COLUMN_TIME, 17 },
+		{ "end_ns", "End", WKL_COLUMN_TIME, 17 },
+		{ NULL, "Time", WKL_COLUMN_DURATION, 9 },
+		{ "host", NULL, WKL_COLUMN_TEXT },
+		{ "tid", "TID", WKL_COLUMN_INTEGER, 7 },
+		{ "comm", "Comm", WKL_COLUMN_TEXT, 16, true },
+		{ "state", "State", WKL_COLUMN_TEXT, 9, true },
+		{ "detail", "Detail", WKL_COLUMN_TEXT, 0, true },
+		{ "pid", NULL, WKL_COLUMN_INTEGER },
+		{ "cpu", NULL, WKL_COLUMN_INTEGER },
+	};
+	WKL_AUTO_CLEAR(wkl_map) struct wkl_map known = { 0 };
+	const struct wkl_text *states[WKL_PATH_STATE_COUNT], *host = NULL, *detail;
+	struct wkl_sink *sink = why->run->sink;
+
+	for (size_t i = 0; i < WKL_PATH_STATE_COUNT; i++)
+		WKL_TRY_ALLOC(states[i] = wkl_texts_intern(&why->texts, wkl_path_state_name(i),
+							   SIZE_MAX));
+	if (why->graph->host)
+		WKL_TRY_ALLOC(host = wkl_texts_intern(&why->texts, why->graph->host, SIZE_MAX));
+	WKL_TRY(wkl_sink_begin(sink,
+			       &(struct wkl_table){ "segments", columns, G_N_ELEMENTS(columns),
+						    .streamed = true, .exact_times = true }));
+	for (size_t i = 0; i < why->path.segments.count && !sink->error; i++) {
+		const struct wkl_segment *segment = &why->path.segments.items[i];
+		const struct wkl_graph_thread *thread = &why->graph->threads[segment->thread];
+
+		WKL_TRY(detail_text(why, &known, i, &detail));
+
+		union wkl_cell *row = wkl_sink_row(sink);
+
+		row[0].integer = segment->start;
+		row[1].integer = segment->end;
+		row[2].integer = segment->end - segment->start;
+		row[3].text = host;
+		row[4].integer = thread->tid;
+		row[5].text = wkl_graph_text(why->graph, thread->name);
+		row[6].text = states[segment->state];
+		row[7].text = detail;
+		row[8].integer = wkl_id_cell(thread->pid);
+		row[9].integer = wkl_id_cell(segment->cpu);
+	}
+	return wkl_sink_end(sink);
+}
+
+static struct wkl_error *write_table(struct wkl_why *why)
+{
+	if (why->options->segments)
+		return write_segments(why);
+	return why->options->tree ? wkl_why_write_tree(why) : wkl_why_write_serial(why);
+}
+
+static struct wkl_error *show_path(void *context, struct wkl_graph *graph)
+{
+	struct wkl_why *why = context;
+	const struct wkl_why_options *options = why->options;
+	int64_t shares[WKL_PATH_STATE_COUNT] = { 0 };
+
+	if (!options->segments && !options->tree && !options->serial)
+		return wkl_why_write_verdict(why);
+	WKL_TRY(write_table(why));
+	WKL_FOR_EACH (segment, &why->path.segments)
+		shares[segment->state] += segment->end - segment->start;
+	wkl_why_say_limits(why->run, graph, shares);
+	return NULL;
+}
+
+static struct wkl_error *run_why(struct wkl_run *run)
+{
+	const struct wkl_why_options *options = run->request->options;
+
+	if (!options->thread)
+		return wkl_why_rank(run);
+
+	WKL_AUTO_CLEAR(wkl_why) struct wkl_why why = { run, options };
+
+	return wkl_run_with_graph(run, WKL_TIMELINES, find_path, show_path, &why);
+}
+
+static struct wkl_error *check_why(const struct wkl_request *request)
+{
+	const struct wkl_why_options *options = request->options;
+	const struct wkl_selection_options *selection = &request->common.selection;
+	int tables = options->segments + options->tree + options->serial;
+
+	if (tables > 1)
+		return wkl_error_usage("give only one of --segments, --tree and --serial");
+	if (!options->thread && (tables || options->walk != WKL_NOT_GIVEN))
+		return wkl_error_usage("--segments, --tree, --serial and --walk are about one "
+				       "thread's path; name it with --thread");
+	if (tables && options->by != WKL_WHY_BY_THREAD)
+		return wkl_error_usage(
+			"--by groups the summary, not --segments, --tree or --serial");
+	if (options->thread && (selection->limit_to_tasks || selection->filter_tasks ||
+				selection->cgroup || selection->container_pids))
+		return wkl_error_usage("a path goes through whichever tasks it must; select tasks "
+				       "only without --thread");
+	return NULL;
+}
+
+#define OPTION(member) offsetof(struct wkl_why_options, member)
+
+static const struct wkl_option why_options[] = {
+	{ "thread", WKL_OPTION_TEXT, OPTION(thread), "TASK",
+	  "explain this thread: a TID, TID#N for a reused one, a PID, a name or a glob", 't' },
+	{ "walk", WKL_OPTION_CHOICE, OPTION(walk), "wait|last",
+	  "explain each wait by what its waker did meanwhile, or follow the last waker all the way "
+	  "back (default: wait, but last for a parent that reaps children)" },
+	{ "segments", WKL_OPTION_FLAG, OPTION(segments), NULL, "list every stretch of the path" },
+	{ "tree", WKL_OPTION_FLAG, OPTION(tree), NULL, "show who waited for whom" },
+	{ "serial", WKL_OPTION_FLAG, OPTION(serial), NULL,
+	  "list the stretches in which nothing ran beside the path" },
+	{ "by", WKL_OPTION_CHOICE, OPTION(by), "thread|process|comm|name",
+	  "a row for each of these and each state (default: thread; name is the same as comm)" },
+	{ "top", WKL_OPTION_COUNT, OPTION(top), "N",
+	  "only the first N rows; 0 for all (default: a screenful in text)" },
+	{ 0 },
+};
+
+const struct wkl_report wkl_why_report = {
+	.name = "why",
+	.summary = "a thread's critical path, or what holds the others up",
+	.description = "With --thread, follows each of that thread's waits to its cause, over its "
+		       "life or the time limit. "
+		       "Without, ranks the threads and devices that others wait for most.",
+	.options = why_options,
+	.defaults = &(const struct wkl_why_options){ .walk = WKL_NOT_GIVEN, .top = WKL_NOT_GIVEN },
+	.options_size = sizeof(struct wkl_why_options),
+	.can_be_narrowed = true,
+	.needs = WKL_SWITCH_KINDS,
+	.check = check_why,
+	.run = run_why,
+};

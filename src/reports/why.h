@@ -1,0 +1,98 @@
+/**
+ * @file
+ * What the parts of `wakeline why` share: why.c finds the path and lists its segments,
+ * why_verdict.c sums it up in words, why_shape.c gives its tree and its serial stretches, and
+ * why_ranking.c serves the command without a thread. why_words.c has the wording that they share.
+ */
+#pragma once
+
+#include "graph/path.h"
+#include "reports/holder.h"
+#include "reports/with_graph.h"
+
+enum wkl_why_by {
+	WKL_WHY_BY_THREAD,
+	WKL_WHY_BY_PROCESS,
+	WKL_WHY_BY_COMM,
+	WKL_WHY_BY_NAME
+};
+
+struct wkl_why_options {
+	const char *thread;
+	/** enum wkl_walk, or WKL_NOT_GIVEN */
+	int walk;
+	/** enum wkl_why_by */
+	int by;
+	int64_t top;
+	bool segments, tree, serial;
+};
+
+/** What a segment's detail says, besides its state. */
+struct wkl_detail {
+	/** For a runnable segment the holder, if any; otherwise the index of a text. */
+	uint32_t subject;
+	/* For a runnable one, as in struct wkl_hold. */
+	int16_t cpu, priority;
+	uint8_t hold_kind;
+};
+
+#define WKL_WHY_SLICES 1000
+
+struct wkl_why {
+	struct wkl_run *run;
+	const struct wkl_why_options *options;
+	struct wkl_graph *graph;
+	uint32_t thread;
+	int64_t from, to;
+	enum wkl_walk walk;
+	struct wkl_path path;
+	/** By segment. */
+	WKL_ARRAY(struct wkl_detail) details;
+	/** For --serial: the CPU time of all threads in each equal slice of the window. */
+	int64_t busy[WKL_WHY_SLICES];
+	/** Texts that were made for the tables. */
+	struct wkl_texts texts;
+};
+
+/** Big enough for a name, which is cut if it is longer than any real one, and an id. */
+struct wkl_who {
+	char text[160];
+};
+
+/** "chain-A (412)" */
+struct wkl_who wkl_who(struct wkl_graph *graph, uint32_t thread);
+
+/** A new string; NULL if there is nothing to say. */
+char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
+		       const struct wkl_detail *detail);
+/** What a thread in @p state is doing: "running", "waiting for a disk". */
+const char *wkl_why_activity(enum wkl_path_state state);
+/** Threads with equal keys share a row. */
+uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread);
+/** The thread whose name stands for the row that @p thread is in. */
+uint32_t wkl_why_group_face(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread);
+/** Fills three cells, the pid, tid and comm, with those that the row's threads have in common. */
+void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
+			   uint32_t face);
+/** A sentence that people read with the verdict. Programs get a table alone, and this as a note. */
+void wkl_why_tell(struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/** Says what the trace's events leave open. @p shares is the time in each state, or NULL. */
+void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, const int64_t *shares);
+/** The command for another look: "wakeline why PATH --time-limit ..". A new string. */
+char *wkl_why_command(const struct wkl_run *run);
+
+struct wkl_error *wkl_why_write_verdict(struct wkl_why *why);
+
+/** The time in each of the path's waits, with those below it. The caller frees it. NULL: no memory.
+ */
+int64_t *wkl_why_sum_waits(const struct wkl_path *path);
+struct wkl_error *wkl_why_write_tree(struct wkl_why *why);
+void wkl_why_measure_busy(struct wkl_why *why);
+struct wkl_error *wkl_why_write_serial(struct wkl_why *why);
+
+struct wkl_error *wkl_why_rank(struct wkl_run *run);
+
+static inline double wkl_percent(int64_t part, int64_t whole)
+{
+	return 100.0 * (double)part / (double)whole;
+}

@@ -1,0 +1,386 @@
+/* Sums a path up by thread and state, and says in words what matters most. */
+
+#include "base/map.h"
+#include "reports/ranking.h"
+#include "reports/why.h"
+
+#define SCREENFUL 10
+#define MAX_CHAIN_NAMED 6
+/* In percent of the window: what is worth a sentence. */
+#define NOTABLE 10
+#define WORTH_WARNING 1
+/* A detail stands for its row without a share if it has this many percent of it. */
+#define NEARLY_ALL 95
+
+struct group {
+	uint32_t face;
+	int64_t total, states[WKL_PATH_STATE_COUNT];
+	/** For each state, 1 + the place of its longest cause. */
+	uint32_t causes[WKL_PATH_STATE_COUNT];
+};
+
+/** One detail in one group's state. For a holder, `detail.cpu` is that of its longest hold. */
+struct cause {
+	struct wkl_detail detail;
+	int64_t total, longest;
+};
+
+/** A thread with a lower priority than the path's own is kept from running by a third. */
+struct inversion {
+	int64_t total, longest;
+	size_t segment;
+};
+
+struct summary {
+	struct wkl_why *why;
+	WKL_ARRAY(struct group) groups;
+	WKL_ARRAY(struct cause) causes;
+	/** By thread, 1 + the place of its group. */
+	uint32_t *group_of;
+	struct wkl_map groups_by_key, causes_by_key;
+	int64_t window, own[WKL_PATH_STATE_COUNT], all[WKL_PATH_STATE_COUNT];
+	struct inversion inversion;
+};
+
+static void summary_clear(struct summary *summary)
+{
+	wkl_array_clear(&summary->groups);
+	wkl_array_clear(&summary->causes);
+	wkl_map_clear(&summary->groups_by_key);
+	wkl_map_clear(&summary->causes_by_key);
+	g_free(summary->group_of);
+}
+
+static bool find_group(struct summary *summary, uint32_t thread)
+{
+	const struct wkl_why *why = summary->why;
+	uint64_t key = wkl_why_group_key(why->graph, why->options->by, thread);
+	uint32_t place = wkl_map_get(&summary->groups_by_key, key);
+
+	summary->group_of[thread] = place ?: summary->groups.count + 1;
+	return place || (wkl_array_append(&summary->groups,
+					  (struct group){ wkl_why_group_face(
+						  why->graph, why->options->by, thread) }) &&
+			 wkl_map_put(&summary->groups_by_key, key, summary->groups.count));
+}
+
+static bool add_cause(struct summary *summary, const struct wkl_segment *segment,
+		      const struct wkl_detail *detail)
+{
+	uint32_t group_place = summary->group_of[segment->thread];
+	uint64_t key = (uint64_t)group_place << 34 | (uint64_t)segment->state << 31 |
+		       (uint64_t)detail->hold_kind << WKL_OBJECT_BITS | detail->subject;
+	uint32_t place = wkl_map_get(&summary->causes_by_key, key),
+		 *best = &summary->groups.items[group_place - 1].causes[segment->state];
+	int64_t length = segment->end - segment->start;
+
+	if (!place) {
+		place = summary->causes.count + 1;
+		if (!wkl_array_append(&summary->causes, (struct cause){ 0 }) ||
+		    !wkl_map_put(&summary->causes_by_key, key, place))
+			return false;
+	}
+
+	struct cause *cause = &summary->causes.items[place - 1];
+
+	cause->total += length;
+	if (length > cause->longest) {
+		cause->longest = length;
+		cause->detail = *detail;
+	}
+	if (!*best || cause->total > summary->causes.items[*best - 1].total)
+		*best = place;
+	return true;
+}
+
+static bool is_inverted(const struct wkl_why *why, const struct wkl_segment *segment,
+			const struct wkl_detail *detail)
+{
+	return detail->hold_kind == WKL_HOLD_THREAD && segment->thread != why->thread &&
+	       detail->subject != why->thread && segment->own_priority != WKL_NO_PRIORITY &&
+	       segment->own_priority < segment->priority &&
+	       segment->own_priority < detail->priority;
+}
+
+static struct wkl_error *sum_up(struct summary *summary)
+{
+	const struct wkl_why *why = summary->why;
+
+	WKL_TRY_ALLOC(summary->group_of = g_try_new0(uint32_t, why->graph->thread_count));
+	WKL_TRY_ALLOC(find_group(summary, why->thread));
+	for (size_t i = 0; i < why->path.segments.count; i++) {
+		const struct wkl_segment *segment = &why->path.segments.items[i];
+		const struct wkl_detail *detail = &why->details.items[i];
+		int64_t length = segment->end - segment->start;
+
+		WKL_TRY_ALLOC(summary->group_of[segment->thread] ||
+			      find_group(summary, segment->thread));
+
+		struct group *group =
+			&summary->groups.items[summary->group_of[segment->thread] - 1];
+
+		group->total += length;
+		group->states[segment->state] += length;
+		summary->all[segment->state] += length;
+		summary->own[segment->state] += segment->thread == why->thread ? length : 0;
+		WKL_TRY_ALLOC(segment->state == WKL_PATH_RUNNING ||
+			      add_cause(summary, segment, detail));
+		if (!is_inverted(why, segment, detail))
+			continue;
+		summary->inversion.total += length;
+		if (length > summary->inversion.longest)
+			summary->inversion =
+				(struct inversion){ summary->inversion.total, length, i };
+	}
+	return NULL;
+}
+
+static enum wkl_path_state longest_state(const int64_t *states, enum wkl_path_state except)
+{
+	enum wkl_path_state longest =
+		except == WKL_PATH_UNKNOWN ? WKL_PATH_RUNNING : WKL_PATH_UNKNOWN;
+
+	for (enum wkl_path_state state = 0; state < WKL_PATH_STATE_COUNT; state++)
+		if (state != except && states[state] > states[longest])
+			longest = state;
+	return longest;
+}
+
+/* A new string, or NULL. */
+static char *describe_row(const struct summary *summary, const struct group *group,
+			  enum wkl_path_state state)
+{
+	if (!group->causes[state])
+		return NULL;
+
+	const struct cause *cause = &summary->causes.items[group->causes[state] - 1];
+	g_autofree char *words = wkl_why_describe(summary->why, state, &cause->detail);
+	double share = wkl_percent(cause->total, group->states[state]);
+
+	if (!words || share >= NEARLY_ALL)
+		return g_steal_pointer(&words);
+	return g_strdup_printf("%s (%.0f%% of this)", words, share);
+}
+
+static struct wkl_who group_words(const struct summary *summary, const struct group *group)
+{
+	struct wkl_graph *graph = summary->why->graph;
+	const struct wkl_graph_thread *face = &graph->threads[group->face];
+	const struct wkl_text *name = wkl_graph_text(graph, face->name);
+	enum wkl_why_by by = summary->why->options->by;
+	struct wkl_who who = wkl_who(graph, group->face);
+
+	if (by >= WKL_WHY_BY_COMM && name)
+		g_snprintf(who.text, sizeof(who.text), "%.80s", name->bytes);
+	if (by == WKL_WHY_BY_PROCESS && face->pid != WKL_NO_ID)
+		g_snprintf(who.text, sizeof(who.text), "%.80s (process %d)",
+			   name ? name->bytes : "", face->pid);
+	return who;
+}
+
+/* "sleeping on a timer (hrtimer)", as a new string. */
+static char *activity_words(const struct summary *summary, const struct group *group,
+			    enum wkl_path_state state)
+{
+	const struct cause *cause =
+		group->causes[state] ? &summary->causes.items[group->causes[state] - 1] : NULL;
+	bool telling = cause && state != WKL_PATH_TIMER && cause->total * 2 >= group->states[state];
+	g_autofree char *detail =
+		telling ? wkl_why_describe(summary->why, state, &cause->detail) : NULL;
+
+	if (!detail)
+		return g_strdup(wkl_why_activity(state));
+	return g_strdup_printf(state == WKL_PATH_RUNNABLE ? "%s: %s" : "%s (%s)",
+			       wkl_why_activity(state), detail);
+}
+
+static void say_verdict(const struct summary *summary)
+{
+	const struct wkl_why *why = summary->why;
+	const struct group *own = summary->groups.items, *other = NULL;
+	enum wkl_path_state own_wait = longest_state(own->states, WKL_PATH_RUNNING);
+	int64_t ran = summary->own[WKL_PATH_RUNNING], by_others = summary->window - own->total;
+	g_autoptr(GString) words = g_string_new(NULL);
+
+	for (size_t i = 1; i < summary->groups.count; i++)
+		if (!other || summary->groups.items[i].total > other->total)
+			other = &summary->groups.items[i];
+	g_string_printf(words, "%s took %s. ", wkl_who(why->graph, why->thread).text,
+			wkl_duration_words(summary->window).text);
+	if (ran)
+		g_string_append_printf(words, "It ran for %s", wkl_duration_words(ran).text);
+	else
+		g_string_append(words, "It was not seen to run");
+
+	if (wkl_percent(summary->window - ran, summary->window) < NOTABLE) {
+		g_string_append_printf(words, " (%.0f%%): its own work is what takes the time.",
+				       wkl_percent(ran, summary->window));
+	} else if (other && by_others > own->states[own_wait]) {
+		enum wkl_path_state state = longest_state(other->states, WKL_PATH_STATE_COUNT);
+		g_autofree char *activity = activity_words(summary, other, state);
+
+		if (other->total * 2 < by_others)
+			g_string_append_printf(
+				words,
+				"; %s (%.0f%%) went to waiting for %zu others. The largest part,",
+				wkl_duration_words(by_others).text,
+				wkl_percent(by_others, summary->window), summary->groups.count - 1);
+		else
+			g_string_append_c(words, ';');
+		g_string_append_printf(
+			words, " %s (%.0f%%)%s went to waiting for %s, which was %s%s.",
+			wkl_duration_words(other->total).text,
+			wkl_percent(other->total, summary->window),
+			other->total * 2 < by_others ? "," : "", group_words(summary, other).text,
+			wkl_percent(other->states[state], other->total) < NEARLY_ALL ? "mostly "
+										     : "",
+			activity);
+	} else if (own->states[own_wait]) {
+		g_autofree char *activity = activity_words(summary, own, own_wait);
+
+		g_string_append_printf(words, "; for %s (%.0f%%) it was %s.",
+				       wkl_duration_words(own->states[own_wait]).text,
+				       wkl_percent(own->states[own_wait], summary->window),
+				       activity);
+	} else {
+		g_string_append(words, "; the rest is the work of the threads that share its row.");
+	}
+	wkl_sink_say(why->run->sink, "%s", words->str);
+	wkl_sink_blank_line(why->run->sink);
+}
+
+/* Goes down from the path's own thread, each time to the thread that it waited longest for. */
+static struct wkl_error *say_chain(const struct summary *summary)
+{
+	const struct wkl_why *why = summary->why;
+	const struct wkl_wait *waits = why->path.waits.items;
+	g_autofree int64_t *totals = wkl_why_sum_waits(&why->path);
+	g_autofree uint32_t *longest = g_try_new0(uint32_t, why->path.waits.count);
+	g_autoptr(GString) words = g_string_new(wkl_who(why->graph, why->thread).text);
+	uint32_t last = 0, named = 0;
+
+	WKL_TRY_ALLOC(totals && longest);
+	for (uint32_t i = 1; i < why->path.waits.count; i++)
+		if (!longest[waits[i].waiter] || totals[i] > totals[longest[waits[i].waiter]])
+			longest[waits[i].waiter] = i;
+	for (; longest[last] && wkl_percent(totals[longest[last]], summary->window) >= NOTABLE;
+	     last = longest[last]) {
+		uint32_t next = waits[longest[last]].thread;
+		bool forked = why->graph->threads[waits[last].thread].forked &&
+			      why->graph->threads[waits[last].thread].parent == next && last;
+
+		if (named++ < MAX_CHAIN_NAMED)
+			g_string_append_printf(words, "%s %s %s", last ? ", which" : "",
+					       forked ? "was started by" : "waited for",
+					       wkl_who(why->graph, next).text);
+	}
+	if (named > MAX_CHAIN_NAMED)
+		g_string_append_printf(words, ", and so on through %u more to %s",
+				       named - MAX_CHAIN_NAMED,
+				       wkl_who(why->graph, waits[last].thread).text);
+	if (named)
+		wkl_sink_say(why->run->sink, "%s.", words->str);
+	return NULL;
+}
+
+static void say_inversion(const struct summary *summary)
+{
+	const struct wkl_why *why = summary->why;
+
+	if (wkl_percent(summary->inversion.total, summary->window) < WORTH_WARNING)
+		return;
+
+	const struct wkl_segment *segment = &why->path.segments.items[summary->inversion.segment];
+	const struct wkl_detail *detail = &why->details.items[summary->inversion.segment];
+
+	wkl_why_tell(why->run,
+		     "priority inversion for %s: %s, at priority %d, waited for %s, at %d, which "
+		     "%s, at %d, kept off CPU %d",
+		     wkl_duration_words(summary->inversion.total).text,
+		     wkl_who(why->graph, why->thread).text, segment->own_priority,
+		     wkl_who(why->graph, segment->thread).text, segment->priority,
+		     wkl_who(why->graph, detail->subject).text, detail->priority, detail->cpu);
+}
+
+static void say_next_steps(const struct summary *summary, size_t hidden_rows)
+{
+	const struct wkl_why *why = summary->why;
+	struct wkl_sink *sink = why->run->sink;
+
+	if (why->walk == WKL_WALK_LAST && why->options->walk == WKL_NOT_GIVEN)
+		wkl_sink_say(sink, "It waits for its children, so this is the chain that finished "
+				   "last; --walk wait explains each wait instead.");
+	if (hidden_rows)
+		wkl_sink_say(sink,
+			     "%zu smaller rows are left out: --top 0 shows them, and --by comm "
+			     "joins threads of one name.",
+			     hidden_rows);
+	wkl_sink_say(sink, "More: --segments lists the path, --tree shows who waited for whom, "
+			   "--serial where nothing ran beside it.");
+}
+
+enum column {
+	SHARE,
+	TIME,
+	PID,
+	TID,
+	COMM,
+	WHO,
+	STATE,
+	DETAIL,
+	COLUMN_COUNT
+};
+
+static struct wkl_error *add_row(const struct summary *summary, const struct group *group,
+				 enum wkl_path_state state, struct wkl_ranking *ranking)
+{
+	struct wkl_why *why = summary->why;
+	g_autofree char *detail = describe_row(summary, group, state);
+	union wkl_cell *row = wkl_ranking_add(ranking);
+
+	WKL_TRY_ALLOC(row);
+	row[SHARE].real = wkl_percent(group->states[state], summary->window);
+	row[TIME].integer = group->states[state];
+	wkl_why_fill_identity(row + PID, why->graph, why->options->by, group->face);
+	WKL_TRY_ALLOC(row[WHO].text = wkl_text_new(&why->texts.arena,
+						   group_words(summary, group).text, SIZE_MAX));
+	WKL_TRY_ALLOC(row[STATE].text = wkl_text_new(&why->texts.arena, wkl_path_state_name(state),
+						     SIZE_MAX));
+	WKL_TRY_ALLOC(!detail ||
+		      (row[DETAIL].text = wkl_text_new(&why->texts.arena, detail, SIZE_MAX)));
+	return NULL;
+}
+
+struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
+{
+	static const char *const who_titles[] = { "Thread", "Process", "Name", "Name" };
+	const struct wkl_column columns[COLUMN_COUNT] = {
+		{ "share_pct", "Share", WKL_COLUMN_PERCENT, 7 },
+		{ "time_ns", "Time", WKL_COLUMN_DURATION },
+		{ "pid", NULL, WKL_COLUMN_INTEGER },
+		{ "tid", NULL, WKL_COLUMN_INTEGER },
+		{ "comm", NULL, WKL_COLUMN_TEXT },
+		{ NULL, who_titles[why->options->by], WKL_COLUMN_TEXT, .left_aligned = true },
+		{ "state", "State", WKL_COLUMN_TEXT, .left_aligned = true },
+		{ "detail", "Detail", WKL_COLUMN_TEXT, .left_aligned = true },
+	};
+	WKL_AUTO_CLEAR(summary) struct summary summary = { why, .window = why->to - why->from };
+	WKL_AUTO_CLEAR(wkl_ranking)
+	struct wkl_ranking ranking = { { "path", columns, COLUMN_COUNT } };
+	struct wkl_sink *sink = why->run->sink;
+	size_t top = wkl_top_rows(why->options->top, SCREENFUL, sink);
+
+	WKL_TRY(sum_up(&summary));
+	WKL_FOR_EACH (group, &summary.groups)
+		for (enum wkl_path_state state = 0; state < WKL_PATH_STATE_COUNT; state++)
+			if (group->states[state])
+				WKL_TRY(add_row(&summary, group, state, &ranking));
+	say_verdict(&summary);
+	WKL_TRY(wkl_ranking_write(&ranking, TIME, 0, top, sink));
+	wkl_sink_blank_line(sink);
+	WKL_TRY(say_chain(&summary));
+	say_inversion(&summary);
+	wkl_why_say_limits(why->run, why->graph, summary.all);
+	say_next_steps(&summary, ranking.count - MIN(top, ranking.count));
+	return NULL;
+}

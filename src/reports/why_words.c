@@ -1,0 +1,154 @@
+/* How `wakeline why` names threads, states and limits, with or without a thread. */
+
+#include "reports/why.h"
+
+struct wkl_who wkl_who(struct wkl_graph *graph, uint32_t thread)
+{
+	const struct wkl_text *name = wkl_graph_text(graph, graph->threads[thread].name);
+	struct wkl_words id = wkl_thread_id_words(&graph->threads[thread]);
+	struct wkl_who who;
+
+	if (name && name->length)
+		g_snprintf(who.text, sizeof(who.text), "%.80s (%s)", name->bytes, id.text);
+	else
+		g_snprintf(who.text, sizeof(who.text), "thread %s", id.text);
+	return who;
+}
+
+static char *describe_hold(const struct wkl_why *why, const struct wkl_detail *detail)
+{
+	const char *idle_reason = wkl_idle_hold_reason(detail->hold_kind);
+
+	if (idle_reason)
+		return g_strdup_printf("CPU %d was idle: %s", detail->cpu, idle_reason);
+	if (detail->hold_kind == WKL_HOLD_THREAD)
+		return g_strdup_printf("CPU %d was held by %s", detail->cpu,
+				       wkl_who(why->graph, detail->subject).text);
+	return NULL;
+}
+
+char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
+		       const struct wkl_detail *detail)
+{
+	if (state == WKL_PATH_RUNNABLE)
+		return describe_hold(why, detail);
+
+	const struct wkl_text *text = wkl_graph_text(why->graph, detail->subject);
+
+	return text && text->length ? g_strdup(text->bytes) : NULL;
+}
+
+const char *wkl_why_activity(enum wkl_path_state state)
+{
+	static const char *const activities[WKL_PATH_STATE_COUNT] = {
+		[WKL_PATH_UNKNOWN] = "in a state that the trace does not show",
+		[WKL_PATH_RUNNING] = "running",
+		[WKL_PATH_RUNNABLE] = "waiting for a CPU",
+		[WKL_PATH_TIMER] = "sleeping on a timer",
+		[WKL_PATH_DISK] = "waiting for a disk",
+		[WKL_PATH_NETWORK] = "waiting for the network",
+		[WKL_PATH_INTERRUPT] = "waiting for an interrupt",
+		[WKL_PATH_BLOCKED] = "asleep, with no waker in the trace",
+	};
+
+	return activities[state];
+}
+
+uint32_t wkl_why_group_face(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread)
+{
+	const struct wkl_graph_thread *threads = graph->threads;
+	uint32_t face = thread;
+
+	if (by != WKL_WHY_BY_PROCESS || threads[thread].pid == WKL_NO_ID)
+		return thread;
+	// Each thread of a process descends from its leader, which comes before it.
+	while (threads[face].parent < face &&
+	       threads[threads[face].parent].pid == threads[face].pid &&
+	       threads[face].tid != threads[face].pid)
+		face = threads[face].parent;
+	return face;
+}
+
+uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread)
+{
+	if (by >= WKL_WHY_BY_COMM)
+		return graph->threads[thread].name;
+	if (by == WKL_WHY_BY_PROCESS && graph->threads[thread].pid != WKL_NO_ID)
+		return UINT64_C(1) << 32 | (uint32_t)graph->threads[thread].pid;
+	return thread;
+}
+
+void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
+			   uint32_t face)
+{
+	const struct wkl_graph_thread *thread = &graph->threads[face];
+	bool stands_alone =
+		by == WKL_WHY_BY_THREAD || (by == WKL_WHY_BY_PROCESS && thread->pid == WKL_NO_ID);
+
+	cells[0].integer = by >= WKL_WHY_BY_COMM ? WKL_ABSENT : wkl_id_cell(thread->pid);
+	cells[1].integer = stands_alone ? thread->tid : WKL_ABSENT;
+	cells[2].text = wkl_graph_text(graph, thread->name);
+}
+
+void wkl_why_tell(struct wkl_run *run, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *sentence = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+	if (run->sink->for_people)
+		wkl_sink_say(run->sink, "%c%s.", g_ascii_toupper(*sentence), sentence + 1);
+	else
+		wkl_run_note(run, "%s", sentence);
+}
+
+void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, const int64_t *shares)
+{
+	uint64_t kinds = graph->kinds;
+
+	if (!(kinds & WKL_WAKE_KINDS)) {
+		wkl_why_tell(run, "the trace has no wakeup events, so no wait can be followed to "
+				  "its cause: record sched_waking too, as 'wakeline record' does");
+		return;
+	}
+	if (!(kinds & WKL_INTERRUPT_KINDS) && !graph->has_context_flags)
+		wkl_why_tell(run,
+			     "the wakers are uncertain: the trace does not show interrupt context, "
+			     "so a thread that was merely interrupted can look like one; "
+			     "record the irq_handler, softirq and hrtimer_expire events");
+	else if (!(kinds & WKL_KIND(TIMER_ENTRY) && kinds & WKL_KIND(SOFTIRQ_ENTRY)) &&
+		 (!shares || shares[WKL_PATH_INTERRUPT]))
+		wkl_why_tell(
+			run,
+			"the irq_handler, softirq and hrtimer_expire events would tell timers, "
+			"disks and the network from other interrupts; 'wakeline record' has them");
+	if (!(kinds & WKL_KIND(WAKING)))
+		wkl_why_tell(run, "the trace has sched_wakeup but not sched_waking, so a wakeup "
+				  "from another CPU may show as an interrupt");
+	if (shares && shares[WKL_PATH_NETWORK] &&
+	    !(kinds & WKL_KIND(PACKET_SENT) && kinds & WKL_KIND(PACKET_RECEIVED)))
+		wkl_why_tell(run, "the net_dev_queue and netif_receive_skb events would lead from "
+				  "a local packet to its sender");
+	if (shares && shares[WKL_PATH_DISK] && !(kinds & WKL_KIND(BLOCK_COMPLETE)))
+		wkl_why_tell(run, "the block_rq_complete event would name the disk");
+	if (graph->per_task)
+		wkl_why_tell(run, "only some tasks were recorded, so what the others did is "
+				  "unknown: record the whole system");
+}
+
+char *wkl_why_command(const struct wkl_run *run)
+{
+	g_autofree char *path = wkl_run_quoted_path(run);
+	g_autoptr(GString) command = g_string_new("wakeline why ");
+	const char *limit = run->request->common.time_limit;
+
+	g_string_append(command, path);
+	if (limit)
+		g_string_append_printf(
+			command, strchr(limit, ' ') ? " --time-limit '%s'" : " --time-limit %s",
+			limit);
+	return g_strdup(command->str);
+}

@@ -18,6 +18,7 @@ void wkl_event_type_clear_format(struct wkl_event_type *type)
 	g_clear_pointer(&type->tracepoint, g_free);
 	g_clear_pointer(&type->print_format, g_free);
 	type->fixed_size = 0;
+	type->describe = NULL;
 }
 
 void wkl_event_type_free(struct wkl_event_type *type)

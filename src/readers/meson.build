@@ -1,5 +1,6 @@
 sources += files(
   'coverage.c',
+  'eventheader.c',
   'open.c',
   'spool.c',
   'thread_names.c',

@@ -1,5 +1,7 @@
 #include "readers/tracing_data.h"
 
+#include "readers/eventheader.h"
+
 static const char magic[] = "\x17\x08\x44tracing";
 #define MAGIC_SIZE (sizeof(magic) - 1)
 /* A record's size is 16 bits in perf.data; a ring-buffer page is not much larger. */
@@ -222,5 +224,6 @@ struct wkl_error *wkl_tracing_data_parse(const struct wkl_tracing_data *data,
 	}
 	if (print)
 		type->print_format = g_strdup(print + strlen(print_label));
+	wkl_eventheader_adopt(type);
 	return NULL;
 }

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 SCALARS = {
     "unsigned char": "B",
     "bool": "B",
+    "u8": "B",
+    "u16": "H",
     "unsigned short": "H",
     "int": "i",
     "pid_t": "i",
@@ -44,6 +46,8 @@ DECLARATIONS = {
     "block:block_rq_complete": REQUEST.format("int error"),
     "net:net_dev_queue": PACKET,
     "net:netif_receive_skb": PACKET,
+    "user_events:Shop_L4K2a": "u8 eventheader_flags; u8 version; u16 id; u16 tag; u8 opcode; "
+    "u8 level",
 }
 FULL_NAME = {name.partition(":")[2]: name for name in DECLARATIONS}
 
@@ -152,7 +156,7 @@ class Tracepoint:
         return "\n".join([*lines, "", f"print fmt: {text}", ""]).encode()
 
     def payload(self, values):
-        """Fields that `values` leaves out are zero."""
+        """Fields that `values` leaves out are zero. Its `tail` follows them."""
         values = values | {"common_type": self.id}
         if isinstance(values.get("prev_state"), str):
             values["prev_state"] = self.kernel.state(values["prev_state"])
@@ -168,7 +172,7 @@ class Tracepoint:
             elif code.endswith("s"):
                 value = encoded(value)[:size - 1]
             struct.pack_into(self.order + code, data, offset, value)
-        return bytes(data)
+        return bytes(data) + values.get("tail", b"")
 
 
 def tracing_data(tracepoints, order, long_size):

@@ -1,5 +1,6 @@
 /* Gives each attribute and each kind of bookkeeping record its event type. */
 
+#include "readers/eventheader.h"
 #include "readers/perf/record.h"
 
 #include <inttypes.h>
@@ -102,6 +103,7 @@ static struct wkl_error *borrow_format(struct wkl_event_type *type,
 	type->print_format = g_strdup(lender->print_format);
 	WKL_FOR_EACH (field, &lender->fields)
 		WKL_TRY_ALLOC(wkl_event_type_add_field(type, field->name, *field));
+	wkl_eventheader_adopt(type);
 	return NULL;
 }
 
@@ -182,7 +184,8 @@ static bool fits_format(const struct wkl_event_type *type, const struct wkl_even
 	WKL_FOR_EACH (field, &type->fields)
 		if (field->place != WKL_PLACE_FIXED)
 			return true;
-	return !type->tracepoint || event->payload_size < type->fixed_size + MAX_PAYLOAD_PADDING;
+	return !type->tracepoint || type->describe ||
+	       event->payload_size < type->fixed_size + MAX_PAYLOAD_PADDING;
 }
 
 /* Another kernel may use the same ids for other tracepoints. The payloads' sizes give that away. */

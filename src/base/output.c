@@ -131,7 +131,14 @@ bool wkl_output_is_terminal(const struct wkl_output *output)
 bool wkl_output_would_replace(const char *path, const char *other)
 {
 	g_autofree char *target = resolve(path), *real_other = resolve(other);
-	g_autofree char *inside = g_strconcat(real_other, "/", NULL);
+	// A perf.data folder may be named by its file `data`, whose other parts are `data.N`.
+	g_autofree char *inside =
+		g_strconcat(real_other,
+			    g_str_has_suffix(real_other, "/data") &&
+					    !g_file_test(real_other, G_FILE_TEST_IS_DIR)
+				    ? "."
+				    : "/",
+			    NULL);
 	struct stat old, other_status;
 
 	if (stat(path, &old))

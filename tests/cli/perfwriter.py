@@ -51,6 +51,7 @@ class Options:
     rounds: str = "true"  # or "absent", or "lying": the last CPU's data comes 8 rounds late
     round_size: int = 200  # events in a pass over the buffers
     overwrite: bool = False
+    inherit: bool = False
     switch_records: str = ""  # "cpu" or "task": these stand in for all tracepoints
     without: tuple = ()  # events that are not recorded, such as "sched_waking" or "FORK"
     also: tuple = ()  # events that are recorded although they never happen
@@ -129,8 +130,9 @@ class Writer:
         read_format = sum(1 << READ_BITS[part] for part in options.read_format)
         period = int(name not in options.group)
         flags = bytearray(8)
-        sample_id_all, context_switch, write_backward = 18, 26, 27
+        inherit, sample_id_all, context_switch, write_backward = 1, 18, 26, 27
         for bit, wanted in (
+            (inherit, options.inherit),
             (sample_id_all, True),
             (context_switch, options.switch_records and name == self.names[0]),
             (write_backward, options.overwrite),

@@ -91,6 +91,7 @@ class Script:
         family = dict(pid=self.pid(child), ppid=self.pid(parent), tid=child, ptid=parent)
         self.add(time, cpu, "FORK", family)
         fields = self.task(parent, cpu, "parent_") | self.task(child, cpu, "child_")
+        del fields["parent_prio"], fields["child_prio"]
         return self.tracepoint(time, cpu, "sched_process_fork", **fields)
 
     def rename(self, time, cpu, comm, by_exec=False):

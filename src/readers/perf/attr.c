@@ -6,6 +6,7 @@
 #define WORD 8
 
 enum flag {
+	FLAG_INHERIT = 1,
 	FLAG_FREQUENCY = 10,
 	FLAG_ENABLE_ON_EXEC = 12,
 	FLAG_SAMPLE_ID_ALL = 18,
@@ -100,6 +101,7 @@ struct wkl_perf_attr wkl_perf_attr_read(struct wkl_cursor bytes)
 
 	if (has_flag(flags, big_endian, FLAG_FREQUENCY))
 		attr.period = 0;
+	attr.inherit = has_flag(flags, big_endian, FLAG_INHERIT);
 	attr.enable_on_exec = has_flag(flags, big_endian, FLAG_ENABLE_ON_EXEC);
 	attr.use_clockid = has_flag(flags, big_endian, FLAG_USE_CLOCKID);
 	attr.context_switch = has_flag(flags, big_endian, FLAG_CONTEXT_SWITCH);

@@ -29,7 +29,7 @@ struct wkl_perf_attr {
 	uint64_t config, period, sample_type, read_format, branch_sample_type;
 	uint64_t regs_user, regs_intr;
 	int32_t clockid;
-	bool enable_on_exec, use_clockid, context_switch, write_backward;
+	bool inherit, enable_on_exec, use_clockid, context_switch, write_backward;
 	/** NULL until the file gives one. */
 	char *name;
 };

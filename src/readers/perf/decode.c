@@ -134,6 +134,23 @@ WKL_HOT struct wkl_error *decode_records(struct decoder *decoder,
 	return NULL;
 }
 
+/* Sorting keeps the order of equal times, which in a backward buffer is the wrong way round. */
+static void reverse_ties(struct wkl_event *events, size_t count)
+{
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && events[end].time == events[first].time &&
+		       events[end].cpu == events[first].cpu)
+			end++;
+		for (size_t last = end - 1; events[first].time != WKL_NO_TIME && first < last;
+		     first++, last--) {
+			struct wkl_event held = events[first];
+
+			events[first] = events[last];
+			events[last] = held;
+		}
+	}
+}
+
 struct wkl_error *wkl_perf_decode(const struct wkl_source *source, size_t number,
 				  struct wkl_event_buffer *buffer)
 {
@@ -148,6 +165,8 @@ struct wkl_error *wkl_perf_decode(const struct wkl_source *source, size_t number
 	struct wkl_error *error = perf->swap ? decode_records(&decoder, block, true)
 					     : decode_records(&decoder, block, false);
 
+	if (perf->overwrites)
+		reverse_ties(buffer->events.items, buffer->events.count);
 	wkl_array_clear(&decoder.scratch.list);
 	return error ?: decoder.error; // the second can only be the shared lack of memory
 }

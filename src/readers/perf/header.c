@@ -58,6 +58,8 @@ struct wkl_error *wkl_perf_add_attr(struct wkl_perf *perf, struct wkl_cursor att
 		return wkl_error_new("it describes more than %d events, the limit",
 				     WKL_PERF_MAX_ATTRS);
 	WKL_TRY_ALLOC(wkl_array_append(&perf->attrs, wkl_perf_attr_read(attr)));
+	perf->overwrites |= perf->attrs.items[index].write_backward &&
+			    !wkl_perf_attr_is_tracking(&perf->attrs.items[index]);
 	while (wkl_cursor_left(&ids) >= sizeof(uint64_t))
 		WKL_TRY_ALLOC(wkl_map_put(&perf->ids, wkl_cursor_u64(&ids),
 					  wkl_perf_id_value(index, WKL_NO_ID)));

@@ -73,11 +73,14 @@ static struct wkl_error *join_scans(struct stream_scans *guessed, struct stream_
 {
 	uint64_t offset = guessed->list.items[0].start;
 	unsigned damaged_places = 0;
+	bool compressed = false;
 
 	WKL_FOR_EACH (guess, &guessed->list) {
 		const struct wkl_perf_scan stretch = { .perf = guess->perf,
 						       .stream = guess->stream,
-						       .limit = guess->limit };
+						       .limit = guess->limit,
+						       .stop_at_bad_sample =
+							       guess->stop_at_bad_sample };
 
 		while (offset < stretch.limit) {
 			struct wkl_perf_scan *scan = wkl_array_push(&joined->list);
@@ -93,14 +96,20 @@ static struct wkl_error *join_scans(struct stream_scans *guessed, struct stream_
 			}
 			WKL_TRY(g_steal_pointer(&scan->error));
 			offset = scan->end;
+			compressed |= scan->compressed.count > 0;
 			if (scan->ending == WKL_PERF_SCAN_COMPLETE)
 				continue;
 			if (is_trailing_text(scan->perf, scan->stream, offset)) {
 				scan->ending = WKL_PERF_SCAN_COMPLETE;
 				return NULL;
 			}
-			if (++damaged_places == MAX_DAMAGED_PLACES)
+			// Nothing after a hole in a zstd stream can be decompressed.
+			if (compressed || ++damaged_places == MAX_DAMAGED_PLACES)
 				return NULL;
+			if (scan->ending == WKL_PERF_SCAN_BAD_SAMPLE) {
+				offset += scan->bad_sample_size;
+				continue;
+			}
 			WKL_TRY(wkl_perf_find_record(scan->perf, scan->stream, offset + 1,
 						     scan->stream->end, &offset));
 			if (offset < scan->stream->end)
@@ -111,14 +120,15 @@ static struct wkl_error *join_scans(struct stream_scans *guessed, struct stream_
 }
 
 static struct wkl_error *scan_stream(struct index *index, const struct wkl_perf_stream *stream,
-				     struct stream_scans *joined)
+				     bool stop_at_bad_sample, struct stream_scans *joined)
 {
 	WKL_AUTO_CLEAR(stream_scans) struct stream_scans guessed = { 0 };
 
 	stream_scans_clear(joined);
 	for (uint64_t start = stream->start; start < stream->end; start += STRETCH_SIZE) {
 		struct wkl_perf_scan scan = { index->perf, stream, start,
-					      MIN(start + STRETCH_SIZE, stream->end) };
+					      MIN(start + STRETCH_SIZE, stream->end),
+					      .stop_at_bad_sample = stop_at_bad_sample };
 
 		WKL_TRY_ALLOC(wkl_array_append(&guessed.list, scan));
 	}
@@ -186,11 +196,7 @@ static struct wkl_error *decompress_stream(struct wkl_perf *perf, const struct s
 				" (zstd: %s), and the compressed events from there on are missing",
 				label, span->offset, spool.fault);
 		}
-		if (scan->ending != WKL_PERF_SCAN_COMPLETE && spool.file.open) {
-			// Nothing after a hole in a zstd stream can be decompressed.
-			perf->lacks_end = true;
-			break;
-		}
+		perf->lacks_end |= scan->ending != WKL_PERF_SCAN_COMPLETE && spool.file.open;
 	}
 	if (!spool.file.open)
 		return NULL;
@@ -286,8 +292,15 @@ static struct wkl_error *commit_scan(struct index *index, const struct wkl_perf_
 				       "%s is cut short inside the record at offset %#" PRIx64
 				       "; copy it again to get the rest",
 				       scan->stream->label, scan->end);
-	} else if (scan->ending == WKL_PERF_SCAN_DAMAGED) {
-		index->damaged_places++;
+	} else if (scan->ending != WKL_PERF_SCAN_COMPLETE) {
+		if (++index->damaged_places == MAX_DAMAGED_PLACES) {
+			g_clear_pointer(&source->damage, g_free);
+			wkl_source_note_damage(
+				source,
+				"%s is damaged in %d places, and the events after offset %#" PRIx64
+				" are left out; copy or record it again",
+				scan->stream->label, MAX_DAMAGED_PLACES, scan->end);
+		}
 		WKL_FOR_EACH (lane, &index->lanes)
 			lane->after_damage = true;
 		wkl_source_note_damage(
@@ -319,12 +332,16 @@ static struct wkl_error *index_stream(struct index *index, size_t number, bool m
 	WKL_TRY(read_metadata(perf, &head, 0));
 
 	unsigned layout_version = perf->layout_version;
+	bool has_bad_samples = false;
 
-	WKL_TRY(scan_stream(index, stream, &scans));
-	WKL_FOR_EACH (scan, &scans.list)
+	WKL_TRY(scan_stream(index, stream, false, &scans));
+	WKL_FOR_EACH (scan, &scans.list) {
 		WKL_TRY(read_metadata(perf, scan, head.end));
-	if (perf->layout_version != layout_version)
-		WKL_TRY(scan_stream(index, stream, &scans));
+		has_bad_samples |= scan->bad_sample_size > 0;
+	}
+	// Only now that every id is known does a sample that fits none of them mean damage.
+	if (has_bad_samples || perf->layout_version != layout_version)
+		WKL_TRY(scan_stream(index, stream, true, &scans));
 	WKL_FOR_EACH (scan, &scans.list)
 		WKL_TRY(commit_scan(index, scan));
 	return may_be_compressed ? decompress_stream(perf, &scans) : NULL;
@@ -340,10 +357,7 @@ static struct wkl_error *add_edge_losses(struct index *index)
 {
 	struct wkl_perf *perf = index->perf;
 	size_t watched = 0;
-	bool overwrites = false;
 
-	WKL_FOR_EACH (attr, &perf->attrs)
-		overwrites |= attr->write_backward && !wkl_perf_attr_is_tracking(attr);
 	WKL_FOR_EACH (cpu, &perf->watched_cpus)
 		watched += *cpu;
 	WKL_TRY(add_lanes(index, 1 + MAX(perf->watched_cpus.count, perf->cpus_online)));
@@ -368,7 +382,7 @@ static struct wkl_error *add_edge_losses(struct index *index)
 					 (struct wkl_loss){ WKL_NO_TIME, WKL_NO_TIME,
 							    (int64_t)(lane->seen.drops_in_all -
 								      lane->seen.drops_told) }));
-		if (i && has_events && overwrites &&
+		if (i && has_events && perf->overwrites &&
 		    perf->source.cpus.items[i - 1].first > perf->source.start) {
 			struct wkl_loss loss = { perf->source.start,
 						 perf->source.cpus.items[i - 1].first,
@@ -392,5 +406,11 @@ struct wkl_error *wkl_perf_index(struct wkl_perf *perf, struct wkl_pool *pool)
 
 	for (size_t i = 0; i < perf->streams.count; i++)
 		WKL_TRY(index_stream(&index, i, i < files));
+	if (perf->is_folder && perf->ring_files < perf->ring_count) {
+		perf->lacks_end = true;
+		wkl_source_note_damage(&perf->source,
+				       "its file data.%u is missing; copy the whole folder",
+				       perf->ring_files);
+	}
 	return add_edge_losses(&index);
 }

@@ -22,10 +22,7 @@ static struct wkl_error *read_attr(struct wkl_perf *perf, struct wkl_cursor body
 static struct wkl_error *read_id_index(struct wkl_perf *perf, struct wkl_cursor body)
 {
 	for (uint64_t left = wkl_cursor_u64(&body); left; left--) {
-		uint64_t id = wkl_cursor_u64(&body);
-
-		wkl_cursor_u64(&body); // the ring buffer
-
+		uint64_t id = wkl_cursor_u64(&body), ring = wkl_cursor_u64(&body);
 		uint64_t cpu = wkl_cursor_u64(&body);
 		int32_t tid = (int32_t)wkl_cursor_u64(&body);
 		const struct wkl_perf_attr *attr = wkl_perf_find_attr(perf, id);
@@ -38,6 +35,8 @@ static struct wkl_error *read_id_index(struct wkl_perf *perf, struct wkl_cursor 
 			perf->source.facts.per_task = true;
 		if (cpu >= WKL_MAX_CPUS)
 			continue;
+		if (ring < WKL_MAX_CPUS)
+			perf->ring_count = MAX(perf->ring_count, ring + 1);
 		WKL_TRY_ALLOC(wkl_map_put(&perf->ids, id,
 					  wkl_perf_id_value(attr - perf->attrs.items, (int)cpu)));
 		if (attr->type == PERF_TYPE_TRACEPOINT || attr->context_switch) {

@@ -85,11 +85,9 @@ static struct wkl_error *add_thread_files(struct wkl_perf *perf, const char *fol
 
 		if (g_file_test(path, G_FILE_TEST_EXISTS)) {
 			WKL_TRY(add_folder_file(perf, folder, name));
+			perf->ring_files += perf->ring_files == i;
 		} else {
-			perf->lacks_end = true;
-			wkl_source_note_damage(&perf->source,
-					       "its file %s is missing; copy the whole folder",
-					       name);
+			perf->ring_count = count;
 		}
 	}
 	return NULL;

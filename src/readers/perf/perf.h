@@ -36,7 +36,12 @@ struct wkl_perf {
 	/** The recorder did not finish or the end is cut off, so each CPU may lack its last events.
 	 */
 	bool lacks_end;
+	/** Some buffers were written backwards, so the file has their newest event first. */
+	bool overwrites;
 	uint32_t cpus_online;
+	/** The number of ring buffers, if known. A folder has a file for each: this many without a
+	 * gap. */
+	uint32_t ring_count, ring_files;
 
 	WKL_ARRAY(struct wkl_perf_attr) attrs;
 	/** From an event id to its wkl_perf_id_value(). */

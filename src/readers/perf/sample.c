@@ -57,7 +57,15 @@ static void *allocate(struct parser *parser, size_t size)
 	return memory;
 }
 
-static void read_counters(struct parser *parser)
+/* An inherited counter keeps its parent's id but has a total for each thread. */
+static uint64_t stream_of(const struct parser *parser, uint64_t id, const struct wkl_event *event)
+{
+	bool per_thread = parser->attr->inherit || (!id && event->cpu == WKL_NO_ID);
+
+	return (id ?: (uint16_t)event->cpu) ^ (per_thread ? (uint64_t)event->tid << 26 : 0);
+}
+
+static void read_counters(struct parser *parser, const struct wkl_event *event)
 {
 	uint64_t format = parser->attr->read_format;
 	bool is_group = format & PERF_FORMAT_GROUP;
@@ -88,7 +96,8 @@ static void read_counters(struct parser *parser)
 		const struct wkl_perf_attr *member =
 			wkl_perf_find_attr(parser->perf, id) ?: &parser->perf->attrs.items[next];
 
-		readings[i] = (struct wkl_reading){ value, id, member->event_type };
+		readings[i] = (struct wkl_reading){ value, stream_of(parser, id, event),
+						    member->event_type };
 	}
 	parser->sample->readings = readings;
 	parser->sample->reading_count = count;
@@ -211,7 +220,7 @@ struct wkl_error *wkl_perf_read_sample(const struct wkl_perf *perf,
 	}
 	record->offset = attr->fixed_end;
 	if (has(&parser, PERF_SAMPLE_READ))
-		read_counters(&parser);
+		read_counters(&parser, event);
 	if (has(&parser, PERF_SAMPLE_CALLCHAIN))
 		read_stack(&parser);
 

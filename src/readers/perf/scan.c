@@ -32,10 +32,12 @@ static void end_block(struct walk *walk, uint64_t end, uint64_t next_start)
 	walk->earliest = INT64_MAX;
 }
 
+/* Events of equal time stay in one block, where the decoder can order them. */
 WKL_HOT void add_to_block(struct walk *walk, uint64_t offset, int64_t time)
 {
 	if (G_UNLIKELY(offset - walk->block_start >=
-		       (time < walk->previous ? MIN_BLOCK_SIZE : MAX_BLOCK_SIZE)))
+		       (time < walk->previous ? MIN_BLOCK_SIZE : MAX_BLOCK_SIZE)) &&
+	    (time != walk->previous || offset - walk->block_start >= 2 * MAX_BLOCK_SIZE))
 		end_block(walk, offset, offset);
 	walk->earliest = MIN(walk->earliest, time);
 	walk->previous = time;
@@ -274,8 +276,12 @@ WKL_HOT bool walk_window(struct walk *walk, const uint8_t *window, size_t starts
 			add_to_block(walk, base + at, origin.time);
 			extend_lane(walk, &origin);
 		} else {
-			// It stays in a block, so that decoding tells of it.
-			add_to_block(walk, base + at, MAX(walk->previous, 0));
+			scan->bad_sample_size = header.size;
+			if (scan->stop_at_bad_sample) {
+				scan->ending = WKL_PERF_SCAN_BAD_SAMPLE;
+				length = 0;
+				break;
+			}
 		}
 		at += header.size;
 	}

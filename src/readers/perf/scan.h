@@ -30,6 +30,8 @@ enum wkl_perf_scan_end {
 	WKL_PERF_SCAN_CUT,
 	/** At bytes that are no record. */
 	WKL_PERF_SCAN_DAMAGED,
+	/** At a sample whose id, time or CPU is impossible, if `stop_at_bad_sample`. */
+	WKL_PERF_SCAN_BAD_SAMPLE,
 };
 
 struct wkl_perf_scan {
@@ -37,11 +39,13 @@ struct wkl_perf_scan {
 	const struct wkl_perf *perf;
 	const struct wkl_perf_stream *stream;
 	uint64_t start, limit;
-	bool stop_at_sample;
+	bool stop_at_sample, stop_at_bad_sample;
 
 	struct wkl_error *error;
 	uint64_t end;
 	enum wkl_perf_scan_end ending;
+	/** The size of the last bad sample, or 0. */
+	uint16_t bad_sample_size;
 	WKL_ARRAY(struct wkl_perf_timed_block) blocks;
 	WKL_ARRAY(struct wkl_perf_span) metadata, compressed;
 	/** One that starts at WKL_NO_TIME follows the CPU's last event in an earlier stretch. */

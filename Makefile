@@ -31,7 +31,9 @@ test-sanitized:
 	@tools/install-packages build test
 	@$(MAKE) --no-print-directory test-in-build-asan
 
+# Configures again, since cmocka may have been installed only now.
 test-in-%: %/build.ninja
+	meson setup --reconfigure $* >/dev/null
 	meson test -C $* --print-errorlogs
 	ninja -C $*
 	WAKELINE=$*/wakeline WAKELINE_SHARED=$(SHARED) $(PYTHON) -m pytest -q $(PYTEST_ARGS)

@@ -49,3 +49,5 @@ core = declare_dependency(
 )
 
 executable('wakeline', cli_sources, dependencies: core, install: true)
+
+subdir('tests/unit')

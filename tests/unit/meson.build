@@ -1,0 +1,8 @@
+cmocka = dependency('cmocka', required: false)
+if not cmocka.found()
+  subdir_done()
+endif
+
+foreach name : ['durations', 'merge', 'number', 'task_state']
+  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))
+endforeach

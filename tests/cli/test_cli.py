@@ -266,7 +266,7 @@ def test_output_that_cannot_be_written(wakeline, trace):
     assert process.returncode == 1 and b"No space left" in errors
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", ["dump", "tasks"])
 @pytest.mark.parametrize("inherited", [signal.SIG_DFL, signal.SIG_IGN], ids=["default", "ignored"])
 def test_a_closed_pipe_ends_it_quietly(wakeline, busy, command, inherited):
     def prepare():

@@ -2,7 +2,7 @@
 
 import itertools
 import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tracepoints import DECLARATIONS, KERNELS, Tracepoint, encoded, tracing_data
 
@@ -32,6 +32,7 @@ class Event:
     tid: int
     name: str  # a tracepoint, a counter, or one of RECORDS
     fields: dict = field(default_factory=dict)
+    next_pid: int = 0  # of a switch: the process that comes in, which its payload does not give
 
 
 @dataclass
@@ -68,9 +69,10 @@ def as_switch_records(events, scope):
             name = "SWITCH_CPU_WIDE" if scope == "cpu" else "SWITCH"
             old, new = event.fields["prev_pid"], event.fields["next_pid"]
             out = 0x6000 if event.fields["prev_state"] in ("R", "R+") else 0x2000
-            for tid, other, misc in ((old, new, out), (new, old, 0)):
-                if tid or scope == "cpu":
-                    yield Event(event.time, event.cpu, tid, tid, name, dict(other=other, misc=misc))
+            if old or scope == "cpu":
+                yield replace(event, name=name, fields=dict(other=new, misc=out))
+            if new or scope == "cpu":
+                yield Event(event.time, event.cpu, event.next_pid, new, name, dict(other=old))
         elif event.name not in DECLARATIONS:
             yield event
 

@@ -62,7 +62,7 @@ class Script:
         event = self.tracepoint(time, cpu, "sched_switch", prev_state=state, **fields)
         if state == "X":  # already reaped, so perf finds no number for it
             event.pid = event.tid = -1
-        self.running[cpu] = tid
+        self.running[cpu], event.next_pid = tid, self.pid(tid)
         return event
 
     def wake(self, event, time, cpu, tid, target=None, flags=None):

@@ -21,7 +21,8 @@ def data_section(content):
 def records(content):
     """The (start, end, type) of each record of a little-endian file."""
     at, end = data_section(content)
-    while at < (end if end > data_section(content)[0] else len(content)):
+    end = end if end > at else len(content)  # a killed recorder leaves the size at 0
+    while at < end:
         kind, _, size = struct.unpack_from("<IHH", content, at)
         yield at, at + size, kind
         at += size
@@ -202,6 +203,33 @@ def test_a_sample_with_an_impossible_field_leaves_a_hole(wakeline, tmp_path, pla
     trace.write_bytes(content)
     one_line(wakeline("tasks", trace), "warning", trace, "offset")
     assert set() < runs(wakeline, trace) < true
+
+
+def test_past_a_thousand_damaged_places_the_warning_says_that_reading_stopped(wakeline, tmp_path):
+    script = Script()
+    for step in range(1, 4000):
+        script.switch(1000 * step if step % 3 else 2**63, 0, step)
+    trace = script.write(tmp_path / "t")
+    one_line(wakeline("tasks", trace), "warning", "1000 places", "left out")
+
+
+@pytest.mark.parametrize("where", ["header", "payload"])
+def test_damage_among_compressed_records(wakeline, recorded, tmp_path, where):
+    whole = recorded / "perf/chain-compressed.data"
+    content = bytearray(whole.read_bytes())
+    start = [start for start, _, kind in records(content) if kind == 81][-2]
+    start += 8 if where == "payload" else 0
+    content[start:start + 16] = b"\xff" * 16
+    (tmp_path / "t").write_bytes(content)
+    one_line(wakeline("tasks", "t"), "warning", "damaged at offset")
+    assert set() < runs(wakeline, "t") < runs(wakeline, whole)
+
+
+def test_zeros_after_a_killed_recording_cost_nothing(wakeline, tmp_path, world):
+    """A file system can leave them after a power cut."""
+    whole, killed = world.write(tmp_path / "whole"), world.write(tmp_path / "t", form="killed")
+    killed.write_bytes(killed.read_bytes() + bytes(100_000))
+    assert runs(wakeline, killed, "--formats-from", whole) == runs(wakeline, whole)
 
 
 @pytest.mark.parametrize("size", [8, 15, 60, 103, 104, 200, 1000])

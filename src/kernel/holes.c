@@ -6,12 +6,11 @@ static bool add_hole(struct wkl_holes *holes, int cpu, const struct wkl_loss *lo
 		return false;
 
 	struct wkl_hole_list *list = &holes->lists.items[cpu - WKL_ANY_CPU];
-	struct wkl_hole *last =
-		list->holes.count ? &list->holes.items[list->holes.count - 1] : NULL;
+	size_t count = list->holes.count;
 
-	if (!last || loss->start > last->end)
+	if (!count || loss->start > list->holes.items[count - 1].end)
 		return wkl_array_append(&list->holes, (struct wkl_hole){ loss->start, loss->end });
-	last->end = MAX(last->end, loss->end);
+	list->holes.items[count - 1].end = MAX(list->holes.items[count - 1].end, loss->end);
 	return true;
 }
 

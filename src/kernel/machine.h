@@ -1,8 +1,8 @@
 /**
  * @file
- * The model's own state, shared by its parts: threads.c knows who a tid is, scheduler.c moves
- * threads between states, interrupts.c and devices.c work out who wakes them, and model.c deals
- * the events out.
+ * The model's own state, shared by its parts: threads.c knows who a tid is; switches.c, wakeups.c
+ * and edges.c move threads between states; interrupts.c and devices.c work out who wakes them; and
+ * model.c deals the events out.
  *
  * Running out of memory sticks in `failed`; a failed look-up then gives the idle thread.
  */
@@ -42,8 +42,9 @@ struct wkl_cpu {
 	bool idle;
 	/** A switch or a loss has been seen here. */
 	bool started;
-	/** Switches are missing here with no loss to explain them. */
-	bool unreliable;
+	/** With no loss to explain it, switches out of threads, or out of idle, are missing here.
+	 */
+	bool unreliable, hides_idle_exits;
 	/** The last switch, to recognise one that was recorded twice. */
 	uint16_t switch_type;
 	uint32_t previous;
@@ -67,7 +68,16 @@ struct wkl_machine {
 	struct wkl_model model;
 	int64_t now;
 	struct wkl_model_options options;
-	bool failed, lossy;
+	/** No hole so far reaches this time, and every CPU's events have begun by it. */
+	int64_t doubtful_until;
+	/** The time of the first event on the CPU that begins last. */
+	int64_t all_started;
+	bool failed;
+	/* From the survey, to be at hand. */
+	bool foreign_ids;
+	struct wkl_state_code states;
+	/** The fields' offsets are settled only when the first events come. */
+	bool knows_offsets;
 	/** Switches come as records, not as the tracepoint. */
 	bool uses_records;
 	/** Only followed threads' states can be trusted. */
@@ -77,7 +87,6 @@ struct wkl_machine {
 	int priority_bias;
 
 	const struct wkl_source *source;
-	const struct wkl_survey *survey;
 	/** By event type. */
 	struct wkl_meaning *meanings;
 	/** By CPU + 1: the first stands for events with no CPU. */
@@ -149,27 +158,32 @@ WKL_HOT uint32_t wkl_thread_find(struct wkl_machine *machine, int32_t tid,
 	return wkl_thread_revive(machine, tid, wkl_part_bytes(meaning, name, event));
 }
 
-/* scheduler.c */
-/** Ends the thread's interval now, or where a loss cuts it, and begins one in @p state. */
-void wkl_thread_change(struct wkl_machine *machine, uint32_t index, enum wkl_state state,
-		       enum wkl_edge edge);
-/** The thread is gone, and how it spent its last time is not known. */
-void wkl_thread_retire(struct wkl_machine *machine, uint32_t index);
+/* switches.c */
+void wkl_switches_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			     const struct wkl_meaning *meaning, const struct wkl_event *event);
+void wkl_switches_take_record(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			      const struct wkl_meaning *meaning, const struct wkl_event *event);
+/** The thread leaves the CPU, and who comes next is not known. */
+void wkl_switches_leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
+			enum wkl_departure departure);
+
+/* wakeups.c */
+void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			     const struct wkl_meaning *meaning, const struct wkl_event *event);
+void wkl_wakeups_take_migration(struct wkl_machine *machine, const struct wkl_meaning *meaning,
+				const struct wkl_event *event);
+
+/* edges.c */
+void wkl_edges_start(struct wkl_machine *machine);
 /** The thread is seen on the CPU, although its switch in was not. */
-void wkl_scheduler_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index);
-void wkl_scheduler_leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
-			 enum wkl_departure departure);
-void wkl_scheduler_start(struct wkl_machine *machine);
-void wkl_scheduler_switch(struct wkl_machine *machine, struct wkl_cpu *cpu,
-			  const struct wkl_meaning *meaning, const struct wkl_event *event);
-void wkl_scheduler_switch_record(struct wkl_machine *machine, struct wkl_cpu *cpu,
-				 const struct wkl_meaning *meaning, const struct wkl_event *event);
-void wkl_scheduler_wake(struct wkl_machine *machine, struct wkl_cpu *cpu,
-			const struct wkl_meaning *meaning, const struct wkl_event *event);
-void wkl_scheduler_migrate(struct wkl_machine *machine, const struct wkl_meaning *meaning,
-			   const struct wkl_event *event);
-void wkl_scheduler_lose(struct wkl_machine *machine, struct wkl_cpu *cpu);
-void wkl_scheduler_finish(struct wkl_machine *machine);
+void wkl_edges_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index);
+/** A thread that should be on a CPU turns out not to be. */
+void wkl_edges_lose_run(struct wkl_machine *machine, uint32_t index);
+/** Empties a CPU whose thread, if it has one, must have left unseen. */
+void wkl_edges_vacate(struct wkl_machine *machine, struct wkl_cpu *cpu);
+void wkl_edges_take_loss(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			 const struct wkl_loss *loss);
+void wkl_edges_finish(struct wkl_machine *machine);
 
 /* labels.c */
 enum wkl_label_kind {

@@ -1,12 +1,15 @@
 sources += files(
   'devices.c',
+  'edges.c',
   'holes.c',
   'interrupts.c',
   'labels.c',
   'model.c',
-  'scheduler.c',
   'survey.c',
+  'switches.c',
   'task_state.c',
   'threads.c',
+  'timeline.c',
   'vocabulary.c',
+  'wakeups.c',
 )

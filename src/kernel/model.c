@@ -1,4 +1,4 @@
-#include "kernel/machine.h"
+#include "kernel/timeline.h"
 
 #define IDENTITY_KINDS                                                                  \
 	(WKL_KIND(FORK) | WKL_KIND(EXEC) | WKL_KIND(EXIT) | WKL_KIND(IDENTITY) |        \
@@ -19,7 +19,7 @@ const char *wkl_state_name(enum wkl_state state)
 	return names[state];
 }
 
-static uint64_t needed_kinds(const struct wkl_machine *machine)
+static uint64_t needed_kinds(const struct wkl_machine *machine, uint64_t available)
 {
 	const struct wkl_model_options *options = &machine->options;
 	uint64_t kinds = WKL_SWITCH_KINDS | IDENTITY_KINDS | WKL_KIND(LOSS);
@@ -34,7 +34,7 @@ static uint64_t needed_kinds(const struct wkl_machine *machine)
 		kinds |= WKL_KIND(MIGRATION);
 	if (options->cgroups)
 		kinds |= WKL_KIND(CGROUP_RECORD);
-	kinds &= machine->survey->kinds;
+	kinds &= available;
 	// An entry that no exit follows would claim all that comes after it.
 	return kinds & ~(WKL_INTERRUPT_KINDS & ~(kinds >> 1));
 }
@@ -82,11 +82,12 @@ struct wkl_error *wkl_model_new(struct wkl_source *source, const struct wkl_surv
 	WKL_AUTO(wkl_model) struct wkl_model *model = &machine->model;
 
 	machine->source = source;
-	machine->survey = survey;
+	machine->foreign_ids = survey->foreign_ids;
+	machine->states = survey->states;
 	machine->options = *options;
 	machine->options.wakers |= !!(options->layers & WAKER_LAYERS);
 	machine->now = source->start == WKL_NO_TIME ? 0 : source->start;
-	machine->kinds = needed_kinds(machine);
+	machine->kinds = needed_kinds(machine, survey->kinds);
 	machine->uses_records = machine->kinds & WKL_SWITCH_RECORDS;
 	machine->per_task = source->facts.per_task;
 	machine->sees_wakeups = machine->kinds & WKL_WAKE_KINDS;
@@ -95,9 +96,8 @@ struct wkl_error *wkl_model_new(struct wkl_source *source, const struct wkl_surv
 	WKL_TRY_ALLOC(machine->meanings = g_try_new(struct wkl_meaning, source->types.count));
 	WKL_TRY_ALLOC(wkl_holes_init(&machine->holes, source) && add_idle_thread(machine) &&
 		      wkl_array_extend(&machine->cpus, 1 + source->facts.cpu_count));
-	machine->lossy = machine->holes.lists.count;
 	subscribe(machine, source);
-	wkl_scheduler_start(machine);
+	wkl_edges_start(machine);
 	*result = g_steal_pointer(&model);
 	return NULL;
 }
@@ -139,9 +139,9 @@ static void take_rare_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	} else if (kind & INTERRUPT_KINDS) {
 		wkl_interrupt_exit(machine, cpu, meaning, event);
 	} else if (kind & WKL_KIND(MIGRATION)) {
-		wkl_scheduler_migrate(machine, meaning, event);
+		wkl_wakeups_take_migration(machine, meaning, event);
 	} else if (kind & WKL_SWITCH_RECORDS) {
-		wkl_scheduler_switch_record(machine, cpu, meaning, event);
+		wkl_switches_take_record(machine, cpu, meaning, event);
 	} else if (kind & DEVICE_KINDS) {
 		wkl_devices_take_event(machine, cpu, meaning, event);
 	} else if (kind & IDENTITY_KINDS) {
@@ -157,7 +157,8 @@ static void take_rare_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		   !((const struct wkl_loss *)event->payload)->user_space) {
 		WKL_FOR_EACH (affected, &machine->cpus)
 			if (affected == cpu || event->cpu == WKL_NO_ID)
-				wkl_scheduler_lose(machine, affected);
+				wkl_edges_take_loss(machine, affected,
+						    (const struct wkl_loss *)event->payload);
 	}
 }
 
@@ -167,6 +168,10 @@ struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event
 	struct wkl_machine *machine = (struct wkl_machine *)model;
 	int64_t end = machine->source->end;
 
+	for (size_t i = 0; !machine->knows_offsets && i < machine->source->types.count; i++)
+		wkl_meaning_note_offsets(&machine->meanings[i]);
+	machine->knows_offsets = true;
+
 	for (size_t i = 0; i < count && !machine->failed; i++) {
 		const struct wkl_event *event = events[i];
 		const struct wkl_meaning *meaning = &machine->meanings[event->type];
@@ -174,10 +179,12 @@ struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event
 
 		// An event that is late must not make a duration negative.
 		machine->now = MAX(machine->now, MIN(event->time, end));
+		if (machine->options.idleness)
+			wkl_advance_idleness(machine);
 		if (meaning->kind == WKL_MEANS_SWITCH)
-			wkl_scheduler_switch(machine, cpu, meaning, event);
+			wkl_switches_take_event(machine, cpu, meaning, event);
 		else if (meaning->kind >= WKL_MEANS_WAKING && meaning->kind <= WKL_MEANS_WAKEUP_NEW)
-			wkl_scheduler_wake(machine, cpu, meaning, event);
+			wkl_wakeups_take_wakeup(machine, cpu, meaning, event);
 		else if (meaning->kind != WKL_MEANS_NOTHING)
 			take_rare_event(machine, cpu, meaning, event);
 	}
@@ -189,7 +196,7 @@ struct wkl_error *wkl_model_finish(struct wkl_model *model)
 {
 	struct wkl_machine *machine = (struct wkl_machine *)model;
 
-	wkl_scheduler_finish(machine);
+	wkl_edges_finish(machine);
 	WKL_TRY_ALLOC(!machine->failed);
 	return NULL;
 }

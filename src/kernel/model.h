@@ -83,12 +83,12 @@ struct wkl_interval {
 	uint32_t thread;
 	/** Where it ran, where it waited to run, or where it last ran. */
 	int16_t cpu;
+	/** If it is runnable: the CPU that it queued on before it moved to `cpu`, or WKL_NO_ID. */
+	int16_t former_cpu;
 	/** The kernel's own: 0 to 99 are real-time, 120 is nice 0, and lower wins. */
 	int16_t priority;
 	/** enum wkl_state, and two enum wkl_edge. */
 	uint8_t state, begin, finish;
-	/** If it is runnable: the CPU that it queued on before it moved to `cpu`, or WKL_NO_ID. */
-	int16_t former_cpu;
 	union {
 		/** Unless it is running or runnable, with wkl_model_options.wakers. */
 		struct wkl_waker waker;
@@ -215,7 +215,7 @@ struct wkl_model {
 	uint64_t broken_runs;
 };
 
-/** Subscribes to what the options need, and to nothing else. Borrows the source and the survey. */
+/** Subscribes to what the options need, and to nothing else. Borrows the source. */
 struct wkl_error *wkl_model_new(struct wkl_source *source, const struct wkl_survey *survey,
 				const struct wkl_model_options *options, struct wkl_model **model);
 void wkl_model_free(struct wkl_model *model);

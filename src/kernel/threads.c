@@ -1,7 +1,7 @@
 /* Who a tid is: births, names, processes, reused tids and the tid that changes hands in an exec. */
 
 #include "base/number.h"
-#include "kernel/machine.h"
+#include "kernel/timeline.h"
 
 /* An exec waits for its leader to die, and then takes its tid at once. */
 #define MAX_EXEC_TAKEOVER WKL_SECOND
@@ -18,6 +18,8 @@ uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 		.former_cpu = WKL_NO_ID,
 		.priority = WKL_NO_PRIORITY,
 		.state = WKL_STATE_UNSEEN,
+		.since = WKL_NO_TIME,
+		.followed = !machine->per_task,
 		.born = WKL_NO_TIME,
 		.died = WKL_NO_TIME,
 		.container_pid = WKL_NO_ID,
@@ -107,8 +109,8 @@ void wkl_thread_learn_foreign_pid(struct wkl_machine *machine, uint32_t index,
 uint32_t wkl_thread_on_cpu(struct wkl_machine *machine, const struct wkl_cpu *cpu,
 			   const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
-	bool own_ids = !machine->survey->foreign_ids &&
-		       !machine->source->types.items[event->type]->user_space;
+	bool own_ids =
+		!machine->foreign_ids && !machine->source->types.items[event->type]->user_space;
 	int32_t tid = (int32_t)wkl_part_or(meaning, WKL_PART_CURRENT_TID, event,
 					   own_ids ? event->tid : WKL_NO_ID);
 
@@ -147,10 +149,8 @@ static void take_leaders_tid(struct wkl_machine *machine, uint32_t index, int32_
 		return;
 	machine->failed |= !wkl_map_put(&machine->by_tid, tid, index) ||
 			   !wkl_map_put(&machine->by_tid, thread->tid, leader);
-	if (leader) {
+	if (leader)
 		relabel_cpu(machine, leader, thread->tid);
-		thread->parent = wkl_thread_at(machine, leader)->parent;
-	}
 	thread->incarnation = leader ? wkl_thread_at(machine, leader)->incarnation + 1 : 0;
 	thread->tid = thread->pid = tid;
 	relabel_cpu(machine, index, tid);
@@ -170,7 +170,8 @@ bool wkl_thread_follow_exec(struct wkl_machine *machine, struct wkl_cpu *cpu, in
 			 machine->now - other->died < MAX_EXEC_TAKEOVER;
 
 	if (current->pid == tid ? other->state == WKL_STATE_DEAD || other->exiting
-				: current->pid == WKL_NO_ID && just_died && !machine->lossy) {
+				: current->pid == WKL_NO_ID && just_died &&
+					  !wkl_is_doubtful(machine, current)) {
 		take_leaders_tid(machine, cpu->thread, tid);
 		return true;
 	}
@@ -288,7 +289,7 @@ static void take_exec(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	// Recording a command starts at its exec, so no switch shows the start of that run.
 	if (machine->uses_records && machine->per_task &&
 	    wkl_thread_at(machine, index)->state == WKL_STATE_UNSEEN && event->time != WKL_NO_TIME)
-		wkl_scheduler_adopt(machine, cpu, index);
+		wkl_edges_adopt(machine, cpu, index);
 }
 
 static void take_exit(struct wkl_machine *machine, struct wkl_cpu *cpu,
@@ -302,15 +303,14 @@ static void take_exit(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	thread->exiting = true;
 	learn_pid(machine, index,
 		  wkl_part_or(meaning, WKL_PART_PID, event,
-			      event->tid == thread->tid && !machine->survey->foreign_ids
-				      ? event->pid
-				      : WKL_NO_ID));
+			      event->tid == thread->tid && !machine->foreign_ids ? event->pid
+										 : WKL_NO_ID));
 	// A task's own events are removed as it exits, so this record is the last that we get of
 	// it.
 	if (meaning->kind == WKL_MEANS_EXIT_RECORD && machine->per_task &&
 	    thread->state != WKL_STATE_DEAD) {
 		if (thread->state == WKL_STATE_RUNNING)
-			wkl_scheduler_leave(machine, cpu, index, WKL_LEAVES_DEAD);
+			wkl_switches_leave(machine, cpu, index, WKL_LEAVES_DEAD);
 		else
 			wkl_thread_retire(machine, index);
 	}

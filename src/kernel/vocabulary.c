@@ -198,6 +198,36 @@ void wkl_meaning_subscribe(const struct wkl_meaning *meaning, struct wkl_event_t
 			meaning->parts[i]->subscribed = true;
 }
 
+void wkl_meaning_note_offsets(struct wkl_meaning *meaning)
+{
+	enum {
+		WAKE = 1 << WKL_PART_TID | 1 << WKL_PART_CPU
+	};
+	static const unsigned numbers[WKL_MEANS_MIGRATION + 1] = {
+		[WKL_MEANS_SWITCH] = 1 << WKL_PART_TID | 1 << WKL_PART_OTHER_TID |
+				     1 << WKL_PART_STATE | 1 << WKL_PART_PRIORITY |
+				     1 << WKL_PART_OTHER_PRIORITY,
+		[WKL_MEANS_WAKING] = WAKE,
+		[WKL_MEANS_WAKEUP] = WAKE,
+		[WKL_MEANS_WAKEUP_NEW] = WAKE,
+		[WKL_MEANS_MIGRATION] = WAKE | 1 << WKL_PART_OTHER_CPU,
+	};
+
+	meaning->direct = meaning->kind < G_N_ELEMENTS(numbers);
+	for (size_t i = 0; i < WKL_PART_COUNT && meaning->direct; i++) {
+		const struct wkl_field *field = meaning->parts[i];
+
+		if (!(numbers[meaning->kind] >> i & 1))
+			continue;
+		meaning->direct = field && field->kind == WKL_FIELD_INTEGER &&
+				  field->size >= sizeof(uint32_t) && !field->swap && !field->guard;
+		if (meaning->direct)
+			meaning->offsets[i] =
+				field->offset +
+				(WKL_HOST_IS_BIG_ENDIAN ? field->size - sizeof(uint32_t) : 0);
+	}
+}
+
 uint64_t wkl_recorded_kinds(const struct wkl_source *source)
 {
 	uint64_t kinds = 0;

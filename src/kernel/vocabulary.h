@@ -82,12 +82,18 @@ struct wkl_meaning {
 	enum wkl_meaning_kind kind;
 	/** NULL where the event lacks a part that its kind can do without. */
 	struct wkl_field *parts[WKL_PART_COUNT];
+	/** A scheduler event with all its numbers as 32 bits in our byte order, at these offsets.
+	 */
+	bool direct;
+	uint32_t offsets[WKL_PART_COUNT];
 };
 
 /** A type that lacks a field which its name promises means nothing. */
 struct wkl_meaning wkl_meaning_of(const struct wkl_event_type *type);
 /** Subscribes to the type and to the fields that are its parts. */
 void wkl_meaning_subscribe(const struct wkl_meaning *meaning, struct wkl_event_type *type);
+/** Sets `direct` and `offsets`. A reader may move its fields until a merge has begun. */
+void wkl_meaning_note_offsets(struct wkl_meaning *meaning);
 /** The kinds that the source has recorded. */
 uint64_t wkl_recorded_kinds(const struct wkl_source *source);
 
@@ -105,6 +111,14 @@ WKL_HOT int64_t wkl_part(const struct wkl_meaning *meaning, enum wkl_part part,
 			 const struct wkl_event *event)
 {
 	return wkl_field_integer(meaning->parts[part], event);
+}
+
+/** For an id or a priority that the event has. @p direct must be false unless the meaning is. */
+WKL_HOT int32_t wkl_part_id(const struct wkl_meaning *meaning, enum wkl_part part,
+			    const struct wkl_event *event, bool direct)
+{
+	return (int32_t)(direct ? wkl_load_u32(event->payload + meaning->offsets[part], false)
+				: wkl_part(meaning, part, event));
 }
 
 /** `start` is NULL if the event lacks it. */

@@ -1,0 +1,185 @@
+/* Runs that lack a switch: at the start and the end of a trace, at a loss, or for no stated reason.
+ */
+
+#include "kernel/timeline.h"
+
+void wkl_edges_lose_run(struct wkl_machine *machine, uint32_t index)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, thread->cpu);
+
+	wkl_doubt(machine, index, thread->cpu, thread->cpu);
+	if (thread->state != WKL_STATE_RUNNING)
+		return;
+	// Recorders stop one CPU after another, so a run may simply outlast its CPU's events.
+	if (extent && extent->last < machine->now && !machine->per_task) {
+		wkl_forget_from(machine, index, extent->last, WKL_EDGE_TRACE);
+		return;
+	}
+	machine->cpus.items[thread->cpu + 1].unreliable = true;
+	wkl_forget_from(machine, index, WKL_NO_TIME, WKL_EDGE_LOSS);
+}
+
+void wkl_edges_vacate(struct wkl_machine *machine, struct wkl_cpu *cpu)
+{
+	if (cpu->tid > 0)
+		wkl_edges_lose_run(machine, cpu->thread);
+	cpu->hides_idle_exits |= cpu->tid == 0;
+	wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
+}
+
+/* Whether the CPU's first event shows that a thread other than @p tid was on it. */
+static bool began_with_another(const struct wkl_machine *machine,
+			       const struct wkl_cpu_extent *extent, int32_t tid)
+{
+	return extent->tid != WKL_NO_ID && extent->tid != tid && !machine->foreign_ids;
+}
+
+/* A thread is on a CPU whose switches have not begun: since when? WKL_NEVER if that is unknown. */
+static int64_t running_since(const struct wkl_machine *machine, const struct wkl_cpu *cpu,
+			     const struct wkl_thread *thread)
+{
+	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, cpu->number);
+
+	if (cpu->started || !extent || machine->per_task ||
+	    began_with_another(machine, extent, thread->tid))
+		return WKL_NEVER;
+	// One that was seen elsewhere came here before the recorder got round to this CPU.
+	return thread->state == WKL_STATE_UNSEEN ? machine->source->start
+						 : MAX(extent->first, thread->since);
+}
+
+static void adopt_idle(struct wkl_machine *machine, struct wkl_cpu *cpu)
+{
+	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, cpu->number);
+	bool at_start = !cpu->started && extent && !machine->per_task &&
+			!began_with_another(machine, extent, 0);
+
+	cpu->idle_since = at_start ? machine->source->start : machine->now;
+	cpu->idle_begin = at_start ? WKL_EDGE_TRACE : WKL_EDGE_LOSS;
+	wkl_set_current(machine, cpu, WKL_IDLE, 0);
+}
+
+void wkl_edges_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (index == WKL_IDLE) {
+		adopt_idle(machine, cpu);
+		return;
+	}
+
+	int64_t since = running_since(machine, cpu, thread);
+	bool unseen = thread->state == WKL_STATE_UNSEEN,
+	     at_start = since != WKL_NEVER || (unseen && machine->per_task);
+	bool counted = thread->state == WKL_STATE_UNKNOWN && thread->cpu == cpu->number &&
+		       thread->begin != WKL_EDGE_TRACE;
+	// Its last waking may have come while it was already running.
+	bool woken_early = thread->state == WKL_STATE_RUNNABLE && thread->woken_early;
+
+	if (thread->state == WKL_STATE_RUNNING)
+		wkl_edges_lose_run(machine, index);
+	else
+		machine->model.broken_runs += !at_start && !counted;
+	since = MIN(since, machine->now);
+	thread->followed = true;
+	if (unseen && at_start) {
+		thread->born = since;
+	} else {
+		wkl_forget(machine, index);
+		since = MAX(since, thread->since);
+		wkl_give_rest(machine, index, since, at_start ? WKL_EDGE_TRACE : WKL_EDGE_LOSS);
+	}
+	wkl_begin(machine, thread, WKL_STATE_RUNNING, at_start ? WKL_EDGE_TRACE : WKL_EDGE_LOSS);
+	thread->since = since;
+	thread->cpu = cpu->number;
+	thread->woken_early = woken_early;
+	wkl_set_current(machine, cpu, index, thread->tid);
+}
+
+void wkl_edges_take_loss(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			 const struct wkl_loss *loss)
+{
+	machine->doubtful_until = MAX(machine->doubtful_until, loss->end + 1);
+	if (cpu->tid > 0)
+		wkl_forget_from(machine, cpu->thread, machine->now, WKL_EDGE_LOSS);
+	else if (cpu->tid == 0 && machine->options.idle_runs)
+		wkl_give_idle_run(machine, cpu, WKL_EDGE_LOSS);
+	wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
+	wkl_delivery_end(machine, cpu);
+	cpu->previous = WKL_NO_THREAD;
+	cpu->started = true;
+	cpu->depth = 0;
+}
+
+void wkl_edges_start(struct wkl_machine *machine)
+{
+	machine->idleness_time =
+		CLAMP(machine->now, machine->options.idleness_from, machine->options.idleness_to);
+	machine->announced_tid = WKL_NOBODY;
+	machine->all_started = WKL_NO_TIME;
+	WKL_FOR_EACH (cpu, &machine->cpus) {
+		int16_t number = (int16_t)(cpu - machine->cpus.items - 1);
+		const struct wkl_cpu_extent *extent = wkl_extent_of(machine, number);
+
+		*cpu = (struct wkl_cpu){ .tid = WKL_NOBODY,
+					 .thread = WKL_NO_THREAD,
+					 .previous = WKL_NO_THREAD,
+					 .number = number };
+		cpu->idle = extent && !extent->tid && !machine->per_task && !machine->foreign_ids;
+		machine->idle_cpus += cpu->idle;
+		if (extent)
+			machine->all_started = MAX(machine->all_started, extent->first);
+	}
+	machine->doubtful_until = machine->all_started;
+}
+
+static void finish_cpu(struct wkl_machine *machine, struct wkl_cpu *cpu)
+{
+	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, cpu->number);
+
+	// A CPU with no switch at all had the same thread throughout, if any other event names it.
+	if (!cpu->started && extent && extent->tid >= 0 && !machine->per_task &&
+	    !machine->foreign_ids) {
+		uint32_t index = wkl_thread_revive(machine, extent->tid, (struct wkl_bytes){ 0 });
+		struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+		if (index == WKL_IDLE || thread->state == WKL_STATE_UNSEEN) {
+			thread->pid = extent->pid >= 0 ? extent->pid : thread->pid;
+			wkl_edges_adopt(machine, cpu, index);
+		}
+	}
+	wkl_delivery_end(machine, cpu);
+	if (cpu->tid > 0 && (cpu->unreliable || (machine->per_task && !machine->uses_records)))
+		wkl_forget_from(machine, cpu->thread, WKL_NO_TIME, WKL_EDGE_TRACE);
+	if (cpu->tid == 0 && machine->options.idle_runs && !machine->per_task &&
+	    !cpu->hides_idle_exits)
+		wkl_give_idle_run(machine, cpu, WKL_EDGE_TRACE);
+}
+
+/* No later event can confirm the thread's last state, so this asks more of it. */
+static void finish_thread(struct wkl_machine *machine, uint32_t index)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+	const struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
+	bool runnable = thread->state == WKL_STATE_RUNNABLE;
+
+	wkl_doubt(machine, index, thread->cpu, runnable ? WKL_ANY_CPU : thread->cpu);
+	if ((thread->woken_early && wkl_is_asleep(thread)) ||
+	    (runnable && (machine->per_task || cpu->hides_idle_exits ||
+			  wkl_starts_after(machine, thread->cpu, thread->since))))
+		wkl_forget_from(machine, index, WKL_NO_TIME, WKL_EDGE_TRACE);
+	wkl_give_rest(machine, index, machine->now, WKL_EDGE_TRACE);
+	thread->died = machine->now;
+}
+
+void wkl_edges_finish(struct wkl_machine *machine)
+{
+	machine->now = MAX(machine->now, machine->source->end);
+	wkl_advance_idleness(machine);
+	WKL_FOR_EACH (cpu, &machine->cpus)
+		finish_cpu(machine, cpu);
+	for (uint32_t index = WKL_IDLE + 1; index < machine->model.threads.count; index++)
+		if (wkl_thread_at(machine, index)->state < WKL_STATE_COUNT)
+			finish_thread(machine, index);
+}

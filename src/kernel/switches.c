@@ -1,0 +1,301 @@
+/* Threads leaving and getting CPUs, from the tracepoint or from the recorder's switch records. */
+
+#include "kernel/timeline.h"
+
+/* Makes the thread that is leaving the CPU its current one, although another was expected. */
+static uint32_t expect_instead(struct wkl_machine *machine, struct wkl_cpu *cpu, int32_t tid,
+			       enum wkl_departure departure, const struct wkl_meaning *meaning,
+			       const struct wkl_event *event)
+{
+	if (wkl_thread_follow_exec(machine, cpu, tid, departure == WKL_LEAVES_DEAD))
+		return cpu->thread;
+
+	uint32_t index = wkl_thread_find(machine, tid, meaning, WKL_PART_OTHER_COMM, event);
+
+	if (cpu->number == WKL_NO_ID && wkl_thread_at(machine, index)->state == WKL_STATE_RUNNING)
+		return index;
+	wkl_edges_vacate(machine, cpu);
+	wkl_edges_adopt(machine, cpu, index);
+	return index;
+}
+
+static enum wkl_departure runnable_or_idle(const struct wkl_thread *thread)
+{
+	const char *name = thread->name ? thread->name->bytes : "";
+
+	return g_str_has_prefix(name, "kworker/") || g_str_has_prefix(name, "rcu")
+		       ? WKL_LEAVES_SLEEPING
+		       : WKL_LEAVES_RUNNABLE;
+}
+
+WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
+		   enum wkl_departure departure)
+{
+	static const struct {
+		uint8_t state, edge;
+	} results[] = {
+		[WKL_LEAVES_RUNNABLE] = { WKL_STATE_RUNNABLE, WKL_EDGE_PREEMPTION },
+		[WKL_LEAVES_SLEEPING] = { WKL_STATE_SLEEPING, WKL_EDGE_BLOCK },
+		[WKL_LEAVES_UNINTERRUPTIBLE] = { WKL_STATE_UNINTERRUPTIBLE, WKL_EDGE_BLOCK },
+		[WKL_LEAVES_DEAD] = { WKL_STATE_DEAD, WKL_EDGE_EXIT },
+	};
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	cpu->previous = index;
+	if (index == WKL_IDLE) {
+		if (machine->options.idle_runs)
+			wkl_give_idle_run(machine, cpu, WKL_EDGE_PREEMPTION);
+		return;
+	}
+	if (G_UNLIKELY(departure >= WKL_LEAVES_DEAD)) {
+		if (departure == WKL_LEAVES_DEAD)
+			thread->died = machine->now;
+		else
+			departure = runnable_or_idle(thread);
+	}
+	thread->followed = true;
+	wkl_doubt(machine, index, cpu->number, cpu->number);
+	wkl_give(machine, thread, index, machine->now, results[departure].edge);
+	wkl_begin(machine, thread, results[departure].state, results[departure].edge);
+	// A waking that came while it ran ends this sleep, unless it does not sleep after all.
+	thread->woken_early &= results[departure].edge == WKL_EDGE_BLOCK;
+}
+
+void wkl_switches_leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
+			enum wkl_departure departure)
+{
+	leave(machine, cpu, index, departure);
+	cpu->started = true;
+	wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
+}
+
+/* Whether the thread may have been woken, or have run, on a CPU that was not being recorded yet. */
+static bool predates_a_cpu(const struct wkl_machine *machine, const struct wkl_cpu *cpu,
+			   const struct wkl_thread *thread)
+{
+	if (!machine->sees_wakeups)
+		return false;
+	if (wkl_is_asleep(thread))
+		return !thread->woken_early && thread->since < machine->all_started;
+	// An idle CPU has no events either, so the wait that its first switch ends is believed.
+	return (cpu->started && wkl_starts_after(machine, cpu->number, thread->since)) ||
+	       (thread->cpu != cpu->number && machine->kinds & WKL_KIND(MIGRATION) &&
+		thread->since < machine->all_started);
+}
+
+/* Settles the interval of a thread that gets a CPU, for all but the plain cases. */
+static void prepare_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+	// Any CPU may have lost the waking or the migration that this switch implies.
+	bool event_missing = (wkl_is_asleep(thread) && machine->sees_wakeups) ||
+			     (thread->cpu != cpu->number && machine->kinds & WKL_KIND(MIGRATION) &&
+			      thread->begin != WKL_EDGE_FORK);
+
+	if (thread->state == WKL_STATE_RUNNING)
+		wkl_edges_lose_run(machine, index);
+	wkl_doubt(machine, index, event_missing ? WKL_ANY_CPU : thread->cpu, cpu->number);
+	if (predates_a_cpu(machine, cpu, thread))
+		wkl_forget(machine, index);
+	if (thread->woken_early && wkl_is_asleep(thread)) {
+		struct wkl_interval *sleep =
+			wkl_give(machine, thread, index, thread->since, WKL_EDGE_WAKEUP);
+
+		if (sleep)
+			sleep->waker = thread->early_waker;
+		thread->state = WKL_STATE_RUNNABLE;
+		thread->begin = WKL_EDGE_WAKEUP;
+	}
+	thread->woken_early = false;
+}
+
+/* Without migration events, a change of CPU is all that shows one. */
+static void add_links(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index)
+{
+	const struct wkl_thread *thread = wkl_thread_at(machine, index);
+	struct wkl_link link = { machine->now, machine->now,	cpu->previous, index, 0,
+				 cpu->number,  WKL_LAYER_SWITCH };
+
+	if (cpu->previous != WKL_NO_THREAD)
+		wkl_add_link(machine, link);
+	if (index == WKL_IDLE || machine->kinds & WKL_KIND(MIGRATION) ||
+	    thread->cpu == cpu->number || thread->cpu == WKL_NO_ID || cpu->number == WKL_NO_ID ||
+	    thread->begin == WKL_EDGE_FORK)
+		return;
+	link.from = wkl_object(WKL_OBJECT_CPU, thread->cpu);
+	link.to = wkl_object(WKL_OBJECT_CPU, cpu->number);
+	link.label = index;
+	link.layer = WKL_LAYER_MIGRATION;
+	wkl_add_link(machine, link);
+}
+
+WKL_HOT void enter(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
+		   int16_t priority)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (machine->options.layers)
+		add_links(machine, cpu, index);
+	if (index == WKL_IDLE) {
+		cpu->idle_since = machine->now;
+		cpu->idle_begin = WKL_EDGE_SWITCH_IN;
+	} else {
+		bool plain = thread->state >= WKL_STATE_RUNNABLE &&
+			     thread->state < WKL_STATE_COUNT && !thread->woken_early &&
+			     !wkl_is_doubtful(machine, thread);
+
+		if (G_UNLIKELY(!plain))
+			prepare_entry(machine, cpu, index);
+		thread->cpu = cpu->number;
+		thread->priority = priority;
+		if (G_LIKELY(plain))
+			wkl_give(machine, thread, index, machine->now, WKL_EDGE_SWITCH_IN);
+		else
+			wkl_give_rest(machine, index, machine->now, WKL_EDGE_SWITCH_IN);
+		thread->state = WKL_STATE_RUNNING;
+		thread->begin = WKL_EDGE_SWITCH_IN;
+		thread->since = machine->now;
+	}
+	cpu->started = true;
+	wkl_set_current(machine, cpu, index, thread->tid);
+}
+
+WKL_HOT int16_t priority_of(const struct wkl_machine *machine, const struct wkl_meaning *meaning,
+			    enum wkl_part part, const struct wkl_event *event, bool direct)
+{
+	if (!direct && !meaning->parts[part])
+		return WKL_NO_PRIORITY;
+	return (int16_t)((unsigned)wkl_part_id(meaning, part, event, direct) +
+			 machine->priority_bias);
+}
+
+static void learn_cgroup(struct wkl_machine *machine, struct wkl_thread *thread,
+			 const struct wkl_sample *sample)
+{
+	uint32_t path =
+		wkl_map_get(&machine->labels, wkl_label_key(WKL_LABEL_CGROUP, sample->cgroup));
+
+	// An exiting thread is moved to the root.
+	if (path && !(thread->exiting && thread->cgroup))
+		thread->cgroup = machine->model.texts.all.items[path];
+}
+
+/* A switch shows the leaving thread as it is now, whatever it did to its name or priority. */
+WKL_HOT void describe_leaver(struct wkl_machine *machine, uint32_t index,
+			     const struct wkl_meaning *meaning, const struct wkl_event *event,
+			     bool direct)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+	struct wkl_bytes name = wkl_part_bytes(meaning, WKL_PART_OTHER_COMM, event);
+
+	if (G_UNLIKELY(name.size != WKL_TEXT_PADDED || !thread->name ||
+		       memcmp(thread->name->bytes, name.start, WKL_TEXT_PADDED) != 0))
+		wkl_thread_rename(machine, index, name);
+	thread->priority = priority_of(machine, meaning, WKL_PART_OTHER_PRIORITY, event, direct);
+	if (G_UNLIKELY(machine->foreign_ids))
+		wkl_thread_learn_foreign_pid(machine, index, event);
+	else if (G_LIKELY(event->pid > 0))
+		thread->pid = event->pid;
+	if (G_UNLIKELY(event->sample))
+		learn_cgroup(machine, thread, event->sample);
+}
+
+/* The same tracepoint may be recorded twice, as two events or in two buffers. */
+static bool repeats_last_switch(struct wkl_machine *machine, const struct wkl_cpu *cpu, int32_t tid,
+				int32_t next_tid, const struct wkl_event *event)
+{
+	return event->type != cpu->switch_type && next_tid == cpu->tid &&
+	       cpu->previous != WKL_NO_THREAD && wkl_thread_at(machine, cpu->previous)->tid == tid;
+}
+
+WKL_HOT void take_switch(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			 const struct wkl_meaning *meaning, const struct wkl_event *event,
+			 bool direct)
+{
+	int32_t tid = wkl_part_id(meaning, WKL_PART_OTHER_TID, event, direct),
+		next_tid = wkl_part_id(meaning, WKL_PART_TID, event, direct);
+	uint64_t state = direct ? (uint32_t)wkl_part_id(meaning, WKL_PART_STATE, event, true)
+				: wkl_state_value(meaning->parts[WKL_PART_STATE], event);
+	enum wkl_departure departure = wkl_state_decode(&machine->states, state);
+	uint32_t index = cpu->thread;
+
+	if (G_UNLIKELY(tid != cpu->tid || tid < 0 || machine->uses_records)) {
+		machine->announced = departure;
+		machine->announced_tid = tid;
+		if (machine->uses_records || tid < 0 ||
+		    repeats_last_switch(machine, cpu, tid, next_tid, event))
+			return;
+		index = expect_instead(machine, cpu, tid, departure, meaning, event);
+	}
+	if (index != WKL_IDLE)
+		describe_leaver(machine, index, meaning, event, direct);
+	if (G_UNLIKELY(cpu->depth | cpu->delivery.waker.kind)) {
+		wkl_delivery_end(machine, cpu);
+		cpu->depth = 0;
+	}
+	cpu->switch_type = event->type;
+	leave(machine, cpu, index, departure);
+	enter(machine, cpu, wkl_thread_find(machine, next_tid, meaning, WKL_PART_COMM, event),
+	      priority_of(machine, meaning, WKL_PART_PRIORITY, event, direct));
+}
+
+void wkl_switches_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			     const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	if (G_LIKELY(meaning->direct))
+		take_switch(machine, cpu, meaning, event, true);
+	else
+		take_switch(machine, cpu, meaning, event, false);
+}
+
+static uint32_t take_record_in(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			       const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	wkl_edges_vacate(machine, cpu);
+
+	uint32_t index = wkl_thread_find(machine, event->tid, meaning, WKL_PART_COMM, event);
+
+	wkl_thread_at(machine, index)->followed = true;
+	enter(machine, cpu, index, WKL_NO_PRIORITY);
+	cpu->previous = WKL_NO_THREAD;
+	return index;
+}
+
+static uint32_t take_record_out(struct wkl_machine *machine, struct wkl_cpu *cpu, int32_t tid,
+				const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	enum wkl_departure departure = meaning->kind == WKL_MEANS_PREEMPT_RECORD
+					       ? WKL_LEAVES_RUNNABLE
+					       : WKL_LEAVES_SLEEPING;
+	uint32_t index = tid == cpu->tid
+				 ? cpu->thread
+				 : expect_instead(machine, cpu, tid, departure, meaning, event);
+
+	if (tid == machine->announced_tid)
+		departure = machine->announced;
+	else if (departure == WKL_LEAVES_SLEEPING && wkl_thread_at(machine, index)->exiting)
+		departure = WKL_LEAVES_DEAD;
+	machine->announced_tid = WKL_NOBODY;
+	wkl_switches_leave(machine, cpu, index, departure);
+	// Tasks that are not followed may come in between.
+	if (machine->per_task)
+		cpu->previous = WKL_NO_THREAD;
+	return index;
+}
+
+void wkl_switches_take_record(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			      const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	bool comes_in = meaning->kind == WKL_MEANS_SWITCH_IN_RECORD;
+	// A thread that has been reaped has no tid any more.
+	int32_t tid = event->tid == WKL_NO_ID && !comes_in ? cpu->tid : event->tid;
+
+	if (tid < 0)
+		return;
+
+	uint32_t index = comes_in ? take_record_in(machine, cpu, meaning, event)
+				  : take_record_out(machine, cpu, tid, meaning, event);
+
+	if (event->pid > 0 && index != WKL_IDLE)
+		wkl_thread_at(machine, index)->pid = event->pid;
+}

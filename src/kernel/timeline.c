@@ -1,0 +1,124 @@
+#include "kernel/timeline.h"
+
+/* Its life starts with the trace, unless it may have been born since without our knowing. */
+static void first_sight(struct wkl_machine *machine, struct wkl_thread *thread)
+{
+	bool was_there = machine->sees_births && !machine->per_task && !thread->incarnation &&
+			 wkl_holes_first(&machine->holes, WKL_ANY_CPU, machine->source->start,
+					 machine->now) == WKL_NEVER;
+
+	thread->born = thread->since = was_there ? machine->source->start : machine->now;
+	thread->state = WKL_STATE_UNKNOWN;
+	thread->begin = WKL_EDGE_TRACE;
+}
+
+struct wkl_interval *wkl_give_rest(struct wkl_machine *machine, uint32_t index, int64_t end,
+				   enum wkl_edge finish)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (thread->state == WKL_STATE_UNSEEN)
+		first_sight(machine, thread);
+	if (thread->state == WKL_STATE_UNKNOWN && end <= thread->since &&
+	    thread->begin == WKL_EDGE_TRACE)
+		return NULL;
+	return wkl_give(machine, thread, index, end, finish);
+}
+
+void wkl_forget_from(struct wkl_machine *machine, uint32_t index, int64_t from, enum wkl_edge edge)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (thread->state == WKL_STATE_UNKNOWN || thread->state >= WKL_STATE_COUNT)
+		return;
+	if (thread->state == WKL_STATE_RUNNING) {
+		struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
+
+		machine->model.broken_runs += edge == WKL_EDGE_LOSS && thread->followed;
+		if (cpu->thread == index)
+			wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
+	}
+	// With an early waking in hand, a sleeper may have been runnable all along.
+	if (from > thread->since && !(thread->woken_early && wkl_is_asleep(thread))) {
+		wkl_give(machine, thread, index, from, edge);
+		thread->since = from;
+		thread->begin = edge;
+	}
+	thread->state = WKL_STATE_UNKNOWN;
+	thread->woken_early = false;
+}
+
+void wkl_forget(struct wkl_machine *machine, uint32_t index)
+{
+	wkl_doubt(machine, index, WKL_ANY_CPU, WKL_ANY_CPU);
+	wkl_forget_from(machine, index, WKL_NO_TIME, WKL_EDGE_LOSS);
+}
+
+void wkl_doubt_slow(struct wkl_machine *machine, uint32_t index, int cpu, int other_cpu)
+{
+	int64_t since = wkl_thread_at(machine, index)->since;
+	int64_t hole = wkl_holes_first(&machine->holes, cpu, since, machine->now);
+	int64_t other = other_cpu == cpu
+				? hole
+				: wkl_holes_first(&machine->holes, other_cpu, since, machine->now);
+
+	hole = MIN(hole, other);
+	if (hole != WKL_NEVER)
+		wkl_forget_from(machine, index, hole, WKL_EDGE_LOSS);
+}
+
+const struct wkl_cpu_extent *wkl_extent_of(const struct wkl_machine *machine, int cpu)
+{
+	const struct wkl_source *source = machine->source;
+
+	return cpu >= 0 && (size_t)cpu < source->cpus.count && source->cpus.items[cpu].has_events
+		       ? &source->cpus.items[cpu]
+		       : NULL;
+}
+
+bool wkl_starts_after(const struct wkl_machine *machine, int cpu, int64_t time)
+{
+	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, cpu);
+
+	return extent && extent->first > time;
+}
+
+void wkl_thread_change(struct wkl_machine *machine, uint32_t index, enum wkl_state state,
+		       enum wkl_edge edge)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (edge == WKL_EDGE_FORK)
+		thread->born = machine->now;
+	else
+		wkl_give_rest(machine, index, machine->now, edge);
+	wkl_begin(machine, thread, state, edge);
+}
+
+void wkl_thread_retire(struct wkl_machine *machine, uint32_t index)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (thread->state == WKL_STATE_DEAD)
+		return;
+	wkl_forget(machine, index);
+	wkl_thread_change(machine, index, WKL_STATE_DEAD, WKL_EDGE_EXIT);
+	thread->died = machine->now;
+}
+
+void wkl_give_idle_run(struct wkl_machine *machine, const struct wkl_cpu *cpu, enum wkl_edge finish)
+{
+	struct wkl_thread *idle = wkl_thread_at(machine, WKL_IDLE);
+
+	idle->since = cpu->idle_since;
+	idle->begin = cpu->idle_begin;
+	idle->cpu = cpu->number;
+
+	int64_t hole =
+		wkl_is_doubtful(machine, idle)
+			? wkl_holes_first(&machine->holes, cpu->number, idle->since, machine->now)
+			: WKL_NEVER;
+
+	wkl_give(machine, idle, WKL_IDLE, MIN(hole, machine->now),
+		 hole == WKL_NEVER ? finish : WKL_EDGE_LOSS);
+}

@@ -1,0 +1,116 @@
+/**
+ * @file
+ * How one thread's intervals open and close.
+ *
+ * An interval is given when the event that ends it arrives. If events may be missing where they
+ * would concern the thread, wkl_doubt() first cuts the interval where the hole begins, and the rest
+ * becomes unknown.
+ */
+#pragma once
+
+#include "kernel/machine.h"
+
+#define WKL_NO_THREAD ((uint32_t)WKL_NOBODY)
+
+WKL_HOT bool wkl_is_asleep(const struct wkl_thread *thread)
+{
+	return thread->state == WKL_STATE_SLEEPING || thread->state == WKL_STATE_UNINTERRUPTIBLE;
+}
+
+/** Brings the idle time up to now. It must be called whenever that moves, if it is measured. */
+WKL_HOT void wkl_advance_idleness(struct wkl_machine *machine)
+{
+	int64_t now =
+		CLAMP(machine->now, machine->options.idleness_from, machine->options.idleness_to);
+	int64_t passed = now - machine->idleness_time;
+
+	machine->idleness.any += passed & -(int64_t)(machine->idle_cpus > 0);
+	machine->idleness.sum += (uint64_t)passed * machine->idle_cpus;
+	machine->idleness_time = now;
+}
+
+WKL_HOT void wkl_set_current(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
+			     int32_t tid)
+{
+	if (G_UNLIKELY(cpu->number == WKL_NO_ID))
+		return;
+	machine->idle_cpus += (index == WKL_IDLE) - cpu->idle;
+	cpu->idle = index == WKL_IDLE;
+	cpu->thread = index;
+	cpu->tid = tid;
+}
+
+/** Gives the thread's open interval, up to @p end. NULL if it is not wanted. */
+WKL_HOT struct wkl_interval *wkl_give(struct wkl_machine *machine, const struct wkl_thread *thread,
+				      uint32_t index, int64_t end, enum wkl_edge finish)
+{
+	unsigned state = G_LIKELY(thread->followed) ? thread->state : WKL_STATE_UNKNOWN;
+
+	if (!(machine->options.states >> state & 1))
+		return NULL;
+
+	struct wkl_interval *interval = wkl_array_push(&machine->model.intervals);
+
+	if (G_UNLIKELY(!interval)) {
+		machine->failed = true;
+		return NULL;
+	}
+	*interval = (struct wkl_interval){
+		thread->since,	  end,	 thread->name,	thread->tid,
+		thread->pid,	  index, thread->cpu,	thread->former_cpu,
+		thread->priority, state, thread->begin, finish,
+	};
+	if (state == WKL_STATE_RUNNABLE && end == machine->now) {
+		interval->idleness.any = machine->idleness.any - thread->idleness_at_start.any;
+		interval->idleness.sum = machine->idleness.sum - thread->idleness_at_start.sum;
+	}
+	return interval;
+}
+
+WKL_HOT void wkl_begin(struct wkl_machine *machine, struct wkl_thread *thread, enum wkl_state state,
+		       enum wkl_edge edge)
+{
+	thread->state = state;
+	thread->begin = edge;
+	thread->since = machine->now;
+	thread->former_cpu = (int16_t)(edge == WKL_EDGE_PREEMPTION ? thread->cpu : WKL_NO_ID);
+	thread->idleness_at_start = machine->idleness;
+}
+
+/** As wkl_give(), also for a thread that is seen for the first time. */
+struct wkl_interval *wkl_give_rest(struct wkl_machine *machine, uint32_t index, int64_t end,
+				   enum wkl_edge finish);
+/** From @p from on, the thread's state is not known. */
+void wkl_forget_from(struct wkl_machine *machine, uint32_t index, int64_t from, enum wkl_edge edge);
+/** Nothing of the thread's open interval is known after all. */
+void wkl_forget(struct wkl_machine *machine, uint32_t index);
+void wkl_doubt_slow(struct wkl_machine *machine, uint32_t index, int cpu, int other_cpu);
+
+/** Whether events can be missing, on any CPU, since the thread's open interval began. */
+WKL_HOT bool wkl_is_doubtful(const struct wkl_machine *machine, const struct wkl_thread *thread)
+{
+	return G_UNLIKELY(thread->since < machine->doubtful_until);
+}
+
+/** Takes account of the holes on two CPUs that the thread may have used; either may be WKL_ANY_CPU.
+ */
+WKL_HOT void wkl_doubt(struct wkl_machine *machine, uint32_t index, int cpu, int other_cpu)
+{
+	if (wkl_is_doubtful(machine, wkl_thread_at(machine, index)))
+		wkl_doubt_slow(machine, index, cpu, other_cpu);
+}
+
+/** NULL if the CPU has no events. */
+const struct wkl_cpu_extent *wkl_extent_of(const struct wkl_machine *machine, int cpu);
+/** Whether the CPU's events begin after @p time, so that it may not have been recorded until then.
+ */
+bool wkl_starts_after(const struct wkl_machine *machine, int cpu, int64_t time);
+
+/** Ends the thread's interval now and begins one in @p state. */
+void wkl_thread_change(struct wkl_machine *machine, uint32_t index, enum wkl_state state,
+		       enum wkl_edge edge);
+/** The thread is gone, and how it spent its last time is not known. */
+void wkl_thread_retire(struct wkl_machine *machine, uint32_t index);
+/** Gives the run of a CPU's idle task. */
+void wkl_give_idle_run(struct wkl_machine *machine, const struct wkl_cpu *cpu,
+		       enum wkl_edge finish);

@@ -1,0 +1,151 @@
+/* Threads becoming runnable, and moving between run queues. */
+
+#include "base/number.h"
+#include "kernel/timeline.h"
+
+/* A migration this soon after a waking is the choice of a CPU, not a move between queues. */
+#define MAX_PLACEMENT_TIME (100 * WKL_MICROSECOND)
+
+WKL_HOT int cpu_part(const struct wkl_machine *machine, const struct wkl_meaning *meaning,
+		     enum wkl_part part, const struct wkl_event *event)
+{
+	uint32_t cpu = meaning->direct || meaning->parts[part]
+			       ? wkl_part_id(meaning, part, event, meaning->direct)
+			       : WKL_NO_ID;
+
+	return cpu < machine->cpus.count - 1 ? (int)cpu : WKL_NO_ID;
+}
+
+WKL_HOT uint32_t find_subject(struct wkl_machine *machine, const struct wkl_meaning *meaning,
+			      const struct wkl_event *event)
+{
+	return wkl_thread_find(machine, wkl_part_id(meaning, WKL_PART_TID, event, meaning->direct),
+			       meaning, WKL_PART_COMM, event);
+}
+
+/* Returns the new thread, or WKL_IDLE if this repeats an earlier event. */
+static uint32_t wake_new(struct wkl_machine *machine, uint32_t index,
+			 const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	const struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (thread->state != WKL_STATE_UNSEEN && thread->begin != WKL_EDGE_FORK) {
+		// A recording of single tasks gets it from both the parent and the child.
+		if (machine->per_task)
+			return WKL_IDLE;
+		// Its fork was lost, or is not recorded, and the tid's last thread was not seen to
+		// die.
+		wkl_thread_retire(machine, index);
+		index = wkl_thread_start(machine, thread->tid);
+		find_subject(machine, meaning, event);
+	}
+	if (wkl_thread_at(machine, index)->state == WKL_STATE_UNSEEN)
+		wkl_thread_change(machine, index, WKL_STATE_RUNNABLE, WKL_EDGE_FORK);
+	return index;
+}
+
+/* Forgets what the waking shows that we cannot know: the thread may have run where we did not see
+ * it. */
+static void check_history(struct wkl_machine *machine, uint32_t index, int target, bool is_waking)
+{
+	const struct wkl_thread *thread = wkl_thread_at(machine, index);
+	// sched_waking names the CPU that it last ran on. And it must have run to be woken twice.
+	bool moved = is_waking && target != thread->cpu,
+	     rewoken = thread->state == WKL_STATE_RUNNABLE && thread->begin != WKL_EDGE_PREEMPTION;
+
+	wkl_doubt(machine, index, thread->cpu, moved || rewoken ? WKL_ANY_CPU : target);
+	if (thread->state != WKL_STATE_RUNNING && (moved || rewoken) &&
+	    wkl_starts_after(machine, target, thread->since) &&
+	    (moved || !wkl_starts_after(machine, target, machine->now - 1)))
+		wkl_forget(machine, index);
+	// Where switches in are missing, the waking before this one may have ended a sleep.
+	if ((rewoken && machine->per_task) ||
+	    (thread->woken_early && wkl_is_asleep(thread) &&
+	     (machine->per_task || machine->cpus.items[target + 1].hides_idle_exits)))
+		wkl_forget(machine, index);
+}
+
+void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			     const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	uint32_t index = find_subject(machine, meaning, event);
+	int target = cpu_part(machine, meaning, WKL_PART_CPU, event);
+	bool is_waking = meaning->kind == WKL_MEANS_WAKING,
+	     is_new = meaning->kind == WKL_MEANS_WAKEUP_NEW;
+	struct wkl_waker waker = { 0 };
+
+	if (G_UNLIKELY(is_new) && index != WKL_IDLE)
+		index = wake_new(machine, index, meaning, event);
+	if (G_UNLIKELY(index == WKL_IDLE))
+		return;
+	if (machine->options.wakers) {
+		waker = wkl_interrupt_blame(machine, cpu, meaning, event);
+		if (cpu->delivery.link_pending)
+			wkl_delivery_link(machine, cpu, index);
+		if (wkl_wants_layer(machine, WKL_LAYER_WAKEUP))
+			wkl_add_link(machine, (struct wkl_link){ machine->now, machine->now,
+								 wkl_waker_object(machine, &waker),
+								 index, waker.detail, cpu->number,
+								 WKL_LAYER_WAKEUP });
+	}
+
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+	struct wkl_interval *sleep;
+
+	if (G_UNLIKELY(wkl_is_doubtful(machine, thread) || thread->woken_early ||
+		       machine->per_task) &&
+	    !is_new)
+		check_history(machine, index, target, is_waking);
+	if (G_LIKELY(wkl_is_asleep(thread))) {
+		thread->woken_early = false;
+		sleep = wkl_give(machine, thread, index, machine->now, WKL_EDGE_WAKEUP);
+	} else {
+		// It is, or may be, on a CPU. If it next sleeps and gets no other waking, this was
+		// it.
+		thread->woken_early = is_waking;
+		thread->early_waker = waker;
+		if (thread->state == WKL_STATE_RUNNING ||
+		    (thread->state == WKL_STATE_RUNNABLE && !is_new))
+			return;
+		sleep = wkl_give_rest(machine, index, machine->now, WKL_EDGE_WAKEUP);
+	}
+	if (sleep && sleep->state != WKL_STATE_RUNNABLE)
+		sleep->waker = waker;
+
+	// After a loss it may have been runnable already, so this need not be where its delay
+	// began.
+	bool after_loss = thread->state == WKL_STATE_UNKNOWN && thread->begin != WKL_EDGE_TRACE;
+
+	wkl_begin(machine, thread, WKL_STATE_RUNNABLE,
+		  after_loss ? WKL_EDGE_LOSS : WKL_EDGE_WAKEUP);
+	if (target != WKL_NO_ID)
+		thread->cpu = (int16_t)target;
+}
+
+void wkl_wakeups_take_migration(struct wkl_machine *machine, const struct wkl_meaning *meaning,
+				const struct wkl_event *event)
+{
+	uint32_t index = find_subject(machine, meaning, event);
+	int from = cpu_part(machine, meaning, WKL_PART_OTHER_CPU, event),
+	    to = cpu_part(machine, meaning, WKL_PART_CPU, event);
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (index == WKL_IDLE || from == WKL_NO_ID || to == WKL_NO_ID)
+		return;
+	wkl_add_link(machine, (struct wkl_link){ machine->now, machine->now,
+						 wkl_object(WKL_OBJECT_CPU, from),
+						 wkl_object(WKL_OBJECT_CPU, to), index, event->cpu,
+						 WKL_LAYER_MIGRATION });
+	if (thread->state == WKL_STATE_RUNNING || thread->state >= WKL_STATE_COUNT)
+		return;
+	wkl_doubt(machine, index, from, from == thread->cpu ? from : WKL_ANY_CPU);
+	if (machine->now - thread->since > MAX_PLACEMENT_TIME) {
+		// It may have run where it queued. And a sleeper moves only when it is woken.
+		if (wkl_starts_after(machine, from, thread->since) ||
+		    (wkl_is_asleep(thread) && !thread->woken_early && machine->sees_wakeups &&
+		     thread->since < machine->all_started))
+			wkl_forget(machine, index);
+		thread->former_cpu = (int16_t)from;
+	}
+	thread->cpu = (int16_t)to;
+}

@@ -19,6 +19,9 @@ add_project_arguments(
   language: 'c',
 )
 
+# The cache tells one build of the program from another by this.
+add_project_link_arguments('-Wl,--build-id', language: 'c')
+
 libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('json-c', include_type: 'system'),

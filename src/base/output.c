@@ -98,6 +98,13 @@ void wkl_output_free(struct wkl_output *output)
 	g_free(output);
 }
 
+struct wkl_error *wkl_output_make_private(struct wkl_output *output)
+{
+	if (output->target && fchmod(output->fd, S_IRUSR | S_IWUSR))
+		return write_error(output, errno);
+	return NULL;
+}
+
 struct wkl_error *wkl_output_write(struct wkl_output *output, const void *bytes, size_t size)
 {
 	int code = wkl_write_all(output->fd, bytes, size);

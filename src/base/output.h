@@ -18,6 +18,8 @@ struct wkl_error *wkl_output_open(const char *path, struct wkl_output **output);
 void wkl_output_free(struct wkl_output *output);
 WKL_DEFINE_AUTO(wkl_output)
 
+/** Lets only its owner read the file. */
+struct wkl_error *wkl_output_make_private(struct wkl_output *output);
 struct wkl_error *wkl_output_write(struct wkl_output *output, const void *bytes, size_t size);
 struct wkl_error *wkl_output_commit(struct wkl_output *output);
 bool wkl_output_is_terminal(const struct wkl_output *output);

@@ -19,12 +19,20 @@ struct cli_options {
 
 #define OPTION(member) offsetof(struct cli_options, member)
 
-static const struct wkl_option cli_options[] = {
+static const struct wkl_option trace_options[] = {
 	{ "input", WKL_OPTION_TEXT, OPTION(input), "TRACE",
 	  "the trace: a file, a folder, or - for standard input (default: perf.data)", 'i' },
-	{ "output", WKL_OPTION_TEXT, OPTION(output), "FILE", "write the result to this file", 'o' },
+	{ 0 },
+};
+
+static const struct wkl_option table_formats[] = {
 	{ "format", WKL_OPTION_CHOICE, OPTION(format), "text|csv|json",
 	  "text for people (default), or one table with times in nanoseconds" },
+	{ 0 },
+};
+
+static const struct wkl_option output_options[] = {
+	{ "output", WKL_OPTION_TEXT, OPTION(output), "FILE", "write the result to this file", 'o' },
 	{ "stdio-color", WKL_OPTION_CHOICE, OPTION(colour), "auto|always|never",
 	  "colour (auto: on a terminal, unless NO_COLOR is set)" },
 	{ "jobs", WKL_OPTION_COUNT, OPTION(jobs), "N",
@@ -76,9 +84,11 @@ static struct wkl_error *run(const struct wkl_report *report, struct wkl_request
 	return wkl_output_commit(output);
 }
 
-static struct wkl_error *choose_trace(const char *input, char **operands, int count,
-				      const char **path)
+static struct wkl_error *choose_trace(const struct wkl_report *report, const char *input,
+				      char **operands, int count, const char **path)
 {
+	if (report->takes_no_trace)
+		return count ? wkl_error_usage("unexpected argument '%s'", operands[0]) : NULL;
 	if (count + !!input > 1)
 		return wkl_error_usage("give one trace at a time, not '%s' and '%s'",
 				       input ?: operands[0], operands[!input]);
@@ -90,15 +100,18 @@ int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv)
 {
 	static const struct wkl_option no_options[] = { { 0 } };
 	g_autofree void *own_options = g_memdup2(report->defaults, report->options_size);
-	g_autofree char *synopsis = g_strconcat(report->name, " [OPTIONS] [TRACE]", NULL);
+	g_autofree char *synopsis = g_strconcat(report->name, " [OPTIONS]",
+						report->takes_no_trace ? "" : " [TRACE]", NULL);
 	struct wkl_request request = { .options = own_options };
 	struct cli_options options = { 0 };
 	const struct wkl_option_group groups[] = {
 		{ "Options", report->options, own_options },
 		{ "Narrowing", report->can_be_narrowed ? wkl_narrowing_options : no_options,
 		  &request.common },
-		{ "Input and output", cli_options, &options },
-		{ NULL, wkl_input_options, &request.common },
+		{ "Input", report->takes_no_trace ? no_options : trace_options, &options },
+		{ NULL, report->takes_no_trace ? no_options : wkl_input_options, &request.common },
+		{ "Output", table_formats, &options },
+		{ NULL, output_options, &options },
 		{ 0 },
 	};
 	const struct wkl_usage usage = { synopsis, report->description, groups };
@@ -106,8 +119,8 @@ int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv)
 	struct wkl_error *error = wkl_cli_parse(&usage, argc, argv, &first_operand);
 
 	if (!error && first_operand >= 0)
-		error = choose_trace(options.input, argv + first_operand, argc - first_operand,
-				     &request.path)
+		error = choose_trace(report, options.input, argv + first_operand,
+				     argc - first_operand, &request.path)
 				?: run(report, &request, &options);
 	wkl_cli_clear_options(&usage);
 	return wkl_cli_finish(report->name, error);

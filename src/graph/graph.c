@@ -55,9 +55,20 @@ void wkl_graph_free(struct wkl_graph *graph)
 	wkl_texts_clear(&store->texts);
 	g_ptr_array_unref(graph->notes);
 	g_free(graph->missing);
+	g_free(graph->origin);
+	g_free(graph->stamp);
 	g_free((char *)graph->host);
 	g_free(store->buffer);
 	g_free(store);
+}
+
+uint64_t wkl_graph_record_count(const struct wkl_graph *graph, unsigned layer)
+{
+	uint64_t count = 0;
+
+	WKL_FOR_EACH (chunk, &wkl_store_of(graph)->parts[layer].chunks)
+		count += chunk->count;
+	return count;
 }
 
 const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index)

@@ -70,6 +70,8 @@ struct wkl_graph {
 	/** What reading it had to say: sentences, and the warning's clause or NULL. */
 	GPtrArray *notes;
 	char *missing;
+	/** The trace's name and, in the cache, what told that trace from any other; or NULL. */
+	char *origin, *stamp;
 
 	/** By the model's dense index; the first is WKL_IDLE. */
 	const struct wkl_graph_thread *threads;
@@ -78,6 +80,9 @@ struct wkl_graph {
 
 void wkl_graph_free(struct wkl_graph *graph);
 WKL_DEFINE_AUTO(wkl_graph)
+
+/** How many links a layer has, or how many steps and stays the timelines have. */
+uint64_t wkl_graph_record_count(const struct wkl_graph *graph, unsigned layer);
 
 /** NULL for WKL_NO_TEXT. It lives as long as the graph. */
 const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index);

@@ -4,6 +4,8 @@ sources += files(
   'graph.c',
   'links.c',
   'path.c',
+  'read.c',
   'timelines.c',
   'waiters.c',
+  'write.c',
 )

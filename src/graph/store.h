@@ -15,7 +15,7 @@
 #define WKL_TIMELINE_PART WKL_LAYER_COUNT
 #define WKL_PART_COUNT (WKL_TIMELINE_PART + 1)
 /** No record is longer, with the bytes that its last number touches. */
-#define WKL_RECORD_ROOM (1 + 8 * WKL_VARINT_ROOM)
+#define WKL_RECORD_ROOM (1 + 9 * WKL_VARINT_ROOM)
 #define WKL_CHECKSUM_SIZE 8
 
 /* The first byte of a step: its state, its finish and two flags. */

@@ -1,5 +1,7 @@
 sources += files(
+  'cache.c',
   'selection.c',
+  'stamp.c',
   'trace.c',
   'window.c',
 )

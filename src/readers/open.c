@@ -1,5 +1,6 @@
 #include "readers/open.h"
 
+#include "base/graph_magic.h"
 #include "readers/reader.h"
 #include "readers/spool.h"
 
@@ -80,6 +81,9 @@ static struct wkl_error *open_input(struct wkl_reader_input *input, struct wkl_s
 		input->head_size = MIN(input->file.size, HEAD_SIZE);
 		WKL_TRY(wkl_file_load(&input->file, 0, input->head_size, &head));
 		input->head = head;
+		if (wkl_has_graph_magic(head, input->head_size))
+			return wkl_error_new("it is a saved graph, which holds no events; give its "
+					     "name to 'wakeline graph' or 'wakeline why'");
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
 		if (!readers[i]->recognises(input))

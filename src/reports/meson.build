@@ -1,4 +1,5 @@
 sources += files(
+  'cache.c',
   'choice.c',
   'cpu_history.c',
   'dump.c',

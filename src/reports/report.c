@@ -30,13 +30,25 @@ const struct wkl_option wkl_narrowing_options[] = {
 	{ 0 },
 };
 
-const struct wkl_report *const wkl_reports[] = { &wkl_info_report,  &wkl_dump_report,
-						 &wkl_tasks_report, &wkl_latency_report,
-						 &wkl_why_report,   NULL };
+const struct wkl_report *const wkl_reports[] = { &wkl_info_report,
+						 &wkl_dump_report,
+						 &wkl_tasks_report,
+						 &wkl_latency_report,
+						 &wkl_why_report,
+						 &wkl_cache_report,
+						 NULL };
 
 static void remark(const struct wkl_run *run, enum wkl_remark kind, const char *sentence)
 {
-	run->request->remark(run->request->progress.context, kind, sentence);
+	if (run->held_notes)
+		g_ptr_array_add(run->held_notes, g_strdup(sentence));
+	else
+		run->request->remark(run->request->progress.context, kind, sentence);
+}
+
+const char *wkl_run_trace_name(const struct wkl_run *run)
+{
+	return strcmp(run->request->path, "-") ? run->request->path : "standard input";
 }
 
 void wkl_run_note(const struct wkl_run *run, const char *format, ...)
@@ -120,7 +132,7 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 	return run->selection.cgroups.list.count ? wkl_run_require_cgroups(run) : NULL;
 }
 
-struct wkl_error *wkl_run_open(struct wkl_run *run)
+struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
 {
 	const struct wkl_request *request = run->request;
 
@@ -139,14 +151,21 @@ struct wkl_error *wkl_run_open(struct wkl_run *run)
 			"%s: its task states are shifted by one (the idle task seems to sleep), as "
 			"some kernels from 4.14 to 4.19 wrote them; they are corrected",
 			source->path);
-	return wkl_run_set_window(run, source->start, source->end);
+	return NULL;
+}
+
+struct wkl_error *wkl_run_open(struct wkl_run *run)
+{
+	WKL_TRY(wkl_run_open_trace(run));
+	return wkl_run_set_window(run, run->trace->source->start, run->trace->source->end);
 }
 
 static void warn_of_missing(const struct wkl_run *run)
 {
-	g_autofree char *missing = run->trace ? wkl_trace_describe_missing(run->trace) : NULL;
+	g_autofree char *missing =
+		run->trace ? wkl_trace_describe_missing(run->trace) : g_strdup(run->missing);
 	g_autofree char *sentence =
-		missing ? g_strconcat(run->trace->source->path, ": ", missing, NULL) : NULL;
+		missing ? g_strconcat(wkl_run_trace_name(run), ": ", missing, NULL) : NULL;
 
 	if (sentence)
 		remark(run, WKL_REMARK_WARNING, sentence);
@@ -167,6 +186,7 @@ struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct w
 		warn_of_missing(&run);
 	if (run.trace)
 		wkl_trace_free(run.trace);
+	g_free(run.missing);
 	wkl_selection_clear(&run.selection);
 	return error;
 }

@@ -52,7 +52,7 @@ struct wkl_report {
 	/** The options' structure, with their default values. */
 	const void *defaults;
 	size_t options_size;
-	bool can_be_narrowed;
+	bool can_be_narrowed, takes_no_trace;
 	/** It needs one of these kinds of event, if any are set; and what to say if they are
 	 * absent. */
 	uint64_t needs;
@@ -70,11 +70,15 @@ struct wkl_run {
 	/** These two are set by wkl_run_open(). */
 	struct wkl_trace *trace;
 	struct wkl_window window;
+	/** If set, notes gather here and are not given. */
+	GPtrArray *held_notes;
+	/** With no open trace: the clause on what the trace lacks, or NULL. The run frees it. */
+	char *missing;
 };
 
 /** All reports, ending with NULL. */
 extern const struct wkl_report *const wkl_reports[];
-extern const struct wkl_report wkl_info_report, wkl_dump_report, wkl_tasks_report,
+extern const struct wkl_report wkl_info_report, wkl_dump_report, wkl_tasks_report, wkl_cache_report,
 	wkl_latency_report, wkl_why_report;
 
 struct wkl_error *wkl_report_run(const struct wkl_report *report,
@@ -84,6 +88,10 @@ struct wkl_error *wkl_request_check_output(const struct wkl_request *request, co
 
 /** Opens the trace, and refuses it if it lacks what the report needs. */
 struct wkl_error *wkl_run_open(struct wkl_run *run);
+/** The same, but leaves the window alone. */
+struct wkl_error *wkl_run_open_trace(struct wkl_run *run);
+/** What messages call the trace. */
+const char *wkl_run_trace_name(const struct wkl_run *run);
 struct wkl_error *wkl_run_require_cgroups(const struct wkl_run *run);
 /** Sets the window for a trace of this extent, with a note if it holds none of the trace. */
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, int64_t start, int64_t end);

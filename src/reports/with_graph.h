@@ -8,9 +8,14 @@
 #include "graph/graph.h"
 #include "reports/report.h"
 
+/** With the layers: any that a saved graph holds will do. */
+#define WKL_ANY_SAVED_LAYERS (WKL_TIMELINES << 1)
+/** With the layers: they will be written to one file, so they cannot come from the cache's. */
+#define WKL_FOR_SAVING (WKL_TIMELINES << 2)
+
 /**
  * Gets a graph with @p layers: the saved one that the user named, the cached one or a new one.
- * Sets the run's window, and calls @p compute and then @p show.
+ * Sets the run's window, and calls @p compute and then @p show. The run has no `trace`.
  *
  * If a cached graph turns out damaged, it is built again and @p compute is called a second time. So
  * that must start afresh and leave the sink alone; its notes are held back until it is done.

@@ -1,0 +1,64 @@
+/**
+ * @file
+ * What the writer and the reader of graph files share.
+ */
+#pragma once
+
+#include "base/graph_magic.h"
+#include "graph/file.h"
+#include "graph/store.h"
+
+#define WKL_GRAPH_VERSION 1
+
+/* The header: the magic, and these offsets of 64-bit numbers. */
+#define WKL_HEADER_VERSION 8
+#define WKL_HEADER_INDEX_SIZE 16
+#define WKL_HEADER_CHECKSUM 24
+#define WKL_HEADER_SIZE 32
+
+#define WKL_TRACE_HAS_CONTEXT_FLAGS 1
+#define WKL_TRACE_PER_TASK 2
+#define WKL_THREAD_SEEN 1
+#define WKL_THREAD_FORKED 2
+
+/** The kind of event that each bit of a file's `kinds` stands for. */
+static const uint8_t wkl_stored_kinds[] = {
+	WKL_MEANS_SWITCH,
+	WKL_MEANS_WAKING,
+	WKL_MEANS_WAKEUP,
+	WKL_MEANS_WAKEUP_NEW,
+	WKL_MEANS_MIGRATION,
+	WKL_MEANS_FORK,
+	WKL_MEANS_EXEC,
+	WKL_MEANS_EXIT,
+	WKL_MEANS_IDENTITY,
+	WKL_MEANS_CONTAINER_IDENTITY,
+	WKL_MEANS_IRQ_ENTRY,
+	WKL_MEANS_IRQ_EXIT,
+	WKL_MEANS_SOFTIRQ_ENTRY,
+	WKL_MEANS_SOFTIRQ_EXIT,
+	WKL_MEANS_TIMER_ENTRY,
+	WKL_MEANS_TIMER_EXIT,
+	WKL_MEANS_VECTOR_ENTRY,
+	WKL_MEANS_VECTOR_EXIT,
+	WKL_MEANS_BLOCK_ISSUE,
+	WKL_MEANS_BLOCK_COMPLETE,
+	WKL_MEANS_BLOCK_DEVICE,
+	WKL_MEANS_PACKET_SENT,
+	WKL_MEANS_PACKET_RECEIVED,
+	WKL_MEANS_PACKET_PEER,
+	WKL_MEANS_SWITCH_IN_RECORD,
+	WKL_MEANS_SWITCH_OUT_RECORD,
+	WKL_MEANS_PREEMPT_RECORD,
+	WKL_MEANS_FORK_RECORD,
+	WKL_MEANS_EXEC_RECORD,
+	WKL_MEANS_EXIT_RECORD,
+	WKL_MEANS_CGROUP_RECORD,
+	WKL_MEANS_LOSS,
+};
+
+_Static_assert(G_N_ELEMENTS(wkl_stored_kinds) == WKL_MEANS_LOSS,
+	       "add a new kind of event to the end of wkl_stored_kinds");
+_Static_assert(WKL_STATE_COUNT == 5 && WKL_EDGE_EXIT == 7 && WKL_WAKER_INTERRUPT == 5 &&
+		       WKL_LAYER_COUNT == 7 && WKL_OBJECT_DEVICE == 3,
+	       "graph files hold these numbers: see docs/graph-format.md");

@@ -1,0 +1,297 @@
+/* Reads a graph file's index. A checksum catches accidents; every number is checked all the same.
+ */
+
+#include "graph/format.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <xxhash.h>
+
+#define MIN_THREAD_SIZE 10
+#define MIN_CHUNK_ENTRY_SIZE 3
+
+struct reader {
+	struct wkl_graph_store *store;
+	struct wkl_decoder index;
+	/** Where the next chunk starts in the file. */
+	uint64_t offset;
+};
+
+struct wkl_error *wkl_graph_damage_error(void)
+{
+	return wkl_error_new("the saved graph is damaged; copy it again, or make it anew from its "
+			     "trace with 'wakeline graph --save'");
+}
+
+static uint64_t take_any(struct wkl_decoder *index)
+{
+	return wkl_decoder_has_more(index) ? wkl_take_varint(&index->at) : 0;
+}
+
+static uint64_t take(struct wkl_decoder *index, uint64_t most)
+{
+	return wkl_decoder_check(index, take_any(index), most + 1);
+}
+
+static int32_t take_id(struct wkl_decoder *index)
+{
+	return (int32_t)wkl_unzigzag(take(index, UINT32_MAX));
+}
+
+static size_t bytes_left(const struct wkl_decoder *index)
+{
+	return index->at < index->end ? index->end - index->at : 0;
+}
+
+/* Of items that take at least @p item_size bytes each, so the file's size bounds allocations. */
+static size_t take_count(struct wkl_decoder *index, size_t item_size)
+{
+	return take(index, bytes_left(index) / item_size);
+}
+
+/* NULL for no string. It has no NUL. */
+static const char *take_bytes(struct wkl_decoder *index, size_t *length)
+{
+	uint64_t stored = take_any(index);
+
+	if (!wkl_decoder_check(index, stored, bytes_left(index) + 2))
+		return NULL;
+	*length = stored - 1;
+	index->at += *length;
+	return (const char *)index->at - *length;
+}
+
+static char *take_string(struct wkl_decoder *index)
+{
+	size_t length = 0;
+	const char *bytes = take_bytes(index, &length);
+
+	return g_strndup(bytes, length);
+}
+
+static void take_facts(struct wkl_decoder *index, struct wkl_graph *graph)
+{
+	graph->origin = take_string(index);
+	graph->stamp = take_string(index);
+	graph->host = take_string(index);
+	graph->start = wkl_unzigzag(take_any(index));
+
+	bool has_times = graph->start >= -WKL_MAX_TIME && graph->start <= WKL_MAX_TIME;
+
+	index->bad |= !has_times && graph->start != WKL_NO_TIME;
+	graph->end =
+		graph->start + (int64_t)take(index, has_times ? WKL_MAX_TIME - graph->start : 0);
+	graph->cpu_count = take(index, WKL_MAX_CPUS);
+	graph->workload_pid = take_id(index);
+
+	uint64_t kinds = take_any(index), flags = take_any(index);
+
+	for (size_t bit = 0; bit < G_N_ELEMENTS(wkl_stored_kinds); bit++)
+		graph->kinds |= (kinds >> bit & 1) << wkl_stored_kinds[bit];
+	graph->has_context_flags = flags & WKL_TRACE_HAS_CONTEXT_FLAGS;
+	graph->per_task = flags & WKL_TRACE_PER_TASK;
+	graph->missing = take_string(index);
+	for (size_t left = take_count(index, 1); left && !index->bad; left--) {
+		char *note = take_string(index);
+
+		index->bad |= !note;
+		g_ptr_array_add(graph->notes, note);
+	}
+}
+
+static bool take_texts(struct wkl_decoder *index, struct wkl_texts *texts)
+{
+	size_t count = take_count(index, 1);
+
+	index->bad |= !count || count > 1U << WKL_OBJECT_BITS;
+	for (size_t i = 0; i < count && !index->bad; i++) {
+		size_t length = 0;
+		const char *bytes = take_bytes(index, &length);
+		const struct wkl_text *text = wkl_texts_intern(texts, bytes ?: "", length);
+
+		if (!text)
+			return false;
+		index->bad |= text->index != i;
+	}
+	return true;
+}
+
+static bool take_threads(struct wkl_decoder *index, struct wkl_graph_store *store)
+{
+	struct wkl_graph *graph = &store->graph;
+	size_t count = take_count(index, MIN_THREAD_SIZE);
+
+	index->bad |= !count || count > 1U << WKL_OBJECT_BITS;
+	if (!wkl_array_extend(&store->threads, count))
+		return false;
+	WKL_FOR_EACH (thread, &store->threads) {
+		uint64_t flags = take_any(index);
+
+		thread->forked = flags & WKL_THREAD_FORKED;
+		thread->tid = take_id(index);
+		thread->pid = take_id(index);
+		thread->container_pid = take_id(index);
+		thread->incarnation = take(index, UINT32_MAX);
+		thread->parent = take(index, count - 1);
+		thread->name = take(index, store->texts.all.count) - 1;
+		thread->cgroup = take(index, store->texts.all.count) - 1;
+		thread->runs = take(index, INT64_MAX);
+		thread->running = (int64_t)take(index, graph->end - graph->start);
+		thread->born = thread->died = WKL_NO_TIME;
+		if (flags & WKL_THREAD_SEEN) {
+			thread->born =
+				graph->start + (int64_t)take(index, graph->end - graph->start);
+			thread->died =
+				thread->born + (int64_t)take(index, graph->end - thread->born);
+		}
+	}
+	graph->threads = store->threads.items;
+	graph->thread_count = count;
+	return true;
+}
+
+static bool take_line(struct reader *reader, struct wkl_graph_part *part, uint32_t line)
+{
+	struct wkl_decoder *index = &reader->index;
+	const struct wkl_graph *graph = &reader->store->graph;
+	struct wkl_chunk chunk = { .time = graph->start, .line = line };
+
+	for (size_t left = take_count(index, MIN_CHUNK_ENTRY_SIZE); left && !index->bad; left--) {
+		chunk.time += (int64_t)take(index, graph->end - chunk.time);
+		chunk.size = take(index, UINT16_MAX);
+		chunk.count = take(index, chunk.size);
+		chunk.offset = reader->offset;
+		reader->offset += chunk.size + WKL_CHECKSUM_SIZE;
+		index->bad |= !chunk.count || chunk.time == WKL_NO_TIME ||
+			      part->chunks.count == UINT32_MAX;
+		if (!wkl_array_append(&part->chunks, chunk))
+			return false;
+	}
+	part->firsts.items[line + 1] = part->chunks.count;
+	return true;
+}
+
+static struct wkl_error *take_part(struct reader *reader, unsigned number,
+				   const struct wkl_file *file)
+{
+	struct wkl_graph_part *part = &reader->store->parts[number];
+	size_t line_count = wkl_store_line_count(reader->store, number);
+	int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return wkl_error_errno(errno, "cannot open");
+	part->file = (struct wkl_file){ file->size, fd, true };
+	WKL_TRY_ALLOC(wkl_array_extend(&part->firsts, line_count + 1));
+	for (size_t line = 0; line < line_count; line++)
+		WKL_TRY_ALLOC(take_line(reader, part, line));
+	return NULL;
+}
+
+static struct wkl_error *cut_short_error(void)
+{
+	return wkl_error_new(
+		"the saved graph is cut short; copy it again, or make it anew from its "
+		"trace with 'wakeline graph --save'");
+}
+
+static struct wkl_error *take_index(struct reader *reader, const struct wkl_file *file,
+				    uint64_t checksum)
+{
+	struct wkl_graph_store *store = reader->store;
+
+	take_facts(&reader->index, &store->graph);
+	WKL_TRY_ALLOC(take_texts(&reader->index, &store->texts) &&
+		      take_threads(&reader->index, store));
+	store->graph.layers = take(&reader->index, WKL_LINK_LAYERS | WKL_TIMELINES);
+	for (unsigned part = 0; part < WKL_PART_COUNT; part++) {
+		store->parts[part].seed = checksum;
+		if (store->graph.layers >> part & 1)
+			WKL_TRY(take_part(reader, part, file));
+	}
+	if (reader->index.bad || reader->index.at != reader->index.end || !store->graph.layers ||
+	    reader->offset < file->size)
+		return wkl_graph_damage_error();
+	return reader->offset > file->size ? cut_short_error() : NULL;
+}
+
+bool wkl_graph_file_recognised(const struct wkl_file *file)
+{
+	uint8_t magic[WKL_GRAPH_MAGIC_SIZE] = { 0 };
+
+	wkl_error_free(wkl_file_read(file, 0, magic, sizeof(magic)));
+	return wkl_has_graph_magic(magic, sizeof(magic));
+}
+
+struct wkl_error *wkl_graph_read(const struct wkl_file *file, struct wkl_graph **result)
+{
+	uint8_t header[WKL_HEADER_SIZE];
+
+	if (file->size < sizeof(header))
+		return cut_short_error();
+	WKL_TRY(wkl_file_read(file, 0, header, sizeof(header)));
+
+	uint64_t version = wkl_load_le64(header + WKL_HEADER_VERSION),
+		 size = wkl_load_le64(header + WKL_HEADER_INDEX_SIZE),
+		 checksum = wkl_load_le64(header + WKL_HEADER_CHECKSUM);
+
+	if (!wkl_has_graph_magic(header, sizeof(header)))
+		return wkl_graph_damage_error();
+	if (version != WKL_GRAPH_VERSION)
+		return wkl_error_new("it is a saved graph of format version %" PRIu64
+				     ", and this wakeline reads version %d; use the wakeline that "
+				     "saved it, or save it again from its trace",
+				     version, WKL_GRAPH_VERSION);
+	if (!wkl_file_holds(file, sizeof(header), size))
+		return cut_short_error();
+
+	g_autofree uint8_t *index = g_try_malloc0(size + WKL_VARINT_ROOM);
+
+	WKL_TRY_ALLOC(index);
+	WKL_TRY(wkl_file_read(file, sizeof(header), index, size));
+	if (XXH3_64bits(index, size) != checksum)
+		return wkl_graph_damage_error();
+
+	struct reader reader = { wkl_store_new(), { index, index + size }, sizeof(header) + size };
+	WKL_AUTO(wkl_graph) struct wkl_graph *graph = &reader.store->graph;
+
+	WKL_TRY(take_index(&reader, file, checksum));
+	*result = g_steal_pointer(&graph);
+	return NULL;
+}
+
+static bool have_same_threads(const struct wkl_graph *a, const struct wkl_graph *b)
+{
+	bool same = a->thread_count == b->thread_count && a->cpu_count == b->cpu_count &&
+		    a->start == b->start && a->end == b->end;
+
+	for (size_t i = 0; same && i < a->thread_count; i++)
+		same = a->threads[i].tid == b->threads[i].tid &&
+		       a->threads[i].born == b->threads[i].born;
+	return same;
+}
+
+bool wkl_graph_absorb(struct wkl_graph *graph, struct wkl_graph *other)
+{
+	struct wkl_graph_store *store = wkl_store_of(graph), *giver = wkl_store_of(other);
+
+	if (graph->layers & other->layers || !have_same_threads(graph, other))
+		return false;
+	for (unsigned number = 0; number < WKL_PART_COUNT; number++) {
+		struct wkl_graph_part *part = &store->parts[number];
+
+		if (!(other->layers >> number & 1))
+			continue;
+		*part = giver->parts[number];
+		giver->parts[number] = (struct wkl_graph_part){ 0 };
+		WKL_FOR_EACH (theirs, &giver->texts.all) {
+			const struct wkl_text *ours =
+				wkl_texts_intern(&store->texts, (*theirs)->bytes, SIZE_MAX);
+
+			if (!ours || !wkl_array_append(&part->texts, ours->index))
+				return false;
+		}
+	}
+	graph->layers |= other->layers;
+	return true;
+}

@@ -1,0 +1,50 @@
+/**
+ * @file
+ * Graphs kept in the user's cache folder, a file for each layer of each trace.
+ *
+ * A file's name comes from the trace's path, so a new recording replaces the old one's layers. The
+ * stamp inside says whether it still fits. Files appear whole, by renaming, and readers keep theirs
+ * open, so commands need no locks. Whatever goes wrong here, the graph can still be built.
+ */
+#pragma once
+
+#include "graph/graph.h"
+
+enum wkl_cache_use {
+	WKL_CACHE_AUTO,
+	WKL_CACHE_ALWAYS,
+	WKL_CACHE_NEVER,
+};
+
+/** One trace's place in the cache. */
+struct wkl_cache;
+
+/** Sets @p cache to NULL if this trace is not to be cached. */
+struct wkl_error *wkl_cache_open(const char *path, const char *formats_from, enum wkl_cache_use use,
+				 struct wkl_cache **cache);
+void wkl_cache_free(struct wkl_cache *cache);
+WKL_DEFINE_AUTO(wkl_cache)
+
+/** NULL unless all the layers are there and fit the trace. */
+struct wkl_graph *wkl_cache_load(const struct wkl_cache *cache, unsigned layers);
+/** Gives a graph that was built since the cache was opened its origin and stamp. */
+void wkl_cache_label(const struct wkl_cache *cache, struct wkl_graph *graph);
+/** Keeps a labelled graph's layers. It only reads the graph, so others may do that meanwhile. */
+struct wkl_error *wkl_cache_store(const struct wkl_cache *cache, struct wkl_graph *graph);
+
+struct wkl_cache_entry {
+	char *path;
+	unsigned layer;
+	uint64_t size;
+	/** When it was last used, in nanoseconds since 1970. */
+	int64_t used;
+};
+
+char *wkl_cache_folder(void);
+/** The most bytes that the cache may hold. */
+struct wkl_error *wkl_cache_limit(uint64_t *limit);
+/** The cache's own files, as struct wkl_cache_entry, the most recently used first. */
+GArray *wkl_cache_list(void);
+/** "current", "stale" or "damaged". @p trace is set if the entry names its trace. */
+const char *wkl_cache_examine(const struct wkl_cache_entry *entry, char **trace);
+struct wkl_error *wkl_cache_remove(const struct wkl_cache_entry *entry);

@@ -41,6 +41,7 @@ subdir('src/kernel')
 subdir('src/graph')
 subdir('src/inputs')
 subdir('src/reports')
+subdir('src/export')
 subdir('src/record')
 subdir('src/cli')
 

@@ -1,6 +1,7 @@
 /* Runs any report from its descriptor. */
 
 #include "cli/cli.h"
+#include "export/painters.h"
 #include "table/writer.h"
 
 #include <unistd.h>
@@ -28,6 +29,15 @@ static const struct wkl_option trace_options[] = {
 static const struct wkl_option table_formats[] = {
 	{ "format", WKL_OPTION_CHOICE, OPTION(format), "text|csv|json",
 	  "text for people (default), or one table with times in nanoseconds" },
+	{ 0 },
+};
+
+#define FIRST_PICTURE_FORMAT (WKL_FORMAT_JSON + 1)
+
+static const struct wkl_option picture_formats[] = {
+	{ "format", WKL_OPTION_CHOICE, OPTION(format), "text|csv|json|" WKL_PAINTER_NAMES,
+	  "text for people (default); one table with times in nanoseconds; a picture for Graphviz; "
+	  "or a sequence diagram, for Mermaid or ready drawn" },
 	{ 0 },
 };
 
@@ -71,12 +81,17 @@ static struct wkl_error *run(const struct wkl_report *report, struct wkl_request
 	WKL_TRY(wkl_request_check_output(request, options->output));
 	WKL_TRY(wkl_output_open(options->output, &output));
 
+	bool draws = options->format >= FIRST_PICTURE_FORMAT;
 	WKL_AUTO(wkl_sink)
-	struct wkl_sink *sink = wkl_writer_new(output, pool, options->format,
-					       wants_colour(options->colour, output));
+	struct wkl_sink *sink =
+		wkl_writer_new(output, pool, draws ? WKL_FORMAT_TEXT : options->format,
+			       wants_colour(options->colour, output));
 
 	request->pool = pool;
 	request->sink = sink;
+	request->output = output;
+	request->output_path = options->output;
+	request->painter = draws ? wkl_painters[options->format - FIRST_PICTURE_FORMAT] : NULL;
 	request->remark = show_remark;
 	request->progress = (struct wkl_progress){ show_progress,
 						   wkl_output_is_terminal(output) ? sink : NULL };
@@ -110,7 +125,7 @@ int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv)
 		  &request.common },
 		{ "Input", report->takes_no_trace ? no_options : trace_options, &options },
 		{ NULL, report->takes_no_trace ? no_options : wkl_input_options, &request.common },
-		{ "Output", table_formats, &options },
+		{ "Output", report->draws ? picture_formats : table_formats, &options },
 		{ NULL, output_options, &options },
 		{ 0 },
 	};

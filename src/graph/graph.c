@@ -62,15 +62,6 @@ void wkl_graph_free(struct wkl_graph *graph)
 	g_free(store);
 }
 
-uint64_t wkl_graph_record_count(const struct wkl_graph *graph, unsigned layer)
-{
-	uint64_t count = 0;
-
-	WKL_FOR_EACH (chunk, &wkl_store_of(graph)->parts[layer].chunks)
-		count += chunk->count;
-	return count;
-}
-
 const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index)
 {
 	const struct wkl_texts *texts = &wkl_store_of(graph)->texts;

@@ -81,9 +81,6 @@ struct wkl_graph {
 void wkl_graph_free(struct wkl_graph *graph);
 WKL_DEFINE_AUTO(wkl_graph)
 
-/** How many links a layer has, or how many steps and stays the timelines have. */
-uint64_t wkl_graph_record_count(const struct wkl_graph *graph, unsigned layer);
-
 /** NULL for WKL_NO_TEXT. It lives as long as the graph. */
 const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index);
 
@@ -96,6 +93,9 @@ const struct wkl_step *wkl_graph_step_before(struct wkl_graph *graph, uint32_t t
 const struct wkl_stay *wkl_graph_stay_before(struct wkl_graph *graph, int cpu, int64_t time);
 /** Frees what reading the thread's steps took. A pass over all threads stays small with it. */
 void wkl_graph_release_steps(struct wkl_graph *graph, uint32_t thread);
+
+/** Checks the stored links that start in a stretch of time, much faster than reading them. */
+void wkl_graph_check_links(struct wkl_graph *graph, unsigned layers, int64_t from, int64_t to);
 
 /** Reads the links of some layers by from_time; ties go by layer, then as the trace had them. */
 struct wkl_link_reader;

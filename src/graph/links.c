@@ -88,6 +88,32 @@ WKL_HOT const struct wkl_link *peek(struct wkl_graph_store *store, struct layer_
 	return &reader->links.items[reader->place];
 }
 
+/* The first chunk that can hold a link which starts at @p time or later. */
+static size_t first_chunk(const struct wkl_graph_part *part, int64_t time)
+{
+	size_t before = wkl_chunks_before(part, 0, time);
+
+	return before - !!before;
+}
+
+void wkl_graph_check_links(struct wkl_graph *graph, unsigned layers, int64_t from, int64_t to)
+{
+	struct wkl_graph_store *store = wkl_store_of(graph);
+
+	for (enum wkl_layer layer = 0; layer < WKL_LAYER_COUNT; layer++) {
+		const struct wkl_graph_part *part = &store->parts[layer];
+
+		if (!(layers >> layer & 1) || !part->chunks.count)
+			continue;
+
+		// A reader looks one link beyond the end.
+		size_t end = MIN(wkl_chunks_before(part, 0, to + 1) + 1, part->chunks.count);
+
+		for (size_t i = first_chunk(part, from); i < end; i++)
+			wkl_store_fetch(store, part, &part->chunks.items[i]);
+	}
+}
+
 struct wkl_link_reader *wkl_link_reader_new(struct wkl_graph *graph, unsigned layers, int64_t from)
 {
 	struct wkl_link_reader *reader = g_new0(struct wkl_link_reader, 1);
@@ -100,10 +126,9 @@ struct wkl_link_reader *wkl_link_reader_new(struct wkl_graph *graph, unsigned la
 			continue;
 
 		struct layer_reader *own = &reader->layers[reader->count++];
-		size_t before = wkl_chunks_before(part, 0, from);
 
 		own->layer = layer;
-		own->next_chunk = before - !!before;
+		own->next_chunk = first_chunk(part, from);
 		for (const struct wkl_link *link;
 		     (link = peek(reader->store, own)) && link->from_time < from;)
 			own->place++;

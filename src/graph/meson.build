@@ -5,6 +5,7 @@ sources += files(
   'links.c',
   'path.c',
   'read.c',
+  'row_order.c',
   'timelines.c',
   'waiters.c',
   'write.c',

@@ -49,6 +49,20 @@ bool wkl_run_accepts_thread(const struct wkl_run *run, struct wkl_graph *graph, 
 	return wkl_selection_accepts(&run->selection, &identity, thread, wkl_graph_lineage(graph));
 }
 
+struct wkl_window wkl_run_thread_window(const struct wkl_run *run, const struct wkl_graph *graph,
+					uint32_t index)
+{
+	const struct wkl_graph_thread *thread = &graph->threads[index];
+	struct wkl_window window = run->window;
+
+	if (thread->born == WKL_NO_TIME)
+		return (struct wkl_window){ 0 };
+	return (struct wkl_window){
+		window.from == -WKL_MAX_TIME ? thread->born : MAX(window.from, graph->start),
+		window.to == WKL_MAX_TIME ? thread->died : MIN(window.to, graph->end),
+	};
+}
+
 enum match {
 	BY_TID,
 	BY_PID,
@@ -159,7 +173,7 @@ struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_grap
 	if (!search.candidates.count)
 		return wkl_error_new("%s: no thread matches '%s'; 'wakeline tasks --summary-only' "
 				     "lists the threads",
-				     run->request->path, text);
+				     wkl_run_trace_name(run), text);
 	if (search.candidates.count > 1 && !rank(&search, run->window))
 		return list_candidates(&search, text);
 	*thread = search.candidates.items[0].thread;

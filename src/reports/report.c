@@ -30,13 +30,10 @@ const struct wkl_option wkl_narrowing_options[] = {
 	{ 0 },
 };
 
-const struct wkl_report *const wkl_reports[] = { &wkl_info_report,
-						 &wkl_dump_report,
-						 &wkl_tasks_report,
-						 &wkl_latency_report,
-						 &wkl_why_report,
-						 &wkl_cache_report,
-						 NULL };
+const struct wkl_report *const wkl_reports[] = { &wkl_info_report,  &wkl_dump_report,
+						 &wkl_tasks_report, &wkl_latency_report,
+						 &wkl_why_report,   &wkl_graph_report,
+						 &wkl_cache_report, NULL };
 
 static void remark(const struct wkl_run *run, enum wkl_remark kind, const char *sentence)
 {

@@ -37,6 +37,11 @@ struct wkl_request {
 	void *options;
 	struct wkl_pool *pool;
 	struct wkl_sink *sink;
+	/** What the sink writes to, and its name if it is a file. */
+	struct wkl_output *output;
+	const char *output_path;
+	/** If set, the result is a picture, which goes straight to the output. */
+	const struct wkl_painter *painter;
 	/** Gets sentences that may hold text from the trace. */
 	void (*remark)(void *context, enum wkl_remark kind, const char *sentence);
 	struct wkl_progress progress;
@@ -53,6 +58,8 @@ struct wkl_report {
 	const void *defaults;
 	size_t options_size;
 	bool can_be_narrowed, takes_no_trace;
+	/** It can give a picture in place of a table. */
+	bool draws;
 	/** It needs one of these kinds of event, if any are set; and what to say if they are
 	 * absent. */
 	uint64_t needs;
@@ -79,7 +86,7 @@ struct wkl_run {
 /** All reports, ending with NULL. */
 extern const struct wkl_report *const wkl_reports[];
 extern const struct wkl_report wkl_info_report, wkl_dump_report, wkl_tasks_report, wkl_cache_report,
-	wkl_latency_report, wkl_why_report;
+	wkl_graph_report, wkl_latency_report, wkl_why_report;
 
 struct wkl_error *wkl_report_run(const struct wkl_report *report,
 				 const struct wkl_request *request);

@@ -34,6 +34,13 @@ wkl_run_with_graph(struct wkl_run *run, unsigned layers,
 struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_graph *graph,
 				      const char *text, uint32_t *thread);
 
+/**
+ * The time that a thread's path covers. An open end of the run's window is that of the thread's
+ * life; a given one may lie outside its life, but not outside the trace. It may be empty.
+ */
+struct wkl_window wkl_run_thread_window(const struct wkl_run *run, const struct wkl_graph *graph,
+					uint32_t thread);
+
 /** The tid as `--thread` takes it: with "#2" for the second thread to have it, and so on. */
 struct wkl_words wkl_thread_id_words(const struct wkl_graph_thread *thread);
 

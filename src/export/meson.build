@@ -1,0 +1,6 @@
+sources += files(
+  'dot.c',
+  'mermaid.c',
+  'painters.c',
+  'svg.c',
+)

@@ -19,6 +19,9 @@ add_project_arguments(
   language: 'c',
 )
 
+# Joining neighbouring members into wide loads stalls on the narrow stores that just wrote them.
+add_project_arguments('-fno-tree-slp-vectorize', language: 'c')
+
 # The cache tells one build of the program from another by this.
 add_project_link_arguments('-Wl,--build-id', language: 'c')
 

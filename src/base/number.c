@@ -2,6 +2,26 @@
 
 #define EIGHT_DIGITS 100000000
 
+/* Each counts one digit from 0 to 9. */
+#define ONES(d)                                                                        \
+	(d) + 0x0, (d) + 0x1000000, (d) + 0x2000000, (d) + 0x3000000, (d) + 0x4000000, \
+		(d) + 0x5000000, (d) + 0x6000000, (d) + 0x7000000, (d) + 0x8000000,    \
+		(d) + 0x9000000
+#define TENS(d)                                                                         \
+	ONES((d) + 0x0), ONES((d) + 0x10000), ONES((d) + 0x20000), ONES((d) + 0x30000), \
+		ONES((d) + 0x40000), ONES((d) + 0x50000), ONES((d) + 0x60000),          \
+		ONES((d) + 0x70000), ONES((d) + 0x80000), ONES((d) + 0x90000)
+#define HUNDREDS(d)                                                                         \
+	TENS((d) + 0x0), TENS((d) + 0x100), TENS((d) + 0x200), TENS((d) + 0x300),           \
+		TENS((d) + 0x400), TENS((d) + 0x500), TENS((d) + 0x600), TENS((d) + 0x700), \
+		TENS((d) + 0x800), TENS((d) + 0x900)
+#define THOUSANDS(d)                                                                        \
+	HUNDREDS((d) + 0x0), HUNDREDS((d) + 0x1), HUNDREDS((d) + 0x2), HUNDREDS((d) + 0x3), \
+		HUNDREDS((d) + 0x4), HUNDREDS((d) + 0x5), HUNDREDS((d) + 0x6),              \
+		HUNDREDS((d) + 0x7), HUNDREDS((d) + 0x8), HUNDREDS((d) + 0x9)
+
+const uint32_t wkl_four_digits[10000] = { THOUSANDS(0x30303030) };
+
 char *wkl_put_long_number(char *out, uint64_t number, int width)
 {
 	uint64_t high = number / EIGHT_DIGITS;

@@ -19,21 +19,19 @@
 #define WKL_MILLISECOND INT64_C(1000000)
 #define WKL_SECOND INT64_C(1000000000)
 
-/** The eight digits of a number below 10^8, as values 0 to 9, the first in the lowest byte. */
+/** The four digits of each number, the first in the lowest byte. */
+extern const uint32_t wkl_four_digits[10000];
+
+/** The same for the eight digits of a number below 10^8. */
 WKL_HOT uint64_t wkl_spread_digits(uint32_t number)
 {
-	uint64_t halves = number / 10000 | (uint64_t)(number % 10000) << 32;
-	uint64_t hundreds = (halves * 10486) >> 20 & 0x0000007f0000007f;
-	uint64_t pairs = hundreds | (halves - 100 * hundreds) << 16;
-	uint64_t tens = (pairs * 103) >> 10 & 0x000f000f000f000f;
-
-	return tens | (pairs - 10 * tens) << 8;
+	return wkl_four_digits[number / 10000] | (uint64_t)wkl_four_digits[number % 10000] << 32;
 }
 
 /** Writes the last @p count of the eight. */
 WKL_HOT char *wkl_put_spread(char *out, uint64_t digits, int count)
 {
-	uint64_t text = GUINT64_TO_LE((digits | 0x3030303030303030) >> (64 - 8 * count));
+	uint64_t text = GUINT64_TO_LE(digits >> (64 - 8 * count));
 
 	memcpy(out, &text, sizeof(text));
 	return out + count;
@@ -57,7 +55,7 @@ WKL_HOT char *wkl_put_unsigned(char *out, uint64_t number, int width)
 		return wkl_put_long_number(out, number, width);
 
 	uint64_t digits = wkl_spread_digits(number);
-	int count = 8 - __builtin_ctzll(digits | 1ULL << 56) / 8;
+	int count = 8 - __builtin_ctzll((digits ^ 0x3030303030303030) | 1ULL << 56) / 8;
 
 	return wkl_put_spread(wkl_put_spaces(out, width - count), digits, count);
 }
@@ -90,6 +88,8 @@ WKL_HOT char *wkl_put_decimal(char *out, int64_t number, uint32_t scale, int dec
 	out = G_UNLIKELY(number < 0) ? wkl_put_negative(out, magnitude / scale, width)
 				     : wkl_put_unsigned(out, magnitude / scale, width);
 	*out++ = '.';
+	if (decimals <= 4)
+		return wkl_put_spread(out, (uint64_t)wkl_four_digits[fraction] << 32, decimals);
 	if (decimals == 9)
 		*out++ = (char)('0' + fraction / 100000000);
 	return wkl_put_spread(out,

@@ -6,6 +6,7 @@
 #define BLOCKS_AHEAD_PER_THREAD 6
 #define MAX_BLOCKS_AHEAD 64
 #define PREFETCH_EVENTS 8
+#define STREAK_FOR_BURST 3
 
 /* A place in the order: by time, then by rank, which is the block's number and then its leaf. */
 struct key {
@@ -192,26 +193,52 @@ static struct wkl_error *enter_next_block(struct wkl_merge *merge)
 	return NULL;
 }
 
+/* The earliest time in any leaf but this one. */
+WKL_HOT int64_t rival_time(const struct key *tree, size_t node)
+{
+	int64_t time = INT64_MAX;
+
+	for (; node > 1; node /= 2)
+		time = MIN(time, tree[node ^ 1].time);
+	return time;
+}
+
+/* Another core decoded the event, and the consumer is about to read its payload. */
+WKL_HOT const struct wkl_event *fetch(const struct wkl_event *event)
+{
+	__builtin_prefetch(event + PREFETCH_EVENTS);
+	__builtin_prefetch(event->payload);
+	__builtin_prefetch((const void *)((uintptr_t)event->payload + event->payload_size - 1));
+	return event;
+}
+
 /* Fills the batch from @p count on with events before @p limit, and returns the new count. */
 static size_t take_events(struct wkl_merge *merge, size_t count, struct key limit)
 {
 	struct key *tree = merge->tree.items, key = tree[1];
 	struct leaf *leaves = merge->leaves.items;
 	size_t width = merge->leaves.count;
+	uint32_t last_winner = UINT32_MAX, streak = 0;
 
 	while (count < BATCH_SIZE && is_before(key, limit)) {
 		uint32_t index = (uint32_t)key.rank;
 		struct leaf *leaf = &leaves[index];
-		const struct wkl_event *event = leaf->next++;
+		const struct wkl_event *event = leaf->next, *end = leaf->end;
 
-		merge->batch[count++] = event;
-		// Another core decoded these; the consumer is about to read the payload.
-		__builtin_prefetch(event + PREFETCH_EVENTS);
-		__builtin_prefetch(event->payload);
-		__builtin_prefetch(
-			(const void *)((uintptr_t)event->payload + event->payload_size - 1));
-		if (G_LIKELY(leaf->next != leaf->end)) {
-			key.time = leaf->next->time;
+		merge->batch[count++] = fetch(event++);
+		streak = index == last_winner ? streak + 1 : 0;
+		last_winner = index;
+		// A CPU that keeps winning is in a burst, which needs no tree until another is due.
+		if (streak >= STREAK_FOR_BURST) {
+			int64_t rival = rival_time(tree, width + index),
+				until = MIN(rival, limit.time);
+
+			while (event != end && count < BATCH_SIZE && event->time < until)
+				merge->batch[count++] = fetch(event++);
+		}
+		leaf->next = event;
+		if (G_LIKELY(event != end)) {
+			key.time = event->time;
 		} else {
 			key = last_key;
 			push_block(&merge->spent, g_steal_pointer(&leaf->block));

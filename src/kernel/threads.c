@@ -211,10 +211,13 @@ static void take_fork(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	if (index == WKL_IDLE || index == parent_index)
 		return;
+
+	const struct wkl_thread *known = wkl_thread_at(machine, index);
+
 	// The record comes just before the tracepoint, and leaves the thread unseen for it.
-	if (wkl_thread_at(machine, index)->state != WKL_STATE_UNSEEN &&
-	    event->time != WKL_NO_TIME) {
-		wkl_thread_retire(machine, index);
+	if ((known->state != WKL_STATE_UNSEEN || known->tid != tid) && event->time != WKL_NO_TIME) {
+		if (known->state != WKL_STATE_UNSEEN)
+			wkl_thread_retire(machine, index);
 		if ((index = wkl_thread_start(machine, tid)) == WKL_IDLE)
 			return;
 	}

@@ -3,13 +3,14 @@
 /* Its life starts with the trace, unless it may have been born since without our knowing. */
 static void first_sight(struct wkl_machine *machine, struct wkl_thread *thread)
 {
-	bool was_there = machine->sees_births && !machine->per_task && !thread->incarnation &&
-			 wkl_holes_first(&machine->holes, WKL_ANY_CPU, machine->source->start,
-					 machine->now) == WKL_NEVER;
+	bool after_loss = wkl_holes_first(&machine->holes, WKL_ANY_CPU, machine->source->start,
+					  machine->now) != WKL_NEVER;
+	bool was_there =
+		machine->sees_births && !machine->per_task && !thread->incarnation && !after_loss;
 
 	thread->born = thread->since = was_there ? machine->source->start : machine->now;
 	thread->state = WKL_STATE_UNKNOWN;
-	thread->begin = WKL_EDGE_TRACE;
+	thread->begin = after_loss ? WKL_EDGE_LOSS : WKL_EDGE_TRACE;
 }
 
 struct wkl_interval *wkl_give_rest(struct wkl_machine *machine, uint32_t index, int64_t end,
@@ -19,8 +20,7 @@ struct wkl_interval *wkl_give_rest(struct wkl_machine *machine, uint32_t index, 
 
 	if (thread->state == WKL_STATE_UNSEEN)
 		first_sight(machine, thread);
-	if (thread->state == WKL_STATE_UNKNOWN && end <= thread->since &&
-	    thread->begin == WKL_EDGE_TRACE)
+	if (thread->state == WKL_STATE_UNKNOWN && end <= thread->since)
 		return NULL;
 	return wkl_give(machine, thread, index, end, finish);
 }

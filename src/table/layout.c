@@ -269,7 +269,7 @@ WKL_HOT char *end_line(const struct wkl_layout *layout, const char *line, char *
 {
 	if (layout->format == WKL_FORMAT_JSON)
 		*out++ = '}';
-	if (layout->format == WKL_FORMAT_TEXT)
+	if (layout->format == WKL_FORMAT_TEXT && layout->slots[layout->slot_count - 1].left_aligned)
 		while (out > line && out[-1] == ' ')
 			out--;
 	*out++ = '\n';

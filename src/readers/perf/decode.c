@@ -18,15 +18,17 @@ struct wkl_error *wkl_perf_prepare(struct wkl_source *source)
 	return NULL;
 }
 
-WKL_HOT struct wkl_event start_event(const struct wkl_perf_origin *origin, uint16_t type, bool swap)
+/* Member by member: building the structure aside and copying it stalls on its own stores. */
+WKL_HOT void start_event(struct wkl_event *event, const struct wkl_perf_origin *origin,
+			 uint16_t type, bool swap)
 {
-	return (struct wkl_event){
-		.time = origin->time,
-		.pid = wkl_perf_origin_pid(origin, swap),
-		.tid = wkl_perf_origin_tid(origin, swap),
-		.cpu = (int16_t)origin->cpu,
-		.type = type,
-	};
+	event->time = origin->time;
+	event->sample = NULL;
+	event->pid = wkl_perf_origin_pid(origin, swap);
+	event->tid = wkl_perf_origin_tid(origin, swap);
+	event->cpu = (int16_t)origin->cpu;
+	event->type = type;
+	event->context = WKL_CONTEXT_UNKNOWN;
 }
 
 enum outcome {
@@ -62,7 +64,7 @@ WKL_HOT enum outcome decode_sample(struct decoder *decoder, const uint8_t *recor
 		return UNWANTED;
 	if (G_UNLIKELY(!wkl_perf_sample_origin(perf, id, record, size, swap, &origin)))
 		return MALFORMED;
-	*event = start_event(&origin, attr->event_type, swap);
+	start_event(event, &origin, attr->event_type, swap);
 	if (G_LIKELY(attr->raw_follows && attr->subscription == WKL_SUBSCRIBE_EVENTS)) {
 		size_t payload_at = attr->fixed_end + sizeof(uint32_t);
 
@@ -96,7 +98,7 @@ static enum outcome decode_other(const struct wkl_perf *perf, const uint8_t *rec
 		return UNWANTED;
 	if (!wkl_perf_trailer_origin(perf, record, header.size, perf->swap, &origin))
 		return MALFORMED;
-	*event = start_event(&origin, index, perf->swap);
+	start_event(event, &origin, index, perf->swap);
 	event->payload = record + WKL_PERF_HEADER_SIZE;
 	event->payload_size = header.size - WKL_PERF_HEADER_SIZE - origin.attr->trailer_size;
 	return event->payload_size < type->fixed_size ? MALFORMED : TAKEN;

@@ -244,6 +244,35 @@ static uint64_t note_other(struct walk *walk, const uint8_t *record, uint64_t of
 	return length;
 }
 
+/*
+ * Steps over the samples that merely continue the run of the one at @p origin: on its CPU, in
+ * order, and starting before @p limit. That is nearly all of them, and this loop stores nothing.
+ */
+WKL_HOT size_t skim_run(const struct wkl_perf *perf, const uint8_t *window, size_t at, size_t limit,
+			size_t size, bool swap, struct wkl_perf_origin *origin)
+{
+	int64_t time = origin->time;
+
+	while (at < limit) {
+		struct wkl_perf_header header = wkl_perf_header(window + at, swap);
+		struct wkl_perf_origin next;
+
+		if (header.type != PERF_RECORD_SAMPLE || header.size > size - at)
+			break;
+
+		uint32_t id = wkl_perf_sample_id(perf, window + at, header.size, swap);
+
+		if (!id ||
+		    !wkl_perf_sample_origin(perf, id, window + at, header.size, swap, &next) ||
+		    next.cpu != origin->cpu || next.time < time)
+			break;
+		time = next.time;
+		at += header.size;
+	}
+	origin->time = time;
+	return at;
+}
+
 /* Walks the records that start in the first @p starts of @p size bytes. False to end the scan. */
 WKL_HOT bool walk_window(struct walk *walk, const uint8_t *window, size_t starts, size_t size,
 			 bool swap)
@@ -275,13 +304,21 @@ WKL_HOT bool walk_window(struct walk *walk, const uint8_t *window, size_t starts
 							  &origin))) {
 			add_to_block(walk, base + at, origin.time);
 			extend_lane(walk, &origin);
-		} else {
-			scan->bad_sample_size = header.size;
-			if (scan->stop_at_bad_sample) {
-				scan->ending = WKL_PERF_SCAN_BAD_SAMPLE;
-				length = 0;
-				break;
-			}
+			at += header.size;
+			if (origin.time == WKL_NO_TIME)
+				continue;
+			at = skim_run(perf, window, at,
+				      MIN(starts, walk->block_start + MAX_BLOCK_SIZE - base), size,
+				      swap, &origin);
+			walk->previous = origin.time;
+			extend_lane(walk, &origin);
+			continue;
+		}
+		scan->bad_sample_size = header.size;
+		if (scan->stop_at_bad_sample) {
+			scan->ending = WKL_PERF_SCAN_BAD_SAMPLE;
+			length = 0;
+			break;
 		}
 		at += header.size;
 	}

@@ -98,6 +98,10 @@ class World:
             running={cpu: thread.tid for cpu, thread in enumerate(self.running) if thread},
         )
         self.events = self.script.events
+        # As in perf's recordings, each CPU has an event at once: a silent one would look late.
+        for cpu in self.cpus:
+            self.script.hrtimer_entry(START - 2 * (cpus - cpu), cpu)
+            self.script.hrtimer_exit(START - 2 * (cpus - cpu) + 1, cpu)
         self.now = START
 
     def write(self, path, wakeups="both", without=(), **options):

@@ -17,6 +17,9 @@ struct wkl_error *wkl_trace_open(const char *path, const char *formats_from, str
 		WKL_TRY(wkl_source_open(formats_from, pool, NULL, &lender));
 	WKL_TRY(wkl_source_open(path, pool, lender, &trace->source));
 	WKL_TRY(wkl_survey_take(trace->source, pool, &trace->survey));
+	// The recorder's own number for it means another process to the tracepoints.
+	if (trace->survey.foreign_ids)
+		trace->source->facts.workload_pid = 0;
 	*result = g_steal_pointer(&trace);
 	return NULL;
 }

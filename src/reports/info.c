@@ -208,6 +208,7 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 		TEXT_FACT("recorder", "Recorder", known->recorder),
 		TEXT_FACT("command", "Command", known->command),
 		TEXT_FACT("host", "Host", known->host),
+		TEXT_FACT("boot_id", "Boot id", known->boot_id),
 		TEXT_FACT("kernel", "Kernel", known->kernel),
 		TEXT_FACT("architecture", "Architecture", known->architecture),
 		TEXT_FACT("cpu_model", "CPU model", known->cpu_model),

@@ -293,6 +293,7 @@ static void say_how_to_go_on(const struct wkl_latency *latency, size_t shown, si
 	static const char *const plurals[] = { "threads", "processes", "names", "names",
 					       "cgroups" };
 	struct wkl_sink *sink = latency->run->sink;
+	int32_t workload = latency->run->trace->source->facts.workload_pid;
 
 	if (latency->lists_worst || !count)
 		return;
@@ -306,6 +307,10 @@ static void say_how_to_go_on(const struct wkl_latency *latency, size_t shown, si
 			     "shows all, and --sort max ranks by the longest delay.",
 			     shown, count, plurals[latency->options->by]);
 	wkl_sink_say(sink, "--worst 10 lists the longest delays and who held the CPU meanwhile.");
+	if (workload && !latency->run->selection.active)
+		wkl_sink_say(sink,
+			     "--limit-to-tasks %d --children narrows this to the recorded command.",
+			     workload);
 }
 
 struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)

@@ -104,8 +104,8 @@ WKL_HOT void write_row(struct analysis *analysis, const struct wkl_task *task,
 	row[RUNTIME].integer = run->end - run->start;
 	for (size_t i = 0; i < WKL_GAP_COUNT; i++)
 		row[FIRST_GAP + i].integer = gaps[i];
-	row[STYLE].integer = colour ? wkl_style(colour, WKL_ALL_COLUMNS)
-				    : wkl_style(WKL_COLOUR_GREY, (run->tid == run->pid) << TID);
+	row[STYLE].integer = wkl_style(
+		colour, run->tid == run->pid ? WKL_COLOUR_GREY : WKL_COLOUR_NONE, 1U << TID);
 }
 
 static void sum_up_gaps(struct wkl_task *task, const struct wkl_interval *run)
@@ -257,7 +257,7 @@ static struct wkl_error *run_tasks(struct wkl_run *run)
 		.cgroups = run->selection.cgroups.list.count,
 	};
 
-	WKL_TRY(wkl_tasks_look_init(&analysis.look, options->renames, options->highlights));
+	WKL_TRY(wkl_tasks_look_init(&analysis.look, run, options->renames, options->highlights));
 	WKL_TRY(wkl_run_open(run));
 	WKL_TRY(choose_sinks(&analysis, options));
 	if (analysis.rows)

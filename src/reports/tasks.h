@@ -81,8 +81,8 @@ struct wkl_tasks_look {
 };
 
 /** Takes the values of --rename-comms-by-tids and --highlight-tasks, which may be NULL. */
-struct wkl_error *wkl_tasks_look_init(struct wkl_tasks_look *look, const char *renames,
-				      const char *highlights);
+struct wkl_error *wkl_tasks_look_init(struct wkl_tasks_look *look, const struct wkl_run *run,
+				      const char *renames, const char *highlights);
 void wkl_tasks_look_clear(struct wkl_tasks_look *look);
 
 WKL_HOT const struct wkl_text *wkl_tasks_look_name(const struct wkl_tasks_look *look,

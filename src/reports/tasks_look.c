@@ -5,8 +5,7 @@ static struct wkl_error *add_rename(struct wkl_tasks_look *look, const char *ite
 	g_auto(GStrv) parts = g_strsplit(item, ":", 2);
 	guint64 tid;
 
-	if (g_strv_length(parts) != 2 ||
-	    !g_ascii_string_to_unsigned(g_strstrip(parts[0]), 10, 0, INT32_MAX, &tid, NULL))
+	if (!g_ascii_string_to_unsigned(g_strstrip(parts[0]), 10, 0, INT32_MAX, &tid, NULL))
 		return wkl_error_usage("--rename-comms-by-tids '%s': give each as TID:NAME", item);
 
 	const struct wkl_text *name = wkl_texts_intern(&look->names, parts[1], SIZE_MAX);
@@ -40,14 +39,19 @@ static struct wkl_error *add_highlight(struct wkl_tasks_look *look, char *item)
 	return NULL;
 }
 
-struct wkl_error *wkl_tasks_look_init(struct wkl_tasks_look *look, const char *renames,
-				      const char *highlights)
+struct wkl_error *wkl_tasks_look_init(struct wkl_tasks_look *look, const struct wkl_run *run,
+				      const char *renames, const char *highlights)
 {
 	g_auto(GStrv) renamed = wkl_split_list(renames), highlighted = wkl_split_list(highlights);
 
-	for (char **item = renamed; *item; item++)
-		if (**item)
+	for (char **item = renamed; *item; item++) {
+		if (strchr(*item, ':'))
 			WKL_TRY(add_rename(look, *item));
+		else
+			wkl_run_note(run,
+				     "--rename-comms-by-tids: '%s' is not TID:NAME, and is skipped",
+				     *item);
+	}
 	for (char **item = highlighted; *item; item++)
 		WKL_TRY(add_highlight(look, *item));
 	return NULL;

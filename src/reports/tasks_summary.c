@@ -113,7 +113,7 @@ static void fill_row(union wkl_cell *row, const struct wkl_task *task, int32_t p
 	}
 	if (runs <= 1)
 		grey |= 1U << MEAN | 1U << MEDIAN | 1U << MIN_RUN | 1U << MAX_RUN;
-	row[STYLE].integer = wkl_style(WKL_COLOUR_GREY, grey);
+	row[STYLE].integer = wkl_style(WKL_COLOUR_NONE, WKL_COLOUR_GREY, grey);
 }
 
 struct listed {

@@ -279,19 +279,26 @@ WKL_HOT char *end_line(const struct wkl_layout *layout, const char *line, char *
 WKL_HOT char *put_row(const struct wkl_layout *layout, const union wkl_cell *row, uint64_t style,
 		      char *out, struct wkl_page *page, size_t room)
 {
+	unsigned row_colour = style >> WKL_ROW_COLOUR_SHIFT,
+		 colour = (uint8_t)(style >> WKL_MAX_COLUMNS);
+	bool resumes_row = true;
+
 	for (const struct wkl_slot *slot = layout->slots, *end = slot + layout->slot_count;
 	     slot < end; slot++) {
-		bool coloured = style >> slot->cell & 1;
+		bool apart = style >> slot->cell & 1, coloured = apart && colour;
 
 		memcpy(out, slot->lead, WKL_LEAD_SIZE);
 		out += slot->lead_size;
-		if (coloured)
-			out = put_colour(out, style >> WKL_MAX_COLUMNS);
+		if (coloured || (row_colour && resumes_row))
+			out = put_colour(out, coloured ? colour : row_colour);
+		resumes_row = apart;
 		if (G_UNLIKELY(!(out = put_cell(layout, slot, row[slot->cell], out, page, room))))
 			return NULL;
 		if (coloured)
 			out = put_colour(out, WKL_COLOUR_NONE);
 	}
+	if (row_colour)
+		out = put_colour(out, WKL_COLOUR_NONE);
 	return end_line(layout, page->bytes.items, out);
 }
 

@@ -94,12 +94,15 @@ enum wkl_colour {
 	WKL_COLOUR_VIOLET,
 };
 
-#define WKL_ALL_COLUMNS ((UINT64_C(1) << WKL_MAX_COLUMNS) - 1)
+#define WKL_ROW_COLOUR_SHIFT (WKL_MAX_COLUMNS + 8)
 
-/** Colours the columns whose bits are set. */
-static inline int64_t wkl_style(enum wkl_colour colour, uint64_t columns)
+/** Gives the columns whose bits are set @p colour, if any, and the rest of the row @p row_colour.
+ */
+static inline int64_t wkl_style(enum wkl_colour row_colour, enum wkl_colour colour,
+				uint64_t columns)
 {
-	return (int64_t)((uint64_t)colour << WKL_MAX_COLUMNS | columns);
+	return (int64_t)((uint64_t)row_colour << WKL_ROW_COLOUR_SHIFT |
+			 (uint64_t)colour << WKL_MAX_COLUMNS | columns);
 }
 
 static inline int64_t wkl_id_cell(int32_t id)

@@ -143,9 +143,6 @@ class Analysis:
         for run in filter(self.shown, self.runs):
             cells = list(map(str.rjust, self.row_cells(run), ROW_WIDTHS))
             colour = self.highlight(run) if self.colour else ""
-            if colour and self.corrected:  # every cell, where upstream may leave the TID grey
-                lines.append(" ".join(colour + cell + RESET for cell in cells))
-                continue
             if self.colour and run.pid == run.tid:
                 cells[4] = GREY + cells[4] + RESET
             if colour:

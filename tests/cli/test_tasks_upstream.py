@@ -87,6 +87,7 @@ def test_selectors_match_pids_and_apply_to_the_summary(tasks, flags):
     "flags, same_as",
     [
         ("--rename 1011:x", "--rename-comms-by-tids 1011:x"),
+        ("--rename nonsense,1011:x", "--rename-comms-by-tids 1011:x"),
         ("--filter-task 1011", "--filter-tasks 1011"),
         ("--limit-to-tasks rcu_*", "--limit-to-tasks rcu_preempt"),
         ("--time-limit :", ""),
@@ -168,7 +169,7 @@ def test_time_limit_includes_both_ends(wakeline, trace):
         ("--csv a.csv --summary-extended", "--csv-summary"),
         ("--csv a.csv --summary-only", "--summary-only"),
         ("--csv a.csv --csv-summary b.csv --summary-only", "--summary-only"),
-        ("--rename-comms-by-tids nonsense", "TID:NAME"),
+        ("--rename-comms-by-tids name:x", "TID:NAME"),
         ("--highlight-tasks 1:pink", "pink"),
         ("--stdio-color sometimes", "sometimes"),
     ],

@@ -20,8 +20,9 @@ build-strict/build.ninja: OPTIONS = -Dwerror=true -Db_lto=false
 demo:
 	@tools/install-packages build
 	@$(MAKE) --no-print-directory all
-	build/wakeline info examples/chain.data
 	build/wakeline tasks --summary-only examples/chain.data
+	build/wakeline latency --worst 5 examples/chain.data
+	build/wakeline why --thread chain-A --time-limit 4.1394:4.222 examples/chain.data
 
 test:
 	@tools/install-packages build test

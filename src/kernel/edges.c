@@ -75,7 +75,9 @@ void wkl_edges_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t 
 	bool counted = thread->state == WKL_STATE_UNKNOWN && thread->cpu == cpu->number &&
 		       thread->begin != WKL_EDGE_TRACE;
 	// Its last waking may have come while it was already running.
-	bool woken_early = thread->state == WKL_STATE_RUNNABLE && thread->woken_early;
+	bool woken_early =
+		(thread->state == WKL_STATE_RUNNABLE || thread->state == WKL_STATE_UNKNOWN) &&
+		thread->woken_early;
 
 	if (thread->state == WKL_STATE_RUNNING)
 		wkl_edges_lose_run(machine, index);

@@ -12,7 +12,9 @@ static uint32_t expect_instead(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	uint32_t index = wkl_thread_find(machine, tid, meaning, WKL_PART_OTHER_COMM, event);
 
-	if (cpu->number == WKL_NO_ID && wkl_thread_at(machine, index)->state == WKL_STATE_RUNNING)
+	// A leader that an exec displaced runs its last under the other thread's tid.
+	if (index == cpu->thread ||
+	    (cpu->number == WKL_NO_ID && wkl_thread_at(machine, index)->state == WKL_STATE_RUNNING))
 		return index;
 	wkl_edges_vacate(machine, cpu);
 	wkl_edges_adopt(machine, cpu, index);

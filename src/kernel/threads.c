@@ -147,9 +147,18 @@ static void take_leaders_tid(struct wkl_machine *machine, uint32_t index, int32_
 
 	if (index == WKL_IDLE || tid <= 0 || leader == index)
 		return;
-	machine->failed |= !wkl_map_put(&machine->by_tid, tid, index) ||
-			   !wkl_map_put(&machine->by_tid, thread->tid, leader);
-	if (leader)
+
+	const struct wkl_thread *old = wkl_thread_at(machine, leader);
+	bool has_switches_left =
+		leader && (old->state == WKL_STATE_RUNNING || old->state == WKL_STATE_RUNNABLE);
+
+	// The exec proves that a leader whose end we missed is gone.
+	if (leader && !has_switches_left && old->state != WKL_STATE_UNSEEN)
+		wkl_thread_retire(machine, leader);
+	machine->failed |=
+		!wkl_map_put(&machine->by_tid, tid, index) ||
+		!wkl_map_put(&machine->by_tid, thread->tid, has_switches_left ? leader : WKL_IDLE);
+	if (has_switches_left)
 		relabel_cpu(machine, leader, thread->tid);
 	thread->incarnation = leader ? wkl_thread_at(machine, leader)->incarnation + 1 : 0;
 	thread->tid = thread->pid = tid;

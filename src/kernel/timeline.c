@@ -1,12 +1,13 @@
 #include "kernel/timeline.h"
 
 /* Its life starts with the trace, unless it may have been born since without our knowing. */
-static void first_sight(struct wkl_machine *machine, struct wkl_thread *thread)
+static void first_sight(struct wkl_machine *machine, struct wkl_thread *thread, bool woken)
 {
 	bool after_loss = wkl_holes_first(&machine->holes, WKL_ANY_CPU, machine->source->start,
 					  machine->now) != WKL_NEVER;
-	bool was_there =
-		machine->sees_births && !machine->per_task && !thread->incarnation && !after_loss;
+	// To be asleep it must have run, which a whole trace would show.
+	bool was_there = (machine->sees_births || woken) && !machine->per_task &&
+			 !thread->incarnation && !after_loss;
 
 	thread->born = thread->since = was_there ? machine->source->start : machine->now;
 	thread->state = WKL_STATE_UNKNOWN;
@@ -19,7 +20,7 @@ struct wkl_interval *wkl_give_rest(struct wkl_machine *machine, uint32_t index, 
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
 	if (thread->state == WKL_STATE_UNSEEN)
-		first_sight(machine, thread);
+		first_sight(machine, thread, finish == WKL_EDGE_WAKEUP);
 	if (thread->state == WKL_STATE_UNKNOWN && end <= thread->since)
 		return NULL;
 	return wkl_give(machine, thread, index, end, finish);

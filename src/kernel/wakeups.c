@@ -65,6 +65,15 @@ static void check_history(struct wkl_machine *machine, uint32_t index, int targe
 		wkl_forget(machine, index);
 }
 
+/* After a loss, it can be the thread on a CPU whose next switch has yet to come. */
+static bool may_be_running(const struct wkl_machine *machine, const struct wkl_thread *thread,
+			   int target)
+{
+	const struct wkl_cpu *cpu = &machine->cpus.items[target + 1];
+
+	return thread->state == WKL_STATE_UNKNOWN && cpu->started && cpu->thread == WKL_NO_THREAD;
+}
+
 void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			     const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
@@ -104,8 +113,9 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		// it.
 		thread->woken_early = is_waking;
 		thread->early_waker = waker;
-		if (thread->state == WKL_STATE_RUNNING ||
-		    (thread->state == WKL_STATE_RUNNABLE && !is_new))
+		if (!is_new &&
+		    (thread->state == WKL_STATE_RUNNING || thread->state == WKL_STATE_RUNNABLE ||
+		     may_be_running(machine, thread, target)))
 			return;
 		sleep = wkl_give_rest(machine, index, machine->now, WKL_EDGE_WAKEUP);
 	}

@@ -5,24 +5,15 @@
  */
 
 #include "base/map.h"
+#include "graph/forest.h"
 #include "graph/wait_for.h"
-
-/* Each change walks up to its root, so a longer chain is cut, and charged as blocked there. */
-#define MAX_CHAIN 256
-
-/** Waiters that count, and those among them that count even while the root is at rest. */
-struct weight {
-	int32_t all, held_up;
-};
 
 struct node {
 	/** The thread that it waits for, or WKL_IDLE if it is a root. */
 	uint32_t above;
-	/** The waiters that count, at and below it; and one of them. */
-	struct weight weight;
-	uint32_t a_waiter, children, height;
-	/** What its own wait adds. */
-	struct weight own;
+	uint32_t children;
+	/** Its own wait has weight. */
+	bool counts;
 	/* As a root: what it is doing, and down to when that has been charged. */
 	enum wkl_path_state state;
 	uint32_t detail;
@@ -41,6 +32,7 @@ struct sweep {
 	/** From what a blocker is to 1 + its place. */
 	struct wkl_map places;
 	struct node *nodes;
+	struct wkl_forest forest;
 	/** Each thread's next change, the latest first. */
 	struct change *heap;
 	size_t heap_size;
@@ -51,26 +43,26 @@ struct sweep {
 static void sweep_clear(struct sweep *sweep)
 {
 	wkl_map_clear(&sweep->places);
+	wkl_forest_clear(&sweep->forest);
 	g_free(sweep->nodes);
 	g_free(sweep->heap);
-}
-
-static void add_weight(struct weight *to, struct weight weight, int sign)
-{
-	to->all += sign * weight.all;
-	to->held_up += sign * weight.held_up;
 }
 
 static void charge(struct sweep *sweep, uint32_t thread)
 {
 	struct node *root = &sweep->nodes[thread];
 	int64_t length = root->charged_to - sweep->time;
-	bool at_work = root->state == WKL_PATH_RUNNING || root->state == WKL_PATH_RUNNABLE ||
-		       root->state == WKL_PATH_DISK;
-	uint32_t waiters = at_work ? root->weight.all : root->weight.held_up;
 
 	root->charged_to = sweep->time;
-	if (root->above != WKL_IDLE || !waiters || !length)
+	if (root->above != WKL_IDLE || !length || !(root->children || root->counts))
+		return;
+
+	bool at_work = root->state == WKL_PATH_RUNNING || root->state == WKL_PATH_RUNNABLE ||
+		       root->state == WKL_PATH_DISK;
+	struct wkl_weight weight = wkl_forest_weight(&sweep->forest, thread);
+	uint32_t waiters = at_work ? weight.all : weight.held_up;
+
+	if (!waiters)
 		return;
 
 	bool is_device = root->state == WKL_PATH_DISK || root->state == WKL_PATH_NETWORK;
@@ -96,51 +88,33 @@ static void charge(struct sweep *sweep, uint32_t thread)
 		blocker->blocking = INT64_MAX;
 	if (waiters > blocker->most_waiters) {
 		blocker->most_waiters = waiters;
-		blocker->a_waiter = root->a_waiter;
+		blocker->a_waiter = wkl_forest_outer_waiter(&sweep->forest, thread);
 	}
 }
 
-/* Adds to the weight of a thread and of all above it. */
-static void spread(struct sweep *sweep, uint32_t thread, struct weight weight, int sign,
-		   uint32_t a_waiter, uint32_t height)
+/* Charges the root of a tree that is about to change, and returns it. */
+static uint32_t charge_root(struct sweep *sweep, uint32_t thread)
 {
-	for (; thread != WKL_IDLE; thread = sweep->nodes[thread].above) {
-		struct node *node = &sweep->nodes[thread];
+	uint32_t root = sweep->nodes[thread].above == WKL_IDLE
+				? thread
+				: wkl_forest_root(&sweep->forest, thread);
 
-		charge(sweep, thread);
-		add_weight(&node->weight, weight, sign);
-		node->height = MAX(node->height, height);
-		height++;
-		if (sign > 0 && (weight.held_up || (weight.all && !node->weight.held_up)))
-			node->a_waiter = a_waiter;
-	}
-}
-
-static bool can_hang(const struct sweep *sweep, uint32_t thread, uint32_t above)
-{
-	for (uint32_t length = sweep->nodes[thread].height; above != WKL_IDLE;
-	     above = sweep->nodes[above].above)
-		if (above == thread || ++length > MAX_CHAIN)
-			return false;
-	return true;
+	charge(sweep, root);
+	return root;
 }
 
 static void leave_step(struct sweep *sweep, uint32_t thread)
 {
 	struct node *node = &sweep->nodes[thread];
 
-	charge(sweep, thread);
+	charge_root(sweep, thread);
 	if (node->above != WKL_IDLE) {
-		struct node *above = &sweep->nodes[node->above];
-
-		spread(sweep, node->above, node->weight, -1, WKL_IDLE, 0);
-		if (!--above->children)
-			above->height = 0;
+		wkl_forest_cut(&sweep->forest, thread);
+		sweep->nodes[node->above].children--;
 	}
-	add_weight(&node->weight, node->own, -1);
-	node->above = WKL_IDLE;
-	node->own = (struct weight){ 0 };
-	node->state = WKL_PATH_UNKNOWN;
+	if (node->counts)
+		wkl_forest_set_weight(&sweep->forest, thread, (struct wkl_weight){ 0 });
+	*node = (struct node){ .children = node->children, .charged_to = sweep->time };
 }
 
 /* Puts the thread in the state that it had just before now, and returns when that began. */
@@ -163,16 +137,16 @@ static int64_t enter_step(struct sweep *sweep, uint32_t thread)
 		began = under_way ? MAX(step->waker.time, step->start) : step->start;
 		node->state = wkl_step_path_state(step);
 		node->detail = step->waker.detail;
-		node->own =
-			(struct weight){ weight != WKL_WAIT_FOR_WORK, weight == WKL_WAIT_HELD_UP };
-		add_weight(&node->weight, node->own, 1);
-		if (node->own.held_up || (node->own.all && !node->weight.held_up))
-			node->a_waiter = thread;
+		node->counts = weight != WKL_WAIT_FOR_WORK;
+		if (node->counts)
+			wkl_forest_set_weight(&sweep->forest, thread,
+					      (struct wkl_weight){ 1, weight == WKL_WAIT_HELD_UP });
 	}
-	if (above != WKL_IDLE && can_hang(sweep, thread, above)) {
+	// Times that were rounded, or wrong, can make threads wait for each other in a circle.
+	if (above != WKL_IDLE && charge_root(sweep, above) != thread) {
 		node->above = above;
 		sweep->nodes[above].children++;
-		spread(sweep, above, node->weight, 1, node->a_waiter, node->height + 1);
+		wkl_forest_hang(&sweep->forest, thread, above);
 	}
 	return began;
 }
@@ -209,7 +183,8 @@ struct wkl_error *wkl_blockers_find(struct wkl_graph *graph, int64_t from, int64
 	};
 
 	wkl_blockers_clear(blockers);
-	WKL_TRY_ALLOC(sweep.nodes && sweep.heap);
+	WKL_TRY_ALLOC(sweep.nodes && sweep.heap &&
+		      wkl_forest_init(&sweep.forest, graph->thread_count));
 	// Equal times in the order of the threads are a heap already.
 	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
 		sweep.nodes[i].charged_to = to;

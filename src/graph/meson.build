@@ -1,6 +1,7 @@
 sources += files(
   'blockers.c',
   'build.c',
+  'forest.c',
   'graph.c',
   'links.c',
   'path.c',

@@ -242,6 +242,16 @@ static bool has_children(const struct wkl_graph *graph, uint32_t thread)
 	return false;
 }
 
+bool wkl_is_in_child_of(const struct wkl_graph *graph, uint32_t thread, uint32_t parent)
+{
+	const struct wkl_graph_thread *facts = &graph->threads[thread],
+				      *maker = &graph->threads[facts->parent];
+
+	return facts->parent == parent ||
+	       (maker->parent == parent && facts->pid != WKL_NO_ID && facts->pid == maker->pid &&
+		facts->pid != graph->threads[parent].pid);
+}
+
 enum wkl_walk wkl_path_default_walk(struct wkl_graph *graph, uint32_t thread, int64_t from,
 				    int64_t to)
 {
@@ -254,7 +264,7 @@ enum wkl_walk wkl_path_default_walk(struct wkl_graph *graph, uint32_t thread, in
 	     time = step->start) {
 		uint32_t cause = wkl_step_cause(step);
 		const struct wkl_graph_thread *waker = &graph->threads[cause];
-		bool reaps = waker->parent == thread && waker->died < graph->end &&
+		bool reaps = wkl_is_in_child_of(graph, cause, thread) && waker->died < graph->end &&
 			     waker->died - step->end < MAX_EXIT_TIME;
 
 		if (cause != WKL_IDLE)

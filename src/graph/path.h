@@ -65,6 +65,8 @@ struct wkl_path {
 	WKL_ARRAY(struct wkl_wait) waits;
 };
 
+/** Whether @p parent made the thread, or made the leader of another process that did. */
+bool wkl_is_in_child_of(const struct wkl_graph *graph, uint32_t thread, uint32_t parent);
 /** WKL_WALK_LAST if the thread mostly waits for its children to exit, otherwise WKL_WALK_WAIT. */
 enum wkl_walk wkl_path_default_walk(struct wkl_graph *graph, uint32_t thread, int64_t from,
 				    int64_t to);

@@ -7,9 +7,16 @@
 #define BUSY_SHARE 10
 #define KTHREADD_TID 2
 
+/* A window may hold nothing but a stall, so what a thread is like is also judged by its life. */
+enum scope {
+	LIFE,
+	WINDOW,
+	SCOPE_COUNT
+};
+
 struct edge {
 	uint32_t to;
-	int64_t weight;
+	int64_t weights[SCOPE_COUNT];
 	/** When the first of these waits ended. */
 	int64_t first_woken;
 };
@@ -56,51 +63,61 @@ static bool is_kernel_thread(struct wkl_graph *graph, const struct wkl_graph_thr
 	return name && !strcmp(name->bytes, "kthreadd");
 }
 
-static bool add_weight(struct wait_graph *waits, size_t first_edge, uint32_t to, int64_t weight,
-		       int64_t woken)
+static bool add_weight(struct wait_graph *waits, size_t first_edge, uint32_t to,
+		       const int64_t *weights, int64_t woken)
 {
 	size_t *place = &waits->edge_places[to];
 
 	if (*place <= first_edge || *place > waits->edges.count ||
 	    waits->edges.items[*place - 1].to != to) {
-		if (!wkl_array_append(&waits->edges, (struct edge){ to, 0 }))
+		if (!wkl_array_append(&waits->edges, (struct edge){ to }))
 			return false;
 		*place = waits->edges.count;
 	}
-	waits->edges.items[*place - 1].weight += weight;
+	for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
+		waits->edges.items[*place - 1].weights[scope] += weights[scope];
 	waits->edges.items[*place - 1].first_woken = woken;
 	return true;
+}
+
+static bool exceeds_share(const int64_t *parts, const int64_t *wholes, int share)
+{
+	return parts[LIFE] > wholes[LIFE] / share || parts[WINDOW] > wholes[WINDOW] / share;
 }
 
 static bool read_thread(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
 			struct wait_graph *waits, struct wkl_waiters *waiters)
 {
-	int64_t times[WKL_STATE_COUNT] = { 0 }, life = 0;
+	int64_t times[WKL_STATE_COUNT][SCOPE_COUNT] = { 0 }, totals[SCOPE_COUNT] = { 0 };
 	size_t first_edge = waits->edges.count, kept = first_edge;
 	bool in_kernel = is_kernel_thread(graph, &graph->threads[thread]);
 	const struct wkl_step *step;
 
-	for (int64_t time = to; time > from && (step = wkl_graph_step_before(graph, thread, time));
+	for (int64_t time = graph->end; (step = wkl_graph_step_before(graph, thread, time));
 	     time = step->start) {
-		int64_t length = MAX(MIN(step->end, time) - MAX(step->start, from), 0);
+		int64_t lengths[SCOPE_COUNT] = {
+			step->end - step->start, MAX(MIN(step->end, to) - MAX(step->start, from), 0)
+		};
 		uint32_t cause = wkl_step_cause(step);
 
-		times[step->state] += length;
-		life += length;
+		for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+			times[step->state][scope] += lengths[scope];
+			totals[scope] += lengths[scope];
+		}
 		if (cause != WKL_IDLE && (!in_kernel || step->state == WKL_STATE_UNINTERRUPTIBLE) &&
-		    !add_weight(waits, first_edge, cause, length, step->end))
+		    !add_weight(waits, first_edge, cause, lengths, step->end))
 			return false;
 	}
 	for (size_t i = first_edge; i < waits->edges.count; i++)
-		if (waits->edges.items[i].weight > life / EDGE_SHARE)
+		if (exceeds_share(waits->edges.items[i].weights, totals, EDGE_SHARE))
 			waits->edges.items[kept++] = waits->edges.items[i];
 	waits->vertices[thread].next_edge = first_edge;
 	waits->vertices[thread].edges_end = waits->edges.count = kept;
-	waiters->runnable += times[WKL_STATE_RUNNABLE];
+	waiters->runnable += times[WKL_STATE_RUNNABLE][WINDOW];
 	if (in_kernel)
 		waiters->kinds[thread] = WKL_WAITER_KERNEL;
 	else
-		waiters->kinds[thread] = times[WKL_STATE_RUNNING] > life / BUSY_SHARE
+		waiters->kinds[thread] = exceeds_share(times[WKL_STATE_RUNNING], totals, BUSY_SHARE)
 						 ? WKL_WAITER_BUSY
 						 : WKL_WAITER_QUIET;
 	return true;
@@ -152,7 +169,7 @@ static bool find_servants(const struct wait_graph *waits, size_t thread_count,
 		     i < waits->vertices[thread].edges_end; i++) {
 			const struct edge *edge = &waits->edges.items[i];
 
-			// A thread has at most EDGE_SHARE edges.
+			// A thread has at most EDGE_SHARE edges for each scope.
 			for (size_t back = waits->vertices[edge->to - 1].edges_end;
 			     back < waits->vertices[edge->to].edges_end; back++)
 				if (waits->edges.items[back].to == thread &&
@@ -230,7 +247,7 @@ enum wkl_wait_weight wkl_waiters_weigh(const struct wkl_waiters *waiters,
 		return wkl_map_get(&waiters->serves, (uint64_t)thread << 32 | cause)
 			       ? WKL_WAIT_ON_WORK
 			       : WKL_WAIT_HELD_UP;
-	return kind == WKL_WAITER_BUSY || graph->threads[cause].parent == thread
+	return kind == WKL_WAITER_BUSY || wkl_is_in_child_of(graph, cause, thread)
 		       ? WKL_WAIT_ON_WORK
 		       : WKL_WAIT_FOR_WORK;
 }

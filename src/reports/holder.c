@@ -81,7 +81,7 @@ const char *wkl_idle_hold_reason(enum wkl_hold_kind kind)
 	case WKL_HOLD_IDLE_QUOTA:
 		return "likely a cgroup quota (cpu.max) or real-time throttling";
 	case WKL_HOLD_IDLE_EITHER:
-		return "likely a cgroup quota (cpu.max) or a slow wake-up from idle";
+		return "likely a slow wake-up from idle, or a cgroup quota (cpu.max)";
 	default:
 		return NULL;
 	}

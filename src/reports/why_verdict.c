@@ -190,8 +190,14 @@ static char *activity_words(const struct summary *summary, const struct group *g
 
 	if (!detail)
 		return g_strdup(wkl_why_activity(state));
-	return g_strdup_printf(state == WKL_PATH_RUNNABLE ? "%s: %s" : "%s (%s)",
-			       wkl_why_activity(state), detail);
+
+	bool alone = wkl_percent(cause->total, group->states[state]) >= NEARLY_ALL;
+
+	if (state == WKL_PATH_RUNNABLE)
+		return g_strdup_printf("%s: %s%s", wkl_why_activity(state),
+				       alone ? "" : "for most of that, ", detail);
+	return g_strdup_printf("%s (%s%s)", wkl_why_activity(state), alone ? "" : "mostly ",
+			       detail);
 }
 
 static void say_verdict(const struct summary *summary)

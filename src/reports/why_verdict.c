@@ -107,7 +107,7 @@ static struct wkl_error *sum_up(struct summary *summary)
 	const struct wkl_why *why = summary->why;
 
 	WKL_TRY_ALLOC(summary->group_of = g_try_new0(uint32_t, why->graph->thread_count));
-	WKL_TRY_ALLOC(find_group(summary, why->thread));
+	WKL_TRY_ALLOC(find_group(summary, why->thread) && summary->groups.items);
 	for (size_t i = 0; i < why->path.segments.count; i++) {
 		const struct wkl_segment *segment = &why->path.segments.items[i];
 		const struct wkl_detail *detail = &why->details.items[i];

@@ -130,9 +130,8 @@ static bool take_details(struct wkl_latency *latency, const struct wkl_interval 
 		return false;
 	if (latency->by_cpu && interval->cpu >= 0 && !account_cpu(latency, interval, chosen))
 		return false;
-	return !latency->lists_worst ||
-	       interval->end - interval->start <= latency->worst.threshold || !chosen ||
-	       !is_counted_delay(latency->run->window, interval) ||
+	return !latency->lists_worst || interval->end - interval->start <= latency->options->over ||
+	       !chosen || !is_counted_delay(latency->run->window, interval) ||
 	       wkl_worst_offer(&latency->worst, interval);
 }
 
@@ -271,13 +270,10 @@ static struct wkl_error *run_latency(struct wkl_run *run)
 		&options,
 		.by_cpu = options.by == WKL_BY_CPU,
 		.lists_worst = options.worst != WKL_NOT_GIVEN || options.over != WKL_NOT_GIVEN,
-		.worst = { .limit = options.worst > 0 ? (size_t)options.worst : SIZE_MAX,
-			   .threshold = options.over },
 	};
 	unsigned tables = count_tables(&options);
 
-	latency.worst.finder =
-		(struct wkl_holder_finder){ wkl_cpu_history_stay_before, &latency.history };
+	wkl_worst_init(&latency);
 	if (!tables)
 		options.by = WKL_BY_THREAD;
 	WKL_TRY(wkl_run_open(run));

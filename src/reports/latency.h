@@ -63,7 +63,8 @@ struct wkl_long_delay {
 struct wkl_worst {
 	/** Once there are `limit`, a heap with the shortest first. */
 	WKL_ARRAY(struct wkl_long_delay) delays;
-	size_t limit;
+	/** How many are to be shown, how many were asked for, and how many there were. */
+	size_t limit, wanted, offered;
 	/** Only longer ones can get in. */
 	int64_t threshold;
 	/** Those before this place are explained, unless it has become a heap. */
@@ -103,6 +104,7 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency);
 struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency);
 
 /* latency_worst.c */
+void wkl_worst_init(struct wkl_latency *latency);
 /** False if memory ran out. */
 bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *delay);
 /** Explains the delays that the history covers, and returns when the earliest other one began. */

@@ -36,8 +36,27 @@ static void replace_shortest(struct wkl_worst *worst, const struct wkl_long_dela
 	heap[place] = *delay;
 }
 
+void wkl_worst_init(struct wkl_latency *latency)
+{
+	const struct wkl_latency_options *options = latency->options;
+	size_t wanted = options->worst > 0 ? (size_t)options->worst : SIZE_MAX;
+	size_t shown = wkl_top_rows(options->top, options->worst > 0 ? wanted : SCREENFUL,
+				    latency->run->sink);
+
+	latency->worst = (struct wkl_worst){
+		.wanted = wanted,
+		.limit = MIN(wanted, shown),
+		.threshold = -1,
+		.finder = { wkl_cpu_history_stay_before, &latency->history },
+	};
+}
+
 bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *interval)
 {
+	worst->offered++;
+	if (interval->end - interval->start <= worst->threshold)
+		return true;
+
 	struct wkl_long_delay delay = {
 		.wait = { interval->start, interval->end, interval->cpu, interval->former_cpu,
 			  interval->begin == WKL_EDGE_PREEMPTION },
@@ -164,18 +183,17 @@ struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
 {
 	struct wkl_worst *worst = &latency->worst;
 	struct wkl_sink *sink = latency->run->sink;
-	size_t top = wkl_top_rows(latency->options->top,
-				  worst->limit == SIZE_MAX ? SCREENFUL : worst->limit, sink);
+	size_t listed = MIN(worst->offered, worst->wanted);
 
 	wkl_array_sort(&worst->delays, compare_delays);
 	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "worst", columns, COLUMN_COUNT }));
-	for (size_t i = 0; i < MIN(top, worst->delays.count); i++)
-		write_delay(latency, &worst->delays.items[i]);
+	WKL_FOR_EACH (delay, &worst->delays)
+		write_delay(latency, delay);
 	WKL_TRY(wkl_sink_end(sink));
-	if (top < worst->delays.count) {
+	if (worst->delays.count < listed) {
 		wkl_sink_blank_line(sink);
-		wkl_sink_say(sink, "These are the %zu longest of %zu; --top 0 shows all.", top,
-			     worst->delays.count);
+		wkl_sink_say(sink, "These are the %zu longest of %zu; --top 0 shows all.",
+			     worst->delays.count, listed);
 	}
 	return NULL;
 }

@@ -1,6 +1,7 @@
 #include "table/escape.h"
 
 #include <glib.h>
+#include <stdint.h>
 #include <string.h>
 
 #define REPLACEMENT "\xef\xbf\xbd"
@@ -37,8 +38,36 @@ static size_t invalid_length(const char *bytes, size_t size)
 	return length;
 }
 
+/* Whether all eight bytes are printable ASCII, and none is a quote or a backslash. */
+static bool is_harmless(uint64_t word)
+{
+	const uint64_t ones = UINT64_MAX / UINT8_MAX;
+	uint64_t quotes = word ^ ones * '"', backslashes = word ^ ones * '\\';
+
+	// Each term sets the top bit of the first byte that is what it looks for.
+	return !((word | (word + ones) | (word - ones * ' ') | (quotes - ones) |
+		  (backslashes - ones)) &
+		 ones * 0x80);
+}
+
+/* Copies up to 16 harmless bytes as two words that may overlap, which suits names. */
+static bool copy_harmless(char *out, const char *bytes, size_t size)
+{
+	uint64_t first, last;
+
+	if (size < sizeof(first) || size > 2 * sizeof(first))
+		return false;
+	memcpy(&first, bytes, sizeof(first));
+	memcpy(&last, bytes + size - sizeof(last), sizeof(last));
+	memcpy(out, &first, sizeof(first));
+	memcpy(out + size - sizeof(last), &last, sizeof(last));
+	return is_harmless(first) && is_harmless(last);
+}
+
 char *wkl_escape(char *out, const char *bytes, size_t size, enum wkl_escape language)
 {
+	if (copy_harmless(out, bytes, size))
+		return out + size;
 	for (const char *end = bytes + size; bytes < end;) {
 		gunichar c = (unsigned char)*bytes;
 

@@ -144,6 +144,14 @@ static char *put_csv_text(char *out, const char *bytes, size_t size, char separa
 	return out;
 }
 
+static size_t escape_cell(const struct wkl_layout *layout, union wkl_cell cell, bool is_text,
+			  char *out)
+{
+	if (is_text)
+		return wkl_escape(out, cell.text->bytes, cell.text->length, layout->escape) - out;
+	return wkl_put_values(out, cell.values, layout->escape) - out;
+}
+
 /* Writes a text or a list of values that may need escaping. NULL if memory ran out. */
 static char *put_escaped(const struct wkl_layout *layout, const struct wkl_slot *slot,
 			 union wkl_cell cell, char *out, struct wkl_page *page, size_t row_room)
@@ -158,15 +166,14 @@ static char *put_escaped(const struct wkl_layout *layout, const struct wkl_slot 
 		return NULL;
 	out = page->bytes.items + used;
 
-	char *start = page->scratch.items;
+	bool plain = is_text && cell.text->plain;
+	const char *start = plain ? cell.text->bytes : page->scratch.items;
 	size_t size =
-		(is_text ? wkl_escape(start, cell.text->bytes, cell.text->length, layout->escape)
-			 : wkl_put_values(start, cell.values, layout->escape)) -
-		start;
+		plain ? cell.text->length : escape_cell(layout, cell, is_text, page->scratch.items);
 
 	if (layout->format == WKL_FORMAT_TEXT)
 		return put_padded(out, slot, start, size,
-				  is_text ? wkl_display_width(start, size) : (int)size);
+				  is_text && !plain ? wkl_display_width(start, size) : (int)size);
 	if (layout->format != WKL_FORMAT_JSON)
 		return put_csv_text(out, start, size, layout->format == WKL_FORMAT_CSV ? ',' : ';');
 	*out++ = is_text ? '"' : '{';

@@ -6,6 +6,7 @@
 #define CELL_WIDTH 7
 #define COLUMN_PADDING 24
 #define CAPTION_PADDING 20
+#define MAX_COLUMNS_IN_ONE_TIER 8
 
 const struct wkl_painter *const wkl_painters[] = { &wkl_dot_painter, &wkl_mermaid_painter,
 						   &wkl_svg_painter };
@@ -62,13 +63,18 @@ int wkl_text_width(const struct wkl_text *text)
 
 struct wkl_sheet wkl_sheet_lay_out(const struct wkl_picture *picture)
 {
-	struct wkl_sheet sheet = { g_new0(int, picture->rows.count + 1), WKL_SHEET_MARGIN };
+	struct wkl_sheet sheet = { g_new0(int, picture->rows.count + 1), WKL_SHEET_MARGIN,
+				   picture->rows.count > MAX_COLUMNS_IN_ONE_TIER };
+	int last_half = 0;
 
 	for (size_t i = 0; i < picture->rows.count; i++) {
-		int width = wkl_text_width(picture->rows.items[i].title) + COLUMN_PADDING;
+		int half = (wkl_text_width(picture->rows.items[i].title) + COLUMN_PADDING) / 2;
 
-		sheet.columns[i] = sheet.width + width / 2;
-		sheet.width += width;
+		sheet.columns[i] = sheet.staggered && i
+					   ? sheet.columns[i - 1] + MAX(half, last_half)
+					   : sheet.width + half;
+		sheet.width = sheet.columns[i] + half;
+		last_half = half;
 	}
 	// A caption starts at its arrow's left end, and may reach past the last column.
 	WKL_FOR_EACH (arrow, &picture->arrows)

@@ -35,7 +35,14 @@ struct wkl_sheet {
 	/** The middle of each column. */
 	int *columns;
 	int width;
+	/** Every other heading is a tier lower, which lets many columns stand closer. */
+	bool staggered;
 };
+
+static inline bool wkl_sheet_is_lowered(const struct wkl_sheet *sheet, size_t row)
+{
+	return sheet->staggered && row % 2;
+}
 
 #define WKL_SHEET_FONT_SIZE 12
 /** Offsets end here, and the columns begin. */

@@ -4,7 +4,8 @@
 
 #define TITLE_HEIGHT 36
 #define HEADING_HEIGHT 24
-#define HEADING_ROOM 40
+#define HEADING_GAP 8
+#define TIER_HEIGHT 28
 #define LINE_HEIGHT 24
 /* The headings come again after this many lines, so that they are on every screen. */
 #define LINES_PER_HEADING 32
@@ -34,18 +35,29 @@ static void put_text(GString *out, const struct wkl_text *text)
 	put_content(out, visible, "text");
 }
 
-/* The top of an arrow's line. */
-static int top_of(size_t place)
+static int heading_room(const struct canvas *canvas)
 {
-	return (int)(TITLE_HEIGHT + (place / LINES_PER_HEADING + 1) * HEADING_ROOM +
+	return HEADING_HEIGHT + 2 * HEADING_GAP + (canvas->sheet.staggered ? TIER_HEIGHT : 0);
+}
+
+/* The top of an arrow's line. */
+static int top_of(const struct canvas *canvas, size_t place)
+{
+	return (int)(TITLE_HEIGHT + (place / LINES_PER_HEADING + 1) * heading_room(canvas) +
 		     place * LINE_HEIGHT);
 }
 
-static void put_headings(const struct canvas *canvas, int top)
+static int tier_of(const struct canvas *canvas, size_t row)
+{
+	return wkl_sheet_is_lowered(&canvas->sheet, row) ? TIER_HEIGHT : 0;
+}
+
+static void put_headings(const struct canvas *canvas, int first_top)
 {
 	for (size_t i = 0; i < canvas->picture->rows.count; i++) {
 		const struct wkl_picture_row *row = &canvas->picture->rows.items[i];
 		int x = canvas->sheet.columns[i], width = wkl_text_width(row->title) + 16;
+		int top = first_top + tier_of(canvas, i);
 
 		g_string_append_printf(
 			canvas->out,
@@ -65,8 +77,10 @@ static int put_shape(const struct canvas *canvas, const struct wkl_arrow *arrow,
 	GString *out = canvas->out;
 
 	if (wkl_arrow_is_stay(arrow)) {
-		g_string_append_printf(out, "<rect x='%d' y='%d' width='8' height='%d'/>", from - 4,
-				       top - 4, LINE_HEIGHT - 1);
+		g_string_append_printf(
+			out, "<rect x='%d' y='%d' width='8' height='%d' stroke='%s'%s/>", from - 4,
+			top - 3, LINE_HEIGHT - 3, wkl_layer_colour(arrow->layer),
+			arrow->waits ? " fill='white'" : "");
 		return from + CAPTION_INDENT;
 	}
 	if (from == to)
@@ -115,7 +129,7 @@ static void paint_svg(const struct wkl_picture *picture, GString *out)
 	g_autofree char *heading = wkl_picture_heading(picture);
 	size_t count = picture->arrows.count;
 	int width = MAX(canvas.sheet.width, MIN_WIDTH);
-	int height = top_of(count - !!count) + 2 * LINE_HEIGHT;
+	int height = top_of(&canvas, count - !!count) + 2 * LINE_HEIGHT;
 
 	g_string_append_printf(
 		out,
@@ -128,15 +142,16 @@ static void paint_svg(const struct wkl_picture *picture, GString *out)
 	for (size_t place = 1; place < count; place += 2)
 		g_string_append_printf(out,
 				       "<rect y='%d' width='%d' height='%d' fill='#f6f8fa'/>\n",
-				       top_of(place), width, LINE_HEIGHT);
+				       top_of(&canvas, place), width, LINE_HEIGHT);
 	for (size_t i = 0; i < picture->rows.count; i++)
-		g_string_append_printf(out, "<path d='M%d %dV%d' stroke='#cfd6dc'/>\n",
-				       canvas.sheet.columns[i], TITLE_HEIGHT + HEADING_HEIGHT,
-				       height - LINE_HEIGHT / 2);
+		g_string_append_printf(
+			out, "<path d='M%d %dV%d' stroke='#cfd6dc'/>\n", canvas.sheet.columns[i],
+			TITLE_HEIGHT + HEADING_GAP + tier_of(&canvas, i), height - LINE_HEIGHT / 2);
 	for (size_t place = 0; place < count; place++) {
 		if (place % LINES_PER_HEADING == 0)
-			put_headings(&canvas, top_of(place) - (HEADING_ROOM + HEADING_HEIGHT) / 2);
-		put_arrow(&canvas, &picture->arrows.items[place], top_of(place));
+			put_headings(&canvas,
+				     top_of(&canvas, place) - heading_room(&canvas) + HEADING_GAP);
+		put_arrow(&canvas, &picture->arrows.items[place], top_of(&canvas, place));
 	}
 	g_string_append(out, "</svg>\n");
 	wkl_sheet_clear(&canvas.sheet);

@@ -37,6 +37,12 @@ static const struct wkl_text *caption_edge(struct wkl_edges *edges, const struct
 				duration ? wkl_duration_words(duration).text : "");
 }
 
+static bool is_wait(const struct wkl_edges *edges, const struct wkl_link *edge)
+{
+	return edge->layer == WKL_LAYER_PATH && edge->from == edge->to &&
+	       edges->path.segments.items[edge->label].state != WKL_PATH_RUNNING;
+}
+
 /* The arrows' ends are objects until place_rows(). */
 static struct wkl_error *add_edges(struct wkl_picture *picture, struct wkl_edges *edges)
 {
@@ -49,7 +55,8 @@ static struct wkl_error *add_edges(struct wkl_picture *picture, struct wkl_edges
 				&picture->arrows,
 				(struct wkl_arrow){ edge->from, edge->to, edge->from_time,
 						    edge->to_time - edge->from_time, 1,
-						    caption_edge(edges, edge), edge->layer }));
+						    caption_edge(edges, edge), edge->layer,
+						    is_wait(edges, edge) }));
 	if (count <= MAX_ARROWS)
 		return NULL;
 

@@ -25,6 +25,8 @@ struct wkl_arrow {
 	const struct wkl_text *caption;
 	/** enum wkl_layer, or WKL_LAYER_COUNT for the path. */
 	uint8_t layer;
+	/** A segment of the path in which its thread does not run. */
+	bool waits;
 };
 
 struct wkl_picture {

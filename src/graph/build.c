@@ -2,6 +2,8 @@
 
 #include "graph/store.h"
 
+#include <sys/mman.h>
+
 /* A walk decodes a whole chunk to read one step; links are read in long runs. */
 #define TIMELINE_CHUNK_SIZE 2048
 #define LINK_CHUNK_SIZE 16384
@@ -74,28 +76,44 @@ void wkl_graph_builder_free(struct wkl_graph_builder *builder)
 	g_free(builder);
 }
 
+/* Makes room at `used` for a chunk, and for what reading its last record may touch. */
+static bool reserve(struct wkl_graph_part *part, size_t size)
+{
+	size_t count = part->slabs.count;
+
+	if (part->used + size + WKL_RECORD_ROOM <= count * WKL_SLAB_SIZE)
+		return true;
+
+	uint8_t *slab = wkl_array_reserve(&part->slabs, count + 1)
+				? aligned_alloc(WKL_SLAB_SIZE, WKL_SLAB_SIZE)
+				: NULL;
+
+	if (!slab)
+		return false;
+	// Faults of small pages cost half as much as all the encoding. A small graph has few.
+	if (count)
+		madvise(slab, WKL_SLAB_SIZE, MADV_HUGEPAGE);
+	part->slabs.items[part->slabs.count++] = slab;
+	part->used = count * WKL_SLAB_SIZE;
+	return true;
+}
+
 static void close_chunk(struct wkl_graph_builder *builder, unsigned part_number, struct line *line)
 {
 	struct wkl_graph_part *part = &builder->store->parts[part_number];
-	struct wkl_chunk chunk = {
-		line->first,
-		part->bytes.count,
-		part_number == WKL_TIMELINE_PART ? line - builder->timelines.items : 0,
-		line->size,
-		line->count,
-	};
+	uint32_t number = part_number == WKL_TIMELINE_PART ? line - builder->timelines.items : 0;
 
-	line->size = line->count = 0;
-	if (!chunk.count)
+	if (!line->count)
 		return;
-	if (part->chunks.count == UINT32_MAX ||
-	    !wkl_array_reserve(&part->bytes, chunk.offset + chunk.size + WKL_RECORD_ROOM) ||
-	    !wkl_array_append(&part->chunks, chunk)) {
+	if (part->chunks.count < UINT32_MAX && reserve(part, line->size) &&
+	    wkl_array_append(&part->chunks, (struct wkl_chunk){ line->first, part->used, number,
+								line->size, line->count })) {
+		memcpy(wkl_slab_bytes(part, part->used), line->bytes, line->size);
+		part->used += line->size;
+	} else {
 		builder->failed = true;
-		return;
 	}
-	memcpy(part->bytes.items + chunk.offset, line->bytes, chunk.size);
-	part->bytes.count += chunk.size;
+	line->size = line->count = 0;
 }
 
 /* Gives the line's memory back, which matters when threads come and go by the million. */
@@ -340,8 +358,6 @@ static bool index_part(struct wkl_graph_store *store, unsigned number)
 
 	if (!wkl_array_extend(&part->firsts, line_count + 1))
 		return false;
-	if (part->bytes.items)
-		memset(part->bytes.items + part->bytes.count, 0, WKL_RECORD_ROOM);
 	wkl_array_sort(&part->chunks, compare_chunks);
 	WKL_FOR_EACH (chunk, &part->chunks)
 		part->firsts.items[chunk->line + 1]++;

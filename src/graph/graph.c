@@ -37,7 +37,9 @@ void wkl_graph_part_clear(struct wkl_graph_part *part)
 {
 	wkl_array_clear(&part->chunks);
 	wkl_array_clear(&part->firsts);
-	wkl_array_clear(&part->bytes);
+	WKL_FOR_EACH (slab, &part->slabs)
+		free(*slab);
+	wkl_array_clear(&part->slabs);
 	wkl_array_clear(&part->texts);
 	wkl_file_clear(&part->file);
 }
@@ -78,7 +80,7 @@ const uint8_t *wkl_store_fetch(struct wkl_graph_store *store, const struct wkl_g
 			       const struct wkl_chunk *chunk)
 {
 	if (!part->file.open)
-		return part->bytes.items + chunk->offset;
+		return wkl_slab_bytes(part, chunk->offset);
 	if (!store->buffer)
 		store->buffer = g_malloc0(UINT16_MAX + WKL_RECORD_ROOM);
 

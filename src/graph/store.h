@@ -17,6 +17,8 @@
 /** No record is longer, with the bytes that its last number touches. */
 #define WKL_RECORD_ROOM (1 + 9 * WKL_VARINT_ROOM)
 #define WKL_CHECKSUM_SIZE 8
+/** The size of a huge page. */
+#define WKL_SLAB_SIZE ((size_t)2 << 20)
 
 /* The first byte of a step: its state, its finish and two flags. */
 #define WKL_STEP_FIELD_BITS 3
@@ -59,8 +61,9 @@ struct wkl_graph_part {
 	WKL_ARRAY(struct wkl_chunk) chunks;
 	/** Each line's first chunk, and the number of chunks. */
 	WKL_ARRAY(uint32_t) firsts;
-	/** With WKL_RECORD_ROOM to spare. */
-	WKL_ARRAY(uint8_t) bytes;
+	/** The bytes in memory, of which `used` are taken or skipped. No chunk spans two slabs. */
+	WKL_ARRAY(uint8_t *) slabs;
+	uint64_t used;
 	/** Not open if the bytes are in memory. */
 	struct wkl_file file;
 	/** Ties the chunks' checksums to the file's index. */
@@ -90,6 +93,11 @@ static inline struct wkl_graph_store *wkl_store_of(const struct wkl_graph *graph
 
 struct wkl_graph_store *wkl_store_new(void);
 void wkl_graph_part_clear(struct wkl_graph_part *part);
+
+static inline uint8_t *wkl_slab_bytes(const struct wkl_graph_part *part, uint64_t offset)
+{
+	return part->slabs.items[offset / WKL_SLAB_SIZE] + offset % WKL_SLAB_SIZE;
+}
 
 static inline size_t wkl_store_line_count(const struct wkl_graph_store *store, unsigned part)
 {

@@ -26,9 +26,11 @@ WKL_HOT void wkl_store_le64(uint8_t *out, uint64_t number)
 /** Returns the end of what it wrote. */
 WKL_HOT uint8_t *wkl_put_varint(uint8_t *out, uint64_t number)
 {
-	// Times 37 over 256 is a division by 7, for numbers this small.
-	unsigned extra = (63 ^ __builtin_clzll(number | 1)) * 37 >> 8;
+	// Counting leading zeros is slower than this on AMD's processors.
+	unsigned extra = (number >= 1 << 7) + (number >= 1 << 14) + (number >= 1 << 21);
 
+	if (G_UNLIKELY(number >= 1 << 28))
+		extra = (63 - __builtin_clzll(number)) / 7;
 	if (G_UNLIKELY(extra > 7)) {
 		*out = 0;
 		wkl_store_le64(out + 1, number);

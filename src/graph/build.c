@@ -1,5 +1,6 @@
 #include "graph/build.h"
 
+#include "base/map.h"
 #include "graph/store.h"
 
 #include <sys/mman.h>
@@ -316,9 +317,13 @@ static bool take_threads(struct wkl_graph_builder *builder, const struct wkl_mod
 {
 	struct wkl_graph_store *store = builder->store;
 	const struct line *line = builder->timelines.items + store->graph.cpu_count;
+	WKL_AUTO_CLEAR(wkl_map) struct wkl_map reused = { 0 };
 
 	if (!wkl_array_reserve(&store->threads, model->threads.count))
 		return false;
+	WKL_FOR_EACH (thread, &model->threads)
+		if (thread->incarnation && !wkl_map_put(&reused, thread->tid, true))
+			return false;
 	WKL_FOR_EACH (thread, &model->threads) {
 		bool seen = thread->born != WKL_NO_TIME;
 
@@ -335,6 +340,7 @@ static bool take_threads(struct wkl_graph_builder *builder, const struct wkl_mod
 			.parent = thread->parent,
 			.incarnation = thread->incarnation,
 			.forked = line->forked && thread->parent != WKL_IDLE,
+			.shares_tid = wkl_map_get(&reused, thread->tid),
 		};
 		line++;
 	}

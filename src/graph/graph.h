@@ -31,6 +31,8 @@ struct wkl_graph_thread {
 	uint32_t parent, incarnation;
 	/** Its fork is in the trace, so before `born` its history is its parent's. */
 	bool forked;
+	/** Another thread of the trace has its tid, before or after it. */
+	bool shares_tid;
 };
 
 #define WKL_NO_TEXT UINT32_MAX

@@ -129,6 +129,7 @@ static bool take_threads(struct wkl_decoder *index, struct wkl_graph_store *stor
 		uint64_t flags = take_any(index);
 
 		thread->forked = flags & WKL_THREAD_FORKED;
+		thread->shares_tid = flags & WKL_THREAD_SHARES_TID;
 		thread->tid = take_id(index);
 		thread->pid = take_id(index);
 		thread->container_pid = take_id(index);

@@ -34,7 +34,7 @@ struct wkl_words wkl_thread_id_words(const struct wkl_graph_thread *thread)
 	struct wkl_words words;
 	char *end = wkl_put_signed(words.text, thread->tid, 0);
 
-	if (thread->incarnation) {
+	if (thread->shares_tid) {
 		*end++ = '#';
 		end = wkl_put_unsigned(end, (uint64_t)thread->incarnation + 1, 0);
 	}

@@ -43,20 +43,18 @@ static struct wkl_error *find_details(struct wkl_why *why)
 	return NULL;
 }
 
-/* An open end is that of the thread's life. A given one may lie outside it, but not outside the
- * trace. */
 static struct wkl_error *choose_window(struct wkl_why *why)
 {
 	const struct wkl_graph *graph = why->graph;
 	const struct wkl_graph_thread *thread = &graph->threads[why->thread];
-	struct wkl_window window = why->run->window;
+	struct wkl_window window = wkl_run_thread_window(why->run, graph, why->thread);
 
 	if (thread->born == WKL_NO_TIME)
 		return wkl_error_new("%s: %s neither ran nor was woken in it",
 				     why->run->request->path,
 				     wkl_who(why->graph, why->thread).text);
-	why->from = window.from == -WKL_MAX_TIME ? thread->born : MAX(window.from, graph->start);
-	why->to = window.to == WKL_MAX_TIME ? thread->died : MIN(window.to, graph->end);
+	why->from = window.from;
+	why->to = window.to;
 	if (why->from < why->to)
 		return NULL;
 	return wkl_error_new("%s: the time limit leaves no time to explain; %s lives from %s to %s",

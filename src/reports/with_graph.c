@@ -163,6 +163,7 @@ static struct wkl_error *attempt(struct session *session,
 	struct wkl_run *run = session->run;
 	struct wkl_graph *graph = session->graph;
 
+	g_assert(graph);
 	g_ptr_array_set_size(session->notes, 0);
 	for (guint i = 0; i < graph->notes->len; i++) {
 		const char *note = graph->notes->pdata[i];

@@ -41,7 +41,7 @@ struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_grap
 struct wkl_window wkl_run_thread_window(const struct wkl_run *run, const struct wkl_graph *graph,
 					uint32_t thread);
 
-/** The tid as `--thread` takes it: with "#2" for the second thread to have it, and so on. */
+/** The tid as `--thread` takes it: with "#1", "#2" and so on if several threads had it. */
 struct wkl_words wkl_thread_id_words(const struct wkl_graph_thread *thread);
 
 /** Whether the run's selection accepts the thread, under its last name. */

@@ -28,6 +28,7 @@ add_project_link_arguments('-Wl,--build-id', language: 'c')
 libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('json-c', include_type: 'system'),
+  dependency('libpcre2-8'),
   dependency('libxxhash', version: '>= 0.8'),
   dependency('libzstd'),
   dependency('threads'),
@@ -41,6 +42,7 @@ subdir('src/table')
 subdir('src/event')
 subdir('src/readers')
 subdir('src/kernel')
+subdir('src/rules')
 subdir('src/graph')
 subdir('src/inputs')
 subdir('src/reports')

@@ -17,7 +17,7 @@ static struct wkl_error no_memory = { WKL_ERROR_FAILED, no_memory_message };
 
 static struct wkl_error *take_message(enum wkl_error_kind kind, char *message)
 {
-	struct wkl_error *error = g_new(struct wkl_error, 1);
+	struct wkl_error *error = g_new0(struct wkl_error, 1);
 
 	error->kind = kind;
 	error->message = message;
@@ -64,5 +64,6 @@ void wkl_error_free(struct wkl_error *error)
 	if (!error || error == &no_memory)
 		return;
 	g_free(error->message);
+	g_free(error->excerpt);
 	g_free(error);
 }

@@ -18,6 +18,9 @@ enum wkl_error_kind {
 struct wkl_error {
 	enum wkl_error_kind kind;
 	char *message;
+	/** For a mistake in a text of the user's: its line, or NULL, and its offset in that. */
+	char *excerpt;
+	size_t caret;
 };
 
 struct wkl_error *wkl_error_new(const char *format, ...) G_GNUC_PRINTF(1, 2)

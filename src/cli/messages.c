@@ -64,6 +64,15 @@ void wkl_cli_tell(const char *format, ...)
 	print_message("", sentence);
 }
 
+static void print_excerpt(const struct wkl_error *error)
+{
+	g_autofree char *start = g_strndup(error->excerpt, error->caret);
+	g_autofree char *before = wkl_escape_string(start, WKL_ESCAPE_TERMINAL);
+	g_autofree char *line = wkl_escape_string(error->excerpt, WKL_ESCAPE_TERMINAL);
+
+	fprintf(stderr, "    %s\n    %*s^\n", line, wkl_display_width(before, strlen(before)), "");
+}
+
 int wkl_cli_finish(const char *command, struct wkl_error *error)
 {
 	int status = 0;
@@ -79,6 +88,8 @@ int wkl_cli_finish(const char *command, struct wkl_error *error)
 		print_message("", error->message);
 		status = STATUS_FAILED;
 	}
+	if (error && error->excerpt)
+		print_excerpt(error);
 	wkl_error_free(error);
 	return status;
 }

@@ -121,6 +121,7 @@ int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv)
 	struct cli_options options = { 0 };
 	const struct wkl_option_group groups[] = {
 		{ "Options", report->options, own_options },
+		{ "Rules", report->takes_rules ? wkl_rule_options : no_options, &request.common },
 		{ "Narrowing", report->can_be_narrowed ? wkl_narrowing_options : no_options,
 		  &request.common },
 		{ "Input", report->takes_no_trace ? no_options : trace_options, &options },

@@ -129,6 +129,8 @@ enum wkl_object_kind {
 	/* Numbered by the index of their name among the texts. */
 	WKL_OBJECT_INTERRUPT,
 	WKL_OBJECT_DEVICE,
+	/** Any other that a rule names. Its text has its kind too: "lock:0x40". */
+	WKL_OBJECT_NAMED,
 };
 
 /** An object is a kind and a number in one word. A thread's is simply its index. */
@@ -234,3 +236,5 @@ int64_t wkl_model_earliest_wait(const struct wkl_model *model);
  */
 bool wkl_model_find_subject(struct wkl_model *model, const struct wkl_event *event,
 			    uint32_t *thread);
+/** The latest thread with a tid that @p event mentions, which is new if there is none. */
+uint32_t wkl_model_find_thread(struct wkl_model *model, const struct wkl_event *event, int32_t tid);

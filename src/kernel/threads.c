@@ -89,6 +89,12 @@ static uint32_t latest_with_tid(struct wkl_machine *machine, int32_t tid)
 	return wkl_map_get(&machine->by_tid, tid) ?: wkl_thread_start(machine, tid);
 }
 
+uint32_t wkl_model_find_thread(struct wkl_model *model, const struct wkl_event *event, int32_t tid)
+{
+	(void)event;
+	return latest_with_tid((struct wkl_machine *)model, tid);
+}
+
 static void learn_pid(struct wkl_machine *machine, uint32_t index, int64_t pid)
 {
 	if (index != WKL_IDLE && pid > 0)

@@ -27,10 +27,13 @@ struct wkl_error *wkl_option_set(const struct wkl_option *option, void *values, 
 	case WKL_OPTION_TEXT:
 		*(const char **)value = text;
 		break;
-	case WKL_OPTION_LIST: {
+	case WKL_OPTION_LIST:
+	case WKL_OPTION_LINES: {
 		g_autofree char *before = *(char **)value;
+		const char *separator = option->type == WKL_OPTION_LIST ? "," : "\n";
 
-		*(char **)value = before ? g_strconcat(before, ",", text, NULL) : g_strdup(text);
+		*(char **)value =
+			before ? g_strconcat(before, separator, text, NULL) : g_strdup(text);
 		break;
 	}
 	case WKL_OPTION_COUNT:
@@ -53,6 +56,6 @@ struct wkl_error *wkl_option_set(const struct wkl_option *option, void *values, 
 void wkl_options_clear(const struct wkl_option *options, void *values)
 {
 	for (const struct wkl_option *option = options; option->name; option++)
-		if (option->type == WKL_OPTION_LIST)
+		if (option->type == WKL_OPTION_LIST || option->type == WKL_OPTION_LINES)
 			g_clear_pointer((char **)((char *)values + option->offset), g_free);
 }

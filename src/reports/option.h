@@ -16,6 +16,8 @@ enum wkl_option_type {
 	WKL_OPTION_TEXT,
 	/** char *, owned: a comma list, which grows if the option is repeated */
 	WKL_OPTION_LIST,
+	/** char *, owned: a line for each time that the option is given */
+	WKL_OPTION_LINES,
 	/** int64_t, not negative */
 	WKL_OPTION_COUNT,
 	/** int64_t nanoseconds */

@@ -30,6 +30,14 @@ const struct wkl_option wkl_narrowing_options[] = {
 	{ 0 },
 };
 
+const struct wkl_option wkl_rule_options[] = {
+	{ "rules", WKL_OPTION_LINES, COMMON(rule_files), "FILE",
+	  "a file of rules that join events into edges, causes or spans; may be repeated" },
+	{ "rule", WKL_OPTION_LINES, COMMON(rule_text), "TEXT",
+	  "a rule, such as 'send(id=(.*)).match(receive(id=\\1))'; may be repeated" },
+	{ 0 },
+};
+
 const struct wkl_report *const wkl_reports[] = { &wkl_info_report,  &wkl_dump_report,
 						 &wkl_tasks_report, &wkl_latency_report,
 						 &wkl_why_report,   &wkl_graph_report,
@@ -171,10 +179,15 @@ static void warn_of_missing(const struct wkl_run *run)
 struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct wkl_request *request)
 {
 	struct wkl_run run = { report, request, request->sink };
+	WKL_AUTO(wkl_rules) struct wkl_rules *rules = NULL;
 
 	WKL_TRY(wkl_window_parse(request->common.time_limit, WKL_NO_TIME, &run.window));
 	if (report->check)
 		WKL_TRY(report->check(request));
+	if (request->common.rule_files || request->common.rule_text)
+		WKL_TRY(wkl_rules_load(request->common.rule_files, request->common.rule_text,
+				       &rules));
+	run.rules = rules;
 	wkl_selection_init(&run.selection, &request->common.selection);
 
 	struct wkl_error *error = report->run(&run) ?: wkl_sink_check(run.sink);

@@ -10,6 +10,7 @@
 #include "inputs/trace.h"
 #include "inputs/window.h"
 #include "reports/option.h"
+#include "rules/rules.h"
 #include "table/table.h"
 
 /** The options that reports share. */
@@ -18,11 +19,14 @@ struct wkl_common_options {
 	/** enum wkl_cache_use */
 	int cache;
 	const char *time_limit;
+	char *rule_files, *rule_text;
 	struct wkl_selection_options selection;
 };
 
 /** Options of struct wkl_common_options: for any report, and for those that can be narrowed. */
 extern const struct wkl_option wkl_input_options[], wkl_narrowing_options[];
+/** Those for a report that takes rules. */
+extern const struct wkl_option wkl_rule_options[];
 
 enum wkl_remark {
 	WKL_REMARK_NOTE,
@@ -57,7 +61,7 @@ struct wkl_report {
 	/** The options' structure, with their default values. */
 	const void *defaults;
 	size_t options_size;
-	bool can_be_narrowed, takes_no_trace;
+	bool can_be_narrowed, takes_no_trace, takes_rules;
 	/** It can give a picture in place of a table. */
 	bool draws;
 	/** It needs one of these kinds of event, if any are set; and what to say if they are
@@ -74,6 +78,8 @@ struct wkl_run {
 	const struct wkl_request *request;
 	struct wkl_sink *sink;
 	struct wkl_selection selection;
+	/** NULL if none were given. */
+	const struct wkl_rules *rules;
 	/** These two are set by wkl_run_open(). */
 	struct wkl_trace *trace;
 	struct wkl_window window;

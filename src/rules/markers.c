@@ -1,0 +1,127 @@
+/* Lines that programs write to trace_marker: `name: key=value ...`, `B|pid|name` and `E|pid`. */
+
+#include "rules/engine.h"
+
+#include <xxhash.h>
+
+#define MAX_MARKER_NAMES 256
+
+static void skip(struct wkl_bytes *bytes, size_t size)
+{
+	bytes->start += size;
+	bytes->size -= size;
+}
+
+static size_t span_until(struct wkl_bytes bytes, char one, char other)
+{
+	size_t size = 0;
+
+	while (size < bytes.size && bytes.start[size] != one && bytes.start[size] != other)
+		size++;
+	return size;
+}
+
+bool wkl_marker_next_field(struct wkl_bytes *rest, struct wkl_bytes *key, struct wkl_bytes *value)
+{
+	while (rest->size) {
+		*key = (struct wkl_bytes){ rest->start, span_until(*rest, '=', ' ') };
+		skip(rest, key->size);
+		if (!rest->size)
+			break;
+		skip(rest, 1);
+		if (rest->start[-1] == ' ')
+			continue;
+
+		bool quoted = rest->size && *rest->start == '"';
+		char end = quoted ? '"' : ' ';
+
+		skip(rest, quoted);
+		*value = (struct wkl_bytes){ rest->start, span_until(*rest, end, end) };
+		skip(rest, MIN(value->size + 1, rest->size));
+		// As in "a=1, b=2".
+		value->size -= !quoted && value->size && value->start[value->size - 1] == ',';
+		return true;
+	}
+	return false;
+}
+
+static void begin_span(struct wkl_engine *engine, struct wkl_bytes text)
+{
+	skip(&text, 2);
+	skip(&text, MIN(span_until(text, '|', '|') + 1, text.size));
+
+	struct wkl_open_span span = {
+		wkl_engine_own_end(engine),
+		wkl_engine_text(engine, (const char *)text.start, span_until(text, '|', '|')),
+		wkl_map_get(&engine->innermost, engine->thread),
+	};
+	uint32_t place = engine->free_span;
+
+	if (place) {
+		engine->free_span = engine->open_spans.items[place - 1].outer;
+		engine->open_spans.items[place - 1] = span;
+	} else {
+		wkl_engine_check(engine, wkl_array_append(&engine->open_spans, span));
+		place = engine->open_spans.count;
+	}
+	wkl_engine_check(engine, wkl_map_put(&engine->innermost, engine->thread, place));
+	engine->unpaired_markers++;
+}
+
+static void end_span(struct wkl_engine *engine)
+{
+	uint32_t place = wkl_map_get(&engine->innermost, engine->thread);
+
+	engine->unpaired_markers++;
+	if (!place)
+		return;
+
+	struct wkl_open_span *span = &engine->open_spans.items[place - 1];
+	struct wkl_match match = { span->begin, wkl_engine_own_end(engine), span->name,
+				   engine->rule_count };
+
+	wkl_engine_check(engine, wkl_map_put(&engine->innermost, engine->thread, span->outer));
+	span->outer = engine->free_span;
+	engine->free_span = place;
+	// After a loss, this may be the end of another span.
+	if (match.from.time <= engine->lost_until)
+		return;
+	engine->unpaired_markers -= 2;
+	wkl_engine_check(engine, wkl_array_append(&engine->matcher.matches, match));
+}
+
+static void remember_name(struct wkl_engine *engine, struct wkl_bytes name)
+{
+	uint64_t hash = XXH3_64bits(name.start, name.size);
+
+	if (engine->known_markers.count < MAX_MARKER_NAMES &&
+	    !wkl_map_get(&engine->known_markers, hash))
+		wkl_engine_check(engine,
+				 wkl_map_put(&engine->known_markers, hash, 1) &&
+					 wkl_texts_intern(&engine->marker_names,
+							  (const char *)name.start, name.size));
+}
+
+struct wkl_bytes wkl_marker_take(struct wkl_engine *engine, const struct wkl_field *field)
+{
+	struct wkl_bytes text = wkl_field_bytes(field, engine->event), name = { text.start };
+
+	text.size = strnlen((const char *)text.start, text.size);
+	while (text.size && g_ascii_isspace(text.start[text.size - 1]))
+		text.size--;
+	if (text.size && (text.size == 1 || text.start[1] == '|')) {
+		bool wanted = engine->flags & WKL_MATCH_MARKER_SPANS && engine->has_thread;
+
+		if (wanted && *text.start == 'B' && text.size > 1)
+			begin_span(engine, text);
+		else if (wanted && *text.start == 'E')
+			end_span(engine);
+		return name;
+	}
+	name.size = span_until(text, ':', ' ');
+	skip(&text, MIN(name.size + 1, text.size));
+	engine->marker_fields = text;
+	if (name.size && engine->rule_count)
+		remember_name(engine, name);
+	return name;
+}

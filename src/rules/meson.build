@@ -1,0 +1,12 @@
+sources += files(
+  'bind.c',
+  'complain.c',
+  'load.c',
+  'markers.c',
+  'matcher.c',
+  'parse.c',
+  'pattern.c',
+  'pending.c',
+  'value.c',
+  'verdict.c',
+)

@@ -42,6 +42,17 @@ struct wkl_words wkl_thread_id_words(const struct wkl_graph_thread *thread)
 	return words;
 }
 
+struct wkl_words wkl_thread_selector_words(const struct wkl_graph *graph, uint32_t thread)
+{
+	struct wkl_words words = wkl_thread_id_words(&graph->threads[thread]);
+
+	for (size_t i = 0; i < graph->thread_count && !strchr(words.text, '#'); i++)
+		if (graph->threads[i].incarnation &&
+		    graph->threads[i].tid == graph->threads[thread].tid)
+			g_strlcat(words.text, "#1", sizeof(words.text));
+	return words;
+}
+
 bool wkl_run_accepts_thread(const struct wkl_run *run, struct wkl_graph *graph, uint32_t thread)
 {
 	struct wkl_identity identity = wkl_graph_identity(graph, thread);
@@ -140,7 +151,8 @@ static struct wkl_error *list_candidates(const struct search *search, const char
 		const struct wkl_graph_thread *thread = &search->graph->threads[candidate->thread];
 
 		g_string_append_printf(
-			list, "%s%s (%s, ", i ? "; " : "", wkl_thread_id_words(thread).text,
+			list, "%s%s (%s, ", i ? "; " : "",
+			wkl_thread_selector_words(search->graph, candidate->thread).text,
 			wkl_graph_identity(search->graph, candidate->thread).name ?: "no name");
 		if (thread->pid != WKL_NO_ID)
 			g_string_append_printf(list, "pid %" PRId32 ", ", thread->pid);

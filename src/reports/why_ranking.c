@@ -119,7 +119,7 @@ static void say_next_steps(struct ranking *ranking, struct wkl_graph *graph,
 	if (worst)
 		wkl_sink_say(sink, "To follow one that waited, %s: %s --thread %s",
 			     wkl_who(graph, worst->a_waiter).text, command,
-			     wkl_thread_id_words(&graph->threads[worst->a_waiter]).text);
+			     wkl_thread_selector_words(graph, worst->a_waiter).text);
 	if (graph->workload_pid &&
 	    (!worst || graph->threads[worst->a_waiter].tid != graph->workload_pid))
 		wkl_sink_say(sink, "To follow the recorded command: %s --thread %d", command,

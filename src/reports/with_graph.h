@@ -43,6 +43,8 @@ struct wkl_window wkl_run_thread_window(const struct wkl_run *run, const struct 
 
 /** The tid as `--thread` takes it: with "#1", "#2" and so on if several threads had it. */
 struct wkl_words wkl_thread_id_words(const struct wkl_graph_thread *thread);
+/** What --thread takes for this thread alone: TID#1 for the first of several with its tid. */
+struct wkl_words wkl_thread_selector_words(const struct wkl_graph *graph, uint32_t thread);
 
 /** Whether the run's selection accepts the thread, under its last name. */
 bool wkl_run_accepts_thread(const struct wkl_run *run, struct wkl_graph *graph, uint32_t thread);

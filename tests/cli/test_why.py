@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 
 import pytest
-from scene import ZERO, A, B, C, D, E, Scene, limit, table
+from scene import ZERO, A, B, C, D, E, Scene, limit, segments, table
 from script import BLOCK_SOFTIRQ
 
 WINDOW = limit(0, 1000)
@@ -97,6 +97,14 @@ def test_an_ambiguous_name_lists_its_threads(wakeline, pool):
     result = wakeline("why", pool, "--thread", "worker", status=1)
     assert not result.stdout and f"{B} (worker" in result.stderr and f"{C} (worker" in result.stderr
     assert "nobody" in wakeline("why", pool, "--thread", "nobody", status=1).stderr
+
+
+def test_each_life_of_a_reused_tid_is_offered_as_it_must_be_typed(wakeline, recorded):
+    trace = recorded / "perf/forktree-full.data"
+    offered = re.findall(r"(\S+) \(", wakeline("why", trace, "--thread", 308, status=1).stderr)
+    assert sorted(offered) == ["308#1", "308#2"]
+    starts = [segments(wakeline, trace, life)[0]["start_ns"] for life in sorted(offered)]
+    assert starts[0] < starts[1]
 
 
 @pytest.mark.parametrize("selector", ["server", 500])

@@ -55,17 +55,18 @@ struct wkl_merge {
 
 WKL_HOT bool is_before(struct key a, struct key b)
 {
-	// One wide comparison compiles without a branch, and which CPU is next is unpredictable.
-	return (__int128)((unsigned __int128)a.time << 64 | a.rank) <
-	       (__int128)((unsigned __int128)b.time << 64 | b.rank);
+	return G_UNLIKELY(a.time == b.time) ? a.rank < b.rank : a.time < b.time;
 }
 
+/* With no branch but for a tie, since which CPU comes next is unpredictable. */
 WKL_HOT struct key earlier(struct key a, struct key b)
 {
-	uint64_t take_b = -(uint64_t)is_before(b, a);
+	if (G_UNLIKELY(a.time == b.time))
+		return (struct key){ a.time, MIN(a.rank, b.rank) };
 
-	return (struct key){ (int64_t)(a.time ^ ((a.time ^ b.time) & take_b)),
-			     a.rank ^ ((a.rank ^ b.rank) & take_b) };
+	uint64_t take_b = -(uint64_t)(b.time < a.time);
+
+	return (struct key){ MIN(a.time, b.time), a.rank ^ ((a.rank ^ b.rank) & take_b) };
 }
 
 /* Gives a leaf a new key and returns the new root. */

@@ -172,8 +172,10 @@ struct wkl_thread {
 
 	/* The model's own. */
 	int64_t since;
-	int16_t cpu, former_cpu, priority;
+	/* Not in the intervals' order, or they would be read back wider than they were written. */
+	int16_t cpu;
 	uint8_t state, begin;
+	int16_t priority, former_cpu;
 	bool woken_early, named_by_kernel, followed, exiting;
 	struct wkl_idleness idleness_at_start;
 	struct wkl_waker early_waker;

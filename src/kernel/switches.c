@@ -196,7 +196,7 @@ WKL_HOT void describe_leaver(struct wkl_machine *machine, uint32_t index,
 	thread->priority = priority_of(machine, meaning, WKL_PART_OTHER_PRIORITY, event, direct);
 	if (G_UNLIKELY(machine->foreign_ids))
 		wkl_thread_learn_foreign_pid(machine, index, event);
-	else if (G_LIKELY(event->pid > 0))
+	else if (G_UNLIKELY(event->pid != thread->pid) && event->pid > 0)
 		thread->pid = event->pid;
 	if (G_UNLIKELY(event->sample))
 		learn_cgroup(machine, thread, event->sample);

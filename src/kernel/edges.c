@@ -56,6 +56,7 @@ static void adopt_idle(struct wkl_machine *machine, struct wkl_cpu *cpu)
 			!began_with_another(machine, extent, 0);
 
 	cpu->idle_since = at_start ? machine->source->start : machine->now;
+	cpu->began_idle |= at_start;
 	cpu->idle_begin = at_start ? WKL_EDGE_TRACE : WKL_EDGE_LOSS;
 	wkl_set_current(machine, cpu, WKL_IDLE, 0);
 }

@@ -40,8 +40,8 @@ struct wkl_cpu {
 	uint32_t thread;
 	int16_t number;
 	bool idle;
-	/** A switch or a loss has been seen here. */
-	bool started;
+	/** A switch or a loss has been seen here; and the first was a switch out of idle. */
+	bool started, began_idle;
 	/** With no loss to explain it, switches out of threads, or out of idle, are missing here.
 	 */
 	bool unreliable, hides_idle_exits;

@@ -79,8 +79,10 @@ static bool predates_a_cpu(const struct wkl_machine *machine, const struct wkl_c
 		return false;
 	if (wkl_is_asleep(thread))
 		return !thread->woken_early && thread->since < machine->all_started;
-	// An idle CPU has no events either, so the wait that its first switch ends is believed.
-	return (cpu->started && wkl_starts_after(machine, cpu->number, thread->since)) ||
+	// An idle CPU has no events either. Had the thread run there and been preempted, it would
+	// not be idle.
+	return (cpu->started && !cpu->began_idle &&
+		wkl_starts_after(machine, cpu->number, thread->since)) ||
 	       (thread->cpu != cpu->number && machine->kinds & WKL_KIND(MIGRATION) &&
 		thread->since < machine->all_started);
 }

@@ -1,7 +1,7 @@
 /**
  * @file
  * What the parts of `wakeline latency` share: latency.c gathers, latency_tables.c writes the tables
- * by thread and by CPU and the histogram, and latency_worst.c lists the longest delays.
+ * by thread and by CPU, latency_histogram.c the histogram, and latency_worst.c the longest delays.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ struct wkl_latency_options {
 struct wkl_delays {
 	struct wkl_durations all;
 	int64_t total, max, max_at;
-	/** Set by wkl_latency_find_percentiles(). */
+	/** Set just before the table is written. */
 	int64_t p50, p99;
 };
 
@@ -96,9 +96,11 @@ WKL_HOT bool wkl_delays_add(struct wkl_delays *delays, int64_t start, int64_t de
 	return wkl_durations_add(&delays->all, delay);
 }
 
+/* latency_histogram.c */
+struct wkl_error *wkl_latency_write_histogram(const struct wkl_latency *latency);
+
 /* latency_tables.c */
 struct wkl_error *wkl_latency_check_sort(const struct wkl_latency_options *options);
-struct wkl_error *wkl_latency_write_histogram(const struct wkl_latency *latency);
 /** Merges accounts, so it comes after the histogram. */
 struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency);
 struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency);

@@ -10,6 +10,7 @@ sources += files(
   'holder.c',
   'info.c',
   'latency.c',
+  'latency_histogram.c',
   'latency_tables.c',
   'latency_worst.c',
   'option.c',

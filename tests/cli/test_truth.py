@@ -153,8 +153,7 @@ def test_states_add_up_to_the_life(recording):
     lives = dict(births_and_deaths(recording))
     for begin in recording.truth.begins[1:]:
         assert rows[begin.tid]["life_ns"] == lives[begin.tid]
-        # There, threads queue on a CPU that has had no event yet, and may not be recorded yet.
-        assert not rows[begin.tid]["unknown_ns"] or recording.name == "ftrace/oddnames-text.txt"
+        assert not rows[begin.tid]["unknown_ns"]
 
 
 @on(FORKTREE)

@@ -19,7 +19,10 @@ const char *wkl_layer_colour(unsigned layer)
 		[WKL_LAYER_IRQ] = "#b36b00",	[WKL_LAYER_BLOCK] = "#795548",
 		[WKL_LAYER_NET] = "#00838f",	[WKL_LAYER_COUNT] = "#c62828",
 	};
+	static const char *const for_rules[] = { "#ad1457", "#827717", "#4527a0", "#00695c" };
 
+	if (layer >= WKL_FIRST_RULE_LAYER)
+		return for_rules[(layer - WKL_FIRST_RULE_LAYER) % G_N_ELEMENTS(for_rules)];
 	return colours[layer];
 }
 

@@ -28,14 +28,19 @@ struct wkl_graph_builder {
 	struct wkl_graph_store *store;
 	/** The CPUs come first here, since the number of threads is only known at the end. */
 	WKL_ARRAY(struct line) timelines;
-	struct line layers[WKL_LAYER_COUNT];
+	struct line layers[WKL_PART_COUNT];
 	/** Links that began before an earlier one of their layer did. */
-	WKL_ARRAY(struct wkl_link) overtaken[WKL_LAYER_COUNT];
+	WKL_ARRAY(struct wkl_link) overtaken[WKL_PART_COUNT];
 	bool failed;
 };
 
 struct wkl_model_options wkl_graph_model_options(unsigned layers)
 {
+	// Rules alone need only to know whose each event is, and are never joined with other
+	// layers.
+	if (layers == WKL_RULE_LAYERS)
+		return (struct wkl_model_options){ .states = 1U << WKL_STATE_RUNNING,
+						   .cgroups = true };
 	return (struct wkl_model_options){ .states = WKL_ALL_STATES,
 					   .layers = layers & WKL_LINK_LAYERS,
 					   .idle_runs = true,
@@ -58,7 +63,7 @@ struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
 	graph->per_task = source->facts.per_task;
 	graph->kinds = survey->kinds;
 	graph->has_context_flags = survey->has_context_flags;
-	for (enum wkl_layer layer = 0; layer < WKL_LAYER_COUNT; layer++)
+	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++)
 		builder->layers[layer].time = graph->start;
 	return builder;
 }
@@ -70,7 +75,7 @@ void wkl_graph_builder_free(struct wkl_graph_builder *builder)
 	WKL_FOR_EACH (line, &builder->timelines)
 		free(line->bytes);
 	wkl_array_clear(&builder->timelines);
-	for (enum wkl_layer layer = 0; layer < WKL_LAYER_COUNT; layer++) {
+	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++) {
 		free(builder->layers[layer].bytes);
 		wkl_array_clear(&builder->overtaken[layer]);
 	}
@@ -246,14 +251,15 @@ WKL_HOT uint8_t *put_object(uint8_t *out, uint32_t object)
 
 WKL_HOT void add_link(struct wkl_graph_builder *builder, const struct wkl_link *link)
 {
-	struct line *line = &builder->layers[link->layer];
+	unsigned part = MIN(link->layer, WKL_RULE_PART);
+	struct line *line = &builder->layers[part];
 
 	if (G_UNLIKELY(link->from_time < line->time)) {
-		builder->failed |= !wkl_array_append(&builder->overtaken[link->layer], *link);
+		builder->failed |= !wkl_array_append(&builder->overtaken[part], *link);
 		return;
 	}
 
-	uint8_t *out = begin_record(builder, link->layer, line, link->from_time);
+	uint8_t *out = begin_record(builder, part, line, link->from_time);
 
 	if (G_UNLIKELY(!out))
 		return;
@@ -261,7 +267,22 @@ WKL_HOT void add_link(struct wkl_graph_builder *builder, const struct wkl_link *
 	out = wkl_put_varint(out, link->to_time - link->from_time);
 	out = put_object(put_object(out, link->from), link->to);
 	out = wkl_put_varint(out, link->label);
+	if (part == WKL_RULE_PART)
+		out = wkl_put_varint(out, link->layer - WKL_FIRST_RULE_LAYER);
 	end_record(line, wkl_put_varint(out, (link->cpu + 1) * 2 + link->nested), link->from_time);
+}
+
+bool wkl_graph_builder_add_links(struct wkl_graph_builder *builder, const struct wkl_link *links,
+				 size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		add_link(builder, &links[i]);
+	return !builder->failed;
+}
+
+struct wkl_graph *wkl_graph_builder_graph(struct wkl_graph_builder *builder)
+{
+	return &builder->store->graph;
 }
 
 static bool add_timelines(struct wkl_graph_builder *builder, size_t thread_count)
@@ -394,7 +415,7 @@ static int compare_links(const void *a, const void *b, void *unused)
 }
 
 /* Encodes the layer again with its overtaken links in their places. */
-static bool merge_overtaken(struct wkl_graph_builder *builder, enum wkl_layer layer)
+static bool merge_overtaken(struct wkl_graph_builder *builder, unsigned layer)
 {
 	const struct wkl_link *late = builder->overtaken[layer].items;
 	size_t count = builder->overtaken[layer].count;
@@ -421,7 +442,7 @@ static bool merge_overtaken(struct wkl_graph_builder *builder, enum wkl_layer la
 	return !old.graph.out_of_memory && index_part(builder->store, layer);
 }
 
-static bool finish_layer(struct wkl_graph_builder *builder, enum wkl_layer layer)
+static bool finish_layer(struct wkl_graph_builder *builder, unsigned layer)
 {
 	close_line(builder, layer, &builder->layers[layer]);
 	return index_part(builder->store, layer) &&
@@ -439,8 +460,8 @@ struct wkl_error *wkl_graph_builder_finish(struct wkl_graph_builder *builder,
 	model->texts = (struct wkl_texts){ 0 };
 	if (store->graph.layers & WKL_TIMELINES)
 		WKL_TRY_ALLOC(finish_timelines(builder));
-	for (enum wkl_layer layer = 0; layer < WKL_LAYER_COUNT; layer++)
-		if (store->graph.layers >> layer & 1)
+	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++)
+		if (wkl_has_link_part(store->graph.layers, layer))
 			WKL_TRY_ALLOC(finish_layer(builder, layer));
 	WKL_TRY_ALLOC(!builder->failed);
 	*graph = &g_steal_pointer(&builder->store)->graph;

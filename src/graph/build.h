@@ -21,6 +21,11 @@ struct wkl_model_options wkl_graph_model_options(unsigned layers);
 
 /** Takes the model's intervals and links. @p builder is a struct wkl_graph_builder. */
 struct wkl_error *wkl_graph_builder_take(void *builder, const struct wkl_model *model);
+/** For links that do not come from the model. False if memory ran out. */
+bool wkl_graph_builder_add_links(struct wkl_graph_builder *builder, const struct wkl_link *links,
+				 size_t count);
+/** The graph so far, of which only the facts can be used. */
+struct wkl_graph *wkl_graph_builder_graph(struct wkl_graph_builder *builder);
 /** Takes the texts from @p model, which can then only be freed. */
 struct wkl_error *wkl_graph_builder_finish(struct wkl_graph_builder *builder,
 					   struct wkl_model *model, struct wkl_graph **graph);

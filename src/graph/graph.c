@@ -9,9 +9,10 @@ const char *wkl_layer_name(unsigned layer)
 		[WKL_LAYER_FORK] = "fork",     [WKL_LAYER_MIGRATION] = "migration",
 		[WKL_LAYER_IRQ] = "irq",       [WKL_LAYER_BLOCK] = "block",
 		[WKL_LAYER_NET] = "net",       [WKL_TIMELINE_PART] = "path",
+		[WKL_RULE_PART] = "rules",
 	};
 
-	return names[layer];
+	return names[MIN(layer, WKL_RULE_PART)];
 }
 
 char *wkl_layer_list(unsigned layers)
@@ -53,6 +54,7 @@ void wkl_graph_free(struct wkl_graph *graph)
 	WKL_FOR_EACH (cursor, &store->cursors)
 		free(*cursor);
 	wkl_array_clear(&store->cursors);
+	wkl_array_clear(&store->causes);
 	wkl_array_clear(&store->threads);
 	wkl_texts_clear(&store->texts);
 	g_ptr_array_unref(graph->notes);

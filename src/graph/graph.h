@@ -9,12 +9,20 @@
 #pragma once
 
 #include "kernel/model.h"
+#include "rules/rules.h"
 
 /** Bits by enum wkl_layer, and this one for the timelines of threads and CPUs. */
 #define WKL_TIMELINES (1U << WKL_LAYER_COUNT)
 #define WKL_LINK_LAYERS (WKL_TIMELINES - 1)
+/** One more bit stands for the layers of all rules, which are numbered from here. */
+#define WKL_FIRST_RULE_LAYER (WKL_LAYER_COUNT + 1)
+#define WKL_RULE_LAYERS (1U << WKL_FIRST_RULE_LAYER)
+/** The spans of B| and E| markers follow the user's rules as one more. */
+#define WKL_MARKERS_LAYER "markers"
+#define WKL_MAX_RULE_LAYERS (WKL_MAX_RULES + 1)
+#define WKL_MAX_LAYERS (WKL_FIRST_RULE_LAYER + WKL_MAX_RULE_LAYERS)
 
-/** Of a layer; for WKL_LAYER_COUNT, "path", which is the layer that the timelines give. */
+/** Of a layer; for WKL_LAYER_COUNT, "path", which the timelines give; beyond that, "rules". */
 const char *wkl_layer_name(unsigned layer);
 /** The names of a set of layers, separated by commas. */
 char *wkl_layer_list(unsigned layers);
@@ -54,6 +62,12 @@ struct wkl_stay {
 	int16_t priority;
 };
 
+struct wkl_graph_rule {
+	/** The index of a text. */
+	uint32_t name;
+	enum wkl_rule_kind kind;
+};
+
 struct wkl_graph {
 	/** What it holds. */
 	unsigned layers;
@@ -78,6 +92,9 @@ struct wkl_graph {
 	/** By the model's dense index; the first is WKL_IDLE. */
 	const struct wkl_graph_thread *threads;
 	size_t thread_count;
+	/** None without WKL_RULE_LAYERS. */
+	struct wkl_graph_rule rules[WKL_MAX_RULE_LAYERS];
+	size_t rule_count;
 };
 
 void wkl_graph_free(struct wkl_graph *graph);

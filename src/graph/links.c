@@ -6,12 +6,12 @@ struct layer_reader {
 	/** The decoded chunk, and how much of it has been given. */
 	WKL_ARRAY(struct wkl_link) links;
 	size_t place, next_chunk;
-	enum wkl_layer layer;
+	unsigned layer;
 };
 
 struct wkl_link_reader {
 	struct wkl_graph_store *store;
-	struct layer_reader layers[WKL_LAYER_COUNT];
+	struct layer_reader layers[WKL_PART_COUNT];
 	size_t count;
 };
 
@@ -20,7 +20,7 @@ WKL_HOT uint32_t take_object(struct wkl_decoder *decoder, const struct wkl_graph
 {
 	uint64_t stored = wkl_take_varint(&decoder->at), number = stored >> WKL_OBJECT_KIND_BITS;
 	enum wkl_object_kind kind = wkl_decoder_check(
-		decoder, stored % (1U << WKL_OBJECT_KIND_BITS), WKL_OBJECT_DEVICE + 1);
+		decoder, stored % (1U << WKL_OBJECT_KIND_BITS), WKL_OBJECT_NAMED + 1);
 
 	if (kind == WKL_OBJECT_THREAD)
 		return wkl_decoder_check(decoder, number, store->threads.count);
@@ -30,7 +30,7 @@ WKL_HOT uint32_t take_object(struct wkl_decoder *decoder, const struct wkl_graph
 }
 
 static bool decode_links(struct wkl_graph_store *store, const struct wkl_chunk *chunk,
-			 enum wkl_layer layer, struct wkl_link *links)
+			 unsigned layer, struct wkl_link *links)
 {
 	const struct wkl_graph_part *part = &store->parts[layer];
 	struct wkl_decoder decoder = wkl_decoder_over(store, part, chunk);
@@ -47,12 +47,14 @@ static bool decode_links(struct wkl_graph_store *store, const struct wkl_chunk *
 				      ? wkl_decoder_take(&decoder, store->threads.count)
 				      : wkl_decoder_text(&decoder, store, part,
 							 wkl_take_varint(&decoder.at));
+		link->layer = layer;
+		if (layer == WKL_RULE_PART)
+			link->layer += wkl_decoder_take(&decoder, store->graph.rule_count);
 
 		uint64_t place = wkl_decoder_take(&decoder, (uint64_t)(WKL_MAX_CPUS + 1) * 2);
 
 		link->cpu = (int16_t)(place / 2 - 1);
 		link->nested = place % 2;
-		link->layer = layer;
 	}
 	return !decoder.bad && decoder.at == decoder.end;
 }
@@ -100,10 +102,10 @@ void wkl_graph_check_links(struct wkl_graph *graph, unsigned layers, int64_t fro
 {
 	struct wkl_graph_store *store = wkl_store_of(graph);
 
-	for (enum wkl_layer layer = 0; layer < WKL_LAYER_COUNT; layer++) {
+	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++) {
 		const struct wkl_graph_part *part = &store->parts[layer];
 
-		if (!(layers >> layer & 1) || !part->chunks.count)
+		if (!wkl_has_link_part(layers, layer) || !part->chunks.count)
 			continue;
 
 		// A reader looks one link beyond the end.
@@ -119,10 +121,10 @@ struct wkl_link_reader *wkl_link_reader_new(struct wkl_graph *graph, unsigned la
 	struct wkl_link_reader *reader = g_new0(struct wkl_link_reader, 1);
 
 	reader->store = wkl_store_of(graph);
-	for (enum wkl_layer layer = 0; layer < WKL_LAYER_COUNT; layer++) {
+	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++) {
 		const struct wkl_graph_part *part = &reader->store->parts[layer];
 
-		if (!(layers >> layer & 1) || !part->chunks.count)
+		if (!wkl_has_link_part(layers, layer) || !part->chunks.count)
 			continue;
 
 		struct layer_reader *own = &reader->layers[reader->count++];

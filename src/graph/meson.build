@@ -7,6 +7,7 @@ sources += files(
   'path.c',
   'read.c',
   'row_order.c',
+  'rule_layers.c',
   'timelines.c',
   'waiters.c',
   'write.c',

@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "base/number.h"
+#include "graph/rule_layers.h"
 
 /* A child wakes its parent as its last act, but may be preempted before it is gone. */
 #define MAX_EXIT_TIME (50 * WKL_MILLISECOND)
@@ -16,7 +17,7 @@ const char *wkl_path_state_name(enum wkl_path_state state)
 {
 	static const char *const names[WKL_PATH_STATE_COUNT] = { "unknown",   "running", "runnable",
 								 "timer",     "disk",	 "network",
-								 "interrupt", "blocked" };
+								 "interrupt", "blocked", "queued" };
 
 	return names[state];
 }
@@ -158,6 +159,22 @@ static bool may_leave(struct walker *walker, uint32_t thread)
 	return !circular;
 }
 
+/* The receiver could not have gone on before the message came, so the walk stays with the sender.
+ */
+static bool follow_rule(struct walker *walker, struct frame *frame, const struct wkl_cause *cause)
+{
+	const struct wkl_step queueing = { .waker.detail = cause->name };
+
+	if (cause->sent < walker->time &&
+	    !charge(walker, frame->thread, MAX(cause->sent, frame->bound), WKL_PATH_QUEUED,
+		    &queueing))
+		return false;
+	if (!follow_chain_to(walker, frame->thread))
+		return false;
+	frame->thread = cause->sender ?: frame->thread;
+	return true;
+}
+
 /* Moves the walk back by one step, or over to another thread. False if memory ran out. */
 static bool take_step(struct walker *walker)
 {
@@ -165,18 +182,30 @@ static bool take_step(struct walker *walker)
 	uint32_t thread = frame->thread;
 	const struct wkl_graph_thread *facts = &walker->graph->threads[thread];
 	const struct wkl_step *step = wkl_graph_step_before(walker->graph, thread, walker->time);
+	int64_t floor = frame->bound;
 
+	if (walker->graph->rule_count) {
+		const struct wkl_cause *rule =
+			wkl_graph_cause_until(walker->graph, thread, walker->time);
+
+		if (rule && rule->received == walker->time) {
+			if (may_leave(walker, thread))
+				return follow_rule(walker, frame, rule);
+			rule = wkl_graph_cause_until(walker->graph, thread, walker->time - 1);
+		}
+		floor = rule ? MAX(floor, rule->received) : floor;
+	}
 	if (!step && facts->forked && facts->parent != WKL_IDLE && may_leave(walker, thread)) {
 		frame->thread = facts->parent;
 		return follow_chain_to(walker, thread);
 	}
 	if (!step || step->end < walker->time)
-		return charge(walker, thread, step ? MAX(step->end, frame->bound) : frame->bound,
+		return charge(walker, thread, step ? MAX(step->end, floor) : floor,
 			      WKL_PATH_UNKNOWN, NULL);
 	if (thread == walker->path->waits.items[0].thread && step->priority != WKL_NO_PRIORITY)
 		walker->own_priority = step->priority;
 
-	int64_t start = MAX(step->start, frame->bound);
+	int64_t start = MAX(step->start, floor);
 	uint32_t cause = wkl_step_cause(step);
 
 	if (cause == WKL_IDLE || !may_leave(walker, thread))

@@ -16,6 +16,8 @@ enum wkl_path_state {
 	WKL_PATH_INTERRUPT,
 	/** Asleep, and the waker is not in the trace. */
 	WKL_PATH_BLOCKED,
+	/** Between the two events of a cause rule. */
+	WKL_PATH_QUEUED,
 	WKL_PATH_STATE_COUNT,
 };
 
@@ -37,7 +39,7 @@ struct wkl_segment {
 	int64_t start, end;
 	/** The thread that the time is charged to. */
 	uint32_t thread;
-	/** The index of the text that names the device, interrupt or peer; 0 for none. */
+	/** The index of the text that names the device, interrupt, peer or rule; 0 for none. */
 	uint32_t detail;
 	/** Its place among the path's waits: who was waiting for this. */
 	uint32_t wait;

@@ -152,6 +152,18 @@ static bool take_threads(struct wkl_decoder *index, struct wkl_graph_store *stor
 	return true;
 }
 
+static void take_rules(struct wkl_decoder *index, struct wkl_graph_store *store)
+{
+	struct wkl_graph *graph = &store->graph;
+
+	graph->rule_count = take(index, WKL_MAX_RULE_LAYERS);
+	index->bad |= !graph->rule_count;
+	for (size_t i = 0; i < graph->rule_count; i++) {
+		graph->rules[i].name = take(index, store->texts.all.count - 1);
+		graph->rules[i].kind = take(index, WKL_RULE_MARKERS);
+	}
+}
+
 static bool take_line(struct reader *reader, struct wkl_graph_part *part, uint32_t line)
 {
 	struct wkl_decoder *index = &reader->index;
@@ -204,7 +216,10 @@ static struct wkl_error *take_index(struct reader *reader, const struct wkl_file
 	take_facts(&reader->index, &store->graph);
 	WKL_TRY_ALLOC(take_texts(&reader->index, &store->texts) &&
 		      take_threads(&reader->index, store));
-	store->graph.layers = take(&reader->index, WKL_LINK_LAYERS | WKL_TIMELINES);
+	store->graph.layers =
+		take(&reader->index, WKL_LINK_LAYERS | WKL_TIMELINES | WKL_RULE_LAYERS);
+	if (store->graph.layers & WKL_RULE_LAYERS)
+		take_rules(&reader->index, store);
 	for (unsigned part = 0; part < WKL_PART_COUNT; part++) {
 		store->parts[part].seed = checksum;
 		if (store->graph.layers >> part & 1)
@@ -293,6 +308,11 @@ bool wkl_graph_absorb(struct wkl_graph *graph, struct wkl_graph *other)
 				return false;
 		}
 	}
+	for (size_t i = 0; i < other->rule_count; i++)
+		graph->rules[graph->rule_count++] = (struct wkl_graph_rule){
+			store->parts[WKL_RULE_PART].texts.items[other->rules[i].name],
+			other->rules[i].kind,
+		};
 	graph->layers |= other->layers;
 	return true;
 }

@@ -13,7 +13,8 @@
 #include "graph/varint.h"
 
 #define WKL_TIMELINE_PART WKL_LAYER_COUNT
-#define WKL_PART_COUNT (WKL_TIMELINE_PART + 1)
+#define WKL_RULE_PART WKL_FIRST_RULE_LAYER
+#define WKL_PART_COUNT (WKL_RULE_PART + 1)
 /** No record is longer, with the bytes that its last number touches. */
 #define WKL_RECORD_ROOM (1 + 9 * WKL_VARINT_ROOM)
 #define WKL_CHECKSUM_SIZE 8
@@ -82,6 +83,9 @@ struct wkl_graph_store {
 	struct wkl_graph_part parts[WKL_PART_COUNT];
 	/** By line; NULL until it is read. */
 	WKL_ARRAY(struct wkl_timeline_cursor *) cursors;
+	/** By receiver, then time; `has_causes` once a path has asked for them. */
+	WKL_ARRAY(struct wkl_cause) causes;
+	bool has_causes;
 	/** Holds the chunk that was last read from a file. */
 	uint8_t *buffer;
 };
@@ -89,6 +93,11 @@ struct wkl_graph_store {
 static inline struct wkl_graph_store *wkl_store_of(const struct wkl_graph *graph)
 {
 	return (struct wkl_graph_store *)graph;
+}
+
+static inline bool wkl_has_link_part(unsigned layers, unsigned part)
+{
+	return (layers & ~WKL_TIMELINES) >> part & 1;
 }
 
 struct wkl_graph_store *wkl_store_new(void);

@@ -111,6 +111,13 @@ static void put_index(struct buffer *index, const struct wkl_graph_store *store,
 	WKL_FOR_EACH (thread, &store->threads)
 		put_thread(index, thread, store->graph.start);
 	put_number(index, layers);
+	if (layers & WKL_RULE_LAYERS) {
+		put_number(index, store->graph.rule_count);
+		for (size_t i = 0; i < store->graph.rule_count; i++) {
+			put_number(index, store->graph.rules[i].name);
+			put_number(index, store->graph.rules[i].kind);
+		}
+	}
 	for (unsigned part = 0; part < WKL_PART_COUNT; part++)
 		if (layers >> part & 1)
 			put_directory(index, &store->parts[part], store->graph.start);

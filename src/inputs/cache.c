@@ -96,6 +96,13 @@ void wkl_cache_free(struct wkl_cache *cache)
 	g_free(cache);
 }
 
+void wkl_cache_add_rules(struct wkl_cache *cache, const struct wkl_rules *rules, unsigned layers)
+{
+	g_autofree char *digest = rules ? wkl_rules_digest(rules) : g_strdup("");
+
+	cache->key = XXH3_64bits_withSeed(digest, strlen(digest), cache->key + layers);
+}
+
 static char *file_name(uint64_t key, unsigned layer)
 {
 	return g_strdup_printf("%0*" PRIx64 "-%s.graph", KEY_LENGTH, key, wkl_layer_name(layer));
@@ -132,7 +139,7 @@ struct wkl_graph *wkl_cache_load(const struct wkl_cache *cache, unsigned layers)
 
 	if (!is_ours(cache->folder))
 		return NULL;
-	for (unsigned layer = 0; layer <= WKL_LAYER_COUNT; layer++) {
+	for (unsigned layer = 0; layer <= WKL_FIRST_RULE_LAYER; layer++) {
 		if (!(layers >> layer & 1))
 			continue;
 
@@ -215,7 +222,7 @@ struct wkl_error *wkl_cache_store(const struct wkl_cache *cache, struct wkl_grap
 		return wkl_error_new("it is larger than the cache's limit, which " LIMIT_VARIABLE
 				     " sets");
 	WKL_TRY(prepare_folder(cache->folder));
-	for (unsigned layer = 0; layer <= WKL_LAYER_COUNT && !error; layer++)
+	for (unsigned layer = 0; layer <= WKL_FIRST_RULE_LAYER && !error; layer++)
 		if (graph->layers >> layer & 1)
 			error = store_layer(cache, graph, layer);
 	trim(cache->limit);
@@ -226,7 +233,7 @@ static bool find_layer(const char *name, unsigned *layer)
 {
 	uint64_t key = g_ascii_strtoull(name, NULL, 16);
 
-	for (*layer = 0; *layer <= WKL_LAYER_COUNT; ++*layer) {
+	for (*layer = 0; *layer <= WKL_FIRST_RULE_LAYER; ++*layer) {
 		g_autofree char *expected = file_name(key, *layer);
 
 		if (!strcmp(name, expected))

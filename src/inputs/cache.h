@@ -25,6 +25,12 @@ struct wkl_error *wkl_cache_open(const char *path, const char *formats_from, enu
 void wkl_cache_free(struct wkl_cache *cache);
 WKL_DEFINE_AUTO(wkl_cache)
 
+/**
+ * Makes it the place of a graph with these @p rules, which may be NULL. Rules can show threads that
+ * the scheduler's events do not, so such a graph shares no file with another.
+ */
+void wkl_cache_add_rules(struct wkl_cache *cache, const struct wkl_rules *rules, unsigned layers);
+
 /** NULL unless all the layers are there and fit the trace. */
 struct wkl_graph *wkl_cache_load(const struct wkl_cache *cache, unsigned layers);
 /** Gives a graph that was built since the cache was opened its origin and stamp. */

@@ -1,5 +1,6 @@
 sources += files(
   'cache.c',
+  'ruled_graph.c',
   'selection.c',
   'stamp.c',
   'trace.c',

@@ -43,6 +43,11 @@ static struct wkl_object_words name_object(struct wkl_edges *edges, uint32_t obj
 						  wkl_edges_printf(edges, "CPU %u", number) };
 
 	const struct wkl_text *text = wkl_graph_text(edges->graph, number);
+
+	if (kind == WKL_OBJECT_NAMED)
+		return (struct wkl_object_words){ text,
+						  wkl_edges_printf(edges, "[%s]", text->bytes) };
+
 	const char *name = text->length ? text->bytes : "unknown";
 	const char *word = kind == WKL_OBJECT_DEVICE ? "device" : "irq";
 
@@ -140,7 +145,7 @@ const struct wkl_text *wkl_edges_label(struct wkl_edges *edges, const struct wkl
 	}
 	if (edge->label)
 		return wkl_graph_text(edges->graph, edge->label);
-	return edge->cpu == WKL_NO_ID
+	return edge->cpu == WKL_NO_ID || edge->layer >= WKL_FIRST_RULE_LAYER
 		       ? NULL
 		       : say(edges, edge->nested ? NESTED_ON_CPU : ON_CPU, edge->cpu);
 }

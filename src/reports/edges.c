@@ -29,7 +29,7 @@ struct wkl_error *wkl_edges_choose(struct wkl_edges *edges, struct wkl_graph *gr
 {
 	wkl_edges_clear(edges);
 	edges->graph = graph;
-	edges->layers = layers & WKL_LINK_LAYERS;
+	edges->layers = layers & ~WKL_TIMELINES;
 	return edges->run->selection.active ? mark_accepted(edges) : NULL;
 }
 
@@ -58,6 +58,9 @@ static bool passes_marks(const struct wkl_edges *edges, const struct wkl_link *e
 
 WKL_HOT bool is_kept(const struct wkl_edges *edges, const struct wkl_link *edge)
 {
+	if (edge->layer >= WKL_FIRST_RULE_LAYER &&
+	    edges->hidden_rules >> (edge->layer - WKL_FIRST_RULE_LAYER) & 1)
+		return false;
 	return edge->to_time <= edges->run->window.to &&
 	       (!edges->marks.count || passes_marks(edges, edge));
 }
@@ -138,7 +141,7 @@ static int compare_bundles(const void *a, const void *b)
 struct wkl_error *wkl_edges_bundle(const struct wkl_edges *edges, struct wkl_bundles *bundles)
 {
 	WKL_AUTO_CLEAR(wkl_edge_reader) struct wkl_edge_reader reader = wkl_edges_read(edges);
-	struct wkl_map places[WKL_LAYER_PATH + 1] = { 0 };
+	struct wkl_map places[WKL_MAX_LAYERS] = { 0 };
 	bool fits = true;
 
 	bundles->list.count = 0;

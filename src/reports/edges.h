@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "graph/path.h"
+#include "graph/rule_layers.h"
 #include "reports/with_graph.h"
 
 /**
@@ -21,6 +22,8 @@ struct wkl_edges {
 	struct wkl_graph *graph;
 	/** Bits of link layers. */
 	unsigned layers;
+	/** Bits, by place, of the rules whose links are left out. */
+	uint64_t hidden_rules;
 	struct wkl_path path;
 	/** By thread; empty if no edge is left out for its threads. */
 	WKL_ARRAY(uint8_t) marks;
@@ -28,7 +31,7 @@ struct wkl_edges {
 
 	/* The words so far. */
 	struct wkl_texts texts;
-	WKL_ARRAY(struct wkl_object_words) objects[WKL_OBJECT_DEVICE + 1];
+	WKL_ARRAY(struct wkl_object_words) objects[WKL_OBJECT_NAMED + 1];
 	struct wkl_map labels;
 	bool failed;
 };

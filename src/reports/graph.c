@@ -2,6 +2,7 @@
 
 #include "graph/file.h"
 #include "reports/edges.h"
+#include "reports/layer_choice.h"
 #include "reports/picture.h"
 
 #define ALL_LAYERS (WKL_LINK_LAYERS | WKL_TIMELINES)
@@ -39,26 +40,12 @@ static void analysis_clear(struct analysis *analysis)
 	g_clear_pointer(&analysis->saved, wkl_output_free);
 }
 
-static struct wkl_error *parse_layers(const struct graph_options *options, unsigned *layers)
+static struct wkl_error *parse_layers(const struct wkl_request *request, unsigned *layers)
 {
-	g_auto(GStrv) names = wkl_split_list(options->layers);
-	g_autofree char *known = wkl_layer_list(ALL_LAYERS);
+	const struct graph_options *options = request->options;
 
-	*layers = 0;
-	for (char **name = names; *name; name++) {
-		unsigned found = g_ascii_strcasecmp(g_strstrip(*name), "all") ? 0
-				 : options->save			      ? ALL_LAYERS
-									      : WKL_LINK_LAYERS;
-
-		for (unsigned layer = 0; layer <= WKL_LAYER_PATH; layer++)
-			found |= (unsigned)!g_ascii_strcasecmp(*name, wkl_layer_name(layer))
-				 << layer;
-		if (!found)
-			return wkl_error_usage("--layer '%s': choose among %s, or all", *name,
-					       known);
-		*layers |= found;
-	}
-	return NULL;
+	return wkl_layers_parse(request, options->layers,
+				options->save ? ALL_LAYERS : WKL_LINK_LAYERS, layers);
 }
 
 /* A layer needs one kind of event from each set. */
@@ -126,12 +113,15 @@ static struct wkl_error *walk_path(struct analysis *analysis, uint32_t index)
 
 static unsigned choose_layers(const struct analysis *analysis, const struct wkl_graph *graph)
 {
+	// Which of the rules' layers are shown is settled apart; a file gets them all.
 	if (analysis->named_layers)
-		return analysis->named_layers;
+		return analysis->named_layers | (graph->layers & WKL_RULE_LAYERS);
 	if (analysis->options->save)
 		return graph->layers;
+	if (analysis->run->rules)
+		return WKL_RULE_LAYERS;
 	// A saved graph may hold others than the default ones.
-	return graph->layers & DEFAULT_LAYERS ?: graph->layers & WKL_LINK_LAYERS ?: WKL_TIMELINES;
+	return graph->layers & DEFAULT_LAYERS ?: graph->layers & ~WKL_TIMELINES ?: WKL_TIMELINES;
 }
 
 /* Reads what the table will, so that damage shows before a row is written. */
@@ -151,14 +141,19 @@ static struct wkl_error *find_edges(void *context, struct wkl_graph *graph)
 	const struct graph_options *options = analysis->options;
 	struct wkl_run *run = analysis->run;
 	unsigned layers = choose_layers(analysis, graph);
+	uint64_t rules;
 	uint32_t thread;
 
+	WKL_TRY(wkl_layers_find_rules(graph, options->layers, &rules));
+	if (!rules && options->layers)
+		layers &= ~WKL_RULE_LAYERS;
 	if (layers & WKL_TIMELINES && !options->thread)
 		return wkl_error_usage(
 			"%s holds only the path layer; name its thread with --thread",
 			wkl_run_trace_name(run));
 	WKL_TRY(check_events(run, graph, layers));
 	WKL_TRY(wkl_edges_choose(&analysis->edges, graph, layers));
+	analysis->edges.hidden_rules = ~rules;
 	if (options->thread) {
 		WKL_TRY(wkl_run_find_thread(run, graph, options->thread, &thread));
 		WKL_TRY(wkl_edges_cut_to_hops(&analysis->edges, thread, MAX(options->hops, 1)));
@@ -197,8 +192,9 @@ enum column {
 
 static void name_layers(struct wkl_edges *edges, const struct wkl_text **names)
 {
-	for (unsigned layer = 0; layer <= WKL_LAYER_PATH; layer++)
-		names[layer] = wkl_edges_printf(edges, "%s", wkl_layer_name(layer));
+	for (unsigned layer = 0; layer < WKL_FIRST_RULE_LAYER + edges->graph->rule_count; layer++)
+		names[layer] =
+			wkl_edges_printf(edges, "%s", wkl_graph_layer_name(edges->graph, layer));
 }
 
 WKL_HOT void put_end(struct wkl_edges *edges, uint32_t object, union wkl_cell *name,
@@ -226,7 +222,7 @@ static struct wkl_error *write_edges(struct wkl_edges *edges, uint64_t most)
 		[CPU] = { "cpu", NULL, WKL_COLUMN_INTEGER },
 	};
 	WKL_AUTO_CLEAR(wkl_edge_reader) struct wkl_edge_reader reader = wkl_edges_read(edges);
-	const struct wkl_text *layers[WKL_LAYER_PATH + 1];
+	const struct wkl_text *layers[WKL_MAX_LAYERS];
 	struct wkl_sink *sink = edges->run->sink;
 
 	name_layers(edges, layers);
@@ -262,7 +258,7 @@ static struct wkl_error *write_bundles(struct wkl_edges *edges, const struct wkl
 		{ "from_comm", NULL, WKL_COLUMN_TEXT },
 		{ "to_comm", NULL, WKL_COLUMN_TEXT },
 	};
-	const struct wkl_text *layers[WKL_LAYER_PATH + 1];
+	const struct wkl_text *layers[WKL_MAX_LAYERS];
 	struct wkl_sink *sink = edges->run->sink;
 
 	name_layers(edges, layers);
@@ -311,7 +307,9 @@ static struct wkl_error *show_edges(void *context, struct wkl_graph *graph)
 static struct wkl_error *write_saved(void *context, struct wkl_graph *graph)
 {
 	struct analysis *analysis = context;
+	uint64_t rules;
 
+	WKL_TRY(wkl_layers_find_rules(graph, analysis->options->layers, &rules));
 	if (analysis->named_layers)
 		WKL_TRY(check_events(analysis->run, graph, analysis->named_layers));
 	// The file may go to other people, who need not learn where the trace was kept.
@@ -337,11 +335,13 @@ static struct wkl_error *run_graph(struct wkl_run *run)
 	const struct graph_options *options = run->request->options;
 	WKL_AUTO_CLEAR(analysis) struct analysis analysis = { run, options, .edges.run = run };
 
-	WKL_TRY(parse_layers(options, &analysis.named_layers));
+	WKL_TRY(parse_layers(run->request, &analysis.named_layers));
 
-	unsigned layers =
-		analysis.named_layers
-			?: (options->save ? ALL_LAYERS : DEFAULT_LAYERS) | WKL_ANY_SAVED_LAYERS;
+	unsigned layers = analysis.named_layers
+				  ?: (options->save ? ALL_LAYERS
+				      : run->rules  ? WKL_RULE_LAYERS
+						    : DEFAULT_LAYERS) |
+					     WKL_ANY_SAVED_LAYERS;
 
 	if (!options->save)
 		return wkl_run_with_graph(run, layers, find_edges, show_edges, &analysis);
@@ -373,7 +373,7 @@ static struct wkl_error *check_graph(const struct wkl_request *request)
 	const struct graph_options *options = request->options;
 	unsigned layers;
 
-	WKL_TRY(parse_layers(options, &layers));
+	WKL_TRY(parse_layers(request, &layers));
 	if (options->save)
 		return check_saving(request);
 	if (!options->thread && layers & WKL_TIMELINES)
@@ -397,8 +397,9 @@ static struct wkl_error *check_graph(const struct wkl_request *request)
 
 static const struct wkl_option graph_options[] = {
 	{ "layer", WKL_OPTION_LIST, OPTION(layers), "LAYERS",
-	  "any of switch, wakeup, fork, migration, irq, block, net and path, separated by commas, "
-	  "or all (default: wakeup,fork)",
+	  "any of switch, wakeup, fork, migration, irq, block, net, path, markers and a rule's "
+	  "name, separated by commas, "
+	  "or all (default: the rules' layers, or without rules wakeup,fork)",
 	  'l' },
 	{ "thread", WKL_OPTION_TEXT, OPTION(thread), "TASK",
 	  "only the edges around this thread, which is also the one for the path layer", 't' },
@@ -424,6 +425,7 @@ const struct wkl_report wkl_graph_report = {
 	.defaults = &(const struct graph_options){ .hops = WKL_NOT_GIVEN, .walk = WKL_NOT_GIVEN },
 	.options_size = sizeof(struct graph_options),
 	.can_be_narrowed = true,
+	.takes_rules = true,
 	.draws = true,
 	.needs = WKL_SWITCH_KINDS,
 	.check = check_graph,

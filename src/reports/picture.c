@@ -31,7 +31,8 @@ static const struct wkl_text *caption_edge(struct wkl_edges *edges, const struct
 	bool names_layer =
 		!label || (edge->layer != WKL_LAYER_PATH && edge->layer != WKL_LAYER_FORK);
 
-	return wkl_edges_printf(edges, "%s%s%s%s%s", names_layer ? wkl_layer_name(edge->layer) : "",
+	return wkl_edges_printf(edges, "%s%s%s%s%s",
+				names_layer ? wkl_graph_layer_name(edges->graph, edge->layer) : "",
 				names_layer && label ? ", " : "", label ? label->bytes : "",
 				duration ? ", " : "",
 				duration ? wkl_duration_words(duration).text : "");
@@ -77,7 +78,8 @@ static struct wkl_error *add_bundles(struct wkl_picture *picture, struct wkl_edg
 	WKL_FOR_EACH (bundle, &bundles->list) {
 		const struct wkl_text *caption = wkl_edges_printf(
 			edges, "%" PRId64 " \u00d7 %s%s%s", bundle->count,
-			wkl_layer_name(bundle->layer), bundle->total ? ", " : "",
+			wkl_graph_layer_name(edges->graph, bundle->layer),
+			bundle->total ? ", " : "",
 			bundle->total ? wkl_duration_words(bundle->total).text : "");
 
 		WKL_TRY_ALLOC(wkl_array_append(&picture->arrows,
@@ -147,7 +149,7 @@ static const struct wkl_text *make_title(const struct wkl_picture *picture, stru
 	unsigned drawn = 0;
 
 	WKL_FOR_EACH (arrow, &picture->arrows)
-		drawn |= 1U << arrow->layer;
+		drawn |= 1U << MIN(arrow->layer, WKL_FIRST_RULE_LAYER);
 
 	g_autofree char *layers = wkl_layer_list(drawn);
 

@@ -23,7 +23,7 @@ struct wkl_arrow {
 	int64_t duration, count;
 	/** The whole caption. */
 	const struct wkl_text *caption;
-	/** enum wkl_layer, or WKL_LAYER_COUNT for the path. */
+	/** enum wkl_layer, WKL_LAYER_COUNT for the path, or a rule's. */
 	uint8_t layer;
 	/** A segment of the path in which its thread does not run. */
 	bool waits;

@@ -38,10 +38,11 @@ const struct wkl_option wkl_rule_options[] = {
 	{ 0 },
 };
 
-const struct wkl_report *const wkl_reports[] = { &wkl_info_report,  &wkl_dump_report,
-						 &wkl_tasks_report, &wkl_latency_report,
-						 &wkl_why_report,   &wkl_graph_report,
-						 &wkl_cache_report, NULL };
+const struct wkl_report *const wkl_reports[] = {
+	&wkl_info_report,    &wkl_dump_report,	&wkl_tasks_report,
+	&wkl_latency_report, &wkl_why_report,	&wkl_graph_report,
+	&wkl_spans_report,   &wkl_cache_report, NULL
+};
 
 static void remark(const struct wkl_run *run, enum wkl_remark kind, const char *sentence)
 {
@@ -84,16 +85,22 @@ char *wkl_run_quoted_path(const struct wkl_run *run)
 	return g_strdup(path);
 }
 
+static struct wkl_error *check_against(const char *output, const char *input)
+{
+	if (output && strcmp(output, "-") != 0 && input && wkl_output_would_replace(output, input))
+		return wkl_error_usage("%s: writing it would replace an input; choose another name",
+				       output);
+	return NULL;
+}
+
 struct wkl_error *wkl_request_check_output(const struct wkl_request *request, const char *path)
 {
-	const char *inputs[] = { request->path, request->common.formats_from };
+	g_auto(GStrv) rule_files = g_strsplit(request->common.rule_files ?: "", "\n", 0);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(inputs); i++)
-		if (path && strcmp(path, "-") != 0 && inputs[i] &&
-		    wkl_output_would_replace(path, inputs[i]))
-			return wkl_error_usage(
-				"%s: writing it would replace an input; choose another name", path);
-	return NULL;
+	for (char **file = rule_files; *file; file++)
+		WKL_TRY(check_against(path, *file));
+	return check_against(path, request->path)
+		       ?: check_against(path, request->common.formats_from);
 }
 
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, int64_t start, int64_t end)
@@ -121,7 +128,7 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 	const struct wkl_source *source = run->trace->source;
 	uint64_t kinds = run->trace->survey.kinds;
 
-	if (run->report->needs && !(kinds & run->report->needs)) {
+	if (run->report->needs && !run->needs_nothing && !(kinds & run->report->needs)) {
 		if (source->missing_formats)
 			return wkl_error_new("%s: %s%s%s", source->path, source->damage ?: "",
 					     source->damage ? ", and " : "",

@@ -80,6 +80,8 @@ struct wkl_run {
 	struct wkl_selection selection;
 	/** NULL if none were given. */
 	const struct wkl_rules *rules;
+	/** This run can do without the report's `needs`. */
+	bool needs_nothing;
 	/** These two are set by wkl_run_open(). */
 	struct wkl_trace *trace;
 	struct wkl_window window;
@@ -92,7 +94,7 @@ struct wkl_run {
 /** All reports, ending with NULL. */
 extern const struct wkl_report *const wkl_reports[];
 extern const struct wkl_report wkl_info_report, wkl_dump_report, wkl_tasks_report, wkl_cache_report,
-	wkl_graph_report, wkl_latency_report, wkl_why_report;
+	wkl_graph_report, wkl_latency_report, wkl_why_report, wkl_spans_report;
 
 struct wkl_error *wkl_report_run(const struct wkl_report *report,
 				 const struct wkl_request *request);

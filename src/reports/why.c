@@ -16,7 +16,7 @@ static const struct wkl_stay *stay_before(void *graph, int cpu, int64_t time)
 	return wkl_graph_stay_before(graph, cpu, time);
 }
 
-static struct wkl_error *find_details(struct wkl_why *why)
+struct wkl_error *wkl_why_find_details(struct wkl_why *why)
 {
 	WKL_AUTO_CLEAR(wkl_holder_finder)
 	struct wkl_holder_finder finder = { stay_before, why->graph };
@@ -76,7 +76,7 @@ static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
 	WKL_TRY(wkl_path_walk(graph, why->thread, why->from, why->to, why->walk, &why->path));
 	if (options->serial)
 		wkl_why_measure_busy(why);
-	return options->serial || options->tree ? NULL : find_details(why);
+	return options->serial || options->tree ? NULL : wkl_why_find_details(why);
 }
 
 /* Each distinct detail is put into words once. */
@@ -174,12 +174,24 @@ static struct wkl_error *run_why(struct wkl_run *run)
 {
 	const struct wkl_why_options *options = run->request->options;
 
-	if (!options->thread)
+	if (!options->thread && !options->span)
 		return wkl_why_rank(run);
 
 	WKL_AUTO_CLEAR(wkl_why) struct wkl_why why = { run, options };
 
+	if (options->span)
+		return wkl_why_explain_span(&why);
 	return wkl_run_with_graph(run, WKL_TIMELINES, find_path, show_path, &why);
+}
+
+static struct wkl_error *check_span(const struct wkl_why_options *options)
+{
+	size_t count;
+
+	if (options->thread || options->segments || options->tree || options->serial)
+		return wkl_error_usage("--span compares many paths; --thread, --segments, --tree "
+				       "and --serial are about one");
+	return wkl_why_count_slowest(options->slowest, 0, &count);
 }
 
 static struct wkl_error *check_why(const struct wkl_request *request)
@@ -188,6 +200,12 @@ static struct wkl_error *check_why(const struct wkl_request *request)
 	const struct wkl_selection_options *selection = &request->common.selection;
 	int tables = options->segments + options->tree + options->serial;
 
+	if (options->span)
+		return check_span(options);
+	if (options->slowest)
+		return wkl_error_usage("--slowest chooses among spans; name them with --span");
+	if (!options->thread && (request->common.rule_files || request->common.rule_text))
+		return wkl_error_usage("rules are followed along a path; give --thread or --span");
 	if (tables > 1)
 		return wkl_error_usage("give only one of --segments, --tree and --serial");
 	if (!options->thread && (tables || options->walk != WKL_NOT_GIVEN))
@@ -208,6 +226,10 @@ static struct wkl_error *check_why(const struct wkl_request *request)
 static const struct wkl_option why_options[] = {
 	{ "thread", WKL_OPTION_TEXT, OPTION(thread), "TASK",
 	  "explain this thread: a TID, TID#N for a reused one, a PID, a name or a glob", 't' },
+	{ "span", WKL_OPTION_TEXT, OPTION(span), "NAME",
+	  "explain what the slowest spans of this name spend more time on than typical ones" },
+	{ "slowest", WKL_OPTION_TEXT, OPTION(slowest), "N|P%",
+	  "how many spans are the slowest (default: 1%)" },
 	{ "walk", WKL_OPTION_CHOICE, OPTION(walk), "wait|last",
 	  "explain each wait by what its waker did meanwhile, or follow the last waker all the way "
 	  "back (default: wait, but last for a parent that reaps children)" },
@@ -227,11 +249,13 @@ const struct wkl_report wkl_why_report = {
 	.summary = "a thread's critical path, or what holds the others up",
 	.description = "With --thread, follows each of that thread's waits to its cause, over its "
 		       "life or the time limit. "
-		       "Without, ranks the threads and devices that others wait for most.",
+		       "With --span, explains the slowest requests. With neither, ranks the "
+		       "threads and devices that others wait for most.",
 	.options = why_options,
 	.defaults = &(const struct wkl_why_options){ .walk = WKL_NOT_GIVEN, .top = WKL_NOT_GIVEN },
 	.options_size = sizeof(struct wkl_why_options),
 	.can_be_narrowed = true,
+	.takes_rules = true,
 	.needs = WKL_SWITCH_KINDS,
 	.check = check_why,
 	.run = run_why,

@@ -2,7 +2,8 @@
  * @file
  * What the parts of `wakeline why` share: why.c finds the path and lists its segments,
  * why_verdict.c sums it up in words, why_shape.c gives its tree and its serial stretches, and
- * why_ranking.c serves the command without a thread. why_words.c has the wording that they share.
+ * why_ranking.c serves the command without a thread, as why_span.c does with --span. why_words.c
+ * has the wording that they share.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ enum wkl_why_by {
 };
 
 struct wkl_why_options {
-	const char *thread;
+	const char *thread, *span, *slowest;
 	/** enum wkl_walk, or WKL_NOT_GIVEN */
 	int walk;
 	/** enum wkl_why_by */
@@ -71,6 +72,8 @@ const char *wkl_why_activity(enum wkl_path_state state);
 uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread);
 /** The thread whose name stands for the row that @p thread is in. */
 uint32_t wkl_why_group_face(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread);
+/** What people see of the row that @p thread is the face of. */
+struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread);
 /** Fills three cells, the pid, tid and comm, with those that the row's threads have in common. */
 void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
 			   uint32_t face);
@@ -81,6 +84,8 @@ void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, cons
 /** The command for another look: "wakeline why PATH --time-limit ..". A new string. */
 char *wkl_why_command(const struct wkl_run *run);
 
+/** Sets `details` for the path. */
+struct wkl_error *wkl_why_find_details(struct wkl_why *why);
 struct wkl_error *wkl_why_write_verdict(struct wkl_why *why);
 
 /** The time in each of the path's waits, with those below it. The caller frees it. NULL: no memory.
@@ -91,6 +96,10 @@ void wkl_why_measure_busy(struct wkl_why *why);
 struct wkl_error *wkl_why_write_serial(struct wkl_why *why);
 
 struct wkl_error *wkl_why_rank(struct wkl_run *run);
+
+/** How many of @p spans `--slowest` means; @p text may be NULL. */
+struct wkl_error *wkl_why_count_slowest(const char *text, size_t spans, size_t *count);
+struct wkl_error *wkl_why_explain_span(struct wkl_why *why);
 
 static inline double wkl_percent(int64_t part, int64_t whole)
 {

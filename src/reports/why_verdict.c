@@ -68,7 +68,7 @@ static bool add_cause(struct summary *summary, const struct wkl_segment *segment
 		      const struct wkl_detail *detail)
 {
 	uint32_t group_place = summary->group_of[segment->thread];
-	uint64_t key = (uint64_t)group_place << 34 | (uint64_t)segment->state << 31 |
+	uint64_t key = (uint64_t)group_place << 35 | (uint64_t)segment->state << 31 |
 		       (uint64_t)detail->hold_kind << WKL_OBJECT_BITS | detail->subject;
 	uint32_t place = wkl_map_get(&summary->causes_by_key, key),
 		 *best = &summary->groups.items[group_place - 1].causes[segment->state];
@@ -162,22 +162,6 @@ static char *describe_row(const struct summary *summary, const struct group *gro
 	return g_strdup_printf("%s (%.0f%% of this)", words, share);
 }
 
-static struct wkl_who group_words(const struct summary *summary, const struct group *group)
-{
-	struct wkl_graph *graph = summary->why->graph;
-	const struct wkl_graph_thread *face = &graph->threads[group->face];
-	const struct wkl_text *name = wkl_graph_text(graph, face->name);
-	enum wkl_why_by by = summary->why->options->by;
-	struct wkl_who who = wkl_who(graph, group->face);
-
-	if (by >= WKL_WHY_BY_COMM && name)
-		g_snprintf(who.text, sizeof(who.text), "%.80s", name->bytes);
-	if (by == WKL_WHY_BY_PROCESS && face->pid != WKL_NO_ID)
-		g_snprintf(who.text, sizeof(who.text), "%.80s (process %d)",
-			   name ? name->bytes : "", face->pid);
-	return who;
-}
-
 /* "sleeping on a timer (hrtimer)", as a new string. */
 static char *activity_words(const struct summary *summary, const struct group *group,
 			    enum wkl_path_state state)
@@ -237,7 +221,8 @@ static void say_verdict(const struct summary *summary)
 			words, " %s (%.0f%%)%s went to waiting for %s, which was %s%s.",
 			wkl_duration_words(other->total).text,
 			wkl_percent(other->total, summary->window),
-			other->total * 2 < by_others ? "," : "", group_words(summary, other).text,
+			other->total * 2 < by_others ? "," : "",
+			wkl_why_group_words(why, other->face).text,
 			wkl_percent(other->states[state], other->total) < NEARLY_ALL ? "mostly "
 										     : "",
 			activity);
@@ -348,8 +333,9 @@ static struct wkl_error *add_row(const struct summary *summary, const struct gro
 	row[SHARE].real = wkl_percent(group->states[state], summary->window);
 	row[TIME].integer = group->states[state];
 	wkl_why_fill_identity(row + PID, why->graph, why->options->by, group->face);
-	WKL_TRY_ALLOC(row[WHO].text = wkl_text_new(&why->texts.arena,
-						   group_words(summary, group).text, SIZE_MAX));
+	WKL_TRY_ALLOC(row[WHO].text =
+			      wkl_text_new(&why->texts.arena,
+					   wkl_why_group_words(why, group->face).text, SIZE_MAX));
 	WKL_TRY_ALLOC(row[STATE].text = wkl_text_new(&why->texts.arena, wkl_path_state_name(state),
 						     SIZE_MAX));
 	WKL_TRY_ALLOC(!detail ||

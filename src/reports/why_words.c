@@ -49,6 +49,7 @@ const char *wkl_why_activity(enum wkl_path_state state)
 		[WKL_PATH_NETWORK] = "waiting for the network",
 		[WKL_PATH_INTERRUPT] = "waiting for an interrupt",
 		[WKL_PATH_BLOCKED] = "asleep, with no waker in the trace",
+		[WKL_PATH_QUEUED] = "behind on a queue",
 	};
 
 	return activities[state];
@@ -76,6 +77,21 @@ uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, ui
 	if (by == WKL_WHY_BY_PROCESS && graph->threads[thread].pid != WKL_NO_ID)
 		return UINT64_C(1) << 32 | (uint32_t)graph->threads[thread].pid;
 	return thread;
+}
+
+struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread)
+{
+	const struct wkl_graph_thread *face = &why->graph->threads[thread];
+	const struct wkl_text *name = wkl_graph_text(why->graph, face->name);
+	enum wkl_why_by by = why->options->by;
+	struct wkl_who who = wkl_who(why->graph, thread);
+
+	if (by >= WKL_WHY_BY_COMM && name)
+		g_snprintf(who.text, sizeof(who.text), "%.80s", name->bytes);
+	if (by == WKL_WHY_BY_PROCESS && face->pid != WKL_NO_ID)
+		g_snprintf(who.text, sizeof(who.text), "%.80s (process %d)",
+			   name ? name->bytes : "", face->pid);
+	return who;
 }
 
 void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,

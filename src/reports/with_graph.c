@@ -3,6 +3,7 @@
 #include "graph/build.h"
 #include "graph/file.h"
 #include "inputs/cache.h"
+#include "inputs/ruled_graph.h"
 #include "readers/spool.h"
 
 #include <sys/stat.h>
@@ -44,6 +45,13 @@ static struct wkl_error *check_saved(const struct session *session, bool any_lay
 	g_autofree char *held = wkl_layer_list(session->graph->layers);
 	g_autofree char *absent = wkl_layer_list(session->layers & ~session->graph->layers);
 
+	if (session->run->rules)
+		return wkl_error_new("a saved graph has no events for rules to match; give the "
+				     "rules to 'wakeline graph --save', which keeps their layers");
+	if (session->layers & ~session->graph->layers & WKL_RULE_LAYERS)
+		return wkl_error_new("this saved graph has no layers of rules or markers; save it "
+				     "again from its trace, "
+				     "with --rules, or with --layer all,markers");
 	if (*absent && !any_layers_do)
 		return wkl_error_new("this saved graph lacks %s, and holds only %s; save it again "
 				     "from its trace, without --layer",
@@ -107,7 +115,11 @@ static struct wkl_error *replay(struct session *session)
 	struct wkl_graph_builder *builder =
 		wkl_graph_builder_new(trace->source, &trace->survey, session->layers);
 
-	WKL_TRY(wkl_trace_replay(trace, &options, wkl_graph_builder_take, builder, &model));
+	if (session->layers & WKL_RULE_LAYERS)
+		WKL_TRY(wkl_trace_replay_rules(trace, &options, session->run->rules, builder,
+					       session->notes, &model));
+	else
+		WKL_TRY(wkl_trace_replay(trace, &options, wkl_graph_builder_take, builder, &model));
 	return wkl_graph_builder_finish(builder, model, &session->graph);
 }
 
@@ -145,6 +157,8 @@ static struct wkl_error *obtain(struct session *session, unsigned wishes)
 	if (!session->saved && !(wishes & WKL_FOR_SAVING))
 		WKL_TRY(wkl_cache_open(request->path, request->common.formats_from,
 				       request->common.cache, &session->cache));
+	if (session->cache && session->layers & WKL_RULE_LAYERS)
+		wkl_cache_add_rules(session->cache, session->run->rules, session->layers);
 	if (session->cache)
 		session->graph = wkl_cache_load(session->cache, session->layers);
 	// Opening the trace gives the error for what it lacks.
@@ -197,10 +211,12 @@ wkl_run_with_graph(struct wkl_run *run, unsigned layers,
 {
 	WKL_AUTO_CLEAR(session)
 	struct session session = { .run = run,
-				   .layers = layers & (WKL_LINK_LAYERS | WKL_TIMELINES),
+				   .layers = (layers & (WKL_ANY_SAVED_LAYERS - 1)) |
+					     (run->rules ? WKL_RULE_LAYERS : 0),
 				   .notes = g_ptr_array_new_with_free_func(g_free) };
 
 	run->held_notes = session.notes;
+	run->needs_nothing = session.layers == WKL_RULE_LAYERS;
 
 	struct wkl_error *error = obtain(&session, layers) ?: attempt(&session, compute, context);
 

@@ -9,12 +9,13 @@
 #include "reports/report.h"
 
 /** With the layers: any that a saved graph holds will do. */
-#define WKL_ANY_SAVED_LAYERS (WKL_TIMELINES << 1)
+#define WKL_ANY_SAVED_LAYERS (WKL_RULE_LAYERS << 1)
 /** With the layers: they will be written to one file, so they cannot come from the cache's. */
-#define WKL_FOR_SAVING (WKL_TIMELINES << 2)
+#define WKL_FOR_SAVING (WKL_RULE_LAYERS << 2)
 
 /**
  * Gets a graph with @p layers: the saved one that the user named, the cached one or a new one.
+ * The run's rules add WKL_RULE_LAYERS to those.
  * Sets the run's window, and calls @p compute and then @p show. The run has no `trace`.
  *
  * If a cached graph turns out damaged, it is built again and @p compute is called a second time. So

@@ -87,6 +87,7 @@ struct wkl_engine {
 	const struct wkl_source *source;
 	struct wkl_model *model;
 	unsigned flags;
+	bool has_switches;
 	WKL_ARRAY(struct wkl_bound_type) types;
 	WKL_ARRAY(struct wkl_rule_state) states;
 	size_t pending_memory;

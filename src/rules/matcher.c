@@ -460,6 +460,16 @@ WKL_HOT void take_event(struct wkl_engine *engine, const struct wkl_bound_type *
 	}
 }
 
+WKL_HOT void find_thread(struct wkl_engine *engine, const struct wkl_event *event)
+{
+	engine->has_thread = wkl_model_find_subject(engine->model, event, &engine->thread);
+	// A program's own tids are all there is, and cannot clash with the scheduler's.
+	if (G_UNLIKELY(!engine->has_thread) && !engine->has_switches && event->tid > 0) {
+		engine->thread = wkl_model_find_thread(engine->model, event, event->tid);
+		engine->has_thread = true;
+	}
+}
+
 static void take_loss(struct wkl_engine *engine, const struct wkl_loss *loss)
 {
 	if (loss->kind == WKL_LOSS_DROPPED || loss->kind == WKL_LOSS_DAMAGED)
@@ -489,7 +499,7 @@ struct wkl_error *wkl_matcher_step(struct wkl_matcher *matcher,
 		if (stepped < i)
 			WKL_TRY(wkl_model_step(engine->model, events + stepped, i - stepped));
 		stepped = i;
-		engine->has_thread = wkl_model_find_subject(engine->model, event, &engine->thread);
+		find_thread(engine, event);
 		if (type->after_step)
 			WKL_TRY(wkl_model_step(engine->model, events + stepped++, 1));
 		take_event(engine, type);
@@ -512,6 +522,7 @@ struct wkl_error *wkl_matcher_new(const struct wkl_rules *rules, struct wkl_sour
 	engine->source = source;
 	engine->model = model;
 	engine->flags = flags;
+	engine->has_switches = wkl_recorded_kinds(source) & WKL_SWITCH_KINDS;
 	engine->lost_until = INT64_MIN;
 	engine->scratch = g_string_new(NULL);
 	engine->groups = pcre2_match_data_create(2 * WKL_CAPTURE_SLOTS, NULL);

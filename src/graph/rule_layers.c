@@ -1,0 +1,160 @@
+#include "graph/rule_layers.h"
+
+#include "graph/store.h"
+
+/* How far a link is moved to its place here. The builder sorts the few that must go further. */
+#define REACH 256
+
+static struct wkl_error *check_name(const struct wkl_rule_word *title)
+{
+	bool taken = !g_ascii_strcasecmp(title->name, "all") ||
+		     !g_ascii_strcasecmp(title->name, WKL_MARKERS_LAYER);
+
+	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++)
+		taken |= !g_ascii_strcasecmp(title->name, wkl_layer_name(layer));
+	if (!taken)
+		return NULL;
+	return wkl_rule_error(title->place,
+			      "'%s' is the name of a built-in layer; name the rule something else, "
+			      "as in 'layer my-%s: ...'",
+			      title->name, title->name);
+}
+
+struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struct wkl_rules *rules,
+				       struct wkl_model *model)
+{
+	struct wkl_graph *graph = wkl_graph_builder_graph(links->builder);
+	size_t count = rules ? rules->list.count : 0;
+
+	for (size_t i = 0; i <= count; i++) {
+		const struct wkl_rule *rule = i < count ? &rules->list.items[i] : NULL;
+		const struct wkl_text *name = wkl_texts_intern(
+			&model->texts, rule ? rule->title.name : WKL_MARKERS_LAYER, SIZE_MAX);
+
+		WKL_TRY_ALLOC(name);
+		if (rule)
+			WKL_TRY(check_name(&rule->title));
+		graph->rules[graph->rule_count++] =
+			(struct wkl_graph_rule){ name->index,
+						 rule ? rule->kind : WKL_RULE_MARKERS };
+	}
+	return NULL;
+}
+
+struct wkl_error *wkl_rule_links_take(struct wkl_rule_links *links, struct wkl_matcher *matcher,
+				      bool last)
+{
+	WKL_TRY_ALLOC(
+		wkl_array_reserve(&links->held, links->held.count + matcher->matches.count + 1));
+
+	struct wkl_link *held = links->held.items;
+
+	WKL_FOR_EACH (match, &matcher->matches) {
+		size_t place = links->held.count++, nearest = place - MIN(place, REACH);
+		int64_t time = match->from.time;
+
+		if (!nearest || held[nearest - 1].from_time <= time)
+			for (; place > nearest && held[place - 1].from_time > time; place--)
+				held[place] = held[place - 1];
+		held[place] = (struct wkl_link){
+			time,
+			MAX(match->to.time, time),
+			match->from.object,
+			match->to.object,
+			match->label,
+			match->to.cpu,
+			WKL_FIRST_RULE_LAYER + match->rule,
+		};
+	}
+	matcher->matches.count = 0;
+	if (!last && links->held.count < (size_t)8 * REACH)
+		return NULL;
+
+	size_t kept = last ? 0 : REACH, given = links->held.count - kept;
+
+	WKL_TRY_ALLOC(wkl_graph_builder_add_links(links->builder, held, given));
+	memmove(held, held + given, kept * sizeof(*held));
+	links->held.count = kept;
+	return NULL;
+}
+
+void wkl_rule_links_clear(struct wkl_rule_links *links)
+{
+	wkl_array_clear(&links->held);
+}
+
+uint64_t wkl_graph_rules_of_kind(const struct wkl_graph *graph, enum wkl_rule_kind kind)
+{
+	uint64_t rules = 0;
+
+	for (size_t i = 0; i < graph->rule_count; i++)
+		rules |= (uint64_t)(graph->rules[i].kind == kind) << i;
+	return rules;
+}
+
+const char *wkl_graph_layer_name(struct wkl_graph *graph, unsigned layer)
+{
+	return layer < WKL_FIRST_RULE_LAYER
+		       ? wkl_layer_name(layer)
+		       : wkl_graph_text(graph, graph->rules[layer - WKL_FIRST_RULE_LAYER].name)
+				 ->bytes;
+}
+
+/* Of two that arrive together, the one that was sent last is what the receiver waited for. */
+static int compare_causes(const void *a, const void *b)
+{
+	const struct wkl_cause *x = a, *y = b;
+
+	return WKL_COMPARE(x->receiver, y->receiver)
+		       ?: WKL_COMPARE(x->received, y->received)
+		       ?: WKL_COMPARE(x->sent, y->sent)
+		       ?: WKL_COMPARE(x->sender, y->sender) ?: WKL_COMPARE(x->name, y->name);
+}
+
+static void index_causes(struct wkl_graph_store *store)
+{
+	struct wkl_graph *graph = &store->graph;
+	uint64_t rules = wkl_graph_rules_of_kind(graph, WKL_RULE_CAUSE);
+	WKL_AUTO(wkl_link_reader)
+	struct wkl_link_reader *reader =
+		wkl_link_reader_new(graph, rules ? WKL_RULE_LAYERS : 0, WKL_NO_TIME);
+
+	store->has_causes = true;
+	for (const struct wkl_link *link; (link = wkl_link_reader_next(reader));) {
+		unsigned rule = link->layer - WKL_FIRST_RULE_LAYER;
+		struct wkl_cause cause = {
+			link->from_time,
+			link->to_time,
+			wkl_object_kind(link->from) == WKL_OBJECT_THREAD ? link->from : WKL_IDLE,
+			link->to,
+			graph->rules[rule].name,
+		};
+
+		if (rules >> rule & 1 && !wkl_array_append(&store->causes, cause))
+			graph->out_of_memory = true;
+	}
+	wkl_array_sort(&store->causes, compare_causes);
+}
+
+const struct wkl_cause *wkl_graph_cause_until(struct wkl_graph *graph, uint32_t thread,
+					      int64_t time)
+{
+	struct wkl_graph_store *store = wkl_store_of(graph);
+
+	if (!store->has_causes)
+		index_causes(store);
+
+	const struct wkl_cause *causes = store->causes.items;
+	size_t low = 0, high = store->causes.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (causes[middle].receiver < thread ||
+		    (causes[middle].receiver == thread && causes[middle].received <= time))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && causes[low - 1].receiver == thread ? &causes[low - 1] : NULL;
+}

@@ -1,0 +1,43 @@
+/**
+ * @file
+ * The layers that the user's rules add to a graph. They share one part of it, WKL_RULE_LAYERS; a
+ * link's `layer` is WKL_FIRST_RULE_LAYER plus its rule's place.
+ */
+#pragma once
+
+#include "graph/build.h"
+#include "rules/matcher.h"
+
+/** Turns matches into a builder's links. Set `builder`, and zero the rest. */
+struct wkl_rule_links {
+	struct wkl_graph_builder *builder;
+	/** Matches come as they end, and links are stored as they start. This sorts most of them.
+	 */
+	WKL_ARRAY(struct wkl_link) held;
+};
+
+/** Names the layers: one for each of @p rules, which may be NULL, and a last for markers. */
+struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struct wkl_rules *rules,
+				       struct wkl_model *model);
+/** Takes the matcher's matches. With @p last, it holds none back. */
+struct wkl_error *wkl_rule_links_take(struct wkl_rule_links *links, struct wkl_matcher *matcher,
+				      bool last);
+void wkl_rule_links_clear(struct wkl_rule_links *links);
+
+/** A link of a cause rule. */
+struct wkl_cause {
+	int64_t sent, received;
+	/** The sender is WKL_IDLE if it is no thread. */
+	uint32_t sender, receiver;
+	/** The index of the text that names the rule. */
+	uint32_t name;
+};
+
+/** The last that @p thread received at @p time or before, or NULL. It lives as long as the graph.
+ */
+const struct wkl_cause *wkl_graph_cause_until(struct wkl_graph *graph, uint32_t thread,
+					      int64_t time);
+/** Bits, by place, of the rules of one kind. */
+uint64_t wkl_graph_rules_of_kind(const struct wkl_graph *graph, enum wkl_rule_kind kind);
+/** Of any layer, a rule's included. */
+const char *wkl_graph_layer_name(struct wkl_graph *graph, unsigned layer);

@@ -77,11 +77,16 @@ const struct wkl_cpu_extent *wkl_extent_of(const struct wkl_machine *machine, in
 		       : NULL;
 }
 
+bool wkl_is_silent(const struct wkl_machine *machine, int cpu)
+{
+	return cpu >= 0 && machine->source->cpus.count && !wkl_extent_of(machine, cpu);
+}
+
 bool wkl_starts_after(const struct wkl_machine *machine, int cpu, int64_t time)
 {
 	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, cpu);
 
-	return extent && extent->first > time;
+	return extent ? extent->first > time : wkl_is_silent(machine, cpu);
 }
 
 void wkl_thread_change(struct wkl_machine *machine, uint32_t index, enum wkl_state state,

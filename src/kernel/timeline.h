@@ -102,8 +102,9 @@ WKL_HOT void wkl_doubt(struct wkl_machine *machine, uint32_t index, int cpu, int
 
 /** NULL if the CPU has no events. */
 const struct wkl_cpu_extent *wkl_extent_of(const struct wkl_machine *machine, int cpu);
-/** Whether the CPU's events begin after @p time, so that it may not have been recorded until then.
- */
+/** Whether the CPU has no events although others do, so that it may not have been recorded. */
+bool wkl_is_silent(const struct wkl_machine *machine, int cpu);
+/** Whether the CPU's events begin after @p time or never, so that it may not have been recorded. */
 bool wkl_starts_after(const struct wkl_machine *machine, int cpu, int64_t time);
 
 /** Ends the thread's interval now and begins one in @p state. */

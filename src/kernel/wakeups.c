@@ -59,7 +59,7 @@ static void check_history(struct wkl_machine *machine, uint32_t index, int targe
 	    (moved || !wkl_starts_after(machine, target, machine->now - 1)))
 		wkl_forget(machine, index);
 	// Where switches in are missing, the waking before this one may have ended a sleep.
-	if ((rewoken && machine->per_task) ||
+	if ((rewoken && (machine->per_task || wkl_is_silent(machine, thread->cpu))) ||
 	    (thread->woken_early && wkl_is_asleep(thread) &&
 	     (machine->per_task || machine->cpus.items[target + 1].hides_idle_exits)))
 		wkl_forget(machine, index);
@@ -102,7 +102,7 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	struct wkl_interval *sleep;
 
 	if (G_UNLIKELY(wkl_is_doubtful(machine, thread) || thread->woken_early ||
-		       machine->per_task) &&
+		       thread->state == WKL_STATE_RUNNABLE || machine->per_task) &&
 	    !is_new)
 		check_history(machine, index, target, is_waking);
 	if (G_LIKELY(wkl_is_asleep(thread))) {

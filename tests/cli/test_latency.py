@@ -241,3 +241,17 @@ def test_without_wakeups_only_delays_after_preemption_are_measured(wakeline, rec
 def test_a_trace_without_switches_gets_the_command_to_record_them(wakeline, recorded, command):
     result = wakeline(command, recorded / "perf/preempt-cpu-clock.data", status=1)
     assert "record" in result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize("woken_again", [False, True])
+def test_a_wait_for_a_cpu_with_no_events_is_unknown(wakeline, tmp_path, woken_again):
+    scene = Scene()
+    scene.run(0, A)
+    scene.run(0, C)
+    scene.waking(10, 0, B, 1)
+    if woken_again:
+        scene.waking(500, 0, B, 1)
+        scene.switch(520, 0, B, "S")
+    scene.sleep(1000, C)
+    rows = wakeline.csv("latency", scene.save(tmp_path, "text"), "--limit-to-tasks", B)
+    assert table(rows, "runnable_ns", "unknown_ns") == [(20, 500) if woken_again else (0, 1000)]

@@ -46,20 +46,31 @@ static size_t count_before(const struct wkl_cpu_stays *cpu, int64_t time, size_t
 	return low;
 }
 
+/* Lengthens the queue from the stay at @p since on, which may be the one that is yet to come. */
+static void join_queue(struct wkl_cpu_stays *cpu, int64_t since)
+{
+	size_t first = count_before(cpu, since, SIZE_MAX);
+
+	first -= first && cpu->stays.items[first - 1].stay.end > since;
+	++*(first < cpu->stays.count ? &cpu->stays.items[first].queue_change : &cpu->next_change);
+}
+
 void wkl_cpu_history_count_waiter(struct wkl_cpu_history *history, int number, int64_t since)
 {
 	struct wkl_cpu_stays *cpu = stays_of(history, number);
 
 	if (!cpu)
 		return;
+	join_queue(cpu, since);
+	cpu->next_change--;
+}
 
-	size_t first = count_before(cpu, since, SIZE_MAX);
-
-	first -= first && cpu->stays.items[first - 1].stay.end > since;
-	if (first < cpu->stays.count) {
-		cpu->stays.items[first].queue_change++;
-		cpu->next_change--;
-	}
+bool wkl_cpu_history_count_last_waiter(struct wkl_cpu_history *history, int number, int64_t since)
+{
+	if (!wkl_array_extend(&history->cpus, number + 1))
+		return false;
+	join_queue(&history->cpus.items[number], since);
+	return true;
 }
 
 const struct wkl_stay *wkl_cpu_history_stay_before(void *history, int number, int64_t time)

@@ -32,6 +32,8 @@ struct wkl_cpu_history {
 bool wkl_cpu_history_add(struct wkl_cpu_history *history, const struct wkl_interval *run);
 /** Counts a thread that has waited for @p cpu from @p since to the end of its last stay. */
 void wkl_cpu_history_count_waiter(struct wkl_cpu_history *history, int cpu, int64_t since);
+/** The same for one that is still waiting when the trace ends. False if memory ran out. */
+bool wkl_cpu_history_count_last_waiter(struct wkl_cpu_history *history, int cpu, int64_t since);
 /** As wkl_graph_stay_before(). */
 const struct wkl_stay *wkl_cpu_history_stay_before(void *history, int cpu, int64_t time);
 /** Whether the stays of @p cpu are all known up to @p time. */

@@ -78,6 +78,10 @@ static bool account_cpu(struct wkl_latency *latency, const struct wkl_interval *
 	if (overlap && interval->finish == WKL_EDGE_SWITCH_IN)
 		wkl_cpu_history_count_waiter(&latency->history, interval->cpu,
 					     MAX(interval->start, window.from));
+	if (overlap && interval->finish == WKL_EDGE_TRACE &&
+	    !wkl_cpu_history_count_last_waiter(&latency->history, interval->cpu,
+					       MAX(interval->start, window.from)))
+		return false;
 	return !is_counted_delay(window, interval) ||
 	       wkl_delays_add(&cpu->delays, interval->start, interval->end - interval->start);
 }

@@ -255,3 +255,20 @@ def test_a_wait_for_a_cpu_with_no_events_is_unknown(wakeline, tmp_path, woken_ag
     scene.sleep(1000, C)
     rows = wakeline.csv("latency", scene.save(tmp_path, "text"), "--limit-to-tasks", B)
     assert table(rows, "runnable_ns", "unknown_ns") == [(20, 500) if woken_again else (0, 1000)]
+
+
+@pytest.fixture
+def starved(tmp_path):
+    """On CPU 0, A and C wait behind B until the trace ends at 5000. D waits 10 for CPU 1."""
+    scene = Scene()
+    scene.run(0, A)
+    scene.run(0, E, cpu=1)
+    scene.switch(100, 0, B, "R+")
+    scene.waking(200, 1, C, 0)
+    scene.waking(4990, 1, D)
+    scene.switch(5000, 1, D, "S")
+    return scene.save(tmp_path, "text")
+
+
+def test_waits_that_outlast_the_trace_are_in_the_queue(wakeline, starved):
+    assert table(wakeline.csv("latency", starved, "--by", "cpu"), "run_queue_max") == [(2,), (1,)]

@@ -134,9 +134,13 @@ static bool take_details(struct wkl_latency *latency, const struct wkl_interval 
 		return false;
 	if (latency->by_cpu && interval->cpu >= 0 && !account_cpu(latency, interval, chosen))
 		return false;
-	return !latency->lists_worst || interval->end - interval->start <= latency->options->over ||
-	       !chosen || !is_counted_delay(latency->run->window, interval) ||
-	       wkl_worst_offer(&latency->worst, interval);
+	if (!latency->lists_worst || !chosen || interval->state != WKL_STATE_RUNNABLE ||
+	    interval->end - interval->start <= latency->options->over)
+		return true;
+	if (is_counted_delay(latency->run->window, interval))
+		return wkl_worst_offer(&latency->worst, interval);
+	wkl_worst_offer_cut(&latency->worst, latency->run->window, interval);
+	return true;
 }
 
 static void prune_history(struct wkl_latency *latency, bool at_end)

@@ -70,6 +70,11 @@ struct wkl_worst {
 	/** Those before this place are explained, unless it has become a heap. */
 	size_t settled;
 	struct wkl_holder_finder finder;
+	/** The longest part seen of a wait that is no delay, since one of its ends is not seen. */
+	struct {
+		int64_t start, length;
+		uint32_t thread;
+	} cut;
 };
 
 struct wkl_latency {
@@ -109,6 +114,8 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency);
 void wkl_worst_init(struct wkl_latency *latency);
 /** False if memory ran out. */
 bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *delay);
+void wkl_worst_offer_cut(struct wkl_worst *worst, struct wkl_window window,
+			 const struct wkl_interval *wait);
 /** Explains the delays that the history covers, and returns when the earliest other one began. */
 int64_t wkl_worst_explain(struct wkl_worst *worst, const struct wkl_cpu_history *history,
 			  bool at_end);

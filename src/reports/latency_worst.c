@@ -1,3 +1,4 @@
+#include "base/number.h"
 #include "reports/latency.h"
 #include "reports/ranking.h"
 
@@ -79,6 +80,20 @@ bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *interva
 	worst->settled = 0;
 	worst->threshold = length(&worst->delays.items[0]);
 	return true;
+}
+
+void wkl_worst_offer_cut(struct wkl_worst *worst, struct wkl_window window,
+			 const struct wkl_interval *wait)
+{
+	int64_t seen = wkl_window_overlap(window, wait->start, wait->end);
+
+	// Until its first wakeup, a new thread is being set up and is in no queue.
+	if (seen <= worst->cut.length ||
+	    (wait->begin == WKL_EDGE_FORK && wait->finish == WKL_EDGE_WAKEUP))
+		return;
+	worst->cut.start = MAX(wait->start, window.from);
+	worst->cut.length = seen;
+	worst->cut.thread = wait->thread;
 }
 
 int64_t wkl_worst_explain(struct wkl_worst *worst, const struct wkl_cpu_history *history,
@@ -179,6 +194,23 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_long
 			sink, "it queued on CPU %d until this one took it", delay->hold.cpu);
 }
 
+/* A thread that starves until the trace ends has no delay, yet it is the worst sufferer. */
+static void note_longer_wait(const struct wkl_latency *latency)
+{
+	const struct wkl_worst *worst = &latency->worst;
+	const struct wkl_thread *thread = &latency->model->threads.items[worst->cut.thread];
+
+	if (worst->cut.length > (worst->delays.count ? length(&worst->delays.items[0])
+						     : MAX(latency->options->over, 0)))
+		wkl_run_note(
+			latency->run,
+			"%s (%d) waited at least %s for a CPU from %s; that is not listed, "
+			"since the wait's start or end is not seen or is outside the time limit",
+			thread->name ? thread->name->bytes : "a thread", thread->tid,
+			wkl_duration_words(worst->cut.length).text,
+			wkl_time_words(worst->cut.start).text);
+}
+
 struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
 {
 	struct wkl_worst *worst = &latency->worst;
@@ -190,6 +222,7 @@ struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
 	WKL_FOR_EACH (delay, &worst->delays)
 		write_delay(latency, delay);
 	WKL_TRY(wkl_sink_end(sink));
+	note_longer_wait(latency);
 	if (worst->delays.count < listed) {
 		wkl_sink_blank_line(sink);
 		wkl_sink_say(sink, "These are the %zu longest of %zu; --top 0 shows all.",

@@ -272,3 +272,12 @@ def starved(tmp_path):
 
 def test_waits_that_outlast_the_trace_are_in_the_queue(wakeline, starved):
     assert table(wakeline.csv("latency", starved, "--by", "cpu"), "run_queue_max") == [(2,), (1,)]
+
+
+def test_a_cut_wait_that_beats_every_delay_is_noted(wakeline, starved):
+    def note(*options):
+        return wakeline("latency", starved, *options).stderr
+
+    assert f"A ({A}) waited at least 4.90 ms" in note("--worst", 3)
+    assert "at least 2.00 ms" in note("--over", "1ms", *limit(1000, 3000))
+    assert note("--over", "5ms") == note("--worst", 3, "--limit-to-tasks", D) == ""

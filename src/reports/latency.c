@@ -320,6 +320,9 @@ static struct wkl_error *check_latency(const struct wkl_request *request)
 	if (options->sort && count_tables(options) && options->by == WKL_NOT_GIVEN)
 		return wkl_error_usage(
 			"--sort orders the table of --by; the other tables have their own order");
+	if (options->top > 0 && count_tables(options) == 1 &&
+	    (options->histogram || options->intervals))
+		return wkl_error_usage("--top cuts the tables of --by, --worst and --over");
 	return wkl_latency_check_sort(options);
 }
 

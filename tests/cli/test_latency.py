@@ -173,7 +173,7 @@ def test_a_time_limit_clips_states_and_keeps_whole_delays(latency):
 @pytest.mark.parametrize(
     "options",
     [["--sort", "colour"], ["--by", "colour"], ["--worst", 0], ["--over", "soon"],
-     ["--histogram", "--worst", 1, "--format", "csv"]],
+     ["--histogram", "--worst", 1, "--format", "csv"], ["--intervals", "--top", 1]],
 )
 def test_wrong_usage(wakeline, trace, options):
     assert not wakeline("latency", trace, *options, status=2).stdout

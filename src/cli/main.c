@@ -1,7 +1,9 @@
 #include "cli/cli.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const struct wkl_command commands[] = {
 	{ "record", "record what the other commands need, with perf", wkl_cli_record },
@@ -53,6 +55,9 @@ int main(int argc, char **argv)
 	// A failed write then comes back as an error, and a half-written file is removed.
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	// With standard error closed, the output would take its number and get the notes.
+	if (fcntl(STDERR_FILENO, F_GETFD) < 0)
+		dup2(open("/dev/null", O_RDONLY), STDERR_FILENO);
 	wkl_cli_start_clock();
 
 	if (argc < 2)

@@ -225,6 +225,9 @@ static struct wkl_error *choose_sinks(struct analysis *analysis,
 	analysis->rows = analysis->rows_file.sink ?: rows ? run->sink : NULL;
 	analysis->summary = analysis->summary_file.sink ?: summary ? run->sink : NULL;
 	analysis->extended_summary = options->summary_extended;
+	// These lines would spoil a CSV that goes to standard output.
+	if (!g_strcmp0(options->csv, "-") || !g_strcmp0(options->csv_summary, "-"))
+		return NULL;
 	if (options->csv)
 		wkl_sink_say(run->sink, "generating csv at %s", options->csv);
 	if (options->csv_summary)
@@ -280,6 +283,11 @@ static struct wkl_error *run_tasks(struct wkl_run *run)
 	return options->csv_summary ? wkl_output_commit(analysis.summary_file.output) : NULL;
 }
 
+static bool is_same_output(const char *path, const char *other)
+{
+	return path && other && wkl_output_would_replace(path, other);
+}
+
 static struct wkl_error *check_tasks(const struct wkl_request *request)
 {
 	const struct tasks_options *options = request->options;
@@ -296,9 +304,10 @@ static struct wkl_error *check_tasks(const struct wkl_request *request)
 	    !options->csv_summary)
 		return wkl_error_usage(
 			"with --csv, a summary needs its own file: add --csv-summary FILE");
-	if (options->csv && options->csv_summary &&
-	    wkl_output_would_replace(options->csv, options->csv_summary))
-		return wkl_error_usage("--csv and --csv-summary name the same file");
+	if (is_same_output(options->csv, options->csv_summary) ||
+	    is_same_output(options->csv, request->output_path) ||
+	    is_same_output(options->csv_summary, request->output_path))
+		return wkl_error_usage("two of -o, --csv and --csv-summary name the same file");
 	WKL_TRY(wkl_request_check_output(request, options->csv));
 	return wkl_request_check_output(request, options->csv_summary);
 }

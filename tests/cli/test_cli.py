@@ -258,6 +258,23 @@ def test_output_never_replaces_standard_input(wakeline, trace):
     assert process.returncode in (1, 2) and trace.read_bytes() == content
 
 
+@pytest.mark.parametrize("flags", [("-o", "--csv"), ("-o", "--csv-summary")])
+def test_one_output_never_replaces_another(wakeline, trace, flags):
+    assert "same file" in refusal(wakeline, "tasks", flags[0], "out", flags[1], "./out", status=2)
+
+
+def test_a_task_analyzer_csv_on_standard_output_is_that_alone(wakeline, trace, tmp_path):
+    wakeline("tasks", "--csv", "out")
+    assert wakeline("tasks", "--csv", "-").stdout == (tmp_path / "out").read_text()
+
+
+def test_notes_stay_out_of_the_result_if_standard_error_is_closed(wakeline, recorded):
+    args = "latency", recorded / "perf/preempt-switch.data", "--format", "csv"
+    usual = wakeline(*args)
+    output, _ = start(wakeline, *args, preexec_fn=lambda: os.close(2)).communicate(timeout=60)
+    assert usual.stderr and output.decode() == usual.stdout
+
+
 def test_output_that_cannot_be_written(wakeline, trace):
     assert "nowhere/out" in refusal(wakeline, "tasks", "-o", "nowhere/out")
     with open("/dev/full", "wb") as full:

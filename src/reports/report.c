@@ -141,6 +141,12 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 			"'wakeline record' or 'perf record -e sched:sched_switch -a'",
 			source->path, run->report->name);
 	}
+	if (run->report->needs && source->start == WKL_NO_TIME && source->block_times.count &&
+	    !(kinds & WKL_KIND(SWITCH)))
+		return wkl_error_new(
+			"%s: its switch records have no times, which '%s' needs; record "
+			"them with 'wakeline record' or 'perf record --switch-events -T'",
+			source->path, run->report->name);
 	return run->selection.cgroups.list.count ? wkl_run_require_cgroups(run) : NULL;
 }
 

@@ -324,6 +324,15 @@ def test_an_unreadable_file(wakeline, trace):
     assert re.search(r"perf\.data.*permission.*(sudo|chown)", refusal(wakeline, "tasks"), re.I)
 
 
+@pytest.mark.parametrize("command", ["tasks", "latency"])
+def test_switch_records_without_times_get_a_recording_command(wakeline, tmp_path, command):
+    script = Script()
+    script.switch(1000, 0, 10)
+    script.switch(2000, 0, 0, "S")
+    script.write(tmp_path / "perf.data", switch_records="task", fields=("ip", "tid"))
+    assert "--switch-events -T" in refusal(wakeline, command)
+
+
 def test_a_trace_without_switches_gets_a_recording_command(wakeline, recorded):
     trace = recorded / "perf/preempt-cpu-clock.data"
     line = refusal(wakeline, "tasks", trace)

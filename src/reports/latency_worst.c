@@ -88,8 +88,7 @@ void wkl_worst_offer_cut(struct wkl_worst *worst, struct wkl_window window,
 	int64_t seen = wkl_window_overlap(window, wait->start, wait->end);
 
 	// Until its first wakeup, a new thread is being set up and is in no queue.
-	if (seen <= worst->cut.length ||
-	    (wait->begin == WKL_EDGE_FORK && wait->finish == WKL_EDGE_WAKEUP))
+	if (seen <= worst->cut.length || wait->begin == WKL_EDGE_FORK)
 		return;
 	worst->cut.start = MAX(wait->start, window.from);
 	worst->cut.length = seen;

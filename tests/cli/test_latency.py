@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from scene import US, ZERO, A, B, C, D, Scene, limit, table
+from scene import US, ZERO, A, B, C, D, E, Scene, limit, table
 
 STATES = "running_ns", "runnable_ns", "sleeping_ns", "uninterruptible_ns", "unknown_ns"
 AT = ZERO // US

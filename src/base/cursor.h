@@ -39,16 +39,6 @@ static inline const uint8_t *wkl_cursor_take(struct wkl_cursor *cursor, uint64_t
 	return cursor->base + cursor->offset - size;
 }
 
-/** As wkl_cursor_take(), where count * size may overflow. */
-static inline const uint8_t *wkl_cursor_take_array(struct wkl_cursor *cursor, uint64_t count,
-						   uint64_t size)
-{
-	uint64_t total;
-
-	return wkl_cursor_take(cursor,
-			       __builtin_mul_overflow(count, size, &total) ? UINT64_MAX : total);
-}
-
 /** Steps over @p size bytes and returns a cursor over them alone. */
 static inline struct wkl_cursor wkl_cursor_split(struct wkl_cursor *cursor, uint64_t size)
 {

@@ -83,7 +83,7 @@ struct wkl_interval {
 	uint32_t thread;
 	/** Where it ran, where it waited to run, or where it last ran. */
 	int16_t cpu;
-	/** If it is runnable: the CPU that it queued on before it moved to `cpu`, or WKL_NO_ID. */
+	/** If it is runnable: the CPU that it queued on longest, or WKL_NO_ID for `cpu`. */
 	int16_t former_cpu;
 	/** The kernel's own: 0 to 99 are real-time, 120 is nice 0, and lower wins. */
 	int16_t priority;
@@ -177,6 +177,7 @@ struct wkl_thread {
 	uint8_t state, begin;
 	int16_t priority, former_cpu;
 	bool woken_early, named_by_kernel, followed, exiting;
+	int64_t moved_at, former_wait;
 	struct wkl_idleness idleness_at_start;
 	struct wkl_waker early_waker;
 

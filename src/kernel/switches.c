@@ -150,6 +150,9 @@ WKL_HOT void enter(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 
 		if (G_UNLIKELY(!plain))
 			prepare_entry(machine, cpu, index);
+		if (G_UNLIKELY(thread->moved_at > thread->since) &&
+		    machine->now - thread->moved_at > thread->former_wait)
+			thread->former_cpu = WKL_NO_ID;
 		thread->cpu = cpu->number;
 		thread->priority = priority;
 		if (G_LIKELY(plain))

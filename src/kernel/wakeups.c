@@ -132,6 +132,19 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		thread->cpu = (int16_t)target;
 }
 
+/* Remembers the queue that it has waited longest in. */
+static void note_move(const struct wkl_machine *machine, struct wkl_thread *thread, int from)
+{
+	bool moved_before = thread->moved_at > thread->since;
+	int64_t queued = machine->now - (moved_before ? thread->moved_at : thread->since);
+
+	if (!moved_before || queued > thread->former_wait) {
+		thread->former_cpu = (int16_t)from;
+		thread->former_wait = queued;
+	}
+	thread->moved_at = machine->now;
+}
+
 void wkl_wakeups_take_migration(struct wkl_machine *machine, const struct wkl_meaning *meaning,
 				const struct wkl_event *event)
 {
@@ -155,7 +168,7 @@ void wkl_wakeups_take_migration(struct wkl_machine *machine, const struct wkl_me
 		    (wkl_is_asleep(thread) && !thread->woken_early && machine->sees_wakeups &&
 		     thread->since < machine->all_started))
 			wkl_forget(machine, index);
-		thread->former_cpu = (int16_t)from;
+		note_move(machine, thread, from);
 	}
 	thread->cpu = (int16_t)to;
 }

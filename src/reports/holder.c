@@ -49,16 +49,17 @@ struct wkl_hold wkl_find_holder(struct wkl_holder_finder *finder, struct wkl_que
 {
 	struct wkl_hold hold = tally_cpu(finder, wait.cpu, wait.start, wait.end);
 
-	if (hold.kind != WKL_HOLD_IDLE_EITHER)
-		return hold;
-	// An idle CPU that took it from another's queue is not where it waited.
+	// The CPU that took it from another's queue is not where it waited.
 	if (wait.former_cpu != WKL_NO_ID && wait.former_cpu != wait.cpu) {
 		struct wkl_hold former = tally_cpu(finder, wait.former_cpu, wait.start, wait.end);
 
 		former.idle = hold.idle;
-		if (former.kind != WKL_HOLD_IDLE_EITHER)
+		if (former.kind == WKL_HOLD_THREAD ||
+		    (former.kind == WKL_HOLD_UNKNOWN && hold.kind == WKL_HOLD_IDLE_EITHER))
 			return former;
 	}
+	if (hold.kind != WKL_HOLD_IDLE_EITHER)
+		return hold;
 	// Only throttling, or a forced move, takes a running thread off a CPU that then idles.
 	if (hold.idle < MAX_IDLE_EXIT)
 		hold.kind = WKL_HOLD_IDLE_WAKE_UP;

@@ -25,8 +25,7 @@ enum wkl_hold_kind {
 
 struct wkl_hold {
 	enum wkl_hold_kind kind;
-	/** The CPU that this is about: the one it got, unless that was idle and it had queued
-	 * elsewhere. */
+	/** The CPU that this is about: the one it got, unless it mostly queued on another. */
 	int16_t cpu;
 	/** For WKL_HOLD_THREAD: who held it longest, with what priority, and for how long. */
 	int16_t priority;

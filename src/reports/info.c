@@ -136,7 +136,8 @@ static char *supported_commands(const struct wkl_trace *trace)
 	GString *names = g_string_new(NULL);
 
 	for (const struct wkl_report *const *report = wkl_reports; *report; report++)
-		if (!(*report)->needs || (*report)->needs & trace->survey.kinds)
+		if (!(*report)->takes_no_trace &&
+		    (!(*report)->needs || (*report)->needs & trace->survey.kinds))
 			g_string_append_printf(names, "%s%s", names->len ? " " : "",
 					       (*report)->name);
 	return g_string_free(names, FALSE);

@@ -2,6 +2,8 @@
 
 #include "reports/latency.h"
 
+#include <inttypes.h>
+
 static void clear_accounts(struct wkl_account *accounts, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -50,6 +52,8 @@ WKL_HOT bool account_thread(struct wkl_account *account, struct wkl_window windo
 				       wkl_window_holds(window, interval->start, interval->start);
 		account->last_cpu = interval->cpu + 1;
 	}
+	account->unwoken += ends_inside && interval->state >= WKL_STATE_SLEEPING &&
+			    interval->finish == WKL_EDGE_SWITCH_IN;
 	account->forced += ends_inside && interval->finish == WKL_EDGE_PREEMPTION;
 	// A thread that vanishes unseen also ends in an exit, but on no CPU.
 	account->voluntary +=
@@ -262,6 +266,19 @@ static void note_limits(const struct wkl_run *run)
 				  "both count as sleeping");
 }
 
+static void note_missing_wakeups(const struct wkl_latency *latency)
+{
+	int64_t unwoken = 0;
+
+	WKL_FOR_EACH (account, &latency->threads)
+		unwoken += account->present ? account->unwoken : 0;
+	if (unwoken && latency->run->trace->survey.kinds & WKL_WAKE_KINDS)
+		wkl_run_note(latency->run,
+			     "the trace lacks the wakeups of %" PRId64
+			     " sleep%s, so the wait for a CPU after those counts as sleeping",
+			     unwoken, unwoken == 1 ? "" : "s");
+}
+
 static unsigned count_tables(const struct wkl_latency_options *options)
 {
 	return (options->by != WKL_NOT_GIVEN) + options->histogram + options->intervals +
@@ -293,6 +310,7 @@ static struct wkl_error *run_latency(struct wkl_run *run)
 				     run->trace->source->path);
 	note_limits(run);
 	WKL_TRY(gather(&latency));
+	note_missing_wakeups(&latency);
 	if (options.histogram) {
 		WKL_TRY(wkl_latency_write_histogram(&latency));
 		if (tables > 1)

@@ -40,6 +40,8 @@ struct wkl_account {
 	int64_t times[WKL_STATE_COUNT];
 	int64_t voluntary, forced, migrations;
 	int64_t runnable_while_idle;
+	/** Sleeps that ended in a switch in, with no wakeup before it. */
+	int64_t unwoken;
 	struct wkl_delays delays;
 	/** 1 + the CPU of its last run. */
 	int last_cpu;
@@ -58,6 +60,8 @@ struct wkl_long_delay {
 	/** Summed over all CPUs. */
 	uint64_t idle_meanwhile;
 	struct wkl_hold hold;
+	/** Who held the CPU that it mostly queued on, if `hold` is about another; or WKL_IDLE. */
+	uint32_t queued_behind;
 };
 
 struct wkl_worst {

@@ -95,6 +95,25 @@ void wkl_worst_offer_cut(struct wkl_worst *worst, struct wkl_window window,
 	worst->cut.thread = wait->thread;
 }
 
+/* The columns are about the CPU that it got, if a thread held that; the note tells of its queue. */
+static void explain(struct wkl_worst *worst, struct wkl_long_delay *delay)
+{
+	struct wkl_queueing unmoved = delay->wait;
+
+	delay->explained = true;
+	delay->hold = wkl_find_holder(&worst->finder, delay->wait);
+	if (delay->hold.cpu == delay->wait.cpu)
+		return;
+	unmoved.former_cpu = WKL_NO_ID;
+
+	struct wkl_hold own = wkl_find_holder(&worst->finder, unmoved);
+
+	if (own.kind == WKL_HOLD_THREAD) {
+		delay->queued_behind = delay->hold.thread;
+		delay->hold = own;
+	}
+}
+
 int64_t wkl_worst_explain(struct wkl_worst *worst, const struct wkl_cpu_history *history,
 			  bool at_end)
 {
@@ -107,8 +126,7 @@ int64_t wkl_worst_explain(struct wkl_worst *worst, const struct wkl_cpu_history 
 		if (!delay->explained &&
 		    (at_end ||
 		     wkl_cpu_history_reaches(history, delay->wait.former_cpu, delay->wait.end))) {
-			delay->hold = wkl_find_holder(&worst->finder, delay->wait);
-			delay->explained = true;
+			explain(worst, delay);
 		}
 		if (!delay->explained)
 			earliest = MIN(earliest, delay->wait.start);
@@ -164,6 +182,7 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_long
 	struct wkl_sink *sink = latency->run->sink;
 	const struct wkl_thread *thread = &latency->model->threads.items[delay->thread];
 	const struct wkl_thread *holder = &latency->model->threads.items[delay->hold.thread];
+	const struct wkl_thread *ahead = &latency->model->threads.items[delay->queued_behind];
 	const char *idle_reason = wkl_idle_hold_reason(delay->hold.kind);
 	bool held = delay->hold.kind == WKL_HOLD_THREAD;
 	union wkl_cell *row = wkl_sink_row(sink);
@@ -191,6 +210,10 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_long
 	else if (delay->hold.cpu != delay->wait.cpu)
 		row[CAUSE].text = wkl_sink_printf(
 			sink, "it queued on CPU %d until this one took it", delay->hold.cpu);
+	else if (delay->queued_behind != WKL_IDLE)
+		row[CAUSE].text = wkl_sink_printf(
+			sink, "it mostly queued on CPU %d, behind %s (%d)", delay->wait.former_cpu,
+			ahead->name ? ahead->name->bytes : "a thread", ahead->tid);
 }
 
 /* A thread that starves until the trace ends has no delay, yet it is the worst sufferer. */

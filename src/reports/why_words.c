@@ -135,6 +135,16 @@ void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, cons
 			     "the wakers are uncertain: the trace does not show interrupt context, "
 			     "so a thread that was merely interrupted can look like one; "
 			     "record the irq_handler, softirq and hrtimer_expire events");
+	// On x86 the timer's interrupt is no irq_handler.
+	else if (!graph->has_context_flags &&
+		 !(kinds & WKL_KIND(SOFTIRQ_ENTRY) &&
+		   kinds & (WKL_KIND(TIMER_ENTRY) | WKL_KIND(VECTOR_ENTRY))))
+		wkl_why_tell(
+			run,
+			"the wakers are uncertain: the trace does not show %s, so a thread that "
+			"one interrupted can look like a waker; record the irq_handler, softirq "
+			"and hrtimer_expire events",
+			kinds & WKL_KIND(SOFTIRQ_ENTRY) ? "timer interrupts" : "softirqs");
 	else if (!(kinds & WKL_KIND(TIMER_ENTRY) && kinds & WKL_KIND(SOFTIRQ_ENTRY)) &&
 		 (!shares || shares[WKL_PATH_INTERRUPT]))
 		wkl_why_tell(
@@ -142,8 +152,12 @@ void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, cons
 			"the irq_handler, softirq and hrtimer_expire events would tell timers, "
 			"disks and the network from other interrupts; 'wakeline record' has them");
 	if (!(kinds & WKL_KIND(WAKING)))
-		wkl_why_tell(run, "the trace has sched_wakeup but not sched_waking, so a wakeup "
-				  "from another CPU may show as an interrupt");
+		wkl_why_tell(run,
+			     "the trace has sched_wakeup but not sched_waking, so a wakeup from "
+			     "another CPU may show as an interrupt%s",
+			     graph->has_context_flags || kinds & WKL_KIND(VECTOR_ENTRY)
+				     ? ""
+				     : ", or as the work of the thread that it interrupted");
 	if (shares && shares[WKL_PATH_NETWORK] &&
 	    !(kinds & WKL_KIND(PACKET_SENT) && kinds & WKL_KIND(PACKET_RECEIVED)))
 		wkl_why_tell(run, "the net_dev_queue and netif_receive_skb events would lead from "

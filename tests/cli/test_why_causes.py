@@ -106,6 +106,24 @@ def test_with_no_interrupt_context_the_wakers_are_uncertain(wakeline, tmp_path):
     assert "uncertain" in wakeline("why", trace).stdout
 
 
+@pytest.mark.parametrize("softirqs, timers", [(True, False), (False, True), (True, True)])
+def test_without_flags_each_kind_of_interrupt_needs_its_events(
+    wakeline, tmp_path, softirqs, timers
+):
+    scene = waiting()
+    with scene.irq(12, 1, "eth0"):
+        pass
+    if softirqs:
+        with scene.softirq(13, 1, NET_RX_SOFTIRQ):
+            pass
+    if timers:
+        scene.ring(14, C)
+    scene.waking(20, 1, A, 0)
+    text = verdict(wakeline, resumed(scene, tmp_path, "text", flags=False))
+    assert ("uncertain" in text) != (softirqs and timers)
+    assert "uncertain" not in verdict(wakeline, scene.save(tmp_path, "text"))
+
+
 def test_idle_is_never_a_waker(wakeline, tmp_path):
     scene = waiting()
     scene.waking(20, 0, A)

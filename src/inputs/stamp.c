@@ -117,19 +117,32 @@ static bool add_folder(struct stamp *stamp, const char *path, size_t root_length
 	return true;
 }
 
+/* A CTF trace or `perf record --threads` can be named by its header, and is read from beside it. */
+static char *whole_trace(const char *path)
+{
+	g_autofree char *name = g_path_get_basename(path);
+	g_autofree char *first_ring = g_strconcat(path, ".0", NULL);
+	bool is_header = !strcmp(name, "metadata") ||
+			 (!strcmp(name, "data") && g_file_test(first_ring, G_FILE_TEST_EXISTS));
+
+	return is_header && g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_path_get_dirname(path)
+								      : g_strdup(path);
+}
+
 char *wkl_stamp_take(const char *path, uint64_t least_size)
 {
+	g_autofree char *whole = whole_trace(path);
 	struct stamp stamp = { 0 };
 	uint64_t build = 0;
 	struct stat status;
 
 	dl_iterate_phdr(take_build_id, &build);
-	if (!build || !strcmp(path, "-") || stat(path, &status))
+	if (!build || !strcmp(path, "-") || stat(whole, &status))
 		return NULL;
 	// A file of no size may make up its content as it is read, as those of tracefs do.
-	if (S_ISREG(status.st_mode) && status.st_size && add_samples(&stamp, path))
+	if (S_ISREG(status.st_mode) && status.st_size && add_samples(&stamp, whole))
 		add_status(&stamp, "", &status);
-	else if (!S_ISDIR(status.st_mode) || !add_folder(&stamp, path, strlen(path), 0))
+	else if (!S_ISDIR(status.st_mode) || !add_folder(&stamp, whole, strlen(whole), 0))
 		return NULL;
 	if (stamp.size < least_size)
 		return NULL;

@@ -91,11 +91,19 @@ def test_a_trace_rewritten_with_the_same_size_and_time_is_read_again(wakeline, t
     assert len(sizes) == 1
 
 
-def test_a_change_deep_in_a_folder_is_noticed(wakeline, recorded, tmp_path):
-    trace = shutil.copytree(recorded / "lttng/chain", tmp_path / "chain")
+@pytest.mark.parametrize(
+    "folder, named, stream",
+    [
+        ("lttng/chain", "", "kernel/k_1"),
+        ("lttng/chain", "kernel/metadata", "kernel/k_1"),
+        ("perf/chain-threads.data", "data", "data.1"),
+    ],
+)
+def test_a_change_deep_in_a_folder_is_noticed(wakeline, recorded, tmp_path, folder, named, stream):
+    copy = shutil.copytree(recorded / folder, tmp_path / "chain")
+    trace = copy / named
     before = wakeline("graph", "-l", "switch", trace, *ALWAYS)
-    stream = next(path for path in sorted(trace.rglob("*_1")) if "kernel" in path.parts)
-    stream.unlink()
+    (copy / stream).unlink()
     after = wakeline("graph", "-l", "switch", trace, *ALWAYS)
     assert before != after == wakeline("graph", "-l", "switch", trace, "--cache", "never")
 

@@ -3,6 +3,7 @@
 #include "reports/why.h"
 
 #include "base/map.h"
+#include "reports/ranking.h"
 
 static void wkl_why_clear(struct wkl_why *why)
 {
@@ -126,7 +127,11 @@ static struct wkl_error *write_segments(struct wkl_why *why)
 	WKL_TRY(wkl_sink_begin(sink,
 			       &(struct wkl_table){ "segments", columns, G_N_ELEMENTS(columns),
 						    .streamed = true, .exact_times = true }));
-	for (size_t i = 0; i < why->path.segments.count && !sink->error; i++) {
+
+	size_t count =
+		MIN(why->path.segments.count, wkl_top_rows(why->options->top, SIZE_MAX, sink));
+
+	for (size_t i = 0; i < count && !sink->error; i++) {
 		const struct wkl_segment *segment = &why->path.segments.items[i];
 		const struct wkl_graph_thread *thread = &why->graph->threads[segment->thread];
 

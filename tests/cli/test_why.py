@@ -64,6 +64,11 @@ def test_verdict(wakeline, pool):
     assert "client (11) waited for worker (13), which waited for store (14)" in text
 
 
+def test_top_cuts_the_segments(wakeline, pool):
+    every = segments(wakeline, pool, A)
+    assert len(every) > 2 and segments(wakeline, pool, A, "--top", 2) == every[:2]
+
+
 def test_tree(wakeline, pool):
     columns = "depth", "tid", "waiter_tid", "total_ns", "own_ns"
     expected = [(0, A, None, 1000, 180), (1, C, A, 720, 220), (2, D, C, 500, 500)]

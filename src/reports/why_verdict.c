@@ -197,10 +197,12 @@ static void say_verdict(const struct summary *summary)
 			other = &summary->groups.items[i];
 	g_string_printf(words, "%s took %s. ", wkl_who(why->graph, why->thread).text,
 			wkl_duration_words(summary->window).text);
+	// The last waker's chain passes over whatever else the thread ran meanwhile.
+	g_string_append(words, why->walk == WKL_WALK_LAST ? "On this path it" : "It");
 	if (ran)
-		g_string_append_printf(words, "It ran for %s", wkl_duration_words(ran).text);
+		g_string_append_printf(words, " ran for %s", wkl_duration_words(ran).text);
 	else
-		g_string_append(words, "It was not seen to run");
+		g_string_append(words, " was not seen to run");
 
 	if (wkl_percent(summary->window - ran, summary->window) < NOTABLE) {
 		g_string_append_printf(words, " (%.0f%%): its own work is what takes the time.",
@@ -240,25 +242,43 @@ static void say_verdict(const struct summary *summary)
 	wkl_sink_blank_line(why->run->sink);
 }
 
+/* When the path is last in each wait, or below it. The caller frees it. NULL: no memory. */
+static int64_t *find_wait_ends(const struct wkl_path *path)
+{
+	int64_t *ends = g_try_new(int64_t, path->waits.count);
+
+	if (!ends)
+		return NULL;
+	for (size_t i = 0; i < path->waits.count; i++)
+		ends[i] = WKL_NO_TIME;
+	WKL_FOR_EACH (segment, &path->segments)
+		ends[segment->wait] = segment->end;
+	for (size_t i = path->waits.count - 1; i > 0; i--)
+		ends[path->waits.items[i].waiter] = MAX(ends[path->waits.items[i].waiter], ends[i]);
+	return ends;
+}
+
 /* Goes down from the path's own thread, each time to the thread that it waited longest for. */
 static struct wkl_error *say_chain(const struct summary *summary)
 {
 	const struct wkl_why *why = summary->why;
 	const struct wkl_wait *waits = why->path.waits.items;
 	g_autofree int64_t *totals = wkl_why_sum_waits(&why->path);
+	g_autofree int64_t *ends = find_wait_ends(&why->path);
 	g_autofree uint32_t *longest = g_try_new0(uint32_t, why->path.waits.count);
 	g_autoptr(GString) words = g_string_new(wkl_who(why->graph, why->thread).text);
 	uint32_t last = 0, named = 0;
 
-	WKL_TRY_ALLOC(totals && longest);
+	WKL_TRY_ALLOC(totals && ends && longest);
 	for (uint32_t i = 1; i < why->path.waits.count; i++)
 		if (!longest[waits[i].waiter] || totals[i] > totals[longest[waits[i].waiter]])
 			longest[waits[i].waiter] = i;
 	for (; longest[last] && wkl_percent(totals[longest[last]], summary->window) >= NOTABLE;
 	     last = longest[last]) {
 		uint32_t next = waits[longest[last]].thread;
-		bool forked = why->graph->threads[waits[last].thread].forked &&
-			      why->graph->threads[waits[last].thread].parent == next && last;
+		const struct wkl_graph_thread *waiter = &why->graph->threads[waits[last].thread];
+		bool forked = waiter->forked && waiter->parent == next &&
+			      ends[longest[last]] <= waiter->born;
 
 		if (named++ < MAX_CHAIN_NAMED)
 			g_string_append_printf(words, "%s %s %s", last ? ", which" : "",

@@ -69,6 +69,31 @@ def test_top_cuts_the_segments(wakeline, pool):
     assert len(every) > 2 and segments(wakeline, pool, A, "--top", 2) == every[:2]
 
 
+def test_the_verdict_tells_a_parent_that_started_it_from_one_that_it_waited_for(wakeline, tmp_path):
+    scene = Scene()
+    scene.run(0, A)
+    scene.run(0, B)
+    scene.sleep(1, A)
+    scene.spawn(400, C, by=B)
+    scene.sleep(500, C)
+    scene.wake_up(900, C, by=B)
+    scene.wake_up(990, A, by=C)
+    trace = close(scene, tmp_path)
+
+    def verdict(thread, start, end):
+        return wakeline("why", trace, "--thread", thread, *limit(start, end)).stdout
+
+    assert "C (13), which waited for B (12)" in verdict(A, 450, 1000)
+    assert "C (13), which was started by B (12)" in verdict(A, 1, 450)
+    assert "C (13) was started by B (12)" in verdict(C, 1, 450)
+
+
+def test_the_last_walk_does_not_claim_all_of_the_threads_running(wakeline, pool):
+    """A runs for 180 us, but only its last 30 us follow the chain of its last waker."""
+    text = wakeline("why", pool, "--thread", A, *WINDOW, "--walk", "last").stdout
+    assert "On this path it ran for 30.0 us" in text
+
+
 def test_tree(wakeline, pool):
     columns = "depth", "tid", "waiter_tid", "total_ns", "own_ns"
     expected = [(0, A, None, 1000, 180), (1, C, A, 720, 220), (2, D, C, 500, 500)]

@@ -199,7 +199,9 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 {
 	const struct wkl_source *source = run->trace->source;
 	const struct wkl_trace_facts *known = &source->facts;
-	struct wkl_loss_summary dropped = wkl_summarise_losses(source, WKL_LOSS_DROPPED);
+	struct wkl_loss_summary dropped = wkl_summarise_losses(source, WKL_LOSS_DROPPED),
+				overwritten = wkl_summarise_losses(source, WKL_LOSS_OVERWRITTEN);
+	uint64_t lost = dropped.events + overwritten.events;
 	g_autofree char *commands = supported_commands(run->trace),
 			*missing = wkl_trace_describe_missing(run->trace);
 	bool timed = source->start != WKL_NO_TIME;
@@ -229,9 +231,9 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 		NUMBER_FACT("switch_records", census->switch_records ? "Switch records" : NULL,
 			    INTEGER, census->switch_records),
 		NUMBER_FACT("lost_events", "Lost events", INTEGER,
-			    dropped.events_uncounted && !dropped.events
+			    (dropped.events_uncounted || overwritten.events_uncounted) && !lost
 				    ? WKL_ABSENT
-				    : (int64_t)(dropped.events + source->dropped_samples)),
+				    : (int64_t)(lost + source->dropped_samples)),
 		NUMBER_FACT("losses", dropped.places ? "Losses" : NULL, INTEGER,
 			    (int64_t)dropped.places),
 		TEXT_FACT("missing", "Missing", missing),

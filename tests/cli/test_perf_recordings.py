@@ -125,6 +125,11 @@ def test_info_says_how_a_trace_was_recorded(wakeline, recorded, truth):
     assert wakeline("info", trace).stderr == ""
 
 
+def test_an_overwritten_ring_lost_an_unknown_number_of_events(wakeline, recorded):
+    (info,) = wakeline.json("info", recorded / "perf/chain-overwrite.data")
+    assert info["lost_events"] is None
+
+
 def test_lost_events_are_counted_once(wakeline, recorded):
     trace = recorded / "perf/messaging-lost.data"
     (info,) = wakeline.json("info", trace)

@@ -147,6 +147,7 @@ def test_losses(wakeline, tmp_path, form):
         (0, 4 * SECOND, 9 * SECOND, None, "dropped"),
         (2, 6 * SECOND, 9 * SECOND, 9, "dropped"),
     ]
+    assert wakeline.json("info", tmp_path / "trace.dat")[0]["lost_events"] == 40 + 77 + 9
 
 
 def test_an_event_in_two_instances_counts_once(wakeline, tmp_path):

@@ -195,6 +195,9 @@ static bool take_step(struct walker *walker)
 		}
 		floor = rule ? MAX(floor, rule->received) : floor;
 	}
+	// The walk only goes back, so it has no more use for the steps of a thread yet to be born.
+	if (!step)
+		wkl_graph_release_steps(walker->graph, thread);
 	if (!step && facts->forked && facts->parent != WKL_IDLE && may_leave(walker, thread)) {
 		frame->thread = facts->parent;
 		return follow_chain_to(walker, thread);

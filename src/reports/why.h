@@ -49,7 +49,8 @@ struct wkl_why {
 	struct wkl_path path;
 	/** By segment. */
 	WKL_ARRAY(struct wkl_detail) details;
-	/** For --serial: the CPU time of all threads in each equal slice of the window. */
+	/** For --serial: the CPU time beside the path, or not known, in each slice of the window.
+	 */
 	int64_t busy[WKL_WHY_SLICES];
 	/** Texts that were made for the tables. */
 	struct wkl_texts texts;

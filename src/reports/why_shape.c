@@ -163,12 +163,18 @@ void wkl_why_measure_busy(struct wkl_why *why)
 	const struct wkl_stay *stay;
 
 	memset(why->busy, 0, sizeof(why->busy));
-	for (int cpu = 0; cpu < (int)why->graph->cpu_count; cpu++)
+	for (int cpu = 0; cpu < (int)why->graph->cpu_count; cpu++) {
+		// A CPU with no events at all was idle or offline.
+		if (!wkl_graph_stay_before(why->graph, cpu, INT64_MAX))
+			continue;
+		// Any other is busy unless it is seen to be idle, which in a loss it is not.
+		add_to_slices(why, why->from, why->to, 1);
 		for (int64_t time = why->to;
 		     time > why->from && (stay = wkl_graph_stay_before(why->graph, cpu, time));
 		     time = stay->start)
-			if (stay->thread != WKL_IDLE)
-				add_to_slices(why, stay->start, stay->end, 1);
+			if (stay->thread == WKL_IDLE)
+				add_to_slices(why, stay->start, stay->end, -1);
+	}
 	WKL_FOR_EACH (segment, &why->path.segments)
 		if (segment->state == WKL_PATH_RUNNING && segment->cpu != WKL_NO_ID)
 			add_to_slices(why, segment->start, segment->end, -1);
@@ -272,8 +278,9 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why)
 		serial += row[DURATION].integer;
 	}
 	if (!serial && sink->for_people) {
-		wkl_sink_say(sink, "Other threads ran beside the path of %s throughout.",
-			     wkl_who(why->graph, why->thread).text);
+		wkl_sink_say(sink, "Other threads ran beside the path of %s throughout%s.",
+			     wkl_who(why->graph, why->thread).text,
+			     why->graph->missing ? ", as far as the trace shows" : "");
 		return NULL;
 	}
 	wkl_sink_say(sink, "Nothing ran beside the path of %s for %s (%.0f%%) of %s.",

@@ -114,6 +114,23 @@ def test_serial(wakeline, pool):
     assert "throughout" in wakeline("why", pool, "--thread", A, *limit(1, 99), "--serial").stdout
 
 
+def test_a_cpu_that_lost_events_is_not_taken_for_idle(wakeline, tmp_path):
+    scene = Scene()
+    scene.run(0, A)
+    scene.run(0, B)
+    scene.sleep(100, B)
+    scene.waking(300, 1, C)
+    scene.waking(800, 1, D)
+    scene.run(900, B)
+    scene.sleep(1000, B)
+    scene.sleep(1000, A)
+    lines = scene.text().splitlines(keepends=True)
+    lines.insert(5, "CPU:1 [LOST 50 EVENTS]\n")
+    (tmp_path / "lossy.txt").write_text("".join(lines))
+    rows = wakeline.csv("why", tmp_path / "lossy.txt", "--thread", A, *WINDOW, "--serial")
+    assert table(rows, "start_ns", "end_ns") == [(ZERO // 1000 + 100, ZERO // 1000 + 300)]
+
+
 def explained(wakeline, trace, selector, *options):
     return wakeline.csv("why", trace, "--thread", selector, "--tree", *options)[0]["tid"]
 

@@ -82,7 +82,8 @@ void wkl_interrupt_enter(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		if (cpu->frames[depth].kind == meaning->kind &&
 		    meaning->kind != WKL_MEANS_TIMER_ENTRY)
 			cpu->depth = depth;
-	if (cpu->depth == WKL_MAX_NESTING)
+	// Nor does a softirq nest in any other.
+	if (cpu->depth == WKL_MAX_NESTING || meaning->kind == WKL_MEANS_SOFTIRQ_ENTRY)
 		cpu->depth = 0;
 	cpu->frames[cpu->depth++] = (struct wkl_frame){ machine->now, meaning->kind,
 							frame_waker(machine, meaning, event) };

@@ -124,6 +124,16 @@ def test_without_flags_each_kind_of_interrupt_needs_its_events(
     assert "uncertain" not in verdict(wakeline, scene.save(tmp_path, "text"))
 
 
+def test_a_softirq_ends_a_timer_whose_exit_was_not_recorded(wakeline, tmp_path):
+    scene = waiting()
+    scene.hrtimer_entry(12, 1)
+    with scene.softirq(13, 1, TASKLET_SOFTIRQ):
+        pass
+    scene.waking(20, 1, A, 0)
+    trace = resumed(scene, tmp_path, "text", flags=False)
+    assert path(wakeline, trace, A, 10, 30) == ended_by("running", B)
+
+
 def test_idle_is_never_a_waker(wakeline, tmp_path):
     scene = waiting()
     scene.waking(20, 0, A)

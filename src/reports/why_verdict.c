@@ -231,9 +231,12 @@ static void say_verdict(const struct summary *summary)
 	} else if (own->states[own_wait]) {
 		g_autofree char *activity = activity_words(summary, own, own_wait);
 
-		g_string_append_printf(words, "; for %s (%.0f%%) it was %s.",
+		g_string_append_printf(words, "; for %s (%.0f%%) it%s was %s.",
 				       wkl_duration_words(own->states[own_wait]).text,
 				       wkl_percent(own->states[own_wait], summary->window),
+				       own->states[own_wait] > summary->own[own_wait]
+					       ? ", or a thread that shares its row,"
+					       : "",
 				       activity);
 	} else {
 		g_string_append(words, "; the rest is the work of the threads that share its row.");

@@ -64,6 +64,18 @@ def test_verdict(wakeline, pool):
     assert "client (11) waited for worker (13), which waited for store (14)" in text
 
 
+def test_a_verdict_by_name_does_not_give_a_thread_its_namesakes_wait(wakeline, tmp_path):
+    scene = Scene({A: "java", B: "java"})
+    scene.run(0, A)
+    scene.run(0, B)
+    scene.sleep(10, A)
+    scene.sleep(20, B)
+    scene.ring(900, B)
+    scene.wake_up(910, A, by=B)
+    text = wakeline("why", close(scene, tmp_path), "--thread", A, *WINDOW, "--by", "comm").stdout
+    assert "it, or a thread that shares its row, was sleeping on a timer" in text
+
+
 def test_top_cuts_the_segments(wakeline, pool):
     every = segments(wakeline, pool, A)
     assert len(every) > 2 and segments(wakeline, pool, A, "--top", 2) == every[:2]

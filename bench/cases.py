@@ -18,7 +18,10 @@ class Cache(Enum):
 
 @dataclass(frozen=True)
 class Case:
-    """In a command, TRACE stands for the trace and THREAD for its thread that switches most."""
+    """In a command, TRACE stands for the trace and THREAD for its thread that switches most.
+
+    A peer named WAKELINE is the program itself.
+    """
 
     name: str
     trace: Trace
@@ -33,6 +36,7 @@ class Case:
 SUMMARY = "tasks --summary-only TRACE"
 WHY = "why --thread THREAD --cache always TRACE"
 TIMEHIST = "perf sched timehist -f -i TRACE"
+RULES = "graph --by thread --rule 'sched_waking(pid=(.*)).match(sched_switch(next_pid=\\1))' TRACE"
 
 CASES = [
     Case("summary", Trace.PERF, SUMMARY, f"{TIMEHIST} -s", 6, memory_share=0.30),
@@ -41,6 +45,7 @@ CASES = [
     Case("latency", Trace.PERF, "latency TRACE", "perf sched latency -f -i TRACE", 8, 0.25),
     Case("why-first", Trace.PERF, WHY, f"{TIMEHIST} -s", 3, saved_share=0.35),
     Case("why-second", Trace.PERF, WHY, f"{TIMEHIST} -s", 30, cache=Cache.FILLED),
+    Case("rules", Trace.PERF, RULES, "WAKELINE latency TRACE", 0.5),
     Case("ctf", Trace.CTF, SUMMARY, "babeltrace2 -o dummy TRACE", 15),
     Case("trace-dat", Trace.DAT, SUMMARY, "trace-cmd report -w -F sched_process_exec -i TRACE", 2),
     Case("text", Trace.TEXT, SUMMARY, "awk '{n[$4]++}' TRACE", 1),

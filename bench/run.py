@@ -35,7 +35,8 @@ def busiest_thread(program: Path, trace: Path) -> str:
 
 
 def expand(template: str, program: Path, trace: Path) -> list[str]:
-    words = [str(trace) if word == "TRACE" else word for word in shlex.split(template)]
+    paths = {"TRACE": str(trace), "WAKELINE": str(program)}
+    words = [paths.get(word, word) for word in shlex.split(template)]
     return [busiest_thread(program, trace) if word == "THREAD" else word for word in words]
 
 

@@ -40,6 +40,7 @@ struct wkl_model_options wkl_graph_model_options(unsigned layers)
 	// layers.
 	if (layers == WKL_RULE_LAYERS)
 		return (struct wkl_model_options){ .states = 1U << WKL_STATE_RUNNING,
+						   .interrupts = true,
 						   .cgroups = true };
 	return (struct wkl_model_options){ .states = WKL_ALL_STATES,
 					   .layers = layers & WKL_LINK_LAYERS,

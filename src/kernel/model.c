@@ -28,7 +28,7 @@ static uint64_t needed_kinds(const struct wkl_machine *machine, uint64_t availab
 		kinds |= WKL_WAKE_KINDS | WKL_KIND(WAKEUP_NEW) | WKL_KIND(MIGRATION);
 	if (options->wakers)
 		kinds |= INTERRUPT_KINDS | DEVICE_KINDS;
-	if (wkl_wants_layer(machine, WKL_LAYER_IRQ))
+	if (options->interrupts || wkl_wants_layer(machine, WKL_LAYER_IRQ))
 		kinds |= INTERRUPT_KINDS;
 	if (wkl_wants_layer(machine, WKL_LAYER_MIGRATION))
 		kinds |= WKL_KIND(MIGRATION);
@@ -220,4 +220,14 @@ bool wkl_model_find_subject(struct wkl_model *model, const struct wkl_event *eve
 	*thread = wkl_thread_on_cpu(machine, cpu_of(machine, event),
 				    &machine->meanings[event->type], event);
 	return *thread != (uint32_t)WKL_NOBODY;
+}
+
+bool wkl_model_is_interrupt(struct wkl_model *model, const struct wkl_event *event)
+{
+	struct wkl_machine *machine = (struct wkl_machine *)model;
+
+	if (event->context != WKL_CONTEXT_UNKNOWN)
+		return event->context != WKL_CONTEXT_THREAD;
+	return cpu_of(machine, event)->depth &&
+	       !machine->source->types.items[event->type]->user_space;
 }

@@ -200,6 +200,8 @@ struct wkl_model_options {
 	/** Give the idle task's runs too. */
 	bool idle_runs;
 	bool wakers, cgroups;
+	/** Follow interrupts, for wkl_model_is_interrupt(). `wakers` does so too. */
+	bool interrupts;
 	/** Measure idle time, between these two times only. */
 	bool idleness;
 	int64_t idleness_from, idleness_to;
@@ -241,3 +243,5 @@ bool wkl_model_find_subject(struct wkl_model *model, const struct wkl_event *eve
 			    uint32_t *thread);
 /** The latest thread with a tid that @p event mentions, which is new if there is none. */
 uint32_t wkl_model_find_thread(struct wkl_model *model, const struct wkl_event *event, int32_t tid);
+/** Whether an event, which the model is about to take, comes from an interrupt handler. */
+bool wkl_model_is_interrupt(struct wkl_model *model, const struct wkl_event *event);

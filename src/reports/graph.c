@@ -208,7 +208,7 @@ WKL_HOT void put_end(struct wkl_edges *edges, uint32_t object, union wkl_cell *n
 
 static struct wkl_error *write_edges(struct wkl_edges *edges, uint64_t most)
 {
-	static const struct wkl_column columns[COLUMN_COUNT] = {
+	struct wkl_column columns[COLUMN_COUNT] = {
 		[TIME] = { NULL, "Time", WKL_COLUMN_TIME, 17 },
 		[TOOK] = { NULL, "Took", WKL_COLUMN_DURATION, 9 },
 		[LAYER] = { "layer", "Layer", WKL_COLUMN_TEXT, 9, true },
@@ -226,6 +226,9 @@ static struct wkl_error *write_edges(struct wkl_edges *edges, uint64_t most)
 	struct wkl_sink *sink = edges->run->sink;
 
 	name_layers(edges, layers);
+	for (size_t rule = 0; rule < edges->graph->rule_count && !edges->failed; rule++)
+		columns[LAYER].width = CLAMP(layers[WKL_FIRST_RULE_LAYER + rule]->length,
+					     columns[LAYER].width, 32);
 	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "edges", columns, COLUMN_COUNT,
 							  .streamed = true, .exact_times = true }));
 	for (const struct wkl_link *edge;

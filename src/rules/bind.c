@@ -110,6 +110,7 @@ static struct wkl_error *bind_side(const struct wkl_rule *rule, struct wkl_event
 
 	struct wkl_binding *binding = &bound->bindings.items[bound->bindings.count - 1];
 
+	bound->minds_interrupts |= rule->kind != WKL_RULE_LAYER;
 	binding->operands = g_new0(struct wkl_operand, side->conditions.count + 1);
 	for (size_t i = 0; i < side->conditions.count; i++) {
 		WKL_TRY(bind_operand(type, new.marker, &side->conditions.items[i].field,
@@ -159,6 +160,7 @@ static struct wkl_error *bind_type(struct wkl_engine *engine, struct wkl_event_t
 						i, side, named ? NULL : without_provider(name) }));
 		}
 	}
+	bound->user_space = type->user_space;
 	bound->wanted = bound->bindings.count || (marker && engine->flags & WKL_MATCH_MARKER_SPANS);
 	if (bound->wanted)
 		wkl_event_type_subscribe(type, WKL_SUBSCRIBE_EVENTS);

@@ -1,8 +1,8 @@
 /**
  * @file
  * The matcher's own state, shared by its parts: bind.c finds the rules' events and fields in a
- * trace, matcher.c tests and pairs events, markers.c reads trace_marker lines, and verdict.c says
- * how each rule fared.
+ * trace, conditions.c tests events, matcher.c pairs them, markers.c reads trace_marker lines, and
+ * verdict.c says how each rule fared.
  */
 #pragma once
 
@@ -51,6 +51,9 @@ struct wkl_bound_type {
 	bool wanted;
 	/** Its rules need the names and threads that the event itself tells the model of. */
 	bool after_step;
+	/** A cause or a span names it. */
+	bool minds_interrupts;
+	bool user_space;
 };
 
 struct wkl_side_tally {
@@ -63,6 +66,10 @@ struct wkl_side_tally {
 	bool has_failed;
 	/** The fields of a marker that lacked that condition's. */
 	char *failed_marker;
+	/** Some event had the field that names this end's object; the fields of a marker that did
+	 * not. */
+	bool names_object;
+	char *nameless_marker;
 	/** The first accepted event's. */
 	char *first_key;
 };
@@ -70,7 +77,7 @@ struct wkl_side_tally {
 struct wkl_rule_state {
 	struct wkl_pending pending;
 	struct wkl_side_tally sides[2];
-	uint64_t matches;
+	uint64_t matches, across_losses;
 };
 
 struct wkl_open_span {
@@ -91,22 +98,30 @@ struct wkl_engine {
 	WKL_ARRAY(struct wkl_bound_type) types;
 	WKL_ARRAY(struct wkl_rule_state) states;
 	size_t pending_memory;
-	/** Events may have been lost up to this time. */
-	int64_t lost_until;
+	/** Events of the kernel, and of programs, may have been lost up to these times. */
+	int64_t lost_until[2];
 
 	/* Of the event at hand. */
 	const struct wkl_event *event;
+	/** Its place in the batch, and that of the first event which the model has yet to take. */
+	const struct wkl_event *const *place, *const *stepped;
+	/** The next three are set. Most events are never asked, and the model takes them in bulk.
+	 */
+	bool asked_model;
+	bool has_thread, in_interrupt;
 	uint32_t thread;
-	bool has_thread;
 	/** What follows a marker's name. */
 	struct wkl_bytes marker_fields;
 	struct wkl_rule_value captures[WKL_CAPTURE_SLOTS];
 	/** The digits that patterns ran on, which their captures point into. */
 	char digits[WKL_CAPTURE_SLOTS][WKL_NUMBER_ROOM];
+	/** Holds the text of arrays and reals. */
+	struct wkl_arena arena;
 	struct wkl_packed_values packed;
 	pcre2_match_data *groups;
 	pcre2_match_context *limits;
 	pcre2_jit_stack *stack;
+	unsigned slow_matches;
 
 	/** From the hash of what a text is made of to its index among the model's. */
 	struct wkl_map texts;
@@ -136,6 +151,16 @@ uint32_t wkl_engine_text(struct wkl_engine *engine, const char *bytes, size_t si
 /** The event at hand, as the end of an edge at its own thread. */
 struct wkl_match_end wkl_engine_own_end(struct wkl_engine *engine);
 
+void wkl_engine_ask_model(struct wkl_engine *engine);
+
+/** Whether the thread of the event at hand is known. It is then `thread`. */
+WKL_HOT bool wkl_engine_has_thread(struct wkl_engine *engine)
+{
+	if (!engine->asked_model)
+		wkl_engine_ask_model(engine);
+	return engine->has_thread;
+}
+
 static inline void wkl_engine_check(struct wkl_engine *engine, bool allocated)
 {
 	if (G_UNLIKELY(!allocated))
@@ -145,6 +170,7 @@ static inline void wkl_engine_check(struct wkl_engine *engine, bool allocated)
 /* markers.c */
 /** Takes the event at hand. Returns its name, which is empty unless it is `name: key=value ...`. */
 struct wkl_bytes wkl_marker_take(struct wkl_engine *engine, const struct wkl_field *text);
+char *wkl_marker_copy_fields(const struct wkl_engine *engine);
 /** Moves past the next key=value. False at the end. */
 bool wkl_marker_next_field(struct wkl_bytes *rest, struct wkl_bytes *key, struct wkl_bytes *value);
 

@@ -45,6 +45,11 @@ bool wkl_marker_next_field(struct wkl_bytes *rest, struct wkl_bytes *key, struct
 	return false;
 }
 
+char *wkl_marker_copy_fields(const struct wkl_engine *engine)
+{
+	return g_strndup((const char *)engine->marker_fields.start, engine->marker_fields.size);
+}
+
 static void begin_span(struct wkl_engine *engine, struct wkl_bytes text)
 {
 	skip(&text, 2);
@@ -84,7 +89,7 @@ static void end_span(struct wkl_engine *engine)
 	span->outer = engine->free_span;
 	engine->free_span = place;
 	// After a loss, this may be the end of another span.
-	if (match.from.time <= engine->lost_until)
+	if (match.from.time <= engine->lost_until[false])
 		return;
 	engine->unpaired_markers -= 2;
 	wkl_engine_check(engine, wkl_array_append(&engine->matcher.matches, match));
@@ -110,7 +115,8 @@ struct wkl_bytes wkl_marker_take(struct wkl_engine *engine, const struct wkl_fie
 	while (text.size && g_ascii_isspace(text.start[text.size - 1]))
 		text.size--;
 	if (text.size && (text.size == 1 || text.start[1] == '|')) {
-		bool wanted = engine->flags & WKL_MATCH_MARKER_SPANS && engine->has_thread;
+		bool wanted =
+			engine->flags & WKL_MATCH_MARKER_SPANS && wkl_engine_has_thread(engine);
 
 		if (wanted && *text.start == 'B' && text.size > 1)
 			begin_span(engine, text);

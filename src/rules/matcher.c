@@ -1,13 +1,10 @@
 /* Tests each event against the rules that name it, and pairs those that pass. */
 
-#include "rules/engine.h"
+#include "rules/conditions.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Ordinary patterns take tens of steps on a field; this is some milliseconds. */
-#define MATCH_LIMIT 1000000
-#define STACK_LIMIT_KIB 4096
 #define UNKNOWN "unknown"
 
 void wkl_engine_fail(struct wkl_engine *engine, struct wkl_error *error)
@@ -41,172 +38,6 @@ uint32_t wkl_engine_text(struct wkl_engine *engine, const char *bytes, size_t si
 	return intern(engine, hash);
 }
 
-static bool read_marker_field(const struct wkl_engine *engine, const struct wkl_operand *operand,
-			      struct wkl_rule_value *value)
-{
-	for (struct wkl_bytes rest = engine->marker_fields, key, text;
-	     wkl_marker_next_field(&rest, &key, &text);) {
-		if (key.size == operand->key_size && !memcmp(key.start, operand->key, key.size)) {
-			*value = wkl_rule_value_of_text((const char *)text.start, text.size);
-			return true;
-		}
-	}
-	return false;
-}
-
-static bool read_rare_operand(const struct wkl_engine *engine, const struct wkl_operand *operand,
-			      struct wkl_rule_value *value)
-{
-	const struct wkl_thread *thread =
-		engine->has_thread ? &engine->model->threads.items[engine->thread] : NULL;
-	const struct wkl_event *event = engine->event;
-	int32_t id = event->cpu;
-
-	if (operand->kind == WKL_OPERAND_MARKER)
-		return read_marker_field(engine, operand, value);
-	if (operand->kind == WKL_OPERAND_FIELD) {
-		struct wkl_bytes bytes = wkl_field_bytes(operand->field, event);
-		const char *start = (const char *)bytes.start;
-
-		*value = operand->field->kind == WKL_FIELD_TEXT
-				 ? wkl_rule_value_of_text(start, strnlen(start, bytes.size))
-				 : (struct wkl_rule_value){ start, .size = bytes.size };
-		return true;
-	}
-	if (operand->kind == WKL_OPERAND_COMM) {
-		if (thread && thread->name)
-			*value = wkl_rule_value_of_text(thread->name->bytes, thread->name->length);
-		return thread && thread->name;
-	}
-	if (operand->kind == WKL_OPERAND_TID)
-		id = thread ? thread->tid : event->tid;
-	if (operand->kind == WKL_OPERAND_PID)
-		id = thread && thread->pid != WKL_NO_ID ? thread->pid : event->pid;
-	*value = wkl_rule_value_of_integer(id, true, false);
-	return id != WKL_NO_ID;
-}
-
-/* False if the event lacks it. */
-WKL_HOT bool read_operand(const struct wkl_engine *engine, const struct wkl_operand *operand,
-			  struct wkl_rule_value *value)
-{
-	const struct wkl_field *field = operand->field;
-
-	if (field && !wkl_field_is_present(field, engine->event))
-		return false;
-	if (!field || field->kind != WKL_FIELD_INTEGER)
-		return read_rare_operand(engine, operand, value);
-	*value = wkl_rule_value_of_integer(wkl_field_integer(field, engine->event),
-					   field->is_signed, field->hex);
-	return true;
-}
-
-/* A slot that this event has already filled must get the same value again. */
-WKL_HOT bool capture(struct wkl_engine *engine, unsigned slot, const struct wkl_rule_value *value,
-		     unsigned *filled)
-{
-	if (*filled >> slot & 1)
-		return wkl_rule_values_equal(&engine->captures[slot], value);
-	*filled |= 1U << slot;
-	engine->captures[slot] = *value;
-	return true;
-}
-
-static bool run_pattern(struct wkl_engine *engine, const struct wkl_condition *condition,
-			const char *text, size_t size)
-{
-	int result = pcre2_match(condition->code, (PCRE2_SPTR)text, size, 0, 0, engine->groups,
-				 engine->limits);
-
-	if (G_UNLIKELY(result < PCRE2_ERROR_NOMATCH))
-		wkl_engine_fail(engine,
-				wkl_rule_error(condition->field.place,
-					       "this pattern was stopped, since it takes too many "
-					       "steps on '%.*s'; avoid a repeat inside a repeat, "
-					       "as in (a+)+",
-					       (int)MIN(size, 60), text));
-	return result >= 0;
-}
-
-/* An integer is matched in decimal, and then in hexadecimal if that is how `dump` shows it. */
-static bool test_pattern(struct wkl_engine *engine, const struct wkl_condition *condition,
-			 const struct wkl_rule_value *value, unsigned *filled)
-{
-	char digits[WKL_NUMBER_ROOM];
-	const char *text = value->bytes ?: digits;
-	bool matches = value->bytes && run_pattern(engine, condition, text, value->size);
-
-	for (int hex = 0; !value->bytes && !matches && hex <= value->hex; hex++)
-		matches = run_pattern(engine, condition, digits,
-				      wkl_rule_value_put(digits, value, hex) - digits);
-
-	const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(engine->groups);
-
-	for (size_t group = 1; matches && group <= condition->group_count; group++) {
-		PCRE2_SIZE start = bounds[2 * group], end = bounds[2 * group + 1];
-		unsigned slot = condition->slots[group];
-		struct wkl_rule_value part = wkl_rule_value_of_text(
-			start == PCRE2_UNSET ? text : text + start, end > start ? end - start : 0);
-
-		if (!value->bytes && !(*filled >> slot & 1))
-			part.bytes = memcpy(engine->digits[slot], part.bytes, part.size);
-		matches = capture(engine, slot, &part, filled);
-	}
-	return matches;
-}
-
-WKL_HOT bool test(struct wkl_engine *engine, const struct wkl_condition *condition,
-		  const struct wkl_rule_value *value, unsigned *filled)
-{
-	if (condition->test == WKL_TEST_ANY)
-		return condition->slots[0] ? capture(engine, condition->slots[0], value, filled)
-					   : !condition->negated;
-	if (condition->test == WKL_TEST_LITERAL)
-		return wkl_rule_values_equal(value, &condition->literal) != condition->negated;
-	if (condition->test == WKL_TEST_PATTERN)
-		return test_pattern(engine, condition, value, filled) != condition->negated;
-	return value->is_number &&
-	       (wkl_rule_values_compare(value, &condition->literal) ==
-		(condition->test == WKL_TEST_LESS ? -1 : 1)) != condition->negated;
-}
-
-static void note_failure(struct wkl_engine *engine, struct wkl_side_tally *tally, size_t condition,
-			 const struct wkl_rule_value *value)
-{
-	g_clear_pointer(&tally->failed_value, g_free);
-	g_clear_pointer(&tally->failed_marker, g_free);
-	tally->has_failed = true;
-	tally->failed_at = condition;
-	if (value) {
-		wkl_rule_value_append(g_string_truncate(engine->scratch, 0), value);
-		tally->failed_value = g_strdup(engine->scratch->str);
-	} else if (engine->types.items[engine->event->type].marker) {
-		tally->failed_marker = g_strndup((const char *)engine->marker_fields.start,
-						 engine->marker_fields.size);
-	}
-}
-
-WKL_HOT bool passes(struct wkl_engine *engine, const struct wkl_binding *binding,
-		    const struct wkl_rule_side *side, struct wkl_side_tally *tally)
-{
-	unsigned filled = 0;
-
-	tally->seen++;
-	for (size_t i = 0; i < side->conditions.count; i++) {
-		struct wkl_rule_value value;
-		bool present = read_operand(engine, &binding->operands[i], &value);
-
-		if (present && test(engine, &side->conditions.items[i], &value, &filled))
-			continue;
-		if (G_UNLIKELY(!tally->has_failed || i > tally->failed_at ||
-			       (present && i == tally->failed_at && !tally->failed_value)))
-			note_failure(engine, tally, i, present ? &value : NULL);
-		return false;
-	}
-	tally->accepted++;
-	return true;
-}
-
 /* "WORD:VALUE", or the word alone. */
 static uint32_t name_object(struct wkl_engine *engine, const char *word,
 			    const struct wkl_rule_value *value)
@@ -228,25 +59,62 @@ static uint32_t unknown_object(struct wkl_engine *engine, const char *word)
 			   &(struct wkl_rule_value){ UNKNOWN, .size = sizeof(UNKNOWN) - 1 });
 }
 
-struct wkl_match_end wkl_engine_own_end(struct wkl_engine *engine)
+WKL_HOT void step_until(struct wkl_engine *engine, const struct wkl_event *const *end)
+{
+	struct wkl_error *error =
+		engine->stepped < end
+			? wkl_model_step(engine->model, engine->stepped, end - engine->stepped)
+			: NULL;
+
+	engine->stepped = end;
+	if (G_UNLIKELY(error))
+		wkl_engine_fail(engine, error);
+}
+
+void wkl_engine_ask_model(struct wkl_engine *engine)
+{
+	const struct wkl_event *event = engine->event;
+
+	step_until(engine, engine->place);
+	engine->asked_model = true;
+	engine->has_thread = wkl_model_find_subject(engine->model, event, &engine->thread);
+	engine->in_interrupt = engine->types.items[event->type].minds_interrupts &&
+			       wkl_model_is_interrupt(engine->model, event);
+	// A program's own tids are all there is, and cannot clash with the scheduler's.
+	if (G_UNLIKELY(!engine->has_thread) && !engine->has_switches && event->tid > 0) {
+		engine->thread = wkl_model_find_thread(engine->model, event, event->tid);
+		engine->has_thread = true;
+	}
+}
+
+WKL_HOT struct wkl_match_end own_end(struct wkl_engine *engine)
 {
 	const struct wkl_event *event = engine->event;
 
 	return (struct wkl_match_end){
 		CLAMP(event->time, engine->source->start, engine->source->end),
-		engine->has_thread ? engine->thread : unknown_object(engine, "task"),
+		wkl_engine_has_thread(engine) ? engine->thread : unknown_object(engine, "task"),
 		event->type,
 		event->cpu,
 	};
 }
 
+struct wkl_match_end wkl_engine_own_end(struct wkl_engine *engine)
+{
+	return own_end(engine);
+}
+
 static uint32_t find_object(struct wkl_engine *engine, const struct wkl_rule_side *side,
-			    const struct wkl_operand *operand)
+			    const struct wkl_operand *operand, struct wkl_side_tally *tally)
 {
 	struct wkl_rule_value value = wkl_rule_value_of_integer(engine->event->cpu, true, false);
 
-	if (operand->kind && !read_operand(engine, operand, &value))
+	if (operand->kind && !wkl_read_operand(engine, operand, &value)) {
+		if (operand->kind == WKL_OPERAND_MARKER && !tally->nameless_marker)
+			tally->nameless_marker = wkl_marker_copy_fields(engine);
 		return unknown_object(engine, side->object_word);
+	}
+	tally->names_object = true;
 	if (side->object_kind == WKL_RULE_OBJECT_OTHER)
 		return name_object(engine, side->object_word, operand->kind ? &value : NULL);
 	if (side->object_kind == WKL_RULE_OBJECT_CPU && value.is_number &&
@@ -261,10 +129,14 @@ static uint32_t find_object(struct wkl_engine *engine, const struct wkl_rule_sid
 WKL_HOT struct wkl_match_end make_end(struct wkl_engine *engine, const struct wkl_rule *rule,
 				      const struct wkl_binding *binding, unsigned end)
 {
-	struct wkl_match_end made = wkl_engine_own_end(engine);
+	struct wkl_match_end made = own_end(engine);
 
 	if (binding->objects[end].kind || rule->sides[end].object_kind != WKL_RULE_OBJECT_TASK)
-		made.object = find_object(engine, &rule->sides[end], &binding->objects[end]);
+		made.object = find_object(engine, &rule->sides[end], &binding->objects[end],
+					  &engine->states.items[binding->rule].sides[end]);
+	// A path must not go on in the thread that was merely interrupted.
+	else if (engine->in_interrupt && rule->kind != WKL_RULE_LAYER)
+		made.object = name_object(engine, "interrupt", NULL);
 	return made;
 }
 
@@ -315,6 +187,12 @@ WKL_HOT unsigned kept_slots(const struct wkl_rule *rule)
 	return rule->label_slots & rule->first_slots & ~rule->key_slots;
 }
 
+WKL_HOT bool spans_loss(const struct wkl_engine *engine, const struct wkl_waiting *waiting)
+{
+	return waiting->end.time <=
+	       engine->lost_until[engine->types.items[waiting->end.type].user_space];
+}
+
 WKL_HOT void join(struct wkl_engine *engine, uint32_t number, uint32_t *queue,
 		  struct wkl_match_end end)
 {
@@ -328,7 +206,11 @@ WKL_HOT void join(struct wkl_engine *engine, uint32_t number, uint32_t *queue,
 	state->sides[WKL_FROM].matched += !waiting->matched;
 	state->sides[WKL_TO].matched++;
 	waiting->matched = true;
-	add_match(engine, number, waiting->end, end);
+	// Its own end and another's start may both be lost, which would make it seem the slowest.
+	if (rule->kind == WKL_RULE_SPAN && spans_loss(engine, waiting))
+		state->across_losses++;
+	else
+		add_match(engine, number, waiting->end, end);
 	if (!rule->many)
 		wkl_pending_pop(&state->pending, queue);
 }
@@ -375,8 +257,8 @@ WKL_HOT void pair(struct wkl_engine *engine, const struct wkl_binding *binding)
 	const struct wkl_rule *rule = &engine->rules[binding->rule];
 	struct wkl_rule_state *state = &engine->states.items[binding->rule];
 	struct wkl_pending *pending = &state->pending;
-	struct wkl_match_end end = make_end(engine, rule, binding, binding->side);
-	int64_t earliest = rule->within > WKL_MAX_TIME ? INT64_MIN : end.time - rule->within;
+	int64_t earliest =
+		rule->within > WKL_MAX_TIME ? INT64_MIN : engine->event->time - rule->within;
 
 	if (G_UNLIKELY(!state->sides[binding->side].first_key))
 		note_first_key(engine, rule, &state->sides[binding->side]);
@@ -401,19 +283,19 @@ WKL_HOT void pair(struct wkl_engine *engine, const struct wkl_binding *binding)
 		bool expired = first->end.time < earliest;
 
 		if (!expired && binding->side == WKL_TO) {
-			join(engine, binding->rule, queue, end);
+			join(engine, binding->rule, queue, make_end(engine, rule, binding, WKL_TO));
 			return;
 		}
 		// If an event's match was lost, keeping it would shift every later pair by one.
-		if (!expired && first->end.time > engine->lost_until && !rule->latest)
+		if (!expired && !spans_loss(engine, first) && !rule->latest)
 			break;
 		if (!wkl_pending_pop(pending, queue))
 			queue = wkl_pending_find(pending, key);
 	}
 	if (binding->side == WKL_TO)
 		return;
-	wkl_engine_check(engine,
-			 wkl_pending_push(pending, queue, key, engine->packed.bytes.count, end));
+	wkl_engine_check(engine, wkl_pending_push(pending, queue, key, engine->packed.bytes.count,
+						  make_end(engine, rule, binding, WKL_FROM)));
 	if (G_UNLIKELY(engine->pending_memory > WKL_PENDING_LIMIT))
 		refuse_more(engine);
 }
@@ -447,8 +329,8 @@ WKL_HOT void take_event(struct wkl_engine *engine, const struct wkl_bound_type *
 		if (binding->marker && (!marker.size || strlen(binding->marker) != marker.size ||
 					memcmp(binding->marker, marker.start, marker.size) != 0))
 			continue;
-		if (!passes(engine, binding, &rule->sides[binding->side],
-			    &engine->states.items[binding->rule].sides[binding->side]))
+		if (!wkl_event_passes(engine, binding, &rule->sides[binding->side],
+				      &engine->states.items[binding->rule].sides[binding->side]))
 			continue;
 		if (engine->flags & WKL_MATCH_KEYS_ONLY)
 			add_sighting(engine, binding);
@@ -460,28 +342,19 @@ WKL_HOT void take_event(struct wkl_engine *engine, const struct wkl_bound_type *
 	}
 }
 
-WKL_HOT void find_thread(struct wkl_engine *engine, const struct wkl_event *event)
-{
-	engine->has_thread = wkl_model_find_subject(engine->model, event, &engine->thread);
-	// A program's own tids are all there is, and cannot clash with the scheduler's.
-	if (G_UNLIKELY(!engine->has_thread) && !engine->has_switches && event->tid > 0) {
-		engine->thread = wkl_model_find_thread(engine->model, event, event->tid);
-		engine->has_thread = true;
-	}
-}
-
 static void take_loss(struct wkl_engine *engine, const struct wkl_loss *loss)
 {
 	if (loss->kind == WKL_LOSS_DROPPED || loss->kind == WKL_LOSS_DAMAGED)
-		engine->lost_until = MAX(engine->lost_until, loss->end);
+		engine->lost_until[loss->user_space] =
+			MAX(engine->lost_until[loss->user_space], loss->end);
 }
 
 struct wkl_error *wkl_matcher_step(struct wkl_matcher *matcher,
 				   const struct wkl_event *const *events, size_t count)
 {
 	struct wkl_engine *engine = (struct wkl_engine *)matcher;
-	size_t stepped = 0;
 
+	engine->stepped = events;
 	for (size_t i = 0; i < count && !engine->error; i++) {
 		const struct wkl_event *event = engine->event = events[i];
 		const struct wkl_bound_type *type = &engine->types.items[event->type];
@@ -492,22 +365,19 @@ struct wkl_error *wkl_matcher_step(struct wkl_matcher *matcher,
 			take_loss(engine, (const struct wkl_loss *)event->payload);
 			continue;
 		}
-		if (!engine->model) {
-			take_event(engine, type);
-			continue;
+		engine->place = events + i;
+		engine->asked_model = !engine->model;
+		if (type->after_step && engine->model) {
+			wkl_engine_ask_model(engine);
+			step_until(engine, events + i + 1);
 		}
-		if (stepped < i)
-			WKL_TRY(wkl_model_step(engine->model, events + stepped, i - stepped));
-		stepped = i;
-		find_thread(engine, event);
-		if (type->after_step)
-			WKL_TRY(wkl_model_step(engine->model, events + stepped++, 1));
 		take_event(engine, type);
 	}
+	if (engine->model)
+		step_until(engine, events + count);
+	wkl_arena_reset(&engine->arena);
 	wkl_engine_check(engine, !engine->packed.failed);
-	WKL_TRY(g_steal_pointer(&engine->error));
-	return engine->model ? wkl_model_step(engine->model, events + stepped, count - stepped)
-			     : NULL;
+	return g_steal_pointer(&engine->error);
 }
 
 struct wkl_error *wkl_matcher_new(const struct wkl_rules *rules, struct wkl_source *source,
@@ -523,17 +393,11 @@ struct wkl_error *wkl_matcher_new(const struct wkl_rules *rules, struct wkl_sour
 	engine->model = model;
 	engine->flags = flags;
 	engine->has_switches = wkl_recorded_kinds(source) & WKL_SWITCH_KINDS;
-	engine->lost_until = INT64_MIN;
+	engine->lost_until[false] = engine->lost_until[true] = INT64_MIN;
 	engine->scratch = g_string_new(NULL);
-	engine->groups = pcre2_match_data_create(2 * WKL_CAPTURE_SLOTS, NULL);
-	engine->limits = pcre2_match_context_create(NULL);
-	engine->stack = pcre2_jit_stack_create(1, (size_t)STACK_LIMIT_KIB << 10, NULL);
-	WKL_TRY_ALLOC(engine->groups && engine->limits &&
+	WKL_TRY_ALLOC(wkl_engine_prepare_patterns(engine) &&
 		      wkl_array_reserve(&engine->packed.bytes, WKL_INLINE_VALUES) &&
 		      wkl_array_extend(&engine->states, engine->rule_count));
-	pcre2_set_match_limit(engine->limits, MATCH_LIMIT);
-	pcre2_set_heap_limit(engine->limits, STACK_LIMIT_KIB);
-	pcre2_jit_stack_assign(engine->limits, NULL, engine->stack);
 	WKL_FOR_EACH (state, &engine->states)
 		state->pending.memory = &engine->pending_memory;
 	WKL_TRY(wkl_engine_bind(engine, source));
@@ -555,6 +419,7 @@ void wkl_matcher_free(struct wkl_matcher *matcher)
 		for (unsigned side = WKL_FROM; side <= WKL_TO; side++) {
 			g_free(state->sides[side].failed_value);
 			g_free(state->sides[side].failed_marker);
+			g_free(state->sides[side].nameless_marker);
 			g_free(state->sides[side].first_key);
 		}
 	}
@@ -564,6 +429,7 @@ void wkl_matcher_free(struct wkl_matcher *matcher)
 	wkl_array_clear(&engine->open_spans);
 	wkl_array_clear(&matcher->matches);
 	wkl_array_clear(&matcher->sightings);
+	wkl_arena_clear(&engine->arena);
 	wkl_map_clear(&engine->texts);
 	wkl_map_clear(&engine->known_markers);
 	wkl_map_clear(&engine->innermost);

@@ -1,6 +1,7 @@
 sources += files(
   'bind.c',
   'complain.c',
+  'conditions.c',
   'load.c',
   'markers.c',
   'matcher.c',

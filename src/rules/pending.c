@@ -53,7 +53,8 @@ bool wkl_pending_push(struct wkl_pending *pending, uint32_t *queue, struct wkl_p
 		pending->first_free = added->next;
 	*added = (struct wkl_waiting){ end, key.hash, 0,    place,
 				       0,   key.size, size, .long_bytes = long_bytes };
-	memcpy(long_bytes ?: added->bytes, key.bytes, size);
+	for (size_t at = 0; at < size; at += sizeof(uint64_t))
+		memcpy((long_bytes ?: added->bytes) + at, key.bytes + at, sizeof(uint64_t));
 	if (*queue) {
 		entries[entries[*queue].last].next = place;
 		entries[*queue].last = place;

@@ -6,7 +6,7 @@
 
 #include "rules/matcher.h"
 
-#define WKL_INLINE_VALUES 32
+#define WKL_INLINE_VALUES 48
 
 struct wkl_waiting {
 	struct wkl_match_end end;
@@ -53,7 +53,7 @@ WKL_HOT uint32_t *wkl_pending_find(struct wkl_pending *pending, struct wkl_pendi
 		const struct wkl_waiting *first = &pending->entries.items[*queue];
 
 		if (first->hash == key.hash && first->key_size == key.size &&
-		    !memcmp(wkl_waiting_values(first), key.bytes, key.size))
+		    wkl_packed_values_equal(wkl_waiting_values(first), key.bytes, key.size))
 			break;
 	}
 	return queue;

@@ -51,14 +51,15 @@ void wkl_rule_value_append(GString *text, const struct wkl_rule_value *value)
 
 struct wkl_rule_value wkl_rule_value_unpack(const uint8_t **at)
 {
-	enum wkl_packed_tag tag = **at;
-	uint64_t word;
+	const char *text = (const char *)*at + WKL_PACKED_HEAD;
+	uint64_t tag, word;
 
-	memcpy(&word, *at + 1, sizeof(word));
-	*at += 1 + sizeof(word);
+	memcpy(&tag, *at, sizeof(tag));
+	memcpy(&word, *at + sizeof(tag), sizeof(word));
+	*at += WKL_PACKED_HEAD;
 	if (tag != WKL_PACKED_TEXT)
 		return wkl_rule_value_of_integer((int64_t)word, tag == WKL_PACKED_NEGATIVE,
 						 tag == WKL_PACKED_HEX);
-	*at += word;
-	return (struct wkl_rule_value){ (const char *)*at - word, .size = word };
+	*at += wkl_packed_text_size(word);
+	return (struct wkl_rule_value){ text, .size = word };
 }

@@ -51,6 +51,13 @@ struct wkl_packed_values {
 	bool failed;
 };
 
+#define WKL_PACKED_HEAD (2 * sizeof(uint64_t))
+
+WKL_HOT size_t wkl_packed_text_size(size_t size)
+{
+	return (size + 7) & ~(size_t)7;
+}
+
 enum wkl_packed_tag {
 	WKL_PACKED_TEXT,
 	WKL_PACKED_NUMBER,
@@ -58,29 +65,43 @@ enum wkl_packed_tag {
 	WKL_PACKED_HEX,
 };
 
-/** With @p as_key, equal values give equal bytes; otherwise a number keeps its looks. */
+/**
+ * A value is a word for its tag and one for its number, or for the size of the text that follows.
+ * Whole words keep hashing and comparing them fast. With @p as_key, equal values give equal bytes;
+ * otherwise a number keeps its looks.
+ */
 WKL_HOT void wkl_rule_value_pack(struct wkl_packed_values *packed,
 				 const struct wkl_rule_value *value, bool as_key)
 {
+	uint64_t tag = !value->is_number ? WKL_PACKED_TEXT
+		       : as_key		 ? WKL_PACKED_NUMBER
+		       : value->hex	 ? WKL_PACKED_HEX
+					 : WKL_PACKED_NUMBER + value->negative;
 	uint64_t word = value->is_number ? value->number : value->size;
 	size_t at = packed->bytes.count,
-	       end = at + 1 + sizeof(word) + (value->is_number ? 0 : word);
+	       end = at + WKL_PACKED_HEAD + (value->is_number ? 0 : wkl_packed_text_size(word));
 
 	if (!wkl_array_reserve(&packed->bytes, end)) {
 		packed->failed = true;
 		return;
 	}
 
-	uint8_t *out = packed->bytes.items + at;
+	uint8_t *bytes = packed->bytes.items;
 
-	*out = !value->is_number ? WKL_PACKED_TEXT
-	       : as_key		 ? WKL_PACKED_NUMBER
-	       : value->hex	 ? WKL_PACKED_HEX
-				 : WKL_PACKED_NUMBER + value->negative;
-	memcpy(out + 1, &word, sizeof(word));
+	memset(bytes + end - sizeof(word), 0, sizeof(word));
+	memcpy(bytes + at, &tag, sizeof(tag));
+	memcpy(bytes + at + sizeof(tag), &word, sizeof(word));
 	if (!value->is_number)
-		memcpy(out + 1 + sizeof(word), value->bytes, word);
+		memcpy(bytes + at + WKL_PACKED_HEAD, value->bytes, word);
 	packed->bytes.count = end;
+}
+
+WKL_HOT bool wkl_packed_values_equal(const uint8_t *a, const uint8_t *b, size_t size)
+{
+	for (size_t at = 0; at < size; at += sizeof(uint64_t))
+		if (memcmp(a + at, b + at, sizeof(uint64_t)) != 0)
+			return false;
+	return true;
 }
 
 /** Advances @p at. The result points into the bytes. */

@@ -55,12 +55,10 @@ struct wkl_error *wkl_engine_check_events(const struct wkl_engine *engine)
 	return NULL;
 }
 
-static struct wkl_error *unknown_marker_field(const struct wkl_rule_side *side,
-					      const struct wkl_side_tally *tally)
+static struct wkl_error *unknown_marker_field(const char *marker, const struct wkl_rule_word *field,
+					      const char *fields)
 {
-	const struct wkl_rule_word *field = &side->conditions.items[tally->failed_at].field;
-	struct wkl_bytes rest = { (const uint8_t *)tally->failed_marker,
-				  strlen(tally->failed_marker) };
+	struct wkl_bytes rest = { (const uint8_t *)fields, strlen(fields) };
 	g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
 	struct wkl_nearest nearest = { field->name };
 
@@ -72,7 +70,25 @@ static struct wkl_error *unknown_marker_field(const struct wkl_rule_side *side,
 	g_autofree char *advice = wkl_nearest_words(&nearest);
 
 	return wkl_rule_error(field->place, "the marker %s has no field '%s' (one reads '%s')%s",
-			      side->event.name, field->name, tally->failed_marker, advice);
+			      marker, field->name, fields, advice);
+}
+
+/* Markers have no format, so a field is unknown only once no marker has had it. */
+static struct wkl_error *check_marker_fields(const struct wkl_rule *rule, unsigned end,
+					     const struct wkl_side_tally *tally)
+{
+	const struct wkl_rule_side *side = &rule->sides[end];
+	const char *marker = rule->sides[rule->is_pair ? end : WKL_FROM].event.name;
+
+	if (tally->nameless_marker && !tally->names_object)
+		return unknown_marker_field(marker, &side->object_field, tally->nameless_marker);
+	if (tally->accepted || !tally->failed_marker)
+		return NULL;
+
+	const struct wkl_rule_word *field = &side->conditions.items[tally->failed_at].field;
+
+	return *field->name == '$' ? NULL
+				   : unknown_marker_field(marker, field, tally->failed_marker);
 }
 
 static void explain_side(GString *note, const struct wkl_rule_side *side,
@@ -132,6 +148,10 @@ static void count_unmatched(GString *note, const struct wkl_rule *rule,
 			g_string_append_printf(note, ", %" PRIu64 " unmatched %s", left,
 					       rule->sides[side].event.name);
 	}
+	if (state->across_losses)
+		g_string_append_printf(
+			note, "; %" PRIu64 " more left out, since events were lost meanwhile",
+			state->across_losses);
 }
 
 struct wkl_error *wkl_matcher_finish(struct wkl_matcher *matcher, GPtrArray *notes)
@@ -146,18 +166,14 @@ struct wkl_error *wkl_matcher_finish(struct wkl_matcher *matcher, GPtrArray *not
 		g_autoptr(GString) note = g_string_new(NULL);
 		bool whole = true;
 
-		for (unsigned side = WKL_FROM; side <= rule->is_pair; side++) {
-			if (!tallies[side].accepted && tallies[side].failed_marker &&
-			    *rule->sides[side]
-					    .conditions.items[tallies[side].failed_at]
-					    .field.name != '$')
-				return unknown_marker_field(&rule->sides[side], &tallies[side]);
+		for (unsigned side = WKL_FROM; side <= WKL_TO; side++) {
+			WKL_TRY(check_marker_fields(rule, side, &tallies[side]));
 			whole &= !rule->is_pair || tallies[side].accepted == tallies[side].matched;
 		}
-		if (state->matches && whole)
+		if (state->matches && whole && !state->across_losses)
 			continue;
 		g_string_printf(note, "rule %s", rule->title.name);
-		if (state->matches)
+		if (state->matches || state->across_losses)
 			count_unmatched(note, rule, state);
 		else
 			explain_nothing(note, rule, tallies);

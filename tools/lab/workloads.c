@@ -542,6 +542,94 @@ static void messages(void)
 	start("sender", message_sender, width);
 }
 
+/*
+ * pool: the client puts a request in a queue every gap_ms.  The workers poll
+ * the queue and never sleep on it, so no wakeup links them to the client.  One
+ * request in 100 makes its worker ask the store, which sleeps for stall_ms.
+ * The events are targets for uprobes, and with marker=1 lines in trace_marker.
+ */
+
+static atomic_int submitted, taken;
+static int stall_ms;
+
+static void pool_event(const char *name, int id)
+{
+	if (marker_fd >= 0)
+		dprintf(marker_fd, "pool_%s: id=%d\n", name, id);
+	mark(name, id, 0);
+}
+
+NOINLINE void pool_submit(int id)
+{
+	pool_event("submit", id);
+}
+
+NOINLINE void pool_take(int id)
+{
+	pool_event("take", id);
+}
+
+NOINLINE void pool_done(int id)
+{
+	pool_event("done", id);
+}
+
+static void pool_client(int requests)
+{
+	settle();
+	for (int id = 0; id < requests; id++) {
+		pool_submit(id);
+		submitted++;
+		nap(sleep_ms);
+	}
+}
+
+static void pool_worker(int index)
+{
+	for (int id; (id = taken) < rounds;) {
+		if (id >= submitted || !atomic_compare_exchange_strong(&taken, &id, id + 1))
+			continue;
+		pool_take(id);
+		if (marker_fd >= 0)
+			dprintf(marker_fd, "B|%d|handle\n", getpid());
+		spin(spin_ms);
+		if (id % 100 == 50) {
+			put(request[0][1], index);
+			get(reply[index][0]);
+		}
+		if (marker_fd >= 0)
+			dprintf(marker_fd, "E|%d\n", getpid());
+		pool_done(id);
+	}
+}
+
+static void pool_store(int stalls)
+{
+	for (int i = 0; i < stalls; i++) {
+		int worker = get(request[0][0]);
+
+		mark("stall", i, worker);
+		nap(stall_ms);
+		put(reply[worker][1], i);
+	}
+}
+
+static void pool(void)
+{
+	width = param("workers", 2);
+	rounds = param("requests", 300);
+	sleep_ms = param("gap_ms", 5);
+	spin_ms = param("work_ms", 1);
+	stall_ms = param("stall_ms", 100);
+	if (param("marker", 0))
+		CHECK((marker_fd = open("/sys/kernel/tracing/trace_marker", O_WRONLY)) >= 0);
+	make_pipes(width);
+	start("pool-store", pool_store, (rounds + 49) / 100);
+	for (int i = 0; i < width; i++)
+		start("pool-worker-#", pool_worker, i);
+	start("pool-client", pool_client, rounds);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -559,6 +647,7 @@ int main(int argc, char **argv)
 		{ "oddnames", oddnames },
 		{ "messages", messages },
 		{ "throttled", throttled },
+		{ "pool", pool },
 	};
 
 	if (argc == 3 && !strcmp(argv[1], "leaf")) {

@@ -134,6 +134,22 @@ def test_a_softirq_ends_a_timer_whose_exit_was_not_recorded(wakeline, tmp_path):
     assert path(wakeline, trace, A, 10, 30) == ended_by("running", B)
 
 
+@pytest.mark.parametrize("timer_events", [True, False])
+def test_the_dots_that_perfetto_exports_as_flags_are_not_believed(wakeline, tmp_path, timer_events):
+    scene = waiting()
+    if timer_events:
+        scene.hrtimer_entry(20, 1)
+    scene.waking(20, 1, A, 0)
+    if timer_events:
+        scene.hrtimer_exit(20, 1)
+    trace = resumed(scene, tmp_path, "text", flags=False)
+    trace.write_text(trace.read_text().replace("] 100.", "] .... 100."))
+    if timer_events:
+        assert path(wakeline, trace, A, 10, 30) == ended_by("timer")
+    else:
+        assert "uncertain" in verdict(wakeline, trace)
+
+
 def test_idle_is_never_a_waker(wakeline, tmp_path):
     scene = waiting()
     scene.waking(20, 0, A)

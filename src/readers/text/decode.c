@@ -145,7 +145,9 @@ WKL_HOT struct wkl_error *add_event(const struct wkl_text_trace *trace,
 		.tid = line->tid,
 		.cpu = (int16_t)line->cpu,
 		.type = type->index,
-		.context = line->context,
+		.context = trace->has_mock_flags && line->context == WKL_CONTEXT_THREAD
+				   ? WKL_CONTEXT_UNKNOWN
+				   : line->context,
 	};
 	if (G_UNLIKELY(type->type->subscription & WKL_SUBSCRIBE_SAMPLES) &&
 	    (line->has_period || line->frames < line->frames_end))

@@ -35,7 +35,7 @@ struct part {
 	struct wkl_map named;
 	/* Before the part's first event, and after it. */
 	struct strange_lines strange[2];
-	bool in_ticks, ends_in_strange_line;
+	bool in_ticks, ends_in_strange_line, has_mock_flags;
 };
 
 struct indexer {
@@ -178,12 +178,23 @@ WKL_HOT struct wkl_error *survey_extent(struct part *part, const struct wkl_line
 	return NULL;
 }
 
+/* The kernel switches with interrupts off, so it never prints these flags. Perfetto always does. */
+static bool shows_mock_flags(const struct wkl_line *line)
+{
+	static const char blank[] = "] .... ";
+
+	return wkl_after(line->name, "sched_switch:") &&
+	       memmem(line->start, line->name - line->start, blank, strlen(blank));
+}
+
 WKL_HOT struct wkl_error *survey_event(const struct wkl_text_trace *trace, struct part *part,
 				       const struct wkl_line *line)
 {
 	const struct wkl_text_type *type = wkl_text_types_find(&part->types, line->key);
 	uint64_t lost;
 
+	if (!type)
+		part->has_mock_flags |= shows_mock_flags(line);
 	if (!type || !type->settled)
 		WKL_TRY(wkl_text_types_learn(&part->types, trace->grammars, line));
 	part->in_ticks |= line->in_ticks;
@@ -339,6 +350,7 @@ static struct wkl_error *add_part(struct indexer *indexer, struct part *part, si
 		trace->blocks.items[i].first_line += indexer->line_count + 1;
 	indexer->line_count += part->line_count;
 	indexer->in_ticks |= part->in_ticks;
+	indexer->trace->has_mock_flags |= part->has_mock_flags;
 	if (part->ends_in_strange_line && indexer->has_events && indexer->strange.count == 1) {
 		indexer->strange.count = 0;
 		wkl_source_note_damage(&trace->source, "the file is cut short in line %" PRIu64,

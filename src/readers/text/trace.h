@@ -30,6 +30,8 @@ struct wkl_text_trace {
 	WKL_ARRAY(struct wkl_text_block) blocks;
 	/** How many events the header says were written and are not there. */
 	uint64_t overwritten;
+	/** Its flags column is filler, so dots there do not show a thread's own context. */
+	bool has_mock_flags;
 };
 
 static inline struct wkl_error *wkl_text_scan(const struct wkl_text_trace *trace, uint64_t offset,

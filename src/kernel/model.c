@@ -34,9 +34,7 @@ static uint64_t needed_kinds(const struct wkl_machine *machine, uint64_t availab
 		kinds |= WKL_KIND(MIGRATION);
 	if (options->cgroups)
 		kinds |= WKL_KIND(CGROUP_RECORD);
-	kinds &= available;
-	// An entry that no exit follows would claim all that comes after it.
-	return kinds & ~(WKL_INTERRUPT_KINDS & ~(kinds >> 1));
+	return wkl_without_lone_entries(kinds & available);
 }
 
 static void subscribe(struct wkl_machine *machine, struct wkl_source *source)

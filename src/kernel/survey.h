@@ -30,3 +30,9 @@ struct wkl_error *wkl_survey_take(struct wkl_source *source, struct wkl_pool *po
 #define WKL_INTERRUPT_KINDS                                                      \
 	(WKL_KIND(IRQ_ENTRY) | WKL_KIND(SOFTIRQ_ENTRY) | WKL_KIND(TIMER_ENTRY) | \
 	 WKL_KIND(VECTOR_ENTRY))
+
+/** An entry that no exit follows would claim all that comes after it, so it is of no use. */
+static inline uint64_t wkl_without_lone_entries(uint64_t kinds)
+{
+	return kinds & ~(WKL_INTERRUPT_KINDS & ~(kinds >> 1));
+}

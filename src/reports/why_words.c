@@ -123,7 +123,7 @@ void wkl_why_tell(struct wkl_run *run, const char *format, ...)
 
 void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, const int64_t *shares)
 {
-	uint64_t kinds = graph->kinds;
+	uint64_t kinds = wkl_without_lone_entries(graph->kinds);
 
 	if (!(kinds & WKL_WAKE_KINDS)) {
 		wkl_why_tell(run, "the trace has no wakeup events, so no wait can be followed to "

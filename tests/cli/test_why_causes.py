@@ -150,6 +150,14 @@ def test_the_dots_that_perfetto_exports_as_flags_are_not_believed(wakeline, tmp_
         assert "uncertain" in verdict(wakeline, trace)
 
 
+def test_entries_without_their_exits_leave_the_wakers_uncertain(wakeline, tmp_path):
+    scene = waiting()
+    scene.softirq_entry(12, 1, TIMER_SOFTIRQ)
+    scene.hrtimer_entry(20, 1)
+    scene.waking(20, 1, A, 0)
+    assert "uncertain" in verdict(wakeline, resumed(scene, tmp_path, "text", flags=False))
+
+
 def test_idle_is_never_a_waker(wakeline, tmp_path):
     scene = waiting()
     scene.waking(20, 0, A)

@@ -12,7 +12,7 @@ static const struct wkl_command commands[] = {
 
 static int print_overview(void)
 {
-	printf("Usage: wakeline COMMAND [OPTIONS] [TRACE]\n\n"
+	printf("Usage: wakeline COMMAND [OPTIONS] [TRACE...]\n\n"
 	       "Tells where a thread's time went and whom it waited for.\n\nCommands:\n");
 	for (const struct wkl_report *const *report = wkl_reports; *report; report++)
 		printf("  %-9s %s\n", (*report)->name, (*report)->summary);

@@ -22,7 +22,9 @@ struct cli_options {
 
 static const struct wkl_option trace_options[] = {
 	{ "input", WKL_OPTION_TEXT, OPTION(input), "TRACE",
-	  "the trace: a file, a folder, or - for standard input (default: perf.data)", 'i' },
+	  "the trace: a file, a folder, or - for standard input (default: perf.data); give one "
+	  "from each host to read them together",
+	  'i' },
 	{ 0 },
 };
 
@@ -99,15 +101,19 @@ static struct wkl_error *run(const struct wkl_report *report, struct wkl_request
 	return wkl_output_commit(output);
 }
 
-static struct wkl_error *choose_trace(const struct wkl_report *report, const char *input,
-				      char **operands, int count, const char **path)
+static struct wkl_error *choose_traces(const struct wkl_report *report, const char *input,
+				       char **operands, int count, GPtrArray *paths,
+				       struct wkl_request *request)
 {
 	if (report->takes_no_trace)
 		return count ? wkl_error_usage("unexpected argument '%s'", operands[0]) : NULL;
-	if (count + !!input > 1)
-		return wkl_error_usage("give one trace at a time, not '%s' and '%s'",
-				       input ?: operands[0], operands[!input]);
-	*path = count ? operands[0] : input ?: "perf.data";
+	if (input || !count)
+		g_ptr_array_add(paths, (char *)(input ?: "perf.data"));
+	for (int i = 0; i < count; i++)
+		g_ptr_array_add(paths, operands[i]);
+	g_ptr_array_add(paths, NULL);
+	request->paths = (const char *const *)paths->pdata;
+	request->path = request->paths[0];
 	return NULL;
 }
 
@@ -116,12 +122,14 @@ int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv)
 	static const struct wkl_option no_options[] = { { 0 } };
 	g_autofree void *own_options = g_memdup2(report->defaults, report->options_size);
 	g_autofree char *synopsis = g_strconcat(report->name, " [OPTIONS]",
-						report->takes_no_trace ? "" : " [TRACE]", NULL);
+						report->takes_no_trace ? "" : " [TRACE...]", NULL);
 	struct wkl_request request = { .options = own_options };
 	struct cli_options options = { 0 };
+	g_autoptr(GPtrArray) paths = g_ptr_array_new();
 	const struct wkl_option_group groups[] = {
 		{ "Options", report->options, own_options },
-		{ "Rules", report->takes_rules ? wkl_rule_options : no_options, &request.common },
+		{ report->takes_rules ? "Rules" : "Rules, to fit the clocks of several hosts",
+		  report->takes_no_trace ? no_options : wkl_rule_options, &request.common },
 		{ "Narrowing", report->can_be_narrowed ? wkl_narrowing_options : no_options,
 		  &request.common },
 		{ "Input", report->takes_no_trace ? no_options : trace_options, &options },
@@ -135,8 +143,8 @@ int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv)
 	struct wkl_error *error = wkl_cli_parse(&usage, argc, argv, &first_operand);
 
 	if (!error && first_operand >= 0)
-		error = choose_trace(report, options.input, argv + first_operand,
-				     argc - first_operand, &request.path)
+		error = choose_traces(report, options.input, argv + first_operand,
+				      argc - first_operand, paths, &request)
 				?: run(report, &request, &options);
 	wkl_cli_clear_options(&usage);
 	return wkl_cli_finish(report->name, error);

@@ -151,6 +151,8 @@ struct wkl_event_type {
 	bool recorded;
 	/** A program emitted it: its pid and tid, if any, are those of its own PID namespace. */
 	bool user_space;
+	/** Among several traces: the one that it belongs to, and that one's host. */
+	uint8_t input, host;
 	/** enum wkl_subscription bits; 0 lets the reader skip these events. */
 	unsigned subscription;
 	/** Replaces the plain list of fields in descriptions, for nested or self-describing

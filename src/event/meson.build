@@ -1,5 +1,6 @@
 sources += files(
   'event.c',
+  'hosts.c',
   'merge.c',
   'sort.c',
   'source.c',

@@ -66,6 +66,7 @@ void wkl_source_free(struct wkl_source *source)
 	wkl_array_clear(&source->block_times);
 	wkl_array_clear(&source->losses);
 	wkl_array_clear(&source->cpus);
+	wkl_hosts_clear(&source->hosts);
 	g_ptr_array_unref(source->notes);
 	g_free(source->damage);
 	g_free(source->missing_formats);

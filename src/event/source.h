@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "event/event.h"
+#include "event/hosts.h"
 
 #define WKL_UNKNOWN_COUNT (-1)
 
@@ -37,6 +38,7 @@ struct wkl_loss {
 	enum wkl_loss_kind kind;
 	/** Only events of user-space types are missing; the kernel's are whole. */
 	bool user_space;
+	uint8_t host;
 };
 
 /** One CPU's part of a trace. */
@@ -121,9 +123,17 @@ struct wkl_source {
 	char *missing_formats;
 	/** Other things that the user should know, as sentences. */
 	GPtrArray *notes;
+	/** Empty unless it combines several traces. */
+	struct wkl_hosts hosts;
 };
 
 #define WKL_LOSS_TYPE 0
+
+WKL_HOT unsigned wkl_event_host(const struct wkl_source *source, const struct wkl_event *event)
+{
+	return event->type == WKL_LOSS_TYPE ? ((const struct wkl_loss *)event->payload)->host
+					    : source->types.items[event->type]->host;
+}
 
 /** Allocates @p size zeroed bytes that start with a source. It has the type WKL_LOSS_TYPE. */
 void *wkl_source_new(size_t size, const struct wkl_source_ops *ops, const char *path);

@@ -57,6 +57,8 @@ struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
 
 	graph->layers = layers;
 	graph->host = g_strdup(source->facts.host);
+	if (wkl_hosts_are_several(&source->hosts))
+		builder->failed = !wkl_hosts_copy(&graph->hosts, &source->hosts);
 	graph->start = source->start;
 	graph->end = source->end;
 	graph->cpu_count = source->facts.cpu_count;
@@ -335,6 +337,11 @@ static uint32_t index_of(const struct wkl_text *text)
 	return text ? text->index : WKL_NO_TEXT;
 }
 
+static uint64_t tid_key(const struct wkl_thread *thread)
+{
+	return (uint64_t)thread->host << 32 | (uint32_t)thread->tid;
+}
+
 static bool take_threads(struct wkl_graph_builder *builder, const struct wkl_model *model)
 {
 	struct wkl_graph_store *store = builder->store;
@@ -344,7 +351,7 @@ static bool take_threads(struct wkl_graph_builder *builder, const struct wkl_mod
 	if (!wkl_array_reserve(&store->threads, model->threads.count))
 		return false;
 	WKL_FOR_EACH (thread, &model->threads)
-		if (thread->incarnation && !wkl_map_put(&reused, thread->tid, true))
+		if (thread->incarnation && !wkl_map_put(&reused, tid_key(thread), true))
 			return false;
 	WKL_FOR_EACH (thread, &model->threads) {
 		bool seen = thread->born != WKL_NO_TIME;
@@ -362,7 +369,11 @@ static bool take_threads(struct wkl_graph_builder *builder, const struct wkl_mod
 			.parent = thread->parent,
 			.incarnation = thread->incarnation,
 			.forked = line->forked && thread->parent != WKL_IDLE,
-			.shares_tid = wkl_map_get(&reused, thread->tid),
+			.shares_tid = wkl_map_get(&reused, tid_key(thread)),
+			.host = thread->host,
+			.host_name = thread->host_name
+					     ? wkl_host_name(&store->graph.hosts, thread->host)
+					     : NULL,
 		};
 		line++;
 	}
@@ -455,7 +466,8 @@ struct wkl_error *wkl_graph_builder_finish(struct wkl_graph_builder *builder,
 {
 	struct wkl_graph_store *store = builder->store;
 
-	WKL_TRY_ALLOC(add_timelines(builder, model->threads.count) && take_threads(builder, model));
+	WKL_TRY_ALLOC(!builder->failed && add_timelines(builder, model->threads.count) &&
+		      take_threads(builder, model));
 	wkl_array_clear(&model->threads);
 	store->texts = model->texts;
 	model->texts = (struct wkl_texts){ 0 };

@@ -62,6 +62,7 @@ void wkl_graph_free(struct wkl_graph *graph)
 	g_free(graph->origin);
 	g_free(graph->stamp);
 	g_free((char *)graph->host);
+	wkl_hosts_clear(&graph->hosts);
 	g_free(store->buffer);
 	g_free(store);
 }

@@ -41,6 +41,9 @@ struct wkl_graph_thread {
 	bool forked;
 	/** Another thread of the trace has its tid, before or after it. */
 	bool shares_tid;
+	uint8_t host;
+	/** NULL unless there are several hosts. */
+	const struct wkl_text *host_name;
 };
 
 #define WKL_NO_TEXT UINT32_MAX
@@ -77,6 +80,8 @@ struct wkl_graph {
 
 	/* Of the trace. */
 	const char *host;
+	/** Empty unless there are several; `host` is then NULL. */
+	struct wkl_hosts hosts;
 	int64_t start, end;
 	uint32_t cpu_count;
 	int32_t workload_pid;

@@ -70,6 +70,22 @@ static char *take_string(struct wkl_decoder *index)
 	return g_strndup(bytes, length);
 }
 
+static void take_hosts(struct wkl_decoder *index, struct wkl_graph *graph)
+{
+	size_t count = take(index, WKL_MAX_HOSTS);
+	uint32_t earlier = 0;
+
+	index->bad |= count < 2;
+	for (size_t i = 0; i < count && !index->bad; i++) {
+		g_autofree char *name = take_string(index);
+		uint32_t first_cpu = take(index, i ? graph->cpu_count : 0);
+
+		index->bad |= !name || first_cpu < earlier ||
+			      !wkl_hosts_add(&graph->hosts, name, first_cpu);
+		earlier = first_cpu;
+	}
+}
+
 static void take_facts(struct wkl_decoder *index, struct wkl_graph *graph)
 {
 	graph->origin = take_string(index);
@@ -91,6 +107,8 @@ static void take_facts(struct wkl_decoder *index, struct wkl_graph *graph)
 		graph->kinds |= (kinds >> bit & 1) << wkl_stored_kinds[bit];
 	graph->has_context_flags = flags & WKL_TRACE_HAS_CONTEXT_FLAGS;
 	graph->per_task = flags & WKL_TRACE_PER_TASK;
+	if (flags & WKL_TRACE_HAS_HOSTS)
+		take_hosts(index, graph);
 	graph->missing = take_string(index);
 	for (size_t left = take_count(index, 1); left && !index->bad; left--) {
 		char *note = take_string(index);
@@ -146,6 +164,10 @@ static bool take_threads(struct wkl_decoder *index, struct wkl_graph_store *stor
 			thread->died =
 				thread->born + (int64_t)take(index, graph->end - thread->born);
 		}
+		if (graph->hosts.list.count)
+			thread->host = take(index, graph->hosts.list.count - 1);
+		if (thread != store->threads.items)
+			thread->host_name = wkl_host_name(&graph->hosts, thread->host);
 	}
 	graph->threads = store->threads.items;
 	graph->thread_count = count;

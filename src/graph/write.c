@@ -54,7 +54,14 @@ static void put_facts(struct buffer *index, const struct wkl_graph *graph)
 	put_number(index, wkl_zigzag(graph->workload_pid));
 	put_number(index, kinds);
 	put_number(index, (graph->has_context_flags ? WKL_TRACE_HAS_CONTEXT_FLAGS : 0) |
-				  (graph->per_task ? WKL_TRACE_PER_TASK : 0));
+				  (graph->per_task ? WKL_TRACE_PER_TASK : 0) |
+				  (graph->hosts.list.count ? WKL_TRACE_HAS_HOSTS : 0));
+	if (graph->hosts.list.count)
+		put_number(index, graph->hosts.list.count);
+	WKL_FOR_EACH (host, &graph->hosts.list) {
+		put_string(index, host->name->bytes);
+		put_number(index, host->first_cpu);
+	}
 	put_string(index, graph->missing);
 	put_number(index, graph->notes->len);
 	for (guint i = 0; i < graph->notes->len; i++)
@@ -108,8 +115,11 @@ static void put_index(struct buffer *index, const struct wkl_graph_store *store,
 	WKL_FOR_EACH (text, &store->texts.all)
 		put_string(index, (*text)->bytes);
 	put_number(index, store->threads.count);
-	WKL_FOR_EACH (thread, &store->threads)
+	WKL_FOR_EACH (thread, &store->threads) {
 		put_thread(index, thread, store->graph.start);
+		if (store->graph.hosts.list.count)
+			put_number(index, thread->host);
+	}
 	put_number(index, layers);
 	if (layers & WKL_RULE_LAYERS) {
 		put_number(index, store->graph.rule_count);

@@ -19,7 +19,7 @@
 
 struct wkl_cache {
 	/** As the user named them. */
-	const char *path, *formats_from;
+	const char *const *paths, *formats_from;
 	char *real_path, *stamp, *folder;
 	uint64_t key, limit;
 };
@@ -55,16 +55,31 @@ struct wkl_error *wkl_cache_limit(uint64_t *limit)
 	return NULL;
 }
 
-/* The trace's stamp comes first, so that the listing can check it without the lender. */
-static char *stamp_both(const char *path, const char *formats_from, uint64_t least_size)
+/* The first trace's stamp comes first, so that the listing can check it without the others. */
+static char *stamp_all(const char *const *paths, const char *formats_from, uint64_t least_size)
 {
-	g_autofree char *trace = wkl_stamp_take(path, least_size);
-	g_autofree char *lender = trace && formats_from ? wkl_stamp_take(formats_from, 0) : NULL;
+	g_autoptr(GString) stamps = g_string_new(NULL);
+	bool any_large = false;
 
-	return trace && (lender || !formats_from) ? g_strconcat(trace, lender, NULL) : NULL;
+	for (const char *const *path = paths; *path; path++) {
+		g_autofree char *large = wkl_stamp_take(*path, least_size);
+		g_autofree char *small = large || !paths[1] ? NULL : wkl_stamp_take(*path, 0);
+
+		if (!large && !small)
+			return NULL;
+		any_large |= !!large;
+		g_string_append(stamps, large ?: small);
+	}
+
+	g_autofree char *lender =
+		any_large && formats_from ? wkl_stamp_take(formats_from, 0) : NULL;
+
+	return any_large && (lender || !formats_from) ? g_strconcat(stamps->str, lender, NULL)
+						      : NULL;
 }
 
-struct wkl_error *wkl_cache_open(const char *path, const char *formats_from, enum wkl_cache_use use,
+struct wkl_error *wkl_cache_open(const char *const *paths, const char *formats_from,
+				 const char *joining, enum wkl_cache_use use,
 				 struct wkl_cache **result)
 {
 	WKL_AUTO(wkl_cache) struct wkl_cache *cache = g_new0(struct wkl_cache, 1);
@@ -72,15 +87,18 @@ struct wkl_error *wkl_cache_open(const char *path, const char *formats_from, enu
 	*result = NULL;
 	if (use == WKL_CACHE_NEVER ||
 	    !(cache->stamp =
-		      stamp_both(path, formats_from, use == WKL_CACHE_AUTO ? LARGE_TRACE : 0)) ||
-	    !(cache->real_path = realpath(path, NULL)))
+		      stamp_all(paths, formats_from, use == WKL_CACHE_AUTO ? LARGE_TRACE : 0)) ||
+	    !(cache->real_path = realpath(paths[0], NULL)))
 		return NULL;
 	WKL_TRY(wkl_cache_limit(&cache->limit));
 
-	// The lender goes by the name that it was given, since a note repeats that.
-	g_autofree char *key = g_strconcat(cache->real_path, "\n", formats_from, NULL);
+	// The lender and several traces go by the names that they were given, since notes repeat
+	// those.
+	g_autofree char *several = paths[1] ? g_strjoinv("\n", (char **)paths) : g_strdup("");
+	g_autofree char *key =
+		g_strconcat(cache->real_path, several, joining, "\n", formats_from, NULL);
 
-	cache->path = path;
+	cache->paths = paths;
 	cache->formats_from = formats_from;
 	cache->folder = wkl_cache_folder();
 	cache->key = XXH3_64bits(key, strlen(key));
@@ -213,7 +231,7 @@ static struct wkl_error *store_layer(const struct wkl_cache *cache, struct wkl_g
 
 struct wkl_error *wkl_cache_store(const struct wkl_cache *cache, struct wkl_graph *graph)
 {
-	g_autofree char *stamp = stamp_both(cache->path, cache->formats_from, 0);
+	g_autofree char *stamp = stamp_all(cache->paths, cache->formats_from, 0);
 	struct wkl_error *error = NULL;
 
 	if (g_strcmp0(stamp, cache->stamp) != 0)

@@ -19,8 +19,10 @@ enum wkl_cache_use {
 /** One trace's place in the cache. */
 struct wkl_cache;
 
-/** Sets @p cache to NULL if this trace is not to be cached. */
-struct wkl_error *wkl_cache_open(const char *path, const char *formats_from, enum wkl_cache_use use,
+/** @p joining tells apart the ways of joining several traces. Sets @p cache to NULL if these
+ * traces, which end with NULL, are not to be cached. */
+struct wkl_error *wkl_cache_open(const char *const *paths, const char *formats_from,
+				 const char *joining, enum wkl_cache_use use,
 				 struct wkl_cache **cache);
 void wkl_cache_free(struct wkl_cache *cache);
 WKL_DEFINE_AUTO(wkl_cache)

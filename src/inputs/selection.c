@@ -27,14 +27,26 @@ GStrv wkl_split_list(const char *list)
 	return g_strv_builder_end(items);
 }
 
-void wkl_selectors_add(struct wkl_selectors *selectors, const char *text)
+static int32_t parse_id(const char *text)
 {
 	g_autofree char *trimmed = g_strstrip(g_strdup(text));
 	guint64 id;
-	bool is_id = g_ascii_string_to_unsigned(trimmed, 10, 0, INT32_MAX, &id, NULL);
 
+	return g_ascii_string_to_unsigned(trimmed, 10, 0, INT32_MAX, &id, NULL) ? (int32_t)id : -1;
+}
+
+const char *wkl_skip_host(const char *text, const struct wkl_text *host)
+{
+	text += strspn(text, " ");
+	return host && g_str_has_prefix(text, host->bytes) && text[host->length] == '/'
+		       ? text + host->length + 1
+		       : NULL;
+}
+
+void wkl_selectors_add(struct wkl_selectors *selectors, const char *text)
+{
 	if (!wkl_array_append(&selectors->list,
-			      (struct wkl_selector){ g_strdup(text), is_id ? (int32_t)id : -1 }))
+			      (struct wkl_selector){ g_strdup(text), parse_id(text) }))
 		g_abort(); // as GLib does when a small allocation fails
 }
 
@@ -62,9 +74,13 @@ bool wkl_selector_matches_name(const struct wkl_selector *selector, const char *
 
 bool wkl_selector_matches(const struct wkl_selector *selector, const struct wkl_identity *identity)
 {
-	return (selector->id >= 0 &&
-		(selector->id == identity->tid || selector->id == identity->pid)) ||
-	       wkl_selector_matches_name(selector, identity->name);
+	const char *rest = wkl_skip_host(selector->text, identity->host);
+	struct wkl_selector own =
+		rest ? (struct wkl_selector){ (char *)rest, parse_id(rest) } : *selector;
+
+	return (own.id >= 0 && (own.id == identity->tid || own.id == identity->pid)) ||
+	       wkl_selector_matches_name(&own, identity->name) ||
+	       (rest && wkl_selector_matches_name(selector, identity->name));
 }
 
 static void add_list(struct wkl_selectors *selectors, const char *list)
@@ -161,6 +177,7 @@ struct wkl_identity wkl_model_identity(const struct wkl_model *model, uint32_t i
 		thread->tid,
 		thread->pid,
 		thread->container_pid,
+		thread->host_name,
 	};
 }
 
@@ -183,8 +200,12 @@ struct wkl_identity wkl_graph_identity(struct wkl_graph *graph, uint32_t index)
 	const struct wkl_text *name = wkl_graph_text(graph, thread->name),
 			      *cgroup = wkl_graph_text(graph, thread->cgroup);
 
-	return (struct wkl_identity){ name ? name->bytes : NULL, cgroup ? cgroup->bytes : NULL,
-				      thread->tid, thread->pid, thread->container_pid };
+	return (struct wkl_identity){ name ? name->bytes : NULL,
+				      cgroup ? cgroup->bytes : NULL,
+				      thread->tid,
+				      thread->pid,
+				      thread->container_pid,
+				      thread->host_name };
 }
 
 static uint32_t graph_parent(const void *threads, uint32_t thread, struct wkl_identity *identity)

@@ -2,8 +2,9 @@
  * @file
  * Which threads the user wants to see.
  *
- * A selector is a TID, a PID, a name or a glob. Matching looks at strings, so consumers keep its
- * result for each thread and ask again only when the thread's name or ids change.
+ * A selector is a TID, a PID, a name or a glob, perhaps after `HOST/`. Matching looks at strings,
+ * so consumers keep its result for each thread and ask again only when the thread's name or ids
+ * change.
  */
 #pragma once
 
@@ -25,6 +26,8 @@ struct wkl_identity {
 	const char *name;
 	const char *cgroup;
 	int32_t tid, pid, container_pid;
+	/** NULL unless there are several. */
+	const struct wkl_text *host;
 };
 
 /** Splits a comma list, in which `\,` is a comma inside a name. NULL gives an empty vector. */
@@ -32,6 +35,8 @@ GStrv wkl_split_list(const char *list);
 
 void wkl_selectors_add(struct wkl_selectors *selectors, const char *text);
 void wkl_selectors_clear(struct wkl_selectors *selectors);
+/** What follows `HOST/` in @p text, or NULL if it does not begin so. @p host may be NULL. */
+const char *wkl_skip_host(const char *text, const struct wkl_text *host);
 bool wkl_selector_matches_name(const struct wkl_selector *selector, const char *name);
 bool wkl_selector_matches(const struct wkl_selector *selector, const struct wkl_identity *identity);
 

@@ -1,5 +1,6 @@
 #include "inputs/trace.h"
 
+#include "inputs/several.h"
 #include "readers/open.h"
 
 #include <inttypes.h>
@@ -28,6 +29,8 @@ void wkl_trace_free(struct wkl_trace *trace)
 {
 	if (trace->source)
 		wkl_source_free(trace->source);
+	if (trace->several)
+		wkl_several_free(trace->several);
 	g_free(trace->tally.first_skipped);
 	g_free(trace);
 }
@@ -178,7 +181,10 @@ char *wkl_trace_describe_missing(const struct wkl_trace *trace)
 
 	if (source->missing_formats)
 		add_clause(sentence, "%s", source->missing_formats);
-	describe_losses(source, sentence);
+	if (trace->several)
+		wkl_several_describe_missing(trace->several, sentence);
+	else
+		describe_losses(source, sentence);
 	if (tally->skipped)
 		add_clause(sentence, "%" PRIu64 " record%s could not be decoded (the first: %s)",
 			   tally->skipped, plural(tally->skipped), tally->first_skipped);

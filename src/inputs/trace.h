@@ -22,6 +22,8 @@ struct wkl_trace {
 	/* The most that any pass found. */
 	struct wkl_merge_tally tally;
 	uint64_t broken_runs;
+	/** NULL unless it combines several traces. */
+	struct wkl_several *several;
 };
 
 /** @p formats_from is the path of a trace that lends its tracepoint formats, or NULL. */

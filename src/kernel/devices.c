@@ -38,7 +38,7 @@ static void sweep_transits(struct wkl_machine *machine)
 	wkl_map_clear(&old);
 }
 
-static void open_transit(struct wkl_machine *machine, uint64_t key, struct wkl_transit transit)
+void wkl_transit_open(struct wkl_machine *machine, uint64_t key, struct wkl_transit transit)
 {
 	if (machine->transits.count > 2 * machine->transits_kept + TRANSITS_BEFORE_SWEEP)
 		sweep_transits(machine);
@@ -54,15 +54,23 @@ static void open_transit(struct wkl_machine *machine, uint64_t key, struct wkl_t
 			!wkl_map_put(&machine->by_transit_key, key, machine->transits.count);
 }
 
-/* NULL if none is open. */
-static const struct wkl_transit *close_transit(struct wkl_machine *machine, uint64_t key)
+struct wkl_transit *wkl_transit_find(struct wkl_machine *machine, uint64_t key)
 {
 	uint32_t place = wkl_map_get(&machine->by_transit_key, key);
 
-	if (!place || !machine->transits.items[place - 1].open)
-		return NULL;
-	machine->transits.items[place - 1].open = false;
-	return &machine->transits.items[place - 1];
+	return place && machine->transits.items[place - 1].open
+		       ? &machine->transits.items[place - 1]
+		       : NULL;
+}
+
+/* NULL if none is open. */
+static const struct wkl_transit *close_transit(struct wkl_machine *machine, uint64_t key)
+{
+	struct wkl_transit *transit = wkl_transit_find(machine, key);
+
+	if (transit)
+		transit->open = false;
+	return transit;
 }
 
 void wkl_delivery_link(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t woken)
@@ -195,6 +203,15 @@ static uint64_t packet_key(const struct wkl_meaning *meaning, const struct wkl_e
 	return wkl_part(meaning, WKL_PART_NUMBER, event);
 }
 
+static void name_sender(struct wkl_delivery *delivery, const struct wkl_transit *sent)
+{
+	delivery->link_pending = true;
+	delivery->sender = sent->object;
+	delivery->waker.time = sent->time;
+	delivery->waker.thread =
+		wkl_object_kind(sent->object) == WKL_OBJECT_THREAD ? sent->object : WKL_IDLE;
+}
+
 static void receive_packet(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			   const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
@@ -208,11 +225,17 @@ static void receive_packet(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	if (!sent || !is_same_packet(machine, sent, cpu, device,
 				     wkl_part_or(meaning, WKL_PART_SIZE, event, 0)))
 		return;
-	delivery->link_pending = true;
-	delivery->sender = sent->object;
-	delivery->waker.time = sent->time;
-	if (wkl_object_kind(sent->object) == WKL_OBJECT_THREAD)
-		delivery->waker.thread = sent->object;
+	name_sender(delivery, sent);
+}
+
+void wkl_delivery_from_afar(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			    const struct wkl_event *event, const struct wkl_transit *sent)
+{
+	// An event of the socket layer names no device, and may be the first sign of the packet.
+	if (machine->meanings[event->type].kind != WKL_MEANS_PACKET_RECEIVED)
+		begin_delivery(machine, cpu, event, WKL_WAKER_NETWORK,
+			       wkl_label_word(machine, "TCP"));
+	name_sender(&cpu->delivery, sent);
 }
 
 /* tcp_probe has the peer as a struct sockaddr_in or sockaddr_in6, or in text traces as printed. */
@@ -244,8 +267,8 @@ void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 {
 	switch (meaning->kind) {
 	case WKL_MEANS_BLOCK_ISSUE:
-		open_transit(machine, request_key(meaning, event),
-			     start_transit(machine, cpu, meaning, event));
+		wkl_transit_open(machine, request_key(meaning, event),
+				 start_transit(machine, cpu, meaning, event));
 		break;
 	case WKL_MEANS_BLOCK_COMPLETE:
 		complete_request(machine, cpu, meaning, event);
@@ -258,8 +281,8 @@ void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			wkl_label_bytes(machine, wkl_part_bytes(meaning, WKL_PART_NAME, event)));
 		break;
 	case WKL_MEANS_PACKET_SENT:
-		open_transit(machine, packet_key(meaning, event),
-			     start_transit(machine, cpu, meaning, event));
+		wkl_transit_open(machine, packet_key(meaning, event),
+				 start_transit(machine, cpu, meaning, event));
 		break;
 	case WKL_MEANS_PACKET_RECEIVED:
 		receive_packet(machine, cpu, meaning, event);

@@ -183,6 +183,7 @@ void wkl_edges_finish(struct wkl_machine *machine)
 	WKL_FOR_EACH (cpu, &machine->cpus)
 		finish_cpu(machine, cpu);
 	for (uint32_t index = WKL_IDLE + 1; index < machine->model.threads.count; index++)
-		if (wkl_thread_at(machine, index)->state < WKL_STATE_COUNT)
+		if (wkl_thread_at(machine, index)->state < WKL_STATE_COUNT &&
+		    wkl_thread_at(machine, index)->host == machine->host)
 			finish_thread(machine, index);
 }

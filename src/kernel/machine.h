@@ -62,6 +62,10 @@ struct wkl_transit {
 	uint32_t object, label, size;
 	int16_t cpu;
 	bool open;
+	/** Of a packet between hosts: its sender's, 1 + the last to receive it, and when that was.
+	 */
+	uint8_t host, last_host;
+	int64_t arrived;
 };
 
 struct wkl_machine {
@@ -111,6 +115,13 @@ struct wkl_machine {
 	/** In record mode: how the tracepoint said that each CPU's thread is about to leave. */
 	enum wkl_departure announced;
 	int32_t announced_tid;
+
+	uint8_t host;
+	const struct wkl_text *host_name;
+	/** Where its host's CPUs lie among those of all hosts. */
+	uint32_t first_cpu, own_cpus;
+	/** If set, this machine only stands in front of the hosts' own. */
+	struct wkl_cluster *cluster;
 };
 
 WKL_HOT struct wkl_thread *wkl_thread_at(struct wkl_machine *machine, uint32_t index)
@@ -128,6 +139,22 @@ WKL_HOT void wkl_add_link(struct wkl_machine *machine, struct wkl_link link)
 	if (wkl_wants_layer(machine, link.layer))
 		machine->failed |= !wkl_array_append(&machine->model.links, link);
 }
+
+/* A CPU that the index did not meet can only have bookkeeping records, which need none. */
+WKL_HOT struct wkl_cpu *wkl_cpu_of(struct wkl_machine *machine, const struct wkl_event *event)
+{
+	size_t place = event->cpu + 1;
+
+	return &machine->cpus.items[place < machine->cpus.count ? place : 0];
+}
+
+/* model.c */
+/** Sets it to a trace's way of recording. It needs its options. */
+void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_trace_facts *facts,
+			   const struct wkl_survey *survey);
+struct wkl_error *wkl_machine_start(struct wkl_machine *machine, const struct wkl_source *source);
+/** Learns a type's meaning, and subscribes to it if it is needed and among @p kinds. */
+void wkl_machine_subscribe(struct wkl_machine *machine, size_t type, uint64_t kinds);
 
 /* threads.c */
 uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid);
@@ -232,3 +259,9 @@ void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 /** Gives a packet's pending link, to @p woken or, for WKL_IDLE, to its device. */
 void wkl_delivery_link(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t woken);
 void wkl_delivery_end(struct wkl_machine *machine, struct wkl_cpu *cpu);
+/** The packet that @p event receives is one that another host sent. */
+void wkl_delivery_from_afar(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			    const struct wkl_event *event, const struct wkl_transit *sent);
+void wkl_transit_open(struct wkl_machine *machine, uint64_t key, struct wkl_transit transit);
+/** NULL if none is open. */
+struct wkl_transit *wkl_transit_find(struct wkl_machine *machine, uint64_t key);

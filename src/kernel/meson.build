@@ -1,10 +1,12 @@
 sources += files(
+  'cluster.c',
   'devices.c',
   'edges.c',
   'holes.c',
   'interrupts.c',
   'labels.c',
   'model.c',
+  'packets.c',
   'survey.c',
   'switches.c',
   'task_state.c',

@@ -1,3 +1,4 @@
+#include "kernel/cluster.h"
 #include "kernel/timeline.h"
 
 #define IDENTITY_KINDS                                                                  \
@@ -37,22 +38,20 @@ static uint64_t needed_kinds(const struct wkl_machine *machine, uint64_t availab
 	return wkl_without_lone_entries(kinds & available);
 }
 
-static void subscribe(struct wkl_machine *machine, struct wkl_source *source)
+void wkl_machine_subscribe(struct wkl_machine *machine, size_t index, uint64_t kinds)
 {
-	wkl_source_unsubscribe_all(source);
-	for (size_t i = 0; i < source->types.count; i++) {
-		struct wkl_event_type *type = source->types.items[i];
-		struct wkl_meaning *meaning = &machine->meanings[i];
+	struct wkl_event_type *type = machine->source->types.items[index];
+	struct wkl_meaning *meaning = &machine->meanings[index];
 
-		*meaning = wkl_meaning_of(type);
-		if (!(machine->kinds >> meaning->kind & 1)) {
-			meaning->kind = WKL_MEANS_NOTHING;
-			continue;
-		}
-		wkl_meaning_subscribe(meaning, type);
-		if (meaning->kind == WKL_MEANS_SWITCH && machine->kinds & WKL_KIND(CGROUP_RECORD))
-			wkl_event_type_subscribe(type, WKL_SUBSCRIBE_SAMPLES);
+	kinds = needed_kinds(machine, kinds);
+	*meaning = wkl_meaning_of(type);
+	if (!(kinds >> meaning->kind & 1)) {
+		meaning->kind = WKL_MEANS_NOTHING;
+		return;
 	}
+	wkl_meaning_subscribe(meaning, type);
+	if (meaning->kind == WKL_MEANS_SWITCH && kinds & WKL_KIND(CGROUP_RECORD))
+		wkl_event_type_subscribe(type, WKL_SUBSCRIBE_SAMPLES);
 }
 
 static bool add_idle_thread(struct wkl_machine *machine)
@@ -73,29 +72,48 @@ static bool add_idle_thread(struct wkl_machine *machine)
 	return has_empty_text && idle.name && wkl_array_append(&model->threads, idle);
 }
 
+void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_trace_facts *facts,
+			   const struct wkl_survey *survey)
+{
+	machine->foreign_ids = survey->foreign_ids;
+	machine->states = survey->states;
+	machine->kinds = needed_kinds(machine, survey->kinds);
+	machine->uses_records = machine->kinds & WKL_SWITCH_RECORDS;
+	machine->per_task = facts->per_task;
+	machine->sees_wakeups = machine->kinds & WKL_WAKE_KINDS;
+	machine->sees_births = machine->kinds & (WKL_KIND(FORK) | WKL_KIND(FORK_RECORD));
+	machine->priority_bias = facts->priority_bias;
+}
+
+struct wkl_error *wkl_machine_start(struct wkl_machine *machine, const struct wkl_source *source)
+{
+	machine->source = source;
+	machine->now = source->start == WKL_NO_TIME ? 0 : source->start;
+	machine->own_cpus = source->facts.cpu_count;
+	WKL_TRY_ALLOC(wkl_holes_init(&machine->holes, source) &&
+		      wkl_array_extend(&machine->cpus, 1 + source->facts.cpu_count));
+	wkl_edges_start(machine);
+	return NULL;
+}
+
 struct wkl_error *wkl_model_new(struct wkl_source *source, const struct wkl_survey *survey,
 				const struct wkl_model_options *options, struct wkl_model **result)
 {
 	struct wkl_machine *machine = g_new0(struct wkl_machine, 1);
 	WKL_AUTO(wkl_model) struct wkl_model *model = &machine->model;
 
-	machine->source = source;
-	machine->foreign_ids = survey->foreign_ids;
-	machine->states = survey->states;
 	machine->options = *options;
 	machine->options.wakers |= !!(options->layers & WAKER_LAYERS);
-	machine->now = source->start == WKL_NO_TIME ? 0 : source->start;
-	machine->kinds = needed_kinds(machine, survey->kinds);
-	machine->uses_records = machine->kinds & WKL_SWITCH_RECORDS;
-	machine->per_task = source->facts.per_task;
-	machine->sees_wakeups = machine->kinds & WKL_WAKE_KINDS;
-	machine->sees_births = machine->kinds & (WKL_KIND(FORK) | WKL_KIND(FORK_RECORD));
-	machine->priority_bias = source->facts.priority_bias;
+	wkl_machine_configure(machine, &source->facts, survey);
 	WKL_TRY_ALLOC(machine->meanings = g_try_new(struct wkl_meaning, source->types.count));
-	WKL_TRY_ALLOC(wkl_holes_init(&machine->holes, source) && add_idle_thread(machine) &&
-		      wkl_array_extend(&machine->cpus, 1 + source->facts.cpu_count));
-	subscribe(machine, source);
-	wkl_edges_start(machine);
+	WKL_TRY_ALLOC(add_idle_thread(machine));
+	WKL_TRY(wkl_machine_start(machine, source));
+	wkl_source_unsubscribe_all(source);
+	if (survey->parts)
+		WKL_TRY(wkl_cluster_start(machine, survey));
+	else
+		for (size_t i = 0; i < source->types.count; i++)
+			wkl_machine_subscribe(machine, i, survey->kinds);
 	*result = g_steal_pointer(&model);
 	return NULL;
 }
@@ -104,6 +122,8 @@ void wkl_model_free(struct wkl_model *model)
 {
 	struct wkl_machine *machine = (struct wkl_machine *)model;
 
+	if (machine->cluster)
+		wkl_cluster_free(machine->cluster);
 	wkl_array_clear(&model->threads);
 	wkl_array_clear(&model->intervals);
 	wkl_array_clear(&model->links);
@@ -117,14 +137,6 @@ void wkl_model_free(struct wkl_model *model)
 	wkl_map_clear(&machine->by_transit_key);
 	g_free(machine->meanings);
 	g_free(machine);
-}
-
-/* A CPU that the index did not meet can only have bookkeeping records, which need none. */
-WKL_HOT struct wkl_cpu *cpu_of(struct wkl_machine *machine, const struct wkl_event *event)
-{
-	size_t place = event->cpu + 1;
-
-	return &machine->cpus.items[place < machine->cpus.count ? place : 0];
 }
 
 static void take_rare_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
@@ -166,6 +178,8 @@ struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event
 	struct wkl_machine *machine = (struct wkl_machine *)model;
 	int64_t end = machine->source->end;
 
+	if (machine->cluster)
+		return wkl_cluster_step(machine, events, count);
 	for (size_t i = 0; !machine->knows_offsets && i < machine->source->types.count; i++)
 		wkl_meaning_note_offsets(&machine->meanings[i]);
 	machine->knows_offsets = true;
@@ -173,7 +187,7 @@ struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event
 	for (size_t i = 0; i < count && !machine->failed; i++) {
 		const struct wkl_event *event = events[i];
 		const struct wkl_meaning *meaning = &machine->meanings[event->type];
-		struct wkl_cpu *cpu = cpu_of(machine, event);
+		struct wkl_cpu *cpu = wkl_cpu_of(machine, event);
 
 		// An event that is late must not make a duration negative.
 		machine->now = MAX(machine->now, MIN(event->time, end));
@@ -194,6 +208,8 @@ struct wkl_error *wkl_model_finish(struct wkl_model *model)
 {
 	struct wkl_machine *machine = (struct wkl_machine *)model;
 
+	if (machine->cluster)
+		return wkl_cluster_finish(machine);
 	wkl_edges_finish(machine);
 	WKL_TRY_ALLOC(!machine->failed);
 	return NULL;
@@ -213,19 +229,23 @@ int64_t wkl_model_earliest_wait(const struct wkl_model *model)
 bool wkl_model_find_subject(struct wkl_model *model, const struct wkl_event *event,
 			    uint32_t *thread)
 {
-	struct wkl_machine *machine = (struct wkl_machine *)model;
+	struct wkl_machine *machine = wkl_machine_for(model, event);
 
-	*thread = wkl_thread_on_cpu(machine, cpu_of(machine, event),
+	*thread = wkl_thread_on_cpu(machine, wkl_cpu_of(machine, event),
 				    &machine->meanings[event->type], event);
+	wkl_machine_return(model, machine);
 	return *thread != (uint32_t)WKL_NOBODY;
 }
 
 bool wkl_model_is_interrupt(struct wkl_model *model, const struct wkl_event *event)
 {
-	struct wkl_machine *machine = (struct wkl_machine *)model;
-
 	if (event->context != WKL_CONTEXT_UNKNOWN)
 		return event->context != WKL_CONTEXT_THREAD;
-	return cpu_of(machine, event)->depth &&
-	       !machine->source->types.items[event->type]->user_space;
+
+	struct wkl_machine *machine = wkl_machine_for(model, event);
+	bool inside = wkl_cpu_of(machine, event)->depth &&
+		      !machine->source->types.items[event->type]->user_space;
+
+	wkl_machine_return(model, machine);
+	return inside;
 }

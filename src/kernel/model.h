@@ -186,10 +186,13 @@ struct wkl_thread {
 	uint32_t parent;
 	/** How many threads had this tid before. */
 	uint32_t incarnation;
+	uint8_t host;
 	/** Its process id inside its container, or WKL_NO_ID. */
 	int32_t container_pid;
 	/** Its cgroup's path, or NULL. */
 	const struct wkl_text *cgroup;
+	/** NULL unless there are several hosts. */
+	const struct wkl_text *host_name;
 };
 
 struct wkl_model_options {

@@ -8,6 +8,17 @@
 #include "kernel/task_state.h"
 #include "kernel/vocabulary.h"
 
+/** One of several traces that are read as one. */
+struct wkl_survey_part {
+	const struct wkl_survey *survey;
+	/** Its own source; and the combined one, cut down to its host's extents and losses. */
+	const struct wkl_source *source, *host_view;
+	uint8_t host;
+	/** It shows its host's scheduler, or no trace does and it is the host's first. */
+	bool leads;
+	bool on_first_clock;
+};
+
 struct wkl_survey {
 	/** The kinds of event to rely on: where two tell the same, only the better one. */
 	uint64_t kinds;
@@ -17,6 +28,9 @@ struct wkl_survey {
 	bool foreign_ids;
 	/** Events say whether an interrupt was being handled. */
 	bool has_context_flags;
+	/** Of several traces, by wkl_event_type.input. The rest is then what any of them has. */
+	const struct wkl_survey_part *parts;
+	size_t part_count;
 };
 
 /** Changes the source's subscriptions. */

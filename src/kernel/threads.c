@@ -1,6 +1,7 @@
 /* Who a tid is: births, names, processes, reused tids and the tid that changes hands in an exec. */
 
 #include "base/number.h"
+#include "kernel/cluster.h"
 #include "kernel/timeline.h"
 
 /* An exec waits for its leader to die, and then takes its tid at once. */
@@ -23,6 +24,8 @@ uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 		.born = WKL_NO_TIME,
 		.died = WKL_NO_TIME,
 		.container_pid = WKL_NO_ID,
+		.host = machine->host,
+		.host_name = machine->host_name,
 	};
 
 	if (before)
@@ -91,8 +94,11 @@ static uint32_t latest_with_tid(struct wkl_machine *machine, int32_t tid)
 
 uint32_t wkl_model_find_thread(struct wkl_model *model, const struct wkl_event *event, int32_t tid)
 {
-	(void)event;
-	return latest_with_tid((struct wkl_machine *)model, tid);
+	struct wkl_machine *machine = wkl_machine_for(model, event);
+	uint32_t index = latest_with_tid(machine, tid);
+
+	wkl_machine_return(model, machine);
+	return index;
 }
 
 static void learn_pid(struct wkl_machine *machine, uint32_t index, int64_t pid)

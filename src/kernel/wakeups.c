@@ -13,7 +13,7 @@ WKL_HOT int cpu_part(const struct wkl_machine *machine, const struct wkl_meaning
 			       ? wkl_part_id(meaning, part, event, meaning->direct)
 			       : WKL_NO_ID;
 
-	return cpu < machine->cpus.count - 1 ? (int)cpu : WKL_NO_ID;
+	return cpu < machine->own_cpus ? (int)(cpu + machine->first_cpu) : WKL_NO_ID;
 }
 
 WKL_HOT uint32_t find_subject(struct wkl_machine *machine, const struct wkl_meaning *meaning,

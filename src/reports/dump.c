@@ -29,6 +29,7 @@ struct dump {
 };
 
 static const struct wkl_column columns[] = {
+	WKL_HOST_COLUMN,
 	{ "time_ns", "Time", WKL_COLUMN_TIME, 17 },
 	{ "cpu", "CPU", WKL_COLUMN_INTEGER, 3 },
 	{ "pid", "PID", WKL_COLUMN_INTEGER, 7 },
@@ -124,7 +125,8 @@ static void describe_sample(struct dump *dump, const struct wkl_event_type *type
 static struct wkl_error *write_event(struct dump *dump, const struct wkl_event *event,
 				     const struct wkl_thread *thread)
 {
-	const struct wkl_event_type *type = dump->run->trace->source->types.items[event->type];
+	const struct wkl_source *source = dump->run->trace->source;
+	const struct wkl_event_type *type = source->types.items[event->type];
 	struct wkl_sink *sink = dump->run->sink;
 	bool own_ids = event->tid != WKL_NO_ID && !(type->user_space && thread);
 
@@ -136,8 +138,9 @@ static struct wkl_error *write_event(struct dump *dump, const struct wkl_event *
 	const struct wkl_value *fields = wkl_values_finish(&dump->values);
 	union wkl_cell *row = wkl_sink_row(sink);
 
+	(row++)->text = wkl_host_name(&source->hosts, wkl_event_host(source, event));
 	row[0].integer = event->time == WKL_NO_TIME ? WKL_ABSENT : event->time;
-	row[1].integer = wkl_id_cell(event->cpu);
+	row[1].integer = wkl_id_cell(wkl_host_cpu(&source->hosts, event->cpu));
 	row[2].integer = wkl_id_cell((own_ids && event->pid != WKL_NO_ID) || !thread ? event->pid
 										     : thread->pid);
 	row[3].integer = wkl_id_cell(own_ids || !thread ? event->tid : thread->tid);

@@ -31,6 +31,18 @@ static struct wkl_object_words name_thread(struct wkl_edges *edges, uint32_t ind
 	};
 }
 
+static struct wkl_object_words name_cpu(struct wkl_edges *edges, int cpu)
+{
+	const struct wkl_hosts *hosts = &edges->graph->hosts;
+	const struct wkl_text *host = wkl_host_name(hosts, wkl_host_of_cpu(hosts, cpu));
+
+	return (struct wkl_object_words){
+		wkl_edges_printf(edges, "cpu:%s%s%d", host ? host->bytes : "", host ? "/" : "",
+				 wkl_host_cpu(hosts, cpu)),
+		wkl_edges_printf(edges, "%s", wkl_cpu_words(edges->graph, cpu).text),
+	};
+}
+
 static struct wkl_object_words name_object(struct wkl_edges *edges, uint32_t object)
 {
 	uint32_t number = wkl_object_number(object);
@@ -39,8 +51,7 @@ static struct wkl_object_words name_object(struct wkl_edges *edges, uint32_t obj
 	if (kind == WKL_OBJECT_THREAD)
 		return name_thread(edges, number);
 	if (kind == WKL_OBJECT_CPU)
-		return (struct wkl_object_words){ wkl_edges_printf(edges, "cpu:%u", number),
-						  wkl_edges_printf(edges, "CPU %u", number) };
+		return name_cpu(edges, (int)number);
 
 	const struct wkl_text *text = wkl_graph_text(edges->graph, number);
 
@@ -88,7 +99,8 @@ static const struct wkl_text *word_phrase(struct wkl_edges *edges, unsigned phra
 					     [NEW_THREAD] = "new thread" };
 
 	if (phrase == ON_CPU || phrase == NESTED_ON_CPU)
-		return wkl_edges_printf(edges, "CPU %u%s", number,
+		return wkl_edges_printf(edges, "%s%s",
+					wkl_cpu_words(edges->graph, (int)number).text,
 					phrase == ON_CPU ? "" : ", nested");
 	if (phrase >= WAITS_FOR)
 		return wkl_edges_printf(edges, "%s", fixed[phrase]);

@@ -20,6 +20,8 @@ struct search {
 	struct wkl_selectors selectors;
 	/** The N of TID#N, or 0. */
 	guint64 life;
+	/** The HOST of HOST/TID, or NULL. */
+	const struct wkl_text *host;
 	WKL_ARRAY(struct candidate) candidates;
 };
 
@@ -29,9 +31,10 @@ static void search_clear(struct search *search)
 	wkl_array_clear(&search->candidates);
 }
 
-struct wkl_words wkl_thread_id_words(const struct wkl_graph_thread *thread)
+struct wkl_thread_id wkl_thread_id_words(const struct wkl_graph_thread *thread)
 {
 	struct wkl_words words;
+	struct wkl_thread_id id;
 	char *end = wkl_put_signed(words.text, thread->tid, 0);
 
 	if (thread->shares_tid) {
@@ -39,15 +42,19 @@ struct wkl_words wkl_thread_id_words(const struct wkl_graph_thread *thread)
 		end = wkl_put_unsigned(end, (uint64_t)thread->incarnation + 1, 0);
 	}
 	*end = '\0';
-	return words;
+	g_snprintf(id.text, sizeof(id.text), "%.80s%s%s",
+		   thread->host_name ? thread->host_name->bytes : "", thread->host_name ? "/" : "",
+		   words.text);
+	return id;
 }
 
-struct wkl_words wkl_thread_selector_words(const struct wkl_graph *graph, uint32_t thread)
+struct wkl_thread_id wkl_thread_selector_words(const struct wkl_graph *graph, uint32_t thread)
 {
-	struct wkl_words words = wkl_thread_id_words(&graph->threads[thread]);
+	struct wkl_thread_id words = wkl_thread_id_words(&graph->threads[thread]);
 
 	for (size_t i = 0; i < graph->thread_count && !strchr(words.text, '#'); i++)
 		if (graph->threads[i].incarnation &&
+		    graph->threads[i].host == graph->threads[thread].host &&
 		    graph->threads[i].tid == graph->threads[thread].tid)
 			g_strlcat(words.text, "#1", sizeof(words.text));
 	return words;
@@ -87,6 +94,8 @@ static bool matches(const struct search *search, enum match match, uint32_t inde
 	const struct wkl_selector *whole = &search->selectors.list.items[0];
 	const struct wkl_selector *tid = &search->selectors.list.items[1];
 
+	if (search->host && search->host != thread->host_name)
+		return false;
 	if (match == BY_TID && search->life)
 		return tid->id == thread->tid && search->life - 1 == thread->incarnation;
 	if (match == BY_NAME)
@@ -169,9 +178,15 @@ struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_grap
 				      const char *text, uint32_t *thread)
 {
 	WKL_AUTO_CLEAR(search) struct search search = { graph };
-	g_auto(GStrv) halves = g_strsplit(text, "#", 2);
+	const char *own = text;
 
-	wkl_selectors_add(&search.selectors, text);
+	WKL_FOR_EACH (host, &graph->hosts.list)
+		if (wkl_skip_host(text, host->name))
+			own = wkl_skip_host(text, search.host = host->name);
+
+	g_auto(GStrv) halves = g_strsplit(own, "#", 2);
+
+	wkl_selectors_add(&search.selectors, own);
 	wkl_selectors_add(&search.selectors, halves[0] ?: "");
 	if (halves[0] && halves[1])
 		g_ascii_string_to_unsigned(halves[1], 10, 1, UINT32_MAX, &search.life, NULL);

@@ -186,6 +186,7 @@ enum column {
 	LABEL,
 	FROM_COMM,
 	TO_COMM,
+	HOST,
 	CPU,
 	COLUMN_COUNT,
 };
@@ -219,9 +220,11 @@ static struct wkl_error *write_edges(struct wkl_edges *edges, uint64_t most)
 		[LABEL] = { "label", "Label", WKL_COLUMN_TEXT, 0, true },
 		[FROM_COMM] = { "from_comm", NULL, WKL_COLUMN_TEXT },
 		[TO_COMM] = { "to_comm", NULL, WKL_COLUMN_TEXT },
+		[HOST] = WKL_UNTITLED_HOST_COLUMN("host"),
 		[CPU] = { "cpu", NULL, WKL_COLUMN_INTEGER },
 	};
 	WKL_AUTO_CLEAR(wkl_edge_reader) struct wkl_edge_reader reader = wkl_edges_read(edges);
+	const struct wkl_hosts *hosts = &edges->graph->hosts;
 	const struct wkl_text *layers[WKL_MAX_LAYERS];
 	struct wkl_sink *sink = edges->run->sink;
 
@@ -242,7 +245,10 @@ static struct wkl_error *write_edges(struct wkl_edges *edges, uint64_t most)
 		put_end(edges, edge->from, &row[FROM], &row[FROM_COMM]);
 		put_end(edges, edge->to, &row[TO], &row[TO_COMM]);
 		row[LABEL].text = wkl_edges_label(edges, edge, sink->for_people);
-		row[CPU].integer = wkl_id_cell(edge->cpu);
+		row[HOST].text = edge->cpu < 0
+					 ? NULL
+					 : wkl_host_name(hosts, wkl_host_of_cpu(hosts, edge->cpu));
+		row[CPU].integer = wkl_id_cell(wkl_host_cpu(hosts, edge->cpu));
 	}
 	WKL_TRY_ALLOC(!edges->failed);
 	return wkl_sink_end(sink);

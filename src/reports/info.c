@@ -1,6 +1,7 @@
 /* wakeline info: what is in a trace, what is missing from it, and which commands it supports. */
 
 #include "base/number.h"
+#include "inputs/several.h"
 #include "reports/report.h"
 
 #include <inttypes.h>
@@ -14,7 +15,13 @@ struct event_count {
 	int64_t count;
 };
 
+/** Of one trace. Several are described one by one, each with its own times and CPUs. */
 struct census {
+	struct wkl_trace *trace;
+	/** NULL unless there are several hosts. */
+	const struct wkl_text *host;
+	/** Its rows begin, or end, the table. */
+	bool begins, ends;
 	/** By type; then sorted, with equal names joined. */
 	WKL_ARRAY(struct event_count) types;
 	int64_t events, switch_records;
@@ -64,8 +71,9 @@ static void join_names(struct census *census)
 		census->types.count--;
 }
 
-static struct wkl_error *take_census(struct wkl_trace *trace, struct census *census)
+static struct wkl_error *take_census(struct census *census)
 {
+	struct wkl_trace *trace = census->trace;
 	struct wkl_source *source = trace->source;
 	size_t kept = 0;
 
@@ -92,24 +100,28 @@ static struct wkl_error *take_census(struct wkl_trace *trace, struct census *cen
 static struct wkl_error *write_events(struct wkl_sink *sink, const struct census *census)
 {
 	static const struct wkl_column columns[] = {
+		WKL_HOST_COLUMN,
 		{ "event", "Event", WKL_COLUMN_TEXT, .left_aligned = true },
 		{ "count", "Count", WKL_COLUMN_INTEGER },
 	};
 
-	WKL_TRY(wkl_sink_begin(sink,
-			       &(struct wkl_table){ "events", columns, G_N_ELEMENTS(columns) }));
+	if (census->begins)
+		WKL_TRY(wkl_sink_begin(
+			sink, &(struct wkl_table){ "events", columns, G_N_ELEMENTS(columns) }));
 	WKL_FOR_EACH (type, &census->types) {
 		union wkl_cell *row = wkl_sink_row(sink);
 
-		row[0].text = wkl_sink_text(sink, type->name);
-		row[1].integer = type->count;
+		row[0].text = census->host;
+		row[1].text = wkl_sink_text(sink, type->name);
+		row[2].integer = type->count;
 	}
-	return wkl_sink_end(sink);
+	return census->ends ? wkl_sink_end(sink) : NULL;
 }
 
 static struct wkl_error *write_losses(struct wkl_sink *sink, const struct wkl_source *source)
 {
 	static const struct wkl_column columns[] = {
+		WKL_HOST_COLUMN,
 		{ "start_ns", "After", WKL_COLUMN_TIME },
 		{ "end_ns", "Until", WKL_COLUMN_TIME },
 		{ "cpu", "CPU", WKL_COLUMN_INTEGER },
@@ -122,9 +134,10 @@ static struct wkl_error *write_losses(struct wkl_sink *sink, const struct wkl_so
 	WKL_FOR_EACH (loss, &source->losses) {
 		union wkl_cell *row = wkl_sink_row(sink);
 
+		(row++)->text = wkl_host_name(&source->hosts, loss->host);
 		row[0].integer = loss->start;
 		row[1].integer = loss->end;
-		row[2].integer = wkl_id_cell(loss->cpu);
+		row[2].integer = wkl_id_cell(wkl_host_cpu(&source->hosts, loss->cpu));
 		row[3].integer = loss->count == WKL_UNKNOWN_COUNT ? WKL_ABSENT : loss->count;
 		row[4].text = wkl_sink_text(sink, wkl_loss_kind_name(loss->kind));
 	}
@@ -136,7 +149,7 @@ static char *supported_commands(const struct wkl_trace *trace)
 	GString *names = g_string_new(NULL);
 
 	for (const struct wkl_report *const *report = wkl_reports; *report; report++)
-		if (!(*report)->takes_no_trace &&
+		if (!(*report)->takes_no_trace && !(*report)->needs_several &&
 		    (!(*report)->needs || (*report)->needs & trace->survey.kinds))
 			g_string_append_printf(names, "%s%s", names->len ? " " : "",
 					       (*report)->name);
@@ -158,14 +171,15 @@ struct fact {
 		{ name, title, WKL_COLUMN_##type }, NULL, number \
 	}
 
-static struct wkl_error *write_fact_row(struct wkl_sink *sink, const struct fact *facts,
-					size_t count)
+static struct wkl_error *write_fact_row(struct wkl_sink *sink, const struct census *census,
+					const struct fact *facts, size_t count)
 {
 	struct wkl_column columns[WKL_MAX_COLUMNS];
 
 	for (size_t i = 0; i < count; i++)
 		columns[i] = facts[i].column;
-	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "info", columns, count }));
+	if (census->begins)
+		WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "info", columns, count }));
 
 	union wkl_cell *row = wkl_sink_row(sink);
 
@@ -175,7 +189,7 @@ static struct wkl_error *write_fact_row(struct wkl_sink *sink, const struct fact
 		else
 			row[i].integer = facts[i].number;
 	}
-	return wkl_sink_end(sink);
+	return census->ends ? wkl_sink_end(sink) : NULL;
 }
 
 static void say_fact(struct wkl_sink *sink, const struct fact *fact)
@@ -197,20 +211,20 @@ static void say_fact(struct wkl_sink *sink, const struct fact *fact)
 
 static struct wkl_error *write_facts(struct wkl_run *run, const struct census *census)
 {
-	const struct wkl_source *source = run->trace->source;
+	const struct wkl_source *source = census->trace->source;
 	const struct wkl_trace_facts *known = &source->facts;
 	struct wkl_loss_summary dropped = wkl_summarise_losses(source, WKL_LOSS_DROPPED),
 				overwritten = wkl_summarise_losses(source, WKL_LOSS_OVERWRITTEN);
 	uint64_t lost = dropped.events + overwritten.events;
-	g_autofree char *commands = supported_commands(run->trace),
-			*missing = wkl_trace_describe_missing(run->trace);
+	g_autofree char *commands = supported_commands(census->trace),
+			*missing = wkl_trace_describe_missing(census->trace);
 	bool timed = source->start != WKL_NO_TIME;
 	const struct fact facts[] = {
 		TEXT_FACT("path", "Trace", source->path),
 		TEXT_FACT("format", "Format", known->format),
 		TEXT_FACT("recorder", "Recorder", known->recorder),
 		TEXT_FACT("command", "Command", known->command),
-		TEXT_FACT("host", "Host", known->host),
+		TEXT_FACT("host", "Host", census->host ? census->host->bytes : known->host),
 		TEXT_FACT("boot_id", "Boot id", known->boot_id),
 		TEXT_FACT("kernel", "Kernel", known->kernel),
 		TEXT_FACT("architecture", "Architecture", known->architecture),
@@ -241,7 +255,7 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 	};
 
 	if (!run->sink->for_people)
-		return write_fact_row(run->sink, facts, G_N_ELEMENTS(facts));
+		return write_fact_row(run->sink, census, facts, G_N_ELEMENTS(facts));
 	for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
 		say_fact(run->sink, &facts[i]);
 	if (!census->types.count)
@@ -250,16 +264,42 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 	return write_events(run->sink, census);
 }
 
+static struct wkl_error *describe(struct wkl_run *run, struct census start)
+{
+	const struct info_options *options = run->request->options;
+	WKL_AUTO_CLEAR(census) struct census census = start;
+
+	WKL_TRY(take_census(&census));
+	if (options->events)
+		return write_events(run->sink, &census);
+	if (!census.begins)
+		wkl_sink_blank_line(run->sink);
+	// People get a table of events after each trace's facts.
+	census.begins |= run->sink->for_people;
+	census.ends |= run->sink->for_people;
+	return write_facts(run, &census);
+}
+
 static struct wkl_error *run_info(struct wkl_run *run)
 {
 	const struct info_options *options = run->request->options;
-	WKL_AUTO_CLEAR(census) struct census census = { 0 };
 
 	WKL_TRY(wkl_run_open(run));
 	if (options->losses)
 		return write_losses(run->sink, run->trace->source);
-	WKL_TRY(take_census(run->trace, &census));
-	return options->events ? write_events(run->sink, &census) : write_facts(run, &census);
+	if (!run->trace->several)
+		return describe(run, (struct census){ run->trace, NULL, true, true });
+
+	const __auto_type inputs = &run->trace->several->inputs;
+
+	WKL_FOR_EACH (input, inputs)
+		WKL_TRY(describe(
+			run,
+			(struct census){ input->trace,
+					 wkl_host_name(&run->trace->source->hosts, input->host),
+					 input == inputs->items,
+					 input + 1 == inputs->items + inputs->count }));
+	return NULL;
 }
 
 static struct wkl_error *check_info(const struct wkl_request *request)

@@ -91,6 +91,7 @@ static bool account_cpu(struct wkl_latency *latency, const struct wkl_interval *
 }
 
 static const struct wkl_column interval_columns[] = {
+	WKL_HOST_COLUMN,
 	{ "start_ns", "Start", WKL_COLUMN_TIME, 17 },
 	{ "end_ns", "End", WKL_COLUMN_TIME, 17 },
 	{ "duration_ns", "Duration", WKL_COLUMN_DURATION, 9 },
@@ -112,6 +113,7 @@ static void write_interval(struct wkl_latency *latency, const struct wkl_interva
 	union wkl_cell *row = wkl_sink_row(latency->run->sink);
 	bool on_cpu = interval->state == WKL_STATE_RUNNING || interval->state == WKL_STATE_RUNNABLE;
 
+	(row++)->text = latency->model->threads.items[interval->thread].host_name;
 	row[0].integer = MAX(interval->start, window.from);
 	row[1].integer = MIN(interval->end, window.to);
 	row[2].integer = duration;
@@ -119,7 +121,9 @@ static void write_interval(struct wkl_latency *latency, const struct wkl_interva
 	row[4].integer = interval->tid;
 	row[5].text = interval->name;
 	row[6].text = latency->state_names[interval->state];
-	row[7].integer = on_cpu ? wkl_id_cell(interval->cpu) : WKL_ABSENT;
+	row[7].integer = on_cpu ? wkl_id_cell(wkl_host_cpu(&latency->run->trace->source->hosts,
+							   interval->cpu))
+				: WKL_ABSENT;
 }
 
 /* For all but the table by thread. False if memory ran out. */

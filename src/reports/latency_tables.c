@@ -27,6 +27,7 @@ enum delay_column {
 	}
 
 enum thread_column {
+	HOST,
 	PID,
 	TID,
 	COMM,
@@ -49,6 +50,7 @@ enum thread_column {
 };
 
 static const struct wkl_column thread_columns[THREAD_COLUMNS] = {
+	WKL_HOST_COLUMN,
 	{ "pid", "PID", WKL_COLUMN_INTEGER },
 	{ "tid", "TID", WKL_COLUMN_INTEGER },
 	{ "comm", "Comm", WKL_COLUMN_TEXT, .left_aligned = true },
@@ -69,6 +71,7 @@ static const struct wkl_column thread_columns[THREAD_COLUMNS] = {
 };
 
 enum cpu_column {
+	CPU_HOST,
 	CPU,
 	BUSY,
 	IDLE,
@@ -82,6 +85,7 @@ enum cpu_column {
 };
 
 static const struct wkl_column cpu_columns[CPU_COLUMNS] = {
+	WKL_HOST_COLUMN,
 	{ "cpu", "CPU", WKL_COLUMN_INTEGER },
 	{ "busy_ns", "Busy", WKL_COLUMN_DURATION },
 	{ "idle_ns", "Idle", WKL_COLUMN_DURATION },
@@ -99,7 +103,7 @@ static struct wkl_error *find_sort_column(const struct wkl_latency_options *opti
 	struct wkl_table table = { NULL, by_cpu ? cpu_columns : thread_columns,
 				   by_cpu ? CPU_COLUMNS : THREAD_COLUMNS };
 
-	*column = by_cpu ? CPU : RUNNABLE;
+	*column = by_cpu ? CPU_HOST : RUNNABLE;
 	if (!options->sort)
 		return NULL;
 	return wkl_ranking_find_column(
@@ -185,7 +189,7 @@ static uint64_t group_key(enum wkl_latency_by by, const struct wkl_thread *threa
 		return (uintptr_t)thread->cgroup;
 	if (by == WKL_BY_NAME || by == WKL_BY_COMM)
 		return (uintptr_t)thread->name;
-	return thread->pid == WKL_NO_ID ? (uint64_t)index << 32 : (uint32_t)thread->pid;
+	return thread->pid == WKL_NO_ID ? UINT64_C(1) << 32 | index : (uint32_t)thread->pid;
 }
 
 /* Moves each group's accounts into that of its first thread. */
@@ -200,7 +204,7 @@ static struct wkl_error *group_threads(struct wkl_latency *latency, struct group
 		if (!latency->threads.items[i].present || by == WKL_BY_THREAD)
 			continue;
 
-		uint64_t key = group_key(by, &threads[i], i);
+		uint64_t key = group_key(by, &threads[i], i) << 8 | threads[i].host;
 		uint32_t first = wkl_map_get(&first_by_key, key);
 		bool leads = threads[i].tid == threads[i].pid;
 
@@ -224,6 +228,7 @@ static void fill_thread_row(union wkl_cell *row, const struct wkl_account *accou
 	static const uint8_t state_columns[WKL_STATE_COUNT] = { UNKNOWN, RUNNING, RUNNABLE,
 								SLEEPING, UNINTERRUPTIBLE };
 
+	row[HOST].text = face->host_name;
 	row[PID].integer = wkl_id_cell(face->pid);
 	row[TID].integer = face->tid;
 	row[COMM].text = face->name;
@@ -345,6 +350,7 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 {
 	const struct wkl_trace *trace = latency->run->trace;
+	const struct wkl_hosts *hosts = &trace->source->hosts;
 	WKL_AUTO_CLEAR(wkl_ranking)
 	struct wkl_ranking ranking = { { "cpus", cpu_columns, CPU_COLUMNS } };
 	int64_t span =
@@ -359,7 +365,8 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 		union wkl_cell *row = wkl_ranking_add(&ranking);
 
 		WKL_TRY_ALLOC(row);
-		row[CPU].integer = (int64_t)cpu;
+		row[CPU_HOST].text = wkl_host_name(hosts, wkl_host_of_cpu(hosts, (int)cpu));
+		row[CPU].integer = wkl_host_cpu(hosts, (int)cpu);
 		row[BUSY].integer = account->times[WKL_STATE_RUNNING];
 		row[IDLE].integer = account->idle;
 		row[CPU_UNKNOWN].integer =
@@ -374,7 +381,7 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 		fill_delays(row + CPU_DELAYS, &account->delays);
 	}
 	WKL_TRY(find_sort_column(latency->options, &sort));
-	return wkl_ranking_write(&ranking, sort, 1,
+	return wkl_ranking_write(&ranking, sort, CPU + 1,
 				 wkl_top_rows(latency->options->top, SIZE_MAX, latency->run->sink),
 				 latency->run->sink);
 }

@@ -136,6 +136,7 @@ int64_t wkl_worst_explain(struct wkl_worst *worst, const struct wkl_cpu_history 
 }
 
 enum column {
+	HOST,
 	PID,
 	TID,
 	COMM,
@@ -155,6 +156,7 @@ enum column {
 };
 
 static const struct wkl_column columns[COLUMN_COUNT] = {
+	WKL_HOST_COLUMN,
 	{ "pid", NULL, WKL_COLUMN_INTEGER },
 	{ "tid", "TID", WKL_COLUMN_INTEGER },
 	{ "comm", "Comm", WKL_COLUMN_TEXT, .left_aligned = true },
@@ -183,10 +185,12 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_long
 	const struct wkl_thread *thread = &latency->model->threads.items[delay->thread];
 	const struct wkl_thread *holder = &latency->model->threads.items[delay->hold.thread];
 	const struct wkl_thread *ahead = &latency->model->threads.items[delay->queued_behind];
+	const struct wkl_hosts *hosts = &latency->run->trace->source->hosts;
 	const char *idle_reason = wkl_idle_hold_reason(delay->hold.kind);
 	bool held = delay->hold.kind == WKL_HOLD_THREAD;
 	union wkl_cell *row = wkl_sink_row(sink);
 
+	row[HOST].text = thread->host_name;
 	row[PID].integer = wkl_id_cell(thread->pid);
 	row[TID].integer = delay->tid;
 	row[COMM].text = thread->name;
@@ -196,7 +200,7 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_long
 	row[IN].integer = delay->wait.end;
 	row[AFTER].text =
 		wkl_sink_text(sink, delay->wait.after_preemption ? "preemption" : "wakeup");
-	row[CPU].integer = wkl_id_cell(delay->wait.cpu);
+	row[CPU].integer = wkl_id_cell(wkl_host_cpu(hosts, delay->wait.cpu));
 	row[HOLDER_TID].integer = held ? holder->tid : WKL_ABSENT;
 	row[HOLDER_COMM].text = held ? holder->name : NULL;
 	row[HOLDER_PRIORITY].integer = held ? priority_cell(delay->hold.priority) : WKL_ABSENT;
@@ -208,12 +212,14 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_long
 	if (idle_reason)
 		row[CAUSE].text = wkl_sink_printf(sink, "the CPU was idle: %s", idle_reason);
 	else if (delay->hold.cpu != delay->wait.cpu)
-		row[CAUSE].text = wkl_sink_printf(
-			sink, "it queued on CPU %d until this one took it", delay->hold.cpu);
+		row[CAUSE].text =
+			wkl_sink_printf(sink, "it queued on CPU %d until this one took it",
+					wkl_host_cpu(hosts, delay->hold.cpu));
 	else if (delay->queued_behind != WKL_IDLE)
-		row[CAUSE].text = wkl_sink_printf(
-			sink, "it mostly queued on CPU %d, behind %s (%d)", delay->wait.former_cpu,
-			ahead->name ? ahead->name->bytes : "a thread", ahead->tid);
+		row[CAUSE].text =
+			wkl_sink_printf(sink, "it mostly queued on CPU %d, behind %s (%d)",
+					wkl_host_cpu(hosts, delay->wait.former_cpu),
+					ahead->name ? ahead->name->bytes : "a thread", ahead->tid);
 }
 
 /* A thread that starves until the trace ends has no delay, yet it is the worst sufferer. */
@@ -226,9 +232,11 @@ static void note_longer_wait(const struct wkl_latency *latency)
 						     : MAX(latency->options->over, 0)))
 		wkl_run_note(
 			latency->run,
-			"%s (%d) waited at least %s for a CPU from %s; that is not listed, "
+			"%s (%s%s%d) waited at least %s for a CPU from %s; that is not listed, "
 			"since the wait's start or end is not seen or is outside the time limit",
-			thread->name ? thread->name->bytes : "a thread", thread->tid,
+			thread->name ? thread->name->bytes : "a thread",
+			thread->host_name ? thread->host_name->bytes : "",
+			thread->host_name ? "/" : "", thread->tid,
 			wkl_duration_words(worst->cut.length).text,
 			wkl_time_words(worst->cut.start).text);
 }

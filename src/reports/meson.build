@@ -20,6 +20,7 @@ sources += files(
   'report.c',
   'span_list.c',
   'spans.c',
+  'sync.c',
   'tasks.c',
   'tasks_look.c',
   'tasks_summary.c',

@@ -39,7 +39,8 @@ struct wkl_error *wkl_ranking_find_column(const struct wkl_table *table, const c
 			*column = i;
 			return NULL;
 		}
-		g_string_append_printf(known, " %s", candidate->name);
+		if (!candidate->names_host)
+			g_string_append_printf(known, " %s", candidate->name);
 		if (g_str_has_suffix(known->str, "_ns"))
 			g_string_truncate(known, known->len - strlen("_ns"));
 	}

@@ -1,6 +1,7 @@
 #include "reports/report.h"
 
 #include "base/number.h"
+#include "inputs/several.h"
 
 #define COMMON(member) offsetof(struct wkl_common_options, member)
 
@@ -8,6 +9,8 @@ const struct wkl_option wkl_input_options[] = {
 	{ "formats-from", WKL_OPTION_TEXT, COMMON(formats_from), "TRACE",
 	  "take the tracepoint formats that a killed or cut-off recording lacks from a whole trace "
 	  "of the same kernel" },
+	{ "same-host", WKL_OPTION_FLAG, COMMON(same_host), NULL,
+	  "all the traces are from one machine, although no boot id says so" },
 	{ "cache", WKL_OPTION_CHOICE, COMMON(cache), "auto|always|never",
 	  "keep graphs in the cache folder (auto: for large traces)" },
 	{ 0 },
@@ -38,11 +41,11 @@ const struct wkl_option wkl_rule_options[] = {
 	{ 0 },
 };
 
-const struct wkl_report *const wkl_reports[] = {
-	&wkl_info_report,    &wkl_dump_report,	&wkl_tasks_report,
-	&wkl_latency_report, &wkl_why_report,	&wkl_graph_report,
-	&wkl_spans_report,   &wkl_cache_report, NULL
-};
+const struct wkl_report *const wkl_reports[] = { &wkl_info_report,  &wkl_dump_report,
+						 &wkl_tasks_report, &wkl_latency_report,
+						 &wkl_why_report,   &wkl_graph_report,
+						 &wkl_spans_report, &wkl_sync_report,
+						 &wkl_cache_report, NULL };
 
 static void remark(const struct wkl_run *run, enum wkl_remark kind, const char *sentence)
 {
@@ -54,6 +57,8 @@ static void remark(const struct wkl_run *run, enum wkl_remark kind, const char *
 
 const char *wkl_run_trace_name(const struct wkl_run *run)
 {
+	if (run->names)
+		return run->names;
 	return strcmp(run->request->path, "-") ? run->request->path : "standard input";
 }
 
@@ -78,11 +83,16 @@ void wkl_run_note_empty_selection(const struct wkl_run *run)
 
 char *wkl_run_quoted_path(const struct wkl_run *run)
 {
-	const char *path = run->request->path;
+	GString *words = g_string_new(run->request->common.same_host ? "--same-host" : NULL);
 
-	if (path[strspn(path, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-./+")])
-		return g_shell_quote(path);
-	return g_strdup(path);
+	for (const char *const *path = run->request->paths; *path; path++) {
+		bool plain =
+			!(*path)[strspn(*path, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-./+")];
+		g_autofree char *word = plain ? g_strdup(*path) : g_shell_quote(*path);
+
+		g_string_append_printf(words, "%s%s", words->len ? " " : "", word);
+	}
+	return g_string_free(words, FALSE);
 }
 
 static struct wkl_error *check_against(const char *output, const char *input)
@@ -99,8 +109,9 @@ struct wkl_error *wkl_request_check_output(const struct wkl_request *request, co
 
 	for (char **file = rule_files; *file; file++)
 		WKL_TRY(check_against(path, *file));
-	return check_against(path, request->path)
-		       ?: check_against(path, request->common.formats_from);
+	for (const char *const *input = request->paths; input && *input; input++)
+		WKL_TRY(check_against(path, *input));
+	return check_against(path, request->common.formats_from);
 }
 
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, int64_t start, int64_t end)
@@ -150,17 +161,38 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 	return run->selection.cgroups.list.count ? wkl_run_require_cgroups(run) : NULL;
 }
 
+static void note_hosts_without_switches(const struct wkl_run *run)
+{
+	const struct wkl_survey *survey = &run->trace->survey;
+
+	for (size_t i = 0; i < survey->part_count && run->report->needs; i++)
+		if (survey->parts[i].leads &&
+		    !(survey->parts[i].survey->kinds & run->report->needs))
+			wkl_run_note(
+				run,
+				"%s has no sched_switch events, so what the threads of its host "
+				"did is not known",
+				survey->parts[i].source->path);
+}
+
 struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
 {
 	const struct wkl_request *request = run->request;
 
-	WKL_TRY(wkl_trace_open(request->path, request->common.formats_from, request->pool,
-			       &run->trace));
+	const struct wkl_several_options several = { request->paths, request->common.formats_from,
+						     request->common.same_host, run->rules };
+
+	WKL_TRY(wkl_request_has_several(request)
+			? wkl_trace_open_several(&several, request->pool, &run->trace)
+			: wkl_trace_open(request->path, request->common.formats_from, request->pool,
+					 &run->trace));
 	WKL_TRY(check_needs(run));
 
 	const struct wkl_source *source = run->trace->source;
 
 	run->trace->progress = request->progress;
+	run->sink->shows_hosts = wkl_hosts_are_several(&source->hosts);
+	note_hosts_without_switches(run);
 	for (guint i = 0; i < source->notes->len; i++)
 		remark(run, WKL_REMARK_NOTE, source->notes->pdata[i]);
 	if (run->trace->survey.states.shifted && run->report->needs)
@@ -185,8 +217,9 @@ static void warn_of_missing(const struct wkl_run *run)
 	g_autofree char *sentence =
 		missing ? g_strconcat(wkl_run_trace_name(run), ": ", missing, NULL) : NULL;
 
+	// The clauses on several traces name their own.
 	if (sentence)
-		remark(run, WKL_REMARK_WARNING, sentence);
+		remark(run, WKL_REMARK_WARNING, run->names ? missing : sentence);
 }
 
 struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct wkl_request *request)
@@ -195,6 +228,10 @@ struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct w
 	WKL_AUTO(wkl_rules) struct wkl_rules *rules = NULL;
 
 	WKL_TRY(wkl_window_parse(request->common.time_limit, WKL_NO_TIME, &run.window));
+	if (!report->takes_rules && !wkl_request_has_several(request) &&
+	    (request->common.rule_files || request->common.rule_text))
+		return wkl_error_usage("'%s' uses rules only to fit the clocks of several traces",
+				       report->name);
 	if (report->check)
 		WKL_TRY(report->check(request));
 	if (request->common.rule_files || request->common.rule_text)
@@ -202,6 +239,8 @@ struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct w
 				       &rules));
 	run.rules = rules;
 	wkl_selection_init(&run.selection, &request->common.selection);
+	if (wkl_request_has_several(request))
+		run.names = g_strjoinv(", ", (char **)request->paths);
 
 	struct wkl_error *error = report->run(&run) ?: wkl_sink_check(run.sink);
 
@@ -210,6 +249,7 @@ struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct w
 	if (run.trace)
 		wkl_trace_free(run.trace);
 	g_free(run.missing);
+	g_free(run.names);
 	wkl_selection_clear(&run.selection);
 	return error;
 }

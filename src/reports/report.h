@@ -16,6 +16,7 @@
 /** The options that reports share. */
 struct wkl_common_options {
 	const char *formats_from;
+	bool same_host;
 	/** enum wkl_cache_use */
 	int cache;
 	const char *time_limit;
@@ -35,7 +36,9 @@ enum wkl_remark {
 
 /** What the caller provides for one run of a report. */
 struct wkl_request {
+	/** The first trace, and all of them, ending with NULL. */
 	const char *path;
+	const char *const *paths;
 	struct wkl_common_options common;
 	/** The report's own. */
 	void *options;
@@ -61,7 +64,7 @@ struct wkl_report {
 	/** The options' structure, with their default values. */
 	const void *defaults;
 	size_t options_size;
-	bool can_be_narrowed, takes_no_trace, takes_rules;
+	bool can_be_narrowed, takes_no_trace, needs_several, takes_rules;
 	/** It can give a picture in place of a table. */
 	bool draws;
 	/** It needs one of these kinds of event, if any are set; and what to say if they are
@@ -89,17 +92,24 @@ struct wkl_run {
 	GPtrArray *held_notes;
 	/** With no open trace: the clause on what the trace lacks, or NULL. The run frees it. */
 	char *missing;
+	/** What messages call several traces, or NULL. */
+	char *names;
 };
 
 /** All reports, ending with NULL. */
 extern const struct wkl_report *const wkl_reports[];
 extern const struct wkl_report wkl_info_report, wkl_dump_report, wkl_tasks_report, wkl_cache_report,
-	wkl_graph_report, wkl_latency_report, wkl_why_report, wkl_spans_report;
+	wkl_graph_report, wkl_latency_report, wkl_why_report, wkl_spans_report, wkl_sync_report;
 
 struct wkl_error *wkl_report_run(const struct wkl_report *report,
 				 const struct wkl_request *request);
 /** Refuses an output file that would replace an input. */
 struct wkl_error *wkl_request_check_output(const struct wkl_request *request, const char *path);
+
+static inline bool wkl_request_has_several(const struct wkl_request *request)
+{
+	return request->paths && request->paths[1];
+}
 
 /** Opens the trace, and refuses it if it lacks what the report needs. */
 struct wkl_error *wkl_run_open(struct wkl_run *run);
@@ -113,5 +123,5 @@ struct wkl_error *wkl_run_set_window(struct wkl_run *run, int64_t start, int64_t
 void wkl_run_note(const struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /** For a result that is empty because of the selection. */
 void wkl_run_note_empty_selection(const struct wkl_run *run);
-/** The trace's path as a shell would need it, for commands that the output suggests. */
+/** The traces' paths as a shell would need it, for commands that the output suggests. */
 char *wkl_run_quoted_path(const struct wkl_run *run);

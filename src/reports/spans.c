@@ -55,6 +55,7 @@ static void put_thread(struct wkl_graph *graph, uint32_t object, union wkl_cell 
 {
 	bool is_thread = wkl_object_kind(object) == WKL_OBJECT_THREAD;
 
+	(cells++)->text = is_thread ? graph->threads[object].host_name : NULL;
 	cells[0].integer = is_thread ? graph->threads[object].tid : WKL_ABSENT;
 	cells[1].text = is_thread ? wkl_graph_text(graph, graph->threads[object].name) : NULL;
 }
@@ -65,11 +66,13 @@ static struct wkl_error *write_list(const struct analysis *analysis, const struc
 	static const struct wkl_column columns[] = {
 		{ "span", "Span", WKL_COLUMN_TEXT, 16, true },
 		{ "key", "Key", WKL_COLUMN_TEXT, 16, true },
+		WKL_HOST_COLUMN,
 		{ "tid", "TID", WKL_COLUMN_INTEGER, 7 },
 		{ "comm", "Began in", WKL_COLUMN_TEXT, 16, true },
 		{ "start_ns", "Start", WKL_COLUMN_TIME, 17 },
 		{ "end_ns", "End", WKL_COLUMN_TIME, 17 },
 		{ "duration_ns", "Took", WKL_COLUMN_DURATION, 9 },
+		{ "end_host", "Host", WKL_COLUMN_TEXT, 12, true, .names_host = true },
 		{ "end_tid", "TID", WKL_COLUMN_INTEGER, 7 },
 		{ "end_comm", "Ended in", WKL_COLUMN_TEXT, 0, true },
 	};
@@ -84,10 +87,10 @@ static struct wkl_error *write_list(const struct analysis *analysis, const struc
 		row[0].text = wkl_graph_text(graph, spans[i].name);
 		row[1].text = spans[i].key ? wkl_graph_text(graph, spans[i].key) : NULL;
 		put_thread(graph, spans[i].first, row + 2);
-		row[4].integer = spans[i].start;
-		row[5].integer = spans[i].end;
-		row[6].integer = wkl_span_duration(&spans[i]);
-		put_thread(graph, spans[i].last, row + 7);
+		row[5].integer = spans[i].start;
+		row[6].integer = spans[i].end;
+		row[7].integer = wkl_span_duration(&spans[i]);
+		put_thread(graph, spans[i].last, row + 8);
 	}
 	return wkl_sink_end(sink);
 }

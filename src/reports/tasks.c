@@ -14,6 +14,7 @@ struct tasks_options {
 enum column {
 	IN,
 	OUT,
+	HOST,
 	CPU,
 	PID,
 	TID,
@@ -27,6 +28,7 @@ enum column {
 static const struct wkl_column all_columns[COLUMN_COUNT] = {
 	{ "in_ns", "Switched-In", WKL_COLUMN_TIME, 17 },
 	{ "out_ns", "Switched-Out", WKL_COLUMN_TIME, 17 },
+	WKL_HOST_COLUMN,
 	{ "cpu", "CPU", WKL_COLUMN_INTEGER, 3 },
 	{ "pid", "PID", WKL_COLUMN_INTEGER, 8 },
 	{ "tid", "TID", WKL_COLUMN_INTEGER, 8 },
@@ -97,7 +99,9 @@ WKL_HOT void write_row(struct analysis *analysis, const struct wkl_task *task,
 	measure_gaps(task, run, gaps);
 	row[IN].integer = run->start;
 	row[OUT].integer = run->end;
-	row[CPU].integer = wkl_id_cell(run->cpu);
+	row[HOST].text = analysis->model->threads.items[run->thread].host_name;
+	row[CPU].integer =
+		wkl_id_cell(wkl_host_cpu(&analysis->run->trace->source->hosts, run->cpu));
 	row[PID].integer = wkl_id_cell(run->pid);
 	row[TID].integer = run->tid;
 	row[COMM].text = name;
@@ -208,6 +212,7 @@ static struct wkl_error *open_csv(struct wkl_run *run, const char *path, struct 
 		return NULL;
 	WKL_TRY(wkl_output_open(path, &file->output));
 	file->sink = wkl_writer_new(file->output, run->request->pool, WKL_FORMAT_SEMICOLONS, false);
+	file->sink->shows_hosts = run->sink->shows_hosts;
 	return NULL;
 }
 

@@ -5,6 +5,7 @@
 #define TASKS_PER_JOB 8
 
 enum column {
+	HOST,
 	PID,
 	TID,
 	COMM,
@@ -26,6 +27,7 @@ enum column {
 };
 
 static const struct wkl_column all_columns[COLUMN_COUNT] = {
+	WKL_HOST_COLUMN,
 	{ "pid", "PID", WKL_COLUMN_INTEGER, .heading = "Task Information" },
 	{ "tid", "TID", WKL_COLUMN_INTEGER },
 	{ "comm", "Comm", WKL_COLUMN_TEXT },
@@ -83,15 +85,16 @@ static int64_t average(int64_t sum, uint64_t count, enum wkl_unit unit)
 	return whole + (thousandths + (whole & 1) > 500);
 }
 
-static void fill_row(union wkl_cell *row, const struct wkl_task *task, int32_t pid,
-		     enum wkl_unit unit)
+static void fill_row(union wkl_cell *row, const struct wkl_task *task,
+		     const struct wkl_thread *thread, enum wkl_unit unit)
 {
 	size_t runs = wkl_durations_count(&task->runtimes);
 	uint64_t grey = 1U << MAX_AT | 1U << MAX_OUT_IN_AT;
 
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		row[i].integer = WKL_ABSENT;
-	row[PID].integer = wkl_id_cell(pid);
+	row[HOST].text = thread->host_name;
+	row[PID].integer = wkl_id_cell(thread->pid);
 	row[TID].integer = task->tid;
 	row[COMM].text = task->name;
 	row[RUNS].integer = (int64_t)runs;
@@ -117,6 +120,7 @@ static void fill_row(union wkl_cell *row, const struct wkl_task *task, int32_t p
 }
 
 struct listed {
+	uint8_t host;
 	int32_t tid;
 	uint32_t incarnation, thread;
 };
@@ -125,6 +129,8 @@ static int compare_listed(const void *left, const void *right)
 {
 	const struct listed *a = left, *b = right;
 
+	if (a->host != b->host)
+		return WKL_COMPARE(a->host, b->host);
 	return WKL_COMPARE(a->tid, b->tid) ?: WKL_COMPARE(a->incarnation, b->incarnation) ?: WKL_COMPARE(a->thread, b->thread);
 }
 
@@ -145,7 +151,7 @@ struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
 
 		any_partial |= has_partial;
 		if (has_partial || wkl_durations_count(&task->runtimes))
-			order[count++] = (struct listed){ task->tid,
+			order[count++] = (struct listed){ model->threads.items[i].host, task->tid,
 							  model->threads.items[i].incarnation, i };
 	}
 	qsort(order, count, sizeof(*order), compare_listed);
@@ -164,6 +170,6 @@ struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
 	WKL_TRY(wkl_sink_begin(sink, &table));
 	for (size_t i = 0; i < count; i++)
 		fill_row(wkl_sink_row(sink), &tasks->list.items[order[i].thread],
-			 model->threads.items[order[i].thread].pid, options.unit);
+			 &model->threads.items[order[i].thread], options.unit);
 	return wkl_sink_end(sink);
 }

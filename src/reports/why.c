@@ -52,14 +52,14 @@ static struct wkl_error *choose_window(struct wkl_why *why)
 
 	if (thread->born == WKL_NO_TIME)
 		return wkl_error_new("%s: %s neither ran nor was woken in it",
-				     why->run->request->path,
+				     wkl_run_trace_name(why->run),
 				     wkl_who(why->graph, why->thread).text);
 	why->from = window.from;
 	why->to = window.to;
 	if (why->from < why->to)
 		return NULL;
 	return wkl_error_new("%s: the time limit leaves no time to explain; %s lives from %s to %s",
-			     why->run->request->path, wkl_who(why->graph, why->thread).text,
+			     wkl_run_trace_name(why->run), wkl_who(why->graph, why->thread).text,
 			     wkl_time_words(thread->born).text, wkl_time_words(thread->died).text);
 }
 
@@ -103,11 +103,11 @@ static struct wkl_error *detail_text(struct wkl_why *why, struct wkl_map *known,
 
 static struct wkl_error *write_segments(struct wkl_why *why)
 {
-	static const struct wkl_column columns[] = {
+	const struct wkl_column columns[] = {
 		{ "start_ns", "Start", WKL_COLUMN_TIME, 17 },
 		{ "end_ns", "End", WKL_COLUMN_TIME, 17 },
 		{ NULL, "Time", WKL_COLUMN_DURATION, 9 },
-		{ "host", NULL, WKL_COLUMN_TEXT },
+		{ "host", why->run->sink->shows_hosts ? "Host" : NULL, WKL_COLUMN_TEXT, 12, true },
 		{ "tid", "TID", WKL_COLUMN_INTEGER, 7 },
 		{ "comm", "Comm", WKL_COLUMN_TEXT, 16, true },
 		{ "state", "State", WKL_COLUMN_TEXT, 9, true },
@@ -142,13 +142,13 @@ static struct wkl_error *write_segments(struct wkl_why *why)
 		row[0].integer = segment->start;
 		row[1].integer = segment->end;
 		row[2].integer = segment->end - segment->start;
-		row[3].text = host;
+		row[3].text = thread->host_name ?: host;
 		row[4].integer = thread->tid;
 		row[5].text = wkl_graph_text(why->graph, thread->name);
 		row[6].text = states[segment->state];
 		row[7].text = detail;
 		row[8].integer = wkl_id_cell(thread->pid);
-		row[9].integer = wkl_id_cell(segment->cpu);
+		row[9].integer = wkl_id_cell(wkl_host_cpu(&why->graph->hosts, segment->cpu));
 	}
 	return wkl_sink_end(sink);
 }
@@ -230,7 +230,9 @@ static struct wkl_error *check_why(const struct wkl_request *request)
 
 static const struct wkl_option why_options[] = {
 	{ "thread", WKL_OPTION_TEXT, OPTION(thread), "TASK",
-	  "explain this thread: a TID, TID#N for a reused one, a PID, a name or a glob", 't' },
+	  "explain this thread: a TID, TID#N for a reused one, a PID, a name or a glob; with "
+	  "several hosts, also HOST/TID",
+	  't' },
 	{ "span", WKL_OPTION_TEXT, OPTION(span), "NAME",
 	  "explain what the slowest spans of this name spend more time on than typical ones" },
 	{ "slowest", WKL_OPTION_TEXT, OPTION(slowest), "N|P%",

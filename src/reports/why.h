@@ -58,24 +58,27 @@ struct wkl_why {
 
 /** Big enough for a name, which is cut if it is longer than any real one, and an id. */
 struct wkl_who {
-	char text[160];
+	char text[208];
 };
 
 /** "chain-A (412)" */
 struct wkl_who wkl_who(struct wkl_graph *graph, uint32_t thread);
+
+/** "CPU 2", or "CPU 2 of HOST" if there are several. */
+struct wkl_who wkl_cpu_words(const struct wkl_graph *graph, int cpu);
 
 /** A new string; NULL if there is nothing to say. */
 char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
 		       const struct wkl_detail *detail);
 /** What a thread in @p state is doing: "running", "waiting for a disk". */
 const char *wkl_why_activity(enum wkl_path_state state);
-/** Threads with equal keys share a row. */
+/** Threads with equal keys share a row. Those of two hosts never do. */
 uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread);
 /** The thread whose name stands for the row that @p thread is in. */
 uint32_t wkl_why_group_face(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread);
 /** What people see of the row that @p thread is the face of. */
 struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread);
-/** Fills three cells, the pid, tid and comm, with those that the row's threads have in common. */
+/** Fills four cells: the host, pid, tid and comm, where a row's threads have them in common. */
 void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
 			   uint32_t face);
 /** A sentence that people read with the verdict. Programs get a table alone, and this as a note. */

@@ -130,6 +130,7 @@ static void say_next_steps(struct ranking *ranking, struct wkl_graph *graph,
 
 enum column {
 	SHARE,
+	HOST,
 	PID,
 	TID,
 	COMM,
@@ -145,6 +146,7 @@ static struct wkl_error *show_blockers(void *context, struct wkl_graph *graph)
 	enum wkl_why_by by = ranking->options->by;
 	const struct wkl_column columns[COLUMN_COUNT] = {
 		{ "share_pct", "Share", WKL_COLUMN_PERCENT, 7 },
+		WKL_HOST_COLUMN,
 		{ "pid", by == WKL_WHY_BY_PROCESS ? "PID" : NULL, WKL_COLUMN_INTEGER },
 		{ "tid", by == WKL_WHY_BY_THREAD ? "TID" : NULL, WKL_COLUMN_INTEGER },
 		{ "comm", "Thread or device", WKL_COLUMN_TEXT, .left_aligned = true },
@@ -172,7 +174,7 @@ static struct wkl_error *show_blockers(void *context, struct wkl_graph *graph)
 			row[COMM].text =
 				blocker->detail ? wkl_graph_text(graph, blocker->detail) : NULL;
 		else
-			wkl_why_fill_identity(row + PID, graph, by,
+			wkl_why_fill_identity(row + HOST, graph, by,
 					      wkl_why_group_face(graph, by, blocker->thread));
 		row[SHARE].real = wkl_percent(blocker->blocking, total);
 		row[BLOCKING].integer = blocker->blocking;

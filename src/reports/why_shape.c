@@ -61,6 +61,8 @@ static void write_branch(struct wkl_why *why, uint32_t place, int64_t total,
 			 const struct branch *branch)
 {
 	const struct wkl_wait *wait = &why->path.waits.items[place];
+	const struct wkl_graph_thread *waiter =
+		&why->graph->threads[why->path.waits.items[wait->waiter].thread];
 	struct wkl_sink *sink = why->run->sink;
 	union wkl_cell *row = wkl_sink_row(sink);
 	enum wkl_path_state longest = WKL_PATH_UNKNOWN;
@@ -76,15 +78,15 @@ static void write_branch(struct wkl_why *why, uint32_t place, int64_t total,
 	row[3].text = own ? wkl_sink_text(sink, wkl_path_state_name(longest)) : NULL;
 	row[4].integer = wait->depth;
 	wkl_why_fill_identity(row + 5, why->graph, WKL_WHY_BY_THREAD, wait->thread);
-	row[8].integer = place ? why->graph->threads[why->path.waits.items[wait->waiter].thread].tid
-			       : WKL_ABSENT;
-	row[9].text = NULL;
+	row[9].text = place ? waiter->host_name : NULL;
+	row[10].integer = place ? waiter->tid : WKL_ABSENT;
+	row[11].text = NULL;
 	if (sink->for_people && wait->depth > MAX_INDENT)
-		row[9].text = wkl_sink_printf(sink, "%*s[%u] %s", 2 * MAX_INDENT, "", wait->depth,
-					      wkl_who(why->graph, wait->thread).text);
+		row[11].text = wkl_sink_printf(sink, "%*s[%u] %s", 2 * MAX_INDENT, "", wait->depth,
+					       wkl_who(why->graph, wait->thread).text);
 	else if (sink->for_people)
-		row[9].text = wkl_sink_printf(sink, "%*s%s", 2 * (int)wait->depth, "",
-					      wkl_who(why->graph, wait->thread).text);
+		row[11].text = wkl_sink_printf(sink, "%*s%s", 2 * (int)wait->depth, "",
+					       wkl_who(why->graph, wait->thread).text);
 }
 
 struct wkl_error *wkl_why_write_tree(struct wkl_why *why)
@@ -95,9 +97,11 @@ struct wkl_error *wkl_why_write_tree(struct wkl_why *why)
 		{ "own_ns", "Own", WKL_COLUMN_DURATION },
 		{ "own_state", "Mostly", WKL_COLUMN_TEXT, .left_aligned = true },
 		{ "depth", NULL, WKL_COLUMN_INTEGER },
+		WKL_UNTITLED_HOST_COLUMN("host"),
 		{ "pid", NULL, WKL_COLUMN_INTEGER },
 		{ "tid", NULL, WKL_COLUMN_INTEGER },
 		{ "comm", NULL, WKL_COLUMN_TEXT },
+		WKL_UNTITLED_HOST_COLUMN("waiter_host"),
 		{ "waiter_tid", NULL, WKL_COLUMN_INTEGER },
 		{ NULL, "Thread, under the one that waited for it", WKL_COLUMN_TEXT,
 		  .left_aligned = true },
@@ -192,6 +196,7 @@ enum serial_column {
 	END,
 	DURATION,
 	SHARE,
+	HOST,
 	PID,
 	TID,
 	COMM,
@@ -232,7 +237,7 @@ static struct wkl_error *fill_stretch(struct wkl_why *why, union wkl_cell *row,
 	row[END].integer = stretch.to;
 	row[DURATION].integer = stretch.to - stretch.from;
 	row[SHARE].real = wkl_percent(stretch.to - stretch.from, why->to - why->from);
-	wkl_why_fill_identity(row + PID, why->graph, WKL_WHY_BY_THREAD, best->thread);
+	wkl_why_fill_identity(row + HOST, why->graph, WKL_WHY_BY_THREAD, best->thread);
 	WKL_TRY_ALLOC(row[STATE].text = wkl_texts_intern(
 			      &why->texts, wkl_path_state_name(best->state), SIZE_MAX));
 	return NULL;
@@ -245,6 +250,7 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why)
 		{ "end_ns", "End", WKL_COLUMN_TIME },
 		{ "duration_ns", "Time", WKL_COLUMN_DURATION },
 		{ "share_pct", "Share", WKL_COLUMN_PERCENT },
+		WKL_HOST_COLUMN,
 		{ "pid", NULL, WKL_COLUMN_INTEGER },
 		{ "tid", "TID", WKL_COLUMN_INTEGER, .heading = "The path is mostly in" },
 		{ "comm", "Comm", WKL_COLUMN_TEXT, .left_aligned = true },
@@ -261,7 +267,7 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why)
 	if (why->graph->per_task)
 		return wkl_error_new("%s: only some tasks were recorded, so it does not show what "
 				     "ran beside them; record the whole system",
-				     why->run->request->path);
+				     wkl_run_trace_name(why->run));
 	for (size_t first = 0, end; first < WKL_WHY_SLICES; first = end + 1) {
 		for (end = first; end < WKL_WHY_SLICES && is_serial(why, end);)
 			end++;

@@ -258,6 +258,7 @@ enum column {
 	EXTRA,
 	SLOW_TIME,
 	TYPICAL_TIME,
+	HOST,
 	PID,
 	TID,
 	COMM,
@@ -282,7 +283,7 @@ static struct wkl_error *add_row(const struct comparison *comparison, const stru
 	row[SLOW_TIME].integer = mean(comparison, share->totals, SLOW);
 	if (comparison->counts[TYPICAL])
 		row[TYPICAL_TIME].integer = mean(comparison, share->totals, TYPICAL);
-	wkl_why_fill_identity(row + PID, why->graph, why->options->by, share->face);
+	wkl_why_fill_identity(row + HOST, why->graph, why->options->by, share->face);
 	row[WHO].text = wkl_text_new(arena, wkl_why_group_words(why, share->face).text, SIZE_MAX);
 	row[STATE].text = wkl_text_new(arena, wkl_path_state_name(share->state), SIZE_MAX);
 	row[DETAIL].text = detail ? wkl_text_new(arena, detail, SIZE_MAX) : NULL;
@@ -297,6 +298,7 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 		{ "extra_ns", "Extra", WKL_COLUMN_DURATION },
 		{ "slow_ns", "Slowest", WKL_COLUMN_DURATION },
 		{ "typical_ns", "Typical", WKL_COLUMN_DURATION },
+		WKL_UNTITLED_HOST_COLUMN("host"),
 		{ "pid", NULL, WKL_COLUMN_INTEGER },
 		{ "tid", NULL, WKL_COLUMN_INTEGER },
 		{ "comm", NULL, WKL_COLUMN_TEXT },

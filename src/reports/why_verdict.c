@@ -313,7 +313,8 @@ static void say_inversion(const struct summary *summary)
 		     wkl_duration_words(summary->inversion.total).text,
 		     wkl_who(why->graph, why->thread).text, segment->own_priority,
 		     wkl_who(why->graph, segment->thread).text, segment->priority,
-		     wkl_who(why->graph, detail->subject).text, detail->priority, detail->cpu);
+		     wkl_who(why->graph, detail->subject).text, detail->priority,
+		     wkl_host_cpu(&why->graph->hosts, detail->cpu));
 }
 
 static void say_next_steps(const struct summary *summary, size_t hidden_rows)
@@ -336,6 +337,7 @@ static void say_next_steps(const struct summary *summary, size_t hidden_rows)
 enum column {
 	SHARE,
 	TIME,
+	HOST,
 	PID,
 	TID,
 	COMM,
@@ -355,7 +357,7 @@ static struct wkl_error *add_row(const struct summary *summary, const struct gro
 	WKL_TRY_ALLOC(row);
 	row[SHARE].real = wkl_percent(group->states[state], summary->window);
 	row[TIME].integer = group->states[state];
-	wkl_why_fill_identity(row + PID, why->graph, why->options->by, group->face);
+	wkl_why_fill_identity(row + HOST, why->graph, why->options->by, group->face);
 	WKL_TRY_ALLOC(row[WHO].text =
 			      wkl_text_new(&why->texts.arena,
 					   wkl_why_group_words(why, group->face).text, SIZE_MAX));
@@ -372,6 +374,7 @@ struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 	const struct wkl_column columns[COLUMN_COUNT] = {
 		{ "share_pct", "Share", WKL_COLUMN_PERCENT, 7 },
 		{ "time_ns", "Time", WKL_COLUMN_DURATION },
+		WKL_UNTITLED_HOST_COLUMN("host"),
 		{ "pid", NULL, WKL_COLUMN_INTEGER },
 		{ "tid", NULL, WKL_COLUMN_INTEGER },
 		{ "comm", NULL, WKL_COLUMN_TEXT },

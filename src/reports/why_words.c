@@ -5,7 +5,7 @@
 struct wkl_who wkl_who(struct wkl_graph *graph, uint32_t thread)
 {
 	const struct wkl_text *name = wkl_graph_text(graph, graph->threads[thread].name);
-	struct wkl_words id = wkl_thread_id_words(&graph->threads[thread]);
+	struct wkl_thread_id id = wkl_thread_id_words(&graph->threads[thread]);
 	struct wkl_who who;
 
 	if (name && name->length)
@@ -15,14 +15,26 @@ struct wkl_who wkl_who(struct wkl_graph *graph, uint32_t thread)
 	return who;
 }
 
+struct wkl_who wkl_cpu_words(const struct wkl_graph *graph, int cpu)
+{
+	const struct wkl_hosts *hosts = &graph->hosts;
+	const struct wkl_text *host = wkl_host_name(hosts, wkl_host_of_cpu(hosts, cpu));
+	struct wkl_who who;
+
+	g_snprintf(who.text, sizeof(who.text), "CPU %d%s%s", wkl_host_cpu(hosts, cpu),
+		   host ? " of " : "", host ? host->bytes : "");
+	return who;
+}
+
 static char *describe_hold(const struct wkl_why *why, const struct wkl_detail *detail)
 {
 	const char *idle_reason = wkl_idle_hold_reason(detail->hold_kind);
+	int cpu = wkl_host_cpu(&why->graph->hosts, detail->cpu);
 
 	if (idle_reason)
-		return g_strdup_printf("CPU %d was idle: %s", detail->cpu, idle_reason);
+		return g_strdup_printf("CPU %d was idle: %s", cpu, idle_reason);
 	if (detail->hold_kind == WKL_HOLD_THREAD)
-		return g_strdup_printf("CPU %d was held by %s", detail->cpu,
+		return g_strdup_printf("CPU %d was held by %s", cpu,
 				       wkl_who(why->graph, detail->subject).text);
 	return NULL;
 }
@@ -72,10 +84,12 @@ uint32_t wkl_why_group_face(const struct wkl_graph *graph, enum wkl_why_by by, u
 
 uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread)
 {
+	uint64_t host = (uint64_t)graph->threads[thread].host << 33;
+
 	if (by >= WKL_WHY_BY_COMM)
-		return graph->threads[thread].name;
+		return host | graph->threads[thread].name;
 	if (by == WKL_WHY_BY_PROCESS && graph->threads[thread].pid != WKL_NO_ID)
-		return UINT64_C(1) << 32 | (uint32_t)graph->threads[thread].pid;
+		return host | UINT64_C(1) << 32 | (uint32_t)graph->threads[thread].pid;
 	return thread;
 }
 
@@ -91,6 +105,10 @@ struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread)
 	if (by == WKL_WHY_BY_PROCESS && face->pid != WKL_NO_ID)
 		g_snprintf(who.text, sizeof(who.text), "%.80s (process %d)",
 			   name ? name->bytes : "", face->pid);
+	if (by != WKL_WHY_BY_THREAD && face->host_name) {
+		g_strlcat(who.text, " on ", sizeof(who.text));
+		g_strlcat(who.text, face->host_name->bytes, sizeof(who.text));
+	}
 	return who;
 }
 
@@ -101,6 +119,7 @@ void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum 
 	bool stands_alone =
 		by == WKL_WHY_BY_THREAD || (by == WKL_WHY_BY_PROCESS && thread->pid == WKL_NO_ID);
 
+	(cells++)->text = thread->host_name;
 	cells[0].integer = by >= WKL_WHY_BY_COMM ? WKL_ABSENT : wkl_id_cell(thread->pid);
 	cells[1].integer = stands_alone ? thread->tid : WKL_ABSENT;
 	cells[2].text = wkl_graph_text(graph, thread->name);

@@ -70,6 +70,8 @@ static struct wkl_error *open_saved(struct session *session, bool unpack)
 	g_autofree char *damage = NULL;
 	struct stat status;
 
+	if (wkl_request_has_several(session->run->request))
+		return NULL;
 	// Opening a named pipe, only to close it again, would break it for its writer.
 	if (!strcmp(path, "-") || stat(path, &status) || !S_ISREG(status.st_mode))
 		return NULL;
@@ -149,14 +151,25 @@ static struct wkl_error *build(struct session *session)
 	return NULL;
 }
 
+static struct wkl_error *open_cache(struct session *session)
+{
+	const struct wkl_run *run = session->run;
+	const struct wkl_common_options *options = &run->request->common;
+	// Rules move the clocks of several traces, and so change every layer.
+	g_autofree char *rules = run->names && run->rules ? wkl_rules_digest(run->rules) : NULL;
+	g_autofree char *joining = g_strconcat(options->same_host ? "same host" : "", rules, NULL);
+
+	return wkl_cache_open(run->request->paths, options->formats_from, joining, options->cache,
+			      &session->cache);
+}
+
 static struct wkl_error *obtain(struct session *session, unsigned wishes)
 {
 	const struct wkl_request *request = session->run->request;
 
 	WKL_TRY(open_saved(session, false));
 	if (!session->saved && !(wishes & WKL_FOR_SAVING))
-		WKL_TRY(wkl_cache_open(request->path, request->common.formats_from,
-				       request->common.cache, &session->cache));
+		WKL_TRY(open_cache(session));
 	if (session->cache && session->layers & WKL_RULE_LAYERS)
 		wkl_cache_add_rules(session->cache, session->run->rules, session->layers);
 	if (session->cache)
@@ -178,6 +191,7 @@ static struct wkl_error *attempt(struct session *session,
 	struct wkl_graph *graph = session->graph;
 
 	g_assert(graph);
+	run->sink->shows_hosts = wkl_hosts_are_several(&graph->hosts);
 	g_ptr_array_set_size(session->notes, 0);
 	for (guint i = 0; i < graph->notes->len; i++) {
 		const char *note = graph->notes->pdata[i];

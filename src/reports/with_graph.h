@@ -29,8 +29,8 @@ wkl_run_with_graph(struct wkl_run *run, unsigned layers,
 		   void *context);
 
 /**
- * The one thread that `--thread` means: a TID, TID#N, a PID, a name or a glob. Where several match
- * and none stands out in the run's window, the error lists them.
+ * The one thread that `--thread` means: a TID, TID#N, a PID, a name or a glob, perhaps after
+ * `HOST/`. Where several match and none stands out in the run's window, the error lists them.
  */
 struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_graph *graph,
 				      const char *text, uint32_t *thread);
@@ -42,10 +42,15 @@ struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_grap
 struct wkl_window wkl_run_thread_window(const struct wkl_run *run, const struct wkl_graph *graph,
 					uint32_t thread);
 
-/** The tid as `--thread` takes it: with "#1", "#2" and so on if several threads had it. */
-struct wkl_words wkl_thread_id_words(const struct wkl_graph_thread *thread);
+struct wkl_thread_id {
+	char text[112];
+};
+
+/** The tid as `--thread` takes it: after "HOST/" if there are several, and with "#1", "#2" and so
+ * on if several threads had it. */
+struct wkl_thread_id wkl_thread_id_words(const struct wkl_graph_thread *thread);
 /** What --thread takes for this thread alone: TID#1 for the first of several with its tid. */
-struct wkl_words wkl_thread_selector_words(const struct wkl_graph *graph, uint32_t thread);
+struct wkl_thread_id wkl_thread_selector_words(const struct wkl_graph *graph, uint32_t thread);
 
 /** Whether the run's selection accepts the thread, under its last name. */
 bool wkl_run_accepts_thread(const struct wkl_run *run, struct wkl_graph *graph, uint32_t thread);

@@ -64,7 +64,7 @@ bool wkl_read_rare_operand(struct wkl_engine *engine, const struct wkl_operand *
 			   struct wkl_rule_value *value)
 {
 	const struct wkl_event *event = engine->event;
-	int32_t id = event->cpu;
+	int32_t id = wkl_host_cpu(&engine->source->hosts, event->cpu);
 
 	if (operand->kind == WKL_OPERAND_MARKER)
 		return read_marker_field(engine, operand, value);

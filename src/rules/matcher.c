@@ -107,7 +107,9 @@ struct wkl_match_end wkl_engine_own_end(struct wkl_engine *engine)
 static uint32_t find_object(struct wkl_engine *engine, const struct wkl_rule_side *side,
 			    const struct wkl_operand *operand, struct wkl_side_tally *tally)
 {
-	struct wkl_rule_value value = wkl_rule_value_of_integer(engine->event->cpu, true, false);
+	const struct wkl_hosts *hosts = &engine->source->hosts;
+	struct wkl_rule_value value =
+		wkl_rule_value_of_integer(wkl_host_cpu(hosts, engine->event->cpu), true, false);
 
 	if (operand->kind && !wkl_read_operand(engine, operand, &value)) {
 		if (operand->kind == WKL_OPERAND_MARKER && !tally->nameless_marker)
@@ -118,8 +120,13 @@ static uint32_t find_object(struct wkl_engine *engine, const struct wkl_rule_sid
 	if (side->object_kind == WKL_RULE_OBJECT_OTHER)
 		return name_object(engine, side->object_word, operand->kind ? &value : NULL);
 	if (side->object_kind == WKL_RULE_OBJECT_CPU && value.is_number &&
-	    value.number < WKL_MAX_CPUS)
-		return wkl_object(WKL_OBJECT_CPU, value.number);
+	    value.number < WKL_MAX_CPUS) {
+		int cpu = wkl_cpu_among_hosts(hosts, wkl_event_host(engine->source, engine->event),
+					      (int)value.number);
+
+		if (cpu >= 0 && cpu < WKL_MAX_CPUS)
+			return wkl_object(WKL_OBJECT_CPU, cpu);
+	}
 	if (side->object_kind == WKL_RULE_OBJECT_TASK && value.is_number &&
 	    value.number <= INT32_MAX)
 		return wkl_model_find_thread(engine->model, engine->event, (int32_t)value.number);

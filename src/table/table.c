@@ -15,6 +15,9 @@ struct wkl_error *wkl_sink_begin(struct wkl_sink *sink, const struct wkl_table *
 	g_assert(table->column_count <= WKL_MAX_COLUMNS);
 	WKL_TRY(wkl_sink_check(sink));
 	memcpy(sink->columns, table->columns, table->column_count * sizeof(*table->columns));
+	for (size_t i = 0; i < table->column_count; i++)
+		if (sink->columns[i].names_host && !sink->shows_hosts)
+			sink->columns[i].name = sink->columns[i].title = NULL;
 	sink->table = *table;
 	sink->table.columns = sink->columns;
 	return sink->ops->begin(sink);

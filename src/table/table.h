@@ -58,7 +58,19 @@ struct wkl_column {
 	bool left_aligned;
 	/** A heading over this column and those up to the next heading. */
 	const char *heading;
+	/** Left out unless the sink `shows_hosts`. */
+	bool names_host;
 };
+
+#define WKL_HOST_COLUMN                                                       \
+	{                                                                     \
+		"host", "Host", WKL_COLUMN_TEXT, 12, true, .names_host = true \
+	}
+/** For a table whose text names the host in some other way. */
+#define WKL_UNTITLED_HOST_COLUMN(name)                          \
+	{                                                       \
+		name, NULL, WKL_COLUMN_TEXT, .names_host = true \
+	}
 
 enum wkl_unit {
 	/** Each duration in the unit that suits it, with the unit's name. */
@@ -136,6 +148,8 @@ struct wkl_sink {
 	const struct wkl_sink_ops *ops;
 	/** It shows prose and any number of tables; otherwise it takes exactly one table. */
 	bool for_people;
+	/** The results are about several hosts. */
+	bool shows_hosts;
 	struct wkl_table table;
 	struct wkl_column columns[WKL_MAX_COLUMNS];
 	struct wkl_rows *rows;

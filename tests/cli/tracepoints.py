@@ -25,6 +25,7 @@ COMMON = (
 WAKE = "char comm[16]; pid_t pid; int prio; int success; int target_cpu"
 REQUEST = "dev_t dev; sector_t sector; unsigned int nr_sector; {}; char rwbs[8]"
 PACKET = "void * skbaddr; unsigned int len; __data_loc char[] name"
+TCP_HEADER = "unsigned int seq; unsigned int ack_seq; u16 flags"
 DECLARATIONS = {
     "sched:sched_switch": "char prev_comm[16]; pid_t prev_pid; int prev_prio; long prev_state; "
     "char next_comm[16]; pid_t next_pid; int next_prio",
@@ -48,6 +49,12 @@ DECLARATIONS = {
     "net:netif_receive_skb": PACKET,
     "user_events:Shop_L4K2a": "u8 eventheader_flags; u8 version; u16 id; u16 tag; u8 opcode; "
     "u8 level",
+    "net:inet_sock_local_out": TCP_HEADER,
+    "net:inet_sock_local_in": TCP_HEADER,
+    "sock:inet_sock_set_state": "int oldstate; int newstate; u16 sport; u16 dport; u16 protocol; "
+    "u8 saddr_v6[16]; u8 daddr_v6[16]",
+    "app:post": "int id",
+    "app:fetch": "int id",
 }
 FULL_NAME = {name.partition(":")[2]: name for name in DECLARATIONS}
 

@@ -3,6 +3,6 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : ['durations', 'graph', 'merge', 'number', 'task_state']
+foreach name : ['durations', 'graph', 'hull', 'merge', 'number', 'task_state']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach

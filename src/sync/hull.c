@@ -1,0 +1,206 @@
+#include "sync/hull.h"
+
+const char *wkl_quality_name(enum wkl_quality quality)
+{
+	static const char *const names[] = { "absent", "incomplete", "failed", "approximate",
+					     "accurate" };
+
+	return names[quality];
+}
+
+struct point {
+	int64_t x, y;
+};
+
+/** From an earlier point to a later one; both x are equal if there is none. */
+struct chord {
+	struct point from, to;
+};
+
+static bool exists(struct chord chord)
+{
+	return chord.from.x < chord.to.x;
+}
+
+static int compare_slopes(struct chord a, struct chord b)
+{
+	return WKL_COMPARE((__int128)(a.to.y - a.from.y) * (b.to.x - b.from.x),
+			   (__int128)(b.to.y - b.from.y) * (a.to.x - a.from.x));
+}
+
+static struct chord mirror(struct chord chord)
+{
+	return (struct chord){ { chord.from.x, -chord.from.y }, { chord.to.x, -chord.to.y } };
+}
+
+/* Adds a point at the right end of an upper hull, and returns the hull's new size. */
+static size_t extend_hull(struct point *hull, size_t size, struct point point)
+{
+	if (size && hull[size - 1].x == point.x) {
+		if (hull[size - 1].y >= point.y)
+			return size;
+		size--;
+	}
+	while (size > 1 && compare_slopes((struct chord){ hull[size - 2], hull[size - 1] },
+					  (struct chord){ hull[size - 1], point }) <= 0)
+		size--;
+	hull[size] = point;
+	return size + 1;
+}
+
+/* The flattest chord from an upper hull to a point on its right. */
+static struct chord tangent(const struct point *hull, size_t size, struct point point)
+{
+	size_t low = 0, high = size - 1;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (compare_slopes((struct chord){ hull[middle + 1], point },
+				   (struct chord){ hull[middle], point }) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return (struct chord){ hull[low], point };
+}
+
+/*
+ * The steepest line is the flattest chord from a point that it must pass above to a later one that
+ * it must pass below. With y upside down (@p sign -1), the same search finds the flattest line.
+ */
+static struct chord find_steepest(const struct wkl_crossing *crossings, size_t count, int64_t sign,
+				  struct point *hull)
+{
+	struct chord best = { 0 };
+	size_t size = 0, added = 0;
+
+	for (const struct wkl_crossing *at = crossings; at < crossings + count; at++) {
+		if (at->outward != (sign > 0))
+			continue;
+		for (; crossings[added].x < at->x; added++)
+			if (crossings[added].outward != at->outward)
+				size = extend_hull(hull, size,
+						   (struct point){ crossings[added].x,
+								   sign * crossings[added].y });
+		if (!size)
+			continue;
+
+		struct chord chord = tangent(hull, size, (struct point){ at->x, sign * at->y });
+
+		if (!exists(best) || compare_slopes(chord, best) < 0)
+			best = chord;
+	}
+	return best;
+}
+
+static int compare_crossings(const void *left, const void *right)
+{
+	const struct wkl_crossing *a = left, *b = right;
+
+	return WKL_COMPARE(a->x, b->x) ?: WKL_COMPARE(a->y, b->y) ?: WKL_COMPARE(a->outward, b->outward);
+}
+
+/* Chords need two different x, so they miss two messages that contradict each other at one. */
+static bool clash_at_one_time(const struct wkl_crossing *crossings, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		if (crossings[i - 1].x == crossings[i].x && crossings[i - 1].outward &&
+		    !crossings[i].outward)
+			return true;
+	return false;
+}
+
+/* False if it is too steep to bound any clock, or for the arithmetic. */
+static bool line_through(struct chord chord, struct wkl_clock_map *line)
+{
+	int64_t run = chord.to.x - chord.from.x;
+	__int128 gain = (__int128)(chord.to.y - chord.from.y) - run;
+
+	if (ABS(gain) >= 4 * (__int128)run)
+		return false;
+	*line = (struct wkl_clock_map){ chord.from.x, chord.from.y,
+					(int64_t)(gain * WKL_DRIFT_ONE / run) };
+	return true;
+}
+
+static struct wkl_clock_map mean_line(const struct wkl_fit *fit)
+{
+	__int128 sum = wkl_clock_map_wide(&fit->highest, fit->first) +
+		       wkl_clock_map_wide(&fit->lowest, fit->first);
+
+	return (struct wkl_clock_map){ fit->first, wkl_clamp_time(sum >> 1),
+				       (fit->highest.drift + fit->lowest.drift) / 2 };
+}
+
+bool wkl_fit_without_drift(const struct wkl_crossing *crossings, size_t count, struct wkl_fit *fit)
+{
+	const struct wkl_crossing *above = NULL, *below = NULL;
+
+	for (const struct wkl_crossing *at = crossings; at < crossings + count; at++) {
+		if (at->outward && (!above || at->y - at->x < above->y - above->x))
+			above = at;
+		if (!at->outward && (!below || at->y - at->x > below->y - below->x))
+			below = at;
+	}
+	if (!above || !below || above->y - above->x < below->y - below->x)
+		return false;
+	fit->quality = WKL_QUALITY_APPROXIMATE;
+	fit->highest = (struct wkl_clock_map){ above->x, above->y };
+	fit->lowest = (struct wkl_clock_map){ below->x, below->y };
+	fit->line = mean_line(fit);
+	return true;
+}
+
+bool wkl_fit_hull(struct wkl_crossing *crossings, size_t count, struct wkl_fit *fit)
+{
+	size_t outward = 0;
+
+	*fit = (struct wkl_fit){ WKL_QUALITY_ABSENT };
+	if (!count)
+		return true;
+	qsort(crossings, count, sizeof(*crossings), compare_crossings);
+	*fit = (struct wkl_fit){ WKL_QUALITY_INCOMPLETE, crossings[0].x, crossings[count - 1].x };
+	for (size_t i = 0; i < count; i++)
+		outward += crossings[i].outward;
+	if (!outward || outward == count)
+		return true;
+
+	g_autofree struct point *hull = g_try_new0(struct point, count);
+
+	if (!hull)
+		return false;
+
+	struct chord steepest = find_steepest(crossings, count, 1, hull);
+	struct chord flattest = mirror(find_steepest(crossings, count, -1, hull));
+
+	fit->quality = WKL_QUALITY_FAILED;
+	if (exists(steepest) && exists(flattest) && compare_slopes(flattest, steepest) <= 0 &&
+	    !clash_at_one_time(crossings, count) && line_through(steepest, &fit->highest) &&
+	    line_through(flattest, &fit->lowest)) {
+		fit->line = mean_line(fit);
+		if (fit->line.drift >= -WKL_DRIFT_ONE / 2 && fit->line.drift <= WKL_DRIFT_ONE)
+			fit->quality = WKL_QUALITY_ACCURATE;
+	}
+	if (fit->quality == WKL_QUALITY_FAILED)
+		wkl_fit_without_drift(crossings, count, fit);
+	return true;
+}
+
+/*
+ * Outside the messages the extreme lines enclose all others, and the distance to the farthest line
+ * is convex in x, so it is greatest at an end. Rounding adds up to two nanoseconds.
+ */
+int64_t wkl_fit_error(const struct wkl_fit *fit, int64_t from, int64_t to)
+{
+	const int64_t ends[] = { MIN(from, fit->first), MAX(to, fit->last) };
+	__int128 widest = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
+		__int128 width = wkl_clock_map_wide(&fit->highest, ends[i]) -
+				 wkl_clock_map_wide(&fit->lowest, ends[i]);
+
+		widest = MAX(widest, ABS(width));
+	}
+	return wkl_clamp_time(widest / 2 + 2);
+}

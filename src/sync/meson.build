@@ -1,0 +1,7 @@
+sources += files(
+  'clock.c',
+  'connections.c',
+  'hull.c',
+  'messages.c',
+  'sync.c',
+)

@@ -229,9 +229,12 @@ static struct wkl_error *write_edges(struct wkl_edges *edges, uint64_t most)
 	struct wkl_sink *sink = edges->run->sink;
 
 	name_layers(edges, layers);
-	for (size_t rule = 0; rule < edges->graph->rule_count && !edges->failed; rule++)
-		columns[LAYER].width = CLAMP(layers[WKL_FIRST_RULE_LAYER + rule]->length,
-					     columns[LAYER].width, 32);
+	for (size_t rule = 0; rule < edges->graph->rule_count; rule++) {
+		size_t length =
+			strlen(wkl_graph_layer_name(edges->graph, WKL_FIRST_RULE_LAYER + rule));
+
+		columns[LAYER].width = CLAMP(length, columns[LAYER].width, 32);
+	}
 	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "edges", columns, COLUMN_COUNT,
 							  .streamed = true, .exact_times = true }));
 	for (const struct wkl_link *edge;

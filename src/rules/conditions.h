@@ -1,6 +1,7 @@
 /**
  * @file
- * Reads the fields of the event at hand, and tests them. The usual cases are inline.
+ * Reads the fields of the event at hand, and tests them. The usual cases are inline, and give
+ * the others copies of a value, so that it can stay in registers.
  */
 #pragma once
 
@@ -24,8 +25,13 @@ WKL_HOT bool wkl_read_operand(struct wkl_engine *engine, const struct wkl_operan
 
 	if (field && !wkl_field_is_present(field, engine->event))
 		return false;
-	if (!field || field->kind != WKL_FIELD_INTEGER)
-		return wkl_read_rare_operand(engine, operand, value);
+	if (!field || field->kind != WKL_FIELD_INTEGER) {
+		struct wkl_rule_value rare = { 0 };
+		bool present = wkl_read_rare_operand(engine, operand, &rare);
+
+		*value = rare;
+		return present;
+	}
 	*value = wkl_rule_value_of_integer(wkl_field_integer(field, engine->event),
 					   field->is_signed, field->hex);
 	return true;
@@ -50,8 +56,11 @@ WKL_HOT bool wkl_value_passes(struct wkl_engine *engine, const struct wkl_condit
 					   : !condition->negated;
 	if (condition->test == WKL_TEST_LITERAL)
 		return wkl_rule_values_equal(value, &condition->literal) != condition->negated;
-	if (condition->test == WKL_TEST_PATTERN)
-		return wkl_test_pattern(engine, condition, value, filled) != condition->negated;
+	if (condition->test == WKL_TEST_PATTERN) {
+		struct wkl_rule_value copy = *value;
+
+		return wkl_test_pattern(engine, condition, &copy, filled) != condition->negated;
+	}
 	return value->is_number &&
 	       (wkl_rule_values_compare(value, &condition->literal) ==
 		(condition->test == WKL_TEST_LESS ? -1 : 1)) != condition->negated;
@@ -64,15 +73,18 @@ WKL_HOT bool wkl_event_passes(struct wkl_engine *engine, const struct wkl_bindin
 
 	tally->seen++;
 	for (size_t i = 0; i < side->conditions.count; i++) {
-		struct wkl_rule_value value;
+		struct wkl_rule_value value = { 0 };
 		bool present = wkl_read_operand(engine, &binding->operands[i], &value);
 
 		if (present &&
 		    wkl_value_passes(engine, &side->conditions.items[i], &value, &filled))
 			continue;
 		if (G_UNLIKELY(!tally->has_failed || i > tally->failed_at ||
-			       (present && i == tally->failed_at && !tally->failed_value)))
-			wkl_note_failure(engine, tally, i, present ? &value : NULL);
+			       (present && i == tally->failed_at && !tally->failed_value))) {
+			struct wkl_rule_value copy = value;
+
+			wkl_note_failure(engine, tally, i, present ? &copy : NULL);
+		}
 		return false;
 	}
 	tally->accepted++;

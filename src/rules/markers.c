@@ -12,7 +12,7 @@ static void skip(struct wkl_bytes *bytes, size_t size)
 	bytes->size -= size;
 }
 
-static size_t span_until(struct wkl_bytes bytes, char one, char other)
+static size_t span_until(struct wkl_bytes bytes, uint8_t one, uint8_t other)
 {
 	size_t size = 0;
 
@@ -33,7 +33,7 @@ bool wkl_marker_next_field(struct wkl_bytes *rest, struct wkl_bytes *key, struct
 			continue;
 
 		bool quoted = rest->size && *rest->start == '"';
-		char end = quoted ? '"' : ' ';
+		uint8_t end = quoted ? '"' : ' ';
 
 		skip(rest, quoted);
 		*value = (struct wkl_bytes){ rest->start, span_until(*rest, end, end) };

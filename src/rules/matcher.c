@@ -182,10 +182,13 @@ WKL_HOT uint32_t make_label(struct wkl_engine *engine, uint32_t number)
 WKL_HOT void add_match(struct wkl_engine *engine, uint32_t rule, struct wkl_match_end from,
 		       struct wkl_match_end to)
 {
-	struct wkl_match match = { from, to, make_label(engine, rule), rule };
+	uint32_t label = make_label(engine, rule);
+	struct wkl_match *match = wkl_array_push(&engine->matcher.matches);
 
+	wkl_engine_check(engine, match);
+	if (match)
+		*match = (struct wkl_match){ from, to, label, rule };
 	engine->states.items[rule].matches++;
-	wkl_engine_check(engine, wkl_array_append(&engine->matcher.matches, match));
 }
 
 /* What the label needs of the first event's captures, beyond the key that both events have. */

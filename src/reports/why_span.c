@@ -219,7 +219,9 @@ static void say_verdict(const struct comparison *comparison)
 		    excess(comparison, share->totals) > excess(comparison, largest->totals))
 			largest = share;
 	if (largest && extra > 0) {
-		g_autofree char *detail = describe(comparison, largest);
+		g_autofree char *detail = largest->detail_total * 2 >= largest->totals[SLOW]
+						  ? describe(comparison, largest)
+						  : NULL;
 
 		wkl_sink_say(why->run->sink, "The largest part of %s, %s (%.0f%%), is %s %s%s%s.",
 			     comparison->counts[TYPICAL] ? "the difference" : "that",

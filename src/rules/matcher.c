@@ -225,6 +225,12 @@ WKL_HOT void join(struct wkl_engine *engine, uint32_t number, uint32_t *queue,
 		wkl_pending_pop(&state->pending, queue);
 }
 
+/* Events from before this time can no longer be matched. */
+WKL_HOT int64_t earliest_match(const struct wkl_engine *engine, const struct wkl_rule *rule)
+{
+	return rule->within > WKL_MAX_TIME ? INT64_MIN : engine->event->time - rule->within;
+}
+
 static void make_room(struct wkl_engine *engine, struct wkl_pending *pending, int64_t earliest)
 {
 	if (earliest != INT64_MIN)
@@ -233,10 +239,16 @@ static void make_room(struct wkl_engine *engine, struct wkl_pending *pending, in
 		wkl_engine_check(engine, wkl_pending_grow(pending));
 }
 
-static void refuse_more(struct wkl_engine *engine)
+/* If what has expired frees only a little, each of the next events would be back here. */
+static void expire_or_refuse(struct wkl_engine *engine)
 {
 	size_t fullest = 0;
 
+	for (size_t i = 0; i < engine->rule_count; i++)
+		wkl_pending_expire(&engine->states.items[i].pending,
+				   earliest_match(engine, &engine->rules[i]));
+	if (engine->pending_memory < WKL_PENDING_LIMIT - WKL_PENDING_LIMIT / 16)
+		return;
 	for (size_t i = 1; i < engine->rule_count; i++)
 		if (engine->states.items[i].pending.count >
 		    engine->states.items[fullest].pending.count)
@@ -267,8 +279,7 @@ WKL_HOT void pair(struct wkl_engine *engine, const struct wkl_binding *binding)
 	const struct wkl_rule *rule = &engine->rules[binding->rule];
 	struct wkl_rule_state *state = &engine->states.items[binding->rule];
 	struct wkl_pending *pending = &state->pending;
-	int64_t earliest =
-		rule->within > WKL_MAX_TIME ? INT64_MIN : engine->event->time - rule->within;
+	int64_t earliest = earliest_match(engine, rule);
 
 	if (G_UNLIKELY(!state->sides[binding->side].first_key))
 		note_first_key(engine, rule, &state->sides[binding->side]);
@@ -307,7 +318,7 @@ WKL_HOT void pair(struct wkl_engine *engine, const struct wkl_binding *binding)
 	wkl_engine_check(engine, wkl_pending_push(pending, queue, key, engine->packed.bytes.count,
 						  make_end(engine, rule, binding, WKL_FROM)));
 	if (G_UNLIKELY(engine->pending_memory > WKL_PENDING_LIMIT))
-		refuse_more(engine);
+		expire_or_refuse(engine);
 }
 
 static void add_sighting(struct wkl_engine *engine, const struct wkl_binding *binding)

@@ -139,14 +139,19 @@ static void explain_nothing(GString *note, const struct wkl_rule *rule,
 static void count_unmatched(GString *note, const struct wkl_rule *rule,
 			    const struct wkl_rule_state *state)
 {
+	bool alike = !strcmp(rule->sides[WKL_FROM].event.name, rule->sides[WKL_TO].event.name);
+
 	g_string_append_printf(note, ": %" PRIu64 " pair%s", state->matches,
 			       state->matches == 1 ? "" : "s");
 	for (unsigned side = WKL_FROM; side <= WKL_TO; side++) {
 		uint64_t left = state->sides[side].accepted - state->sides[side].matched;
 
 		if (left)
-			g_string_append_printf(note, ", %" PRIu64 " unmatched %s", left,
-					       rule->sides[side].event.name);
+			g_string_append_printf(note, ", %" PRIu64 " unmatched %s%s", left,
+					       rule->sides[side].event.name,
+					       !alike		  ? ""
+					       : side == WKL_FROM ? " (first)"
+								  : " (second)");
 	}
 	if (state->across_losses)
 		g_string_append_printf(

@@ -54,6 +54,9 @@ struct frame {
 	uint32_t thread;
 	/** The walk leaves this frame when it gets back to this time. */
 	int64_t bound;
+	/** A kworker that passed a disk's completion on in this frame, and that disk; or WKL_IDLE.
+	 */
+	uint32_t relay, disk;
 };
 
 struct visit {
@@ -148,6 +151,32 @@ static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum w
 	return wkl_array_append(&walker->path->segments, segment);
 }
 
+/*
+ * A kworker serves everyone. If it passed on the completion that a wait was for, the timers of the
+ * other jobs that it did meanwhile are not what the waiter was waiting for.
+ */
+static bool charge_step(struct walker *walker, struct frame *frame, int64_t start,
+			const struct wkl_step *step)
+{
+	enum wkl_path_state state = wkl_step_path_state(step);
+	bool idles_in_a_wait = step->state == WKL_STATE_SLEEPING && walker->walk == WKL_WALK_WAIT &&
+			       frame->thread != walker->path->waits.items[0].thread;
+
+	if (idles_in_a_wait && state == WKL_PATH_DISK) {
+		const struct wkl_text *name =
+			wkl_graph_text(walker->graph, walker->graph->threads[frame->thread].name);
+
+		frame->relay = name && g_str_has_prefix(name->bytes, "kworker/") ? frame->thread
+										 : WKL_IDLE;
+		frame->disk = step->waker.detail;
+	}
+	if (idles_in_a_wait && frame->relay == frame->thread &&
+	    (state == WKL_PATH_TIMER || state == WKL_PATH_INTERRUPT))
+		return charge(walker, frame->thread, start, WKL_PATH_DISK,
+			      &(struct wkl_step){ .waker.detail = frame->disk });
+	return charge(walker, frame->thread, start, state, step);
+}
+
 /* Times that were rounded, or wrong, can make threads wait for each other in a circle. */
 static bool may_leave(struct walker *walker, uint32_t thread)
 {
@@ -212,7 +241,7 @@ static bool take_step(struct walker *walker)
 	uint32_t cause = wkl_step_cause(step);
 
 	if (cause == WKL_IDLE || !may_leave(walker, thread))
-		return charge(walker, thread, start, wkl_step_path_state(step), step);
+		return charge_step(walker, frame, start, step);
 
 	int64_t bound = walker->walk == WKL_WALK_LAST ? frame->bound : start;
 

@@ -183,11 +183,23 @@ static bool find_servants(const struct wait_graph *waits, size_t thread_count,
 }
 
 /* The recorder waits for the workload only because it started it. */
-static void ignore_recorder(const struct wkl_graph *graph, struct wkl_waiters *waiters)
+static void ignore_recorder(struct wkl_graph *graph, struct wkl_waiters *waiters)
 {
-	for (size_t i = 0; i < graph->thread_count && graph->workload_pid; i++)
-		if (graph->threads[i].tid == graph->workload_pid && !graph->threads[i].incarnation)
-			waiters->kinds[graph->threads[i].parent] = WKL_WAITER_IGNORED;
+	static const char *const recorders[] = {
+		"perf",	 "simpleperf",	   "trace-cmd",	      "atrace",
+		"lttng", "lttng-sessiond", "lttng-consumerd", NULL
+	};
+
+	for (size_t i = 0; i < graph->thread_count; i++) {
+		const struct wkl_graph_thread *thread = &graph->threads[i];
+		const struct wkl_text *name = wkl_graph_text(graph, thread->name);
+
+		if (graph->workload_pid && thread->tid == graph->workload_pid &&
+		    !thread->incarnation)
+			waiters->kinds[thread->parent] = WKL_WAITER_IGNORED;
+		if (!graph->workload_pid && name && g_strv_contains(recorders, name->bytes))
+			waiters->kinds[i] = WKL_WAITER_IGNORED;
+	}
 }
 
 struct wkl_error *wkl_waiters_find(struct wkl_graph *graph, int64_t from, int64_t to,

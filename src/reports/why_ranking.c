@@ -59,6 +59,11 @@ static struct wkl_error *find_blockers(void *context, struct wkl_graph *graph)
 	g_autofree bool *chosen = NULL;
 	bool any = false;
 
+	if (!(graph->kinds & WKL_WAKE_KINDS))
+		return wkl_error_new("%s: it has no wakeup events, so it does not show who waits "
+				     "for whom; record them with 'wakeline record' or 'perf record "
+				     "-e sched:sched_switch,sched:sched_waking -a'",
+				     run->request->path);
 	if (run->selection.active) {
 		WKL_TRY_ALLOC(chosen = g_try_new0(bool, graph->thread_count));
 		for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)

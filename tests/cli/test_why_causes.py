@@ -340,3 +340,32 @@ def test_priority_inversion(wakeline, tmp_path, priorities, inverted):
     assert len(lines) == inverted
     for line in lines:
         assert "6.00 us" in line and line.index("A (") < line.index("B (") < line.index("C (")
+
+
+@pytest.mark.parametrize("name, first_sleep", [("kworker/u8:1", "disk"), ("helper", "timer")])
+def test_a_kworkers_other_jobs_do_not_explain_a_disk_wait(wakeline, tmp_path, name, first_sleep):
+    scene = Scene({A: "A", B: name})
+    scene.switch(0, 0, A)
+    scene.switch(0, 1, B)
+    scene.switch(5, 1, 0, "S")
+    scene.switch(10, 0, 0, "D")
+    with scene.softirq(50, 1, 1):
+        scene.waking(50, 1, B)
+    scene.switch(50, 1, B)
+    scene.switch(52, 1, 0, "S")
+    with scene.irq(60, 1, "nvme0q1"):
+        scene.waking(60, 1, B)
+    scene.switch(60, 1, B)
+    scene.waking(62, 1, A, 0)
+    scene.switch(62, 0, A)
+    assert path(wakeline, scene.save(tmp_path), A, 10, 62) == [
+        (10, 50, B, first_sleep),
+        (50, 52, B, "running"),
+        (52, 60, B, "disk"),
+        (60, 62, B, "running"),
+    ]
+
+
+def test_the_ranking_needs_wakeups(wakeline, recorded):
+    done = wakeline("why", recorded / "perf/chain-switch.data", status=1)
+    assert "sched:sched_waking" in done.stderr and not done.stdout

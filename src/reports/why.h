@@ -81,6 +81,9 @@ struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread);
 /** Fills four cells: the host, pid, tid and comm, where a row's threads have them in common. */
 void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
 			   uint32_t face);
+/** Fills those four and three more: the row's words for people, its state and its detail. */
+struct wkl_error *wkl_why_fill_row(struct wkl_why *why, union wkl_cell *cells, uint32_t face,
+				   enum wkl_path_state state, const char *detail);
 /** A sentence that people read with the verdict. Programs get a table alone, and this as a note. */
 void wkl_why_tell(struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /** Says what the trace's events leave open. @p shares is the time in each state, or NULL. */

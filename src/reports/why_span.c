@@ -274,7 +274,6 @@ static struct wkl_error *add_row(const struct comparison *comparison, const stru
 				 struct wkl_ranking *ranking)
 {
 	struct wkl_why *why = comparison->why;
-	struct wkl_arena *arena = &why->texts.arena;
 	g_autofree char *detail = describe(comparison, share);
 	int64_t extra = excess(comparison, comparison->totals);
 	union wkl_cell *row = wkl_ranking_add(ranking);
@@ -285,12 +284,7 @@ static struct wkl_error *add_row(const struct comparison *comparison, const stru
 	row[SLOW_TIME].integer = mean(comparison, share->totals, SLOW);
 	if (comparison->counts[TYPICAL])
 		row[TYPICAL_TIME].integer = mean(comparison, share->totals, TYPICAL);
-	wkl_why_fill_identity(row + HOST, why->graph, why->options->by, share->face);
-	row[WHO].text = wkl_text_new(arena, wkl_why_group_words(why, share->face).text, SIZE_MAX);
-	row[STATE].text = wkl_text_new(arena, wkl_path_state_name(share->state), SIZE_MAX);
-	row[DETAIL].text = detail ? wkl_text_new(arena, detail, SIZE_MAX) : NULL;
-	WKL_TRY_ALLOC(row[WHO].text && row[STATE].text && (!detail || row[DETAIL].text));
-	return NULL;
+	return wkl_why_fill_row(why, row + HOST, share->face, share->state, detail);
 }
 
 static struct wkl_error *show(void *context, struct wkl_graph *graph)

@@ -357,15 +357,7 @@ static struct wkl_error *add_row(const struct summary *summary, const struct gro
 	WKL_TRY_ALLOC(row);
 	row[SHARE].real = wkl_percent(group->states[state], summary->window);
 	row[TIME].integer = group->states[state];
-	wkl_why_fill_identity(row + HOST, why->graph, why->options->by, group->face);
-	WKL_TRY_ALLOC(row[WHO].text =
-			      wkl_text_new(&why->texts.arena,
-					   wkl_why_group_words(why, group->face).text, SIZE_MAX));
-	WKL_TRY_ALLOC(row[STATE].text = wkl_text_new(&why->texts.arena, wkl_path_state_name(state),
-						     SIZE_MAX));
-	WKL_TRY_ALLOC(!detail ||
-		      (row[DETAIL].text = wkl_text_new(&why->texts.arena, detail, SIZE_MAX)));
-	return NULL;
+	return wkl_why_fill_row(why, row + HOST, group->face, state, detail);
 }
 
 struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)

@@ -125,6 +125,19 @@ void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum 
 	cells[2].text = wkl_graph_text(graph, thread->name);
 }
 
+struct wkl_error *wkl_why_fill_row(struct wkl_why *why, union wkl_cell *cells, uint32_t face,
+				   enum wkl_path_state state, const char *detail)
+{
+	struct wkl_arena *arena = &why->texts.arena;
+
+	wkl_why_fill_identity(cells, why->graph, why->options->by, face);
+	cells[4].text = wkl_text_new(arena, wkl_why_group_words(why, face).text, SIZE_MAX);
+	cells[5].text = wkl_text_new(arena, wkl_path_state_name(state), SIZE_MAX);
+	cells[6].text = detail ? wkl_text_new(arena, detail, SIZE_MAX) : NULL;
+	WKL_TRY_ALLOC(cells[4].text && cells[5].text && (!detail || cells[6].text));
+	return NULL;
+}
+
 void wkl_why_tell(struct wkl_run *run, const char *format, ...)
 {
 	va_list arguments;

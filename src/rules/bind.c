@@ -143,6 +143,8 @@ static struct wkl_error *bind_type(struct wkl_engine *engine, struct wkl_event_t
 {
 	struct wkl_field *marker = marker_text(type);
 
+	engine->hosts[type->host].has_switches |=
+		!!(WKL_SWITCH_KINDS >> wkl_meaning_of(type).kind & 1);
 	if (!marker && (!type->recorded || type->role == WKL_ROLE_LOSS))
 		return NULL;
 	for (uint32_t i = 0; i < engine->rule_count; i++) {
@@ -160,6 +162,7 @@ static struct wkl_error *bind_type(struct wkl_engine *engine, struct wkl_event_t
 						i, side, named ? NULL : without_provider(name) }));
 		}
 	}
+	bound->host = type->host;
 	bound->user_space = type->user_space;
 	bound->wanted = bound->bindings.count || (marker && engine->flags & WKL_MATCH_MARKER_SPANS);
 	if (bound->wanted)

@@ -54,6 +54,7 @@ struct wkl_bound_type {
 	/** A cause or a span names it. */
 	bool minds_interrupts;
 	bool user_space;
+	uint8_t host;
 };
 
 struct wkl_side_tally {
@@ -87,6 +88,12 @@ struct wkl_open_span {
 	uint32_t outer;
 };
 
+struct wkl_host_state {
+	/** Events of the kernel, and of programs, may have been lost up to these times. */
+	int64_t lost_until[2];
+	bool has_switches;
+};
+
 struct wkl_engine {
 	struct wkl_matcher matcher;
 	const struct wkl_rule *rules;
@@ -94,12 +101,10 @@ struct wkl_engine {
 	const struct wkl_source *source;
 	struct wkl_model *model;
 	unsigned flags;
-	bool has_switches;
 	WKL_ARRAY(struct wkl_bound_type) types;
 	WKL_ARRAY(struct wkl_rule_state) states;
 	size_t pending_memory;
-	/** Events of the kernel, and of programs, may have been lost up to these times. */
-	int64_t lost_until[2];
+	struct wkl_host_state hosts[WKL_MAX_HOSTS];
 
 	/* Of the event at hand. */
 	const struct wkl_event *event;
@@ -165,6 +170,14 @@ static inline void wkl_engine_check(struct wkl_engine *engine, bool allocated)
 {
 	if (G_UNLIKELY(!allocated))
 		wkl_engine_fail(engine, wkl_error_no_memory());
+}
+
+/** Whether events like the one at @p end may have been lost since. */
+WKL_HOT bool wkl_engine_lost_since(const struct wkl_engine *engine, struct wkl_match_end end)
+{
+	const struct wkl_bound_type *type = &engine->types.items[end.type];
+
+	return end.time <= engine->hosts[type->host].lost_until[type->user_space];
 }
 
 /* markers.c */

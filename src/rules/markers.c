@@ -89,7 +89,7 @@ static void end_span(struct wkl_engine *engine)
 	span->outer = engine->free_span;
 	engine->free_span = place;
 	// After a loss, this may be the end of another span.
-	if (match.from.time <= engine->lost_until[false])
+	if (wkl_engine_lost_since(engine, match.from))
 		return;
 	engine->unpaired_markers -= 2;
 	wkl_engine_check(engine, wkl_array_append(&engine->matcher.matches, match));

@@ -81,7 +81,8 @@ void wkl_engine_ask_model(struct wkl_engine *engine)
 	engine->in_interrupt = engine->types.items[event->type].minds_interrupts &&
 			       wkl_model_is_interrupt(engine->model, event);
 	// A program's own tids are all there is, and cannot clash with the scheduler's.
-	if (G_UNLIKELY(!engine->has_thread) && !engine->has_switches && event->tid > 0) {
+	if (G_UNLIKELY(!engine->has_thread) &&
+	    !engine->hosts[wkl_event_host(engine->source, event)].has_switches && event->tid > 0) {
 		engine->thread = wkl_model_find_thread(engine->model, event, event->tid);
 		engine->has_thread = true;
 	}
@@ -197,12 +198,6 @@ WKL_HOT unsigned kept_slots(const struct wkl_rule *rule)
 	return rule->label_slots & rule->first_slots & ~rule->key_slots;
 }
 
-WKL_HOT bool spans_loss(const struct wkl_engine *engine, const struct wkl_waiting *waiting)
-{
-	return waiting->end.time <=
-	       engine->lost_until[engine->types.items[waiting->end.type].user_space];
-}
-
 WKL_HOT void join(struct wkl_engine *engine, uint32_t number, uint32_t *queue,
 		  struct wkl_match_end end)
 {
@@ -217,7 +212,7 @@ WKL_HOT void join(struct wkl_engine *engine, uint32_t number, uint32_t *queue,
 	state->sides[WKL_TO].matched++;
 	waiting->matched = true;
 	// Its own end and another's start may both be lost, which would make it seem the slowest.
-	if (rule->kind == WKL_RULE_SPAN && spans_loss(engine, waiting))
+	if (rule->kind == WKL_RULE_SPAN && wkl_engine_lost_since(engine, waiting->end))
 		state->across_losses++;
 	else
 		add_match(engine, number, waiting->end, end);
@@ -287,6 +282,12 @@ WKL_HOT void pair(struct wkl_engine *engine, const struct wkl_binding *binding)
 		make_room(engine, pending, earliest);
 	engine->packed.bytes.count = 0;
 	pack(engine, rule->key_slots, true);
+	if (rule->local && wkl_hosts_are_several(&engine->source->hosts)) {
+		struct wkl_rule_value host = wkl_rule_value_of_integer(
+			wkl_event_host(engine->source, engine->event), false, false);
+
+		wkl_rule_value_pack(&engine->packed, &host, true);
+	}
 
 	uint32_t key_size = engine->packed.bytes.count;
 
@@ -308,7 +309,7 @@ WKL_HOT void pair(struct wkl_engine *engine, const struct wkl_binding *binding)
 			return;
 		}
 		// If an event's match was lost, keeping it would shift every later pair by one.
-		if (!expired && !spans_loss(engine, first) && !rule->latest)
+		if (!expired && !wkl_engine_lost_since(engine, first->end) && !rule->latest)
 			break;
 		if (!wkl_pending_pop(pending, queue))
 			queue = wkl_pending_find(pending, key);
@@ -335,6 +336,7 @@ static void add_sighting(struct wkl_engine *engine, const struct wkl_binding *bi
 	};
 
 	wkl_engine_check(engine, !engine->rules[binding->rule].is_pair ||
+					 engine->rules[binding->rule].local ||
 					 wkl_array_append(&engine->matcher.sightings, sighting));
 }
 
@@ -365,9 +367,10 @@ WKL_HOT void take_event(struct wkl_engine *engine, const struct wkl_bound_type *
 
 static void take_loss(struct wkl_engine *engine, const struct wkl_loss *loss)
 {
+	int64_t *until = &engine->hosts[loss->host].lost_until[loss->user_space];
+
 	if (loss->kind == WKL_LOSS_DROPPED || loss->kind == WKL_LOSS_DAMAGED)
-		engine->lost_until[loss->user_space] =
-			MAX(engine->lost_until[loss->user_space], loss->end);
+		*until = MAX(*until, loss->end);
 }
 
 struct wkl_error *wkl_matcher_step(struct wkl_matcher *matcher,
@@ -413,8 +416,8 @@ struct wkl_error *wkl_matcher_new(const struct wkl_rules *rules, struct wkl_sour
 	engine->source = source;
 	engine->model = model;
 	engine->flags = flags;
-	engine->has_switches = wkl_recorded_kinds(source) & WKL_SWITCH_KINDS;
-	engine->lost_until[false] = engine->lost_until[true] = INT64_MIN;
+	for (size_t host = 0; host < WKL_MAX_HOSTS; host++)
+		engine->hosts[host] = (struct wkl_host_state){ { INT64_MIN, INT64_MIN } };
 	engine->scratch = g_string_new(NULL);
 	WKL_TRY_ALLOC(wkl_engine_prepare_patterns(engine) &&
 		      wkl_array_reserve(&engine->packed.bytes, WKL_INLINE_VALUES) &&

@@ -28,7 +28,7 @@ struct wkl_match {
 	uint32_t rule;
 };
 
-/** An event that suits one side of a two-event rule. */
+/** An event that suits one side of a two-event rule which may cross hosts. */
 struct wkl_sighting {
 	int64_t time;
 	/** A hash of the captures that the two sides share. */

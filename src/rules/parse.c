@@ -330,6 +330,8 @@ static struct wkl_error *take_options(struct parser *parser)
 			WKL_TRY(take_object(parser, &rule->sides[WKL_TO]));
 		else if (rule->is_pair && accept_keyword(parser, "latest"))
 			rule->latest = true;
+		else if (rule->is_pair && accept_keyword(parser, "local"))
+			rule->local = true;
 		else if (rule->is_pair && accept_keyword(parser, "many"))
 			rule->latest = rule->many = true;
 		else
@@ -338,9 +340,10 @@ static struct wkl_error *take_options(struct parser *parser)
 	if (accept(parser, ";") || !*parser->at ||
 	    memchr(parser->last, '\n', parser->at - parser->last))
 		return NULL;
-	return rule->is_pair ? unknown_word(parser, "within latest many label from to",
-					    "within, latest, many, label, from, to or a new line")
-			     : unknown_word(parser, "label", "label or a new line");
+	return rule->is_pair
+		       ? unknown_word(parser, "within latest many local label from to",
+				      "within, latest, many, local, label, from, to or a new line")
+		       : unknown_word(parser, "label", "label or a new line");
 }
 
 static struct wkl_error *take_heading(struct parser *parser)
@@ -372,6 +375,18 @@ static bool is_taken(const struct wkl_rules *rules, const char *name)
 	return false;
 }
 
+/* Equal tids, pids and CPU numbers mean nothing from one host to another. */
+static bool pairs_by_own_id(const struct wkl_rule *rule)
+{
+	for (unsigned side = WKL_FROM; side <= WKL_TO; side++)
+		WKL_FOR_EACH (condition, &rule->sides[side].conditions)
+			if (*condition->field.name == '$' &&
+			    strcmp(condition->field.name, "$comm") != 0 &&
+			    rule->key_slots >> (condition->slots[0] ?: condition->slots[1]) & 1)
+				return true;
+	return false;
+}
+
 /* A rule with no name goes by its first event's. One with no label is labelled by its key. */
 static struct wkl_error *complete(const struct wkl_rules *rules, struct wkl_rule *rule)
 {
@@ -392,6 +407,7 @@ static struct wkl_error *complete(const struct wkl_rules *rules, struct wkl_rule
 	if (rule->kind == WKL_RULE_SPAN && !rule->is_pair)
 		return wkl_rule_error(rule->title.place,
 				      "a span needs two events: FIRST(...).match(LAST(...))");
+	rule->local |= pairs_by_own_id(rule);
 	if (rule->label || !rule->key_slots)
 		return NULL;
 

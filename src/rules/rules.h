@@ -92,6 +92,8 @@ struct wkl_rule {
 	bool is_pair;
 	/** A new first event replaces a waiting one; and it waits on after a match. */
 	bool latest, many;
+	/** Both events must be of one host. */
+	bool local;
 	struct wkl_rule_side sides[2];
 	/** Bits by slot: what the first event captures, and what of that the second must equal. */
 	unsigned first_slots, key_slots;

@@ -13,7 +13,8 @@ enum colour_use {
 };
 
 struct cli_options {
-	const char *input, *output;
+	char *inputs;
+	const char *output;
 	int format, colour;
 	int64_t jobs;
 };
@@ -21,7 +22,7 @@ struct cli_options {
 #define OPTION(member) offsetof(struct cli_options, member)
 
 static const struct wkl_option trace_options[] = {
-	{ "input", WKL_OPTION_TEXT, OPTION(input), "TRACE",
+	{ "input", WKL_OPTION_LINES, OPTION(inputs), "TRACE",
 	  "the trace: a file, a folder, or - for standard input (default: perf.data); give one "
 	  "from each host to read them together",
 	  'i' },
@@ -101,16 +102,21 @@ static struct wkl_error *run(const struct wkl_report *report, struct wkl_request
 	return wkl_output_commit(output);
 }
 
-static struct wkl_error *choose_traces(const struct wkl_report *report, const char *input,
+static struct wkl_error *choose_traces(const struct wkl_report *report, const char *inputs,
 				       char **operands, int count, GPtrArray *paths,
 				       struct wkl_request *request)
 {
 	if (report->takes_no_trace)
 		return count ? wkl_error_usage("unexpected argument '%s'", operands[0]) : NULL;
-	if (input || !count)
-		g_ptr_array_add(paths, (char *)(input ?: "perf.data"));
+
+	g_auto(GStrv) named = g_strsplit(inputs ?: "", "\n", 0);
+
+	for (char **path = named; *path; path++)
+		g_ptr_array_add(paths, g_strdup(*path));
 	for (int i = 0; i < count; i++)
-		g_ptr_array_add(paths, operands[i]);
+		g_ptr_array_add(paths, g_strdup(operands[i]));
+	if (!paths->len)
+		g_ptr_array_add(paths, g_strdup(inputs ?: "perf.data"));
 	g_ptr_array_add(paths, NULL);
 	request->paths = (const char *const *)paths->pdata;
 	request->path = request->paths[0];
@@ -125,7 +131,7 @@ int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv)
 						report->takes_no_trace ? "" : " [TRACE...]", NULL);
 	struct wkl_request request = { .options = own_options };
 	struct cli_options options = { 0 };
-	g_autoptr(GPtrArray) paths = g_ptr_array_new();
+	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	const struct wkl_option_group groups[] = {
 		{ "Options", report->options, own_options },
 		{ report->takes_rules ? "Rules" : "Rules, to fit the clocks of several hosts",
@@ -143,7 +149,7 @@ int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv)
 	struct wkl_error *error = wkl_cli_parse(&usage, argc, argv, &first_operand);
 
 	if (!error && first_operand >= 0)
-		error = choose_traces(report, options.input, argv + first_operand,
+		error = choose_traces(report, options.inputs, argv + first_operand,
 				      argc - first_operand, paths, &request)
 				?: run(report, &request, &options);
 	wkl_cli_clear_options(&usage);

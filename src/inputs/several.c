@@ -225,7 +225,7 @@ static void doubt_clock(struct wkl_trace *trace, unsigned host)
 					"meanwhile",
 					clock->matches, peer);
 	else if (clock->quality == WKL_QUALITY_INCOMPLETE)
-		cause = g_strdup_printf("its messages with %s all go one way", peer);
+		cause = g_strdup_printf("its messages with %s do not go both ways in turn", peer);
 	else
 		cause = g_strdup_printf(
 			"no message links it to %s: record TCP packets with LTTng or "

@@ -35,6 +35,25 @@ void wkl_trace_free(struct wkl_trace *trace)
 	g_free(trace);
 }
 
+struct wkl_host_facts wkl_trace_host_facts(const struct wkl_trace *trace, unsigned host)
+{
+	const struct wkl_source *source =
+		trace->several ? &trace->several->views.items[host] : trace->source;
+	struct wkl_host_facts facts = { source->start, source->end,
+					trace->several ? 0 : trace->survey.kinds,
+					source->facts.per_task };
+
+	for (size_t i = 0; i < trace->survey.part_count; i++) {
+		const struct wkl_survey_part *part = &trace->survey.parts[i];
+
+		if (part->host != host)
+			continue;
+		facts.kinds |= part->survey->kinds;
+		facts.per_task |= part->leads && part->source->facts.per_task;
+	}
+	return facts;
+}
+
 static void report_progress(const struct wkl_trace *trace, double share)
 {
 	if (trace->progress.report)

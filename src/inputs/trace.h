@@ -32,6 +32,16 @@ struct wkl_error *wkl_trace_open(const char *path, const char *formats_from, str
 void wkl_trace_free(struct wkl_trace *trace);
 WKL_DEFINE_AUTO(wkl_trace)
 
+/** What the traces of one host cover and show. */
+struct wkl_host_facts {
+	int64_t start, end;
+	/** As in struct wkl_survey. */
+	uint64_t kinds;
+	bool per_task;
+};
+
+struct wkl_host_facts wkl_trace_host_facts(const struct wkl_trace *trace, unsigned host);
+
 /** Hands the subscribed events to @p take, a batch at a time. */
 struct wkl_error *wkl_trace_read(struct wkl_trace *trace,
 				 struct wkl_error *(*take)(void *context,

@@ -27,7 +27,8 @@ static struct wkl_error *add_members(struct wkl_machine *front, const struct wkl
 	struct wkl_cluster *cluster = front->cluster;
 	const struct wkl_host *hosts = front->source->hosts.list.items;
 
-	WKL_TRY_ALLOC(wkl_array_extend(&cluster->members, front->source->hosts.list.count));
+	WKL_TRY_ALLOC(wkl_array_extend(&cluster->members, front->source->hosts.list.count) &&
+		      cluster->members.items);
 	for (const struct wkl_survey_part *part = survey->parts;
 	     part < survey->parts + survey->part_count; part++) {
 		struct member *member = &cluster->members.items[part->host];

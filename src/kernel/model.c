@@ -233,6 +233,10 @@ bool wkl_model_find_subject(struct wkl_model *model, const struct wkl_event *eve
 
 	*thread = wkl_thread_on_cpu(machine, wkl_cpu_of(machine, event),
 				    &machine->meanings[event->type], event);
+	// A program's trace may outlast its host's, whose last switches then say nothing.
+	if (G_UNLIKELY(&machine->model != model) && event->time > machine->source->end &&
+	    machine->source->types.items[event->type]->user_space)
+		*thread = (uint32_t)WKL_NOBODY;
 	wkl_machine_return(model, machine);
 	return *thread != (uint32_t)WKL_NOBODY;
 }

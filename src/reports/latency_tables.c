@@ -337,7 +337,9 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 		WKL_TRY_ALLOC(row);
 		fill_thread_row(row, &latency->threads.items[i],
 				&latency->model->threads.items[groups[i].face], groups[i].size,
-				!latency->run->trace->source->facts.per_task);
+				!wkl_trace_host_facts(latency->run->trace,
+						      latency->model->threads.items[i].host)
+					 .per_task);
 		blank_what_varies(row, latency->options->by);
 	}
 	choose_columns(columns, &ranking, latency->options->by);
@@ -353,8 +355,6 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 	const struct wkl_hosts *hosts = &trace->source->hosts;
 	WKL_AUTO_CLEAR(wkl_ranking)
 	struct wkl_ranking ranking = { { "cpus", cpu_columns, CPU_COLUMNS } };
-	int64_t span =
-		wkl_window_overlap(latency->run->window, trace->source->start, trace->source->end);
 	size_t sort;
 
 	WKL_FOR_EACH (account, &latency->cpus)
@@ -362,16 +362,19 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 	find_percentiles(latency, (struct accounts){ latency->cpus.items, latency->cpus.count });
 	for (size_t cpu = 0; cpu < latency->cpus.count; cpu++) {
 		const struct wkl_account *account = &latency->cpus.items[cpu];
+		unsigned host = wkl_host_of_cpu(hosts, (int)cpu);
+		struct wkl_host_facts facts = wkl_trace_host_facts(trace, host);
+		int64_t span = wkl_window_overlap(latency->run->window, facts.start, facts.end);
 		union wkl_cell *row = wkl_ranking_add(&ranking);
 
 		WKL_TRY_ALLOC(row);
-		row[CPU_HOST].text = wkl_host_name(hosts, wkl_host_of_cpu(hosts, (int)cpu));
+		row[CPU_HOST].text = wkl_host_name(hosts, host);
 		row[CPU].integer = wkl_host_cpu(hosts, (int)cpu);
 		row[BUSY].integer = account->times[WKL_STATE_RUNNING];
 		row[IDLE].integer = account->idle;
 		row[CPU_UNKNOWN].integer =
 			MAX(span - account->idle - account->times[WKL_STATE_RUNNING], 0);
-		if (trace->survey.kinds & WKL_INTERRUPT_KINDS)
+		if (facts.kinds & WKL_INTERRUPT_KINDS)
 			row[INTERRUPTS].integer = account->interrupts;
 		row[SWITCHES].integer = account->voluntary;
 		row[QUEUE_MEAN].real = (double)account->times[WKL_STATE_RUNNABLE] / (double)span;

@@ -205,7 +205,7 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_long
 	row[HOLDER_COMM].text = held ? holder->name : NULL;
 	row[HOLDER_PRIORITY].integer = held ? priority_cell(delay->hold.priority) : WKL_ABSENT;
 	row[HELD].integer = held ? delay->hold.held : WKL_ABSENT;
-	row[OTHER_IDLE].integer = latency->run->trace->source->facts.per_task
+	row[OTHER_IDLE].integer = wkl_trace_host_facts(latency->run->trace, thread->host).per_task
 					  ? WKL_ABSENT
 					  : delay->idle_meanwhile > (uint64_t)delay->hold.idle;
 	row[CAUSE].text = NULL;

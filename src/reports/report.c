@@ -161,18 +161,30 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 	return run->selection.cgroups.list.count ? wkl_run_require_cgroups(run) : NULL;
 }
 
-static void note_hosts_without_switches(const struct wkl_run *run)
+static bool shows_interrupts(const struct wkl_survey *survey)
+{
+	return survey->has_context_flags || survey->kinds & WKL_INTERRUPT_KINDS;
+}
+
+/* The reports' own notes go by what any of the traces has. */
+static void note_poorer_hosts(const struct wkl_run *run)
 {
 	const struct wkl_survey *survey = &run->trace->survey;
 
-	for (size_t i = 0; i < survey->part_count && run->report->needs; i++)
-		if (survey->parts[i].leads &&
-		    !(survey->parts[i].survey->kinds & run->report->needs))
-			wkl_run_note(
-				run,
-				"%s has no sched_switch events, so what the threads of its host "
-				"did is not known",
-				survey->parts[i].source->path);
+	for (size_t i = 0; i < survey->part_count && run->report->needs; i++) {
+		const struct wkl_survey *own = survey->parts[i].survey;
+		const char *lack = NULL;
+
+		if (!(own->kinds & run->report->needs))
+			lack = "no sched_switch events, so what its threads did is not known";
+		else if (survey->kinds & WKL_WAKE_KINDS && !(own->kinds & WKL_WAKE_KINDS))
+			lack = "no wakeup events, so its waits for a CPU count as sleep, and its "
+			       "wakers are not known";
+		else if (!shows_interrupts(own) && shows_interrupts(survey))
+			lack = "no sign of interrupt context, so its wakers are uncertain";
+		if (lack && survey->parts[i].leads)
+			wkl_run_note(run, "%s has %s", survey->parts[i].source->path, lack);
+	}
 }
 
 struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
@@ -192,7 +204,7 @@ struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
 
 	run->trace->progress = request->progress;
 	run->sink->shows_hosts = wkl_hosts_are_several(&source->hosts);
-	note_hosts_without_switches(run);
+	note_poorer_hosts(run);
 	for (guint i = 0; i < source->notes->len; i++)
 		remark(run, WKL_REMARK_NOTE, source->notes->pdata[i]);
 	if (run->trace->survey.states.shifted && run->report->needs)

@@ -174,15 +174,16 @@ bool wkl_fit_hull(struct wkl_crossing *crossings, size_t count, struct wkl_fit *
 	struct chord steepest = find_steepest(crossings, count, 1, hull);
 	struct chord flattest = mirror(find_steepest(crossings, count, -1, hull));
 
-	fit->quality = WKL_QUALITY_FAILED;
-	if (exists(steepest) && exists(flattest) && compare_slopes(flattest, steepest) <= 0 &&
+	if (exists(steepest) && exists(flattest))
+		fit->quality = WKL_QUALITY_FAILED;
+	if (fit->quality == WKL_QUALITY_FAILED && compare_slopes(flattest, steepest) <= 0 &&
 	    !clash_at_one_time(crossings, count) && line_through(steepest, &fit->highest) &&
 	    line_through(flattest, &fit->lowest)) {
 		fit->line = mean_line(fit);
 		if (fit->line.drift >= -WKL_DRIFT_ONE / 2 && fit->line.drift <= WKL_DRIFT_ONE)
 			fit->quality = WKL_QUALITY_ACCURATE;
 	}
-	if (fit->quality == WKL_QUALITY_FAILED)
+	if (fit->quality != WKL_QUALITY_ACCURATE)
 		wkl_fit_without_drift(crossings, count, fit);
 	return true;
 }

@@ -14,7 +14,7 @@
 enum wkl_quality {
 	/** No messages. */
 	WKL_QUALITY_ABSENT,
-	/** Messages in one direction only. */
+	/** The messages do not go both ways in turn, and no offset alone fits them. */
 	WKL_QUALITY_INCOMPLETE,
 	/** No line lets every message arrive after it was sent. */
 	WKL_QUALITY_FAILED,

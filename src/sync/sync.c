@@ -45,7 +45,8 @@ static int compare_messages(const void *left, const void *right)
 static struct wkl_error *fit_link(struct network *network, struct link link, unsigned peer,
 				  struct wkl_fit *fit)
 {
-	WKL_TRY_ALLOC(wkl_array_reserve(&network->crossings, link.count));
+	WKL_TRY_ALLOC(wkl_array_reserve(&network->crossings, link.count) &&
+		      network->crossings.items);
 
 	struct wkl_crossing *crossings = network->crossings.items;
 

@@ -45,10 +45,7 @@ def test_each_call_of_the_client_waits_for_the_servers_20_ms(wakeline, recorded,
 )
 def test_the_first_hosts_rows_are_those_of_its_trace_alone(wakeline, recorded, command):
     def rows(*traces):
-        found = wakeline.csv(*command.split(), *traces)
-        if "cpu" in command:  # these two are about the whole span of the traces
-            found = [row | {"unknown_ns": 0, "run_queue_mean": 0} for row in found]
-        return found
+        return wakeline.csv(*command.split(), *traces)
 
     for first, second in (two_hosts(recorded), two_hosts(recorded)[::-1]):
         alone, both = rows(first), rows(first, second)
@@ -197,6 +194,22 @@ def test_a_trace_without_switches_adds_its_events_to_its_host(wakeline, tmp_path
     rows = wakeline.csv("dump", "--same-host", *traces)
     assert (rows[1]["event"], rows[1]["comm"]) == ("app:post", "worker")
     assert wakeline.csv("latency", "--same-host", *traces) == wakeline.csv("latency", traces[1])
+
+
+def test_kernel_and_user_space_traces_join_by_boot_id(wakeline, recorded):
+    folder = recorded / "lttng/messages"
+    rule = "my_send_event(to=(.*),packet_no=(.*)).match(my_receive_event(to=\\1,sequence=\\2))"
+    apart = wakeline.csv("graph", "--rule", rule, folder / "kernel", folder / "ust")
+    together = wakeline.csv("graph", "--rule", rule, folder)
+    assert len(apart) == 19
+    assert [(e["from"], e["to"]) for e in apart] == [(e["from"], e["to"]) for e in together]
+
+
+def test_a_host_with_fewer_events_is_named(wakeline, tmp_path):
+    poor = Host("b")
+    poor.switch(START, 0, 10)
+    errors = wakeline("latency", *save(tmp_path, worker("a"), poor)).stderr
+    assert "b.data has no wakeup events" in errors and "a.data has" not in errors
 
 
 def receive(host, time, number, woken):

@@ -183,6 +183,11 @@ def test_perf_fits_from_connections_that_open_and_close(wakeline, tmp_path):
     assert_fits(row, b)
 
 
+def test_input_options_add_up(wakeline, recorded):
+    server, client = two_hosts(recorded)
+    assert wakeline.csv("sync", "-i", server, "-i", client) == wakeline.csv("sync", server, client)
+
+
 def test_wrong_usage(wakeline, recorded):
     server, _ = two_hosts(recorded)
     assert "two or more" in wakeline("sync", server, status=2).stderr

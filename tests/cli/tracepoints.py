@@ -52,7 +52,7 @@ DECLARATIONS = {
     "net:inet_sock_local_out": TCP_HEADER,
     "net:inet_sock_local_in": TCP_HEADER,
     "sock:inet_sock_set_state": "int oldstate; int newstate; u16 sport; u16 dport; u16 protocol; "
-    "u8 saddr_v6[16]; u8 daddr_v6[16]",
+    "__u8 saddr_v6[16]; __u8 daddr_v6[16]",
     "app:post": "int id",
     "app:fetch": "int id",
 }

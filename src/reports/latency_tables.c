@@ -320,7 +320,7 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 	struct wkl_column columns[THREAD_COLUMNS];
 	WKL_AUTO_CLEAR(wkl_ranking)
 	struct wkl_ranking ranking = { { "threads", columns, THREAD_COLUMNS } };
-	g_autofree struct group *groups = g_try_new(struct group, latency->threads.count);
+	g_autofree struct group *groups = g_try_new0(struct group, latency->threads.count);
 	size_t top = wkl_top_rows(latency->options->top, SCREENFUL, latency->run->sink), sort;
 
 	WKL_TRY_ALLOC(groups);

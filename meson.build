@@ -22,6 +22,8 @@ add_project_arguments(
 # Joining neighbouring members into wide loads stalls on the narrow stores that just wrote them.
 add_project_arguments('-fno-tree-slp-vectorize', language: 'c')
 
+add_project_arguments(meson.get_compiler('c').get_supported_arguments('-mprfchw'), language: 'c')
+
 # The cache tells one build of the program from another by this.
 add_project_link_arguments('-Wl,--build-id', language: 'c')
 

@@ -16,5 +16,8 @@
 /** For an object held by value: calls name_clear() when it goes out of scope. */
 #define WKL_AUTO_CLEAR(name) __attribute__((cleanup(name##_clear)))
 
+/** Claims the memory a little past @p place, which another core may have read last. */
+#define WKL_PREPARE_TO_WRITE(place) __builtin_prefetch((const void *)((uintptr_t)(place) + 1024), 1)
+
 /** For the few functions that every event passes through. */
 #define WKL_HOT static inline __attribute__((always_inline))

@@ -7,7 +7,8 @@
 static bool grow(struct wkl_map *map)
 {
 	size_t size = map->slots ? 2 * (map->mask + 1) : FIRST_SIZE;
-	struct wkl_map grown = { calloc(size, sizeof(*grown.slots)), size - 1, map->count };
+	struct wkl_map grown = { calloc(size, sizeof(*grown.slots)), size - 1, map->count,
+				 __builtin_clzll(size - 1) };
 
 	if (!grown.slots)
 		return false;

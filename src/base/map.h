@@ -18,11 +18,13 @@ struct wkl_map_slot {
 struct wkl_map {
 	struct wkl_map_slot *slots;
 	size_t mask, count;
+	unsigned shift;
 };
 
 static inline struct wkl_map_slot *wkl_map_slot(const struct wkl_map *map, uint64_t key)
 {
-	size_t index = (key * 0x9e3779b97f4a7c15) >> 32;
+	// The product's top bits spread consecutive keys, such as ids, with hardly a collision.
+	size_t index = (key * 0x9e3779b97f4a7c15) >> map->shift;
 
 	for (;; index++) {
 		struct wkl_map_slot *slot = &map->slots[index & map->mask];

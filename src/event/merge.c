@@ -5,7 +5,7 @@
 #define BATCH_SIZE 256
 #define BLOCKS_AHEAD_PER_THREAD 6
 #define MAX_BLOCKS_AHEAD 64
-#define PREFETCH_EVENTS 8
+#define PREFETCH_EVENTS 24
 #define STREAK_FOR_BURST 3
 
 /* A place in the order: by time, then by rank, which is the block's number and then its leaf. */

@@ -323,6 +323,10 @@ bool wkl_layout_put_rows(const struct wkl_layout *layout, const struct wkl_rows 
 
 		char *out = page->bytes.items + page->bytes.count;
 
+		__builtin_prefetch((const void *)((uintptr_t)row + 1024));
+		__builtin_prefetch((const void *)((uintptr_t)row + 1088));
+		WKL_PREPARE_TO_WRITE(out);
+		WKL_PREPARE_TO_WRITE(out + 64);
 		out = layout->style_cell < 0 ? put_row(layout, row, 0, out, page, room)
 					     : put_row(layout, row, row[layout->style_cell].integer,
 						       out, page, room);

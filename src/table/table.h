@@ -172,7 +172,12 @@ WKL_HOT struct wkl_arena *wkl_sink_arena(struct wkl_sink *sink)
 WKL_HOT union wkl_cell *wkl_sink_row(struct wkl_sink *sink)
 {
 	wkl_sink_arena(sink);
-	return sink->rows->cells + sink->rows->count++ * sink->table.column_count;
+
+	union wkl_cell *row = sink->rows->cells + sink->rows->count++ * sink->table.column_count;
+
+	WKL_PREPARE_TO_WRITE(row);
+	WKL_PREPARE_TO_WRITE(row + 8);
+	return row;
 }
 
 /** Makes a text for the row that wkl_sink_row() gave last. NULL gives NULL. */

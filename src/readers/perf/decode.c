@@ -124,6 +124,7 @@ WKL_HOT struct wkl_error *decode_records(struct decoder *decoder,
 				? decode_sample(decoder, bytes + at, header.size, swap, event)
 				: decode_other(decoder->perf, bytes + at, event);
 
+		WKL_PREPARE_TO_WRITE(event);
 		buffer->events.count += outcome == TAKEN;
 		if (G_UNLIKELY(outcome == MALFORMED))
 			wkl_event_buffer_skip(buffer,

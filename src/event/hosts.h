@@ -13,6 +13,8 @@ struct wkl_host {
 	/** No two are equal. */
 	const struct wkl_text *name;
 	uint32_t first_cpu;
+	/** Its times cannot be set against another host's. A saved graph does not keep this. */
+	bool unfitted;
 };
 
 /** All zeros stands for one trace. */

@@ -231,10 +231,11 @@ static void doubt_clock(struct wkl_trace *trace, unsigned host)
 			"no message links it to %s: record TCP packets with LTTng or "
 			"sock:inet_sock_set_state with perf, or give --rules that match",
 			peer);
-	g_ptr_array_add(trace->several->doubts,
-			g_strdup_printf("the clock of %s is not fitted (%s), so its times stay as "
-					"recorded and no packet is followed to it",
-					name, cause));
+	g_ptr_array_add(
+		trace->several->doubts,
+		g_strdup_printf("the clock of %s is not fitted (%s), so its times stay as "
+				"recorded and no packet, cause or span links it to another host",
+				name, cause));
 }
 
 static struct wkl_error *fit_clocks(struct wkl_trace *trace, const struct wkl_rules *rules)
@@ -256,8 +257,11 @@ static struct wkl_error *fit_clocks(struct wkl_trace *trace, const struct wkl_ru
 		input->to_first.from = wkl_clamp_time((__int128)fit->from + input->to_host.from -
 						      input->to_host.to);
 	}
-	for (unsigned host = 0; host < several->clocks.count; host++)
+	for (unsigned host = 0; host < several->clocks.count; host++) {
+		trace->source->hosts.list.items[host].unfitted =
+			!several->clocks.items[host].fitted;
 		doubt_clock(trace, host);
+	}
 	return NULL;
 }
 

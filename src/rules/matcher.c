@@ -269,6 +269,17 @@ static void note_first_key(struct wkl_engine *engine, const struct wkl_rule *rul
 	tally->first_key = g_string_free(key, FALSE);
 }
 
+/* A cause or a span between clocks that are not fitted would take their offset for its duration. */
+static void pack_host(struct wkl_engine *engine, const struct wkl_rule *rule)
+{
+	unsigned host = wkl_event_host(engine->source, engine->event);
+	struct wkl_rule_value value = wkl_rule_value_of_integer(host, false, false);
+
+	if (rule->local ||
+	    (rule->kind != WKL_RULE_LAYER && engine->source->hosts.list.items[host].unfitted))
+		wkl_rule_value_pack(&engine->packed, &value, true);
+}
+
 WKL_HOT void pair(struct wkl_engine *engine, const struct wkl_binding *binding)
 {
 	const struct wkl_rule *rule = &engine->rules[binding->rule];
@@ -282,12 +293,8 @@ WKL_HOT void pair(struct wkl_engine *engine, const struct wkl_binding *binding)
 		make_room(engine, pending, earliest);
 	engine->packed.bytes.count = 0;
 	pack(engine, rule->key_slots, true);
-	if (rule->local && wkl_hosts_are_several(&engine->source->hosts)) {
-		struct wkl_rule_value host = wkl_rule_value_of_integer(
-			wkl_event_host(engine->source, engine->event), false, false);
-
-		wkl_rule_value_pack(&engine->packed, &host, true);
-	}
+	if (wkl_hosts_are_several(&engine->source->hosts))
+		pack_host(engine, rule);
 
 	uint32_t key_size = engine->packed.bytes.count;
 

@@ -136,6 +136,14 @@ static void explain_nothing(GString *note, const struct wkl_rule *rule,
 				       tallies[WKL_TO].first_key);
 }
 
+static bool is_kept_apart(const struct wkl_engine *engine, const struct wkl_rule *rule)
+{
+	WKL_FOR_EACH (host, &engine->source->hosts.list)
+		if (host->unfitted)
+			return rule->is_pair && !rule->local && rule->kind != WKL_RULE_LAYER;
+	return false;
+}
+
 static void count_unmatched(GString *note, const struct wkl_rule *rule,
 			    const struct wkl_rule_state *state)
 {
@@ -182,6 +190,8 @@ struct wkl_error *wkl_matcher_finish(struct wkl_matcher *matcher, GPtrArray *not
 			count_unmatched(note, rule, state);
 		else
 			explain_nothing(note, rule, tallies);
+		if (is_kept_apart(engine, rule))
+			g_string_append(note, "; it joins hosts only if their clocks are fitted");
 		g_ptr_array_add(notes, g_strdup(note->str));
 	}
 	if (engine->unpaired_markers)

@@ -309,3 +309,18 @@ def test_rules_carry_edges_spans_and_paths_across_hosts(wakeline, tmp_path):
     longest = wakeline.csv("why", *options, *traces)[0]
     assert (longest["host"], longest["state"]) == ("b", "running")
     assert longest["time_ns"] == pytest.approx(20 * MS - 30 * US, abs=5 * US)
+
+
+def test_no_cause_or_span_takes_an_unfitted_offset_for_time(wakeline, tmp_path):
+    a, b = Host("a", comms={10: "asker"}), Host("b", 7 * MS, comms={10: "solver"})
+    for host in (a, b):
+        host.switch(START - MS, 1, 10)
+    for i in range(5):
+        a.tracepoint(START + i * 100 * MS, 1, "post", id=i)
+        b.tracepoint(START + i * 100 * MS + 30 * US, 1, "fetch", id=i)
+    traces = save(tmp_path, a, b)
+    assert len(wakeline.csv("graph", "--rule", RULE, *traces)) == 5
+    assert wakeline.csv("spans", "--rule", f"span trip: {RULE}", *traces) == []
+    options = "-t", "solver", "--rule", f"cause call: {RULE}"
+    assert [row["state"] for row in wakeline.csv("why", *options, *traces)] == ["running"]
+    assert "only if their clocks are fitted" in wakeline("why", *options, *traces).stderr

@@ -387,6 +387,14 @@ static bool pairs_by_own_id(const struct wkl_rule *rule)
 	return false;
 }
 
+/* Likewise the fields of the scheduler's events, such as prev_pid. */
+static bool is_scheduler_event(const char *name)
+{
+	const char *colon = strrchr(name, ':');
+
+	return g_str_has_prefix(colon ? colon + 1 : name, "sched_");
+}
+
 /* A rule with no name goes by its first event's. One with no label is labelled by its key. */
 static struct wkl_error *complete(const struct wkl_rules *rules, struct wkl_rule *rule)
 {
@@ -407,7 +415,9 @@ static struct wkl_error *complete(const struct wkl_rules *rules, struct wkl_rule
 	if (rule->kind == WKL_RULE_SPAN && !rule->is_pair)
 		return wkl_rule_error(rule->title.place,
 				      "a span needs two events: FIRST(...).match(LAST(...))");
-	rule->local |= pairs_by_own_id(rule);
+	rule->local |=
+		pairs_by_own_id(rule) || (rule->is_pair && is_scheduler_event(event->name) &&
+					  is_scheduler_event(rule->sides[WKL_TO].event.name));
 	if (rule->label || !rule->key_slots)
 		return NULL;
 

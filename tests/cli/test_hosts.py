@@ -324,3 +324,11 @@ def test_no_cause_or_span_takes_an_unfitted_offset_for_time(wakeline, tmp_path):
     options = "-t", "solver", "--rule", f"cause call: {RULE}"
     assert [row["state"] for row in wakeline.csv("why", *options, *traces)] == ["running"]
     assert "only if their clocks are fitted" in wakeline("why", *options, *traces).stderr
+
+
+def test_scheduler_events_pair_within_their_host(wakeline, recorded):
+    rule = "sched_switch(prev_pid=(.*)).match(sched_switch(next_pid=\\1))"
+    traces = two_hosts(recorded)
+    edges = wakeline.csv("graph", "--rule", rule, *traces)
+    assert len(edges) == sum(len(wakeline.csv("graph", "--rule", rule, one)) for one in traces)
+    assert not any(SERVER in (ends := e["from"] + e["to"]) and CLIENT in ends for e in edges)

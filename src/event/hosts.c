@@ -12,6 +12,7 @@ bool wkl_hosts_copy(struct wkl_hosts *copy, const struct wkl_hosts *hosts)
 	WKL_FOR_EACH (host, &hosts->list)
 		if (!wkl_hosts_add(copy, host->name->bytes, host->first_cpu))
 			return false;
+	copy->fitted_after = hosts->fitted_after;
 	return true;
 }
 

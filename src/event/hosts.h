@@ -21,6 +21,8 @@ struct wkl_host {
 struct wkl_hosts {
 	WKL_ARRAY(struct wkl_host) list;
 	struct wkl_arena names;
+	/** How long after the earliest time of any host the first of the fitted ones starts. */
+	int64_t fitted_after;
 };
 
 /** False if memory ran out. */

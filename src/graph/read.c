@@ -84,6 +84,7 @@ static void take_hosts(struct wkl_decoder *index, struct wkl_graph *graph)
 			      !wkl_hosts_add(&graph->hosts, name, first_cpu);
 		earlier = first_cpu;
 	}
+	graph->hosts.fitted_after = (int64_t)take(index, (uint64_t)graph->end - graph->start);
 }
 
 static void take_facts(struct wkl_decoder *index, struct wkl_graph *graph)

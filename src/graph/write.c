@@ -62,6 +62,8 @@ static void put_facts(struct buffer *index, const struct wkl_graph *graph)
 		put_string(index, host->name->bytes);
 		put_number(index, host->first_cpu);
 	}
+	if (graph->hosts.list.count)
+		put_number(index, graph->hosts.fitted_after);
 	put_string(index, graph->missing);
 	put_number(index, graph->notes->len);
 	for (guint i = 0; i < graph->notes->len; i++)

@@ -207,6 +207,17 @@ static struct wkl_error *add_input(struct wkl_trace *trace, struct wkl_input *in
 	return NULL;
 }
 
+static int64_t time_until_fitted(const struct wkl_source *source, const struct wkl_several *several)
+{
+	int64_t start = WKL_MAX_TIME;
+
+	WKL_FOR_EACH (input, &several->inputs)
+		if (several->clocks.items[input->host].fitted &&
+		    input->trace->source->start != WKL_NO_TIME)
+			start = MIN(start, whole_extent(input).first);
+	return start == WKL_MAX_TIME ? 0 : start - source->start;
+}
+
 struct wkl_error *wkl_combined_fill(struct wkl_trace *trace)
 {
 	struct wkl_several *several = trace->several;
@@ -218,6 +229,7 @@ struct wkl_error *wkl_combined_fill(struct wkl_trace *trace)
 	WKL_FOR_EACH (input, &several->inputs)
 		WKL_TRY(add_input(trace, input));
 	wkl_source_finish_index(source);
+	source->hosts.fitted_after = time_until_fitted(source, several);
 	WKL_FOR_EACH (view, &several->views) {
 		view->types = source->types;
 		view->facts.cpu_count = source->facts.cpu_count;

@@ -114,9 +114,11 @@ struct wkl_error *wkl_request_check_output(const struct wkl_request *request, co
 	return check_against(path, request->common.formats_from);
 }
 
-struct wkl_error *wkl_run_set_window(struct wkl_run *run, int64_t start, int64_t end)
+struct wkl_error *wkl_run_set_window(struct wkl_run *run, const struct wkl_hosts *hosts,
+				     int64_t start, int64_t end)
 {
-	WKL_TRY(wkl_window_parse(run->request->common.time_limit, start, &run->window));
+	WKL_TRY(wkl_window_parse(run->request->common.time_limit, start + hosts->fitted_after,
+				 &run->window));
 	if (start != WKL_NO_TIME && (run->window.to < start || run->window.from > end))
 		wkl_run_note(run,
 			     "the time limit lies outside the trace, which runs from %s to %s; "
@@ -219,7 +221,8 @@ struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
 struct wkl_error *wkl_run_open(struct wkl_run *run)
 {
 	WKL_TRY(wkl_run_open_trace(run));
-	return wkl_run_set_window(run, run->trace->source->start, run->trace->source->end);
+	return wkl_run_set_window(run, &run->trace->source->hosts, run->trace->source->start,
+				  run->trace->source->end);
 }
 
 static void warn_of_missing(const struct wkl_run *run)

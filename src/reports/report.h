@@ -119,7 +119,8 @@ struct wkl_error *wkl_run_open_trace(struct wkl_run *run);
 const char *wkl_run_trace_name(const struct wkl_run *run);
 struct wkl_error *wkl_run_require_cgroups(const struct wkl_run *run);
 /** Sets the window for a trace of this extent, with a note if it holds none of the trace. */
-struct wkl_error *wkl_run_set_window(struct wkl_run *run, int64_t start, int64_t end);
+struct wkl_error *wkl_run_set_window(struct wkl_run *run, const struct wkl_hosts *hosts,
+				     int64_t start, int64_t end);
 void wkl_run_note(const struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /** For a result that is empty because of the selection. */
 void wkl_run_note_empty_selection(const struct wkl_run *run);

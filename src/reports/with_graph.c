@@ -199,7 +199,7 @@ static struct wkl_error *attempt(struct session *session,
 
 		wkl_run_note(run, "%s%s", named ? wkl_run_trace_name(run) : "", note + named);
 	}
-	WKL_TRY(wkl_run_set_window(run, graph->start, graph->end));
+	WKL_TRY(wkl_run_set_window(run, &graph->hosts, graph->start, graph->end));
 	return compute(context, graph);
 }
 

@@ -332,3 +332,14 @@ def test_scheduler_events_pair_within_their_host(wakeline, recorded):
     edges = wakeline.csv("graph", "--rule", rule, *traces)
     assert len(edges) == sum(len(wakeline.csv("graph", "--rule", rule, one)) for one in traces)
     assert not any(SERVER in (ends := e["from"] + e["to"]) and CLIENT in ends for e in edges)
+
+
+def test_a_relative_limit_ignores_a_clock_that_is_not_fitted(wakeline, recorded, tmp_path):
+    first, other = recorded / "lttng/chain", recorded / "perf/tcp-full.data"
+    wakeline("graph", "--save", tmp_path / "both.graph", first, other)
+
+    def path(*traces):
+        rows = wakeline.csv("why", "-t", "chain-A", "--time-limit=+0.1:+0.2", "--segments", *traces)
+        return [(row["start_ns"], row["end_ns"], row["tid"]) for row in rows]
+
+    assert path(first) == path(first, other) == path(tmp_path / "both.graph") != []

@@ -2,6 +2,7 @@
 
 #include "inputs/several.h"
 #include "reports/report.h"
+#include "rules/matcher.h"
 
 enum column {
 	HOST,
@@ -49,11 +50,36 @@ static void fill_fit(union wkl_cell *row, const struct wkl_several *several, uns
 		row[TRACE_ERROR].integer = wkl_sync_error(clocks, host, view->start, view->end);
 }
 
+static struct wkl_error *try_rules(void *context, struct wkl_event_batch batch)
+{
+	struct wkl_matcher *matcher = context;
+
+	matcher->sightings.count = 0;
+	return wkl_matcher_step(matcher, batch.events, batch.count);
+}
+
+/* The fit saw one trace at a time, and only all of them together show a rule's mistakes. */
+static struct wkl_error *check_rules(struct wkl_run *run)
+{
+	WKL_AUTO(wkl_matcher) struct wkl_matcher *matcher = NULL;
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+
+	WKL_TRY(wkl_matcher_new(run->rules, run->trace->source, NULL, WKL_MATCH_KEYS_ONLY,
+				&matcher));
+	WKL_TRY(wkl_trace_read(run->trace, try_rules, matcher));
+	WKL_TRY(wkl_matcher_finish(matcher, notes));
+	for (guint i = 0; i < notes->len; i++)
+		wkl_run_note(run, "%s", (const char *)notes->pdata[i]);
+	return NULL;
+}
+
 static struct wkl_error *run_sync(struct wkl_run *run)
 {
 	struct wkl_sink *sink = run->sink;
 
 	WKL_TRY(wkl_run_open(run));
+	if (run->rules)
+		WKL_TRY(check_rules(run));
 
 	const struct wkl_several *several = run->trace->several;
 	const struct wkl_host *hosts = run->trace->source->hosts.list.items;

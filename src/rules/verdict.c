@@ -185,6 +185,10 @@ struct wkl_error *wkl_matcher_finish(struct wkl_matcher *matcher, GPtrArray *not
 		}
 		if (state->matches && whole && !state->across_losses)
 			continue;
+		// Nothing was paired, so only a side that no event suits is worth a note.
+		if (engine->flags & WKL_MATCH_KEYS_ONLY && tallies[WKL_FROM].accepted &&
+		    tallies[rule->is_pair].accepted)
+			continue;
 		g_string_printf(note, "rule %s", rule->title.name);
 		if (state->matches || state->across_losses)
 			count_unmatched(note, rule, state);

@@ -193,3 +193,14 @@ def test_wrong_usage(wakeline, recorded):
     assert "two or more" in wakeline("sync", server, status=2).stderr
     assert "give it once" in wakeline("sync", server, f"{server}/.", status=2).stderr
     assert "several traces" in wakeline("tasks", "--rule", RULE, server, status=2).stderr
+
+
+def test_sync_reports_mistakes_in_rules(wakeline, tmp_path):
+    a, b = Host("a"), Host("b")
+    a.tracepoint(START, 1, "post", id=1)
+    b.tracepoint(START + MS, 1, "fetch", id=1)
+    traces = save(tmp_path, a, b)
+    slip = wakeline("sync", "--rule", RULE.replace("fetch", "fech"), *traces, status=1)
+    assert "did you mean 'fetch'" in slip.stderr
+    assert "has id=2" in wakeline("sync", "--rule", "post(id=2).match(fetch)", *traces).stderr
+    assert "matches nothing" not in wakeline("sync", "--rule", RULE, *traces).stderr

@@ -326,7 +326,7 @@ static struct wkl_error *write_saved(void *context, struct wkl_graph *graph)
 		WKL_TRY(check_events(analysis->run, graph, analysis->named_layers));
 	// The file may go to other people, who need not learn where the trace was kept.
 	if (!graph->origin)
-		graph->origin = g_path_get_basename(wkl_run_trace_name(analysis->run));
+		graph->origin = wkl_run_base_names(analysis->run);
 	return wkl_graph_write(graph, choose_layers(analysis, graph), analysis->saved);
 }
 

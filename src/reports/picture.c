@@ -145,7 +145,7 @@ static struct wkl_error *place_rows(struct wkl_picture *picture, struct wkl_edge
 
 static const struct wkl_text *make_title(const struct wkl_picture *picture, struct wkl_edges *edges)
 {
-	g_autofree char *name = g_path_get_basename(wkl_run_trace_name(edges->run));
+	g_autofree char *name = wkl_run_base_names(edges->run);
 	unsigned drawn = 0;
 
 	WKL_FOR_EACH (arrow, &picture->arrows)

@@ -62,6 +62,21 @@ const char *wkl_run_trace_name(const struct wkl_run *run)
 	return strcmp(run->request->path, "-") ? run->request->path : "standard input";
 }
 
+char *wkl_run_base_names(const struct wkl_run *run)
+{
+	if (!run->names)
+		return g_path_get_basename(wkl_run_trace_name(run));
+
+	GString *names = g_string_new(NULL);
+
+	for (const char *const *path = run->request->paths; *path; path++) {
+		g_autofree char *name = g_path_get_basename(*path);
+
+		g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
+	}
+	return g_string_free(names, FALSE);
+}
+
 void wkl_run_note(const struct wkl_run *run, const char *format, ...)
 {
 	va_list arguments;

@@ -117,6 +117,8 @@ struct wkl_error *wkl_run_open(struct wkl_run *run);
 struct wkl_error *wkl_run_open_trace(struct wkl_run *run);
 /** What messages call the trace. */
 const char *wkl_run_trace_name(const struct wkl_run *run);
+/** The same without folders. A new string. */
+char *wkl_run_base_names(const struct wkl_run *run);
 struct wkl_error *wkl_run_require_cgroups(const struct wkl_run *run);
 /** Sets the window for a trace of this extent, with a note if it holds none of the trace. */
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, const struct wkl_hosts *hosts,

@@ -343,3 +343,8 @@ def test_a_relative_limit_ignores_a_clock_that_is_not_fitted(wakeline, recorded,
         return [(row["start_ns"], row["end_ns"], row["tid"]) for row in rows]
 
     assert path(first) == path(first, other) == path(tmp_path / "both.graph") != []
+
+
+def test_a_picture_names_every_trace(wakeline, recorded):
+    picture = wakeline("graph", "--layer=net", "--format=svg", *two_hosts(recorded)).stdout
+    assert "two-hosts-server, two-hosts-client: net" in picture

@@ -67,8 +67,9 @@ static void charge(struct sweep *sweep, uint32_t thread)
 
 	bool is_device = root->state == WKL_PATH_DISK || root->state == WKL_PATH_NETWORK;
 	struct wkl_blocker fresh = { is_device ? WKL_IDLE : thread, is_device ? root->detail : 0,
-				     root->state };
-	uint64_t key = (uint64_t)root->state << 32 | fresh.thread | fresh.detail;
+				     root->state, sweep->graph->threads[thread].host };
+	uint64_t key = (uint64_t)fresh.host << 40 | (uint64_t)root->state << 32 | fresh.thread |
+		       fresh.detail;
 	uint32_t place = wkl_map_get(&sweep->places, key);
 
 	if (!place) {

@@ -53,6 +53,8 @@ struct wkl_blocker {
 	/** WKL_IDLE for a disk or a network peer. */
 	uint32_t thread, detail;
 	enum wkl_path_state state;
+	/** Where the thread is, or where the device is waited for: each host has its own 8:0. */
+	uint8_t host;
 	int64_t blocking;
 	/** The most threads that waited for it at once, and one that did. */
 	uint32_t most_waiters, a_waiter;

@@ -31,7 +31,7 @@ static struct wkl_error *group_blockers(struct wkl_blockers *blockers,
 
 	WKL_FOR_EACH (blocker, &blockers->list) {
 		uint64_t who = blocker->thread == WKL_IDLE
-				       ? blocker->detail
+				       ? (uint64_t)blocker->host << 32 | blocker->detail
 				       : wkl_why_group_key(graph, by, blocker->thread);
 		uint64_t key = who * WKL_PATH_STATE_COUNT + blocker->state;
 		uint32_t place = wkl_map_get(&places, key);
@@ -79,12 +79,17 @@ static struct wkl_error *find_blockers(void *context, struct wkl_graph *graph)
 static struct wkl_who blocker_words(struct wkl_graph *graph, const struct wkl_blocker *blocker)
 {
 	const struct wkl_text *name = wkl_graph_text(graph, blocker->detail);
+	const struct wkl_text *host = wkl_host_name(&graph->hosts, blocker->host);
 	struct wkl_who who;
 
 	if (blocker->thread != WKL_IDLE)
 		return wkl_who(graph, blocker->thread);
 	g_snprintf(who.text, sizeof(who.text), name && name->length ? "the %s (%.80s)" : "the %s",
 		   wkl_path_state_name(blocker->state), name ? name->bytes : "");
+	if (host) {
+		g_strlcat(who.text, " on ", sizeof(who.text));
+		g_strlcat(who.text, host->bytes, sizeof(who.text));
+	}
 	return who;
 }
 
@@ -175,6 +180,7 @@ static struct wkl_error *show_blockers(void *context, struct wkl_graph *graph)
 		WKL_TRY_ALLOC(row && (row[STATE].text = wkl_text_new(
 					      &ranking->texts, wkl_path_state_name(blocker->state),
 					      SIZE_MAX)));
+		row[HOST].text = wkl_host_name(&graph->hosts, blocker->host);
 		if (blocker->thread == WKL_IDLE)
 			row[COMM].text =
 				blocker->detail ? wkl_graph_text(graph, blocker->detail) : NULL;

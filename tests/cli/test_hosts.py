@@ -348,3 +348,17 @@ def test_a_relative_limit_ignores_a_clock_that_is_not_fitted(wakeline, recorded,
 def test_a_picture_names_every_trace(wakeline, recorded):
     picture = wakeline("graph", "--layer=net", "--format=svg", *two_hosts(recorded)).stdout
     assert "two-hosts-server, two-hosts-client: net" in picture
+
+
+def test_disks_of_one_name_stay_apart_in_the_ranking(wakeline, recorded):
+    traces = recorded / "perf/disk-full.data", recorded / "ftrace/disk-v7-zstd.dat"
+
+    def disks(*traces):
+        return [row for row in wakeline.csv("why", *traces) if row["state"] == "disk"]
+
+    assert sorted((row["host"], row["blocking_ns"]) for row in disks(*traces)) == sorted(
+        (host, row["blocking_ns"])
+        for host, one in zip(("lab", "lab~2"), traces)
+        for row in disks(one)
+    )
+    assert len(disks(*traces)) > 1

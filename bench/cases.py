@@ -50,3 +50,20 @@ CASES = [
     Case("trace-dat", Trace.DAT, SUMMARY, "trace-cmd report -w -F sched_process_exec -i TRACE", 2),
     Case("text", Trace.TEXT, SUMMARY, "awk '{n[$4]++}' TRACE", 1),
 ]
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A command on the large perf.data that must be stopped, with this in its message."""
+
+    name: str
+    command: str
+    message: str
+
+
+NEVER_MATCHED = r"sched_switch(prev_comm=(.*)).match(sched_process_exec(filename=\1))"
+BACKTRACKS = r"sched_switch(prev_comm=((.*)*)*\d{5}).match(sched_waking)"
+GUARDS = [
+    Guard("pending", "graph TRACE" + f" --rule '{NEVER_MATCHED}'" * 8, "may take only 256 MiB"),
+    Guard("pattern", f"graph TRACE --rule '{BACKTRACKS}'", "this pattern was stopped"),
+]

@@ -15,8 +15,9 @@ import sys
 import tempfile
 from pathlib import Path
 from statistics import median
+from typing import Callable
 
-from cases import CASES, Cache, Case, Trace
+from cases import CASES, GUARDS, Cache, Case, Guard, Trace
 from measure import CommandFailed, Timing, peak_bytes, run
 
 ROW = "{:<10} {:<18} {:>7} {:>7} {:>7} {:>6} {:>7} {:>6} {:>7} {:>6}  {}"
@@ -95,8 +96,27 @@ def compare(case: Case, program: Path, trace: Path, runs: int, cache: Path) -> l
     ]
 
 
+def try_guard(guard: Guard, program: Path, trace: Path) -> list[str]:
+    command = [str(program), *expand(guard.command, program, trace)]
+    peak, timing = peak_bytes(command, expected=1), run(command, expected=1)
+    if guard.message not in timing.errors:
+        raise CommandFailed(f"stopped for another reason: {timing.errors}")
+    verdict = f"stopped: {guard.message}"
+    return [f"{timing.wall:.3f}", *"----", f"{peak / 1e6:.0f}", *"--", verdict]
+
+
+def print_row(name: str, trace: Path, measure: Callable[[], list[str]]) -> bool:
+    """False if a command failed."""
+    try:
+        print(ROW.format(name, trace.name, *measure()), flush=True)
+    except CommandFailed as error:
+        print(ROW.format(name, trace.name, *"-" * 8, f"FAILED: {error}"), flush=True)
+        return False
+    return True
+
+
 def parse_arguments() -> argparse.Namespace:
-    names = [case.name for case in CASES]
+    names = [case.name for case in CASES] + [guard.name for guard in GUARDS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=names, help="any of: " + " ".join(names))
     parser.add_argument("--program", type=Path, default=Path("build/wakeline"))
@@ -129,21 +149,27 @@ def main(scratch: Path) -> int:
     print(f"Medians of {arguments.runs} runs on {len(os.sched_getaffinity(0))} CPUs. Faster and CPU"
           " are the peer's wall and CPU time over ours; MB is peak memory.\n")
     print(ROW.format(*HEADER))
-    status = 0
-    for case in cases:
-        for trace in traces[case.trace]:
-            try:
-                if case.trace is Trace.TEXT:
-                    write_text_trace(traces[Trace.DAT][0], trace)
-                cells = compare(case, program, trace, arguments.runs, cache)
-            except CommandFailed as error:
-                cells = ["-"] * 8 + [f"FAILED: {error}"]
-                status = 1
-            print(ROW.format(case.name, trace.name, *cells), flush=True)
+
+    def measure(case: Case, trace: Path) -> list[str]:
+        if case.trace is Trace.TEXT:
+            write_text_trace(traces[Trace.DAT][0], trace)
+        return compare(case, program, trace, arguments.runs, cache)
+
+    ran = [
+        print_row(case.name, trace, functools.partial(measure, case, trace))
+        for case in cases
+        for trace in traces[case.trace]
+    ]
+    large = traces[Trace.PERF][0]
+    ran += [
+        print_row(guard.name, large, functools.partial(try_guard, guard, program, large))
+        for guard in GUARDS
+        if guard.name in arguments.cases
+    ]
     print()
     for case in cases:
         print(f"{case.name:<10} wakeline {case.command:<42} peer: {case.peer}")
-    return status
+    return int(not all(ran))
 
 
 if __name__ == "__main__":

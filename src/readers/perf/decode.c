@@ -2,11 +2,16 @@
 
 #include <inttypes.h>
 
+/* A payload up to this size is copied in a few fixed moves, so both buffers have that much to
+ * spare. */
+#define USUAL_PAYLOAD 80
+
 struct decoder {
 	const struct wkl_perf *perf;
 	struct wkl_event_buffer *buffer;
 	struct wkl_values scratch;
 	struct wkl_error *error;
+	const uint8_t *records;
 };
 
 struct wkl_error *wkl_perf_prepare(struct wkl_source *source)
@@ -104,11 +109,27 @@ static enum outcome decode_other(const struct wkl_perf *perf, const uint8_t *rec
 	return event->payload_size < type->fixed_size ? MALFORMED : TAKEN;
 }
 
+/*
+ * Moves the payload next to the others, and returns where the next goes. The records then stay in
+ * this core's cache, and the consumer's core fetches half as much.
+ */
+WKL_HOT uint8_t *keep_payload(struct wkl_event *event, uint8_t *place)
+{
+	WKL_PREPARE_TO_WRITE(place);
+	if (G_LIKELY(event->payload_size <= USUAL_PAYLOAD))
+		memcpy(place, event->payload, USUAL_PAYLOAD);
+	else
+		memcpy(place, event->payload, event->payload_size);
+	event->payload = place;
+	return place + event->payload_size;
+}
+
 WKL_HOT struct wkl_error *decode_records(struct decoder *decoder,
 					 const struct wkl_perf_block *block, bool swap)
 {
 	struct wkl_event_buffer *buffer = decoder->buffer;
-	const uint8_t *bytes = buffer->bytes.items;
+	const uint8_t *bytes = decoder->records;
+	uint8_t *kept = buffer->bytes.items;
 
 	for (size_t at = 0, size = block->size; at < size;) {
 		struct wkl_perf_header header = wkl_perf_header(bytes + at, swap);
@@ -124,8 +145,11 @@ WKL_HOT struct wkl_error *decode_records(struct decoder *decoder,
 				? decode_sample(decoder, bytes + at, header.size, swap, event)
 				: decode_other(decoder->perf, bytes + at, event);
 
-		WKL_PREPARE_TO_WRITE(event);
-		buffer->events.count += outcome == TAKEN;
+		if (outcome == TAKEN) {
+			WKL_PREPARE_TO_WRITE(event);
+			kept = keep_payload(event, kept);
+			buffer->events.count++;
+		}
 		if (G_UNLIKELY(outcome == MALFORMED))
 			wkl_event_buffer_skip(buffer,
 					      "the record at offset %#" PRIx64
@@ -159,11 +183,12 @@ struct wkl_error *wkl_perf_decode(const struct wkl_source *source, size_t number
 {
 	const struct wkl_perf *perf = (const struct wkl_perf *)source;
 	const struct wkl_perf_block *block = &perf->blocks.items[number];
-	struct decoder decoder = { perf, buffer, { .arena = &buffer->arena } };
+	g_autofree uint8_t *records = g_try_malloc(block->size + USUAL_PAYLOAD);
+	struct decoder decoder = { perf, buffer, { .arena = &buffer->arena }, .records = records };
 
-	WKL_TRY_ALLOC(wkl_array_reserve(&buffer->bytes, block->size + WKL_PERF_HEADER_SIZE));
-	WKL_TRY(wkl_file_read(&perf->streams.items[block->stream].file, block->offset,
-			      buffer->bytes.items, block->size));
+	WKL_TRY_ALLOC(records && wkl_array_reserve(&buffer->bytes, block->size + USUAL_PAYLOAD));
+	WKL_TRY(wkl_file_read(&perf->streams.items[block->stream].file, block->offset, records,
+			      block->size));
 
 	struct wkl_error *error = perf->swap ? decode_records(&decoder, block, true)
 					     : decode_records(&decoder, block, false);

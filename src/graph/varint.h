@@ -1,7 +1,7 @@
 /**
  * @file
  * Numbers of 1 to 9 bytes. The lowest set bit of the first byte gives the length, so neither
- * direction loops or branches on it. Both touch up to WKL_VARINT_ROOM bytes, whatever the number.
+ * direction loops over the bytes. Both touch up to WKL_VARINT_ROOM bytes, whatever the number.
  */
 #pragma once
 
@@ -45,6 +45,11 @@ WKL_HOT uint64_t wkl_take_varint(const uint8_t **at)
 {
 	uint64_t word = wkl_load_le64(*at);
 
+	// Most fields nearly always take one byte, and then the next need not wait for this one.
+	if (word & 1) {
+		++*at;
+		return (uint8_t)word >> 1;
+	}
 	if (G_UNLIKELY(!(uint8_t)word)) {
 		*at += WKL_VARINT_ROOM;
 		return wkl_load_le64(*at - sizeof(word));

@@ -8,9 +8,7 @@
 #include "graph/file.h"
 #include "graph/store.h"
 
-/* A file is of the second version only if its timelines have annotations. */
-#define WKL_GRAPH_VERSION 1
-#define WKL_ANNOTATED_GRAPH_VERSION 2
+#define WKL_GRAPH_VERSION 3
 
 /* The header: the magic, and these offsets of 64-bit numbers. */
 #define WKL_HEADER_VERSION 8
@@ -21,6 +19,9 @@
 #define WKL_TRACE_HAS_CONTEXT_FLAGS 1
 #define WKL_TRACE_PER_TASK 2
 #define WKL_TRACE_HAS_HOSTS 4
+/* What the timelines hold besides steps and stays. Before version 3, the version tells. */
+#define WKL_EXTRA_ANNOTATIONS 1
+#define WKL_ALL_EXTRAS WKL_EXTRA_ANNOTATIONS
 #define WKL_ANNOTATIONS_HAVE_STACKS 1
 #define WKL_ANNOTATIONS_HAVE_CALLS 2
 #define WKL_ANNOTATIONS_HAVE_WORK 4

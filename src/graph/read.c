@@ -18,7 +18,7 @@ struct reader {
 	struct wkl_decoder index;
 	/** Where the next chunk starts in the file. */
 	uint64_t offset;
-	bool annotated;
+	uint64_t version;
 };
 
 struct wkl_error *wkl_graph_damage_error(void)
@@ -316,7 +316,13 @@ static struct wkl_error *take_index(struct reader *reader, const struct wkl_file
 		take(&reader->index, WKL_LINK_LAYERS | WKL_TIMELINES | WKL_RULE_LAYERS);
 	if (store->graph.layers & WKL_RULE_LAYERS)
 		take_rules(&reader->index, store);
-	WKL_TRY_ALLOC(!reader->annotated || take_annotations(&reader->index, store));
+
+	uint64_t extras = reader->version >= 3	 ? take(&reader->index, WKL_ALL_EXTRAS)
+			  : reader->version == 2 ? WKL_EXTRA_ANNOTATIONS
+						 : 0;
+
+	if (extras & WKL_EXTRA_ANNOTATIONS)
+		WKL_TRY_ALLOC(take_annotations(&reader->index, store));
 	for (unsigned part = 0; part < WKL_PART_COUNT; part++) {
 		store->parts[part].seed = checksum;
 		if (store->graph.layers >> part & 1)
@@ -350,12 +356,12 @@ struct wkl_error *wkl_graph_read(const struct wkl_file *file, struct wkl_graph *
 
 	if (!wkl_has_graph_magic(header, sizeof(header)))
 		return wkl_graph_damage_error();
-	if (version != WKL_GRAPH_VERSION && version != WKL_ANNOTATED_GRAPH_VERSION)
+	if (!version || version > WKL_GRAPH_VERSION)
 		return wkl_error_new(
 			"it is a saved graph of format version %" PRIu64
 			", and this wakeline reads up to version %d; use the wakeline that "
 			"saved it, or save it again from its trace",
-			version, WKL_ANNOTATED_GRAPH_VERSION);
+			version, WKL_GRAPH_VERSION);
 	if (!wkl_file_holds(file, sizeof(header), size))
 		return cut_short_error();
 
@@ -366,18 +372,18 @@ struct wkl_error *wkl_graph_read(const struct wkl_file *file, struct wkl_graph *
 	if (XXH3_64bits(index, size) != checksum)
 		return wkl_graph_damage_error();
 
-	struct reader reader = { wkl_store_new(),
-				 { index, index + size },
-				 sizeof(header) + size,
-				 version == WKL_ANNOTATED_GRAPH_VERSION };
+	struct reader reader = { .store = wkl_store_new(),
+				 .index = { index, index + size },
+				 .offset = sizeof(header) + size,
+				 .version = version };
 	WKL_AUTO(wkl_graph) struct wkl_graph *graph = &reader.store->graph;
 
 	struct wkl_error *error = take_index(&reader, file, checksum);
 
 	// No checksum covers the version.
-	WKL_TRY(reader.annotated ? wkl_error_prefix(error, "read as format version %d",
-						    WKL_ANNOTATED_GRAPH_VERSION)
-				 : error);
+	WKL_TRY(version == WKL_GRAPH_VERSION
+			? error
+			: wkl_error_prefix(error, "read as format version %" PRIu64, version));
 	*result = g_steal_pointer(&graph);
 	return NULL;
 }

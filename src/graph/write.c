@@ -153,9 +153,9 @@ static void put_annotations(struct buffer *index, const struct wkl_annotations *
 	}
 }
 
-static bool is_annotated(const struct wkl_graph *graph, unsigned layers)
+static unsigned extras_of(const struct wkl_graph_store *store)
 {
-	return layers & WKL_TIMELINES && wkl_graph_annotations(graph);
+	return wkl_graph_annotations(&store->graph) ? WKL_EXTRA_ANNOTATIONS : 0;
 }
 
 static void put_index(struct buffer *index, const struct wkl_graph_store *store, unsigned layers)
@@ -178,7 +178,11 @@ static void put_index(struct buffer *index, const struct wkl_graph_store *store,
 			put_number(index, store->graph.rules[i].kind);
 		}
 	}
-	if (is_annotated(&store->graph, layers))
+
+	unsigned extras = layers & WKL_TIMELINES ? extras_of(store) : 0;
+
+	put_number(index, extras);
+	if (extras & WKL_EXTRA_ANNOTATIONS)
 		put_annotations(index, wkl_graph_annotations(&store->graph));
 	for (unsigned part = 0; part < WKL_PART_COUNT; part++)
 		if (layers >> part & 1)
@@ -243,9 +247,7 @@ struct wkl_error *wkl_graph_write(struct wkl_graph *graph, unsigned layers,
 	size_t index_size = writer.buffer.bytes.count - WKL_HEADER_SIZE;
 
 	writer.seed = XXH3_64bits(header + WKL_HEADER_SIZE, index_size);
-	wkl_store_le64(header + WKL_HEADER_VERSION, is_annotated(graph, layers)
-							    ? WKL_ANNOTATED_GRAPH_VERSION
-							    : WKL_GRAPH_VERSION);
+	wkl_store_le64(header + WKL_HEADER_VERSION, WKL_GRAPH_VERSION);
 	wkl_store_le64(header + WKL_HEADER_INDEX_SIZE, index_size);
 	wkl_store_le64(header + WKL_HEADER_CHECKSUM, writer.seed);
 	for (unsigned part = 0; part < WKL_PART_COUNT; part++)

@@ -62,6 +62,7 @@ class GraphFile:
             index.several(2 * (flags & 1))
             self.tids.append(tid // 2)
         layers, self.chunks = index.take(), []
+        assert index.take() == 0
         self.index_end = offset = 32 + struct.unpack_from("<Q", data, 16)[0]
         for layer in (layer for layer in range(8) if layers >> layer & 1):
             for _ in range(len(self.tids) + cpus if layer == 7 else 1):
@@ -111,7 +112,7 @@ def test_a_saved_graph_stands_for_its_trace(wakeline, recorded, saved, command):
 
 def test_the_file_is_as_documented(saved):
     file = GraphFile(saved.read_bytes())
-    assert file.data[:16] == b"\x89WKLGR\r\n\1\0\0\0\0\0\0\0"
+    assert file.data[:16] == b"\x89WKLGR\r\n\3\0\0\0\0\0\0\0"
     assert (file.origin, file.stamp) == ("chain-full.data", "")
     assert list(file.switches()) == SWITCHES
     assert file.sealed(file.data) == file.data
@@ -162,11 +163,12 @@ def test_a_failed_save_keeps_the_old_file(wakeline, saved, tmp_path):
     assert saved.read_bytes() == before
 
 
-def test_another_version_is_named(wakeline, saved):
+@pytest.mark.parametrize("version", [1, 2, 4])
+def test_another_version_is_named(wakeline, saved, version):
     data = bytearray(saved.read_bytes())
-    data[8] = 2
+    data[8] = version
     saved.write_bytes(data)
-    assert "format version 2" in wakeline("graph", saved, status=1).stderr
+    assert f"format version {version}" in wakeline("graph", saved, status=1).stderr
 
 
 def test_a_cut_file_is_refused(wakeline, saved):

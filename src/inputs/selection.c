@@ -6,8 +6,30 @@
 
 /* The kernel cuts names to this length. */
 #define MAX_NAME_LENGTH 15
-/* Damage can make a thread its own ancestor. */
-#define MAX_GENERATIONS 4096
+
+/* The lists that name a thread, and with --children its descendants. */
+enum naming {
+	WANTED = 1,
+	UNWANTED = 2,
+	IN_CONTAINER = 4,
+};
+
+struct ancestor {
+	/** The rest holds only if this is the ancestry's. */
+	uint32_t epoch;
+	/** The one that the climb came from. */
+	uint32_t child;
+	/** enum naming: of itself, and of itself or any above it. */
+	uint8_t own, inherited;
+};
+
+/* What is known of distant ancestors, so that a long line of them is climbed only once. */
+struct wkl_ancestry {
+	GMutex lock;
+	const void *threads;
+	_Atomic uint32_t epoch;
+	WKL_ARRAY(struct ancestor) ancestors;
+};
 
 GStrv wkl_split_list(const char *list)
 {
@@ -95,7 +117,9 @@ static void add_list(struct wkl_selectors *selectors, const char *list)
 void wkl_selection_init(struct wkl_selection *selection,
 			const struct wkl_selection_options *options)
 {
-	*selection = (struct wkl_selection){ .children = options->children };
+	*selection = (struct wkl_selection){ 0 };
+	if (options->children)
+		selection->ancestry = g_new0(struct wkl_ancestry, 1);
 	add_list(&selection->wanted, options->limit_to_tasks);
 	add_list(&selection->unwanted, options->filter_tasks);
 	add_list(&selection->cgroups, options->cgroup);
@@ -110,6 +134,9 @@ void wkl_selection_clear(struct wkl_selection *selection)
 	wkl_selectors_clear(&selection->unwanted);
 	wkl_selectors_clear(&selection->cgroups);
 	wkl_selectors_clear(&selection->container_pids);
+	if (selection->ancestry)
+		wkl_array_clear(&selection->ancestry->ancestors);
+	g_clear_pointer(&selection->ancestry, g_free);
 }
 
 static bool matches_container_pid(const struct wkl_selector *selector,
@@ -134,36 +161,97 @@ static bool matches_cgroup(const struct wkl_selector *selector, const struct wkl
 
 static bool any_matches(const struct wkl_selectors *selectors,
 			bool (*matches)(const struct wkl_selector *, const struct wkl_identity *),
-			const struct wkl_identity *identity, uint32_t thread,
-			const struct wkl_lineage *lineage)
+			const struct wkl_identity *identity)
 {
-	struct wkl_identity ancestor = *identity;
-
-	for (int generation = 0; generation < MAX_GENERATIONS && selectors->list.count;
-	     generation++) {
-		WKL_FOR_EACH (selector, &selectors->list)
-			if (matches(selector, &ancestor))
-				return true;
-		if (!lineage || !(thread = lineage->parent_of(lineage->threads, thread, &ancestor)))
-			break;
-	}
+	WKL_FOR_EACH (selector, &selectors->list)
+		if (matches(selector, identity))
+			return true;
 	return false;
+}
+
+static unsigned naming_of(const struct wkl_selection *selection,
+			  const struct wkl_identity *identity)
+{
+	return WANTED * any_matches(&selection->wanted, selector_matches, identity) |
+	       UNWANTED * any_matches(&selection->unwanted, selector_matches, identity) |
+	       IN_CONTAINER *
+		       any_matches(&selection->container_pids, matches_container_pid, identity);
+}
+
+static struct ancestor *known_ancestor(const struct wkl_ancestry *ancestry, uint32_t thread)
+{
+	return thread < ancestry->ancestors.count &&
+			       ancestry->ancestors.items[thread].epoch == ancestry->epoch
+		       ? &ancestry->ancestors.items[thread]
+		       : NULL;
+}
+
+/* Of all above @p thread. Meeting a known one also ends a circle, which damage can make. */
+static unsigned naming_of_distant(const struct wkl_selection *selection, uint32_t thread,
+				  struct wkl_lineage lineage)
+{
+	struct wkl_ancestry *ancestry = selection->ancestry;
+	struct wkl_identity identity;
+	uint32_t top = 0;
+
+	while ((thread = lineage.parent_of(lineage.threads, thread, &identity)) &&
+	       !known_ancestor(ancestry, thread)) {
+		if (!wkl_array_extend(&ancestry->ancestors, (size_t)thread + 1))
+			g_abort(); // as GLib does when a small allocation fails
+		ancestry->ancestors.items[thread] =
+			(struct ancestor){ .epoch = ancestry->epoch,
+					   .child = top,
+					   .own = naming_of(selection, &identity) };
+		top = thread;
+	}
+
+	unsigned naming = thread ? ancestry->ancestors.items[thread].inherited : 0;
+
+	for (; top; top = ancestry->ancestors.items[top].child) {
+		naming |= ancestry->ancestors.items[top].own;
+		ancestry->ancestors.items[top].inherited = naming;
+	}
+	return naming;
+}
+
+static unsigned naming_of_ancestors(const struct wkl_selection *selection, uint32_t thread,
+				    unsigned own, struct wkl_lineage lineage)
+{
+	struct wkl_ancestry *ancestry = selection->ancestry;
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ancestry->lock);
+	const struct ancestor *known = known_ancestor(ancestry, thread);
+	struct wkl_identity identity;
+	unsigned naming = 0;
+
+	if (ancestry->threads != lineage.threads || (known && known->own != own))
+		ancestry->epoch++;
+	ancestry->threads = lineage.threads;
+	for (int generation = 0; generation < WKL_NEAR_GENERATIONS; generation++) {
+		if (!(thread = lineage.parent_of(lineage.threads, thread, &identity)))
+			return naming;
+		naming |= naming_of(selection, &identity);
+	}
+	return naming | naming_of_distant(selection, thread, lineage);
+}
+
+uint32_t wkl_selection_epoch(const struct wkl_selection *selection)
+{
+	return selection->ancestry->epoch;
 }
 
 bool wkl_selection_accepts(const struct wkl_selection *selection,
 			   const struct wkl_identity *identity, uint32_t thread,
 			   struct wkl_lineage lineage)
 {
-	const struct wkl_lineage *ancestors = selection->children ? &lineage : NULL;
+	unsigned naming = naming_of(selection, identity);
 
-	return (!selection->wanted.list.count ||
-		any_matches(&selection->wanted, selector_matches, identity, thread, ancestors)) &&
-	       (!selection->container_pids.list.count ||
-		any_matches(&selection->container_pids, matches_container_pid, identity, thread,
-			    ancestors)) &&
+	if (selection->ancestry)
+		naming |= naming_of_ancestors(selection, thread, naming, lineage);
+	return (!selection->wanted.list.count || naming & WANTED) &&
+	       (!selection->container_pids.list.count || naming & IN_CONTAINER) &&
 	       (!selection->cgroups.list.count ||
-		any_matches(&selection->cgroups, matches_cgroup, identity, thread, NULL)) &&
-	       !any_matches(&selection->unwanted, selector_matches, identity, thread, ancestors);
+		any_matches(&selection->cgroups, matches_cgroup, identity)) &&
+	       !(naming & UNWANTED);
 }
 
 struct wkl_identity wkl_model_identity(const struct wkl_model *model, uint32_t index)

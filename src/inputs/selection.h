@@ -47,7 +47,8 @@ struct wkl_selection_options {
 /** All zeros selects every thread. */
 struct wkl_selection {
 	struct wkl_selectors wanted, unwanted, cgroups, container_pids;
-	bool children;
+	/** NULL unless those named include their descendants. */
+	struct wkl_ancestry *ancestry;
 	/** Some threads may not be selected. */
 	bool active;
 };
@@ -65,6 +66,12 @@ struct wkl_lineage {
 bool wkl_selection_accepts(const struct wkl_selection *selection,
 			   const struct wkl_identity *identity, uint32_t thread,
 			   struct wkl_lineage lineage);
+
+/** So many ancestors are judged afresh at each call. Real trees of processes are less deep. */
+#define WKL_NEAR_GENERATIONS 32
+
+/** With `ancestry`: changes once a more distant ancestor has been asked about under a new name. */
+uint32_t wkl_selection_epoch(const struct wkl_selection *selection);
 
 struct wkl_model;
 

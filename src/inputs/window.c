@@ -9,7 +9,11 @@ static bool parse_end(const char *text, int64_t trace_start, int64_t *time)
 	if (!*text)
 		return true;
 	text += *text == '+';
-	if (!wkl_parse_decimal(&text, WKL_SECOND, &offset) || *text)
+
+	const char *rest = text;
+
+	if ((!wkl_parse_decimal(&rest, WKL_SECOND, &offset) || *rest) &&
+	    !wkl_parse_duration(text, &offset))
 		return false;
 	*time = origin + MIN(offset, WKL_MAX_TIME - MAX(origin, 0));
 	return true;
@@ -25,7 +29,8 @@ struct wkl_error *wkl_window_parse(const char *text, int64_t trace_start, struct
 	    !parse_end(g_strstrip(ends[0]), start_known ? trace_start : 0, &window->from) ||
 	    !parse_end(g_strstrip(ends[1]), start_known ? trace_start : 0, &window->to))
 		return wkl_error_usage("--time-limit '%s': give seconds as A:B, A: or :B, to at "
-				       "most 9 decimals; +A counts from the start of the trace",
+				       "most 9 decimals, or with a unit such as ms; +A counts from "
+				       "the start of the trace",
 				       text);
 	if (window->from > window->to && (start_known || (*ends[0] == '+') == (*ends[1] == '+')))
 		return wkl_error_usage("--time-limit '%s': it ends before it begins", text);

@@ -1,16 +1,14 @@
 #include "reports/choice.h"
 
-/* Deeper than real trees of processes, and yet cheap at each event. */
-#define WATCHED_GENERATIONS 32
-
 /* Changes when an ancestor's name does. */
-static uint32_t sum_up_ancestors(const struct wkl_model *model, uint32_t index)
+static uint32_t sum_up_ancestors(const struct wkl_selection *selection,
+				 const struct wkl_model *model, uint32_t index)
 {
 	const struct wkl_thread *threads = model->threads.items;
-	uint32_t sum = 0;
+	uint32_t sum = wkl_selection_epoch(selection);
 
 	for (int generation = 0;
-	     generation < WATCHED_GENERATIONS && (index = threads[index].parent); generation++)
+	     generation < WKL_NEAR_GENERATIONS && (index = threads[index].parent); generation++)
 		sum = sum * 65599 + (threads[index].name ? threads[index].name->index : 0);
 	return sum;
 }
@@ -26,7 +24,9 @@ bool wkl_choices_accept(struct wkl_choices *choices, const struct wkl_model *mod
 	}
 
 	struct wkl_choice *choice = &choices->threads.items[index];
-	uint32_t ancestors = choices->selection->children ? sum_up_ancestors(model, index) : 0;
+	uint32_t ancestors = choices->selection->ancestry
+				     ? sum_up_ancestors(choices->selection, model, index)
+				     : 0;
 
 	if (choice->name == name && choice->ancestors == ancestors &&
 	    choice->cgroup == thread->cgroup && choice->tid == tid && choice->pid == pid &&

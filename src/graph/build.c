@@ -9,6 +9,8 @@
 #define LINK_CHUNK_SIZE 16384
 #define FIRST_CAPACITY 128
 
+_Static_assert(WKL_TIMELINES == 1U << WKL_PAUSE_LAYER, "the timelines come with their pauses");
+
 struct wkl_model_options wkl_graph_model_options(unsigned layers)
 {
 	// Rules alone need only to know whose each event is, and are never joined with other
@@ -18,7 +20,7 @@ struct wkl_model_options wkl_graph_model_options(unsigned layers)
 						   .interrupts = true,
 						   .cgroups = true };
 	return (struct wkl_model_options){ .states = WKL_ALL_STATES,
-					   .layers = layers & WKL_LINK_LAYERS,
+					   .layers = layers & (WKL_LINK_LAYERS | WKL_TIMELINES),
 					   .idle_runs = true,
 					   .wakers = true,
 					   .cgroups = true };
@@ -56,6 +58,9 @@ void wkl_graph_builder_free(struct wkl_graph_builder *builder)
 	WKL_FOR_EACH (line, &builder->annotations)
 		free(line->bytes);
 	wkl_array_clear(&builder->annotations);
+	WKL_FOR_EACH (line, &builder->pauses)
+		free(line->bytes);
+	wkl_array_clear(&builder->pauses);
 	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++) {
 		free(builder->layers[layer].bytes);
 		wkl_array_clear(&builder->overtaken[layer]);
@@ -159,6 +164,11 @@ WKL_HOT uint8_t *put_waker(uint8_t *out, const struct wkl_interval *sleep, int64
 	const struct wkl_waker *waker = &sleep->waker;
 	uint64_t head = (uint64_t)waker->thread << WKL_WAKER_THREAD_SHIFT | waker->kind;
 
+	if (G_UNLIKELY(waker->relay)) {
+		out = wkl_put_varint(out, (uint64_t)waker->relay << WKL_WAKER_THREAD_SHIFT |
+						  WKL_WAKER_RELAYED);
+		out = wkl_put_varint(out, waker->relay_us);
+	}
 	if (!waker->kind || (!waker->detail && waker->time == sleep->end))
 		return wkl_put_varint(out, head);
 	out = wkl_put_varint(out, head | WKL_WAKER_HAS_MORE);
@@ -232,6 +242,33 @@ WKL_HOT void add_stay(struct wkl_graph_builder *builder, struct wkl_open_line *l
 	if (G_UNLIKELY(new_priority))
 		out = wkl_put_varint(out, wkl_zigzag(line->priority = run->priority));
 	end_record(line, wkl_put_varint(out, end - start), end);
+}
+
+static void add_pause(struct wkl_graph_builder *builder, const struct wkl_link *link)
+{
+	struct wkl_graph_store *store = builder->store;
+	size_t place = link->cpu >= 0 ? (size_t)link->cpu : store->graph.cpu_count + link->to;
+
+	if (!wkl_array_extend(&builder->pauses, place + 1)) {
+		builder->failed = true;
+		return;
+	}
+
+	struct wkl_open_line *line = &builder->pauses.items[place];
+
+	if (!line->number)
+		*line = (struct wkl_open_line){ .time = store->graph.start,
+						.number = WKL_PAUSING | place };
+
+	int64_t start = MAX(link->from_time, line->time);
+	uint8_t *out = start < link->to_time ? begin_record(builder, WKL_TIMELINE_PART, line, start)
+					     : NULL;
+
+	if (!out)
+		return;
+	store->parts[WKL_TIMELINE_PART].has_pauses = true;
+	out = wkl_put_varint(wkl_put_varint(out, start - line->time), link->to_time - start);
+	end_record(line, wkl_put_varint(out, wkl_object_number(link->from)), link->to_time);
 }
 
 WKL_HOT uint8_t *put_object(uint8_t *out, uint32_t object)
@@ -380,8 +417,12 @@ struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *
 		if (keeps_timelines && interval->thread != WKL_IDLE)
 			add_step(builder, line, interval);
 	}
-	WKL_FOR_EACH (link, &model->links)
-		add_link(builder, link);
+	WKL_FOR_EACH (link, &model->links) {
+		if (link->layer == WKL_PAUSE_LAYER)
+			add_pause(builder, link);
+		else
+			add_link(builder, link);
+	}
 	WKL_TRY_ALLOC(!builder->failed);
 	return NULL;
 }

@@ -85,10 +85,14 @@ static bool finish_timelines(struct wkl_graph_builder *builder)
 		wkl_builder_close_line(builder, WKL_TIMELINE_PART, line);
 	WKL_FOR_EACH (line, &builder->annotations)
 		wkl_builder_close_line(builder, WKL_TIMELINE_PART, line);
+	WKL_FOR_EACH (line, &builder->pauses)
+		wkl_builder_close_line(builder, WKL_TIMELINE_PART, line);
 	WKL_FOR_EACH (chunk, &store->parts[WKL_TIMELINE_PART].chunks) {
 		if (chunk->line & WKL_ANNOTATING)
 			chunk->line =
 				wkl_annotation_line(store, 0, 0) + (chunk->line - WKL_ANNOTATING);
+		else if (chunk->line & WKL_PAUSING)
+			chunk->line = wkl_pause_line(store, chunk->line - WKL_PAUSING);
 		else
 			chunk->line = chunk->line < cpu_count ? store->threads.count + chunk->line
 							      : chunk->line - cpu_count;

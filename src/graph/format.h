@@ -21,7 +21,8 @@
 #define WKL_TRACE_HAS_HOSTS 4
 /* What the timelines hold besides steps and stays. Before version 3, the version tells. */
 #define WKL_EXTRA_ANNOTATIONS 1
-#define WKL_ALL_EXTRAS WKL_EXTRA_ANNOTATIONS
+#define WKL_EXTRA_PAUSES 4
+#define WKL_ALL_EXTRAS (WKL_EXTRA_ANNOTATIONS | WKL_EXTRA_PAUSES)
 #define WKL_ANNOTATIONS_HAVE_STACKS 1
 #define WKL_ANNOTATIONS_HAVE_CALLS 2
 #define WKL_ANNOTATIONS_HAVE_WORK 4
@@ -65,6 +66,7 @@ static const uint8_t wkl_stored_kinds[] = {
 	WKL_MEANS_EXIT_RECORD,
 	WKL_MEANS_CGROUP_RECORD,
 	WKL_MEANS_LOSS,
+	WKL_MEANS_SUSPEND,
 };
 
 _Static_assert(G_N_ELEMENTS(wkl_stored_kinds) == WKL_MEANS_LOSS,

@@ -65,6 +65,13 @@ struct wkl_stay {
 	int16_t priority;
 };
 
+/** A stretch in which a thread could not go on: an interrupt on its CPU, or a suspend. */
+struct wkl_pause {
+	int64_t start, end;
+	/** The index of the text that names the interrupt. */
+	uint32_t name;
+};
+
 struct wkl_graph_rule {
 	/** The index of a text. */
 	uint32_t name;
@@ -111,12 +118,17 @@ struct wkl_graph *wkl_graph_twin(const struct wkl_graph *graph);
 const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index);
 
 /*
- * The last step or stay that starts before @p time, or NULL. The result is valid until the next
- * call for the same thread or CPU. Going backwards along one timeline takes constant time a call.
+ * The last step, stay or pause that starts before @p time, or NULL. The result is valid until the
+ * next call for the same thread or CPU. Going backwards along one timeline takes constant time a
+ * call.
  */
 const struct wkl_step *wkl_graph_step_before(struct wkl_graph *graph, uint32_t thread,
 					     int64_t time);
 const struct wkl_stay *wkl_graph_stay_before(struct wkl_graph *graph, int cpu, int64_t time);
+const struct wkl_pause *wkl_graph_interruption_before(struct wkl_graph *graph, int cpu,
+						      int64_t time);
+const struct wkl_pause *wkl_graph_suspend_before(struct wkl_graph *graph, unsigned host,
+						 int64_t time);
 /** Frees what reading the thread's steps took. A pass over all threads stays small with it. */
 void wkl_graph_release_steps(struct wkl_graph *graph, uint32_t thread);
 

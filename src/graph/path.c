@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "base/number.h"
 #include "graph/rule_layers.h"
+#include "kernel/heuristics.h"
 
 /* A child wakes its parent as its last act, but may be preempted before it is gone. */
 #define MAX_EXIT_TIME (50 * WKL_MILLISECOND)
@@ -18,9 +19,10 @@
 
 const char *wkl_path_state_name(enum wkl_path_state state)
 {
-	static const char *const names[WKL_PATH_STATE_COUNT] = { "unknown",   "running", "runnable",
-								 "timer",     "disk",	 "network",
-								 "interrupt", "blocked", "queued" };
+	static const char *const names[WKL_PATH_STATE_COUNT] = {
+		"unknown",   "running", "runnable", "timer",	   "disk",     "network",
+		"interrupt", "blocked", "queued",   "interrupted", "suspended"
+	};
 
 	return names[state];
 }
@@ -53,21 +55,35 @@ uint32_t wkl_step_cause(const struct wkl_step *step)
 	return is_woken_sleep(step) ? step->waker.thread : WKL_IDLE;
 }
 
+int64_t wkl_step_starved_since(struct wkl_graph *graph, const struct wkl_step *step)
+{
+	if (step->waker.relay == WKL_IDLE || !is_woken_sleep(step))
+		return step->end;
+
+	const struct wkl_step sleep = *step;
+	int64_t floor =
+		sleep.end - MIN(sleep.waker.relay_us * WKL_MICROSECOND, sleep.end - sleep.start);
+	int64_t since = sleep.end, held_off = 0;
+
+	// It had the work in hand from its waking on, if not before that came.
+	while (since > floor && (step = wkl_graph_step_before(graph, sleep.waker.relay, since)) &&
+	       step->end >= since && step->state != WKL_STATE_SLEEPING &&
+	       step->state != WKL_STATE_UNKNOWN) {
+		int64_t start = MAX(step->start, floor);
+
+		held_off += step->state == WKL_STATE_RUNNING ? 0 : since - start;
+		since = start;
+	}
+	return wkl_is_starved(held_off, sleep.end - sleep.start) ? since : sleep.end;
+}
+
 bool wkl_is_kernel_thread(struct wkl_graph *graph, const struct wkl_graph_thread *thread)
 {
-	static const char *const prefixes[] = { "kworker/",  "ksoftirqd/", "migration/", "irq/",
-						"jbd2/",     "rcu_",	   "rcuo",	 "kswapd",
-						"kcompactd", "watchdog/" };
-	const struct wkl_text *name = wkl_graph_text(graph, thread->name),
-			      *parent = wkl_graph_text(graph, graph->threads[thread->parent].name);
+	const struct wkl_text *parent = wkl_graph_text(graph, graph->threads[thread->parent].name);
 
-	if (graph->threads[thread->parent].tid == KTHREADD_TID &&
-	    (!parent || !strcmp(parent->bytes, "kthreadd")))
-		return true;
-	for (size_t i = 0; name && i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(name->bytes, prefixes[i]))
-			return true;
-	return name && !strcmp(name->bytes, "kthreadd");
+	return (graph->threads[thread->parent].tid == KTHREADD_TID &&
+		(!parent || !strcmp(parent->bytes, "kthreadd"))) ||
+	       wkl_is_kernel_name(wkl_graph_text(graph, thread->name));
 }
 
 struct frame {
@@ -77,7 +93,7 @@ struct frame {
 	enum wkl_walk walk;
 	/** A kworker that passed a disk's completion on in this frame, and that disk; or WKL_IDLE.
 	 */
-	uint32_t relay, disk;
+	uint32_t kworker, disk;
 };
 
 struct wkl_visit {
@@ -165,11 +181,26 @@ static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum w
 		segment.former_cpu = step->former_cpu;
 		segment.priority = step->priority;
 		segment.after_preemption = step->begin == WKL_EDGE_PREEMPTION;
-	} else if (state != WKL_PATH_UNKNOWN) {
-		segment.detail = step->waker.detail;
+	} else if (step) {
+		segment.detail = state == WKL_PATH_UNKNOWN ? 0 : step->waker.detail;
+		segment.cpu = (int16_t)(state == WKL_PATH_INTERRUPTED ? step->cpu : WKL_NO_ID);
 	}
 	walker->time = start;
 	return wkl_array_append(&walker->path->segments, segment);
+}
+
+/* Explains the last part of a run: an interrupt, or the thread's own work since one. */
+static bool charge_run(struct walker *walker, uint32_t thread, int64_t start,
+		       const struct wkl_step *run)
+{
+	const struct wkl_pause *pause =
+		wkl_graph_interruption_before(walker->graph, run->cpu, walker->time);
+
+	if (!pause || pause->end < walker->time)
+		return charge(walker, thread, pause ? MAX(start, pause->end) : start,
+			      WKL_PATH_RUNNING, run);
+	return charge(walker, thread, MAX(start, pause->start), WKL_PATH_INTERRUPTED,
+		      &(struct wkl_step){ .waker.detail = pause->name, .cpu = run->cpu });
 }
 
 /*
@@ -183,15 +214,16 @@ static bool charge_step(struct walker *walker, struct frame *frame, int64_t star
 	bool idles_in_a_wait = step->state == WKL_STATE_SLEEPING && frame->walk == WKL_WALK_WAIT &&
 			       frame->thread != walker->path->waits.items[0].thread;
 
+	if (state == WKL_PATH_RUNNING)
+		return charge_run(walker, frame->thread, start, step);
 	if (idles_in_a_wait && state == WKL_PATH_DISK) {
 		const struct wkl_text *name =
 			wkl_graph_text(walker->graph, walker->graph->threads[frame->thread].name);
 
-		frame->relay = name && g_str_has_prefix(name->bytes, "kworker/") ? frame->thread
-										 : WKL_IDLE;
+		frame->kworker = wkl_is_kworker(name) ? frame->thread : WKL_IDLE;
 		frame->disk = step->waker.detail;
 	}
-	if (idles_in_a_wait && frame->relay == frame->thread &&
+	if (idles_in_a_wait && frame->kworker == frame->thread &&
 	    (state == WKL_PATH_TIMER || state == WKL_PATH_INTERRUPT))
 		return charge(walker, frame->thread, start, WKL_PATH_DISK,
 			      &(struct wkl_step){ .waker.detail = frame->disk });
@@ -253,8 +285,14 @@ static bool take_step(struct walker *walker)
 	uint32_t thread = frame->thread;
 	const struct wkl_graph_thread *facts = &walker->graph->threads[thread];
 	const struct wkl_step *step = wkl_graph_step_before(walker->graph, thread, walker->time);
+	const struct wkl_pause *suspend =
+		wkl_graph_suspend_before(walker->graph, facts->host, walker->time);
 	int64_t floor = frame->bound;
 
+	if (suspend && suspend->end >= walker->time && step)
+		return charge(walker, thread, MAX(suspend->start, floor), WKL_PATH_SUSPENDED, NULL);
+	if (suspend && suspend->end < walker->time)
+		floor = MAX(floor, suspend->end);
 	if (walker->graph->rule_count) {
 		const struct wkl_cause *rule =
 			wkl_graph_cause_until(walker->graph, thread, walker->time);
@@ -282,6 +320,18 @@ static bool take_step(struct walker *walker)
 	int64_t start = MAX(step->start, floor);
 	uint32_t cause = wkl_step_cause(step);
 
+	if (G_UNLIKELY(step->waker.relay) && step->waker.relay != thread) {
+		int64_t since = MAX(wkl_step_starved_since(walker->graph, step), start);
+
+		if (since < walker->time && may_leave(walker, thread)) {
+			walker->path->starved += walker->time - since;
+			return follow_chain_to(walker, thread) &&
+			       wkl_array_append(&walker->stack,
+						(struct frame){ .thread = step->waker.relay,
+								.bound = since,
+								.walk = WKL_WALK_WAIT });
+		}
+	}
 	if (cause == WKL_IDLE || !may_leave(walker, thread))
 		return charge_step(walker, frame, start, step);
 
@@ -323,6 +373,7 @@ struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_
 	WKL_FOR_EACH (wait, &path->waits)
 		path->visits.items[wait->thread] = (struct wkl_visit){ 0 };
 	path->segments.count = path->waits.count = 0;
+	path->starved = 0;
 	WKL_TRY_ALLOC(wkl_array_extend(&path->visits, graph->thread_count));
 	walker.visits = path->visits.items;
 	WKL_TRY_ALLOC(follow_chain_to(&walker, thread) &&

@@ -18,6 +18,10 @@ enum wkl_path_state {
 	WKL_PATH_BLOCKED,
 	/** Between the two events of a cause rule. */
 	WKL_PATH_QUEUED,
+	/** On a CPU that is handling an interrupt. */
+	WKL_PATH_INTERRUPTED,
+	/** The whole machine is. */
+	WKL_PATH_SUSPENDED,
 	WKL_PATH_STATE_COUNT,
 };
 
@@ -27,6 +31,11 @@ const char *wkl_path_state_name(enum wkl_path_state state);
 enum wkl_path_state wkl_step_path_state(const struct wkl_step *step);
 /** The thread whose work ended the step, or WKL_IDLE if there is none. */
 uint32_t wkl_step_cause(const struct wkl_step *step);
+/**
+ * Since when the step's end was held up by a starved `waker.relay`, the thread that ran the
+ * interrupt's handler; the step's end if it was not. It reads that thread's steps.
+ */
+int64_t wkl_step_starved_since(struct wkl_graph *graph, const struct wkl_step *step);
 
 enum wkl_walk {
 	/** Explains each wait by what its waker did meanwhile. */
@@ -64,6 +73,8 @@ struct wkl_wait {
 struct wkl_path {
 	/** In time order. They tile the window: no gap, no overlap. */
 	WKL_ARRAY(struct wkl_segment) segments;
+	/** How much of it follows starved threads of interrupts. */
+	int64_t starved;
 	/** Each after its waiter. */
 	WKL_ARRAY(struct wkl_wait) waits;
 	/** By thread. Kept between walks, so that a short one costs nothing for each thread. */

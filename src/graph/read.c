@@ -321,6 +321,7 @@ static struct wkl_error *take_index(struct reader *reader, const struct wkl_file
 			  : reader->version == 2 ? WKL_EXTRA_ANNOTATIONS
 						 : 0;
 
+	store->parts[WKL_TIMELINE_PART].has_pauses = extras & WKL_EXTRA_PAUSES;
 	if (extras & WKL_EXTRA_ANNOTATIONS)
 		WKL_TRY_ALLOC(take_annotations(&reader->index, store));
 	for (unsigned part = 0; part < WKL_PART_COUNT; part++) {

@@ -3,7 +3,8 @@
  * How a graph holds its layers, for the files of this folder. docs/graph-format.md has the bytes.
  *
  * A part is one layer, or the timelines. It has lines: one for a layer of links, or one for each
- * thread and then each CPU, and with annotations two more for each thread. A line is a series of
+ * thread and then each CPU, with pauses one more for each CPU and each host, and with annotations
+ * two more for each thread. A line is a series of
  * chunks in time order, each of which decodes on its own. The bytes are in memory if the graph was
  * just built, and otherwise stay in its file.
  */
@@ -17,7 +18,7 @@
 #define WKL_RULE_PART WKL_FIRST_RULE_LAYER
 #define WKL_PART_COUNT (WKL_RULE_PART + 1)
 /** No record is longer, with the bytes that its last number touches. */
-#define WKL_RECORD_ROOM (1 + 9 * WKL_VARINT_ROOM)
+#define WKL_RECORD_ROOM (1 + 11 * WKL_VARINT_ROOM)
 #define WKL_CHECKSUM_SIZE 8
 /** The size of a huge page. */
 #define WKL_SLAB_SIZE ((size_t)2 << 20)
@@ -30,6 +31,8 @@
 /* A waker's first number: its kind, a flag, and its thread. */
 #define WKL_WAKER_HAS_MORE 8
 #define WKL_WAKER_THREAD_SHIFT 4
+/* In place of a kind: the thread is the relay, and the waker itself follows. */
+#define WKL_WAKER_RELAYED 7
 /* A stay's first number: two flags, and its thread. */
 #define WKL_STAY_DETACHED 1
 #define WKL_STAY_NEW_PRIORITY 2
@@ -76,6 +79,7 @@ struct wkl_graph_part {
 	WKL_ARRAY(uint32_t) texts;
 	/** Of the timelines, or NULL. */
 	struct wkl_annotations *annotations;
+	bool has_pauses;
 };
 
 /** The decoded chunk of one timeline, and the place in it of the last answer. */
@@ -121,11 +125,25 @@ enum wkl_annotation_line {
 	WKL_ANNOTATION_LINES,
 };
 
+/** Where the pauses of a CPU lie among the timelines. Hosts are numbered on from the CPUs. */
+static inline size_t wkl_pause_line(const struct wkl_graph_store *store, size_t place)
+{
+	return store->threads.count + store->graph.cpu_count + place;
+}
+
+static inline size_t wkl_pause_line_count(const struct wkl_graph_store *store)
+{
+	return store->parts[WKL_TIMELINE_PART].has_pauses
+		       ? store->graph.cpu_count + MAX(store->graph.hosts.list.count, 1)
+		       : 0;
+}
+
 /** Where a thread's annotations lie among the timelines. */
 static inline size_t wkl_annotation_line(const struct wkl_graph_store *store, size_t thread,
 					 enum wkl_annotation_line kind)
 {
-	return store->threads.count + store->graph.cpu_count + thread * WKL_ANNOTATION_LINES + kind;
+	return wkl_pause_line(store, wkl_pause_line_count(store)) + thread * WKL_ANNOTATION_LINES +
+	       kind;
 }
 
 static inline size_t wkl_store_line_count(const struct wkl_graph_store *store, unsigned part)

@@ -7,7 +7,7 @@ struct wkl_timeline_cursor {
 	int64_t from, to;
 	uint32_t place, count;
 	size_t capacity;
-	/** Steps, stays or annotations, which all begin with their start. */
+	/** Steps, stays, pauses or annotations, which all begin with their start. */
 	int64_t records[];
 };
 
@@ -24,15 +24,17 @@ static int16_t take_cpu(struct wkl_decoder *decoder, const struct wkl_graph_stor
 WKL_HOT struct wkl_waker take_waker(struct wkl_decoder *decoder,
 				    const struct wkl_graph_store *store)
 {
-	uint64_t head =
-		wkl_decoder_take(decoder, (uint64_t)store->threads.count << WKL_WAKER_THREAD_SHIFT);
-	struct wkl_waker waker = {
-		.time = decoder->time,
-		.thread = head >> WKL_WAKER_THREAD_SHIFT,
-		.kind = wkl_decoder_check(decoder, head % WKL_WAKER_HAS_MORE,
-					  WKL_WAKER_INTERRUPT + 1),
-	};
+	uint64_t bound = (uint64_t)store->threads.count << WKL_WAKER_THREAD_SHIFT;
+	uint64_t head = wkl_decoder_take(decoder, bound);
+	struct wkl_waker waker = { .time = decoder->time };
 
+	if (G_UNLIKELY(head % (1U << WKL_WAKER_THREAD_SHIFT) == WKL_WAKER_RELAYED)) {
+		waker.relay = head >> WKL_WAKER_THREAD_SHIFT;
+		waker.relay_us = wkl_decoder_take(decoder, (uint64_t)UINT32_MAX + 1);
+		head = wkl_decoder_take(decoder, bound);
+	}
+	waker.thread = head >> WKL_WAKER_THREAD_SHIFT;
+	waker.kind = wkl_decoder_check(decoder, head % WKL_WAKER_HAS_MORE, WKL_WAKER_INTERRUPT + 1);
 	if (head & WKL_WAKER_HAS_MORE) {
 		waker.detail = wkl_decoder_text(decoder, store, &store->parts[WKL_TIMELINE_PART],
 						wkl_take_varint(&decoder->at));
@@ -99,6 +101,18 @@ static bool decode_stays(const struct wkl_graph_store *store, struct wkl_decoder
 	return !decoder.bad && decoder.at == decoder.end;
 }
 
+static bool decode_pauses(const struct wkl_graph_store *store, struct wkl_decoder decoder,
+			  struct wkl_pause *pauses, size_t count)
+{
+	for (size_t i = 0; i < count && wkl_decoder_has_more(&decoder); i++) {
+		pauses[i].start = wkl_decoder_advance(&decoder);
+		pauses[i].end = wkl_decoder_advance(&decoder);
+		pauses[i].name = wkl_decoder_text(&decoder, store, &store->parts[WKL_TIMELINE_PART],
+						  wkl_take_varint(&decoder.at));
+	}
+	return !decoder.bad && decoder.at == decoder.end;
+}
+
 /* Returns the annotation's time. */
 static int64_t take_annotation(struct wkl_decoder *decoder, uint64_t *numbers, size_t count)
 {
@@ -155,8 +169,10 @@ static bool decode(const struct wkl_graph_store *store, size_t line, struct wkl_
 
 	if (line < store->threads.count)
 		return decode_steps(store, decoder, records, count);
-	if (line < first_annotation)
+	if (line < wkl_pause_line(store, 0))
 		return decode_stays(store, decoder, records, count);
+	if (line < first_annotation)
+		return decode_pauses(store, decoder, records, count);
 	return (line - first_annotation) % WKL_ANNOTATION_LINES == WKL_SPOTS_LINE
 		       ? decode_spots(store, decoder, records, count)
 		       : decode_work(decoder, records, count);
@@ -248,6 +264,28 @@ const struct wkl_stay *wkl_graph_stay_before(struct wkl_graph *graph, int cpu, i
 		return NULL;
 	return record_before(wkl_store_of(graph), graph->thread_count + cpu, time,
 			     sizeof(struct wkl_stay));
+}
+
+WKL_HOT const struct wkl_pause *pause_before(struct wkl_graph *graph, size_t place, int64_t time)
+{
+	struct wkl_graph_store *store = wkl_store_of(graph);
+
+	if (place >= wkl_pause_line_count(store))
+		return NULL;
+	return record_before(store, wkl_pause_line(store, place), time, sizeof(struct wkl_pause));
+}
+
+const struct wkl_pause *wkl_graph_interruption_before(struct wkl_graph *graph, int cpu,
+						      int64_t time)
+{
+	return (unsigned)cpu < graph->cpu_count ? pause_before(graph, cpu, time) : NULL;
+}
+
+const struct wkl_pause *wkl_graph_suspend_before(struct wkl_graph *graph, unsigned host,
+						 int64_t time)
+{
+	return graph->kinds & WKL_KIND(SUSPEND) ? pause_before(graph, graph->cpu_count + host, time)
+						: NULL;
 }
 
 WKL_HOT const void *annotation_at(struct wkl_graph *graph, uint32_t thread,

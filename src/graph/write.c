@@ -155,7 +155,8 @@ static void put_annotations(struct buffer *index, const struct wkl_annotations *
 
 static unsigned extras_of(const struct wkl_graph_store *store)
 {
-	return wkl_graph_annotations(&store->graph) ? WKL_EXTRA_ANNOTATIONS : 0;
+	return (wkl_graph_annotations(&store->graph) ? WKL_EXTRA_ANNOTATIONS : 0) |
+	       (store->parts[WKL_TIMELINE_PART].has_pauses ? WKL_EXTRA_PAUSES : 0);
 }
 
 static void put_index(struct buffer *index, const struct wkl_graph_store *store, unsigned layers)

@@ -158,6 +158,7 @@ struct wkl_error *wkl_trace_replay(struct wkl_trace *trace, const struct wkl_mod
 			       &replay));
 	WKL_TRY(wkl_model_finish(*model));
 	trace->broken_runs = MAX(trace->broken_runs, (*model)->broken_runs);
+	trace->suspended = (*model)->suspended;
 	return hand_over(&replay);
 }
 
@@ -254,5 +255,9 @@ char *wkl_trace_describe_missing(const struct wkl_trace *trace)
 	    !(trace->survey.kinds & WKL_SWITCH_RECORDS))
 		g_string_append(sentence, " (a recording of single tasks has only their switches "
 					  "out: record with -a, or with --switch-events)");
+	if (trace->suspended)
+		add_clause(sentence,
+			   "the machine was suspended for %s, in which threads count as sleeping",
+			   wkl_duration_words(trace->suspended).text);
 	return g_string_free(sentence, !sentence->len);
 }

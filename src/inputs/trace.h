@@ -24,6 +24,7 @@ struct wkl_trace {
 	/* The most that any pass found. */
 	struct wkl_merge_tally tally;
 	uint64_t broken_runs;
+	int64_t suspended;
 	/** NULL unless it combines several traces. */
 	struct wkl_several *several;
 };

@@ -133,8 +133,9 @@ static void send_packet(struct wkl_machine *front, struct wkl_machine *machine, 
 	    (known->host != machine->host || machine->now - known->time <= WKL_MAX_HOP_TIME))
 		return;
 
-	struct wkl_waker origin = wkl_interrupt_blame(machine, wkl_cpu_of(machine, event),
-						      &machine->meanings[event->type], event);
+	struct wkl_waker origin =
+		wkl_interrupt_blame(machine, wkl_cpu_of(machine, event),
+				    &machine->meanings[event->type], event, WKL_IDLE);
 
 	wkl_transit_open(front, key,
 			 (struct wkl_transit){ .time = machine->now,

@@ -111,7 +111,7 @@ static struct wkl_transit start_transit(struct wkl_machine *machine, struct wkl_
 					const struct wkl_meaning *meaning,
 					const struct wkl_event *event)
 {
-	struct wkl_waker origin = wkl_interrupt_blame(machine, cpu, meaning, event);
+	struct wkl_waker origin = wkl_interrupt_blame(machine, cpu, meaning, event, WKL_IDLE);
 
 	return (struct wkl_transit){
 		.time = machine->now,
@@ -138,13 +138,21 @@ static void complete_request(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	uint32_t device = wkl_label(machine, wkl_label_key(WKL_LABEL_DISK, number), "%u:%u",
 				    number >> MINOR_BITS, number & ((1U << MINOR_BITS) - 1));
 	const struct wkl_transit *request = close_transit(machine, request_key(meaning, event));
+	// A handler may complete several requests before it wakes anyone.
+	int64_t earlier =
+		cpu->delivery.waker.kind == WKL_WAKER_DISK ? cpu->delivery.issued : WKL_NEVER;
+	struct wkl_delivery *delivery = begin_delivery(machine, cpu, event, WKL_WAKER_DISK, device);
 
-	if (request)
-		wkl_add_link(machine,
-			     (struct wkl_link){ request->time, machine->now, request->object,
-						wkl_object(WKL_OBJECT_DEVICE, device),
-						request->label, cpu->number, WKL_LAYER_BLOCK });
-	begin_delivery(machine, cpu, event, WKL_WAKER_DISK, device);
+	if (!request)
+		return;
+	wkl_add_link(machine, (struct wkl_link){ request->time, machine->now, request->object,
+						 wkl_object(WKL_OBJECT_DEVICE, device),
+						 request->label, cpu->number, WKL_LAYER_BLOCK });
+	delivery->issued = MIN(earlier, request->time);
+	if (wkl_object_kind(request->object) == WKL_OBJECT_THREAD) {
+		delivery->issuer = request->object;
+		wkl_thread_at(machine, request->object)->request_done = machine->now;
+	}
 }
 
 static void name_peer(struct wkl_machine *machine, struct wkl_delivery *delivery,

@@ -1,17 +1,17 @@
 /* Which interrupt each CPU is handling, and so who is behind an event there. */
 
 #include "base/number.h"
-#include "kernel/machine.h"
+#include "kernel/heuristics.h"
+#include "kernel/timeline.h"
 
-/* Without interrupt events, a completion explains the wakings that follow it this closely. */
-#define MAX_DELIVERY_TIME WKL_MILLISECOND
+#define HRTIMER_SOFTIRQ 8
 
-static struct wkl_waker softirq_waker(struct wkl_machine *machine, uint64_t vector)
+static struct wkl_waker softirq_waker(struct wkl_machine *machine, unsigned vector)
 {
 	static const struct {
 		const char *name;
 		enum wkl_waker_kind kind;
-	} softirqs[] = {
+	} softirqs[WKL_SOFTIRQ_COUNT] = {
 		{ "HI softirq", WKL_WAKER_INTERRUPT },
 		{ "TIMER softirq", WKL_WAKER_TIMER },
 		{ "NET_TX softirq", WKL_WAKER_NETWORK },
@@ -25,32 +25,14 @@ static struct wkl_waker softirq_waker(struct wkl_machine *machine, uint64_t vect
 		{ "softirq", WKL_WAKER_INTERRUPT },
 	};
 
-	vector = MIN(vector, G_N_ELEMENTS(softirqs) - 1);
 	return (struct wkl_waker){ .kind = softirqs[vector].kind,
 				   .detail = wkl_label_word(machine, softirqs[vector].name) };
-}
-
-/* Many disks complete requests in their hard interrupt, whose name is then the only evidence. */
-static enum wkl_waker_kind kind_by_name(const char *name)
-{
-	static const char *const disks[] = { "nvme",   "ahci",	  "ata_",    "sata_",
-					     "mmc",    "megasas", "mpt2sas", "mpt3sas",
-					     "ufshcd", "blkif",	  "-req" };
-
-	if (strstr(name, "timer"))
-		return WKL_WAKER_TIMER;
-	for (size_t i = 0; i < G_N_ELEMENTS(disks); i++)
-		if (strstr(name, disks[i]))
-			return WKL_WAKER_DISK;
-	return WKL_WAKER_INTERRUPT;
 }
 
 /* A handler's waker has its name, but its kind is left for wkl_interrupt_blame() to work out. */
 static struct wkl_waker frame_waker(struct wkl_machine *machine, const struct wkl_meaning *meaning,
 				    const struct wkl_event *event)
 {
-	if (meaning->kind == WKL_MEANS_SOFTIRQ_ENTRY)
-		return softirq_waker(machine, wkl_part(meaning, WKL_PART_NUMBER, event));
 	if (meaning->kind == WKL_MEANS_TIMER_ENTRY)
 		return (struct wkl_waker){ .kind = WKL_WAKER_TIMER,
 					   .detail = wkl_label_word(machine, "hrtimer") };
@@ -85,8 +67,65 @@ void wkl_interrupt_enter(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	// Nor does a softirq nest in any other.
 	if (cpu->depth == WKL_MAX_NESTING || meaning->kind == WKL_MEANS_SOFTIRQ_ENTRY)
 		cpu->depth = 0;
-	cpu->frames[cpu->depth++] = (struct wkl_frame){ machine->now, meaning->kind,
-							frame_waker(machine, meaning, event) };
+
+	struct wkl_frame *frame = &cpu->frames[cpu->depth++];
+
+	*frame = (struct wkl_frame){ .entered = machine->now,
+				     .since = machine->now,
+				     .kind = meaning->kind };
+	if (meaning->kind != WKL_MEANS_SOFTIRQ_ENTRY) {
+		frame->waker = frame_waker(machine, meaning, event);
+		return;
+	}
+	frame->vector =
+		MIN((uint64_t)wkl_part(meaning, WKL_PART_NUMBER, event), WKL_SOFTIRQ_COUNT - 1);
+	frame->waker = softirq_waker(machine, frame->vector);
+}
+
+static bool is_interrupt_thread(struct wkl_machine *machine, uint32_t index)
+{
+	return index != WKL_NO_THREAD && wkl_serves_interrupts(wkl_thread_at(machine, index)->name);
+}
+
+/* Whether the frame is a softirq, or a timer that one runs, and no hard interrupt on top of it. */
+static bool is_soft(const struct wkl_cpu *cpu, unsigned depth)
+{
+	return cpu->frames[0].kind == WKL_MEANS_SOFTIRQ_ENTRY &&
+	       (!depth || (depth == 1 && cpu->frames[1].kind == WKL_MEANS_TIMER_ENTRY &&
+			   cpu->frames[0].vector == HRTIMER_SOFTIRQ));
+}
+
+/* Whether it is the outermost frame that is not the thread's own work, as a softirq can be. */
+static bool pauses(struct wkl_machine *machine, const struct wkl_cpu *cpu, unsigned depth,
+		   uint32_t thread)
+{
+	if (thread == WKL_IDLE || cpu->number == WKL_NO_ID)
+		return false;
+	if (!is_soft(cpu, 0) || !is_interrupt_thread(machine, thread))
+		return !depth;
+	return !is_soft(cpu, depth) && is_soft(cpu, depth - 1);
+}
+
+/* Gives the links of the time that a frame has just had the CPU for. */
+static void give_frame(struct wkl_machine *machine, const struct wkl_cpu *cpu, unsigned depth,
+		       uint32_t interrupted)
+{
+	const struct wkl_frame *frame = &cpu->frames[depth];
+	struct wkl_link link = {
+		.from_time = frame->since,
+		.to_time = machine->now,
+		.from = wkl_object(WKL_OBJECT_INTERRUPT, frame->waker.detail),
+		.to = interrupted == WKL_NO_THREAD ? wkl_object(WKL_OBJECT_CPU, MAX(cpu->number, 0))
+						   : interrupted,
+		.cpu = cpu->number,
+		.layer = WKL_LAYER_IRQ,
+		.nested = depth > 0,
+	};
+
+	wkl_add_link(machine, link);
+	link.layer = WKL_PAUSE_LAYER;
+	if (pauses(machine, cpu, depth, interrupted))
+		wkl_add_link(machine, link);
 }
 
 void wkl_interrupt_exit(struct wkl_machine *machine, struct wkl_cpu *cpu,
@@ -102,27 +141,63 @@ void wkl_interrupt_exit(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	cpu->depth = --depth;
 	if (cpu->delivery.depth > depth)
 		wkl_delivery_end(machine, cpu);
-	if (!wkl_wants_layer(machine, WKL_LAYER_IRQ))
-		return;
-
-	const struct wkl_frame *frame = &cpu->frames[depth];
-	uint32_t interrupted = wkl_thread_on_cpu(machine, cpu, meaning, event);
-
-	if (interrupted == (uint32_t)WKL_NOBODY)
-		interrupted = wkl_object(WKL_OBJECT_CPU, MAX(cpu->number, 0));
-	wkl_add_link(machine,
-		     (struct wkl_link){ frame->entered, machine->now,
-					wkl_object(WKL_OBJECT_INTERRUPT, frame->waker.detail),
-					interrupted, 0, cpu->number, WKL_LAYER_IRQ, depth > 0 });
+	if (meaning->kind == WKL_MEANS_SOFTIRQ_EXIT)
+		cpu->softirq_done[cpu->frames[depth].vector] = machine->now;
+	if (wkl_wants_layer(machine, WKL_LAYER_IRQ))
+		give_frame(machine, cpu, depth, wkl_thread_on_cpu(machine, cpu, meaning, event));
+	else if (wkl_wants_layer(machine, WKL_PAUSE_LAYER))
+		give_frame(machine, cpu, depth, cpu->thread);
 }
 
-/* These threads do the work of an interrupt, on behalf of whatever device raised it. */
-static bool serves_interrupts(const struct wkl_thread *thread)
+void wkl_interrupt_switch_out(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
+			      enum wkl_departure departure, const struct wkl_event *event)
 {
-	const char *name = thread->name ? thread->name->bytes : "";
+	bool in_softirq = cpu->depth && is_soft(cpu, cpu->depth - 1);
+	// Otherwise an exit is missing. A softirq waits only for a CPU or for a lock.
+	bool goes_on =
+		index != WKL_IDLE &&
+		(departure == WKL_LEAVES_RUNNABLE || departure == WKL_LEAVES_UNINTERRUPTIBLE) &&
+		(is_interrupt_thread(machine, index)
+			 ? in_softirq || !cpu->depth
+			 : in_softirq && event->context != WKL_CONTEXT_THREAD);
 
-	return g_str_has_prefix(name, "irq/") || g_str_has_prefix(name, "ksoftirqd/") ||
-	       g_str_has_prefix(name, "napi/");
+	if (goes_on) {
+		struct wkl_preempted *kept = &cpu->preempted[0];
+
+		for (unsigned depth = cpu->depth; depth--;)
+			give_frame(machine, cpu, depth, index);
+		cpu->preempted_count = MIN(cpu->preempted_count + 1, WKL_MAX_PREEMPTED);
+		memmove(kept + 1, kept, (cpu->preempted_count - 1) * sizeof(*kept));
+		*kept = (struct wkl_preempted){ .time = machine->now,
+						.thread = index,
+						.depth = cpu->depth,
+						.frames = { cpu->frames[0], cpu->frames[1] },
+						.delivery = cpu->delivery };
+		cpu->delivery.link_pending = false;
+	}
+	wkl_delivery_end(machine, cpu);
+	cpu->depth = 0;
+}
+
+void wkl_interrupt_switch_in(struct wkl_machine *machine, struct wkl_cpu *cpu)
+{
+	struct wkl_preempted *kept = cpu->preempted, *end = kept + cpu->preempted_count;
+
+	while (kept < end && kept->thread != cpu->thread)
+		kept++;
+	if (kept == end)
+		return;
+	// It may have finished the work while events were lost.
+	if (wkl_holes_first(&machine->holes, cpu->number, kept->time, machine->now) == WKL_NEVER) {
+		for (cpu->depth = 0; cpu->depth < kept->depth; cpu->depth++) {
+			cpu->frames[cpu->depth] = kept->frames[cpu->depth];
+			cpu->frames[cpu->depth].since = machine->now;
+		}
+		cpu->delivery = kept->delivery;
+		cpu->delivery.paused += machine->now - kept->time;
+	}
+	memmove(kept, kept + 1, (end - kept - 1) * sizeof(*kept));
+	cpu->preempted_count--;
 }
 
 /* The innermost frame, if it fits what the event's flags say. */
@@ -136,39 +211,103 @@ static const struct wkl_frame *current_frame(const struct wkl_cpu *cpu, enum wkl
 	return frame;
 }
 
-struct wkl_waker wkl_interrupt_blame(struct wkl_machine *machine, struct wkl_cpu *cpu,
-				     const struct wkl_meaning *meaning,
-				     const struct wkl_event *event)
+/* Whether the request or packet in hand explains the event. @p woken may be WKL_IDLE. */
+static bool is_delivering(struct wkl_machine *machine, const struct wkl_cpu *cpu,
+			  const struct wkl_event *event, uint32_t woken)
+{
+	const struct wkl_delivery *delivery = &cpu->delivery;
+
+	if (!delivery->waker.kind || delivery->depth != cpu->depth ||
+	    delivery->context != event->context)
+		return false;
+	return current_frame(cpu, event->context) ||
+	       wkl_delivery_explains(
+		       delivery->waker.kind, machine->now - delivery->time - delivery->paused,
+		       machine->now, woken ? wkl_thread_at(machine, woken) : NULL,
+		       delivery->issuer ? wkl_thread_at(machine, delivery->issuer) : NULL);
+}
+
+/* Names the thread that runs the handler, if it has been off the CPU since the work can have come.
+ */
+static void add_relay(struct wkl_machine *machine, const struct wkl_cpu *cpu,
+		      const struct wkl_event *event, struct wkl_waker *waker)
 {
 	const struct wkl_frame *frame = current_frame(cpu, event->context);
-	const struct wkl_delivery *delivery = &cpu->delivery;
-	bool delivering = delivery->waker.kind && delivery->depth == cpu->depth &&
-			  delivery->context == event->context &&
-			  (frame || machine->now - delivery->time < MAX_DELIVERY_TIME);
+	bool in_softirq = frame && is_soft(cpu, cpu->depth - 1);
+	int64_t came = machine->source->start;
+
+	if (cpu->tid <= 0 || event->context == WKL_CONTEXT_HARDIRQ ||
+	    (frame && !in_softirq && event->context != WKL_CONTEXT_SOFTIRQ))
+		return;
+	if (is_interrupt_thread(machine, cpu->thread)) {
+		// The last pass of this softirq would have done it.
+		if (in_softirq)
+			came = MAX(came, cpu->softirq_done[cpu->frames[0].vector]);
+	} else if (in_softirq) {
+		came = cpu->frames[0].entered;
+	} else {
+		return;
+	}
+	if (waker->kind == WKL_WAKER_DISK && cpu->delivery.waker.kind == WKL_WAKER_DISK)
+		came = MAX(came, cpu->delivery.issued);
+	if (waker->thread != WKL_IDLE)
+		came = MAX(came, waker->time);
+	if (wkl_thread_at(machine, cpu->thread)->since <= came)
+		return;
+	waker->relay = cpu->thread;
+	waker->relay_us = MIN((machine->now - came) / WKL_MICROSECOND, UINT32_MAX);
+}
+
+struct wkl_waker wkl_interrupt_blame(struct wkl_machine *machine, struct wkl_cpu *cpu,
+				     const struct wkl_meaning *meaning,
+				     const struct wkl_event *event, uint32_t woken)
+{
+	const struct wkl_frame *frame = current_frame(cpu, event->context);
 	struct wkl_waker waker = { .time = machine->now, .kind = WKL_WAKER_INTERRUPT };
 
 	if (!frame && event->context <= WKL_CONTEXT_THREAD) {
 		uint32_t index = wkl_thread_on_cpu(machine, cpu, meaning, event);
 
-		if (index == (uint32_t)WKL_NOBODY)
+		if (index == WKL_NO_THREAD)
 			return (struct wkl_waker){ .time = machine->now };
-		// Idle does nothing of its own accord.
-		if (index != WKL_IDLE &&
-		    !(delivering && serves_interrupts(wkl_thread_at(machine, index))))
-			return (struct wkl_waker){ .time = machine->now,
-						   .thread = index,
-						   .kind = WKL_WAKER_THREAD };
+		// Idle does nothing of its own accord, and an interrupt's thread nothing else.
+		if (index != WKL_IDLE)
+			return is_delivering(machine, cpu, event, WKL_IDLE) &&
+					       is_interrupt_thread(machine, index)
+				       ? cpu->delivery.waker
+				       : (struct wkl_waker){ .time = machine->now,
+							     .thread = index,
+							     .kind = WKL_WAKER_THREAD };
 	}
-	if (delivering)
-		return delivery->waker;
+	if (is_delivering(machine, cpu, event, woken))
+		return cpu->delivery.waker;
 	if (frame) {
 		waker.detail = frame->waker.detail;
 		waker.kind =
 			frame->waker.kind
-				?: kind_by_name(
+				?: wkl_kind_of_handler(
 					   machine->model.texts.all.items[waker.detail]->bytes);
 	}
 	return waker;
+}
+
+struct wkl_waker wkl_interrupt_blame_waking(struct wkl_machine *machine, struct wkl_cpu *cpu,
+					    const struct wkl_meaning *meaning,
+					    const struct wkl_event *event, uint32_t woken,
+					    int target)
+{
+	struct wkl_waker waker = wkl_interrupt_blame(machine, cpu, meaning, event, woken);
+
+	if (waker.kind > WKL_WAKER_THREAD)
+		add_relay(machine, cpu, event, &waker);
+	if (waker.kind != WKL_WAKER_THREAD && (waker.kind != WKL_WAKER_INTERRUPT || waker.detail))
+		return waker;
+
+	enum wkl_waker_kind kind = target == cpu->number || target == WKL_NO_ID
+					   ? wkl_kind_that_must_wake(wkl_thread_at(machine, woken))
+					   : WKL_WAKER_UNKNOWN;
+
+	return kind ? (struct wkl_waker){ .time = machine->now, .kind = kind } : waker;
 }
 
 uint32_t wkl_waker_object(struct wkl_machine *machine, const struct wkl_waker *waker)

@@ -15,9 +15,15 @@
 /** As a CPU's current thread or tid: not known. */
 #define WKL_NOBODY INT32_MIN
 #define WKL_MAX_NESTING 8
+/** The kernel's ten, and one for any other. */
+#define WKL_SOFTIRQ_COUNT 11
+#define WKL_MAX_PREEMPTED 4
 
 struct wkl_frame {
-	int64_t entered;
+	/** It has had the CPU from `since`, which is later if it was preempted. */
+	int64_t entered, since;
+	/** Of a softirq. */
+	unsigned vector;
 	/** The kind of the event that entered it. */
 	enum wkl_meaning_kind kind;
 	struct wkl_waker waker;
@@ -33,6 +39,21 @@ struct wkl_delivery {
 	/** A packet whose link waits to learn which thread it wakes. */
 	bool link_pending;
 	uint32_t device, sender;
+	/** For how long its handler has been preempted. */
+	int64_t paused;
+	/** Of a request, or 0: who issued it, and when the first of its batch was issued. */
+	uint32_t issuer;
+	int64_t issued;
+};
+
+/** What a thread was handling as it lost the CPU. With PREEMPT_RT even a softirq can lose it. */
+struct wkl_preempted {
+	int64_t time;
+	uint32_t thread;
+	unsigned depth;
+	/** A softirq, and a timer that it runs. */
+	struct wkl_frame frames[2];
+	struct wkl_delivery delivery;
 };
 
 struct wkl_cpu {
@@ -51,9 +72,13 @@ struct wkl_cpu {
 	int64_t idle_since;
 	uint8_t idle_begin;
 
-	unsigned depth;
-	struct wkl_frame frames[WKL_MAX_NESTING];
+	unsigned depth, preempted_count;
 	struct wkl_delivery delivery;
+	struct wkl_frame frames[WKL_MAX_NESTING];
+	/** The latest first. */
+	struct wkl_preempted preempted[WKL_MAX_PREEMPTED];
+	/** When each softirq last ended here. */
+	int64_t softirq_done[WKL_SOFTIRQ_COUNT];
 };
 
 /** A disk request or a packet that is under way. */
@@ -115,6 +140,8 @@ struct wkl_machine {
 	/** In record mode: how the tracepoint said that each CPU's thread is about to leave. */
 	enum wkl_departure announced;
 	int32_t announced_tid;
+	/** When a stage of a suspend began that has yet to end, or WKL_NEVER. */
+	int64_t suspending_since;
 
 	uint8_t host;
 	const struct wkl_text *host_name;
@@ -248,12 +275,28 @@ void wkl_interrupt_enter(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			 const struct wkl_meaning *meaning, const struct wkl_event *event);
 void wkl_interrupt_exit(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			const struct wkl_meaning *meaning, const struct wkl_event *event);
-/** Who causes @p event: the thread on the CPU, or the interrupt that it is handling. */
+/** Ends what the CPU is handling, or keeps it for when thread @p index is back. */
+void wkl_interrupt_switch_out(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
+			      enum wkl_departure departure, const struct wkl_event *event);
+void wkl_interrupt_switch_in(struct wkl_machine *machine, struct wkl_cpu *cpu);
+/**
+ * Who causes @p event: the thread on the CPU, or the interrupt that it is handling. @p woken is
+ * WKL_IDLE unless it is a waking.
+ */
 struct wkl_waker wkl_interrupt_blame(struct wkl_machine *machine, struct wkl_cpu *cpu,
 				     const struct wkl_meaning *meaning,
-				     const struct wkl_event *event);
+				     const struct wkl_event *event, uint32_t woken);
+/** The same with the waker's `relay`, for a waking onto CPU @p target. */
+struct wkl_waker wkl_interrupt_blame_waking(struct wkl_machine *machine, struct wkl_cpu *cpu,
+					    const struct wkl_meaning *meaning,
+					    const struct wkl_event *event, uint32_t woken,
+					    int target);
 /** The object that stands for a waker in links. */
 uint32_t wkl_waker_object(struct wkl_machine *machine, const struct wkl_waker *waker);
+
+/* suspend.c */
+void wkl_suspend_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			    const struct wkl_meaning *meaning, const struct wkl_event *event);
 
 /* devices.c */
 void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,

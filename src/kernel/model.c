@@ -23,7 +23,7 @@ const char *wkl_state_name(enum wkl_state state)
 static uint64_t needed_kinds(const struct wkl_machine *machine, uint64_t available)
 {
 	const struct wkl_model_options *options = &machine->options;
-	uint64_t kinds = WKL_SWITCH_KINDS | IDENTITY_KINDS | WKL_KIND(LOSS);
+	uint64_t kinds = WKL_SWITCH_KINDS | IDENTITY_KINDS | WKL_KIND(LOSS) | WKL_KIND(SUSPEND);
 
 	if (options->wakers || options->states & 1U << WKL_STATE_RUNNABLE)
 		kinds |= WKL_WAKE_KINDS | WKL_KIND(WAKEUP_NEW) | WKL_KIND(MIGRATION);
@@ -89,6 +89,7 @@ struct wkl_error *wkl_machine_start(struct wkl_machine *machine, const struct wk
 {
 	machine->source = source;
 	machine->now = source->start == WKL_NO_TIME ? 0 : source->start;
+	machine->suspending_since = WKL_NEVER;
 	machine->own_cpus = source->facts.cpu_count;
 	WKL_TRY_ALLOC(wkl_holes_init(&machine->holes, source) &&
 		      wkl_array_extend(&machine->cpus, 1 + source->facts.cpu_count));
@@ -180,6 +181,8 @@ static void take_rare_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			machine,
 			wkl_label_key(WKL_LABEL_CGROUP, wkl_part(meaning, WKL_PART_NUMBER, event)),
 			"%.*s", (int)path.size, (const char *)path.start);
+	} else if (kind & WKL_KIND(SUSPEND)) {
+		wkl_suspend_take_event(machine, cpu, meaning, event);
 	} else if (kind & WKL_KIND(LOSS)) {
 		take_loss(machine, cpu, event);
 	}

@@ -64,6 +64,11 @@ struct wkl_waker {
 	uint32_t thread;
 	/** The device, interrupt or peer, as an index into the model's texts; 0 for none. */
 	uint32_t detail;
+	/**
+	 * The thread that ran the interrupt's handler, if it had to wait for a CPU; or WKL_IDLE.
+	 * The work came to it no more than `relay_us` microseconds before the waking.
+	 */
+	uint32_t relay, relay_us;
 	enum wkl_waker_kind kind;
 	/** Where the waking happened, and the CPU that it chose. A graph does not keep these. */
 	int16_t cpu, target_cpu;
@@ -126,6 +131,12 @@ enum wkl_layer {
 	WKL_LAYER_COUNT,
 };
 
+/**
+ * Links that belong with the timelines: an interrupt that takes a CPU from a thread, or, with no
+ * CPU and `to` as the host, a suspend. Those of one CPU or host do not overlap.
+ */
+#define WKL_PAUSE_LAYER WKL_LAYER_COUNT
+
 enum wkl_object_kind {
 	/** Numbered by thread index. */
 	WKL_OBJECT_THREAD,
@@ -184,6 +195,8 @@ struct wkl_thread {
 	int64_t moved_at, former_wait;
 	struct wkl_idleness idleness_at_start;
 	struct wkl_waker early_waker;
+	/** When a disk request that it issued last completed, or 0. */
+	int64_t request_done;
 
 	/** Its life, as far as the trace shows it. `born` is WKL_NO_TIME until it is seen. */
 	int64_t born, died;
@@ -253,6 +266,8 @@ struct wkl_model {
 	WKL_ARRAY(struct wkl_link) links;
 	/** Runs whose start or end is missing, although the trace covers it. */
 	uint64_t broken_runs;
+	/** For how long machines were suspended. */
+	int64_t suspended;
 };
 
 /** Subscribes to what the options need, and to nothing else. Borrows the source. */

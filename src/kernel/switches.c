@@ -143,7 +143,7 @@ WKL_HOT void enter(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
-	if (machine->options.layers)
+	if (machine->options.layers & (1U << WKL_LAYER_SWITCH | 1U << WKL_LAYER_MIGRATION))
 		add_links(machine, cpu, index);
 	if (index == WKL_IDLE) {
 		cpu->idle_since = machine->now;
@@ -241,14 +241,14 @@ WKL_HOT void take_switch(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	}
 	if (index != WKL_IDLE)
 		describe_leaver(machine, index, meaning, event, direct);
-	if (G_UNLIKELY(cpu->depth | cpu->delivery.waker.kind)) {
-		wkl_delivery_end(machine, cpu);
-		cpu->depth = 0;
-	}
+	if (G_UNLIKELY(cpu->depth | cpu->delivery.waker.kind))
+		wkl_interrupt_switch_out(machine, cpu, index, departure, event);
 	cpu->switch_type = event->type;
 	leave(machine, cpu, index, departure);
 	enter(machine, cpu, wkl_thread_find(machine, next_tid, meaning, WKL_PART_COMM, event),
 	      priority_of(machine, meaning, WKL_PART_PRIORITY, event, direct));
+	if (G_UNLIKELY(cpu->preempted_count))
+		wkl_interrupt_switch_in(machine, cpu);
 }
 
 void wkl_switches_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,

@@ -97,6 +97,7 @@ static const struct entry entries[] = {
 	      MAY_HAVE(PORT_6, SOURCE_PORT("ipv6"))),
 	EVENT(PACKET_PEER, "tcp_probe", MAY_HAVE(ADDRESS, "daddr"), MAY_HAVE(PORT, "dport"),
 	      MAY_HAVE(NAME, "dest")),
+	EVENT(SUSPEND, "suspend_resume", NEEDS(STATE, "start")),
 
 	RECORD(SWITCH_IN_RECORD, SWITCH_IN),
 	RECORD(SWITCH_OUT_RECORD, SWITCH_OUT),
@@ -192,7 +193,8 @@ struct wkl_meaning wkl_meaning_of(const struct wkl_event_type *type)
 
 void wkl_meaning_subscribe(const struct wkl_meaning *meaning, struct wkl_event_type *type)
 {
-	wkl_event_type_subscribe(type, WKL_SUBSCRIBE_EVENTS);
+	wkl_event_type_subscribe(type, meaning->kind == WKL_MEANS_SUSPEND ? WKL_SUBSCRIBE_EVERYTHING
+									  : WKL_SUBSCRIBE_EVENTS);
 	for (size_t i = 0; i < WKL_PART_COUNT; i++)
 		if (meaning->parts[i])
 			meaning->parts[i]->subscribed = true;

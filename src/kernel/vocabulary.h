@@ -34,6 +34,8 @@ enum wkl_meaning_kind {
 	WKL_MEANS_PACKET_SENT,
 	WKL_MEANS_PACKET_RECEIVED,
 	WKL_MEANS_PACKET_PEER,
+	/** A stage of a suspend begins or ends. */
+	WKL_MEANS_SUSPEND,
 
 	/* The recorder's own records. */
 	WKL_MEANS_SWITCH_IN_RECORD,

@@ -88,7 +88,7 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	if (G_UNLIKELY(index == WKL_IDLE))
 		return;
 	if (machine->options.wakers) {
-		waker = wkl_interrupt_blame(machine, cpu, meaning, event);
+		waker = wkl_interrupt_blame_waking(machine, cpu, meaning, event, index, target);
 		waker.cpu = cpu->number;
 		waker.target_cpu = (int16_t)target;
 		if (cpu->delivery.link_pending)

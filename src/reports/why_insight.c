@@ -185,7 +185,7 @@ struct wkl_error *wkl_insight_follow(struct wkl_insight *insight, struct wkl_gra
 		insight->links.items[follower.link].total += segment->end - segment->start;
 		if (segment->state == WKL_PATH_RUNNING && insight->has_work)
 			weigh_run(insight, graph, segment, result);
-		else if (segment->state > WKL_PATH_RUNNING && segment->state != WKL_PATH_QUEUED)
+		else if (segment->state > WKL_PATH_RUNNING && segment->state < WKL_PATH_QUEUED)
 			result->site =
 				wkl_sites_before(insight->sites, segment->thread, segment->end)
 					.waiter;

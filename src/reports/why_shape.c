@@ -206,7 +206,7 @@ void wkl_why_measure_busy(struct wkl_why *why)
 				add_to_slices(why, stay->start, stay->end, -1);
 	}
 	WKL_FOR_EACH (segment, &why->path.segments)
-		if (segment->state == WKL_PATH_RUNNING && segment->cpu != WKL_NO_ID)
+		if (segment->state != WKL_PATH_RUNNABLE && segment->cpu != WKL_NO_ID)
 			add_to_slices(why, segment->start, segment->end, -1);
 }
 

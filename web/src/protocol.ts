@@ -19,6 +19,7 @@ export const STATES = ["unknown", "running", "runnable", "sleeping", "uninterrup
 /** The values of a path's bars, by number. */
 export const PATH_STATES = [
 	"unknown", "running", "runnable", "timer", "disk", "network", "interrupt", "blocked", "queued",
+	"interrupted", "suspended",
 ] as const;
 /** The value of a CPU's bar is the id of the thread that ran, or one of these. */
 export const CPU_IDLE = 0;

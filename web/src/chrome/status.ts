@@ -17,7 +17,7 @@ const PATH_LEGEND = {
 	explained: "time explained",
 	running: "running",
 	runnable: "waiting for a CPU",
-	...Object.fromEntries(["timer", "disk", "network", "interrupt", "queued", "blocked", "unknown"].map((state) => [state, state])),
+	...Object.fromEntries(["timer", "disk", "network", "interrupt", "interrupted", "queued", "suspended", "blocked", "unknown"].map((state) => [state, state])),
 };
 
 export function status(app: App): Part {

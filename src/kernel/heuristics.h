@@ -1,0 +1,33 @@
+/**
+ * @file
+ * Guesses about interrupts and devices, where a trace states no fact: by names and by nearness in
+ * time. heuristics.c gives the evidence for each.
+ */
+#pragma once
+
+#include "kernel/model.h"
+
+/** Whether a thread of this name, which may be NULL, does the work of interrupts. */
+bool wkl_serves_interrupts(const struct wkl_text *name);
+/** Whether it is one of the kernel's by its name alone. */
+bool wkl_is_kernel_name(const struct wkl_text *name);
+bool wkl_is_kworker(const struct wkl_text *name);
+
+/** A timer, a disk, or any other interrupt. */
+enum wkl_waker_kind wkl_kind_of_handler(const char *name);
+
+/** What must have woken a thread on its own CPU, whatever seems to; or WKL_WAKER_UNKNOWN. */
+enum wkl_waker_kind wkl_kind_that_must_wake(const struct wkl_thread *woken);
+
+/**
+ * For a trace that does not show where an interrupt ends: whether a completion or a packet, @p age
+ * ago, explains a waking at @p now. @p woken is NULL for another event, and @p issuer if unknown.
+ */
+bool wkl_delivery_explains(enum wkl_waker_kind kind, int64_t age, int64_t now,
+			   const struct wkl_thread *woken, const struct wkl_thread *issuer);
+
+/** Whether an interrupt's thread, kept off a CPU for @p held_off, is a cause of a @p wait. */
+bool wkl_is_starved(int64_t held_off, int64_t wait);
+
+/** Whether a stage of a suspend is the one in which the machine is off. @p action may be NULL. */
+bool wkl_is_machine_off(const char *action, int64_t length);

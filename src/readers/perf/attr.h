@@ -34,6 +34,8 @@ struct wkl_perf_attr {
 	uint16_t after_leader;
 	bool inherit, enable_on_exec, use_clockid, context_switch, write_backward;
 	bool has_ids;
+	/** The payload holds the thread, period and stack, as in `perf record --off-cpu`. */
+	bool is_off_cpu;
 	/** NULL until the file gives one. */
 	char *name;
 };
@@ -47,6 +49,11 @@ uint8_t wkl_perf_attr_trailer_id_at(const struct wkl_perf_attr *attr);
 
 /** A name made from the type and configuration, for a file that gives none. */
 char *wkl_perf_attr_default_name(const struct wkl_perf_attr *attr);
+
+static inline bool wkl_perf_attr_is_bpf_output(const struct wkl_perf_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT;
+}
 
 /** perf adds a dummy event on its own, only to get names and maps. */
 static inline bool wkl_perf_attr_is_tracking(const struct wkl_perf_attr *attr)

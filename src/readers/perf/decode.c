@@ -17,10 +17,17 @@ struct decoder {
 struct wkl_error *wkl_perf_prepare(struct wkl_source *source)
 {
 	struct wkl_perf *perf = (struct wkl_perf *)source;
+	unsigned wanted = 0;
 
 	WKL_FOR_EACH (attr, &perf->attrs)
-		attr->subscription = source->types.items[attr->event_type]->subscription;
-	return NULL;
+		wanted |= attr->subscription = source->types.items[attr->event_type]->subscription;
+	return wanted & WKL_SUBSCRIBE_SAMPLES ? wkl_perf_deferred_load(perf) : NULL;
+}
+
+struct wkl_error *wkl_perf_changed_error(void)
+{
+	return wkl_error_new(
+		"the file changed while it was read; try again once nothing writes to it");
 }
 
 /* Member by member: building the structure aside and copying it stalls on its own stores. */
@@ -53,6 +60,24 @@ static enum outcome walk_sample(struct decoder *decoder, const struct wkl_perf_a
 	return cursor.overrun || decoder->error ? MALFORMED : TAKEN;
 }
 
+static G_GNUC_NO_INLINE enum outcome decode_total(struct decoder *decoder, uint32_t id,
+						  const uint8_t *record, size_t size,
+						  struct wkl_event *event)
+{
+	const struct wkl_perf *perf = decoder->perf;
+	const struct wkl_perf_attr *attr = wkl_perf_id_attr(perf, id);
+	const struct wkl_perf_origin origin = { .attr = attr,
+						.time = perf->totals_time,
+						.cpu = WKL_NO_ID,
+						.task = attr->tid_at ? record + attr->tid_at
+								     : NULL };
+
+	if (!wkl_perf_is_total(perf, id, record, size))
+		return MALFORMED;
+	start_event(event, &origin, attr->event_type, perf->swap);
+	return walk_sample(decoder, attr, record, size, event);
+}
+
 WKL_HOT enum outcome decode_sample(struct decoder *decoder, const uint8_t *record, size_t size,
 				   bool swap, struct wkl_event *event)
 {
@@ -68,7 +93,7 @@ WKL_HOT enum outcome decode_sample(struct decoder *decoder, const uint8_t *recor
 	if (!attr->subscription)
 		return UNWANTED;
 	if (G_UNLIKELY(!wkl_perf_sample_origin(perf, id, record, size, swap, &origin)))
-		return MALFORMED;
+		return decode_total(decoder, id, record, size, event);
 	start_event(event, &origin, attr->event_type, swap);
 	if (G_LIKELY(attr->raw_follows && attr->subscription == WKL_SUBSCRIBE_EVENTS)) {
 		size_t payload_at = attr->fixed_end + sizeof(uint32_t);
@@ -135,8 +160,7 @@ WKL_HOT struct wkl_error *decode_records(struct decoder *decoder,
 		struct wkl_perf_header header = wkl_perf_header(bytes + at, swap);
 
 		if (G_UNLIKELY(header.size < WKL_PERF_HEADER_SIZE || header.size > size - at))
-			return wkl_error_new("the file changed while it was read; try again once "
-					     "nothing writes to it");
+			return wkl_perf_changed_error();
 		WKL_TRY_ALLOC(wkl_array_reserve(&buffer->events, buffer->events.count + 1));
 
 		struct wkl_event *event = &buffer->events.items[buffer->events.count];

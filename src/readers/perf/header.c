@@ -77,6 +77,9 @@ static struct wkl_error *read_attrs(struct wkl_perf *perf, struct section sectio
 	struct wkl_cursor table;
 	uint64_t ids_size = 0;
 
+	// The records may yet tell what a file with no events is.
+	if (!section.size)
+		return NULL;
 	if (entry_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE || section.size < entry_size)
 		return wkl_error_new("it has %" PRIu64 " bytes in entries of %" PRIu64,
 				     section.size, entry_size);

@@ -284,6 +284,7 @@ static struct wkl_error *commit_scan(struct index *index, const struct wkl_perf_
 	WKL_FOR_EACH (clue, &scan->workload_clues)
 		WKL_TRY_ALLOC(wkl_perf_workload_add(&perf->workload, *clue));
 	source->dropped_samples += scan->dropped_samples;
+	perf->totals_time = MAX(perf->totals_time, scan->latest_other);
 	WKL_TRY(commit_lanes(index, scan));
 
 	if (scan->ending == WKL_PERF_SCAN_CUT) {
@@ -394,6 +395,20 @@ static struct wkl_error *add_edge_losses(struct index *index)
 	return NULL;
 }
 
+/* At the trace's end, the maps that name their frames are known, and its extent stays true. */
+static void place_totals(struct wkl_perf *perf)
+{
+	if (perf->source.end != WKL_NO_TIME)
+		perf->totals_time = perf->source.end;
+	WKL_FOR_EACH (attr, &perf->attrs) {
+		if (!wkl_perf_attr_is_bpf_output(attr))
+			continue;
+		WKL_FOR_EACH (time, &perf->source.block_times)
+			*time = MIN(*time, perf->totals_time);
+		return;
+	}
+}
+
 static void index_clear(struct index *index)
 {
 	wkl_array_clear(&index->lanes);
@@ -412,5 +427,6 @@ struct wkl_error *wkl_perf_index(struct wkl_perf *perf, struct wkl_pool *pool)
 				       "its file data.%u is missing; copy the whole folder",
 				       perf->ring_files);
 	}
+	place_totals(perf);
 	return add_edge_losses(&index);
 }

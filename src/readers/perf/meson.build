@@ -1,6 +1,7 @@
 sources += files(
   'attr.c',
   'decode.c',
+  'deferred.c',
   'features.c',
   'header.c',
   'index.c',

@@ -160,6 +160,12 @@ struct wkl_error *wkl_perf_read_metadata(struct wkl_perf *perf, const uint8_t *r
 		return wkl_perf_read_feature(perf, feature,
 					     wkl_cursor_split(&body, wkl_cursor_left(&body)));
 	}
+	case WKL_PERF_SCHEDSTAT_CPU:
+		return perf->attrs.count ? NULL
+					 : wkl_error_new("it holds the counts of 'perf sched stats "
+							 "record', and no events; "
+							 "read it with 'perf sched stats report', "
+							 "or make a trace with 'wakeline record'");
 	case WKL_SIMPLEPERF_SPLIT:
 		return add_split_piece(perf, body);
 	case WKL_SIMPLEPERF_SPLIT_END:

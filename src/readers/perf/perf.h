@@ -9,6 +9,7 @@
 #pragma once
 
 #include "readers/perf/attr.h"
+#include "readers/perf/deferred.h"
 #include "readers/perf/workload.h"
 #include "readers/reader.h"
 #include "readers/tracing_data.h"
@@ -73,6 +74,9 @@ struct wkl_perf {
 	WKL_ARRAY(struct wkl_perf_stream) streams;
 	WKL_ARRAY(struct wkl_perf_block) blocks;
 	struct wkl_perf_workload workload;
+	struct wkl_perf_deferred deferred;
+	/** The time that the totals of `--off-cpu` are given. */
+	int64_t totals_time;
 	bool variant_seen[WKL_PERF_VARIANTS];
 	/** 0 for a variant that is no event. */
 	uint16_t variant_types[WKL_PERF_VARIANTS];
@@ -134,6 +138,8 @@ struct wkl_error *wkl_perf_index(struct wkl_perf *perf, struct wkl_pool *pool);
 struct wkl_error *wkl_perf_add_types(struct wkl_perf *perf, const struct wkl_source *formats_from);
 
 /* decode.c */
+/** For a block that no longer holds the records that were indexed. */
+struct wkl_error *wkl_perf_changed_error(void);
 struct wkl_error *wkl_perf_prepare(struct wkl_source *source);
 struct wkl_error *wkl_perf_decode(const struct wkl_source *source, size_t block,
 				  struct wkl_event_buffer *buffer);

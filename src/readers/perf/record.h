@@ -10,6 +10,10 @@
 #define WKL_PERF_HEADER_SIZE 8
 /** Enough of any record to tell its length. */
 #define WKL_PERF_PREFIX_SIZE 16
+/** The kernel's record of the user frames that samples left out. */
+#define WKL_PERF_CALLCHAIN_DEFERRED 22
+/** `perf record --off-cpu` ends with totals, whose times count up from this to sort last. */
+#define WKL_PERF_TOTALS_TIME (~0ULL << 32)
 
 /** Record types that the recorders define. */
 enum {
@@ -30,6 +34,7 @@ enum {
 	WKL_PERF_FEATURE = 80,
 	WKL_PERF_COMPRESSED = 81,
 	WKL_PERF_COMPRESSED2 = 83,
+	WKL_PERF_SCHEDSTAT_CPU = 85,
 	WKL_PERF_LAST_KNOWN = 86,
 	WKL_SIMPLEPERF_FIRST = 32769,
 	WKL_SIMPLEPERF_SPLIT = 32772,
@@ -113,6 +118,16 @@ WKL_HOT bool wkl_perf_sample_origin(const struct wkl_perf *perf, uint32_t id, co
 		origin, attr->time_at ? wkl_load_u64(record + attr->time_at, swap) : 0,
 		attr->cpu_at ? wkl_load_u32(record + attr->cpu_at, swap)
 			     : (uint32_t)wkl_perf_id_cpu(id));
+}
+
+/** Whether a sample whose time is impossible is one of those totals. */
+static inline bool wkl_perf_is_total(const struct wkl_perf *perf, uint32_t id,
+				     const uint8_t *record, size_t size)
+{
+	const struct wkl_perf_attr *attr = wkl_perf_id_attr(perf, id);
+
+	return wkl_perf_attr_is_bpf_output(attr) && attr->time_at && size >= attr->fixed_end &&
+	       wkl_load_u64(record + attr->time_at, perf->swap) >= WKL_PERF_TOTALS_TIME;
 }
 
 /** The id in the trailer of a kernel record that is no sample; the first attribute's if unknown. */

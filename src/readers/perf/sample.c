@@ -6,6 +6,8 @@
 #define BRANCH_SIZE (3 * WORD)
 #define FIELDS_UP_TO_PAYLOAD (((uint64_t)PERF_SAMPLE_BRANCH_STACK - 1) | PERF_SAMPLE_IDENTIFIER)
 #define BRANCH_HAS_COUNTERS (1ULL << 19)
+/* In a call chain, the next word is the cookie of a later record, which has the user frames. */
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 struct parser {
 	const struct wkl_perf *perf;
@@ -106,16 +108,20 @@ static void read_counters(struct parser *parser, const struct wkl_event *event)
 	parser->sample->reading_count = count;
 }
 
-static void read_stack(struct parser *parser)
+/* Takes the marker and the cookie off the end of @p frames, and returns what they stand for. */
+static struct wkl_cursor take_deferred(const struct parser *parser, struct wkl_cursor *frames)
 {
-	uint64_t count = wkl_cursor_u64(parser->cursor);
-	struct wkl_cursor frames = split_array(parser->cursor, count, WORD);
-	uint64_t *stack = allocate(parser, frames.size);
+	if (frames->size < 2 * WORD || wkl_load_u64(frames->base + frames->size - 2 * WORD,
+						    frames->swap) != CONTEXT_USER_DEFERRED)
+		return (struct wkl_cursor){ 0 };
+	frames->size -= 2 * WORD;
+	return wkl_perf_deferred_frames(
+		parser->perf, wkl_load_u64(frames->base + frames->size + WORD, frames->swap));
+}
 
-	if (!stack)
-		return;
-	parser->sample->stack = stack;
-	for (uint64_t context = 0; count; count--) {
+static void add_frames(struct wkl_sample *sample, uint64_t *stack, struct wkl_cursor frames)
+{
+	for (uint64_t context = 0, count = frames.size / WORD; count; count--) {
 		uint64_t address = wkl_cursor_u64(&frames);
 
 		// The highest values mark where kernel, user and guest frames begin.
@@ -123,10 +129,48 @@ static void read_stack(struct parser *parser)
 			context = address;
 			continue;
 		}
-		stack[parser->sample->stack_depth++] = address;
+		stack[sample->stack_depth++] = address;
 		if (context == (uint64_t)PERF_CONTEXT_KERNEL)
-			parser->sample->kernel_depth = parser->sample->stack_depth;
+			sample->kernel_depth = sample->stack_depth;
 	}
+}
+
+static void read_stack(struct parser *parser, struct wkl_cursor *cursor)
+{
+	struct wkl_cursor frames = split_array(cursor, wkl_cursor_u64(cursor), WORD);
+
+	if (!parser->sample || cursor->overrun)
+		return;
+
+	struct wkl_cursor deferred = take_deferred(parser, &frames);
+	uint64_t *stack = allocate(parser, frames.size + deferred.size);
+
+	if (!stack)
+		return;
+	parser->sample->stack = stack;
+	parser->sample->stack_depth = parser->sample->kernel_depth = 0;
+	add_frames(parser->sample, stack, frames);
+	add_frames(parser->sample, stack, deferred);
+}
+
+/* The sample's own fields are those of the thread that gave up the CPU to this one. */
+static void read_off_cpu(struct parser *parser, struct wkl_cursor raw, struct wkl_event *event)
+{
+	struct wkl_sample *sample = parser->sample;
+
+	event->pid = (int32_t)wkl_cursor_u32(&raw);
+	event->tid = (int32_t)wkl_cursor_u32(&raw);
+
+	uint64_t period = wkl_cursor_u64(&raw);
+
+	read_stack(parser, &raw);
+	parser->cursor->overrun |= raw.overrun;
+	if (!sample)
+		return;
+	sample->period = period;
+	sample->cgroup = wkl_cursor_u64(&raw);
+	sample->ip = sample->stack_depth ? sample->stack[0] : 0;
+	sample->mode = WKL_MODE_USER;
 }
 
 static void read_branches(struct parser *parser)
@@ -245,17 +289,19 @@ struct wkl_error *wkl_perf_read_sample(const struct wkl_perf *perf,
 	if (has(&parser, PERF_SAMPLE_READ))
 		read_counters(&parser, event);
 	if (has(&parser, PERF_SAMPLE_CALLCHAIN))
-		read_stack(&parser);
+		read_stack(&parser, record);
 
 	struct wkl_cursor raw = wkl_cursor_split(
 		record, has(&parser, PERF_SAMPLE_RAW) ? wkl_cursor_u32(record) : 0);
 
 	event->payload = raw.base;
 	event->payload_size = raw.size;
-	if (parser.others && raw.size && !attr->payload_size)
+	if (parser.others && raw.size && !attr->payload_size && !attr->is_off_cpu)
 		wkl_values_add_bytes(parser.others, "raw", raw.base, raw.size);
 	if (parser.sample && has(&parser, ~FIELDS_UP_TO_PAYLOAD))
 		read_fields_after_payload(&parser);
+	if (attr->is_off_cpu)
+		read_off_cpu(&parser, raw, event);
 	if (parser.others && (scratch->list.count || scratch->failed))
 		WKL_TRY_ALLOC(parser.sample->others = wkl_values_finish(scratch));
 	return parser.out_of_memory ? wkl_error_no_memory() : NULL;

@@ -146,6 +146,7 @@ static void note_kernel_record(struct walk *walk, const uint8_t *record, uint64_
 					&clue))
 		walk->out_of_memory |= !wkl_array_append(&walk->scan->workload_clues, clue);
 	walk->scan->variant_seen[wkl_perf_variant(header)] = true;
+	walk->scan->latest_other = MAX(walk->scan->latest_other, origin.time);
 	add_to_block(walk, offset, origin.time);
 
 	bool bounds_run =
@@ -195,6 +196,7 @@ static bool is_metadata(uint32_t type)
 	case WKL_PERF_STAT_CONFIG:
 	case WKL_PERF_EVENT_UPDATE:
 	case WKL_PERF_FEATURE:
+	case WKL_PERF_SCHEDSTAT_CPU:
 	case WKL_SIMPLEPERF_SPLIT:
 	case WKL_SIMPLEPERF_SPLIT_END:
 	case WKL_SIMPLEPERF_EVENT_ID:
@@ -317,6 +319,11 @@ WKL_HOT bool walk_window(struct walk *walk, const uint8_t *window, size_t starts
 			extend_lane(walk, &origin);
 			continue;
 		}
+		if (id && wkl_perf_is_total(perf, id, record, header.size)) {
+			add_to_block(walk, base + at, WKL_MAX_TIME);
+			at += header.size;
+			continue;
+		}
 		scan->bad_sample_size = header.size;
 		if (scan->stop_at_bad_sample) {
 			scan->ending = WKL_PERF_SCAN_BAD_SAMPLE;
@@ -383,8 +390,9 @@ static bool looks_like_record(const struct wkl_perf *perf, const uint8_t *record
 	if (header.type == PERF_RECORD_SAMPLE && header.size <= available) {
 		uint32_t id = wkl_perf_sample_id(perf, record, header.size, perf->swap);
 
-		return id &&
-		       wkl_perf_sample_origin(perf, id, record, header.size, perf->swap, &origin);
+		return id && (wkl_perf_sample_origin(perf, id, record, header.size, perf->swap,
+						     &origin) ||
+			      wkl_perf_is_total(perf, id, record, header.size));
 	}
 	if (header.type < WKL_PERF_KERNEL_TYPES)
 		return header.type && header.size % sizeof(uint64_t) == 0;

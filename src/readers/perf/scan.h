@@ -54,6 +54,8 @@ struct wkl_perf_scan {
 	WKL_ARRAY(struct wkl_perf_lane) lanes;
 	WKL_ARRAY(struct wkl_perf_workload_clue) workload_clues;
 	uint64_t dropped_samples;
+	/** The latest time of a record that is no sample, or 0. */
+	int64_t latest_other;
 	bool variant_seen[WKL_PERF_VARIANTS];
 };
 

@@ -202,6 +202,10 @@ static struct wkl_error *add_attr_type(struct wkl_perf *perf, struct wkl_perf_at
 	};
 	attr->flags_at = flags && flags->size == 1 ? flags->offset + 1 : 0;
 	attr->payload_size = type->fixed_size;
+	attr->is_off_cpu = wkl_perf_attr_is_bpf_output(attr) &&
+			   attr->sample_type & PERF_SAMPLE_RAW &&
+			   g_str_has_prefix(type->name, "offcpu-time");
+	attr->raw_follows &= !attr->is_off_cpu;
 	attr->event_type = perf->source.types.count;
 	return wkl_source_add_type(&perf->source, g_steal_pointer(&type));
 }

@@ -4,6 +4,7 @@
 #include "readers/reader.h"
 #include "readers/spool.h"
 #include "readers/stat/stat.h"
+#include "readers/text/foreign.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -106,6 +107,13 @@ static struct wkl_error *open_input(struct wkl_reader_input *input, struct wkl_s
 	if (input->head && wkl_stat_is_text(input->head, input->head_size))
 		return wkl_error_new("it holds perf stat's counts, and no events; give it to "
 				     "'wakeline stat'");
+
+	const char *foreign =
+		input->head ? wkl_name_foreign((const char *)input->head, input->head_size, 1)
+			    : NULL;
+
+	if (foreign)
+		return wkl_error_new("%s", foreign);
 	return wkl_error_new("%s; " SUPPORTED,
 			     input->is_folder ? "this folder holds no trace" : "not a trace");
 }

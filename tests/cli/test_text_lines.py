@@ -212,7 +212,7 @@ def test_android_wrappings(wakeline, recorded, wrap):
     "text, message",
     [
         ("Dear diary,\ntoday at 5.30: nothing\n", "not a trace"),
-        ("# tracer: function_graph\n 0)   0.120 us    |  f();\n", "line 2 is: 0)"),
+        ("# tracer: function_graph\n 0)   0.120 us    |  f();\n", "function_graph tracer"),
         ('{"traceEvents": []}', "no kernel trace"),
         ('{"systemTraceEvents": "# tracer: n', "not a whole string"),
     ],

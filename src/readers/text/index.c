@@ -121,7 +121,7 @@ static struct wkl_error *survey_other_line(struct part *part, const struct wkl_l
 
 	if (read_loss_mark(mark ?: text, &cpu, &count) && cpu < WKL_MAX_CPUS)
 		return add_gap(part, cpu, MIN(count, INT64_MAX));
-	if (*text == '#' || wkl_after(text, "cpus="))
+	if (*text == '#' || wkl_after(text, "cpus=") || wkl_after(text, "PERF_RECORD_FINISHED_"))
 		return NULL;
 	if (!strange->count++) {
 		strange->first_number = number;

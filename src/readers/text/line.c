@@ -4,6 +4,7 @@
 #define MAX_COLUMNS_SIZE 512
 #define MAX_TYPE_NAME_SIZE 256
 #define MAX_COMM_SIZE 15
+#define SHORT_COMM_SIZE 8
 #define NS_PER_SECOND 1000000000
 /* How much of struct wkl_columns lies before the colon. */
 #define COLUMNS_WINDOW 30
@@ -95,7 +96,7 @@ static const char *cpu_and_flags_before(const char *end, struct wkl_line *line)
 		uint64_t cpu;
 		const char *flags = wkl_number_at(word, &cpu);
 
-		if (words == 2)
+		if (words == 2 || (flags && *flags == ':'))
 			return NULL;
 		if (flags) {
 			line->cpu = MIN(cpu, INT32_MAX);
@@ -142,16 +143,42 @@ WKL_HOT const char *perf_id_before(const char *end, int32_t *id)
 	return unknown ? end - 1 : NULL;
 }
 
-/* "[003]" or nothing. Returns its start or NULL. */
+/* Steps back over the "2027-01-02 07:25:18.312367" of `-F +tod`, if that is there. */
+static const char *date_before(const char *end)
+{
+	static const char shape[] = "0000-00-00 00:00:00.";
+	const char *start = wkl_number_before(end, &(uint64_t){ 0 }) - strlen(shape);
+
+	for (size_t i = strlen(shape); i--;)
+		if ((g_ascii_isdigit(start[i]) ? '0' : start[i]) != shape[i])
+			return end;
+	return wkl_skip_spaces_before(start);
+}
+
+/* `-L` prints the CPU bare, in three columns. An id in its place would have five or more. */
+static const char *bare_cpu_before(const char *end, struct wkl_line *line)
+{
+	int32_t cpu;
+	const char *start = id_before(end, &cpu);
+
+	if (!start || end - start > 3 || wkl_skip_spaces_before(start) != end - 4 ||
+	    !g_ascii_isdigit(end[-5]))
+		return end;
+	line->cpu = cpu;
+	return start;
+}
+
+/* "[003]", "3" or nothing. Returns its start or NULL. */
 static const char *perf_cpu_before(const char *end, struct wkl_line *line)
 {
 	if (line->in_ticks)
 		return NULL;
+	end = date_before(end);
 	// The letters of `-F +misc`.
 	if (G_UNLIKELY(g_ascii_isalpha(end[-1])))
 		end = wkl_skip_spaces_before(flags_before(end));
 	if (end[-1] != ']')
-		return end;
+		return bare_cpu_before(end, line);
 	end = perf_id_before(end - 1, &line->cpu);
 	return end && end[-1] == '[' ? end - 1 : NULL;
 }
@@ -368,6 +395,19 @@ WKL_HOT bool parse_around(const char *end, const char *colon, struct wkl_line *l
 	       parse_event_name(colon + 1, line, dialect);
 }
 
+/* Mends what only lines of an unusual shape can need. */
+static void mend_rare_line(struct wkl_line *line, enum wkl_dialect dialect)
+{
+	// systrace ends with a line of its own making, whose time of zero is no time.
+	if (!line->time && wkl_after(line->payload, "trace_event_clock_sync:"))
+		line->time = WKL_NO_TIME;
+	// `perf script -L` cuts names short, and a cut one must not replace the whole one.
+	if (dialect == WKL_DIALECT_PERF && line->cpu != WKL_NO_ID && *line->start != ' ' &&
+	    line->comm_end - line->start == SHORT_COMM_SIZE &&
+	    !memchr(line->comm_end, '[', line->name - line->comm_end))
+		line->comm_end = line->comm;
+}
+
 /* Tries each colon as the time's. */
 static G_GNUC_NO_INLINE bool search_line(struct wkl_line *line, enum wkl_dialect dialect,
 					 struct wkl_columns *columns)
@@ -381,6 +421,7 @@ static G_GNUC_NO_INLINE bool search_line(struct wkl_line *line, enum wkl_dialect
 
 		if (parse_around(start, colon, line, dialect)) {
 			columns->colon = colon - line->start;
+			mend_rare_line(line, dialect);
 			return true;
 		}
 	}

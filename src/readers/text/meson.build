@@ -1,7 +1,9 @@
 sources += files(
   'decode.c',
+  'foreign.c',
   'index.c',
   'line.c',
+  'misprints.c',
   'pairs.c',
   'pattern.c',
   'reader.c',

@@ -23,6 +23,17 @@ static size_t key_size_at(const struct wkl_pairs *pairs, const char *text)
 static void read_integer(struct wkl_pair *pair, bool is_argument)
 {
 	const char *text = pair->value, *end = text + pair->value_size;
+
+	// A name and an offset tell more than the address does.
+	if (end[-1] == ')' && !g_ascii_isalpha(*text) && *text != '_' &&
+	    wkl_field_number_at(text, &pair->integer) == end) {
+		pair->is_integer = true;
+		pair->is_hex = wkl_after(text, "0x") &&
+			       strcspn(text, " ") == strlen("0x") + POINTER_DIGITS;
+		pair->is_negative = !pair->is_hex && (int64_t)pair->integer < 0;
+		return;
+	}
+
 	const char *after = wkl_signed_at(text, &pair->integer);
 
 	// The kernel prints pointers as 16 digits with no "0x".

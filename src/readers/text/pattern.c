@@ -16,7 +16,7 @@
 /* Literal text, then a conversion; the last step has none. */
 struct step {
 	uint64_t literal[LITERAL_WORDS], masks[LITERAL_WORDS];
-	bool is_name;
+	bool is_name, is_number;
 	uint8_t length, slot;
 	char first, conversion;
 };
@@ -74,6 +74,7 @@ static void add_pattern(struct wkl_grammar *grammar, const struct wkl_spelling *
 			return;
 		step->conversion = format[1];
 		step->is_name = format[1] == 's' || format[1] == 'f';
+		step->is_number = strchr("duxrpea", format[1]);
 		if (step->conversion != '_')
 			step->slot = add_slot(grammar, pattern, &names, step->conversion);
 		if (step->conversion == 'u')
@@ -321,7 +322,14 @@ WKL_HOT bool match_steps(const struct step *step, const char *text, bool whole, 
 		if ((text += step->length) > end)
 			return false;
 		checked = step->is_name;
-		if (step->conversion == 'd') {
+
+		const char *number_end = retry && step->is_number
+						 ? wkl_field_number_at(text, &slots[step->slot])
+						 : NULL;
+
+		if (number_end) {
+			text = number_end;
+		} else if (step->conversion == 'd') {
 			text = wkl_number_at(text, &slots[step->slot])
 				       ?: read_rare_conversion(step, text, match);
 		} else if (step->is_name) {

@@ -79,6 +79,7 @@ const struct wkl_spelling wkl_spellings[] = {
 	{ "task_rename", "pid=%d oldcomm=%s newcomm=%s oom_score_adj=%d",
 	  "pid oldcomm newcomm oom_score_adj" },
 	{ "task_rename", "oldcomm=%s newcomm=%s oom_score_adj=%d", "oldcomm newcomm oom_score_adj" },
+	{ "suspend_resume", "%f[%u] %w", "action val start" },
 
 	{ "irq_handler_entry", "irq=%d name=%t", "irq name" },
 	{ "irq_handler_entry", "irq=%d handler=%t", "irq name" },

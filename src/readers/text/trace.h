@@ -60,6 +60,13 @@ struct wkl_error *wkl_text_index(struct wkl_text_trace *trace, struct wkl_pool *
 struct wkl_error *wkl_text_decode(const struct wkl_source *source, size_t number,
 				  struct wkl_event_buffer *buffer);
 
+/* misprints.c */
+
+/** Refuses text that was printed, or later changed, in a way that would give wrong results. */
+struct wkl_error *wkl_text_check_printing(const struct wkl_text_trace *trace);
+/** Once it is indexed, sets `missing_formats` if its switches have no fields. */
+void wkl_text_check_switches(struct wkl_source *source);
+
 /* scope.c */
 
 /** Sets `per_task` for the text of `perf script`, once it is indexed. */

@@ -95,12 +95,46 @@ static const char *skip_blanks(const char *head)
 	return head + strspn(head, " \t\r\n");
 }
 
+/* Older pages hold the text in a JavaScript string. Returns its start or NULL. */
+static const char *find_string_literal(const char *text, const char *end)
+{
+	static const char opening[] = "var linuxPerfData = \"\\";
+	const char *found = find(text, end, opening);
+
+	return found ? found + strlen(opening) : NULL;
+}
+
 static bool is_systrace_page(const char *head, size_t size)
 {
 	return (!g_ascii_strncasecmp(skip_blanks(head), "<!DOCTYPE html", 14) ||
 		!g_ascii_strncasecmp(skip_blanks(head), "<html", 5)) &&
 	       (find(head, head + size, "Android System Trace") ||
-		find(head, head + size, "trace-data"));
+		find(head, head + size, "trace-data") || find_string_literal(head, head + size));
+}
+
+/* Nothing in it is escaped but the ends of lines, which are `\n\`; the last is `\n";` or `";`. */
+static struct wkl_error *unwrap_string_literal(char *start, const char *end, struct wkl_file *text,
+					       struct wkl_source *source)
+{
+	char *kept = start;
+	bool is_closed = false;
+
+	for (const char *line = start, *next; line < end && !is_closed; line = next + 1) {
+		const char *stop = next = memchr(line, '\n', end - line) ?: end;
+
+		while (stop > line && g_ascii_isspace(stop[-1]))
+			stop--;
+		is_closed = stop - line >= 2 && !memcmp(stop - 2, "\";", 2);
+		stop -= is_closed ? 2 : stop > line && stop[-1] == '\\';
+		stop -= stop - line >= 2 && !memcmp(stop - 2, "\\n", 2) ? 2 : 0;
+		memmove(kept, line, stop - line);
+		kept += stop - line;
+		if (next < end)
+			*kept++ = '\n';
+	}
+	if (!is_closed)
+		wkl_source_note_damage(source, "the page is cut short");
+	return wkl_file_append(text, start, kept - start);
 }
 
 /* The page has a script element for each source of data; ftrace's starts with its header. */
@@ -120,7 +154,10 @@ static struct wkl_error *unwrap_page(char *bytes, size_t size, struct wkl_file *
 			wkl_source_note_damage(source, "the page is cut short");
 		WKL_TRY(wkl_file_append(text, start, at - start));
 	}
-	return NULL;
+
+	const char *literal = text->size ? NULL : find_string_literal(bytes, end);
+
+	return literal ? unwrap_string_literal(bytes + (literal - bytes), end, text, source) : NULL;
 }
 
 #define JSON_KEY "\"systemTraceEvents\""

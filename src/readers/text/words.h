@@ -127,6 +127,31 @@ static inline const char *wkl_hex_at(const char *text, uint64_t *value)
 	return text > start && text - start <= 16 ? text : NULL;
 }
 
+/**
+ * Reads a number as ftrace's option `fields` prints it: "0x12 (18)", "function+0x0/0x40 (-1963)",
+ * "'A'(65)" or "(1)". Returns its end, or NULL.
+ */
+static inline const char *wkl_field_number_at(const char *text, uint64_t *value)
+{
+	// The decimal is signed whatever the type, so only the smallest are taken to be negative.
+	const int64_t least_negative = -4095;
+	const char *open = text + (text[0] == '\'' && text[2] == '\'' ? 3 : 0), *end;
+	uint64_t bits, decimal;
+
+	if (*open != '(') {
+		while ((uint8_t)*open > ' ')
+			open++;
+		if (*open != ' ' || !memmem(text, open - text, "0x", 2))
+			return NULL;
+		open++;
+	}
+	if (*open != '(' || !(end = wkl_signed_at(open + 1, &decimal)) || *end != ')')
+		return NULL;
+	*value = (int64_t)decimal < least_negative && wkl_hex_at(text, &bits) == open - 1 ? bits
+											  : decimal;
+	return end + 1;
+}
+
 WKL_HOT const char *wkl_skip_spaces(const char *text)
 {
 	uint64_t others;

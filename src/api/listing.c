@@ -10,7 +10,7 @@
 #define DELIVERY_OPTIONS(formats)                                              \
 	{                                                                      \
 		{ "format", WKL_OPTION_CHOICE, DELIVERY(format), formats,      \
-		  "the form of the output file (default: text, for people)" }, \
+		  "the form of the output file (default: by its extension)" }, \
 		{ "output", WKL_OPTION_TEXT, DELIVERY(output), "FILE",         \
 		  "write the result to this file, in place of returning it" }, \
 		{ "jobs", WKL_OPTION_COUNT, DELIVERY(jobs), "N",               \

@@ -1,12 +1,11 @@
 #include "api/api.h"
-#include "export/painters.h"
+#include "export/formats.h"
 #include "reports/call.h"
+#include "reports/outputs.h"
 #include "table/escape.h"
 #include "table/writer.h"
 
 #include <signal.h>
-
-#define FIRST_PICTURE_FORMAT (WKL_FORMAT_JSON + 1)
 
 struct wkl_query {
 	struct wkl_call *call;
@@ -149,23 +148,19 @@ static struct wkl_error *run_into_table(struct wkl_query *query, struct wkl_arro
 static struct wkl_error *run_into_file(struct wkl_query *query)
 {
 	struct wkl_request *request = &query->call->request;
-	int format = query->delivery.format;
-	bool draws = format >= FIRST_PICTURE_FORMAT;
+	enum wkl_format format;
 	WKL_AUTO(wkl_output) struct wkl_output *output = NULL;
 
 	request->paths = (const char *const *)query->call->paths->pdata;
-	WKL_TRY(wkl_request_check_output(request, query->delivery.output));
-	WKL_TRY(wkl_output_open(query->delivery.output, &output));
+	request->output_path = query->delivery.output;
+	WKL_TRY(wkl_choose_format(query->call->report, request, query->delivery.format, &format));
+	WKL_TRY(wkl_request_open_output(request, query->delivery.output, &output));
 
 	WKL_AUTO(wkl_sink)
-	struct wkl_sink *sink =
-		wkl_writer_new(output, request->pool,
-			       draws || format == WKL_NOT_GIVEN ? WKL_FORMAT_TEXT : format, false);
+	struct wkl_sink *sink = wkl_writer_new(output, request->pool, format, false);
 
 	request->sink = sink;
 	request->output = output;
-	request->output_path = query->delivery.output;
-	request->painter = draws ? wkl_painters[format - FIRST_PICTURE_FORMAT] : NULL;
 
 	struct wkl_error *verdict = wkl_call_run(query->call);
 

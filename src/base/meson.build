@@ -1,4 +1,5 @@
 sources += files(
+  'access.c',
   'arena.c',
   'array.c',
   'durations.c',

@@ -17,6 +17,8 @@ struct wkl_output {
 	char *target;
 	/** The name that the file has until then, if any. */
 	char *temporary;
+	/** The names of the files that go with the one replaced, or NULL. */
+	GPtrArray *displaced;
 	/** If it is set, there is no file. */
 	struct wkl_error *(*take)(void *context, const void *bytes, size_t size);
 	void *context;
@@ -50,8 +52,7 @@ static struct wkl_error *write_error(const struct wkl_output *output, int code)
 	return wkl_error_errno(code, "cannot write %s", output->name);
 }
 
-/* With symbolic links followed, also if the file does not exist yet. */
-static char *resolve(const char *path)
+char *wkl_output_resolve(const char *path)
 {
 	g_autofree char *folder = g_path_get_dirname(path), *base = g_path_get_basename(path);
 	g_autofree char *real_folder = realpath(folder, NULL);
@@ -76,19 +77,19 @@ static void forget_temporary(struct wkl_output *output)
 		g_free(name);
 }
 
-static int open_replacement(struct wkl_output *output, const char *path)
+static int open_replacement(struct wkl_output *output, const char *path, mode_t mode)
 {
-	output->target = resolve(path);
+	output->target = wkl_output_resolve(path);
 
 	g_autofree char *folder = g_path_get_dirname(output->target);
 	// A file with no name leaves nothing behind if we are killed. It gets one through /proc.
 	int fd = access("/proc/self/fd", X_OK) ? -1
-					       : open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+					       : open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 
 	if (fd >= 0)
 		return fd;
 	choose_temporary(output);
-	return open(output->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+	return open(output->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -96,7 +97,18 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-struct wkl_error *wkl_output_open(const char *path, struct wkl_output **result)
+/* A mode means the same only with the same group. */
+static void keep_mode(int fd, const struct stat *old, struct wkl_access allowed)
+{
+	mode_t mode = old->st_mode & wkl_access_mode(allowed, old->st_gid);
+
+	if (fchown(fd, (uid_t)-1, old->st_gid))
+		mode &= ~S_IRWXG | (mode & S_IRWXO) << 3;
+	fchmod(fd, mode);
+}
+
+struct wkl_error *wkl_output_open(const char *path, struct wkl_access allowed,
+				  struct wkl_output **result)
 {
 	WKL_AUTO(wkl_output) struct wkl_output *output = g_new0(struct wkl_output, 1);
 	struct stat old, standard;
@@ -112,11 +124,18 @@ struct wkl_error *wkl_output_open(const char *path, struct wkl_output **result)
 	else if (!*path || g_str_has_suffix(path, "/"))
 		errno = *path ? EISDIR : ENOENT;
 	else if (!exists || !access(path, W_OK))
-		output->fd = open_replacement(output, path);
+		output->fd = open_replacement(
+			output, path, DEFFILEMODE & wkl_access_mode(allowed, allowed.group));
 	if (output->fd < 0)
 		return write_error(output, errno);
 	if (exists && output->target)
-		fchmod(output->fd, old.st_mode & ACCESSPERMS);
+		keep_mode(output->fd, &old, allowed);
+
+	int code = output->target ? wkl_access_apply(allowed, output->fd) : 0;
+
+	// A file system with no modes, such as FAT, has nothing to narrow.
+	if (code && code != EPERM && code != EOPNOTSUPP && code != ENOSYS)
+		return write_error(output, code);
 	*result = g_steal_pointer(&output);
 	return NULL;
 }
@@ -147,16 +166,10 @@ void wkl_output_free(struct wkl_output *output)
 	if (output->temporary)
 		unlink(output->temporary);
 	forget_temporary(output);
+	g_clear_pointer(&output->displaced, g_ptr_array_unref);
 	g_free(output->target);
 	g_free(output->name);
 	g_free(output);
-}
-
-struct wkl_error *wkl_output_make_private(struct wkl_output *output)
-{
-	if (output->target && fchmod(output->fd, S_IRUSR | S_IWUSR))
-		return write_error(output, errno);
-	return NULL;
 }
 
 struct wkl_error *wkl_output_write(struct wkl_output *output, const void *bytes, size_t size)
@@ -179,6 +192,17 @@ const char *wkl_output_name(const struct wkl_output *output)
 	return output->name;
 }
 
+const char *wkl_output_target(const struct wkl_output *output)
+{
+	return output->target;
+}
+
+void wkl_output_displace(struct wkl_output *output, const char *path)
+{
+	output->displaced = output->displaced ?: g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(output->displaced, g_strdup(path));
+}
+
 struct wkl_error *wkl_output_commit(struct wkl_output *output)
 {
 	if (!output->target)
@@ -191,7 +215,16 @@ struct wkl_error *wkl_output_commit(struct wkl_output *output)
 			return write_error(output, errno);
 	}
 	// A network file system may report a full disk only now.
-	if (close(g_steal_fd(&output->fd)) || rename(output->temporary, output->target))
+	if (close(g_steal_fd(&output->fd)))
+		return write_error(output, errno);
+	for (guint i = 0; output->displaced && i < output->displaced->len; i++) {
+		const char *path = output->displaced->pdata[i];
+
+		if (unlink(path) && errno != ENOENT)
+			return wkl_error_errno(errno, "cannot write %s: cannot remove %s",
+					       output->name, path);
+	}
+	if (rename(output->temporary, output->target))
 		return write_error(output, errno);
 	forget_temporary(output);
 	return NULL;
@@ -204,15 +237,7 @@ bool wkl_output_is_terminal(const struct wkl_output *output)
 
 bool wkl_output_would_replace(const char *path, const char *other)
 {
-	g_autofree char *target = resolve(path), *real_other = resolve(other);
-	// A perf.data folder may be named by its file `data`, whose other parts are `data.N`.
-	g_autofree char *inside =
-		g_strconcat(real_other,
-			    g_str_has_suffix(real_other, "/data") &&
-					    !g_file_test(real_other, G_FILE_TEST_IS_DIR)
-				    ? "."
-				    : "/",
-			    NULL);
+	g_autofree char *target = wkl_output_resolve(path), *real_other = wkl_output_resolve(other);
 	struct stat old, other_status;
 
 	if (stat(path, &old))
@@ -220,5 +245,5 @@ bool wkl_output_would_replace(const char *path, const char *other)
 	if (!S_ISREG(old.st_mode) ||
 	    (strcmp(other, "-") ? stat(other, &other_status) : fstat(STDIN_FILENO, &other_status)))
 		return false;
-	return is_same_file(&old, &other_status) || g_str_has_prefix(target, inside);
+	return is_same_file(&old, &other_status);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/access.h"
 #include "base/cleanup.h"
 #include "base/error.h"
 
@@ -12,8 +13,9 @@
 
 struct wkl_output;
 
-/** @p path NULL or "-" is standard output. */
-struct wkl_error *wkl_output_open(const char *path, struct wkl_output **output);
+/** @p path NULL or "-" is standard output. A file is no wider open than @p allowed says. */
+struct wkl_error *wkl_output_open(const char *path, struct wkl_access allowed,
+				  struct wkl_output **output);
 /** Writes to a copy of an open file descriptor, which messages call @p name. */
 struct wkl_error *wkl_output_open_descriptor(int fd, const char *name, struct wkl_output **output);
 /** One that hands its bytes to @p take. */
@@ -26,15 +28,19 @@ WKL_DEFINE_AUTO(wkl_output)
 /** For a program about to die: removes the temporary names in use. A signal handler may call it. */
 void wkl_output_remove_drafts(void);
 
-/** Lets only its owner read the file. */
-struct wkl_error *wkl_output_make_private(struct wkl_output *output);
 struct wkl_error *wkl_output_write(struct wkl_output *output, const void *bytes, size_t size);
 /** The new file, to read and write at any offset; -1 if the output is written to directly. */
 int wkl_output_draft(const struct wkl_output *output);
 /** What messages call it. */
 const char *wkl_output_name(const struct wkl_output *output);
+/** The file that a commit replaces or makes; NULL if the output is written to directly. */
+const char *wkl_output_target(const struct wkl_output *output);
+/** Has the commit remove the file @p path first, if it exists. */
+void wkl_output_displace(struct wkl_output *output, const char *path);
 struct wkl_error *wkl_output_commit(struct wkl_output *output);
 bool wkl_output_is_terminal(const struct wkl_output *output);
 
-/** Whether writing @p path would replace @p other or, if that is a folder, a file in it. */
+/** With symbolic links followed, also if the file does not exist yet. A new string. */
+char *wkl_output_resolve(const char *path);
+/** Whether writing @p path would replace @p other. */
 bool wkl_output_would_replace(const char *path, const char *other);

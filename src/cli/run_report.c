@@ -1,8 +1,10 @@
 /* Runs any report from its descriptor. */
 
 #include "cli/cli.h"
+#include "export/formats.h"
 #include "export/painters.h"
 #include "reports/call.h"
+#include "reports/outputs.h"
 #include "table/writer.h"
 
 #include <unistd.h>
@@ -44,8 +46,6 @@ static const struct wkl_option table_formats[] = {
 	{ 0 },
 };
 
-#define FIRST_PICTURE_FORMAT (WKL_FORMAT_JSON + 1)
-
 static const struct wkl_option picture_formats[] = {
 	{ "format", WKL_OPTION_CHOICE, OPTION(format), "text|csv|json|" WKL_PAINTER_NAMES,
 	  "text for people (default); one table with times in nanoseconds; a picture for Graphviz; "
@@ -60,7 +60,8 @@ static const struct wkl_option colour_options[] = {
 };
 
 static const struct wkl_option output_options[] = {
-	{ "output", WKL_OPTION_TEXT, OPTION(output), "FILE", "write the result to this file", 'o' },
+	{ "output", WKL_OPTION_TEXT, OPTION(output), "FILE",
+	  "write the result to this file, in the format that its extension names", 'o' },
 	WKL_CLI_JOBS_OPTION(OPTION(jobs)),
 	{ 0 },
 };
@@ -78,23 +79,21 @@ static struct wkl_error *run(const struct wkl_report *report, struct wkl_request
 {
 	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(MIN(options->jobs, UINT16_MAX));
 	WKL_AUTO(wkl_output) struct wkl_output *output = NULL;
+	enum wkl_format format;
 
-	WKL_TRY(wkl_request_check_output(request, options->output));
+	request->output_path = options->output;
+	WKL_TRY(wkl_choose_format(report, request, options->format, &format));
 	WKL_TRY(options->measures && !options->output
 			? wkl_output_open_descriptor(STDERR_FILENO, "standard error", &output)
-			: wkl_output_open(options->output, &output));
+			: wkl_request_open_output(request, options->output, &output));
 
-	bool draws = options->format >= FIRST_PICTURE_FORMAT;
 	WKL_AUTO(wkl_sink)
 	struct wkl_sink *sink =
-		wkl_writer_new(output, pool, draws ? WKL_FORMAT_TEXT : options->format,
-			       wants_colour(options->colour, output));
+		wkl_writer_new(output, pool, format, wants_colour(options->colour, output));
 
 	request->pool = pool;
 	request->sink = sink;
 	request->output = output;
-	request->output_path = options->output;
-	request->painter = draws ? wkl_painters[options->format - FIRST_PICTURE_FORMAT] : NULL;
 	wkl_cli_follow(request, wkl_output_is_terminal(output) ? sink : NULL);
 
 	struct wkl_error *verdict = wkl_report_run(report, request);
@@ -168,7 +167,7 @@ int wkl_cli_run_report_or_measure(const struct wkl_report *report,
 	g_autofree char *synopsis = g_strjoin(" ", report->name, "[OPTIONS]",
 					      report->takes_no_trace ? NULL : operands, NULL);
 	struct wkl_request request = { .options = own_options };
-	struct cli_options options = { 0 };
+	struct cli_options options = { .format = WKL_NOT_GIVEN };
 	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	const struct wkl_option *formats = report->draws ? picture_formats : table_formats;
 	const struct wkl_option *inputs =

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/cli.h"
+#include "reports/outputs.h"
 #include "server/http.h"
 #include "table/writer.h"
 
@@ -139,8 +140,7 @@ static struct wkl_error *run(struct wkl_request *request, struct options *option
 		return wkl_error_usage("--port is at most %d", UINT16_MAX);
 	if (options->html && options->port)
 		return wkl_error_usage("--html serves nothing; leave out --port");
-	WKL_TRY(wkl_request_check_output(request, options->html));
-	WKL_TRY(wkl_output_open(options->html, &output));
+	WKL_TRY(wkl_request_open_output(request, options->html, &output));
 	if (!options->html)
 		WKL_TRY(wkl_server_new(options->port, &server));
 

@@ -1,6 +1,7 @@
 sources += files(
   'dot.c',
   'export.c',
+  'formats.c',
   'mermaid.c',
   'painters.c',
   'perfetto.c',

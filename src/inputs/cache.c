@@ -230,7 +230,7 @@ static struct wkl_error *create_entry(const struct wkl_cache *cache, unsigned la
 	// Nothing is then written through a link, and ext4 does not flush the file as it is
 	// renamed.
 	unlink(path);
-	return wkl_output_open(path, output) ?: wkl_output_make_private(*output);
+	return wkl_output_open(path, WKL_ACCESS_PRIVATE, output);
 }
 
 static struct wkl_error *store_layer(const struct wkl_cache *cache, struct wkl_graph *graph,

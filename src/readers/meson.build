@@ -2,6 +2,7 @@ sources += files(
   'coverage.c',
   'eventheader.c',
   'open.c',
+  'recordings.c',
   'spool.c',
   'thread_names.c',
   'tracing_data.c',

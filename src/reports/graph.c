@@ -3,6 +3,7 @@
 #include "graph/file.h"
 #include "reports/edges.h"
 #include "reports/layer_choice.h"
+#include "reports/outputs.h"
 #include "reports/picture.h"
 
 #define ALL_LAYERS (WKL_LINK_LAYERS | WKL_TIMELINES)
@@ -376,7 +377,7 @@ static struct wkl_error *run_graph(struct wkl_run *run)
 
 	if (!options->save)
 		return wkl_run_with_graph(run, layers, find_edges, show_edges, &analysis);
-	WKL_TRY(wkl_output_open(options->save, &analysis.saved));
+	WKL_TRY(wkl_request_open_output(run->request, options->save, &analysis.saved));
 	if (wkl_output_is_terminal(analysis.saved))
 		return wkl_error_usage("--save writes binary data; name a file, not a terminal");
 	return wkl_run_with_graph(run, layers | WKL_FOR_SAVING, write_saved, commit_saved,
@@ -396,7 +397,7 @@ static struct wkl_error *check_saving(const struct wkl_request *request)
 	if (request->painter || request->output_path)
 		return wkl_error_usage("--save writes the graph and nothing else; draw or list it "
 				       "from the saved file");
-	return wkl_request_check_output(request, options->save);
+	return NULL;
 }
 
 static struct wkl_error *check_graph(const struct wkl_request *request)

@@ -43,6 +43,7 @@ static void samples_clear(struct wkl_samples *samples)
 	wkl_array_clear(&samples->groups);
 	wkl_sample_rows_clear(&samples->rows);
 	wkl_texts_clear(&samples->dso_names);
+	wkl_texts_clear(&samples->stand_in_names);
 	g_clear_pointer(&samples->meter, wkl_frequency_meter_free);
 	g_clear_pointer(&samples->model, wkl_model_free);
 	g_clear_pointer(&samples->namer, wkl_namer_free);

@@ -84,7 +84,7 @@ struct wkl_samples {
 	/* These own the rows' texts. */
 	struct wkl_model *model;
 	struct wkl_namer *namer;
-	struct wkl_texts dso_names;
+	struct wkl_texts dso_names, stand_in_names;
 };
 
 /** Reads the open trace, and fills `groups` and `rows`. */

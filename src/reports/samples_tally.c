@@ -50,7 +50,9 @@ struct tally {
 	struct waiting waiting[MAX_WAITING];
 	size_t waiting_count;
 	struct head_start head_start;
-	bool saw_any;
+	/** From a TID to 1 + the place of what stands for its name. */
+	struct wkl_map stand_ins;
+	bool saw_any, out_of_memory;
 };
 
 void wkl_sample_rows_clear(struct wkl_sample_rows *rows)
@@ -71,6 +73,7 @@ static void tally_clear(struct tally *tally)
 	wkl_array_clear(&tally->spots);
 	wkl_array_clear(&tally->sums);
 	wkl_map_clear(&tally->by_spot);
+	wkl_map_clear(&tally->stand_ins);
 }
 
 static size_t sum_count(const struct wkl_samples *samples, const struct wkl_sample_key *key)
@@ -194,14 +197,34 @@ static void give_head_start(struct tally *tally, struct wkl_place place)
 	wkl_pool_submit(tally->samples->run->request->pool, &start->job, load_kernel_symbols);
 }
 
+/* As in perf, a thread with no name goes by `:TID`. */
+static const struct wkl_text *stand_in_name(struct tally *tally, const struct wkl_event *event,
+					    const struct wkl_thread *thread)
+{
+	struct wkl_texts *names = &tally->samples->stand_in_names;
+	int32_t tid = thread ? thread->tid : event->tid;
+	uint32_t known = wkl_map_get(&tally->stand_ins, (uint32_t)tid);
+
+	if (known)
+		return names->all.items[known - 1];
+
+	g_autofree char *words = g_strdup_printf(":%d", tid);
+	const struct wkl_text *name = wkl_texts_intern(names, words, strlen(words));
+
+	tally->out_of_memory |=
+		!name || !wkl_map_put(&tally->stand_ins, (uint32_t)tid, name->index + 1);
+	return name;
+}
+
 WKL_HOT struct wkl_sample_key key_of(struct tally *tally, const struct wkl_event *event,
 				     const struct wkl_thread *thread)
 {
 	const bool *sorts_by = tally->samples->sorts_by;
 	struct wkl_sample_key key = { .group = tally->memberships.items[event->type].group };
 
-	if (sorts_by[WKL_SORT_COMM] && thread)
-		key.comm = thread->name;
+	if (sorts_by[WKL_SORT_COMM])
+		key.comm =
+			thread && thread->name ? thread->name : stand_in_name(tally, event, thread);
 	if (sorts_by[WKL_SORT_CPU])
 		key.cpu = event->cpu;
 	if (sorts_by[WKL_SORT_TID])
@@ -479,6 +502,7 @@ struct wkl_error *wkl_samples_tally(struct wkl_samples *samples)
 
 	wkl_pool_wait(run->request->pool, &tally.head_start.job);
 	WKL_TRY(error ?: g_steal_pointer(&tally.head_start.error));
+	WKL_TRY_ALLOC(!tally.out_of_memory);
 	if (!tally.saw_any)
 		return no_samples(&tally);
 	WKL_TRY(merge_by_symbol(&tally));

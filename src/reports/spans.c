@@ -5,6 +5,7 @@
 #include "base/durations.h"
 #include "base/map.h"
 #include "reports/ranking.h"
+#include "reports/suggestion.h"
 
 #define SCREENFUL 20
 #define SLOWEST_SHOWN 5
@@ -181,8 +182,11 @@ static struct wkl_error *write_slowest(const struct analysis *analysis)
 	wkl_sink_say(sink, "The slowest:");
 	WKL_TRY(write_list(analysis, slowest, count, false));
 	wkl_sink_blank_line(sink);
-	wkl_sink_say(sink, "More: --list gives every span; 'wakeline why --span NAME', with the "
-			   "same rules, explains the slowest.");
+
+	g_autofree char *command = wkl_suggest_command(analysis->run, "why", NULL);
+
+	wkl_sink_say(sink, "More: --list gives every span. To explain the slowest: %s --span NAME",
+		     command);
 	return NULL;
 }
 

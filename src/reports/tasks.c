@@ -4,6 +4,7 @@
 
 #include "inputs/work_meter.h"
 #include "reports/choice.h"
+#include "reports/outputs.h"
 #include "table/writer.h"
 
 struct tasks_options {
@@ -251,7 +252,7 @@ static struct wkl_error *open_csv(struct wkl_run *run, const char *path, struct 
 {
 	if (!path)
 		return NULL;
-	WKL_TRY(wkl_output_open(path, &file->output));
+	WKL_TRY(wkl_request_open_output(run->request, path, &file->output));
 	file->sink = wkl_writer_new(file->output, run->request->pool, WKL_FORMAT_SEMICOLONS, false);
 	file->sink->shows_hosts = run->sink->shows_hosts;
 	return NULL;
@@ -364,8 +365,7 @@ static struct wkl_error *check_tasks(const struct wkl_request *request)
 	    is_same_output(options->csv, request->output_path) ||
 	    is_same_output(options->csv_summary, request->output_path))
 		return wkl_error_usage("two of -o, --csv and --csv-summary name the same file");
-	WKL_TRY(wkl_request_check_output(request, options->csv));
-	return wkl_request_check_output(request, options->csv_summary);
+	return NULL;
 }
 
 #define OPTION(member) offsetof(struct tasks_options, member)

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "graph/wait_for.h"
 #include "reports/ranking.h"
+#include "reports/suggestion.h"
 #include "reports/why.h"
 
 #define SCREENFUL 15
@@ -118,7 +119,7 @@ static void say_next_steps(struct ranking *ranking, struct wkl_graph *graph,
 			   const struct wkl_blocker *worst, int64_t total)
 {
 	struct wkl_sink *sink = ranking->run->sink;
-	g_autofree char *command = wkl_why_command(ranking->run);
+	g_autofree char *command = wkl_suggest_command(ranking->run, "why", NULL);
 
 	wkl_why_say_limits(ranking->run, graph, NULL);
 	if (ranking->waiters.runnable > total)

@@ -188,17 +188,3 @@ void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, cons
 		wkl_why_tell(run, "only some tasks were recorded, so what the others did is "
 				  "unknown: record the whole system");
 }
-
-char *wkl_why_command(const struct wkl_run *run)
-{
-	g_autofree char *path = wkl_run_quoted_path(run);
-	g_autoptr(GString) command = g_string_new("wakeline why ");
-	const char *limit = run->request->common.time_limit;
-
-	g_string_append(command, path);
-	if (limit)
-		g_string_append_printf(
-			command, strchr(limit, ' ') ? " --time-limit '%s'" : " --time-limit %s",
-			limit);
-	return g_strdup(command->str);
-}

@@ -1,5 +1,6 @@
 /* The self-contained page: the served one, with its style, its script and all answers inside. */
 
+#include "reports/suggestion.h"
 #include "server/answers.h"
 #include "server/files.h"
 
@@ -25,34 +26,6 @@ static void hide_rows(struct wkl_viewer *viewer, struct wkl_view view)
 	}
 }
 
-static void add_option(GString *command, const char *name, const char *lines)
-{
-	g_auto(GStrv) values = g_strsplit(lines ?: "", "\n", 0);
-
-	for (char **value = values; *value; value++) {
-		g_autofree char *word = g_shell_quote(*value);
-
-		g_string_append_printf(command, " --%s %s", name, word);
-	}
-}
-
-static void write_command(struct wkl_json *json, const struct wkl_viewer *viewer)
-{
-	const struct wkl_request *request = viewer->run->request;
-	g_autofree char *paths = wkl_run_quoted_path(viewer->run);
-	g_autoptr(GString) command = g_string_new("wakeline view ");
-
-	g_string_append(command, paths);
-	if (request->common.same_host)
-		g_string_append(command, " --same-host");
-	add_option(command, "formats-from", request->common.formats_from);
-	add_option(command, "rules", request->common.rule_files);
-	add_option(command, "rule", request->common.rule_text);
-	add_option(command, "time-limit", request->common.time_limit);
-	add_option(command, "thread", ((const struct wkl_view_options *)request->options)->thread);
-	wkl_json_text(json, "command", command->str);
-}
-
 static struct wkl_error *write_data(struct wkl_answer *answer)
 {
 	struct wkl_viewer *viewer = answer->viewer;
@@ -61,6 +34,8 @@ static struct wkl_error *write_data(struct wkl_answer *answer)
 		{ [WKL_LAYER_WAKEUP] = true, [WKL_LAYER_FORK] = true }
 	};
 	struct wkl_view view = wkl_viewer_first_view(viewer);
+	const struct wkl_view_options *options = viewer->run->request->options;
+	g_autofree char *command = wkl_suggest_command(viewer->run, "view", options->thread);
 
 	hide_rows(viewer, view);
 	wkl_json_open(json, NULL, '{');
@@ -83,7 +58,7 @@ static struct wkl_error *write_data(struct wkl_answer *answer)
 	wkl_write_all_arrows(json, "arrows", viewer, view);
 	if (!json->too_large)
 		WKL_TRY(wkl_write_linked(json, "order", viewer, &ordered, view, true));
-	write_command(json, viewer);
+	wkl_json_text(json, "command", command);
 	wkl_json_close(json, '}');
 	wkl_json_finish(json);
 	WKL_TRY_ALLOC(!json->out_of_memory);

@@ -165,14 +165,12 @@ struct wkl_error *wkl_write_trace(struct wkl_json *json, const char *key,
 				  const struct wkl_viewer *viewer, bool shown_only)
 {
 	g_autofree char *name = wkl_run_base_names(viewer->run);
-	g_autofree char *arguments = wkl_run_quoted_path(viewer->run);
 	g_autofree char *origin = g_strdup_printf("%" PRId64, viewer->graph->start);
 	struct wkl_view view = wkl_viewer_first_view(viewer);
 	uint32_t workload = find_workload(viewer);
 
 	wkl_json_open(json, key, '{');
 	wkl_json_text(json, "name", name);
-	wkl_json_text(json, "arguments", arguments);
 	wkl_json_text(json, "origin", origin);
 	wkl_json_integer(json, "duration", wkl_graph_duration(viewer->graph));
 	wkl_json_integer(json, "from", view.from);

@@ -121,12 +121,19 @@ struct wkl_window wkl_take_window(struct wkl_answer *answer, const char *from, c
 	return window;
 }
 
+static bool misses_trace(const struct wkl_viewer *viewer)
+{
+	struct wkl_window window = viewer->run->window;
+
+	return window.to < viewer->graph->start || window.from > viewer->graph->end;
+}
+
 struct wkl_view wkl_viewer_first_view(const struct wkl_viewer *viewer)
 {
 	const struct wkl_graph *graph = viewer->graph;
 	struct wkl_window window = viewer->run->window;
 
-	if (window.to < graph->start || window.from > graph->end || graph->start == graph->end)
+	if (misses_trace(viewer) || graph->start == graph->end)
 		return (struct wkl_view){ 0, wkl_graph_duration(graph) };
 
 	int64_t from = MIN(MAX(window.from, graph->start), graph->end - 1) - graph->start;
@@ -213,6 +220,10 @@ static struct wkl_error *prepare(void *context, struct wkl_graph *graph)
 	if (graph->start == WKL_NO_TIME)
 		return wkl_error_new("%s: it has no events to show; record it again",
 				     wkl_run_trace_name(viewer->run));
+	if (!options->serves && misses_trace(viewer))
+		return wkl_error_new(
+			"%s: no part of it lies within --time-limit, so no page is written",
+			wkl_run_trace_name(viewer->run));
 	if (options->serves && graph->thread_count - 1 > MAX_SERVED_THREADS)
 		return wkl_error_new("%s: it has more than %d threads, the limit of a served page; "
 				     "write a part of it with --html FILE --time-limit A:B",

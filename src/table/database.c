@@ -10,6 +10,10 @@
 #define ROWS_PER_STATEMENT 64
 #define ROWS_PER_BATCH (64 * ROWS_PER_STATEMENT)
 #define COPY_SIZE (1 << 20)
+/* How the files beside a database begin. The log's last bit tells its checksums' byte order. */
+#define LOG_MAGIC 0x377f0682U
+#define LOG_INDEX_VERSION 3007000U
+#define JOURNAL_MAGIC 0xd9d505f9U
 
 struct database {
 	struct wkl_sink sink;
@@ -270,10 +274,41 @@ static struct wkl_error *copy_spool(struct database *database)
 	return NULL;
 }
 
+/* SQLite takes nothing from a file that begins otherwise, so that one is left to its owner. */
+static bool is_leftover(const char *path)
+{
+	WKL_AUTO_CLEAR(wkl_file) struct wkl_file file = { 0 };
+	uint32_t start = 0;
+
+	// One that is empty, zeroed or unreadable goes too.
+	wkl_error_free(wkl_file_open(&file, path)
+			       ?: wkl_file_read(&file, 0, &start, MIN(file.size, sizeof(start))));
+	return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+	       (!start || start == LOG_INDEX_VERSION ||
+		(GUINT32_FROM_BE(start) & ~1U) == LOG_MAGIC ||
+		GUINT32_FROM_BE(start) == JOURNAL_MAGIC);
+}
+
+/* SQLite would play an earlier database's log or journal into the new one. */
+static void displace_leftovers(struct wkl_output *output)
+{
+	static const char *const suffixes[] = { "-wal", "-shm", "-journal" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+		g_autofree char *path = g_strconcat(wkl_output_target(output), suffixes[i], NULL);
+
+		if (is_leftover(path))
+			wkl_output_displace(output, path);
+	}
+}
+
 struct wkl_error *wkl_database_finish(struct wkl_sink *sink)
 {
 	struct database *database = (struct database *)sink;
 
 	WKL_TRY(execute(database, "COMMIT"));
-	return database->spool.open ? copy_spool(database) : NULL;
+	if (database->spool.open)
+		return copy_spool(database);
+	displace_leftovers(database->output);
+	return NULL;
 }

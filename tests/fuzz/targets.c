@@ -65,7 +65,8 @@ static void run_command(const struct command *command, const char *path, size_t 
 	WKL_AUTO(wkl_call)
 	struct wkl_call *call = wkl_call_new(wkl_report_named(command->words[0]));
 
-	if (wkl_output_open("/dev/null", &output) || wkl_call_set(call, "cache", "never"))
+	if (wkl_output_open("/dev/null", WKL_ACCESS_OPEN, &output) ||
+	    wkl_call_set(call, "cache", "never"))
 		g_error("cannot prepare %s", command->words[0]);
 	// A mutated trace may name any file.
 	if (call->report->names_addresses && wkl_call_set(call, "symfs", folder))
@@ -177,7 +178,7 @@ static void *open_viewer(void *unused)
 	g_free(call->request.options);
 	call->request.options = &options;
 	call->request.pool = wkl_pool_new(1);
-	if (!wkl_output_open("/dev/null", &call->request.output))
+	if (!wkl_output_open("/dev/null", WKL_ACCESS_OPEN, &call->request.output))
 		call->request.sink = wkl_writer_new(call->request.output, call->request.pool,
 						    WKL_FORMAT_TEXT, false);
 	wkl_call_add_trace(call, SMALL_TRACE);

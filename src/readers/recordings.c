@@ -1,0 +1,120 @@
+#include "readers/recordings.h"
+
+#include "base/output.h"
+#include "readers/reader.h"
+
+#define HEAD_SIZE ((size_t)64 * 1024)
+/* The files that stand for a whole folder. */
+#define CTF_METADATA "metadata"
+#define PERF_HEADER "data"
+/* How `perf stat -o` begins a file. Ours have perf's layouts, but not this line. */
+#define PERF_STAT_START "# started on "
+
+static struct wkl_error *load_head(struct wkl_reader_input *input)
+{
+	WKL_TRY(wkl_file_open(&input->file, input->path));
+	input->head_size = MIN(input->file.size, HEAD_SIZE);
+	return wkl_file_load(&input->file, 0, input->head_size, &input->head);
+}
+
+static bool has_file_for(const struct wkl_reader *reader, const char *folder, const char *name)
+{
+	g_autofree char *path = g_build_filename(folder, name, NULL);
+	struct wkl_reader_input input = { .path = path };
+	struct wkl_error *error = load_head(&input);
+	bool has = !error && reader->recognises(&input);
+
+	wkl_error_free(error);
+	wkl_reader_input_clear(&input);
+	return has;
+}
+
+/* By its name: a stream may be empty or begin with anything, and a new one would be read too. */
+static bool is_part_of_folder(const char *path)
+{
+	g_autofree char *real = wkl_output_resolve(path);
+	g_autofree char *name = g_path_get_basename(real), *folder = g_path_get_dirname(real);
+	g_autofree char *inner = g_path_get_basename(folder), *outer = g_path_get_dirname(folder);
+	bool is_numbered = *name != '.' && g_ascii_isdigit(name[strlen(name) - 1]);
+
+	return (is_numbered && has_file_for(&wkl_ctf_reader, folder, CTF_METADATA)) ||
+	       (g_str_equal(inner, "index") && g_str_has_suffix(name, ".idx") &&
+		has_file_for(&wkl_ctf_reader, outer, CTF_METADATA)) ||
+	       (is_numbered && g_str_has_prefix(name, PERF_HEADER ".") &&
+		has_file_for(&wkl_perf_reader, folder, PERF_HEADER)) ||
+	       (g_str_has_prefix(inner, "kcore_dir") &&
+		has_file_for(&wkl_perf_reader, outer, PERF_HEADER));
+}
+
+/* No result is packed, so what is inside need not be looked at. */
+static bool is_packed(const struct wkl_reader_input *input)
+{
+	static const struct {
+		size_t offset;
+		const char *bytes;
+	} signatures[] = {
+		{ .bytes = "\x28\xb5\x2f\xfd" },	  // zstd
+		{ .bytes = "\x2a\x4d\x18", .offset = 1 }, // its skippable frame
+		{ .bytes = "\x1f\x8b" },		  // gzip
+		{ .bytes = "\3757zXZ" },		  // xz
+		{ .bytes = "1AY&SY", .offset = 4 },	  // bzip2
+		{ .bytes = "\x04\x22\x4d\x18" },	  // lz4
+		{ .bytes = "PK\3\4" },			  // zip
+	};
+	// After the first member's name, which no text pads with NULs.
+	static const size_t tar_name_end = 99, tar_signature = 257;
+	const char *head = (const char *)input->head;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(signatures); i++)
+		if (input->head_size > signatures[i].offset &&
+		    g_str_has_prefix(head + signatures[i].offset, signatures[i].bytes))
+			return true;
+	return input->head_size > tar_signature && !head[tar_name_end] &&
+	       g_str_has_prefix(head + tar_signature, "ustar");
+}
+
+/* What the file is, if it must be kept. */
+static const char *describe(const struct wkl_reader_input *input)
+{
+	if (is_packed(input))
+		return "a compressed file or an archive, which may hold a recording";
+	if (wkl_perf_reader.recognises(input) || wkl_ctf_reader.recognises(input) ||
+	    wkl_trace_dat_reader.recognises(input) || wkl_text_reader.recognises(input))
+		return "a recording";
+	if (g_str_has_prefix((const char *)input->head, PERF_STAT_START))
+		return "a recording of perf stat";
+	return NULL;
+}
+
+struct wkl_error *wkl_check_not_recording(const char *path)
+{
+	if (is_part_of_folder(path))
+		return wkl_error_usage("%s: that name belongs to the recording in its folder; "
+				       "choose another name",
+				       path);
+	if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		return NULL;
+
+	struct wkl_reader_input input = { .path = path };
+	struct wkl_error *error = load_head(&input);
+	const char *what = error || !input.head_size ? NULL : describe(&input);
+
+	wkl_reader_input_clear(&input);
+	if (what)
+		return wkl_error_usage("%s: writing it would replace %s; give the output a name of "
+				       "its own",
+				       path, what);
+	return wkl_error_prefix(error, "cannot write %s, which may be a recording", path);
+}
+
+char *wkl_recording_root(const char *path)
+{
+	g_autofree char *name = g_path_get_basename(path), *folder = g_path_get_dirname(path);
+	g_autofree char *first_part = g_strconcat(path, ".0", NULL);
+
+	if (g_str_equal(name, CTF_METADATA)
+		    ? has_file_for(&wkl_ctf_reader, folder, name)
+		    : g_str_equal(name, PERF_HEADER) && g_file_test(first_part, G_FILE_TEST_EXISTS))
+		return g_steal_pointer(&folder);
+	return g_strdup(path);
+}

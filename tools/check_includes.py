@@ -26,7 +26,7 @@ MAY_USE: dict[str, list[str]] = {
     "export": ["reports"],
     "api": ["export"],
     "server": ["export"],
-    "record": ["kernel"],
+    "record": ["kernel", "readers"],
     "cli": ["api", "server", "record"],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')

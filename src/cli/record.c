@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "readers/open.h"
 #include "record/recording.h"
+#include "record/trial.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -19,7 +20,6 @@ struct record_options {
 	struct wkl_record_request request;
 	struct wkl_recording recording;
 	const char *duration;
-	bool dry_run;
 };
 
 #define OPTION(member) offsetof(struct record_options, member)
@@ -45,7 +45,7 @@ static const struct wkl_option record_options[] = {
 	  "each CPU's buffer, such as 128M (default: up to 32M)" },
 	{ "command-only", WKL_OPTION_FLAG, OPTION(request.command_only), NULL,
 	  "record only the command's own switches, as without privilege" },
-	{ "dry-run", WKL_OPTION_FLAG, OPTION(dry_run), NULL,
+	{ "dry-run", WKL_OPTION_FLAG, OPTION(request.dry_run), NULL,
 	  "print the perf command and record nothing" },
 	{ 0 },
 };
@@ -128,17 +128,50 @@ static bool pids_are_global(void)
 	       namespace.st_ino == INITIAL_PID_NAMESPACE;
 }
 
-static void tell_next_command(const struct record_options *options,
-			      const struct wkl_record_plan *plan, int32_t workload_pid)
+static void tell_events_left_out(const char *path, const struct wkl_record_plan *plan,
+				 const struct wkl_source *source)
 {
-	const char *path = options->recording.path;
+	g_autofree char *absent = wkl_events_left_out(plan->options, source);
+
+	/* A perf that is killed writes no names. */
+	if (absent && !source->damage)
+		wkl_cli_tell("%s: perf could not open %s", path, absent);
+}
+
+static bool has_type(const struct wkl_source *source, bool (*fits)(const struct wkl_event_type *))
+{
+	WKL_FOR_EACH (type, &source->types)
+		if (fits(*type))
+			return true;
+	return false;
+}
+
+static bool is_waking(const struct wkl_event_type *type)
+{
+	g_autofree char *name = g_strconcat("sched:", type->tracepoint, NULL);
+
+	return wkl_tracepoint_wakes(name);
+}
+
+static bool reads_counters(const struct wkl_event_type *type)
+{
+	return type->counter.reads_counters;
+}
+
+/* It goes by what the file holds, which may be less than what was asked for. */
+static void tell_next_command(const char *path, const struct wkl_record_plan *plan,
+			      const struct wkl_source *source)
+{
 	g_autofree char *operand = g_strconcat(*path == '-' ? "./" : "", path, NULL);
 	g_autofree char *quoted = wkl_shell_join((char *[]){ operand, NULL });
+	int32_t workload_pid = source->facts.workload_pid;
 
-	if (plan->frequency_leader)
+	if (source->missing_formats)
+		wkl_cli_tell("next: wakeline info %s", quoted);
+	else if (plan->frequency_leader && has_type(source, reads_counters))
 		wkl_cli_tell("next: wakeline report --perf-freq -e %s %s", plan->frequency_leader,
 			     quoted);
-	else if (!plan->system_wide || options->request.preset == WKL_PRESET_TASKS)
+	else if (!has_type(source, is_waking))
 		wkl_cli_tell("next: wakeline tasks --summary-only %s", quoted);
 	else if (workload_pid && pids_are_global())
 		wkl_cli_tell("next: wakeline why --thread %d %s", workload_pid, quoted);
@@ -154,13 +187,13 @@ static struct wkl_error *record(struct record_options *options)
 
 	if (options->duration)
 		WKL_TRY(parse_duration(options->duration, &options->request.duration_ns));
-	if (!options->dry_run)
+	if (!options->request.dry_run)
 		WKL_TRY(wkl_recording_check_path(recording));
 	WKL_TRY(wkl_record_plan_new(&options->request, &plan));
 	for (unsigned i = 0; i < plan->notes->len; i++)
 		wkl_cli_remark(WKL_REMARK_NOTE, plan->notes->pdata[i]);
 
-	if (options->dry_run) {
+	if (options->request.dry_run) {
 		g_auto(GStrv) command = wkl_record_plan_command(plan, recording->path);
 		g_autofree char *line = wkl_shell_join(command);
 
@@ -174,7 +207,8 @@ static struct wkl_error *record(struct record_options *options)
 	WKL_TRY(wkl_recording_keep(recording));
 	tell_ending(options, source);
 	tell_result(recording->path, source);
-	tell_next_command(options, plan, source->facts.workload_pid);
+	tell_events_left_out(recording->path, plan, source);
+	tell_next_command(recording->path, plan, source);
 	return NULL;
 }
 

@@ -2,4 +2,5 @@ sources += files(
   'plan.c',
   'presets.c',
   'recording.c',
+  'trial.c',
 )

@@ -1,5 +1,8 @@
 #include "record/plan.h"
 
+#include "readers/live/system.h"
+#include "record/trial.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -40,59 +43,15 @@ static GPtrArray *new_words(void)
 	return g_ptr_array_new_null_terminated(8, g_free, true);
 }
 
-static char **perf_record(const GPtrArray *options, const char *output, const char *const *workload)
-{
-	g_autoptr(GStrvBuilder) command = g_strv_builder_new();
-
-	g_strv_builder_add_many(command, "perf", "record", NULL);
-	g_strv_builder_addv(command, (const char **)options->pdata);
-	g_strv_builder_add_many(command, "-o", output, NULL);
-	if (workload[0]) {
-		g_strv_builder_add(command, "--");
-		g_strv_builder_addv(command, (const char **)workload);
-	}
-	return g_strv_builder_end(command);
-}
-
-/** Fails with the start of perf's own explanation. */
-static struct wkl_error *ask_perf(char **command, char **output)
-{
-	g_autoptr(GError) failure = NULL;
-	g_autofree char *said = NULL;
-	g_auto(GStrv) lines = NULL;
-	int status;
-
-	if (!g_spawn_sync(NULL, command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, output, &said,
-			  &status, &failure))
-		return wkl_error_new("%s", failure->message);
-	if (g_spawn_check_wait_status(status, &failure))
-		return NULL;
-
-	lines = g_strsplit(said, "\n", -1);
-	for (char **line = lines; *line; line++) {
-		if (*g_strstrip(*line) && !g_str_equal(*line, "Error:"))
-			return wkl_error_new("perf says \"%s\"", *line);
-	}
-	return wkl_error_new("perf failed: %s", failure->message);
-}
-
-static struct wkl_error *try_options(const GPtrArray *options)
-{
-	g_auto(GStrv) command = perf_record(options, "/dev/null", (const char *[]){ "true", NULL });
-	g_autofree char *ignored = NULL;
-
-	return ask_perf(command, &ignored);
-}
-
 /** Tries the options, and if perf refuses them, takes back all but the first @p sound ones. */
-static bool keep_if_accepted(GPtrArray *options, unsigned sound)
+static bool keep_if_accepted(struct wkl_record_plan *plan, unsigned sound)
 {
-	struct wkl_error *refusal = try_options(options);
+	struct wkl_error *refusal = plan->try_options(plan->options);
 
 	if (!refusal)
 		return true;
 	wkl_error_free(refusal);
-	g_ptr_array_set_size(options, (int)sound);
+	g_ptr_array_set_size(plan->options, (int)sound);
 	return false;
 }
 
@@ -119,7 +78,7 @@ static void add_largest_buffer(struct wkl_record_plan *plan)
 		unsigned sound = plan->options->len;
 
 		add_buffer(plan->options, mib);
-		if (keep_if_accepted(plan->options, sound))
+		if (keep_if_accepted(plan, sound))
 			return;
 	}
 	add(plan->notes, "The buffers are perf's small default ones, so events may be lost. "
@@ -143,15 +102,15 @@ static struct wkl_error *add_extras(struct wkl_record_plan *plan, bool choose_bu
 	}
 	if (choose_buffer)
 		add_buffer(plan->options, wanted_buffer_mib(plan->system_wide));
-	if (keep_if_accepted(plan->options, sound))
+	if (keep_if_accepted(plan, sound))
 		return NULL;
 
-	WKL_TRY(try_options(plan->options));
+	WKL_TRY(plan->try_options(plan->options));
 	for (const struct extra *extra = extras; extra < end; extra++) {
 		if (!applies(extra, plan))
 			continue;
 		add(plan->options, extra->option);
-		if (!keep_if_accepted(plan->options, plan->options->len - 1) && extra->without)
+		if (!keep_if_accepted(plan, plan->options->len - 1) && extra->without)
 			add(plan->notes, extra->without);
 	}
 	if (choose_buffer)
@@ -165,25 +124,86 @@ static void add_event(GPtrArray *options, const char *event, bool stack)
 	g_ptr_array_add(options, g_strconcat(event, stack ? "/call-graph=fp/" : "", NULL));
 }
 
-/** Makes the event at @p place the leader of @p group and @p more, if perf takes that. */
-static bool grow_group(struct wkl_record_plan *plan, unsigned place, GString *group,
-		       const char *more)
-{
-	char **event = (char **)&plan->options->pdata[place];
-	g_autofree char *spare = *event;
+/** Counters that are read at each sample of a leader. Their options are the plan's last. */
+struct group {
+	unsigned first_option;
+	/** The leader, and then the members. */
+	GPtrArray *events;
+};
 
-	*event = g_strdup_printf("{%s,%s}:S", group->str, more);
-	if (keep_if_accepted(plan->options, plan->options->len)) {
-		g_string_append_printf(group, ",%s", more);
-		return true;
+/** The PMU of each kind of core, or none if all cores are alike. */
+static GPtrArray *hybrid_pmus(void)
+{
+	GPtrArray *pmus = wkl_pmus_load();
+
+	for (unsigned i = pmus->len; i-- > 0;)
+		if (!((struct wkl_pmu *)pmus->pdata[i])->is_core)
+			g_ptr_array_remove_index(pmus, i);
+	if (pmus->len == 1)
+		g_ptr_array_set_size(pmus, 0);
+	return pmus;
+}
+
+static gboolean is_core_event(const void *event, G_GNUC_UNUSED const void *unused)
+{
+	return g_str_has_suffix(event, "cycles") || g_str_equal(event, "instructions");
+}
+
+/** @p pmu may be NULL. */
+static void add_group_for(GPtrArray *options, const GPtrArray *events, const struct wkl_pmu *pmu)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (unsigned i = 0; i < events->len; i++) {
+		const char *event = events->pdata[i];
+
+		g_string_append_c(text, i ? ',' : '{');
+		if (pmu && is_core_event(event, NULL))
+			g_string_append_printf(text, "%s/%s/", pmu->name, event);
+		else
+			g_string_append(text, event);
 	}
-	g_free(*event);
-	*event = g_steal_pointer(&spare);
+	add_event(options, g_string_append(text, "}:S")->str, false);
+}
+
+/*
+ * A group cannot span PMUs. Left to itself, perf splits one by kind of core, and the leader then
+ * reads only the first kind.
+ */
+static void write_group(struct wkl_record_plan *plan, const struct group *group)
+{
+	g_autoptr(GPtrArray) pmus = hybrid_pmus();
+
+	g_ptr_array_set_size(plan->options, (int)group->first_option);
+	if (group->events->len == 1)
+		add_event(plan->options, group->events->pdata[0], false);
+	else if (!pmus->len ||
+		 !g_ptr_array_find_with_equal_func(group->events, NULL, is_core_event, NULL))
+		add_group_for(plan->options, group->events, NULL);
+	else
+		for (unsigned i = 0; i < pmus->len; i++)
+			add_group_for(plan->options, group->events, pmus->pdata[i]);
+}
+
+/** Adds @p more, which is one event or several with commas, if perf records them all. */
+static bool grow_group(struct wkl_record_plan *plan, const struct group *group, const char *more)
+{
+	g_auto(GStrv) events = g_strsplit(more, ",", -1);
+	unsigned sound = group->events->len;
+
+	for (char **event = events; *event; event++)
+		add(group->events, *event);
+	write_group(plan, group);
+	if (keep_if_accepted(plan, group->first_option))
+		return true;
+	g_ptr_array_set_size(group->events, (int)sound);
+	if (sound)
+		write_group(plan, group);
 	return false;
 }
 
 /** Adds the four events that go with cycles, and says which of the five are missing. */
-static void add_frequency_events(struct wkl_record_plan *plan, unsigned place, GString *group,
+static void add_frequency_events(struct wkl_record_plan *plan, const struct group *group,
 				 bool has_cycles)
 {
 	// GH keeps perf from excluding guests, which msr refuses; perf would then give up -k.
@@ -192,7 +212,7 @@ static void add_frequency_events(struct wkl_record_plan *plan, unsigned place, G
 	g_autoptr(GString) missing = g_string_new(has_cycles ? NULL : "cycles");
 
 	for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
-		if (!grow_group(plan, place, group, events[i]))
+		if (!grow_group(plan, group, events[i]))
 			g_string_append_printf(missing, "%s%.*s", missing->len ? ", " : "",
 					       (int)strcspn(events[i], "G"), events[i]);
 	if (missing->len)
@@ -204,38 +224,41 @@ static void add_frequency_events(struct wkl_record_plan *plan, unsigned place, G
 /** Replaces the switch event at @p place with a group that reads the counters at each switch. */
 static void add_counters(struct wkl_record_plan *plan, unsigned place, bool frequency)
 {
-	g_autoptr(GString) group = g_string_new(plan->options->pdata[place]);
-	bool has_cycles = grow_group(plan, place, group, "cycles,instructions");
+	g_autoptr(GPtrArray) events = new_words();
+
+	add(events, plan->options->pdata[place]);
+	g_ptr_array_remove_range(plan->options, place - 1, 2);
+
+	const struct group group = { .first_option = plan->options->len, .events = events };
+	bool has_cycles = grow_group(plan, &group, "cycles,instructions");
 
 	if (!has_cycles)
 		add(plan->notes,
 		    "Counters are not recorded: this machine does not count cycles and "
 		    "instructions, as is usual in a virtual machine.");
 	if (frequency)
-		add_frequency_events(plan, place, group, has_cycles);
+		add_frequency_events(plan, &group, has_cycles);
 }
 
 /** Adds samples that read the frequency events, led by cycles or else by a timer. */
 static void add_frequency_samples(struct wkl_record_plan *plan)
 {
-	unsigned sound = plan->options->len;
-
-	// perf takes a timer in place of missing cycles without a word, but not so for
-	// instructions.
-	add_event(plan->options, "{cycles,instructions}:S", false);
-
-	bool has_cycles = keep_if_accepted(plan->options, sound);
+	g_autoptr(GPtrArray) events = new_words();
+	const struct group group = { .first_option = plan->options->len, .events = events };
+	bool has_cycles = grow_group(plan, &group, "cycles");
 
 	plan->frequency_leader = has_cycles ? "cycles" : "cpu-clock";
-
-	g_autoptr(GString) group = g_string_new(plan->frequency_leader);
-
-	g_ptr_array_set_size(plan->options, (int)sound);
-	add_event(plan->options, group->str, false);
-	add_frequency_events(plan, sound + 1, group, has_cycles);
+	if (!has_cycles)
+		add(events, plan->frequency_leader);
+	add_frequency_events(plan, &group, has_cycles);
 	// With nothing else to divide cycles by, as on Arm, a clock still gives GHz.
-	if (g_str_equal(group->str, "cycles"))
-		grow_group(plan, sound + 1, group, "cpu-clock");
+	if (has_cycles && events->len == 1)
+		grow_group(plan, &group, "cpu-clock");
+	// With nothing to read, the samples would give no frequency.
+	if (events->len == 1) {
+		g_ptr_array_set_size(plan->options, (int)group.first_option);
+		plan->frequency_leader = NULL;
+	}
 }
 
 static void add_tracepoints(struct wkl_record_plan *plan, const struct wkl_record_request *request,
@@ -252,7 +275,7 @@ static void add_tracepoints(struct wkl_record_plan *plan, const struct wkl_recor
 		add_event(plan->options, name, request->stacks && wkl_tracepoint_wakes(name));
 	}
 	for (size_t i = 0; request->syscalls && i < G_N_ELEMENTS(calls); i++) {
-		if (!g_strv_contains(available, calls[i])) {
+		if (!wkl_tracepoint_is_in(available, calls[i])) {
 			g_ptr_array_add(absent, (char *)calls[i]);
 			continue;
 		}
@@ -281,17 +304,41 @@ static void start_options(struct wkl_record_plan *plan, const struct wkl_record_
 		add(plan->options, "--no-buildid");
 }
 
-static struct wkl_error *plan_system_wide(struct wkl_record_plan *plan,
-					  const struct wkl_record_request *request)
+/** Gives NULL if tracefs is not mounted, for root: perf then mounts it. */
+static struct wkl_error *read_tracefs(char ***names)
+{
+	g_autofree char *path = wkl_sysfs_path("kernel/tracing/available_events");
+	g_autofree char *listing = NULL;
+	g_autoptr(GError) failure = NULL;
+
+	if (g_file_get_contents(path, &listing, NULL, &failure))
+		*names = g_strsplit(listing, "\n", -1);
+	else if (geteuid() != 0)
+		return wkl_error_new("%s", failure->message);
+	return NULL;
+}
+
+static struct wkl_error *list_tracepoints(bool dry_run, char ***names)
 {
 	char *list[] = { "perf", "list", "--raw-dump", "tracepoint", NULL };
 	g_autofree char *listing = NULL;
+
+	/* To make its list, a recent perf opens events. */
+	if (dry_run)
+		return read_tracefs(names);
+	WKL_TRY(wkl_perf_ask(list, &listing));
+	*names = g_strsplit_set(listing, " \n", -1);
+	return NULL;
+}
+
+static struct wkl_error *plan_system_wide(struct wkl_record_plan *plan,
+					  const struct wkl_record_request *request)
+{
 	g_auto(GStrv) available = NULL;
 	unsigned switch_place;
 
-	WKL_TRY(ask_perf(list, &listing));
-	available = g_strsplit_set(listing, " \n", -1);
-	if (!g_strv_contains((const char *const *)available, WKL_SWITCH_TRACEPOINT))
+	WKL_TRY(list_tracepoints(request->dry_run, &available));
+	if (!wkl_tracepoint_is_in((const char *const *)available, WKL_SWITCH_TRACEPOINT))
 		return wkl_error_new("perf cannot see the kernel's tracepoints");
 
 	start_options(plan, request, true);
@@ -389,6 +436,7 @@ struct wkl_error *wkl_record_plan_new(const struct wkl_record_request *request,
 	plan->options = new_words();
 	plan->workload = new_words();
 	plan->notes = new_words();
+	plan->try_options = request->dry_run ? wkl_trial_predict : wkl_trial_run;
 	WKL_TRY(check_request(request));
 	WKL_TRY(plan_options(plan, request));
 	if (request->buffer) {
@@ -420,7 +468,8 @@ void wkl_record_plan_free(struct wkl_record_plan *plan)
 
 char **wkl_record_plan_command(const struct wkl_record_plan *plan, const char *output)
 {
-	return perf_record(plan->options, output, (const char *const *)plan->workload->pdata);
+	return wkl_perf_record_command(plan->options, output,
+				       (const char *const *)plan->workload->pdata);
 }
 
 char *wkl_shell_join(char *const *words)

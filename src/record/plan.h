@@ -4,7 +4,7 @@
  *
  * What can be recorded depends on the kernel, the version of perf, and the privileges of both the
  * user and the perf binary. So perf is asked: it lists the tracepoints, and each other option is
- * tried on a recording of `true` that goes to /dev/null.
+ * tried on a recording of `true`.
  */
 #pragma once
 
@@ -22,6 +22,8 @@ struct wkl_record_request {
 	bool frequency;
 	/** Follow the workload alone, as an unprivileged user must. */
 	bool command_only;
+	/** Open no event, and so try nothing: go by what tracefs and sysfs list. */
+	bool dry_run;
 	/** Each CPU's buffer as perf takes it, such as "64M"; NULL chooses by the machine's size.
 	 */
 	const char *buffer;
@@ -38,6 +40,8 @@ struct wkl_record_plan {
 	/** What the recording will lack, as sentences. */
 	GPtrArray *notes;
 	bool system_wide;
+	/** Fails if perf would not record all that the options ask for. */
+	struct wkl_error *(*try_options)(const GPtrArray *options);
 	/** The event whose samples read the frequency events, or NULL. */
 	const char *frequency_leader;
 };

@@ -29,6 +29,11 @@ static const struct {
 	{ WKL_PRESET_WHY, "sock:inet_sock_set_state" },
 };
 
+gboolean wkl_tracepoint_is_in(const char *const *available, const char *tracepoint)
+{
+	return !available || g_strv_contains(available, tracepoint);
+}
+
 void wkl_preset_select(enum wkl_preset preset, const char *const *available, GPtrArray *present,
 		       GPtrArray *absent)
 {
@@ -37,9 +42,9 @@ void wkl_preset_select(enum wkl_preset preset, const char *const *available, GPt
 
 		if (preset < tracepoints[i].first_preset)
 			continue;
-		if (g_strv_contains(available, name))
+		if (wkl_tracepoint_is_in(available, name))
 			g_ptr_array_add(present, (char *)name);
-		else if (older && g_strv_contains(available, older))
+		else if (older && wkl_tracepoint_is_in(available, older))
 			g_ptr_array_add(present, (char *)older);
 		else
 			g_ptr_array_add(absent, (char *)name);

@@ -27,3 +27,6 @@ void wkl_preset_select(enum wkl_preset preset, const char *const *available, GPt
 
 /** Whether @p tracepoint fires in a thread that wakes another. */
 gboolean wkl_tracepoint_wakes(const char *tracepoint);
+
+/** @p available is NULL if the kernel's tracepoints are not known; each is then taken to exist. */
+gboolean wkl_tracepoint_is_in(const char *const *available, const char *tracepoint);

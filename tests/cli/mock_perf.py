@@ -4,21 +4,46 @@ import json
 import re
 import shutil
 import signal
+import struct
 import sys
 from pathlib import Path
 
+ATTR_RECORD, EVENT_UPDATE_RECORD, NAME_UPDATE, RAW_TYPE = 64, 78, 2, 4
+
+
+def describing(events):
+    """A perf.data in the form of a pipe, which names these events and has no samples."""
+
+    def record(kind, body):
+        return struct.pack("=IHH", kind, 0, 8 + len(body)) + body
+
+    data = b"PERFILE2" + struct.pack("=Q", 16)
+    for number, event in enumerate(events, 1):
+        identifier_only = 1 << 16
+        attr = struct.pack("=II3Q", RAW_TYPE, 64, number, 1, identifier_only).ljust(64, b"\0")
+        name = event.encode() + bytes(8 - len(event) % 8)
+        data += record(ATTR_RECORD, attr + struct.pack("=Q", number))
+        data += record(EVENT_UPDATE_RECORD, struct.pack("=QQ", NAME_UPDATE, number) + name)
+    return data
+
+
 machine = json.loads(Path("perf.json").read_text())
 args = sys.argv[1:]
+Path("perf.calls").touch()
 if args[0] == "list":
     print(*machine["tracepoints"])
     sys.exit()
 
 options = args[: args.index("--")] if "--" in args else args
+groups = [value for option, value in zip(options, options[1:]) if option == "-e"]
+events = [event for group in groups for event in re.sub("^{|}:S$", "", group).split(",")]
 for refused in machine["refuses"]:
-    if refused in options or any(refused in re.split("[{,}]", o) for o in options if "{" in o):
+    if refused in options + events:
         sys.exit(f"Error:\nNo permission for {refused}.\nMore advice.")
 output = options[options.index("-o") + 1]
-if output == "/dev/null":
+if ".part-" not in output:
+    opened = [machine["opens_as"].get(event, event) for event in events]
+    Path(output).write_bytes(describing(filter(None, opened)))
     sys.exit()
 
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])

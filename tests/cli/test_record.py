@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -22,8 +23,16 @@ INITIAL_PID_NAMESPACE = 0xEFFFFFFC
 COUNTERS = "{sched:sched_switch,cycles,instructions}:S"
 
 
+@pytest.fixture
+def sysfs(wakeline, tmp_path_factory):
+    root = tmp_path_factory.mktemp("sys")
+    (root / "kernel/tracing").mkdir(parents=True)
+    wakeline.env["SYSFS_PATH"] = str(root)
+    return root
+
+
 @pytest.fixture(autouse=True)
-def perf(wakeline, recorded, tmp_path_factory):
+def perf(wakeline, recorded, sysfs, tmp_path_factory):
     """Puts the mock first on PATH. Call the result to describe another machine."""
     program = tmp_path_factory.mktemp("bin") / "perf"
     mock = shlex.join([sys.executable, "-S", str(Path(__file__).with_name("mock_perf.py"))])
@@ -32,18 +41,47 @@ def perf(wakeline, recorded, tmp_path_factory):
     wakeline.env["PATH"] = f"{program.parent}:{wakeline.env['PATH']}"
     wakeline.env.pop("SUDO_UID", None)
 
-    def describe(tracepoints=KERNEL, refuses=(), writes="chain-full", status=0, also_creates=None):
+    def describe(
+        tracepoints=KERNEL,
+        refuses=(),
+        opens_as=None,
+        writes="chain-full",
+        status=0,
+        also_creates=None,
+    ):
+        """`opens_as` gives what perf records in an event's place; None is nothing."""
         machine = {
             "tracepoints": sorted(tracepoints),
             "refuses": refuses,
+            "opens_as": opens_as or {},
             "writes": writes and str(recorded / "perf" / f"{writes}.data"),
             "status": status,
             "also_creates": also_creates,
         }
         (wakeline.folder / "perf.json").write_text(json.dumps(machine))
+        (sysfs / "kernel/tracing/available_events").write_text("\n".join(tracepoints))
 
     describe()
     return describe
+
+
+@pytest.fixture
+def pmu(sysfs):
+    """pmu("name", type, {"file": "text"}) adds a PMU to a machine that has none."""
+
+    def add(name, type, files=None):
+        for file, text in ({"type": type} | (files or {})).items():
+            path = sysfs / "bus/event_source/devices" / name / file
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"{text}\n")
+
+    return add
+
+
+def planned(wakeline, *args):
+    """perf's arguments in a real recording, and what wakeline says."""
+    done = wakeline("record", "--force", *args, "--", "true")
+    return json.loads((wakeline.folder / "perf.args").read_text()), done.stderr
 
 
 def dry_run(wakeline, *args):
@@ -76,7 +114,7 @@ def test_the_default_is_the_why_preset_on_the_whole_system(wakeline):
     [("tasks", TASKS), ("why", WHY), ("counters", WHY - {"sched:sched_switch"} | {COUNTERS})],
 )
 def test_presets(wakeline, preset, events):
-    assert set(values(dry_run(wakeline, "--preset", preset)[0], "-e")) == events
+    assert set(values(planned(wakeline, "--preset", preset)[0], "-e")) == events
 
 
 def test_system_calls_leave_perfs_own_out(wakeline, perf):
@@ -98,24 +136,86 @@ def test_stacks_are_taken_at_switches_and_wakings(wakeline):
 def test_an_old_kernel_is_asked_only_for_what_it_has(wakeline, perf):
     lacks = {"sched:sched_waking", "tcp:tcp_probe"}
     perf(tracepoints=KERNEL - lacks, refuses=["--all-cgroups", "--no-bpf-event"])
-    command, notes = dry_run(wakeline)
+    command, notes = planned(wakeline)
     assert set(values(command, "-e")) == WHY - lacks | {"sched:sched_wakeup"}
     assert {"--all-cgroups", "--no-bpf-event", "--namespaces"} & set(command) == {"--namespaces"}
     assert "lacks tcp:tcp_probe." in notes and "Cgroups are not recorded" in notes
 
 
-def test_a_machine_without_counters_records_the_rest(wakeline, perf):
-    perf(refuses=[COUNTERS])
-    command, notes = dry_run(wakeline, "--preset", "counters")
+def test_a_dry_run_opens_no_events_and_goes_by_sysfs(wakeline, pmu):
+    args = "--preset", "counters", "--perf-freq"
+    command, notes = dry_run(wakeline, *args)
+    assert set(values(command, "-e")) == WHY and "Counters are not recorded" in notes
+    pmu("cpu", 4)
+    pmu("msr", 9, {"events/tsc": "event=0"})
+    assert COUNTERS[:-3] + ",msr/tsc/GH}:S" in dry_run(wakeline, *args)[0]
+    assert not (wakeline.folder / "perf.calls").exists()
+
+
+def test_a_dry_run_where_tracefs_is_not_mounted(wakeline, sysfs):
+    (sysfs / "kernel/tracing/available_events").unlink()
+    events = values(dry_run(wakeline, "--", "true")[0], "-e")
+    assert set(events) == (WHY if os.geteuid() == 0 else {"dummy:u"})
+
+
+def test_trials_leave_no_file(wakeline, perf, tmp_path_factory):
+    folder = wakeline.env["TMPDIR"] = str(tmp_path_factory.mktemp("trials"))
+    perf(refuses=["--namespaces"], opens_as={"cycles": None})
+    planned(wakeline, "--preset", "counters")
+    assert not os.listdir(folder)
+
+
+@pytest.mark.parametrize(
+    "args, group",
+    [
+        ("--preset counters", "{sched:sched_switch,PMU/cycles/,PMU/instructions/}:S"),
+        ("--perf-freq", "{PMU/cycles/,PMU/ref-cycles/,msr/tsc/GH,msr/aperf/GH,msr/mperf/GH}:S"),
+    ],
+)
+def test_each_kind_of_core_has_its_own_group(wakeline, pmu, args, group):
+    pmu("cpu_core", 4, {"cpus": "0-3"})
+    pmu("cpu_atom", 10, {"cpus": "4-7"})
+    pmu("uncore_imc", 11, {"cpumask": "0"})
+    events = values(planned(wakeline, *args.split())[0], "-e")
+    groups = [group.replace("PMU", name) for name in ("cpu_atom", "cpu_core")]
+    assert [event for event in events if event not in WHY] == groups
+    assert ("sched:sched_switch" in events) == ("sched:" not in group)
+
+
+def test_one_core_pmu_is_not_named(wakeline, pmu):
+    pmu("armv8_pmuv3", 8, {"cpus": "0-3"})
+    assert COUNTERS in planned(wakeline, "--preset", "counters")[0]
+
+
+def test_what_the_recording_lacks_is_told_and_the_next_command_works(wakeline, perf):
+    perf(writes="chain-switch")
+    errors = planned(wakeline, "--perf-freq")[1]
+    assert re.search("could not open .*sched:sched_waking", errors)
+    assert wakeline(*shlex.split(errors.split("next: wakeline ")[1])).stdout
+    perf()
+    assert "could not open" not in planned(wakeline)[1]
+
+
+@pytest.mark.parametrize(
+    "machine",
+    [
+        {"refuses": ["cycles"]},
+        {"opens_as": {"cycles": None, "instructions": None}},
+        {"opens_as": {"instructions": None}},
+    ],
+)
+def test_a_machine_without_counters_records_the_rest(wakeline, perf, machine):
+    perf(**machine)
+    command, notes = planned(wakeline, "--preset", "counters")
     assert set(values(command, "-e")) == WHY
     assert "Counters are not recorded" in notes
 
 
 def test_buffers_shrink_to_what_may_be_locked(wakeline, perf):
     perf(refuses=["32M", "16M", "8M", "4M"])
-    assert values(dry_run(wakeline)[0], "-m") in (["2M"], ["1M"])
+    assert values(planned(wakeline)[0], "-m") in (["2M"], ["1M"])
     perf(refuses=["-m"])
-    command, notes = dry_run(wakeline)
+    command, notes = planned(wakeline)
     assert "-m" not in command and "ulimit -l" in notes
 
 
@@ -141,15 +241,18 @@ def test_options_after_the_command_are_the_commands(wakeline):
     assert dry_run(wakeline, "echo", "--stacks")[0][-3:] == ["--", "echo", "--stacks"]
 
 
-@pytest.mark.parametrize("machine", [{"tracepoints": []}, {"refuses": ["-a"]}])
+@pytest.mark.parametrize(
+    "machine",
+    [{"tracepoints": []}, {"refuses": ["-a"]}, {"opens_as": {"sched:sched_switch": None}}],
+)
 def test_without_privilege_only_the_command_is_followed(wakeline, perf, machine):
     perf(**machine)
-    command, notes = dry_run(wakeline, "--", "true")
+    command, notes = planned(wakeline)
     assert "--switch-events" in command and "-a" not in command
     assert values(command, "-e") == ["dummy:u"]
     assert "who woke them" in notes and "sudo" in notes
 
-    errors = wakeline("record", "--duration", "1", status=1).stderr
+    errors = wakeline("record", "-f", "--duration", "1", status=1).stderr
     assert "sudo" in errors and "wakeline record -- COMMAND" in errors
 
 
@@ -282,13 +385,28 @@ MSR = "msr/tsc/GH,msr/aperf/GH,msr/mperf/GH"
         ("why", ["ref-cycles"], f"{{cycles,{MSR}}}:S"),
         ("why", ["ref-cycles", *MSR.split(",")], "{cycles,cpu-clock}:S"),
         ("counters", MSR.split(",")[1:], COUNTERS[:-3] + ",ref-cycles,msr/tsc/GH}:S"),
-        ("tasks", ["instructions", "ref-cycles"], f"{{cpu-clock,{MSR}}}:S"),
+        ("tasks", ["cycles", "ref-cycles"], f"{{cpu-clock,{MSR}}}:S"),
     ],
 )
-def test_perf_freq_adds_one_group_of_what_the_machine_has(wakeline, perf, preset, lacks, group):
-    perf(refuses=lacks)
-    command, notes = dry_run(wakeline, "--perf-freq", "--preset", preset)
+@pytest.mark.parametrize("drops", [False, True])
+def test_perf_freq_adds_one_group_of_what_the_machine_has(
+    wakeline, perf, drops, preset, lacks, group
+):
+    perf(opens_as=dict.fromkeys(lacks)) if drops else perf(refuses=lacks)
+    command, notes = planned(wakeline, "--perf-freq", "--preset", preset)
     assert [event for event in values(command, "-e") if "{" in event] == [group]
     assert "--no-buildid" not in command
-    missing = ", ".join(lacks).replace("instructions", "cycles").replace("GH", "")
+    missing = ", ".join(lacks).replace("GH", "")
     assert f"cannot count {missing} here" in notes if lacks else "cannot count" not in notes
+
+
+def test_a_timer_in_place_of_cycles_is_not_taken_for_them(wakeline, perf):
+    perf(opens_as={"cycles": "cpu-clock", "ref-cycles": None})
+    command, notes = planned(wakeline, "--perf-freq")
+    assert f"{{cpu-clock,{MSR}}}:S" in command and "cannot count cycles" in notes
+
+
+def test_perf_freq_takes_no_samples_that_would_read_nothing(wakeline, perf):
+    perf(refuses=["cycles", "ref-cycles", *MSR.split(",")])
+    command, notes = planned(wakeline, "--perf-freq")
+    assert set(values(command, "-e")) == WHY and "next: wakeline why" in notes

@@ -5,6 +5,7 @@ cd /tmp/out/perf || exit
 
 said() { grep -F -- "$2" "../logs/perf-$1.log"; }
 ran() { wakeline tasks --summary-only --format csv "$1.data" | grep ",$2,[1-9]"; }
+next_command_works() { eval "$(sed -n 's/^wakeline: next: //p' "../logs/perf-$1.log" | grep . || echo false)"; }
 main_tid() { awk '$5 == "lab-main" { print $3 }' "$1.truth"; }
 
 record perf/why "wakeline record -o @.data -- workloads tcp"
@@ -23,6 +24,15 @@ check grep -q futex_wait <(perf script -i stacks.data)
 record perf/counters "wakeline record --preset counters -o @.data -- workloads chain"
 check said counters "Counters are not recorded" # this guest has no PMU
 check ran counters chain-C
+
+record perf/frequency "wakeline record --perf-freq -o @.data -- workloads chain"
+check said frequency "cannot count cycles"
+
+opening=/sys/kernel/tracing/events/syscalls/sys_enter_perf_event_open/enable
+echo 1 >$opening
+check wakeline record --dry-run --preset counters --perf-freq
+check test "$(grep -c perf_event_open /sys/kernel/tracing/trace)" = 0
+echo 0 >$opening
 
 record perf/duration "wakeline record --preset tasks --duration 0.5 -o @.data"
 check has_event duration sched:sched_switch
@@ -43,6 +53,11 @@ echo 2 >/proc/sys/kernel/perf_event_paranoid
 record perf/user "$as_user wakeline record -o @.data -- workloads chain"
 check said user "Recording only the command's switches"
 check ran user chain-C
+
+for name in why stacks counters frequency duration interrupted user; do
+	check next_command_works "$name"
+	check test -z "$(said "$name" "could not open")"
+done
 
 echo 3 >/proc/sys/kernel/perf_event_paranoid # Debian's default
 record perf/forbidden "$as_user wakeline record -o @.data -- workloads chain"

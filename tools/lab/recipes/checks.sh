@@ -5,7 +5,7 @@
 
 cp -r /out/program /tmp/program
 chmod -R a+rX /tmp/program
-export PATH=/tmp/program:$PATH LD_LIBRARY_PATH=/tmp/program
+export PATH=/tmp/program:$PATH
 [ -e /dev/fd ] || ln -s /proc/self/fd /dev/fd # for <(...)
 failures=0
 

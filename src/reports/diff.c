@@ -1,4 +1,4 @@
-/* wakeline diff: pairs the figures of two inputs, and judges each change. */
+/* wakeline diff: pairs the figures of two inputs. */
 
 #include "reports/diff.h"
 
@@ -8,6 +8,8 @@ static void wkl_diff_clear(struct wkl_diff *diff)
 	for (int side = 0; side < WKL_SIDES; side++) {
 		g_free(diff->inputs[side].path);
 		wkl_file_clear(&diff->inputs[side].spool);
+		g_clear_pointer(&diff->inputs[side].roles, g_hash_table_unref);
+		g_clear_pointer(&diff->inputs[side].unmatched, g_ptr_array_unref);
 	}
 	wkl_array_clear(&diff->changes);
 	wkl_texts_clear(&diff->texts);
@@ -41,98 +43,6 @@ struct wkl_error *wkl_diff_add(struct wkl_diff *diff, enum wkl_diff_side side,
 	}
 	diff->changes.items[place - 1].sides[side] = *figure;
 	return NULL;
-}
-
-/**
- * Totals grow with the trace only if the threads do, in number or in lifetime. A program that ran
- * once in each trace is the same, however long the recorder ran before and after it.
- */
-static double scale_of_threads(const struct wkl_figure *sides, double old_length, double new_length)
-{
-	const struct wkl_figure *old = &sides[WKL_OLD], *new = &sides[WKL_NEW];
-	double by_length = old_length / new_length;
-
-	if (old->threads != new->threads || !(old->life > 0 && new->life > 0))
-		return by_length;
-	if (old->life < old->threads * old_length / 2 && new->life < new->threads *new_length / 2)
-		return 1;
-	return CLAMP(old->life / new->life, fmin(by_length, 1), fmax(by_length, 1));
-}
-
-/** What takes a new total to the old length. */
-static double scale_of(const struct wkl_diff *diff, const struct wkl_change *change)
-{
-	const struct wkl_diff_input *old = &diff->inputs[WKL_OLD], *new = &diff->inputs[WKL_NEW];
-
-	if (wkl_diff_keeps_totals(diff) || !change->sides[WKL_NEW].is_total)
-		return 1;
-	return change->kind == WKL_FIGURE_PATH
-		       ? old->path_length / new->path_length
-		       : scale_of_threads(change->sides, (double)old->extent.length,
-					  (double)new->extent.length);
-}
-
-static enum wkl_verdict verdict_on(const struct wkl_change *change)
-{
-	double size = fabs(change->change);
-
-	if (isnan(size))
-		return isnan(change->scaled) ? WKL_ONLY_OLD : WKL_ONLY_NEW;
-	if (!size)
-		return WKL_SAME;
-	if (fabs(change->percent) < WKL_LEAST_PERCENT || size <= change->noise)
-		return WKL_NOISE;
-	if (!isnan(change->noise))
-		return WKL_CHANGED;
-	// Of delays and spans, there were too few to tell.
-	return wkl_change_is_duration(change) && change->kind != WKL_FIGURE_LENGTH ? WKL_NOISE
-										   : WKL_UNTESTED;
-}
-
-static void judge(const struct wkl_diff *diff, struct wkl_change *change)
-{
-	struct wkl_figure *old = &change->sides[WKL_OLD], *new = &change->sides[WKL_NEW];
-	double scale = scale_of(diff, change), unseen = fabs(scale * new->unseen - old->unseen);
-
-	if (isnan(old->value) && new->zero_if_missing)
-		old->value = old->error = 0;
-	if (isnan(new->value) && old->zero_if_missing)
-		new->value = new->error = 0;
-	change->scaled = scale * new->value;
-	if (wkl_change_is_duration(change))
-		change->scaled = round(change->scaled);
-	change->change = change->scaled - old->value;
-	change->percent = change->change ? 100 * change->change / fabs(old->value) : 0;
-	change->noise = WKL_STANDARD_ERRORS * hypot(old->error, scale * new->error) + unseen;
-	if (wkl_change_is_duration(change))
-		change->noise = round(change->noise);
-	change->verdict = verdict_on(change);
-
-	// The figures of a stat file, and metrics, share no unit; so they go by relative change.
-	if (isnan(change->change))
-		change->impact = fmax(old->value, change->scaled);
-	else if (change->kind == WKL_FIGURE_METRIC || diff->inputs[WKL_OLD].is_stat)
-		change->impact = change->change ? fabs(change->change) / fmax(fabs(old->value),
-									      fabs(change->scaled))
-						: 0;
-	else
-		change->impact = fmax(fabs(change->change) - unseen, 0);
-	if (old->most_impact && new->most_impact)
-		change->impact =
-			fmin(change->impact, fmax(old->most_impact, scale * new->most_impact));
-	change->impact *= fmax(fmax(old->weight, new->weight), 1);
-}
-
-static int compare_changes(const void *a, const void *b)
-{
-	const struct wkl_change *left = a, *right = b;
-
-	return WKL_COMPARE(left->kind, right->kind)
-		       ?: WKL_COMPARE(right->fails, left->fails)
-		       ?: WKL_COMPARE(left->verdict, right->verdict)
-		       ?: WKL_COMPARE(right->impact, left->impact)
-		       ?: strcmp(left->name->bytes, right->name->bytes)
-		       ?: strcmp(left->measure->bytes, right->measure->bytes);
 }
 
 /** As a trace if it can be, else as a stat file. */
@@ -205,11 +115,11 @@ static struct wkl_error *run_diff(struct wkl_run *run)
 		WKL_TRY(wkl_diff_read_details(&diff, side));
 	drop_unlike(&diff);
 	WKL_FOR_EACH (change, &diff.changes)
-		judge(&diff, change);
+		wkl_diff_judge(&diff, wkl_diff_basis(&diff), change);
 	// Conditions name the failure that ranks first, and failures then go to the top.
-	wkl_array_sort(&diff.changes, compare_changes);
+	wkl_diff_rank(&diff);
 	WKL_TRY(wkl_diff_apply_conditions(&diff, &failure));
-	wkl_array_sort(&diff.changes, compare_changes);
+	wkl_diff_rank(&diff);
 
 	struct wkl_error *error = wkl_diff_write(&diff) ?: wkl_sink_check(run->sink);
 
@@ -238,8 +148,11 @@ static struct wkl_error *check_diff(const struct wkl_request *request)
 	if (!options->thread && !options->span &&
 	    (request->common.rule_files || request->common.rule_text))
 		return wkl_error_usage("rules are followed along a path; give --thread or --span");
-	if (options->ignore_noise && !options->conditions)
-		return wkl_error_usage("--ignore-noise needs --fail-if");
+	if (options->ignore_noise && options->count_noise)
+		return wkl_error_usage("give either --ignore-noise or --count-noise");
+	if ((options->ignore_noise || options->count_noise) && !options->conditions)
+		return wkl_error_usage("--%s-noise needs --fail-if",
+				       options->count_noise ? "count" : "ignore");
 	WKL_TRY(wkl_window_parse(options->new_time_limit, WKL_NO_TIME, &window));
 	return wkl_diff_check_conditions(options->conditions);
 }
@@ -263,8 +176,10 @@ static const struct wkl_option diff_options[] = {
 	{ "fail-if", WKL_OPTION_LINES, OPTION(conditions), "CONDITION",
 	  "exit with status 3 if any name meets this: 'p99_ns>+50%', a change such as "
 	  "'max_ns>+2ms', or a level such as 'max_ns>10ms'; may be repeated" },
+	{ "count-noise", WKL_OPTION_FLAG, OPTION(count_noise), NULL,
+	  "a change meets a condition even if chance could explain it" },
 	{ "ignore-noise", WKL_OPTION_FLAG, OPTION(ignore_noise), NULL,
-	  "a change that is too small to trust meets no condition" },
+	  "a change of under 5% meets no condition, even if chance cannot explain it" },
 	{ "top", WKL_OPTION_COUNT, OPTION(top), "N",
 	  "only the first N rows of each kind; 0 for all (default: a few in text)" },
 	{ 0 },

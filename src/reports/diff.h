@@ -1,8 +1,9 @@
 /**
  * @file
  * What the parts of `wakeline diff` share. diff_inputs.c runs other reports on each input, and
- * diff_traces.c and diff_stat.c take figures from their tables. diff.c pairs and judges them,
- * diff_conditions.c applies --fail-if, and diff_tables.c writes the result.
+ * diff_traces.c and diff_stat.c take figures from their tables. diff.c pairs them,
+ * diff_verdicts.c judges and ranks them, diff_conditions.c applies --fail-if, and diff_tables.c
+ * writes the result.
  */
 #pragma once
 
@@ -19,7 +20,7 @@
 struct wkl_diff_options {
 	const char *thread, *new_thread, *span, *new_time_limit;
 	char *conditions;
-	bool totals, scaled, ignore_noise;
+	bool totals, scaled, ignore_noise, count_noise;
 	int64_t top;
 };
 
@@ -64,6 +65,10 @@ struct wkl_figure {
 	double threads, life;
 	/** Unless it is 0, a change in it ranks as no larger than this. */
 	double most_impact;
+	/** How many values its error was judged from; 0 if they are plenty. */
+	double support;
+	/** Of spans: the value and error with the unfinished ones left out. 0 if there are none. */
+	double finished_value, finished_error;
 };
 
 /** In rank order. */
@@ -77,14 +82,45 @@ enum wkl_verdict {
 	WKL_SAME,
 };
 
+/** Whether a user is likely to be after a change. In rank order. */
+enum wkl_concern {
+	WKL_COMMAND_WORSE,
+	WKL_COMMAND_BETTER,
+	WKL_OTHER_WORSE,
+	WKL_OTHER_BETTER,
+	/** The sleep of a thread outside the command, which only follows the trace's length. */
+	WKL_BYSTANDER,
+};
+
+/** How the new trace's totals are set against the old one's. */
+enum wkl_basis {
+	WKL_BASIS_TOTALS,
+	WKL_BASIS_SCALED,
+	/** Scaled, but for the names whose threads all start and exit within both traces. */
+	WKL_BASIS_GUESSED,
+};
+
+/** Bits that tell of the threads of one name. */
+enum wkl_name_role {
+	/** One belongs to the recorded command, or descends from it. */
+	WKL_NAME_OF_COMMAND = 1,
+	/** One is there before the trace starts or after it ends, or its time is set by a timer. */
+	WKL_NAME_OUTLASTS = 2,
+};
+
 struct wkl_change {
 	enum wkl_figure_kind kind;
 	/** Interned in the diff. */
 	const struct wkl_text *name, *measure;
 	/** A side that lacks it has the value NAN. */
 	struct wkl_figure sides[WKL_SIDES];
-	/** The new value at the old length, and what follows from it. NAN where not known. */
-	double scaled, change, percent, noise;
+	/** What is compared: the old value, and the new one at the old length. NAN where not known.
+	 */
+	double base, scaled;
+	double change, percent, noise;
+	/** Chance could explain it, however large it is in percent. */
+	bool is_chance;
+	enum wkl_concern concern;
 	/** What it is ranked by within its kind. */
 	double impact;
 	enum wkl_verdict verdict;
@@ -99,6 +135,12 @@ struct wkl_diff_input {
 	struct wkl_file spool;
 	bool is_stat;
 	struct wkl_extent extent;
+	/** It shows one command from start to exit, which set its length. */
+	bool is_one_job;
+	/** From a thread's name, as the diff interns it, to its enum wkl_name_role bits. */
+	GHashTable *roles;
+	/** The selectors that no thread matches, as written. */
+	GPtrArray *unmatched;
 	/** Of the path of --thread. */
 	double path_length;
 };
@@ -115,12 +157,14 @@ struct wkl_diff {
 	GHashTable *remarks;
 };
 
-/** Otherwise they are scaled to the old length. */
-static inline bool wkl_diff_keeps_totals(const struct wkl_diff *diff)
+static inline enum wkl_basis wkl_diff_basis(const struct wkl_diff *diff)
 {
-	return diff->options->totals ||
-	       (!diff->options->scaled && diff->inputs[WKL_OLD].extent.is_one_job &&
-		diff->inputs[WKL_NEW].extent.is_one_job);
+	if (diff->options->scaled)
+		return WKL_BASIS_SCALED;
+	return diff->options->totals || (diff->inputs[WKL_OLD].is_one_job &&
+					 diff->inputs[WKL_NEW].is_one_job)
+		       ? WKL_BASIS_TOTALS
+		       : WKL_BASIS_GUESSED;
 }
 
 static inline bool wkl_change_is_duration(const struct wkl_change *change)
@@ -139,6 +183,22 @@ struct wkl_error *wkl_diff_open_input(struct wkl_diff *diff, enum wkl_diff_side 
 struct wkl_error *wkl_diff_ask(struct wkl_diff *diff, enum wkl_diff_side side,
 			       const struct wkl_report *report, const char *const *settings,
 			       struct wkl_memory_table *table);
+
+/* diff_roles.c */
+/** Learns from an input's model what its threads have to do with the recorded command. */
+struct wkl_error *wkl_diff_read_roles(struct wkl_diff *diff, struct wkl_diff_input *input,
+				      const struct wkl_run *run, const struct wkl_model *model);
+/** The enum wkl_name_role bits of a change's name, in either input. */
+unsigned wkl_diff_role(const struct wkl_diff *diff, const struct wkl_change *change);
+
+/* diff_cut_spans.c */
+/** Takes `span`, and gives a row with the `duration_ns` seen of each such span. */
+extern const struct wkl_report wkl_cut_spans_report;
+
+/* diff_verdicts.c */
+/** Fills in all that follows from a change's two sides. */
+void wkl_diff_judge(const struct wkl_diff *diff, enum wkl_basis basis, struct wkl_change *change);
+void wkl_diff_rank(struct wkl_diff *diff);
 
 /* diff_traces.c */
 struct wkl_error *wkl_diff_read_threads(struct wkl_diff *diff, enum wkl_diff_side side);

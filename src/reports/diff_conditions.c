@@ -101,6 +101,33 @@ static bool is_met(const struct condition *condition, double value)
 	       (condition->or_equal && value == condition->bound);
 }
 
+/** A level is no change, and a condition's own bound says how small a change still matters. */
+static bool is_excused(const struct wkl_diff_options *options, const struct condition *condition,
+		       const struct wkl_change *change)
+{
+	if (condition->subject == OF_LEVEL || options->count_noise)
+		return false;
+	return options->ignore_noise ? change->verdict >= WKL_NOISE : change->is_chance;
+}
+
+/** The first change that would fail on this basis, with NULL for its name if none would. */
+static struct wkl_change find_failure(const struct wkl_diff *diff,
+				      const struct condition *condition, enum wkl_basis basis)
+{
+	WKL_FOR_EACH (change, &diff->changes) {
+		if (!is_about(condition, change->measure->bytes))
+			continue;
+
+		struct wkl_change trial = *change;
+
+		wkl_diff_judge(diff, basis, &trial);
+		if (is_met(condition, tested_value(condition, &trial)) &&
+		    !is_excused(diff->options, condition, &trial))
+			return trial;
+	}
+	return (struct wkl_change){ 0 };
+}
+
 static struct wkl_error *refuse_measure(const struct wkl_diff *diff,
 					const struct condition *condition)
 {
@@ -126,9 +153,9 @@ static void describe_failure(GString *words, const struct condition *condition,
 				       wkl_change_words(first, first->sides[WKL_NEW].value).text);
 	else
 		g_string_append_printf(words, " (from %s to %s%s)",
-				       wkl_change_words(first, first->sides[WKL_OLD].value).text,
+				       wkl_change_words(first, first->base).text,
 				       wkl_change_words(first, first->scaled).text,
-				       first->verdict == WKL_NOISE ? ", which may be noise" : "");
+				       first->is_chance ? ", which may be noise" : "");
 	if (count > 1)
 		g_string_append_printf(words, " and %zu more", count - 1);
 }
@@ -144,11 +171,22 @@ static void note_untested(const struct wkl_diff *diff, const struct condition *c
 		     diff->inputs[WKL_NEW].name);
 }
 
+static void note_excused(const struct wkl_diff *diff, const struct condition *condition,
+			 const struct wkl_change *first, size_t count)
+{
+	g_autoptr(GString) words = g_string_new(NULL);
+
+	describe_failure(words, condition, first, count);
+	wkl_run_note(diff->run,
+		     "%s, but noise fails no condition; a longer recording can tell more",
+		     words->str);
+}
+
 static struct wkl_error *apply(struct wkl_diff *diff, const struct condition *condition,
 			       GString *words)
 {
-	const struct wkl_change *first = NULL, *first_gone = NULL;
-	size_t found = 0, tested = 0, failed = 0, gone = 0;
+	const struct wkl_change *first = NULL, *first_gone = NULL, *first_excused = NULL;
+	size_t found = 0, tested = 0, failed = 0, gone = 0, excused = 0;
 
 	WKL_FOR_EACH (change, &diff->changes) {
 		double value = tested_value(condition, change);
@@ -163,10 +201,13 @@ static struct wkl_error *apply(struct wkl_diff *diff, const struct condition *co
 		tested += !isnan(value);
 		if (change->verdict == WKL_ONLY_OLD && !gone++)
 			first_gone = change;
-		if (!is_met(condition, value) ||
-		    (diff->options->ignore_noise && condition->subject != OF_LEVEL &&
-		     change->verdict >= WKL_NOISE))
+		if (!is_met(condition, value))
 			continue;
+		if (is_excused(diff->options, condition, change)) {
+			first_excused = first_excused ?: change;
+			excused++;
+			continue;
+		}
 		change->fails = true;
 		first = first ?: change;
 		failed++;
@@ -183,7 +224,43 @@ static struct wkl_error *apply(struct wkl_diff *diff, const struct condition *co
 		note_untested(diff, condition, first_gone, gone);
 	if (first)
 		describe_failure(words, condition, first, failed);
+	else if (first_excused)
+		note_excused(diff, condition, first_excused, excused);
 	return NULL;
+}
+
+/** Refuses to guess whether the traces hold the same work or the same time, if that decides. */
+static struct wkl_error *check_basis(const struct wkl_diff *diff, char **texts)
+{
+	static const enum wkl_basis bases[] = { WKL_BASIS_TOTALS, WKL_BASIS_SCALED,
+						WKL_BASIS_GUESSED };
+	g_autoptr(GString) words = g_string_new(NULL);
+	size_t failing = 0;
+
+	if (wkl_diff_basis(diff) != WKL_BASIS_GUESSED)
+		return NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(bases); i++) {
+		struct wkl_change first = { 0 };
+		struct condition condition;
+
+		for (char **text = texts; *text && !first.name; text++) {
+			WKL_TRY(parse_condition(g_strstrip(*text), &condition));
+			first = find_failure(diff, &condition, bases[i]);
+		}
+		if (!first.name || failing++)
+			continue;
+		describe_failure(words, &condition, &first, 1);
+		g_string_append(words, bases[i] == WKL_BASIS_TOTALS ? " as the totals stand"
+								    : " once they are scaled");
+	}
+	if (!failing || failing == G_N_ELEMENTS(bases))
+		return NULL;
+	return wkl_error_usage(
+		"the traces last %s and %s, and the verdict depends on why: %s. Give "
+		"--totals if both hold the same work, or --scaled if they hold "
+		"steady work for a set time",
+		wkl_duration_words(diff->inputs[WKL_OLD].extent.length).text,
+		wkl_duration_words(diff->inputs[WKL_NEW].extent.length).text, words->str);
 }
 
 struct wkl_error *wkl_diff_apply_conditions(struct wkl_diff *diff, struct wkl_error **failure)
@@ -195,6 +272,7 @@ struct wkl_error *wkl_diff_apply_conditions(struct wkl_diff *diff, struct wkl_er
 	for (char **text = texts; *text; text++)
 		WKL_TRY(parse_condition(g_strstrip(*text), &condition)
 				?: apply(diff, &condition, words));
+	WKL_TRY(check_basis(diff, texts));
 	if (words->len) {
 		*failure = wkl_error_new("%s", words->str);
 		(*failure)->kind = WKL_ERROR_THRESHOLD;

@@ -46,7 +46,7 @@ static char *name_input(const struct wkl_diff_input *input, const char *sentence
 
 struct asking {
 	struct wkl_diff *diff;
-	const struct wkl_diff_input *input;
+	struct wkl_diff_input *input;
 };
 
 static void pass_remark(void *context, enum wkl_remark kind, const char *sentence)
@@ -67,6 +67,14 @@ static void pass_progress(void *context, double share)
 
 	if (progress->report)
 		progress->report(progress->context, share);
+}
+
+static struct wkl_error *see_model(void *context, const struct wkl_run *run,
+				   const struct wkl_model *model)
+{
+	const struct asking *asking = context;
+
+	return wkl_diff_read_roles(asking->diff, asking->input, run, model);
 }
 
 static struct wkl_common_options options_for(const struct wkl_diff *diff, enum wkl_diff_side side,
@@ -108,11 +116,13 @@ struct wkl_error *wkl_diff_ask(struct wkl_diff *diff, enum wkl_diff_side side,
 		.sink = &table->sink,
 		.remark = pass_remark,
 		.progress = diff->run->request->progress,
+		.counts_cut_waits = true,
 		.extent = &input->extent,
 	};
 
 	request.progress.report = pass_progress;
-	request.progress.context = &asking;
+	input->extent.see_model = see_model;
+	request.progress.context = input->extent.context = &asking;
 
 	struct wkl_error *error = wkl_report_run(report, &request);
 

@@ -57,7 +57,7 @@ static struct wkl_error *write_for_programs(const struct wkl_diff *diff)
 		cell++->text = wkl_sink_text(sink, kind_names[change->kind]);
 		cell++->text = change->name;
 		cell++->text = change->measure;
-		cell++->real = change->sides[WKL_OLD].value;
+		cell++->real = change->base;
 		cell++->real = change->sides[WKL_NEW].value;
 		cell++->real = change->scaled;
 		cell++->real = change->change;
@@ -79,6 +79,8 @@ static bool is_worth_a_row(const struct wkl_diff *diff, const struct wkl_change 
 {
 	if (change->fails)
 		return true;
+	if (change->concern == WKL_BYSTANDER && diff->options->top == WKL_NOT_GIVEN)
+		return false;
 	return change->verdict != WKL_SAME && change->kind != WKL_FIGURE_LENGTH &&
 	       (!is_one_sided(change) || diff->inputs[WKL_OLD].is_stat) &&
 	       !g_str_equal(change->measure->bytes, "runnable_while_idle_ns");
@@ -105,8 +107,7 @@ static void add_row(struct wkl_sink *sink, const struct wkl_change *change)
 
 	cell++->text = change->name;
 	cell++->text = measure_words(sink, change);
-	cell++->text =
-		wkl_sink_text(sink, wkl_change_words(change, change->sides[WKL_OLD].value).text);
+	cell++->text = wkl_sink_text(sink, wkl_change_words(change, change->base).text);
 	cell++->text = wkl_sink_text(sink, wkl_change_words(change, change->scaled).text);
 	cell++->text =
 		is_one_sided(change)
@@ -180,7 +181,7 @@ static struct wkl_error *write_kind(const struct wkl_diff *diff, enum wkl_figure
 		if (shown++ < (is_filler ? top / FILLED_FRACTION + 1 : top) || change->fails)
 			add_row(sink, change);
 		else
-			*hidden += change->verdict == WKL_CHANGED;
+			*hidden += change->verdict <= WKL_UNTESTED;
 	}
 	return shown ? wkl_sink_end(sink) : NULL;
 }
@@ -230,7 +231,7 @@ static void say_inputs(const struct wkl_diff *diff)
 	    !(differ((double)old->extent.length, (double)new->extent.length) ||
 	      differ(old->path_length, new->path_length)))
 		return;
-	if (wkl_diff_keeps_totals(diff))
+	if (wkl_diff_basis(diff) == WKL_BASIS_TOTALS)
 		wkl_sink_say(sink,
 			     "Each is one run of a command, so totals are compared as they are. "
 			     "If it runs for a set time, --scaled allows for the lengths.");
@@ -241,30 +242,51 @@ static void say_inputs(const struct wkl_diff *diff)
 			"do not follow it. If both hold the same work, --totals scales nothing.");
 }
 
+static void say_worst(const struct wkl_diff *diff)
+{
+	struct wkl_sink *sink = diff->run->sink;
+
+	WKL_FOR_EACH (change, &diff->changes) {
+		if (change->concern != WKL_COMMAND_WORSE || change->verdict > WKL_UNTESTED ||
+		    !wkl_change_is_duration(change) || !is_worth_a_row(diff, change) ||
+		    change->kind == WKL_FIGURE_LENGTH)
+			continue;
+		wkl_sink_say(sink, "Most worsened%s: %s, %s%s, from %s to %s.",
+			     change->kind < WKL_FIGURE_STATE ? "" : " in the recorded command",
+			     change->name->bytes, measure_words(sink, change)->bytes,
+			     change->kind == WKL_FIGURE_DELAY ? " delay" : "",
+			     wkl_change_words(change, change->base).text,
+			     wkl_change_words(change, change->scaled).text);
+		return;
+	}
+}
+
 static struct wkl_error *write_for_people(const struct wkl_diff *diff)
 {
 	struct wkl_sink *sink = diff->run->sink;
 	size_t verdicts[WKL_SAME + 1] = { 0 }, hidden = 0;
 
 	say_inputs(diff);
-	say_one_sided(diff, WKL_NEW);
-	say_one_sided(diff, WKL_OLD);
+	say_worst(diff);
 	WKL_FOR_EACH (change, &diff->changes)
 		verdicts[change->verdict] += is_worth_a_row(diff, change);
 	if (!verdicts[WKL_CHANGED] && !verdicts[WKL_UNTESTED])
 		wkl_sink_say(sink, "No change in what both have is large enough to trust.");
 	for (int kind = 0; kind < WKL_FIGURE_KINDS; kind++)
 		WKL_TRY(write_kind(diff, kind, &hidden));
-	if (hidden || verdicts[WKL_NOISE] || verdicts[WKL_UNTESTED])
+	if (hidden || verdicts[WKL_NOISE] || verdicts[WKL_UNTESTED] || verdicts[WKL_CHANGED])
 		wkl_sink_blank_line(sink);
+	say_one_sided(diff, WKL_NEW);
+	say_one_sided(diff, WKL_OLD);
 	if (verdicts[WKL_NOISE])
 		wkl_sink_say(sink,
 			     "noise: too small to trust. It is within the Noise column (%d "
-			     "standard errors), under %d%%, or from too few samples.",
+			     "standard errors, or more for few samples), under %d%%, or from too "
+			     "few to tell.",
 			     WKL_STANDARD_ERRORS, WKL_LEAST_PERCENT);
 	if (verdicts[WKL_UNTESTED])
-		wkl_sink_say(sink, "untested: one measurement cannot show how much it varies%s.",
-			     diff->inputs[WKL_OLD].is_stat ? "; perf stat -r 5 can" : "");
+		wkl_sink_say(sink, "untested: too few measurements show how much it varies%s.",
+			     diff->inputs[WKL_OLD].is_stat ? "; perf stat -r 5 gives more" : "");
 	if (hidden)
 		wkl_sink_say(sink, "%zu more changes are left out: --top 0 shows them.", hidden);
 	return NULL;

@@ -90,6 +90,8 @@ struct wkl_error *wkl_diff_read_threads(struct wkl_diff *diff, enum wkl_diff_sid
 				.life = wkl_memory_number(table, row, LIFE),
 			};
 
+			if (measure->kind == WKL_FIGURE_DELAY)
+				figure.support = wkl_memory_number(table, row, DELAYS);
 			if (measure->may_be_unknown)
 				figure.unseen = wkl_memory_number(table, row, UNKNOWN);
 			if (measure->is_remainder)
@@ -197,48 +199,93 @@ struct span_errors {
 	double typical, slow;
 };
 
-static struct wkl_error *read_spans(struct wkl_diff *diff, enum wkl_diff_side side,
-				    struct span_errors *errors)
-{
-	static const char *const names[] = { "duration_ns", NULL };
-	static const struct {
-		const char *measure;
-		unsigned percent;
-	} ranks[] = { { "span_p50_ns", 50 },
+static const struct span_measure {
+	const char *name;
+	/** 0 for the mean. */
+	unsigned percent;
+} span_measures[] = { { "span_mean_ns", 0 },
+		      { "span_p50_ns", 50 },
 		      { "span_p90_ns", 90 },
 		      { "span_p99_ns", 99 },
 		      { "span_max_ns", 100 } };
-	const char *name = diff->options->span;
+
+static struct wkl_figure measure_spans(const char *name, const struct span_measure *measure,
+				       struct wkl_durations *durations)
+{
+	struct wkl_figure figure = { .kind = WKL_FIGURE_SPAN,
+				     .name = name,
+				     .measure = measure->name,
+				     .support = (double)wkl_durations_count(durations) };
+
+	if (measure->percent) {
+		figure.value = (double)wkl_durations_percentile(durations, measure->percent);
+		figure.error = wkl_durations_percentile_error(durations, measure->percent);
+	} else {
+		struct wkl_spread spread = wkl_durations_spread(durations);
+
+		figure.value = round(spread.sum / spread.count);
+		figure.error = wkl_spread_mean_error(&spread);
+	}
+	return figure;
+}
+
+/** Adds the lengths over @p floor of the spans that @p report lists. */
+static struct wkl_error *gather_spans(struct wkl_diff *diff, enum wkl_diff_side side,
+				      const struct wkl_report *report, const char *const *settings,
+				      double floor, struct wkl_durations *durations)
+{
+	static const char *const names[] = { "duration_ns", NULL };
 	WKL_AUTO(wkl_memory_table) struct wkl_memory_table *table = wkl_memory_table_new(names);
-	WKL_AUTO_CLEAR(wkl_durations) struct wkl_durations durations = { 0 };
 
-	WKL_TRY(wkl_diff_ask(diff, side, &wkl_spans_report, LIST("span", name, "list", "true"),
-			     table));
-	if (!table->row_count)
-		return wkl_error_new("%s: there is no '%s' span in it", diff->inputs[side].name,
-				     name);
+	WKL_TRY(wkl_diff_ask(diff, side, report, settings, table));
 	for (size_t row = 0; row < table->row_count; row++)
-		WKL_TRY_ALLOC(wkl_durations_add(&durations, wkl_memory_integer(table, row, 0)));
+		if (wkl_memory_number(table, row, 0) > floor)
+			WKL_TRY_ALLOC(
+				wkl_durations_add(durations, wkl_memory_integer(table, row, 0)));
+	return NULL;
+}
 
-	struct wkl_spread spread = wkl_durations_spread(&durations);
+static struct wkl_error *read_spans(struct wkl_diff *diff, enum wkl_diff_side side,
+				    struct span_errors *errors)
+{
+	const char *name = diff->options->span;
+	WKL_AUTO_CLEAR(wkl_durations) struct wkl_durations durations = { 0 };
+	struct wkl_figure finished[G_N_ELEMENTS(span_measures)];
 
-	WKL_TRY(wkl_diff_add(diff, side,
-			     &(struct wkl_figure){ WKL_FIGURE_COUNT, name, "spans", spread.count,
-						   sqrt(spread.count), true }));
-	WKL_TRY(wkl_diff_add(diff, side,
-			     &(struct wkl_figure){ WKL_FIGURE_SPAN, name, "span_mean_ns",
-						   round(spread.sum / spread.count),
-						   wkl_spread_mean_error(&spread) }));
-	for (size_t i = 0; i < G_N_ELEMENTS(ranks); i++)
-		WKL_TRY(wkl_diff_add(
-			diff, side,
-			&(struct wkl_figure){
-				WKL_FIGURE_SPAN, name, ranks[i].measure,
-				(double)wkl_durations_percentile(&durations, ranks[i].percent),
-				wkl_durations_percentile_error(&durations, ranks[i].percent) }));
+	WKL_TRY(gather_spans(diff, side, &wkl_spans_report, LIST("span", name, "list", "true"), -1,
+			     &durations));
+
+	size_t count = wkl_durations_count(&durations);
+
+	if (!count)
+		return wkl_error_new("%s: no '%s' span begins and ends in it",
+				     diff->inputs[side].name, name);
 	*errors = (struct span_errors){ wkl_durations_percentile_error(&durations, 50),
 					wkl_durations_percentile_error(&durations, 99) };
-	return NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(span_measures); i++)
+		finished[i] = measure_spans(name, &span_measures[i], &durations);
+	// The length of a cut span is only a lower bound, so one below the mean says nothing.
+	WKL_TRY(gather_spans(diff, side, &wkl_cut_spans_report, LIST("span", name),
+			     finished[0].value, &durations));
+
+	size_t cut = wkl_durations_count(&durations) - count;
+
+	if (cut)
+		wkl_run_note(
+			diff->run,
+			"%s: the part seen of %zu unfinished '%s' span%s counts as a whole span",
+			diff->inputs[side].name, cut, name, cut == 1 ? "" : "s");
+	for (size_t i = 0; i < G_N_ELEMENTS(span_measures); i++) {
+		struct wkl_figure figure =
+			cut ? measure_spans(name, &span_measures[i], &durations) : finished[i];
+
+		figure.finished_value = cut ? finished[i].value : 0;
+		figure.finished_error = finished[i].error;
+		WKL_TRY(wkl_diff_add(diff, side, &figure));
+	}
+	return wkl_diff_add(diff, side,
+			    &(struct wkl_figure){ WKL_FIGURE_COUNT, name, "spans", (double)count,
+						  sqrt((double)count), true });
 }
 
 static struct wkl_error *read_span_paths(struct wkl_diff *diff, enum wkl_diff_side side)

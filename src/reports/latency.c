@@ -63,6 +63,20 @@ WKL_HOT bool account_thread(struct wkl_account *account, struct wkl_window windo
 	return true;
 }
 
+/* Its length is only a lower bound, so one below the mean says nothing. False if memory ran out. */
+static bool add_cut_wait(struct wkl_delays *delays, struct wkl_window window,
+			 const struct wkl_interval *interval)
+{
+	if (interval->state != WKL_STATE_RUNNABLE || interval->begin == WKL_EDGE_FORK ||
+	    is_counted_delay(window, interval))
+		return true;
+
+	int64_t seen = wkl_window_overlap(window, interval->start, interval->end);
+
+	return seen <= delays->total / (int64_t)MAX(wkl_durations_count(&delays->all), 1) ||
+	       wkl_delays_add(delays, MAX(interval->start, window.from), seen);
+}
+
 static void add_stay(struct wkl_account *account, struct wkl_window window,
 		     const struct wkl_interval *interval)
 {
@@ -185,6 +199,10 @@ static struct wkl_error *take_intervals(void *context, const struct wkl_model *m
 		WKL_FOR_EACH (interval, &model->intervals)
 			WKL_TRY_ALLOC(account_thread(&latency->threads.items[interval->thread],
 						     window, interval));
+	if (latency->run->request->counts_cut_waits)
+		WKL_FOR_EACH (interval, &model->intervals)
+			WKL_TRY_ALLOC(add_cut_wait(&latency->threads.items[interval->thread].delays,
+						   window, interval));
 	if (latency->options->errors)
 		WKL_FOR_EACH (interval, &model->intervals)
 			add_stay(&latency->threads.items[interval->thread], window, interval);
@@ -235,20 +253,6 @@ static struct wkl_error *begin_intervals(struct wkl_latency *latency)
 						   .exact_times = true });
 }
 
-static bool is_one_job(const struct wkl_run *run, const struct wkl_model *model)
-{
-	int32_t command = run->trace->source->facts.workload_pid;
-
-	if (!command || run->request->common.time_limit)
-		return false;
-	// These two only say how long to record.
-	WKL_FOR_EACH (thread, &model->threads)
-		if (thread->tid == command && thread->name)
-			return thread->exiting && !g_str_equal(thread->name->bytes, "sleep") &&
-			       !g_str_equal(thread->name->bytes, "timeout");
-	return false;
-}
-
 static struct wkl_error *gather(struct wkl_latency *latency)
 {
 	struct wkl_run *run = latency->run;
@@ -274,8 +278,6 @@ static struct wkl_error *gather(struct wkl_latency *latency)
 	WKL_TRY(wkl_trace_replay(run->trace, &wanted, take_intervals, latency, &latency->model));
 	if (latency->options->intervals)
 		WKL_TRY(wkl_sink_end(run->sink));
-	if (run->request->extent)
-		run->request->extent->is_one_job = is_one_job(run, latency->model);
 	prune_history(latency, true);
 	WKL_TRY_ALLOC(!latency->worst.finder.failed);
 	if (run->selection.active && !latency->chosen.count)
@@ -284,7 +286,11 @@ static struct wkl_error *gather(struct wkl_latency *latency)
 		latency->threads.items[i].present &=
 			i != WKL_IDLE && (!latency->chosen.count ||
 					  (i < latency->chosen.count && latency->chosen.items[i]));
-	return NULL;
+
+	const struct wkl_extent *extent = run->request->extent;
+
+	return extent && extent->see_model ? extent->see_model(extent->context, run, latency->model)
+					   : NULL;
 }
 
 static void note_limits(const struct wkl_run *run)

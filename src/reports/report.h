@@ -40,14 +40,18 @@ enum wkl_remark {
 	WKL_REMARK_WARNING,
 };
 
+struct wkl_run;
+
 /** What a run found out about its trace, for a report that reads another. */
 struct wkl_extent {
 	bool is_known;
 	/** Within the time limit. */
 	int64_t length;
 	bool reads_counters, has_wakeups;
-	/** It shows one command from start to exit, which set its length. Only `latency` tells. */
-	bool is_one_job;
+	/** Optional. `latency` calls it once it has read the trace and chosen the threads. */
+	struct wkl_error *(*see_model)(void *context, const struct wkl_run *run,
+				       const struct wkl_model *model);
+	void *context;
 };
 
 /** What the caller provides for one run of a report. */
@@ -76,11 +80,11 @@ struct wkl_request {
 	/** Gets sentences that may hold text from the trace. */
 	void (*remark)(void *context, enum wkl_remark kind, const char *sentence);
 	struct wkl_progress progress;
+	/** `latency` takes a long wait with an end out of sight as a delay, by the part seen. */
+	bool counts_cut_waits;
 	/** Optional; set once the trace is open. */
 	struct wkl_extent *extent;
 };
-
-struct wkl_run;
 
 struct wkl_report {
 	const char *name;

@@ -88,6 +88,19 @@ struct wkl_open_span {
 	uint32_t outer;
 };
 
+/** The values that an S| marker waits with. The hash is their key. */
+struct wkl_started_span {
+	uint64_t hash, name;
+};
+
+static inline uint32_t wkl_started_span_name(const struct wkl_waiting *waiting)
+{
+	struct wkl_started_span span;
+
+	memcpy(&span, waiting->bytes, sizeof(span));
+	return (uint32_t)span.name;
+}
+
 struct wkl_host_state {
 	/** Events of the kernel, and of programs, may have been lost up to these times. */
 	int64_t lost_until[2];

@@ -106,9 +106,12 @@ static void end_span(struct wkl_engine *engine)
 static void take_asynchronous(struct wkl_engine *engine, bool starts, struct wkl_bytes text)
 {
 	struct wkl_pending *started = &engine->started;
-	uint64_t hash = XXH3_64bits_withSeed(text.start, text.size,
-					     engine->types.items[engine->event->type].host);
-	struct wkl_pending_key key = { (const uint8_t *)&hash, sizeof(hash), (uint32_t)hash };
+	struct wkl_started_span span = {
+		.hash = XXH3_64bits_withSeed(text.start, text.size,
+					     engine->types.items[engine->event->type].host),
+	};
+	struct wkl_pending_key key = { (const uint8_t *)&span, sizeof(span.hash),
+				       (uint32_t)span.hash };
 	struct wkl_match_end end = wkl_engine_own_end(engine);
 
 	engine->unpaired_markers++;
@@ -120,18 +123,20 @@ static void take_asynchronous(struct wkl_engine *engine, bool starts, struct wkl
 	uint32_t *queue = wkl_pending_find(started, key);
 
 	if (starts) {
-		wkl_engine_check(engine, wkl_pending_push(started, queue, key, key.size, end));
+		span.name = span_name(engine, text);
+		wkl_engine_check(engine, wkl_pending_push(started, queue, key, sizeof(span), end));
 		return;
 	}
 	for (bool more = *queue; more;) {
 		struct wkl_match_end begin = started->entries.items[*queue].end;
+		uint32_t name = wkl_started_span_name(&started->entries.items[*queue]);
 
 		more = wkl_pending_pop(started, queue);
 		// Its own F| may have been lost, and the cookie used again.
 		if (wkl_engine_lost_since(engine, begin))
 			continue;
 
-		struct wkl_match match = { begin, end, span_name(engine, text), engine->rule_count,
+		struct wkl_match match = { begin, end, name, engine->rule_count,
 					   .asynchronous = true };
 
 		engine->unpaired_markers -= 2;

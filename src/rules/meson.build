@@ -8,6 +8,7 @@ sources += files(
   'parse.c',
   'pattern.c',
   'pending.c',
+  'unfinished.c',
   'value.c',
   'verdict.c',
 )

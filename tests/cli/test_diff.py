@@ -58,9 +58,11 @@ def test_one_run_of_a_command_each_is_compared_as_it_is(wakeline, recorded):
     ]
     plain = changes(wakeline, old, new)["gzip", "running_ns"]
     assert [plain["old"], plain["new_scaled"]] == running
-    for option in ("--scaled", "--time-limit=+0:"):
-        scaled = changes(wakeline, old, new, option)["gzip", "running_ns"]
-        assert scaled["new_scaled"] > 2 * running[1]
+    scaled = changes(wakeline, old, new, "--scaled")["gzip", "running_ns"]
+    assert scaled["new_scaled"] > 2 * running[1]
+    gate = "diff", new, old, "--limit-to-tasks=gzip", "--fail-if", "life_ns>+50%"
+    wakeline(*gate, status=3)
+    assert "--totals if" in wakeline(*gate, "--time-limit=+0:", status=2).stderr
 
 
 def test_an_idle_threads_sleep_does_not_lead_the_totals(wakeline, tmp_path):
@@ -76,7 +78,9 @@ def test_an_idle_threads_sleep_does_not_lead_the_totals(wakeline, tmp_path):
         return scene.write(tmp_path / name)
 
     rows = wakeline.csv("diff", job("old", 9000), job("new", 3000), "--totals")
-    assert [row["name"] for row in rows if row["kind"] == "state"][:2] == ["job", "job"]
+    states = [(row["name"], row["measure"]) for row in rows if row["kind"] == "state"]
+    assert states[0] == ("job", "running_ns")
+    assert states.index(("job", "sleeping_ns")) < states.index(("idle", "sleeping_ns"))
 
 
 def test_changes_are_ranked_and_small_ones_marked(wakeline, tmp_path):
@@ -84,9 +88,9 @@ def test_changes_are_ranked_and_small_ones_marked(wakeline, tmp_path):
     rows = changes(wakeline, old, new)
     states = [row for row in rows.values() if row["kind"] == "state"]
     assert [(r["measure"], round(r["change"] / US), r["verdict"]) for r in states[:4]] == [
-        ("sleeping_ns", -5200, "changed"),
         ("runnable_ns", 5000, "changed"),
         ("runnable_while_idle_ns", 5000, "changed"),
+        ("sleeping_ns", -5200, "changed"),
         ("running_ns", 200, "noise"),
     ]
     assert rows["worker", "p99_ns"]["change_pct"] == pytest.approx(500, abs=0.1)
@@ -134,8 +138,10 @@ def test_too_few_delays_are_not_trusted(wakeline, tmp_path):
     old, new = periodic(tmp_path, "old", 2), periodic(tmp_path, "new", 2, delay=200)
     row = changes(wakeline, old, new)["worker", "p99_ns"]
     assert (row["verdict"], row["noise"]) == ("noise", None)
-    wakeline("diff", old, new, "--fail-if", "p99_ns>+50%", status=3)
-    wakeline("diff", old, new, "--fail-if", "p99_ns>+50%", "--ignore-noise")
+    gate = "diff", old, new, "--fail-if", "p99_ns>+50%"
+    assert "noise fails no condition" in wakeline(*gate).stderr
+    wakeline(*gate, "--ignore-noise")
+    wakeline(*gate, "--count-noise", status=3)
 
 
 def test_latency_gives_the_standard_error_of_the_mean(wakeline, tmp_path):
@@ -178,7 +184,7 @@ def pair(tmp_path):
     ],
 )
 def test_conditions(wakeline, pair, condition, status):
-    conditions = "--fail-if", "migrations>+1", f"--fail-if={condition}"
+    conditions = "--fail-if", "migrations>+1", f"--fail-if={condition}", "--scaled"
     done = wakeline("diff", *pair, *conditions, status=status)
     assert bool(done.stdout) == (status != 2)
     assert ("is met by worker" in done.stderr) == (status == 3)

@@ -9,6 +9,11 @@ static bool sets_the_time(const struct wkl_thread *command)
 				 g_str_equal(command->name->bytes, "timeout"));
 }
 
+static bool exits(const struct wkl_thread *thread)
+{
+	return thread->exiting || thread->state == WKL_STATE_DEAD;
+}
+
 static const struct wkl_thread *find_command(const struct wkl_run *run,
 					     const struct wkl_model *model)
 {
@@ -29,7 +34,7 @@ struct wkl_error *wkl_diff_read_roles(struct wkl_diff *diff, struct wkl_diff_inp
 
 	WKL_TRY_ALLOC(of_command);
 	input->is_one_job =
-		command && command->exiting && !is_timed && !run->request->common.time_limit;
+		command && exits(command) && !is_timed && !run->request->common.time_limit;
 	input->roles = g_hash_table_new(NULL, NULL);
 	// A parent is seen before its children.
 	for (uint32_t i = WKL_IDLE + 1; i < model->threads.count; i++) {
@@ -47,7 +52,7 @@ struct wkl_error *wkl_diff_read_roles(struct wkl_diff *diff, struct wkl_diff_inp
 		WKL_TRY_ALLOC(name);
 		if (of_command[i])
 			role |= WKL_NAME_OF_COMMAND;
-		if (is_timed || !thread->parent || !thread->exiting ||
+		if (is_timed || !thread->parent || !exits(thread) ||
 		    !wkl_window_holds(run->window, thread->born, thread->died))
 			role |= WKL_NAME_OUTLASTS;
 		g_hash_table_insert(input->roles, (void *)name, GUINT_TO_POINTER(role));

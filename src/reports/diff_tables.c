@@ -86,15 +86,16 @@ static bool is_worth_a_row(const struct wkl_diff *diff, const struct wkl_change 
 	       !g_str_equal(change->measure->bytes, "runnable_while_idle_ns");
 }
 
-static const struct wkl_text *measure_words(struct wkl_sink *sink, const struct wkl_change *change)
+/** A new string. */
+static char *measure_words(const struct wkl_change *change)
 {
 	const char *measure = change->measure->bytes, *kind = kind_names[change->kind];
 
 	if (!wkl_change_is_duration(change))
-		return change->measure;
+		return g_strdup(measure);
 	if (g_str_has_prefix(measure, kind))
 		measure += strlen(kind) + 1;
-	return wkl_sink_printf(sink, "%.*s", (int)(strlen(measure) - strlen("_ns")), measure);
+	return g_strndup(measure, strlen(measure) - strlen("_ns"));
 }
 
 static void add_row(struct wkl_sink *sink, const struct wkl_change *change)
@@ -104,9 +105,10 @@ static void add_row(struct wkl_sink *sink, const struct wkl_change *change)
 	};
 	union wkl_cell *cell = wkl_sink_row(sink);
 	const char *mark = marks[change->verdict];
+	g_autofree char *measure = measure_words(change);
 
 	cell++->text = change->name;
-	cell++->text = measure_words(sink, change);
+	cell++->text = wkl_sink_text(sink, measure);
 	cell++->text = wkl_sink_text(sink, wkl_change_words(change, change->base).text);
 	cell++->text = wkl_sink_text(sink, wkl_change_words(change, change->scaled).text);
 	cell++->text =
@@ -251,9 +253,12 @@ static void say_worst(const struct wkl_diff *diff)
 		    !wkl_change_is_duration(change) || !is_worth_a_row(diff, change) ||
 		    change->kind == WKL_FIGURE_LENGTH)
 			continue;
+
+		g_autofree char *measure = measure_words(change);
+
 		wkl_sink_say(sink, "Most worsened%s: %s, %s%s, from %s to %s.",
 			     change->kind < WKL_FIGURE_STATE ? "" : " in the recorded command",
-			     change->name->bytes, measure_words(sink, change)->bytes,
+			     change->name->bytes, measure,
 			     change->kind == WKL_FIGURE_DELAY ? " delay" : "",
 			     wkl_change_words(change, change->base).text,
 			     wkl_change_words(change, change->scaled).text);

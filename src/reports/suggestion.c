@@ -16,7 +16,7 @@ static void add_value(GString *line, const char *name, const char *value)
 	add_word(line, value);
 }
 
-/* Unless it has its default, which for a common option is zero. */
+/* If it was given. The one choice, --cache, is left out, since it must not change a result. */
 static void add_option(GString *line, const struct wkl_option *option,
 		       const struct wkl_common_options *common)
 {
@@ -26,16 +26,11 @@ static void add_option(GString *line, const struct wkl_option *option,
 	if (option->type == WKL_OPTION_FLAG) {
 		if (*(const bool *)value)
 			g_string_append_printf(line, " --%s", option->name);
-	} else if (option->type == WKL_OPTION_CHOICE) {
-		words = g_strsplit(option->value, "|", 0);
-		if (*(const int *)value)
-			add_value(line, option->name, words[*(const int *)value]);
 	} else if (option->type == WKL_OPTION_LINES) {
 		words = g_strsplit(*(char *const *)value ?: "", "\n", 0);
 		for (char **word = words; *word; word++)
 			add_value(line, option->name, *word);
-	} else {
-		g_assert(option->type == WKL_OPTION_TEXT || option->type == WKL_OPTION_LIST);
+	} else if (option->type == WKL_OPTION_TEXT) {
 		add_value(line, option->name, *(char *const *)value);
 	}
 }

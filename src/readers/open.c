@@ -22,6 +22,14 @@ static const struct wkl_reader *const readers[] = {
 	&wkl_text_reader,
 };
 
+const struct wkl_reader *wkl_reader_for(const struct wkl_reader_input *input)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(readers); i++)
+		if (readers[i]->recognises(input))
+			return readers[i];
+	return NULL;
+}
+
 static struct wkl_error *access_error(int code)
 {
 	struct wkl_error *error = wkl_error_errno(code, "cannot open");
@@ -95,10 +103,11 @@ static struct wkl_error *open_input(struct wkl_reader_input *input, struct wkl_s
 	if (input->head && wkl_has_graph_magic(input->head, input->head_size))
 		return wkl_error_new("it is a saved graph, which holds no events; give its name to "
 				     "'wakeline graph', 'why', 'spans' or 'view'");
-	for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
-		if (!readers[i]->recognises(input))
-			continue;
-		WKL_TRY(readers[i]->open(input, source));
+
+	const struct wkl_reader *reader = wkl_reader_for(input);
+
+	if (reader) {
+		WKL_TRY(reader->open(input, source));
 		wkl_source_finish_index(*source);
 		if (damage)
 			wkl_source_note_damage(*source, "%s", damage);

@@ -36,6 +36,9 @@ struct wkl_reader {
 	struct wkl_error *(*open)(struct wkl_reader_input *input, struct wkl_source **source);
 };
 
+/** NULL if none recognises it. */
+const struct wkl_reader *wkl_reader_for(const struct wkl_reader_input *input);
+
 extern const struct wkl_reader wkl_ctf_reader;
 extern const struct wkl_reader wkl_perf_reader;
 extern const struct wkl_reader wkl_trace_dat_reader;

@@ -78,8 +78,7 @@ static const char *describe(const struct wkl_reader_input *input)
 {
 	if (is_packed(input))
 		return "a compressed file or an archive, which may hold a recording";
-	if (wkl_perf_reader.recognises(input) || wkl_ctf_reader.recognises(input) ||
-	    wkl_trace_dat_reader.recognises(input) || wkl_text_reader.recognises(input))
+	if (wkl_reader_for(input))
 		return "a recording";
 	if (g_str_has_prefix((const char *)input->head, PERF_STAT_START))
 		return "a recording of perf stat";

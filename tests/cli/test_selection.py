@@ -28,7 +28,8 @@ def test_children_reach_any_generation(wakeline, tmp_path, command, column):
     trace = line_of_descent(GENERATIONS).write(tmp_path / "t")
 
     def selected(*options):
-        return {row[column] for row in wakeline.csv(*command.split(), trace, *options)} - {FIRST}
+        rows = wakeline.csv(*command.split(), trace, *options)
+        return {int(str(row[column]).removeprefix("task:")) for row in rows} - {FIRST}
 
     heirs = set(range(FIRST + 1, FIRST + GENERATIONS))
     assert selected("--limit-to-tasks", "root", "--children") == heirs

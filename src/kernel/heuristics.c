@@ -78,6 +78,20 @@ enum wkl_waker_kind wkl_kind_of_handler(const char *name)
 }
 
 /*
+ * The kernel wakes irq/N-handler just after it has traced the exit of that handler, so without
+ * flags the waking would seem to be the interrupted thread's.
+ */
+const char *wkl_handler_that_must_wake(const struct wkl_thread *woken)
+{
+	const char *dash = woken->name && woken->state != WKL_STATE_UNINTERRUPTIBLE &&
+					   g_str_has_prefix(woken->name->bytes, "irq/")
+				   ? strchr(woken->name->bytes, '-')
+				   : NULL;
+
+	return dash ? dash + 1 : NULL;
+}
+
+/*
  * The kernel wakes a CPU's softirq threads as it leaves an interrupt, when the handler's exit has
  * been traced and the flags show the interrupted thread again. One that is uninterruptible waits
  * for a lock instead, which on PREEMPT_RT a thread does hand over.

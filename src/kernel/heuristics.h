@@ -16,6 +16,8 @@ bool wkl_is_kworker(const struct wkl_text *name);
 /** A timer, a disk, or any other interrupt. */
 enum wkl_waker_kind wkl_kind_of_handler(const char *name);
 
+/** The name of the handler that alone wakes this thread, or NULL. */
+const char *wkl_handler_that_must_wake(const struct wkl_thread *woken);
 /** What must have woken a thread on its own CPU, whatever seems to; or WKL_WAKER_UNKNOWN. */
 enum wkl_waker_kind wkl_kind_that_must_wake(const struct wkl_thread *woken);
 

@@ -255,7 +255,7 @@ static void add_relay(struct wkl_machine *machine, const struct wkl_cpu *cpu,
 	if (wkl_thread_at(machine, cpu->thread)->since <= came)
 		return;
 	waker->relay = cpu->thread;
-	waker->relay_us = MIN((machine->now - came) / WKL_MICROSECOND, UINT32_MAX);
+	waker->relay_us = MIN((machine->now - came - 1) / WKL_MICROSECOND + 1, UINT32_MAX);
 }
 
 struct wkl_waker wkl_interrupt_blame(struct wkl_machine *machine, struct wkl_cpu *cpu,
@@ -302,6 +302,19 @@ struct wkl_waker wkl_interrupt_blame_waking(struct wkl_machine *machine, struct 
 		add_relay(machine, cpu, event, &waker);
 	if (waker.kind != WKL_WAKER_THREAD && (waker.kind != WKL_WAKER_INTERRUPT || waker.detail))
 		return waker;
+
+	const char *handler = event->context == WKL_CONTEXT_THREAD
+				      ? NULL
+				      : wkl_handler_that_must_wake(wkl_thread_at(machine, woken));
+
+	if (handler)
+		return (struct wkl_waker){
+			.time = machine->now,
+			.detail = wkl_label_bytes(
+				machine,
+				(struct wkl_bytes){ (const uint8_t *)handler, strlen(handler) }),
+			.kind = wkl_kind_of_handler(handler),
+		};
 
 	enum wkl_waker_kind kind = target == cpu->number || target == WKL_NO_ID
 					   ? wkl_kind_that_must_wake(wkl_thread_at(machine, woken))

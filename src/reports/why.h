@@ -86,6 +86,8 @@ struct wkl_error *wkl_why_fill_row(struct wkl_why *why, union wkl_cell *cells, u
 				   enum wkl_path_state state, const char *detail);
 /** A sentence that people read with the verdict. Programs get a table alone, and this as a note. */
 void wkl_why_tell(struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/** The interrupts that could pass for the threads that they interrupted, in words; or NULL. */
+const char *wkl_why_hidden_interrupts(const struct wkl_graph *graph);
 /** Says what the trace's events leave open. @p shares is the time in each state, or NULL. */
 void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, const int64_t *shares);
 /** The command for another look: "wakeline why PATH --time-limit ..". A new string. */

@@ -112,8 +112,14 @@ static void say_verdict(const struct wkl_why_summary *summary)
 	for (size_t i = 1; i < summary->groups.count; i++)
 		if (!other || summary->groups.items[i].total > other->total)
 			other = &summary->groups.items[i];
-	g_string_printf(words, "%s took %s. ", wkl_who(why->graph, why->thread).text,
-			wkl_duration_words(summary->window).text);
+
+	bool uncertain = other && wkl_why_hidden_interrupts(why->graph);
+
+	g_string_printf(words, "%s took %s%s. ", wkl_who(why->graph, why->thread).text,
+			wkl_duration_words(summary->window).text,
+			uncertain ? ", and who woke it is uncertain: in this trace a thread that "
+				    "was merely interrupted looks like a waker"
+				  : "");
 	// The last waker's chain passes over whatever else the thread ran meanwhile.
 	g_string_append(words, why->walk == WKL_WALK_LAST ? "On this path it" : "It");
 	if (ran)
@@ -140,10 +146,11 @@ static void say_verdict(const struct wkl_why_summary *summary)
 		else
 			g_string_append_c(words, ';');
 		g_string_append_printf(
-			words, " %s (%.0f%%)%s went to waiting for %s, which was %s%s.",
+			words, " %s (%.0f%%)%s %s to waiting for %s, which was %s%s.",
 			wkl_duration_words(other->total).text,
 			wkl_percent(other->total, summary->window),
 			other->total * 2 < by_others ? "," : "",
+			uncertain ? "may have gone" : "went",
 			wkl_why_group_words(why, other->face).text,
 			wkl_percent(other->states[state], other->total) < NEARLY_ALL ? "mostly "
 										     : "",
@@ -259,6 +266,19 @@ static void say_inversion(const struct wkl_why_summary *summary)
 		     wkl_who(why->graph, segment->thread).text, segment->priority,
 		     wkl_who(why->graph, detail->subject).text, detail->priority,
 		     wkl_host_cpu(&why->graph->hosts, detail->cpu));
+}
+
+static void say_starvation(const struct wkl_why_summary *summary)
+{
+	const struct wkl_why *why = summary->why;
+
+	if (wkl_percent(why->path.starved, summary->window) >= WORTH_WARNING)
+		wkl_why_tell(
+			why->run,
+			"an interrupt was handled up to %s late in all, as its thread could not "
+			"run; that counts from the thread's waking, which may have been for "
+			"earlier work",
+			wkl_duration_words(why->path.starved).text);
 }
 
 /* A disk or a busy machine can take a little from each of many rows. */
@@ -388,6 +408,7 @@ struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 		say_states(&summary);
 	WKL_TRY(say_chain(&summary));
 	say_inversion(&summary);
+	say_starvation(&summary);
 	wkl_why_say_turns(why);
 	wkl_why_say_limits(why->run, why->graph, summary.all);
 	say_next_steps(&summary, left_out);

@@ -38,6 +38,8 @@ const char *wkl_why_activity(enum wkl_path_state state)
 		[WKL_PATH_INTERRUPT] = "waiting for an interrupt",
 		[WKL_PATH_BLOCKED] = "asleep, with no waker in the trace",
 		[WKL_PATH_QUEUED] = "behind on a queue",
+		[WKL_PATH_INTERRUPTED] = "losing its CPU to interrupts",
+		[WKL_PATH_SUSPENDED] = "stopped, as the machine was suspended",
 	};
 
 	return activities[state];
@@ -141,30 +143,37 @@ void wkl_why_tell(struct wkl_run *run, const char *format, ...)
 		wkl_run_note(run, "%s", sentence);
 }
 
+const char *wkl_why_hidden_interrupts(const struct wkl_graph *graph)
+{
+	uint64_t kinds = wkl_without_lone_entries(graph->kinds);
+
+	if (graph->has_context_flags || !(kinds & WKL_WAKE_KINDS))
+		return NULL;
+	if (!(kinds & WKL_INTERRUPT_KINDS))
+		return "interrupt context";
+	if (!(kinds & WKL_KIND(SOFTIRQ_ENTRY)))
+		return "softirqs";
+	// On x86 the timer's interrupt is no irq_handler.
+	return kinds & (WKL_KIND(TIMER_ENTRY) | WKL_KIND(VECTOR_ENTRY)) ? NULL : "timer interrupts";
+}
+
 void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, const int64_t *shares)
 {
 	uint64_t kinds = wkl_without_lone_entries(graph->kinds);
+	const char *hidden = wkl_why_hidden_interrupts(graph);
 
 	if (!(kinds & WKL_WAKE_KINDS)) {
 		wkl_why_tell(run, "the trace has no wakeup events, so no wait can be followed to "
 				  "its cause: record sched_waking too, as 'wakeline record' does");
 		return;
 	}
-	if (!(kinds & WKL_INTERRUPT_KINDS) && !graph->has_context_flags)
-		wkl_why_tell(run,
-			     "the wakers are uncertain: the trace does not show interrupt context, "
-			     "so a thread that was merely interrupted can look like one; "
-			     "record the irq_handler, softirq and hrtimer_expire events");
-	// On x86 the timer's interrupt is no irq_handler.
-	else if (!graph->has_context_flags &&
-		 !(kinds & WKL_KIND(SOFTIRQ_ENTRY) &&
-		   kinds & (WKL_KIND(TIMER_ENTRY) | WKL_KIND(VECTOR_ENTRY))))
+	if (hidden)
 		wkl_why_tell(
 			run,
 			"the wakers are uncertain: the trace does not show %s, so a thread that "
-			"one interrupted can look like a waker; record the irq_handler, softirq "
+			"was merely interrupted can look like one; record the irq_handler, softirq "
 			"and hrtimer_expire events",
-			kinds & WKL_KIND(SOFTIRQ_ENTRY) ? "timer interrupts" : "softirqs");
+			hidden);
 	else if (!(kinds & WKL_KIND(TIMER_ENTRY) && kinds & WKL_KIND(SOFTIRQ_ENTRY)) &&
 		 (!shares || shares[WKL_PATH_INTERRUPT]))
 		wkl_why_tell(

@@ -47,6 +47,9 @@ class Numbers:
         return self.data[self.at - size:self.at].decode(errors="replace")
 
 
+PAUSES = 4
+
+
 class GraphFile:
     """Reads the index as the documentation describes it."""
 
@@ -62,10 +65,12 @@ class GraphFile:
             index.several(2 * (flags & 1))
             self.tids.append(tid // 2)
         layers, self.chunks = index.take(), []
-        assert index.take() == 0
+        extras = index.take()
+        assert extras & ~PAUSES == 0
+        lines = len(self.tids) + cpus + (cpus + 1) * bool(extras & PAUSES)
         self.index_end = offset = 32 + struct.unpack_from("<Q", data, 16)[0]
         for layer in (layer for layer in range(8) if layers >> layer & 1):
-            for _ in range(len(self.tids) + cpus if layer == 7 else 1):
+            for _ in range(lines if layer == 7 else 1):
                 time = start // 2
                 for _ in range(index.take()):
                     delay, size, count = index.several(3)

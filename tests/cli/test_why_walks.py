@@ -310,6 +310,25 @@ def plain_last_walk(world, thread, start, end):
     return reversed(found)
 
 
+def with_interrupts(world, stretches):
+    """Takes the handlers, which the simulator never nests, out of the runs."""
+    entered, handlers = {}, []
+    for event in world.events:
+        if event.name.endswith("_entry"):
+            entered[event.cpu] = event.time
+        elif event.name.endswith(("handler_exit", "softirq_exit", "expire_exit")):
+            handlers.append((entered[event.cpu], event.time, event.cpu))
+    for start, end, tid, state in stretches:
+        if state == "running":
+            runs = (interval_at(thread, start) for thread in world.threads if thread.tid == tid)
+            cpu = next(run.cpu for run in runs if run and run.state == state)
+            for entry, leave, where in handlers:
+                if where == cpu and entry < end and leave > start:
+                    yield start, max(start, entry), tid, state
+                    yield max(start, entry), (start := min(end, leave)), tid, "interrupted"
+        yield start, end, tid, state
+
+
 def survivors(world):
     """Threads that are there throughout, and that a tid names alone."""
     tids = [thread.tid for thread in world.threads]
@@ -332,7 +351,7 @@ def test_walks_equal_plain_ones_on_the_simulators_truth(wakeline, tmp_path, seed
         for walk, plain_walk in (("wait", plain_wait_walk), ("last", plain_last_walk)):
             rows = segments(wakeline, trace, thread.tid, "--walk", walk, *limit(start, end, 0, 1))
             found = joined((r["start_ns"], r["end_ns"], r["tid"], r["state"]) for r in rows)
-            assert found == joined(plain_walk(world, thread, start, end))
+            assert found == joined(with_interrupts(world, plain_walk(world, thread, start, end)))
 
 
 @pytest.mark.parametrize("wakeups", ["both", "wakeup", "neither"])

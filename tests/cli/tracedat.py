@@ -40,6 +40,7 @@ class Dat:
     options: list = field(default_factory=list)
     names: bytes = b""
     printk: bytes = b""
+    more_formats: tuple = ()
     buffers: dict = field(default_factory=dict)
 
     def pack(self, layout, *values):
@@ -118,6 +119,7 @@ class Dat:
             + self.formats(
                 format_text("sched_switch", SWITCH, switch),
                 format_text("sched_waking", WAKING, thread("") + [("int target_cpu", 4)]),
+                *self.more_formats,
             ),
             self.sized("I", b""),
             self.sized("I", self.printk),

@@ -204,3 +204,11 @@ def test_each_trace_of_one_host_names_its_threads(wakeline, tmp_path, with_switc
 def test_samples_of_tracepoints_are_no_profile(wakeline, recorded):
     assert "not CPU time" in wakeline("report", recorded / "perf/chain-full.data").stderr
     assert "stat" not in wakeline.json("info", recorded / "perf/chain-full.data")[0]["commands"]
+
+
+def test_threads_with_no_name_go_by_their_ids(wakeline, tmp_path):
+    pids = [1, 7, 7, 8]
+    events = [sample(1000 + i, 0x1000, pid, period=10) for i, pid in enumerate(pids)]
+    trace = write(tmp_path / "t", events)
+    assert our_report(wakeline, trace, "comm") == {("one",): 10, (":7",): 20, (":8",): 10}
+    assert our_report(wakeline, trace, "comm") == perf_report(trace, "comm", tmp_path)

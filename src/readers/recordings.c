@@ -2,11 +2,16 @@
 
 #include "base/output.h"
 #include "readers/reader.h"
+#include "readers/text/foreign.h"
 
 #define HEAD_SIZE ((size_t)64 * 1024)
 /* The files that stand for a whole folder. */
 #define CTF_METADATA "metadata"
 #define PERF_HEADER "data"
+#define GZIP_MAGIC "\x1f\x8b"
+#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
+/* After a byte that varies. */
+#define ZSTD_SKIPPABLE_MAGIC "\x2a\x4d\x18"
 /* How `perf stat -o` begins a file. Ours have perf's layouts, but not this line. */
 #define PERF_STAT_START "# started on "
 
@@ -46,42 +51,26 @@ static bool is_part_of_folder(const char *path)
 		has_file_for(&wkl_perf_reader, outer, PERF_HEADER));
 }
 
-/* No result is packed, so what is inside need not be looked at. */
-static bool is_packed(const struct wkl_reader_input *input)
+/* No result is compressed, so what is inside need not be looked at. */
+static bool is_compressed(const struct wkl_reader_input *input)
 {
-	static const struct {
-		size_t offset;
-		const char *bytes;
-	} signatures[] = {
-		{ .bytes = "\x28\xb5\x2f\xfd" },	  // zstd
-		{ .bytes = "\x2a\x4d\x18", .offset = 1 }, // its skippable frame
-		{ .bytes = "\x1f\x8b" },		  // gzip
-		{ .bytes = "\3757zXZ" },		  // xz
-		{ .bytes = "1AY&SY", .offset = 4 },	  // bzip2
-		{ .bytes = "\x04\x22\x4d\x18" },	  // lz4
-		{ .bytes = "PK\3\4" },			  // zip
-	};
-	// After the first member's name, which no text pads with NULs.
-	static const size_t tar_name_end = 99, tar_signature = 257;
 	const char *head = (const char *)input->head;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(signatures); i++)
-		if (input->head_size > signatures[i].offset &&
-		    g_str_has_prefix(head + signatures[i].offset, signatures[i].bytes))
-			return true;
-	return input->head_size > tar_signature && !head[tar_name_end] &&
-	       g_str_has_prefix(head + tar_signature, "ustar");
+	return g_str_has_prefix(head, GZIP_MAGIC) || g_str_has_prefix(head, ZSTD_MAGIC) ||
+	       g_str_has_prefix(head + 1, ZSTD_SKIPPABLE_MAGIC);
 }
 
 /* What the file is, if it must be kept. */
 static const char *describe(const struct wkl_reader_input *input)
 {
-	if (is_packed(input))
-		return "a compressed file or an archive, which may hold a recording";
+	if (is_compressed(input))
+		return "a compressed file, which may hold a recording";
 	if (wkl_reader_for(input))
 		return "a recording";
 	if (g_str_has_prefix((const char *)input->head, PERF_STAT_START))
 		return "a recording of perf stat";
+	if (wkl_name_foreign((const char *)input->head, input->head_size, 1))
+		return "an archive or another tool's recording";
 	return NULL;
 }
 

@@ -20,7 +20,8 @@ const struct wkl_option wkl_input_options[] = {
 const struct wkl_option wkl_narrowing_options[] = {
 	{ "time-limit", WKL_OPTION_TEXT, COMMON(time_limit), "A:B",
 	  "only this time, in seconds of the trace's clock; either end may be left out, and +0.5 "
-	  "counts from the start" },
+	  "or "
+	  "+500ms counts from the start" },
 	{ "limit-to-tasks", WKL_OPTION_LIST, COMMON(selection.limit_to_tasks), "TASKS",
 	  "only these tasks: TIDs, PIDs, names or globs, separated by commas" },
 	{ "filter-tasks", WKL_OPTION_LIST, COMMON(selection.filter_tasks), "TASKS",
@@ -116,40 +117,6 @@ void wkl_run_note_empty_selection(const struct wkl_run *run)
 	if (run->selection.active)
 		wkl_run_note(run, "no task matches the selection; 'wakeline tasks --summary-only' "
 				  "lists the tasks");
-}
-
-char *wkl_run_quoted_path(const struct wkl_run *run)
-{
-	GString *words = g_string_new(run->request->common.same_host ? "--same-host" : NULL);
-
-	for (const char *const *path = run->request->paths; *path; path++) {
-		bool plain =
-			!(*path)[strspn(*path, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-./+")];
-		g_autofree char *word = plain ? g_strdup(*path) : g_shell_quote(*path);
-
-		g_string_append_printf(words, "%s%s", words->len ? " " : "", word);
-	}
-	return g_string_free(words, FALSE);
-}
-
-static struct wkl_error *check_against(const char *output, const char *input)
-{
-	if (output && strcmp(output, "-") != 0 && input && wkl_output_would_replace(output, input))
-		return wkl_error_usage("%s: writing it would replace an input; choose another name",
-				       output);
-	return NULL;
-}
-
-struct wkl_error *wkl_request_check_output(const struct wkl_request *request, const char *path)
-{
-	g_auto(GStrv) rule_files = g_strsplit(request->common.rule_files ?: "", "\n", 0);
-
-	for (char **file = rule_files; *file; file++)
-		WKL_TRY(check_against(path, *file));
-	for (const char *const *input = request->paths; input && *input; input++)
-		WKL_TRY(check_against(path, *input));
-	WKL_TRY(check_against(path, request->common.symbols.kallsyms));
-	return check_against(path, request->common.formats_from);
 }
 
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, const struct wkl_hosts *hosts,

@@ -4,8 +4,10 @@
 
 #include "cli/cli.h"
 #include "readers/live/live.h"
+#include "readers/stat/stat.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
@@ -13,6 +15,8 @@
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
 #define STATUS_SIGNAL 128
+
+#define HEAD_SIZE 65536
 
 struct live_options {
 	struct wkl_live_request request;
@@ -65,32 +69,60 @@ static bool asks_to_count(const struct live_options *options)
 	       options->runs != WKL_NOT_GIVEN;
 }
 
-/* By its first bytes, since some file systems call every file executable. */
-static bool is_program(const char *path)
-{
-	FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
-	char start[5] = "";
+enum content {
+	CONTENT_PROGRAM,
+	CONTENT_COUNTS,
+	CONTENT_OTHER
+};
 
+/* By its first bytes, since some file systems call every file executable. */
+static enum content content_of(const char *path)
+{
+	if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		return CONTENT_OTHER;
+
+	FILE *file = fopen(path, "re");
+
+	// A program need not be readable.
 	if (!file)
-		return false;
-	start[fread(start, 1, sizeof(start) - 1, file)] = '\0';
+		return g_file_test(path, G_FILE_TEST_IS_EXECUTABLE) ? CONTENT_PROGRAM
+								    : CONTENT_OTHER;
+
+	g_autofree char *head = g_malloc0(HEAD_SIZE + 1);
+	size_t size = fread(head, 1, HEAD_SIZE, file);
+
 	fclose(file);
-	return g_str_equal(start, "\177ELF") || g_str_has_prefix(start, "#!");
+	if (g_str_has_prefix(head, "\177ELF") || g_str_has_prefix(head, "#!"))
+		return CONTENT_PROGRAM;
+	return wkl_stat_is_text((const uint8_t *)head, size) ? CONTENT_COUNTS : CONTENT_OTHER;
+}
+
+/* execvp() hands a file that is no program to the shell, where "<not counted> cycles" redirects. */
+static struct wkl_error *check_command(const char *word)
+{
+	g_autofree char *program = g_find_program_in_path(word);
+
+	if (program && content_of(program) == CONTENT_COUNTS)
+		return wkl_error_usage("%s is not a program, but saved counts; to read them, leave "
+				       "out -- and the options for counting",
+				       word);
+	return NULL;
 }
 
 /** Decides on a first operand that does not follow `--`. */
 static struct wkl_error *judge_operand(const char *word, bool counts, bool *is_command)
 {
 	g_autofree char *program = g_find_program_in_path(word);
-	bool is_saved = g_str_equal(word, "-") ||
-			(g_file_test(word, G_FILE_TEST_EXISTS) && !is_program(word));
+	bool is_program = program && content_of(program) == CONTENT_PROGRAM;
+	bool is_saved = g_str_equal(word, "-") || (g_file_test(word, G_FILE_TEST_EXISTS) &&
+						   content_of(word) != CONTENT_PROGRAM);
 
 	*is_command = counts || (program && !is_saved);
-	if (counts && is_saved && !program)
+	if (counts && is_saved && !is_program)
 		return wkl_error_usage("%s is not a program, and a saved file takes no options for "
-				       "counting",
+				       "counting; put -- before a script that has no #! line",
 				       word);
-	if (!counts && is_saved && program && !strchr(word, '/'))
+	if (!counts && is_saved && is_program)
 		return wkl_error_usage(
 			"%s is both a file and a program; write ./%s to read the one, "
 			"or -- %s to count the other",
@@ -128,6 +160,8 @@ static struct wkl_error *claim(void *values, char **words, bool after_dashes,
 		WKL_TRY(judge_operand(*words, *claimed, claimed));
 	if (!*claimed)
 		return NULL;
+	if (*words)
+		WKL_TRY(check_command(*words));
 
 	options->request.command = *words ? words : NULL;
 	options->request.more_runs = options->runs == WKL_NOT_GIVEN ? 0 : options->runs - 1;
@@ -138,6 +172,24 @@ static struct wkl_error *claim(void *values, char **words, bool after_dashes,
 	stat->count = count;
 	stat->context = options;
 	return NULL;
+}
+
+static void tell_of_failed_runs(const struct live_options *options)
+{
+	const struct wkl_live_outcome *outcome = &options->outcome;
+	g_autofree char *sentence = NULL;
+
+	if (outcome->odd_run)
+		sentence = g_strdup_printf(
+			"run %" PRId64 " ended with another status than run 1, so it is left out "
+			"and no more were made; the counts are of the runs before it",
+			outcome->odd_run);
+	else if (options->request.more_runs && WIFEXITED(outcome->wait_status) &&
+		 outcome->wait_status)
+		sentence = g_strdup_printf("every run exited with status %d",
+					   WEXITSTATUS(outcome->wait_status));
+	if (sentence && options->request.note)
+		wkl_cli_remark(WKL_REMARK_WARNING, sentence);
 }
 
 int wkl_cli_stat(int argc, char **argv)
@@ -160,6 +212,7 @@ int wkl_cli_stat(int argc, char **argv)
 	if (options.outcome.start_failure)
 		return options.outcome.start_failure == ENOENT ? STATUS_NOT_FOUND
 							       : STATUS_NOT_EXECUTABLE;
+	tell_of_failed_runs(&options);
 	if (status || WIFEXITED(ending))
 		return status ?: WEXITSTATUS(ending);
 	if (options.request.note && WTERMSIG(ending) != SIGINT)

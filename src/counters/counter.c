@@ -216,24 +216,23 @@ int wkl_counter_affinity(const struct wkl_counter *counter, const struct wkl_cou
 	return 1 + same_excludes + 2 * (counter->group && counter->group == other->group);
 }
 
-/* How many counters like it come before it. */
+/* How many counters like it, which go as well with @p partner, come before it. */
 static size_t rank_among_twins(const struct wkl_counter *counters, size_t count,
-			       const struct wkl_counter *counter)
+			       const struct wkl_counter *counter, const struct wkl_counter *partner)
 {
+	int affinity = wkl_counter_affinity(counter, partner);
 	size_t rank = 0;
 
 	for (size_t i = 0; i < count && &counters[i] != counter; i++)
 		rank += counters[i].kind == counter->kind &&
-			wkl_counter_affinity(counter, &counters[i]);
+			wkl_counter_affinity(&counters[i], partner) == affinity;
 	return rank;
 }
 
 int wkl_counter_partner(const struct wkl_counter *counters, size_t count,
 			const struct wkl_counter *counter, enum wkl_counter_kind kind)
 {
-	// perf's text shows no groups, but an event that comes twice is in two of them, in order.
-	size_t rank = kind == WKL_COUNTER_CLOCK ? 0 : rank_among_twins(counters, count, counter);
-	size_t ties = 0;
+	size_t ties = 0, rank = 0;
 	int best = -1, best_affinity = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -244,6 +243,10 @@ int wkl_counter_partner(const struct wkl_counter *counters, size_t count,
 			best = (int)i;
 			best_affinity = affinity;
 			ties = 0;
+			// Where groups are not known, an event that comes twice is in two, in
+			// order.
+			if (kind != WKL_COUNTER_CLOCK)
+				rank = rank_among_twins(counters, count, counter, &counters[i]);
 		} else if (affinity && affinity == best_affinity && ++ties == rank) {
 			best = (int)i;
 		}

@@ -43,6 +43,8 @@ enum wkl_counter_kind {
 	WKL_COUNTER_MPERF,
 	/** perf's duration_time, in nanoseconds. */
 	WKL_COUNTER_DURATION,
+	/** No event, but a heading in a saved file, such as TopdownL1. */
+	WKL_COUNTER_METRIC_GROUP,
 };
 
 enum {
@@ -51,6 +53,20 @@ enum {
 	WKL_EXCLUDES_HYPERVISOR = 4,
 	WKL_EXCLUDES_HOST = 8,
 	WKL_EXCLUDES_IDLE = 16,
+};
+
+/** A metric as a saved file states it, which the counts alone do not give. */
+struct wkl_stated_metric {
+	/** Equal labels of a series are one string. */
+	const char *label;
+	double value;
+	int decimals;
+	bool percent;
+};
+
+struct wkl_stated_metrics {
+	const struct wkl_stated_metric *items;
+	size_t count;
 };
 
 /** It borrows its strings. */
@@ -70,6 +86,8 @@ struct wkl_counter {
 	unsigned excludes;
 	/** The members of a group share a number above 0. */
 	uint32_t group;
+	/** Those that its counts come with; the values are of any one count. */
+	struct wkl_stated_metrics stated;
 };
 
 /** By a name as perf writes it: `cycles:u`, `cpu_atom/branches/k`, `msr/tsc/`. */

@@ -32,6 +32,8 @@ enum wkl_count_state {
 	WKL_COUNT_COUNTED,
 	WKL_COUNT_NOT_COUNTED,
 	WKL_COUNT_NOT_SUPPORTED,
+	/** That of a WKL_COUNTER_METRIC_GROUP. */
+	WKL_COUNT_METRICS_ONLY,
 };
 
 /** What is not known is NAN. */
@@ -46,6 +48,9 @@ struct wkl_count {
 	double running_ns, running_percent;
 	/** The standard error of the mean of several runs, in percent of the mean. */
 	double variance;
+	struct wkl_stated_metrics stated;
+	/** A clock's CPUs utilized as a saved file states it, if above 0. */
+	double stated_cpus;
 };
 
 /** In nanoseconds, or WKL_UNTIMED. */

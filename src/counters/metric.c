@@ -23,7 +23,9 @@ FORMULA(ratio, divide(in[0], in[1]))
 FORMULA(inverse, divide(in[1], in[0]))
 FORMULA(percentage, 100 * divide(in[0], in[1]))
 FORMULA(per_second, (NANOSECONDS * divide(in[0], in[1])))
-FORMULA(per_elapsed, divide(in[0], basis->elapsed_ns))
+FORMULA(per_elapsed, isnan(basis->elapsed_ns) && basis->stated_cpus > 0
+			     ? basis->stated_cpus
+			     : divide(in[0], basis->elapsed_ns))
 FORMULA(worse_stall, divide(fmax(in[1], in[2]), in[0]))
 FORMULA(aborted, 100 * divide(in[2] < in[0] ? 0 : in[2] - in[0], in[1]))
 FORMULA(average_mhz, NANOSECONDS / MEGA * divide(in[0], isnan(in[1]) ? basis->enabled_ns : in[1]))
@@ -176,6 +178,24 @@ static struct wkl_error *define(struct wkl_metrics *metrics, const char *definit
 	return NULL;
 }
 
+static struct wkl_error *bind_stated(struct wkl_metrics *metrics, struct wkl_stated_metrics stated,
+				     size_t own)
+{
+	for (size_t i = 0; i < stated.count; i++) {
+		struct wkl_metric *metric = keep(metrics, g_new(struct wkl_metric, 1));
+		struct wkl_bound_metric bound = { .metric = metric,
+						  .inputs = { (int)own, -1, -1, -1 },
+						  .complete = true };
+
+		*metric = (struct wkl_metric){ .name = stated.items[i].label,
+					       .label = stated.items[i].label,
+					       .decimals = stated.items[i].decimals,
+					       .percent = stated.items[i].percent };
+		WKL_TRY_ALLOC(wkl_array_append(&metrics->bound, bound));
+	}
+	return NULL;
+}
+
 struct wkl_error *wkl_metrics_bind(struct wkl_metrics *metrics, const struct wkl_counter *counters,
 				   size_t count, const char *definitions, bool has_reference)
 {
@@ -190,7 +210,9 @@ struct wkl_error *wkl_metrics_bind(struct wkl_metrics *metrics, const struct wkl
 		struct wkl_bound_metric bound =
 			bind(own_metric(kind), counters, count, own, has_reference);
 
-		WKL_TRY_ALLOC(wkl_array_append(&metrics->bound, bound));
+		if (kind != WKL_COUNTER_METRIC_GROUP || !counters[own].stated.count)
+			WKL_TRY_ALLOC(wkl_array_append(&metrics->bound, bound));
+		WKL_TRY(bind_stated(metrics, counters[own].stated, own));
 		for (size_t i = 0; i < G_N_ELEMENTS(further_metrics); i++) {
 			if (further_metrics[i]->inputs[0] != kind)
 				continue;
@@ -216,6 +238,14 @@ void wkl_metrics_clear(struct wkl_metrics *metrics)
 	g_clear_pointer(&metrics->owned, g_ptr_array_unref);
 }
 
+static double stated_value(struct wkl_stated_metrics stated, const char *label)
+{
+	for (size_t i = 0; i < stated.count; i++)
+		if (stated.items[i].label == label)
+			return stated.items[i].value;
+	return NAN;
+}
+
 double wkl_metric_value(const struct wkl_bound_metric *bound, const double *counts,
 			const struct wkl_metric_basis *basis)
 {
@@ -223,6 +253,8 @@ double wkl_metric_value(const struct wkl_bound_metric *bound, const double *coun
 
 	if (bound->expression)
 		return wkl_expression_value(bound->expression, counts, basis->elapsed_ns);
+	if (!bound->metric->formula)
+		return stated_value(basis->stated, bound->metric->label);
 	for (int i = 0; i < WKL_METRIC_INPUTS; i++)
 		inputs[i] = bound->inputs[i] < 0 ? NAN : counts[bound->inputs[i]];
 	inputs[0] *= bound->scale;

@@ -20,6 +20,9 @@ struct wkl_metric_basis {
 	double reference_hz;
 	/** How long the metric's own counter was enabled, summed over CPUs; it may be left 0. */
 	double enabled_ns;
+	/** Those of the metric's own count; they may be left 0. */
+	struct wkl_stated_metrics stated;
+	double stated_cpus;
 };
 
 struct wkl_metric {
@@ -27,6 +30,7 @@ struct wkl_metric {
 	const char *name, *label;
 	/** The first is the event that it is shown beside. */
 	enum wkl_counter_kind inputs[WKL_METRIC_INPUTS];
+	/** NULL for a metric of the user's, or one that a saved file states. */
 	double (*formula)(const double *inputs, const struct wkl_metric_basis *basis);
 	int decimals;
 	/** People see a % after the value. */

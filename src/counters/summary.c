@@ -48,8 +48,15 @@ struct wkl_error *wkl_interval_sum_add(struct wkl_interval_sum *summary,
 	if (frame->times.elapsed == WKL_UNTIMED || summary->elapsed == WKL_UNTIMED ||
 	    __builtin_add_overflow(summary->elapsed, frame->times.elapsed, &summary->elapsed))
 		summary->elapsed = WKL_UNTIMED;
-	for (size_t i = 0; i < frame->count; i++)
-		WKL_TRY(add_count(summary, &frame->counts[i]));
+	for (size_t i = 0; i < frame->count; i++) {
+		struct wkl_count count = frame->counts[i];
+
+		// What a file states of each interval does not add up.
+		count.stated.count = 0;
+		count.stated_cpus = 0;
+		if (count.state != WKL_COUNT_METRICS_ONLY)
+			WKL_TRY(add_count(summary, &count));
+	}
 	return NULL;
 }
 

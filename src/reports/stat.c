@@ -207,6 +207,8 @@ static void evaluate_scope(struct printer *printer, const struct wkl_count *coun
 					      first[1] - first[0] };
 
 		basis.enabled_ns = enabled_ns(view, count);
+		basis.stated = count->stated;
+		basis.stated_cpus = count->stated_cpus;
 		for (size_t i = 0; i < line.metric_count; i++) {
 			values[i] =
 				wkl_metric_value(&line.metrics[i], printer->counts.items, &basis);

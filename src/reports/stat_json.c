@@ -54,9 +54,13 @@ static void open_object(struct wkl_stat_view *view, const struct wkl_count *coun
 
 static void put_count(struct wkl_stat_view *view, const struct wkl_stat_line *line)
 {
-	put_text(view, "counter-value", wkl_stat_count_words(line, DECIMALS).text);
-	put_text(view, "unit", line->counter->unit);
-	put_text(view, "event", line->counter->name);
+	if (line->count->state == WKL_COUNT_METRICS_ONLY) {
+		put_text(view, "metricgroup", line->counter->name);
+	} else {
+		put_text(view, "counter-value", wkl_stat_count_words(line, DECIMALS).text);
+		put_text(view, "unit", line->counter->unit);
+		put_text(view, "event", line->counter->name);
+	}
 	if (view->has_cgroups)
 		put_text(view, "cgroup", line->counter->cgroup ?: "");
 	put_number(view, "variance", line->count->variance, 2);
@@ -76,7 +80,7 @@ static void put_line(struct wkl_stat_view *view, const struct wkl_stat_line *lin
 		if (!i)
 			put_count(view, line);
 		put_number(view, "metric-value", shown.value, DECIMALS);
-		if (i || !isnan(shown.value))
+		if (i || line->count->state == WKL_COUNT_METRICS_ONLY || !isnan(shown.value))
 			put_text(view, "metric-unit", shown.label);
 		if (metric->thresholds[0] && !isnan(shown.value))
 			put_text(view, "metric-threshold",

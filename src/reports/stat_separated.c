@@ -78,18 +78,40 @@ static void put_count(struct wkl_stat_view *view, const struct wkl_stat_line *li
 	put_number(view, line ? line->count->running_percent : NAN, 2);
 }
 
+static void end_line(struct wkl_stat_view *view)
+{
+	g_string_truncate(view->page, view->page->len - strlen(separator_of(view)));
+	g_string_append_c(view->page, '\n');
+}
+
+/* As in perf, a group's name stands in the place of a label, on a line before its metrics. */
+static void put_group(struct wkl_stat_view *view, const struct wkl_stat_line *line)
+{
+	struct wkl_counter nameless = { .scale = 1 };
+
+	put_lead(view, line->count);
+	put_count(view, &(struct wkl_stat_line){ .count = line->count, .counter = &nameless });
+	put_text(view, "");
+	put_text(view, line->counter->name);
+	end_line(view);
+}
+
 static void put_line(struct wkl_stat_view *view, const struct wkl_stat_line *line)
 {
+	bool is_group = line->count->state == WKL_COUNT_METRICS_ONLY;
+
+	if (is_group)
+		put_group(view, line);
 	for (size_t i = 0; i < line->metric_count; i++) {
 		const struct wkl_metric *metric = line->metrics[i].metric;
 		struct wkl_shown_metric shown = wkl_stat_show_metric(metric, line->values[i]);
+		bool is_further = i || is_group;
 
 		put_lead(view, line->count);
-		put_count(view, i ? NULL : line);
+		put_count(view, is_further ? NULL : line);
 		put_number(view, shown.value, metric->decimals);
-		put_text(view, i || !isnan(shown.value) ? shown.label : "");
-		g_string_truncate(view->page, view->page->len - strlen(separator_of(view)));
-		g_string_append_c(view->page, '\n');
+		put_text(view, is_further || !isnan(shown.value) ? shown.label : "");
+		end_line(view);
 	}
 }
 

@@ -61,7 +61,8 @@ static void add_rows(struct wkl_stat_view *view, const struct wkl_stat_line *lin
 {
 	static const char *const statuses[] = { [WKL_COUNT_COUNTED] = "counted",
 						[WKL_COUNT_NOT_COUNTED] = "not counted",
-						[WKL_COUNT_NOT_SUPPORTED] = "not supported" };
+						[WKL_COUNT_NOT_SUPPORTED] = "not supported",
+						[WKL_COUNT_METRICS_ONLY] = "metrics only" };
 	const struct wkl_count *count = line->count;
 	const struct wkl_counter *counter = line->counter;
 	struct wkl_sink *sink = view->run->sink;

@@ -110,12 +110,13 @@ static void put_line(struct wkl_stat_view *view, const struct wkl_stat_line *lin
 {
 	const struct wkl_count *count = line->count;
 	const struct wkl_counter *counter = line->counter;
+	bool is_group = count->state == WKL_COUNT_METRICS_ONLY;
 
 	for (size_t i = 0; i < line->metric_count; i++) {
 		const struct wkl_metric *metric = line->metrics[i].metric;
 		struct wkl_shown_metric shown = wkl_stat_show_metric(metric, line->values[i]);
 
-		if (i && count->state != WKL_COUNT_COUNTED && isnan(shown.value))
+		if (i && count->state != WKL_COUNT_COUNTED && !is_group && isnan(shown.value))
 			continue;
 		put_lead(view, count);
 		if (i)
@@ -123,7 +124,7 @@ static void put_line(struct wkl_stat_view *view, const struct wkl_stat_line *lin
 		else
 			put_names(view, grouped(view, wkl_stat_count_words(line, -1)).text,
 				  counter->unit, counter->name, counter->cgroup);
-		if (i || !isnan(shown.value)) {
+		if (i || is_group || !isnan(shown.value)) {
 			g_string_append(view->page, "# ");
 			put_metric(view, metric, shown.value, METRIC_WIDTH);
 			put_padded(view, shown.label, -LABEL_WIDTH);

@@ -37,6 +37,8 @@ struct wkl_stat_number wkl_stat_count_words(const struct wkl_stat_line *line, in
 		return (struct wkl_stat_number){ "<not supported>" };
 	if (line->count->state == WKL_COUNT_NOT_COUNTED)
 		return (struct wkl_stat_number){ "<not counted>" };
+	if (line->count->state == WKL_COUNT_METRICS_ONLY)
+		return (struct wkl_stat_number){ "" };
 	if (decimals < 0)
 		decimals = floor(scale) != scale || (*line->counter->unit && floor(value) != value)
 				   ? 2

@@ -401,3 +401,28 @@ def test_a_saved_file_is_told_from_a_command(wakeline, tmp_path):
     assert "both a file and a program" in wakeline("stat", "true", status=2).stderr
     (tmp_path / "saved").chmod(0o644)
     assert "is not a program" in wakeline("stat", "-I", "10", "saved", status=2).stderr
+
+
+def test_saved_text_is_never_run(wakeline, tmp_path):
+    (tmp_path / "res.txt").write_text("touch ran\n76,,page-faults,817359,100.00,,\n")
+    (tmp_path / "notes").write_text("touch ran\n")
+    for name in "res.txt", "notes":
+        (tmp_path / name).chmod(0o755)
+    for words in ["./res.txt"], ["--", "./res.txt"], ["./notes"]:
+        assert "is not a program" in wakeline("stat", "-e", "cycles", *words, status=2).stderr
+    assert not (tmp_path / "ran").exists()
+
+
+@needs_counting
+@pytest.mark.parametrize("failure, status", [("exit 3", 3), ("kill -KILL $$", 137)])
+def test_a_run_that_fails_is_left_out_of_the_mean(wakeline, tmp_path, failure, status):
+    script = f"echo >>runs; [ $(wc -l <runs) != 3 ] || {failure}"
+    done = wakeline("stat", "-r", "5", "--", "sh", "-c", script, status=status)
+    assert "(2 runs)" in done.stderr and "run 3 ended with another status" in done.stderr
+    assert (tmp_path / "runs").read_text() == "\n" * 3
+
+
+@needs_counting
+def test_runs_that_all_end_alike_are_averaged(wakeline):
+    done = wakeline("stat", "-r", "3", "--", "false", status=1)
+    assert "(3 runs)" in done.stderr and "every run exited with status 1" in done.stderr

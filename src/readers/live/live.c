@@ -6,6 +6,7 @@
 #include "readers/live/workload.h"
 
 #include <errno.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #define NEVER INT64_MAX
@@ -30,6 +31,9 @@ struct session {
 	bool interrupted;
 	/** A limit of the request ended this run. */
 	bool cut_short;
+	/** How the first run ended, as wait() gives it; and whether this one ended otherwise. */
+	int first_status;
+	bool is_odd;
 
 	/* What the tally sees: without absent optional events, and with merged ones as one. */
 	struct wkl_tally_plan plan;
@@ -411,6 +415,11 @@ static struct wkl_error *measure(struct session *session, struct wkl_run_times *
 	return NULL;
 }
 
+static int status_of_run(const struct session *session)
+{
+	return session->cut_short ? 0 : session->workload.wait_status;
+}
+
 static struct wkl_error *run_once(struct session *session, bool is_first)
 {
 	char *const *command = session->request->command;
@@ -426,8 +435,11 @@ static struct wkl_error *run_once(struct session *session, bool is_first)
 	if (is_first)
 		WKL_TRY(begin_tally(session));
 	WKL_TRY(measure(session, &times));
-	// A run that was interrupted would pull the mean of whole ones down.
-	if (session->interrupted && !is_first)
+	if (is_first)
+		session->first_status = status_of_run(session);
+	session->is_odd = !session->interrupted && status_of_run(session) != session->first_status;
+	// A run that failed or was interrupted would pull the mean of whole ones down.
+	if (session->is_odd || (session->interrupted && !is_first))
 		return NULL;
 	return wkl_tally_run(session->tally, gather(session, &times, false), &times);
 }
@@ -440,7 +452,7 @@ static void end_command(struct session *session, struct wkl_live_outcome *outcom
 		kill(session->workload.pid, SIGTERM);
 	if (session->workload.pid)
 		wait_until(session, NEVER);
-	outcome->wait_status = session->cut_short ? 0 : session->workload.wait_status;
+	outcome->wait_status = status_of_run(session) ?: session->first_status;
 	outcome->start_failure = session->workload.failure;
 	session->cut_short = false;
 }
@@ -458,6 +470,8 @@ struct wkl_error *wkl_live_count(const struct wkl_live_request *request, struct 
 
 		end_command(&session, outcome);
 		WKL_TRY(error);
-	} while (!session.interrupted && run++ != request->more_runs);
+		outcome->odd_run = session.is_odd ? run + 1 : 0;
+	} while (!session.interrupted && !session.is_odd && !WIFSIGNALED(outcome->wait_status) &&
+		 run++ != request->more_runs);
 	return wkl_tally_end(tally);
 }

@@ -40,7 +40,7 @@ static void sample(struct search *search, const char *next)
 	for (int taken = 0; *next && taken < LINES_AT_EACH_PLACE;) {
 		struct wkl_stat_field line = wkl_stat_take_line(&next);
 
-		if (line.size && line.size <= WKL_STAT_MAX_LINE) {
+		if (line.size && line.size <= WKL_STAT_LONG_LINE) {
 			search->lines[search->line_count++] = line;
 			taken++;
 		}

@@ -31,8 +31,11 @@ static const char *find_separator(const char *from, const char *end, const char 
 }
 
 /* Where a separator may come at the earliest: a quoted field or a marker is all one. */
-static const char *end_of_whole(const char *start, const char *end)
+static const char *end_of_whole(const char *start, const char *end, const char *separator)
 {
+	if (is_quote(*start) && *start == *separator &&
+	    wkl_stat_field_starts((struct wkl_stat_field){ start, end - start }, separator))
+		return start;
 	if (wkl_stat_field_starts((struct wkl_stat_field){ start, end - start }, "<not "))
 		return memchr(start, '>', end - start) ?: start;
 	for (const char *next = start + 1; is_quote(*start) && next < end; next++)
@@ -65,13 +68,30 @@ void wkl_stat_split(struct wkl_stat_field line, const char *separator,
 			continue;
 		}
 
-		const char *stop = find_separator(end_of_whole(next, end), end, separator);
+		const char *stop =
+			find_separator(end_of_whole(next, end, separator), end, separator);
 		struct wkl_stat_field field = trimmed(next, stop);
 
 		if (field.size)
 			fields->items[fields->count++] = field;
 		next = stop == end ? end : stop + MAX(strlen(separator), 1);
 	}
+}
+
+size_t wkl_stat_count_separators(const char *start, const char *end,
+				 const struct wkl_stat_dialect *dialect)
+{
+	size_t count = 0;
+
+	for (; (start = find_separator(start, end, dialect->separator)) < end; count++)
+		start += MAX(strlen(dialect->separator), 1);
+	return count;
+}
+
+bool wkl_stat_has_empty_cell_after(const struct wkl_stat_field *field,
+				   const struct wkl_stat_dialect *dialect)
+{
+	return wkl_stat_count_separators(field->text + field->size, field[1].text, dialect) > 1;
 }
 
 /* The size of the mark between thousands at @p text, or 0. */

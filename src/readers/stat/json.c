@@ -13,6 +13,7 @@
 struct object {
 	struct wkl_stat_row row;
 	bool has_value, is_damaged;
+	struct wkl_stat_field metric_value, metric_label;
 	char cpu[32];
 };
 
@@ -62,9 +63,13 @@ static void take_pair(struct object *object, struct wkl_stat_field key, struct w
 	} else if (wkl_stat_field_is(key, "pcnt-running")) {
 		row->count.running_percent = figure_of(object, value).value;
 	} else if (wkl_stat_field_is(key, "metric-value")) {
+		object->metric_value = value;
 		wkl_stat_read_figure(value, decimal_mark, &row->metric);
 	} else if (wkl_stat_field_is(key, "metric-unit")) {
-		row->metric_is_cpus = wkl_stat_field_starts(value, "CPUs");
+		object->metric_label = value;
+	} else if (wkl_stat_field_is(key, "metricgroup") && value.size) {
+		row->event = value;
+		row->count.state = WKL_COUNT_METRICS_ONLY;
 	} else if (wkl_stat_field_is(key, "interval") || wkl_stat_field_is(key, "timestamp")) {
 		object->is_damaged |= !wkl_stat_read_time(value, &row->time);
 	} else if (wkl_stat_field_is(key, "cgroup")) {
@@ -142,14 +147,24 @@ static char *read_pair(char *quote, struct object *object)
 static struct wkl_error *end_object(struct object *object, struct wkl_stat_block *block,
 				    size_t *rows)
 {
+	struct wkl_stat_field value = { object->metric_value.text ?: "",
+					object->metric_value.size };
 	struct wkl_error *error = NULL;
 
+	if (wkl_stat_field_starts(object->metric_label, "CPUs"))
+		object->row.cpus_decimals = MAX(object->row.metric.decimals, 1);
+	// For a count with no metric, some versions print a null label.
+	if (!wkl_stat_field_is(object->metric_label, "(null)"))
+		wkl_stat_take_metric(&object->row, value, object->metric_label,
+				     wkl_stat_field_find(value, ",") ? ',' : '.');
 	if (object->has_value && (object->is_damaged || !object->row.event.size))
 		error = wkl_error_new("count number %zu lacks its event or has a damaged number; "
 				      "copy the file again",
 				      *rows + 1);
-	else if (object->has_value)
+	else if (object->has_value || object->row.count.state == WKL_COUNT_METRICS_ONLY)
 		error = wkl_stat_block_add(block, &object->row);
+	else if (object->row.stated_count)
+		error = wkl_stat_block_continue(block, &object->row);
 	*rows += object->has_value;
 	*object = (struct object){ WKL_STAT_EMPTY_ROW };
 	return error;

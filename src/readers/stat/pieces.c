@@ -92,6 +92,7 @@ struct wkl_error *wkl_stat_pieces_next(struct wkl_stat_pieces *pieces)
 	}
 	pieces->text[whole] = '\0';
 	pieces->offset += whole;
+	wkl_stat_strip_colours(pieces->text);
 	return NULL;
 }
 

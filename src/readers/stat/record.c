@@ -11,6 +11,9 @@
 /* A round reads at least one of so many counters and places, even on a large machine. */
 #define MAX_SPARSENESS 1024
 #define ROUND_FINAL 1
+/* The type of perf's own events, such as duration_time, which the kernel never sees. */
+#define TYPE_TOOL 0xfffffffe
+#define TOOL_DURATION 1
 
 enum {
 	UPDATE_UNIT,
@@ -32,7 +35,12 @@ struct recording {
 	struct wkl_perf *perf;
 	struct wkl_texts texts;
 	WKL_ARRAY(struct wkl_counter) counters;
-	WKL_ARRAY(bool) was_read;
+	/** For each of the file's events, its place among the counters, or -1 if it is left out. */
+	WKL_ARRAY(ptrdiff_t) counter_of_attr;
+	/** For each counter, its state where the file has no reading of it. */
+	WKL_ARRAY(enum wkl_count_state) unread_states;
+	/** Some event has no id. */
+	bool has_unopened;
 	/** Only `tid` and `comm` are set. */
 	WKL_ARRAY(struct wkl_counter_place) threads;
 	WKL_ARRAY(int32_t) cpus;
@@ -56,7 +64,8 @@ static void recording_clear(struct recording *recording)
 	g_clear_pointer(&recording->tally, wkl_tally_free);
 	wkl_texts_clear(&recording->texts);
 	wkl_array_clear(&recording->counters);
-	wkl_array_clear(&recording->was_read);
+	wkl_array_clear(&recording->counter_of_attr);
+	wkl_array_clear(&recording->unread_states);
 	wkl_array_clear(&recording->threads);
 	wkl_array_clear(&recording->cpus);
 	wkl_array_clear(&recording->places);
@@ -167,7 +176,7 @@ static ptrdiff_t counter_of(const struct recording *recording, uint64_t id)
 {
 	const struct wkl_perf_attr *attr = wkl_perf_find_attr(recording->perf, id);
 
-	return attr ? attr - recording->perf->attrs.items : -1;
+	return attr ? recording->counter_of_attr.items[attr - recording->perf->attrs.items] : -1;
 }
 
 static struct wkl_error *read_update(struct recording *recording, struct wkl_cursor body)
@@ -220,14 +229,18 @@ static struct wkl_error *note_place(struct recording *recording, struct wkl_curs
 {
 	struct value value;
 	struct wkl_counter_place place = { .tid = -1 };
+	struct wkl_cursor id = body;
 
+	// perf writes readings of its own events too, under no id.
+	if (recording->has_unopened && !wkl_cursor_u64(&id) && !id.overrun)
+		return NULL;
 	if (!read_value(recording, body, &value)) {
 		wkl_source_note_damage(&recording->perf->source,
 				       "some counts are damaged, and are left out");
 		return NULL;
 	}
 	recording->values++;
-	recording->was_read.items[value.counter] = true;
+	recording->unread_states.items[value.counter] = WKL_COUNT_ABSENT;
 	if (wkl_map_get(&recording->place_numbers, place_key(&value)))
 		return NULL;
 	if (value.thread < recording->threads.count)
@@ -294,16 +307,28 @@ static struct wkl_error *feed(struct recording *recording, uint32_t type, struct
 							(int64_t)time);
 }
 
-static void read_groups(struct recording *recording)
+/* From 6.19 on perf's defaults are metrics, and it adds a duration_time for each of them. */
+static bool has_default_metrics(const struct wkl_perf *perf)
 {
-	for (size_t i = 0; i < recording->counters.count; i++)
-		recording->counters.items[i].group =
-			1 + i - recording->perf->attrs.items[i].after_leader;
+	size_t tools = 0;
+
+	WKL_FOR_EACH (attr, &perf->attrs)
+		tools += attr->type == TYPE_TOOL && attr->config == TOOL_DURATION;
+	return tools > 1;
+}
+
+/* perf gives no id to an event that it could not open, nor to its own. */
+static enum wkl_count_state unread_state(const struct wkl_perf_attr *attr)
+{
+	if (attr->has_ids)
+		return WKL_COUNT_COUNTED;
+	return attr->type == TYPE_TOOL ? WKL_COUNT_NOT_COUNTED : WKL_COUNT_NOT_SUPPORTED;
 }
 
 static struct wkl_error *add_counters(struct recording *recording)
 {
 	const struct wkl_perf *perf = recording->perf;
+	bool are_defaults = has_default_metrics(perf), has_cycles = false;
 
 	if (perf->attrs.count > WKL_STAT_MAX_COUNTERS)
 		return wkl_stat_too_many_counters();
@@ -312,13 +337,24 @@ static struct wkl_error *add_counters(struct recording *recording)
 		const char *name;
 
 		WKL_TRY(keep(recording, attr->name ?: made, SIZE_MAX, &name));
-		WKL_TRY_ALLOC(wkl_array_append(
-			&recording->counters,
+
+		struct wkl_counter counter =
 			wkl_counter_from_config(name, attr->type, attr->config, attr->excludes,
-						wkl_perf_pmu_name(perf, attr->type))));
+						wkl_perf_pmu_name(perf, attr->type));
+		bool is_cycles = counter.kind == WKL_COUNTER_CYCLES;
+		// Of the defaults that would not open, one row of cycles tells all, as in perf.
+		bool is_shown = attr->has_ids || !are_defaults || (is_cycles && !has_cycles);
+		ptrdiff_t place = is_shown ? (ptrdiff_t)recording->counters.count : -1;
+
+		has_cycles |= is_cycles;
+		recording->has_unopened |= !attr->has_ids;
+		counter.group = 1 + (attr - perf->attrs.items) - attr->after_leader;
+		WKL_TRY_ALLOC(wkl_array_append(&recording->counter_of_attr, place));
+		if (is_shown)
+			WKL_TRY_ALLOC(
+				wkl_array_append(&recording->counters, counter) &&
+				wkl_array_append(&recording->unread_states, unread_state(attr)));
 	}
-	WKL_TRY_ALLOC(wkl_array_extend(&recording->was_read, perf->attrs.count));
-	read_groups(recording);
 	return NULL;
 }
 
@@ -379,13 +415,8 @@ static struct wkl_error *prepare_readings(struct recording *recording)
 	if (count * recording->rounds > MAX_READINGS + MAX_SPARSENESS * recording->values)
 		return wkl_error_new("its intervals lack nearly all their counts; record it again");
 	WKL_TRY_ALLOC(wkl_array_extend(&recording->readings, count));
-	// perf gives no id to an event that it could not open.
 	for (size_t i = 0; i < count; i++)
-		if (!recording->was_read.items[i / places])
-			recording->readings.items[i].state =
-				recording->perf->attrs.items[i / places].has_ids
-					? WKL_COUNT_COUNTED
-					: WKL_COUNT_NOT_SUPPORTED;
+		recording->readings.items[i].state = recording->unread_states.items[i / places];
 	return NULL;
 }
 
@@ -393,7 +424,8 @@ static char *title_of(const struct wkl_trace_facts *facts)
 {
 	const char *dashes = facts->command ? strstr(facts->command, " -- ") : NULL;
 
-	if (!facts->command)
+	// Some versions save only perf's own path.
+	if (!facts->command || !strchr(facts->command, ' '))
 		return NULL;
 	return g_strdup_printf("'%s'", dashes ? dashes + strlen(" -- ") : facts->command);
 }

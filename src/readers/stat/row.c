@@ -256,8 +256,47 @@ static void read_metric(struct reader *reader, char decimal_mark)
 	    !wkl_stat_read_figure(joined(reader->next, label - 1), decimal_mark,
 				  &reader->row->metric))
 		return;
-	reader->row->metric_is_cpus = wkl_stat_field_starts(*label, "CPUs");
+	// A spreadsheet drops the zeros at the end.
+	if (wkl_stat_field_starts(*label, "CPUs"))
+		reader->row->cpus_decimals = MAX(
+			reader->row->metric.decimals,
+			wkl_stat_field_starts(joined(label, reader->end - 1), "CPUs utilized") ? 3
+											       : 1);
 	reader->row->evidence++;
+}
+
+static void read_separated_metric(struct reader *reader)
+{
+	size_t parts = count_numerics(reader->next, reader->end);
+
+	read_metric(reader, reader->dialect->decimal_mark);
+	// A minus sign or "nan" makes a word of the value.
+	if (parts <= 1 && reader->end - reader->next == 2)
+		wkl_stat_take_metric(reader->row, reader->next[0], reader->next[1],
+				     reader->dialect->decimal_mark);
+}
+
+/* Where the running time or the share is missing, the empty cell tells which. */
+static bool read_half_of_running(struct reader *reader)
+{
+	const struct wkl_stat_field *number = reader->next;
+	const struct wkl_stat_dialect *dialect = reader->dialect;
+	size_t numerics = count_numerics(number, reader->end);
+	bool has_metric = numerics == 2 && number + 2 < reader->end &&
+			  !wkl_stat_has_empty_cell_after(number + 1, dialect);
+	struct wkl_stat_figure figure;
+
+	if ((numerics != 1 && !has_metric) ||
+	    !wkl_stat_read_figure(*number, dialect->decimal_mark, &figure))
+		return false;
+	if (wkl_stat_has_empty_cell_after(number - 1, dialect) && figure.value <= 100)
+		reader->row->count.running_percent = figure.value;
+	else if (has_metric && wkl_stat_has_empty_cell_after(number, dialect))
+		reader->row->count.running_ns = figure.value;
+	else
+		return false;
+	reader->next++;
+	return true;
 }
 
 static bool read_tail(struct reader *reader)
@@ -283,6 +322,10 @@ static bool read_tail(struct reader *reader)
 	row->count.variance = variance.value;
 	if (reader->next == reader->end)
 		return true;
+	if (read_half_of_running(reader)) {
+		read_separated_metric(reader);
+		return true;
+	}
 	if (!take_figure(reader, false, &running) ||
 	    !take_figure(reader, reader->split_numbers, &percent) || percent.value > 100 ||
 	    running.value != floor(running.value))
@@ -295,7 +338,7 @@ static bool read_tail(struct reader *reader)
 	// Where perf's manual puts it.
 	if (is_percentage_next(reader) && take_figure(reader, reader->split_numbers, &variance))
 		row->count.variance = variance.value;
-	read_metric(reader, reader->dialect->decimal_mark);
+	read_separated_metric(reader);
 	return true;
 }
 
@@ -360,6 +403,30 @@ static bool read_fields(const struct wkl_stat_fields *fields,
 	return read_count(&reader, &time) && (!time || read_time(*time, row));
 }
 
+size_t wkl_stat_read_lead(const struct wkl_stat_fields *fields,
+			  const struct wkl_stat_dialect *dialect, struct wkl_stat_row *row)
+{
+	const struct wkl_stat_field *first = fields->items, *end = first + fields->count;
+
+	if (first < end && (wkl_stat_field_is(*first, "summary") ||
+			    (has_nine_decimals(*first) && read_time(*first, row))))
+		first++;
+
+	struct reader reader = { .dialect = dialect, .next = first, .end = end, .row = row };
+
+	if (first < end && aggregation_of(*first) && read_scope(&reader))
+		return reader.next - fields->items;
+	for (const struct wkl_stat_field *last = first;
+	     last < end && last->text - first->text <= LONGEST_COMM; last++) {
+		if (!ends_with_tid(*last))
+			continue;
+		row->aggregation = WKL_AGGREGATE_THREAD;
+		row->scope = joined(first, last);
+		return last + 1 - fields->items;
+	}
+	return first - fields->items;
+}
+
 static struct wkl_stat_field from(struct wkl_stat_field line, const char *start)
 {
 	return (struct wkl_stat_field){ start, line.text + line.size - start };
@@ -386,8 +453,7 @@ double wkl_stat_read_variance(struct wkl_stat_field line, char decimal_mark)
 	return start ? first_percentage(from(line, start), decimal_mark) : NAN;
 }
 
-/* Takes "(50.03%)", "[12.97%]" or "(scaled from 50.03%)" off the end. */
-static double cut_running_percent(struct wkl_stat_field *line, char decimal_mark)
+double wkl_stat_cut_running_percent(struct wkl_stat_field *line, char decimal_mark)
 {
 	struct wkl_stat_field end = from(*line, line->text + line->size - MIN(line->size, 2));
 	const char *start = NULL;
@@ -406,7 +472,7 @@ static double cut_running_percent(struct wkl_stat_field *line, char decimal_mark
 static bool read_text_row(struct wkl_stat_field line, const struct wkl_stat_dialect *dialect,
 			  struct wkl_stat_row *row)
 {
-	double percent = cut_running_percent(&line, dialect->decimal_mark);
+	double percent = wkl_stat_cut_running_percent(&line, dialect->decimal_mark);
 	double variance = wkl_stat_read_variance(line, dialect->decimal_mark);
 	const char *metric = wkl_stat_field_find(line, " # "),
 		   *names_end = metric ?: wkl_stat_field_find(line, "( +-");
@@ -421,6 +487,7 @@ static bool read_text_row(struct wkl_stat_field line, const struct wkl_stat_dial
 	row->count.running_percent = percent;
 	row->count.variance = variance;
 	if (metric) {
+		wkl_stat_take_text_metrics(row, line, dialect->decimal_mark);
 		wkl_stat_split(from(line, metric + strlen(" # ")), "", &fields);
 		read_metric(
 			&(struct reader){ dialect, fields.items, fields.items + fields.count, row },
@@ -467,6 +534,11 @@ bool wkl_stat_resembles_row(struct wkl_stat_field line, const struct wkl_stat_di
 		    !aggregation_of(*field) && !ends_with_tid(*field) &&
 		    count_numerics(field + 1, end) >= 2 && is_digits(field[1]) &&
 		    matches(field[2], "#.#"))
+			return true;
+		// A count and its running time, with the event's cell empty.
+		if (*dialect->separator && count_numerics(field, end) >= 3 && is_digits(field[1]) &&
+		    wkl_stat_field_is(field[2], "100.00") &&
+		    wkl_stat_has_empty_cell_after(field, dialect))
 			return true;
 		if (wkl_stat_is_known_event(*field) &&
 		    (g_ascii_isdigit(*before->text) || wkl_stat_field_is(*before, "msec") ||

@@ -1,8 +1,8 @@
 /**
  * @file
  * perf stat's text, CSV and JSON all come down to rows. pieces.c reads the file, dialect.c tells
- * which it is, text.c walks the lines, row.c and json.c read one each, and series.c gathers rows
- * into series and frames.
+ * which it is, text.c walks the lines, row.c, stated.c and json.c read one each, and series.c
+ * gathers rows into series and frames.
  */
 #pragma once
 
@@ -14,8 +14,8 @@
 #define WKL_STAT_ELAPSED " seconds time elapsed"
 #define WKL_STAT_PIECE ((size_t)256 * 1024)
 #define WKL_STAT_MAX_FIELDS 64
-/** A longer line is none of perf's. */
-#define WKL_STAT_MAX_LINE 4096
+/** Longer lines have no say in which dialect a file has. */
+#define WKL_STAT_LONG_LINE 4096
 
 /** Part of a line. */
 struct wkl_stat_field {
@@ -80,7 +80,14 @@ struct wkl_stat_row {
 	bool rounded_value, rounded_running, percent_has_decimals;
 	/** perf's first metric, or NAN. */
 	struct wkl_stat_figure metric;
-	bool metric_is_cpus;
+	/** If that is CPUs utilized, how many decimals perf gave it; else 0. */
+	int cpus_decimals;
+	/** The line's metrics that the counts do not give. A metric's own `label` is not set. */
+	struct {
+		struct wkl_stat_field label;
+		struct wkl_stated_metric metric;
+	} stated[2];
+	size_t stated_count;
 	/** How much shows that it is perf's, and not some other line that starts with a number. */
 	int evidence;
 };
@@ -96,6 +103,11 @@ struct wkl_stat_row {
 /** Leaves out empty fields, and the quotes and spaces around the others. */
 void wkl_stat_split(struct wkl_stat_field line, const char *separator,
 		    struct wkl_stat_fields *fields);
+size_t wkl_stat_count_separators(const char *start, const char *end,
+				 const struct wkl_stat_dialect *dialect);
+/** Whether wkl_stat_split() left one out between @p field and the next. */
+bool wkl_stat_has_empty_cell_after(const struct wkl_stat_field *field,
+				   const struct wkl_stat_dialect *dialect);
 /** Takes any marks between thousands, an exponent, and a percent sign. */
 bool wkl_stat_read_figure(struct wkl_stat_field field, char decimal_mark,
 			  struct wkl_stat_figure *figure);
@@ -120,6 +132,29 @@ bool wkl_stat_starts_with_time(struct wkl_stat_field line);
 bool wkl_stat_resembles_row(struct wkl_stat_field line, const struct wkl_stat_dialect *dialect);
 /** The percentage in "( +- 0.63% )", or NAN. */
 double wkl_stat_read_variance(struct wkl_stat_field line, char decimal_mark);
+/** Takes "(50.03%)", "[12.97%]" or "(scaled from 50.03%)" off the end. Without one it is 100. */
+double wkl_stat_cut_running_percent(struct wkl_stat_field *line, char decimal_mark);
+/** Reads the time and scope of a line with no count. Returns how many fields they take. */
+size_t wkl_stat_read_lead(const struct wkl_stat_fields *fields,
+			  const struct wkl_stat_dialect *dialect, struct wkl_stat_row *row);
+
+/* stated.c */
+/** Adds it to the row's `stated`, unless the counts give it. False if it is no metric. */
+bool wkl_stat_take_metric(struct wkl_stat_row *row, struct wkl_stat_field value,
+			  struct wkl_stat_field label, char decimal_mark);
+/** The same for each "# value label" in a line of text that has had its running share cut off. */
+bool wkl_stat_take_text_metrics(struct wkl_stat_row *row, struct wkl_stat_field line,
+				char decimal_mark);
+/** A line that starts a group of metrics, which is then its `event`, or continues the last row. */
+bool wkl_stat_read_metric_line(struct wkl_stat_field line, const struct wkl_stat_dialect *dialect,
+			       struct wkl_stat_row *row);
+
+/* log.c */
+void wkl_stat_strip_colours(char *text);
+/** A new copy of what a log has put before one of the lines, such as a time; or NULL. */
+char *wkl_stat_find_log_prefix(const char *text);
+/** Takes the like of @p prefix, which may be NULL, off each line that has it. */
+void wkl_stat_strip_log_prefix(char *text, const char *prefix);
 
 /* series.c */
 
@@ -127,6 +162,8 @@ double wkl_stat_read_variance(struct wkl_stat_field line, char decimal_mark);
 struct wkl_stat_block {
 	const struct wkl_stat_request *request;
 	WKL_ARRAY(struct wkl_stat_kept_row) rows;
+	/** Those of all the rows, in their order. */
+	WKL_ARRAY(struct wkl_stated_metric) stated;
 	struct wkl_texts texts;
 	enum wkl_aggregation aggregation;
 	/** What the text for people tells besides. */
@@ -139,6 +176,9 @@ struct wkl_stat_block {
 };
 
 struct wkl_error *wkl_stat_block_add(struct wkl_stat_block *block, const struct wkl_stat_row *row);
+/** Gives the last row the metrics, variance and running share of a line that continues it. */
+struct wkl_error *wkl_stat_block_continue(struct wkl_stat_block *block,
+					  const struct wkl_stat_row *row);
 bool wkl_stat_block_ends_in_interval(const struct wkl_stat_block *block);
 /** Whether its last interval has fewer rows than the one before, as threads alone may. */
 bool wkl_stat_block_ends_short(const struct wkl_stat_block *block);

@@ -7,10 +7,16 @@
 
 #include <math.h>
 
+/* An elapsed time that perf's rounding leaves less sure than this, either way, is unknown. */
+#define ELAPSED_TOLERANCE 0.01
+#define MAX_STATED 1024
+
 struct wkl_stat_kept_row {
 	int64_t time;
 	const struct wkl_text *scope, *unit, *event, *cgroup;
 	struct wkl_count count;
+	/** Where the count's stated metrics start among the block's. */
+	size_t first_stated;
 	/** perf's CPUs utilized, or NAN; and half of its last digit. */
 	double cpus, cpus_error;
 	bool has_fraction;
@@ -32,6 +38,8 @@ struct builder {
 	WKL_ARRAY(struct turn) turns;
 	/** Each gives 1 + a place. */
 	struct wkl_map counter_places, scope_places, turn_places;
+	/** From a frame, a scope and a running share to a group's number. */
+	struct wkl_map groups;
 	WKL_ARRAY(struct wkl_count) counts;
 };
 
@@ -45,6 +53,7 @@ static void builder_clear(struct builder *builder)
 	wkl_map_clear(&builder->counter_places);
 	wkl_map_clear(&builder->scope_places);
 	wkl_map_clear(&builder->turn_places);
+	wkl_map_clear(&builder->groups);
 }
 
 static struct wkl_error *add_counter(struct builder *builder, const struct wkl_stat_kept_row *row)
@@ -53,6 +62,8 @@ static struct wkl_error *add_counter(struct builder *builder, const struct wkl_s
 
 	if (builder->counters.count == WKL_STAT_MAX_COUNTERS)
 		return wkl_stat_too_many_counters();
+	if (row->count.state == WKL_COUNT_METRICS_ONLY)
+		counter.kind = WKL_COUNTER_METRIC_GROUP;
 	if (counter.kind != WKL_COUNTER_CLOCK)
 		counter.unit = row->unit->bytes;
 	counter.cgroup = row->cgroup->length ? row->cgroup->bytes : NULL;
@@ -99,6 +110,44 @@ static bool is_in_milliseconds(const struct wkl_stat_kept_row *row)
 					 : row->has_fraction;
 }
 
+/*
+ * perf prints no groups, but their members are multiplexed as one. So events are taken for a group
+ * if they first fall short of 100% in the same place, and by as much.
+ */
+static struct wkl_error *infer_group(struct builder *builder, const struct wkl_count *count,
+				     size_t frame)
+{
+	struct wkl_counter *counter = &builder->counters.items[count->counter];
+
+	if (counter->group || !(count->running_percent > 0 && count->running_percent < 100))
+		return NULL;
+
+	uint64_t key = (uint64_t)frame << 40 | (uint64_t)count->scope << 16 |
+		       lround(count->running_percent * 100);
+
+	counter->group = wkl_map_get(&builder->groups, key) ?: count->counter + 1;
+	WKL_TRY_ALLOC(wkl_map_put(&builder->groups, key, counter->group));
+	return NULL;
+}
+
+/* With a decimal comma, perf's CSV has only the whole part of each metric. */
+static bool has_cut_metrics(const struct wkl_stat_block *block)
+{
+	return block->has_decimal_comma && !block->has_metric_fraction;
+}
+
+static void attach_stated(struct builder *builder, struct wkl_stat_kept_row *row)
+{
+	struct wkl_counter *counter = &builder->counters.items[row->count.counter];
+
+	if (row->count.stated.count)
+		row->count.stated.items = builder->block->stated.items + row->first_stated;
+	if (row->count.stated.count > counter->stated.count)
+		counter->stated = row->count.stated;
+	if (!has_cut_metrics(builder->block))
+		row->count.stated_cpus = row->cpus;
+}
+
 static struct wkl_error *number_rows(struct builder *builder)
 {
 	size_t frame = 0;
@@ -111,6 +160,8 @@ static struct wkl_error *number_rows(struct builder *builder)
 						  builder->scopes.count));
 		row->count.scope = wkl_map_get(&builder->scope_places, row->scope->index) - 1;
 		WKL_TRY(find_counter(builder, row, frame));
+		WKL_TRY(infer_group(builder, &row->count, frame));
+		attach_stated(builder, row);
 		if (builder->counters.items[row->count.counter].kind == WKL_COUNTER_CLOCK &&
 		    is_in_milliseconds(row))
 			row->count.value = round(row->count.value * WKL_MILLISECOND);
@@ -124,15 +175,20 @@ static int64_t as_time(double nanoseconds)
 								   : WKL_UNTIMED;
 }
 
+struct inferred_time {
+	/** WKL_UNTIMED unless the bounds are close. */
+	int64_t likely;
+	double most;
+};
+
 /* perf's CSV and JSON have no elapsed time, but each CPUs utilized sets bounds to it. */
-static int64_t infer_elapsed(const struct builder *builder, const struct wkl_stat_kept_row *row,
-			     const struct wkl_stat_kept_row *end)
+static struct inferred_time infer_elapsed(const struct builder *builder,
+					  const struct wkl_stat_kept_row *row,
+					  const struct wkl_stat_kept_row *end)
 {
 	double clocks = 0, cpus = 0, least = 0, most = INFINITY;
 
-	if (builder->block->has_decimal_comma && !builder->block->has_metric_fraction)
-		return WKL_UNTIMED;
-	for (; row < end; row++) {
+	for (; row < end && !has_cut_metrics(builder->block); row++) {
 		if (!(row->cpus > row->cpus_error) || !(row->count.value > 0) ||
 		    builder->counters.items[row->count.counter].kind != WKL_COUNTER_CLOCK)
 			continue;
@@ -141,9 +197,13 @@ static int64_t infer_elapsed(const struct builder *builder, const struct wkl_sta
 		least = fmax(least, row->count.value / (row->cpus + row->cpus_error));
 		most = fmin(most, row->count.value / (row->cpus - row->cpus_error));
 	}
-	if (!cpus)
-		return WKL_UNTIMED;
-	return as_time(least <= most ? CLAMP(clocks / cpus, least, most) : clocks / cpus);
+	if (!cpus || most - least > 2 * ELAPSED_TOLERANCE * least)
+		return (struct inferred_time){ .likely = WKL_UNTIMED, .most = most };
+	return (struct inferred_time){
+		.likely =
+			as_time(least <= most ? CLAMP(clocks / cpus, least, most) : clocks / cpus),
+		.most = most,
+	};
 }
 
 static void set_elapsed(const struct builder *builder, const struct wkl_stat_kept_row *start,
@@ -153,12 +213,15 @@ static void set_elapsed(const struct builder *builder, const struct wkl_stat_kep
 	int64_t *elapsed = &frame->times.elapsed;
 
 	if (frame->time != WKL_UNTIMED) {
-		int64_t nominal = before ? WKL_UNTIMED : infer_elapsed(builder, start, end);
-
 		*elapsed = frame->time > before ? frame->time - before : WKL_UNTIMED;
+		if (before)
+			return;
+
+		struct inferred_time nominal = infer_elapsed(builder, start, end);
+
 		// The file starts in the middle of a log.
-		if (nominal != WKL_UNTIMED && (*elapsed - WKL_SECOND / 10) / 3 > nominal / 2)
-			*elapsed = nominal;
+		if ((double)*elapsed > 1.5 * nominal.most + 0.1 * WKL_SECOND)
+			*elapsed = nominal.likely;
 		return;
 	}
 	for (const struct wkl_stat_kept_row *row = start; row < end && *elapsed == WKL_UNTIMED;
@@ -168,7 +231,7 @@ static void set_elapsed(const struct builder *builder, const struct wkl_stat_kep
 	if (*elapsed == WKL_UNTIMED && before)
 		*elapsed = before;
 	if (*elapsed == WKL_UNTIMED) {
-		*elapsed = infer_elapsed(builder, start, end);
+		*elapsed = infer_elapsed(builder, start, end).likely;
 		frame->elapsed_is_inferred = *elapsed != WKL_UNTIMED;
 	}
 }
@@ -303,6 +366,39 @@ static struct wkl_error *end_series_before(struct wkl_stat_block *block,
 	return NULL;
 }
 
+static struct wkl_error *keep_stated(struct wkl_stat_block *block, const struct wkl_stat_row *row)
+{
+	struct wkl_count *count = &block->rows.items[block->rows.count - 1].count;
+
+	for (size_t i = 0; i < row->stated_count; i++) {
+		const struct wkl_text *label = keep(block, row->stated[i].label, NULL);
+		struct wkl_stated_metric metric = row->stated[i].metric;
+
+		WKL_TRY_ALLOC(label);
+		if (count->stated.count++ == MAX_STATED)
+			return wkl_error_new("an event has more than %d metrics, the limit",
+					     MAX_STATED);
+		metric.label = label->bytes;
+		WKL_TRY_ALLOC(wkl_array_append(&block->stated, metric));
+	}
+	return NULL;
+}
+
+struct wkl_error *wkl_stat_block_continue(struct wkl_stat_block *block,
+					  const struct wkl_stat_row *row)
+{
+	if (!block->rows.count)
+		return NULL;
+
+	struct wkl_count *count = &block->rows.items[block->rows.count - 1].count;
+
+	if (row->count.running_percent < 100)
+		count->running_percent = row->count.running_percent;
+	if (!isnan(row->count.variance))
+		count->variance = row->count.variance;
+	return keep_stated(block, row);
+}
+
 struct wkl_error *wkl_stat_block_add(struct wkl_stat_block *block, const struct wkl_stat_row *row)
 {
 	struct wkl_stat_kept_row last = { 0 };
@@ -319,8 +415,9 @@ struct wkl_error *wkl_stat_block_add(struct wkl_stat_block *block, const struct 
 		keep(block, row->event, last.event),
 		keep(block, row->cgroup, last.cgroup),
 		row->count,
-		row->metric_is_cpus ? row->metric.value : NAN,
-		row->metric_is_cpus ? pow(10, -row->metric.decimals) / 2 : NAN,
+		block->stated.count,
+		row->cpus_decimals ? row->metric.value : NAN,
+		row->cpus_decimals ? pow(10, -row->cpus_decimals) / 2 : NAN,
 		row->decimals > 0,
 	};
 
@@ -328,7 +425,7 @@ struct wkl_error *wkl_stat_block_add(struct wkl_stat_block *block, const struct 
 	block->has_metric_fraction |= row->metric.decimals > 0;
 	WKL_TRY_ALLOC(kept.scope && kept.unit && kept.event && kept.cgroup &&
 		      wkl_array_append(&block->rows, kept));
-	return NULL;
+	return keep_stated(block, row);
 }
 
 bool wkl_stat_block_ends_in_interval(const struct wkl_stat_block *block)
@@ -355,7 +452,7 @@ bool wkl_stat_block_ends_short(const struct wkl_stat_block *block)
 
 void wkl_stat_block_reset(struct wkl_stat_block *block)
 {
-	block->rows.count = block->runs = 0;
+	block->rows.count = block->stated.count = block->runs = 0;
 	g_clear_pointer(&block->title, g_free);
 	block->times = (struct wkl_run_times){ WKL_UNTIMED, WKL_UNTIMED, WKL_UNTIMED };
 	block->elapsed_variance = NAN;
@@ -365,5 +462,6 @@ void wkl_stat_block_clear(struct wkl_stat_block *block)
 {
 	g_free(block->title);
 	wkl_array_clear(&block->rows);
+	wkl_array_clear(&block->stated);
 	wkl_texts_clear(&block->texts);
 }

@@ -18,5 +18,7 @@ struct wkl_stat_request {
 
 /** Whether these first bytes of a file, which a NUL follows, are text, CSV or JSON of perf stat. */
 bool wkl_stat_is_text(const uint8_t *head, size_t size);
+/** Whether the file is one of saved counts, even if they cannot be read. */
+bool wkl_stat_is_file(const char *path, struct wkl_pool *pool);
 /** Messages start with the path. @p missing gets a new clause on what the file lacks, if any. */
 struct wkl_error *wkl_stat_read(const struct wkl_stat_request *request, char **missing);

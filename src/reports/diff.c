@@ -2,6 +2,8 @@
 
 #include "reports/diff.h"
 
+#include "readers/stat/stat.h"
+
 static void wkl_diff_clear(struct wkl_diff *diff)
 {
 	wkl_sink_abandon(diff->run->sink);
@@ -56,7 +58,8 @@ static struct wkl_error *read_input(struct wkl_diff *diff, enum wkl_diff_side si
 		return as_trace;
 
 	struct wkl_error *as_stat = wkl_diff_read_stat(diff, side);
-	bool blames_stat = !as_stat || diff->inputs[WKL_OLD].is_stat;
+	bool blames_stat = !as_stat || diff->inputs[WKL_OLD].is_stat ||
+			   wkl_stat_is_file(diff->inputs[side].path, diff->run->request->pool);
 
 	diff->inputs[side].is_stat = !as_stat;
 	wkl_error_free(blames_stat ? as_trace : as_stat);

@@ -171,13 +171,15 @@ static bool is_name(struct wkl_stat_field field)
 }
 
 /* Two words after the value are a unit and an event, or an event and a cgroup. */
-static bool is_unit(struct wkl_stat_field word, bool splits_names)
+static bool is_unit(struct wkl_stat_field word, struct wkl_stat_field next, bool splits_names)
 {
 	static const char *const units[] = { "msec", "ns", "Joules", "MiB", "Bytes", "Watts" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
 		if (wkl_stat_field_is(word, units[i]))
 			return true;
+	if (!splits_names && wkl_stat_is_known_event(next) && !wkl_stat_is_known_event(word))
+		return true;
 	for (size_t i = 0; i < word.size; i++)
 		if (!g_ascii_isalpha(word.text[i]) && word.text[i] != '%')
 			return false;
@@ -197,7 +199,8 @@ static bool read_names(struct reader *reader)
 
 	const struct wkl_stat_field *first = reader->next++;
 
-	if (has_word(reader) && is_name(*reader->next) && is_unit(*first, splits_names)) {
+	if (has_word(reader) && is_name(*reader->next) &&
+	    is_unit(*first, *reader->next, splits_names)) {
 		row->unit = *first;
 		first = reader->next++;
 	}
@@ -286,7 +289,8 @@ static bool read_half_of_running(struct reader *reader)
 			  !wkl_stat_has_empty_cell_after(number + 1, dialect);
 	struct wkl_stat_figure figure;
 
-	if ((numerics != 1 && !has_metric) ||
+	// Between spaces, an empty cell looks like padding.
+	if (*dialect->separator == ' ' || (numerics != 1 && !has_metric) ||
 	    !wkl_stat_read_figure(*number, dialect->decimal_mark, &figure))
 		return false;
 	if (wkl_stat_has_empty_cell_after(number - 1, dialect) && figure.value <= 100)

@@ -123,7 +123,7 @@ static struct wkl_error *skip_line(struct walk *walk, struct wkl_stat_field line
 {
 	if (wkl_stat_resembles_row(line, &walk->dialect))
 		return wkl_error_new(
-			"line %zu has a number that is missing, damaged or in another "
+			"line %zu has a number or name that is missing, damaged or in another "
 			"format than the rest: '%.*s'; mend it, or use the file as perf "
 			"wrote it",
 			walk->line_number, (int)MIN(line.size, EXCERPT), line.text);

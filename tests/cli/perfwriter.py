@@ -16,8 +16,13 @@ SAMPLE_BITS = dict(
 USUAL_FIELDS = ("identifier", "ip", "tid", "time", "cpu", "period", "raw")
 TRAILER_FIELDS = ("tid", "time", "id", "stream_id", "cpu", "identifier")
 READ_BITS = dict(enabled=0, running=1, id=2, group=3, lost=4)
-COUNTERS = {"cycles": (0, 0), "instructions": (0, 1), "cpu-clock": (1, 0), "dummy": (1, 9)}
-RECORDS = dict(LOST=2, COMM=3, EXIT=4, FORK=7, SAMPLE=9, SWITCH=14, SWITCH_CPU_WIDE=15)
+OFF_CPU = "offcpu-time"
+COUNTERS = {
+    "cycles": (0, 0), "instructions": (0, 1), "cpu-clock": (1, 0), "dummy": (1, 9), OFF_CPU: (1, 10)
+}
+RECORDS = dict(
+    LOST=2, COMM=3, EXIT=4, FORK=7, SAMPLE=9, SWITCH=14, SWITCH_CPU_WIDE=15, CALLCHAIN_DEFERRED=22
+)
 HEADER_ATTR, TRACING_DATA, FINISHED_ROUND, HEADER_FEATURE = 64, 66, 68, 80
 COMPRESSED, COMPRESSED2 = 81, 83
 LARGEST_PAYLOAD = 65519
@@ -121,7 +126,8 @@ class Writer:
         fields = set(self.options.fields)
         if self.options.group and name in (self.names[0], *self.options.group):
             fields.add("read")
-        if name not in self.tracepoints:
+        # Newer versions of perf give off-CPU samples a payload in place of a call chain.
+        if name not in self.tracepoints and (name != OFF_CPU or "callchain" in fields):
             fields.discard("raw")
         return [part for part in SAMPLE_BITS if part in fields]
 
@@ -174,7 +180,7 @@ class Writer:
             case "period":
                 return self.words(event.fields.get("period", 1))
             case "raw":
-                data = self.tracepoints[name].payload(event.fields)
+                data = event.fields.get("raw") or self.tracepoints[name].payload(event.fields)
                 data += bytes(-(len(data) + 4) % 8)
                 return self.pack("I", len(data)) + data
             case "read":
@@ -211,6 +217,8 @@ class Writer:
             case "FORK" | "EXIT":
                 family = (fields[key] for key in ("pid", "ppid", "tid", "ptid"))
                 body = self.pack("4iQ", *family, event.time)
+            case "CALLCHAIN_DEFERRED":
+                body = self.words(fields["cookie"], len(fields["frames"]), *fields["frames"])
             case "SWITCH_CPU_WIDE":
                 body = self.pack("ii", fields["other"], fields["other"])
         for part in TRAILER_FIELDS:

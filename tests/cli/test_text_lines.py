@@ -213,6 +213,7 @@ def test_android_wrappings(wakeline, recorded, wrap):
     [
         ("Dear diary,\ntoday at 5.30: nothing\n", "not a trace"),
         ("# tracer: function_graph\n 0)   0.120 us    |  f();\n", "function_graph tracer"),
+        ("# tracer: nop\nsomething else\n", "line 2 is: something"),
         ('{"traceEvents": []}', "no kernel trace"),
         ('{"systemTraceEvents": "# tracer: n', "not a whole string"),
     ],

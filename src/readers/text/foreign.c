@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define GIVE_PERF_DATA "; give the perf.data that it was made from"
 #define UNPACK "; unpack it, and give the trace inside"
@@ -23,9 +24,6 @@ static const struct {
 	{ "\\APK\\x03\\x04", "it is a zip archive" UNPACK },
 	{ "\\A[\\s\\S]{257}ustar", "it is a tar archive" UNPACK },
 	{ "\\ASIMPLEPERF", "it is the output of 'simpleperf report-sample'" GIVE_PERF_DATA },
-	// A protocol buffer whose first field repeats, and whose packets have the producer's uid.
-	{ "\\A\\x0a[\\s\\S]{0,4096}?(\\x18(\\x00|\\x8f\\x4e)\\x50|linux\\.ftrace)",
-	  "it is a Perfetto trace; convert it with Perfetto's 'traceconv systrace'" },
 
 	{ "^ {0,80}time +cpu .{0,1100}task name|^ *" TIME " \\[\\d{4}\\] ",
 	  "it is the output of 'perf sched timehist'" GIVE_PERF_DATA },
@@ -46,7 +44,7 @@ static const struct {
 	{ " \\[[0-9a-f]{8,16}\\] \\d+\\.\\d{3}ms \\(\\+", FTRACE_OPTION("verbose") },
 	{ "^\\d+ \\d+ \\d+ (type: \\d+|\\d+ \\?)$", FTRACE_OPTION("raw") },
 	{ "^[0-9a-f]{8} [0-9a-f]{8} [0-9a-f]{16} ", FTRACE_OPTION("hex") },
-	{ " " TIME ": *\\r?\\n *(\\w+:)?\\w+: ", WKL_WRAPPED_LINES },
+	{ " " TIME ": *[\\w:]*\\r?\\n *[\\w:]*: ", WKL_WRAPPED_LINES },
 	{ "^sched_\\w+: (prev_)?comm=", FTRACE_OPTION("nocontext-info") },
 
 	{ "^ {0,80}(.{0,32}[^ ] +)?(" CPU " +)?" TIME ": +(\\d+ +)?" TRACEPOINT,
@@ -68,8 +66,31 @@ static bool occurs(const char *sign, const char *bytes, size_t size, unsigned le
 	return found;
 }
 
+/* It has no magic number, but is a protocol buffer in which only field 1 occurs, with a length. */
+static bool is_perfetto(const uint8_t *bytes, size_t size)
+{
+	const uint8_t packet_tag = 1 << 3 | 2;
+	size_t packets = 0;
+
+	for (size_t at = 0; at < size; packets++) {
+		size_t length = 0;
+		bool goes_on = true;
+
+		if (bytes[at++] != packet_tag)
+			return false;
+		for (unsigned shift = 0; goes_on && shift < 28 && at < size; shift += 7, at++) {
+			length |= (size_t)(bytes[at] & 0x7f) << shift;
+			goes_on = bytes[at] & 0x80;
+		}
+		at += length;
+	}
+	return packets > 1 && !g_utf8_validate_len((const char *)bytes, size, NULL);
+}
+
 const char *wkl_name_foreign(const char *bytes, size_t size, unsigned least)
 {
+	if (is_perfetto((const uint8_t *)bytes, size))
+		return "it is a Perfetto trace; convert it with Perfetto's 'traceconv systrace'";
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
 		if (occurs(kinds[i].sign, bytes, size, least))
 			return kinds[i].message;

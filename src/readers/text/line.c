@@ -155,14 +155,28 @@ static const char *date_before(const char *end)
 	return wkl_skip_spaces_before(start);
 }
 
+static bool follows_pid(const char *tid)
+{
+	const char *slash = tid - 1 - (tid[-1] == '-');
+	const char *pid = *slash == '/' ? perf_id_before(slash, &(int32_t){ 0 }) : NULL;
+
+	return pid && pid[-1] == ' ';
+}
+
 /* `-L` prints the CPU bare, in three columns. An id in its place would have five or more. */
 static const char *bare_cpu_before(const char *end, struct wkl_line *line)
 {
 	int32_t cpu;
 	const char *start = id_before(end, &cpu);
 
-	if (!start || end - start > 3 || wkl_skip_spaces_before(start) != end - 4 ||
-	    !g_ascii_isdigit(end[-5]))
+	if (!start || end - start > 3 || start[-1] != ' ')
+		return end;
+
+	const char *tid_end = wkl_skip_spaces_before(start),
+		   *tid = id_before(tid_end, &(int32_t){ 0 });
+
+	// After a pid, the tid is padded on its right.
+	if (!tid || (tid_end != end - 4 && !follows_pid(tid)))
 		return end;
 	line->cpu = cpu;
 	return start;

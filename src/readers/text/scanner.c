@@ -216,9 +216,19 @@ static G_GNUC_NO_INLINE void gather(struct wkl_scanner *scanner, struct wkl_line
 		join_payload(scanner, event);
 	while (caller_is_ahead(scanner))
 		append_ahead(scanner, event);
+
+	const char *last = line->start, *before_last = last;
+
 	for (event->frames = event->frames_end = line->start; frame_is_ahead(scanner);
-	     advance_slowly(scanner))
+	     advance_slowly(scanner)) {
+		before_last = event->frames_end;
+		last = line->start;
 		event->frames_end = line->end;
+	}
+	// Where deferred user frames never came, perf ends the chain with the number that stood for
+	// them.
+	if (last && memmem(last, event->frames_end - last, " (cookie)", strlen(" (cookie)")))
+		event->frames_end = before_last;
 }
 
 static G_GNUC_NO_INLINE void mend_comm(struct wkl_scanner *scanner, struct wkl_line *line)

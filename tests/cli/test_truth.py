@@ -16,7 +16,7 @@ CHAIN = """
     perf/arm64-chain-full.data lttng/chain lttng/chain-syscalls lttng/chain-same-run
     ftrace/chain-v6.dat ftrace/chain-v7-none.dat ftrace/chain-v7-zstd.dat ftrace/chain-same-run.dat
     ftrace/chain-text.txt ftrace/chain-text-tgid.txt ftrace/chain-v7-zstd.report-latency.txt
-    ftrace/chain-v7-zstd.report-raw-ns.txt ftrace/chain-v7-zstd.report.txt
+    ftrace/chain-v7-zstd.report-raw-ns.txt ftrace/chain-v7-zstd.report.txt ctf2/chain
 """.split()
 CHAIN_WITHOUT_INTERRUPTS = [
     f"perf/chain-{form}.data"
@@ -24,7 +24,7 @@ CHAIN_WITHOUT_INTERRUPTS = [
 ]
 LOCK = ["perf/lock-full.data", "lttng/lock", "ftrace/lock-text.txt"]
 DISK = ["perf/disk-full.data", "lttng/disk", "ftrace/disk-v7-zstd.dat"]
-TCP = ["perf/tcp-full.data", "lttng/tcp", "ftrace/tcp-v7-zstd.dat"]
+TCP = ["perf/tcp-full.data", "lttng/tcp", "ftrace/tcp-v7-zstd.dat", "ctf2/tcp"]
 PREEMPT = ["perf/preempt-full.data", "lttng/preempt", "ftrace/preempt-text.txt"]
 FORKTREE = """
     perf/forktree-full.data lttng/forktree ftrace/forktree-v7-zstd.dat ftrace/forktree-text-tgid.txt
@@ -48,6 +48,10 @@ class Recording:
         if name.startswith("lttng"):
             metadata = (self.trace / "kernel/metadata").read_bytes()
             self.offset = int(re.search(rb"\boffset = (\d+);", metadata)[1])
+        elif name.startswith("ctf2"):
+            metadata = (self.trace / "kernel/metadata").read_bytes()
+            origin = re.search(rb'"seconds":(\d+),"cycles":(\d+)', metadata)
+            self.offset = int(origin[1]) * 10**9 + int(origin[2])
         for entries in (self.truth.begins, self.truth.marks, self.truth.ends):
             entries[:] = [entry._replace(time=entry.time + self.offset) for entry in entries]
 

@@ -204,6 +204,26 @@ static struct wkl_error *refuse_overlap(const struct wkl_input *a, const struct 
 			     wkl_duration_words(end - start).text);
 }
 
+/* Anywhere in its traces. */
+static int64_t error_of_host(const struct wkl_several *several, unsigned host)
+{
+	int64_t error = 0;
+
+	WKL_FOR_EACH (input, &several->inputs) {
+		const struct wkl_source *source = source_of(input);
+
+		if (input->host != host || source->start == WKL_NO_TIME)
+			continue;
+
+		int64_t own = wkl_sync_error(several->clocks.items, host,
+					     wkl_clock_map_time(&input->to_first, source->start),
+					     wkl_clock_map_time(&input->to_first, source->end));
+
+		error = MAX(error, own);
+	}
+	return error;
+}
+
 static void doubt_clock(struct wkl_trace *trace, unsigned host)
 {
 	const struct wkl_host_clock *clock = &trace->several->clocks.items[host];
@@ -217,6 +237,14 @@ static void doubt_clock(struct wkl_trace *trace, unsigned host)
 						" of its messages before they were sent, and paths "
 						"do not follow those",
 						name, clock->early));
+	if (clock->fitted && clock->quality == WKL_QUALITY_APPROXIMATE)
+		g_ptr_array_add(
+			trace->several->doubts,
+			g_strdup_printf(
+				"the messages hardly show how the clock of %s drifts, so its times "
+				"may be wrong by %s",
+				name,
+				wkl_duration_words(error_of_host(trace->several, host)).text));
 	if (clock->fitted)
 		return;
 	if (clock->quality == WKL_QUALITY_FAILED)

@@ -46,8 +46,7 @@ static void fill_fit(union wkl_cell *row, const struct wkl_several *several, uns
 	row[EARLY].integer = (int64_t)clock->early;
 	if (host)
 		row[AT].integer = clock->first_match;
-	if (clock->quality == WKL_QUALITY_ACCURATE)
-		row[TRACE_ERROR].integer = wkl_sync_error(clocks, host, view->start, view->end);
+	row[TRACE_ERROR].integer = wkl_sync_error(clocks, host, view->start, view->end);
 }
 
 static struct wkl_error *try_rules(void *context, struct wkl_event_batch batch)

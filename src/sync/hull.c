@@ -1,5 +1,8 @@
 #include "sync/hull.h"
 
+/* What an approximate fit's error allows for: two crystals, each within 100 ppm of its rate. */
+#define UNSEEN_DRIFT (WKL_DRIFT_ONE / 5000)
+
 const char *wkl_quality_name(enum wkl_quality quality)
 {
 	static const char *const names[] = { "absent", "incomplete", "failed", "approximate",
@@ -133,23 +136,52 @@ static struct wkl_clock_map mean_line(const struct wkl_fit *fit)
 				       (fit->highest.drift + fit->lowest.drift) / 2 };
 }
 
-bool wkl_fit_without_drift(const struct wkl_crossing *crossings, size_t count, struct wkl_fit *fit)
+/* The highest and the lowest line of this drift that messages of one direction each allow. */
+static void bound_offset(const struct wkl_crossing *crossings, size_t count, int64_t drift,
+			 struct wkl_clock_map *highest, struct wkl_clock_map *lowest)
 {
-	const struct wkl_crossing *above = NULL, *below = NULL;
+	bool found[2] = { false, false };
 
 	for (const struct wkl_crossing *at = crossings; at < crossings + count; at++) {
-		if (at->outward && (!above || at->y - at->x < above->y - above->x))
-			above = at;
-		if (!at->outward && (!below || at->y - at->x > below->y - below->x))
-			below = at;
+		struct wkl_clock_map *bound = at->outward ? highest : lowest;
+		__int128 allowed = found[at->outward] ? wkl_clock_map_wide(bound, at->x) : 0;
+
+		if (!found[at->outward] || (at->outward ? at->y < allowed : at->y > allowed))
+			*bound = (struct wkl_clock_map){ .from = at->x,
+							 .to = at->y,
+							 .drift = drift };
+		found[at->outward] = true;
 	}
-	if (!above || !below || above->y - above->x < below->y - below->x)
+}
+
+bool wkl_fit_least_drift(const struct wkl_crossing *crossings, size_t count, struct wkl_fit *fit)
+{
+	struct wkl_fit least = *fit;
+
+	if (ABS(fit->least_drift) > WKL_MAX_LIKELY_DRIFT)
 		return false;
-	fit->quality = WKL_QUALITY_APPROXIMATE;
-	fit->highest = (struct wkl_clock_map){ above->x, above->y };
-	fit->lowest = (struct wkl_clock_map){ below->x, below->y };
-	fit->line = mean_line(fit);
+	bound_offset(crossings, count, fit->least_drift, &least.highest, &least.lowest);
+	if (wkl_clock_map_wide(&least.highest, least.lowest.from) < least.lowest.to)
+		return false;
+	bound_offset(crossings, count, fit->least_drift - UNSEEN_DRIFT, &least.drifted[0],
+		     &least.drifted[1]);
+	bound_offset(crossings, count, fit->least_drift + UNSEEN_DRIFT, &least.drifted[2],
+		     &least.drifted[3]);
+	least.quality = WKL_QUALITY_APPROXIMATE;
+	least.line = mean_line(&least);
+	*fit = least;
 	return true;
+}
+
+/* At the very limit two messages would take no time, and rounding could put them out of order. */
+static int64_t least_drift(const struct wkl_fit *fit)
+{
+	int64_t margin =
+		MIN(WKL_DRIFT_ONE / 1000000, fit->highest.drift / 2 - fit->lowest.drift / 2);
+
+	if (fit->highest.drift < 0)
+		return fit->highest.drift - margin;
+	return fit->lowest.drift > 0 ? fit->lowest.drift + margin : 0;
 }
 
 bool wkl_fit_hull(struct wkl_crossing *crossings, size_t count, struct wkl_fit *fit)
@@ -180,12 +212,26 @@ bool wkl_fit_hull(struct wkl_crossing *crossings, size_t count, struct wkl_fit *
 	    !clash_at_one_time(crossings, count) && line_through(steepest, &fit->highest) &&
 	    line_through(flattest, &fit->lowest)) {
 		fit->line = mean_line(fit);
+		fit->least_drift = least_drift(fit);
 		if (fit->line.drift >= -WKL_DRIFT_ONE / 2 && fit->line.drift <= WKL_DRIFT_ONE)
 			fit->quality = WKL_QUALITY_ACCURATE;
 	}
 	if (fit->quality != WKL_QUALITY_ACCURATE)
-		wkl_fit_without_drift(crossings, count, fit);
+		wkl_fit_least_drift(crossings, count, fit);
 	return true;
+}
+
+/*
+ * After the last message, no line within the limits of drift passes above the highest one at the
+ * upper limit, or below the lowest one at the lower limit. Before the first, the limits swap.
+ */
+static __int128 drifted_error(const struct wkl_fit *fit, int64_t time, bool is_after)
+{
+	__int128 fitted = wkl_clock_map_wide(&fit->line, time);
+	__int128 above = wkl_clock_map_wide(&fit->drifted[is_after ? 2 : 0], time) - fitted;
+	__int128 below = fitted - wkl_clock_map_wide(&fit->drifted[is_after ? 1 : 3], time);
+
+	return MAX(above, below);
 }
 
 /*
@@ -201,6 +247,8 @@ int64_t wkl_fit_error(const struct wkl_fit *fit, int64_t from, int64_t to)
 		__int128 width = wkl_clock_map_wide(&fit->highest, ends[i]) -
 				 wkl_clock_map_wide(&fit->lowest, ends[i]);
 
+		if (fit->quality == WKL_QUALITY_APPROXIMATE)
+			width = 2 * drifted_error(fit, ends[i], i);
 		widest = MAX(widest, ABS(width));
 	}
 	return wkl_clamp_time(widest / 2 + 2);

@@ -10,6 +10,12 @@
 
 #include "sync/clock.h"
 
+/*
+ * Clocks drift by less than 0.1%, even while NTP slews them. A fit beyond that usually comes from a
+ * short burst of messages, and would stretch every duration on the host.
+ */
+#define WKL_MAX_LIKELY_DRIFT (WKL_DRIFT_ONE / 1000)
+
 /** From the worst to the best. */
 enum wkl_quality {
 	/** No messages. */
@@ -18,7 +24,7 @@ enum wkl_quality {
 	WKL_QUALITY_INCOMPLETE,
 	/** No line lets every message arrive after it was sent. */
 	WKL_QUALITY_FAILED,
-	/** The messages bound the offset but not the drift, which is taken as 0. */
+	/** The messages bound the offset but hardly the drift, so the least that fits is taken. */
 	WKL_QUALITY_APPROXIMATE,
 	WKL_QUALITY_ACCURATE,
 };
@@ -37,11 +43,16 @@ struct wkl_fit {
 	int64_t first, last;
 	/** From x to y, if the quality is approximate or better: the fit and its two extremes. */
 	struct wkl_clock_map line, highest, lowest;
+	/** If it is approximate: the same two with the drift at its one limit, then at the other.
+	 */
+	struct wkl_clock_map drifted[4];
+	/** The drift nearest to 0 that the messages allow, if they bound it. */
+	int64_t least_drift;
 };
 
 /** Sorts the crossings. False if memory ran out. */
 bool wkl_fit_hull(struct wkl_crossing *crossings, size_t count, struct wkl_fit *fit);
-/** Replaces a fit by the best one with no drift, if there is one. */
-bool wkl_fit_without_drift(const struct wkl_crossing *crossings, size_t count, struct wkl_fit *fit);
+/** Replaces a fit by the one with the least drift, if a clock could have that. */
+bool wkl_fit_least_drift(const struct wkl_crossing *crossings, size_t count, struct wkl_fit *fit);
 /** How far the true line can be from the fit, anywhere from @p from to @p to on x. */
 int64_t wkl_fit_error(const struct wkl_fit *fit, int64_t from, int64_t to);

@@ -1,11 +1,5 @@
 #include "sync/sync.h"
 
-/*
- * Clocks drift by less than 0.1%, even while NTP slews them. A fit beyond that usually comes from a
- * short burst of messages, and would stretch every duration on the host.
- */
-#define MAX_LIKELY_DRIFT (WKL_DRIFT_ONE / 1000)
-
 /** The messages between two hosts. */
 struct link {
 	size_t first, count;
@@ -59,8 +53,8 @@ static struct wkl_error *fit_link(struct network *network, struct link link, uns
 				: (struct wkl_crossing){ message->received, message->sent, false };
 	}
 	WKL_TRY_ALLOC(wkl_fit_hull(crossings, link.count, fit));
-	if (fit->quality == WKL_QUALITY_ACCURATE && ABS(fit->line.drift) > MAX_LIKELY_DRIFT)
-		wkl_fit_without_drift(crossings, link.count, fit);
+	if (fit->quality == WKL_QUALITY_ACCURATE && ABS(fit->line.drift) > WKL_MAX_LIKELY_DRIFT)
+		wkl_fit_least_drift(crossings, link.count, fit);
 	return NULL;
 }
 
@@ -80,7 +74,8 @@ static struct wkl_error *offer_route(struct network *network, unsigned peer, uns
 	if (offer.quality >= WKL_QUALITY_APPROXIMATE)
 		cost = wkl_clamp_time((__int128)network->costs[peer] +
 				      wkl_fit_error(&offer.fit, offer.fit.first, offer.fit.last));
-	// An approximate error leaves the drift out, so it cannot be set against an accurate one.
+	// An approximate error rests on a guess at the drift, so it cannot be set against an
+	// accurate one.
 	if (offer.quality > clock->quality ||
 	    (offer.quality == clock->quality && cost < network->costs[host])) {
 		*clock = offer;

@@ -85,7 +85,26 @@ def test_one_round_trip_bounds_only_the_offset(wakeline, tmp_path):
     converse(a, b, 20 * US, rounds=1)
     _, row = wakeline.json("sync", *save(tmp_path, a, b))
     assert (row["quality"], row["drift"], row["offset_ns"]) == ("approximate", 0, 10**9)
-    assert row["trace_error_ns"] is None
+    # The delay, and 200 ppm of the 50 ms between the two messages.
+    assert row["error_ns"] == pytest.approx(30 * US, abs=20)
+    assert row["trace_error_ns"] >= row["error_ns"]
+
+
+@pytest.mark.parametrize("ppm", [-100, 100])
+def test_an_approximate_error_holds_while_the_clock_drifts(wakeline, tmp_path, ppm):
+    a, b = Host("a"), Host("b", 10**9, ppm)
+    for time in range(START, START + 2 * MS, 500 * US):
+        a.tell(time, b, 50 * US)
+        b.tell(time + 70 * US, a, 50 * US)
+    times = range(START + 1000 * MS, START + 61_000 * MS, 1000 * MS)
+    for time in times:
+        a.tell(time, b, 50 * US)
+    traces = save(tmp_path, a, b)
+    _, row = wakeline.json("sync", *traces)
+    assert (row["quality"], row["early"]) == ("approximate", 0)
+    wrong = row["offset_ns"] + row["drift"] * (times[-1] - START) - b.clock(times[-1]) + times[-1]
+    assert abs(wrong) <= row["error_ns"] < 13 * MS
+    assert "its times may be wrong by" in wakeline("dump", *traces).stderr
 
 
 def test_a_short_burst_does_not_stretch_a_host(wakeline, tmp_path):

@@ -106,12 +106,67 @@ TEST(keeps_messages_in_order_and_the_truth_within_the_bound)
 		check_random_clock(chance);
 }
 
+/* A burst both ways, with messages one way long before it, long after it, or both. */
+static bool check_random_burst(GRand *chance)
+{
+	struct wkl_crossing crossings[32];
+	size_t burst = g_rand_int_range(chance, 2, 8),
+	       count = burst + g_rand_int_range(chance, 0, 24);
+	int64_t length = INT64_C(1) << g_rand_int_range(chance, 24, 42);
+	double earliest = g_rand_int_range(chance, -1, 1), latest = g_rand_int_range(chance, 0, 2);
+	bool outward = g_rand_boolean(chance);
+	struct wkl_clock_map truth = { .from = EPOCH,
+				       .to = (int64_t)random_magnitude(chance, 61),
+				       .drift = g_rand_int_range(chance, -200, 201) *
+						(WKL_DRIFT_ONE / SCALE) };
+	struct wkl_fit fit;
+
+	for (size_t i = 0; i < count; i++) {
+		double share = earliest + (latest - earliest) * g_rand_double(chance);
+		int64_t x = EPOCH + (i < burst ? g_rand_int_range(chance, 0, SCALE)
+					       : (int64_t)(share * (double)length));
+		int64_t delay = g_rand_int_range(chance, 1000, 100000);
+		bool out = i < burst ? i % 2 : outward;
+
+		crossings[i] = (struct wkl_crossing){ .x = x,
+						      .y = wkl_clock_map_time(&truth, x) +
+							   (out ? delay : -delay),
+						      .outward = out };
+	}
+	assert_true(wkl_fit_hull(crossings, count, &fit));
+	if (fit.quality == WKL_QUALITY_ACCURATE)
+		assert_true(wkl_fit_least_drift(crossings, count, &fit));
+	if (fit.quality != WKL_QUALITY_APPROXIMATE)
+		return false;
+	for (size_t i = 0; i <= count; i++) {
+		int64_t x = i < count ? crossings[i].x : EPOCH + (outward ? 2 : -2) * length;
+		int64_t fitted = wkl_clock_map_time(&fit.line, x);
+
+		assert_true(ABS(fitted - wkl_clock_map_time(&truth, x)) <=
+			    wkl_fit_error(&fit, x, x));
+		assert_true(i == count || (crossings[i].outward ? crossings[i].y >= fitted - 1
+								: crossings[i].y <= fitted + 1));
+	}
+	return true;
+}
+
+TEST(an_approximate_bound_allows_for_drift)
+{
+	g_autoptr(GRand) chance = g_rand_new_with_seed(2);
+	int fitted = 0;
+
+	for (int round = 0; round < 5000; round++)
+		fitted += check_random_burst(chance);
+	assert_true(fitted > 4000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(follows_the_test_vector),
 		cmocka_unit_test(two_messages_can_clash_at_one_time),
 		cmocka_unit_test(keeps_messages_in_order_and_the_truth_within_the_bound),
+		cmocka_unit_test(an_approximate_bound_allows_for_drift),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -61,31 +61,39 @@ static inline double wkl_spread_rhythm_variance(const struct wkl_spread *spread)
 	return fmax(spread->cubes * spread->sum / spread->squares - spread->squares, 0);
 }
 
-/** A total and its variance. */
+/** A total, its variance, and the sum of its parts' squares. */
 struct wkl_total {
-	double sum, variance;
+	double sum, variance, squares;
 };
 
 /** Waits for a CPU or a device come in bursts, and have no rhythm. */
 static inline struct wkl_total wkl_spread_total(const struct wkl_spread *spread, bool has_rhythm)
 {
-	return (struct wkl_total){ spread->sum, has_rhythm ? wkl_spread_rhythm_variance(spread)
-							   : wkl_spread_variance(spread) };
+	return (struct wkl_total){ spread->sum,
+				   has_rhythm ? wkl_spread_rhythm_variance(spread)
+					      : wkl_spread_variance(spread),
+				   spread->squares };
 }
 
 static inline void wkl_total_add(struct wkl_total *whole, struct wkl_total part)
 {
 	whole->sum += part.sum;
 	whole->variance += part.variance;
+	whole->squares += part.squares;
 }
 
-/** The standard error of one of the parts that tile a fixed time, where they crowd each other. */
+/**
+ * The standard error of one of the parts that tile a fixed time, where they crowd each other. It is
+ * no more than if its own stays, or the others', came wholly at random: one long sleep beside
+ * thousands of short runs does not put their total in doubt.
+ */
 static inline double wkl_total_part_error(struct wkl_total whole, struct wkl_total part)
 {
 	double share = whole.sum ? part.sum / whole.sum : 0;
+	double crowded = (1 - share) * (1 - share) * part.variance +
+			 share * share * fmax(whole.variance - part.variance, 0);
 
-	return sqrt((1 - share) * (1 - share) * part.variance +
-		    share * share * fmax(whole.variance - part.variance, 0));
+	return sqrt(fmin(crowded, fmin(part.squares, fmax(whole.squares - part.squares, 0))));
 }
 
 /** A ratio of two sums, gathered as its parts' ratios and their divisors. All zeros is none. */

@@ -256,7 +256,7 @@ static void say_worst(const struct wkl_diff *diff)
 
 		g_autofree char *measure = measure_words(change);
 
-		wkl_sink_say(sink, "Most worsened%s: %s, %s%s, from %s to %s.",
+		wkl_sink_say(sink, "Worse%s: %s, %s%s, from %s to %s.",
 			     change->kind < WKL_FIGURE_STATE ? "" : " in the recorded command",
 			     change->name->bytes, measure,
 			     change->kind == WKL_FIGURE_DELAY ? " delay" : "",

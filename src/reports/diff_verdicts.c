@@ -110,7 +110,8 @@ static double impact_of(const struct wkl_diff *diff, const struct wkl_change *ch
 	return impact * fmax(fmax(old->weight, new->weight), 1);
 }
 
-static enum wkl_concern concern_of(const struct wkl_diff *diff, const struct wkl_change *change)
+static enum wkl_concern concern_of(const struct wkl_diff *diff, const struct wkl_change *change,
+				   double scale)
 {
 	const struct wkl_figure *old = &change->sides[WKL_OLD], *new = &change->sides[WKL_NEW];
 	// More of a count in a stat file may be good or bad.
@@ -121,10 +122,13 @@ static enum wkl_concern concern_of(const struct wkl_diff *diff, const struct wkl
 	// The user chose the spans and the path.
 	if (change->kind < WKL_FIGURE_STATE || wkl_diff_role(diff, change) & WKL_NAME_OF_COMMAND)
 		return is_better ? WKL_COMMAND_BETTER : WKL_COMMAND_WORSE;
-	if (old->most_impact && new->most_impact && !diff->run->selection.wanted.list.count &&
-	    wkl_diff_role(diff, change) & WKL_NAME_OUTLASTS &&
-	    100 * fabs(new->most_impact / new->life - old->most_impact / old->life) <
-		    WKL_LEAST_PERCENT)
+
+	// Near 1 for a sleep that only grew or shrank with the trace.
+	double of_life = change->change / (scale * new->life - old->life);
+
+	if (old->most_impact && of_life > 0.5 && of_life < 1.5 &&
+	    !diff->run->selection.wanted.list.count &&
+	    wkl_diff_role(diff, change) & WKL_NAME_OUTLASTS)
 		return WKL_BYSTANDER;
 	return is_better ? WKL_OTHER_BETTER : WKL_OTHER_WORSE;
 }
@@ -168,7 +172,7 @@ void wkl_diff_judge(const struct wkl_diff *diff, enum wkl_basis basis, struct wk
 	change->percent = change->change ? 100 * change->change / fabs(change->base) : 0;
 	give_verdict(change, unseen);
 	change->impact = impact_of(diff, change, scale, unseen);
-	change->concern = concern_of(diff, change);
+	change->concern = concern_of(diff, change, scale);
 }
 
 /** Changed and untested rank as one. */

@@ -442,6 +442,8 @@ struct wkl_error *wkl_stat_read_record(struct wkl_perf *perf,
 			"it holds events or samples, not counts, so 'wakeline report' or "
 			"'wakeline tasks' reads it; " WKL_STAT_SUPPORTED);
 	WKL_TRY(add_counters(&recording));
+	if (!recording.counters.items)
+		return wkl_error_new("it describes no event that was opened; record it again");
 	WKL_TRY(walk(&recording, survey));
 	if (!recording.values || (plan->has_intervals && !recording.rounds))
 		return wkl_error_new("%s; record it again",

@@ -13,7 +13,7 @@
 #include <math.h>
 
 #define METRIC_MARK " # "
-#define MAX_DECIMALS 6
+#define MAX_DECIMALS 3
 /* The value, unit and event. */
 #define COUNT_CELLS 3
 

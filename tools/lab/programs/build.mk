@@ -1,0 +1,19 @@
+# For make -j3. big.o is the longest job, but off the path, which is gen.h, the small jobs, near.o
+# and app.
+BIG = 1100
+SMALL = small-1.o small-2.o small-3.o small-4.o
+
+app: big.o near.o
+	@burn-link 300
+
+gen.h:
+	@burn-gen 400
+
+big.o: gen.h
+	@burn-big $(BIG)
+
+$(SMALL): gen.h
+	@burn-small 250
+
+near.o: $(SMALL)
+	@burn-near 1000

@@ -209,3 +209,12 @@ def test_reference_counters_give_the_speed_while_not_halted(wakeline, tmp_path, 
         assert "2000 MHz, from --base-freq" in wakeline("why", "-t", A, *base, source).stderr
     speeds = wakeline.csv("counters", "--counter", "freq_mhz", *base, trace)[1:]
     assert [r["value"] for r in speeds] == [approx(2000 * run[2] / run[3]) for run in RUNS]
+
+
+def test_with_a_group_for_each_kind_of_core_a_switch_is_read_once(wakeline, recorded):
+    trace = recorded / "hybrid/chain-hybrid.data"
+    rows = wakeline.csv("counters", "--counter", "big*,little*", trace)
+    kinds = {(row["cpu"], row["counter"].split("/")[0]) for row in rows}
+    assert kinds == {(0, "big"), (1, "big"), (2, "little"), (3, "little")}
+    events = wakeline.csv("info", "--events", trace)
+    assert sum(row["count"] for row in events if row["event"] == "sched:sched_switch") == len(rows)

@@ -78,6 +78,30 @@ static G_GNUC_NO_INLINE enum outcome decode_total(struct decoder *decoder, uint3
 	return walk_sample(decoder, attr, record, size, event);
 }
 
+/*
+ * On a hybrid CPU a tracepoint leads a group for each kind of core, and every leader fires on every
+ * CPU. Only the sample that reads its group's first counter is the event; the others repeat it.
+ */
+static bool is_from_other_cores(const struct wkl_perf *perf, const struct wkl_perf_attr *attr,
+				const uint8_t *record, size_t size)
+{
+	struct wkl_cursor cursor = wkl_cursor_over(record, size, perf->swap);
+	uint64_t format = attr->read_format;
+	size_t times = __builtin_popcountll(
+		format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+	size_t leader = 1 + __builtin_popcountll(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
+
+	cursor.offset = attr->fixed_end;
+	if (wkl_cursor_u64(&cursor) == 1)
+		return true;
+	// The second reading's id follows its value.
+	wkl_cursor_take(&cursor, (times + leader + 1) * sizeof(uint64_t));
+
+	const struct wkl_perf_attr *member = wkl_perf_find_attr(perf, wkl_cursor_u64(&cursor));
+
+	return format & PERF_FORMAT_ID && member && member != attr + 1;
+}
+
 WKL_HOT enum outcome decode_sample(struct decoder *decoder, const uint8_t *record, size_t size,
 				   bool swap, struct wkl_event *event)
 {
@@ -104,6 +128,8 @@ WKL_HOT enum outcome decode_sample(struct decoder *decoder, const uint8_t *recor
 		event->payload_size = wkl_load_u32(record + attr->fixed_end, swap);
 		if (G_UNLIKELY(event->payload_size > size - payload_at))
 			return MALFORMED;
+	} else if (attr->leads_twin_group && is_from_other_cores(perf, attr, record, size)) {
+		return UNWANTED;
 	} else if (walk_sample(decoder, attr, record, size, event) == MALFORMED) {
 		return MALFORMED;
 	}

@@ -251,6 +251,31 @@ static struct wkl_error *check_borrowed_formats(struct wkl_perf *perf,
 	return error;
 }
 
+static bool leads_tracepoint_group(const struct wkl_perf *perf, size_t place)
+{
+	const struct wkl_perf_attr *attr = &perf->attrs.items[place];
+
+	return attr->type == PERF_TYPE_TRACEPOINT && attr->sample_type & PERF_SAMPLE_READ &&
+	       attr->read_format & PERF_FORMAT_GROUP && place + 1 < perf->attrs.count &&
+	       attr[1].type != PERF_TYPE_TRACEPOINT && attr[1].sample_type & PERF_SAMPLE_READ;
+}
+
+/* Such groups come one after another, one for each kind of core. */
+static void find_twin_groups(struct wkl_perf *perf)
+{
+	struct wkl_perf_attr *last = NULL;
+
+	for (size_t i = 0; i < perf->attrs.count; i++) {
+		struct wkl_perf_attr *attr = &perf->attrs.items[i];
+
+		if (!leads_tracepoint_group(perf, i))
+			continue;
+		if (last && last->config == attr->config)
+			last->leads_twin_group = attr->leads_twin_group = true;
+		last = attr;
+	}
+}
+
 struct wkl_error *wkl_perf_add_types(struct wkl_perf *perf, const struct wkl_source *formats_from)
 {
 	struct wkl_source *source = &perf->source;
@@ -258,6 +283,7 @@ struct wkl_error *wkl_perf_add_types(struct wkl_perf *perf, const struct wkl_sou
 
 	WKL_FOR_EACH (attr, &perf->attrs)
 		WKL_TRY(add_attr_type(perf, attr, formats_from, &tally));
+	find_twin_groups(perf);
 	for (size_t i = 0; i < G_N_ELEMENTS(bookkeeping); i++)
 		if (perf->variant_seen[bookkeeping[i].type * 3 + bookkeeping[i].variant])
 			WKL_TRY(add_bookkeeping_type(perf, &bookkeeping[i]));

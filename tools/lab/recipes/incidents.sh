@@ -225,8 +225,10 @@ remove_cgroups() {
 	done
 }
 
-if [ $# = 0 ]; then
-	[ -n "$IOPS" ] && set -- "${ON_SLOW_DISK[@]}" || set -- "${OTHERS[@]}"
+if [ $# = 0 ] && [ -n "$IOPS" ]; then
+	set -- "${ON_SLOW_DISK[@]}"
+elif [ $# = 0 ]; then
+	set -- "${OTHERS[@]}"
 fi
 for name; do
 	if [[ " ${OTHERS[*]} ${IOPS:+${ON_SLOW_DISK[*]}} " != *" $name "* ]]; then

@@ -38,16 +38,19 @@ static void read_heading(struct wkl_stat_block *block, const char *start, const 
 	g_free(title);
 }
 
-/* "2.02 +- 0.00577 seconds time elapsed ( +- 0.29% )": the seconds have more digits. */
+/* "2.02 +- 0.00577 seconds time elapsed ( +- 0.29% )": either figure may have more digits. */
 static double read_elapsed_variance(const struct walk *walk, struct wkl_stat_field line,
 				    const struct wkl_stat_fields *fields)
 {
+	const double rounding = 0.00499;
+	double percent = wkl_stat_read_variance(line, walk->dialect.decimal_mark);
 	int64_t elapsed = walk->block->times.elapsed, error;
 
 	if (elapsed > 0 && fields->count > 2 && wkl_stat_field_is(fields->items[1], "+-") &&
 	    wkl_stat_read_time(fields->items[2], &error) && error)
-		return 100 * (double)error / (double)elapsed;
-	return wkl_stat_read_variance(line, walk->dialect.decimal_mark);
+		return fmin(fmax(100 * (double)error / (double)elapsed, percent - rounding),
+			    percent + rounding);
+	return percent;
 }
 
 static bool read_seconds(struct walk *walk, struct wkl_stat_field line)

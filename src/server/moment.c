@@ -89,7 +89,12 @@ static char *describe_sleep(const struct moment *moment)
 	enum wkl_path_state state = wkl_step_path_state(step);
 	const struct wkl_text *detail = wkl_graph_text(moment->graph, step->waker.detail);
 	bool has_detail = detail && detail->length;
+	int64_t starved = step->end - wkl_step_starved_since(moment->graph, step);
 
+	if (starved)
+		return g_strdup_printf("%s, and for the last %s for %s, which handled that late",
+				       wkl_why_activity(state), wkl_duration_words(starved).text,
+				       wkl_who(moment->graph, step->waker.relay).text);
 	if (wkl_step_cause(step) != WKL_IDLE)
 		return g_strdup_printf("waiting for %s",
 				       wkl_who(moment->graph, wkl_step_cause(step)).text);

@@ -255,8 +255,20 @@ def test_cached_and_saved_graphs_take_symbols_later(wakeline, recorded, table):
     expected = wakeline(*arguments, trace).stdout
     wakeline("graph", "--cache", "always", "-l", "path,wakeup", "-t", "chain-A", trace)
     wakeline("graph", "--save", "saved.graph", trace)
-    for source in (trace, "saved.graph", DATA / "chain-stacks-v2.graph"):
+    for source in (trace, "saved.graph"):
         assert wakeline(*arguments, "--cache", "always", source).stdout == expected
+
+
+def test_a_graph_of_version_2_has_its_stacks_and_counts_interrupts_as_running(wakeline, recorded):
+    trace, *symbols = named(recorded)
+
+    def folded(source):
+        times = Counter()
+        for row in wakeline.csv("why", "-t", "chain-A", "--folded", *symbols, source):
+            times[row["stack"].replace("[interrupted]", "[running]")] += row["time_ns"]
+        return times
+
+    assert folded(DATA / "chain-stacks-v2.graph") == folded(trace)
 
 
 def test_rules_leave_the_sites(wakeline, recorded):

@@ -11,7 +11,9 @@ from urllib.parse import urlencode, urlsplit
 
 UNKNOWN, RUNNING, RUNNABLE, SLEEPING, UNINTERRUPTIBLE = range(5)
 STATES = "unknown running runnable sleeping uninterruptible".split()
-PATH_STATES = "unknown running runnable timer disk network interrupt blocked queued".split()
+PATH_STATES = (
+    "unknown running runnable timer disk network interrupt blocked queued interrupted suspended"
+).split()
 EXACT = -1
 
 

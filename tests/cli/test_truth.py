@@ -8,7 +8,8 @@ from scene import MS, US, joined, limit, segments
 from support import Truth, nanoseconds
 
 TOLERANCE = 2 * MS
-AWAKE = ("running", "runnable")
+ON_CPU = ("running", "interrupted")
+AWAKE = (*ON_CPU, "runnable")
 STATES = ("running", "runnable", "sleeping", "uninterruptible", "unknown")
 # Those with the truth's clock and with interrupt events.
 CHAIN = """
@@ -221,9 +222,9 @@ def test_chain(recording):
         # C can start before A and B have gone to sleep, and until then they do not wait for it.
         early = spin[0], max(spin[0], next(row["start_ns"] for row in rows if row["tid"] == c))
         assert charged(rows, early, states=AWAKE) == early[1] - early[0] < 8 * MS
-        assert charged(rows, spin, c, ["running"]) == about((early[1], spin[1]))
+        assert charged(rows, spin, c, ON_CPU) == about((early[1], spin[1]))
         last = recording.path(a, request, "--walk", "last")
-        assert charged(last, spin, c, ["running"]) == about(spin)
+        assert charged(last, spin, c, ON_CPU) == about(spin)
         assert charged(rows, request, c, [asleep]) == about(sleep)
         assert not charged(rows, request, states=["blocked", "unknown", "disk", "network"])
 
@@ -279,7 +280,7 @@ def test_lock_charges_the_last_holder(recording):
                 assert [row["tid"] for row in rows if row["tid"] != tid][-1] == holder
                 # A thread that was woken, but lost the race for the lock, is awake for a while.
                 awake = charged(rows, held, tid, AWAKE)
-                assert charged(rows, held, holder, ["running"]) + awake == about(held)
+                assert charged(rows, held, holder, ON_CPU) + awake == about(held)
                 assert awake < 3 * MS
                 contended += 1
     assert contended >= 15
@@ -332,7 +333,7 @@ def test_tcp_charges_the_servers_thinking(recording):
         waiting = next(row["start_ns"] for row in rows if row["tid"] == server)
         assert waiting - thinking[0] < 2 * TOLERANCE
         thinking = max(thinking[0], waiting), thinking[1]
-        assert charged(rows, thinking, server, ["running"]) == about(thinking)
+        assert charged(rows, thinking, server, ON_CPU) == about(thinking)
         assert charged(rows, request, states=["network"]) < TOLERANCE
         assert {row["detail"] for row in rows if row["state"] == "network"} == {"127.0.0.1:7000"}
 
@@ -453,4 +454,4 @@ def test_container_pids(recording):
     assert {row["pid"] for row in rows} == {main["tid"]} != {begins[0].pid}
     spin = recording.between("spin", "sleep")[0]
     (c,) = [row["tid"] for row in rows if row["comm"] == "chain-C"]
-    assert charged(recording.path("chain-A", spin), spin, c, ["running"]) == about(spin)
+    assert charged(recording.path("chain-A", spin), spin, c, ON_CPU) == about(spin)

@@ -130,7 +130,9 @@ static struct wkl_error *skip_line(struct walk *walk, struct wkl_stat_field line
 			"format than the rest: '%.*s'; mend it, or use the file as perf "
 			"wrote it",
 			walk->line_number, (int)MIN(line.size, EXCERPT), line.text);
-	if (g_ascii_isdigit(line.text[strspn(line.text, " ")]) && line.size > WKL_STAT_LONG_LINE)
+	// The bars of --table have no bound.
+	if (line.size > WKL_STAT_LONG_LINE && g_ascii_isdigit(line.text[strspn(line.text, " ")]) &&
+	    line.text[line.size - 1] != '#')
 		note_missing(walk,
 			     "starts like a count but cannot be read as one, and is left out");
 	return NULL;

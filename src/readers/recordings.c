@@ -60,6 +60,35 @@ static bool is_compressed(const struct wkl_reader_input *input)
 	       g_str_has_prefix(head + 1, ZSTD_SKIPPABLE_MAGIC);
 }
 
+/* It stops at the NUL that follows a head. */
+static const uint8_t *skip_varint(const uint8_t *at)
+{
+	while (*at & 0x80)
+		at++;
+	return at + !!*at;
+}
+
+/*
+ * After any time, an export's first packet has events, processes or its sequence. Perfetto's own
+ * traces begin with clocks, or with compressed packets.
+ */
+static bool is_perfetto_export(const struct wkl_reader_input *input)
+{
+	enum {
+		PACKET = 0x0a,
+		EVENTS = 0x0a,
+		PROCESSES = 0x12,
+		TIME = 0x40,
+		SEQUENCE = 0x50
+	};
+	const uint8_t *field = skip_varint(input->head + 1);
+
+	if (*field == TIME)
+		field = skip_varint(field + 1);
+	return input->head[0] == PACKET &&
+	       (*field == EVENTS || *field == PROCESSES || *field == SEQUENCE);
+}
+
 /* What the file is, if it must be kept. */
 static const char *describe(const struct wkl_reader_input *input)
 {
@@ -69,7 +98,8 @@ static const char *describe(const struct wkl_reader_input *input)
 		return "a recording";
 	if (g_str_has_prefix((const char *)input->head, PERF_STAT_START))
 		return "a recording of perf stat";
-	if (wkl_name_foreign((const char *)input->head, input->head_size, 1))
+	if (!is_perfetto_export(input) &&
+	    wkl_name_foreign((const char *)input->head, input->head_size, 1))
 		return "an archive or another tool's recording";
 	return NULL;
 }

@@ -90,8 +90,6 @@ void wkl_why_tell(struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2,
 const char *wkl_why_hidden_interrupts(const struct wkl_graph *graph);
 /** Says what the trace's events leave open. @p shares is the time in each state, or NULL. */
 void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, const int64_t *shares);
-/** The command for another look: "wakeline why PATH --time-limit ..". A new string. */
-char *wkl_why_command(const struct wkl_run *run);
 
 /** Sets `details` for the path. */
 struct wkl_error *wkl_why_find_details(struct wkl_why *why);

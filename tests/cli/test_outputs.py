@@ -70,7 +70,8 @@ def test_a_forgotten_name_does_not_cost_the_recording(wakeline, tmp_path, trace,
     [
         "perf/chain-pipe.data", "perf/chain-killed.data", "ftrace/chain-v6.dat",
         "ftrace/chain-text.txt", "ftrace/chain-v7-zstd.report.txt", "stacks/chain.script.txt",
-        "stat/record-plain.data", f"{CTF}/kernel/metadata", f"{CTF}/kernel/k_0",
+        "timehist/chain-full.txt", "stat/record-plain.data",
+        f"{CTF}/kernel/metadata", f"{CTF}/kernel/k_0",
     ],
 )
 def test_recordings_of_every_format_are_spared(wakeline, recorded, tmp_path, trace, name):
@@ -81,6 +82,13 @@ def test_recordings_of_every_format_are_spared(wakeline, recorded, tmp_path, tra
 def test_compressed_recordings_are_spared(wakeline, tmp_path, trace, pack):
     (tmp_path / "kept").write_bytes(pack(trace.read_bytes()))
     assert_spared(wakeline, tmp_path / "kept")
+
+
+def test_a_trace_that_perfetto_recorded_is_spared(wakeline, tmp_path, trace):
+    clocks, uid, sequence = "3206 0a0408061001", "188f4e", "5001"
+    packet = bytes.fromhex(clocks + uid + sequence)
+    (tmp_path / "kept").write_bytes((bytes([0x0A, len(packet)]) + packet) * 3)
+    assert_spared(wakeline, tmp_path / "kept", "export --to perfetto -o")
 
 
 def test_an_archive_and_the_counts_of_perf_stat_are_spared(wakeline, tmp_path, trace):

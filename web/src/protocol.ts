@@ -64,9 +64,8 @@ export interface Layer {
 }
 
 export interface Trace {
-	/** The files' names, and their paths as a shell would need them. */
+	/** The files' names. */
 	name: string;
-	arguments: string;
 	/** The trace's own clock at time 0, in nanoseconds, as decimal digits for BigInt. */
 	origin: string;
 	duration: Time;

@@ -5,10 +5,9 @@
 const char *wkl_loss_kind_name(enum wkl_loss_kind kind)
 {
 	static const char *const names[] = {
-		[WKL_LOSS_DROPPED] = "dropped",
-		[WKL_LOSS_OVERWRITTEN] = "overwritten",
-		[WKL_LOSS_DAMAGED] = "damaged",
-		[WKL_LOSS_NOT_RECORDED] = "not_recorded",
+		[WKL_LOSS_DROPPED] = "dropped",	  [WKL_LOSS_OVERWRITTEN] = "overwritten",
+		[WKL_LOSS_DAMAGED] = "damaged",	  [WKL_LOSS_NOT_RECORDED] = "not_recorded",
+		[WKL_LOSS_INFERRED] = "inferred",
 	};
 
 	return names[kind];

@@ -26,6 +26,8 @@ enum wkl_loss_kind {
 	WKL_LOSS_DAMAGED,
 	/** The recorder was not asked to watch this CPU. */
 	WKL_LOSS_NOT_RECORDED,
+	/** The trace does not mark it, but its switches do not follow on from each other. */
+	WKL_LOSS_INFERRED,
 };
 
 const char *wkl_loss_kind_name(enum wkl_loss_kind kind);
@@ -67,6 +69,8 @@ struct wkl_trace_facts {
 	int priority_bias;
 	/** Only some threads were followed, so other threads' events are absent by design. */
 	bool per_task;
+	/** `per_task` is the recorder's own word; and the format leaves out the marks of losses. */
+	bool states_scope, hides_losses;
 	/** It is a file of `perf stat record`. */
 	bool holds_counts;
 	/** The rate of an x86 CPU's time-stamp counter. */

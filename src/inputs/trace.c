@@ -35,6 +35,7 @@ void wkl_trace_free(struct wkl_trace *trace)
 		wkl_source_free(trace->source);
 	if (trace->several)
 		wkl_several_free(trace->several);
+	wkl_survey_clear(&trace->survey);
 	g_free(trace->tally.first_skipped);
 	g_free(trace);
 }
@@ -158,6 +159,7 @@ struct wkl_error *wkl_trace_replay(struct wkl_trace *trace, const struct wkl_mod
 			       &replay));
 	WKL_TRY(wkl_model_finish(*model));
 	trace->broken_runs = MAX(trace->broken_runs, (*model)->broken_runs);
+	trace->contradictions = MAX(trace->contradictions, (*model)->contradictions);
 	trace->suspended = (*model)->suspended;
 	return hand_over(&replay);
 }
@@ -205,6 +207,7 @@ static void describe_losses(const struct wkl_source *source, GString *sentence)
 	struct wkl_loss_summary dropped = wkl_summarise_losses(source, WKL_LOSS_DROPPED);
 	struct wkl_loss_summary overwritten = wkl_summarise_losses(source, WKL_LOSS_OVERWRITTEN);
 	struct wkl_loss_summary unwatched = wkl_summarise_losses(source, WKL_LOSS_NOT_RECORDED);
+	struct wkl_loss_summary inferred = wkl_summarise_losses(source, WKL_LOSS_INFERRED);
 
 	if (dropped.events)
 		add_clause(sentence, "the recorder lost %s%" PRIu64 " event%s",
@@ -216,6 +219,14 @@ static void describe_losses(const struct wkl_source *source, GString *sentence)
 		g_string_append_printf(sentence,
 				       " in %" PRIu64 " place%s (a larger buffer avoids that)",
 				       dropped.places, plural(dropped.places));
+	if (inferred.places)
+		add_clause(sentence,
+			   "events seem to be lost in %" PRIu64
+			   " place%s, where one switch does not follow from the last%s",
+			   inferred.places, plural(inferred.places),
+			   source->facts.hides_losses
+				   ? " (perf script --show-lost-events marks losses)"
+				   : "");
 	if (overwritten.places)
 		add_clause(sentence,
 			   "the buffers overwrite their oldest events, so %" PRIu64
@@ -241,6 +252,15 @@ char *wkl_trace_describe_missing(const struct wkl_trace *trace)
 		wkl_several_describe_missing(trace->several, sentence);
 	else
 		describe_losses(source, sentence);
+	if (trace->survey.filtered)
+		add_clause(sentence,
+			   "it seems to be filtered to %zu thread%s, so the others are unknown",
+			   trace->survey.followed.count, plural(trace->survey.followed.count));
+	if (trace->contradictions)
+		add_clause(sentence,
+			   "events contradict each other %" PRIu64
+			   " time%s, so some are missing and what they concern is unknown",
+			   trace->contradictions, plural(trace->contradictions));
 	if (tally->skipped)
 		add_clause(sentence, "%" PRIu64 " record%s could not be decoded (the first: %s)",
 			   tally->skipped, plural(tally->skipped), tally->first_skipped);
@@ -251,7 +271,7 @@ char *wkl_trace_describe_missing(const struct wkl_trace *trace)
 	if (trace->broken_runs)
 		add_clause(sentence, "%" PRIu64 " %s left out because a switch is missing",
 			   trace->broken_runs, trace->broken_runs == 1 ? "run is" : "runs are");
-	if (trace->broken_runs && source->facts.per_task &&
+	if (trace->broken_runs && source->facts.per_task && !trace->survey.filtered &&
 	    !(trace->survey.kinds & WKL_SWITCH_RECORDS))
 		g_string_append(sentence, " (a recording of single tasks has only their switches "
 					  "out: record with -a, or with --switch-events)");

@@ -23,7 +23,7 @@ struct wkl_trace {
 	struct wkl_progress progress;
 	/* The most that any pass found. */
 	struct wkl_merge_tally tally;
-	uint64_t broken_runs;
+	uint64_t broken_runs, contradictions;
 	int64_t suspended;
 	/** NULL unless it combines several traces. */
 	struct wkl_several *several;

@@ -1,6 +1,7 @@
 /* Runs that lack a switch: at the start and the end of a trace, at a loss, or for no stated reason.
  */
 
+#include "kernel/gaps.h"
 #include "kernel/timeline.h"
 
 void wkl_edges_lose_run(struct wkl_machine *machine, uint32_t index)
@@ -16,7 +17,12 @@ void wkl_edges_lose_run(struct wkl_machine *machine, uint32_t index)
 		wkl_forget_from(machine, index, extent->last, WKL_EDGE_TRACE);
 		return;
 	}
-	machine->cpus.items[thread->cpu + 1].unreliable = true;
+
+	struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
+
+	cpu->unreliable |= !machine->filtered;
+	if (cpu->thread == index)
+		wkl_gaps_open(machine, cpu);
 	wkl_forget_from(machine, index, WKL_NO_TIME, WKL_EDGE_LOSS);
 }
 
@@ -24,7 +30,10 @@ void wkl_edges_vacate(struct wkl_machine *machine, struct wkl_cpu *cpu)
 {
 	if (cpu->tid > 0)
 		wkl_edges_lose_run(machine, cpu->thread);
-	cpu->hides_idle_exits |= cpu->tid == 0;
+	else
+		wkl_gaps_open(machine, cpu);
+	wkl_gaps_close(machine, cpu);
+	cpu->hides_idle_exits |= cpu->tid == 0 && !cpu->shows_idle_exits && !machine->filtered;
 	wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
 }
 
@@ -83,9 +92,9 @@ void wkl_edges_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t 
 	if (thread->state == WKL_STATE_RUNNING)
 		wkl_edges_lose_run(machine, index);
 	else
-		machine->model.broken_runs += !at_start && !counted;
+		machine->model.broken_runs += !at_start && !counted && !thread->filtered_out;
 	since = MIN(since, machine->now);
-	thread->followed = true;
+	thread->followed = !thread->filtered_out;
 	if (unseen && at_start) {
 		thread->born = since;
 	} else {
@@ -104,9 +113,10 @@ void wkl_edges_take_loss(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			 const struct wkl_loss *loss)
 {
 	machine->doubtful_until = MAX(machine->doubtful_until, loss->end + 1);
+	wkl_gaps_close(machine, cpu);
 	if (cpu->tid > 0)
 		wkl_forget_from(machine, cpu->thread, machine->now, WKL_EDGE_LOSS);
-	else if (cpu->tid == 0 && machine->options.idle_runs)
+	else if (cpu->tid == 0 && machine->options.idle_runs && !machine->filtered)
 		wkl_give_idle_run(machine, cpu, WKL_EDGE_LOSS);
 	wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
 	wkl_delivery_end(machine, cpu);
@@ -128,6 +138,8 @@ void wkl_edges_start(struct wkl_machine *machine)
 		*cpu = (struct wkl_cpu){ .tid = WKL_NOBODY,
 					 .thread = WKL_NO_THREAD,
 					 .previous = WKL_NO_THREAD,
+					 .idle_since = machine->now,
+					 .gap_start = WKL_NO_TIME,
 					 .number = number };
 		cpu->idle = extent && !extent->tid && !machine->per_task && !machine->foreign_ids;
 		machine->idle_cpus += cpu->idle;
@@ -135,11 +147,13 @@ void wkl_edges_start(struct wkl_machine *machine)
 			machine->all_started = MAX(machine->all_started, extent->first);
 	}
 	machine->doubtful_until = machine->all_started;
+	wkl_gaps_start(machine);
 }
 
 static void finish_cpu(struct wkl_machine *machine, struct wkl_cpu *cpu)
 {
 	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, cpu->number);
+	bool lacks_entries = machine->per_task && !machine->filtered;
 
 	// A CPU with no switch at all had the same thread throughout, if any other event names it.
 	if (!cpu->started && extent && extent->tid >= 0 && !machine->per_task &&
@@ -153,7 +167,8 @@ static void finish_cpu(struct wkl_machine *machine, struct wkl_cpu *cpu)
 		}
 	}
 	wkl_delivery_end(machine, cpu);
-	if (cpu->tid > 0 && (cpu->unreliable || (machine->per_task && !machine->uses_records)))
+	wkl_gaps_close(machine, cpu);
+	if (cpu->tid > 0 && (cpu->unreliable || (lacks_entries && !machine->uses_records)))
 		wkl_forget_from(machine, cpu->thread, WKL_NO_TIME, WKL_EDGE_TRACE);
 	if (cpu->tid == 0 && machine->options.idle_runs && !machine->per_task &&
 	    !cpu->hides_idle_exits)
@@ -166,11 +181,16 @@ static void finish_thread(struct wkl_machine *machine, uint32_t index)
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 	const struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
 	bool runnable = thread->state == WKL_STATE_RUNNABLE;
+	// Where events are missing, that is a likelier reason for a wait than an idle CPU is.
+	bool passed_over = machine->has_gaps && cpu->tid <= 0;
 
-	wkl_doubt(machine, index, thread->cpu, runnable ? WKL_ANY_CPU : thread->cpu);
+	wkl_doubt(machine, index, thread->cpu,
+		  runnable || (machine->lacks_cpus && wkl_is_asleep(thread)) ? WKL_ANY_CPU
+									     : thread->cpu);
 	if ((thread->woken_early && wkl_is_asleep(thread)) ||
-	    (runnable && (machine->per_task || cpu->hides_idle_exits ||
-			  wkl_starts_after(machine, thread->cpu, thread->since))))
+	    (runnable && !machine->filtered &&
+	     (machine->per_task || cpu->hides_idle_exits || passed_over ||
+	      wkl_starts_after(machine, thread->cpu, thread->since))))
 		wkl_forget_from(machine, index, WKL_NO_TIME, WKL_EDGE_TRACE);
 	wkl_give_rest(machine, index, machine->now, WKL_EDGE_TRACE);
 	thread->died = machine->now;

@@ -1,24 +1,53 @@
 #include "kernel/holes.h"
 
-static bool add_hole(struct wkl_holes *holes, int cpu, const struct wkl_loss *loss)
+/* The place of the first hole that ends after @p time. */
+static size_t first_after(const struct wkl_hole_list *list, int64_t time)
+{
+	size_t low = 0, high = list->holes.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (list->holes.items[middle].end <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool add_to_list(struct wkl_holes *holes, int cpu, struct wkl_hole hole)
 {
 	if (!wkl_array_extend(&holes->lists, cpu - WKL_ANY_CPU + 1))
 		return false;
 
 	struct wkl_hole_list *list = &holes->lists.items[cpu - WKL_ANY_CPU];
-	size_t count = list->holes.count;
+	size_t count = list->holes.count, first = first_after(list, hole.start), after = first;
 
-	if (!count || loss->start > list->holes.items[count - 1].end)
-		return wkl_array_append(&list->holes, (struct wkl_hole){ loss->start, loss->end });
-	list->holes.items[count - 1].end = MAX(list->holes.items[count - 1].end, loss->end);
+	if (!wkl_array_reserve(&list->holes, count + 1))
+		return false;
+
+	struct wkl_hole *items = list->holes.items;
+
+	for (; after < count && items[after].start <= hole.end; after++)
+		hole = (struct wkl_hole){ MIN(hole.start, items[after].start),
+					  MAX(hole.end, items[after].end) };
+	memmove(items + first + 1, items + after, (count - after) * sizeof(hole));
+	items[first] = hole;
+	list->holes.count = first + 1 + count - after;
 	return true;
+}
+
+bool wkl_holes_add(struct wkl_holes *holes, int cpu, struct wkl_hole hole)
+{
+	return add_to_list(holes, WKL_ANY_CPU, hole) && add_to_list(holes, cpu, hole);
 }
 
 bool wkl_holes_init(struct wkl_holes *holes, const struct wkl_source *source)
 {
 	WKL_FOR_EACH (loss, &source->losses)
 		if (!loss->user_space &&
-		    !(add_hole(holes, WKL_ANY_CPU, loss) && add_hole(holes, loss->cpu, loss)))
+		    !wkl_holes_add(holes, loss->cpu, (struct wkl_hole){ loss->start, loss->end }))
 			return false;
 	return true;
 }
@@ -36,16 +65,8 @@ static int64_t first_in_list(const struct wkl_holes *holes, int cpu, int64_t fro
 		return WKL_NEVER;
 
 	const struct wkl_hole_list *list = &holes->lists.items[cpu - WKL_ANY_CPU];
-	size_t low = 0, high = list->holes.count;
+	size_t low = first_after(list, from);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (list->holes.items[middle].end <= from)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (low == list->holes.count || list->holes.items[low].start >= to)
 		return WKL_NEVER;
 	return MAX(list->holes.items[low].start, from);

@@ -23,8 +23,9 @@ struct wkl_holes {
 	WKL_ARRAY(struct wkl_hole_list) lists;
 };
 
-/** False if memory ran out. */
+/* Both return false if memory ran out. */
 bool wkl_holes_init(struct wkl_holes *holes, const struct wkl_source *source);
+bool wkl_holes_add(struct wkl_holes *holes, int cpu, struct wkl_hole hole);
 void wkl_holes_clear(struct wkl_holes *holes);
 
 /**

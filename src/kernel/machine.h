@@ -66,10 +66,13 @@ struct wkl_cpu {
 	/** With no loss to explain it, switches out of threads, or out of idle, are missing here.
 	 */
 	bool unreliable, hides_idle_exits;
+	bool shows_idle_exits;
 	/** The last switch, to recognise one that was recorded twice. */
 	uint16_t switch_type;
 	uint32_t previous;
 	int64_t idle_since;
+	/** Since when its switches are missing with no loss to explain it, or WKL_NO_TIME. */
+	int64_t gap_start;
 	uint8_t idle_begin;
 
 	unsigned depth, preempted_count;
@@ -111,7 +114,16 @@ struct wkl_machine {
 	bool uses_records;
 	/** Only followed threads' states can be trusted. */
 	bool per_task;
+	/** All switches of the tids in `followed` are there, though, and not only those out. */
+	bool filtered;
+	const struct wkl_map *followed;
 	bool sees_wakeups, sees_births;
+	/** These events are not only described, but there. */
+	bool has_wakings, met_migration;
+	/** The trace is known to lose events without a mark. */
+	bool has_gaps;
+	/** Some CPUs were not recorded. Some have no events, and only switches were recorded. */
+	bool lacks_cpus, hides_visits;
 	uint64_t kinds;
 	int priority_bias;
 
@@ -121,6 +133,9 @@ struct wkl_machine {
 	/** By CPU + 1: the first stands for events with no CPU. */
 	WKL_ARRAY(struct wkl_cpu) cpus;
 	struct wkl_holes holes;
+	/** For the audit: the gaps that it met, and how often it found a switch to be missing. */
+	WKL_ARRAY(struct wkl_loss) gaps;
+	uint64_t broken_chains, second_wakings;
 	/** From a tid to its latest thread. */
 	struct wkl_map by_tid;
 	/** From the recorder's own tid to the thread, if the two numberings differ. */

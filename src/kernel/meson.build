@@ -1,8 +1,10 @@
 sources += files(
+  'audit.c',
   'calls.c',
   'cluster.c',
   'devices.c',
   'edges.c',
+  'gaps.c',
   'heuristics.c',
   'holes.c',
   'interrupts.c',

@@ -81,6 +81,9 @@ void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_trace_f
 	machine->uses_records = machine->kinds & WKL_SWITCH_RECORDS;
 	machine->per_task = facts->per_task;
 	machine->sees_wakeups = machine->kinds & WKL_WAKE_KINDS;
+	machine->has_wakings = machine->sees_wakeups && survey->has_wakings;
+	machine->filtered = survey->filtered;
+	machine->followed = &survey->followed;
 	machine->sees_births = machine->kinds & (WKL_KIND(FORK) | WKL_KIND(FORK_RECORD));
 	machine->priority_bias = facts->priority_bias;
 }
@@ -134,6 +137,7 @@ void wkl_model_free(struct wkl_model *model)
 	wkl_texts_clear(&model->texts);
 	wkl_array_clear(&machine->cpus);
 	wkl_array_clear(&machine->transits);
+	wkl_array_clear(&machine->gaps);
 	wkl_holes_clear(&machine->holes);
 	wkl_map_clear(&machine->by_tid);
 	wkl_map_clear(&machine->by_foreign_tid);

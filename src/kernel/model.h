@@ -192,6 +192,10 @@ struct wkl_thread {
 	uint8_t state, begin;
 	int16_t priority, former_cpu;
 	bool woken_early, named_by_kernel, followed, exiting;
+	/** The trace's filter on tasks leaves it out. */
+	bool filtered_out;
+	/** One of its events is missing; and one is a switch on a CPU that was recorded. */
+	bool contradicted, ran_unseen;
 	int64_t moved_at, former_wait;
 	struct wkl_idleness idleness_at_start;
 	struct wkl_waker early_waker;
@@ -266,6 +270,8 @@ struct wkl_model {
 	WKL_ARRAY(struct wkl_link) links;
 	/** Runs whose start or end is missing, although the trace covers it. */
 	uint64_t broken_runs;
+	/** How often events prove that others are missing, where no loss was known. */
+	uint64_t contradictions;
 	/** For how long machines were suspended. */
 	int64_t suspended;
 };

@@ -1,6 +1,7 @@
 #include "kernel/survey.h"
 
 #include "event/merge.h"
+#include "kernel/audit.h"
 
 /* Inference waits for rare values; the other questions are settled by nearly any switch. */
 #define SWITCHES_TO_INFER_FROM 16384
@@ -100,11 +101,17 @@ struct wkl_error *wkl_survey_take(struct wkl_source *source, struct wkl_pool *po
 	survey->foreign_ids = findings.foreign_switches * 4 > findings.switches;
 	survey->has_context_flags = findings.has_context_flags;
 	survey->has_readings = findings.has_readings;
+	survey->has_wakings = findings.kinds_seen & WKL_WAKE_KINDS;
 	survey->has_stacks = findings.has_stacks;
 	if (survey->foreign_ids)
 		survey->kinds &= ~(WKL_KIND(FORK_RECORD) | WKL_KIND(EXEC_RECORD) |
 				   WKL_KIND(EXIT_RECORD) | WKL_KIND(IDENTITY) | WKL_SWITCH_RECORDS);
 	wkl_state_code_init(&survey->states, print_format, source->facts.kernel, letters,
 			    &findings.evidence);
-	return NULL;
+	return wkl_audit(source, pool, false, survey);
+}
+
+void wkl_survey_clear(struct wkl_survey *survey)
+{
+	wkl_map_clear(&survey->followed);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "base/pool.h"
 #include "kernel/task_state.h"
 #include "kernel/vocabulary.h"
@@ -30,6 +31,13 @@ struct wkl_survey {
 	bool has_context_flags;
 	/** Switches come with counters' readings; switches or wakings come with call chains. */
 	bool has_readings, has_stacks;
+	/** Wakings are not only described, but there. */
+	bool has_wakings;
+	/* From wkl_audit(). */
+	bool all_audited;
+	/** A filter kept the switches and wakings of the threads in `followed`, a set of tids. */
+	bool filtered;
+	struct wkl_map followed;
 	/** Set by a user of several passes: each then takes all events, and finds the same threads.
 	 */
 	bool reads_alike;
@@ -41,6 +49,7 @@ struct wkl_survey {
 /** Changes the source's subscriptions. */
 struct wkl_error *wkl_survey_take(struct wkl_source *source, struct wkl_pool *pool,
 				  struct wkl_survey *survey);
+void wkl_survey_clear(struct wkl_survey *survey);
 
 #define WKL_SWITCH_RECORDS \
 	(WKL_KIND(SWITCH_IN_RECORD) | WKL_KIND(SWITCH_OUT_RECORD) | WKL_KIND(PREEMPT_RECORD))

@@ -1,5 +1,6 @@
 /* Threads leaving and getting CPUs, from the tracepoint or from the recorder's switch records. */
 
+#include "kernel/gaps.h"
 #include "kernel/timeline.h"
 
 /* Makes the thread that is leaving the CPU its current one, although another was expected. */
@@ -16,7 +17,10 @@ static uint32_t expect_instead(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	if (index == cpu->thread ||
 	    (cpu->number == WKL_NO_ID && wkl_thread_at(machine, index)->state == WKL_STATE_RUNNING))
 		return index;
+	uint64_t broken_chains = machine->broken_chains;
+
 	wkl_edges_vacate(machine, cpu);
+	wkl_thread_at(machine, index)->ran_unseen |= machine->broken_chains > broken_chains;
 	wkl_edges_adopt(machine, cpu, index);
 	return index;
 }
@@ -45,7 +49,8 @@ WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 
 	cpu->previous = index;
 	if (index == WKL_IDLE) {
-		if (machine->options.idle_runs)
+		cpu->shows_idle_exits = true;
+		if (machine->options.idle_runs && !machine->filtered)
 			wkl_give_idle_run(machine, cpu, WKL_EDGE_PREEMPTION);
 		return;
 	}
@@ -55,7 +60,7 @@ WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 		else
 			departure = runnable_or_idle(thread);
 	}
-	thread->followed = true;
+	thread->followed = !thread->filtered_out;
 	wkl_doubt(machine, index, cpu->number, cpu->number);
 
 	struct wkl_interval *run =
@@ -106,6 +111,7 @@ static void prepare_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu
 	wkl_doubt(machine, index, event_missing ? WKL_ANY_CPU : thread->cpu, cpu->number);
 	if (predates_a_cpu(machine, cpu, thread))
 		wkl_forget(machine, index);
+	wkl_gaps_check_entry(machine, cpu, index);
 	if (thread->woken_early && wkl_is_asleep(thread)) {
 		struct wkl_interval *sleep =
 			wkl_give(machine, thread, index, thread->since, WKL_EDGE_WAKEUP);

@@ -28,6 +28,10 @@ uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 		.host_name = machine->host_name,
 	};
 
+	if (machine->filtered) {
+		thread.followed = wkl_map_get(machine->followed, (uint32_t)tid);
+		thread.filtered_out = !thread.followed;
+	}
 	if (before)
 		thread.incarnation = wkl_thread_at(machine, before)->incarnation +
 				     (wkl_thread_at(machine, before)->born != WKL_NO_TIME);
@@ -286,7 +290,7 @@ static void take_fork(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	if (event->time != WKL_NO_TIME && parent_index != WKL_IDLE) {
 		child->name = parent->name;
 		child->cgroup = parent->cgroup;
-		child->followed = true;
+		child->followed = !child->filtered_out;
 		learn_container_pid(child, parent, meaning, event);
 	}
 	wkl_thread_rename(machine, index, wkl_part_bytes(meaning, WKL_PART_COMM, event));

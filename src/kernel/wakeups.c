@@ -1,6 +1,7 @@
 /* Threads becoming runnable, and moving between run queues. */
 
 #include "base/number.h"
+#include "kernel/gaps.h"
 #include "kernel/timeline.h"
 
 /* A migration this soon after a waking is the choice of a CPU, not a move between queues. */
@@ -52,6 +53,7 @@ static void check_history(struct wkl_machine *machine, uint32_t index, int targe
 	// sched_waking names the CPU that it last ran on. And it must have run to be woken twice.
 	bool moved = is_waking && target != thread->cpu,
 	     rewoken = thread->state == WKL_STATE_RUNNABLE && thread->begin != WKL_EDGE_PREEMPTION;
+	bool lacks_entries = machine->per_task && !machine->filtered;
 
 	wkl_doubt(machine, index, thread->cpu, moved || rewoken ? WKL_ANY_CPU : target);
 	if (thread->state != WKL_STATE_RUNNING && (moved || rewoken) &&
@@ -59,10 +61,12 @@ static void check_history(struct wkl_machine *machine, uint32_t index, int targe
 	    (moved || !wkl_starts_after(machine, target, machine->now - 1)))
 		wkl_forget(machine, index);
 	// Where switches in are missing, the waking before this one may have ended a sleep.
-	if ((rewoken && (machine->per_task || wkl_is_silent(machine, thread->cpu))) ||
+	if ((rewoken && (lacks_entries || wkl_is_silent(machine, thread->cpu))) ||
 	    (thread->woken_early && wkl_is_asleep(thread) &&
-	     (machine->per_task || machine->cpus.items[target + 1].hides_idle_exits)))
+	     (lacks_entries || machine->cpus.items[target + 1].hides_idle_exits)))
 		wkl_forget(machine, index);
+	if (rewoken)
+		wkl_gaps_check_second_waking(machine, index, target);
 }
 
 /* After a loss, it can be the thread on a CPU whose next switch has yet to come. */
@@ -132,6 +136,8 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		  after_loss ? WKL_EDGE_LOSS : WKL_EDGE_WAKEUP);
 	if (target != WKL_NO_ID)
 		thread->cpu = (int16_t)target;
+	else if (meaning->parts[WKL_PART_CPU] && !is_waking)
+		wkl_gaps_leave_trace(machine, index);
 }
 
 /* Remembers the queue that it has waited longest in. */
@@ -155,8 +161,13 @@ void wkl_wakeups_take_migration(struct wkl_machine *machine, const struct wkl_me
 	    to = cpu_part(machine, meaning, WKL_PART_CPU, event);
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
-	if (index == WKL_IDLE || from == WKL_NO_ID || to == WKL_NO_ID)
+	if (index == WKL_IDLE)
 		return;
+	if (from == WKL_NO_ID || to == WKL_NO_ID) {
+		wkl_gaps_leave_trace(machine, index);
+		return;
+	}
+	machine->met_migration = true;
 	wkl_add_link(machine, (struct wkl_link){ machine->now, machine->now,
 						 wkl_object(WKL_OBJECT_CPU, from),
 						 wkl_object(WKL_OBJECT_CPU, to), index, event->cpu,
@@ -172,5 +183,6 @@ void wkl_wakeups_take_migration(struct wkl_machine *machine, const struct wkl_me
 			wkl_forget(machine, index);
 		note_move(machine, thread, from);
 	}
+	wkl_gaps_check_migration(machine, index, from);
 	thread->cpu = (int16_t)to;
 }

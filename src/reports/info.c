@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "inputs/several.h"
+#include "kernel/audit.h"
 #include "reports/report.h"
 
 #include <inttypes.h>
@@ -69,6 +70,13 @@ static void join_names(struct census *census)
 	wkl_array_sort(&census->types, compare_counts);
 	while (census->types.count && !census->types.items[census->types.count - 1].count)
 		census->types.count--;
+}
+
+static struct wkl_error *find_hidden_losses(struct wkl_trace *trace)
+{
+	return trace->source->facts.hides_losses
+		       ? wkl_audit(trace->source, trace->pool, true, &trace->survey)
+		       : NULL;
 }
 
 static struct wkl_error *take_census(struct census *census)
@@ -213,6 +221,14 @@ static void say_fact(struct wkl_sink *sink, const struct fact *fact)
 		wkl_sink_say(sink, "%-15s %" PRId64, title, fact->number);
 }
 
+static const char *describe_scope(const struct wkl_source *source)
+{
+	if (source->facts.per_task)
+		return "single tasks";
+	return wkl_summarise_losses(source, WKL_LOSS_NOT_RECORDED).cpus ? "some CPUs"
+									: "whole system";
+}
+
 static struct wkl_error *write_facts(struct wkl_run *run, const struct census *census)
 {
 	const struct wkl_source *source = census->trace->source;
@@ -220,6 +236,9 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 	struct wkl_loss_summary dropped = wkl_summarise_losses(source, WKL_LOSS_DROPPED),
 				overwritten = wkl_summarise_losses(source, WKL_LOSS_OVERWRITTEN);
 	uint64_t lost = dropped.events + overwritten.events;
+	uint64_t places = dropped.places + wkl_summarise_losses(source, WKL_LOSS_INFERRED).places;
+	bool uncounted = dropped.events_uncounted || overwritten.events_uncounted ||
+			 places > dropped.places || known->hides_losses;
 	g_autofree char *commands = supported_commands(census->trace),
 			*missing = wkl_trace_describe_missing(census->trace);
 	bool timed = source->start != WKL_NO_TIME;
@@ -234,7 +253,7 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 		TEXT_FACT("architecture", "Architecture", known->architecture),
 		TEXT_FACT("cpu_model", "CPU model", known->cpu_model),
 		NUMBER_FACT("cpus", "CPUs", INTEGER, known->cpu_count ?: WKL_ABSENT),
-		TEXT_FACT("scope", "Scope", known->per_task ? "single tasks" : "whole system"),
+		TEXT_FACT("scope", "Scope", describe_scope(source)),
 		NUMBER_FACT("workload_pid", "Workload PID", INTEGER,
 			    known->workload_pid ?: WKL_ABSENT),
 		TEXT_FACT("clock", "Clock", known->clock),
@@ -249,11 +268,9 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 		NUMBER_FACT("switch_records", census->switch_records ? "Switch records" : NULL,
 			    INTEGER, census->switch_records),
 		NUMBER_FACT("lost_events", "Lost events", INTEGER,
-			    (dropped.events_uncounted || overwritten.events_uncounted) && !lost
-				    ? WKL_ABSENT
-				    : (int64_t)(lost + source->dropped_samples)),
-		NUMBER_FACT("losses", dropped.places ? "Losses" : NULL, INTEGER,
-			    (int64_t)dropped.places),
+			    uncounted && !lost ? WKL_ABSENT
+					       : (int64_t)(lost + source->dropped_samples)),
+		NUMBER_FACT("losses", places ? "Losses" : NULL, INTEGER, (int64_t)places),
 		TEXT_FACT("missing", "Missing", missing),
 		TEXT_FACT("commands", "Commands", commands),
 	};
@@ -273,6 +290,7 @@ static struct wkl_error *describe(struct wkl_run *run, struct census start)
 	const struct info_options *options = run->request->options;
 	WKL_AUTO_CLEAR(census) struct census census = start;
 
+	WKL_TRY(find_hidden_losses(census.trace));
 	WKL_TRY(take_census(&census));
 	if (options->events)
 		return write_events(run->sink, &census);
@@ -289,6 +307,7 @@ static struct wkl_error *run_info(struct wkl_run *run)
 	const struct info_options *options = run->request->options;
 
 	WKL_TRY(wkl_run_open(run));
+	WKL_TRY(find_hidden_losses(run->trace));
 	if (options->losses)
 		return write_losses(run->sink, run->trace->source);
 	if (!run->trace->several)

@@ -186,8 +186,7 @@ static void take_remnant(struct analysis *analysis, struct wkl_task *task,
 			 const struct wkl_interval *interval, const struct wkl_text *name)
 {
 	task->has_previous = false;
-	if (interval->state != WKL_STATE_RUNNING || interval->begin == WKL_EDGE_LOSS ||
-	    interval->finish == WKL_EDGE_LOSS)
+	if (interval->state != WKL_STATE_RUNNING)
 		return;
 
 	int64_t seen = wkl_window_overlap(analysis->run->window, interval->start, interval->end);

@@ -144,6 +144,7 @@ static void complete_facts(struct wkl_perf *perf)
 					perf->swap != WKL_HOST_IS_BIG_ENDIAN ? ", big-endian" : "",
 					perf->is_simpleperf ? ", by simpleperf" : "",
 					perf->is_stat ? ", by perf stat" : "");
+	facts->states_scope = true;
 	facts->holds_counts = perf->is_stat;
 	facts->clock = g_strdup(clock_name(&perf->attrs.items[0]));
 	WKL_FOR_EACH (attr, &perf->attrs)

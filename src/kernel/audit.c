@@ -1,0 +1,273 @@
+#include "kernel/audit.h"
+
+#include "base/number.h"
+#include "event/merge.h"
+#include "kernel/timeline.h"
+
+/* The start of a trace, in switches. It is longer where no loss is ever marked. */
+#define START_SWITCHES 4096
+#define UNMARKED_START_SWITCHES 16384
+/* Recorders start and stop one CPU after another, so a trace's ends prove nothing of a CPU. */
+#define START_MARGIN WKL_MILLISECOND
+#define END_MARGIN (10 * WKL_MILLISECOND)
+/* One gap can look like a filter on tasks. */
+#define MIN_FILTER_SIGNS 3
+/* A thread outside a filter seldom takes part in this many switches without a contradiction. */
+#define SWITCHES_TO_TRUST 32
+
+#define PLACING_KINDS (WKL_KIND(WAKEUP) | WKL_KIND(WAKEUP_NEW) | WKL_KIND(MIGRATION))
+
+/** The two threads of a switch or a waking. A filter keeps the event if it follows either. */
+struct pair {
+	uint32_t one, other;
+};
+
+struct party {
+	uint32_t switches;
+	/** It has an event with a thread that no filter can have followed. */
+	bool proven;
+	/** It was switched or woken between the margins. */
+	bool active;
+};
+
+struct audit {
+	struct wkl_watcher watcher;
+	struct wkl_source *source;
+	struct wkl_model *model;
+	int64_t from, to;
+	uint64_t switches;
+	/** By thread index. */
+	WKL_ARRAY(struct party) parties;
+	WKL_ARRAY(struct pair) pairs;
+	struct wkl_map known_pairs;
+	/** 1 + the highest CPU that an event names. */
+	uint32_t named_cpus;
+	/** A thread was on a CPU that has no events. */
+	bool uses_silent_cpu;
+};
+
+static void audit_clear(struct audit *audit)
+{
+	g_clear_pointer(&audit->model, wkl_model_free);
+	wkl_array_clear(&audit->parties);
+	wkl_array_clear(&audit->pairs);
+	wkl_map_clear(&audit->known_pairs);
+}
+
+static struct wkl_machine *machine_of(const struct audit *audit)
+{
+	return (struct wkl_machine *)audit->model;
+}
+
+static struct wkl_error *add_pair(struct audit *audit, uint32_t one, uint32_t other)
+{
+	uint64_t key = (uint64_t)MIN(one, other) << 32 | MAX(one, other);
+
+	if (!wkl_map_get(&audit->known_pairs, key))
+		WKL_TRY_ALLOC(wkl_map_put(&audit->known_pairs, key, true) &&
+			      wkl_array_append(&audit->pairs, (struct pair){ one, other }));
+	return NULL;
+}
+
+static void note_cpu(struct audit *audit, int64_t cpu, bool thread_was_there)
+{
+	if (cpu < 0 || cpu >= WKL_MAX_CPUS)
+		return;
+	audit->named_cpus = MAX(audit->named_cpus, cpu + 1);
+	audit->uses_silent_cpu |= thread_was_there && wkl_is_silent(machine_of(audit), (int)cpu);
+}
+
+static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *model,
+			     const struct wkl_observation *seen)
+{
+	struct audit *audit = (struct audit *)watcher;
+	const struct wkl_event *event = seen->event;
+	const struct wkl_meaning *meaning = &machine_of(audit)->meanings[event->type];
+	uint64_t kind = UINT64_C(1) << meaning->kind;
+
+	if (!(kind & (WKL_KIND(SWITCH) | WKL_KIND(WAKING) | PLACING_KINDS)))
+		return NULL;
+
+	uint32_t subject = wkl_map_get(&machine_of(audit)->by_tid,
+				       (uint32_t)wkl_part(meaning, WKL_PART_TID, event));
+	bool inside = event->time >= audit->from && event->time <= audit->to;
+
+	WKL_TRY_ALLOC(wkl_array_extend(&audit->parties, model->threads.count));
+
+	struct party *parties = audit->parties.items;
+
+	// sched_waking and a migration name the CPU that the thread was last on, however long ago.
+	note_cpu(audit, wkl_part_or(meaning, WKL_PART_CPU, event, WKL_NO_ID),
+		 kind & PLACING_KINDS ? inside : parties[subject].active);
+	note_cpu(audit, wkl_part_or(meaning, WKL_PART_OTHER_CPU, event, WKL_NO_ID), false);
+	parties[subject].active |= inside;
+	audit->switches += meaning->kind == WKL_MEANS_SWITCH;
+	if (seen->thread == WKL_NO_ID)
+		return NULL;
+	if (meaning->kind == WKL_MEANS_SWITCH) {
+		parties[subject].switches++;
+		parties[seen->thread].switches++;
+		parties[seen->thread].active |= inside;
+	}
+	return add_pair(audit, seen->thread, subject);
+}
+
+static struct wkl_error *subscribe_to_no_more(struct wkl_watcher *watcher,
+					      struct wkl_source *source)
+{
+	(void)watcher;
+	(void)source;
+	return NULL;
+}
+
+static bool is_outsider(const struct audit *audit, uint32_t index)
+{
+	return index == WKL_IDLE || audit->model->threads.items[index].ran_unseen;
+}
+
+static uint64_t count_filter_signs(const struct audit *audit)
+{
+	return machine_of(audit)->broken_chains + machine_of(audit)->second_wakings;
+}
+
+/* ftrace's filter keeps every switch and waking of some threads, and none between two others. */
+static bool may_be_filtered(const struct audit *audit)
+{
+	WKL_FOR_EACH (pair, &audit->pairs)
+		if (is_outsider(audit, pair->one) && is_outsider(audit, pair->other))
+			return false;
+	return count_filter_signs(audit);
+}
+
+/* A recorder that goes with some threads sees them leave their CPUs, but never idle or others. */
+static bool has_only_own_events(const struct audit *audit)
+{
+	const struct wkl_machine *machine = machine_of(audit);
+	uint64_t first_switches = 0;
+	bool hides_idle_exits = false;
+
+	if (audit->source->facts.states_scope)
+		return false;
+	WKL_FOR_EACH (cpu, &machine->cpus) {
+		if (cpu->shows_idle_exits)
+			return false;
+		hides_idle_exits |= cpu->hides_idle_exits;
+		first_switches += cpu->started;
+	}
+	return hides_idle_exits || (machine->broken_chains >= MIN_FILTER_SIGNS &&
+				    2 * machine->broken_chains + first_switches > audit->switches);
+}
+
+static bool start_is_enough(const struct audit *audit)
+{
+	return has_only_own_events(audit) ||
+	       (!machine_of(audit)->gaps.count && !may_be_filtered(audit));
+}
+
+static struct wkl_error *read_trace(struct audit *audit, struct wkl_pool *pool, bool to_the_end,
+				    bool *ended)
+{
+	uint64_t start =
+		audit->source->facts.hides_losses ? UNMARKED_START_SWITCHES : START_SWITCHES;
+	WKL_AUTO(wkl_merge) struct wkl_merge *merge = NULL;
+	struct wkl_event_batch batch;
+
+	WKL_TRY(wkl_merge_new(audit->source, pool, &merge));
+	do {
+		WKL_TRY(wkl_merge_next(merge, &batch));
+		for (size_t i = 0; i < batch.count; i++) {
+			if (!to_the_end && audit->switches == start && start_is_enough(audit))
+				return NULL;
+			to_the_end |= audit->switches == start;
+			WKL_TRY(wkl_model_step(audit->model, batch.events + i, 1));
+			audit->model->intervals.count = 0;
+		}
+	} while (batch.count);
+	*ended = true;
+	return wkl_model_finish(audit->model);
+}
+
+static struct wkl_error *list_followed(struct audit *audit, struct wkl_map *followed)
+{
+	struct party *parties = audit->parties.items;
+
+	WKL_FOR_EACH (pair, &audit->pairs) {
+		parties[pair->one].proven |=
+			pair->one == pair->other || is_outsider(audit, pair->other);
+		parties[pair->other].proven |= is_outsider(audit, pair->one);
+	}
+	for (uint32_t index = WKL_IDLE + 1; index < audit->parties.count; index++) {
+		const struct wkl_thread *thread = &audit->model->threads.items[index];
+		bool trusted =
+			parties[index].switches >= SWITCHES_TO_TRUST && !thread->contradicted;
+
+		if (!is_outsider(audit, index) && (parties[index].proven || trusted))
+			WKL_TRY_ALLOC(wkl_map_put(followed, (uint32_t)thread->tid, true));
+	}
+	return NULL;
+}
+
+/* Once one CPU with no events is known to have been busy, the silence of the rest says nothing. */
+static struct wkl_error *add_absent_cpus(const struct audit *audit)
+{
+	struct wkl_source *source = audit->source;
+	g_autofree bool *explained = g_new0(bool, WKL_MAX_CPUS);
+
+	WKL_FOR_EACH (loss, &source->losses)
+		if (loss->cpu >= 0 && loss->cpu < WKL_MAX_CPUS && !loss->user_space)
+			explained[loss->cpu] = true;
+	for (int cpu = 0; cpu < (int)source->facts.cpu_count; cpu++) {
+		struct wkl_loss loss = { .start = source->start,
+					 .end = source->end,
+					 .count = WKL_UNKNOWN_COUNT,
+					 .cpu = cpu,
+					 .kind = WKL_LOSS_NOT_RECORDED };
+
+		if (wkl_is_silent(machine_of(audit), cpu) && !explained[cpu])
+			WKL_TRY_ALLOC(wkl_array_append(&source->losses, loss));
+	}
+	return NULL;
+}
+
+static struct wkl_error *conclude(struct audit *audit, struct wkl_survey *survey)
+{
+	struct wkl_source *source = audit->source;
+
+	if (source->cpus.count)
+		source->facts.cpu_count = MAX(source->facts.cpu_count, audit->named_cpus);
+	if (has_only_own_events(audit)) {
+		source->facts.per_task = true;
+		return NULL;
+	}
+	if (count_filter_signs(audit) >= MIN_FILTER_SIGNS && may_be_filtered(audit)) {
+		source->facts.per_task = survey->filtered = true;
+		return list_followed(audit, &survey->followed);
+	}
+	if (audit->uses_silent_cpu)
+		WKL_TRY(add_absent_cpus(audit));
+	WKL_FOR_EACH (gap, &machine_of(audit)->gaps)
+		WKL_TRY_ALLOC(wkl_array_append(&source->losses, *gap));
+	wkl_source_finish_index(source);
+	return NULL;
+}
+
+struct wkl_error *wkl_audit(struct wkl_source *source, struct wkl_pool *pool, bool to_the_end,
+			    struct wkl_survey *survey)
+{
+	if (source->facts.per_task || !(survey->kinds & WKL_KIND(SWITCH)) || survey->all_audited ||
+	    source->start == WKL_NO_TIME)
+		return NULL;
+
+	int64_t tenth = source->end / 10 - source->start / 10;
+	WKL_AUTO_CLEAR(audit)
+	struct audit audit = { .watcher = { .start = subscribe_to_no_more, .see = see },
+			       .source = source,
+			       .from = source->start + MIN(START_MARGIN, tenth),
+			       .to = source->end - MIN(END_MARGIN, tenth) };
+	struct wkl_model_options options = { .states = 1U << WKL_STATE_RUNNABLE,
+					     .watcher = &audit.watcher };
+
+	WKL_TRY(wkl_model_new(source, survey, &options, &audit.model));
+	WKL_TRY(read_trace(&audit, pool, to_the_end, &survey->all_audited));
+	return conclude(&audit, survey);
+}

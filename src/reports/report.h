@@ -147,8 +147,6 @@ extern const struct wkl_report wkl_samples_report, wkl_diff_report;
 
 struct wkl_error *wkl_report_run(const struct wkl_report *report,
 				 const struct wkl_request *request);
-/** Refuses an output file that would replace an input. */
-struct wkl_error *wkl_request_check_output(const struct wkl_request *request, const char *path);
 
 static inline bool wkl_request_has_several(const struct wkl_request *request)
 {
@@ -179,5 +177,3 @@ void wkl_run_note(const struct wkl_run *run, const char *format, ...) G_GNUC_PRI
 void wkl_run_warn_of_missing(const struct wkl_run *run, const char *missing);
 /** For a result that is empty because of the selection. */
 void wkl_run_note_empty_selection(const struct wkl_run *run);
-/** The traces' paths as a shell would need it, for commands that the output suggests. */
-char *wkl_run_quoted_path(const struct wkl_run *run);

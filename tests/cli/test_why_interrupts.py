@@ -5,6 +5,7 @@ from scene import MS, US, A, B, C, D, Scene, limit, path, table
 from script import BLOCK_SOFTIRQ, HARDIRQ, NET_RX_SOFTIRQ, SOFTIRQ, TIMER_SOFTIRQ
 from support import DATA
 from tracedat import Dat, format_text
+from view_support import serving
 
 HRTIMER_SOFTIRQ, SUSPEND = 8, 420
 DETAILED = dict(columns=("tid", "state", "detail"))
@@ -91,6 +92,16 @@ def test_a_short_starvation_counts_in_a_short_wait(wakeline, tmp_path, flags, wa
         ]
 
 
+def test_the_viewer_names_a_starved_thread(wakeline, tmp_path):
+    scene = waiting("irq/35-nvme0q2")
+    scene.waking(500, 1, C, flags=HARDIRQ)
+    scene.switch(8500, 1, C)
+    complete_request(scene, 8500)
+    with serving(wakeline, ended(scene, 8500, tmp_path)) as viewer:
+        cause = viewer("interval", row=viewer.row(tid=A), time=100 * US)["interval"]["cause"]
+    assert "disk" in cause and f"8.00 ms for irq/35-nvme0q2 ({C})" in cause
+
+
 def test_a_softirq_waited_no_longer_than_since_its_last_pass(wakeline, tmp_path):
     scene = waiting("ksoftirqd/1")
     scene.waking(100, 1, C, flags=HARDIRQ)
@@ -150,7 +161,8 @@ def test_a_preempted_softirq_goes_on(wakeline, tmp_path, form, helper, end):
     preempt(scene, 100, end)
     scene.waking(end, 1, A, 0)
     scene.softirq_exit(end, 1, NET_RX_SOFTIRQ)
-    late = [(10, 100, A, "network", "eth0"), (100, end, C, "runnable", f"CPU 1 was held by D ({D})")]
+    held = f"CPU 1 was held by D ({D})"
+    late = [(10, 100, A, "network", "eth0"), (100, end, C, "runnable", held)]
     found = path(wakeline, ended(scene, end, tmp_path, form), A, 10, end, **DETAILED)
     assert found == (late if end == 9000 else [(10, end, A, "network", "eth0")])
 
@@ -308,7 +320,7 @@ def with_stages(scene, folder, *stages):
     """Adds (time, text) of suspend_resume events, in B on CPU 1, to a scene's text."""
     lines = scene.text().splitlines()[1:]
     lines += [
-        f"B-{B} [001] d.... {100 + time * US / 10**9:.6f}: suspend_resume: {text}" for time, text in stages
+        f"B-{B} [001] d.... 100.{time:06}: suspend_resume: {text}" for time, text in stages
     ]
     lines.sort(key=lambda line: float(line.partition(":")[0].split()[-1]))
     (folder / "suspend.txt").write_text("\n".join(["# tracer: nop", *lines, ""]))
@@ -338,7 +350,9 @@ def test_no_thread_works_or_waits_during_a_suspend(wakeline, tmp_path, action):
         (100, 9000, A, "suspended"), (9000, 9100, B, "running"),
     ]
     assert times(wakeline, trace, B)[-3:] == [("running", 99), ("sleeping", 8900), ("running", 200)]
-    assert times(wakeline, trace, C)[-3:] == [("runnable", 50), ("sleeping", 8900), ("runnable", 200)]
+    assert times(wakeline, trace, C)[-3:] == [
+        ("runnable", 50), ("sleeping", 8900), ("runnable", 200),
+    ]
     assert ("sleeping", 8900) in times(wakeline, trace, A)
     assert "suspended for 8.90 ms" in wakeline("latency", trace).stderr
     assert "machine was suspended" in wakeline("why", trace, "--thread", B).stdout.splitlines()[0]

@@ -45,6 +45,7 @@ struct wkl_error *wkl_trace_replay_rules(struct wkl_trace *trace,
 	WKL_TRY(wkl_matcher_finish(pass.matcher, notes));
 	WKL_TRY(wkl_model_finish(*model));
 	trace->broken_runs = MAX(trace->broken_runs, (*model)->broken_runs);
+	trace->suspended = (*model)->suspended;
 	trace->contradictions = MAX(trace->contradictions, (*model)->contradictions);
 	return hand_over(&pass, true);
 }

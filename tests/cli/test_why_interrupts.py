@@ -355,6 +355,8 @@ def test_no_thread_works_or_waits_during_a_suspend(wakeline, tmp_path, action):
     ]
     assert ("sleeping", 8900) in times(wakeline, trace, A)
     assert "suspended for 8.90 ms" in wakeline("latency", trace).stderr
+    rule = "--rule", r"sched_waking(pid=(.*)).match(sched_switch(next_pid=\1))"
+    assert "suspended for 8.90 ms" in wakeline("why", trace, "--thread", B, *rule).stderr
     assert "machine was suspended" in wakeline("why", trace, "--thread", B).stdout.splitlines()[0]
 
 

@@ -22,6 +22,7 @@ struct wkl_model_options wkl_graph_model_options(unsigned layers)
 	return (struct wkl_model_options){ .states = WKL_ALL_STATES,
 					   .layers = layers & (WKL_LINK_LAYERS | WKL_TIMELINES),
 					   .idle_runs = true,
+					   .holders = layers & WKL_TIMELINES,
 					   .wakers = true,
 					   .cgroups = true };
 }
@@ -61,6 +62,9 @@ void wkl_graph_builder_free(struct wkl_graph_builder *builder)
 	WKL_FOR_EACH (line, &builder->pauses)
 		free(line->bytes);
 	wkl_array_clear(&builder->pauses);
+	WKL_FOR_EACH (line, &builder->queues)
+		free(line->bytes);
+	wkl_array_clear(&builder->queues);
 	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++) {
 		free(builder->layers[layer].bytes);
 		wkl_array_clear(&builder->overtaken[layer]);
@@ -180,6 +184,8 @@ static void close_thread(struct wkl_graph_builder *builder, struct wkl_open_line
 			 size_t thread)
 {
 	wkl_builder_close_line(builder, WKL_TIMELINE_PART, line);
+	if (thread < builder->queues.count)
+		wkl_builder_close_line(builder, WKL_TIMELINE_PART, &builder->queues.items[thread]);
 	for (size_t i = thread * WKL_ANNOTATION_LINES;
 	     i < MIN((thread + 1) * WKL_ANNOTATION_LINES, builder->annotations.count); i++)
 		wkl_builder_close_line(builder, WKL_TIMELINE_PART, &builder->annotations.items[i]);
@@ -196,21 +202,16 @@ WKL_HOT void add_step(struct wkl_graph_builder *builder, struct wkl_open_line *l
 		return;
 
 	uint8_t *out = head + 1;
-	bool runnable = interval->state == WKL_STATE_RUNNABLE;
 	unsigned flags = 0;
 
 	if (G_UNLIKELY(start != line->time || interval->begin != line->edge)) {
 		flags |= WKL_STEP_DETACHED;
 		out = wkl_put_varint(wkl_put_varint(out, interval->begin), start - line->time);
 	}
-	if (interval->cpu != line->cpu || interval->priority != line->priority ||
-	    (runnable &&
-	     interval->former_cpu != wkl_step_usual_former_cpu(interval->begin, interval->cpu))) {
+	if (interval->cpu != line->cpu || interval->priority != line->priority) {
 		flags |= WKL_STEP_MOVED;
 		out = wkl_put_varint(out, (line->cpu = interval->cpu) + 1);
 		out = wkl_put_varint(out, wkl_zigzag(line->priority = interval->priority));
-		if (runnable)
-			out = wkl_put_varint(out, interval->former_cpu + 1);
 	}
 	out = wkl_put_varint(out, end - start);
 	if (wkl_step_has_waker(interval->state, interval->finish))
@@ -269,6 +270,30 @@ static void add_pause(struct wkl_graph_builder *builder, const struct wkl_link *
 	store->parts[WKL_TIMELINE_PART].has_pauses = true;
 	out = wkl_put_varint(wkl_put_varint(out, start - line->time), link->to_time - start);
 	end_record(line, wkl_put_varint(out, wkl_object_number(link->from)), link->to_time);
+}
+
+static void add_queueing(struct wkl_graph_builder *builder, const struct wkl_queueing *part)
+{
+	if (!wkl_array_extend(&builder->queues, (size_t)part->thread + 1)) {
+		builder->failed = true;
+		return;
+	}
+
+	struct wkl_open_line *line = &builder->queues.items[part->thread];
+
+	if (!line->number)
+		*line = (struct wkl_open_line){ .time = builder->store->graph.start,
+						.number = WKL_QUEUEING | part->thread };
+
+	uint8_t *out = part->start < line->time
+			       ? NULL
+			       : begin_record(builder, WKL_TIMELINE_PART, line, part->start);
+
+	if (!out)
+		return;
+	out = wkl_put_varint(wkl_put_varint(out, part->start - line->time),
+			     part->end - part->start);
+	end_record(line, wkl_put_varint(out, part->cpu * 2 + part->inferred), part->end);
 }
 
 WKL_HOT uint8_t *put_object(uint8_t *out, uint32_t object)
@@ -401,6 +426,8 @@ struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *
 	struct wkl_open_line *cpus = builder->timelines.items, *threads = cpus + cpu_count;
 	const struct wkl_interval *intervals = model->intervals.items;
 
+	WKL_FOR_EACH (part, &model->queues_left)
+		add_queueing(builder, part);
 	for (size_t i = 0, count = model->intervals.count; i < count; i++) {
 		const struct wkl_interval *interval = &intervals[i];
 		struct wkl_open_line *line = &threads[interval->thread];

@@ -9,8 +9,9 @@
 
 /* Marks the number of a line of annotations, until the number of threads is known. */
 #define WKL_ANNOTATING (1U << 31)
-/* Likewise for a line of pauses. */
+/* Likewise for a line of pauses, and for one of queues. */
 #define WKL_PAUSING (1U << 30)
+#define WKL_QUEUEING (1U << 29)
 
 /** The open chunk of a line, and what its next record is encoded against. */
 struct wkl_open_line {
@@ -31,7 +32,7 @@ struct wkl_graph_builder {
 	struct wkl_graph_store *store;
 	/** The CPUs come first here, since the number of threads is only known at the end. */
 	WKL_ARRAY(struct wkl_open_line) timelines;
-	WKL_ARRAY(struct wkl_open_line) annotations, pauses;
+	WKL_ARRAY(struct wkl_open_line) annotations, pauses, queues;
 	struct wkl_open_line layers[WKL_PART_COUNT];
 	/** Links that began before an earlier one of their layer did. */
 	WKL_ARRAY(struct wkl_link) overtaken[WKL_PART_COUNT];

@@ -76,7 +76,7 @@ static bool index_part(struct wkl_graph_store *store, unsigned number)
 	return true;
 }
 
-static bool finish_timelines(struct wkl_graph_builder *builder)
+static bool finish_timelines(struct wkl_graph_builder *builder, struct wkl_model *model)
 {
 	struct wkl_graph_store *store = builder->store;
 	uint32_t cpu_count = store->graph.cpu_count;
@@ -87,10 +87,17 @@ static bool finish_timelines(struct wkl_graph_builder *builder)
 		wkl_builder_close_line(builder, WKL_TIMELINE_PART, line);
 	WKL_FOR_EACH (line, &builder->pauses)
 		wkl_builder_close_line(builder, WKL_TIMELINE_PART, line);
+	WKL_FOR_EACH (line, &builder->queues)
+		wkl_builder_close_line(builder, WKL_TIMELINE_PART, line);
+	store->parts[WKL_TIMELINE_PART].has_queues = true;
+	store->parts[WKL_TIMELINE_PART].names = model->names;
+	model->names = (struct wkl_name_history){ 0 };
 	WKL_FOR_EACH (chunk, &store->parts[WKL_TIMELINE_PART].chunks) {
 		if (chunk->line & WKL_ANNOTATING)
 			chunk->line =
 				wkl_annotation_line(store, 0, 0) + (chunk->line - WKL_ANNOTATING);
+		else if (chunk->line & WKL_QUEUEING)
+			chunk->line = wkl_queue_line(store, chunk->line - WKL_QUEUEING);
 		else if (chunk->line & WKL_PAUSING)
 			chunk->line = wkl_pause_line(store, chunk->line - WKL_PAUSING);
 		else
@@ -155,7 +162,7 @@ struct wkl_error *wkl_graph_builder_finish(struct wkl_graph_builder *builder,
 	store->texts = model->texts;
 	model->texts = (struct wkl_texts){ 0 };
 	if (store->graph.layers & WKL_TIMELINES)
-		WKL_TRY_ALLOC(finish_timelines(builder));
+		WKL_TRY_ALLOC(finish_timelines(builder, model));
 	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++)
 		if (wkl_has_link_part(store->graph.layers, layer))
 			WKL_TRY_ALLOC(finish_layer(builder, layer));

@@ -53,7 +53,10 @@ struct wkl_step {
 	int64_t start, end;
 	/** What ended it, if it is neither running nor runnable and its finish is a wakeup. */
 	struct wkl_waker waker;
-	int16_t cpu, former_cpu, priority;
+	int16_t cpu, priority;
+	/** For wkl_graph_queueing_before(): all that files before version 3 keep of a wait's
+	 * queues. */
+	int16_t former_cpu;
 	/** enum wkl_state, and two enum wkl_edge. */
 	uint8_t state, begin, finish;
 };
@@ -129,6 +132,12 @@ const struct wkl_pause *wkl_graph_interruption_before(struct wkl_graph *graph, i
 						      int64_t time);
 const struct wkl_pause *wkl_graph_suspend_before(struct wkl_graph *graph, unsigned host,
 						 int64_t time);
+/** The part of a runnable step that ends at @p time, from when the thread joined that queue. */
+struct wkl_queueing wkl_graph_queueing_before(struct wkl_graph *graph, uint32_t thread,
+					      const struct wkl_step *wait, int64_t time);
+/** The name that a thread had just before @p time. It may be WKL_NO_TEXT. */
+struct wkl_dated_name wkl_graph_name_before(const struct wkl_graph *graph, uint32_t thread,
+					    int64_t time);
 /** Frees what reading the thread's steps took. A pass over all threads stays small with it. */
 void wkl_graph_release_steps(struct wkl_graph *graph, uint32_t thread);
 

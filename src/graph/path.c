@@ -170,7 +170,6 @@ static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum w
 		.thread = thread,
 		.wait = walker->wait,
 		.cpu = WKL_NO_ID,
-		.former_cpu = WKL_NO_ID,
 		.priority = WKL_NO_PRIORITY,
 		.own_priority = walker->own_priority,
 		.state = state,
@@ -178,14 +177,22 @@ static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum w
 
 	if (state == WKL_PATH_RUNNING || state == WKL_PATH_RUNNABLE) {
 		segment.cpu = step->cpu;
-		segment.former_cpu = step->former_cpu;
 		segment.priority = step->priority;
-		segment.after_preemption = step->begin == WKL_EDGE_PREEMPTION;
 	} else if (step) {
 		segment.detail = state == WKL_PATH_UNKNOWN ? 0 : step->waker.detail;
 		segment.cpu = (int16_t)(state == WKL_PATH_INTERRUPTED ? step->cpu : WKL_NO_ID);
 	}
-	walker->time = start;
+	// Only as far back as it was in one queue.
+	if (state == WKL_PATH_RUNNABLE) {
+		struct wkl_queueing part =
+			wkl_graph_queueing_before(walker->graph, thread, step, walker->time);
+
+		segment.start = MAX(start, part.start);
+		segment.cpu = part.cpu;
+		segment.after_preemption = part.after_preemption;
+		segment.inferred = part.inferred;
+	}
+	walker->time = segment.start;
 	return wkl_array_append(&walker->path->segments, segment);
 }
 

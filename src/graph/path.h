@@ -53,15 +53,25 @@ struct wkl_segment {
 	uint32_t detail;
 	/** Its place among the path's waits: who was waiting for this. */
 	uint32_t wait;
-	/** As in struct wkl_interval. */
-	int16_t cpu, former_cpu, priority;
+	/** As in struct wkl_interval. A wait that moved has a segment for each CPU. */
+	int16_t cpu, priority;
 	/** That of the path's own thread meanwhile. */
 	int16_t own_priority;
 	/** enum wkl_path_state */
 	uint8_t state;
-	/** For a runnable one. */
-	bool after_preemption;
+	/** For a runnable one, as in struct wkl_queueing. */
+	bool after_preemption, inferred;
 };
+
+static inline struct wkl_queueing wkl_segment_queueing(const struct wkl_segment *segment)
+{
+	return (struct wkl_queueing){ .start = segment->start,
+				      .end = segment->end,
+				      .thread = segment->thread,
+				      .cpu = segment->cpu,
+				      .after_preemption = segment->after_preemption,
+				      .inferred = segment->inferred };
+}
 
 /** A chain of waits from the path's own thread, which is the first and its own `waiter`. */
 struct wkl_wait {

@@ -11,6 +11,7 @@
 #define MIN_THREAD_SIZE 10
 #define MIN_MODULE_SIZE 13
 #define MIN_FRAME_SIZE 4
+#define MIN_NAME_SIZE 2
 #define MIN_CHUNK_ENTRY_SIZE 3
 
 struct reader {
@@ -260,6 +261,25 @@ static bool take_annotations(struct wkl_decoder *index, struct wkl_graph_store *
 	return take_stacks(index, annotations);
 }
 
+static bool take_names(struct wkl_decoder *index, struct wkl_graph_store *store)
+{
+	struct wkl_graph_part *part = &store->parts[WKL_TIMELINE_PART];
+	size_t threads = take(index, store->threads.count);
+
+	part->has_queues = true;
+	for (uint32_t thread = 0; thread < threads; thread++) {
+		struct wkl_former_name name = { .until = store->graph.start };
+
+		for (size_t left = take_count(index, MIN_NAME_SIZE); left && !index->bad; left--) {
+			name.until += (int64_t)take(index, store->graph.end - name.until);
+			name.text = take(index, store->texts.all.count - 1);
+			if (!wkl_name_history_add(&part->names, thread, name))
+				return false;
+		}
+	}
+	return true;
+}
+
 static bool take_line(struct reader *reader, struct wkl_graph_part *part, uint32_t line)
 {
 	struct wkl_decoder *index = &reader->index;
@@ -324,6 +344,8 @@ static struct wkl_error *take_index(struct reader *reader, const struct wkl_file
 	store->parts[WKL_TIMELINE_PART].has_pauses = extras & WKL_EXTRA_PAUSES;
 	if (extras & WKL_EXTRA_ANNOTATIONS)
 		WKL_TRY_ALLOC(take_annotations(&reader->index, store));
+	if (extras & WKL_EXTRA_QUEUES)
+		WKL_TRY_ALLOC(take_names(&reader->index, store));
 	for (unsigned part = 0; part < WKL_PART_COUNT; part++) {
 		store->parts[part].seed = checksum;
 		if (store->graph.layers >> part & 1)

@@ -42,12 +42,6 @@
 /* An object is stored with its kind in the low bits, which keeps it short. */
 #define WKL_OBJECT_KIND_BITS (32 - WKL_OBJECT_BITS)
 
-/** A runnable step's former CPU, unless it has WKL_STEP_MOVED and so states it. */
-WKL_HOT int16_t wkl_step_usual_former_cpu(unsigned begin, int16_t cpu)
-{
-	return (int16_t)(begin == WKL_EDGE_PREEMPTION ? cpu : WKL_NO_ID);
-}
-
 WKL_HOT bool wkl_step_has_waker(unsigned state, unsigned finish)
 {
 	return finish == WKL_EDGE_WAKEUP && state != WKL_STATE_RUNNING &&
@@ -79,6 +73,9 @@ struct wkl_graph_part {
 	WKL_ARRAY(uint32_t) texts;
 	/** Of the timelines, or NULL. */
 	struct wkl_annotations *annotations;
+	/** Timelines from files before version 3 have neither lines of queues nor names. */
+	bool has_queues;
+	struct wkl_name_history names;
 	bool has_pauses;
 };
 
@@ -146,12 +143,20 @@ static inline size_t wkl_annotation_line(const struct wkl_graph_store *store, si
 	       kind;
 }
 
+/** Where the queues that a thread left lie among the timelines. */
+static inline size_t wkl_queue_line(const struct wkl_graph_store *store, size_t thread)
+{
+	return wkl_annotation_line(
+		       store,
+		       store->parts[WKL_TIMELINE_PART].annotations ? store->threads.count : 0, 0) +
+	       thread;
+}
+
 static inline size_t wkl_store_line_count(const struct wkl_graph_store *store, unsigned part)
 {
 	if (part != WKL_TIMELINE_PART)
 		return 1;
-	return wkl_annotation_line(store, store->parts[part].annotations ? store->threads.count : 0,
-				   0);
+	return wkl_queue_line(store, store->parts[part].has_queues ? store->threads.count : 0);
 }
 
 uint64_t wkl_chunk_checksum(const uint8_t *bytes, size_t size, uint64_t seed, uint64_t offset);

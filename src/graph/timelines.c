@@ -7,7 +7,7 @@ struct wkl_timeline_cursor {
 	int64_t from, to;
 	uint32_t place, count;
 	size_t capacity;
-	/** Steps, stays, pauses or annotations, which all begin with their start. */
+	/** Steps, stays, pauses, queueings or annotations, which all begin with their start. */
 	int64_t records[];
 };
 
@@ -49,6 +49,7 @@ static bool decode_steps(const struct wkl_graph_store *store, struct wkl_decoder
 {
 	int16_t cpu = WKL_NO_ID, priority = WKL_NO_PRIORITY;
 	uint8_t edge = WKL_EDGE_TRACE;
+	bool has_former_cpus = !store->parts[WKL_TIMELINE_PART].has_queues;
 
 	for (struct wkl_step *step = steps; step < steps + count && wkl_decoder_has_more(&decoder);
 	     step++) {
@@ -58,11 +59,11 @@ static bool decode_steps(const struct wkl_graph_store *store, struct wkl_decoder
 			edge = wkl_decoder_take(&decoder, WKL_EDGE_EXIT + 1);
 			wkl_decoder_advance(&decoder);
 		}
-		step->former_cpu = wkl_step_usual_former_cpu(edge, cpu);
+		step->former_cpu = (int16_t)(edge == WKL_EDGE_PREEMPTION ? cpu : WKL_NO_ID);
 		if (head & WKL_STEP_MOVED) {
 			cpu = take_cpu(&decoder, store);
 			priority = take_priority(&decoder);
-			if ((head & WKL_STEP_FIELD_MASK) == WKL_STATE_RUNNABLE)
+			if (has_former_cpus && (head & WKL_STEP_FIELD_MASK) == WKL_STATE_RUNNABLE)
 				step->former_cpu = take_cpu(&decoder, store);
 		}
 		step->start = decoder.time;
@@ -109,6 +110,21 @@ static bool decode_pauses(const struct wkl_graph_store *store, struct wkl_decode
 		pauses[i].end = wkl_decoder_advance(&decoder);
 		pauses[i].name = wkl_decoder_text(&decoder, store, &store->parts[WKL_TIMELINE_PART],
 						  wkl_take_varint(&decoder.at));
+	}
+	return !decoder.bad && decoder.at == decoder.end;
+}
+
+static bool decode_queueings(const struct wkl_graph_store *store, struct wkl_decoder decoder,
+			     struct wkl_queueing *parts, size_t count)
+{
+	for (size_t i = 0; i < count && wkl_decoder_has_more(&decoder); i++) {
+		parts[i].start = wkl_decoder_advance(&decoder);
+		parts[i].end = wkl_decoder_advance(&decoder);
+
+		uint64_t place = wkl_decoder_take(&decoder, 2 * (uint64_t)store->graph.cpu_count);
+
+		parts[i].cpu = (int16_t)(place / 2);
+		parts[i].inferred = place % 2;
 	}
 	return !decoder.bad && decoder.at == decoder.end;
 }
@@ -173,6 +189,8 @@ static bool decode(const struct wkl_graph_store *store, size_t line, struct wkl_
 		return decode_stays(store, decoder, records, count);
 	if (line < first_annotation)
 		return decode_pauses(store, decoder, records, count);
+	if (line >= wkl_queue_line(store, 0))
+		return decode_queueings(store, decoder, records, count);
 	return (line - first_annotation) % WKL_ANNOTATION_LINES == WKL_SPOTS_LINE
 		       ? decode_spots(store, decoder, records, count)
 		       : decode_work(decoder, records, count);
@@ -288,6 +306,66 @@ const struct wkl_pause *wkl_graph_suspend_before(struct wkl_graph *graph, unsign
 						: NULL;
 }
 
+/* An old file names one queue that the thread left, and not when. An idle CPU did not keep it. */
+static void apply_former_cpu(struct wkl_graph *graph, const struct wkl_step *wait,
+			     struct wkl_queueing *part)
+{
+	if (wait->former_cpu == wait->cpu)
+		return;
+
+	const struct wkl_stay *stay = wkl_graph_stay_before(
+		graph, wait->former_cpu, wait->end - (wait->end - wait->start) / 2);
+
+	part->after_preemption = false;
+	part->inferred = wait->former_cpu != WKL_NO_ID;
+	if (part->inferred && (!stay || stay->thread != WKL_IDLE))
+		part->cpu = wait->former_cpu;
+}
+
+struct wkl_queueing wkl_graph_queueing_before(struct wkl_graph *graph, uint32_t thread,
+					      const struct wkl_step *wait, int64_t time)
+{
+	struct wkl_graph_store *store = wkl_store_of(graph);
+	struct wkl_queueing part = { .start = wait->start,
+				     .end = time,
+				     .thread = thread,
+				     .cpu = wait->cpu,
+				     .after_preemption = wait->begin == WKL_EDGE_PREEMPTION };
+
+	if (!store->parts[WKL_TIMELINE_PART].has_queues) {
+		apply_former_cpu(graph, wait, &part);
+		return part;
+	}
+
+	const struct wkl_queueing *left =
+		record_before(store, wkl_queue_line(store, thread), time, sizeof(*left));
+
+	if (!left || left->start < wait->start)
+		return part;
+	if (left->end < time) {
+		part.start = left->end;
+	} else {
+		part.start = left->start;
+		part.cpu = left->cpu;
+		part.inferred = left->inferred;
+	}
+	part.after_preemption &= part.start == wait->start;
+	return part;
+}
+
+struct wkl_dated_name wkl_graph_name_before(const struct wkl_graph *graph, uint32_t thread,
+					    int64_t time)
+{
+	const struct wkl_graph_part *part = &wkl_store_of(graph)->parts[WKL_TIMELINE_PART];
+	struct wkl_dated_name name = wkl_name_before(&part->names, thread, time, WKL_NO_TEXT);
+
+	if (name.text == WKL_NO_TEXT)
+		name.text = graph->threads[thread].name;
+	else if (part->texts.count)
+		name.text = part->texts.items[name.text];
+	return name;
+}
+
 WKL_HOT const void *annotation_at(struct wkl_graph *graph, uint32_t thread,
 				  enum wkl_annotation_line kind, int64_t start, size_t size)
 {
@@ -319,7 +397,11 @@ void wkl_graph_release_steps(struct wkl_graph *graph, uint32_t thread)
 
 	if (thread < store->cursors.count)
 		g_clear_pointer(&store->cursors.items[thread], free);
+	if (wkl_queue_line(store, thread) < store->cursors.count)
+		g_clear_pointer(&store->cursors.items[wkl_queue_line(store, thread)], free);
 	for (size_t line = wkl_annotation_line(store, thread, 0);
-	     line < MIN(wkl_annotation_line(store, thread + 1, 0), store->cursors.count); line++)
+	     wkl_graph_annotations(graph) &&
+	     line < MIN(wkl_annotation_line(store, thread + 1, 0), store->cursors.count);
+	     line++)
 		g_clear_pointer(&store->cursors.items[line], free);
 }

@@ -153,9 +153,26 @@ static void put_annotations(struct buffer *index, const struct wkl_annotations *
 	}
 }
 
+static void put_names(struct buffer *index, const struct wkl_name_history *history,
+		      int64_t trace_start)
+{
+	put_number(index, history->threads.count);
+	WKL_FOR_EACH (past, &history->threads) {
+		int64_t time = trace_start;
+
+		put_number(index, past->names.count);
+		WKL_FOR_EACH (name, &past->names) {
+			put_number(index, name->until - time);
+			put_number(index, name->text);
+			time = name->until;
+		}
+	}
+}
+
 static unsigned extras_of(const struct wkl_graph_store *store)
 {
 	return (wkl_graph_annotations(&store->graph) ? WKL_EXTRA_ANNOTATIONS : 0) |
+	       (store->parts[WKL_TIMELINE_PART].has_queues ? WKL_EXTRA_QUEUES : 0) |
 	       (store->parts[WKL_TIMELINE_PART].has_pauses ? WKL_EXTRA_PAUSES : 0);
 }
 
@@ -185,6 +202,8 @@ static void put_index(struct buffer *index, const struct wkl_graph_store *store,
 	put_number(index, extras);
 	if (extras & WKL_EXTRA_ANNOTATIONS)
 		put_annotations(index, wkl_graph_annotations(&store->graph));
+	if (extras & WKL_EXTRA_QUEUES)
+		put_names(index, &store->parts[WKL_TIMELINE_PART].names, store->graph.start);
 	for (unsigned part = 0; part < WKL_PART_COUNT; part++)
 		if (layers >> part & 1)
 			put_directory(index, &store->parts[part], store->graph.start);

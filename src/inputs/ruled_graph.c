@@ -17,7 +17,7 @@ static void pass_clear(struct pass *pass)
 static struct wkl_error *hand_over(struct pass *pass, bool last)
 {
 	WKL_TRY(wkl_graph_builder_take(pass->links.builder, pass->model));
-	pass->model->intervals.count = pass->model->links.count = 0;
+	wkl_model_empty(pass->model);
 	return wkl_rule_links_take(&pass->links, pass->matcher, last);
 }
 

@@ -104,7 +104,7 @@ struct replay {
 static struct wkl_error *hand_over(struct replay *replay)
 {
 	WKL_TRY(replay->take(replay->context, replay->model));
-	replay->model->intervals.count = replay->model->links.count = 0;
+	wkl_model_empty(replay->model);
 	return NULL;
 }
 

@@ -9,8 +9,12 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/number.h"
 #include "kernel/holes.h"
 #include "kernel/model.h"
+
+/* A migration this soon after a waking is the choice of a CPU, not a move between queues. */
+#define WKL_MAX_PLACEMENT_TIME (100 * WKL_MICROSECOND)
 
 /** As a CPU's current thread or tid: not known. */
 #define WKL_NOBODY INT32_MIN
@@ -201,6 +205,7 @@ void wkl_machine_subscribe(struct wkl_machine *machine, size_t type, uint64_t ki
 /* threads.c */
 uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid);
 uint32_t wkl_thread_revive(struct wkl_machine *machine, int32_t tid, struct wkl_bytes name);
+/** The name is taken to date from the start of its open interval, or from an exec since. */
 void wkl_thread_rename(struct wkl_machine *machine, uint32_t index, struct wkl_bytes name);
 /** The thread on the CPU at an event: WKL_IDLE, a thread, or (uint32_t)WKL_NOBODY. */
 uint32_t wkl_thread_on_cpu(struct wkl_machine *machine, const struct wkl_cpu *cpu,
@@ -243,6 +248,14 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			     const struct wkl_meaning *meaning, const struct wkl_event *event);
 void wkl_wakeups_take_migration(struct wkl_machine *machine, const struct wkl_meaning *meaning,
 				const struct wkl_event *event);
+
+/* queues.c */
+/** A thread that does not run is put in the queue of @p to. @p from may be WKL_NO_ID. */
+void wkl_queues_move(struct wkl_machine *machine, uint32_t index, int from, int to);
+/** A runnable thread gets another CPU than it was known to queue on. */
+void wkl_queues_infer_move(struct wkl_machine *machine, uint32_t index, const struct wkl_cpu *cpu);
+/** A wait is cut before any event has shown its queue. */
+void wkl_queues_infer_last(struct wkl_machine *machine, uint32_t index, int64_t end);
 
 /* edges.c */
 void wkl_edges_start(struct wkl_machine *machine);

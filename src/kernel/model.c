@@ -44,6 +44,9 @@ void wkl_machine_subscribe(struct wkl_machine *machine, size_t index, uint64_t k
 	struct wkl_meaning *meaning = &machine->meanings[index];
 
 	kinds = needed_kinds(machine, kinds);
+	// sched_waking names the CPU that the thread last ran on, and sched_wakeup the one chosen.
+	if (kinds & WKL_KIND(WAKING) && !(kinds & WKL_KIND(MIGRATION)))
+		kinds |= WKL_KIND(WAKEUP);
 	*meaning = wkl_meaning_of(type);
 	if (!(kinds >> meaning->kind & 1)) {
 		meaning->kind = WKL_MEANS_NOTHING;
@@ -60,7 +63,6 @@ static bool add_idle_thread(struct wkl_machine *machine)
 	bool has_empty_text = wkl_texts_intern(&model->texts, "", 0);
 	struct wkl_thread idle = {
 		.name = wkl_texts_intern(&model->texts, "swapper", SIZE_MAX),
-		.former_cpu = WKL_NO_ID,
 		.priority = WKL_NO_PRIORITY,
 		.state = WKL_STATE_RUNNING,
 		.named_by_kernel = true,
@@ -134,6 +136,8 @@ void wkl_model_free(struct wkl_model *model)
 	wkl_array_clear(&model->threads);
 	wkl_array_clear(&model->intervals);
 	wkl_array_clear(&model->links);
+	wkl_array_clear(&model->queues_left);
+	wkl_name_history_clear(&model->names);
 	wkl_texts_clear(&model->texts);
 	wkl_array_clear(&machine->cpus);
 	wkl_array_clear(&machine->transits);

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "kernel/names.h"
 #include "kernel/survey.h"
 
 /** The thread that stands for every CPU's idle task. As a waker or a parent it means none. */
@@ -88,10 +89,8 @@ struct wkl_interval {
 	const struct wkl_text *name;
 	int32_t tid, pid;
 	uint32_t thread;
-	/** Where it ran, where it waited to run, or where it last ran. */
+	/** Where it ran, where it last waited to run, or where it last ran. */
 	int16_t cpu;
-	/** If it is runnable: the CPU that it queued on longest, or WKL_NO_ID for `cpu`. */
-	int16_t former_cpu;
 	/** The kernel's own: 0 to 99 are real-time, 120 is nice 0, and lower wins. */
 	int16_t priority;
 	/** enum wkl_state, and two enum wkl_edge. */
@@ -118,6 +117,27 @@ static inline bool wkl_interval_is_delay(const struct wkl_interval *interval)
 {
 	return interval->state == WKL_STATE_RUNNABLE && interval->finish == WKL_EDGE_SWITCH_IN &&
 	       (interval->begin == WKL_EDGE_WAKEUP || interval->begin == WKL_EDGE_PREEMPTION);
+}
+
+/** The part of a wait for a CPU that a thread spent in one run queue. */
+struct wkl_queueing {
+	int64_t start, end;
+	uint32_t thread;
+	int16_t cpu;
+	/** It begins as the thread is taken off that CPU. */
+	bool after_preemption;
+	/** No event shows the queue, so `cpu` is only the likeliest. */
+	bool inferred;
+};
+
+/** A runnable interval, as if it had left no queue. */
+static inline struct wkl_queueing wkl_interval_queueing(const struct wkl_interval *wait)
+{
+	return (struct wkl_queueing){ .start = wait->start,
+				      .end = wait->end,
+				      .thread = wait->thread,
+				      .cpu = wait->cpu,
+				      .after_preemption = wait->begin == WKL_EDGE_PREEMPTION };
 }
 
 enum wkl_layer {
@@ -190,13 +210,15 @@ struct wkl_thread {
 	/* Not in the intervals' order, or they would be read back wider than they were written. */
 	int16_t cpu;
 	uint8_t state, begin;
-	int16_t priority, former_cpu;
+	int16_t priority;
+	/** An event has shown which run queue it is in. */
+	bool placed;
 	bool woken_early, named_by_kernel, followed, exiting;
 	/** The trace's filter on tasks leaves it out. */
 	bool filtered_out;
 	/** One of its events is missing; and one is a switch on a CPU that was recorded. */
 	bool contradicted, ran_unseen;
-	int64_t moved_at, former_wait;
+	int64_t moved_at;
 	struct wkl_idleness idleness_at_start;
 	struct wkl_waker early_waker;
 	/** When a disk request that it issued last completed, or 0. */
@@ -245,6 +267,9 @@ struct wkl_model_options {
 	/** Give the idle task's runs too. */
 	bool idle_runs;
 	bool wakers, cgroups;
+	/** Keep what tells who held a CPU: the queues that threads leave, and their former names.
+	 */
+	bool holders;
 	/** Follow interrupts, for wkl_model_is_interrupt(). `wakers` does so too. */
 	bool interrupts;
 	/** Measure idle time, between these two times only. */
@@ -268,6 +293,13 @@ struct wkl_model {
 	/** What has ended since the consumer last emptied these. */
 	WKL_ARRAY(struct wkl_interval) intervals;
 	WKL_ARRAY(struct wkl_link) links;
+	/**
+	 * With wkl_model_options.holders. These come no later than their runnable interval, whose
+	 * rest is spent on its own `cpu`. Some are of a wait that then turns out to be unknown.
+	 */
+	WKL_ARRAY(struct wkl_queueing) queues_left;
+	/** With wkl_model_options.holders. */
+	struct wkl_name_history names;
 	/** Runs whose start or end is missing, although the trace covers it. */
 	uint64_t broken_runs;
 	/** How often events prove that others are missing, where no loss was known. */
@@ -285,6 +317,12 @@ WKL_DEFINE_AUTO(wkl_model)
 /** Takes the next events in time order. Those that it did not subscribe to do no harm. */
 struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event *const *events,
 				 size_t count);
+/** Drops the intervals, links and queues that the consumer has taken. */
+static inline void wkl_model_empty(struct wkl_model *model)
+{
+	model->intervals.count = model->links.count = model->queues_left.count = 0;
+}
+
 /** Ends every open interval at the end of the trace. */
 struct wkl_error *wkl_model_finish(struct wkl_model *model);
 

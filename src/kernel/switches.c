@@ -161,9 +161,8 @@ WKL_HOT void enter(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 
 		if (G_UNLIKELY(!plain))
 			prepare_entry(machine, cpu, index);
-		if (G_UNLIKELY(thread->moved_at > thread->since) &&
-		    machine->now - thread->moved_at > thread->former_wait)
-			thread->former_cpu = WKL_NO_ID;
+		if (G_UNLIKELY(thread->cpu != cpu->number))
+			wkl_queues_infer_move(machine, index, cpu);
 		thread->cpu = cpu->number;
 		thread->priority = priority;
 		if (G_LIKELY(plain))

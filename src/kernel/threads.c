@@ -16,7 +16,7 @@ uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 		.tid = tid,
 		.pid = WKL_NO_ID,
 		.cpu = WKL_NO_ID,
-		.former_cpu = WKL_NO_ID,
+		.moved_at = WKL_NO_TIME,
 		.priority = WKL_NO_PRIORITY,
 		.state = WKL_STATE_UNSEEN,
 		.since = WKL_NO_TIME,
@@ -48,12 +48,25 @@ static bool has_name(const struct wkl_thread *thread, struct wkl_bytes name)
 	       !strncmp(thread->name->bytes, (const char *)name.start, name.size);
 }
 
+/* Notes that the thread had its present name up to @p time, unless a later one is noted. */
+static void date_name(struct wkl_machine *machine, uint32_t index, int64_t time)
+{
+	const struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (machine->options.holders && index != WKL_IDLE && thread->name &&
+	    thread->state < WKL_STATE_COUNT && machine->source->start != WKL_NO_TIME)
+		machine->failed |= !wkl_name_history_add(
+			&machine->model.names, index,
+			(struct wkl_former_name){ .until = time, .text = thread->name->index });
+}
+
 void wkl_thread_rename(struct wkl_machine *machine, uint32_t index, struct wkl_bytes name)
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
 	if (index == WKL_IDLE || !name.start || has_name(thread, name))
 		return;
+	date_name(machine, index, thread->since);
 	thread->name = wkl_texts_intern(&machine->model.texts, (const char *)name.start, name.size);
 	machine->failed |= !thread->name;
 }
@@ -313,8 +326,13 @@ static void take_identity(struct wkl_machine *machine, const struct wkl_meaning 
 
 	if (index == WKL_IDLE)
 		return;
+
+	struct wkl_bytes name = wkl_part_bytes(meaning, WKL_PART_COMM, event);
+
+	if (event->time != WKL_NO_TIME && name.start && !has_name(thread, name))
+		date_name(machine, index, machine->now);
 	if (event->time != WKL_NO_TIME || !thread->named_by_kernel)
-		wkl_thread_rename(machine, index, wkl_part_bytes(meaning, WKL_PART_COMM, event));
+		wkl_thread_rename(machine, index, name);
 	learn_pid(machine, index, wkl_part_or(meaning, WKL_PART_PID, event, WKL_NO_ID));
 	if (!thread->parent && parent != index)
 		thread->parent = parent;
@@ -341,8 +359,11 @@ static void take_exec(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	else if (cpu->tid != tid)
 		wkl_thread_follow_exec(machine, cpu, tid, false);
 	learn_pid(machine, latest_with_tid(machine, tid), tid);
-	if (meaning->kind != WKL_MEANS_EXEC_RECORD)
+	if (meaning->kind != WKL_MEANS_EXEC_RECORD) {
+		// The next switch shows the name that it takes now.
+		date_name(machine, latest_with_tid(machine, tid), machine->now);
 		return;
+	}
 	take_identity(machine, meaning, event);
 
 	uint32_t index = latest_with_tid(machine, tid);

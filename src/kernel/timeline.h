@@ -17,6 +17,13 @@ WKL_HOT bool wkl_is_asleep(const struct wkl_thread *thread)
 	return thread->state == WKL_STATE_SLEEPING || thread->state == WKL_STATE_UNINTERRUPTIBLE;
 }
 
+/** A sleeper whose waking came early is runnable too, unless another waking follows. */
+static inline bool wkl_is_queued(const struct wkl_thread *thread)
+{
+	return thread->state == WKL_STATE_RUNNABLE ||
+	       (thread->woken_early && wkl_is_asleep(thread));
+}
+
 /** Brings the idle time up to now. It must be called whenever that moves, if it is measured. */
 WKL_HOT void wkl_advance_idleness(struct wkl_machine *machine)
 {
@@ -56,10 +63,20 @@ WKL_HOT struct wkl_interval *wkl_give(struct wkl_machine *machine, const struct 
 		return NULL;
 	}
 	*interval = (struct wkl_interval){
-		thread->since,	  end,	 thread->name,	thread->tid,
-		thread->pid,	  index, thread->cpu,	thread->former_cpu,
-		thread->priority, state, thread->begin, finish,
+		.start = thread->since,
+		.end = end,
+		.name = thread->name,
+		.tid = thread->tid,
+		.pid = thread->pid,
+		.thread = index,
+		.cpu = thread->cpu,
+		.priority = thread->priority,
+		.state = state,
+		.begin = thread->begin,
+		.finish = finish,
 	};
+	if (finish <= WKL_EDGE_LOSS && state == WKL_STATE_RUNNABLE)
+		wkl_queues_infer_last(machine, index, end);
 	if (state == WKL_STATE_RUNNABLE && end == machine->now) {
 		interval->idleness.any = machine->idleness.any - thread->idleness_at_start.any;
 		interval->idleness.sum = machine->idleness.sum - thread->idleness_at_start.sum;
@@ -73,7 +90,7 @@ WKL_HOT void wkl_begin(struct wkl_machine *machine, struct wkl_thread *thread, e
 	thread->state = state;
 	thread->begin = edge;
 	thread->since = machine->now;
-	thread->former_cpu = (int16_t)(edge == WKL_EDGE_PREEMPTION ? thread->cpu : WKL_NO_ID);
+	thread->placed = edge == WKL_EDGE_PREEMPTION;
 	thread->idleness_at_start = machine->idleness;
 }
 

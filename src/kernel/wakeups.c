@@ -1,11 +1,7 @@
 /* Threads becoming runnable, and moving between run queues. */
 
-#include "base/number.h"
 #include "kernel/gaps.h"
 #include "kernel/timeline.h"
-
-/* A migration this soon after a waking is the choice of a CPU, not a move between queues. */
-#define MAX_PLACEMENT_TIME (100 * WKL_MICROSECOND)
 
 WKL_HOT int cpu_part(const struct wkl_machine *machine, const struct wkl_meaning *meaning,
 		     enum wkl_part part, const struct wkl_event *event)
@@ -78,6 +74,35 @@ static bool may_be_running(const struct wkl_machine *machine, const struct wkl_t
 	return thread->state == WKL_STATE_UNKNOWN && cpu->started && cpu->thread == WKL_NO_THREAD;
 }
 
+static void add_migration_link(struct wkl_machine *machine, uint32_t index, int from, int to,
+			       int16_t cpu)
+{
+	wkl_add_link(machine, (struct wkl_link){ .from_time = machine->now,
+						 .to_time = machine->now,
+						 .from = wkl_object(WKL_OBJECT_CPU, from),
+						 .to = wkl_object(WKL_OBJECT_CPU, to),
+						 .label = index,
+						 .cpu = cpu,
+						 .layer = WKL_LAYER_MIGRATION });
+}
+
+/* Where migrations are not recorded, sched_wakeup adds to sched_waking which CPU was chosen. */
+static void take_placement(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index,
+			   int target)
+{
+	const struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+	if (index == WKL_IDLE || thread->placed || !wkl_is_queued(thread))
+		return;
+	if (target == WKL_NO_ID) {
+		wkl_gaps_leave_trace(machine, index);
+		return;
+	}
+	if (thread->cpu != target && thread->cpu != WKL_NO_ID)
+		add_migration_link(machine, index, thread->cpu, target, cpu->number);
+	wkl_queues_move(machine, index, WKL_NO_ID, target);
+}
+
 void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			     const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
@@ -87,6 +112,11 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	     is_new = meaning->kind == WKL_MEANS_WAKEUP_NEW;
 	struct wkl_waker waker = { 0 };
 
+	if (!is_waking && !is_new && machine->kinds & WKL_KIND(WAKING)) {
+		if (meaning->parts[WKL_PART_CPU])
+			take_placement(machine, cpu, index, target);
+		return;
+	}
 	if (G_UNLIKELY(is_new) && index != WKL_IDLE)
 		index = wake_new(machine, index, meaning, event);
 	if (G_UNLIKELY(index == WKL_IDLE))
@@ -134,23 +164,11 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	wkl_begin(machine, thread, WKL_STATE_RUNNABLE,
 		  after_loss ? WKL_EDGE_LOSS : WKL_EDGE_WAKEUP);
+	thread->placed = !is_waking && target != WKL_NO_ID;
 	if (target != WKL_NO_ID)
 		thread->cpu = (int16_t)target;
 	else if (meaning->parts[WKL_PART_CPU] && !is_waking)
 		wkl_gaps_leave_trace(machine, index);
-}
-
-/* Remembers the queue that it has waited longest in. */
-static void note_move(const struct wkl_machine *machine, struct wkl_thread *thread, int from)
-{
-	bool moved_before = thread->moved_at > thread->since;
-	int64_t queued = machine->now - (moved_before ? thread->moved_at : thread->since);
-
-	if (!moved_before || queued > thread->former_wait) {
-		thread->former_cpu = (int16_t)from;
-		thread->former_wait = queued;
-	}
-	thread->moved_at = machine->now;
 }
 
 void wkl_wakeups_take_migration(struct wkl_machine *machine, const struct wkl_meaning *meaning,
@@ -168,21 +186,17 @@ void wkl_wakeups_take_migration(struct wkl_machine *machine, const struct wkl_me
 		return;
 	}
 	machine->met_migration = true;
-	wkl_add_link(machine, (struct wkl_link){ machine->now, machine->now,
-						 wkl_object(WKL_OBJECT_CPU, from),
-						 wkl_object(WKL_OBJECT_CPU, to), index, event->cpu,
-						 WKL_LAYER_MIGRATION });
+	add_migration_link(machine, index, from, to, event->cpu);
 	if (thread->state == WKL_STATE_RUNNING || thread->state >= WKL_STATE_COUNT)
 		return;
 	wkl_doubt(machine, index, from, from == thread->cpu ? from : WKL_ANY_CPU);
-	if (machine->now - thread->since > MAX_PLACEMENT_TIME) {
+	if (machine->now - thread->since > WKL_MAX_PLACEMENT_TIME) {
 		// It may have run where it queued. And a sleeper moves only when it is woken.
 		if (wkl_starts_after(machine, from, thread->since) ||
 		    (wkl_is_asleep(thread) && !thread->woken_early && machine->sees_wakeups &&
 		     thread->since < machine->all_started))
 			wkl_forget(machine, index);
-		note_move(machine, thread, from);
 	}
 	wkl_gaps_check_migration(machine, index, from);
-	thread->cpu = (int16_t)to;
+	wkl_queues_move(machine, index, from, to);
 }

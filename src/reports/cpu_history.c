@@ -46,13 +46,14 @@ static size_t count_before(const struct wkl_cpu_stays *cpu, int64_t time, size_t
 	return low;
 }
 
-/* Lengthens the queue from the stay at @p since on, which may be the one that is yet to come. */
-static void join_queue(struct wkl_cpu_stays *cpu, int64_t since)
+/* Changes the queue from the stay at @p since on, which may be the one that is yet to come. */
+static void change_queue(struct wkl_cpu_stays *cpu, int64_t since, int change)
 {
 	size_t first = count_before(cpu, since, SIZE_MAX);
 
 	first -= first && cpu->stays.items[first - 1].stay.end > since;
-	++*(first < cpu->stays.count ? &cpu->stays.items[first].queue_change : &cpu->next_change);
+	*(first < cpu->stays.count ? &cpu->stays.items[first].queue_change : &cpu->next_change) +=
+		change;
 }
 
 void wkl_cpu_history_count_waiter(struct wkl_cpu_history *history, int number, int64_t since)
@@ -61,7 +62,7 @@ void wkl_cpu_history_count_waiter(struct wkl_cpu_history *history, int number, i
 
 	if (!cpu)
 		return;
-	join_queue(cpu, since);
+	change_queue(cpu, since, 1);
 	cpu->next_change--;
 }
 
@@ -69,11 +70,26 @@ bool wkl_cpu_history_count_last_waiter(struct wkl_cpu_history *history, int numb
 {
 	if (!wkl_array_extend(&history->cpus, number + 1))
 		return false;
-	join_queue(&history->cpus.items[number], since);
+	change_queue(&history->cpus.items[number], since, 1);
 	return true;
 }
 
-const struct wkl_stay *wkl_cpu_history_stay_before(void *history, int number, int64_t time)
+bool wkl_cpu_history_count_former_waiter(struct wkl_cpu_history *history, int number, int64_t since,
+					 int64_t until)
+{
+	if (!wkl_cpu_history_count_last_waiter(history, number, since))
+		return false;
+
+	struct wkl_cpu_stays *cpu = &history->cpus.items[number];
+
+	change_queue(cpu, until, -1);
+	// Queues are measured where stays end, and it may have come and gone within one.
+	cpu->longest_queue = MAX(cpu->longest_queue, 1);
+	return true;
+}
+
+const struct wkl_stay *wkl_cpu_history_stay_before(struct wkl_cpu_history *history, int number,
+						   int64_t time)
 {
 	struct wkl_cpu_stays *cpu = stays_of(history, number);
 	size_t count = cpu ? count_before(cpu, time, cpu->hint) : 0;

@@ -32,10 +32,14 @@ struct wkl_cpu_history {
 bool wkl_cpu_history_add(struct wkl_cpu_history *history, const struct wkl_interval *run);
 /** Counts a thread that has waited for @p cpu from @p since to the end of its last stay. */
 void wkl_cpu_history_count_waiter(struct wkl_cpu_history *history, int cpu, int64_t since);
+/** The same for one that was moved to another CPU. False if memory ran out. */
+bool wkl_cpu_history_count_former_waiter(struct wkl_cpu_history *history, int cpu, int64_t since,
+					 int64_t until);
 /** The same for one that is still waiting when the trace ends. False if memory ran out. */
 bool wkl_cpu_history_count_last_waiter(struct wkl_cpu_history *history, int cpu, int64_t since);
 /** As wkl_graph_stay_before(). */
-const struct wkl_stay *wkl_cpu_history_stay_before(void *history, int cpu, int64_t time);
+const struct wkl_stay *wkl_cpu_history_stay_before(struct wkl_cpu_history *history, int cpu,
+						   int64_t time);
 /** Whether the stays of @p cpu are all known up to @p time. */
 bool wkl_cpu_history_reaches(const struct wkl_cpu_history *history, int cpu, int64_t time);
 

@@ -18,8 +18,8 @@ static void wkl_latency_clear(struct wkl_latency *latency)
 	wkl_array_clear(&latency->threads);
 	wkl_array_clear(&latency->cpus);
 	wkl_array_clear(&latency->chosen);
-	wkl_array_clear(&latency->worst.delays);
-	wkl_holder_finder_clear(&latency->worst.finder);
+	wkl_worst_clear(&latency->worst);
+	wkl_queue_log_clear(&latency->queues);
 	wkl_cpu_history_clear(&latency->history);
 	wkl_arena_clear(&latency->arena);
 	g_clear_pointer(&latency->model, wkl_model_free);
@@ -86,6 +86,32 @@ static void add_stay(struct wkl_account *account, struct wkl_window window,
 		wkl_spread_add(&account->stays[interval->state], (double)length);
 }
 
+static bool account_queues(struct wkl_latency *latency, const struct wkl_interval *wait)
+{
+	struct wkl_window window = latency->run->window;
+	struct wkl_cpu_history *history = &latency->history;
+
+	WKL_FOR_EACH (part, &latency->queues.parts) {
+		int64_t overlap = wkl_window_overlap(window, part->start, part->end);
+		int64_t since = MAX(part->start, window.from);
+		bool counted = true;
+
+		if (!overlap)
+			continue;
+		latency->cpus.items[part->cpu].times[WKL_STATE_RUNNABLE] += overlap;
+		if (part->end < wait->end || part->cpu != wait->cpu)
+			counted = wkl_cpu_history_count_former_waiter(history, part->cpu, since,
+								      part->end);
+		else if (wait->finish == WKL_EDGE_SWITCH_IN)
+			wkl_cpu_history_count_waiter(history, part->cpu, since);
+		else if (wait->finish == WKL_EDGE_TRACE)
+			counted = wkl_cpu_history_count_last_waiter(history, part->cpu, since);
+		if (!counted)
+			return false;
+	}
+	return true;
+}
+
 static bool account_cpu(struct wkl_latency *latency, const struct wkl_interval *interval,
 			bool chosen)
 {
@@ -101,13 +127,7 @@ static bool account_cpu(struct wkl_latency *latency, const struct wkl_interval *
 	}
 	if (interval->state != WKL_STATE_RUNNABLE || !chosen)
 		return true;
-	cpu->times[WKL_STATE_RUNNABLE] += overlap;
-	if (overlap && interval->finish == WKL_EDGE_SWITCH_IN)
-		wkl_cpu_history_count_waiter(&latency->history, interval->cpu,
-					     MAX(interval->start, window.from));
-	if (overlap && interval->finish == WKL_EDGE_TRACE &&
-	    !wkl_cpu_history_count_last_waiter(&latency->history, interval->cpu,
-					       MAX(interval->start, window.from)))
+	if (!account_queues(latency, interval))
 		return false;
 	return !is_counted_delay(window, interval) ||
 	       wkl_delays_add(&cpu->delays, interval->start, interval->end - interval->start);
@@ -165,24 +185,29 @@ static bool take_details(struct wkl_latency *latency, const struct wkl_interval 
 	if (interval->state == WKL_STATE_RUNNING && interval->start <= latency->run->window.to &&
 	    !wkl_cpu_history_add(&latency->history, interval))
 		return false;
+	if (interval->state == WKL_STATE_RUNNABLE &&
+	    !wkl_queue_log_split(&latency->queues, interval))
+		return false;
 	if (latency->by_cpu && interval->cpu >= 0 && !account_cpu(latency, interval, chosen))
 		return false;
 	if (!latency->lists_worst || !chosen || interval->state != WKL_STATE_RUNNABLE ||
 	    interval->end - interval->start <= latency->options->over)
 		return true;
 	if (is_counted_delay(latency->run->window, interval))
-		return wkl_worst_offer(&latency->worst, interval);
+		return wkl_worst_offer(&latency->worst, interval, &latency->queues);
 	wkl_worst_offer_cut(&latency->worst, latency->run->window, interval);
 	return true;
 }
 
-static void prune_history(struct wkl_latency *latency, bool at_end)
+static struct wkl_error *prune_history(struct wkl_latency *latency, bool at_end)
 {
-	int64_t needed = wkl_worst_explain(&latency->worst, &latency->history, at_end);
+	int64_t needed;
 
+	WKL_TRY(wkl_worst_explain(latency, at_end, &needed));
 	wkl_cpu_history_prune(&latency->history,
 			      at_end ? INT64_MAX
 				     : MIN(needed, wkl_model_earliest_wait(latency->model)));
+	return NULL;
 }
 
 static struct wkl_error *take_intervals(void *context, const struct wkl_model *model)
@@ -191,6 +216,8 @@ static struct wkl_error *take_intervals(void *context, const struct wkl_model *m
 	const struct wkl_window window = latency->run->window;
 
 	WKL_TRY_ALLOC(wkl_array_extend(&latency->threads, model->threads.count));
+	if (latency->by_cpu || latency->lists_worst)
+		WKL_TRY_ALLOC(wkl_queue_log_add(&latency->queues, model));
 	if (latency->by_cpu || latency->lists_worst || latency->options->intervals)
 		WKL_FOR_EACH (interval, &model->intervals)
 			WKL_TRY_ALLOC(take_details(latency, interval));
@@ -211,7 +238,7 @@ static struct wkl_error *take_intervals(void *context, const struct wkl_model *m
 			latency->cpus.items[link->cpu].interrupts +=
 				wkl_window_overlap(window, link->from_time, link->to_time);
 	if (wkl_cpu_history_is_due(&latency->history, model))
-		prune_history(latency, false);
+		WKL_TRY(prune_history(latency, false));
 	return wkl_sink_check(latency->run->sink);
 }
 
@@ -260,6 +287,7 @@ static struct wkl_error *gather(struct wkl_latency *latency)
 		.states = WKL_ALL_STATES,
 		.layers = latency->by_cpu ? 1U << WKL_LAYER_IRQ : 0,
 		.idle_runs = latency->by_cpu || latency->lists_worst,
+		.holders = latency->by_cpu || latency->lists_worst,
 		.cgroups = true,
 		.idleness = true,
 		.idleness_from = run->window.from,
@@ -278,8 +306,7 @@ static struct wkl_error *gather(struct wkl_latency *latency)
 	WKL_TRY(wkl_trace_replay(run->trace, &wanted, take_intervals, latency, &latency->model));
 	if (latency->options->intervals)
 		WKL_TRY(wkl_sink_end(run->sink));
-	prune_history(latency, true);
-	WKL_TRY_ALLOC(!latency->worst.finder.failed);
+	WKL_TRY(prune_history(latency, true));
 	if (run->selection.active && !latency->chosen.count)
 		WKL_TRY(choose_threads(latency, latency->model));
 	for (size_t i = 0; i < latency->threads.count; i++)

@@ -8,6 +8,7 @@
 #include "base/durations.h"
 #include "reports/cpu_history.h"
 #include "reports/holder.h"
+#include "reports/queue_log.h"
 #include "reports/report.h"
 
 enum wkl_latency_by {
@@ -54,16 +55,18 @@ struct wkl_account {
 };
 
 struct wkl_long_delay {
+	/** All of it, with the CPU that it got. */
 	struct wkl_queueing wait;
-	uint32_t thread;
+	/** Until it is explained, its parts; none if `wait` is the only one. */
+	WKL_ARRAY(struct wkl_queueing) parts;
 	int32_t tid;
 	int16_t priority;
 	bool explained;
-	/** Summed over all CPUs. */
+	/** Summed over all CPUs; once it is explained, over those that it did not queue on. */
 	uint64_t idle_meanwhile;
 	struct wkl_hold hold;
-	/** Who held the CPU that it mostly queued on, if `hold` is about another; or WKL_IDLE. */
-	uint32_t queued_behind;
+	/** The words for its queues, or NULL if it had one. */
+	char *queues;
 };
 
 struct wkl_worst {
@@ -76,6 +79,7 @@ struct wkl_worst {
 	/** Those before this place are explained, unless it has become a heap. */
 	size_t settled;
 	struct wkl_holder_finder finder;
+	struct wkl_holds holds;
 	/** The longest part seen of a wait that is no delay, since one of its ends is not seen. */
 	struct {
 		int64_t start, length;
@@ -91,6 +95,7 @@ struct wkl_latency {
 	/** By thread, if a selection is needed before the threads' last names are known. */
 	WKL_ARRAY(bool) chosen;
 	struct wkl_cpu_history history;
+	struct wkl_queue_log queues;
 	struct wkl_worst worst;
 	bool by_cpu, lists_worst;
 	const struct wkl_text *state_names[WKL_STATE_COUNT];
@@ -118,11 +123,12 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency);
 
 /* latency_worst.c */
 void wkl_worst_init(struct wkl_latency *latency);
-/** False if memory ran out. */
-bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *delay);
+void wkl_worst_clear(struct wkl_worst *worst);
+/** @p queues has the delay's parts. False if memory ran out. */
+bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *delay,
+		     const struct wkl_queue_log *queues);
 void wkl_worst_offer_cut(struct wkl_worst *worst, struct wkl_window window,
 			 const struct wkl_interval *wait);
-/** Explains the delays that the history covers, and returns when the earliest other one began. */
-int64_t wkl_worst_explain(struct wkl_worst *worst, const struct wkl_cpu_history *history,
-			  bool at_end);
+/** Explains the delays that the history covers. @p earliest is when the first other one began. */
+struct wkl_error *wkl_worst_explain(struct wkl_latency *latency, bool at_end, int64_t *earliest);
 struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency);

@@ -1,6 +1,7 @@
 #include "base/map.h"
 #include "base/number.h"
 #include "reports/latency.h"
+#include "reports/processes.h"
 #include "reports/ranking.h"
 
 #define SCREENFUL 20
@@ -300,8 +301,8 @@ static void drop_column(struct wkl_column *column)
 static void choose_columns(struct wkl_column *columns, const struct wkl_ranking *ranking,
 			   enum wkl_latency_by by)
 {
-	static const uint8_t only_if_used[] = { PID,	    UNINTERRUPTIBLE, UNKNOWN,
-						WHILE_IDLE, CONTAINER_PID,   CGROUP };
+	static const uint8_t only_if_used[] = { PID,	    TID,	   UNINTERRUPTIBLE, UNKNOWN,
+						WHILE_IDLE, CONTAINER_PID, CGROUP };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(only_if_used); i++) {
 		bool used = false;
@@ -319,8 +320,6 @@ static void choose_columns(struct wkl_column *columns, const struct wkl_ranking 
 	// absent.
 	if (by == WKL_BY_THREAD)
 		drop_column(&columns[THREADS]);
-	if (by != WKL_BY_THREAD)
-		columns[TID].title = NULL;
 	if (by > WKL_BY_PROCESS)
 		columns[PID].title = columns[CONTAINER_PID].title = NULL;
 	if (by > WKL_BY_PROCESS)
@@ -335,6 +334,18 @@ static void blank_what_varies(union wkl_cell *row, enum wkl_latency_by by)
 		row[PID].integer = row[CONTAINER_PID].integer = WKL_ABSENT;
 		row[by == WKL_BY_CGROUP ? COMM : CGROUP].text = NULL;
 	}
+}
+
+static struct wkl_error *check_processes(const struct wkl_latency *latency)
+{
+	size_t threads = 0, without_pid = 0;
+
+	for (size_t i = 0; i < latency->threads.count; i++) {
+		threads += latency->threads.items[i].present;
+		without_pid += latency->threads.items[i].present &&
+			       latency->model->threads.items[i].pid == WKL_NO_ID;
+	}
+	return wkl_run_check_processes(latency->run, threads, without_pid);
 }
 
 static void say_how_to_go_on(const struct wkl_latency *latency, size_t shown, size_t count)
@@ -372,6 +383,8 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 
 	WKL_TRY_ALLOC(groups);
 	memcpy(columns, thread_columns, sizeof(columns));
+	if (latency->options->by == WKL_BY_PROCESS)
+		WKL_TRY(check_processes(latency));
 	WKL_TRY(group_threads(latency, groups));
 	find_percentiles(latency,
 			 (struct accounts){ latency->threads.items, latency->threads.count });

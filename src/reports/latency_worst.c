@@ -1,4 +1,5 @@
 #include "base/number.h"
+#include "reports/holder_words.h"
 #include "reports/latency.h"
 #include "reports/ranking.h"
 
@@ -14,7 +15,7 @@ static int compare_delays(const void *left, const void *right)
 {
 	const struct wkl_long_delay *a = left, *b = right;
 
-	return WKL_COMPARE(length(b), length(a)) ?: WKL_COMPARE(a->wait.start, b->wait.start) ?: WKL_COMPARE(a->thread, b->thread);
+	return WKL_COMPARE(length(b), length(a)) ?: WKL_COMPARE(a->wait.start, b->wait.start) ?: WKL_COMPARE(a->wait.thread, b->wait.thread);
 }
 
 static int compare_reversed(const void *left, const void *right)
@@ -25,6 +26,21 @@ static int compare_reversed(const void *left, const void *right)
 static bool ranks_lower(const struct wkl_long_delay *a, const struct wkl_long_delay *b)
 {
 	return compare_delays(a, b) > 0;
+}
+
+static const struct wkl_stay *stay_before(void *context, int cpu, int64_t time)
+{
+	struct wkl_latency *latency = context;
+
+	return wkl_cpu_history_stay_before(&latency->history, cpu, time);
+}
+
+static struct wkl_dated_name name_before(void *context, uint32_t thread, int64_t time)
+{
+	const struct wkl_model *model = ((const struct wkl_latency *)context)->model;
+	const struct wkl_text *latest = model->threads.items[thread].name;
+
+	return wkl_name_before(&model->names, thread, time, latest ? latest->index : WKL_NO_TEXT);
 }
 
 void wkl_worst_init(struct wkl_latency *latency)
@@ -38,30 +54,55 @@ void wkl_worst_init(struct wkl_latency *latency)
 		.wanted = wanted,
 		.limit = MIN(wanted, shown),
 		.threshold = -1,
-		.finder = { wkl_cpu_history_stay_before, &latency->history },
+		.finder = { .stay_before = stay_before,
+			    .name_before = name_before,
+			    .context = latency },
 	};
 }
 
-bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *interval)
+static void clear_delay(struct wkl_long_delay *delay)
+{
+	wkl_array_clear(&delay->parts);
+	g_free(delay->queues);
+}
+
+void wkl_worst_clear(struct wkl_worst *worst)
+{
+	WKL_FOR_EACH (delay, &worst->delays)
+		clear_delay(delay);
+	wkl_array_clear(&worst->delays);
+	wkl_holder_finder_clear(&worst->finder);
+	wkl_holds_clear(&worst->holds);
+}
+
+bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *interval,
+		     const struct wkl_queue_log *queues)
 {
 	worst->offered++;
 	if (interval->end - interval->start <= worst->threshold)
 		return true;
 
 	struct wkl_long_delay delay = {
-		.wait = { interval->start, interval->end, interval->cpu, interval->former_cpu,
-			  interval->begin == WKL_EDGE_PREEMPTION },
-		.thread = interval->thread,
+		.wait = wkl_interval_queueing(interval),
 		.tid = interval->tid,
 		.priority = interval->priority,
 		.idle_meanwhile = interval->idleness.sum,
 	};
 
+	if (queues->has_moved) {
+		if (!wkl_array_extend(&delay.parts, queues->parts.count))
+			return false;
+		memcpy(delay.parts.items, queues->parts.items,
+		       queues->parts.count * sizeof(delay.wait));
+	}
 	if (worst->delays.count == worst->limit) {
+		clear_delay(&worst->delays.items[0]);
 		wkl_heap_replace_root(worst->delays.items, worst->limit, delay, ranks_lower);
 	} else {
-		if (!wkl_array_append(&worst->delays, delay))
+		if (!wkl_array_append(&worst->delays, delay)) {
+			clear_delay(&delay);
 			return false;
+		}
 		if (worst->delays.count < worst->limit)
 			return true;
 		// An array in this order is a heap.
@@ -85,44 +126,48 @@ void wkl_worst_offer_cut(struct wkl_worst *worst, struct wkl_window window,
 	worst->cut.thread = wait->thread;
 }
 
-/* The columns are about the CPU that it got, if a thread held that; the note tells of its queue. */
-static void explain(struct wkl_worst *worst, struct wkl_long_delay *delay)
+static bool explain(struct wkl_latency *latency, struct wkl_long_delay *delay)
 {
-	struct wkl_queueing unmoved = delay->wait;
+	struct wkl_worst *worst = &latency->worst;
 
+	wkl_holds_empty(&worst->holds);
+	if (!wkl_find_holds(&worst->finder, delay->parts.items ?: &delay->wait,
+			    MAX(delay->parts.count, 1), &worst->holds))
+		return false;
 	delay->explained = true;
-	delay->hold = wkl_find_holder(&worst->finder, delay->wait);
-	if (delay->hold.cpu == delay->wait.cpu)
-		return;
-	unmoved.former_cpu = WKL_NO_ID;
-
-	struct wkl_hold own = wkl_find_holder(&worst->finder, unmoved);
-
-	if (own.kind == WKL_HOLD_THREAD) {
-		delay->queued_behind = delay->hold.thread;
-		delay->hold = own;
-	}
+	delay->hold = wkl_holds_longest(&worst->holds);
+	delay->idle_meanwhile -=
+		MIN(delay->idle_meanwhile, (uint64_t)wkl_holds_idle_time(&worst->holds));
+	if (delay->parts.count > 1)
+		delay->queues = wkl_queue_words(&worst->holds, &latency->run->trace->source->hosts);
+	wkl_array_clear(&delay->parts);
+	return true;
 }
 
-int64_t wkl_worst_explain(struct wkl_worst *worst, const struct wkl_cpu_history *history,
-			  bool at_end)
+/* A CPU that it was taken from may still be in the same run. */
+static bool is_covered(const struct wkl_cpu_history *history, const struct wkl_long_delay *delay)
 {
-	int64_t earliest = INT64_MAX;
+	WKL_FOR_EACH (part, &delay->parts)
+		if (!wkl_cpu_history_reaches(history, part->cpu, part->end))
+			return false;
+	return true;
+}
 
+struct wkl_error *wkl_worst_explain(struct wkl_latency *latency, bool at_end, int64_t *earliest)
+{
+	struct wkl_worst *worst = &latency->worst;
+
+	*earliest = INT64_MAX;
 	for (size_t i = worst->settled; i < worst->delays.count; i++) {
 		struct wkl_long_delay *delay = &worst->delays.items[i];
 
-		// The CPU that it was taken from may still be in the same run.
-		if (!delay->explained &&
-		    (at_end ||
-		     wkl_cpu_history_reaches(history, delay->wait.former_cpu, delay->wait.end))) {
-			explain(worst, delay);
-		}
+		if (!delay->explained && (at_end || is_covered(&latency->history, delay)))
+			WKL_TRY_ALLOC(explain(latency, delay));
 		if (!delay->explained)
-			earliest = MIN(earliest, delay->wait.start);
-		worst->settled += earliest == INT64_MAX;
+			*earliest = MIN(*earliest, delay->wait.start);
+		worst->settled += *earliest == INT64_MAX;
 	}
-	return earliest;
+	return NULL;
 }
 
 enum column {
@@ -142,6 +187,7 @@ enum column {
 	HELD,
 	OTHER_IDLE,
 	CAUSE,
+	HELD_CPU,
 	COLUMN_COUNT
 };
 
@@ -162,6 +208,7 @@ static const struct wkl_column columns[COLUMN_COUNT] = {
 	{ "held_ns", "For", WKL_COLUMN_DURATION },
 	{ "other_cpu_idle", "Other idle", WKL_COLUMN_BOOLEAN, .heading = "" },
 	{ "note", "Note", WKL_COLUMN_TEXT, .left_aligned = true },
+	{ "held_cpu", NULL, WKL_COLUMN_INTEGER },
 };
 
 static int64_t priority_cell(int16_t priority)
@@ -169,14 +216,37 @@ static int64_t priority_cell(int16_t priority)
 	return priority == WKL_NO_PRIORITY ? WKL_ABSENT : priority;
 }
 
+static const struct wkl_text *note_on(const struct wkl_latency *latency,
+				      const struct wkl_long_delay *delay)
+{
+	const char *idle_reason = wkl_idle_hold_reason(delay->hold.kind);
+	const char *likely = delay->hold.inferred ? " likely" : "";
+	bool elsewhere =
+		delay->hold.time && (delay->hold.cpu != delay->wait.cpu || delay->hold.inferred);
+	struct wkl_sink *sink = latency->run->sink;
+
+	if (!delay->queues && !elsewhere)
+		return idle_reason ? wkl_sink_printf(sink, "the CPU was idle: %s", idle_reason)
+				   : NULL;
+
+	int cpu = wkl_host_cpu(&latency->run->trace->source->hosts, delay->hold.cpu);
+	g_autoptr(GString) note = g_string_new(NULL);
+
+	if (delay->queues)
+		g_string_printf(note, "it%s queued on %s", likely, delay->queues);
+	else
+		g_string_printf(note, "it%s queued on CPU %d", likely, cpu);
+	if (idle_reason)
+		g_string_append_printf(note, "; CPU %d was idle: %s", cpu, idle_reason);
+	return wkl_sink_text(sink, note->str);
+}
+
 static void write_delay(const struct wkl_latency *latency, const struct wkl_long_delay *delay)
 {
 	struct wkl_sink *sink = latency->run->sink;
-	const struct wkl_thread *thread = &latency->model->threads.items[delay->thread];
+	const struct wkl_thread *thread = &latency->model->threads.items[delay->wait.thread];
 	const struct wkl_thread *holder = &latency->model->threads.items[delay->hold.thread];
-	const struct wkl_thread *ahead = &latency->model->threads.items[delay->queued_behind];
 	const struct wkl_hosts *hosts = &latency->run->trace->source->hosts;
-	const char *idle_reason = wkl_idle_hold_reason(delay->hold.kind);
 	bool held = delay->hold.kind == WKL_HOLD_THREAD;
 	union wkl_cell *row = wkl_sink_row(sink);
 
@@ -192,24 +262,18 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_long
 		wkl_sink_text(sink, delay->wait.after_preemption ? "preemption" : "wakeup");
 	row[CPU].integer = wkl_id_cell(wkl_host_cpu(hosts, delay->wait.cpu));
 	row[HOLDER_TID].integer = held ? holder->tid : WKL_ABSENT;
-	row[HOLDER_COMM].text = held ? holder->name : NULL;
+	row[HOLDER_COMM].text = held && delay->hold.name != WKL_NO_TEXT
+					? latency->model->texts.all.items[delay->hold.name]
+					: NULL;
 	row[HOLDER_PRIORITY].integer = held ? priority_cell(delay->hold.priority) : WKL_ABSENT;
-	row[HELD].integer = held ? delay->hold.held : WKL_ABSENT;
+	row[HELD].integer = held ? delay->hold.time : WKL_ABSENT;
 	row[OTHER_IDLE].integer = wkl_trace_host_facts(latency->run->trace, thread->host).per_task
 					  ? WKL_ABSENT
-					  : delay->idle_meanwhile > (uint64_t)delay->hold.idle;
-	row[CAUSE].text = NULL;
-	if (idle_reason)
-		row[CAUSE].text = wkl_sink_printf(sink, "the CPU was idle: %s", idle_reason);
-	else if (delay->hold.cpu != delay->wait.cpu)
-		row[CAUSE].text =
-			wkl_sink_printf(sink, "it queued on CPU %d until this one took it",
-					wkl_host_cpu(hosts, delay->hold.cpu));
-	else if (delay->queued_behind != WKL_IDLE)
-		row[CAUSE].text =
-			wkl_sink_printf(sink, "it mostly queued on CPU %d, behind %s (%d)",
-					wkl_host_cpu(hosts, delay->wait.former_cpu),
-					ahead->name ? ahead->name->bytes : "a thread", ahead->tid);
+					  : delay->idle_meanwhile > 0;
+	row[CAUSE].text = note_on(latency, delay);
+	row[HELD_CPU].integer = delay->hold.kind == WKL_HOLD_UNKNOWN
+					? WKL_ABSENT
+					: wkl_host_cpu(hosts, delay->hold.cpu);
 }
 
 /* A thread that starves until the trace ends has no delay, yet it is the worst sufferer. */

@@ -33,7 +33,12 @@ struct wkl_thread_id wkl_thread_selector_words(const struct wkl_graph *graph, ui
 
 struct wkl_who wkl_who(struct wkl_graph *graph, uint32_t thread)
 {
-	const struct wkl_text *name = wkl_graph_text(graph, graph->threads[thread].name);
+	return wkl_who_as(graph, thread, graph->threads[thread].name);
+}
+
+struct wkl_who wkl_who_as(struct wkl_graph *graph, uint32_t thread, uint32_t name_index)
+{
+	const struct wkl_text *name = wkl_graph_text(graph, name_index);
 	struct wkl_thread_id id = wkl_thread_id_words(&graph->threads[thread]);
 	struct wkl_who who;
 

@@ -23,6 +23,8 @@ struct wkl_who {
 
 /** "chain-A (412)" */
 struct wkl_who wkl_who(struct wkl_graph *graph, uint32_t thread);
+/** The same under a name that it once had, which is the index of a text. */
+struct wkl_who wkl_who_as(struct wkl_graph *graph, uint32_t thread, uint32_t name_index);
 
 /** "CPU 2", or "CPU 2 of HOST" if there are several. */
 struct wkl_who wkl_cpu_words(const struct wkl_graph *graph, int cpu);

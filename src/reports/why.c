@@ -8,41 +8,9 @@
 static void wkl_why_clear(struct wkl_why *why)
 {
 	wkl_path_clear(&why->path);
-	wkl_array_clear(&why->details);
-	wkl_holder_finder_clear(&why->finder);
+	wkl_why_holders_clear(&why->holders);
 	wkl_insight_clear(&why->insight);
 	wkl_texts_clear(&why->texts);
-}
-
-static const struct wkl_stay *stay_before(void *graph, int cpu, int64_t time)
-{
-	return wkl_graph_stay_before(graph, cpu, time);
-}
-
-struct wkl_error *wkl_why_find_details(struct wkl_why *why)
-{
-	why->finder.stay_before = stay_before;
-	why->finder.context = why->graph;
-	WKL_TRY_ALLOC(wkl_array_reserve(&why->details, why->path.segments.count));
-	why->details.count = why->path.segments.count;
-	// Backwards, which is the way that timelines read fastest.
-	for (size_t i = why->details.count; i--;) {
-		const struct wkl_segment *segment = &why->path.segments.items[i];
-
-		why->details.items[i] = (struct wkl_detail){ segment->detail };
-		if (segment->state != WKL_PATH_RUNNABLE)
-			continue;
-
-		struct wkl_hold hold = wkl_find_holder(
-			&why->finder,
-			(struct wkl_queueing){ segment->start, segment->end, segment->cpu,
-					       segment->former_cpu, segment->after_preemption });
-
-		why->details.items[i] =
-			(struct wkl_detail){ hold.thread, hold.cpu, hold.priority, hold.kind };
-	}
-	WKL_TRY_ALLOC(!why->finder.failed);
-	return NULL;
 }
 
 static struct wkl_error *choose_window(struct wkl_why *why)
@@ -70,6 +38,7 @@ static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
 	const struct wkl_why_options *options = why->options;
 
 	why->graph = graph;
+	WKL_TRY(wkl_why_check_grouping(why->run, graph));
 	WKL_TRY(wkl_run_find_thread(why->run, graph, options->thread, &why->thread));
 	WKL_TRY(choose_window(why));
 	why->walk = options->walk == WKL_NOT_GIVEN
@@ -84,7 +53,7 @@ static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
 	WKL_TRY(wkl_insight_follow(&why->insight, graph, &why->path));
 	if (options->folded || options->tree)
 		return NULL;
-	WKL_TRY(wkl_why_find_details(why));
+	WKL_TRY(wkl_why_find_holders(why));
 	return options->segments ? NULL : wkl_why_find_turns(why);
 }
 
@@ -92,18 +61,26 @@ static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
 static struct wkl_error *detail_text(struct wkl_why *why, struct wkl_map *known, size_t index,
 				     const struct wkl_text **text)
 {
-	const struct wkl_detail *detail = &why->details.items[index];
-	enum wkl_path_state state = why->path.segments.items[index].state;
-	uint64_t key = (uint64_t)(uint16_t)detail->cpu << 48 | (uint64_t)detail->hold_kind << 40 |
-		       (uint64_t)state << 32 | detail->subject;
-	uint32_t place = wkl_map_get(known, key);
+	const struct wkl_segment *segment = &why->path.segments.items[index];
+	const struct wkl_hold *hold = &why->holders.longest.items[index];
+	const struct wkl_detail detail = { .text = segment->detail, .hold = *hold };
+	enum wkl_path_state state = segment->state;
+	uint64_t key = (uint64_t)(uint16_t)hold->cpu << 48 | (uint64_t)hold->inferred << 47 |
+		       (uint64_t)hold->kind << 40 | (uint64_t)state << 32 |
+		       (hold->thread ?: detail.text);
+	// The key has no room for a former name.
+	bool renamed = hold->kind == WKL_HOLD_THREAD &&
+		       hold->name != why->graph->threads[hold->thread].name;
+	uint32_t place = renamed ? 0 : wkl_map_get(known, key);
 
 	if (!place) {
-		g_autofree char *words = wkl_why_describe(why, state, detail);
+		g_autofree char *words = wkl_why_describe(why, state, &detail);
 		const struct wkl_text *interned =
 			wkl_texts_intern(&why->texts, words ?: "", SIZE_MAX);
 
-		WKL_TRY_ALLOC(interned && wkl_map_put(known, key, place = interned->index + 1));
+		WKL_TRY_ALLOC(interned);
+		place = interned->index + 1;
+		WKL_TRY_ALLOC(renamed || wkl_map_put(known, key, place));
 	}
 	*text = why->texts.all.items[place - 1]->length ? why->texts.all.items[place - 1] : NULL;
 	return NULL;

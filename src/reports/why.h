@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "graph/path.h"
 #include "reports/holder.h"
 #include "reports/why_insight.h"
@@ -29,11 +30,19 @@ struct wkl_why_options {
 
 /** What a segment's detail says, besides its state. */
 struct wkl_detail {
-	/** For a runnable segment the holder, if any; otherwise the index of a text. */
-	uint32_t subject;
-	/* For a runnable one, as in struct wkl_hold. */
-	int16_t cpu, priority;
-	uint8_t hold_kind;
+	/** The index of a text, unless it is runnable. */
+	uint32_t text;
+	struct wkl_hold hold;
+};
+
+struct wkl_why_holders {
+	/** By segment. */
+	WKL_ARRAY(struct wkl_hold) longest;
+	WKL_ARRAY(struct wkl_holds) rows;
+	/** From a wkl_why_group_key() to 1 + a place in `rows`. */
+	struct wkl_map rows_by_key;
+	/** In those waits of the path's own thread that moved between CPUs. */
+	struct wkl_holds moved;
 };
 
 /** A thread that sleeps on a timer while one of its peers works, and works while none does. */
@@ -55,9 +64,7 @@ struct wkl_why {
 	int64_t from, to;
 	enum wkl_walk walk;
 	struct wkl_path path;
-	/** By segment. */
-	WKL_ARRAY(struct wkl_detail) details;
-	struct wkl_holder_finder finder;
+	struct wkl_why_holders holders;
 	struct wkl_insight insight;
 	struct wkl_turns turns;
 	/** For --serial: the CPU time beside the path, or not known, in each slice of the window.
@@ -72,6 +79,8 @@ char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
 		       const struct wkl_detail *detail);
 /** What a thread in @p state is doing: "running", "waiting for a disk". */
 const char *wkl_why_activity(enum wkl_path_state state);
+/** Fails if the trace cannot be grouped as --by asks. */
+struct wkl_error *wkl_why_check_grouping(struct wkl_run *run, const struct wkl_graph *graph);
 /** Threads with equal keys share a row. Those of two hosts never do. */
 uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread);
 /** The thread whose name stands for the row that @p thread is in. */
@@ -91,8 +100,13 @@ const char *wkl_why_hidden_interrupts(const struct wkl_graph *graph);
 /** Says what the trace's events leave open. @p shares is the time in each state, or NULL. */
 void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, const int64_t *shares);
 
-/** Sets `details` for the path. */
-struct wkl_error *wkl_why_find_details(struct wkl_why *why);
+/** Sets `holders` for the path. */
+struct wkl_error *wkl_why_find_holders(struct wkl_why *why);
+/** The longest holder in all the waits of the row that @p thread is in. */
+struct wkl_hold wkl_why_row_holder(struct wkl_why *why, uint32_t thread);
+void wkl_why_say_moves(struct wkl_why *why);
+void wkl_why_holders_clear(struct wkl_why_holders *holders);
+
 struct wkl_error *wkl_why_write_verdict(struct wkl_why *why);
 
 /** Sets `turns` for the path. */

@@ -225,6 +225,7 @@ static struct wkl_error *fold_time_off_cpu(void *context, struct wkl_graph *grap
 	struct wkl_why *why = folding->why;
 
 	why->graph = graph;
+	WKL_TRY(wkl_why_check_grouping(why->run, graph));
 	wkl_map_clear(&folding->places);
 	folding->leaves.count = 0;
 	WKL_TRY(wkl_insight_open(&why->insight, why->run, graph, true));

@@ -60,6 +60,7 @@ static struct wkl_error *find_blockers(void *context, struct wkl_graph *graph)
 	g_autofree bool *chosen = NULL;
 	bool any = false;
 
+	WKL_TRY(wkl_why_check_grouping(run, graph));
 	if (!(graph->kinds & WKL_WAKE_KINDS))
 		return wkl_error_new("%s: it has no wakeup events, so it does not show who waits "
 				     "for whom; record them with 'wakeline record' or 'perf record "

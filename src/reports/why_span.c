@@ -25,6 +25,8 @@ struct share {
 	/** The detail that has the most time in the slow spans, and that time. */
 	struct wkl_detail detail;
 	double detail_total;
+	/** If it is runnable: those of the slow spans. */
+	WKL_ARRAY(struct wkl_queueing) queueings;
 };
 
 struct comparison {
@@ -46,6 +48,8 @@ struct comparison {
 static void comparison_clear(struct comparison *comparison)
 {
 	wkl_spans_clear(&comparison->spans);
+	WKL_FOR_EACH (share, &comparison->shares)
+		wkl_array_clear(&share->queueings);
 	wkl_array_clear(&comparison->shares);
 	wkl_array_clear(&comparison->detail_totals);
 	wkl_map_clear(&comparison->share_places);
@@ -72,12 +76,11 @@ struct wkl_error *wkl_why_count_slowest(const char *text, size_t spans, size_t *
 	return NULL;
 }
 
-static bool add_detail(struct comparison *comparison, uint32_t share_place,
-		       const struct wkl_detail *detail, double length)
+static bool add_detail(struct comparison *comparison, uint32_t share_place, uint32_t text,
+		       double length)
 {
 	struct share *share = &comparison->shares.items[share_place - 1];
-	uint64_t key = (uint64_t)share_place << 32 |
-		       (uint64_t)detail->hold_kind << WKL_OBJECT_BITS | detail->subject;
+	uint64_t key = (uint64_t)share_place << 32 | text;
 	uint32_t place = wkl_map_get(&comparison->detail_places, key);
 
 	if (!place && !(wkl_array_append(&comparison->detail_totals, 0) &&
@@ -86,7 +89,7 @@ static bool add_detail(struct comparison *comparison, uint32_t share_place,
 		return false;
 	if ((comparison->detail_totals.items[place - 1] += length) > share->detail_total) {
 		share->detail_total = comparison->detail_totals.items[place - 1];
-		share->detail = *detail;
+		share->detail.text = text;
 	}
 	return true;
 }
@@ -111,7 +114,28 @@ static bool add_segment(struct comparison *comparison, enum group group, size_t 
 	if (group == TYPICAL)
 		return true;
 	comparison->states[segment->state] = 1;
-	return add_detail(comparison, place, &why->details.items[index], length);
+	if (segment->state == WKL_PATH_RUNNABLE)
+		return wkl_array_append(&comparison->shares.items[place - 1].queueings,
+					wkl_segment_queueing(segment));
+	return add_detail(comparison, place, segment->detail, length);
+}
+
+static struct wkl_error *find_holders(struct comparison *comparison)
+{
+	WKL_AUTO_CLEAR(wkl_holder_finder)
+	struct wkl_holder_finder finder = wkl_graph_holder_finder(comparison->why->graph);
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
+
+	WKL_FOR_EACH (share, &comparison->shares) {
+		if (!share->queueings.count)
+			continue;
+		wkl_holds_empty(&holds);
+		WKL_TRY_ALLOC(wkl_find_holds(&finder, share->queueings.items,
+					     share->queueings.count, &holds));
+		share->detail.hold = wkl_holds_longest(&holds);
+		share->detail_total = (double)share->detail.hold.time;
+	}
+	return NULL;
 }
 
 /* A span's path goes back from where it ended; if that is no thread, from where it began. */
@@ -131,8 +155,6 @@ static struct wkl_error *add_span(struct comparison *comparison, enum group grou
 	comparison->totals[group] += (double)wkl_span_duration(span);
 	WKL_TRY(wkl_path_walk(why->graph, thread_of(span), span->start, span->end, why->walk,
 			      &why->path));
-	if (group == SLOW)
-		WKL_TRY(wkl_why_find_details(why));
 	for (size_t i = 0; i < why->path.segments.count; i++)
 		WKL_TRY_ALLOC(add_segment(comparison, group, i));
 	return NULL;
@@ -148,6 +170,7 @@ static struct wkl_error *compare(void *context, struct wkl_graph *graph)
 
 	comparison_clear(comparison);
 	why->graph = graph;
+	WKL_TRY(wkl_why_check_grouping(why->run, graph));
 	why->walk = options->walk == WKL_NOT_GIVEN ? WKL_WALK_WAIT : (enum wkl_walk)options->walk;
 	WKL_TRY(wkl_spans_find(&comparison->spans, why->run, graph, options->span));
 
@@ -171,7 +194,7 @@ static struct wkl_error *compare(void *context, struct wkl_graph *graph)
 	for (size_t i = 0; i < slow + taken; i++)
 		WKL_TRY(add_span(comparison, i < slow ? SLOW : TYPICAL,
 				 &comparison->spans.list.items[ranks[i]]));
-	return NULL;
+	return find_holders(comparison);
 }
 
 static int64_t mean(const struct comparison *comparison, const double *totals, enum group group)

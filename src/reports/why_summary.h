@@ -16,10 +16,10 @@ struct wkl_why_group {
 	double ipc, mhz;
 };
 
-/** One detail in one group's state. For a holder, `detail.cpu` is that of its longest hold. */
+/** One detail in one group's state. */
 struct wkl_why_cause {
 	struct wkl_detail detail;
-	int64_t total, longest;
+	int64_t total;
 };
 
 /** A thread with a lower priority than the path's own is kept from running by a third. */

@@ -256,7 +256,7 @@ static void say_inversion(const struct wkl_why_summary *summary)
 		return;
 
 	const struct wkl_segment *segment = &why->path.segments.items[summary->inversion.segment];
-	const struct wkl_detail *detail = &why->details.items[summary->inversion.segment];
+	const struct wkl_hold *hold = &why->holders.longest.items[summary->inversion.segment];
 
 	wkl_why_tell(why->run,
 		     "priority inversion for %s: %s, at priority %d, waited for %s, at %d, which "
@@ -264,8 +264,8 @@ static void say_inversion(const struct wkl_why_summary *summary)
 		     wkl_duration_words(summary->inversion.total).text,
 		     wkl_who(why->graph, why->thread).text, segment->own_priority,
 		     wkl_who(why->graph, segment->thread).text, segment->priority,
-		     wkl_who(why->graph, detail->subject).text, detail->priority,
-		     wkl_host_cpu(&why->graph->hosts, detail->cpu));
+		     wkl_who_as(why->graph, hold->thread, hold->name).text, hold->priority,
+		     wkl_host_cpu(&why->graph->hosts, hold->cpu));
 }
 
 static void say_starvation(const struct wkl_why_summary *summary)
@@ -407,6 +407,7 @@ struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 	if (left_out)
 		say_states(&summary);
 	WKL_TRY(say_chain(&summary));
+	wkl_why_say_moves(why);
 	say_inversion(&summary);
 	say_starvation(&summary);
 	wkl_why_say_turns(why);

@@ -1,27 +1,16 @@
 /* How `wakeline why` names rows, states and limits, with or without a thread. */
 
+#include "reports/holder_words.h"
+#include "reports/processes.h"
 #include "reports/why.h"
-
-static char *describe_hold(const struct wkl_why *why, const struct wkl_detail *detail)
-{
-	const char *idle_reason = wkl_idle_hold_reason(detail->hold_kind);
-	int cpu = wkl_host_cpu(&why->graph->hosts, detail->cpu);
-
-	if (idle_reason)
-		return g_strdup_printf("CPU %d was idle: %s", cpu, idle_reason);
-	if (detail->hold_kind == WKL_HOLD_THREAD)
-		return g_strdup_printf("CPU %d was held by %s", cpu,
-				       wkl_who(why->graph, detail->subject).text);
-	return NULL;
-}
 
 char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
 		       const struct wkl_detail *detail)
 {
 	if (state == WKL_PATH_RUNNABLE)
-		return describe_hold(why, detail);
+		return wkl_hold_words(why->graph, &detail->hold);
 
-	const struct wkl_text *text = wkl_graph_text(why->graph, detail->subject);
+	const struct wkl_text *text = wkl_graph_text(why->graph, detail->text);
 
 	return text && text->length ? g_strdup(text->bytes) : NULL;
 }
@@ -43,6 +32,21 @@ const char *wkl_why_activity(enum wkl_path_state state)
 	};
 
 	return activities[state];
+}
+
+struct wkl_error *wkl_why_check_grouping(struct wkl_run *run, const struct wkl_graph *graph)
+{
+	const struct wkl_why_options *options = run->request->options;
+	size_t threads = 0, without_pid = 0;
+
+	if (options->by != WKL_WHY_BY_PROCESS)
+		return NULL;
+	for (size_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
+		threads += graph->threads[i].born != WKL_NO_TIME;
+		without_pid +=
+			graph->threads[i].born != WKL_NO_TIME && graph->threads[i].pid == WKL_NO_ID;
+	}
+	return wkl_run_check_processes(run, threads, without_pid);
 }
 
 uint32_t wkl_why_group_face(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread)

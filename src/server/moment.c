@@ -1,5 +1,6 @@
 /* What a thread or a CPU did at one moment, and why. */
 
+#include "reports/holder_words.h"
 #include "reports/why.h"
 #include "server/answers.h"
 
@@ -102,31 +103,34 @@ static char *describe_sleep(const struct moment *moment)
 			   has_detail ? detail->bytes : NULL, NULL);
 }
 
+static struct wkl_error *find_holder(const struct moment *moment, struct wkl_hold *hold)
+{
+	WKL_AUTO_CLEAR(wkl_holder_finder)
+	struct wkl_holder_finder finder = wkl_graph_holder_finder(moment->graph);
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
+
+	for (int64_t time = moment->step.end; time > moment->step.start;) {
+		struct wkl_queueing part = wkl_graph_queueing_before(moment->graph, moment->thread,
+								     &moment->step, time);
+
+		WKL_TRY_ALLOC(wkl_find_holds(&finder, &part, 1, &holds));
+		time = part.start;
+	}
+	*hold = wkl_holds_longest(&holds);
+	return NULL;
+}
+
 static struct wkl_error *write_cause(struct wkl_json *json, const struct moment *moment)
 {
-	const struct wkl_step *step = &moment->step;
-	struct wkl_segment segment = { step->start,
-				       step->end,
-				       moment->thread,
-				       .cpu = step->cpu,
-				       .former_cpu = step->former_cpu,
-				       .state = WKL_PATH_RUNNABLE,
-				       .after_preemption = step->begin == WKL_EDGE_PREEMPTION };
-	struct wkl_detail detail = { 0 };
-	struct wkl_why why = { .graph = moment->graph,
-			       .path.segments = { &segment, 1, 1 },
-			       .details = { &detail, 1, 1 } };
-	g_autofree char *cause = is_asleep(step) ? describe_sleep(moment) : NULL;
+	struct wkl_hold hold = { .kind = WKL_HOLD_UNKNOWN };
+	g_autofree char *cause = is_asleep(&moment->step) ? describe_sleep(moment) : NULL;
 
-	if (step->state == WKL_STATE_RUNNABLE) {
-		struct wkl_error *error = wkl_why_find_details(&why);
-
-		wkl_holder_finder_clear(&why.finder);
-		WKL_TRY(error);
-		cause = wkl_why_describe(&why, WKL_PATH_RUNNABLE, &detail)
+	if (moment->step.state == WKL_STATE_RUNNABLE) {
+		WKL_TRY(find_holder(moment, &hold));
+		cause = wkl_hold_words(moment->graph, &hold)
 				?: g_strdup(wkl_why_activity(WKL_PATH_RUNNABLE));
 	}
-	wkl_json_optional(json, "holder", detail.hold_kind == WKL_HOLD_THREAD, detail.subject);
+	wkl_json_optional(json, "holder", hold.kind == WKL_HOLD_THREAD, hold.thread);
 	wkl_json_text(json, "cause", cause);
 	return NULL;
 }

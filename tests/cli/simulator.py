@@ -58,6 +58,7 @@ class Thread:
     cpu: int = 0  # where it runs or is queued
     state: str = None  # None once it is dead
     sector: int = None  # of the disk request that it waits for
+    former_names: list = field(default_factory=list, repr=False)  # (until, name)
     intervals: list = field(default_factory=list, repr=False)
     mentions: list = field(default_factory=list, repr=False)  # the events that name it
 
@@ -263,13 +264,15 @@ class World:
         if not current or current.kernel:
             return
         if sum(bool(t.state) and t.pid == current.pid for t in self.threads) == 1:
+            current.former_names.append((self.later(), current.comm))
             current.tid, current.comm = current.pid, f"program-{len(self.events)}"
-            self.mention(self.script.exec(self.later(), cpu, current.comm), current)
+            self.mention(self.script.exec(self.now, cpu, current.comm), current)
 
     def step_rename(self, cpu, current):
         if current and not current.kernel:
+            current.former_names.append((self.later(), current.comm))
             current.comm = f"renamed-{len(self.events)}"
-            self.script.rename(self.later(), cpu, current.comm)
+            self.script.rename(self.now, cpu, current.comm)
 
     def run(self, steps, never):
         weights = {name: weight for name, weight in STEPS.items() if name not in never}

@@ -47,7 +47,7 @@ class Numbers:
         return self.data[self.at - size:self.at].decode(errors="replace")
 
 
-PAUSES = 4
+QUEUES, PAUSES = 2, 4
 
 
 class GraphFile:
@@ -66,8 +66,11 @@ class GraphFile:
             self.tids.append(tid // 2)
         layers, self.chunks = index.take(), []
         extras = index.take()
-        assert extras & ~PAUSES == 0
+        assert extras & ~(QUEUES | PAUSES) == 0
+        for _ in range(index.take() if extras & QUEUES else 0):
+            index.several(2 * index.take())
         lines = len(self.tids) + cpus + (cpus + 1) * bool(extras & PAUSES)
+        lines += len(self.tids) * bool(extras & QUEUES)
         self.index_end = offset = 32 + struct.unpack_from("<Q", data, 16)[0]
         for layer in (layer for layer in range(8) if layers >> layer & 1):
             for _ in range(lines if layer == 7 else 1):

@@ -283,26 +283,6 @@ def test_a_cut_wait_that_beats_every_delay_is_noted(wakeline, starved):
     assert note("--over", "5ms") == note("--worst", 3, "--limit-to-tasks", D) == ""
 
 
-@pytest.mark.parametrize("moved_at, behind", [(9000, A), (2000, B)])
-def test_a_wait_in_two_queues_is_put_down_to_the_longer(wakeline, tmp_path, moved_at, behind):
-    """C is preempted by A on CPU 0 at 1000, and gets CPU 1 from B at 10000."""
-    scene = Scene({A: "A", B: "B", C: "C"})
-    scene.switch(0, 0, C)
-    scene.switch(0, 1, B)
-    scene.switch(1000, 0, A, "R+")
-    scene.migrate(moved_at, 0, C, 0, 1)
-    scene.switch(10000, 1, C, "S")
-    scene.switch(11000, 0, 0, "S")
-    scene.switch(11000, 1, 0, "S")
-    trace = scene.save(tmp_path)
-    (row,) = wakeline.csv("latency", trace, "--worst", 1)
-    assert (row["tid"], row["cpu"], row["held_by_tid"]) == (C, 1, B)
-    assert row["note"] == (f"it mostly queued on CPU 0, behind A ({A})" if behind == A else None)
-    path = wakeline.csv("why", trace, "--thread", C, "--segments")
-    (wait,) = [segment for segment in path if segment["state"] == "runnable"]
-    assert f"({behind})" in wait["detail"]
-
-
 def test_sleeps_that_lack_their_wakeups_are_told_of(wakeline, tmp_path):
     scene = Scene({A: "A"})
     scene.switch(0, 0, A)

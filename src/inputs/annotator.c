@@ -159,7 +159,9 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 	WKL_TRY_ALLOC(wkl_array_extend(&annotator->threads, model->threads.count));
 	WKL_TRY_ALLOC(!annotator->calls ||
 		      wkl_calls_see(annotator->calls, model, seen,
-				    wkl_spaces_is_32_bit(annotator->spaces, event)));
+				    wkl_calls_need_bits(annotator->calls, event)
+					    ? wkl_spaces_address_bits(annotator->spaces, event)
+					    : 0));
 	if (annotator->stacks && wkl_stacks_is_follower(annotator->stacks, event))
 		return take_follower(annotator, event, expected);
 	if (annotator->spaces)

@@ -10,12 +10,14 @@
 #define ALL_ENTRIES 16
 /* x32 programs set this in their calls' numbers. */
 #define X32_BIT 0x40000000
+#define MAX_ARGUMENTS 6
 
 enum edge {
 	NEITHER,
 	ENTRY,
 	EXIT,
-	SWITCH
+	SWITCH,
+	EXEC
 };
 
 struct call_type {
@@ -23,6 +25,8 @@ struct call_type {
 	/** The call's name, or NULL if `number` gives it. */
 	const char *name;
 	struct wkl_field *number;
+	/** With `number`: one array of its arguments, or a field for each. NULL after the last. */
+	struct wkl_field *arguments[MAX_ARGUMENTS + 1];
 	/** libseccomp's token, or 0. */
 	uint32_t architecture;
 	uint32_t text;
@@ -36,6 +40,10 @@ struct open_call {
 	int32_t thread;
 	int16_t cpu;
 	bool sees_exit;
+	/** As recorded, or -1 for a call that came by its name. */
+	int32_t number;
+	/** An argument at `entered` or before showed that the thread runs a 64-bit program. */
+	bool is_64_bit;
 };
 
 struct wkl_calls {
@@ -47,6 +55,9 @@ struct wkl_calls {
 	/** From a key_of() to 1 + a place in `open`. */
 	struct wkl_map places;
 	WKL_ARRAY(struct open_call) open;
+	/** The indexes of the texts "execve" and "execveat", once they have been met. */
+	uint32_t execs[2];
+	bool has_exec_events;
 };
 
 static struct call_type read_type(const struct wkl_event_type *type)
@@ -112,6 +123,61 @@ static uint32_t narrowed(uint32_t architecture, int32_t number)
 	}
 }
 
+/* Whose numbers a process with addresses of so many bits uses; 0 if that is not known. */
+static uint32_t numbering(uint32_t architecture, int32_t number, unsigned bits)
+{
+	bool kernel_is_64_bit = architecture & __AUDIT_ARCH_64BIT;
+
+	if (bits == 32 || (architecture == SCMP_ARCH_X86_64 && number & X32_BIT))
+		return narrowed(architecture, number);
+	// A recorder under `linux32` states a 32-bit machine whatever the kernel is.
+	return kernel_is_64_bit == (bits == 64) ? architecture : 0;
+}
+
+/* A 32-bit program's registers are widened with zeros, or on some machines with their sign. */
+static bool needs_64_bits(int64_t value)
+{
+	return value > UINT32_MAX || value < INT32_MIN;
+}
+
+static bool has_wide_argument(const struct call_type *type, const struct wkl_event *event)
+{
+	for (struct wkl_field *const *field = type->arguments; *field; field++) {
+		if (!wkl_field_is_present(*field, event))
+			continue;
+		if ((*field)->kind == WKL_FIELD_INTEGER) {
+			if (needs_64_bits(wkl_field_integer(*field, event)))
+				return true;
+			continue;
+		}
+
+		struct wkl_bytes array = wkl_field_bytes(*field, event);
+
+		for (size_t at = 0; at + sizeof(int64_t) <= array.size; at += sizeof(int64_t))
+			if (needs_64_bits((int64_t)wkl_load_u64(array.start + at, (*field)->swap)))
+				return true;
+	}
+	return false;
+}
+
+static void subscribe_to_arguments(struct call_type *own, const struct wkl_event_type *type)
+{
+	static const char *const names[MAX_ARGUMENTS + 1] = { "args", "arg0", "arg1", "arg2",
+							      "arg3", "arg4", "arg5" };
+	size_t count = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names) && count < MAX_ARGUMENTS; i++) {
+		struct wkl_field *field = wkl_event_type_field(type, names[i]);
+
+		if (field &&
+		    (field->kind == WKL_FIELD_INTEGER ||
+		     (field->kind == WKL_FIELD_ARRAY && field->element_size == sizeof(int64_t)))) {
+			field->subscribed = true;
+			own->arguments[count++] = field;
+		}
+	}
+}
+
 /* Notes, for each entry of one trace, whether the trace shows when the call is over. */
 static void find_exits(struct wkl_calls *calls, unsigned input)
 {
@@ -145,12 +211,19 @@ struct wkl_error *wkl_calls_new(struct wkl_source *source, struct wkl_calls **re
 
 		if (own.edge != NEITHER)
 			wkl_meaning_subscribe(&meaning, *type);
-		if (own.edge == ENTRY && own.number) {
+		if (own.number && own.number->kind != WKL_FIELD_INTEGER)
+			own.number = NULL;
+		if (own.number)
 			own.number->subscribed = true;
+		if (own.edge == ENTRY && own.number) {
+			subscribe_to_arguments(&own, *type);
 			own.architecture = architecture_token((*type)->source->facts.architecture);
 		}
 		if (meaning.kind == WKL_MEANS_SWITCH)
 			own.edge = SWITCH;
+		if (meaning.kind == WKL_MEANS_EXEC || meaning.kind == WKL_MEANS_EXEC_RECORD)
+			own.edge = EXEC;
+		calls->has_exec_events |= own.edge == EXEC && (*type)->recorded;
 		WKL_TRY_ALLOC(wkl_array_append(&calls->types, own));
 	}
 	for (unsigned input = 0; input <= source->types.items[source->types.count - 1]->input;
@@ -190,20 +263,18 @@ static bool set_call(struct wkl_calls *calls, uint64_t key, struct open_call cal
 }
 
 /* Each of these gives 0 if memory ran out. */
-static uint32_t intern(struct wkl_model *model, const char *name)
+static uint32_t intern(struct wkl_calls *calls, struct wkl_model *model, const char *name)
 {
 	const struct wkl_text *text = wkl_texts_intern(&model->texts, *name ? name : "?", SIZE_MAX);
 
+	if (text && (g_str_equal(name, "execve") || g_str_equal(name, "execveat")))
+		calls->execs[g_str_equal(name, "execveat")] = text->index;
 	return text ? text->index : 0;
 }
 
-static uint32_t name_number(struct wkl_calls *calls, struct wkl_model *model,
-			    const struct call_type *type, const struct wkl_event *event,
-			    bool is_32_bit)
+static uint32_t name_number(struct wkl_calls *calls, struct wkl_model *model, uint32_t architecture,
+			    int32_t number)
 {
-	int32_t number = (int32_t)wkl_field_integer(type->number, event);
-	uint32_t architecture =
-		is_32_bit ? narrowed(type->architecture, number) : type->architecture;
 	uint64_t key = (uint64_t)architecture << 32 | (uint32_t)number;
 	uint32_t text = wkl_map_get(&calls->texts, key);
 
@@ -217,7 +288,7 @@ static uint32_t name_number(struct wkl_calls *calls, struct wkl_model *model,
 
 	if (!name)
 		name = g_strdup_printf(WKL_NUMBERED_CALL "%d", number);
-	text = intern(model, name);
+	text = intern(calls, model, name);
 	return wkl_map_put(&calls->texts, key, text) ? text : 0;
 }
 
@@ -231,30 +302,83 @@ static bool adopt_call(struct wkl_calls *calls, const struct wkl_observation *se
 
 	struct open_call call = calls->open.items[place - 1];
 
-	calls->open.items[place - 1].text = 0;
+	calls->open.items[place - 1] = (struct open_call){ .number = -1 };
 	return set_call(calls, key_of(calls, seen->event, seen->tid), call);
 }
 
+/* An exec may start a program of the other width, and a lost event may be an exec. */
+static bool is_still_64_bit(const struct wkl_calls *calls, const struct open_call *last,
+			    const struct wkl_observation *seen)
+{
+	return last && last->is_64_bit && last->thread == seen->thread &&
+	       wkl_holes_first(&calls->holes, WKL_ANY_CPU, last->entered, seen->event->time) ==
+		       WKL_NEVER;
+}
+
+static bool is_exec(const struct wkl_calls *calls, uint32_t text)
+{
+	return text && (text == calls->execs[0] || text == calls->execs[1]);
+}
+
+bool wkl_calls_need_bits(const struct wkl_calls *calls, const struct wkl_event *event)
+{
+	return calls->types.items[event->type].architecture;
+}
+
 bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
-		   const struct wkl_observation *seen, bool is_32_bit)
+		   const struct wkl_observation *seen, unsigned bits)
 {
 	const struct wkl_event *event = seen->event;
 	struct call_type *type = &calls->types.items[event->type];
-	struct open_call call = { event->time, 0, seen->thread, event->cpu, type->sees_exit };
 
 	if (type->edge == NEITHER)
 		return true;
 	if (type->edge == SWITCH)
 		return adopt_call(calls, seen);
+
+	uint64_t key = key_of(calls, event, seen->tid);
+	uint32_t place = wkl_map_get(&calls->places, key);
+	struct open_call *last = place ? &calls->open.items[place - 1] : NULL;
+
+	if (type->edge == EXEC) {
+		/*
+		 * The thread may have taken its leader's id, with the leader's call. And events
+		 * that name their calls leave out those of 32-bit programs, from this one's return
+		 * on.
+		 */
+		if (last && (last->number < 0 || !is_exec(calls, last->text)))
+			last->text = 0;
+		if (last)
+			last->is_64_bit = false;
+		return true;
+	}
+
+	struct open_call call = {
+		.entered = event->time,
+		.thread = seen->thread,
+		.cpu = event->cpu,
+		.sees_exit = type->sees_exit,
+		.number = type->number ? (int32_t)wkl_field_integer(type->number, event) : -1,
+		.is_64_bit = is_still_64_bit(calls, last, seen),
+	};
+
+	// A return from another call than the one entered is that of an exec by another thread.
+	if (type->edge == EXIT && call.is_64_bit && last->number >= 0 && call.number >= 0)
+		call.is_64_bit = call.number == last->number;
 	if (type->edge == ENTRY && (type->sees_exit || type->sees_next)) {
+		call.is_64_bit = call.is_64_bit || has_wide_argument(type, event);
 		if (type->name)
-			call.text = type->text = type->text ?: intern(model, type->name);
+			call.text = type->text = type->text ?: intern(calls, model, type->name);
 		else
-			call.text = name_number(calls, model, type, event, is_32_bit);
+			call.text = name_number(calls, model,
+						numbering(type->architecture, call.number,
+							  bits ?: 64 * call.is_64_bit),
+						call.number);
 		if (!call.text)
 			return false;
+		call.is_64_bit &= !is_exec(calls, call.text);
 	}
-	return set_call(calls, key_of(calls, event, seen->tid), call);
+	return set_call(calls, key, call);
 }
 
 uint32_t wkl_calls_current(const struct wkl_calls *calls, const struct wkl_observation *seen,
@@ -268,6 +392,10 @@ uint32_t wkl_calls_current(const struct wkl_calls *calls, const struct wkl_obser
 	    (call->thread != WKL_NO_ID && call->thread != seen->thread) ||
 	    wkl_holes_first(&calls->holes, call->cpu, call->entered, event->time) != WKL_NEVER ||
 	    wkl_holes_first(&calls->holes, event->cpu, call->entered, event->time) != WKL_NEVER)
+		return 0;
+	// It hardly sleeps in there; more likely it became a 32-bit program, whose calls are left
+	// out.
+	if (needs_one && call->number < 0 && !calls->has_exec_events && is_exec(calls, call->text))
 		return 0;
 	return call->text;
 }

@@ -15,9 +15,11 @@ struct wkl_error *wkl_calls_new(struct wkl_source *source, struct wkl_calls **ca
 void wkl_calls_free(struct wkl_calls *calls);
 WKL_DEFINE_AUTO(wkl_calls)
 
-/** Takes every observation, and whether its process is a 32-bit one. False if memory ran out. */
+/** Whether the event's meaning depends on its process being a 32-bit or a 64-bit one. */
+bool wkl_calls_need_bits(const struct wkl_calls *calls, const struct wkl_event *event);
+/** Takes every observation. @p bits is 32, 64, or 0 if not known. False if memory ran out. */
 bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
-		   const struct wkl_observation *seen, bool is_32_bit);
+		   const struct wkl_observation *seen, unsigned bits);
 /**
  * The call that the observation's thread is in, as an index of the model's texts; 0 for none or not
  * known. @p needs_one says that what it does can hardly be done outside a call.

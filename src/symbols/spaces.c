@@ -44,7 +44,8 @@ struct space {
 	/** How many mappings were added to this layer. */
 	size_t count;
 	unsigned users;
-	bool is_32_bit;
+	/** 32, 64, or 0 if no mapping shows it. */
+	uint8_t address_bits;
 };
 
 struct process {
@@ -73,7 +74,6 @@ struct wkl_spaces {
 	WKL_ARRAY(struct process) processes;
 	struct wkl_map by_pid;
 	struct wkl_modules modules;
-	bool has_32_bit;
 };
 
 static void release_space(struct space *space)
@@ -225,7 +225,7 @@ static bool own_space(struct process *process)
 			return false;
 		*space = (struct space){ .below = shared,
 					 .users = 1,
-					 .is_32_bit = shared && shared->is_32_bit };
+					 .address_bits = shared ? shared->address_bits : 0 };
 		process->space = space;
 	}
 	process->space->count++;
@@ -259,7 +259,9 @@ static bool map_in_process(struct wkl_spaces *spaces, const struct record *recor
 	enum wkl_module_kind kind = spaces->modules.list.items[mapping.module]->kind;
 
 	if (shows_32_bits(file))
-		spaces->has_32_bit = process->space->is_32_bit = true;
+		process->space->address_bits = 32;
+	else if (file->start > UINT32_MAX)
+		process->space->address_bits = 64;
 	if (kind == WKL_MODULE_JIT)
 		process->jit = mapping.module;
 	// Old kernels give the vdso's address as its offset.
@@ -466,15 +468,12 @@ struct wkl_place wkl_spaces_locate_frame(struct wkl_spaces *spaces, const struct
 		      frame && frame != sample->kernel_depth);
 }
 
-bool wkl_spaces_is_32_bit(const struct wkl_spaces *spaces, const struct wkl_event *event)
+unsigned wkl_spaces_address_bits(const struct wkl_spaces *spaces, const struct wkl_event *event)
 {
-	if (G_LIKELY(!spaces->has_32_bit))
-		return false;
-
 	const struct space *space =
 		find_process(spaces, &spaces->records.items[event->type], event->pid)->space;
 
-	return space && space->is_32_bit;
+	return space ? space->address_bits : 0;
 }
 
 uint32_t wkl_spaces_module_count(const struct wkl_spaces *spaces)

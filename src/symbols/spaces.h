@@ -25,8 +25,8 @@ struct wkl_place wkl_spaces_locate_ip(struct wkl_spaces *spaces, const struct wk
 struct wkl_place wkl_spaces_locate_frame(struct wkl_spaces *spaces, const struct wkl_event *event,
 					 uint32_t frame);
 
-/** Whether the maps show the event's process to be a 32-bit one. */
-bool wkl_spaces_is_32_bit(const struct wkl_spaces *spaces, const struct wkl_event *event);
+/** 32 or 64, if the maps show which kind the event's process is; otherwise 0. */
+unsigned wkl_spaces_address_bits(const struct wkl_spaces *spaces, const struct wkl_event *event);
 
 uint32_t wkl_spaces_module_count(const struct wkl_spaces *spaces);
 /** It does not move, and lasts as long as @p spaces. */

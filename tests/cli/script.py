@@ -54,6 +54,8 @@ class Script:
         if flags is None:
             flags = sum(set(self.contexts[cpu]))
         common = {"common_flags": flags, "common_pid": self.running[cpu]}
+        if event == "sys_enter":  # an address on the stack of a 64-bit program
+            fields.setdefault("arg0", 0x7FFC00001000)
         return self.add(time, cpu, FULL_NAME[event], common | fields)
 
     def switch(self, time, cpu, tid, state="R"):

@@ -161,11 +161,11 @@ def test_recorded_system_calls(wakeline, recorded, trace):
     )
 
 
-def calling_scene(number=CLOCK_NANOSLEEP, lose=False):
+def calling_scene(number=CLOCK_NANOSLEEP, lose=False, **arguments):
     """A sleeps in a call, and then, having left it, in a page fault."""
     scene = Scene()
     scene.run(0, A)
-    scene.tracepoint(5, 0, "sys_enter", id=number)
+    scene.tracepoint(5, 0, "sys_enter", id=number, **arguments)
     if lose:
         scene.lost(7, 0, 2)
         scene.switch(8, 0, C)
@@ -195,7 +195,7 @@ def calls_of_sleeps(wakeline, trace):
     ],
 )
 def test_numbers_go_by_the_architecture(wakeline, tmp_path, machine, number, name):
-    trace = calling_scene(number).save(tmp_path)
+    trace = calling_scene(number, arg0=1 << (16 if b"armv" in machine else 40)).save(tmp_path)
     trace.write_bytes(trace.read_bytes().replace(b"x86_64\0", machine))
     assert calls_of_sleeps(wakeline, trace) == [name, None]
 

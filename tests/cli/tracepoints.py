@@ -55,7 +55,7 @@ DECLARATIONS = {
     "__u8 saddr_v6[16]; __u8 daddr_v6[16]",
     "app:post": "int id",
     "app:fetch": "int id",
-    "raw_syscalls:sys_enter": "long id",
+    "raw_syscalls:sys_enter": "long id; void * arg0",
     "raw_syscalls:sys_exit": "long id; long ret",
     "power:cpu_frequency": "unsigned int state; unsigned int cpu_id",
 }

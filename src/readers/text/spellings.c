@@ -111,6 +111,7 @@ const struct wkl_spelling wkl_spellings[] = {
 	{ "inet_sock_set_state", "family=%e protocol=%e " SOCKET_END_FORMAT,
 	  "family protocol " SOCKET_END },
 
+	{ "sys_enter", "NR %d (%x, %x, %x, %x, %x, %x)", "id arg0 arg1 arg2 arg3 arg4 arg5" },
 	{ "sys_enter", "NR %d", "id" },
 	{ "sys_exit", "NR %d = %d", "id ret" },
 	{ "sys_exit_*", "%r", "ret" },

@@ -39,11 +39,13 @@ static struct wkl_error *fill(const struct wkl_request *shared, const struct fil
 	return wkl_report_run(call->report, &request);
 }
 
-static struct wkl_error *number_threads(struct wkl_trace *trace, struct wkl_map *ids)
+static struct wkl_error *number_threads(const struct wkl_run *run, struct wkl_map *ids)
 {
 	WKL_AUTO(wkl_model) struct wkl_model *model = NULL;
 
-	WKL_TRY(wkl_export_find_threads(trace, &model));
+	WKL_TRY(wkl_export_find_threads(run->request->trace, &model));
+	for (uint32_t i = WKL_IDLE + 1; run->selection.active && i < model->threads.count; i++)
+		wkl_selection_try(&run->selection, wkl_model_identity(model, i));
 	WKL_FOR_EACH (thread, &model->threads)
 		WKL_TRY_ALLOC(wkl_map_put(
 			ids, wkl_thread_key(thread->host, thread->tid, thread->incarnation),
@@ -92,7 +94,7 @@ struct wkl_error *wkl_export_sqlite(struct wkl_exporter *exporter)
 
 	exporter->steps = G_N_ELEMENTS(fillings) + G_N_ELEMENTS(indexes);
 	WKL_TRY(wkl_database_new(exporter->output, request.pool, &sink));
-	WKL_TRY(number_threads(request.trace, &thread_ids));
+	WKL_TRY(number_threads(exporter->run, &thread_ids));
 	request.sink = sink;
 	request.thread_ids = &thread_ids;
 	for (size_t i = 0; i < G_N_ELEMENTS(fillings); i++)

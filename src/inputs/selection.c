@@ -3,6 +3,7 @@
 #include "graph/graph.h"
 
 #include <fnmatch.h>
+#include <stdatomic.h>
 
 /* The kernel cuts names to this length. */
 #define MAX_NAME_LENGTH 15
@@ -163,10 +164,40 @@ static bool any_matches(const struct wkl_selectors *selectors,
 			bool (*matches)(const struct wkl_selector *, const struct wkl_identity *),
 			const struct wkl_identity *identity)
 {
+	bool any = false;
+
+	WKL_FOR_EACH (selector, &selectors->list) {
+		uint8_t untried = WKL_SELECTOR_UNTRIED;
+
+		if (any && selector->fate == WKL_SELECTOR_MATCHED)
+			continue;
+		if (matches(selector, identity)) {
+			selector->fate = WKL_SELECTOR_MATCHED;
+			any = true;
+		} else {
+			atomic_compare_exchange_strong(&selector->fate, &untried,
+						       WKL_SELECTOR_MISSED);
+		}
+	}
+	return any;
+}
+
+void wkl_selectors_list_missed(const struct wkl_selectors *selectors, GPtrArray *texts)
+{
 	WKL_FOR_EACH (selector, &selectors->list)
-		if (matches(selector, identity))
-			return true;
-	return false;
+		if (selector->fate == WKL_SELECTOR_MISSED)
+			g_ptr_array_add(texts, selector->text);
+}
+
+GPtrArray *wkl_selection_missed(const struct wkl_selection *selection)
+{
+	GPtrArray *texts = g_ptr_array_new();
+
+	wkl_selectors_list_missed(&selection->wanted, texts);
+	wkl_selectors_list_missed(&selection->unwanted, texts);
+	wkl_selectors_list_missed(&selection->cgroups, texts);
+	wkl_selectors_list_missed(&selection->container_pids, texts);
+	return texts;
 }
 
 static unsigned naming_of(const struct wkl_selection *selection,
@@ -176,6 +207,12 @@ static unsigned naming_of(const struct wkl_selection *selection,
 	       UNWANTED * any_matches(&selection->unwanted, selector_matches, identity) |
 	       IN_CONTAINER *
 		       any_matches(&selection->container_pids, matches_container_pid, identity);
+}
+
+void wkl_selection_try(const struct wkl_selection *selection, struct wkl_identity identity)
+{
+	naming_of(selection, &identity);
+	any_matches(&selection->cgroups, matches_cgroup, &identity);
 }
 
 static struct ancestor *known_ancestor(const struct wkl_ancestry *ancestry, uint32_t thread)
@@ -218,7 +255,7 @@ static unsigned naming_of_ancestors(const struct wkl_selection *selection, uint3
 				    unsigned own, struct wkl_lineage lineage)
 {
 	struct wkl_ancestry *ancestry = selection->ancestry;
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ancestry->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ancestry->lock);
 	const struct ancestor *known = known_ancestor(ancestry, thread);
 	struct wkl_identity identity;
 	unsigned naming = 0;
@@ -244,14 +281,13 @@ bool wkl_selection_accepts(const struct wkl_selection *selection,
 			   struct wkl_lineage lineage)
 {
 	unsigned naming = naming_of(selection, identity);
+	bool in_cgroup = any_matches(&selection->cgroups, matches_cgroup, identity);
 
 	if (selection->ancestry)
 		naming |= naming_of_ancestors(selection, thread, naming, lineage);
 	return (!selection->wanted.list.count || naming & WANTED) &&
 	       (!selection->container_pids.list.count || naming & IN_CONTAINER) &&
-	       (!selection->cgroups.list.count ||
-		any_matches(&selection->cgroups, matches_cgroup, identity)) &&
-	       !(naming & UNWANTED);
+	       (!selection->cgroups.list.count || in_cgroup) && !(naming & UNWANTED);
 }
 
 struct wkl_identity wkl_model_identity(const struct wkl_model *model, uint32_t index)

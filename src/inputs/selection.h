@@ -10,10 +10,18 @@
 
 #include "base/text.h"
 
+enum wkl_selector_fate {
+	WKL_SELECTOR_UNTRIED,
+	WKL_SELECTOR_MISSED,
+	WKL_SELECTOR_MATCHED,
+};
+
 struct wkl_selector {
 	char *text;
 	/** The text as an id, or -1. */
 	int32_t id;
+	/** enum wkl_selector_fate, over all that its selection was asked about. */
+	_Atomic uint8_t fate;
 };
 
 struct wkl_selectors {
@@ -66,6 +74,13 @@ struct wkl_lineage {
 bool wkl_selection_accepts(const struct wkl_selection *selection,
 			   const struct wkl_identity *identity, uint32_t thread,
 			   struct wkl_lineage lineage);
+
+/** Adds to @p texts the selectors that were tried and never matched. They are borrowed. */
+void wkl_selectors_list_missed(const struct wkl_selectors *selectors, GPtrArray *texts);
+/** The same for all its lists, as a new array. */
+GPtrArray *wkl_selection_missed(const struct wkl_selection *selection);
+/** Only learns which selectors match, for a thread that may never be asked about. */
+void wkl_selection_try(const struct wkl_selection *selection, struct wkl_identity identity);
 
 /** So many ancestors are judged afresh at each call. Real trees of processes are less deep. */
 #define WKL_NEAR_GENERATIONS 32

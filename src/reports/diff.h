@@ -84,10 +84,9 @@ enum wkl_verdict {
 
 /** Whether a user is likely to be after a change. In rank order. */
 enum wkl_concern {
-	WKL_COMMAND_WORSE,
-	WKL_COMMAND_BETTER,
-	WKL_OTHER_WORSE,
-	WKL_OTHER_BETTER,
+	/** It is of the recorded command, or of the spans or path that the user chose. */
+	WKL_OWN,
+	WKL_OTHER,
 	/** The sleep of a thread outside the command, which only follows the trace's length. */
 	WKL_BYSTANDER,
 };
@@ -120,6 +119,7 @@ struct wkl_change {
 	double change, percent, noise;
 	/** Chance could explain it, however large it is in percent. */
 	bool is_chance;
+	bool is_gain;
 	enum wkl_concern concern;
 	/** What it is ranked by within its kind. */
 	double impact;
@@ -139,7 +139,7 @@ struct wkl_diff_input {
 	bool is_one_job;
 	/** From a thread's name, as the diff interns it, to its enum wkl_name_role bits. */
 	GHashTable *roles;
-	/** The selectors that no thread matches, as written. */
+	/** The selectors that should keep threads but match none, as written. */
 	GPtrArray *unmatched;
 	/** Of the path of --thread. */
 	double path_length;

@@ -263,12 +263,31 @@ static struct wkl_error *check_basis(const struct wkl_diff *diff, char **texts)
 		wkl_duration_words(diff->inputs[WKL_NEW].extent.length).text, words->str);
 }
 
+/** What the new trace lacks goes untested. An id, though, may be there for the old trace alone. */
+static struct wkl_error *check_selectors(const struct wkl_diff *diff)
+{
+	const struct wkl_diff_input *old = &diff->inputs[WKL_OLD], *new = &diff->inputs[WKL_NEW];
+
+	for (guint i = 0; new->unmatched &&i < new->unmatched->len; i++) {
+		const char *text = new->unmatched->pdata[i];
+		bool in_neither =
+			g_ptr_array_find_with_equal_func(old->unmatched, text, g_str_equal, NULL);
+
+		if (in_neither || text[strspn(text, " 0123456789")])
+			return wkl_error_new("--fail-if cannot test '%s': it matches no task in %s",
+					     text, in_neither ? "either trace" : new->name);
+	}
+	return NULL;
+}
+
 struct wkl_error *wkl_diff_apply_conditions(struct wkl_diff *diff, struct wkl_error **failure)
 {
 	g_auto(GStrv) texts = split_conditions(diff->options->conditions);
 	g_autoptr(GString) words = g_string_new(NULL);
 	struct condition condition;
 
+	if (*texts)
+		WKL_TRY(check_selectors(diff));
 	for (char **text = texts; *text; text++)
 		WKL_TRY(parse_condition(g_strstrip(*text), &condition)
 				?: apply(diff, &condition, words));

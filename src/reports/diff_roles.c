@@ -25,6 +25,19 @@ static const struct wkl_thread *find_command(const struct wkl_run *run,
 	return NULL;
 }
 
+static GPtrArray *copy_unmatched(const struct wkl_selection *selection)
+{
+	g_autoptr(GPtrArray) missed = g_ptr_array_new();
+	GPtrArray *copies = g_ptr_array_new_with_free_func(g_free);
+
+	wkl_selectors_list_missed(&selection->wanted, missed);
+	wkl_selectors_list_missed(&selection->cgroups, missed);
+	wkl_selectors_list_missed(&selection->container_pids, missed);
+	for (guint i = 0; i < missed->len; i++)
+		g_ptr_array_add(copies, g_strdup(missed->pdata[i]));
+	return copies;
+}
+
 struct wkl_error *wkl_diff_read_roles(struct wkl_diff *diff, struct wkl_diff_input *input,
 				      const struct wkl_run *run, const struct wkl_model *model)
 {
@@ -35,6 +48,7 @@ struct wkl_error *wkl_diff_read_roles(struct wkl_diff *diff, struct wkl_diff_inp
 	WKL_TRY_ALLOC(of_command);
 	input->is_one_job =
 		command && exits(command) && !is_timed && !run->request->common.time_limit;
+	input->unmatched = copy_unmatched(&run->selection);
 	input->roles = g_hash_table_new(NULL, NULL);
 	// A parent is seen before its children.
 	for (uint32_t i = WKL_IDLE + 1; i < model->threads.count; i++) {

@@ -249,10 +249,13 @@ static void say_worst(const struct wkl_diff *diff)
 	struct wkl_sink *sink = diff->run->sink;
 
 	WKL_FOR_EACH (change, &diff->changes) {
-		if (change->concern != WKL_COMMAND_WORSE || change->verdict > WKL_UNTESTED ||
+		if (change->concern != WKL_OWN || change->verdict > WKL_UNTESTED ||
 		    !wkl_change_is_duration(change) || !is_worth_a_row(diff, change) ||
 		    change->kind == WKL_FIGURE_LENGTH)
 			continue;
+		// Beside a far larger gain, a small loss is no headline.
+		if (change->is_gain)
+			return;
 
 		g_autofree char *measure = measure_words(change);
 

@@ -47,7 +47,8 @@ struct wkl_error *wkl_diff_read_threads(struct wkl_diff *diff, enum wkl_diff_sid
 		UNKNOWN,
 		THREADS,
 		LIFE,
-		FIRST_MEASURE
+		FIRST_MEASURE,
+		RUNNING = FIRST_MEASURE
 	};
 	const char *names[FIRST_MEASURE + 2 * G_N_ELEMENTS(thread_measures) + 1] = {
 		"comm", "delays", "unknown_ns", "threads", "life_ns"
@@ -90,6 +91,12 @@ struct wkl_error *wkl_diff_read_threads(struct wkl_diff *diff, enum wkl_diff_sid
 				.life = wkl_memory_number(table, row, LIFE),
 			};
 
+			// A trace that shows none of a thread's runs does not show that it had
+			// none.
+			if (measure->kind == WKL_FIGURE_STATE && !figure.value &&
+			    !wkl_memory_number(table, row, RUNNING) &&
+			    wkl_memory_number(table, row, UNKNOWN))
+				continue;
 			if (measure->kind == WKL_FIGURE_DELAY)
 				figure.support = wkl_memory_number(table, row, DELAYS);
 			if (measure->may_be_unknown)

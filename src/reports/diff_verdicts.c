@@ -3,6 +3,8 @@
 #include "reports/diff.h"
 
 #define LEAST_FREEDOM 3
+/* What got worse leads, unless a gain is this many times as large. */
+#define LOSS_WEIGHT 4
 
 /** The most that bad luck does to a time: it adds `amount`, or multiplies by `factor`. */
 struct luck {
@@ -107,6 +109,8 @@ static double impact_of(const struct wkl_diff *diff, const struct wkl_change *ch
 		impact = size ? size / fmax(fabs(change->base), fabs(change->scaled)) : 0;
 	if (old->most_impact && new->most_impact)
 		impact = fmin(impact, fmax(old->most_impact, scale * new->most_impact));
+	if (change->is_gain)
+		impact /= LOSS_WEIGHT;
 	return impact * fmax(fmax(old->weight, new->weight), 1);
 }
 
@@ -114,14 +118,9 @@ static enum wkl_concern concern_of(const struct wkl_diff *diff, const struct wkl
 				   double scale)
 {
 	const struct wkl_figure *old = &change->sides[WKL_OLD], *new = &change->sides[WKL_NEW];
-	// More of a count in a stat file may be good or bad.
-	bool is_better =
-		!diff->inputs[WKL_OLD].is_stat &&
-		(change->kind == WKL_FIGURE_METRIC ? change->change > 0 : change->change < 0);
 
-	// The user chose the spans and the path.
 	if (change->kind < WKL_FIGURE_STATE || wkl_diff_role(diff, change) & WKL_NAME_OF_COMMAND)
-		return is_better ? WKL_COMMAND_BETTER : WKL_COMMAND_WORSE;
+		return WKL_OWN;
 
 	// Near 1 for a sleep that only grew or shrank with the trace.
 	double of_life = change->change / (scale * new->life - old->life);
@@ -130,7 +129,7 @@ static enum wkl_concern concern_of(const struct wkl_diff *diff, const struct wkl
 	    !diff->run->selection.wanted.list.count &&
 	    wkl_diff_role(diff, change) & WKL_NAME_OUTLASTS)
 		return WKL_BYSTANDER;
-	return is_better ? WKL_OTHER_BETTER : WKL_OTHER_WORSE;
+	return WKL_OTHER;
 }
 
 /** Spans that never end in the old trace would hide a rise in those that do. */
@@ -171,6 +170,10 @@ void wkl_diff_judge(const struct wkl_diff *diff, enum wkl_basis basis, struct wk
 	change->change = change->scaled - change->base;
 	change->percent = change->change ? 100 * change->change / fabs(change->base) : 0;
 	give_verdict(change, unseen);
+	// More of a count in a stat file may be good or bad.
+	change->is_gain =
+		!diff->inputs[WKL_OLD].is_stat &&
+		(change->kind == WKL_FIGURE_METRIC ? change->change > 0 : change->change < 0);
 	change->impact = impact_of(diff, change, scale, unseen);
 	change->concern = concern_of(diff, change, scale);
 }

@@ -112,11 +112,25 @@ void wkl_run_note(const struct wkl_run *run, const char *format, ...)
 	remark(run, WKL_REMARK_NOTE, sentence);
 }
 
+#define TASKS_ADVICE "'wakeline tasks --summary-only' lists the tasks"
+
 void wkl_run_note_empty_selection(const struct wkl_run *run)
 {
-	if (run->selection.active)
-		wkl_run_note(run, "no task matches the selection; 'wakeline tasks --summary-only' "
-				  "lists the tasks");
+	g_autoptr(GPtrArray) missed = wkl_selection_missed(&run->selection);
+
+	// Otherwise the run ends with a note that names the cause.
+	if (run->selection.active && !missed->len)
+		wkl_run_note(run, "no task matches the selection; " TASKS_ADVICE);
+}
+
+static void note_missed_selectors(const struct wkl_run *run)
+{
+	g_autoptr(GPtrArray) missed = wkl_selection_missed(&run->selection);
+
+	// One of several tables leaves this to the run that joins them.
+	for (guint i = 0; i < missed->len && !run->request->thread_ids; i++)
+		wkl_run_note(run, "no task matches the selection '%s' here; " TASKS_ADVICE,
+			     (const char *)missed->pdata[i]);
 }
 
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, const struct wkl_hosts *hosts,
@@ -293,6 +307,8 @@ struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct w
 
 	if (!error)
 		wkl_run_warn_of_missing(&run, run.trace ? missing : run.missing);
+	if (!error)
+		note_missed_selectors(&run);
 	wkl_run_close_trace(&run);
 	g_free(run.missing);
 	g_free(run.names);

@@ -271,6 +271,9 @@ wkl_run_with_graph(struct wkl_run *run, unsigned layers,
 	// Rows may point to the graph's texts.
 	wkl_sink_abandon(run->sink);
 	WKL_TRY(error);
+	for (uint32_t i = WKL_IDLE + 1; run->selection.active && i < session.graph->thread_count;
+	     i++)
+		wkl_selection_try(&run->selection, wkl_graph_identity(session.graph, i));
 	run->missing = g_strdup(session.graph->missing);
 	wkl_pool_wait(run->request->pool, &session.storing);
 	if (session.store_error && run->request->common.cache == WKL_CACHE_ALWAYS)

@@ -2,15 +2,24 @@
 
 #include "base/number.h"
 
+#include <math.h>
+
 /* The deepest idle states take about this long to leave, and a quota throttles for longer. */
 #define MAX_IDLE_EXIT WKL_MILLISECOND
-#define HOLDS_BEFORE_MERGING 64
 
 /** The start or the end of a queueing. */
 struct wkl_queue_edge {
 	int64_t time;
 	const struct wkl_queueing *queueing;
 	bool is_end;
+};
+
+/** A thread's time in a shared stretch and in the rest of one wait, if their rounds are current. */
+struct wkl_holder_tally {
+	int64_t shared, own;
+	uint64_t shared_round, own_round;
+	/** 1 + the place of its last hold in the shared stretch. */
+	size_t last;
 };
 
 /** Goes back in time along one CPU. */
@@ -46,61 +55,7 @@ void wkl_holder_finder_clear(struct wkl_holder_finder *finder)
 	wkl_array_clear(&finder->edges);
 	wkl_array_clear(&finder->idle);
 	wkl_array_clear(&finder->places);
-}
-
-/* Many threads that wait for centuries, in a damaged trace, would overflow. */
-static void add_time(int64_t *sum, int64_t time)
-{
-	if (__builtin_add_overflow(*sum, time, sum))
-		*sum = INT64_MAX;
-}
-
-static int compare_holds(const void *left, const void *right)
-{
-	const struct wkl_hold *a = left, *b = right;
-	int by_holder = WKL_COMPARE(a->kind, b->kind) ?: WKL_COMPARE(a->thread, b->thread);
-	int by_guise = WKL_COMPARE(a->name, b->name) ?: WKL_COMPARE(a->cpu, b->cpu);
-	int by_rest =
-		WKL_COMPARE(a->priority, b->priority) ?: WKL_COMPARE(a->inferred, b->inferred);
-
-	return by_holder ?: by_guise ?: by_rest;
-}
-
-void wkl_holds_merge(struct wkl_holds *holds)
-{
-	struct wkl_hold *list = holds->list.items;
-	size_t kept = 0;
-
-	if (holds->merged == holds->list.count)
-		return;
-	wkl_array_sort(&holds->list, compare_holds);
-	for (size_t i = 0; i < holds->list.count; i++) {
-		if (kept && !compare_holds(&list[kept - 1], &list[i]))
-			add_time(&list[kept - 1].time, list[i].time);
-		else
-			list[kept++] = list[i];
-	}
-	holds->list.count = holds->merged = kept;
-}
-
-/* Adds to the hold at @p place if that is its like, which spares most of the merging. */
-static bool add_at(struct wkl_holds *holds, size_t *place, struct wkl_hold hold)
-{
-	if (*place < holds->list.count && !compare_holds(&holds->list.items[*place], &hold)) {
-		add_time(&holds->list.items[*place].time, hold.time);
-		return true;
-	}
-	if (holds->list.count > 2 * holds->merged + HOLDS_BEFORE_MERGING)
-		wkl_holds_merge(holds);
-	*place = holds->list.count;
-	return wkl_array_append(&holds->list, hold);
-}
-
-bool wkl_holds_add(struct wkl_holds *holds, struct wkl_hold hold)
-{
-	size_t last = holds->list.count - 1;
-
-	return !hold.time || add_at(holds, &last, hold);
+	wkl_array_clear(&finder->tallies);
 }
 
 static struct wkl_hold nobodys_hold(const struct sweep *sweep, enum wkl_hold_kind kind)
@@ -113,16 +68,21 @@ static struct wkl_hold nobodys_hold(const struct sweep *sweep, enum wkl_hold_kin
 				  .inferred = sweep->inferred };
 }
 
-/* Charges the time back to @p start. */
-static bool charge(struct sweep *sweep, struct wkl_hold hold, int64_t start)
+static bool add_hold(struct sweep *sweep, struct wkl_hold hold)
 {
 	struct wkl_holder_finder *finder = sweep->finder;
 
+	return wkl_array_extend(&finder->places, (size_t)hold.thread + 1) &&
+	       wkl_holds_add_at(sweep->holds, &finder->places.items[hold.thread], hold);
+}
+
+/* Charges the time back to @p start. */
+static bool charge(struct sweep *sweep, struct wkl_hold hold, int64_t start)
+{
 	if (__builtin_mul_overflow(sweep->time - start, sweep->waiters, &hold.time))
 		hold.time = INT64_MAX;
 	sweep->time = start;
-	return wkl_array_extend(&finder->places, (size_t)hold.thread + 1) &&
-	       add_at(sweep->holds, &finder->places.items[hold.thread], hold);
+	return add_hold(sweep, hold);
 }
 
 static bool sweep_back_to(struct sweep *sweep, int64_t start)
@@ -171,17 +131,28 @@ static bool charge_idle(struct sweep *sweep, const struct wkl_queueing *queueing
 									: WKL_HOLD_IDLE_EITHER);
 
 	hold.time = idle;
-	return wkl_holds_add(sweep->holds, hold);
+	return add_hold(sweep, hold);
+}
+
+static int compare_queues(const struct wkl_queueing *a, const struct wkl_queueing *b)
+{
+	return WKL_COMPARE(a->cpu, b->cpu) ?: WKL_COMPARE(a->inferred, b->inferred);
 }
 
 /* By sweep, and in each the latest first. */
 static int compare_edges(const void *left, const void *right)
 {
 	const struct wkl_queue_edge *a = left, *b = right;
-	int by_sweep = WKL_COMPARE(a->queueing->cpu, b->queueing->cpu)
-			       ?: WKL_COMPARE(a->queueing->inferred, b->queueing->inferred);
 
-	return by_sweep ?: WKL_COMPARE(b->time, a->time);
+	return compare_queues(a->queueing, b->queueing) ?: WKL_COMPARE(b->time, a->time);
+}
+
+static struct sweep start_sweep(struct wkl_holder_finder *finder, struct wkl_holds *holds,
+				const struct wkl_queueing *queue)
+{
+	return (struct sweep){
+		.finder = finder, .holds = holds, .cpu = queue->cpu, .inferred = queue->inferred
+	};
 }
 
 static bool list_edges(struct wkl_holder_finder *finder, const struct wkl_queueing *queueings,
@@ -219,10 +190,7 @@ bool wkl_find_holds(struct wkl_holder_finder *finder, const struct wkl_queueing 
 		int64_t *idle_at_end = &finder->idle.items[edge->queueing - queueings];
 
 		if (!sweep.waiters)
-			sweep = (struct sweep){ .finder = finder,
-						.holds = holds,
-						.cpu = edge->queueing->cpu,
-						.inferred = edge->queueing->inferred };
+			sweep = start_sweep(finder, holds, edge->queueing);
 		if (!sweep_back_to(&sweep, edge->time))
 			return false;
 		sweep.waiters += edge->is_end ? 1 : -1;
@@ -234,53 +202,221 @@ bool wkl_find_holds(struct wkl_holder_finder *finder, const struct wkl_queueing 
 	return true;
 }
 
-/* The idle task is one holder, whatever the reason. */
-static bool have_one_holder(const struct wkl_hold *a, const struct wkl_hold *b)
+/** A wait, with the part of it that is read together with those of others. */
+struct member {
+	struct wkl_cpu_wait *wait;
+	const struct wkl_queueing *main;
+};
+
+struct linked_hold {
+	struct wkl_hold hold;
+	/** 1 + the place of the same thread's hold before it. */
+	size_t earlier;
+};
+
+/*
+ * Waits that joined one queue at about the same time all span the stretch from the last joining
+ * on. They are taken as they end, so that stretch only grows, and each reads only its own rest.
+ */
+struct group {
+	struct wkl_holder_finder *finder;
+	uint64_t round;
+	int64_t start, end, idle;
+	WKL_ARRAY(struct linked_hold) holds;
+	/** Who has held the stretch longest, or WKL_IDLE. */
+	uint32_t leader;
+	/** Of all threads in it, and of nobody. */
+	int64_t held;
+	struct wkl_hold unknown;
+	struct wkl_holds scratch;
+};
+
+static void group_clear(struct group *group)
 {
-	return a->thread == b->thread &&
-	       (a->kind == WKL_HOLD_UNKNOWN) == (b->kind == WKL_HOLD_UNKNOWN);
+	wkl_array_clear(&group->holds);
+	wkl_holds_clear(&group->scratch);
 }
 
-struct wkl_hold wkl_holds_longest(struct wkl_holds *holds)
+/* Its time in the wait of the latest round. */
+static int64_t time_held(const struct group *group, uint32_t thread)
 {
-	struct wkl_hold longest = { .kind = WKL_HOLD_UNKNOWN }, unknown = longest;
-	int64_t known = 0;
+	const struct wkl_holder_tally *tally = &group->finder->tallies.items[thread];
 
-	wkl_holds_merge(holds);
-	for (size_t i = 0; i < holds->list.count;) {
-		struct wkl_hold holder = holds->list.items[i];
-		int64_t total = 0;
+	return (tally->shared_round == group->round ? tally->shared : 0) +
+	       (tally->own_round == group->finder->round ? tally->own : 0);
+}
 
-		for (; i < holds->list.count && have_one_holder(&holder, &holds->list.items[i]);
-		     i++) {
-			add_time(&total, holds->list.items[i].time);
-			if (holds->list.items[i].time > holder.time)
-				holder = holds->list.items[i];
-		}
-		holder.time = total;
-		if (holder.kind == WKL_HOLD_UNKNOWN) {
-			unknown = holder;
+/* A tie goes to the first thread, as in wkl_holds_longest(). */
+static uint32_t longer_holder(const struct group *group, uint32_t a, uint32_t b)
+{
+	return (WKL_COMPARE(time_held(group, a), time_held(group, b)) ?: WKL_COMPARE(b, a)) > 0 ? a
+												: b;
+}
+
+/* Adds a stretch of a part to the scratch holds, but only counts its idle time. */
+static bool read_stretch(struct group *group, const struct wkl_queueing *part, int64_t start,
+			 int64_t end, struct sweep *sweep)
+{
+	struct wkl_holder_finder *finder = group->finder;
+
+	*sweep = start_sweep(finder, &group->scratch, part);
+	sweep->time = end;
+	sweep->waiters = 1;
+	return sweep_back_to(sweep, start) &&
+	       wkl_array_extend(&finder->tallies, MAX(finder->places.count, 1));
+}
+
+static bool extend_stretch(struct group *group, const struct wkl_queueing *part)
+{
+	struct sweep sweep;
+
+	group->finder->round++;
+	wkl_holds_empty(&group->scratch);
+	if (!read_stretch(group, part, group->end, part->end, &sweep))
+		return false;
+	group->end = part->end;
+	group->idle += sweep.idle;
+	WKL_FOR_EACH (hold, &group->scratch.list) {
+		struct wkl_holder_tally *tally = &group->finder->tallies.items[hold->thread];
+
+		if (hold->kind == WKL_HOLD_UNKNOWN) {
+			hold->time += group->unknown.time;
+			group->unknown = *hold;
 			continue;
 		}
-		add_time(&known, total);
-		if (total > longest.time)
-			longest = holder;
+		if (tally->shared_round != group->round)
+			*tally = (struct wkl_holder_tally){ .shared_round = group->round };
+		if (!wkl_array_append(
+			    &group->holds,
+			    (struct linked_hold){ .hold = *hold, .earlier = tally->last }))
+			return false;
+		tally->last = group->holds.count;
+		tally->shared += hold->time;
+		group->held += hold->time;
+		group->leader = longer_holder(group, hold->thread, group->leader);
 	}
-	return unknown.time > known ? unknown : longest;
+	return true;
 }
 
-int64_t wkl_holds_idle_time(const struct wkl_holds *holds)
+/* Leaves in the scratch holds those of the longest thread, and those of no thread. */
+static bool keep_longest_thread(struct group *group, struct wkl_cpu_wait *wait, int64_t *known)
 {
-	int64_t idle = 0;
+	struct wkl_holds *holds = &group->scratch;
+	uint64_t round = ++group->finder->round;
+	uint32_t leader = group->leader;
+	size_t kept = 0;
 
+	WKL_FOR_EACH (hold, &holds->list) {
+		struct wkl_holder_tally *tally = &group->finder->tallies.items[hold->thread];
+
+		if (hold->kind != WKL_HOLD_THREAD)
+			continue;
+		tally->own = hold->time + (tally->own_round == round ? tally->own : 0);
+		tally->own_round = round;
+		*known += hold->time;
+		leader = longer_holder(group, hold->thread, leader);
+	}
 	WKL_FOR_EACH (hold, &holds->list)
-		if (hold->kind >= WKL_HOLD_IDLE_WAKE_UP)
-			add_time(&idle, hold->time);
-	return idle;
+		if (hold->kind != WKL_HOLD_THREAD || hold->thread == leader)
+			holds->list.items[kept++] = *hold;
+	holds->list.count = kept;
+	*known += group->held + wait->idle;
+
+	const struct wkl_holder_tally *tally = &group->finder->tallies.items[leader];
+
+	for (size_t place = tally->shared_round == group->round ? tally->last : 0; place;
+	     place = group->holds.items[place - 1].earlier)
+		if (!wkl_holds_add(holds, group->holds.items[place - 1].hold))
+			return false;
+	return wkl_holds_add(holds, group->unknown);
 }
 
-void wkl_holds_clear(struct wkl_holds *holds)
+static bool explain_member(struct group *group, struct member member)
 {
-	wkl_array_clear(&holds->list);
-	holds->merged = 0;
+	struct wkl_cpu_wait *wait = member.wait;
+	int64_t known = 0;
+
+	// One that ends before the stretch comes while that is still empty.
+	if (member.main->end > group->end && !extend_stretch(group, member.main))
+		return false;
+	wkl_holds_empty(&group->scratch);
+	wait->idle = 0;
+	for (const struct wkl_queueing *part = wait->parts; part < wait->parts + wait->part_count;
+	     part++) {
+		bool is_main = part == member.main;
+		struct sweep sweep;
+
+		if (!read_stretch(group, part, part->start,
+				  is_main ? MIN(part->end, group->start) : part->end, &sweep))
+			return false;
+		sweep.idle += is_main ? group->idle : 0;
+		wait->idle += sweep.idle;
+		if (!charge_idle(&sweep, part, sweep.idle))
+			return false;
+	}
+	if (!keep_longest_thread(group, wait, &known))
+		return false;
+	wait->longest = wkl_holds_longest_of(&group->scratch, known);
+	return true;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct member *a = left, *b = right;
+
+	return compare_queues(a->main, b->main) ?: WKL_COMPARE(a->main->start, b->main->start);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	const struct member *a = left, *b = right;
+
+	return WKL_COMPARE(a->main->end, b->main->end);
+}
+
+static const struct wkl_queueing *longest_part(const struct wkl_cpu_wait *wait)
+{
+	const struct wkl_queueing *longest = wait->parts;
+
+	for (const struct wkl_queueing *part = longest; part < wait->parts + wait->part_count;
+	     part++)
+		if (part->end - part->start > longest->end - longest->start)
+			longest = part;
+	return longest;
+}
+
+bool wkl_find_longest_holds(struct wkl_holder_finder *finder, struct wkl_cpu_wait *waits,
+			    size_t count)
+{
+	if (!count)
+		return true;
+
+	g_autofree struct member *members = g_try_new(struct member, count);
+	WKL_AUTO_CLEAR(group) struct group group = { .finder = finder };
+	size_t most = (size_t)sqrt((double)count);
+
+	if (!members)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		members[i] = (struct member){ .wait = &waits[i], .main = longest_part(&waits[i]) };
+	qsort(members, count, sizeof(*members), compare_starts);
+	for (struct member *first = members, *after; first < members + count; first = after) {
+		int64_t reach = first->main->end;
+
+		for (after = first + 1;
+		     after < members + count && (size_t)(after - first) < most &&
+		     !compare_queues(first->main, after->main) && after->main->start < reach;
+		     after++)
+			reach = MAX(reach, after->main->end);
+		group.round = ++finder->round;
+		group.start = group.end = after[-1].main->start;
+		group.holds.count = 0;
+		group.idle = group.held = group.unknown.time = 0;
+		group.leader = WKL_IDLE;
+		qsort(first, after - first, sizeof(*first), compare_ends);
+		for (const struct member *member = first; member < after; member++)
+			if (!explain_member(&group, *member))
+				return false;
+	}
+	return true;
 }

@@ -4,37 +4,7 @@
  */
 #pragma once
 
-#include "graph/graph.h"
-
-enum wkl_hold_kind {
-	/** The trace does not show what ran there. */
-	WKL_HOLD_UNKNOWN,
-	WKL_HOLD_THREAD,
-	/* The CPU was idle, for one of these likely reasons. */
-	WKL_HOLD_IDLE_WAKE_UP,
-	WKL_HOLD_IDLE_QUOTA,
-	WKL_HOLD_IDLE_EITHER,
-};
-
-struct wkl_hold {
-	/** A moment counts once for each thread that queued in it. */
-	int64_t time;
-	/** For WKL_HOLD_THREAD: who, the index of the name that it had then, and its priority. */
-	uint32_t thread, name;
-	int16_t priority;
-	int16_t cpu;
-	/** enum wkl_hold_kind */
-	uint8_t kind;
-	/** As in struct wkl_queueing. */
-	bool inferred;
-};
-
-/** A sum of holds, whose times add up to the time queued. All zeros is empty. */
-struct wkl_holds {
-	/** Once merged: by kind and thread, and no two differ in their times alone. */
-	WKL_ARRAY(struct wkl_hold) list;
-	size_t merged;
-};
+#include "reports/holds.h"
 
 /** Set the first three members, and zero the rest. */
 struct wkl_holder_finder {
@@ -47,6 +17,9 @@ struct wkl_holder_finder {
 	WKL_ARRAY(int64_t) idle;
 	/** By thread, where its last hold was put. */
 	WKL_ARRAY(size_t) places;
+	/** By thread, for wkl_find_longest_holds(). */
+	WKL_ARRAY(struct wkl_holder_tally) tallies;
+	uint64_t round;
 };
 
 struct wkl_holder_finder wkl_graph_holder_finder(struct wkl_graph *graph);
@@ -58,18 +31,19 @@ void wkl_holder_finder_clear(struct wkl_holder_finder *finder);
  */
 bool wkl_find_holds(struct wkl_holder_finder *finder, const struct wkl_queueing *queueings,
 		    size_t count, struct wkl_holds *holds);
-/** False if memory ran out. */
-bool wkl_holds_add(struct wkl_holds *holds, struct wkl_hold hold);
-void wkl_holds_merge(struct wkl_holds *holds);
-/**
- * The thread that held the CPUs longest, with all its time, and with the name, CPU and priority of
- * its longest hold. Likewise the idle task, if it had longer; or nobody, if most is unknown.
- */
-struct wkl_hold wkl_holds_longest(struct wkl_holds *holds);
-int64_t wkl_holds_idle_time(const struct wkl_holds *holds);
-void wkl_holds_clear(struct wkl_holds *holds);
 
-static inline void wkl_holds_empty(struct wkl_holds *holds)
-{
-	holds->list.count = holds->merged = 0;
-}
+/** One thread's wait for a CPU. */
+struct wkl_cpu_wait {
+	const struct wkl_queueing *parts;
+	size_t part_count;
+	/* The results: as wkl_holds_longest() gives it, and how long its CPUs were idle. */
+	struct wkl_hold longest;
+	int64_t idle;
+};
+
+/**
+ * Finds the longest holder in each wait. Of n waits that overlap in one queue, about the square
+ * root of n share one reading of its stays. False if memory ran out.
+ */
+bool wkl_find_longest_holds(struct wkl_holder_finder *finder, struct wkl_cpu_wait *waits,
+			    size_t count);

@@ -79,7 +79,9 @@ struct wkl_worst {
 	/** Those before this place are explained, unless it has become a heap. */
 	size_t settled;
 	struct wkl_holder_finder finder;
-	struct wkl_holds holds;
+	/** Those that are being explained, and the places of their delays. */
+	WKL_ARRAY(struct wkl_cpu_wait) waits;
+	WKL_ARRAY(size_t) places;
 	/** The longest part seen of a wait that is no delay, since one of its ends is not seen. */
 	struct {
 		int64_t start, length;

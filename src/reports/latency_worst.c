@@ -72,7 +72,8 @@ void wkl_worst_clear(struct wkl_worst *worst)
 		clear_delay(delay);
 	wkl_array_clear(&worst->delays);
 	wkl_holder_finder_clear(&worst->finder);
-	wkl_holds_clear(&worst->holds);
+	wkl_array_clear(&worst->waits);
+	wkl_array_clear(&worst->places);
 }
 
 bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *interval,
@@ -126,20 +127,19 @@ void wkl_worst_offer_cut(struct wkl_worst *worst, struct wkl_window window,
 	worst->cut.thread = wait->thread;
 }
 
-static bool explain(struct wkl_latency *latency, struct wkl_long_delay *delay)
+static bool explain(const struct wkl_latency *latency, struct wkl_long_delay *delay,
+		    const struct wkl_cpu_wait *wait)
 {
-	struct wkl_worst *worst = &latency->worst;
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds queues = { 0 };
 
-	wkl_holds_empty(&worst->holds);
-	if (!wkl_find_holds(&worst->finder, delay->parts.items ?: &delay->wait,
-			    MAX(delay->parts.count, 1), &worst->holds))
-		return false;
 	delay->explained = true;
-	delay->hold = wkl_holds_longest(&worst->holds);
-	delay->idle_meanwhile -=
-		MIN(delay->idle_meanwhile, (uint64_t)wkl_holds_idle_time(&worst->holds));
-	if (delay->parts.count > 1)
-		delay->queues = wkl_queue_words(&worst->holds, &latency->run->trace->source->hosts);
+	delay->hold = wait->longest;
+	delay->idle_meanwhile -= MIN(delay->idle_meanwhile, (uint64_t)wait->idle);
+	WKL_FOR_EACH (part, &delay->parts)
+		if (!wkl_holds_add(&queues, (struct wkl_hold){ .time = part->end - part->start,
+							       .cpu = part->cpu }))
+			return false;
+	delay->queues = wkl_queue_words(&queues, &latency->run->trace->source->hosts);
 	wkl_array_clear(&delay->parts);
 	return true;
 }
@@ -158,15 +158,24 @@ struct wkl_error *wkl_worst_explain(struct wkl_latency *latency, bool at_end, in
 	struct wkl_worst *worst = &latency->worst;
 
 	*earliest = INT64_MAX;
+	worst->waits.count = worst->places.count = 0;
 	for (size_t i = worst->settled; i < worst->delays.count; i++) {
-		struct wkl_long_delay *delay = &worst->delays.items[i];
+		const struct wkl_long_delay *delay = &worst->delays.items[i];
+		struct wkl_cpu_wait wait = { .parts = delay->parts.items ?: &delay->wait,
+					     .part_count = MAX(delay->parts.count, 1) };
 
 		if (!delay->explained && (at_end || is_covered(&latency->history, delay)))
-			WKL_TRY_ALLOC(explain(latency, delay));
-		if (!delay->explained)
+			WKL_TRY_ALLOC(wkl_array_append(&worst->waits, wait) &&
+				      wkl_array_append(&worst->places, i));
+		else if (!delay->explained)
 			*earliest = MIN(*earliest, delay->wait.start);
 		worst->settled += *earliest == INT64_MAX;
 	}
+	WKL_TRY_ALLOC(
+		wkl_find_longest_holds(&worst->finder, worst->waits.items, worst->waits.count));
+	for (size_t i = 0; i < worst->waits.count; i++)
+		WKL_TRY_ALLOC(explain(latency, &worst->delays.items[worst->places.items[i]],
+				      &worst->waits.items[i]));
 	return NULL;
 }
 

@@ -20,6 +20,7 @@ sources += files(
   'graph.c',
   'holder.c',
   'holder_words.c',
+  'holds.c',
   'info.c',
   'latency.c',
   'latency_histogram.c',

@@ -82,6 +82,25 @@ struct wkl_error *wkl_why_find_holders(struct wkl_why *why)
 	return NULL;
 }
 
+/* A new string. */
+static char *holder_words(const struct wkl_why *why, struct wkl_hold longest)
+{
+	g_autoptr(GString) words = g_string_new(NULL);
+	int64_t there = 0;
+
+	WKL_FOR_EACH (hold, &why->holders.moved.list)
+		there +=
+			hold->thread == longest.thread && hold->cpu == longest.cpu ? hold->time : 0;
+	g_string_printf(words, "; %s held them longest, for %s",
+			wkl_who_as(why->graph, longest.thread, longest.name).text,
+			wkl_duration_words(longest.time).text);
+	if (there < longest.time)
+		g_string_append_printf(words, " (%s of it on CPU %d)",
+				       wkl_duration_words(there).text,
+				       wkl_host_cpu(&why->graph->hosts, longest.cpu));
+	return g_strdup(words->str);
+}
+
 void wkl_why_say_moves(struct wkl_why *why)
 {
 	struct wkl_holds *moved = &why->holders.moved;
@@ -95,11 +114,7 @@ void wkl_why_say_moves(struct wkl_why *why)
 
 	g_autofree char *queues = wkl_queue_words(moved, &why->graph->hosts);
 	g_autofree char *holder =
-		longest.kind == WKL_HOLD_THREAD
-			? g_strdup_printf("; %s held them longest, for %s",
-					  wkl_who_as(why->graph, longest.thread, longest.name).text,
-					  wkl_duration_words(longest.time).text)
-			: NULL;
+		longest.kind == WKL_HOLD_THREAD ? holder_words(why, longest) : NULL;
 
 	if (queues)
 		wkl_sink_say(why->run->sink, "In waits that moved between CPUs, it queued on %s%s.",

@@ -136,6 +136,24 @@ def test_latency_why_and_the_viewer_agree(wakeline, tmp_path):
             assert interval["holder"] == viewer.row(tid=row["held_by_tid"])
 
 
+def test_thousands_that_wait_at_once_are_not_each_read_through(wakeline, tmp_path):
+    """They take turns on one CPU, for 10 us each, but the first two for 30 and 20."""
+    count, time, lines = 20_000, 100 * 10**9, ["# tracer: nop\n"]
+    for turn in range(3 * count):
+        old, new = 1000 + (turn - 1) % count, 1000 + turn % count
+        lines.append(
+            f"w-{old} [000] d..2. {seconds(time)[:-3]}: sched_switch: prev_comm=w prev_pid={old} "
+            f"prev_prio=120 prev_state=R ==> next_comm=w next_pid={new} next_prio=120\n"
+        )
+        time += {1000: 30, 1001: 20}.get(new, 10) * US
+    (tmp_path / "turns.txt").write_text("".join(lines))
+    rows = wakeline.csv("latency", "turns.txt", "--over", "0ns", timeout=20)
+    assert len(rows) > 2 * count - 2
+    assert {(row["tid"] == 1000, row["held_by_tid"], row["held_ns"]) for row in rows} == {
+        (False, 1000, 30 * US), (True, 1001, 20 * US)
+    }
+
+
 def three_queues():
     """A queues on CPU 0 for 5 ms, on CPU 1 for 3 and on CPU 2 for 1. D holds 0 and then 1."""
     scene = Scene()
@@ -145,7 +163,7 @@ def three_queues():
     scene.switch(4000, 0, D, "S")
     scene.migrate(6000, 0, A, 0, 1)
     scene.switch(6001, 0, 0, "S")
-    scene.switch(7000, 1, D, "S")
+    scene.switch(7100, 1, D, "S")
     scene.migrate(9000, 1, A, 1, 2)
     scene.switch(10000, 2, A, "S")
     scene.switch(11000, 1, 0, "S")
@@ -155,11 +173,11 @@ def three_queues():
 def test_a_holder_is_added_up_over_the_queues(wakeline, tmp_path):
     trace = three_queues().save(tmp_path)
     rows = wakeline.csv("latency", trace, "--worst", 5)
-    assert table(rows, "delay_ns", "cpu", "held_by_tid", "held_ns") == [(9000, 2, D, 4000)]
+    assert table(rows, "delay_ns", "cpu", "held_by_tid", "held_ns") == [(9000, 2, D, 3900)]
     queues = "queued on CPU 0 for 5.00 ms, CPU 1 for 3.00 ms and CPU 2 for 1.00 ms"
     assert rows[0]["note"] == f"it {queues}"
     words = " ".join(wakeline("why", trace, "-t", A).stdout.split())
-    assert f"{queues}; D ({D}) held them longest, for 4.00 ms" in words
+    assert f"{queues}; D ({D}) held them longest, for 3.90 ms (2.00 ms of it on CPU 0)" in words
     assert path(wakeline, trace, A, 5000, 10000, columns=("cpu", "detail")) == [
         (5000, 6000, 0, f"CPU 0 was held by D ({D})"),
         (6000, 9000, 1, f"CPU 1 was held by D ({D})"),

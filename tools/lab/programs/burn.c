@@ -16,16 +16,17 @@ static void compute(void)
 
 int main(int argc, char **argv)
 {
-	int64_t start = now();
+	/* The process has already used some, as the programs that came before exec. */
+	int64_t start = now(), used = read_clock(CLOCK_PROCESS_CPUTIME_ID);
 
 	if (argc != 2) {
 		fputs("usage: burn MILLISECONDS\n", stderr);
 		return 2;
 	}
-	while (read_clock(CLOCK_PROCESS_CPUTIME_ID) < atol(argv[1]) * MILLISECOND)
+	while (read_clock(CLOCK_PROCESS_CPUTIME_ID) - used < atol(argv[1]) * MILLISECOND)
 		compute();
 	printf("%s pid %d start %.6f end %.6f cpu_s %.3f\n", program_invocation_short_name,
 	       getpid(), seconds(start), seconds(now()),
-	       seconds(read_clock(CLOCK_PROCESS_CPUTIME_ID)));
+	       seconds(read_clock(CLOCK_PROCESS_CPUTIME_ID) - used));
 	return 0;
 }

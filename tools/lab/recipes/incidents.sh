@@ -205,7 +205,7 @@ majfault() {
 }
 
 cyclic() {
-	background sh -c 'while :; do chrt -f 90 taskset -c 1 fifo-hog 30; sleep 0.4; done' >hog.log
+	background sh -c 'while :; do taskset -c 1 chrt -f 90 fifo-hog 40; sleep 0.4; done' >hog.log
 	take 'fifo-hog at FIFO 90 takes the CPU of cyclictest at FIFO 80.' \
 		-- cyclictest -q -m -p 80 -a 1 -t 1 -i 2000 -D 3
 	cat hog.log
@@ -247,6 +247,7 @@ for name; do
 	echo "incidents/$name: status $status, $((SECONDS - start)) s"
 	check test "$status" = 0
 	remove_cgroups
+	cp -ru /tmp/out/. /out/ # now, in case the guest crashes later
 done
 
 [ "$failures" = 0 ]

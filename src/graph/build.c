@@ -245,21 +245,32 @@ WKL_HOT void add_stay(struct wkl_graph_builder *builder, struct wkl_open_line *l
 	end_record(line, wkl_put_varint(out, end - start), end);
 }
 
+/* One of the lines that begin at their first record, whose numbers have @p mark. NULL: no memory.
+ */
+static struct wkl_open_line *extra_line(struct wkl_graph_builder *builder, wkl_open_lines *lines,
+					uint32_t mark, size_t place)
+{
+	if (!wkl_array_extend(lines, place + 1)) {
+		builder->failed = true;
+		return NULL;
+	}
+
+	struct wkl_open_line *line = &lines->items[place];
+
+	if (!line->number)
+		*line = (struct wkl_open_line){ .time = builder->store->graph.start,
+						.number = mark | place };
+	return line;
+}
+
 static void add_pause(struct wkl_graph_builder *builder, const struct wkl_link *link)
 {
 	struct wkl_graph_store *store = builder->store;
 	size_t place = link->cpu >= 0 ? (size_t)link->cpu : store->graph.cpu_count + link->to;
+	struct wkl_open_line *line = extra_line(builder, &builder->pauses, WKL_PAUSING, place);
 
-	if (!wkl_array_extend(&builder->pauses, place + 1)) {
-		builder->failed = true;
+	if (!line)
 		return;
-	}
-
-	struct wkl_open_line *line = &builder->pauses.items[place];
-
-	if (!line->number)
-		*line = (struct wkl_open_line){ .time = store->graph.start,
-						.number = WKL_PAUSING | place };
 
 	int64_t start = MAX(link->from_time, line->time);
 	uint8_t *out = start < link->to_time ? begin_record(builder, WKL_TIMELINE_PART, line, start)
@@ -274,18 +285,9 @@ static void add_pause(struct wkl_graph_builder *builder, const struct wkl_link *
 
 static void add_queueing(struct wkl_graph_builder *builder, const struct wkl_queueing *part)
 {
-	if (!wkl_array_extend(&builder->queues, (size_t)part->thread + 1)) {
-		builder->failed = true;
-		return;
-	}
-
-	struct wkl_open_line *line = &builder->queues.items[part->thread];
-
-	if (!line->number)
-		*line = (struct wkl_open_line){ .time = builder->store->graph.start,
-						.number = WKL_QUEUEING | part->thread };
-
-	uint8_t *out = part->start < line->time
+	struct wkl_open_line *line =
+		extra_line(builder, &builder->queues, WKL_QUEUEING, part->thread);
+	uint8_t *out = !line || part->start < line->time
 			       ? NULL
 			       : begin_record(builder, WKL_TIMELINE_PART, line, part->start);
 
@@ -345,20 +347,11 @@ static void add_annotation(struct wkl_graph_builder *builder, uint32_t thread,
 {
 	size_t place = (size_t)thread * WKL_ANNOTATION_LINES + kind;
 	unsigned present = 0;
-
-	if (!wkl_array_extend(&builder->annotations, place + 1)) {
-		builder->failed = true;
-		return;
-	}
-
-	struct wkl_open_line *line = &builder->annotations.items[place];
-
-	if (!line->number)
-		*line = (struct wkl_open_line){ .time = builder->store->graph.start,
-						.number = WKL_ANNOTATING | place };
-
-	uint8_t *out =
-		time < line->time ? NULL : begin_record(builder, WKL_TIMELINE_PART, line, time);
+	struct wkl_open_line *line =
+		extra_line(builder, &builder->annotations, WKL_ANNOTATING, place);
+	uint8_t *out = !line || time < line->time
+			       ? NULL
+			       : begin_record(builder, WKL_TIMELINE_PART, line, time);
 
 	if (!out)
 		return;

@@ -28,11 +28,13 @@ struct wkl_open_line {
 	uint64_t runs;
 };
 
+typedef WKL_ARRAY(struct wkl_open_line) wkl_open_lines;
+
 struct wkl_graph_builder {
 	struct wkl_graph_store *store;
 	/** The CPUs come first here, since the number of threads is only known at the end. */
 	WKL_ARRAY(struct wkl_open_line) timelines;
-	WKL_ARRAY(struct wkl_open_line) annotations, pauses, queues;
+	wkl_open_lines annotations, pauses, queues;
 	struct wkl_open_line layers[WKL_PART_COUNT];
 	/** Links that began before an earlier one of their layer did. */
 	WKL_ARRAY(struct wkl_link) overtaken[WKL_PART_COUNT];

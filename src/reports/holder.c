@@ -324,8 +324,8 @@ static bool keep_longest_thread(struct group *group, struct wkl_cpu_wait *wait, 
 
 	const struct wkl_holder_tally *tally = &group->finder->tallies.items[leader];
 
-	for (size_t place = tally->shared_round == group->round ? tally->last : 0; place;
-	     place = group->holds.items[place - 1].earlier)
+	for (size_t place = tally->shared_round == group->round ? tally->last : 0;
+	     place && group->holds.items; place = group->holds.items[place - 1].earlier)
 		if (!wkl_holds_add(holds, group->holds.items[place - 1].hold))
 			return false;
 	return wkl_holds_add(holds, group->unknown);

@@ -90,11 +90,11 @@ bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *interva
 		.idle_meanwhile = interval->idleness.sum,
 	};
 
-	if (queues->has_moved) {
-		if (!wkl_array_extend(&delay.parts, queues->parts.count))
+	for (size_t i = 0; queues->has_moved && i < queues->parts.count; i++) {
+		if (!wkl_array_append(&delay.parts, queues->parts.items[i])) {
+			clear_delay(&delay);
 			return false;
-		memcpy(delay.parts.items, queues->parts.items,
-		       queues->parts.count * sizeof(delay.wait));
+		}
 	}
 	if (worst->delays.count == worst->limit) {
 		clear_delay(&worst->delays.items[0]);

@@ -198,9 +198,8 @@ def test_overlapping_spans_each_count_their_holder(wakeline, tmp_path):
     scene.switch(6000, 0, B, "S")
     scene.switch(6001, 0, 0, "S")
     rule = "span wait: sched_waking(pid=(.*)).match(sched_switch(prev_pid=\\1))"
-    rows = wakeline.csv(
-        "why", scene.save(tmp_path), "--rule", rule, "--span", "wait", "--slowest", 2, "--by", "comm"
-    )
+    options = "--rule", rule, "--span", "wait", "--slowest", 2, "--by", "comm"
+    rows = wakeline.csv("why", scene.save(tmp_path), *options)
     assert rows[0]["detail"] == f"CPU 0 was held by C ({C}) (57% of this)"
 
 

@@ -26,7 +26,7 @@ enum wkl_loss_kind {
 	WKL_LOSS_DAMAGED,
 	/** The recorder was not asked to watch this CPU. */
 	WKL_LOSS_NOT_RECORDED,
-	/** The trace does not mark it, but its switches do not follow on from each other. */
+	/** The trace does not mark it, but other events prove that switches are missing. */
 	WKL_LOSS_INFERRED,
 };
 

@@ -222,7 +222,7 @@ static void describe_losses(const struct wkl_source *source, GString *sentence)
 	if (inferred.places)
 		add_clause(sentence,
 			   "events seem to be lost in %" PRIu64
-			   " place%s, where one switch does not follow from the last%s",
+			   " place%s, where switches are missing%s",
 			   inferred.places, plural(inferred.places),
 			   source->facts.hides_losses
 				   ? " (perf script --show-lost-events marks losses)"

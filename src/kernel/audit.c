@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "event/merge.h"
+#include "kernel/gaps.h"
 #include "kernel/timeline.h"
 
 /* The start of a trace, in switches. It is longer where no loss is ever marked. */
@@ -30,6 +31,16 @@ struct party {
 	bool active;
 };
 
+/** The stretches between one CPU's events. */
+struct silences {
+	/** Each is longer than all that came after it. */
+	WKL_ARRAY(struct wkl_hole) longest;
+	int64_t last_event;
+	bool has_events;
+	/** The current one is taken for a gap. */
+	bool suspected;
+};
+
 struct audit {
 	struct wkl_watcher watcher;
 	struct wkl_source *source;
@@ -40,6 +51,8 @@ struct audit {
 	WKL_ARRAY(struct party) parties;
 	WKL_ARRAY(struct pair) pairs;
 	struct wkl_map known_pairs;
+	/** By CPU + 1. */
+	WKL_ARRAY(struct silences) silences;
 	/** 1 + the highest CPU that an event names. */
 	uint32_t named_cpus;
 	/** A thread was on a CPU that has no events. */
@@ -51,6 +64,9 @@ static void audit_clear(struct audit *audit)
 	g_clear_pointer(&audit->model, wkl_model_free);
 	wkl_array_clear(&audit->parties);
 	wkl_array_clear(&audit->pairs);
+	WKL_FOR_EACH (silences, &audit->silences)
+		wkl_array_clear(&silences->longest);
+	wkl_array_clear(&audit->silences);
 	wkl_map_clear(&audit->known_pairs);
 }
 
@@ -77,6 +93,60 @@ static void note_cpu(struct audit *audit, int64_t cpu, bool thread_was_there)
 	audit->uses_silent_cpu |= thread_was_there && wkl_is_silent(machine_of(audit), (int)cpu);
 }
 
+static int64_t length_after(struct wkl_hole silence, int64_t since)
+{
+	return silence.end - MAX(silence.start, since);
+}
+
+/* A gap can end with the thread that it began with. It is then put in the CPU's longest silence. */
+static void place_gap(struct audit *audit, struct wkl_suspect suspect)
+{
+	struct wkl_machine *machine = machine_of(audit);
+	struct wkl_cpu *cpu = &machine->cpus.items[suspect.cpu + 1];
+	struct silences *silences = &audit->silences.items[suspect.cpu + 1];
+	struct wkl_hole current = { .start = silences->last_event, .end = machine->now };
+	const struct wkl_hole *gap = &current;
+
+	for (size_t i = silences->longest.count;
+	     i-- && silences->longest.items[i].end > suspect.since;)
+		if (length_after(silences->longest.items[i], suspect.since) >
+		    length_after(*gap, suspect.since))
+			gap = &silences->longest.items[i];
+	if (gap != &current) {
+		wkl_gaps_add(machine, cpu, *gap);
+	} else if (silences->has_events) {
+		wkl_gaps_open_at(machine, cpu, current.start);
+		silences->suspected = true;
+	}
+}
+
+static struct wkl_error *end_silence(struct audit *audit, const struct wkl_event *event)
+{
+	struct wkl_machine *machine = machine_of(audit);
+	struct wkl_cpu *cpu = wkl_cpu_of(machine, event);
+
+	WKL_TRY_ALLOC(wkl_array_extend(&audit->silences, machine->cpus.count));
+	if (machine->suspect.cpu != WKL_NO_ID)
+		place_gap(audit, machine->suspect);
+	machine->suspect.cpu = WKL_NO_ID;
+
+	struct silences *silences = &audit->silences.items[cpu->number + 1];
+	struct wkl_hole silence = { .start = silences->last_event, .end = machine->now };
+
+	if (silences->suspected)
+		wkl_gaps_close(machine, cpu);
+	while (silences->longest.count &&
+	       length_after(silences->longest.items[silences->longest.count - 1], WKL_NO_TIME) <=
+		       length_after(silence, WKL_NO_TIME))
+		silences->longest.count--;
+	if (silences->has_events)
+		WKL_TRY_ALLOC(wkl_array_append(&silences->longest, silence));
+	silences->last_event = machine->now;
+	silences->has_events = true;
+	silences->suspected = false;
+	return NULL;
+}
+
 static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *model,
 			     const struct wkl_observation *seen)
 {
@@ -92,6 +162,7 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 				       (uint32_t)wkl_part(meaning, WKL_PART_TID, event));
 	bool inside = event->time >= audit->from && event->time <= audit->to;
 
+	WKL_TRY(end_silence(audit, event));
 	WKL_TRY_ALLOC(wkl_array_extend(&audit->parties, model->threads.count));
 
 	struct party *parties = audit->parties.items;
@@ -127,7 +198,7 @@ static bool is_outsider(const struct audit *audit, uint32_t index)
 
 static uint64_t count_filter_signs(const struct audit *audit)
 {
-	return machine_of(audit)->broken_chains + machine_of(audit)->second_wakings;
+	return machine_of(audit)->broken_chains + machine_of(audit)->unseen_runs;
 }
 
 /* ftrace's filter keeps every switch and waking of some threads, and none between two others. */

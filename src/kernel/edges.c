@@ -85,9 +85,8 @@ void wkl_edges_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t 
 	bool counted = thread->state == WKL_STATE_UNKNOWN && thread->cpu == cpu->number &&
 		       thread->begin != WKL_EDGE_TRACE;
 	// Its last waking may have come while it was already running.
-	bool woken_early =
-		(thread->state == WKL_STATE_RUNNABLE || thread->state == WKL_STATE_UNKNOWN) &&
-		thread->woken_early;
+	bool woken_early = thread->woken_early && (unseen || thread->state == WKL_STATE_RUNNABLE ||
+						   thread->state == WKL_STATE_UNKNOWN);
 
 	if (thread->state == WKL_STATE_RUNNING)
 		wkl_edges_lose_run(machine, index);
@@ -143,7 +142,7 @@ void wkl_edges_start(struct wkl_machine *machine)
 					 .number = number };
 		cpu->idle = extent && !extent->tid && !machine->per_task && !machine->foreign_ids;
 		machine->idle_cpus += cpu->idle;
-		if (extent)
+		if (extent && !machine->filtered)
 			machine->all_started = MAX(machine->all_started, extent->first);
 	}
 	machine->doubtful_until = machine->all_started;
@@ -184,14 +183,14 @@ static void finish_thread(struct wkl_machine *machine, uint32_t index)
 	// Where events are missing, that is a likelier reason for a wait than an idle CPU is.
 	bool passed_over = machine->has_gaps && cpu->tid <= 0;
 
-	wkl_doubt(machine, index, thread->cpu,
-		  runnable || (machine->lacks_cpus && wkl_is_asleep(thread)) ? WKL_ANY_CPU
-									     : thread->cpu);
 	if ((thread->woken_early && wkl_is_asleep(thread)) ||
 	    (runnable && !machine->filtered &&
 	     (machine->per_task || cpu->hides_idle_exits || passed_over ||
 	      wkl_starts_after(machine, thread->cpu, thread->since))))
 		wkl_forget_from(machine, index, WKL_NO_TIME, WKL_EDGE_TRACE);
+	wkl_doubt(machine, index, thread->cpu,
+		  runnable || (machine->lacks_cpus && wkl_is_asleep(thread)) ? WKL_ANY_CPU
+									     : thread->cpu);
 	wkl_give_rest(machine, index, machine->now, WKL_EDGE_TRACE);
 	thread->died = machine->now;
 }

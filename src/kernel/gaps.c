@@ -5,8 +5,8 @@
 
 /* Two buffers that record one waking do so within this time. */
 #define MAX_REPETITION_TIME (100 * WKL_MICROSECOND)
-/* From a waking until an idle CPU runs the thread. */
-#define USUAL_IDLE_EXIT_TIME WKL_MILLISECOND
+/* A shorter wait needs no explanation, even for an idle CPU. */
+#define USUAL_WAIT WKL_MILLISECOND
 
 /* The checks of this file lie off the model's usual path, which no thread takes from now on. */
 static void check_all(struct wkl_machine *machine)
@@ -14,28 +14,41 @@ static void check_all(struct wkl_machine *machine)
 	machine->doubtful_until = WKL_NEVER;
 }
 
+static void add_hole(struct wkl_machine *machine, int cpu, struct wkl_hole hole)
+{
+	machine->failed |= !wkl_holes_add(&machine->holes, cpu, hole);
+	machine->has_gaps = true;
+	check_all(machine);
+}
+
 void wkl_gaps_start(struct wkl_machine *machine)
 {
 	bool switches_alone =
 		!machine->per_task && !(machine->kinds & (WKL_WAKE_KINDS | WKL_KIND(MIGRATION)));
 
+	machine->suspect.cpu = WKL_NO_ID;
 	WKL_FOR_EACH (loss, &machine->source->losses) {
+		const struct wkl_cpu_extent *extent = wkl_extent_of(machine, loss->cpu);
+
 		machine->lacks_cpus |=
 			loss->kind == WKL_LOSS_NOT_RECORDED && loss->cpu != WKL_NO_ID;
-		machine->has_gaps |= loss->kind == WKL_LOSS_INFERRED;
+		// That CPU may have lost its last events too, which nothing can contradict.
+		if (loss->kind == WKL_LOSS_INFERRED && extent && !loss->user_space)
+			add_hole(machine, loss->cpu,
+				 (struct wkl_hole){ .start = extent->last,
+						    .end = machine->source->end });
 	}
 	WKL_FOR_EACH (cpu, &machine->cpus)
 		machine->hides_visits |= switches_alone && wkl_is_silent(machine, cpu->number);
-	if (machine->has_gaps || machine->hides_visits)
+	if (machine->hides_visits)
 		check_all(machine);
 }
 
-static void add_hole(struct wkl_machine *machine, const struct wkl_cpu *cpu)
+void wkl_gaps_open_at(struct wkl_machine *machine, struct wkl_cpu *cpu, int64_t start)
 {
-	machine->failed |= !wkl_holes_add(&machine->holes, cpu->number,
-					  (struct wkl_hole){ cpu->gap_start, machine->now });
-	machine->has_gaps = true;
-	check_all(machine);
+	if (cpu->gap_start == WKL_NO_TIME || start < cpu->gap_start)
+		cpu->gap_start = start;
+	add_hole(machine, cpu->number, (struct wkl_hole){ .start = start, .end = machine->now });
 }
 
 void wkl_gaps_open(struct wkl_machine *machine, struct wkl_cpu *cpu)
@@ -53,24 +66,27 @@ void wkl_gaps_open(struct wkl_machine *machine, struct wkl_cpu *cpu)
 	if (!cpu->tid && !cpu->shows_idle_exits)
 		return;
 	thread->ran_unseen = true;
-	cpu->gap_start = since;
-	add_hole(machine, cpu);
+	wkl_gaps_open_at(machine, cpu, since);
+}
+
+void wkl_gaps_add(struct wkl_machine *machine, const struct wkl_cpu *cpu, struct wkl_hole gap)
+{
+	struct wkl_loss loss = { .start = gap.start,
+				 .end = gap.end,
+				 .count = WKL_UNKNOWN_COUNT,
+				 .cpu = cpu->number,
+				 .kind = WKL_LOSS_INFERRED };
+
+	add_hole(machine, cpu->number, gap);
+	machine->failed |= !wkl_array_append(&machine->gaps, loss);
+	machine->model.contradictions++;
 }
 
 void wkl_gaps_close(struct wkl_machine *machine, struct wkl_cpu *cpu)
 {
-	if (cpu->gap_start == WKL_NO_TIME)
-		return;
-
-	struct wkl_loss gap = { .start = cpu->gap_start,
-				.end = machine->now,
-				.count = WKL_UNKNOWN_COUNT,
-				.cpu = cpu->number,
-				.kind = WKL_LOSS_INFERRED };
-
-	add_hole(machine, cpu);
-	machine->failed |= !wkl_array_append(&machine->gaps, gap);
-	machine->model.contradictions++;
+	if (cpu->gap_start != WKL_NO_TIME)
+		wkl_gaps_add(machine, cpu,
+			     (struct wkl_hole){ .start = cpu->gap_start, .end = machine->now });
 	cpu->gap_start = WKL_NO_TIME;
 }
 
@@ -97,60 +113,86 @@ static bool moved_unseen(const struct wkl_machine *machine, const struct wkl_thr
 	       thread->cpu != WKL_NO_ID && to != WKL_NO_ID && thread->begin != WKL_EDGE_FORK;
 }
 
-/* Whether the CPU was idle when it could have run the thread, which may have been elsewhere. */
-static bool passed_over(const struct wkl_machine *machine, const struct wkl_cpu *cpu,
-			const struct wkl_thread *thread)
+/* A wait may hide a stay on a CPU whose events are missing, to which no event need point. */
+static void check_wait(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index)
 {
+	const struct wkl_thread *thread = wkl_thread_at(machine, index);
 	int64_t idle_at = cpu->previous == WKL_IDLE ? machine->now : cpu->idle_since;
+	// The CPU was idle when it could have run the thread.
+	bool passed_over =
+		thread->cpu == cpu->number &&
+		idle_at - thread->since >= (thread->begin == WKL_EDGE_PREEMPTION ? 0 : USUAL_WAIT);
 
-	return thread->state == WKL_STATE_RUNNABLE && thread->cpu == cpu->number &&
-	       idle_at - thread->since >=
-		       (thread->begin == WKL_EDGE_PREEMPTION ? 0 : USUAL_IDLE_EXIT_TIME);
+	if (passed_over && (machine->lacks_cpus || machine->hides_visits))
+		wkl_forget(machine, index);
+	else if (thread->roams && !machine->met_migration &&
+		 machine->now - thread->since >= USUAL_WAIT)
+		wkl_doubt(machine, index, WKL_ANY_CPU, WKL_ANY_CPU);
 }
 
 void wkl_gaps_check_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index)
 {
-	const struct wkl_thread *thread = wkl_thread_at(machine, index);
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
 	bool asleep = wkl_is_asleep(thread) && !thread->woken_early;
 
+	thread->roams |= thread->cpu != cpu->number && thread->cpu != WKL_NO_ID;
 	if ((asleep && machine->has_gaps && machine->has_wakings) ||
 	    moved_unseen(machine, thread, cpu->number))
 		contradict(machine, index);
-	// No event need show a stay on a CPU that was not recorded.
-	else if (asleep ? machine->lacks_cpus
-			: (machine->lacks_cpus || machine->hides_visits) &&
-				  passed_over(machine, cpu, thread))
+	else if (asleep && machine->lacks_cpus)
 		wkl_forget(machine, index);
+	else if (thread->state == WKL_STATE_RUNNABLE)
+		check_wait(machine, cpu, index);
 }
 
-void wkl_gaps_check_second_waking(struct wkl_machine *machine, uint32_t index, int target)
+/* The thread has been on CPU @p number since its open interval began, and no switch shows it. */
+static void ran_unseen(struct wkl_machine *machine, uint32_t index, int number)
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
-	const struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
-	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, thread->cpu);
+	const struct wkl_cpu *cpu = &machine->cpus.items[number + 1];
+	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, number);
+	bool may_be_there = cpu->started ? cpu->tid < 0 : extent && extent->tid == thread->tid;
+	bool may_have_left_idle = cpu->hides_idle_exits || (!cpu->tid && !cpu->shows_idle_exits);
+	bool watched = extent && !may_be_there && !may_have_left_idle;
 
-	if (thread->state != WKL_STATE_RUNNABLE ||
-	    machine->now - thread->since <= MAX_REPETITION_TIME)
-		return;
-
-	// It may have been running all the while.
-	bool unwatched = !extent || cpu->hides_idle_exits ||
-			 (cpu->started ? cpu->tid < 0 : extent->tid == thread->tid);
-
-	if (!unwatched && target == thread->cpu) {
-		thread->ran_unseen = true;
-		machine->second_wakings++;
-	}
+	thread->ran_unseen |= watched;
+	machine->unseen_runs += watched;
 	// Recorders start and stop one CPU after another.
-	if (unwatched || !cpu->started || extent->last < machine->now)
+	if (!watched || !cpu->started || extent->last < machine->now) {
 		wkl_forget(machine, index);
-	else
+		return;
+	}
+	machine->suspect = (struct wkl_suspect){ .cpu = (int16_t)number, .since = thread->since };
+	contradict(machine, index);
+}
+
+void wkl_gaps_check_waking(struct wkl_machine *machine, uint32_t index, int target, bool is_waking)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+	bool moved = is_waking && target != thread->cpu && thread->cpu != WKL_NO_ID;
+	// Only a thread that has run since can be woken again.
+	bool again = thread->state == WKL_STATE_RUNNABLE &&
+		     (thread->begin != WKL_EDGE_PREEMPTION ||
+		      (thread->woken_early && machine->has_gaps)) &&
+		     machine->now - thread->since > MAX_REPETITION_TIME;
+
+	thread->roams |= moved;
+	if (again && (is_waking || target == thread->cpu))
+		ran_unseen(machine, index, target);
+	else if (again)
 		contradict(machine, index);
+	else if (moved && machine->has_gaps && wkl_is_asleep(thread))
+		ran_unseen(machine, index, target);
 }
 
 void wkl_gaps_check_migration(struct wkl_machine *machine, uint32_t index, int from)
 {
-	if (moved_unseen(machine, wkl_thread_at(machine, index), from))
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+	// A sleeper moves only when it is woken.
+	bool unwoken = machine->has_gaps && machine->has_wakings && wkl_is_asleep(thread) &&
+		       !thread->woken_early && machine->kinds & WKL_KIND(WAKING);
+
+	if (unwoken || moved_unseen(machine, thread, from))
 		contradict(machine, index);
 }
 

@@ -12,13 +12,18 @@ void wkl_gaps_start(struct wkl_machine *machine);
 
 /** The CPU's thread has left it unseen. A gap begins at the CPU's last switch. */
 void wkl_gaps_open(struct wkl_machine *machine, struct wkl_cpu *cpu);
+/** A gap that began at @p start is known to be open, for another reason. */
+void wkl_gaps_open_at(struct wkl_machine *machine, struct wkl_cpu *cpu, int64_t start);
+/** Events are missing on the CPU in a stretch that has ended. */
+void wkl_gaps_add(struct wkl_machine *machine, const struct wkl_cpu *cpu, struct wkl_hole gap);
 /** The CPU's switches go on, or the trace ends. */
 void wkl_gaps_close(struct wkl_machine *machine, struct wkl_cpu *cpu);
 
 /** A thread that is not running gets the CPU. */
 void wkl_gaps_check_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index);
-/** A thread that was woken, and not seen to run since, is woken for CPU @p target. */
-void wkl_gaps_check_second_waking(struct wkl_machine *machine, uint32_t index, int target);
+/** A thread is woken. @p target is the CPU that it last ran on if @p is_waking, or else its next.
+ */
+void wkl_gaps_check_waking(struct wkl_machine *machine, uint32_t index, int target, bool is_waking);
 /** A thread that is not running is moved away from CPU @p from. */
 void wkl_gaps_check_migration(struct wkl_machine *machine, uint32_t index, int from);
 /** An event puts the thread on a CPU beyond those that the trace is known to have. */

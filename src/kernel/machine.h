@@ -100,6 +100,12 @@ struct wkl_transit {
 	int64_t arrived;
 };
 
+/** A CPU, or WKL_NO_ID, that lacks a thread's run at some time after `since`. */
+struct wkl_suspect {
+	int64_t since;
+	int16_t cpu;
+};
+
 struct wkl_machine {
 	struct wkl_model model;
 	int64_t now;
@@ -139,7 +145,8 @@ struct wkl_machine {
 	struct wkl_holes holes;
 	/** For the audit: the gaps that it met, and how often it found a switch to be missing. */
 	WKL_ARRAY(struct wkl_loss) gaps;
-	uint64_t broken_chains, second_wakings;
+	uint64_t broken_chains, unseen_runs;
+	struct wkl_suspect suspect;
 	/** From a tid to its latest thread. */
 	struct wkl_map by_tid;
 	/** From the recorder's own tid to the thread, if the two numberings differ. */

@@ -64,8 +64,12 @@ void wkl_doubt_slow(struct wkl_machine *machine, uint32_t index, int cpu, int ot
 				: wkl_holes_first(&machine->holes, other_cpu, since, machine->now);
 
 	hole = MIN(hole, other);
-	if (hole != WKL_NEVER)
-		wkl_forget_from(machine, index, hole, WKL_EDGE_LOSS);
+	if (hole == WKL_NEVER)
+		return;
+	// If it ran there, its waking or migration may have been lost earlier, on any CPU.
+	if (wkl_thread_at(machine, index)->state != WKL_STATE_RUNNING)
+		hole = wkl_holes_first(&machine->holes, WKL_ANY_CPU, since, machine->now);
+	wkl_forget_from(machine, index, hole, WKL_EDGE_LOSS);
 }
 
 const struct wkl_cpu_extent *wkl_extent_of(const struct wkl_machine *machine, int cpu)
@@ -86,7 +90,8 @@ bool wkl_starts_after(const struct wkl_machine *machine, int cpu, int64_t time)
 {
 	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, cpu);
 
-	return extent ? extent->first > time : wkl_is_silent(machine, cpu);
+	// Under a filter on tasks, a CPU has no events until one of them comes.
+	return extent ? extent->first > time && !machine->filtered : wkl_is_silent(machine, cpu);
 }
 
 void wkl_thread_change(struct wkl_machine *machine, uint32_t index, enum wkl_state state,

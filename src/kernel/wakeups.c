@@ -61,17 +61,22 @@ static void check_history(struct wkl_machine *machine, uint32_t index, int targe
 	    (thread->woken_early && wkl_is_asleep(thread) &&
 	     (lacks_entries || machine->cpus.items[target + 1].hides_idle_exits)))
 		wkl_forget(machine, index);
-	if (rewoken)
-		wkl_gaps_check_second_waking(machine, index, target);
+	wkl_gaps_check_waking(machine, index, target, is_waking);
 }
 
-/* After a loss, it can be the thread on a CPU whose next switch has yet to come. */
+/* At the start or after a loss, it can be the thread on a CPU whose next switch has yet to come. */
 static bool may_be_running(const struct wkl_machine *machine, const struct wkl_thread *thread,
 			   int target)
 {
 	const struct wkl_cpu *cpu = &machine->cpus.items[target + 1];
 
-	return thread->state == WKL_STATE_UNKNOWN && cpu->started && cpu->thread == WKL_NO_THREAD;
+	if (cpu->started)
+		return thread->state == WKL_STATE_UNKNOWN && cpu->thread == WKL_NO_THREAD;
+
+	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, target);
+
+	return thread->state == WKL_STATE_UNSEEN && extent && extent->tid == thread->tid &&
+	       extent->first <= machine->now && !machine->foreign_ids && !machine->per_task;
 }
 
 static void add_migration_link(struct wkl_machine *machine, uint32_t index, int from, int to,

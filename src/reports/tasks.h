@@ -30,7 +30,7 @@ struct wkl_task {
 	int32_t tid;
 	int64_t total, min, max, max_at;
 	struct wkl_durations runtimes;
-	/** The seen length of its runs that the trace or the time limit cut. */
+	/** The seen length of its runs that the trace, a loss or the time limit cut. */
 	int64_t partial;
 	int64_t max_gaps[WKL_GAP_COUNT], max_gap_at;
 

@@ -376,7 +376,7 @@ static void take_loss(struct wkl_engine *engine, const struct wkl_loss *loss)
 {
 	int64_t *until = &engine->hosts[loss->host].lost_until[loss->user_space];
 
-	if (loss->kind == WKL_LOSS_DROPPED || loss->kind == WKL_LOSS_DAMAGED)
+	if (loss->kind != WKL_LOSS_OVERWRITTEN && loss->kind != WKL_LOSS_NOT_RECORDED)
 		*until = MAX(*until, loss->end);
 }
 

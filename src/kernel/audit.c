@@ -201,32 +201,44 @@ static uint64_t count_filter_signs(const struct audit *audit)
 	return machine_of(audit)->broken_chains + machine_of(audit)->unseen_runs;
 }
 
+static bool ever_leaves_idle(const struct audit *audit)
+{
+	WKL_FOR_EACH (cpu, &machine_of(audit)->cpus)
+		if (cpu->shows_idle_exits)
+			return true;
+	return false;
+}
+
+static bool hides_all_idle_exits(const struct audit *audit)
+{
+	WKL_FOR_EACH (cpu, &machine_of(audit)->cpus)
+		if (cpu->hides_idle_exits)
+			return !ever_leaves_idle(audit);
+	return false;
+}
+
 /* ftrace's filter keeps every switch and waking of some threads, and none between two others. */
 static bool may_be_filtered(const struct audit *audit)
 {
 	WKL_FOR_EACH (pair, &audit->pairs)
 		if (is_outsider(audit, pair->one) && is_outsider(audit, pair->other))
 			return false;
-	return count_filter_signs(audit);
+	return count_filter_signs(audit) && !hides_all_idle_exits(audit);
 }
 
 /* A recorder that goes with some threads sees them leave their CPUs, but never idle or others. */
 static bool has_only_own_events(const struct audit *audit)
 {
 	const struct wkl_machine *machine = machine_of(audit);
-	uint64_t first_switches = 0;
-	bool hides_idle_exits = false;
+	uint64_t chains = audit->switches;
 
-	if (audit->source->facts.states_scope)
+	if (audit->source->facts.states_scope || ever_leaves_idle(audit))
 		return false;
-	WKL_FOR_EACH (cpu, &machine->cpus) {
-		if (cpu->shows_idle_exits)
-			return false;
-		hides_idle_exits |= cpu->hides_idle_exits;
-		first_switches += cpu->started;
-	}
-	return hides_idle_exits || (machine->broken_chains >= MIN_FILTER_SIGNS &&
-				    2 * machine->broken_chains + first_switches > audit->switches);
+	// A CPU's first switch has none to follow from.
+	WKL_FOR_EACH (cpu, &machine->cpus)
+		chains -= chains && cpu->started;
+	return hides_all_idle_exits(audit) ||
+	       (machine->broken_chains >= MIN_FILTER_SIGNS && 2 * machine->broken_chains > chains);
 }
 
 static bool start_is_enough(const struct audit *audit)

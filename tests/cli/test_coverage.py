@@ -274,3 +274,13 @@ def test_tasks_and_latency_agree_on_a_trace_with_marked_losses(wakeline, tmp_pat
     trace = simulate(1, losses=5, never=("fork", "exit", "exec")).write(tmp_path / "t")
     from_tasks, from_latency = running_times(wakeline, trace)
     assert from_tasks == from_latency
+
+
+def test_hidden_switches_out_of_idle_are_no_filter(wakeline, tmp_path):
+    """A always follows idle and hands over to B, so only A's events are contradicted."""
+    script = Script({A: "A", B: "B"})
+    for turn in range(START, START + 30 * MS, 3 * MS):
+        script.running[0] = A
+        script.switch(turn + MS, 0, B, "S")
+        script.switch(turn + 2 * MS, 0, 0, "S")
+    assert facts(wakeline, script.write(tmp_path / "t"))["scope"] == "whole system"

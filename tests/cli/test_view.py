@@ -250,7 +250,7 @@ def test_lost_stretches_are_those_of_info(wakeline, recorded, trace):
             summary.unlink()
 
 
-def test_a_missing_switch_is_no_lost_stretch(wakeline, tmp_path):
+def test_a_missing_switch_is_a_lost_stretch(wakeline, tmp_path):
     script = Script({A: "A", B: "B", C: "C"})
     script.switch(ZERO, 0, A)
     script.switch(ZERO + MS, 0, B)
@@ -259,7 +259,7 @@ def test_a_missing_switch_is_no_lost_stretch(wakeline, tmp_path):
     script.switch(ZERO + 3 * MS, 0, 0, "S")
     with serving(wakeline, script.write(tmp_path / "gap.data")) as viewer:
         assert (MS, 2 * MS, -1, EXACT) in viewer.bars(viewer.row(cpu=0), 100)[0]
-        assert viewer.trace["lost"] == []
+        assert viewer.trace["lost"] == [[MS, 2 * MS]]
 
 
 def test_a_folded_host_or_process_shows_its_share_of_the_cpus(wakeline, busy, recorded):

@@ -158,7 +158,7 @@ static struct wkl_error *open_text(struct wkl_reader_input *input, struct wkl_so
 	WKL_TRY(wkl_text_index(trace, input->pool));
 	wkl_text_check_switches(source);
 	if (trace->dialect == WKL_DIALECT_PERF)
-		WKL_TRY(wkl_text_judge_scope(source));
+		wkl_text_judge_scope(source);
 	source->facts.format = describe_format(trace, wrapping);
 	*result = g_steal_pointer(&source);
 	return NULL;

@@ -1,7 +1,7 @@
 /* What the text of `perf script` says of its own coverage. kernel/audit.c infers the rest. */
 #include "readers/text/trace.h"
 
-struct wkl_error *wkl_text_judge_scope(struct wkl_source *source)
+void wkl_text_judge_scope(struct wkl_source *source)
 {
 	// It prints them only with --show-lost-events.
 	source->facts.hides_losses = !source->losses.count;
@@ -14,5 +14,4 @@ struct wkl_error *wkl_text_judge_scope(struct wkl_source *source)
 			break;
 		}
 	}
-	return NULL;
 }

@@ -69,8 +69,8 @@ void wkl_text_check_switches(struct wkl_source *source);
 
 /* scope.c */
 
-/** Sets `per_task` for the text of `perf script`, once it is indexed. */
-struct wkl_error *wkl_text_judge_scope(struct wkl_source *source);
+/** Sets the facts on scope and losses for the text of `perf script`, once it is indexed. */
+void wkl_text_judge_scope(struct wkl_source *source);
 
 /* unwrap.c */
 

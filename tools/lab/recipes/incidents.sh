@@ -119,20 +119,22 @@ slow_scripts() {
 redis-slow() {
 	start_redis
 	cp /usr/bin/redis-cli /usr/local/bin/batch-job
-	background batch-job -r -1 -i 0.1 eval "$(lua_loop 1500000)" 0 >/dev/null
+	# It starts with the GETs, but is no child of the recorded command.
+	mkfifo start
+	# shellcheck disable=SC2016
+	background sh -c 'cat start; exec batch-job -r -1 -i 0.1 eval "$0" 0' "$(lua_loop 1500000)" >/dev/null
 	take 'GETs wait while redis-server runs the scripts of batch-job.' \
-		-- sh -c 'redis-cli slowlog reset >/dev/null; redis-benchmark -t get -c 4 -n 3000 --csv
-			redis-cli config set slowlog-log-slower-than -1 >/dev/null'
+		-- sh -c ': >start; gets; redis-cli config set slowlog-log-slower-than -1 >/dev/null'
 	slow_scripts
 }
 redis-fast() {
 	start_redis
-	take 'Control: GETs alone.' -- redis-benchmark -t get -c 4 -n 8000 --csv
+	take 'Control: GETs alone.' -- gets
 }
 redis-samples() {
 	start_redis
 	take 'redis-server computes, in its Lua interpreter.' \
-		-- redis-benchmark -c 1 -n 20 --csv eval "$(lua_loop 800000)" 0
+		-- timeout 3 redis-cli -r -1 eval "$(lua_loop 800000)" 0 | grep -vx 1
 	slow_scripts
 }
 

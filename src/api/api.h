@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "reports/option.h"
+#include "report/option.h"
 #include "table/arrow.h"
 
 #include <wakeline.h>

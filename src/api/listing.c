@@ -3,7 +3,7 @@
 #include "api/api.h"
 #include "export/export.h"
 #include "export/painters.h"
-#include "reports/call.h"
+#include "report/call.h"
 
 #define DELIVERY(member) offsetof(struct wkl_delivery, member)
 // clang-format off

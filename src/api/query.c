@@ -1,7 +1,7 @@
 #include "api/api.h"
 #include "export/formats.h"
-#include "reports/call.h"
-#include "reports/outputs.h"
+#include "report/call.h"
+#include "report/outputs.h"
 #include "table/escape.h"
 #include "table/writer.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "reports/report.h"
+#include "report/report.h"
 
 /** A command that is not a report. */
 struct wkl_command {

@@ -3,8 +3,8 @@
 #include "cli/cli.h"
 #include "export/formats.h"
 #include "export/painters.h"
-#include "reports/call.h"
-#include "reports/outputs.h"
+#include "report/call.h"
+#include "report/outputs.h"
 #include "table/writer.h"
 
 #include <unistd.h>

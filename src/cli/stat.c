@@ -1,10 +1,10 @@
 /* wakeline stat: tells a command to count from a saved file, and counts it. */
 
-#include "reports/stat.h"
+#include "commands/stat/stat.h"
 
 #include "cli/cli.h"
-#include "readers/live/live.h"
-#include "readers/stat/stat.h"
+#include "counts/live/live.h"
+#include "counts/saved/stat.h"
 
 #include <errno.h>
 #include <inttypes.h>

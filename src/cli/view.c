@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "cli/cli.h"
-#include "reports/outputs.h"
+#include "report/outputs.h"
 #include "server/http.h"
 #include "table/writer.h"
 

@@ -1,8 +1,8 @@
 #include "export/export.h"
 
 #include "export/exporter.h"
-#include "inputs/cache.h"
-#include "reports/layer_choice.h"
+#include "graph/cache.h"
+#include "report/layer_choice.h"
 
 /* Several passes are one run to the user: one progress bar, and each remark once. */
 struct session {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "reports/report.h"
+#include "report/report.h"
 
 #define WKL_EXPORT_SUMMARY "the model as a SQLite database or a Perfetto trace"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "reports/report.h"
+#include "report/report.h"
 
 struct wkl_export_options {
 	/** The format's place, or WKL_NOT_GIVEN. */

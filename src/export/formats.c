@@ -1,7 +1,7 @@
 #include "export/formats.h"
 
+#include "commands/stat/stat.h"
 #include "export/painters.h"
-#include "reports/stat.h"
 
 /* The choices of --format that follow those of enum wkl_format, as in wkl_painters. */
 enum {

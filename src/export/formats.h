@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "reports/report.h"
+#include "report/report.h"
 #include "table/writer.h"
 
 /**

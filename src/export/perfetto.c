@@ -2,8 +2,8 @@
 
 #include "export/perfetto.h"
 
-#include "inputs/tracks.h"
-#include "reports/rates.h"
+#include "report/rates.h"
+#include "trace/tracks.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* The graph in a Perfetto trace: each edge as a flow between two instants, and the path as slices.
  */
 
+#include "commands/graph/edges.h"
 #include "export/perfetto.h"
-#include "reports/edges.h"
-#include "reports/layer_choice.h"
+#include "report/layer_choice.h"
 
 /* Switches, wakeups and migrations show in the scheduling already. */
 #define DEFAULT_LAYERS (1U << WKL_LAYER_FORK | 1U << WKL_LAYER_BLOCK | 1U << WKL_LAYER_NET)

@@ -1,7 +1,7 @@
 /* export --to sqlite: runs the reports over one open trace, each into a table of a database. */
 
 #include "export/exporter.h"
-#include "reports/call.h"
+#include "report/call.h"
 #include "table/database.h"
 
 #define MOST_SETTINGS 2

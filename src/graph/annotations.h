@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "counters/work.h"
+#include "counts/work.h"
 #include "graph/graph.h"
 #include "symbols/module.h"
 

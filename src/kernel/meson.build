@@ -1,9 +1,9 @@
 sources += files(
   'audit.c',
+  'boundaries.c',
   'calls.c',
   'cluster.c',
   'devices.c',
-  'edges.c',
   'gaps.c',
   'heuristics.c',
   'holes.c',

@@ -1,9 +1,9 @@
 #include "readers/open.h"
 
 #include "base/graph_magic.h"
+#include "counts/saved/stat.h"
 #include "readers/reader.h"
 #include "readers/spool.h"
-#include "readers/stat/stat.h"
 #include "readers/text/foreign.h"
 
 #include <errno.h>

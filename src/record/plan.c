@@ -1,6 +1,6 @@
 #include "record/plan.h"
 
-#include "readers/live/system.h"
+#include "counts/live/system.h"
 #include "record/trial.h"
 
 #include <string.h>

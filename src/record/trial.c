@@ -1,7 +1,7 @@
 #include "record/trial.h"
 
-#include "counters/deltas.h"
-#include "readers/live/system.h"
+#include "counts/deltas.h"
+#include "counts/live/system.h"
 #include "readers/open.h"
 
 #include <string.h>

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "graph/path.h"
-#include "reports/sites.h"
-#include "reports/with_graph.h"
+#include "analysis/path.h"
+#include "analysis/stack_resolver.h"
+#include "report/with_graph.h"
 #include "server/json.h"
 #include "server/query.h"
 #include "server/summary.h"

@@ -1,6 +1,6 @@
 /* The arrows in view, bundled where they are many, and the rows that they join. */
 
-#include "graph/row_order.h"
+#include "analysis/row_order.h"
 #include "graph/rule_layers.h"
 #include "server/answers.h"
 

@@ -1,7 +1,7 @@
 /* What a thread or a CPU did at one moment, and why. */
 
-#include "reports/holder_words.h"
-#include "reports/why.h"
+#include "commands/why/why.h"
+#include "report/holder_words.h"
 #include "server/answers.h"
 
 /* How many steps back the last sleep is looked for. */

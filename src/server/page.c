@@ -1,6 +1,6 @@
 /* The self-contained page: the served one, with its style, its script and all answers inside. */
 
-#include "reports/suggestion.h"
+#include "report/suggestion.h"
 #include "server/answers.h"
 #include "server/files.h"
 

@@ -2,7 +2,7 @@
 
 #include "export/painters.h"
 #include "graph/rule_layers.h"
-#include "reports/call.h"
+#include "report/call.h"
 #include "server/answers.h"
 #include "table/writer.h"
 

@@ -1,8 +1,8 @@
 /* Opens the viewer's inputs again, for what needs their events, unless they have changed. */
 
-#include "inputs/stamp.h"
 #include "readers/spool.h"
 #include "server/answers.h"
+#include "trace/stamp.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "server/summary.h"
 
 #include "base/map.h"
-#include "reports/with_graph.h"
+#include "report/with_graph.h"
 
 #include <sys/mman.h>
 

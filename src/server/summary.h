@@ -9,9 +9,9 @@
 #pragma once
 
 #include "base/pool.h"
-#include "inputs/cache.h"
-#include "inputs/trace.h"
+#include "graph/cache.h"
 #include "server/series.h"
+#include "trace/trace.h"
 
 #define WKL_OVERVIEW_SLICES 8192
 

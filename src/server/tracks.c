@@ -1,9 +1,9 @@
 /* Counter and frequency tracks. One pass over the trace reads them when they are first asked for.
  */
 
-#include "inputs/tracks.h"
+#include "trace/tracks.h"
 
-#include "reports/rates.h"
+#include "report/rates.h"
 #include "server/answers.h"
 
 /** A value over a stretch, or the extremes of BRANCHES such on the level below. */

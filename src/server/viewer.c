@@ -1,7 +1,7 @@
 /* Opens a trace for the viewer, and passes each query to its answer. */
 
-#include "inputs/tracks.h"
 #include "server/answers.h"
+#include "trace/tracks.h"
 
 #include <malloc.h>
 

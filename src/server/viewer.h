@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "reports/report.h"
+#include "report/report.h"
 
 struct wkl_viewer;
 

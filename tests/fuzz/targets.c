@@ -1,6 +1,6 @@
 #include "targets.h"
 
-#include "reports/call.h"
+#include "report/call.h"
 #include "server/viewer.h"
 #include "table/writer.h"
 

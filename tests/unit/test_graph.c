@@ -1,4 +1,4 @@
-#include "graph/row_order.h"
+#include "analysis/row_order.h"
 #include "graph/varint.h"
 #include "unit.h"
 

@@ -1,6 +1,6 @@
 #include "readers/perf/attr.h"
 
-#include "counters/counter.h"
+#include "counts/counter.h"
 
 #include <glib.h>
 #include <inttypes.h>

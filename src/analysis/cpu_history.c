@@ -1,0 +1,140 @@
+#include "analysis/cpu_history.h"
+
+#define STAYS_BEFORE_PRUNING 8192
+
+bool wkl_cpu_history_add(struct wkl_cpu_history *history, const struct wkl_interval *run)
+{
+	if (run->cpu < 0)
+		return true;
+	if (!wkl_array_extend(&history->cpus, run->cpu + 1))
+		return false;
+
+	struct wkl_cpu_stays *cpu = &history->cpus.items[run->cpu];
+	struct wkl_counted_stay counted = { { run->start, run->end, run->thread, run->priority },
+					    cpu->next_change };
+
+	cpu->next_change = 0;
+	history->stays++;
+	return wkl_array_append(&cpu->stays, counted);
+}
+
+static struct wkl_cpu_stays *stays_of(const struct wkl_cpu_history *history, int cpu)
+{
+	return cpu >= 0 && (size_t)cpu < history->cpus.count ? &history->cpus.items[cpu] : NULL;
+}
+
+/* How many stays start before @p time. It gallops back from @p near, since most waits are short. */
+static size_t count_before(const struct wkl_cpu_stays *cpu, int64_t time, size_t near)
+{
+	const struct wkl_counted_stay *stays = cpu->stays.items;
+	size_t high = near < cpu->stays.count && stays[near].stay.start >= time ? near
+										: cpu->stays.count,
+	       low = high;
+
+	for (size_t step = 1; low && stays[low - 1].stay.start >= time; step *= 2) {
+		high = low - 1;
+		low -= MIN(step, low);
+	}
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (stays[middle].stay.start < time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Changes the queue from the stay at @p since on, which may be the one that is yet to come. */
+static void change_queue(struct wkl_cpu_stays *cpu, int64_t since, int change)
+{
+	size_t first = count_before(cpu, since, SIZE_MAX);
+
+	first -= first && cpu->stays.items[first - 1].stay.end > since;
+	*(first < cpu->stays.count ? &cpu->stays.items[first].queue_change : &cpu->next_change) +=
+		change;
+}
+
+void wkl_cpu_history_count_waiter(struct wkl_cpu_history *history, int number, int64_t since)
+{
+	struct wkl_cpu_stays *cpu = stays_of(history, number);
+
+	if (!cpu)
+		return;
+	change_queue(cpu, since, 1);
+	cpu->next_change--;
+}
+
+bool wkl_cpu_history_count_last_waiter(struct wkl_cpu_history *history, int number, int64_t since)
+{
+	if (!wkl_array_extend(&history->cpus, number + 1))
+		return false;
+	change_queue(&history->cpus.items[number], since, 1);
+	return true;
+}
+
+bool wkl_cpu_history_count_former_waiter(struct wkl_cpu_history *history, int number, int64_t since,
+					 int64_t until)
+{
+	if (!wkl_cpu_history_count_last_waiter(history, number, since))
+		return false;
+
+	struct wkl_cpu_stays *cpu = &history->cpus.items[number];
+
+	change_queue(cpu, until, -1);
+	// Queues are measured where stays end, and it may have come and gone within one.
+	cpu->longest_queue = MAX(cpu->longest_queue, 1);
+	return true;
+}
+
+const struct wkl_stay *wkl_cpu_history_stay_before(struct wkl_cpu_history *history, int number,
+						   int64_t time)
+{
+	struct wkl_cpu_stays *cpu = stays_of(history, number);
+	size_t count = cpu ? count_before(cpu, time, cpu->hint) : 0;
+
+	if (!count)
+		return NULL;
+	cpu->hint = count - 1;
+	return &cpu->stays.items[count - 1].stay;
+}
+
+bool wkl_cpu_history_reaches(const struct wkl_cpu_history *history, int number, int64_t time)
+{
+	const struct wkl_cpu_stays *cpu = stays_of(history, number);
+
+	return number < 0 ||
+	       (cpu && cpu->stays.count && cpu->stays.items[cpu->stays.count - 1].stay.end >= time);
+}
+
+bool wkl_cpu_history_is_due(const struct wkl_cpu_history *history, const struct wkl_model *model)
+{
+	return history->stays >
+	       2 * history->stays_kept + model->threads.count + STAYS_BEFORE_PRUNING;
+}
+
+void wkl_cpu_history_prune(struct wkl_cpu_history *history, int64_t time)
+{
+	WKL_FOR_EACH (cpu, &history->cpus) {
+		struct wkl_counted_stay *stays = cpu->stays.items;
+		size_t dropped = 0;
+
+		for (; dropped < cpu->stays.count && stays[dropped].stay.end <= time; dropped++) {
+			cpu->queue += stays[dropped].queue_change;
+			cpu->longest_queue = MAX(cpu->longest_queue, cpu->queue);
+		}
+		cpu->stays.count -= dropped;
+		history->stays -= dropped;
+		if (dropped)
+			memmove(stays, stays + dropped, cpu->stays.count * sizeof(*stays));
+	}
+	history->stays_kept = history->stays;
+}
+
+void wkl_cpu_history_clear(struct wkl_cpu_history *history)
+{
+	WKL_FOR_EACH (cpu, &history->cpus)
+		wkl_array_clear(&cpu->stays);
+	wkl_array_clear(&history->cpus);
+}

@@ -1,0 +1,444 @@
+/*
+ * The walk goes backwards in time along one thread. At a wait that another thread ended, it moves
+ * to that thread: until the wait's start, or for good. The waits that it is inside of are a stack
+ * of its own, since a chain can be as deep as the trace is long.
+ */
+
+#include "analysis/path.h"
+
+#include "base/map.h"
+#include "base/number.h"
+#include "graph/rule_layers.h"
+#include "kernel/heuristics.h"
+
+/* A child wakes its parent as its last act, but may be preempted before it is gone. */
+#define MAX_EXIT_TIME (50 * WKL_MILLISECOND)
+/* After a long wait, the exit may also take this fraction of it. */
+#define EXIT_FRACTION 20
+#define KTHREADD_TID 2
+
+const char *wkl_path_state_name(enum wkl_path_state state)
+{
+	static const char *const names[WKL_PATH_STATE_COUNT] = {
+		"unknown",   "running", "runnable", "timer",	   "disk",     "network",
+		"interrupt", "blocked", "queued",   "interrupted", "suspended"
+	};
+
+	return names[state];
+}
+
+/* An unknown step that a loss touches may hide other sleeps, so its waker explains none of it. */
+static bool is_woken_sleep(const struct wkl_step *step)
+{
+	if (step->state == WKL_STATE_UNKNOWN)
+		return step->begin == WKL_EDGE_TRACE && step->finish == WKL_EDGE_WAKEUP &&
+		       step->waker.kind != WKL_WAKER_UNKNOWN;
+	return step->state >= WKL_STATE_SLEEPING && step->finish == WKL_EDGE_WAKEUP;
+}
+
+enum wkl_path_state wkl_step_path_state(const struct wkl_step *step)
+{
+	static const uint8_t by_state[WKL_STATE_COUNT] = { WKL_PATH_UNKNOWN, WKL_PATH_RUNNING,
+							   WKL_PATH_RUNNABLE, WKL_PATH_BLOCKED,
+							   WKL_PATH_BLOCKED };
+	static const uint8_t by_waker[] = {
+		[WKL_WAKER_UNKNOWN] = WKL_PATH_BLOCKED, [WKL_WAKER_THREAD] = WKL_PATH_BLOCKED,
+		[WKL_WAKER_TIMER] = WKL_PATH_TIMER,	[WKL_WAKER_DISK] = WKL_PATH_DISK,
+		[WKL_WAKER_NETWORK] = WKL_PATH_NETWORK, [WKL_WAKER_INTERRUPT] = WKL_PATH_INTERRUPT,
+	};
+
+	return is_woken_sleep(step) ? by_waker[step->waker.kind] : by_state[step->state];
+}
+
+uint32_t wkl_step_cause(const struct wkl_step *step)
+{
+	return is_woken_sleep(step) ? step->waker.thread : WKL_IDLE;
+}
+
+int64_t wkl_step_starved_since(struct wkl_graph *graph, const struct wkl_step *step)
+{
+	if (step->waker.relay == WKL_IDLE || !is_woken_sleep(step))
+		return step->end;
+
+	const struct wkl_step sleep = *step;
+	int64_t floor =
+		sleep.end - MIN(sleep.waker.relay_us * WKL_MICROSECOND, sleep.end - sleep.start);
+	int64_t since = sleep.end, held_off = 0;
+
+	// It had the work in hand from its waking on, if not before that came.
+	while (since > floor && (step = wkl_graph_step_before(graph, sleep.waker.relay, since)) &&
+	       step->end >= since && step->state != WKL_STATE_SLEEPING &&
+	       step->state != WKL_STATE_UNKNOWN) {
+		int64_t start = MAX(step->start, floor);
+
+		held_off += step->state == WKL_STATE_RUNNING ? 0 : since - start;
+		since = start;
+	}
+	return wkl_is_starved(held_off, sleep.end - sleep.start) ? since : sleep.end;
+}
+
+bool wkl_is_kernel_thread(struct wkl_graph *graph, const struct wkl_graph_thread *thread)
+{
+	const struct wkl_text *parent = wkl_graph_text(graph, graph->threads[thread->parent].name);
+
+	return (graph->threads[thread->parent].tid == KTHREADD_TID &&
+		(!parent || !strcmp(parent->bytes, "kthreadd"))) ||
+	       wkl_is_kernel_name(wkl_graph_text(graph, thread->name));
+}
+
+struct frame {
+	uint32_t thread;
+	/** The walk leaves this frame when it gets back to this time. */
+	int64_t bound;
+	enum wkl_walk walk;
+	/** A kworker that passed a disk's completion on in this frame, and that disk; or WKL_IDLE.
+	 */
+	uint32_t kworker, disk;
+};
+
+struct wkl_visit {
+	/** 1 + the thread's wait, while it is on the chain from the path's own thread. */
+	uint32_t wait;
+	/** When the walk last left it for another thread; valid if `has_left`. */
+	bool has_left;
+	/** 1 + whether it is a kernel thread, once that has been asked. */
+	uint8_t in_kernel;
+	int64_t left_at;
+};
+
+struct walker {
+	struct wkl_graph *graph;
+	struct wkl_path *path;
+	/** Everything from here on is explained. */
+	int64_t time;
+	WKL_ARRAY(struct frame) stack;
+	/** By thread. */
+	struct wkl_visit *visits;
+	/** From a wait and the next thread to 1 + the wait that they lead to. */
+	struct wkl_map next_waits;
+	uint32_t wait;
+	int16_t own_priority;
+};
+
+static void walker_clear(struct walker *walker)
+{
+	wkl_array_clear(&walker->stack);
+	wkl_map_clear(&walker->next_waits);
+}
+
+/* Makes @p thread the end of the chain of waits: by going back to it, or by adding it. */
+static bool follow_chain_to(struct walker *walker, uint32_t thread)
+{
+	struct wkl_path *path = walker->path;
+
+	if (walker->visits[thread].wait) {
+		for (; path->waits.items[walker->wait].thread != thread;
+		     walker->wait = path->waits.items[walker->wait].waiter)
+			walker->visits[path->waits.items[walker->wait].thread].wait = 0;
+		return true;
+	}
+
+	uint64_t key = (uint64_t)walker->wait << 32 | thread;
+	uint32_t place = wkl_map_get(&walker->next_waits, key);
+
+	if (!place) {
+		struct wkl_wait wait = { walker->wait, thread,
+					 path->waits.count
+						 ? path->waits.items[walker->wait].depth + 1
+						 : 0 };
+
+		place = path->waits.count + 1;
+		if (!wkl_array_append(&path->waits, wait) ||
+		    !wkl_map_put(&walker->next_waits, key, place))
+			return false;
+	}
+	walker->wait = place - 1;
+	walker->visits[thread].wait = place;
+	return true;
+}
+
+/* Explains the time back to @p start by @p thread's state. @p step may be NULL. */
+static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum wkl_path_state state,
+		   const struct wkl_step *step)
+{
+	if (!follow_chain_to(walker, thread))
+		return false;
+
+	struct wkl_segment segment = {
+		.start = start,
+		.end = walker->time,
+		.thread = thread,
+		.wait = walker->wait,
+		.cpu = WKL_NO_ID,
+		.priority = WKL_NO_PRIORITY,
+		.own_priority = walker->own_priority,
+		.state = state,
+	};
+
+	if (state == WKL_PATH_RUNNING || state == WKL_PATH_RUNNABLE) {
+		segment.cpu = step->cpu;
+		segment.priority = step->priority;
+	} else if (step) {
+		segment.detail = state == WKL_PATH_UNKNOWN ? 0 : step->waker.detail;
+		segment.cpu = (int16_t)(state == WKL_PATH_INTERRUPTED ? step->cpu : WKL_NO_ID);
+	}
+	// Only as far back as it was in one queue.
+	if (state == WKL_PATH_RUNNABLE) {
+		struct wkl_queueing part =
+			wkl_graph_queueing_before(walker->graph, thread, step, walker->time);
+
+		segment.start = MAX(start, part.start);
+		segment.cpu = part.cpu;
+		segment.after_preemption = part.after_preemption;
+		segment.inferred = part.inferred;
+	}
+	walker->time = segment.start;
+	return wkl_array_append(&walker->path->segments, segment);
+}
+
+/* Explains the last part of a run: an interrupt, or the thread's own work since one. */
+static bool charge_run(struct walker *walker, uint32_t thread, int64_t start,
+		       const struct wkl_step *run)
+{
+	const struct wkl_pause *pause =
+		wkl_graph_interruption_before(walker->graph, run->cpu, walker->time);
+
+	if (!pause || pause->end < walker->time)
+		return charge(walker, thread, pause ? MAX(start, pause->end) : start,
+			      WKL_PATH_RUNNING, run);
+	return charge(walker, thread, MAX(start, pause->start), WKL_PATH_INTERRUPTED,
+		      &(struct wkl_step){ .waker.detail = pause->name, .cpu = run->cpu });
+}
+
+/*
+ * A kworker serves everyone. If it passed on the completion that a wait was for, the timers of the
+ * other jobs that it did meanwhile are not what the waiter was waiting for.
+ */
+static bool charge_step(struct walker *walker, struct frame *frame, int64_t start,
+			const struct wkl_step *step)
+{
+	enum wkl_path_state state = wkl_step_path_state(step);
+	bool idles_in_a_wait = step->state == WKL_STATE_SLEEPING && frame->walk == WKL_WALK_WAIT &&
+			       frame->thread != walker->path->waits.items[0].thread;
+
+	if (state == WKL_PATH_RUNNING)
+		return charge_run(walker, frame->thread, start, step);
+	if (idles_in_a_wait && state == WKL_PATH_DISK) {
+		const struct wkl_text *name =
+			wkl_graph_text(walker->graph, walker->graph->threads[frame->thread].name);
+
+		frame->kworker = wkl_is_kworker(name) ? frame->thread : WKL_IDLE;
+		frame->disk = step->waker.detail;
+	}
+	if (idles_in_a_wait && frame->kworker == frame->thread &&
+	    (state == WKL_PATH_TIMER || state == WKL_PATH_INTERRUPT))
+		return charge(walker, frame->thread, start, WKL_PATH_DISK,
+			      &(struct wkl_step){ .waker.detail = frame->disk });
+	return charge(walker, frame->thread, start, state, step);
+}
+
+/* Times that were rounded, or wrong, can make threads wait for each other in a circle. */
+static bool may_leave(struct walker *walker, uint32_t thread)
+{
+	struct wkl_visit *visit = &walker->visits[thread];
+	bool circular = visit->has_left && visit->left_at == walker->time;
+
+	visit->has_left = true;
+	visit->left_at = walker->time;
+	return !circular;
+}
+
+/* The receiver could not have gone on before the message came, so the walk stays with the sender.
+ */
+static bool follow_rule(struct walker *walker, struct frame *frame, const struct wkl_cause *cause)
+{
+	const struct wkl_step queueing = { .waker.detail = cause->name };
+
+	if (cause->sent < walker->time &&
+	    !charge(walker, frame->thread, MAX(cause->sent, frame->bound), WKL_PATH_QUEUED,
+		    &queueing))
+		return false;
+	if (!follow_chain_to(walker, frame->thread))
+		return false;
+	frame->thread = cause->sender ?: frame->thread;
+	return true;
+}
+
+static bool is_in_kernel(struct walker *walker, uint32_t thread)
+{
+	uint8_t *known = &walker->visits[thread].in_kernel;
+
+	if (!*known)
+		*known = 1 + wkl_is_kernel_thread(walker->graph, &walker->graph->threads[thread]);
+	return *known - 1;
+}
+
+/*
+ * A kernel thread serves everyone, and is mostly woken by interrupts. What it did before a program
+ * waited for it decided nothing, and no wakeup would lead the walk back to that program.
+ */
+static enum wkl_walk walk_into(struct walker *walker, const struct frame *frame, uint32_t cause)
+{
+	return frame->walk == WKL_WALK_LAST &&
+			       (!is_in_kernel(walker, cause) || is_in_kernel(walker, frame->thread))
+		       ? WKL_WALK_LAST
+		       : WKL_WALK_WAIT;
+}
+
+/* Moves the walk back by one step, or over to another thread. False if memory ran out. */
+static bool take_step(struct walker *walker)
+{
+	struct frame *frame = &walker->stack.items[walker->stack.count - 1];
+	uint32_t thread = frame->thread;
+	const struct wkl_graph_thread *facts = &walker->graph->threads[thread];
+	const struct wkl_step *step = wkl_graph_step_before(walker->graph, thread, walker->time);
+	const struct wkl_pause *suspend =
+		wkl_graph_suspend_before(walker->graph, facts->host, walker->time);
+	int64_t floor = frame->bound;
+
+	if (suspend && suspend->end >= walker->time && step)
+		return charge(walker, thread, MAX(suspend->start, floor), WKL_PATH_SUSPENDED, NULL);
+	if (suspend && suspend->end < walker->time)
+		floor = MAX(floor, suspend->end);
+	if (walker->graph->rule_count) {
+		const struct wkl_cause *rule =
+			wkl_graph_cause_until(walker->graph, thread, walker->time);
+
+		if (rule && rule->received == walker->time) {
+			if (may_leave(walker, thread))
+				return follow_rule(walker, frame, rule);
+			rule = wkl_graph_cause_until(walker->graph, thread, walker->time - 1);
+		}
+		floor = rule ? MAX(floor, rule->received) : floor;
+	}
+	// The walk only goes back, so it has no more use for the steps of a thread yet to be born.
+	if (!step)
+		wkl_graph_release_steps(walker->graph, thread);
+	if (!step && facts->forked && facts->parent != WKL_IDLE && may_leave(walker, thread)) {
+		frame->thread = facts->parent;
+		return follow_chain_to(walker, thread);
+	}
+	if (!step || step->end < walker->time)
+		return charge(walker, thread, step ? MAX(step->end, floor) : floor,
+			      WKL_PATH_UNKNOWN, NULL);
+	if (thread == walker->path->waits.items[0].thread && step->priority != WKL_NO_PRIORITY)
+		walker->own_priority = step->priority;
+
+	int64_t start = MAX(step->start, floor);
+	uint32_t cause = wkl_step_cause(step);
+
+	if (G_UNLIKELY(step->waker.relay) && step->waker.relay != thread) {
+		int64_t since = MAX(wkl_step_starved_since(walker->graph, step), start);
+
+		if (since < walker->time && may_leave(walker, thread)) {
+			walker->path->starved += walker->time - since;
+			return follow_chain_to(walker, thread) &&
+			       wkl_array_append(&walker->stack,
+						(struct frame){ .thread = step->waker.relay,
+								.bound = since,
+								.walk = WKL_WALK_WAIT });
+		}
+	}
+	if (cause == WKL_IDLE || !may_leave(walker, thread))
+		return charge_step(walker, frame, start, step);
+
+	enum wkl_walk walk = walk_into(walker, frame, cause);
+	int64_t bound = walk == WKL_WALK_LAST ? frame->bound : start;
+
+	// A packet is under way from its sending on.
+	if (step->waker.time < walker->time &&
+	    !charge(walker, thread, MAX(step->waker.time, bound), wkl_step_path_state(step), step))
+		return false;
+	if (!follow_chain_to(walker, thread))
+		return false;
+	if (bound > frame->bound)
+		return wkl_array_append(&walker->stack, (struct frame){ cause, bound, walk });
+	frame->thread = cause;
+	frame->walk = walk;
+	return true;
+}
+
+static void reverse_segments(struct wkl_path *path)
+{
+	struct wkl_segment *segments = path->segments.items;
+
+	for (size_t i = 0, count = path->segments.count; i < count / 2; i++) {
+		struct wkl_segment first = segments[i];
+
+		segments[i] = segments[count - 1 - i];
+		segments[count - 1 - i] = first;
+	}
+}
+
+struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
+				enum wkl_walk walk, struct wkl_path *path)
+{
+	WKL_AUTO_CLEAR(walker)
+	struct walker walker = { graph, path, to, .own_priority = WKL_NO_PRIORITY };
+
+	// Each thread that the last walk visited is in one of its waits.
+	WKL_FOR_EACH (wait, &path->waits)
+		path->visits.items[wait->thread] = (struct wkl_visit){ 0 };
+	path->segments.count = path->waits.count = 0;
+	path->starved = 0;
+	WKL_TRY_ALLOC(wkl_array_extend(&path->visits, graph->thread_count));
+	walker.visits = path->visits.items;
+	WKL_TRY_ALLOC(follow_chain_to(&walker, thread) &&
+		      wkl_array_append(&walker.stack, (struct frame){ thread, from, walk }));
+	while (walker.stack.count) {
+		if (walker.time <= walker.stack.items[walker.stack.count - 1].bound)
+			walker.stack.count--;
+		else
+			WKL_TRY_ALLOC(take_step(&walker));
+	}
+	reverse_segments(path);
+	return NULL;
+}
+
+void wkl_path_clear(struct wkl_path *path)
+{
+	wkl_array_clear(&path->segments);
+	wkl_array_clear(&path->waits);
+	wkl_array_clear(&path->visits);
+}
+
+static bool has_children(const struct wkl_graph *graph, uint32_t thread)
+{
+	for (size_t i = 0; i < graph->thread_count; i++)
+		if (graph->threads[i].parent == thread)
+			return true;
+	return false;
+}
+
+bool wkl_is_in_child_of(const struct wkl_graph *graph, uint32_t thread, uint32_t parent)
+{
+	const struct wkl_graph_thread *facts = &graph->threads[thread],
+				      *maker = &graph->threads[facts->parent];
+
+	return facts->parent == parent ||
+	       (maker->parent == parent && facts->pid != WKL_NO_ID && facts->pid == maker->pid &&
+		facts->pid != graph->threads[parent].pid);
+}
+
+enum wkl_walk wkl_path_default_walk(struct wkl_graph *graph, uint32_t thread, int64_t from,
+				    int64_t to)
+{
+	int64_t reaping = 0, other_waits = 0;
+	const struct wkl_step *step;
+
+	if (!has_children(graph, thread))
+		return WKL_WALK_WAIT;
+	for (int64_t time = to; time > from && (step = wkl_graph_step_before(graph, thread, time));
+	     time = step->start) {
+		uint32_t cause = wkl_step_cause(step);
+		const struct wkl_graph_thread *waker = &graph->threads[cause];
+		bool reaps = wkl_is_in_child_of(graph, cause, thread) && waker->died < graph->end &&
+			     waker->died - step->end <
+				     MAX(MAX_EXIT_TIME, (step->end - step->start) / EXIT_FRACTION);
+
+		if (cause != WKL_IDLE)
+			*(reaps ? &reaping : &other_waits) +=
+				MIN(step->end, time) - MAX(step->start, from);
+	}
+	return reaping > other_waits ? WKL_WALK_LAST : WKL_WALK_WAIT;
+}

@@ -1,0 +1,455 @@
+#include "base/map.h"
+#include "base/number.h"
+#include "commands/latency/latency.h"
+#include "report/processes.h"
+#include "report/ranking.h"
+
+#define SCREENFUL 20
+#define ACCOUNTS_PER_JOB 8
+
+enum delay_column {
+	DELAYS,
+	MEAN,
+	P50,
+	P99,
+	MAX_DELAY,
+	MAX_AT,
+	DELAY_COLUMNS
+};
+
+#define DELAY_COLUMN_LIST                                                                        \
+	{ "delays", "Count", WKL_COLUMN_INTEGER, .heading = "Delays from runnable to running" }, \
+		{ "mean_ns", "Mean", WKL_COLUMN_DURATION },                                      \
+		{ "p50_ns", "p50", WKL_COLUMN_DURATION },                                        \
+		{ "p99_ns", "p99", WKL_COLUMN_DURATION },                                        \
+		{ "max_ns", "Max", WKL_COLUMN_DURATION },                                        \
+	{                                                                                        \
+		"max_at_ns", "Max at", WKL_COLUMN_TIME                                           \
+	}
+
+enum thread_column {
+	HOST,
+	PID,
+	TID,
+	COMM,
+	THREAD_ID_COLUMNS,
+	THREADS = THREAD_ID_COLUMNS,
+	RUNNING,
+	RUNNABLE,
+	SLEEPING,
+	UNINTERRUPTIBLE,
+	UNKNOWN,
+	LIFE,
+	THREAD_DELAYS,
+	WHILE_IDLE = THREAD_DELAYS + DELAY_COLUMNS,
+	VOLUNTARY,
+	FORCED,
+	MIGRATIONS,
+	CONTAINER_PID,
+	CGROUP,
+	THREAD_ID,
+	/** In the order of RUNNING to UNKNOWN. */
+	STATE_ERRORS,
+	MEAN_ERROR = STATE_ERRORS + WKL_STATE_COUNT,
+	P50_ERROR,
+	P99_ERROR,
+	MAX_ERROR,
+	THREAD_COLUMNS,
+};
+
+static const struct wkl_column thread_columns[THREAD_COLUMNS] = {
+	WKL_HOST_COLUMN,
+	{ "pid", "PID", WKL_COLUMN_INTEGER },
+	{ "tid", "TID", WKL_COLUMN_INTEGER },
+	{ "comm", "Comm", WKL_COLUMN_TEXT, .left_aligned = true },
+	{ "threads", "Threads", WKL_COLUMN_INTEGER },
+	{ "running_ns", "Running", WKL_COLUMN_DURATION, .heading = "Time in each state" },
+	{ "runnable_ns", "Runnable", WKL_COLUMN_DURATION },
+	{ "sleeping_ns", "Sleeping", WKL_COLUMN_DURATION },
+	{ "uninterruptible_ns", "Unint.", WKL_COLUMN_DURATION },
+	{ "unknown_ns", "Unknown", WKL_COLUMN_DURATION },
+	{ "life_ns", NULL, WKL_COLUMN_DURATION },
+	DELAY_COLUMN_LIST,
+	{ "runnable_while_idle_ns", "CPU idle", WKL_COLUMN_DURATION, .heading = "While a" },
+	{ "voluntary_switches", "Vol.", WKL_COLUMN_INTEGER, .heading = "Switches" },
+	{ "forced_switches", "Forced", WKL_COLUMN_INTEGER },
+	{ "migrations", "Migr.", WKL_COLUMN_INTEGER },
+	{ "container_pid", "Container PID", WKL_COLUMN_INTEGER, .heading = "" },
+	{ "cgroup", "Cgroup", WKL_COLUMN_TEXT, .left_aligned = true },
+	WKL_THREAD_ID_COLUMN("thread_id"),
+	{ "running_error_ns", "Running", WKL_COLUMN_DURATION, .heading = "Standard errors" },
+	{ "runnable_error_ns", "Runnable", WKL_COLUMN_DURATION },
+	{ "sleeping_error_ns", "Sleeping", WKL_COLUMN_DURATION },
+	{ "uninterruptible_error_ns", NULL, WKL_COLUMN_DURATION },
+	{ "unknown_error_ns", NULL, WKL_COLUMN_DURATION },
+	{ "mean_error_ns", "Mean", WKL_COLUMN_DURATION },
+	{ "p50_error_ns", "p50", WKL_COLUMN_DURATION },
+	{ "p99_error_ns", "p99", WKL_COLUMN_DURATION },
+	{ "max_error_ns", "Max", WKL_COLUMN_DURATION },
+};
+
+enum cpu_column {
+	CPU_HOST,
+	CPU,
+	BUSY,
+	IDLE,
+	CPU_UNKNOWN,
+	INTERRUPTS,
+	SWITCHES,
+	QUEUE_MEAN,
+	QUEUE_MAX,
+	CPU_DELAYS,
+	CPU_COLUMNS = CPU_DELAYS + DELAY_COLUMNS
+};
+
+static const struct wkl_column cpu_columns[CPU_COLUMNS] = {
+	WKL_HOST_COLUMN,
+	{ "cpu", "CPU", WKL_COLUMN_INTEGER },
+	{ "busy_ns", "Busy", WKL_COLUMN_DURATION },
+	{ "idle_ns", "Idle", WKL_COLUMN_DURATION },
+	{ "unknown_ns", "Unknown", WKL_COLUMN_DURATION },
+	{ "interrupt_ns", "Interrupts", WKL_COLUMN_DURATION },
+	{ "switches", "Switches", WKL_COLUMN_INTEGER },
+	{ "run_queue_mean", "Mean", WKL_COLUMN_RATIO, .heading = "Run queue" },
+	{ "run_queue_max", "Max", WKL_COLUMN_INTEGER },
+	DELAY_COLUMN_LIST,
+};
+
+static struct wkl_error *find_sort_column(const struct wkl_latency_options *options, size_t *column)
+{
+	bool by_cpu = options->by == WKL_BY_CPU;
+	struct wkl_table table = { NULL, by_cpu ? cpu_columns : thread_columns,
+				   by_cpu	     ? CPU_COLUMNS
+				   : options->errors ? THREAD_COLUMNS
+						     : STATE_ERRORS };
+
+	*column = by_cpu ? CPU_HOST : RUNNABLE;
+	if (!options->sort)
+		return NULL;
+	return wkl_ranking_find_column(
+		&table, strcmp(options->sort, "name") ? options->sort : "comm", column);
+}
+
+struct wkl_error *wkl_latency_check_sort(const struct wkl_latency_options *options)
+{
+	size_t column;
+
+	return find_sort_column(options, &column);
+}
+
+struct accounts {
+	struct wkl_account *items;
+	size_t count;
+};
+
+static void find_some_percentiles(void *context, size_t job)
+{
+	const struct accounts *accounts = context;
+
+	for (size_t i = job * ACCOUNTS_PER_JOB;
+	     i < MIN((job + 1) * ACCOUNTS_PER_JOB, accounts->count); i++) {
+		struct wkl_delays *delays = &accounts->items[i].delays;
+
+		if (accounts->items[i].present && wkl_durations_count(&delays->all)) {
+			delays->p50 = wkl_durations_percentile(&delays->all, 50);
+			delays->p99 = wkl_durations_percentile(&delays->all, 99);
+		}
+	}
+}
+
+static void find_percentiles(const struct wkl_latency *latency, struct accounts accounts)
+{
+	wkl_pool_for_each(latency->run->request->pool,
+			  (accounts.count + ACCOUNTS_PER_JOB - 1) / ACCOUNTS_PER_JOB,
+			  find_some_percentiles, &accounts);
+}
+
+static void fill_delays(union wkl_cell *cells, const struct wkl_delays *delays)
+{
+	size_t count = wkl_durations_count(&delays->all);
+
+	cells[DELAYS].integer = (int64_t)count;
+	if (!count)
+		return;
+	cells[MEAN].integer = wkl_divide_rounding(delays->total, count);
+	cells[P50].integer = delays->p50;
+	cells[P99].integer = delays->p99;
+	cells[MAX_DELAY].integer = delays->max;
+	cells[MAX_AT].integer = delays->max_at;
+}
+
+static bool absorb(struct wkl_account *to, struct wkl_account *from)
+{
+	if (wkl_durations_count(&from->delays.all) &&
+	    (from->delays.max > to->delays.max || !wkl_durations_count(&to->delays.all))) {
+		to->delays.max = from->delays.max;
+		to->delays.max_at = from->delays.max_at;
+	}
+	for (size_t i = 0; i < WKL_STATE_COUNT; i++) {
+		to->times[i] += from->times[i];
+		wkl_spread_absorb(&to->stays[i], &from->stays[i]);
+	}
+	to->voluntary += from->voluntary;
+	to->forced += from->forced;
+	to->migrations += from->migrations;
+	to->runnable_while_idle += from->runnable_while_idle;
+	to->delays.total += from->delays.total;
+	from->present = false;
+	return wkl_durations_absorb(&to->delays.all, &from->delays.all);
+}
+
+struct group {
+	/** The thread that lends its name and ids. */
+	uint32_t face;
+	uint32_t size;
+};
+
+/* Threads with equal keys share a row. One whose process is not known stands alone. */
+static uint64_t group_key(enum wkl_latency_by by, const struct wkl_thread *thread, uint32_t index)
+{
+	if (by == WKL_BY_CGROUP)
+		return (uintptr_t)thread->cgroup;
+	if (by == WKL_BY_NAME || by == WKL_BY_COMM)
+		return (uintptr_t)thread->name;
+	return thread->pid == WKL_NO_ID ? UINT64_C(1) << 32 | index : (uint32_t)thread->pid;
+}
+
+/* Moves each group's accounts into that of its first thread. */
+static struct wkl_error *group_threads(struct wkl_latency *latency, struct group *groups)
+{
+	WKL_AUTO_CLEAR(wkl_map) struct wkl_map first_by_key = { 0 };
+	const struct wkl_thread *threads = latency->model->threads.items;
+	enum wkl_latency_by by = latency->options->by;
+
+	for (uint32_t i = 0; i < latency->threads.count; i++) {
+		groups[i] = (struct group){ i, 1 };
+		if (!latency->threads.items[i].present || by == WKL_BY_THREAD)
+			continue;
+
+		uint64_t key = group_key(by, &threads[i], i) << 8 | threads[i].host;
+		uint32_t first = wkl_map_get(&first_by_key, key);
+		bool leads = threads[i].tid == threads[i].pid;
+
+		// A leader born after the last one died starts another process with the same pid.
+		if (!first || (by == WKL_BY_PROCESS && leads && threads[i].incarnation &&
+			       threads[i].born >= threads[groups[first].face].died)) {
+			WKL_TRY_ALLOC(wkl_map_put(&first_by_key, key, i));
+			continue;
+		}
+		WKL_TRY_ALLOC(absorb(&latency->threads.items[first], &latency->threads.items[i]));
+		groups[first].size++;
+		if (leads)
+			groups[first].face = i;
+	}
+	return NULL;
+}
+
+static const uint8_t state_columns[WKL_STATE_COUNT] = { UNKNOWN, RUNNING, RUNNABLE, SLEEPING,
+							UNINTERRUPTIBLE };
+
+static int64_t error_cell(double error)
+{
+	return error < (double)INT64_MAX ? llround(error) : WKL_ABSENT;
+}
+
+static void fill_errors(union wkl_cell *row, struct wkl_account *account)
+{
+	struct wkl_durations *delays = &account->delays.all;
+	struct wkl_spread spread = wkl_durations_spread(delays);
+	struct wkl_total life = { 0 }, totals[WKL_STATE_COUNT];
+
+	for (size_t state = 0; state < WKL_STATE_COUNT; state++) {
+		totals[state] =
+			wkl_spread_total(&account->stays[state],
+					 state == WKL_STATE_RUNNING || state == WKL_STATE_SLEEPING);
+		wkl_total_add(&life, totals[state]);
+	}
+	for (size_t state = 0; state < WKL_STATE_COUNT; state++)
+		row[STATE_ERRORS + state_columns[state] - RUNNING].integer =
+			error_cell(wkl_total_part_error(life, totals[state]));
+	row[MEAN_ERROR].integer = error_cell(wkl_spread_mean_error(&spread));
+	row[P50_ERROR].integer = error_cell(wkl_durations_percentile_error(delays, 50));
+	row[P99_ERROR].integer = error_cell(wkl_durations_percentile_error(delays, 99));
+	row[MAX_ERROR].integer = error_cell(wkl_durations_percentile_error(delays, 100));
+}
+
+static void fill_thread_row(union wkl_cell *row, const struct wkl_account *account,
+			    const struct wkl_thread *face, uint32_t size, bool sees_idle)
+{
+	row[HOST].text = face->host_name;
+	row[PID].integer = wkl_id_cell(face->pid);
+	row[TID].integer = face->tid;
+	row[COMM].text = face->name;
+	row[THREADS].integer = size;
+	row[LIFE].integer = 0;
+	for (size_t state = 0; state < WKL_STATE_COUNT; state++)
+		row[LIFE].integer += row[state_columns[state]].integer = account->times[state];
+	fill_delays(row + THREAD_DELAYS, &account->delays);
+	row[WHILE_IDLE].integer = sees_idle ? account->runnable_while_idle : WKL_ABSENT;
+	row[VOLUNTARY].integer = account->voluntary;
+	row[FORCED].integer = account->forced;
+	row[MIGRATIONS].integer = account->migrations;
+	row[CONTAINER_PID].integer = wkl_id_cell(face->container_pid);
+	row[CGROUP].text = face->cgroup;
+}
+
+static void drop_column(struct wkl_column *column)
+{
+	column->name = column->title = NULL;
+}
+
+static void choose_columns(struct wkl_column *columns, const struct wkl_ranking *ranking,
+			   enum wkl_latency_by by)
+{
+	static const uint8_t only_if_used[] = { PID,	    TID,	   UNINTERRUPTIBLE, UNKNOWN,
+						WHILE_IDLE, CONTAINER_PID, CGROUP };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(only_if_used); i++) {
+		bool used = false;
+
+		for (size_t row = 0; row < ranking->count && !used; row++) {
+			int64_t cell = ranking->cells.items[row * THREAD_COLUMNS + only_if_used[i]]
+					       .integer;
+
+			used = cell && cell != WKL_ABSENT;
+		}
+		if (!used)
+			columns[only_if_used[i]].title = NULL;
+	}
+	// Programs get the same first columns for any grouping, with the cells that do not apply
+	// absent.
+	if (by == WKL_BY_THREAD)
+		drop_column(&columns[THREADS]);
+	if (by > WKL_BY_PROCESS)
+		columns[PID].title = columns[CONTAINER_PID].title = NULL;
+	if (by > WKL_BY_PROCESS)
+		columns[by == WKL_BY_CGROUP ? COMM : CGROUP].title = NULL;
+}
+
+static void blank_what_varies(union wkl_cell *row, enum wkl_latency_by by)
+{
+	if (by > WKL_BY_PROCESS || (by == WKL_BY_PROCESS && row[PID].integer != WKL_ABSENT))
+		row[TID].integer = WKL_ABSENT;
+	if (by > WKL_BY_PROCESS) {
+		row[PID].integer = row[CONTAINER_PID].integer = WKL_ABSENT;
+		row[by == WKL_BY_CGROUP ? COMM : CGROUP].text = NULL;
+	}
+}
+
+static struct wkl_error *check_processes(const struct wkl_latency *latency)
+{
+	size_t threads = 0, without_pid = 0;
+
+	for (size_t i = 0; i < latency->threads.count; i++) {
+		threads += latency->threads.items[i].present;
+		without_pid += latency->threads.items[i].present &&
+			       latency->model->threads.items[i].pid == WKL_NO_ID;
+	}
+	return wkl_run_check_processes(latency->run, threads, without_pid);
+}
+
+static void say_how_to_go_on(const struct wkl_latency *latency, size_t shown, size_t count)
+{
+	static const char *const plurals[] = { "threads", "processes", "names", "names",
+					       "cgroups" };
+	struct wkl_sink *sink = latency->run->sink;
+	int32_t workload = latency->run->trace->source->facts.workload_pid;
+
+	if (latency->lists_worst || !count)
+		return;
+	wkl_sink_blank_line(sink);
+	if (shown < count && latency->options->sort)
+		wkl_sink_say(sink, "These are the first %zu of %zu %s; --top 0 shows all.", shown,
+			     count, plurals[latency->options->by]);
+	else if (shown < count)
+		wkl_sink_say(sink,
+			     "These are the %zu of %zu %s that waited longest for a CPU; --top 0 "
+			     "shows all, and --sort max ranks by the longest delay.",
+			     shown, count, plurals[latency->options->by]);
+	wkl_sink_say(sink, "--worst 10 lists the longest delays and who held the CPU meanwhile.");
+	if (workload && !latency->run->selection.active)
+		wkl_sink_say(sink,
+			     "--limit-to-tasks %d --children narrows this to the recorded command.",
+			     workload);
+}
+
+struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
+{
+	struct wkl_column columns[THREAD_COLUMNS];
+	WKL_AUTO_CLEAR(wkl_ranking)
+	struct wkl_ranking ranking = { { "threads", columns, THREAD_COLUMNS } };
+	g_autofree struct group *groups = g_try_new0(struct group, latency->threads.count);
+	size_t top = wkl_top_rows(latency->options->top, SCREENFUL, latency->run->sink), sort;
+
+	WKL_TRY_ALLOC(groups);
+	memcpy(columns, thread_columns, sizeof(columns));
+	if (latency->options->by == WKL_BY_PROCESS)
+		WKL_TRY(check_processes(latency));
+	WKL_TRY(group_threads(latency, groups));
+	find_percentiles(latency,
+			 (struct accounts){ latency->threads.items, latency->threads.count });
+	for (size_t i = 0; i < latency->threads.count; i++) {
+		if (!latency->threads.items[i].present)
+			continue;
+
+		union wkl_cell *row = wkl_ranking_add(&ranking);
+
+		WKL_TRY_ALLOC(row);
+		fill_thread_row(row, &latency->threads.items[i],
+				&latency->model->threads.items[groups[i].face], groups[i].size,
+				!wkl_trace_host_facts(latency->run->trace,
+						      latency->model->threads.items[i].host)
+					 .per_task);
+		row[THREAD_ID].integer = groups[i].face;
+		blank_what_varies(row, latency->options->by);
+		if (latency->options->errors)
+			fill_errors(row, &latency->threads.items[i]);
+	}
+	for (size_t i = STATE_ERRORS; i < THREAD_COLUMNS && !latency->options->errors; i++)
+		drop_column(&columns[i]);
+	choose_columns(columns, &ranking, latency->options->by);
+	WKL_TRY(find_sort_column(latency->options, &sort));
+	WKL_TRY(wkl_ranking_write(&ranking, sort, THREAD_ID_COLUMNS, top, latency->run->sink));
+	say_how_to_go_on(latency, top, ranking.count);
+	return NULL;
+}
+
+struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
+{
+	const struct wkl_trace *trace = latency->run->trace;
+	const struct wkl_hosts *hosts = &trace->source->hosts;
+	WKL_AUTO_CLEAR(wkl_ranking)
+	struct wkl_ranking ranking = { { "cpus", cpu_columns, CPU_COLUMNS } };
+	size_t sort;
+
+	WKL_FOR_EACH (account, &latency->cpus)
+		account->present = true;
+	find_percentiles(latency, (struct accounts){ latency->cpus.items, latency->cpus.count });
+	for (size_t cpu = 0; cpu < latency->cpus.count; cpu++) {
+		const struct wkl_account *account = &latency->cpus.items[cpu];
+		unsigned host = wkl_host_of_cpu(hosts, (int)cpu);
+		struct wkl_host_facts facts = wkl_trace_host_facts(trace, host);
+		int64_t span = wkl_window_overlap(latency->run->window, facts.start, facts.end);
+		union wkl_cell *row = wkl_ranking_add(&ranking);
+
+		WKL_TRY_ALLOC(row);
+		row[CPU_HOST].text = wkl_host_name(hosts, host);
+		row[CPU].integer = wkl_host_cpu(hosts, (int)cpu);
+		row[BUSY].integer = account->times[WKL_STATE_RUNNING];
+		row[IDLE].integer = account->idle;
+		row[CPU_UNKNOWN].integer =
+			MAX(span - account->idle - account->times[WKL_STATE_RUNNING], 0);
+		if (facts.kinds & WKL_INTERRUPT_KINDS)
+			row[INTERRUPTS].integer = account->interrupts;
+		row[SWITCHES].integer = account->voluntary;
+		row[QUEUE_MEAN].real = (double)account->times[WKL_STATE_RUNNABLE] / (double)span;
+		row[QUEUE_MAX].integer = cpu < latency->history.cpus.count
+						 ? latency->history.cpus.items[cpu].longest_queue
+						 : 0;
+		fill_delays(row + CPU_DELAYS, &account->delays);
+	}
+	WKL_TRY(find_sort_column(latency->options, &sort));
+	return wkl_ranking_write(&ranking, sort, CPU + 1,
+				 wkl_top_rows(latency->options->top, SIZE_MAX, latency->run->sink),
+				 latency->run->sink);
+}

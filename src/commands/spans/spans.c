@@ -1,0 +1,250 @@
+/* wakeline spans: how long each request, frame or call took. */
+
+#include "commands/spans/spans.h"
+
+#include "base/durations.h"
+#include "base/map.h"
+#include "report/ranking.h"
+#include "report/suggestion.h"
+
+#define SCREENFUL 20
+#define SLOWEST_SHOWN 5
+
+struct spans_options {
+	const char *span;
+	int64_t top;
+	bool list, summary;
+};
+
+struct tally {
+	struct wkl_durations durations;
+	const struct wkl_span *longest;
+	int64_t total;
+};
+
+struct analysis {
+	struct wkl_run *run;
+	const struct spans_options *options;
+	struct wkl_graph *graph;
+	struct wkl_spans spans;
+	WKL_ARRAY(struct tally) tallies;
+	/** From a name to 1 + the place of its tally. */
+	struct wkl_map places;
+};
+
+static void analysis_clear(struct analysis *analysis)
+{
+	wkl_spans_clear(&analysis->spans);
+	WKL_FOR_EACH (tally, &analysis->tallies)
+		wkl_durations_clear(&tally->durations);
+	wkl_array_clear(&analysis->tallies);
+	wkl_map_clear(&analysis->places);
+}
+
+static struct wkl_error *find_spans(void *context, struct wkl_graph *graph)
+{
+	struct analysis *analysis = context;
+
+	analysis->graph = graph;
+	WKL_TRY(wkl_spans_find(&analysis->spans, analysis->run, graph, analysis->options->span));
+	if (!analysis->spans.list.count)
+		wkl_run_note(analysis->run, "there is no span here");
+	return NULL;
+}
+
+static void put_thread(struct wkl_graph *graph, uint32_t object, union wkl_cell *cells)
+{
+	bool is_thread = wkl_object_kind(object) == WKL_OBJECT_THREAD;
+
+	(cells++)->text = is_thread ? graph->threads[object].host_name : NULL;
+	cells[0].integer = is_thread ? graph->threads[object].tid : WKL_ABSENT;
+	cells[1].text = is_thread ? wkl_graph_text(graph, graph->threads[object].name) : NULL;
+}
+
+static struct wkl_error *write_list(const struct analysis *analysis, const struct wkl_span *spans,
+				    size_t count, bool streamed)
+{
+	static const struct wkl_column columns[] = {
+		{ "span", "Span", WKL_COLUMN_TEXT, 16, true },
+		{ "key", "Key", WKL_COLUMN_TEXT, 16, true },
+		WKL_HOST_COLUMN,
+		{ "tid", "TID", WKL_COLUMN_INTEGER, 7 },
+		{ "comm", "Began in", WKL_COLUMN_TEXT, 16, true },
+		{ "start_ns", "Start", WKL_COLUMN_TIME, 17 },
+		{ "end_ns", "End", WKL_COLUMN_TIME, 17 },
+		{ "duration_ns", "Took", WKL_COLUMN_DURATION, 9 },
+		{ "end_host", "Host", WKL_COLUMN_TEXT, 12, true, .names_host = true },
+		{ "end_tid", "TID", WKL_COLUMN_INTEGER, 7 },
+		{ "end_comm", "Ended in", WKL_COLUMN_TEXT, 0, true },
+	};
+	struct wkl_sink *sink = analysis->run->sink;
+	struct wkl_graph *graph = analysis->graph;
+
+	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "spans", columns, G_N_ELEMENTS(columns),
+							  streamed, .exact_times = true }));
+	for (size_t i = 0; i < count && !sink->error; i++) {
+		union wkl_cell *row = wkl_sink_row(sink);
+
+		row[0].text = wkl_graph_text(graph, spans[i].name);
+		row[1].text = spans[i].key ? wkl_graph_text(graph, spans[i].key) : NULL;
+		put_thread(graph, spans[i].first, row + 2);
+		row[5].integer = spans[i].start;
+		row[6].integer = spans[i].end;
+		row[7].integer = wkl_span_duration(&spans[i]);
+		put_thread(graph, spans[i].last, row + 8);
+	}
+	return wkl_sink_end(sink);
+}
+
+static struct wkl_error *count_spans(struct analysis *analysis)
+{
+	WKL_FOR_EACH (span, &analysis->spans.list) {
+		uint32_t place = wkl_map_get(&analysis->places, span->name);
+
+		if (!place)
+			WKL_TRY_ALLOC(wkl_array_append(&analysis->tallies,
+						       (struct tally){ .longest = span }) &&
+				      wkl_map_put(&analysis->places, span->name,
+						  place = analysis->tallies.count));
+
+		struct tally *tally = &analysis->tallies.items[place - 1];
+
+		WKL_TRY_ALLOC(wkl_durations_add(&tally->durations, wkl_span_duration(span)));
+		if (__builtin_add_overflow(tally->total, wkl_span_duration(span), &tally->total))
+			tally->total = INT64_MAX;
+		if (wkl_span_duration(span) > wkl_span_duration(tally->longest))
+			tally->longest = span;
+	}
+	return NULL;
+}
+
+static struct wkl_error *write_summary(struct analysis *analysis, size_t top)
+{
+	enum {
+		TOTAL = 2
+	};
+	static const struct wkl_column columns[] = {
+		{ "span", "Span", WKL_COLUMN_TEXT, .left_aligned = true },
+		{ "count", "Count", WKL_COLUMN_INTEGER },
+		{ "total_ns", "Total", WKL_COLUMN_DURATION },
+		{ "mean_ns", "Mean", WKL_COLUMN_DURATION },
+		{ "min_ns", "Min", WKL_COLUMN_DURATION },
+		{ "p50_ns", "p50", WKL_COLUMN_DURATION },
+		{ "p90_ns", "p90", WKL_COLUMN_DURATION },
+		{ "p99_ns", "p99", WKL_COLUMN_DURATION },
+		{ "max_ns", "Max", WKL_COLUMN_DURATION },
+		{ "max_at_ns", "Max at", WKL_COLUMN_TIME },
+	};
+	WKL_AUTO_CLEAR(wkl_ranking)
+	struct wkl_ranking ranking = { { "summary", columns, G_N_ELEMENTS(columns) } };
+
+	WKL_TRY(count_spans(analysis));
+	WKL_FOR_EACH (tally, &analysis->tallies) {
+		union wkl_cell *row = wkl_ranking_add(&ranking);
+		size_t count = wkl_durations_count(&tally->durations);
+
+		WKL_TRY_ALLOC(row);
+		row[0].text = wkl_graph_text(analysis->graph, tally->longest->name);
+		row[1].integer = (int64_t)count;
+		row[TOTAL].integer = tally->total;
+		row[3].integer = wkl_divide_rounding(tally->total, count);
+		row[4].integer = wkl_durations_select(&tally->durations, 0);
+		row[5].integer = wkl_durations_percentile(&tally->durations, 50);
+		row[6].integer = wkl_durations_percentile(&tally->durations, 90);
+		row[7].integer = wkl_durations_percentile(&tally->durations, 99);
+		row[8].integer = wkl_span_duration(tally->longest);
+		row[9].integer = tally->longest->start;
+	}
+	WKL_TRY(wkl_ranking_write(&ranking, TOTAL, 0, top, analysis->run->sink));
+	if (ranking.count > top)
+		wkl_sink_say(analysis->run->sink,
+			     "%zu more names are left out: --top 0 shows them.",
+			     ranking.count - top);
+	return NULL;
+}
+
+static struct wkl_error *write_slowest(const struct analysis *analysis)
+{
+	struct wkl_sink *sink = analysis->run->sink;
+	struct wkl_span slowest[SLOWEST_SHOWN + 1];
+	size_t count = 0;
+
+	WKL_FOR_EACH (span, &analysis->spans.list) {
+		size_t place = count;
+
+		for (; place && wkl_span_duration(&slowest[place - 1]) < wkl_span_duration(span);
+		     place--)
+			slowest[place] = slowest[place - 1];
+		slowest[place] = *span;
+		count += count < SLOWEST_SHOWN;
+	}
+	wkl_sink_blank_line(sink);
+	wkl_sink_say(sink, "The slowest:");
+	WKL_TRY(write_list(analysis, slowest, count, false));
+	wkl_sink_blank_line(sink);
+
+	g_autofree char *command = wkl_suggest_command(analysis->run, "why", NULL);
+
+	wkl_sink_say(sink, "More: --list gives every span. To explain the slowest: %s --span NAME",
+		     command);
+	return NULL;
+}
+
+static struct wkl_error *show_spans(void *context, struct wkl_graph *graph)
+{
+	struct analysis *analysis = context;
+	const struct spans_options *options = analysis->options;
+	struct wkl_sink *sink = analysis->run->sink;
+	size_t count = analysis->spans.list.count;
+
+	(void)graph;
+	if (options->list || (!sink->for_people && !options->summary))
+		return write_list(analysis, analysis->spans.list.items,
+				  MIN(count, wkl_top_rows(options->top, SIZE_MAX, sink)), true);
+	WKL_TRY(write_summary(analysis, wkl_top_rows(options->top, SCREENFUL, sink)));
+	return options->summary || !count ? NULL : write_slowest(analysis);
+}
+
+static struct wkl_error *run_spans(struct wkl_run *run)
+{
+	WKL_AUTO_CLEAR(analysis) struct analysis analysis = { run, run->request->options };
+
+	return wkl_run_with_graph(run, WKL_RULE_LAYERS, find_spans, show_spans, &analysis);
+}
+
+static struct wkl_error *check_spans(const struct wkl_request *request)
+{
+	const struct spans_options *options = request->options;
+
+	return options->list && options->summary
+		       ? wkl_error_usage("give only one of --list and --summary")
+		       : NULL;
+}
+
+#define OPTION(member) offsetof(struct spans_options, member)
+
+static const struct wkl_option spans_options[] = {
+	{ "span", WKL_OPTION_TEXT, OPTION(span), "NAME", "only the spans of this name" },
+	{ "list", WKL_OPTION_FLAG, OPTION(list), NULL,
+	  "every span, by its start (the default for CSV and JSON)" },
+	{ "summary", WKL_OPTION_FLAG, OPTION(summary), NULL,
+	  "only the count and percentiles of each name" },
+	{ "top", WKL_OPTION_COUNT, OPTION(top), "N",
+	  "only the first N rows; 0 for all (default: a screenful of names in text)" },
+	{ 0 },
+};
+
+const struct wkl_report wkl_spans_report = {
+	.name = "spans",
+	.summary = "how long each request, frame or call took",
+	.description = "Gives the durations and percentiles of spans. A span lies between the two "
+		       "events of a rule that starts with 'span NAME:', or between a B| and an E| "
+		       "line in trace_marker, or an S| and an F| line.",
+	.options = spans_options,
+	.defaults = &(const struct spans_options){ .top = WKL_NOT_GIVEN },
+	.options_size = sizeof(struct spans_options),
+	.can_be_narrowed = true,
+	.takes_rules = true,
+	.check = check_spans,
+	.run = run_spans,
+};

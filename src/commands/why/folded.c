@@ -1,0 +1,256 @@
+/* Folded stacks for flame graphs: of a path, or of all the time that threads were off their CPUs.
+ */
+
+#include "commands/why/why.h"
+#include "graph/annotations.h"
+#include "report/ranking.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+/* Of a longer chain of waits, only the first ones and the last thread are shown. */
+#define MAX_WAITS 32
+
+/** Time in one state at one site, at the end of one chain. */
+struct leaf {
+	const struct wkl_site *site;
+	const char *state;
+	uint32_t link, thread;
+	int64_t total;
+};
+
+struct line {
+	const struct wkl_text *stack;
+	int64_t total;
+};
+
+struct folding {
+	struct wkl_why *why;
+	/** From a hash of all but its total to 1 + a leaf's place. */
+	struct wkl_map places;
+	WKL_ARRAY(struct leaf) leaves;
+	/** By the index of the stack among `stacks`. */
+	WKL_ARRAY(struct line) lines;
+	struct wkl_texts stacks;
+};
+
+static void folding_clear(struct folding *folding)
+{
+	wkl_sink_abandon(folding->why->run->sink);
+	wkl_map_clear(&folding->places);
+	wkl_array_clear(&folding->leaves);
+	wkl_array_clear(&folding->lines);
+	wkl_texts_clear(&folding->stacks);
+}
+
+static bool add_leaf(struct folding *folding, struct leaf leaf)
+{
+	uint64_t key = XXH3_64bits(&leaf, offsetof(struct leaf, total));
+	uint32_t place = wkl_map_get(&folding->places, key);
+
+	if (place)
+		folding->leaves.items[place - 1].total += leaf.total;
+	return place || (wkl_array_append(&folding->leaves, leaf) &&
+			 wkl_map_put(&folding->places, key, folding->leaves.count));
+}
+
+/* The format has no escapes: `;` ends a frame, a newline the stack, and a leading `#` hides it. */
+static void add_frame(GString *stack, const char *name)
+{
+	if (stack->len)
+		g_string_append_c(stack, ';');
+
+	size_t start = stack->len;
+
+	g_string_append(stack, *name ? name : "?");
+	for (char *at = stack->str + start; *at; at++) {
+		if (*at == ';')
+			*at = ':';
+		else if (g_ascii_iscntrl(*at) || (at == stack->str && strchr("# ", *at)))
+			*at = '_';
+	}
+}
+
+static void add_thread(const struct wkl_why *why, GString *stack, uint32_t thread,
+		       const struct wkl_site *site)
+{
+	add_frame(stack,
+		  wkl_why_group_words(why, wkl_why_group_face(why->graph, why->options->by, thread))
+			  .text);
+	for (uint32_t i = site->depth; i--;)
+		add_frame(stack, site->frames[i].name->bytes);
+	if (!site->depth && site->call)
+		add_frame(stack, site->call->bytes);
+}
+
+/* Adds those who wait above a link, the path's own thread first. */
+static void add_waiters(const struct wkl_why *why, GString *stack, uint32_t link)
+{
+	const struct wkl_chain_link *links = why->insight.links.items;
+	const struct wkl_wait *waits = why->path.waits.items;
+
+	if (!link)
+		return;
+	add_waiters(why, stack, links[link].parent);
+	add_thread(why, stack, waits[waits[links[link].wait].waiter].thread,
+		   links[link].sites.waiter);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct line *a = left, *b = right;
+
+	return WKL_COMPARE(b->total, a->total) ?: strcmp(a->stack->bytes, b->stack->bytes);
+}
+
+/* Leaves that read the same share a line. */
+static struct wkl_error *make_lines(struct folding *folding)
+{
+	const struct wkl_why *why = folding->why;
+	g_autoptr(GString) stack = g_string_new(NULL);
+
+	WKL_FOR_EACH (leaf, &folding->leaves) {
+		g_string_truncate(stack, 0);
+		add_waiters(why, stack, leaf->link);
+		if (leaf->link &&
+		    why->path.waits.items[why->insight.links.items[leaf->link].wait].thread !=
+			    leaf->thread)
+			add_frame(stack, "...");
+		add_thread(why, stack, leaf->thread, leaf->site);
+		g_string_append_printf(stack, ";[%s]", leaf->state);
+
+		const struct wkl_text *text =
+			wkl_texts_intern(&folding->stacks, stack->str, SIZE_MAX);
+
+		WKL_TRY_ALLOC(text && wkl_array_extend(&folding->lines, text->index + 1));
+		folding->lines.items[text->index].stack = text;
+		folding->lines.items[text->index].total += leaf->total;
+	}
+	wkl_array_sort(&folding->lines, compare_lines);
+	return NULL;
+}
+
+static struct wkl_error *write_lines(struct folding *folding)
+{
+	static const struct wkl_column columns[] = {
+		{ "stack", NULL, WKL_COLUMN_TEXT },
+		{ "time_ns", NULL, WKL_COLUMN_DURATION },
+	};
+	struct wkl_sink *sink = folding->why->run->sink;
+
+	WKL_TRY(make_lines(folding));
+
+	const struct line *lines = folding->lines.items;
+	size_t count =
+		MIN(folding->lines.count, wkl_top_rows(folding->why->options->top, SIZE_MAX, sink));
+
+	if (sink->for_people) {
+		for (size_t i = 0; i < count && !sink->error; i++)
+			wkl_sink_say(sink, "%s %" PRId64, lines[i].stack->bytes, lines[i].total);
+		return NULL;
+	}
+	WKL_TRY(wkl_sink_begin(sink,
+			       &(struct wkl_table){ "folded", columns, G_N_ELEMENTS(columns) }));
+	for (size_t i = 0; i < count; i++) {
+		union wkl_cell *row = wkl_sink_row(sink);
+
+		row[0].text = lines[i].stack;
+		row[1].integer = lines[i].total;
+	}
+	return wkl_sink_end(sink);
+}
+
+static void note_lack_of_stacks(const struct wkl_why *why)
+{
+	const struct wkl_annotations *annotations = wkl_graph_annotations(why->graph);
+
+	if (!annotations || !annotations->has_stacks)
+		wkl_run_note(
+			why->run,
+			"the trace has no call stacks, so these show no functions; record with "
+			"'wakeline record --stacks'");
+}
+
+struct wkl_error *wkl_why_write_folded(struct wkl_why *why)
+{
+	const struct wkl_chain_link *links = why->insight.links.items;
+	WKL_AUTO_CLEAR(folding) struct folding folding = { why };
+	// For each link, the deepest above it that is shown.
+	g_autofree uint32_t *shown = g_try_new(uint32_t, why->insight.links.count);
+
+	WKL_TRY_ALLOC(shown);
+	for (uint32_t i = 0; i < why->insight.links.count; i++)
+		shown[i] = why->path.waits.items[links[i].wait].depth > MAX_WAITS
+				   ? shown[links[i].parent]
+				   : i;
+	for (size_t i = 0; i < why->path.segments.count; i++) {
+		const struct wkl_segment *segment = &why->path.segments.items[i];
+		const struct wkl_segment_insight *insight = &why->insight.segments.items[i];
+
+		WKL_TRY_ALLOC(add_leaf(
+			&folding, (struct leaf){ insight->site, wkl_path_state_name(segment->state),
+						 shown[insight->link], segment->thread,
+						 segment->end - segment->start }));
+	}
+	note_lack_of_stacks(why);
+	return write_lines(&folding);
+}
+
+static bool add_time_off_cpu(struct folding *folding, uint32_t thread)
+{
+	struct wkl_why *why = folding->why;
+	struct wkl_window window = why->run->window;
+	const struct wkl_step *step;
+
+	for (int64_t time = MIN(window.to, why->graph->end);
+	     time > window.from && (step = wkl_graph_step_before(why->graph, thread, time));) {
+		int64_t end = step->end;
+		struct leaf leaf = { NULL, wkl_state_name(step->state), 0, thread,
+				     wkl_window_overlap(window, step->start, end) };
+
+		time = step->start;
+		if (step->state < WKL_STATE_RUNNABLE || !leaf.total)
+			continue;
+		leaf.site = wkl_sites_before(why->insight.sites, thread, end).waiter;
+		if (!add_leaf(folding, leaf))
+			return false;
+	}
+	wkl_graph_release_steps(why->graph, thread);
+	return true;
+}
+
+static struct wkl_error *fold_time_off_cpu(void *context, struct wkl_graph *graph)
+{
+	struct folding *folding = context;
+	struct wkl_why *why = folding->why;
+
+	why->graph = graph;
+	WKL_TRY(wkl_why_check_grouping(why->run, graph));
+	wkl_map_clear(&folding->places);
+	folding->leaves.count = 0;
+	WKL_TRY(wkl_insight_open(&why->insight, why->run, graph, true));
+	for (uint32_t thread = WKL_IDLE + 1; thread < graph->thread_count; thread++)
+		if (wkl_run_accepts_thread(why->run, graph, thread))
+			WKL_TRY_ALLOC(add_time_off_cpu(folding, thread));
+	return NULL;
+}
+
+static struct wkl_error *show_time_off_cpu(void *context, struct wkl_graph *graph)
+{
+	struct folding *folding = context;
+	struct wkl_why *why = folding->why;
+
+	if (!folding->leaves.count)
+		wkl_run_note_empty_selection(why->run);
+	note_lack_of_stacks(why);
+	wkl_insight_tell(&why->insight, why->run, graph);
+	return write_lines(folding);
+}
+
+struct wkl_error *wkl_why_fold_time_off_cpu(struct wkl_why *why)
+{
+	WKL_AUTO_CLEAR(folding) struct folding folding = { why };
+
+	return wkl_run_with_graph(why->run, WKL_TIMELINES, fold_time_off_cpu, show_time_off_cpu,
+				  &folding);
+}

@@ -1,0 +1,203 @@
+/* How `wakeline why` names rows, states and limits, with or without a thread. */
+
+#include "commands/why/why.h"
+#include "report/holder_words.h"
+#include "report/processes.h"
+
+char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
+		       const struct wkl_detail *detail)
+{
+	if (state == WKL_PATH_RUNNABLE)
+		return wkl_hold_words(why->graph, &detail->hold);
+
+	const struct wkl_text *text = wkl_graph_text(why->graph, detail->text);
+
+	return text && text->length ? g_strdup(text->bytes) : NULL;
+}
+
+const char *wkl_why_activity(enum wkl_path_state state)
+{
+	static const char *const activities[WKL_PATH_STATE_COUNT] = {
+		[WKL_PATH_UNKNOWN] = "in a state that the trace does not show",
+		[WKL_PATH_RUNNING] = "running",
+		[WKL_PATH_RUNNABLE] = "waiting for a CPU",
+		[WKL_PATH_TIMER] = "sleeping on a timer",
+		[WKL_PATH_DISK] = "waiting for a disk",
+		[WKL_PATH_NETWORK] = "waiting for the network",
+		[WKL_PATH_INTERRUPT] = "waiting for an interrupt",
+		[WKL_PATH_BLOCKED] = "asleep, with no waker in the trace",
+		[WKL_PATH_QUEUED] = "behind on a queue",
+		[WKL_PATH_INTERRUPTED] = "losing its CPU to interrupts",
+		[WKL_PATH_SUSPENDED] = "stopped, as the machine was suspended",
+	};
+
+	return activities[state];
+}
+
+struct wkl_error *wkl_why_check_grouping(struct wkl_run *run, const struct wkl_graph *graph)
+{
+	const struct wkl_why_options *options = run->request->options;
+	size_t threads = 0, without_pid = 0;
+
+	if (options->by != WKL_WHY_BY_PROCESS)
+		return NULL;
+	for (size_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
+		threads += graph->threads[i].born != WKL_NO_TIME;
+		without_pid +=
+			graph->threads[i].born != WKL_NO_TIME && graph->threads[i].pid == WKL_NO_ID;
+	}
+	return wkl_run_check_processes(run, threads, without_pid);
+}
+
+uint32_t wkl_why_group_face(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread)
+{
+	const struct wkl_graph_thread *threads = graph->threads;
+	uint32_t face = thread;
+
+	if (by != WKL_WHY_BY_PROCESS || threads[thread].pid == WKL_NO_ID)
+		return thread;
+	// Each thread of a process descends from its leader, which comes before it.
+	while (threads[face].parent < face &&
+	       threads[threads[face].parent].pid == threads[face].pid &&
+	       threads[face].tid != threads[face].pid)
+		face = threads[face].parent;
+	return face;
+}
+
+/* Whether @p thread was forked as a process whose pid another one had before. */
+static bool reuses_pid(const struct wkl_graph *graph, const struct wkl_graph_thread *thread)
+{
+	return thread->incarnation && thread->tid == thread->pid && thread->forked &&
+	       graph->threads[thread->parent].pid != thread->pid;
+}
+
+uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread)
+{
+	uint64_t host = (uint64_t)graph->threads[thread].host << 33;
+
+	if (by >= WKL_WHY_BY_COMM)
+		return host | graph->threads[thread].name;
+	if (by != WKL_WHY_BY_PROCESS || graph->threads[thread].pid == WKL_NO_ID)
+		return thread;
+
+	uint32_t face = wkl_why_group_face(graph, by, thread);
+
+	if (reuses_pid(graph, &graph->threads[face]))
+		return face;
+	return host | UINT64_C(1) << 32 | (uint32_t)graph->threads[thread].pid;
+}
+
+struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread)
+{
+	const struct wkl_graph_thread *face = &why->graph->threads[thread];
+	const struct wkl_text *name = wkl_graph_text(why->graph, face->name);
+	enum wkl_why_by by = why->options->by;
+	struct wkl_who who = wkl_who(why->graph, thread);
+
+	if (by >= WKL_WHY_BY_COMM && name)
+		g_snprintf(who.text, sizeof(who.text), "%.80s", name->bytes);
+	if (by == WKL_WHY_BY_PROCESS && face->pid != WKL_NO_ID)
+		g_snprintf(who.text, sizeof(who.text), "%.80s (process %d)",
+			   name ? name->bytes : "", face->pid);
+	if (by != WKL_WHY_BY_THREAD && face->host_name) {
+		g_strlcat(who.text, " on ", sizeof(who.text));
+		g_strlcat(who.text, face->host_name->bytes, sizeof(who.text));
+	}
+	return who;
+}
+
+void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
+			   uint32_t face)
+{
+	const struct wkl_graph_thread *thread = &graph->threads[face];
+	bool stands_alone =
+		by == WKL_WHY_BY_THREAD || (by == WKL_WHY_BY_PROCESS && thread->pid == WKL_NO_ID);
+
+	(cells++)->text = thread->host_name;
+	cells[0].integer = by >= WKL_WHY_BY_COMM ? WKL_ABSENT : wkl_id_cell(thread->pid);
+	cells[1].integer = stands_alone ? thread->tid : WKL_ABSENT;
+	cells[2].text = wkl_graph_text(graph, thread->name);
+}
+
+struct wkl_error *wkl_why_fill_row(struct wkl_why *why, union wkl_cell *cells, uint32_t face,
+				   enum wkl_path_state state, const char *detail)
+{
+	struct wkl_arena *arena = &why->texts.arena;
+
+	wkl_why_fill_identity(cells, why->graph, why->options->by, face);
+	cells[4].text = wkl_text_new(arena, wkl_why_group_words(why, face).text, SIZE_MAX);
+	cells[5].text = wkl_text_new(arena, wkl_path_state_name(state), SIZE_MAX);
+	cells[6].text = detail ? wkl_text_new(arena, detail, SIZE_MAX) : NULL;
+	WKL_TRY_ALLOC(cells[4].text && cells[5].text && (!detail || cells[6].text));
+	return NULL;
+}
+
+void wkl_why_tell(struct wkl_run *run, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *sentence = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+	if (run->sink->for_people)
+		wkl_sink_say(run->sink, "%c%s.", g_ascii_toupper(*sentence), sentence + 1);
+	else
+		wkl_run_note(run, "%s", sentence);
+}
+
+const char *wkl_why_hidden_interrupts(const struct wkl_graph *graph)
+{
+	uint64_t kinds = wkl_without_lone_entries(graph->kinds);
+
+	if (graph->has_context_flags || !(kinds & WKL_WAKE_KINDS))
+		return NULL;
+	if (!(kinds & WKL_INTERRUPT_KINDS))
+		return "interrupt context";
+	if (!(kinds & WKL_KIND(SOFTIRQ_ENTRY)))
+		return "softirqs";
+	// On x86 the timer's interrupt is no irq_handler.
+	return kinds & (WKL_KIND(TIMER_ENTRY) | WKL_KIND(VECTOR_ENTRY)) ? NULL : "timer interrupts";
+}
+
+void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, const int64_t *shares)
+{
+	uint64_t kinds = wkl_without_lone_entries(graph->kinds);
+	const char *hidden = wkl_why_hidden_interrupts(graph);
+
+	if (!(kinds & WKL_WAKE_KINDS)) {
+		wkl_why_tell(run, "the trace has no wakeup events, so no wait can be followed to "
+				  "its cause: record sched_waking too, as 'wakeline record' does");
+		return;
+	}
+	if (hidden)
+		wkl_why_tell(
+			run,
+			"the wakers are uncertain: the trace does not show %s, so a thread that "
+			"was merely interrupted can look like one; record the irq_handler, softirq "
+			"and hrtimer_expire events",
+			hidden);
+	else if (!(kinds & WKL_KIND(TIMER_ENTRY) && kinds & WKL_KIND(SOFTIRQ_ENTRY)) &&
+		 (!shares || shares[WKL_PATH_INTERRUPT]))
+		wkl_why_tell(
+			run,
+			"the irq_handler, softirq and hrtimer_expire events would tell timers, "
+			"disks and the network from other interrupts; 'wakeline record' has them");
+	if (!(kinds & WKL_KIND(WAKING)))
+		wkl_why_tell(run,
+			     "the trace has sched_wakeup but not sched_waking, so a wakeup from "
+			     "another CPU may show as an interrupt%s",
+			     graph->has_context_flags || kinds & WKL_KIND(VECTOR_ENTRY)
+				     ? ""
+				     : ", or as the work of the thread that it interrupted");
+	if (shares && shares[WKL_PATH_NETWORK] &&
+	    !(kinds & WKL_KIND(PACKET_SENT) && kinds & WKL_KIND(PACKET_RECEIVED)))
+		wkl_why_tell(run, "the net_dev_queue and netif_receive_skb events would lead from "
+				  "a local packet to its sender");
+	if (shares && shares[WKL_PATH_DISK] && !(kinds & WKL_KIND(BLOCK_COMPLETE)))
+		wkl_why_tell(run, "the block_rq_complete event would name the disk");
+	if (graph->per_task)
+		wkl_why_tell(run, "only some tasks were recorded, so what the others did is "
+				  "unknown: record the whole system");
+}

@@ -1,9 +1,0 @@
-sources += files(
-  'counters.c',
-  'events.c',
-  'live.c',
-  'names.c',
-  'system.c',
-  'target.c',
-  'workload.c',
-)

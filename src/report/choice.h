@@ -1,0 +1,29 @@
+/**
+ * @file
+ * Remembers whether the selection accepts each thread, for reports that ask at every event.
+ */
+#pragma once
+
+#include "report/report.h"
+
+struct wkl_choice {
+	/* What the answer was based on; a tid of 0 means that there is no answer yet. */
+	const struct wkl_text *name, *cgroup;
+	int32_t tid, pid, container_pid;
+	uint32_t ancestors;
+	bool accepted;
+};
+
+/** Set `selection`, and zero the rest. */
+struct wkl_choices {
+	const struct wkl_selection *selection;
+	WKL_ARRAY(struct wkl_choice) threads;
+	bool failed;
+};
+
+/** For a thread under a name and ids that need not be its latest. */
+bool wkl_choices_accept(struct wkl_choices *choices, const struct wkl_model *model, uint32_t thread,
+			const struct wkl_text *name, int32_t tid, int32_t pid);
+bool wkl_choices_accept_thread(struct wkl_choices *choices, const struct wkl_model *model,
+			       uint32_t thread);
+void wkl_choices_clear(struct wkl_choices *choices);

@@ -1,0 +1,71 @@
+#include "report/holder_words.h"
+
+#include "base/number.h"
+#include "report/thread_words.h"
+
+#define MAX_QUEUES_NAMED 4
+
+const char *wkl_idle_hold_reason(enum wkl_hold_kind kind)
+{
+	switch (kind) {
+	case WKL_HOLD_IDLE_WAKE_UP:
+		return "likely wake-up from idle";
+	case WKL_HOLD_IDLE_QUOTA:
+		return "likely a cgroup quota (cpu.max) or real-time throttling";
+	case WKL_HOLD_IDLE_EITHER:
+		return "likely a slow wake-up from idle, or a cgroup quota (cpu.max)";
+	default:
+		return NULL;
+	}
+}
+
+char *wkl_hold_words(struct wkl_graph *graph, const struct wkl_hold *hold)
+{
+	int cpu = wkl_host_cpu(&graph->hosts, hold->cpu);
+	const char *doubt = hold->inferred ? ", where it likely queued," : "";
+
+	if (hold->kind == WKL_HOLD_UNKNOWN)
+		return NULL;
+	if (hold->kind == WKL_HOLD_THREAD)
+		return g_strdup_printf("CPU %d%s was held by %s", cpu, doubt,
+				       wkl_who_as(graph, hold->thread, hold->name).text);
+	return g_strdup_printf("CPU %d%s was idle: %s", cpu, doubt,
+			       wkl_idle_hold_reason(hold->kind));
+}
+
+static int compare_longest_first(const void *left, const void *right)
+{
+	const struct wkl_hold *a = left, *b = right;
+
+	return WKL_COMPARE(b->time, a->time) ?: WKL_COMPARE(a->cpu, b->cpu);
+}
+
+char *wkl_queue_words(const struct wkl_holds *holds, const struct wkl_hosts *hosts)
+{
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds queues = { 0 };
+
+	WKL_FOR_EACH (hold, &holds->list)
+		if (hold->cpu != WKL_NO_ID &&
+		    !wkl_holds_add(&queues,
+				   (struct wkl_hold){ .time = hold->time, .cpu = hold->cpu }))
+			return NULL;
+	wkl_holds_merge(&queues);
+	if (queues.list.count < 2)
+		return NULL;
+	wkl_array_sort(&queues.list, compare_longest_first);
+
+	g_autoptr(GString) words = g_string_new(NULL);
+	size_t named =
+		queues.list.count > MAX_QUEUES_NAMED ? MAX_QUEUES_NAMED - 1 : queues.list.count;
+
+	for (size_t i = 0; i < named; i++) {
+		if (i)
+			g_string_append(words, i + 1 == queues.list.count ? " and " : ", ");
+		g_string_append_printf(words, "CPU %d for %s",
+				       wkl_host_cpu(hosts, queues.list.items[i].cpu),
+				       wkl_duration_words(queues.list.items[i].time).text);
+	}
+	if (named < queues.list.count)
+		g_string_append_printf(words, " and %zu more CPUs", queues.list.count - named);
+	return g_strdup(words->str);
+}

@@ -1,0 +1,16 @@
+sources += files(
+  'call.c',
+  'choice.c',
+  'find_thread.c',
+  'holder_words.c',
+  'layer_choice.c',
+  'option.c',
+  'outputs.c',
+  'processes.c',
+  'ranking.c',
+  'rates.c',
+  'report.c',
+  'suggestion.c',
+  'thread_words.c',
+  'with_graph.c',
+)

@@ -1,0 +1,14 @@
+/**
+ * @file
+ * Opens the files that a run writes. Every interface and report goes through here.
+ */
+#pragma once
+
+#include "report/report.h"
+
+/**
+ * As wkl_output_open(), but refuses to replace an input or a recording, and makes the file no wider
+ * open than the inputs.
+ */
+struct wkl_error *wkl_request_open_output(const struct wkl_request *request, const char *path,
+					  struct wkl_output **output);

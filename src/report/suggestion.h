@@ -1,0 +1,14 @@
+/**
+ * @file
+ * The commands that results suggest running next.
+ */
+#pragma once
+
+#include "report/report.h"
+
+/**
+ * `wakeline COMMAND` on the run's traces, with the options that say how to read them and the time
+ * limit, quoted for a shell. The task selection is left out: a page that is shared must not name
+ * what it hides. @p thread is the value for --thread, or NULL. A new string.
+ */
+char *wkl_suggest_command(const struct wkl_run *run, const char *command, const char *thread);

@@ -1,0 +1,61 @@
+#include "report/thread_words.h"
+
+#include "base/number.h"
+
+struct wkl_thread_id wkl_thread_id_words(const struct wkl_graph_thread *thread)
+{
+	struct wkl_words words;
+	struct wkl_thread_id id;
+	char *end = wkl_put_signed(words.text, thread->tid, 0);
+
+	if (thread->shares_tid) {
+		*end++ = '#';
+		end = wkl_put_unsigned(end, (uint64_t)thread->incarnation + 1, 0);
+	}
+	*end = '\0';
+	g_snprintf(id.text, sizeof(id.text), "%.80s%s%s",
+		   thread->host_name ? thread->host_name->bytes : "", thread->host_name ? "/" : "",
+		   words.text);
+	return id;
+}
+
+struct wkl_thread_id wkl_thread_selector_words(const struct wkl_graph *graph, uint32_t thread)
+{
+	struct wkl_thread_id words = wkl_thread_id_words(&graph->threads[thread]);
+
+	for (size_t i = 0; i < graph->thread_count && !strchr(words.text, '#'); i++)
+		if (graph->threads[i].incarnation &&
+		    graph->threads[i].host == graph->threads[thread].host &&
+		    graph->threads[i].tid == graph->threads[thread].tid)
+			g_strlcat(words.text, "#1", sizeof(words.text));
+	return words;
+}
+
+struct wkl_who wkl_who(struct wkl_graph *graph, uint32_t thread)
+{
+	return wkl_who_as(graph, thread, graph->threads[thread].name);
+}
+
+struct wkl_who wkl_who_as(struct wkl_graph *graph, uint32_t thread, uint32_t name_index)
+{
+	const struct wkl_text *name = wkl_graph_text(graph, name_index);
+	struct wkl_thread_id id = wkl_thread_id_words(&graph->threads[thread]);
+	struct wkl_who who;
+
+	if (name && name->length)
+		g_snprintf(who.text, sizeof(who.text), "%.80s (%s)", name->bytes, id.text);
+	else
+		g_snprintf(who.text, sizeof(who.text), "thread %s", id.text);
+	return who;
+}
+
+struct wkl_who wkl_cpu_words(const struct wkl_graph *graph, int cpu)
+{
+	const struct wkl_hosts *hosts = &graph->hosts;
+	const struct wkl_text *host = wkl_host_name(hosts, wkl_host_of_cpu(hosts, cpu));
+	struct wkl_who who;
+
+	g_snprintf(who.text, sizeof(who.text), "CPU %d%s%s", wkl_host_cpu(hosts, cpu),
+		   host ? " of " : "", host ? host->bytes : "");
+	return who;
+}

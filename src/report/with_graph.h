@@ -1,0 +1,58 @@
+/**
+ * @file
+ * For reports that read the graph and not the events.
+ */
+#pragma once
+
+#include "base/number.h"
+#include "graph/graph.h"
+#include "report/report.h"
+#include "report/thread_words.h"
+
+/** With the layers: any that a saved graph holds will do. */
+#define WKL_ANY_SAVED_LAYERS (WKL_RULE_LAYERS << 1)
+/** With the layers: they will be written to one file, so they cannot come from the cache's. */
+#define WKL_FOR_SAVING (WKL_RULE_LAYERS << 2)
+/** With the layers: `show` may last long, so a new graph is in the cache before that begins. */
+#define WKL_CACHED_BEFORE_SHOWING (WKL_RULE_LAYERS << 3)
+/** With the layers: if the graph is new, `compute` finds the run's `trace` open, and may close it.
+ */
+#define WKL_KEEP_TRACE (WKL_RULE_LAYERS << 4)
+
+/**
+ * Gets a graph with @p layers: the request's own, the saved one that the user named, the cached one
+ * or a new one.
+ * The run's rules add WKL_RULE_LAYERS to those.
+ * Sets the run's window, and calls @p compute and then @p show. The run has no `trace`.
+ *
+ * If a cached graph turns out damaged, it is built again and @p compute is called a second time. So
+ * that must start afresh and leave the sink alone; its notes are held back until it is done.
+ * @p show should read no steps, stays or links but those that @p compute read.
+ */
+struct wkl_error *
+wkl_run_with_graph(struct wkl_run *run, unsigned layers,
+		   struct wkl_error *(*compute)(void *context, struct wkl_graph *graph),
+		   struct wkl_error *(*show)(void *context, struct wkl_graph *graph),
+		   void *context);
+/** Replaces @p error if a part of the graph read as empty, which may have caused it. */
+struct wkl_error *wkl_run_check_graph(const struct wkl_run *run, const struct wkl_graph *graph,
+				      struct wkl_error *error);
+/** One of the graph's notes, with the name that the trace has in this run. A new string. */
+char *wkl_run_graph_note(const struct wkl_run *run, const struct wkl_graph *graph, size_t place);
+
+/**
+ * The one thread that `--thread` means: a TID, TID#N, a PID, a name or a glob, perhaps after
+ * `HOST/`. Where several match and none stands out in the run's window, the error lists them.
+ */
+struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_graph *graph,
+				      const char *text, uint32_t *thread);
+
+/**
+ * The time that a thread's path covers. An open end of the run's window is that of the thread's
+ * life; a given one may lie outside its life, but not outside the trace. It may be empty.
+ */
+struct wkl_window wkl_run_thread_window(const struct wkl_run *run, const struct wkl_graph *graph,
+					uint32_t thread);
+
+/** Whether the run's selection accepts the thread, under its last name. */
+bool wkl_run_accepts_thread(const struct wkl_run *run, struct wkl_graph *graph, uint32_t thread);

@@ -1,0 +1,10 @@
+sources += files(
+  'combined.c',
+  'selection.c',
+  'stamp.c',
+  'trace.c',
+  'trace_set.c',
+  'tracks.c',
+  'window.c',
+  'work_meter.c',
+)

@@ -1,0 +1,334 @@
+#include "trace/trace_set.h"
+
+#include "base/number.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+/* A thread's id, with its host, must fit in a struct wkl_thread_id. */
+#define MAX_HOST_NAME 64
+#define SCHEDULER_CLOCK "perf (the scheduler's clock)"
+
+void wkl_several_free(struct wkl_several *several)
+{
+	WKL_FOR_EACH (input, &several->inputs)
+		if (input->trace)
+			wkl_trace_free(input->trace);
+	WKL_FOR_EACH (view, &several->views) {
+		wkl_array_clear(&view->losses);
+		wkl_array_clear(&view->cpus);
+	}
+	wkl_array_clear(&several->inputs);
+	wkl_array_clear(&several->clocks);
+	wkl_array_clear(&several->views);
+	wkl_array_clear(&several->parts);
+	g_ptr_array_unref(several->doubts);
+	g_free(several);
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat x, y;
+
+	return !strcmp(a, b) ||
+	       (!stat(a, &x) && !stat(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino);
+}
+
+static struct wkl_error *open_inputs(struct wkl_several *several,
+				     const struct wkl_several_options *options,
+				     struct wkl_pool *pool)
+{
+	const char *const *paths = options->paths;
+	size_t count = g_strv_length((char **)paths);
+
+	if (count > WKL_MAX_INPUTS)
+		return wkl_error_usage("%zu traces are too many; the limit is %d", count,
+				       WKL_MAX_INPUTS);
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = 0; j < i; j++)
+			if (is_same_file(paths[i], paths[j]))
+				return wkl_error_usage("'%s' and '%s' are the same trace; give it "
+						       "once",
+						       paths[j], paths[i]);
+	WKL_TRY_ALLOC(wkl_array_extend(&several->inputs, count));
+	for (size_t i = 0; i < count; i++)
+		WKL_TRY(wkl_trace_open(paths[i], options->formats_from, pool,
+				       &several->inputs.items[i].trace));
+	return NULL;
+}
+
+static const struct wkl_source *source_of(const struct wkl_input *input)
+{
+	return input->trace->source;
+}
+
+static bool schedules(const struct wkl_input *input)
+{
+	return input->trace->survey.kinds & WKL_SWITCH_KINDS;
+}
+
+static const struct wkl_input *first_of_host(const struct wkl_several *several, unsigned host)
+{
+	const struct wkl_input *input = several->inputs.items;
+
+	while (input->host != host)
+		input++;
+	return input;
+}
+
+/* Returns the number of hosts. */
+static size_t assign_hosts(struct wkl_several *several, bool same_host)
+{
+	size_t count = 0;
+
+	WKL_FOR_EACH (input, &several->inputs) {
+		const char *boot_id = source_of(input)->facts.boot_id;
+		const struct wkl_input *mate = several->inputs.items;
+
+		while (mate < input && !same_host &&
+		       !(boot_id && !g_strcmp0(boot_id, source_of(mate)->facts.boot_id)))
+			mate++;
+		input->host = mate < input ? mate->host : count++;
+	}
+	WKL_FOR_EACH (input, &several->inputs) {
+		input->leads = schedules(input) || input == first_of_host(several, input->host);
+		WKL_FOR_EACH (other, &several->inputs)
+			input->leads &=
+				schedules(input) || other->host != input->host || !schedules(other);
+	}
+	return count;
+}
+
+static bool has_host_named(const struct wkl_hosts *hosts, const char *name)
+{
+	WKL_FOR_EACH (host, &hosts->list)
+		if (!strcmp(host->name->bytes, name))
+			return true;
+	return false;
+}
+
+static struct wkl_error *add_host(struct wkl_trace *trace, unsigned host)
+{
+	struct wkl_source *source = trace->source;
+	const char *hostname = NULL;
+	uint32_t cpus = 0;
+
+	WKL_FOR_EACH (input, &trace->several->inputs) {
+		const struct wkl_trace_facts *facts = &source_of(input)->facts;
+
+		if (input->host != host)
+			continue;
+		cpus = MAX(cpus, facts->cpu_count);
+		hostname = hostname ?: facts->host && *facts->host ? facts->host : NULL;
+	}
+
+	g_autofree char *base =
+		hostname ? g_strndup(hostname, MAX_HOST_NAME) : g_strdup_printf("host%u", host + 1);
+	g_autofree char *name = g_strdup(base);
+
+	for (unsigned number = 2; has_host_named(&source->hosts, name); number++) {
+		g_free(name);
+		name = g_strdup_printf("%s~%u", base, number);
+	}
+	if (strcmp(name, base) != 0 || !hostname)
+		g_ptr_array_add(
+			source->notes,
+			g_strdup_printf("%s counts as a host of its own, called %s; if all "
+					"the traces are from one machine, add --same-host",
+					source_of(first_of_host(trace->several, host))->path,
+					name));
+	WKL_TRY_ALLOC(wkl_hosts_add(&source->hosts, name, source->facts.cpu_count));
+	if (trace->several->clocks.count == 1)
+		source->facts.host = g_strdup(hostname);
+	if ((source->facts.cpu_count += cpus) > WKL_MAX_CPUS)
+		return wkl_error_new("together the hosts have more than %d CPUs, the limit; give "
+				     "fewer traces",
+				     WKL_MAX_CPUS);
+	return NULL;
+}
+
+/* Tracers have their own names for the kernel's clocks. NULL if it is not known. */
+static const char *clock_family(const struct wkl_trace_facts *facts)
+{
+	static const char *const families[][2] = {
+		{ "mono", "monotonic" },       { "mono_raw", "monotonic_raw" },
+		{ "boot", "boottime" },	       { "local", SCHEDULER_CLOCK },
+		{ "global", SCHEDULER_CLOCK }, { "perf", SCHEDULER_CLOCK },
+	};
+
+	for (size_t i = 0; facts->clock && i < G_N_ELEMENTS(families); i++)
+		if (!strcmp(facts->clock, families[i][0]))
+			return families[i][1];
+	return facts->clock;
+}
+
+/* Traces of one host need no fit: they share a clock, or else the wall clock. */
+static void align_within_host(struct wkl_several *several, struct wkl_input *input)
+{
+	const struct wkl_source *first = source_of(first_of_host(several, input->host));
+	const struct wkl_trace_facts *own = &source_of(input)->facts, *known = &first->facts;
+	bool rebooted = own->boot_id && known->boot_id && strcmp(own->boot_id, known->boot_id) != 0;
+	bool same_clock = clock_family(own) && !g_strcmp0(clock_family(own), clock_family(known));
+
+	if (own == known)
+		return;
+	if ((rebooted || !same_clock) && own->has_clock_offset && known->has_clock_offset) {
+		input->to_host.from = own->times_include_offset ? 0 : -own->clock_offset;
+		input->to_host.to = known->times_include_offset ? 0 : -known->clock_offset;
+		return;
+	}
+	input->to_host.from = own->times_include_offset ? own->clock_offset : 0;
+	input->to_host.to = known->times_include_offset ? known->clock_offset : 0;
+	if (!same_clock && (own->clock || known->clock))
+		g_ptr_array_add(several->doubts,
+				g_strdup_printf("%s (clock: %s) and %s (clock: %s) are taken to "
+						"count the same time, which may be wrong (record "
+						"both on the monotonic clock)",
+						first->path, known->clock ?: "not known",
+						source_of(input)->path, own->clock ?: "not known"));
+}
+
+static struct wkl_error *refuse_overlap(const struct wkl_input *a, const struct wkl_input *b)
+{
+	int64_t start = MAX(wkl_clock_map_time(&a->to_host, source_of(a)->start),
+			    wkl_clock_map_time(&b->to_host, source_of(b)->start));
+	int64_t end = MIN(wkl_clock_map_time(&a->to_host, source_of(a)->end),
+			  wkl_clock_map_time(&b->to_host, source_of(b)->end));
+
+	if (a->host != b->host || !schedules(a) || !schedules(b) || end == WKL_NO_TIME ||
+	    start > end)
+		return NULL;
+	return wkl_error_new("%s and %s are from one host and both show its scheduler for %s, so "
+			     "each switch would count twice; give only one of them",
+			     source_of(a)->path, source_of(b)->path,
+			     wkl_duration_words(end - start).text);
+}
+
+/* Anywhere in its traces. */
+static int64_t error_of_host(const struct wkl_several *several, unsigned host)
+{
+	int64_t error = 0;
+
+	WKL_FOR_EACH (input, &several->inputs) {
+		const struct wkl_source *source = source_of(input);
+
+		if (input->host != host || source->start == WKL_NO_TIME)
+			continue;
+
+		int64_t own = wkl_sync_error(several->clocks.items, host,
+					     wkl_clock_map_time(&input->to_first, source->start),
+					     wkl_clock_map_time(&input->to_first, source->end));
+
+		error = MAX(error, own);
+	}
+	return error;
+}
+
+static void doubt_clock(struct wkl_trace *trace, unsigned host)
+{
+	const struct wkl_host_clock *clock = &trace->several->clocks.items[host];
+	const struct wkl_host *hosts = trace->source->hosts.list.items;
+	const char *peer = hosts[clock->peer].name->bytes, *name = hosts[host].name->bytes;
+	g_autofree char *cause = NULL;
+
+	if (clock->early)
+		g_ptr_array_add(trace->several->doubts,
+				g_strdup_printf("%s still receives %" PRIu64
+						" of its messages before they were sent, and paths "
+						"do not follow those",
+						name, clock->early));
+	if (clock->fitted && clock->quality == WKL_QUALITY_APPROXIMATE)
+		g_ptr_array_add(
+			trace->several->doubts,
+			g_strdup_printf(
+				"the messages hardly show how the clock of %s drifts, so its times "
+				"may be wrong by %s",
+				name,
+				wkl_duration_words(error_of_host(trace->several, host)).text));
+	if (clock->fitted)
+		return;
+	if (clock->quality == WKL_QUALITY_FAILED)
+		cause = g_strdup_printf("no steady clock puts its %" PRIu64
+					" messages with %s in order; a clock may have been set "
+					"meanwhile",
+					clock->matches, peer);
+	else if (clock->quality == WKL_QUALITY_INCOMPLETE)
+		cause = g_strdup_printf("its messages with %s do not go both ways in turn", peer);
+	else
+		cause = g_strdup_printf(
+			"no message links it to %s: record TCP packets with LTTng or "
+			"sock:inet_sock_set_state with perf, or give --rules that match",
+			peer);
+	g_ptr_array_add(
+		trace->several->doubts,
+		g_strdup_printf("the clock of %s is not fitted (%s), so its times stay as "
+				"recorded and no packet, cause or span links it to another host",
+				name, cause));
+}
+
+static struct wkl_error *fit_clocks(struct wkl_trace *trace, const struct wkl_rules *rules)
+{
+	struct wkl_several *several = trace->several;
+	WKL_AUTO_CLEAR(wkl_messages) struct wkl_messages messages = { 0 };
+
+	WKL_FOR_EACH (input, &several->inputs)
+		if (several->clocks.count > 1)
+			WKL_TRY(wkl_messages_find(&messages, input->trace->source, trace->pool,
+						  rules, input->host, input->to_host));
+	WKL_TRY(wkl_messages_pair(&messages));
+	WKL_TRY(wkl_sync(&messages, several->clocks.items, several->clocks.count));
+	WKL_FOR_EACH (input, &several->inputs) {
+		const struct wkl_clock_map *fit = &several->clocks.items[input->host].to_first;
+
+		// Adding the shift keeps the line exact, where a chain would round it.
+		input->to_first = *fit;
+		input->to_first.from = wkl_clamp_time((__int128)fit->from + input->to_host.from -
+						      input->to_host.to);
+	}
+	for (unsigned host = 0; host < several->clocks.count; host++) {
+		trace->source->hosts.list.items[host].unfitted =
+			!several->clocks.items[host].fitted;
+		doubt_clock(trace, host);
+	}
+	return NULL;
+}
+
+struct wkl_error *wkl_trace_open_several(const struct wkl_several_options *options,
+					 struct wkl_pool *pool, struct wkl_trace **result)
+{
+	WKL_AUTO(wkl_trace) struct wkl_trace *trace = g_new0(struct wkl_trace, 1);
+	struct wkl_several *several = trace->several = g_new0(struct wkl_several, 1);
+	g_autofree char *name = g_strjoinv(", ", (char **)options->paths);
+
+	several->doubts = g_ptr_array_new_with_free_func(g_free);
+	trace->pool = pool;
+	trace->source = wkl_combined_new(several, name);
+	WKL_TRY(open_inputs(several, options, pool));
+	WKL_TRY_ALLOC(
+		wkl_array_extend(&several->clocks, assign_hosts(several, options->same_host)));
+	for (unsigned host = 0; host < several->clocks.count; host++)
+		WKL_TRY(add_host(trace, host));
+	WKL_FOR_EACH (input, &several->inputs) {
+		align_within_host(several, input);
+		for (const struct wkl_input *other = several->inputs.items; other < input; other++)
+			WKL_TRY(refuse_overlap(other, input));
+	}
+	WKL_TRY(fit_clocks(trace, options->rules));
+	WKL_TRY(wkl_combined_fill(trace));
+	*result = g_steal_pointer(&trace);
+	return NULL;
+}
+
+void wkl_several_describe_missing(const struct wkl_several *several, GString *sentence)
+{
+	WKL_FOR_EACH (input, &several->inputs) {
+		g_autofree char *missing = wkl_trace_describe_missing(input->trace);
+
+		if (missing)
+			g_string_append_printf(sentence, "%s%s: %s", sentence->len ? "; " : "",
+					       source_of(input)->path, missing);
+	}
+	for (guint i = 0; i < several->doubts->len; i++)
+		g_string_append_printf(sentence, "%s%s", sentence->len ? "; " : "",
+				       (const char *)several->doubts->pdata[i]);
+}

@@ -104,7 +104,7 @@ static uint32_t charge_root(struct sweep *sweep, uint32_t thread)
 	return root;
 }
 
-static void leave_step(struct sweep *sweep, uint32_t thread)
+static void leave_interval(struct sweep *sweep, uint32_t thread)
 {
 	struct node *node = &sweep->nodes[thread];
 
@@ -119,25 +119,27 @@ static void leave_step(struct sweep *sweep, uint32_t thread)
 }
 
 /* Puts the thread in the state that it had just before now, and returns when that began. */
-static int64_t enter_step(struct sweep *sweep, uint32_t thread)
+static int64_t enter_interval(struct sweep *sweep, uint32_t thread)
 {
-	const struct wkl_step *step = wkl_graph_step_before(sweep->graph, thread, sweep->time);
+	const struct wkl_thread_interval *interval =
+		wkl_graph_interval_before(sweep->graph, thread, sweep->time);
 	const struct wkl_graph_thread *facts = &sweep->graph->threads[thread];
 	struct node *node = &sweep->nodes[thread];
 	uint32_t above = facts->forked && node->children ? facts->parent : WKL_IDLE;
 	int64_t began = WKL_NO_TIME;
 
-	if (step && step->end < sweep->time)
-		return step->end;
-	if (step) {
+	if (interval && interval->end < sweep->time)
+		return interval->end;
+	if (interval) {
 		enum wkl_wait_weight weight =
-			wkl_waiters_weigh(sweep->waiters, sweep->graph, thread, step);
-		bool under_way = wkl_step_cause(step) != WKL_IDLE && step->waker.time < sweep->time;
+			wkl_waiters_weigh(sweep->waiters, sweep->graph, thread, interval);
+		bool under_way = wkl_interval_cause(interval) != WKL_IDLE &&
+				 interval->waker.time < sweep->time;
 
-		above = under_way ? WKL_IDLE : wkl_step_cause(step);
-		began = under_way ? MAX(step->waker.time, step->start) : step->start;
-		node->state = wkl_step_path_state(step);
-		node->detail = step->waker.detail;
+		above = under_way ? WKL_IDLE : wkl_interval_cause(interval);
+		began = under_way ? MAX(interval->waker.time, interval->start) : interval->start;
+		node->state = wkl_interval_path_state(interval);
+		node->detail = interval->waker.detail;
 		node->counts = weight != WKL_WAIT_FOR_WORK;
 		if (node->counts)
 			wkl_forest_set_weight(&sweep->forest, thread,
@@ -181,10 +183,10 @@ struct wkl_error *wkl_blockers_find(struct wkl_graph *graph, int64_t from, int64
 		struct change change = sweep.heap[0];
 
 		sweep.time = change.time;
-		leave_step(&sweep, change.thread);
-		change.time = enter_step(&sweep, change.thread);
+		leave_interval(&sweep, change.thread);
+		change.time = enter_interval(&sweep, change.thread);
 		if (change.time <= from)
-			wkl_graph_release_steps(graph, change.thread);
+			wkl_graph_release_intervals(graph, change.thread);
 		if (change.time <= from)
 			change = sweep.heap[--sweep.heap_size];
 		wkl_heap_replace_root(sweep.heap, sweep.heap_size, change, comes_first);

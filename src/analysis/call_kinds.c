@@ -21,23 +21,25 @@ static enum wkl_call_kind kind_of(const char *call)
 	return g_strv_contains(polls, call) ? WKL_CALL_POLL : WKL_CALL_OTHER;
 }
 
-enum wkl_call_kind wkl_step_call_kind(struct wkl_graph *graph, struct wkl_map *known,
-				      uint32_t thread, const struct wkl_step *step)
+enum wkl_call_kind wkl_interval_call_kind(struct wkl_graph *graph, struct wkl_map *known,
+					  uint32_t thread,
+					  const struct wkl_thread_interval *interval)
 {
 	const struct wkl_annotations *annotations =
-		step->state == WKL_STATE_SLEEPING ? wkl_graph_annotations(graph) : NULL;
-	const struct wkl_step_spots *spots = annotations && annotations->has_calls
-						     ? wkl_graph_spots(graph, thread, step->start)
-						     : NULL;
+		interval->state == WKL_STATE_SLEEPING ? wkl_graph_annotations(graph) : NULL;
+	const struct wkl_interval_stacks *stack_ids =
+		annotations && annotations->has_calls
+			? wkl_graph_stacks(graph, thread, interval->start)
+			: NULL;
 
-	if (!spots || !spots->own.call)
+	if (!stack_ids || !stack_ids->own.call)
 		return WKL_CALL_OTHER;
 
-	enum wkl_call_kind kind = wkl_map_get(known, spots->own.call);
+	enum wkl_call_kind kind = wkl_map_get(known, stack_ids->own.call);
 
 	if (!kind) {
-		kind = kind_of(wkl_graph_text(graph, spots->own.call)->bytes);
-		graph->out_of_memory |= !wkl_map_put(known, spots->own.call, kind);
+		kind = kind_of(wkl_graph_text(graph, stack_ids->own.call)->bytes);
+		graph->out_of_memory |= !wkl_map_put(known, stack_ids->own.call, kind);
 	}
 	return kind;
 }

@@ -17,5 +17,6 @@ enum wkl_call_kind {
 };
 
 /** @p known remembers the graph's calls from one use to the next; it starts empty. */
-enum wkl_call_kind wkl_step_call_kind(struct wkl_graph *graph, struct wkl_map *known,
-				      uint32_t thread, const struct wkl_step *step);
+enum wkl_call_kind wkl_interval_call_kind(struct wkl_graph *graph, struct wkl_map *known,
+					  uint32_t thread,
+					  const struct wkl_thread_interval *interval);

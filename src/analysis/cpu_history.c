@@ -1,6 +1,6 @@
 #include "analysis/cpu_history.h"
 
-#define STAYS_BEFORE_PRUNING 8192
+#define SLICES_BEFORE_PRUNING 8192
 
 bool wkl_cpu_history_add(struct wkl_cpu_history *history, const struct wkl_interval *run)
 {
@@ -9,36 +9,37 @@ bool wkl_cpu_history_add(struct wkl_cpu_history *history, const struct wkl_inter
 	if (!wkl_array_extend(&history->cpus, run->cpu + 1))
 		return false;
 
-	struct wkl_cpu_stays *cpu = &history->cpus.items[run->cpu];
-	struct wkl_counted_stay counted = { { run->start, run->end, run->thread, run->priority },
-					    cpu->next_change };
+	struct wkl_cpu_slices *cpu = &history->cpus.items[run->cpu];
+	struct wkl_counted_slice counted = { { run->start, run->end, run->thread, run->priority },
+					     cpu->next_change };
 
 	cpu->next_change = 0;
-	history->stays++;
-	return wkl_array_append(&cpu->stays, counted);
+	history->slices++;
+	return wkl_array_append(&cpu->slices, counted);
 }
 
-static struct wkl_cpu_stays *stays_of(const struct wkl_cpu_history *history, int cpu)
+static struct wkl_cpu_slices *slices_of(const struct wkl_cpu_history *history, int cpu)
 {
 	return cpu >= 0 && (size_t)cpu < history->cpus.count ? &history->cpus.items[cpu] : NULL;
 }
 
 /* How many stays start before @p time. It gallops back from @p near, since most waits are short. */
-static size_t count_before(const struct wkl_cpu_stays *cpu, int64_t time, size_t near)
+static size_t count_before(const struct wkl_cpu_slices *cpu, int64_t time, size_t near)
 {
-	const struct wkl_counted_stay *stays = cpu->stays.items;
-	size_t high = near < cpu->stays.count && stays[near].stay.start >= time ? near
-										: cpu->stays.count,
+	const struct wkl_counted_slice *slices = cpu->slices.items;
+	size_t high = near < cpu->slices.count && slices[near].slice.start >= time
+			      ? near
+			      : cpu->slices.count,
 	       low = high;
 
-	for (size_t step = 1; low && stays[low - 1].stay.start >= time; step *= 2) {
+	for (size_t step = 1; low && slices[low - 1].slice.start >= time; step *= 2) {
 		high = low - 1;
 		low -= MIN(step, low);
 	}
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (stays[middle].stay.start < time)
+		if (slices[middle].slice.start < time)
 			low = middle + 1;
 		else
 			high = middle;
@@ -47,18 +48,18 @@ static size_t count_before(const struct wkl_cpu_stays *cpu, int64_t time, size_t
 }
 
 /* Changes the queue from the stay at @p since on, which may be the one that is yet to come. */
-static void change_queue(struct wkl_cpu_stays *cpu, int64_t since, int change)
+static void change_queue(struct wkl_cpu_slices *cpu, int64_t since, int change)
 {
 	size_t first = count_before(cpu, since, SIZE_MAX);
 
-	first -= first && cpu->stays.items[first - 1].stay.end > since;
-	*(first < cpu->stays.count ? &cpu->stays.items[first].queue_change : &cpu->next_change) +=
+	first -= first && cpu->slices.items[first - 1].slice.end > since;
+	*(first < cpu->slices.count ? &cpu->slices.items[first].queue_change : &cpu->next_change) +=
 		change;
 }
 
 void wkl_cpu_history_count_waiter(struct wkl_cpu_history *history, int number, int64_t since)
 {
-	struct wkl_cpu_stays *cpu = stays_of(history, number);
+	struct wkl_cpu_slices *cpu = slices_of(history, number);
 
 	if (!cpu)
 		return;
@@ -80,7 +81,7 @@ bool wkl_cpu_history_count_former_waiter(struct wkl_cpu_history *history, int nu
 	if (!wkl_cpu_history_count_last_waiter(history, number, since))
 		return false;
 
-	struct wkl_cpu_stays *cpu = &history->cpus.items[number];
+	struct wkl_cpu_slices *cpu = &history->cpus.items[number];
 
 	change_queue(cpu, until, -1);
 	// Queues are measured where stays end, and it may have come and gone within one.
@@ -88,53 +89,54 @@ bool wkl_cpu_history_count_former_waiter(struct wkl_cpu_history *history, int nu
 	return true;
 }
 
-const struct wkl_stay *wkl_cpu_history_stay_before(struct wkl_cpu_history *history, int number,
-						   int64_t time)
+const struct wkl_cpu_slice *wkl_cpu_history_slice_before(struct wkl_cpu_history *history,
+							 int number, int64_t time)
 {
-	struct wkl_cpu_stays *cpu = stays_of(history, number);
+	struct wkl_cpu_slices *cpu = slices_of(history, number);
 	size_t count = cpu ? count_before(cpu, time, cpu->hint) : 0;
 
 	if (!count)
 		return NULL;
 	cpu->hint = count - 1;
-	return &cpu->stays.items[count - 1].stay;
+	return &cpu->slices.items[count - 1].slice;
 }
 
 bool wkl_cpu_history_reaches(const struct wkl_cpu_history *history, int number, int64_t time)
 {
-	const struct wkl_cpu_stays *cpu = stays_of(history, number);
+	const struct wkl_cpu_slices *cpu = slices_of(history, number);
 
-	return number < 0 ||
-	       (cpu && cpu->stays.count && cpu->stays.items[cpu->stays.count - 1].stay.end >= time);
+	return number < 0 || (cpu && cpu->slices.count &&
+			      cpu->slices.items[cpu->slices.count - 1].slice.end >= time);
 }
 
 bool wkl_cpu_history_is_due(const struct wkl_cpu_history *history, const struct wkl_model *model)
 {
-	return history->stays >
-	       2 * history->stays_kept + model->threads.count + STAYS_BEFORE_PRUNING;
+	return history->slices >
+	       2 * history->slices_kept + model->threads.count + SLICES_BEFORE_PRUNING;
 }
 
 void wkl_cpu_history_prune(struct wkl_cpu_history *history, int64_t time)
 {
 	WKL_FOR_EACH (cpu, &history->cpus) {
-		struct wkl_counted_stay *stays = cpu->stays.items;
+		struct wkl_counted_slice *slices = cpu->slices.items;
 		size_t dropped = 0;
 
-		for (; dropped < cpu->stays.count && stays[dropped].stay.end <= time; dropped++) {
-			cpu->queue += stays[dropped].queue_change;
+		for (; dropped < cpu->slices.count && slices[dropped].slice.end <= time;
+		     dropped++) {
+			cpu->queue += slices[dropped].queue_change;
 			cpu->longest_queue = MAX(cpu->longest_queue, cpu->queue);
 		}
-		cpu->stays.count -= dropped;
-		history->stays -= dropped;
+		cpu->slices.count -= dropped;
+		history->slices -= dropped;
 		if (dropped)
-			memmove(stays, stays + dropped, cpu->stays.count * sizeof(*stays));
+			memmove(slices, slices + dropped, cpu->slices.count * sizeof(*slices));
 	}
-	history->stays_kept = history->stays;
+	history->slices_kept = history->slices;
 }
 
 void wkl_cpu_history_clear(struct wkl_cpu_history *history)
 {
 	WKL_FOR_EACH (cpu, &history->cpus)
-		wkl_array_clear(&cpu->stays);
+		wkl_array_clear(&cpu->slices);
 	wkl_array_clear(&history->cpus);
 }

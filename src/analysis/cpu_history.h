@@ -7,14 +7,14 @@
 
 #include "graph/graph.h"
 
-struct wkl_counted_stay {
-	struct wkl_stay stay;
+struct wkl_counted_slice {
+	struct wkl_cpu_slice slice;
 	/** How many more threads were waiting at its end than at the end of the one before. */
 	int32_t queue_change;
 };
 
-struct wkl_cpu_stays {
-	WKL_ARRAY(struct wkl_counted_stay) stays;
+struct wkl_cpu_slices {
+	WKL_ARRAY(struct wkl_counted_slice) slices;
 	/** Where the last look-up ended. */
 	size_t hint;
 	/** The queue after the stays that were dropped, and what the next stay inherits. */
@@ -24,8 +24,8 @@ struct wkl_cpu_stays {
 
 /** All zeros is empty. */
 struct wkl_cpu_history {
-	WKL_ARRAY(struct wkl_cpu_stays) cpus;
-	size_t stays, stays_kept;
+	WKL_ARRAY(struct wkl_cpu_slices) cpus;
+	size_t slices, slices_kept;
 };
 
 /** Takes a running interval. False if memory ran out. */
@@ -37,9 +37,9 @@ bool wkl_cpu_history_count_former_waiter(struct wkl_cpu_history *history, int cp
 					 int64_t until);
 /** The same for one that is still waiting when the trace ends. False if memory ran out. */
 bool wkl_cpu_history_count_last_waiter(struct wkl_cpu_history *history, int cpu, int64_t since);
-/** As wkl_graph_stay_before(). */
-const struct wkl_stay *wkl_cpu_history_stay_before(struct wkl_cpu_history *history, int cpu,
-						   int64_t time);
+/** As wkl_graph_slice_before(). */
+const struct wkl_cpu_slice *wkl_cpu_history_slice_before(struct wkl_cpu_history *history, int cpu,
+							 int64_t time);
 /** Whether the stays of @p cpu are all known up to @p time. */
 bool wkl_cpu_history_reaches(const struct wkl_cpu_history *history, int cpu, int64_t time);
 

@@ -33,9 +33,9 @@ struct sweep {
 	int64_t idle;
 };
 
-static const struct wkl_stay *stay_in_graph(void *graph, int cpu, int64_t time)
+static const struct wkl_cpu_slice *slice_in_graph(void *graph, int cpu, int64_t time)
 {
-	return wkl_graph_stay_before(graph, cpu, time);
+	return wkl_graph_slice_before(graph, cpu, time);
 }
 
 static struct wkl_dated_name name_in_graph(void *graph, uint32_t thread, int64_t time)
@@ -45,7 +45,7 @@ static struct wkl_dated_name name_in_graph(void *graph, uint32_t thread, int64_t
 
 struct wkl_holder_finder wkl_graph_holder_finder(struct wkl_graph *graph)
 {
-	return (struct wkl_holder_finder){ .stay_before = stay_in_graph,
+	return (struct wkl_holder_finder){ .slice_before = slice_in_graph,
 					   .name_before = name_in_graph,
 					   .context = graph };
 }
@@ -90,31 +90,31 @@ static bool sweep_back_to(struct sweep *sweep, int64_t start)
 	struct wkl_holder_finder *finder = sweep->finder;
 
 	while (sweep->waiters && sweep->time > start) {
-		const struct wkl_stay *stay =
-			finder->stay_before(finder->context, sweep->cpu, sweep->time);
+		const struct wkl_cpu_slice *slice =
+			finder->slice_before(finder->context, sweep->cpu, sweep->time);
 		struct wkl_hold hold = nobodys_hold(sweep, WKL_HOLD_UNKNOWN);
 
-		if (!stay || stay->end < sweep->time) {
-			if (!charge(sweep, hold, stay ? MAX(stay->end, start) : start))
+		if (!slice || slice->end < sweep->time) {
+			if (!charge(sweep, hold, slice ? MAX(slice->end, start) : start))
 				return false;
 			continue;
 		}
 
-		int64_t since = MAX(stay->start, start);
+		int64_t since = MAX(slice->start, start);
 
-		if (stay->thread == WKL_IDLE) {
+		if (slice->thread == WKL_IDLE) {
 			sweep->idle += sweep->time - since;
 			sweep->time = since;
 			continue;
 		}
 
 		struct wkl_dated_name name =
-			finder->name_before(finder->context, stay->thread, sweep->time);
+			finder->name_before(finder->context, slice->thread, sweep->time);
 
 		hold.kind = WKL_HOLD_THREAD;
-		hold.thread = stay->thread;
+		hold.thread = slice->thread;
 		hold.name = name.text;
-		hold.priority = stay->priority;
+		hold.priority = slice->priority;
 		if (!charge(sweep, hold, MAX(since, name.since)))
 			return false;
 	}

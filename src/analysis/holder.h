@@ -8,8 +8,8 @@
 
 /** Set the first three members, and zero the rest. */
 struct wkl_holder_finder {
-	/** As wkl_graph_stay_before() and wkl_graph_name_before(). */
-	const struct wkl_stay *(*stay_before)(void *context, int cpu, int64_t time);
+	/** As wkl_graph_slice_before() and wkl_graph_name_before(). */
+	const struct wkl_cpu_slice *(*slice_before)(void *context, int cpu, int64_t time);
 	struct wkl_dated_name (*name_before)(void *context, uint32_t thread, int64_t time);
 	void *context;
 	WKL_ARRAY(struct wkl_queue_edge) edges;

@@ -28,15 +28,16 @@ const char *wkl_path_state_name(enum wkl_path_state state)
 }
 
 /* An unknown step that a loss touches may hide other sleeps, so its waker explains none of it. */
-static bool is_woken_sleep(const struct wkl_step *step)
+static bool is_woken_sleep(const struct wkl_thread_interval *interval)
 {
-	if (step->state == WKL_STATE_UNKNOWN)
-		return step->begin == WKL_EDGE_TRACE && step->finish == WKL_EDGE_WAKEUP &&
-		       step->waker.kind != WKL_WAKER_UNKNOWN;
-	return step->state >= WKL_STATE_SLEEPING && step->finish == WKL_EDGE_WAKEUP;
+	if (interval->state == WKL_STATE_UNKNOWN)
+		return interval->begin == WKL_TRANSITION_TRACE &&
+		       interval->finish == WKL_TRANSITION_WAKEUP &&
+		       interval->waker.kind != WKL_WAKER_UNKNOWN;
+	return interval->state >= WKL_STATE_SLEEPING && interval->finish == WKL_TRANSITION_WAKEUP;
 }
 
-enum wkl_path_state wkl_step_path_state(const struct wkl_step *step)
+enum wkl_path_state wkl_interval_path_state(const struct wkl_thread_interval *interval)
 {
 	static const uint8_t by_state[WKL_STATE_COUNT] = { WKL_PATH_UNKNOWN, WKL_PATH_RUNNING,
 							   WKL_PATH_RUNNABLE, WKL_PATH_BLOCKED,
@@ -47,31 +48,34 @@ enum wkl_path_state wkl_step_path_state(const struct wkl_step *step)
 		[WKL_WAKER_NETWORK] = WKL_PATH_NETWORK, [WKL_WAKER_INTERRUPT] = WKL_PATH_INTERRUPT,
 	};
 
-	return is_woken_sleep(step) ? by_waker[step->waker.kind] : by_state[step->state];
+	return is_woken_sleep(interval) ? by_waker[interval->waker.kind]
+					: by_state[interval->state];
 }
 
-uint32_t wkl_step_cause(const struct wkl_step *step)
+uint32_t wkl_interval_cause(const struct wkl_thread_interval *interval)
 {
-	return is_woken_sleep(step) ? step->waker.thread : WKL_IDLE;
+	return is_woken_sleep(interval) ? interval->waker.thread : WKL_IDLE;
 }
 
-int64_t wkl_step_starved_since(struct wkl_graph *graph, const struct wkl_step *step)
+int64_t wkl_interval_starved_since(struct wkl_graph *graph,
+				   const struct wkl_thread_interval *interval)
 {
-	if (step->waker.relay == WKL_IDLE || !is_woken_sleep(step))
-		return step->end;
+	if (interval->waker.relay == WKL_IDLE || !is_woken_sleep(interval))
+		return interval->end;
 
-	const struct wkl_step sleep = *step;
+	const struct wkl_thread_interval sleep = *interval;
 	int64_t floor =
 		sleep.end - MIN(sleep.waker.relay_us * WKL_MICROSECOND, sleep.end - sleep.start);
 	int64_t since = sleep.end, held_off = 0;
 
 	// It had the work in hand from its waking on, if not before that came.
-	while (since > floor && (step = wkl_graph_step_before(graph, sleep.waker.relay, since)) &&
-	       step->end >= since && step->state != WKL_STATE_SLEEPING &&
-	       step->state != WKL_STATE_UNKNOWN) {
-		int64_t start = MAX(step->start, floor);
+	while (since > floor &&
+	       (interval = wkl_graph_interval_before(graph, sleep.waker.relay, since)) &&
+	       interval->end >= since && interval->state != WKL_STATE_SLEEPING &&
+	       interval->state != WKL_STATE_UNKNOWN) {
+		int64_t start = MAX(interval->start, floor);
 
-		held_off += step->state == WKL_STATE_RUNNING ? 0 : since - start;
+		held_off += interval->state == WKL_STATE_RUNNING ? 0 : since - start;
 		since = start;
 	}
 	return wkl_is_starved(held_off, sleep.end - sleep.start) ? since : sleep.end;
@@ -142,10 +146,10 @@ static bool follow_chain_to(struct walker *walker, uint32_t thread)
 	uint32_t place = wkl_map_get(&walker->next_waits, key);
 
 	if (!place) {
-		struct wkl_wait wait = { walker->wait, thread,
-					 path->waits.count
-						 ? path->waits.items[walker->wait].depth + 1
-						 : 0 };
+		struct wkl_path_wait wait = { walker->wait, thread,
+					      path->waits.count
+						      ? path->waits.items[walker->wait].depth + 1
+						      : 0 };
 
 		place = path->waits.count + 1;
 		if (!wkl_array_append(&path->waits, wait) ||
@@ -157,9 +161,9 @@ static bool follow_chain_to(struct walker *walker, uint32_t thread)
 	return true;
 }
 
-/* Explains the time back to @p start by @p thread's state. @p step may be NULL. */
+/* Explains the time back to @p start by @p thread's state. @p interval may be NULL. */
 static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum wkl_path_state state,
-		   const struct wkl_step *step)
+		   const struct wkl_thread_interval *interval)
 {
 	if (!follow_chain_to(walker, thread))
 		return false;
@@ -176,16 +180,16 @@ static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum w
 	};
 
 	if (state == WKL_PATH_RUNNING || state == WKL_PATH_RUNNABLE) {
-		segment.cpu = step->cpu;
-		segment.priority = step->priority;
-	} else if (step) {
-		segment.detail = state == WKL_PATH_UNKNOWN ? 0 : step->waker.detail;
-		segment.cpu = (int16_t)(state == WKL_PATH_INTERRUPTED ? step->cpu : WKL_NO_ID);
+		segment.cpu = interval->cpu;
+		segment.priority = interval->priority;
+	} else if (interval) {
+		segment.detail = state == WKL_PATH_UNKNOWN ? 0 : interval->waker.detail;
+		segment.cpu = (int16_t)(state == WKL_PATH_INTERRUPTED ? interval->cpu : WKL_NO_ID);
 	}
 	// Only as far back as it was in one queue.
 	if (state == WKL_PATH_RUNNABLE) {
 		struct wkl_queueing part =
-			wkl_graph_queueing_before(walker->graph, thread, step, walker->time);
+			wkl_graph_queueing_before(walker->graph, thread, interval, walker->time);
 
 		segment.start = MAX(start, part.start);
 		segment.cpu = part.cpu;
@@ -198,7 +202,7 @@ static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum w
 
 /* Explains the last part of a run: an interrupt, or the thread's own work since one. */
 static bool charge_run(struct walker *walker, uint32_t thread, int64_t start,
-		       const struct wkl_step *run)
+		       const struct wkl_thread_interval *run)
 {
 	const struct wkl_pause *pause =
 		wkl_graph_interruption_before(walker->graph, run->cpu, walker->time);
@@ -206,35 +210,37 @@ static bool charge_run(struct walker *walker, uint32_t thread, int64_t start,
 	if (!pause || pause->end < walker->time)
 		return charge(walker, thread, pause ? MAX(start, pause->end) : start,
 			      WKL_PATH_RUNNING, run);
-	return charge(walker, thread, MAX(start, pause->start), WKL_PATH_INTERRUPTED,
-		      &(struct wkl_step){ .waker.detail = pause->name, .cpu = run->cpu });
+	return charge(
+		walker, thread, MAX(start, pause->start), WKL_PATH_INTERRUPTED,
+		&(struct wkl_thread_interval){ .waker.detail = pause->name, .cpu = run->cpu });
 }
 
 /*
  * A kworker serves everyone. If it passed on the completion that a wait was for, the timers of the
  * other jobs that it did meanwhile are not what the waiter was waiting for.
  */
-static bool charge_step(struct walker *walker, struct frame *frame, int64_t start,
-			const struct wkl_step *step)
+static bool charge_interval(struct walker *walker, struct frame *frame, int64_t start,
+			    const struct wkl_thread_interval *interval)
 {
-	enum wkl_path_state state = wkl_step_path_state(step);
-	bool idles_in_a_wait = step->state == WKL_STATE_SLEEPING && frame->walk == WKL_WALK_WAIT &&
+	enum wkl_path_state state = wkl_interval_path_state(interval);
+	bool idles_in_a_wait = interval->state == WKL_STATE_SLEEPING &&
+			       frame->walk == WKL_WALK_WAIT &&
 			       frame->thread != walker->path->waits.items[0].thread;
 
 	if (state == WKL_PATH_RUNNING)
-		return charge_run(walker, frame->thread, start, step);
+		return charge_run(walker, frame->thread, start, interval);
 	if (idles_in_a_wait && state == WKL_PATH_DISK) {
 		const struct wkl_text *name =
 			wkl_graph_text(walker->graph, walker->graph->threads[frame->thread].name);
 
 		frame->kworker = wkl_is_kworker(name) ? frame->thread : WKL_IDLE;
-		frame->disk = step->waker.detail;
+		frame->disk = interval->waker.detail;
 	}
 	if (idles_in_a_wait && frame->kworker == frame->thread &&
 	    (state == WKL_PATH_TIMER || state == WKL_PATH_INTERRUPT))
 		return charge(walker, frame->thread, start, WKL_PATH_DISK,
-			      &(struct wkl_step){ .waker.detail = frame->disk });
-	return charge(walker, frame->thread, start, state, step);
+			      &(struct wkl_thread_interval){ .waker.detail = frame->disk });
+	return charge(walker, frame->thread, start, state, interval);
 }
 
 /* Times that were rounded, or wrong, can make threads wait for each other in a circle. */
@@ -252,7 +258,7 @@ static bool may_leave(struct walker *walker, uint32_t thread)
  */
 static bool follow_rule(struct walker *walker, struct frame *frame, const struct wkl_cause *cause)
 {
-	const struct wkl_step queueing = { .waker.detail = cause->name };
+	const struct wkl_thread_interval queueing = { .waker.detail = cause->name };
 
 	if (cause->sent < walker->time &&
 	    !charge(walker, frame->thread, MAX(cause->sent, frame->bound), WKL_PATH_QUEUED,
@@ -291,12 +297,13 @@ static bool take_step(struct walker *walker)
 	struct frame *frame = &walker->stack.items[walker->stack.count - 1];
 	uint32_t thread = frame->thread;
 	const struct wkl_graph_thread *facts = &walker->graph->threads[thread];
-	const struct wkl_step *step = wkl_graph_step_before(walker->graph, thread, walker->time);
+	const struct wkl_thread_interval *interval =
+		wkl_graph_interval_before(walker->graph, thread, walker->time);
 	const struct wkl_pause *suspend =
 		wkl_graph_suspend_before(walker->graph, facts->host, walker->time);
 	int64_t floor = frame->bound;
 
-	if (suspend && suspend->end >= walker->time && step)
+	if (suspend && suspend->end >= walker->time && interval)
 		return charge(walker, thread, MAX(suspend->start, floor), WKL_PATH_SUSPENDED, NULL);
 	if (suspend && suspend->end < walker->time)
 		floor = MAX(floor, suspend->end);
@@ -312,42 +319,43 @@ static bool take_step(struct walker *walker)
 		floor = rule ? MAX(floor, rule->received) : floor;
 	}
 	// The walk only goes back, so it has no more use for the steps of a thread yet to be born.
-	if (!step)
-		wkl_graph_release_steps(walker->graph, thread);
-	if (!step && facts->forked && facts->parent != WKL_IDLE && may_leave(walker, thread)) {
+	if (!interval)
+		wkl_graph_release_intervals(walker->graph, thread);
+	if (!interval && facts->forked && facts->parent != WKL_IDLE && may_leave(walker, thread)) {
 		frame->thread = facts->parent;
 		return follow_chain_to(walker, thread);
 	}
-	if (!step || step->end < walker->time)
-		return charge(walker, thread, step ? MAX(step->end, floor) : floor,
+	if (!interval || interval->end < walker->time)
+		return charge(walker, thread, interval ? MAX(interval->end, floor) : floor,
 			      WKL_PATH_UNKNOWN, NULL);
-	if (thread == walker->path->waits.items[0].thread && step->priority != WKL_NO_PRIORITY)
-		walker->own_priority = step->priority;
+	if (thread == walker->path->waits.items[0].thread && interval->priority != WKL_NO_PRIORITY)
+		walker->own_priority = interval->priority;
 
-	int64_t start = MAX(step->start, floor);
-	uint32_t cause = wkl_step_cause(step);
+	int64_t start = MAX(interval->start, floor);
+	uint32_t cause = wkl_interval_cause(interval);
 
-	if (G_UNLIKELY(step->waker.relay) && step->waker.relay != thread) {
-		int64_t since = MAX(wkl_step_starved_since(walker->graph, step), start);
+	if (G_UNLIKELY(interval->waker.relay) && interval->waker.relay != thread) {
+		int64_t since = MAX(wkl_interval_starved_since(walker->graph, interval), start);
 
 		if (since < walker->time && may_leave(walker, thread)) {
 			walker->path->starved += walker->time - since;
 			return follow_chain_to(walker, thread) &&
 			       wkl_array_append(&walker->stack,
-						(struct frame){ .thread = step->waker.relay,
+						(struct frame){ .thread = interval->waker.relay,
 								.bound = since,
 								.walk = WKL_WALK_WAIT });
 		}
 	}
 	if (cause == WKL_IDLE || !may_leave(walker, thread))
-		return charge_step(walker, frame, start, step);
+		return charge_interval(walker, frame, start, interval);
 
 	enum wkl_walk walk = walk_into(walker, frame, cause);
 	int64_t bound = walk == WKL_WALK_LAST ? frame->bound : start;
 
 	// A packet is under way from its sending on.
-	if (step->waker.time < walker->time &&
-	    !charge(walker, thread, MAX(step->waker.time, bound), wkl_step_path_state(step), step))
+	if (interval->waker.time < walker->time &&
+	    !charge(walker, thread, MAX(interval->waker.time, bound),
+		    wkl_interval_path_state(interval), interval))
 		return false;
 	if (!follow_chain_to(walker, thread))
 		return false;
@@ -424,21 +432,23 @@ enum wkl_walk wkl_path_default_walk(struct wkl_graph *graph, uint32_t thread, in
 				    int64_t to)
 {
 	int64_t reaping = 0, other_waits = 0;
-	const struct wkl_step *step;
+	const struct wkl_thread_interval *interval;
 
 	if (!has_children(graph, thread))
 		return WKL_WALK_WAIT;
-	for (int64_t time = to; time > from && (step = wkl_graph_step_before(graph, thread, time));
-	     time = step->start) {
-		uint32_t cause = wkl_step_cause(step);
+	for (int64_t time = to;
+	     time > from && (interval = wkl_graph_interval_before(graph, thread, time));
+	     time = interval->start) {
+		uint32_t cause = wkl_interval_cause(interval);
 		const struct wkl_graph_thread *waker = &graph->threads[cause];
 		bool reaps = wkl_is_in_child_of(graph, cause, thread) && waker->died < graph->end &&
-			     waker->died - step->end <
-				     MAX(MAX_EXIT_TIME, (step->end - step->start) / EXIT_FRACTION);
+			     waker->died - interval->end <
+				     MAX(MAX_EXIT_TIME,
+					 (interval->end - interval->start) / EXIT_FRACTION);
 
 		if (cause != WKL_IDLE)
 			*(reaps ? &reaping : &other_waits) +=
-				MIN(step->end, time) - MAX(step->start, from);
+				MIN(interval->end, time) - MAX(interval->start, from);
 	}
 	return reaping > other_waits ? WKL_WALK_LAST : WKL_WALK_WAIT;
 }

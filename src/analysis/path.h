@@ -28,14 +28,15 @@ enum wkl_path_state {
 const char *wkl_path_state_name(enum wkl_path_state state);
 
 /** What a step amounts to if it is not followed into another thread. */
-enum wkl_path_state wkl_step_path_state(const struct wkl_step *step);
+enum wkl_path_state wkl_interval_path_state(const struct wkl_thread_interval *interval);
 /** The thread whose work ended the step, or WKL_IDLE if there is none. */
-uint32_t wkl_step_cause(const struct wkl_step *step);
+uint32_t wkl_interval_cause(const struct wkl_thread_interval *interval);
 /**
  * Since when the step's end was held up by a starved `waker.relay`, the thread that ran the
  * interrupt's handler; the step's end if it was not. It reads that thread's steps.
  */
-int64_t wkl_step_starved_since(struct wkl_graph *graph, const struct wkl_step *step);
+int64_t wkl_interval_starved_since(struct wkl_graph *graph,
+				   const struct wkl_thread_interval *interval);
 
 enum wkl_walk {
 	/** Explains each wait by what its waker did meanwhile. */
@@ -74,7 +75,7 @@ static inline struct wkl_queueing wkl_segment_queueing(const struct wkl_segment 
 }
 
 /** A chain of waits from the path's own thread, which is the first and its own `waiter`. */
-struct wkl_wait {
+struct wkl_path_wait {
 	uint32_t waiter, thread;
 	uint32_t depth;
 };
@@ -86,7 +87,7 @@ struct wkl_path {
 	/** How much of it follows starved threads of interrupts. */
 	int64_t starved;
 	/** Each after its waiter. */
-	WKL_ARRAY(struct wkl_wait) waits;
+	WKL_ARRAY(struct wkl_path_wait) waits;
 	/** By thread. Kept between walks, so that a short one costs nothing for each thread. */
 	WKL_ARRAY(struct wkl_visit) visits;
 };

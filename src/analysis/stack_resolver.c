@@ -65,53 +65,55 @@ struct named_frame {
 	bool is_function, is_plumbing, calls_tracer;
 };
 
-struct wkl_sites {
+struct wkl_stack_resolver {
 	struct wkl_graph *graph;
 	const struct wkl_annotations *annotations;
 	struct wkl_namer *namer;
 	bool skips_callers;
 	/** By frame number. */
 	WKL_ARRAY(struct named_frame) frames;
-	/** From a spot to 1 + a place in `sites`. */
+	/** From a spot to 1 + a place in `resolver`. */
 	struct wkl_map places;
-	WKL_ARRAY(const struct wkl_site *) sites;
+	WKL_ARRAY(const struct wkl_resolved_stack *) resolver;
 	struct wkl_texts texts;
 };
 
-const struct wkl_site wkl_no_site;
+const struct wkl_resolved_stack wkl_no_stack;
 
-struct wkl_error *wkl_sites_new(struct wkl_graph *graph, const struct wkl_symbol_options *options,
-				struct wkl_sites **result)
+struct wkl_error *wkl_stack_resolver_new(struct wkl_graph *graph,
+					 const struct wkl_symbol_options *options,
+					 struct wkl_stack_resolver **result)
 {
-	WKL_AUTO(wkl_sites) struct wkl_sites *sites = g_new0(struct wkl_sites, 1);
+	WKL_AUTO(wkl_stack_resolver)
+	struct wkl_stack_resolver *resolver = g_new0(struct wkl_stack_resolver, 1);
 
-	sites->graph = graph;
-	sites->annotations = wkl_graph_annotations(graph);
-	WKL_TRY(wkl_namer_new(options, &sites->namer));
-	WKL_TRY_ALLOC(!sites->annotations ||
-		      wkl_array_extend(&sites->frames, sites->annotations->frames.count));
-	*result = g_steal_pointer(&sites);
+	resolver->graph = graph;
+	resolver->annotations = wkl_graph_annotations(graph);
+	WKL_TRY(wkl_namer_new(options, &resolver->namer));
+	WKL_TRY_ALLOC(!resolver->annotations ||
+		      wkl_array_extend(&resolver->frames, resolver->annotations->frames.count));
+	*result = g_steal_pointer(&resolver);
 	return NULL;
 }
 
-void wkl_sites_free(struct wkl_sites *sites)
+void wkl_stack_resolver_free(struct wkl_stack_resolver *resolver)
 {
-	g_clear_pointer(&sites->namer, wkl_namer_free);
-	wkl_array_clear(&sites->frames);
-	wkl_map_clear(&sites->places);
-	wkl_array_clear(&sites->sites);
-	wkl_texts_clear(&sites->texts);
-	g_free(sites);
+	g_clear_pointer(&resolver->namer, wkl_namer_free);
+	wkl_array_clear(&resolver->frames);
+	wkl_map_clear(&resolver->places);
+	wkl_array_clear(&resolver->resolver);
+	wkl_texts_clear(&resolver->texts);
+	g_free(resolver);
 }
 
-void wkl_sites_skip_callers(struct wkl_sites *sites)
+void wkl_stack_resolver_skip_callers(struct wkl_stack_resolver *resolver)
 {
-	sites->skips_callers = true;
+	resolver->skips_callers = true;
 }
 
-GStrv wkl_sites_notes(const struct wkl_sites *sites)
+GStrv wkl_stack_resolver_notes(const struct wkl_stack_resolver *resolver)
 {
-	return wkl_namer_notes(sites->namer);
+	return wkl_namer_notes(resolver->namer);
 }
 
 static bool is_plumbing(const char *name)
@@ -122,15 +124,16 @@ static bool is_plumbing(const char *name)
 	return false;
 }
 
-static struct wkl_error *name_frame(struct wkl_sites *sites, const struct wkl_stack_frame *frame,
-				    struct named_frame *named)
+static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
+				    const struct wkl_stack_frame *frame, struct named_frame *named)
 {
-	const struct wkl_module *module = &sites->annotations->modules.items[frame->place.module];
+	const struct wkl_module *module =
+		&resolver->annotations->modules.items[frame->place.module];
 	struct wkl_symbol symbol = { 0 };
 	g_autofree char *address = NULL;
 
 	if (!frame->name)
-		WKL_TRY(wkl_namer_find(sites->namer, module, frame->place, &symbol));
+		WKL_TRY(wkl_namer_find(resolver->namer, module, frame->place, &symbol));
 
 	const char *name = symbol.name ? symbol.name->bytes : frame->name;
 	bool in_file = module->kind == WKL_MODULE_FILE;
@@ -138,7 +141,7 @@ static struct wkl_error *name_frame(struct wkl_sites *sites, const struct wkl_st
 	if (!name)
 		address = g_strdup_printf("%s%s0x%" PRIx64, in_file ? module->name : "",
 					  in_file ? "+" : "", frame->place.offset);
-	WKL_TRY_ALLOC(named->name = wkl_texts_intern(&sites->texts, name ?: address, SIZE_MAX));
+	WKL_TRY_ALLOC(named->name = wkl_texts_intern(&resolver->texts, name ?: address, SIZE_MAX));
 	named->is_function = name;
 	if (!name || !frame->place.in_kernel)
 		return NULL;
@@ -149,31 +152,32 @@ static struct wkl_error *name_frame(struct wkl_sites *sites, const struct wkl_st
 			continue;
 		name += strlen(*prefix);
 		WKL_TRY_ALLOC(named->call =
-				      wkl_texts_intern(&sites->texts, name, strcspn(name, ".")));
+				      wkl_texts_intern(&resolver->texts, name, strcspn(name, ".")));
 		break;
 	}
 	return NULL;
 }
 
 /* Sets the site's frames and function; and its call, if the stack shows one. */
-static struct wkl_error *read_stack(struct wkl_sites *sites, uint32_t stack, struct wkl_site *site)
+static struct wkl_error *read_stack(struct wkl_stack_resolver *resolver, uint32_t stack,
+				    struct wkl_resolved_stack *resolved)
 {
-	const struct wkl_annotations *annotations = sites->annotations;
+	const struct wkl_annotations *annotations = resolver->annotations;
 	const uint32_t *ends = annotations->stack_ends.items + stack,
 		       *numbers = annotations->stack_frames.items + ends[-1];
-	const struct named_frame *named = sites->frames.items;
+	const struct named_frame *named = resolver->frames.items;
 	size_t depth = ends[0] - ends[-1], first = 0;
 
 	for (size_t i = 0; i < depth; i++) {
 		const struct wkl_stack_frame *frame = &annotations->frames.items[numbers[i]];
 
-		if (sites->skips_callers && i && !frame->place.in_kernel) {
+		if (resolver->skips_callers && i && !frame->place.in_kernel) {
 			depth = i;
 			break;
 		}
 		if (!named[numbers[i]].name)
-			WKL_TRY(name_frame(sites, frame, &sites->frames.items[numbers[i]]));
-		site->call = named[numbers[i]].call ?: site->call;
+			WKL_TRY(name_frame(resolver, frame, &resolver->frames.items[numbers[i]]));
+		resolved->call = named[numbers[i]].call ?: resolved->call;
 		if (!first && named[numbers[i]].calls_tracer)
 			first = i + 1;
 	}
@@ -182,88 +186,97 @@ static struct wkl_error *read_stack(struct wkl_sites *sites, uint32_t stack, str
 	if (first == depth)
 		return NULL;
 
-	struct wkl_site_frame *frames =
-		wkl_arena_alloc(&sites->texts.arena, (depth - first) * sizeof(*frames));
+	struct wkl_resolved_frame *frames =
+		wkl_arena_alloc(&resolver->texts.arena, (depth - first) * sizeof(*frames));
 
-	WKL_TRY_ALLOC(site->frames = frames);
+	WKL_TRY_ALLOC(resolved->frames = frames);
 	for (size_t i = first; i < depth; i++)
-		frames[site->depth++] = (struct wkl_site_frame){
+		frames[resolved->depth++] = (struct wkl_resolved_frame){
 			named[numbers[i]].name,
 			annotations->frames.items[numbers[i]].place.in_kernel
 		};
-	site->function = named[numbers[first]].is_function ? frames->name : NULL;
+	resolved->function = named[numbers[first]].is_function ? frames->name : NULL;
 	return NULL;
 }
 
-static struct wkl_error *add_site(struct wkl_sites *sites, struct wkl_spot spot, bool in_interrupt)
+static struct wkl_error *add_resolved(struct wkl_stack_resolver *resolver,
+				      struct wkl_stack_id stack_id, bool in_interrupt)
 {
-	struct wkl_site *site = wkl_arena_alloc(&sites->texts.arena, sizeof(*site));
-	const struct wkl_text *call = spot.call ? wkl_graph_text(sites->graph, spot.call) : NULL;
+	struct wkl_resolved_stack *resolved =
+		wkl_arena_alloc(&resolver->texts.arena, sizeof(*resolved));
+	const struct wkl_text *call =
+		stack_id.call ? wkl_graph_text(resolver->graph, stack_id.call) : NULL;
 
-	WKL_TRY_ALLOC(site && wkl_array_append(&sites->sites, site));
-	*site = (struct wkl_site){ .number = sites->sites.count };
-	if (spot.stack)
-		WKL_TRY(read_stack(sites, spot.stack, site));
-	if (call && !(site->call && g_str_has_prefix(call->bytes, WKL_NUMBERED_CALL)))
-		site->call = call;
+	WKL_TRY_ALLOC(resolved && wkl_array_append(&resolver->resolver, resolved));
+	*resolved = (struct wkl_resolved_stack){ .number = resolver->resolver.count };
+	if (stack_id.stack)
+		WKL_TRY(read_stack(resolver, stack_id.stack, resolved));
+	if (call && !(resolved->call && g_str_has_prefix(call->bytes, WKL_NUMBERED_CALL)))
+		resolved->call = call;
 	// The call on such a stack is that of whichever thread was interrupted.
 	if (in_interrupt)
-		site->call = NULL;
+		resolved->call = NULL;
 
-	g_autofree char *both =
-		site->call && site->function
-			? g_strdup_printf("%s (%s)", site->call->bytes, site->function->bytes)
-			: NULL;
-	const struct wkl_text *either = site->call ?: site->function;
+	g_autofree char *both = resolved->call && resolved->function
+					? g_strdup_printf("%s (%s)", resolved->call->bytes,
+							  resolved->function->bytes)
+					: NULL;
+	const struct wkl_text *either = resolved->call ?: resolved->function;
 
-	WKL_TRY_ALLOC(!either || (site->words = wkl_texts_intern(&sites->texts,
-								 both ?: either->bytes, SIZE_MAX)));
+	WKL_TRY_ALLOC(!either || (resolved->words = wkl_texts_intern(
+					  &resolver->texts, both ?: either->bytes, SIZE_MAX)));
 	return NULL;
 }
 
-static const struct wkl_site *find_site(struct wkl_sites *sites, struct wkl_spot spot,
-					bool in_interrupt)
+static const struct wkl_resolved_stack *
+find_resolved(struct wkl_stack_resolver *resolver, struct wkl_stack_id stack_id, bool in_interrupt)
 {
-	uint64_t key = (uint64_t)spot.stack << 32 | spot.call << 1 | in_interrupt;
-	uint32_t place = wkl_map_get(&sites->places, key);
+	uint64_t key = (uint64_t)stack_id.stack << 32 | stack_id.call << 1 | in_interrupt;
+	uint32_t place = wkl_map_get(&resolver->places, key);
 
-	if (G_LIKELY(place) || !(spot.stack | spot.call))
-		return place ? sites->sites.items[place - 1] : &wkl_no_site;
+	if (G_LIKELY(place) || !(stack_id.stack | stack_id.call))
+		return place ? resolver->resolver.items[place - 1] : &wkl_no_stack;
 
-	struct wkl_error *error = add_site(sites, spot, in_interrupt);
+	struct wkl_error *error = add_resolved(resolver, stack_id, in_interrupt);
 
-	if (!error && wkl_map_put(&sites->places, key, sites->sites.count))
-		return sites->sites.items[sites->sites.count - 1];
+	if (!error && wkl_map_put(&resolver->places, key, resolver->resolver.count))
+		return resolver->resolver.items[resolver->resolver.count - 1];
 	wkl_error_free(error);
-	sites->graph->out_of_memory = true;
-	return &wkl_no_site;
+	resolver->graph->out_of_memory = true;
+	return &wkl_no_stack;
 }
 
-struct wkl_wait_sites wkl_sites_before(struct wkl_sites *sites, uint32_t thread, int64_t time)
+struct wkl_wait_stacks wkl_resolve_stacks_before(struct wkl_stack_resolver *resolver,
+						 uint32_t thread, int64_t time)
 {
-	struct wkl_graph *graph = sites->graph;
-	const struct wkl_step *step =
-		sites->annotations ? wkl_graph_step_before(graph, thread, time) : NULL;
-	struct wkl_wait_sites found = { &wkl_no_site, &wkl_no_site };
+	struct wkl_graph *graph = resolver->graph;
+	const struct wkl_thread_interval *interval =
+		resolver->annotations ? wkl_graph_interval_before(graph, thread, time) : NULL;
+	struct wkl_wait_stacks found = { &wkl_no_stack, &wkl_no_stack };
 
-	if (!step || step->end < time || step->state == WKL_STATE_RUNNING)
+	if (!interval || interval->end < time || interval->state == WKL_STATE_RUNNING)
 		return found;
 
-	const struct wkl_step_spots *spots = wkl_graph_spots(graph, thread, step->start);
+	const struct wkl_interval_stacks *stack_ids =
+		wkl_graph_stacks(graph, thread, interval->start);
 
 	// A thread that has been woken is still where it slept.
-	if (!spots && step->state == WKL_STATE_RUNNABLE && step->begin == WKL_EDGE_WAKEUP) {
-		int64_t woken = step->start;
+	if (!stack_ids && interval->state == WKL_STATE_RUNNABLE &&
+	    interval->begin == WKL_TRANSITION_WAKEUP) {
+		int64_t woken = interval->start;
 
-		step = wkl_graph_step_before(graph, thread, woken);
-		spots = step && step->end == woken ? wkl_graph_spots(graph, thread, step->start)
-						   : NULL;
+		interval = wkl_graph_interval_before(graph, thread, woken);
+		stack_ids = interval && interval->end == woken
+				    ? wkl_graph_stacks(graph, thread, interval->start)
+				    : NULL;
 	}
-	if (!spots)
+	if (!stack_ids)
 		return found;
-	if (step->state != WKL_STATE_UNKNOWN)
-		found.waiter = find_site(sites, spots->own, false);
-	if (step->finish == WKL_EDGE_WAKEUP && wkl_step_path_state(step) != WKL_PATH_UNKNOWN)
-		found.waker = find_site(sites, spots->waker, step->waker.kind != WKL_WAKER_THREAD);
+	if (interval->state != WKL_STATE_UNKNOWN)
+		found.waiter = find_resolved(resolver, stack_ids->own, false);
+	if (interval->finish == WKL_TRANSITION_WAKEUP &&
+	    wkl_interval_path_state(interval) != WKL_PATH_UNKNOWN)
+		found.waker = find_resolved(resolver, stack_ids->waker,
+					    interval->waker.kind != WKL_WAKER_THREAD);
 	return found;
 }

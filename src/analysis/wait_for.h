@@ -15,7 +15,7 @@ struct wkl_waiters {
 	uint8_t *kinds;
 	/** By thread: what its system calls say of how it waits for work. */
 	uint8_t *habits;
-	/** For wkl_step_call_kind(). */
+	/** For wkl_interval_call_kind(). */
 	struct wkl_map calls;
 	/** Pairs that wait for each other, keyed by the server, then by the other. */
 	struct wkl_map serves;
@@ -47,7 +47,7 @@ enum wkl_wait_weight {
 };
 
 enum wkl_wait_weight wkl_waiters_weigh(struct wkl_waiters *waiters, struct wkl_graph *graph,
-				       uint32_t thread, const struct wkl_step *step);
+				       uint32_t thread, const struct wkl_thread_interval *interval);
 void wkl_waiters_clear(struct wkl_waiters *waiters);
 
 /** A thread in one state, or a device, and how long it held others up, summed over them. */

@@ -79,25 +79,28 @@ static bool read_thread(struct wkl_graph *graph, uint32_t thread, int64_t from, 
 	int64_t times[WKL_STATE_COUNT][SCOPE_COUNT] = { 0 }, totals[SCOPE_COUNT] = { 0 };
 	size_t first_edge = waits->edges.count, kept = first_edge;
 	bool in_kernel = wkl_is_kernel_thread(graph, &graph->threads[thread]);
-	const struct wkl_step *step;
+	const struct wkl_thread_interval *interval;
 	int64_t polling = 0;
 
-	for (int64_t time = graph->end; (step = wkl_graph_step_before(graph, thread, time));
-	     time = step->start) {
+	for (int64_t time = graph->end; (interval = wkl_graph_interval_before(graph, thread, time));
+	     time = interval->start) {
 		int64_t lengths[SCOPE_COUNT] = {
-			step->end - step->start, MAX(MIN(step->end, to) - MAX(step->start, from), 0)
+			interval->end - interval->start,
+			MAX(MIN(interval->end, to) - MAX(interval->start, from), 0)
 		};
-		uint32_t cause = wkl_step_cause(step);
-		enum wkl_call_kind call = wkl_step_call_kind(graph, &waiters->calls, thread, step);
+		uint32_t cause = wkl_interval_cause(interval);
+		enum wkl_call_kind call =
+			wkl_interval_call_kind(graph, &waiters->calls, thread, interval);
 
 		polling += call == WKL_CALL_POLL ? lengths[LIFE] : 0;
 		waiters->habits[thread] |= call == WKL_CALL_ACCEPT ? ACCEPTS : 0;
 		for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
-			times[step->state][scope] += lengths[scope];
+			times[interval->state][scope] += lengths[scope];
 			totals[scope] += lengths[scope];
 		}
-		if (cause != WKL_IDLE && (!in_kernel || step->state == WKL_STATE_UNINTERRUPTIBLE) &&
-		    !add_weight(waits, first_edge, cause, lengths, step->end))
+		if (cause != WKL_IDLE &&
+		    (!in_kernel || interval->state == WKL_STATE_UNINTERRUPTIBLE) &&
+		    !add_weight(waits, first_edge, cause, lengths, interval->end))
 			return false;
 	}
 	for (size_t i = first_edge; i < waits->edges.count; i++)
@@ -223,7 +226,7 @@ struct wkl_error *wkl_waiters_find(struct wkl_graph *graph, int64_t from, int64_
 		int64_t runnable = waiters->runnable;
 
 		WKL_TRY_ALLOC(read_thread(graph, i, from, to, &waits, waiters));
-		wkl_graph_release_steps(graph, i);
+		wkl_graph_release_intervals(graph, i);
 		if (chosen && !chosen[i]) {
 			waiters->kinds[i] = WKL_WAITER_IGNORED;
 			waiters->runnable = runnable;
@@ -239,21 +242,21 @@ struct wkl_error *wkl_waiters_find(struct wkl_graph *graph, int64_t from, int64_
 }
 
 enum wkl_wait_weight wkl_waiters_weigh(struct wkl_waiters *waiters, struct wkl_graph *graph,
-				       uint32_t thread, const struct wkl_step *step)
+				       uint32_t thread, const struct wkl_thread_interval *interval)
 {
 	enum wkl_waiter_kind kind = waiters->kinds[thread];
-	enum wkl_path_state state = wkl_step_path_state(step);
-	uint32_t cause = wkl_step_cause(step);
+	enum wkl_path_state state = wkl_interval_path_state(interval);
+	uint32_t cause = wkl_interval_cause(interval);
 
 	// A thread's own timer is its own choice, and what it did before it was first seen is a
 	// guess.
-	if (kind == WKL_WAITER_IGNORED || step->state == WKL_STATE_UNKNOWN ||
+	if (kind == WKL_WAITER_IGNORED || interval->state == WKL_STATE_UNKNOWN ||
 	    (cause == WKL_IDLE && state != WKL_PATH_DISK && state != WKL_PATH_NETWORK))
 		return WKL_WAIT_FOR_WORK;
-	if (step->state == WKL_STATE_UNINTERRUPTIBLE)
+	if (interval->state == WKL_STATE_UNINTERRUPTIBLE)
 		return WKL_WAIT_HELD_UP;
 
-	enum wkl_call_kind call = wkl_step_call_kind(graph, &waiters->calls, thread, step);
+	enum wkl_call_kind call = wkl_interval_call_kind(graph, &waiters->calls, thread, interval);
 
 	if (kind == WKL_WAITER_KERNEL || call == WKL_CALL_ACCEPT)
 		return WKL_WAIT_FOR_WORK;

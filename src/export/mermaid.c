@@ -38,7 +38,7 @@ static void paint_mermaid(const struct wkl_picture *picture, GString *out)
 		put_line_end(out, picture->rows.items[i].title);
 	}
 	WKL_FOR_EACH (arrow, &picture->arrows) {
-		if (wkl_arrow_is_stay(arrow))
+		if (wkl_arrow_is_slice(arrow))
 			g_string_append_printf(out, "  Note over r%u", arrow->from);
 		else
 			g_string_append_printf(

@@ -25,7 +25,7 @@ struct wkl_words wkl_arrow_offset(const struct wkl_picture *picture, const struc
 char *wkl_picture_heading(const struct wkl_picture *picture);
 
 /** A stretch of one row's own time, which is drawn as a bar and not as an arrow. */
-static inline bool wkl_arrow_is_stay(const struct wkl_arrow *arrow)
+static inline bool wkl_arrow_is_slice(const struct wkl_arrow *arrow)
 {
 	return arrow->layer == WKL_LAYER_COUNT && arrow->from == arrow->to;
 }

@@ -78,12 +78,12 @@ WKL_HOT int some_cpu(const struct scheduling *scheduling, int cpu, uint32_t thre
 
 WKL_HOT uint16_t leaving_state(const struct wkl_interval *run)
 {
-	if (run->finish == WKL_EDGE_BLOCK)
+	if (run->finish == WKL_TRANSITION_BLOCK)
 		return run->next_state == WKL_STATE_SLEEPING ? LEAVES_SLEEPING
 							     : LEAVES_UNINTERRUPTIBLE;
-	if (run->finish == WKL_EDGE_PREEMPTION)
+	if (run->finish == WKL_TRANSITION_PREEMPTION)
 		return LEAVES_RUNNABLE;
-	return run->finish == WKL_EDGE_EXIT ? LEAVES_DEAD : LEAVES_UNKNOWN;
+	return run->finish == WKL_TRANSITION_EXIT ? LEAVES_DEAD : LEAVES_UNKNOWN;
 }
 
 /* A run gives the CPU back to the idle task. If the next follows at once, it takes that switch. */
@@ -105,8 +105,8 @@ WKL_HOT struct wkl_error *add_run(struct scheduling *scheduling, const struct wk
 		(struct wkl_switch){ start, run->name, run->tid, run->priority, state };
 	lane->free_since = run->end;
 	// One that outlasts the export stays open, as in Perfetto's own recordings.
-	if (G_UNLIKELY(run->end > scheduling->window.to ||
-		       (run->finish == WKL_EDGE_TRACE && run->end >= scheduling->source->end)))
+	if (G_UNLIKELY(run->end > scheduling->window.to || (run->finish == WKL_TRANSITION_TRACE &&
+							    run->end >= scheduling->source->end)))
 		lane->free_since = INT64_MAX;
 	else
 		switches->items[switches->count++] =
@@ -154,7 +154,7 @@ static struct wkl_error *begin_wait(struct scheduling *scheduling, const struct 
 {
 	struct thread_view *view = &scheduling->threads.items[wait->thread];
 
-	if (wait->begin == WKL_EDGE_FORK) {
+	if (wait->begin == WKL_TRANSITION_FORK) {
 		view->forked = true;
 		view->fork_cpu = wait->cpu;
 		return NULL;
@@ -172,7 +172,7 @@ static struct wkl_error *add_exec_run(struct scheduling *scheduling, struct wkl_
 	view->changed_tid_at = run.end;
 	view->runnable = false;
 	run.tid = view->first_tid;
-	run.finish = run.finish > WKL_EDGE_LOSS ? WKL_EDGE_EXIT : run.finish;
+	run.finish = run.finish > WKL_TRANSITION_LOSS ? WKL_TRANSITION_EXIT : run.finish;
 	return add_run(scheduling, &run);
 }
 
@@ -185,8 +185,8 @@ WKL_HOT struct wkl_error *take_interval(struct scheduling *scheduling,
 	view->seen = true;
 	view->first_tid = was_seen ? view->first_tid : interval->tid;
 	view->runnable = interval->state == WKL_STATE_RUNNABLE ||
-			 interval->finish == WKL_EDGE_WAKEUP ||
-			 interval->finish == WKL_EDGE_PREEMPTION;
+			 interval->finish == WKL_TRANSITION_WAKEUP ||
+			 interval->finish == WKL_TRANSITION_PREEMPTION;
 	if (interval->state == WKL_STATE_RUNNING) {
 		view->last_cpu = (int16_t)(interval->cpu + 1);
 		if (G_UNLIKELY(interval->cpu < 0))
@@ -203,7 +203,7 @@ WKL_HOT struct wkl_error *take_interval(struct scheduling *scheduling,
 		WKL_TRY_ALLOC(wkl_array_append(
 			&scheduling->gaps,
 			(struct gap){ interval->start, interval->end, interval->thread }));
-	return interval->finish == WKL_EDGE_WAKEUP ? end_sleep(scheduling, interval) : NULL;
+	return interval->finish == WKL_TRANSITION_WAKEUP ? end_sleep(scheduling, interval) : NULL;
 }
 
 static struct wkl_error *take_intervals(void *context, const struct wkl_model *model)

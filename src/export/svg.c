@@ -76,7 +76,7 @@ static int put_shape(const struct canvas *canvas, const struct wkl_arrow *arrow,
 	int y = top + LINE_HEIGHT - 6, back = to > from ? -HEAD_LENGTH : HEAD_LENGTH;
 	GString *out = canvas->out;
 
-	if (wkl_arrow_is_stay(arrow)) {
+	if (wkl_arrow_is_slice(arrow)) {
 		g_string_append_printf(
 			out, "<rect x='%d' y='%d' width='8' height='%d' stroke='%s'%s/>", from - 4,
 			top - 3, LINE_HEIGHT - 3, wkl_layer_colour(arrow->layer),

@@ -10,19 +10,19 @@
 #include "symbols/module.h"
 
 /** Where a thread is. Zero is "not known". */
-struct wkl_spot {
+struct wkl_stack_id {
 	/** The index of the text that names its system call. */
 	uint32_t call;
 	uint32_t stack;
 };
 
 /** Of a step that is a sleep, or follows a preemption. */
-struct wkl_step_spots {
+struct wkl_interval_stacks {
 	int64_t start;
-	struct wkl_spot own, waker;
+	struct wkl_stack_id own, waker;
 };
 
-struct wkl_step_work {
+struct wkl_interval_work {
 	int64_t start;
 	struct wkl_work work;
 };
@@ -73,7 +73,8 @@ bool wkl_annotations_end_stack(struct wkl_annotations *annotations);
 /** NULL if the graph has none. */
 const struct wkl_annotations *wkl_graph_annotations(const struct wkl_graph *graph);
 
-/* Of the thread's step that starts at this time, or NULL. Valid as wkl_graph_step_before(). */
-const struct wkl_step_spots *wkl_graph_spots(struct wkl_graph *graph, uint32_t thread,
-					     int64_t start);
-const struct wkl_step_work *wkl_graph_work(struct wkl_graph *graph, uint32_t thread, int64_t start);
+/* Of the thread's step that starts at this time, or NULL. Valid as wkl_graph_interval_before(). */
+const struct wkl_interval_stacks *wkl_graph_stacks(struct wkl_graph *graph, uint32_t thread,
+						   int64_t start);
+const struct wkl_interval_work *wkl_graph_work(struct wkl_graph *graph, uint32_t thread,
+					       int64_t start);

@@ -9,10 +9,10 @@
 #define MAX_STACK_DELAY WKL_MILLISECOND
 
 /** A step's spots are known piece by piece, so each thread's latest wait here. */
-struct thread_spots {
-	struct wkl_step_spots latest;
+struct thread_stacks {
+	struct wkl_interval_stacks latest;
 	/** What its last switch out showed. A switch record may end its run a little later. */
-	struct wkl_spot leaving;
+	struct wkl_stack_id leaving;
 	int64_t left_at;
 };
 
@@ -38,7 +38,7 @@ struct wkl_annotator {
 	struct wkl_work_meter *work;
 	/** By event type, by thread, and by CPU + 1. */
 	WKL_ARRAY(uint8_t) kinds;
-	WKL_ARRAY(struct thread_spots) threads;
+	WKL_ARRAY(struct thread_stacks) threads;
 	WKL_ARRAY(struct expectation) expectations;
 };
 
@@ -66,26 +66,27 @@ static struct wkl_error *start(struct wkl_watcher *watcher, struct wkl_source *s
 }
 
 /* The spots of the thread's step that starts at @p start. Those of an earlier step are done. */
-static struct wkl_step_spots *spots_at(struct wkl_annotator *annotator, uint32_t thread,
-				       int64_t start)
+static struct wkl_interval_stacks *stack_ids_at(struct wkl_annotator *annotator, uint32_t thread,
+						int64_t start)
 {
-	struct wkl_step_spots *latest = &annotator->threads.items[thread].latest;
+	struct wkl_interval_stacks *latest = &annotator->threads.items[thread].latest;
 
 	if (latest->start != start) {
 		if (latest->own.call | latest->own.stack | latest->waker.call | latest->waker.stack)
-			wkl_graph_builder_add_spots(annotator->builder, thread, latest);
-		*latest = (struct wkl_step_spots){ start };
+			wkl_graph_builder_add_stacks(annotator->builder, thread, latest);
+		*latest = (struct wkl_interval_stacks){ start };
 	}
 	return latest;
 }
 
 static struct wkl_error *locate(struct wkl_annotator *annotator, const struct wkl_observation *seen,
-				bool has_call, bool needs_call, struct wkl_spot *spot)
+				bool has_call, bool needs_call, struct wkl_stack_id *stack_id)
 {
-	*spot = (struct wkl_spot){ annotator->calls && has_call
-					   ? wkl_calls_current(annotator->calls, seen, needs_call)
-					   : 0 };
-	return annotator->stacks ? wkl_stacks_take(annotator->stacks, seen->event, &spot->stack)
+	*stack_id = (struct wkl_stack_id){
+		annotator->calls && has_call ? wkl_calls_current(annotator->calls, seen, needs_call)
+					     : 0
+	};
+	return annotator->stacks ? wkl_stacks_take(annotator->stacks, seen->event, &stack_id->stack)
 				 : NULL;
 }
 
@@ -93,20 +94,21 @@ static struct wkl_error *take_switch(struct wkl_annotator *annotator, const stru
 				     const struct wkl_observation *seen, struct expectation *next)
 {
 	const struct wkl_thread *thread = &model->threads.items[seen->thread];
-	struct thread_spots *spots = &annotator->threads.items[seen->thread];
+	struct thread_stacks *stack_ids = &annotator->threads.items[seen->thread];
 
 	WKL_TRY(locate(annotator, seen, true, thread->state == WKL_STATE_SLEEPING,
-		       &spots->leaving));
-	spots->left_at = seen->event->time;
+		       &stack_ids->leaving));
+	stack_ids->left_at = seen->event->time;
 	if (thread->state == WKL_STATE_RUNNING || thread->state >= WKL_STATE_COUNT ||
-	    thread->begin < WKL_EDGE_PREEMPTION)
+	    thread->begin < WKL_TRANSITION_PREEMPTION)
 		return NULL;
 
 	// The same switch may come twice, once without its stack.
-	struct wkl_spot *own = &spots_at(annotator, seen->thread, thread->since)->own;
+	struct wkl_stack_id *own = &stack_ids_at(annotator, seen->thread, thread->since)->own;
 
-	*own = (struct wkl_spot){ spots->leaving.call, spots->leaving.stack ?: own->stack };
-	*next = (struct expectation){ spots->left_at, thread->since, seen->thread,
+	*own = (struct wkl_stack_id){ stack_ids->leaving.call,
+				      stack_ids->leaving.stack ?: own->stack };
+	*next = (struct expectation){ stack_ids->left_at, thread->since, seen->thread,
 				      seen->event->tid };
 	return NULL;
 }
@@ -114,17 +116,18 @@ static struct wkl_error *take_switch(struct wkl_annotator *annotator, const stru
 static void take_run(struct wkl_annotator *annotator, const struct wkl_interval *run,
 		     bool by_record)
 {
-	const struct thread_spots *spots = &annotator->threads.items[run->thread];
+	const struct thread_stacks *stack_ids = &annotator->threads.items[run->thread];
 	const struct wkl_work *work =
 		annotator->work ? wkl_work_meter_run(annotator->work, run) : NULL;
 
 	if (work && run->end > run->start)
 		wkl_graph_builder_add_work(annotator->builder, run->thread,
-					   &(struct wkl_step_work){ run->start, *work });
-	if (run->finish == WKL_EDGE_EXIT)
-		spots_at(annotator, run->thread, WKL_NO_TIME);
-	else if (by_record && run->finish >= WKL_EDGE_PREEMPTION && spots->left_at >= run->start)
-		spots_at(annotator, run->thread, run->end)->own = spots->leaving;
+					   &(struct wkl_interval_work){ run->start, *work });
+	if (run->finish == WKL_TRANSITION_EXIT)
+		stack_ids_at(annotator, run->thread, WKL_NO_TIME);
+	else if (by_record && run->finish >= WKL_TRANSITION_PREEMPTION &&
+		 stack_ids->left_at >= run->start)
+		stack_ids_at(annotator, run->thread, run->end)->own = stack_ids->leaving;
 }
 
 static struct wkl_error *take_follower(struct wkl_annotator *annotator,
@@ -134,13 +137,13 @@ static struct wkl_error *take_follower(struct wkl_annotator *annotator,
 	    event->time - expected.time > MAX_STACK_DELAY)
 		return NULL;
 
-	struct wkl_step_spots *spots = &annotator->threads.items[expected.thread].latest;
+	struct wkl_interval_stacks *stack_ids = &annotator->threads.items[expected.thread].latest;
 
-	return spots->start != expected.step_start
+	return stack_ids->start != expected.step_start
 		       ? NULL
 		       : wkl_stacks_take(annotator->stacks, event,
-					 expected.of_waker ? &spots->waker.stack
-							   : &spots->own.stack);
+					 expected.of_waker ? &stack_ids->waker.stack
+							   : &stack_ids->own.stack);
 }
 
 static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *model,
@@ -179,9 +182,10 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 			continue;
 		if (ended->state == WKL_STATE_RUNNING) {
 			take_run(annotator, ended, kind != WKL_MEANS_SWITCH);
-		} else if (WKL_WAKE_KINDS >> kind & 1 && ended->finish == WKL_EDGE_WAKEUP) {
-			WKL_TRY(locate(annotator, seen, ended->waker.kind == WKL_WAKER_THREAD, true,
-				       &spots_at(annotator, ended->thread, ended->start)->waker));
+		} else if (WKL_WAKE_KINDS >> kind & 1 && ended->finish == WKL_TRANSITION_WAKEUP) {
+			WKL_TRY(locate(
+				annotator, seen, ended->waker.kind == WKL_WAKER_THREAD, true,
+				&stack_ids_at(annotator, ended->thread, ended->start)->waker));
 			*next = (struct expectation){ event->time, ended->start, ended->thread,
 						      event->tid, true };
 		}
@@ -233,7 +237,7 @@ struct wkl_error *wkl_annotator_finish(struct wkl_annotator *annotator)
 	struct wkl_annotations *annotations = annotator->annotations;
 
 	for (uint32_t thread = 0; thread < annotator->threads.count; thread++)
-		spots_at(annotator, thread, WKL_NO_TIME);
+		stack_ids_at(annotator, thread, WKL_NO_TIME);
 	WKL_FOR_EACH (type, &annotator->trace->source->types) {
 		if (!annotator->frequency || !(*type)->counter.reads_counters)
 			continue;

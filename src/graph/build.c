@@ -44,7 +44,7 @@ struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
 	graph->per_task = source->facts.per_task;
 	graph->kinds = survey->kinds;
 	graph->has_context_flags = survey->has_context_flags;
-	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++)
+	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++)
 		builder->layers[layer].time = graph->start;
 	return builder;
 }
@@ -65,7 +65,7 @@ void wkl_graph_builder_free(struct wkl_graph_builder *builder)
 	WKL_FOR_EACH (line, &builder->queues)
 		free(line->bytes);
 	wkl_array_clear(&builder->queues);
-	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++) {
+	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++) {
 		free(builder->layers[layer].bytes);
 		wkl_array_clear(&builder->overtaken[layer]);
 	}
@@ -141,7 +141,7 @@ static bool make_room(struct wkl_graph_builder *builder, unsigned part, struct w
 		line->first = line->time = time;
 		line->cpu = WKL_NO_ID;
 		line->priority = WKL_NO_PRIORITY;
-		line->edge = WKL_EDGE_TRACE;
+		line->edge = WKL_TRANSITION_TRACE;
 	}
 	return true;
 }
@@ -192,8 +192,8 @@ static void close_thread(struct wkl_graph_builder *builder, struct wkl_open_line
 }
 
 /* Losses can make an interval overlap the one before it. It keeps the time that is not taken. */
-WKL_HOT void add_step(struct wkl_graph_builder *builder, struct wkl_open_line *line,
-		      const struct wkl_interval *interval)
+WKL_HOT void add_thread_interval(struct wkl_graph_builder *builder, struct wkl_open_line *line,
+				 const struct wkl_interval *interval)
 {
 	int64_t start = MAX(interval->start, line->time), end = interval->end;
 	uint8_t *head = start > end ? NULL : begin_record(builder, WKL_TIMELINE_PART, line, start);
@@ -205,26 +205,26 @@ WKL_HOT void add_step(struct wkl_graph_builder *builder, struct wkl_open_line *l
 	unsigned flags = 0;
 
 	if (G_UNLIKELY(start != line->time || interval->begin != line->edge)) {
-		flags |= WKL_STEP_DETACHED;
+		flags |= WKL_INTERVAL_DETACHED;
 		out = wkl_put_varint(wkl_put_varint(out, interval->begin), start - line->time);
 	}
 	if (interval->cpu != line->cpu || interval->priority != line->priority) {
-		flags |= WKL_STEP_MOVED;
+		flags |= WKL_INTERVAL_MOVED;
 		out = wkl_put_varint(out, (line->cpu = interval->cpu) + 1);
 		out = wkl_put_varint(out, wkl_zigzag(line->priority = interval->priority));
 	}
 	out = wkl_put_varint(out, end - start);
-	if (wkl_step_has_waker(interval->state, interval->finish))
+	if (wkl_interval_has_waker(interval->state, interval->finish))
 		out = put_waker(out, interval, builder->store->graph.start);
-	*head = flags | interval->finish << WKL_STEP_FIELD_BITS | interval->state;
+	*head = flags | interval->finish << WKL_INTERVAL_FIELD_BITS | interval->state;
 	line->edge = interval->finish;
 	end_record(line, out, end);
-	if (G_UNLIKELY(interval->finish == WKL_EDGE_EXIT))
+	if (G_UNLIKELY(interval->finish == WKL_TRANSITION_EXIT))
 		close_thread(builder, line, interval->thread);
 }
 
-WKL_HOT void add_stay(struct wkl_graph_builder *builder, struct wkl_open_line *line,
-		      const struct wkl_interval *run)
+WKL_HOT void add_slice(struct wkl_graph_builder *builder, struct wkl_open_line *line,
+		       const struct wkl_interval *run)
 {
 	int64_t start = MAX(run->start, line->time), end = run->end;
 	uint8_t *out = start > end ? NULL : begin_record(builder, WKL_TIMELINE_PART, line, start);
@@ -235,9 +235,9 @@ WKL_HOT void add_stay(struct wkl_graph_builder *builder, struct wkl_open_line *l
 	bool detached = start != line->time;
 	bool new_priority = (run->priority != line->priority) & (run->thread != WKL_IDLE);
 
-	out = wkl_put_varint(out, (uint64_t)run->thread << WKL_STAY_THREAD_SHIFT |
-					  (detached ? WKL_STAY_DETACHED : 0) |
-					  (new_priority ? WKL_STAY_NEW_PRIORITY : 0));
+	out = wkl_put_varint(out, (uint64_t)run->thread << WKL_SLICE_THREAD_SHIFT |
+					  (detached ? WKL_SLICE_DETACHED : 0) |
+					  (new_priority ? WKL_SLICE_NEW_PRIORITY : 0));
 	if (G_UNLIKELY(detached))
 		out = wkl_put_varint(out, start - line->time);
 	if (G_UNLIKELY(new_priority))
@@ -364,18 +364,18 @@ static void add_annotation(struct wkl_graph_builder *builder, uint32_t thread,
 	end_record(line, out, time);
 }
 
-void wkl_graph_builder_add_spots(struct wkl_graph_builder *builder, uint32_t thread,
-				 const struct wkl_step_spots *spots)
+void wkl_graph_builder_add_stacks(struct wkl_graph_builder *builder, uint32_t thread,
+				  const struct wkl_interval_stacks *stack_ids)
 {
-	const uint64_t numbers[] = { spots->own.call, spots->own.stack, spots->waker.call,
-				     spots->waker.stack };
+	const uint64_t numbers[] = { stack_ids->own.call, stack_ids->own.stack,
+				     stack_ids->waker.call, stack_ids->waker.stack };
 
-	add_annotation(builder, thread, WKL_SPOTS_LINE, spots->start, numbers,
+	add_annotation(builder, thread, WKL_STACKS_LINE, stack_ids->start, numbers,
 		       G_N_ELEMENTS(numbers));
 }
 
 void wkl_graph_builder_add_work(struct wkl_graph_builder *builder, uint32_t thread,
-				const struct wkl_step_work *work)
+				const struct wkl_interval_work *work)
 {
 	uint64_t numbers[WKL_WORK_COUNTS];
 
@@ -425,17 +425,17 @@ struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *
 		const struct wkl_interval *interval = &intervals[i];
 		struct wkl_open_line *line = &threads[interval->thread];
 
-		line->forked |= interval->begin == WKL_EDGE_FORK;
+		line->forked |= interval->begin == WKL_TRANSITION_FORK;
 		if (interval->state == WKL_STATE_RUNNING) {
 			line->runs++;
 			// The idle task's sum over many CPUs could overflow.
 			if (interval->thread != WKL_IDLE)
 				line->running += interval->end - interval->start;
 			if (keeps_timelines && (unsigned)interval->cpu < cpu_count)
-				add_stay(builder, &cpus[interval->cpu], interval);
+				add_slice(builder, &cpus[interval->cpu], interval);
 		}
 		if (keeps_timelines && interval->thread != WKL_IDLE)
-			add_step(builder, line, interval);
+			add_thread_interval(builder, line, interval);
 	}
 	WKL_FOR_EACH (link, &model->links) {
 		if (link->layer == WKL_PAUSE_LAYER)

@@ -27,10 +27,10 @@ bool wkl_graph_builder_add_links(struct wkl_graph_builder *builder, const struct
 /** Gives the timelines annotations, for the caller to fill. NULL if memory ran out. */
 struct wkl_annotations *wkl_graph_builder_annotate(struct wkl_graph_builder *builder);
 /* Each thread's come in time order. A failure shows at the end. */
-void wkl_graph_builder_add_spots(struct wkl_graph_builder *builder, uint32_t thread,
-				 const struct wkl_step_spots *spots);
+void wkl_graph_builder_add_stacks(struct wkl_graph_builder *builder, uint32_t thread,
+				  const struct wkl_interval_stacks *stack_ids);
 void wkl_graph_builder_add_work(struct wkl_graph_builder *builder, uint32_t thread,
-				const struct wkl_step_work *work);
+				const struct wkl_interval_work *work);
 /** The graph so far, of which only the facts can be used. */
 struct wkl_graph *wkl_graph_builder_graph(struct wkl_graph_builder *builder);
 /** Takes the texts from @p model, which can then only be freed. */

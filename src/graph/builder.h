@@ -35,9 +35,9 @@ struct wkl_graph_builder {
 	/** The CPUs come first here, since the number of threads is only known at the end. */
 	WKL_ARRAY(struct wkl_open_line) timelines;
 	wkl_open_lines annotations, pauses, queues;
-	struct wkl_open_line layers[WKL_PART_COUNT];
+	struct wkl_open_line layers[WKL_GRAPH_PART_COUNT];
 	/** Links that began before an earlier one of their layer did. */
-	WKL_ARRAY(struct wkl_link) overtaken[WKL_PART_COUNT];
+	WKL_ARRAY(struct wkl_link) overtaken[WKL_GRAPH_PART_COUNT];
 	bool failed;
 };
 

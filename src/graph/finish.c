@@ -163,7 +163,7 @@ struct wkl_error *wkl_graph_builder_finish(struct wkl_graph_builder *builder,
 	model->texts = (struct wkl_texts){ 0 };
 	if (store->graph.layers & WKL_TIMELINES)
 		WKL_TRY_ALLOC(finish_timelines(builder, model));
-	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++)
+	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++)
 		if (wkl_has_link_part(store->graph.layers, layer))
 			WKL_TRY_ALLOC(finish_layer(builder, layer));
 	WKL_TRY_ALLOC(!builder->failed);

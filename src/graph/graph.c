@@ -4,7 +4,7 @@
 
 const char *wkl_layer_name(unsigned layer)
 {
-	static const char *const names[WKL_PART_COUNT] = {
+	static const char *const names[WKL_GRAPH_PART_COUNT] = {
 		[WKL_LAYER_SWITCH] = "switch", [WKL_LAYER_WAKEUP] = "wakeup",
 		[WKL_LAYER_FORK] = "fork",     [WKL_LAYER_MIGRATION] = "migration",
 		[WKL_LAYER_IRQ] = "irq",       [WKL_LAYER_BLOCK] = "block",
@@ -19,7 +19,7 @@ char *wkl_layer_list(unsigned layers)
 {
 	GString *list = g_string_new(NULL);
 
-	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++)
+	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++)
 		if (layers >> layer & 1)
 			g_string_append_printf(list, "%s%s", list->len ? "," : "",
 					       wkl_layer_name(layer));
@@ -72,7 +72,7 @@ void wkl_graph_free(struct wkl_graph *graph)
 		g_free(store);
 		return;
 	}
-	for (unsigned part = 0; part < WKL_PART_COUNT; part++)
+	for (unsigned part = 0; part < WKL_GRAPH_PART_COUNT; part++)
 		wkl_graph_part_clear(&store->parts[part]);
 	wkl_array_clear(&store->threads);
 	wkl_texts_clear(&store->texts);

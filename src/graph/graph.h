@@ -49,7 +49,7 @@ struct wkl_graph_thread {
 #define WKL_NO_TEXT UINT32_MAX
 
 /** One of the model's intervals of a thread. */
-struct wkl_step {
+struct wkl_thread_interval {
 	int64_t start, end;
 	/** What ended it, if it is neither running nor runnable and its finish is a wakeup. */
 	struct wkl_waker waker;
@@ -57,12 +57,12 @@ struct wkl_step {
 	/** For wkl_graph_queueing_before(): all that files before version 3 keep of a wait's
 	 * queues. */
 	int16_t former_cpu;
-	/** enum wkl_state, and two enum wkl_edge. */
+	/** enum wkl_state, and two enum wkl_transition. */
 	uint8_t state, begin, finish;
 };
 
 /** One run on a CPU, the idle task's included. Between stays the CPU's thread is not known. */
-struct wkl_stay {
+struct wkl_cpu_slice {
 	int64_t start, end;
 	uint32_t thread;
 	int16_t priority;
@@ -125,21 +125,21 @@ const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index);
  * next call for the same thread or CPU. Going backwards along one timeline takes constant time a
  * call.
  */
-const struct wkl_step *wkl_graph_step_before(struct wkl_graph *graph, uint32_t thread,
-					     int64_t time);
-const struct wkl_stay *wkl_graph_stay_before(struct wkl_graph *graph, int cpu, int64_t time);
+const struct wkl_thread_interval *wkl_graph_interval_before(struct wkl_graph *graph,
+							    uint32_t thread, int64_t time);
+const struct wkl_cpu_slice *wkl_graph_slice_before(struct wkl_graph *graph, int cpu, int64_t time);
 const struct wkl_pause *wkl_graph_interruption_before(struct wkl_graph *graph, int cpu,
 						      int64_t time);
 const struct wkl_pause *wkl_graph_suspend_before(struct wkl_graph *graph, unsigned host,
 						 int64_t time);
 /** The part of a runnable step that ends at @p time, from when the thread joined that queue. */
 struct wkl_queueing wkl_graph_queueing_before(struct wkl_graph *graph, uint32_t thread,
-					      const struct wkl_step *wait, int64_t time);
+					      const struct wkl_thread_interval *wait, int64_t time);
 /** The name that a thread had just before @p time. It may be WKL_NO_TEXT. */
 struct wkl_dated_name wkl_graph_name_before(const struct wkl_graph *graph, uint32_t thread,
 					    int64_t time);
 /** Frees what reading the thread's steps took. A pass over all threads stays small with it. */
-void wkl_graph_release_steps(struct wkl_graph *graph, uint32_t thread);
+void wkl_graph_release_intervals(struct wkl_graph *graph, uint32_t thread);
 
 /** Checks the stored links that start in a stretch of time, much faster than reading them. */
 void wkl_graph_check_links(struct wkl_graph *graph, unsigned layers, int64_t from, int64_t to);

@@ -11,7 +11,7 @@ struct layer_reader {
 
 struct wkl_link_reader {
 	struct wkl_graph_store *store;
-	struct layer_reader layers[WKL_PART_COUNT];
+	struct layer_reader layers[WKL_GRAPH_PART_COUNT];
 	size_t count;
 };
 
@@ -102,7 +102,7 @@ void wkl_graph_check_links(struct wkl_graph *graph, unsigned layers, int64_t fro
 {
 	struct wkl_graph_store *store = wkl_store_of(graph);
 
-	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++) {
+	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++) {
 		const struct wkl_graph_part *part = &store->parts[layer];
 
 		if (!wkl_has_link_part(layers, layer) || !part->chunks.count)
@@ -121,7 +121,7 @@ struct wkl_link_reader *wkl_link_reader_new(struct wkl_graph *graph, unsigned la
 	struct wkl_link_reader *reader = g_new0(struct wkl_link_reader, 1);
 
 	reader->store = wkl_store_of(graph);
-	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++) {
+	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++) {
 		const struct wkl_graph_part *part = &reader->store->parts[layer];
 
 		if (!wkl_has_link_part(layers, layer) || !part->chunks.count)

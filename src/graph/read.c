@@ -346,7 +346,7 @@ static struct wkl_error *take_index(struct reader *reader, const struct wkl_file
 		WKL_TRY_ALLOC(take_annotations(&reader->index, store));
 	if (extras & WKL_EXTRA_QUEUES)
 		WKL_TRY_ALLOC(take_names(&reader->index, store));
-	for (unsigned part = 0; part < WKL_PART_COUNT; part++) {
+	for (unsigned part = 0; part < WKL_GRAPH_PART_COUNT; part++) {
 		store->parts[part].seed = checksum;
 		if (store->graph.layers >> part & 1)
 			WKL_TRY(take_part(reader, part, file));
@@ -428,7 +428,7 @@ bool wkl_graph_absorb(struct wkl_graph *graph, struct wkl_graph *other)
 
 	if (graph->layers & other->layers || !have_same_threads(graph, other))
 		return false;
-	for (unsigned number = 0; number < WKL_PART_COUNT; number++) {
+	for (unsigned number = 0; number < WKL_GRAPH_PART_COUNT; number++) {
 		struct wkl_graph_part *part = &store->parts[number];
 
 		if (!(other->layers >> number & 1))

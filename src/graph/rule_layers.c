@@ -10,7 +10,7 @@ static struct wkl_error *check_name(const struct wkl_rule_word *title)
 	bool taken = !g_ascii_strcasecmp(title->name, "all") ||
 		     !g_ascii_strcasecmp(title->name, WKL_MARKERS_LAYER);
 
-	for (unsigned layer = 0; layer < WKL_PART_COUNT; layer++)
+	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++)
 		taken |= !g_ascii_strcasecmp(title->name, wkl_layer_name(layer));
 	if (!taken)
 		return NULL;

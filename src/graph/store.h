@@ -16,7 +16,7 @@
 
 #define WKL_TIMELINE_PART WKL_LAYER_COUNT
 #define WKL_RULE_PART WKL_FIRST_RULE_LAYER
-#define WKL_PART_COUNT (WKL_RULE_PART + 1)
+#define WKL_GRAPH_PART_COUNT (WKL_RULE_PART + 1)
 /** No record is longer, with the bytes that its last number touches. */
 #define WKL_RECORD_ROOM (1 + 11 * WKL_VARINT_ROOM)
 #define WKL_CHECKSUM_SIZE 8
@@ -24,27 +24,27 @@
 #define WKL_SLAB_SIZE ((size_t)2 << 20)
 
 /* The first byte of a step: its state, its finish and two flags. */
-#define WKL_STEP_FIELD_BITS 3
-#define WKL_STEP_FIELD_MASK 7
-#define WKL_STEP_MOVED 0x40
-#define WKL_STEP_DETACHED 0x80
+#define WKL_INTERVAL_FIELD_BITS 3
+#define WKL_INTERVAL_FIELD_MASK 7
+#define WKL_INTERVAL_MOVED 0x40
+#define WKL_INTERVAL_DETACHED 0x80
 /* A waker's first number: its kind, a flag, and its thread. */
 #define WKL_WAKER_HAS_MORE 8
 #define WKL_WAKER_THREAD_SHIFT 4
 /* In place of a kind: the thread is the relay, and the waker itself follows. */
 #define WKL_WAKER_RELAYED 7
 /* A stay's first number: two flags, and its thread. */
-#define WKL_STAY_DETACHED 1
-#define WKL_STAY_NEW_PRIORITY 2
-#define WKL_STAY_THREAD_SHIFT 2
+#define WKL_SLICE_DETACHED 1
+#define WKL_SLICE_NEW_PRIORITY 2
+#define WKL_SLICE_THREAD_SHIFT 2
 /* A larger count would not leave the record within WKL_RECORD_ROOM. */
 #define WKL_MAX_WORK_COUNT 0x1p49
 /* An object is stored with its kind in the low bits, which keeps it short. */
 #define WKL_OBJECT_KIND_BITS (32 - WKL_OBJECT_BITS)
 
-WKL_HOT bool wkl_step_has_waker(unsigned state, unsigned finish)
+WKL_HOT bool wkl_interval_has_waker(unsigned state, unsigned finish)
 {
-	return finish == WKL_EDGE_WAKEUP && state != WKL_STATE_RUNNING &&
+	return finish == WKL_TRANSITION_WAKEUP && state != WKL_STATE_RUNNING &&
 	       state != WKL_STATE_RUNNABLE;
 }
 
@@ -86,7 +86,7 @@ struct wkl_graph_store {
 	struct wkl_graph graph;
 	WKL_ARRAY(struct wkl_graph_thread) threads;
 	struct wkl_texts texts;
-	struct wkl_graph_part parts[WKL_PART_COUNT];
+	struct wkl_graph_part parts[WKL_GRAPH_PART_COUNT];
 	/** By line; NULL until it is read. */
 	WKL_ARRAY(struct wkl_timeline_cursor *) cursors;
 	/** By receiver, then time; `has_causes` once a path has asked for them. */
@@ -117,7 +117,7 @@ static inline uint8_t *wkl_slab_bytes(const struct wkl_graph_part *part, uint64_
 }
 
 enum wkl_annotation_line {
-	WKL_SPOTS_LINE,
+	WKL_STACKS_LINE,
 	WKL_WORK_LINE,
 	WKL_ANNOTATION_LINES,
 };

@@ -44,60 +44,63 @@ WKL_HOT struct wkl_waker take_waker(struct wkl_decoder *decoder,
 	return waker;
 }
 
-static bool decode_steps(const struct wkl_graph_store *store, struct wkl_decoder decoder,
-			 struct wkl_step *steps, size_t count)
+static bool decode_intervals(const struct wkl_graph_store *store, struct wkl_decoder decoder,
+			     struct wkl_thread_interval *intervals, size_t count)
 {
 	int16_t cpu = WKL_NO_ID, priority = WKL_NO_PRIORITY;
-	uint8_t edge = WKL_EDGE_TRACE;
+	uint8_t edge = WKL_TRANSITION_TRACE;
 	bool has_former_cpus = !store->parts[WKL_TIMELINE_PART].has_queues;
 
-	for (struct wkl_step *step = steps; step < steps + count && wkl_decoder_has_more(&decoder);
-	     step++) {
+	for (struct wkl_thread_interval *interval = intervals;
+	     interval < intervals + count && wkl_decoder_has_more(&decoder); interval++) {
 		unsigned head = *decoder.at++;
 
-		if (G_UNLIKELY(head & WKL_STEP_DETACHED)) {
-			edge = wkl_decoder_take(&decoder, WKL_EDGE_EXIT + 1);
+		if (G_UNLIKELY(head & WKL_INTERVAL_DETACHED)) {
+			edge = wkl_decoder_take(&decoder, WKL_TRANSITION_EXIT + 1);
 			wkl_decoder_advance(&decoder);
 		}
-		step->former_cpu = (int16_t)(edge == WKL_EDGE_PREEMPTION ? cpu : WKL_NO_ID);
-		if (head & WKL_STEP_MOVED) {
+		interval->former_cpu =
+			(int16_t)(edge == WKL_TRANSITION_PREEMPTION ? cpu : WKL_NO_ID);
+		if (head & WKL_INTERVAL_MOVED) {
 			cpu = take_cpu(&decoder, store);
 			priority = take_priority(&decoder);
-			if (has_former_cpus && (head & WKL_STEP_FIELD_MASK) == WKL_STATE_RUNNABLE)
-				step->former_cpu = take_cpu(&decoder, store);
+			if (has_former_cpus &&
+			    (head & WKL_INTERVAL_FIELD_MASK) == WKL_STATE_RUNNABLE)
+				interval->former_cpu = take_cpu(&decoder, store);
 		}
-		step->start = decoder.time;
-		step->end = wkl_decoder_advance(&decoder);
-		step->cpu = cpu;
-		step->priority = priority;
-		step->state =
-			wkl_decoder_check(&decoder, head & WKL_STEP_FIELD_MASK, WKL_STATE_COUNT);
-		step->begin = edge;
-		step->finish = edge = head >> WKL_STEP_FIELD_BITS & WKL_STEP_FIELD_MASK;
-		step->waker = wkl_step_has_waker(step->state, edge) ? take_waker(&decoder, store)
-								    : (struct wkl_waker){ 0 };
+		interval->start = decoder.time;
+		interval->end = wkl_decoder_advance(&decoder);
+		interval->cpu = cpu;
+		interval->priority = priority;
+		interval->state = wkl_decoder_check(&decoder, head & WKL_INTERVAL_FIELD_MASK,
+						    WKL_STATE_COUNT);
+		interval->begin = edge;
+		interval->finish = edge = head >> WKL_INTERVAL_FIELD_BITS & WKL_INTERVAL_FIELD_MASK;
+		interval->waker = wkl_interval_has_waker(interval->state, edge)
+					  ? take_waker(&decoder, store)
+					  : (struct wkl_waker){ 0 };
 	}
 	return !decoder.bad && decoder.at == decoder.end;
 }
 
-static bool decode_stays(const struct wkl_graph_store *store, struct wkl_decoder decoder,
-			 struct wkl_stay *stays, size_t count)
+static bool decode_slices(const struct wkl_graph_store *store, struct wkl_decoder decoder,
+			  struct wkl_cpu_slice *slices, size_t count)
 {
 	int16_t priority = WKL_NO_PRIORITY;
 
-	for (struct wkl_stay *stay = stays; stay < stays + count && wkl_decoder_has_more(&decoder);
-	     stay++) {
+	for (struct wkl_cpu_slice *slice = slices;
+	     slice < slices + count && wkl_decoder_has_more(&decoder); slice++) {
 		uint64_t head = wkl_decoder_take(&decoder, (uint64_t)store->threads.count
-								   << WKL_STAY_THREAD_SHIFT);
+								   << WKL_SLICE_THREAD_SHIFT);
 
-		if (G_UNLIKELY(head & WKL_STAY_DETACHED))
+		if (G_UNLIKELY(head & WKL_SLICE_DETACHED))
 			wkl_decoder_advance(&decoder);
-		if (G_UNLIKELY(head & WKL_STAY_NEW_PRIORITY))
+		if (G_UNLIKELY(head & WKL_SLICE_NEW_PRIORITY))
 			priority = take_priority(&decoder);
-		stay->start = decoder.time;
-		stay->end = wkl_decoder_advance(&decoder);
-		stay->thread = head >> WKL_STAY_THREAD_SHIFT;
-		stay->priority = (int16_t)(stay->thread == WKL_IDLE ? WKL_NO_PRIORITY : priority);
+		slice->start = decoder.time;
+		slice->end = wkl_decoder_advance(&decoder);
+		slice->thread = head >> WKL_SLICE_THREAD_SHIFT;
+		slice->priority = (int16_t)(slice->thread == WKL_IDLE ? WKL_NO_PRIORITY : priority);
 	}
 	return !decoder.bad && decoder.at == decoder.end;
 }
@@ -142,31 +145,32 @@ static int64_t take_annotation(struct wkl_decoder *decoder, uint64_t *numbers, s
 	return time;
 }
 
-static struct wkl_spot check_spot(struct wkl_decoder *decoder, const struct wkl_graph_store *store,
-				  const uint64_t *numbers)
+static struct wkl_stack_id check_stack_id(struct wkl_decoder *decoder,
+					  const struct wkl_graph_store *store,
+					  const uint64_t *numbers)
 {
 	const struct wkl_graph_part *part = &store->parts[WKL_TIMELINE_PART];
 
-	return (struct wkl_spot){
+	return (struct wkl_stack_id){
 		wkl_decoder_text(decoder, store, part, numbers[0]),
 		wkl_decoder_check(decoder, numbers[1], part->annotations->stack_ends.count),
 	};
 }
 
-static bool decode_spots(const struct wkl_graph_store *store, struct wkl_decoder decoder,
-			 struct wkl_step_spots *spots, size_t count)
+static bool decode_stack_ids(const struct wkl_graph_store *store, struct wkl_decoder decoder,
+			     struct wkl_interval_stacks *stack_ids, size_t count)
 {
 	uint64_t numbers[4];
 
 	for (size_t i = 0; i < count && wkl_decoder_has_more(&decoder); i++) {
-		spots[i].start = take_annotation(&decoder, numbers, G_N_ELEMENTS(numbers));
-		spots[i].own = check_spot(&decoder, store, numbers);
-		spots[i].waker = check_spot(&decoder, store, numbers + 2);
+		stack_ids[i].start = take_annotation(&decoder, numbers, G_N_ELEMENTS(numbers));
+		stack_ids[i].own = check_stack_id(&decoder, store, numbers);
+		stack_ids[i].waker = check_stack_id(&decoder, store, numbers + 2);
 	}
 	return !decoder.bad && decoder.at == decoder.end;
 }
 
-static bool decode_work(struct wkl_decoder decoder, struct wkl_step_work *work, size_t count)
+static bool decode_work(struct wkl_decoder decoder, struct wkl_interval_work *work, size_t count)
 {
 	uint64_t numbers[WKL_WORK_COUNTS];
 
@@ -184,15 +188,15 @@ static bool decode(const struct wkl_graph_store *store, size_t line, struct wkl_
 	size_t first_annotation = wkl_annotation_line(store, 0, 0);
 
 	if (line < store->threads.count)
-		return decode_steps(store, decoder, records, count);
+		return decode_intervals(store, decoder, records, count);
 	if (line < wkl_pause_line(store, 0))
-		return decode_stays(store, decoder, records, count);
+		return decode_slices(store, decoder, records, count);
 	if (line < first_annotation)
 		return decode_pauses(store, decoder, records, count);
 	if (line >= wkl_queue_line(store, 0))
 		return decode_queueings(store, decoder, records, count);
-	return (line - first_annotation) % WKL_ANNOTATION_LINES == WKL_SPOTS_LINE
-		       ? decode_spots(store, decoder, records, count)
+	return (line - first_annotation) % WKL_ANNOTATION_LINES == WKL_STACKS_LINE
+		       ? decode_stack_ids(store, decoder, records, count)
 		       : decode_work(decoder, records, count);
 }
 
@@ -269,19 +273,20 @@ WKL_HOT const void *record_before(struct wkl_graph_store *store, size_t line, in
 	return starts + place * stride;
 }
 
-const struct wkl_step *wkl_graph_step_before(struct wkl_graph *graph, uint32_t thread, int64_t time)
+const struct wkl_thread_interval *wkl_graph_interval_before(struct wkl_graph *graph,
+							    uint32_t thread, int64_t time)
 {
 	if (thread >= graph->thread_count)
 		return NULL;
-	return record_before(wkl_store_of(graph), thread, time, sizeof(struct wkl_step));
+	return record_before(wkl_store_of(graph), thread, time, sizeof(struct wkl_thread_interval));
 }
 
-const struct wkl_stay *wkl_graph_stay_before(struct wkl_graph *graph, int cpu, int64_t time)
+const struct wkl_cpu_slice *wkl_graph_slice_before(struct wkl_graph *graph, int cpu, int64_t time)
 {
 	if ((unsigned)cpu >= graph->cpu_count)
 		return NULL;
 	return record_before(wkl_store_of(graph), graph->thread_count + cpu, time,
-			     sizeof(struct wkl_stay));
+			     sizeof(struct wkl_cpu_slice));
 }
 
 WKL_HOT const struct wkl_pause *pause_before(struct wkl_graph *graph, size_t place, int64_t time)
@@ -307,30 +312,30 @@ const struct wkl_pause *wkl_graph_suspend_before(struct wkl_graph *graph, unsign
 }
 
 /* An old file names one queue that the thread left, and not when. An idle CPU did not keep it. */
-static void apply_former_cpu(struct wkl_graph *graph, const struct wkl_step *wait,
+static void apply_former_cpu(struct wkl_graph *graph, const struct wkl_thread_interval *wait,
 			     struct wkl_queueing *part)
 {
 	if (wait->former_cpu == wait->cpu)
 		return;
 
-	const struct wkl_stay *stay = wkl_graph_stay_before(
+	const struct wkl_cpu_slice *slice = wkl_graph_slice_before(
 		graph, wait->former_cpu, wait->end - (wait->end - wait->start) / 2);
 
 	part->after_preemption = false;
 	part->inferred = wait->former_cpu != WKL_NO_ID;
-	if (part->inferred && (!stay || stay->thread != WKL_IDLE))
+	if (part->inferred && (!slice || slice->thread != WKL_IDLE))
 		part->cpu = wait->former_cpu;
 }
 
 struct wkl_queueing wkl_graph_queueing_before(struct wkl_graph *graph, uint32_t thread,
-					      const struct wkl_step *wait, int64_t time)
+					      const struct wkl_thread_interval *wait, int64_t time)
 {
 	struct wkl_graph_store *store = wkl_store_of(graph);
 	struct wkl_queueing part = { .start = wait->start,
 				     .end = time,
 				     .thread = thread,
 				     .cpu = wait->cpu,
-				     .after_preemption = wait->begin == WKL_EDGE_PREEMPTION };
+				     .after_preemption = wait->begin == WKL_TRANSITION_PREEMPTION };
 
 	if (!store->parts[WKL_TIMELINE_PART].has_queues) {
 		apply_former_cpu(graph, wait, &part);
@@ -380,18 +385,20 @@ WKL_HOT const void *annotation_at(struct wkl_graph *graph, uint32_t thread,
 	return record && *record == start ? record : NULL;
 }
 
-const struct wkl_step_spots *wkl_graph_spots(struct wkl_graph *graph, uint32_t thread,
-					     int64_t start)
+const struct wkl_interval_stacks *wkl_graph_stacks(struct wkl_graph *graph, uint32_t thread,
+						   int64_t start)
 {
-	return annotation_at(graph, thread, WKL_SPOTS_LINE, start, sizeof(struct wkl_step_spots));
+	return annotation_at(graph, thread, WKL_STACKS_LINE, start,
+			     sizeof(struct wkl_interval_stacks));
 }
 
-const struct wkl_step_work *wkl_graph_work(struct wkl_graph *graph, uint32_t thread, int64_t start)
+const struct wkl_interval_work *wkl_graph_work(struct wkl_graph *graph, uint32_t thread,
+					       int64_t start)
 {
-	return annotation_at(graph, thread, WKL_WORK_LINE, start, sizeof(struct wkl_step_work));
+	return annotation_at(graph, thread, WKL_WORK_LINE, start, sizeof(struct wkl_interval_work));
 }
 
-void wkl_graph_release_steps(struct wkl_graph *graph, uint32_t thread)
+void wkl_graph_release_intervals(struct wkl_graph *graph, uint32_t thread)
 {
 	struct wkl_graph_store *store = wkl_store_of(graph);
 

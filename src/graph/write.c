@@ -204,7 +204,7 @@ static void put_index(struct buffer *index, const struct wkl_graph_store *store,
 		put_annotations(index, wkl_graph_annotations(&store->graph));
 	if (extras & WKL_EXTRA_QUEUES)
 		put_names(index, &store->parts[WKL_TIMELINE_PART].names, store->graph.start);
-	for (unsigned part = 0; part < WKL_PART_COUNT; part++)
+	for (unsigned part = 0; part < WKL_GRAPH_PART_COUNT; part++)
 		if (layers >> part & 1)
 			put_directory(index, &store->parts[part], store->graph.start);
 }
@@ -270,7 +270,7 @@ struct wkl_error *wkl_graph_write(struct wkl_graph *graph, unsigned layers,
 	wkl_store_le64(header + WKL_HEADER_VERSION, WKL_GRAPH_VERSION);
 	wkl_store_le64(header + WKL_HEADER_INDEX_SIZE, index_size);
 	wkl_store_le64(header + WKL_HEADER_CHECKSUM, writer.seed);
-	for (unsigned part = 0; part < WKL_PART_COUNT; part++)
+	for (unsigned part = 0; part < WKL_GRAPH_PART_COUNT; part++)
 		if (layers >> part & 1)
 			WKL_TRY(write_chunks(&writer, store, &store->parts[part]));
 	return flush(&writer);
@@ -280,7 +280,7 @@ uint64_t wkl_graph_stored_size(const struct wkl_graph *graph, unsigned layers)
 {
 	uint64_t size = 0;
 
-	for (unsigned part = 0; part < WKL_PART_COUNT; part++)
+	for (unsigned part = 0; part < WKL_GRAPH_PART_COUNT; part++)
 		if (layers >> part & 1)
 			WKL_FOR_EACH (chunk, &wkl_store_of(graph)->parts[part].chunks)
 				size += chunk->size;

@@ -4,17 +4,17 @@
 #include "kernel/gaps.h"
 #include "kernel/timeline.h"
 
-void wkl_edges_lose_run(struct wkl_machine *machine, uint32_t index)
+void wkl_boundary_lose_run(struct wkl_machine *machine, uint32_t index)
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, thread->cpu);
 
-	wkl_doubt(machine, index, thread->cpu, thread->cpu);
+	wkl_interval_cut_at_loss(machine, index, thread->cpu, thread->cpu);
 	if (thread->state != WKL_STATE_RUNNING)
 		return;
 	// Recorders stop one CPU after another, so a run may simply outlast its CPU's events.
 	if (extent && extent->last < machine->now && !machine->per_task) {
-		wkl_forget_from(machine, index, extent->last, WKL_EDGE_TRACE);
+		wkl_thread_mark_unknown_from(machine, index, extent->last, WKL_TRANSITION_TRACE);
 		return;
 	}
 
@@ -23,13 +23,13 @@ void wkl_edges_lose_run(struct wkl_machine *machine, uint32_t index)
 	cpu->unreliable |= !machine->filtered;
 	if (cpu->thread == index)
 		wkl_gaps_open(machine, cpu);
-	wkl_forget_from(machine, index, WKL_NO_TIME, WKL_EDGE_LOSS);
+	wkl_thread_mark_unknown_from(machine, index, WKL_NO_TIME, WKL_TRANSITION_LOSS);
 }
 
-void wkl_edges_vacate(struct wkl_machine *machine, struct wkl_cpu *cpu)
+void wkl_boundary_vacate(struct wkl_machine *machine, struct wkl_cpu *cpu)
 {
 	if (cpu->tid > 0)
-		wkl_edges_lose_run(machine, cpu->thread);
+		wkl_boundary_lose_run(machine, cpu->thread);
 	else
 		wkl_gaps_open(machine, cpu);
 	wkl_gaps_close(machine, cpu);
@@ -66,11 +66,11 @@ static void adopt_idle(struct wkl_machine *machine, struct wkl_cpu *cpu)
 
 	cpu->idle_since = at_start ? machine->source->start : machine->now;
 	cpu->began_idle |= at_start;
-	cpu->idle_begin = at_start ? WKL_EDGE_TRACE : WKL_EDGE_LOSS;
+	cpu->idle_begin = at_start ? WKL_TRANSITION_TRACE : WKL_TRANSITION_LOSS;
 	wkl_set_current(machine, cpu, WKL_IDLE, 0);
 }
 
-void wkl_edges_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index)
+void wkl_boundary_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index)
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
@@ -83,13 +83,13 @@ void wkl_edges_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t 
 	bool unseen = thread->state == WKL_STATE_UNSEEN,
 	     at_start = since != WKL_NEVER || (unseen && machine->per_task);
 	bool counted = thread->state == WKL_STATE_UNKNOWN && thread->cpu == cpu->number &&
-		       thread->begin != WKL_EDGE_TRACE;
+		       thread->begin != WKL_TRANSITION_TRACE;
 	// Its last waking may have come while it was already running.
 	bool woken_early = thread->woken_early && (unseen || thread->state == WKL_STATE_RUNNABLE ||
 						   thread->state == WKL_STATE_UNKNOWN);
 
 	if (thread->state == WKL_STATE_RUNNING)
-		wkl_edges_lose_run(machine, index);
+		wkl_boundary_lose_run(machine, index);
 	else
 		machine->model.broken_runs += !at_start && !counted && !thread->filtered_out;
 	since = MIN(since, machine->now);
@@ -97,26 +97,29 @@ void wkl_edges_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t 
 	if (unseen && at_start) {
 		thread->born = since;
 	} else {
-		wkl_forget(machine, index);
+		wkl_thread_mark_unknown(machine, index);
 		since = MAX(since, thread->since);
-		wkl_give_rest(machine, index, since, at_start ? WKL_EDGE_TRACE : WKL_EDGE_LOSS);
+		wkl_interval_emit_rest(machine, index, since,
+				       at_start ? WKL_TRANSITION_TRACE : WKL_TRANSITION_LOSS);
 	}
-	wkl_begin(machine, thread, WKL_STATE_RUNNING, at_start ? WKL_EDGE_TRACE : WKL_EDGE_LOSS);
+	wkl_begin(machine, thread, WKL_STATE_RUNNING,
+		  at_start ? WKL_TRANSITION_TRACE : WKL_TRANSITION_LOSS);
 	thread->since = since;
 	thread->cpu = cpu->number;
 	thread->woken_early = woken_early;
 	wkl_set_current(machine, cpu, index, thread->tid);
 }
 
-void wkl_edges_take_loss(struct wkl_machine *machine, struct wkl_cpu *cpu,
-			 const struct wkl_loss *loss)
+void wkl_boundary_take_loss(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			    const struct wkl_loss *loss)
 {
-	machine->doubtful_until = MAX(machine->doubtful_until, loss->end + 1);
+	machine->losses_until = MAX(machine->losses_until, loss->end + 1);
 	wkl_gaps_close(machine, cpu);
 	if (cpu->tid > 0)
-		wkl_forget_from(machine, cpu->thread, machine->now, WKL_EDGE_LOSS);
+		wkl_thread_mark_unknown_from(machine, cpu->thread, machine->now,
+					     WKL_TRANSITION_LOSS);
 	else if (cpu->tid == 0 && machine->options.idle_runs && !machine->filtered)
-		wkl_give_idle_run(machine, cpu, WKL_EDGE_LOSS);
+		wkl_interval_emit_idle_run(machine, cpu, WKL_TRANSITION_LOSS);
 	wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
 	wkl_delivery_end(machine, cpu);
 	cpu->previous = WKL_NO_THREAD;
@@ -124,7 +127,7 @@ void wkl_edges_take_loss(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	cpu->depth = 0;
 }
 
-void wkl_edges_start(struct wkl_machine *machine)
+void wkl_boundary_start(struct wkl_machine *machine)
 {
 	machine->idleness_time =
 		CLAMP(machine->now, machine->options.idleness_from, machine->options.idleness_to);
@@ -145,7 +148,7 @@ void wkl_edges_start(struct wkl_machine *machine)
 		if (extent && !machine->filtered)
 			machine->all_started = MAX(machine->all_started, extent->first);
 	}
-	machine->doubtful_until = machine->all_started;
+	machine->losses_until = machine->all_started;
 	wkl_gaps_start(machine);
 }
 
@@ -162,16 +165,17 @@ static void finish_cpu(struct wkl_machine *machine, struct wkl_cpu *cpu)
 
 		if (index == WKL_IDLE || thread->state == WKL_STATE_UNSEEN) {
 			thread->pid = extent->pid >= 0 ? extent->pid : thread->pid;
-			wkl_edges_adopt(machine, cpu, index);
+			wkl_boundary_adopt(machine, cpu, index);
 		}
 	}
 	wkl_delivery_end(machine, cpu);
 	wkl_gaps_close(machine, cpu);
 	if (cpu->tid > 0 && (cpu->unreliable || (lacks_entries && !machine->uses_records)))
-		wkl_forget_from(machine, cpu->thread, WKL_NO_TIME, WKL_EDGE_TRACE);
+		wkl_thread_mark_unknown_from(machine, cpu->thread, WKL_NO_TIME,
+					     WKL_TRANSITION_TRACE);
 	if (cpu->tid == 0 && machine->options.idle_runs && !machine->per_task &&
 	    !cpu->hides_idle_exits)
-		wkl_give_idle_run(machine, cpu, WKL_EDGE_TRACE);
+		wkl_interval_emit_idle_run(machine, cpu, WKL_TRANSITION_TRACE);
 }
 
 /* No later event can confirm the thread's last state, so this asks more of it. */
@@ -187,15 +191,16 @@ static void finish_thread(struct wkl_machine *machine, uint32_t index)
 	    (runnable && !machine->filtered &&
 	     (machine->per_task || cpu->hides_idle_exits || passed_over ||
 	      wkl_starts_after(machine, thread->cpu, thread->since))))
-		wkl_forget_from(machine, index, WKL_NO_TIME, WKL_EDGE_TRACE);
-	wkl_doubt(machine, index, thread->cpu,
-		  runnable || (machine->lacks_cpus && wkl_is_asleep(thread)) ? WKL_ANY_CPU
-									     : thread->cpu);
-	wkl_give_rest(machine, index, machine->now, WKL_EDGE_TRACE);
+		wkl_thread_mark_unknown_from(machine, index, WKL_NO_TIME, WKL_TRANSITION_TRACE);
+	wkl_interval_cut_at_loss(machine, index, thread->cpu,
+				 runnable || (machine->lacks_cpus && wkl_is_asleep(thread))
+					 ? WKL_ANY_CPU
+					 : thread->cpu);
+	wkl_interval_emit_rest(machine, index, machine->now, WKL_TRANSITION_TRACE);
 	thread->died = machine->now;
 }
 
-void wkl_edges_finish(struct wkl_machine *machine)
+void wkl_boundary_finish(struct wkl_machine *machine)
 {
 	machine->now = MAX(machine->now, machine->source->end);
 	wkl_advance_idleness(machine);

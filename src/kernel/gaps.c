@@ -11,7 +11,7 @@
 /* The checks of this file lie off the model's usual path, which no thread takes from now on. */
 static void check_all(struct wkl_machine *machine)
 {
-	machine->doubtful_until = WKL_NEVER;
+	machine->losses_until = WKL_NEVER;
 }
 
 static void add_hole(struct wkl_machine *machine, int cpu, struct wkl_hole hole)
@@ -100,7 +100,7 @@ static void contradict(struct wkl_machine *machine, uint32_t index)
 	machine->has_gaps = !machine->per_task;
 	check_all(machine);
 	machine->model.contradictions += thread->followed;
-	wkl_forget_from(machine, index, WKL_NO_TIME, WKL_EDGE_LOSS);
+	wkl_thread_mark_unknown_from(machine, index, WKL_NO_TIME, WKL_TRANSITION_LOSS);
 }
 
 /*
@@ -110,7 +110,7 @@ static void contradict(struct wkl_machine *machine, uint32_t index)
 static bool moved_unseen(const struct wkl_machine *machine, const struct wkl_thread *thread, int to)
 {
 	return machine->has_gaps && machine->met_migration && thread->cpu != to &&
-	       thread->cpu != WKL_NO_ID && to != WKL_NO_ID && thread->begin != WKL_EDGE_FORK;
+	       thread->cpu != WKL_NO_ID && to != WKL_NO_ID && thread->begin != WKL_TRANSITION_FORK;
 }
 
 /* A wait may hide a stay on a CPU whose events are missing, to which no event need point. */
@@ -119,15 +119,15 @@ static void check_wait(struct wkl_machine *machine, const struct wkl_cpu *cpu, u
 	const struct wkl_thread *thread = wkl_thread_at(machine, index);
 	int64_t idle_at = cpu->previous == WKL_IDLE ? machine->now : cpu->idle_since;
 	// The CPU was idle when it could have run the thread.
-	bool passed_over =
-		thread->cpu == cpu->number &&
-		idle_at - thread->since >= (thread->begin == WKL_EDGE_PREEMPTION ? 0 : USUAL_WAIT);
+	bool passed_over = thread->cpu == cpu->number &&
+			   idle_at - thread->since >=
+				   (thread->begin == WKL_TRANSITION_PREEMPTION ? 0 : USUAL_WAIT);
 
 	if (passed_over && (machine->lacks_cpus || machine->hides_visits))
-		wkl_forget(machine, index);
+		wkl_thread_mark_unknown(machine, index);
 	else if (thread->roams && !machine->met_migration &&
 		 machine->now - thread->since >= USUAL_WAIT)
-		wkl_doubt(machine, index, WKL_ANY_CPU, WKL_ANY_CPU);
+		wkl_interval_cut_at_loss(machine, index, WKL_ANY_CPU, WKL_ANY_CPU);
 }
 
 void wkl_gaps_check_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index)
@@ -140,7 +140,7 @@ void wkl_gaps_check_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu
 	    moved_unseen(machine, thread, cpu->number))
 		contradict(machine, index);
 	else if (asleep && machine->lacks_cpus)
-		wkl_forget(machine, index);
+		wkl_thread_mark_unknown(machine, index);
 	else if (thread->state == WKL_STATE_RUNNABLE)
 		check_wait(machine, cpu, index);
 }
@@ -159,7 +159,7 @@ static void ran_unseen(struct wkl_machine *machine, uint32_t index, int number)
 	machine->unseen_runs += watched;
 	// Recorders start and stop one CPU after another.
 	if (!watched || !cpu->started || extent->last < machine->now) {
-		wkl_forget(machine, index);
+		wkl_thread_mark_unknown(machine, index);
 		return;
 	}
 	machine->suspect = (struct wkl_suspect){ .cpu = (int16_t)number, .since = thread->since };
@@ -172,7 +172,7 @@ void wkl_gaps_check_waking(struct wkl_machine *machine, uint32_t index, int targ
 	bool moved = is_waking && target != thread->cpu && thread->cpu != WKL_NO_ID;
 	// Only a thread that has run since can be woken again.
 	bool again = thread->state == WKL_STATE_RUNNABLE &&
-		     (thread->begin != WKL_EDGE_PREEMPTION ||
+		     (thread->begin != WKL_TRANSITION_PREEMPTION ||
 		      (thread->woken_early && machine->has_gaps)) &&
 		     machine->now - thread->since > MAX_REPETITION_TIME;
 

@@ -111,7 +111,7 @@ struct wkl_machine {
 	int64_t now;
 	struct wkl_model_options options;
 	/** No hole so far reaches this time, and every CPU's events have begun by it. */
-	int64_t doubtful_until;
+	int64_t losses_until;
 	/** The time of the first event on the CPU that begins last. */
 	int64_t all_started;
 	bool failed;
@@ -265,16 +265,16 @@ void wkl_queues_infer_move(struct wkl_machine *machine, uint32_t index, const st
 void wkl_queues_infer_last(struct wkl_machine *machine, uint32_t index, int64_t end);
 
 /* edges.c */
-void wkl_edges_start(struct wkl_machine *machine);
+void wkl_boundary_start(struct wkl_machine *machine);
 /** The thread is seen on the CPU, although its switch in was not. */
-void wkl_edges_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index);
+void wkl_boundary_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index);
 /** A thread that should be on a CPU turns out not to be. */
-void wkl_edges_lose_run(struct wkl_machine *machine, uint32_t index);
+void wkl_boundary_lose_run(struct wkl_machine *machine, uint32_t index);
 /** Empties a CPU whose thread, if it has one, must have left unseen. */
-void wkl_edges_vacate(struct wkl_machine *machine, struct wkl_cpu *cpu);
-void wkl_edges_take_loss(struct wkl_machine *machine, struct wkl_cpu *cpu,
-			 const struct wkl_loss *loss);
-void wkl_edges_finish(struct wkl_machine *machine);
+void wkl_boundary_vacate(struct wkl_machine *machine, struct wkl_cpu *cpu);
+void wkl_boundary_take_loss(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			    const struct wkl_loss *loss);
+void wkl_boundary_finish(struct wkl_machine *machine);
 
 /* labels.c */
 enum wkl_label_kind {

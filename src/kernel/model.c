@@ -98,7 +98,7 @@ struct wkl_error *wkl_machine_start(struct wkl_machine *machine, const struct wk
 	machine->own_cpus = source->facts.cpu_count;
 	WKL_TRY_ALLOC(wkl_holes_init(&machine->holes, source) &&
 		      wkl_array_extend(&machine->cpus, 1 + source->facts.cpu_count));
-	wkl_edges_start(machine);
+	wkl_boundary_start(machine);
 	return NULL;
 }
 
@@ -159,10 +159,10 @@ static void take_loss(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	if (loss->user_space)
 		return;
 	if (event->cpu != WKL_NO_ID)
-		wkl_edges_take_loss(machine, cpu, loss);
+		wkl_boundary_take_loss(machine, cpu, loss);
 	else
 		WKL_FOR_EACH (each, &machine->cpus)
-			wkl_edges_take_loss(machine, each, loss);
+			wkl_boundary_take_loss(machine, each, loss);
 }
 
 static void take_rare_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
@@ -256,7 +256,7 @@ struct wkl_error *wkl_model_finish(struct wkl_model *model)
 
 	if (machine->cluster)
 		return wkl_cluster_finish(machine);
-	wkl_edges_finish(machine);
+	wkl_boundary_finish(machine);
 	WKL_TRY_ALLOC(!machine->failed);
 	return NULL;
 }

@@ -33,18 +33,18 @@ enum wkl_state {
 const char *wkl_state_name(enum wkl_state state);
 
 /** What begins or ends an interval. */
-enum wkl_edge {
+enum wkl_transition {
 	/** The start or the end of the trace. */
-	WKL_EDGE_TRACE,
+	WKL_TRANSITION_TRACE,
 	/** Events are missing. */
-	WKL_EDGE_LOSS,
-	WKL_EDGE_FORK,
-	WKL_EDGE_WAKEUP,
-	WKL_EDGE_SWITCH_IN,
+	WKL_TRANSITION_LOSS,
+	WKL_TRANSITION_FORK,
+	WKL_TRANSITION_WAKEUP,
+	WKL_TRANSITION_SWITCH_IN,
 	/** It left the CPU still runnable. */
-	WKL_EDGE_PREEMPTION,
-	WKL_EDGE_BLOCK,
-	WKL_EDGE_EXIT,
+	WKL_TRANSITION_PREEMPTION,
+	WKL_TRANSITION_BLOCK,
+	WKL_TRANSITION_EXIT,
 };
 
 enum wkl_waker_kind {
@@ -93,7 +93,7 @@ struct wkl_interval {
 	int16_t cpu;
 	/** The kernel's own: 0 to 99 are real-time, 120 is nice 0, and lower wins. */
 	int16_t priority;
-	/** enum wkl_state, and two enum wkl_edge. */
+	/** enum wkl_state, and two enum wkl_transition. */
 	uint8_t state, begin, finish;
 	/** For a run that a switch ends: the state in which the thread leaves. */
 	uint8_t next_state;
@@ -108,15 +108,18 @@ struct wkl_interval {
 /** A stay on a CPU whose start and end were both seen. */
 static inline bool wkl_interval_is_whole_run(const struct wkl_interval *interval)
 {
-	return interval->state == WKL_STATE_RUNNING && interval->begin == WKL_EDGE_SWITCH_IN &&
-	       interval->finish >= WKL_EDGE_PREEMPTION;
+	return interval->state == WKL_STATE_RUNNING &&
+	       interval->begin == WKL_TRANSITION_SWITCH_IN &&
+	       interval->finish >= WKL_TRANSITION_PREEMPTION;
 }
 
 /** A wait for a CPU whose start and end were both seen. */
 static inline bool wkl_interval_is_delay(const struct wkl_interval *interval)
 {
-	return interval->state == WKL_STATE_RUNNABLE && interval->finish == WKL_EDGE_SWITCH_IN &&
-	       (interval->begin == WKL_EDGE_WAKEUP || interval->begin == WKL_EDGE_PREEMPTION);
+	return interval->state == WKL_STATE_RUNNABLE &&
+	       interval->finish == WKL_TRANSITION_SWITCH_IN &&
+	       (interval->begin == WKL_TRANSITION_WAKEUP ||
+		interval->begin == WKL_TRANSITION_PREEMPTION);
 }
 
 /** The part of a wait for a CPU that a thread spent in one run queue. */
@@ -137,7 +140,8 @@ static inline struct wkl_queueing wkl_interval_queueing(const struct wkl_interva
 				      .end = wait->end,
 				      .thread = wait->thread,
 				      .cpu = wait->cpu,
-				      .after_preemption = wait->begin == WKL_EDGE_PREEMPTION };
+				      .after_preemption =
+					      wait->begin == WKL_TRANSITION_PREEMPTION };
 }
 
 enum wkl_layer {
@@ -279,7 +283,7 @@ struct wkl_model_options {
 	int64_t idleness_from, idleness_to;
 	/** A replay hands each interval over as it ends, while the threads are as they were then.
 	 */
-	bool promptly;
+	bool unbatched;
 	/** Optional. */
 	struct wkl_watcher *watcher;
 };

@@ -14,7 +14,8 @@ static void leave_queue(struct wkl_machine *machine, uint32_t index, int cpu, in
 
 	if (!machine->options.holders || cpu == WKL_NO_ID || part.start >= part.end)
 		return;
-	part.after_preemption = thread->begin == WKL_EDGE_PREEMPTION && part.start == thread->since;
+	part.after_preemption =
+		thread->begin == WKL_TRANSITION_PREEMPTION && part.start == thread->since;
 	thread->moved_at = end;
 	machine->failed |= !wkl_array_append(&machine->model.queues_left, part);
 }
@@ -47,7 +48,7 @@ void wkl_queues_infer_move(struct wkl_machine *machine, uint32_t index, const st
 	bool left_early =
 		cpu->previous != WKL_IDLE && (old->idle || old->idle_since > thread->since);
 
-	if (thread->state == WKL_STATE_RUNNABLE && thread->begin != WKL_EDGE_FORK &&
+	if (thread->state == WKL_STATE_RUNNABLE && thread->begin != WKL_TRANSITION_FORK &&
 	    thread->cpu != WKL_NO_ID && knows_queue(machine, thread))
 		leave_queue(machine, index, left_early ? cpu->number : thread->cpu, machine->now,
 			    true);
@@ -57,7 +58,7 @@ void wkl_queues_infer_last(struct wkl_machine *machine, uint32_t index, int64_t 
 {
 	const struct wkl_thread *thread = wkl_thread_at(machine, index);
 
-	if (thread->begin != WKL_EDGE_FORK && !knows_queue(machine, thread) &&
+	if (thread->begin != WKL_TRANSITION_FORK && !knows_queue(machine, thread) &&
 	    machine->own_cpus > 1)
 		leave_queue(machine, index, thread->cpu, end, true);
 }

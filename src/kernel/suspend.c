@@ -41,18 +41,18 @@ static void pause_thread(struct wkl_machine *machine, uint32_t index, int64_t st
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
-	wkl_doubt(machine, index, thread->cpu, thread->cpu);
+	wkl_interval_cut_at_loss(machine, index, thread->cpu, thread->cpu);
 
 	enum wkl_state state = thread->state;
 
 	if (state == WKL_STATE_UNKNOWN || state == WKL_STATE_SLEEPING ||
 	    (thread->woken_early && wkl_is_asleep(thread)))
 		return;
-	wkl_give(machine, thread, index, start, WKL_EDGE_TRACE);
-	wkl_begin(machine, thread, WKL_STATE_SLEEPING, WKL_EDGE_TRACE);
+	wkl_interval_emit(machine, thread, index, start, WKL_TRANSITION_TRACE);
+	wkl_begin(machine, thread, WKL_STATE_SLEEPING, WKL_TRANSITION_TRACE);
 	thread->since = start;
-	wkl_give(machine, thread, index, machine->now, WKL_EDGE_TRACE);
-	wkl_begin(machine, thread, state, WKL_EDGE_TRACE);
+	wkl_interval_emit(machine, thread, index, machine->now, WKL_TRANSITION_TRACE);
+	wkl_begin(machine, thread, state, WKL_TRANSITION_TRACE);
 }
 
 static void pause_machine(struct wkl_machine *machine, int64_t start)
@@ -87,7 +87,7 @@ void wkl_suspend_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		// The trace may have begun during the run of the thread that suspends.
 		if (!cpu->started && cpu->thread == WKL_NO_THREAD && index != WKL_NO_THREAD &&
 		    cpu->number != WKL_NO_ID)
-			wkl_edges_adopt(machine, cpu, index);
+			wkl_boundary_adopt(machine, cpu, index);
 		machine->suspending_since = machine->now;
 		return;
 	}

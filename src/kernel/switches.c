@@ -19,9 +19,9 @@ static uint32_t expect_instead(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		return index;
 	uint64_t broken_chains = machine->broken_chains;
 
-	wkl_edges_vacate(machine, cpu);
+	wkl_boundary_vacate(machine, cpu);
 	wkl_thread_at(machine, index)->ran_unseen |= machine->broken_chains > broken_chains;
-	wkl_edges_adopt(machine, cpu, index);
+	wkl_boundary_adopt(machine, cpu, index);
 	return index;
 }
 
@@ -40,10 +40,10 @@ WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 	static const struct {
 		uint8_t state, edge;
 	} results[] = {
-		[WKL_LEAVES_RUNNABLE] = { WKL_STATE_RUNNABLE, WKL_EDGE_PREEMPTION },
-		[WKL_LEAVES_SLEEPING] = { WKL_STATE_SLEEPING, WKL_EDGE_BLOCK },
-		[WKL_LEAVES_UNINTERRUPTIBLE] = { WKL_STATE_UNINTERRUPTIBLE, WKL_EDGE_BLOCK },
-		[WKL_LEAVES_DEAD] = { WKL_STATE_DEAD, WKL_EDGE_EXIT },
+		[WKL_LEAVES_RUNNABLE] = { WKL_STATE_RUNNABLE, WKL_TRANSITION_PREEMPTION },
+		[WKL_LEAVES_SLEEPING] = { WKL_STATE_SLEEPING, WKL_TRANSITION_BLOCK },
+		[WKL_LEAVES_UNINTERRUPTIBLE] = { WKL_STATE_UNINTERRUPTIBLE, WKL_TRANSITION_BLOCK },
+		[WKL_LEAVES_DEAD] = { WKL_STATE_DEAD, WKL_TRANSITION_EXIT },
 	};
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
@@ -51,7 +51,7 @@ WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 	if (index == WKL_IDLE) {
 		cpu->shows_idle_exits = true;
 		if (machine->options.idle_runs && !machine->filtered)
-			wkl_give_idle_run(machine, cpu, WKL_EDGE_PREEMPTION);
+			wkl_interval_emit_idle_run(machine, cpu, WKL_TRANSITION_PREEMPTION);
 		return;
 	}
 	if (G_UNLIKELY(departure >= WKL_LEAVES_DEAD)) {
@@ -61,16 +61,16 @@ WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 			departure = runnable_or_idle(thread);
 	}
 	thread->followed = !thread->filtered_out;
-	wkl_doubt(machine, index, cpu->number, cpu->number);
+	wkl_interval_cut_at_loss(machine, index, cpu->number, cpu->number);
 
 	struct wkl_interval *run =
-		wkl_give(machine, thread, index, machine->now, results[departure].edge);
+		wkl_interval_emit(machine, thread, index, machine->now, results[departure].edge);
 
 	if (run)
 		run->next_state = results[departure].state;
 	wkl_begin(machine, thread, results[departure].state, results[departure].edge);
 	// A waking that came while it ran ends this sleep, unless it does not sleep after all.
-	thread->woken_early &= results[departure].edge == WKL_EDGE_BLOCK;
+	thread->woken_early &= results[departure].edge == WKL_TRANSITION_BLOCK;
 }
 
 void wkl_switches_leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
@@ -104,22 +104,23 @@ static void prepare_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu
 	// Any CPU may have lost the waking or the migration that this switch implies.
 	bool event_missing = (wkl_is_asleep(thread) && machine->sees_wakeups) ||
 			     (thread->cpu != cpu->number && machine->kinds & WKL_KIND(MIGRATION) &&
-			      thread->begin != WKL_EDGE_FORK);
+			      thread->begin != WKL_TRANSITION_FORK);
 
 	if (thread->state == WKL_STATE_RUNNING)
-		wkl_edges_lose_run(machine, index);
-	wkl_doubt(machine, index, event_missing ? WKL_ANY_CPU : thread->cpu, cpu->number);
+		wkl_boundary_lose_run(machine, index);
+	wkl_interval_cut_at_loss(machine, index, event_missing ? WKL_ANY_CPU : thread->cpu,
+				 cpu->number);
 	if (predates_a_cpu(machine, cpu, thread))
-		wkl_forget(machine, index);
+		wkl_thread_mark_unknown(machine, index);
 	wkl_gaps_check_entry(machine, cpu, index);
 	if (thread->woken_early && wkl_is_asleep(thread)) {
-		struct wkl_interval *sleep =
-			wkl_give(machine, thread, index, thread->since, WKL_EDGE_WAKEUP);
+		struct wkl_interval *sleep = wkl_interval_emit(
+			machine, thread, index, thread->since, WKL_TRANSITION_WAKEUP);
 
 		if (sleep)
 			sleep->waker = thread->early_waker;
 		thread->state = WKL_STATE_RUNNABLE;
-		thread->begin = WKL_EDGE_WAKEUP;
+		thread->begin = WKL_TRANSITION_WAKEUP;
 	}
 	thread->woken_early = false;
 }
@@ -135,7 +136,7 @@ static void add_links(struct wkl_machine *machine, const struct wkl_cpu *cpu, ui
 		wkl_add_link(machine, link);
 	if (index == WKL_IDLE || machine->kinds & WKL_KIND(MIGRATION) ||
 	    thread->cpu == cpu->number || thread->cpu == WKL_NO_ID || cpu->number == WKL_NO_ID ||
-	    thread->begin == WKL_EDGE_FORK)
+	    thread->begin == WKL_TRANSITION_FORK)
 		return;
 	link.from = wkl_object(WKL_OBJECT_CPU, thread->cpu);
 	link.to = wkl_object(WKL_OBJECT_CPU, cpu->number);
@@ -153,11 +154,11 @@ WKL_HOT void enter(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 		add_links(machine, cpu, index);
 	if (index == WKL_IDLE) {
 		cpu->idle_since = machine->now;
-		cpu->idle_begin = WKL_EDGE_SWITCH_IN;
+		cpu->idle_begin = WKL_TRANSITION_SWITCH_IN;
 	} else {
 		bool plain = thread->state >= WKL_STATE_RUNNABLE &&
 			     thread->state < WKL_STATE_COUNT && !thread->woken_early &&
-			     !wkl_is_doubtful(machine, thread);
+			     !wkl_is_near_loss(machine, thread);
 
 		if (G_UNLIKELY(!plain))
 			prepare_entry(machine, cpu, index);
@@ -166,11 +167,13 @@ WKL_HOT void enter(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 		thread->cpu = cpu->number;
 		thread->priority = priority;
 		if (G_LIKELY(plain))
-			wkl_give(machine, thread, index, machine->now, WKL_EDGE_SWITCH_IN);
+			wkl_interval_emit(machine, thread, index, machine->now,
+					  WKL_TRANSITION_SWITCH_IN);
 		else
-			wkl_give_rest(machine, index, machine->now, WKL_EDGE_SWITCH_IN);
+			wkl_interval_emit_rest(machine, index, machine->now,
+					       WKL_TRANSITION_SWITCH_IN);
 		thread->state = WKL_STATE_RUNNING;
-		thread->begin = WKL_EDGE_SWITCH_IN;
+		thread->begin = WKL_TRANSITION_SWITCH_IN;
 		thread->since = machine->now;
 	}
 	cpu->started = true;
@@ -268,7 +271,7 @@ void wkl_switches_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 static uint32_t take_record_in(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			       const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
-	wkl_edges_vacate(machine, cpu);
+	wkl_boundary_vacate(machine, cpu);
 
 	uint32_t index = wkl_thread_find(machine, event->tid, meaning, WKL_PART_COMM, event);
 

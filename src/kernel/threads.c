@@ -91,7 +91,7 @@ uint32_t wkl_thread_revive(struct wkl_machine *machine, int32_t tid, struct wkl_
 		return WKL_IDLE;
 	if (index && thread->state == WKL_STATE_DEAD && only_seemed_dead(machine, thread, name)) {
 		thread->state = WKL_STATE_UNINTERRUPTIBLE;
-		thread->begin = WKL_EDGE_BLOCK;
+		thread->begin = WKL_TRANSITION_BLOCK;
 		thread->died = WKL_NO_TIME;
 	} else if (!index || thread->state == WKL_STATE_DEAD) {
 		index = wkl_thread_start(machine, tid);
@@ -240,7 +240,7 @@ bool wkl_thread_follow_exec(struct wkl_machine *machine, struct wkl_cpu *cpu, in
 
 	if (current->pid == tid ? other->state == WKL_STATE_DEAD || other->exiting
 				: current->pid == WKL_NO_ID && just_died &&
-					  !wkl_is_doubtful(machine, current)) {
+					  !wkl_is_near_loss(machine, current)) {
 		take_leaders_tid(machine, cpu->thread, tid);
 		return true;
 	}
@@ -311,7 +311,7 @@ static void take_fork(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	    (meaning->kind == WKL_MEANS_FORK_RECORD && machine->kinds & WKL_KIND(FORK)))
 		return;
 	child->cpu = cpu->number;
-	wkl_thread_change(machine, index, WKL_STATE_RUNNABLE, WKL_EDGE_FORK);
+	wkl_thread_change(machine, index, WKL_STATE_RUNNABLE, WKL_TRANSITION_FORK);
 	wkl_add_link(machine, (struct wkl_link){ machine->now, machine->now, parent_index, index, 0,
 						 cpu->number, WKL_LAYER_FORK });
 }
@@ -371,7 +371,7 @@ static void take_exec(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	// Recording a command starts at its exec, so no switch shows the start of that run.
 	if (machine->uses_records && machine->per_task &&
 	    wkl_thread_at(machine, index)->state == WKL_STATE_UNSEEN && event->time != WKL_NO_TIME)
-		wkl_edges_adopt(machine, cpu, index);
+		wkl_boundary_adopt(machine, cpu, index);
 }
 
 static void take_exit(struct wkl_machine *machine, struct wkl_cpu *cpu,

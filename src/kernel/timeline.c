@@ -11,22 +11,23 @@ static void first_sight(struct wkl_machine *machine, struct wkl_thread *thread, 
 
 	thread->born = thread->since = was_there ? machine->source->start : machine->now;
 	thread->state = WKL_STATE_UNKNOWN;
-	thread->begin = after_loss ? WKL_EDGE_LOSS : WKL_EDGE_TRACE;
+	thread->begin = after_loss ? WKL_TRANSITION_LOSS : WKL_TRANSITION_TRACE;
 }
 
-struct wkl_interval *wkl_give_rest(struct wkl_machine *machine, uint32_t index, int64_t end,
-				   enum wkl_edge finish)
+struct wkl_interval *wkl_interval_emit_rest(struct wkl_machine *machine, uint32_t index,
+					    int64_t end, enum wkl_transition finish)
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
 	if (thread->state == WKL_STATE_UNSEEN)
-		first_sight(machine, thread, finish == WKL_EDGE_WAKEUP);
+		first_sight(machine, thread, finish == WKL_TRANSITION_WAKEUP);
 	if (thread->state == WKL_STATE_UNKNOWN && end <= thread->since)
 		return NULL;
-	return wkl_give(machine, thread, index, end, finish);
+	return wkl_interval_emit(machine, thread, index, end, finish);
 }
 
-void wkl_forget_from(struct wkl_machine *machine, uint32_t index, int64_t from, enum wkl_edge edge)
+void wkl_thread_mark_unknown_from(struct wkl_machine *machine, uint32_t index, int64_t from,
+				  enum wkl_transition edge)
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
@@ -35,13 +36,13 @@ void wkl_forget_from(struct wkl_machine *machine, uint32_t index, int64_t from, 
 	if (thread->state == WKL_STATE_RUNNING) {
 		struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
 
-		machine->model.broken_runs += edge == WKL_EDGE_LOSS && thread->followed;
+		machine->model.broken_runs += edge == WKL_TRANSITION_LOSS && thread->followed;
 		if (cpu->thread == index)
 			wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
 	}
 	// With an early waking in hand, a sleeper may have been runnable all along.
 	if (from > thread->since && !(thread->woken_early && wkl_is_asleep(thread))) {
-		wkl_give(machine, thread, index, from, edge);
+		wkl_interval_emit(machine, thread, index, from, edge);
 		thread->since = from;
 		thread->begin = edge;
 	}
@@ -49,13 +50,14 @@ void wkl_forget_from(struct wkl_machine *machine, uint32_t index, int64_t from, 
 	thread->woken_early = false;
 }
 
-void wkl_forget(struct wkl_machine *machine, uint32_t index)
+void wkl_thread_mark_unknown(struct wkl_machine *machine, uint32_t index)
 {
-	wkl_doubt(machine, index, WKL_ANY_CPU, WKL_ANY_CPU);
-	wkl_forget_from(machine, index, WKL_NO_TIME, WKL_EDGE_LOSS);
+	wkl_interval_cut_at_loss(machine, index, WKL_ANY_CPU, WKL_ANY_CPU);
+	wkl_thread_mark_unknown_from(machine, index, WKL_NO_TIME, WKL_TRANSITION_LOSS);
 }
 
-void wkl_doubt_slow(struct wkl_machine *machine, uint32_t index, int cpu, int other_cpu)
+void wkl_interval_cut_at_loss_slow(struct wkl_machine *machine, uint32_t index, int cpu,
+				   int other_cpu)
 {
 	int64_t since = wkl_thread_at(machine, index)->since;
 	int64_t hole = wkl_holes_first(&machine->holes, cpu, since, machine->now);
@@ -69,7 +71,7 @@ void wkl_doubt_slow(struct wkl_machine *machine, uint32_t index, int cpu, int ot
 	// If it ran there, its waking or migration may have been lost earlier, on any CPU.
 	if (wkl_thread_at(machine, index)->state != WKL_STATE_RUNNING)
 		hole = wkl_holes_first(&machine->holes, WKL_ANY_CPU, since, machine->now);
-	wkl_forget_from(machine, index, hole, WKL_EDGE_LOSS);
+	wkl_thread_mark_unknown_from(machine, index, hole, WKL_TRANSITION_LOSS);
 }
 
 const struct wkl_cpu_extent *wkl_extent_of(const struct wkl_machine *machine, int cpu)
@@ -95,14 +97,14 @@ bool wkl_starts_after(const struct wkl_machine *machine, int cpu, int64_t time)
 }
 
 void wkl_thread_change(struct wkl_machine *machine, uint32_t index, enum wkl_state state,
-		       enum wkl_edge edge)
+		       enum wkl_transition edge)
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
-	if (edge == WKL_EDGE_FORK)
+	if (edge == WKL_TRANSITION_FORK)
 		thread->born = machine->now;
 	else
-		wkl_give_rest(machine, index, machine->now, edge);
+		wkl_interval_emit_rest(machine, index, machine->now, edge);
 	wkl_begin(machine, thread, state, edge);
 }
 
@@ -112,12 +114,13 @@ void wkl_thread_retire(struct wkl_machine *machine, uint32_t index)
 
 	if (thread->state == WKL_STATE_DEAD)
 		return;
-	wkl_forget(machine, index);
-	wkl_thread_change(machine, index, WKL_STATE_DEAD, WKL_EDGE_EXIT);
+	wkl_thread_mark_unknown(machine, index);
+	wkl_thread_change(machine, index, WKL_STATE_DEAD, WKL_TRANSITION_EXIT);
 	thread->died = machine->now;
 }
 
-void wkl_give_idle_run(struct wkl_machine *machine, const struct wkl_cpu *cpu, enum wkl_edge finish)
+void wkl_interval_emit_idle_run(struct wkl_machine *machine, const struct wkl_cpu *cpu,
+				enum wkl_transition finish)
 {
 	struct wkl_thread *idle = wkl_thread_at(machine, WKL_IDLE);
 
@@ -126,10 +129,10 @@ void wkl_give_idle_run(struct wkl_machine *machine, const struct wkl_cpu *cpu, e
 	idle->cpu = cpu->number;
 
 	int64_t hole =
-		wkl_is_doubtful(machine, idle)
+		wkl_is_near_loss(machine, idle)
 			? wkl_holes_first(&machine->holes, cpu->number, idle->since, machine->now)
 			: WKL_NEVER;
 
-	wkl_give(machine, idle, WKL_IDLE, MIN(hole, machine->now),
-		 hole == WKL_NEVER ? finish : WKL_EDGE_LOSS);
+	wkl_interval_emit(machine, idle, WKL_IDLE, MIN(hole, machine->now),
+			  hole == WKL_NEVER ? finish : WKL_TRANSITION_LOSS);
 }

@@ -3,8 +3,8 @@
  * How one thread's intervals open and close.
  *
  * An interval is given when the event that ends it arrives. If events may be missing where they
- * would concern the thread, wkl_doubt() first cuts the interval where the hole begins, and the rest
- * becomes unknown.
+ * would concern the thread, wkl_interval_cut_at_loss() first cuts the interval where the hole
+ * begins, and the rest becomes unknown.
  */
 #pragma once
 
@@ -48,8 +48,9 @@ WKL_HOT void wkl_set_current(struct wkl_machine *machine, struct wkl_cpu *cpu, u
 }
 
 /** Gives the thread's open interval, up to @p end. NULL if it is not wanted. */
-WKL_HOT struct wkl_interval *wkl_give(struct wkl_machine *machine, const struct wkl_thread *thread,
-				      uint32_t index, int64_t end, enum wkl_edge finish)
+WKL_HOT struct wkl_interval *wkl_interval_emit(struct wkl_machine *machine,
+					       const struct wkl_thread *thread, uint32_t index,
+					       int64_t end, enum wkl_transition finish)
 {
 	unsigned state = G_LIKELY(thread->followed) ? thread->state : WKL_STATE_UNKNOWN;
 
@@ -75,7 +76,7 @@ WKL_HOT struct wkl_interval *wkl_give(struct wkl_machine *machine, const struct 
 		.begin = thread->begin,
 		.finish = finish,
 	};
-	if (finish <= WKL_EDGE_LOSS && state == WKL_STATE_RUNNABLE)
+	if (finish <= WKL_TRANSITION_LOSS && state == WKL_STATE_RUNNABLE)
 		wkl_queues_infer_last(machine, index, end);
 	if (state == WKL_STATE_RUNNABLE && end == machine->now) {
 		interval->idleness.any = machine->idleness.any - thread->idleness_at_start.any;
@@ -85,36 +86,39 @@ WKL_HOT struct wkl_interval *wkl_give(struct wkl_machine *machine, const struct 
 }
 
 WKL_HOT void wkl_begin(struct wkl_machine *machine, struct wkl_thread *thread, enum wkl_state state,
-		       enum wkl_edge edge)
+		       enum wkl_transition edge)
 {
 	thread->state = state;
 	thread->begin = edge;
 	thread->since = machine->now;
-	thread->placed = edge == WKL_EDGE_PREEMPTION;
+	thread->placed = edge == WKL_TRANSITION_PREEMPTION;
 	thread->idleness_at_start = machine->idleness;
 }
 
-/** As wkl_give(), also for a thread that is seen for the first time. */
-struct wkl_interval *wkl_give_rest(struct wkl_machine *machine, uint32_t index, int64_t end,
-				   enum wkl_edge finish);
+/** As wkl_interval_emit(), also for a thread that is seen for the first time. */
+struct wkl_interval *wkl_interval_emit_rest(struct wkl_machine *machine, uint32_t index,
+					    int64_t end, enum wkl_transition finish);
 /** From @p from on, the thread's state is not known. */
-void wkl_forget_from(struct wkl_machine *machine, uint32_t index, int64_t from, enum wkl_edge edge);
+void wkl_thread_mark_unknown_from(struct wkl_machine *machine, uint32_t index, int64_t from,
+				  enum wkl_transition edge);
 /** Nothing of the thread's open interval is known after all. */
-void wkl_forget(struct wkl_machine *machine, uint32_t index);
-void wkl_doubt_slow(struct wkl_machine *machine, uint32_t index, int cpu, int other_cpu);
+void wkl_thread_mark_unknown(struct wkl_machine *machine, uint32_t index);
+void wkl_interval_cut_at_loss_slow(struct wkl_machine *machine, uint32_t index, int cpu,
+				   int other_cpu);
 
 /** Whether events can be missing, on any CPU, since the thread's open interval began. */
-WKL_HOT bool wkl_is_doubtful(const struct wkl_machine *machine, const struct wkl_thread *thread)
+WKL_HOT bool wkl_is_near_loss(const struct wkl_machine *machine, const struct wkl_thread *thread)
 {
-	return G_UNLIKELY(thread->since < machine->doubtful_until);
+	return G_UNLIKELY(thread->since < machine->losses_until);
 }
 
 /** Takes account of the holes on two CPUs that the thread may have used; either may be WKL_ANY_CPU.
  */
-WKL_HOT void wkl_doubt(struct wkl_machine *machine, uint32_t index, int cpu, int other_cpu)
+WKL_HOT void wkl_interval_cut_at_loss(struct wkl_machine *machine, uint32_t index, int cpu,
+				      int other_cpu)
 {
-	if (wkl_is_doubtful(machine, wkl_thread_at(machine, index)))
-		wkl_doubt_slow(machine, index, cpu, other_cpu);
+	if (wkl_is_near_loss(machine, wkl_thread_at(machine, index)))
+		wkl_interval_cut_at_loss_slow(machine, index, cpu, other_cpu);
 }
 
 /** NULL if the CPU has no events. */
@@ -126,9 +130,9 @@ bool wkl_starts_after(const struct wkl_machine *machine, int cpu, int64_t time);
 
 /** Ends the thread's interval now and begins one in @p state. */
 void wkl_thread_change(struct wkl_machine *machine, uint32_t index, enum wkl_state state,
-		       enum wkl_edge edge);
+		       enum wkl_transition edge);
 /** The thread is gone, and how it spent its last time is not known. */
 void wkl_thread_retire(struct wkl_machine *machine, uint32_t index);
 /** Gives the run of a CPU's idle task. */
-void wkl_give_idle_run(struct wkl_machine *machine, const struct wkl_cpu *cpu,
-		       enum wkl_edge finish);
+void wkl_interval_emit_idle_run(struct wkl_machine *machine, const struct wkl_cpu *cpu,
+				enum wkl_transition finish);

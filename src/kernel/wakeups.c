@@ -26,7 +26,7 @@ static uint32_t wake_new(struct wkl_machine *machine, uint32_t index,
 {
 	const struct wkl_thread *thread = wkl_thread_at(machine, index);
 
-	if (thread->state != WKL_STATE_UNSEEN && thread->begin != WKL_EDGE_FORK) {
+	if (thread->state != WKL_STATE_UNSEEN && thread->begin != WKL_TRANSITION_FORK) {
 		// A recording of single tasks gets it from both the parent and the child.
 		if (machine->per_task)
 			return WKL_IDLE;
@@ -37,7 +37,7 @@ static uint32_t wake_new(struct wkl_machine *machine, uint32_t index,
 		find_subject(machine, meaning, event);
 	}
 	if (wkl_thread_at(machine, index)->state == WKL_STATE_UNSEEN)
-		wkl_thread_change(machine, index, WKL_STATE_RUNNABLE, WKL_EDGE_FORK);
+		wkl_thread_change(machine, index, WKL_STATE_RUNNABLE, WKL_TRANSITION_FORK);
 	return index;
 }
 
@@ -48,19 +48,21 @@ static void check_history(struct wkl_machine *machine, uint32_t index, int targe
 	const struct wkl_thread *thread = wkl_thread_at(machine, index);
 	// sched_waking names the CPU that it last ran on. And it must have run to be woken twice.
 	bool moved = is_waking && target != thread->cpu,
-	     rewoken = thread->state == WKL_STATE_RUNNABLE && thread->begin != WKL_EDGE_PREEMPTION;
+	     rewoken = thread->state == WKL_STATE_RUNNABLE &&
+		       thread->begin != WKL_TRANSITION_PREEMPTION;
 	bool lacks_entries = machine->per_task && !machine->filtered;
 
-	wkl_doubt(machine, index, thread->cpu, moved || rewoken ? WKL_ANY_CPU : target);
+	wkl_interval_cut_at_loss(machine, index, thread->cpu,
+				 moved || rewoken ? WKL_ANY_CPU : target);
 	if (thread->state != WKL_STATE_RUNNING && (moved || rewoken) &&
 	    wkl_starts_after(machine, target, thread->since) &&
 	    (moved || !wkl_starts_after(machine, target, machine->now - 1)))
-		wkl_forget(machine, index);
+		wkl_thread_mark_unknown(machine, index);
 	// Where switches in are missing, the waking before this one may have ended a sleep.
 	if ((rewoken && (lacks_entries || wkl_is_silent(machine, thread->cpu))) ||
 	    (thread->woken_early && wkl_is_asleep(thread) &&
 	     (lacks_entries || machine->cpus.items[target + 1].hides_idle_exits)))
-		wkl_forget(machine, index);
+		wkl_thread_mark_unknown(machine, index);
 	wkl_gaps_check_waking(machine, index, target, is_waking);
 }
 
@@ -142,13 +144,14 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 	struct wkl_interval *sleep;
 
-	if (G_UNLIKELY(wkl_is_doubtful(machine, thread) || thread->woken_early ||
+	if (G_UNLIKELY(wkl_is_near_loss(machine, thread) || thread->woken_early ||
 		       thread->state == WKL_STATE_RUNNABLE || machine->per_task) &&
 	    !is_new)
 		check_history(machine, index, target, is_waking);
 	if (G_LIKELY(wkl_is_asleep(thread))) {
 		thread->woken_early = false;
-		sleep = wkl_give(machine, thread, index, machine->now, WKL_EDGE_WAKEUP);
+		sleep = wkl_interval_emit(machine, thread, index, machine->now,
+					  WKL_TRANSITION_WAKEUP);
 	} else {
 		// It is, or may be, on a CPU. If it next sleeps and gets no other waking, this was
 		// it.
@@ -158,17 +161,18 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		    (thread->state == WKL_STATE_RUNNING || thread->state == WKL_STATE_RUNNABLE ||
 		     may_be_running(machine, thread, target)))
 			return;
-		sleep = wkl_give_rest(machine, index, machine->now, WKL_EDGE_WAKEUP);
+		sleep = wkl_interval_emit_rest(machine, index, machine->now, WKL_TRANSITION_WAKEUP);
 	}
 	if (sleep && sleep->state != WKL_STATE_RUNNABLE)
 		sleep->waker = waker;
 
 	// After a loss it may have been runnable already, so this need not be where its delay
 	// began.
-	bool after_loss = thread->state == WKL_STATE_UNKNOWN && thread->begin != WKL_EDGE_TRACE;
+	bool after_loss =
+		thread->state == WKL_STATE_UNKNOWN && thread->begin != WKL_TRANSITION_TRACE;
 
 	wkl_begin(machine, thread, WKL_STATE_RUNNABLE,
-		  after_loss ? WKL_EDGE_LOSS : WKL_EDGE_WAKEUP);
+		  after_loss ? WKL_TRANSITION_LOSS : WKL_TRANSITION_WAKEUP);
 	thread->placed = !is_waking && target != WKL_NO_ID;
 	if (target != WKL_NO_ID)
 		thread->cpu = (int16_t)target;
@@ -194,13 +198,13 @@ void wkl_wakeups_take_migration(struct wkl_machine *machine, const struct wkl_me
 	add_migration_link(machine, index, from, to, event->cpu);
 	if (thread->state == WKL_STATE_RUNNING || thread->state >= WKL_STATE_COUNT)
 		return;
-	wkl_doubt(machine, index, from, from == thread->cpu ? from : WKL_ANY_CPU);
+	wkl_interval_cut_at_loss(machine, index, from, from == thread->cpu ? from : WKL_ANY_CPU);
 	if (machine->now - thread->since > WKL_MAX_PLACEMENT_TIME) {
 		// It may have run where it queued. And a sleeper moves only when it is woken.
 		if (wkl_starts_after(machine, from, thread->since) ||
 		    (wkl_is_asleep(thread) && !thread->woken_early && machine->sees_wakeups &&
 		     thread->since < machine->all_started))
-			wkl_forget(machine, index);
+			wkl_thread_mark_unknown(machine, index);
 	}
 	wkl_gaps_check_migration(machine, index, from);
 	wkl_queues_move(machine, index, from, to);

@@ -83,12 +83,13 @@ static int64_t running_in(struct wkl_graph *graph, uint32_t index, struct wkl_wi
 	if (!(graph->layers & WKL_TIMELINES) ||
 	    wkl_window_holds(window, thread->born, thread->died))
 		return thread->running;
-	for (const struct wkl_step *step = wkl_graph_step_before(graph, index, window.to);
-	     step && step->end > window.from;
-	     step = wkl_graph_step_before(graph, index, step->start))
-		if (step->state == WKL_STATE_RUNNING)
-			running += wkl_window_overlap(window, step->start, step->end);
-	wkl_graph_release_steps(graph, index);
+	for (const struct wkl_thread_interval *interval =
+		     wkl_graph_interval_before(graph, index, window.to);
+	     interval && interval->end > window.from;
+	     interval = wkl_graph_interval_before(graph, index, interval->start))
+		if (interval->state == WKL_STATE_RUNNING)
+			running += wkl_window_overlap(window, interval->start, interval->end);
+	wkl_graph_release_intervals(graph, index);
 	return running;
 }
 

@@ -222,13 +222,13 @@ struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
 {
 	const struct wkl_request *request = run->request;
 
-	const struct wkl_several_options several = { request->paths, request->common.formats_from,
-						     request->common.same_host, run->rules };
+	const struct wkl_trace_set_options set = { request->paths, request->common.formats_from,
+						   request->common.same_host, run->rules };
 
 	if (request->trace)
 		run->trace = request->trace;
 	else if (wkl_request_has_several(request))
-		WKL_TRY(wkl_trace_open_several(&several, request->pool, &run->trace));
+		WKL_TRY(wkl_trace_open_set(&set, request->pool, &run->trace));
 	else
 		WKL_TRY(wkl_trace_open(request->path, request->common.formats_from, request->pool,
 				       &run->trace));

@@ -68,7 +68,7 @@ struct wkl_viewer {
 	/** NULL until they are asked for; set in the passes' lane. */
 	struct wkl_track_set *_Atomic tracks;
 	/** NULL until they are asked for; they belong to the stacks' lane. */
-	struct wkl_sites *sites;
+	struct wkl_stack_resolver *resolver;
 };
 
 struct wkl_answer {

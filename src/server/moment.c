@@ -12,12 +12,12 @@ struct moment {
 	/** WKL_IDLE on an idle CPU. */
 	uint32_t thread;
 	bool known;
-	struct wkl_step step;
+	struct wkl_thread_interval interval;
 };
 
-static bool is_asleep(const struct wkl_step *step)
+static bool is_asleep(const struct wkl_thread_interval *interval)
 {
-	return step->state != WKL_STATE_RUNNING && step->state != WKL_STATE_RUNNABLE;
+	return interval->state != WKL_STATE_RUNNING && interval->state != WKL_STATE_RUNNABLE;
 }
 
 static struct moment find_moment(struct wkl_graph *graph, uint32_t row, int64_t time)
@@ -26,35 +26,37 @@ static struct moment find_moment(struct wkl_graph *graph, uint32_t row, int64_t 
 
 	if (row >= graph->thread_count) {
 		int cpu = (int)MIN(row - graph->thread_count, graph->cpu_count);
-		const struct wkl_stay *stay = wkl_graph_stay_before(graph, cpu, time + 1);
+		const struct wkl_cpu_slice *slice = wkl_graph_slice_before(graph, cpu, time + 1);
 
-		if (!stay || stay->end <= time)
+		if (!slice || slice->end <= time)
 			return moment;
-		if ((moment.thread = stay->thread) == WKL_IDLE)
+		if ((moment.thread = slice->thread) == WKL_IDLE)
 			return (struct moment){ graph,
 						WKL_IDLE,
 						true,
-						{ stay->start, stay->end, .cpu = (int16_t)cpu,
+						{ slice->start, slice->end, .cpu = (int16_t)cpu,
 						  .priority = WKL_NO_PRIORITY,
 						  .state = WKL_STATE_RUNNING } };
 	}
 
-	const struct wkl_step *step = wkl_graph_step_before(graph, moment.thread, time + 1);
+	const struct wkl_thread_interval *interval =
+		wkl_graph_interval_before(graph, moment.thread, time + 1);
 
-	if ((moment.known = step && time < step->end))
-		moment.step = *step;
+	if ((moment.known = interval && time < interval->end))
+		moment.interval = *interval;
 	return moment;
 }
 
 /* The step itself if it is a sleep, or else the last before it. */
-static const struct wkl_step *find_sleep(const struct moment *moment)
+static const struct wkl_thread_interval *find_sleep(const struct moment *moment)
 {
-	const struct wkl_step *step = &moment->step;
+	const struct wkl_thread_interval *interval = &moment->interval;
 
-	for (int i = 0; i < MAX_LOOK_BACK && step && moment->thread != WKL_IDLE; i++) {
-		if (is_asleep(step))
-			return step;
-		step = wkl_graph_step_before(moment->graph, moment->thread, step->start);
+	for (int i = 0; i < MAX_LOOK_BACK && interval && moment->thread != WKL_IDLE; i++) {
+		if (is_asleep(interval))
+			return interval;
+		interval =
+			wkl_graph_interval_before(moment->graph, moment->thread, interval->start);
 	}
 	return NULL;
 }
@@ -66,9 +68,9 @@ static void write_waker(struct wkl_json *json, const struct moment *moment)
 		[WKL_WAKER_TIMER] = "timer",	 [WKL_WAKER_DISK] = "disk",
 		[WKL_WAKER_NETWORK] = "network", [WKL_WAKER_INTERRUPT] = "interrupt",
 	};
-	const struct wkl_step *sleep = find_sleep(moment);
+	const struct wkl_thread_interval *sleep = find_sleep(moment);
 
-	if (!sleep || sleep->finish != WKL_EDGE_WAKEUP) {
+	if (!sleep || sleep->finish != WKL_TRANSITION_WAKEUP) {
 		wkl_json_text(json, "waker", NULL);
 		return;
 	}
@@ -86,19 +88,19 @@ static void write_waker(struct wkl_json *json, const struct moment *moment)
 
 static char *describe_sleep(const struct moment *moment)
 {
-	const struct wkl_step *step = &moment->step;
-	enum wkl_path_state state = wkl_step_path_state(step);
-	const struct wkl_text *detail = wkl_graph_text(moment->graph, step->waker.detail);
+	const struct wkl_thread_interval *interval = &moment->interval;
+	enum wkl_path_state state = wkl_interval_path_state(interval);
+	const struct wkl_text *detail = wkl_graph_text(moment->graph, interval->waker.detail);
 	bool has_detail = detail && detail->length;
-	int64_t starved = step->end - wkl_step_starved_since(moment->graph, step);
+	int64_t starved = interval->end - wkl_interval_starved_since(moment->graph, interval);
 
 	if (starved)
 		return g_strdup_printf("%s, and for the last %s for %s, which handled that late",
 				       wkl_why_activity(state), wkl_duration_words(starved).text,
-				       wkl_who(moment->graph, step->waker.relay).text);
-	if (wkl_step_cause(step) != WKL_IDLE)
+				       wkl_who(moment->graph, interval->waker.relay).text);
+	if (wkl_interval_cause(interval) != WKL_IDLE)
 		return g_strdup_printf("waiting for %s",
-				       wkl_who(moment->graph, wkl_step_cause(step)).text);
+				       wkl_who(moment->graph, wkl_interval_cause(interval)).text);
 	return g_strconcat(wkl_why_activity(state), has_detail ? ": " : NULL,
 			   has_detail ? detail->bytes : NULL, NULL);
 }
@@ -109,9 +111,9 @@ static struct wkl_error *find_holder(const struct moment *moment, struct wkl_hol
 	struct wkl_holder_finder finder = wkl_graph_holder_finder(moment->graph);
 	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
 
-	for (int64_t time = moment->step.end; time > moment->step.start;) {
+	for (int64_t time = moment->interval.end; time > moment->interval.start;) {
 		struct wkl_queueing part = wkl_graph_queueing_before(moment->graph, moment->thread,
-								     &moment->step, time);
+								     &moment->interval, time);
 
 		WKL_TRY_ALLOC(wkl_find_holds(&finder, &part, 1, &holds));
 		time = part.start;
@@ -123,9 +125,9 @@ static struct wkl_error *find_holder(const struct moment *moment, struct wkl_hol
 static struct wkl_error *write_cause(struct wkl_json *json, const struct moment *moment)
 {
 	struct wkl_hold hold = { .kind = WKL_HOLD_UNKNOWN };
-	g_autofree char *cause = is_asleep(&moment->step) ? describe_sleep(moment) : NULL;
+	g_autofree char *cause = is_asleep(&moment->interval) ? describe_sleep(moment) : NULL;
 
-	if (moment->step.state == WKL_STATE_RUNNABLE) {
+	if (moment->interval.state == WKL_STATE_RUNNABLE) {
 		WKL_TRY(find_holder(moment, &hold));
 		cause = wkl_hold_words(moment->graph, &hold)
 				?: g_strdup(wkl_why_activity(WKL_PATH_RUNNABLE));
@@ -138,18 +140,18 @@ static struct wkl_error *write_cause(struct wkl_json *json, const struct moment 
 static struct wkl_error *write_interval(struct wkl_answer *answer, const struct moment *moment)
 {
 	static const char *const edges[] = {
-		[WKL_EDGE_TRACE] = "the edge of the trace",
-		[WKL_EDGE_LOSS] = "lost events",
-		[WKL_EDGE_FORK] = "fork",
-		[WKL_EDGE_WAKEUP] = "wakeup",
-		[WKL_EDGE_SWITCH_IN] = "getting the CPU",
-		[WKL_EDGE_PREEMPTION] = "preemption",
-		[WKL_EDGE_BLOCK] = "blocking",
-		[WKL_EDGE_EXIT] = "exit",
+		[WKL_TRANSITION_TRACE] = "the edge of the trace",
+		[WKL_TRANSITION_LOSS] = "lost events",
+		[WKL_TRANSITION_FORK] = "fork",
+		[WKL_TRANSITION_WAKEUP] = "wakeup",
+		[WKL_TRANSITION_SWITCH_IN] = "getting the CPU",
+		[WKL_TRANSITION_PREEMPTION] = "preemption",
+		[WKL_TRANSITION_BLOCK] = "blocking",
+		[WKL_TRANSITION_EXIT] = "exit",
 	};
 	struct wkl_json *json = &answer->json;
 	const struct wkl_graph *graph = moment->graph;
-	const struct wkl_step *step = &moment->step;
+	const struct wkl_thread_interval *interval = &moment->interval;
 
 	if (!moment->known) {
 		wkl_json_text(json, "interval", NULL);
@@ -157,14 +159,16 @@ static struct wkl_error *write_interval(struct wkl_answer *answer, const struct 
 	}
 	wkl_json_open(json, "interval", '{');
 	wkl_json_integer(json, "thread", moment->thread);
-	wkl_json_integer(json, "start", step->start - graph->start);
-	wkl_json_integer(json, "end", step->end - graph->start);
-	wkl_json_text(json, "state", wkl_state_name(step->state));
+	wkl_json_integer(json, "start", interval->start - graph->start);
+	wkl_json_integer(json, "end", interval->end - graph->start);
+	wkl_json_text(json, "state", wkl_state_name(interval->state));
 	// The graph does not keep what begins or ends a CPU's idle time.
-	wkl_json_text(json, "beganWith", moment->thread == WKL_IDLE ? "" : edges[step->begin]);
-	wkl_json_text(json, "endedWith", moment->thread == WKL_IDLE ? "" : edges[step->finish]);
-	wkl_json_optional(json, "cpu", step->cpu >= 0, (int64_t)graph->thread_count + step->cpu);
-	wkl_json_optional(json, "priority", step->priority != WKL_NO_PRIORITY, step->priority);
+	wkl_json_text(json, "beganWith", moment->thread == WKL_IDLE ? "" : edges[interval->begin]);
+	wkl_json_text(json, "endedWith", moment->thread == WKL_IDLE ? "" : edges[interval->finish]);
+	wkl_json_optional(json, "cpu", interval->cpu >= 0,
+			  (int64_t)graph->thread_count + interval->cpu);
+	wkl_json_optional(json, "priority", interval->priority != WKL_NO_PRIORITY,
+			  interval->priority);
 	write_waker(json, moment);
 	wkl_json_boolean(json, "hasSlept", find_sleep(moment));
 	WKL_TRY(write_cause(json, moment));
@@ -172,33 +176,35 @@ static struct wkl_error *write_interval(struct wkl_answer *answer, const struct 
 	return NULL;
 }
 
-static void write_site(struct wkl_json *json, const struct wkl_site *site)
+static void write_location(struct wkl_json *json, const struct wkl_resolved_stack *resolved)
 {
 	wkl_json_open(json, "frames", '[');
-	for (uint32_t i = 0; i < site->depth; i++)
-		wkl_json_text(json, NULL, site->frames[i].name->bytes);
+	for (uint32_t i = 0; i < resolved->depth; i++)
+		wkl_json_text(json, NULL, resolved->frames[i].name->bytes);
 	wkl_json_close(json, ']');
-	wkl_json_text(json, "syscall", site->call ? site->call->bytes : NULL);
+	wkl_json_text(json, "syscall", resolved->call ? resolved->call->bytes : NULL);
 }
 
 static struct wkl_error *write_stack(struct wkl_answer *answer, const struct moment *moment)
 {
 	struct wkl_viewer *viewer = answer->viewer;
 	struct wkl_json *json = &answer->json;
-	struct wkl_wait_sites found = { &wkl_no_site, &wkl_no_site };
+	struct wkl_wait_stacks found = { &wkl_no_stack, &wkl_no_stack };
 
 	if (moment->known && moment->thread != WKL_IDLE) {
-		if (!viewer->sites)
-			WKL_TRY(wkl_sites_new(moment->graph, &viewer->run->request->common.symbols,
-					      &viewer->sites));
-		found = wkl_sites_before(viewer->sites, moment->thread, moment->step.start + 1);
+		if (!viewer->resolver)
+			WKL_TRY(wkl_stack_resolver_new(moment->graph,
+						       &viewer->run->request->common.symbols,
+						       &viewer->resolver));
+		found = wkl_resolve_stacks_before(viewer->resolver, moment->thread,
+						  moment->interval.start + 1);
 	}
 
-	g_auto(GStrv) notes = viewer->sites ? wkl_sites_notes(viewer->sites) : NULL;
+	g_auto(GStrv) notes = viewer->resolver ? wkl_stack_resolver_notes(viewer->resolver) : NULL;
 
-	write_site(json, found.waiter);
+	write_location(json, found.waiter);
 	wkl_json_open(json, "waker", '{');
-	write_site(json, found.waker);
+	write_location(json, found.waker);
 	wkl_json_close(json, '}');
 	wkl_json_open(json, "notes", '[');
 	for (char **note = notes; note && *note; note++)

@@ -59,19 +59,21 @@ static bool add_row(struct builder *builder, enum wkl_series_kind kind)
 	return true;
 }
 
-static void add_to_overview(struct builder *builder, const struct wkl_step *step)
+static void add_to_overview(struct builder *builder, const struct wkl_thread_interval *interval)
 {
 	struct wkl_slice *slices = builder->summary->slices.items;
 	double from =
-		(double)(step->start - builder->graph->start) * builder->slices_per_nanosecond;
-	double to = (double)(step->end - builder->graph->start) * builder->slices_per_nanosecond;
+		(double)(interval->start - builder->graph->start) * builder->slices_per_nanosecond;
+	double to =
+		(double)(interval->end - builder->graph->start) * builder->slices_per_nanosecond;
 	int first = MIN((int)from, WKL_OVERVIEW_SLICES - 1);
 
-	if (step->state == WKL_STATE_RUNNABLE)
+	if (interval->state == WKL_STATE_RUNNABLE)
 		slices[first].longest_delay =
-			MAX(slices[first].longest_delay, step->end - step->start);
+			MAX(slices[first].longest_delay, interval->end - interval->start);
 	for (int i = first; i < WKL_OVERVIEW_SLICES && i < to; i++)
-		*(step->state == WKL_STATE_RUNNING ? &slices[i].running : &slices[i].runnable) +=
+		*(interval->state == WKL_STATE_RUNNING ? &slices[i].running
+						       : &slices[i].runnable) +=
 			MIN(to, i + 1) - MAX(from, i);
 }
 
@@ -79,15 +81,16 @@ static bool add_thread(struct builder *builder, uint32_t thread)
 {
 	struct wkl_graph *graph = builder->graph;
 
-	for (const struct wkl_step *step =
-		     thread == WKL_IDLE ? NULL : wkl_graph_step_before(graph, thread, INT64_MAX);
-	     step; step = wkl_graph_step_before(graph, thread, step->start)) {
-		if (!gather(builder, step->start, step->end, step->state))
+	for (const struct wkl_thread_interval *interval =
+		     thread == WKL_IDLE ? NULL
+					: wkl_graph_interval_before(graph, thread, INT64_MAX);
+	     interval; interval = wkl_graph_interval_before(graph, thread, interval->start)) {
+		if (!gather(builder, interval->start, interval->end, interval->state))
 			return false;
-		if (step->state == WKL_STATE_RUNNING || step->state == WKL_STATE_RUNNABLE)
-			add_to_overview(builder, step);
+		if (interval->state == WKL_STATE_RUNNING || interval->state == WKL_STATE_RUNNABLE)
+			add_to_overview(builder, interval);
 	}
-	wkl_graph_release_steps(graph, thread);
+	wkl_graph_release_intervals(graph, thread);
 	return add_row(builder, WKL_SERIES_THREAD);
 }
 
@@ -96,12 +99,12 @@ static bool add_cpu(struct builder *builder, int cpu)
 	struct wkl_graph *graph = builder->graph;
 	int64_t next = graph->end;
 
-	for (const struct wkl_stay *stay = wkl_graph_stay_before(graph, cpu, INT64_MAX); stay;
-	     stay = wkl_graph_stay_before(graph, cpu, next)) {
-		if (!gather(builder, stay->end, next, 0) ||
-		    !gather(builder, stay->start, MIN(stay->end, next), stay->thread + 1))
+	for (const struct wkl_cpu_slice *slice = wkl_graph_slice_before(graph, cpu, INT64_MAX);
+	     slice; slice = wkl_graph_slice_before(graph, cpu, next)) {
+		if (!gather(builder, slice->end, next, 0) ||
+		    !gather(builder, slice->start, MIN(slice->end, next), slice->thread + 1))
 			return false;
-		next = stay->start;
+		next = slice->start;
 	}
 	return gather(builder, graph->start, next, 0) && add_row(builder, WKL_SERIES_CPU);
 }

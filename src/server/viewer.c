@@ -251,7 +251,7 @@ static struct wkl_error *use(void *context, struct wkl_graph *graph)
 
 	struct wkl_error *error = options->use(options, viewer);
 
-	g_clear_pointer(&viewer->sites, wkl_sites_free);
+	g_clear_pointer(&viewer->resolver, wkl_stack_resolver_free);
 	for (struct wkl_lane *lane = viewer->lanes; lane < viewer->lanes + WKL_LANE_COUNT; lane++) {
 		pthread_mutex_destroy(&lane->lock);
 		wkl_graph_free(lane->graph);

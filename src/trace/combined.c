@@ -6,12 +6,12 @@
 
 struct combined {
 	struct wkl_source source;
-	const struct wkl_several *several;
+	const struct wkl_trace_set *set;
 };
 
 static struct wkl_error *prepare(struct wkl_source *source)
 {
-	WKL_FOR_EACH (input, &((struct combined *)source)->several->inputs) {
+	WKL_FOR_EACH (input, &((struct combined *)source)->set->inputs) {
 		struct wkl_source *own = input->trace->source;
 
 		if (own->ops->prepare)
@@ -56,8 +56,8 @@ static bool renumber_readings(const struct wkl_input *input, struct wkl_event *e
 static struct wkl_error *decode(const struct wkl_source *source, size_t block,
 				struct wkl_event_buffer *buffer)
 {
-	const struct wkl_several *several = ((const struct combined *)source)->several;
-	const struct wkl_input *input = &several->inputs.items[several->inputs.count - 1];
+	const struct wkl_trace_set *set = ((const struct combined *)source)->set;
+	const struct wkl_input *input = &set->inputs.items[set->inputs.count - 1];
 
 	while (input->first_block > block)
 		input--;
@@ -81,12 +81,12 @@ static void clear(struct wkl_source *source)
 	source->types.count = WKL_LOSS_TYPE + 1;
 }
 
-struct wkl_source *wkl_combined_new(const struct wkl_several *several, const char *name)
+struct wkl_source *wkl_combined_new(const struct wkl_trace_set *set, const char *name)
 {
 	static const struct wkl_source_ops ops = { prepare, decode, clear };
 	struct combined *combined = wkl_source_new(sizeof(*combined), &ops, name);
 
-	combined->several = several;
+	combined->set = set;
 	return &combined->source;
 }
 
@@ -148,10 +148,10 @@ static struct wkl_error *add_loss(struct wkl_source *source, struct wkl_source *
 	return NULL;
 }
 
-static struct wkl_error *add_losses(struct wkl_source *source, const struct wkl_several *several,
+static struct wkl_error *add_losses(struct wkl_source *source, const struct wkl_trace_set *set,
 				    const struct wkl_input *input)
 {
-	struct wkl_source *view = &several->views.items[input->host];
+	struct wkl_source *view = &set->views.items[input->host];
 	struct wkl_loss gap = { whole_extent(input).last, WKL_MAX_TIME,
 				WKL_UNKNOWN_COUNT,	  WKL_NO_ID,
 				WKL_LOSS_NOT_RECORDED,	  .host = input->host };
@@ -167,7 +167,7 @@ static struct wkl_error *add_losses(struct wkl_source *source, const struct wkl_
 		WKL_TRY(add_loss(source, view, loss));
 	}
 	// What happened between two recordings of a host is not known.
-	WKL_FOR_EACH (next, &several->inputs)
+	WKL_FOR_EACH (next, &set->inputs)
 		if (next != input && next->host == input->host && next->leads &&
 		    whole_extent(next).first >= gap.start)
 			gap.end = MIN(gap.end, whole_extent(next).first);
@@ -178,14 +178,14 @@ static struct wkl_error *add_losses(struct wkl_source *source, const struct wkl_
 
 static struct wkl_error *add_input(struct wkl_trace *trace, struct wkl_input *input)
 {
-	struct wkl_several *several = trace->several;
-	struct wkl_source *source = trace->source, *view = &several->views.items[input->host];
+	struct wkl_trace_set *set = trace->set;
+	struct wkl_source *source = trace->source, *view = &set->views.items[input->host];
 	const struct wkl_source *own = input->trace->source;
 	const struct wkl_survey *survey = &input->trace->survey;
 
-	WKL_TRY(add_types_and_blocks(source, input, several->parts.count));
+	WKL_TRY(add_types_and_blocks(source, input, set->parts.count));
 	WKL_TRY(cover(source, source, input));
-	WKL_TRY(add_losses(source, several, input));
+	WKL_TRY(add_losses(source, set, input));
 	if (input->leads) {
 		WKL_TRY(cover(view, source, input));
 		source->facts.per_task |= own->facts.per_task && survey->kinds & WKL_SWITCH_KINDS;
@@ -203,18 +203,17 @@ static struct wkl_error *add_input(struct wkl_trace *trace, struct wkl_input *in
 	for (guint i = 0; i < own->notes->len; i++)
 		g_ptr_array_add(source->notes, g_strdup(own->notes->pdata[i]));
 	WKL_TRY_ALLOC(wkl_array_append(
-		&several->parts,
-		(struct wkl_survey_part){ survey, own, view, input->host, input->leads,
-					  several->clocks.items[input->host].fitted }));
+		&set->parts, (struct wkl_survey_part){ survey, own, view, input->host, input->leads,
+						       set->clocks.items[input->host].fitted }));
 	return NULL;
 }
 
-static int64_t time_until_fitted(const struct wkl_source *source, const struct wkl_several *several)
+static int64_t time_until_fitted(const struct wkl_source *source, const struct wkl_trace_set *set)
 {
 	int64_t start = WKL_MAX_TIME;
 
-	WKL_FOR_EACH (input, &several->inputs)
-		if (several->clocks.items[input->host].fitted &&
+	WKL_FOR_EACH (input, &set->inputs)
+		if (set->clocks.items[input->host].fitted &&
 		    input->trace->source->start != WKL_NO_TIME)
 			start = MIN(start, whole_extent(input).first);
 	return start == WKL_MAX_TIME ? 0 : start - source->start;
@@ -222,22 +221,22 @@ static int64_t time_until_fitted(const struct wkl_source *source, const struct w
 
 struct wkl_error *wkl_combined_fill(struct wkl_trace *trace)
 {
-	struct wkl_several *several = trace->several;
+	struct wkl_trace_set *set = trace->set;
 	struct wkl_source *source = trace->source;
 
-	WKL_TRY_ALLOC(wkl_array_extend(&several->views, source->hosts.list.count));
-	WKL_FOR_EACH (view, &several->views)
+	WKL_TRY_ALLOC(wkl_array_extend(&set->views, source->hosts.list.count));
+	WKL_FOR_EACH (view, &set->views)
 		view->start = view->end = WKL_NO_TIME;
-	WKL_FOR_EACH (input, &several->inputs)
+	WKL_FOR_EACH (input, &set->inputs)
 		WKL_TRY(add_input(trace, input));
 	wkl_source_finish_index(source);
-	source->hosts.fitted_after = time_until_fitted(source, several);
-	WKL_FOR_EACH (view, &several->views) {
+	source->hosts.fitted_after = time_until_fitted(source, set);
+	WKL_FOR_EACH (view, &set->views) {
 		view->types = source->types;
 		view->facts.cpu_count = source->facts.cpu_count;
 		wkl_source_finish_index(view);
 	}
-	trace->survey.parts = several->parts.items;
-	trace->survey.part_count = several->parts.count;
+	trace->survey.parts = set->parts.items;
+	trace->survey.part_count = set->parts.count;
 	return NULL;
 }

@@ -33,8 +33,8 @@ void wkl_trace_free(struct wkl_trace *trace)
 {
 	if (trace->source)
 		wkl_source_free(trace->source);
-	if (trace->several)
-		wkl_several_free(trace->several);
+	if (trace->set)
+		wkl_trace_set_free(trace->set);
 	wkl_survey_clear(&trace->survey);
 	g_free(trace->tally.first_skipped);
 	g_free(trace);
@@ -43,9 +43,9 @@ void wkl_trace_free(struct wkl_trace *trace)
 struct wkl_host_facts wkl_trace_host_facts(const struct wkl_trace *trace, unsigned host)
 {
 	const struct wkl_source *source =
-		trace->several ? &trace->several->views.items[host] : trace->source;
+		trace->set ? &trace->set->views.items[host] : trace->source;
 	struct wkl_host_facts facts = { source->start, source->end,
-					trace->several ? 0 : trace->survey.kinds,
+					trace->set ? 0 : trace->survey.kinds,
 					source->facts.per_task };
 
 	for (size_t i = 0; i < trace->survey.part_count; i++) {
@@ -116,7 +116,7 @@ static struct wkl_error *step_model(void *context, struct wkl_event_batch batch)
 	return hand_over(replay);
 }
 
-static struct wkl_error *step_model_promptly(void *context, struct wkl_event_batch batch)
+static struct wkl_error *step_model_unbatched(void *context, struct wkl_event_batch batch)
 {
 	struct replay *replay = context;
 
@@ -142,7 +142,7 @@ static struct wkl_error *check_lengths(const struct wkl_trace *trace)
 {
 	for (size_t i = 0; i < trace->survey.part_count; i++)
 		WKL_TRY(check_length(trace->survey.parts[i].source));
-	return trace->several ? NULL : check_length(trace->source);
+	return trace->set ? NULL : check_length(trace->source);
 }
 
 struct wkl_error *wkl_trace_replay(struct wkl_trace *trace, const struct wkl_model_options *options,
@@ -155,7 +155,7 @@ struct wkl_error *wkl_trace_replay(struct wkl_trace *trace, const struct wkl_mod
 
 	struct replay replay = { *model, take, context };
 
-	WKL_TRY(wkl_trace_read(trace, options->promptly ? step_model_promptly : step_model,
+	WKL_TRY(wkl_trace_read(trace, options->unbatched ? step_model_unbatched : step_model,
 			       &replay));
 	WKL_TRY(wkl_model_finish(*model));
 	trace->broken_runs = MAX(trace->broken_runs, (*model)->broken_runs);
@@ -248,8 +248,8 @@ char *wkl_trace_describe_missing(const struct wkl_trace *trace)
 
 	if (source->missing_formats)
 		add_clause(sentence, "%s", source->missing_formats);
-	if (trace->several)
-		wkl_several_describe_missing(trace->several, sentence);
+	if (trace->set)
+		wkl_trace_set_describe_missing(trace->set, sentence);
 	else
 		describe_losses(source, sentence);
 	if (trace->survey.filtered)

@@ -26,7 +26,7 @@ struct wkl_trace {
 	uint64_t broken_runs, contradictions;
 	int64_t suspended;
 	/** NULL unless it combines several traces. */
-	struct wkl_several *several;
+	struct wkl_trace_set *set;
 };
 
 /** @p formats_from is the path of a trace that lends its tracepoint formats, or NULL. */

@@ -9,21 +9,21 @@
 #define MAX_HOST_NAME 64
 #define SCHEDULER_CLOCK "perf (the scheduler's clock)"
 
-void wkl_several_free(struct wkl_several *several)
+void wkl_trace_set_free(struct wkl_trace_set *set)
 {
-	WKL_FOR_EACH (input, &several->inputs)
+	WKL_FOR_EACH (input, &set->inputs)
 		if (input->trace)
 			wkl_trace_free(input->trace);
-	WKL_FOR_EACH (view, &several->views) {
+	WKL_FOR_EACH (view, &set->views) {
 		wkl_array_clear(&view->losses);
 		wkl_array_clear(&view->cpus);
 	}
-	wkl_array_clear(&several->inputs);
-	wkl_array_clear(&several->clocks);
-	wkl_array_clear(&several->views);
-	wkl_array_clear(&several->parts);
-	g_ptr_array_unref(several->doubts);
-	g_free(several);
+	wkl_array_clear(&set->inputs);
+	wkl_array_clear(&set->clocks);
+	wkl_array_clear(&set->views);
+	wkl_array_clear(&set->parts);
+	g_ptr_array_unref(set->doubts);
+	g_free(set);
 }
 
 static bool is_same_file(const char *a, const char *b)
@@ -34,8 +34,8 @@ static bool is_same_file(const char *a, const char *b)
 	       (!stat(a, &x) && !stat(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino);
 }
 
-static struct wkl_error *open_inputs(struct wkl_several *several,
-				     const struct wkl_several_options *options,
+static struct wkl_error *open_inputs(struct wkl_trace_set *set,
+				     const struct wkl_trace_set_options *options,
 				     struct wkl_pool *pool)
 {
 	const char *const *paths = options->paths;
@@ -50,10 +50,10 @@ static struct wkl_error *open_inputs(struct wkl_several *several,
 				return wkl_error_usage("'%s' and '%s' are the same trace; give it "
 						       "once",
 						       paths[j], paths[i]);
-	WKL_TRY_ALLOC(wkl_array_extend(&several->inputs, count));
+	WKL_TRY_ALLOC(wkl_array_extend(&set->inputs, count));
 	for (size_t i = 0; i < count; i++)
 		WKL_TRY(wkl_trace_open(paths[i], options->formats_from, pool,
-				       &several->inputs.items[i].trace));
+				       &set->inputs.items[i].trace));
 	return NULL;
 }
 
@@ -67,9 +67,9 @@ static bool schedules(const struct wkl_input *input)
 	return input->trace->survey.kinds & WKL_SWITCH_KINDS;
 }
 
-static const struct wkl_input *first_of_host(const struct wkl_several *several, unsigned host)
+static const struct wkl_input *first_of_host(const struct wkl_trace_set *set, unsigned host)
 {
-	const struct wkl_input *input = several->inputs.items;
+	const struct wkl_input *input = set->inputs.items;
 
 	while (input->host != host)
 		input++;
@@ -77,22 +77,22 @@ static const struct wkl_input *first_of_host(const struct wkl_several *several, 
 }
 
 /* Returns the number of hosts. */
-static size_t assign_hosts(struct wkl_several *several, bool same_host)
+static size_t assign_hosts(struct wkl_trace_set *set, bool same_host)
 {
 	size_t count = 0;
 
-	WKL_FOR_EACH (input, &several->inputs) {
+	WKL_FOR_EACH (input, &set->inputs) {
 		const char *boot_id = source_of(input)->facts.boot_id;
-		const struct wkl_input *mate = several->inputs.items;
+		const struct wkl_input *mate = set->inputs.items;
 
 		while (mate < input && !same_host &&
 		       !(boot_id && !g_strcmp0(boot_id, source_of(mate)->facts.boot_id)))
 			mate++;
 		input->host = mate < input ? mate->host : count++;
 	}
-	WKL_FOR_EACH (input, &several->inputs) {
-		input->leads = schedules(input) || input == first_of_host(several, input->host);
-		WKL_FOR_EACH (other, &several->inputs)
+	WKL_FOR_EACH (input, &set->inputs) {
+		input->leads = schedules(input) || input == first_of_host(set, input->host);
+		WKL_FOR_EACH (other, &set->inputs)
 			input->leads &=
 				schedules(input) || other->host != input->host || !schedules(other);
 	}
@@ -113,7 +113,7 @@ static struct wkl_error *add_host(struct wkl_trace *trace, unsigned host)
 	const char *hostname = NULL;
 	uint32_t cpus = 0;
 
-	WKL_FOR_EACH (input, &trace->several->inputs) {
+	WKL_FOR_EACH (input, &trace->set->inputs) {
 		const struct wkl_trace_facts *facts = &source_of(input)->facts;
 
 		if (input->host != host)
@@ -131,14 +131,13 @@ static struct wkl_error *add_host(struct wkl_trace *trace, unsigned host)
 		name = g_strdup_printf("%s~%u", base, number);
 	}
 	if (strcmp(name, base) != 0 || !hostname)
-		g_ptr_array_add(
-			source->notes,
-			g_strdup_printf("%s counts as a host of its own, called %s; if all "
-					"the traces are from one machine, add --same-host",
-					source_of(first_of_host(trace->several, host))->path,
-					name));
+		g_ptr_array_add(source->notes,
+				g_strdup_printf("%s counts as a host of its own, called %s; if all "
+						"the traces are from one machine, add --same-host",
+						source_of(first_of_host(trace->set, host))->path,
+						name));
 	WKL_TRY_ALLOC(wkl_hosts_add(&source->hosts, name, source->facts.cpu_count));
-	if (trace->several->clocks.count == 1)
+	if (trace->set->clocks.count == 1)
 		source->facts.host = g_strdup(hostname);
 	if ((source->facts.cpu_count += cpus) > WKL_MAX_CPUS)
 		return wkl_error_new("together the hosts have more than %d CPUs, the limit; give "
@@ -163,9 +162,9 @@ static const char *clock_family(const struct wkl_trace_facts *facts)
 }
 
 /* Traces of one host need no fit: they share a clock, or else the wall clock. */
-static void align_within_host(struct wkl_several *several, struct wkl_input *input)
+static void align_within_host(struct wkl_trace_set *set, struct wkl_input *input)
 {
-	const struct wkl_source *first = source_of(first_of_host(several, input->host));
+	const struct wkl_source *first = source_of(first_of_host(set, input->host));
 	const struct wkl_trace_facts *own = &source_of(input)->facts, *known = &first->facts;
 	bool rebooted = own->boot_id && known->boot_id && strcmp(own->boot_id, known->boot_id) != 0;
 	bool same_clock = clock_family(own) && !g_strcmp0(clock_family(own), clock_family(known));
@@ -180,7 +179,7 @@ static void align_within_host(struct wkl_several *several, struct wkl_input *inp
 	input->to_host.from = own->times_include_offset ? own->clock_offset : 0;
 	input->to_host.to = known->times_include_offset ? known->clock_offset : 0;
 	if (!same_clock && (own->clock || known->clock))
-		g_ptr_array_add(several->doubts,
+		g_ptr_array_add(set->doubts,
 				g_strdup_printf("%s (clock: %s) and %s (clock: %s) are taken to "
 						"count the same time, which may be wrong (record "
 						"both on the monotonic clock)",
@@ -205,17 +204,17 @@ static struct wkl_error *refuse_overlap(const struct wkl_input *a, const struct 
 }
 
 /* Anywhere in its traces. */
-static int64_t error_of_host(const struct wkl_several *several, unsigned host)
+static int64_t error_of_host(const struct wkl_trace_set *set, unsigned host)
 {
 	int64_t error = 0;
 
-	WKL_FOR_EACH (input, &several->inputs) {
+	WKL_FOR_EACH (input, &set->inputs) {
 		const struct wkl_source *source = source_of(input);
 
 		if (input->host != host || source->start == WKL_NO_TIME)
 			continue;
 
-		int64_t own = wkl_sync_error(several->clocks.items, host,
+		int64_t own = wkl_sync_error(set->clocks.items, host,
 					     wkl_clock_map_time(&input->to_first, source->start),
 					     wkl_clock_map_time(&input->to_first, source->end));
 
@@ -226,25 +225,24 @@ static int64_t error_of_host(const struct wkl_several *several, unsigned host)
 
 static void doubt_clock(struct wkl_trace *trace, unsigned host)
 {
-	const struct wkl_host_clock *clock = &trace->several->clocks.items[host];
+	const struct wkl_host_clock *clock = &trace->set->clocks.items[host];
 	const struct wkl_host *hosts = trace->source->hosts.list.items;
 	const char *peer = hosts[clock->peer].name->bytes, *name = hosts[host].name->bytes;
 	g_autofree char *cause = NULL;
 
 	if (clock->early)
-		g_ptr_array_add(trace->several->doubts,
+		g_ptr_array_add(trace->set->doubts,
 				g_strdup_printf("%s still receives %" PRIu64
 						" of its messages before they were sent, and paths "
 						"do not follow those",
 						name, clock->early));
 	if (clock->fitted && clock->quality == WKL_QUALITY_APPROXIMATE)
 		g_ptr_array_add(
-			trace->several->doubts,
+			trace->set->doubts,
 			g_strdup_printf(
 				"the messages hardly show how the clock of %s drifts, so its times "
 				"may be wrong by %s",
-				name,
-				wkl_duration_words(error_of_host(trace->several, host)).text));
+				name, wkl_duration_words(error_of_host(trace->set, host)).text));
 	if (clock->fitted)
 		return;
 	if (clock->quality == WKL_QUALITY_FAILED)
@@ -260,7 +258,7 @@ static void doubt_clock(struct wkl_trace *trace, unsigned host)
 			"sock:inet_sock_set_state with perf, or give --rules that match",
 			peer);
 	g_ptr_array_add(
-		trace->several->doubts,
+		trace->set->doubts,
 		g_strdup_printf("the clock of %s is not fitted (%s), so its times stay as "
 				"recorded and no packet, cause or span links it to another host",
 				name, cause));
@@ -268,49 +266,47 @@ static void doubt_clock(struct wkl_trace *trace, unsigned host)
 
 static struct wkl_error *fit_clocks(struct wkl_trace *trace, const struct wkl_rules *rules)
 {
-	struct wkl_several *several = trace->several;
+	struct wkl_trace_set *set = trace->set;
 	WKL_AUTO_CLEAR(wkl_messages) struct wkl_messages messages = { 0 };
 
-	WKL_FOR_EACH (input, &several->inputs)
-		if (several->clocks.count > 1)
+	WKL_FOR_EACH (input, &set->inputs)
+		if (set->clocks.count > 1)
 			WKL_TRY(wkl_messages_find(&messages, input->trace->source, trace->pool,
 						  rules, input->host, input->to_host));
 	WKL_TRY(wkl_messages_pair(&messages));
-	WKL_TRY(wkl_sync(&messages, several->clocks.items, several->clocks.count));
-	WKL_FOR_EACH (input, &several->inputs) {
-		const struct wkl_clock_map *fit = &several->clocks.items[input->host].to_first;
+	WKL_TRY(wkl_sync(&messages, set->clocks.items, set->clocks.count));
+	WKL_FOR_EACH (input, &set->inputs) {
+		const struct wkl_clock_map *fit = &set->clocks.items[input->host].to_first;
 
 		// Adding the shift keeps the line exact, where a chain would round it.
 		input->to_first = *fit;
 		input->to_first.from = wkl_clamp_time((__int128)fit->from + input->to_host.from -
 						      input->to_host.to);
 	}
-	for (unsigned host = 0; host < several->clocks.count; host++) {
-		trace->source->hosts.list.items[host].unfitted =
-			!several->clocks.items[host].fitted;
+	for (unsigned host = 0; host < set->clocks.count; host++) {
+		trace->source->hosts.list.items[host].unfitted = !set->clocks.items[host].fitted;
 		doubt_clock(trace, host);
 	}
 	return NULL;
 }
 
-struct wkl_error *wkl_trace_open_several(const struct wkl_several_options *options,
-					 struct wkl_pool *pool, struct wkl_trace **result)
+struct wkl_error *wkl_trace_open_set(const struct wkl_trace_set_options *options,
+				     struct wkl_pool *pool, struct wkl_trace **result)
 {
 	WKL_AUTO(wkl_trace) struct wkl_trace *trace = g_new0(struct wkl_trace, 1);
-	struct wkl_several *several = trace->several = g_new0(struct wkl_several, 1);
+	struct wkl_trace_set *set = trace->set = g_new0(struct wkl_trace_set, 1);
 	g_autofree char *name = g_strjoinv(", ", (char **)options->paths);
 
-	several->doubts = g_ptr_array_new_with_free_func(g_free);
+	set->doubts = g_ptr_array_new_with_free_func(g_free);
 	trace->pool = pool;
-	trace->source = wkl_combined_new(several, name);
-	WKL_TRY(open_inputs(several, options, pool));
-	WKL_TRY_ALLOC(
-		wkl_array_extend(&several->clocks, assign_hosts(several, options->same_host)));
-	for (unsigned host = 0; host < several->clocks.count; host++)
+	trace->source = wkl_combined_new(set, name);
+	WKL_TRY(open_inputs(set, options, pool));
+	WKL_TRY_ALLOC(wkl_array_extend(&set->clocks, assign_hosts(set, options->same_host)));
+	for (unsigned host = 0; host < set->clocks.count; host++)
 		WKL_TRY(add_host(trace, host));
-	WKL_FOR_EACH (input, &several->inputs) {
-		align_within_host(several, input);
-		for (const struct wkl_input *other = several->inputs.items; other < input; other++)
+	WKL_FOR_EACH (input, &set->inputs) {
+		align_within_host(set, input);
+		for (const struct wkl_input *other = set->inputs.items; other < input; other++)
 			WKL_TRY(refuse_overlap(other, input));
 	}
 	WKL_TRY(fit_clocks(trace, options->rules));
@@ -319,16 +315,16 @@ struct wkl_error *wkl_trace_open_several(const struct wkl_several_options *optio
 	return NULL;
 }
 
-void wkl_several_describe_missing(const struct wkl_several *several, GString *sentence)
+void wkl_trace_set_describe_missing(const struct wkl_trace_set *set, GString *sentence)
 {
-	WKL_FOR_EACH (input, &several->inputs) {
+	WKL_FOR_EACH (input, &set->inputs) {
 		g_autofree char *missing = wkl_trace_describe_missing(input->trace);
 
 		if (missing)
 			g_string_append_printf(sentence, "%s%s: %s", sentence->len ? "; " : "",
 					       source_of(input)->path, missing);
 	}
-	for (guint i = 0; i < several->doubts->len; i++)
+	for (guint i = 0; i < set->doubts->len; i++)
 		g_string_append_printf(sentence, "%s%s", sentence->len ? "; " : "",
-				       (const char *)several->doubts->pdata[i]);
+				       (const char *)set->doubts->pdata[i]);
 }

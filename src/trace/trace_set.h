@@ -23,7 +23,7 @@ struct wkl_input {
 	size_t first_type, first_block;
 };
 
-struct wkl_several {
+struct wkl_trace_set {
 	WKL_ARRAY(struct wkl_input) inputs;
 	/** By host. */
 	WKL_ARRAY(struct wkl_host_clock) clocks;
@@ -34,7 +34,7 @@ struct wkl_several {
 	GPtrArray *doubts;
 };
 
-struct wkl_several_options {
+struct wkl_trace_set_options {
 	/** Two or more, ending with NULL. */
 	const char *const *paths;
 	const char *formats_from;
@@ -43,14 +43,14 @@ struct wkl_several_options {
 	const struct wkl_rules *rules;
 };
 
-struct wkl_error *wkl_trace_open_several(const struct wkl_several_options *options,
-					 struct wkl_pool *pool, struct wkl_trace **trace);
-void wkl_several_free(struct wkl_several *several);
+struct wkl_error *wkl_trace_open_set(const struct wkl_trace_set_options *options,
+				     struct wkl_pool *pool, struct wkl_trace **trace);
+void wkl_trace_set_free(struct wkl_trace_set *set);
 /** Adds clauses on what each trace lacks, and on the clocks. */
-void wkl_several_describe_missing(const struct wkl_several *several, GString *sentence);
+void wkl_trace_set_describe_missing(const struct wkl_trace_set *set, GString *sentence);
 
 /* combined.c */
 /** An empty source. It borrows the inputs' event types once it is filled. */
-struct wkl_source *wkl_combined_new(const struct wkl_several *several, const char *name);
+struct wkl_source *wkl_combined_new(const struct wkl_trace_set *set, const char *name);
 /** Needs the source's hosts and the inputs' clocks. Also makes the views and the survey. */
 struct wkl_error *wkl_combined_fill(struct wkl_trace *trace);

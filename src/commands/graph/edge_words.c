@@ -128,7 +128,7 @@ static const struct wkl_text *say(struct wkl_edges *edges, unsigned phrase, uint
 static const struct wkl_text *label_path_edge(struct wkl_edges *edges, const struct wkl_link *edge)
 {
 	const struct wkl_segment *segment = &edges->path.segments.items[edge->label];
-	const struct wkl_wait *waits = edges->path.waits.items;
+	const struct wkl_path_wait *waits = edges->path.waits.items;
 	uint32_t wait = segment->wait;
 
 	if (edge->from == edge->to)

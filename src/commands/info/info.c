@@ -310,10 +310,10 @@ static struct wkl_error *run_info(struct wkl_run *run)
 	WKL_TRY(find_hidden_losses(run->trace));
 	if (options->losses)
 		return write_losses(run->sink, run->trace->source);
-	if (!run->trace->several)
+	if (!run->trace->set)
 		return describe(run, (struct census){ run->trace, NULL, true, true });
 
-	const __auto_type inputs = &run->trace->several->inputs;
+	const __auto_type inputs = &run->trace->set->inputs;
 
 	WKL_FOR_EACH (input, inputs)
 		WKL_TRY(describe(

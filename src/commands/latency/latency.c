@@ -53,13 +53,13 @@ WKL_HOT bool account_thread(struct wkl_account *account, struct wkl_window windo
 		account->last_cpu = interval->cpu + 1;
 	}
 	account->unwoken += ends_inside && interval->state >= WKL_STATE_SLEEPING &&
-			    interval->finish == WKL_EDGE_SWITCH_IN;
-	account->forced += ends_inside && interval->finish == WKL_EDGE_PREEMPTION;
+			    interval->finish == WKL_TRANSITION_SWITCH_IN;
+	account->forced += ends_inside && interval->finish == WKL_TRANSITION_PREEMPTION;
 	// A thread that vanishes unseen also ends in an exit, but on no CPU.
 	account->voluntary +=
 		ends_inside &&
-		(interval->finish == WKL_EDGE_BLOCK ||
-		 (interval->finish == WKL_EDGE_EXIT && interval->state == WKL_STATE_RUNNING));
+		(interval->finish == WKL_TRANSITION_BLOCK ||
+		 (interval->finish == WKL_TRANSITION_EXIT && interval->state == WKL_STATE_RUNNING));
 	return true;
 }
 
@@ -67,7 +67,7 @@ WKL_HOT bool account_thread(struct wkl_account *account, struct wkl_window windo
 static bool add_cut_wait(struct wkl_delays *delays, struct wkl_window window,
 			 const struct wkl_interval *interval)
 {
-	if (interval->state != WKL_STATE_RUNNABLE || interval->begin == WKL_EDGE_FORK ||
+	if (interval->state != WKL_STATE_RUNNABLE || interval->begin == WKL_TRANSITION_FORK ||
 	    is_counted_delay(window, interval))
 		return true;
 
@@ -77,13 +77,13 @@ static bool add_cut_wait(struct wkl_delays *delays, struct wkl_window window,
 	       wkl_delays_add(delays, MAX(interval->start, window.from), seen);
 }
 
-static void add_stay(struct wkl_account *account, struct wkl_window window,
-		     const struct wkl_interval *interval)
+static void add_slice(struct wkl_account *account, struct wkl_window window,
+		      const struct wkl_interval *interval)
 {
 	int64_t length = wkl_window_overlap(window, interval->start, interval->end);
 
 	if (length)
-		wkl_spread_add(&account->stays[interval->state], (double)length);
+		wkl_spread_add(&account->slices[interval->state], (double)length);
 }
 
 static bool account_queues(struct wkl_latency *latency, const struct wkl_interval *wait)
@@ -102,9 +102,9 @@ static bool account_queues(struct wkl_latency *latency, const struct wkl_interva
 		if (part->end < wait->end || part->cpu != wait->cpu)
 			counted = wkl_cpu_history_count_former_waiter(history, part->cpu, since,
 								      part->end);
-		else if (wait->finish == WKL_EDGE_SWITCH_IN)
+		else if (wait->finish == WKL_TRANSITION_SWITCH_IN)
 			wkl_cpu_history_count_waiter(history, part->cpu, since);
-		else if (wait->finish == WKL_EDGE_TRACE)
+		else if (wait->finish == WKL_TRANSITION_TRACE)
 			counted = wkl_cpu_history_count_last_waiter(history, part->cpu, since);
 		if (!counted)
 			return false;
@@ -122,7 +122,7 @@ static bool account_cpu(struct wkl_latency *latency, const struct wkl_interval *
 	if (interval->state == WKL_STATE_RUNNING) {
 		*(interval->thread == WKL_IDLE ? &cpu->idle : &cpu->times[WKL_STATE_RUNNING]) +=
 			overlap;
-		cpu->voluntary += interval->finish >= WKL_EDGE_PREEMPTION &&
+		cpu->voluntary += interval->finish >= WKL_TRANSITION_PREEMPTION &&
 				  wkl_window_holds(window, interval->end, interval->end);
 	}
 	if (interval->state != WKL_STATE_RUNNABLE || !chosen)
@@ -232,7 +232,7 @@ static struct wkl_error *take_intervals(void *context, const struct wkl_model *m
 						   window, interval));
 	if (latency->options->errors)
 		WKL_FOR_EACH (interval, &model->intervals)
-			add_stay(&latency->threads.items[interval->thread], window, interval);
+			add_slice(&latency->threads.items[interval->thread], window, interval);
 	WKL_FOR_EACH (link, &model->links)
 		if (!link->nested && link->cpu >= 0)
 			latency->cpus.items[link->cpu].interrupts +=

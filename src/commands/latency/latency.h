@@ -51,7 +51,7 @@ struct wkl_account {
 	/* Of a CPU. */
 	int64_t idle, interrupts;
 	/** With --errors: the lengths of the stays in each state. */
-	struct wkl_spread stays[WKL_STATE_COUNT];
+	struct wkl_spread slices[WKL_STATE_COUNT];
 };
 
 struct wkl_long_delay {

@@ -187,7 +187,7 @@ static bool absorb(struct wkl_account *to, struct wkl_account *from)
 	}
 	for (size_t i = 0; i < WKL_STATE_COUNT; i++) {
 		to->times[i] += from->times[i];
-		wkl_spread_absorb(&to->stays[i], &from->stays[i]);
+		wkl_spread_absorb(&to->slices[i], &from->slices[i]);
 	}
 	to->voluntary += from->voluntary;
 	to->forced += from->forced;
@@ -200,7 +200,7 @@ static bool absorb(struct wkl_account *to, struct wkl_account *from)
 
 struct group {
 	/** The thread that lends its name and ids. */
-	uint32_t face;
+	uint32_t representative;
 	uint32_t size;
 };
 
@@ -232,14 +232,14 @@ static struct wkl_error *group_threads(struct wkl_latency *latency, struct group
 
 		// A leader born after the last one died starts another process with the same pid.
 		if (!first || (by == WKL_BY_PROCESS && leads && threads[i].incarnation &&
-			       threads[i].born >= threads[groups[first].face].died)) {
+			       threads[i].born >= threads[groups[first].representative].died)) {
 			WKL_TRY_ALLOC(wkl_map_put(&first_by_key, key, i));
 			continue;
 		}
 		WKL_TRY_ALLOC(absorb(&latency->threads.items[first], &latency->threads.items[i]));
 		groups[first].size++;
 		if (leads)
-			groups[first].face = i;
+			groups[first].representative = i;
 	}
 	return NULL;
 }
@@ -260,7 +260,7 @@ static void fill_errors(union wkl_cell *row, struct wkl_account *account)
 
 	for (size_t state = 0; state < WKL_STATE_COUNT; state++) {
 		totals[state] =
-			wkl_spread_total(&account->stays[state],
+			wkl_spread_total(&account->slices[state],
 					 state == WKL_STATE_RUNNING || state == WKL_STATE_SLEEPING);
 		wkl_total_add(&life, totals[state]);
 	}
@@ -274,12 +274,12 @@ static void fill_errors(union wkl_cell *row, struct wkl_account *account)
 }
 
 static void fill_thread_row(union wkl_cell *row, const struct wkl_account *account,
-			    const struct wkl_thread *face, uint32_t size, bool sees_idle)
+			    const struct wkl_thread *representative, uint32_t size, bool sees_idle)
 {
-	row[HOST].text = face->host_name;
-	row[PID].integer = wkl_id_cell(face->pid);
-	row[TID].integer = face->tid;
-	row[COMM].text = face->name;
+	row[HOST].text = representative->host_name;
+	row[PID].integer = wkl_id_cell(representative->pid);
+	row[TID].integer = representative->tid;
+	row[COMM].text = representative->name;
 	row[THREADS].integer = size;
 	row[LIFE].integer = 0;
 	for (size_t state = 0; state < WKL_STATE_COUNT; state++)
@@ -289,8 +289,8 @@ static void fill_thread_row(union wkl_cell *row, const struct wkl_account *accou
 	row[VOLUNTARY].integer = account->voluntary;
 	row[FORCED].integer = account->forced;
 	row[MIGRATIONS].integer = account->migrations;
-	row[CONTAINER_PID].integer = wkl_id_cell(face->container_pid);
-	row[CGROUP].text = face->cgroup;
+	row[CONTAINER_PID].integer = wkl_id_cell(representative->container_pid);
+	row[CGROUP].text = representative->cgroup;
 }
 
 static void drop_column(struct wkl_column *column)
@@ -396,11 +396,12 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 
 		WKL_TRY_ALLOC(row);
 		fill_thread_row(row, &latency->threads.items[i],
-				&latency->model->threads.items[groups[i].face], groups[i].size,
+				&latency->model->threads.items[groups[i].representative],
+				groups[i].size,
 				!wkl_trace_host_facts(latency->run->trace,
 						      latency->model->threads.items[i].host)
 					 .per_task);
-		row[THREAD_ID].integer = groups[i].face;
+		row[THREAD_ID].integer = groups[i].representative;
 		blank_what_varies(row, latency->options->by);
 		if (latency->options->errors)
 			fill_errors(row, &latency->threads.items[i]);

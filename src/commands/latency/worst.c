@@ -28,11 +28,11 @@ static bool ranks_lower(const struct wkl_long_delay *a, const struct wkl_long_de
 	return compare_delays(a, b) > 0;
 }
 
-static const struct wkl_stay *stay_before(void *context, int cpu, int64_t time)
+static const struct wkl_cpu_slice *slice_before(void *context, int cpu, int64_t time)
 {
 	struct wkl_latency *latency = context;
 
-	return wkl_cpu_history_stay_before(&latency->history, cpu, time);
+	return wkl_cpu_history_slice_before(&latency->history, cpu, time);
 }
 
 static struct wkl_dated_name name_before(void *context, uint32_t thread, int64_t time)
@@ -54,7 +54,7 @@ void wkl_worst_init(struct wkl_latency *latency)
 		.wanted = wanted,
 		.limit = MIN(wanted, shown),
 		.threshold = -1,
-		.finder = { .stay_before = stay_before,
+		.finder = { .slice_before = slice_before,
 			    .name_before = name_before,
 			    .context = latency },
 	};
@@ -120,7 +120,7 @@ void wkl_worst_offer_cut(struct wkl_worst *worst, struct wkl_window window,
 	int64_t seen = wkl_window_overlap(window, wait->start, wait->end);
 
 	// Until its first wakeup, a new thread is being set up and is in no queue.
-	if (seen <= worst->cut.length || wait->begin == WKL_EDGE_FORK)
+	if (seen <= worst->cut.length || wait->begin == WKL_TRANSITION_FORK)
 		return;
 	worst->cut.start = MAX(wait->start, window.from);
 	worst->cut.length = seen;

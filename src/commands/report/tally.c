@@ -26,7 +26,7 @@ struct head_start {
 /* A sample whose counts are yet to be added. */
 struct waiting {
 	const struct wkl_event *event;
-	uint64_t spot;
+	uint64_t stack_id;
 	bool is_shown;
 };
 
@@ -43,10 +43,10 @@ struct tally {
 	 * So a spot, which is such a region's place and that half, is one word to look up.
 	 */
 	struct wkl_sample_rows regions;
-	WKL_ARRAY(uint64_t) spots;
+	WKL_ARRAY(uint64_t) stack_ids;
 	/** Those of each spot in turn, and from a spot to 1 + the place of its first. */
 	WKL_ARRAY(double) sums;
-	struct wkl_map by_spot;
+	struct wkl_map by_stack_id;
 	struct waiting waiting[MAX_WAITING];
 	size_t waiting_count;
 	struct head_start head_start;
@@ -70,9 +70,9 @@ static void tally_clear(struct tally *tally)
 	wkl_deltas_clear(&tally->deltas);
 	wkl_array_clear(&tally->memberships);
 	wkl_sample_rows_clear(&tally->regions);
-	wkl_array_clear(&tally->spots);
+	wkl_array_clear(&tally->stack_ids);
 	wkl_array_clear(&tally->sums);
-	wkl_map_clear(&tally->by_spot);
+	wkl_map_clear(&tally->by_stack_id);
 	wkl_map_clear(&tally->stand_ins);
 }
 
@@ -121,7 +121,7 @@ WKL_HOT struct wkl_sample_row *find_row(struct wkl_sample_rows *rows,
 }
 
 /* False if memory ran out. */
-WKL_HOT bool find_spot(struct tally *tally, struct wkl_sample_key key, uint64_t *spot)
+WKL_HOT bool find_stack_id(struct tally *tally, struct wkl_sample_key key, uint64_t *stack_id)
 {
 	uint32_t lower_half = (uint32_t)key.address;
 
@@ -130,24 +130,24 @@ WKL_HOT bool find_spot(struct tally *tally, struct wkl_sample_key key, uint64_t 
 	const struct wkl_sample_row *region = find_row(&tally->regions, &key);
 
 	if (region)
-		*spot = (uint64_t)(region - tally->regions.list.items) << 32 | lower_half;
+		*stack_id = (uint64_t)(region - tally->regions.list.items) << 32 | lower_half;
 	return region;
 }
 
 /* 1 + the place of the spot's first sum, or 0 if memory ran out. */
-WKL_HOT size_t find_sums(struct tally *tally, uint64_t spot)
+WKL_HOT size_t find_sums(struct tally *tally, uint64_t stack_id)
 {
-	size_t place = wkl_map_get(&tally->by_spot, spot);
+	size_t place = wkl_map_get(&tally->by_stack_id, stack_id);
 
 	if (G_LIKELY(place))
 		return place;
 
-	size_t count = sum_count(tally->samples, &tally->regions.list.items[spot >> 32].key);
+	size_t count = sum_count(tally->samples, &tally->regions.list.items[stack_id >> 32].key);
 
 	place = tally->sums.count + 1;
-	if (place > UINT32_MAX || !wkl_array_append(&tally->spots, spot) ||
+	if (place > UINT32_MAX || !wkl_array_append(&tally->stack_ids, stack_id) ||
 	    !wkl_array_extend(&tally->sums, place - 1 + count) ||
-	    !wkl_map_put(&tally->by_spot, spot, place))
+	    !wkl_map_put(&tally->by_stack_id, stack_id, place))
 		return 0;
 	return place;
 }
@@ -294,7 +294,7 @@ static struct wkl_error *add_waiting(struct tally *tally)
 		places[i] = 0;
 		if (!tally->waiting[i].is_shown)
 			continue;
-		WKL_TRY_ALLOC(places[i] = find_sums(tally, tally->waiting[i].spot));
+		WKL_TRY_ALLOC(places[i] = find_sums(tally, tally->waiting[i].stack_id));
 		__builtin_prefetch(&tally->sums.items[places[i] - 1 + WKL_SUM_MEMBERS]);
 	}
 	for (size_t i = 0; i < count; i++)
@@ -329,8 +329,8 @@ static struct wkl_error *take_sample(struct tally *tally, const struct wkl_event
 
 	const struct wkl_thread *thread = subject ? &samples->model->threads.items[*subject] : NULL;
 
-	WKL_TRY_ALLOC(find_spot(tally, key_of(tally, event, thread), &waiting->spot));
-	wkl_map_prefetch(&tally->by_spot, waiting->spot);
+	WKL_TRY_ALLOC(find_stack_id(tally, key_of(tally, event, thread), &waiting->stack_id));
+	wkl_map_prefetch(&tally->by_stack_id, waiting->stack_id);
 	return NULL;
 }
 
@@ -425,11 +425,11 @@ static struct wkl_error *merge_by_symbol(struct tally *tally)
 	struct wkl_samples *samples = tally->samples;
 	const double *sums = tally->sums.items;
 
-	WKL_FOR_EACH (spot, &tally->spots) {
-		struct wkl_sample_key key = tally->regions.list.items[*spot >> 32].key;
+	WKL_FOR_EACH (stack_id, &tally->stack_ids) {
+		struct wkl_sample_key key = tally->regions.list.items[*stack_id >> 32].key;
 		size_t count = sum_count(samples, &key);
 
-		key.address += (uint32_t)*spot;
+		key.address += (uint32_t)*stack_id;
 		if (tally->spaces)
 			WKL_TRY(name_key(tally, &key));
 

@@ -33,10 +33,10 @@ static const struct wkl_column columns[COLUMN_COUNT] = {
 	{ "early", NULL, WKL_COLUMN_INTEGER },
 };
 
-static void fill_fit(union wkl_cell *row, const struct wkl_several *several, unsigned host)
+static void fill_fit(union wkl_cell *row, const struct wkl_trace_set *set, unsigned host)
 {
-	const struct wkl_host_clock *clocks = several->clocks.items, *clock = &clocks[host];
-	const struct wkl_source *view = &several->views.items[host];
+	const struct wkl_host_clock *clocks = set->clocks.items, *clock = &clocks[host];
+	const struct wkl_source *view = &set->views.items[host];
 
 	row[DRIFT].real =
 		(double)wkl_clock_map_invert(clock->to_first).drift / (double)WKL_DRIFT_ONE;
@@ -80,13 +80,13 @@ static struct wkl_error *run_sync(struct wkl_run *run)
 	if (run->rules)
 		WKL_TRY(check_rules(run));
 
-	const struct wkl_several *several = run->trace->several;
+	const struct wkl_trace_set *set = run->trace->set;
 	const struct wkl_host *hosts = run->trace->source->hosts.list.items;
 
 	WKL_TRY(wkl_sink_begin(
 		sink, &(struct wkl_table){ "clocks", columns, COLUMN_COUNT, .exact_times = true }));
-	for (unsigned host = 0; host < several->clocks.count; host++) {
-		const struct wkl_host_clock *clock = &several->clocks.items[host];
+	for (unsigned host = 0; host < set->clocks.count; host++) {
+		const struct wkl_host_clock *clock = &set->clocks.items[host];
 		union wkl_cell *row = wkl_sink_row(sink);
 
 		for (size_t i = 0; i < COLUMN_COUNT; i++)
@@ -98,7 +98,7 @@ static struct wkl_error *run_sync(struct wkl_run *run)
 			wkl_sink_text(sink, host ? wkl_quality_name(clock->quality) : "reference");
 		row[PEER].text = clock->matches ? hosts[clock->peer].name : NULL;
 		if (clock->fitted)
-			fill_fit(row, several, host);
+			fill_fit(row, set, host);
 	}
 	return wkl_sink_end(sink);
 }

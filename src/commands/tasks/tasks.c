@@ -307,7 +307,7 @@ static struct wkl_error *run_tasks(struct wkl_run *run)
 	struct wkl_model_options runs = {
 		.states = 1U << WKL_STATE_RUNNING | 1U << WKL_STATE_UNKNOWN,
 		.cgroups = run->selection.cgroups.list.count,
-		.promptly = run->selection.cgroups.list.count || run->selection.ancestry,
+		.unbatched = run->selection.cgroups.list.count || run->selection.ancestry,
 	};
 
 	WKL_TRY(wkl_tasks_look_init(&analysis.look, run, options->renames, options->highlights));

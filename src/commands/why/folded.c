@@ -13,7 +13,7 @@
 
 /** Time in one state at one site, at the end of one chain. */
 struct leaf {
-	const struct wkl_site *site;
+	const struct wkl_resolved_stack *resolved;
 	const char *state;
 	uint32_t link, thread;
 	int64_t total;
@@ -72,28 +72,28 @@ static void add_frame(GString *stack, const char *name)
 }
 
 static void add_thread(const struct wkl_why *why, GString *stack, uint32_t thread,
-		       const struct wkl_site *site)
+		       const struct wkl_resolved_stack *resolved)
 {
-	add_frame(stack,
-		  wkl_why_group_words(why, wkl_why_group_face(why->graph, why->options->by, thread))
-			  .text);
-	for (uint32_t i = site->depth; i--;)
-		add_frame(stack, site->frames[i].name->bytes);
-	if (!site->depth && site->call)
-		add_frame(stack, site->call->bytes);
+	add_frame(stack, wkl_why_group_words(why, wkl_why_group_representative(
+							  why->graph, why->options->by, thread))
+				 .text);
+	for (uint32_t i = resolved->depth; i--;)
+		add_frame(stack, resolved->frames[i].name->bytes);
+	if (!resolved->depth && resolved->call)
+		add_frame(stack, resolved->call->bytes);
 }
 
 /* Adds those who wait above a link, the path's own thread first. */
 static void add_waiters(const struct wkl_why *why, GString *stack, uint32_t link)
 {
-	const struct wkl_chain_link *links = why->insight.links.items;
-	const struct wkl_wait *waits = why->path.waits.items;
+	const struct wkl_chain_link *links = why->annotated.links.items;
+	const struct wkl_path_wait *waits = why->path.waits.items;
 
 	if (!link)
 		return;
 	add_waiters(why, stack, links[link].parent);
 	add_thread(why, stack, waits[waits[links[link].wait].waiter].thread,
-		   links[link].sites.waiter);
+		   links[link].resolver.waiter);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -113,10 +113,10 @@ static struct wkl_error *make_lines(struct folding *folding)
 		g_string_truncate(stack, 0);
 		add_waiters(why, stack, leaf->link);
 		if (leaf->link &&
-		    why->path.waits.items[why->insight.links.items[leaf->link].wait].thread !=
+		    why->path.waits.items[why->annotated.links.items[leaf->link].wait].thread !=
 			    leaf->thread)
 			add_frame(stack, "...");
-		add_thread(why, stack, leaf->thread, leaf->site);
+		add_thread(why, stack, leaf->thread, leaf->resolved);
 		g_string_append_printf(stack, ";[%s]", leaf->state);
 
 		const struct wkl_text *text =
@@ -173,24 +173,25 @@ static void note_lack_of_stacks(const struct wkl_why *why)
 
 struct wkl_error *wkl_why_write_folded(struct wkl_why *why)
 {
-	const struct wkl_chain_link *links = why->insight.links.items;
+	const struct wkl_chain_link *links = why->annotated.links.items;
 	WKL_AUTO_CLEAR(folding) struct folding folding = { why };
 	// For each link, the deepest above it that is shown.
-	g_autofree uint32_t *shown = g_try_new(uint32_t, why->insight.links.count);
+	g_autofree uint32_t *shown = g_try_new(uint32_t, why->annotated.links.count);
 
 	WKL_TRY_ALLOC(shown);
-	for (uint32_t i = 0; i < why->insight.links.count; i++)
+	for (uint32_t i = 0; i < why->annotated.links.count; i++)
 		shown[i] = why->path.waits.items[links[i].wait].depth > MAX_WAITS
 				   ? shown[links[i].parent]
 				   : i;
 	for (size_t i = 0; i < why->path.segments.count; i++) {
 		const struct wkl_segment *segment = &why->path.segments.items[i];
-		const struct wkl_segment_insight *insight = &why->insight.segments.items[i];
+		const struct wkl_segment_annotations *annotated = &why->annotated.segments.items[i];
 
-		WKL_TRY_ALLOC(add_leaf(
-			&folding, (struct leaf){ insight->site, wkl_path_state_name(segment->state),
-						 shown[insight->link], segment->thread,
-						 segment->end - segment->start }));
+		WKL_TRY_ALLOC(
+			add_leaf(&folding, (struct leaf){ annotated->resolved,
+							  wkl_path_state_name(segment->state),
+							  shown[annotated->link], segment->thread,
+							  segment->end - segment->start }));
 	}
 	note_lack_of_stacks(why);
 	return write_lines(&folding);
@@ -200,22 +201,24 @@ static bool add_time_off_cpu(struct folding *folding, uint32_t thread)
 {
 	struct wkl_why *why = folding->why;
 	struct wkl_window window = why->run->window;
-	const struct wkl_step *step;
+	const struct wkl_thread_interval *interval;
 
 	for (int64_t time = MIN(window.to, why->graph->end);
-	     time > window.from && (step = wkl_graph_step_before(why->graph, thread, time));) {
-		int64_t end = step->end;
-		struct leaf leaf = { NULL, wkl_state_name(step->state), 0, thread,
-				     wkl_window_overlap(window, step->start, end) };
+	     time > window.from &&
+	     (interval = wkl_graph_interval_before(why->graph, thread, time));) {
+		int64_t end = interval->end;
+		struct leaf leaf = { NULL, wkl_state_name(interval->state), 0, thread,
+				     wkl_window_overlap(window, interval->start, end) };
 
-		time = step->start;
-		if (step->state < WKL_STATE_RUNNABLE || !leaf.total)
+		time = interval->start;
+		if (interval->state < WKL_STATE_RUNNABLE || !leaf.total)
 			continue;
-		leaf.site = wkl_sites_before(why->insight.sites, thread, end).waiter;
+		leaf.resolved =
+			wkl_resolve_stacks_before(why->annotated.resolver, thread, end).waiter;
 		if (!add_leaf(folding, leaf))
 			return false;
 	}
-	wkl_graph_release_steps(why->graph, thread);
+	wkl_graph_release_intervals(why->graph, thread);
 	return true;
 }
 
@@ -228,7 +231,7 @@ static struct wkl_error *fold_time_off_cpu(void *context, struct wkl_graph *grap
 	WKL_TRY(wkl_why_check_grouping(why->run, graph));
 	wkl_map_clear(&folding->places);
 	folding->leaves.count = 0;
-	WKL_TRY(wkl_insight_open(&why->insight, why->run, graph, true));
+	WKL_TRY(wkl_path_annotations_open(&why->annotated, why->run, graph, true));
 	for (uint32_t thread = WKL_IDLE + 1; thread < graph->thread_count; thread++)
 		if (wkl_run_accepts_thread(why->run, graph, thread))
 			WKL_TRY_ALLOC(add_time_off_cpu(folding, thread));
@@ -243,7 +246,7 @@ static struct wkl_error *show_time_off_cpu(void *context, struct wkl_graph *grap
 	if (!folding->leaves.count)
 		wkl_run_note_empty_selection(why->run);
 	note_lack_of_stacks(why);
-	wkl_insight_tell(&why->insight, why->run, graph);
+	wkl_path_annotations_tell(&why->annotated, why->run, graph);
 	return write_lines(folding);
 }
 

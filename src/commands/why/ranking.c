@@ -187,8 +187,9 @@ static struct wkl_error *show_blockers(void *context, struct wkl_graph *graph)
 			row[COMM].text =
 				blocker->detail ? wkl_graph_text(graph, blocker->detail) : NULL;
 		else
-			wkl_why_fill_identity(row + HOST, graph, by,
-					      wkl_why_group_face(graph, by, blocker->thread));
+			wkl_why_fill_identity(
+				row + HOST, graph, by,
+				wkl_why_group_representative(graph, by, blocker->thread));
 		row[SHARE].real = wkl_percent(blocker->blocking, total);
 		row[BLOCKING].integer = blocker->blocking;
 		row[WAITERS].integer = blocker->most_waiters;

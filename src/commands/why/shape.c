@@ -59,22 +59,22 @@ static size_t link_branches(const struct wkl_path *path, int64_t *totals, uint32
 
 enum {
 	TREE_COLUMNS = 12,
-	SITE_COLUMNS = 6
+	LOCATION_COLUMNS = 6
 };
 
-static void fill_site(union wkl_cell *cells, const struct wkl_poll *poll, uint32_t wait)
+static void fill_location(union wkl_cell *cells, const struct wkl_stack_tally *poll, uint32_t wait)
 {
-	const struct wkl_site *site = wkl_poll_leader(poll, wait).site;
+	const struct wkl_resolved_stack *resolved = wkl_stack_tally_heaviest(poll, wait).resolved;
 
-	cells[0].text = site->call;
-	cells[1].text = site->function;
-	cells[2].text = site->words;
+	cells[0].text = resolved->call;
+	cells[1].text = resolved->function;
+	cells[2].text = resolved->words;
 }
 
 static void write_branch(struct wkl_why *why, uint32_t place, int64_t total,
 			 const struct branch *branch)
 {
-	const struct wkl_wait *wait = &why->path.waits.items[place];
+	const struct wkl_path_wait *wait = &why->path.waits.items[place];
 	const struct wkl_graph_thread *waiter =
 		&why->graph->threads[why->path.waits.items[wait->waiter].thread];
 	struct wkl_sink *sink = why->run->sink;
@@ -95,9 +95,10 @@ static void write_branch(struct wkl_why *why, uint32_t place, int64_t total,
 	row[9].text = place ? waiter->host_name : NULL;
 	row[10].integer = place ? waiter->tid : WKL_ABSENT;
 	row[11].text = NULL;
-	if (why->insight.has_sites) {
-		fill_site(row + TREE_COLUMNS, &why->insight.waiters, place);
-		fill_site(row + TREE_COLUMNS + SITE_COLUMNS / 2, &why->insight.wakers, place);
+	if (why->annotated.has_locations) {
+		fill_location(row + TREE_COLUMNS, &why->annotated.waiters, place);
+		fill_location(row + TREE_COLUMNS + LOCATION_COLUMNS / 2, &why->annotated.wakers,
+			      place);
 	}
 	if (sink->for_people && wait->depth > MAX_INDENT)
 		row[11].text = wkl_sink_printf(sink, "%*s[%u] %s", 2 * MAX_INDENT, "", wait->depth,
@@ -147,8 +148,9 @@ struct wkl_error *wkl_why_write_tree(struct wkl_why *why)
 
 	WKL_TRY(wkl_sink_begin(
 		sink,
-		&(struct wkl_table){ "tree", columns,
-				     TREE_COLUMNS + (why->insight.has_sites ? SITE_COLUMNS : 0) }));
+		&(struct wkl_table){
+			"tree", columns,
+			TREE_COLUMNS + (why->annotated.has_locations ? LOCATION_COLUMNS : 0) }));
 	do {
 		write_branch(why, place, totals[place], &branches[place]);
 		if (branches[place].first_child) {
@@ -190,20 +192,20 @@ static void add_to_slices(struct wkl_why *why, int64_t start, int64_t end, int s
 
 void wkl_why_measure_busy(struct wkl_why *why)
 {
-	const struct wkl_stay *stay;
+	const struct wkl_cpu_slice *slice;
 
 	memset(why->busy, 0, sizeof(why->busy));
 	for (int cpu = 0; cpu < (int)why->graph->cpu_count; cpu++) {
 		// A CPU with no events at all was idle or offline.
-		if (!wkl_graph_stay_before(why->graph, cpu, INT64_MAX))
+		if (!wkl_graph_slice_before(why->graph, cpu, INT64_MAX))
 			continue;
 		// Any other is busy unless it is seen to be idle, which in a loss it is not.
 		add_to_slices(why, why->from, why->to, 1);
 		for (int64_t time = why->to;
-		     time > why->from && (stay = wkl_graph_stay_before(why->graph, cpu, time));
-		     time = stay->start)
-			if (stay->thread == WKL_IDLE)
-				add_to_slices(why, stay->start, stay->end, -1);
+		     time > why->from && (slice = wkl_graph_slice_before(why->graph, cpu, time));
+		     time = slice->start)
+			if (slice->thread == WKL_IDLE)
+				add_to_slices(why, slice->start, slice->end, -1);
 	}
 	WKL_FOR_EACH (segment, &why->path.segments)
 		if (segment->state != WKL_PATH_RUNNABLE && segment->cpu != WKL_NO_ID)

@@ -18,7 +18,7 @@ enum group {
 
 /** One thread, or those that share its row, in one state. */
 struct share {
-	uint32_t face;
+	uint32_t representative;
 	enum wkl_path_state state;
 	/** By group, over all its spans. */
 	double totals[2];
@@ -105,9 +105,10 @@ static bool add_segment(struct comparison *comparison, enum group group, size_t 
 	double length = (double)(segment->end - segment->start);
 
 	if (!place &&
-	    !(wkl_array_append(&comparison->shares,
-			       (struct share){ wkl_why_group_face(why->graph, by, segment->thread),
-					       segment->state }) &&
+	    !(wkl_array_append(
+		      &comparison->shares,
+		      (struct share){ wkl_why_group_representative(why->graph, by, segment->thread),
+				      segment->state }) &&
 	      wkl_map_put(&comparison->share_places, key, place = comparison->shares.count)))
 		return false;
 	comparison->shares.items[place - 1].totals[group] += length;
@@ -255,7 +256,7 @@ static void say_verdict(const struct comparison *comparison)
 			     comparison->counts[TYPICAL] ? "the difference" : "that",
 			     wkl_duration_words(excess(comparison, largest->totals)).text,
 			     wkl_percent(excess(comparison, largest->totals), extra),
-			     wkl_why_group_words(why, largest->face).text,
+			     wkl_why_group_words(why, largest->representative).text,
 			     wkl_why_activity(largest->state), detail ? ": " : "", detail ?: "");
 	}
 	wkl_sink_blank_line(why->run->sink);
@@ -312,7 +313,7 @@ static struct wkl_error *add_row(const struct comparison *comparison, const stru
 	row[SLOW_TIME].integer = mean(comparison, share->totals, SLOW);
 	if (comparison->counts[TYPICAL])
 		row[TYPICAL_TIME].integer = mean(comparison, share->totals, TYPICAL);
-	return wkl_why_fill_row(why, row + HOST, share->face, share->state, detail);
+	return wkl_why_fill_row(why, row + HOST, share->representative, share->state, detail);
 }
 
 static struct wkl_error *show(void *context, struct wkl_graph *graph)

@@ -6,7 +6,7 @@ void wkl_why_summary_clear(struct wkl_why_summary *summary)
 	wkl_array_clear(&summary->causes);
 	wkl_map_clear(&summary->groups_by_key);
 	wkl_map_clear(&summary->causes_by_key);
-	wkl_poll_clear(&summary->sites);
+	wkl_stack_tally_clear(&summary->resolver);
 	g_free(summary->group_of);
 }
 
@@ -18,10 +18,11 @@ static bool find_group(struct wkl_why_summary *summary, uint32_t thread)
 
 	summary->group_of[thread] = place ?: summary->groups.count + 1;
 	return place ||
-	       (wkl_array_append(&summary->groups,
-				 (struct wkl_why_group){
-					 wkl_why_group_face(why->graph, why->options->by, thread),
-					 .ipc = NAN, .mhz = NAN }) &&
+	       (wkl_array_append(
+			&summary->groups,
+			(struct wkl_why_group){
+				wkl_why_group_representative(why->graph, why->options->by, thread),
+				.ipc = NAN, .mhz = NAN }) &&
 		wkl_map_put(&summary->groups_by_key, key, summary->groups.count));
 }
 
@@ -55,7 +56,7 @@ static bool add_holders(struct wkl_why_summary *summary)
 		if (!group->states[WKL_PATH_RUNNABLE])
 			continue;
 
-		struct wkl_hold hold = wkl_why_row_holder(summary->why, group->face);
+		struct wkl_hold hold = wkl_why_row_holder(summary->why, group->representative);
 
 		if (!wkl_array_append(
 			    &summary->causes,
@@ -80,16 +81,17 @@ static struct wkl_error *sum_up_work(struct wkl_why_summary *summary)
 	g_autofree struct wkl_work *sums = g_try_new0(struct wkl_work, summary->groups.count);
 
 	WKL_TRY_ALLOC(sums);
-	for (size_t thread = 0; thread < why->insight.work.count; thread++)
+	for (size_t thread = 0; thread < why->annotated.work.count; thread++)
 		if (summary->group_of[thread])
 			wkl_work_add(&sums[summary->group_of[thread] - 1],
-				     &why->insight.work.items[thread], 1);
+				     &why->annotated.work.items[thread], 1);
 	for (size_t i = 0; i < summary->groups.count; i++) {
 		struct wkl_why_group *group = &summary->groups.items[i];
 
 		group->ipc = wkl_work_ipc(&sums[i]);
 		group->mhz = wkl_work_mhz(
-			&sums[i], why->insight.rates[why->graph->threads[group->face].host].hz);
+			&sums[i],
+			why->annotated.rates[why->graph->threads[group->representative].host].hz);
 	}
 	return NULL;
 }
@@ -116,10 +118,11 @@ struct wkl_error *wkl_why_sum_up(struct wkl_why_summary *summary)
 		summary->own[segment->state] += segment->thread == why->thread ? length : 0;
 		WKL_TRY_ALLOC(segment->state == WKL_PATH_RUNNING ||
 			      segment->state == WKL_PATH_RUNNABLE || add_cause(summary, segment));
-		if (why->insight.has_sites && segment->state != WKL_PATH_RUNNABLE)
-			WKL_TRY_ALLOC(wkl_poll_add(
-				&summary->sites, wkl_why_row_number(summary, group, segment->state),
-				why->insight.segments.items[i].site, length));
+		if (why->annotated.has_locations && segment->state != WKL_PATH_RUNNABLE)
+			WKL_TRY_ALLOC(wkl_stack_tally_add(
+				&summary->resolver,
+				wkl_why_row_number(summary, group, segment->state),
+				why->annotated.segments.items[i].resolved, length));
 		if (!is_inverted(why, segment, &why->holders.longest.items[i]))
 			continue;
 		summary->inversion.total += length;
@@ -128,5 +131,5 @@ struct wkl_error *wkl_why_sum_up(struct wkl_why_summary *summary)
 				(struct wkl_inversion){ summary->inversion.total, length, i };
 	}
 	WKL_TRY_ALLOC(add_holders(summary));
-	return why->insight.has_work ? sum_up_work(summary) : NULL;
+	return why->annotated.has_work ? sum_up_work(summary) : NULL;
 }

@@ -8,7 +8,7 @@
 #include "commands/why/why.h"
 
 struct wkl_why_group {
-	uint32_t face;
+	uint32_t representative;
 	int64_t total, states[WKL_PATH_STATE_COUNT];
 	/** For each state, 1 + the place of its longest cause. */
 	uint32_t causes[WKL_PATH_STATE_COUNT];
@@ -38,7 +38,7 @@ struct wkl_why_summary {
 	int64_t window, own[WKL_PATH_STATE_COUNT], all[WKL_PATH_STATE_COUNT];
 	struct wkl_inversion inversion;
 	/** By wkl_why_row_number(). */
-	struct wkl_poll sites;
+	struct wkl_stack_tally resolver;
 };
 
 /** Set `why` and `window` first. The first group is that of the path's own thread. */

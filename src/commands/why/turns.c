@@ -44,12 +44,12 @@ static struct wkl_error *find_sleeper(const struct wkl_why *why, uint32_t *sleep
 	return NULL;
 }
 
-static enum doing doing_of(const struct wkl_step *step)
+static enum doing doing_of(const struct wkl_thread_interval *interval)
 {
-	enum wkl_path_state state = wkl_step_path_state(step);
+	enum wkl_path_state state = wkl_interval_path_state(interval);
 
 	if (state == WKL_PATH_RUNNING || state == WKL_PATH_DISK ||
-	    step->state == WKL_STATE_UNINTERRUPTIBLE)
+	    interval->state == WKL_STATE_UNINTERRUPTIBLE)
 		return AT_WORK;
 	return state == WKL_PATH_TIMER ? ON_TIMER : OTHER;
 }
@@ -61,11 +61,12 @@ static void sample(struct wkl_graph *graph, uint32_t thread, struct wkl_window w
 	for (int i = MOMENTS; i--;) {
 		int64_t time = window.from + 1 +
 			       (int64_t)((double)(window.to - window.from) * (i + 0.5) / MOMENTS);
-		const struct wkl_step *step = wkl_graph_step_before(graph, thread, time);
+		const struct wkl_thread_interval *interval =
+			wkl_graph_interval_before(graph, thread, time);
 
-		doings[i] = step && step->end >= time ? doing_of(step) : OTHER;
+		doings[i] = interval && interval->end >= time ? doing_of(interval) : OTHER;
 	}
-	wkl_graph_release_steps(graph, thread);
+	wkl_graph_release_intervals(graph, thread);
 }
 
 static bool is_peer(const struct wkl_graph_thread *one, const struct wkl_graph_thread *other,
@@ -81,10 +82,11 @@ static size_t count_sleeps(const struct wkl_why *why, uint32_t thread)
 {
 	size_t count = 0;
 
-	for (const struct wkl_step *step = wkl_graph_step_before(why->graph, thread, why->to);
-	     step && step->end > why->from;
-	     step = wkl_graph_step_before(why->graph, thread, step->start))
-		count += doing_of(step) == ON_TIMER;
+	for (const struct wkl_thread_interval *interval =
+		     wkl_graph_interval_before(why->graph, thread, why->to);
+	     interval && interval->end > why->from;
+	     interval = wkl_graph_interval_before(why->graph, thread, interval->start))
+		count += doing_of(interval) == ON_TIMER;
 	return count;
 }
 

@@ -40,22 +40,22 @@ static char *describe_row(const struct wkl_why_summary *summary, const struct wk
 }
 
 /* "in read (pipe_read)" or "at 0.25 IPC", as a new string; or NULL. */
-static char *insight_words(const struct wkl_why_summary *summary, const struct wkl_why_group *group,
-			   enum wkl_path_state state)
+static char *annotation_words(const struct wkl_why_summary *summary,
+			      const struct wkl_why_group *group, enum wkl_path_state state)
 {
-	struct wkl_vote vote =
-		wkl_poll_leader(&summary->sites, wkl_why_row_number(summary, group, state));
+	struct wkl_stack_weight weight = wkl_stack_tally_heaviest(
+		&summary->resolver, wkl_why_row_number(summary, group, state));
 	g_autofree char *speed =
 		state == WKL_PATH_RUNNING ? wkl_speed_words(group->ipc, group->mhz) : NULL;
 
-	if (!vote.site->words)
+	if (!weight.resolved->words)
 		return speed ? g_strconcat("at ", speed, NULL) : NULL;
 
-	double share = wkl_percent(vote.total, group->states[state]);
+	double share = wkl_percent(weight.total, group->states[state]);
 
 	if (share >= NEARLY_ALL)
-		return g_strconcat("in ", vote.site->words->bytes, NULL);
-	return g_strdup_printf("in %s for %.0f%% of this", vote.site->words->bytes, share);
+		return g_strconcat("in ", weight.resolved->words->bytes, NULL);
+	return g_strdup_printf("in %s for %.0f%% of this", weight.resolved->words->bytes, share);
 }
 
 /* Takes @p first and @p second, either of which may be NULL. */
@@ -98,7 +98,7 @@ static char *activity_words(const struct wkl_why_summary *summary,
 {
 	return join_words(state_words(summary, group, state),
 			  state == WKL_PATH_BLOCKED ? ", " : " ",
-			  insight_words(summary, group, state));
+			  annotation_words(summary, group, state));
 }
 
 static void say_verdict(const struct wkl_why_summary *summary)
@@ -128,7 +128,7 @@ static void say_verdict(const struct wkl_why_summary *summary)
 		g_string_append(words, " was not seen to run");
 
 	if (wkl_percent(summary->window - ran, summary->window) < NOTABLE) {
-		g_autofree char *speed = insight_words(summary, own, WKL_PATH_RUNNING);
+		g_autofree char *speed = annotation_words(summary, own, WKL_PATH_RUNNING);
 
 		g_string_append_printf(words, " (%.0f%%): its own work is what takes the time%s%s.",
 				       wkl_percent(ran, summary->window), speed ? ", " : "",
@@ -151,7 +151,7 @@ static void say_verdict(const struct wkl_why_summary *summary)
 			wkl_percent(other->total, summary->window),
 			other->total * 2 < by_others ? "," : "",
 			uncertain ? "may have gone" : "went",
-			wkl_why_group_words(why, other->face).text,
+			wkl_why_group_words(why, other->representative).text,
 			wkl_percent(other->states[state], other->total) < NEARLY_ALL ? "mostly "
 										     : "",
 			activity);
@@ -189,11 +189,12 @@ static int64_t *find_wait_ends(const struct wkl_path *path)
 }
 
 /* Says where the waiter mostly slept in one of the path's waits, and where its waker was. */
-static void say_sites(const struct wkl_why *why, uint32_t wait)
+static void say_locations(const struct wkl_why *why, uint32_t wait)
 {
-	const struct wkl_wait *waits = why->path.waits.items;
-	const struct wkl_text *slept = wkl_poll_leader(&why->insight.waiters, wait).site->words,
-			      *woke = wkl_poll_leader(&why->insight.wakers, wait).site->words;
+	const struct wkl_path_wait *waits = why->path.waits.items;
+	const struct wkl_text
+		*slept = wkl_stack_tally_heaviest(&why->annotated.waiters, wait).resolved->words,
+		*woke = wkl_stack_tally_heaviest(&why->annotated.wakers, wait).resolved->words;
 	struct wkl_who waiter = wkl_who(why->graph, waits[waits[wait].waiter].thread);
 
 	if (slept && woke)
@@ -208,7 +209,7 @@ static void say_sites(const struct wkl_why *why, uint32_t wait)
 static struct wkl_error *say_chain(const struct wkl_why_summary *summary)
 {
 	const struct wkl_why *why = summary->why;
-	const struct wkl_wait *waits = why->path.waits.items;
+	const struct wkl_path_wait *waits = why->path.waits.items;
 	g_autofree int64_t *totals = wkl_why_sum_waits(&why->path);
 	g_autofree int64_t *ends = find_wait_ends(&why->path);
 	g_autofree uint32_t *longest = g_try_new0(uint32_t, why->path.waits.count);
@@ -225,17 +226,17 @@ static struct wkl_error *say_chain(const struct wkl_why_summary *summary)
 		const struct wkl_graph_thread *waiter = &why->graph->threads[waits[last].thread];
 		bool forked = waiter->forked && waiter->parent == next &&
 			      ends[longest[last]] <= waiter->born;
-		const struct wkl_site *site =
-			wkl_poll_leader(&why->insight.waiters, longest[last]).site;
+		const struct wkl_resolved_stack *resolved =
+			wkl_stack_tally_heaviest(&why->annotated.waiters, longest[last]).resolved;
 
 		if (named++ >= MAX_CHAIN_NAMED)
 			continue;
 		g_string_append_printf(words, "%s %s %s", last ? ", which" : "",
 				       forked ? "was started by" : "waited for",
 				       wkl_who(why->graph, next).text);
-		if (site->words)
+		if (resolved->words)
 			g_string_append_printf(words, " (%s)",
-					       (site->function ?: site->words)->bytes);
+					       (resolved->function ?: resolved->words)->bytes);
 	}
 	if (named > MAX_CHAIN_NAMED)
 		g_string_append_printf(words, ", and so on through %u more to %s",
@@ -244,7 +245,7 @@ static struct wkl_error *say_chain(const struct wkl_why_summary *summary)
 	if (named)
 		wkl_sink_say(why->run->sink, "%s.", words->str);
 	for (uint32_t i = 0, wait = 0; i < MIN(named, MAX_CHAIN_NAMED); i++)
-		say_sites(why, wait = longest[wait]);
+		say_locations(why, wait = longest[wait]);
 	return NULL;
 }
 
@@ -339,14 +340,16 @@ static struct wkl_error *add_row(const struct wkl_why_summary *summary,
 
 	WKL_TRY_ALLOC(row);
 	if (why->run->sink->for_people)
-		detail = join_words(detail, ", ", insight_words(summary, group, state));
-	wkl_insight_fill(
-		&why->insight, row + COLUMN_COUNT,
-		wkl_poll_leader(&summary->sites, wkl_why_row_number(summary, group, state)).site,
+		detail = join_words(detail, ", ", annotation_words(summary, group, state));
+	wkl_path_annotations_fill(
+		&why->annotated, row + COLUMN_COUNT,
+		wkl_stack_tally_heaviest(&summary->resolver,
+					 wkl_why_row_number(summary, group, state))
+			.resolved,
 		runs ? group->ipc : NAN, runs ? group->mhz : NAN);
 	row[SHARE].real = wkl_percent(group->states[state], summary->window);
 	row[TIME].integer = group->states[state];
-	return wkl_why_fill_row(why, row + HOST, group->face, state, detail);
+	return wkl_why_fill_row(why, row + HOST, group->representative, state, detail);
 }
 
 /* A row's words are dear, so only those that can be among the @p top are made. */
@@ -379,7 +382,7 @@ static struct wkl_error *add_rows(const struct wkl_why_summary *summary, size_t 
 struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 {
 	static const char *const who_titles[] = { "Thread", "Process", "Name", "Name" };
-	struct wkl_column columns[COLUMN_COUNT + WKL_INSIGHT_COLUMNS] = {
+	struct wkl_column columns[COLUMN_COUNT + WKL_ANNOTATION_COLUMNS] = {
 		{ "share_pct", "Share", WKL_COLUMN_PERCENT, 7 },
 		{ "time_ns", "Time", WKL_COLUMN_DURATION },
 		WKL_UNTITLED_HOST_COLUMN("host"),
@@ -397,7 +400,7 @@ struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 	struct wkl_sink *sink = why->run->sink;
 	size_t top = wkl_top_rows(why->options->top, SCREENFUL, sink), left_out = 0;
 
-	wkl_insight_add_columns(&why->insight, &ranking.table, columns);
+	wkl_path_annotations_add_columns(&why->annotated, &ranking.table, columns);
 	WKL_TRY(wkl_why_sum_up(&summary));
 	g_assert(summary.groups.items);
 	WKL_TRY(add_rows(&summary, top, &ranking, &left_out));

@@ -9,7 +9,7 @@ static void wkl_why_clear(struct wkl_why *why)
 {
 	wkl_path_clear(&why->path);
 	wkl_why_holders_clear(&why->holders);
-	wkl_insight_clear(&why->insight);
+	wkl_path_annotations_clear(&why->annotated);
 	wkl_texts_clear(&why->texts);
 }
 
@@ -49,8 +49,8 @@ static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
 		wkl_why_measure_busy(why);
 		return NULL;
 	}
-	WKL_TRY(wkl_insight_open(&why->insight, why->run, graph, options->folded));
-	WKL_TRY(wkl_insight_follow(&why->insight, graph, &why->path));
+	WKL_TRY(wkl_path_annotations_open(&why->annotated, why->run, graph, options->folded));
+	WKL_TRY(wkl_path_annotations_follow(&why->annotated, graph, &why->path));
 	if (options->folded || options->tree)
 		return NULL;
 	WKL_TRY(wkl_why_find_holders(why));
@@ -91,29 +91,30 @@ enum {
 	SEGMENT_COLUMNS = 10
 };
 
-static void add_insight(struct wkl_why *why, union wkl_cell *row, size_t index)
+static void add_annotations(struct wkl_why *why, union wkl_cell *row, size_t index)
 {
-	const struct wkl_segment_insight *insight = &why->insight.segments.items[index];
+	const struct wkl_segment_annotations *annotated = &why->annotated.segments.items[index];
 	const struct wkl_text *detail = row[DETAIL_COLUMN].text;
 	struct wkl_sink *sink = why->run->sink;
-	const struct wkl_site *site = why->path.segments.items[index].state == WKL_PATH_RUNNABLE
-					      ? &wkl_no_site
-					      : insight->site;
+	const struct wkl_resolved_stack *resolved =
+		why->path.segments.items[index].state == WKL_PATH_RUNNABLE ? &wkl_no_stack
+									   : annotated->resolved;
 	g_autofree char *speed =
-		sink->for_people ? wkl_speed_words(insight->ipc, insight->mhz) : NULL;
+		sink->for_people ? wkl_speed_words(annotated->ipc, annotated->mhz) : NULL;
 
-	wkl_insight_fill(&why->insight, row + SEGMENT_COLUMNS, site, insight->ipc, insight->mhz);
+	wkl_path_annotations_fill(&why->annotated, row + SEGMENT_COLUMNS, resolved, annotated->ipc,
+				  annotated->mhz);
 	if (speed)
 		row[DETAIL_COLUMN].text = wkl_sink_printf(sink, "at %s", speed);
-	else if (sink->for_people && site->words)
+	else if (sink->for_people && resolved->words)
 		row[DETAIL_COLUMN].text =
 			wkl_sink_printf(sink, "%s%sin %s", detail ? detail->bytes : "",
-					detail ? ", " : "", site->words->bytes);
+					detail ? ", " : "", resolved->words->bytes);
 }
 
 static struct wkl_error *write_segments(struct wkl_why *why)
 {
-	struct wkl_column columns[SEGMENT_COLUMNS + WKL_INSIGHT_COLUMNS] = {
+	struct wkl_column columns[SEGMENT_COLUMNS + WKL_ANNOTATION_COLUMNS] = {
 		{ "start_ns", "Start", WKL_COLUMN_TIME, 17 },
 		{ "end_ns", "End", WKL_COLUMN_TIME, 17 },
 		{ NULL, "Time", WKL_COLUMN_DURATION, 9 },
@@ -136,7 +137,7 @@ static struct wkl_error *write_segments(struct wkl_why *why)
 							   SIZE_MAX));
 	if (why->graph->host)
 		WKL_TRY_ALLOC(host = wkl_texts_intern(&why->texts, why->graph->host, SIZE_MAX));
-	wkl_insight_add_columns(&why->insight, &table, columns);
+	wkl_path_annotations_add_columns(&why->annotated, &table, columns);
 	WKL_TRY(wkl_sink_begin(sink, &table));
 
 	size_t count =
@@ -160,8 +161,8 @@ static struct wkl_error *write_segments(struct wkl_why *why)
 		row[DETAIL_COLUMN].text = detail;
 		row[8].integer = wkl_id_cell(thread->pid);
 		row[9].integer = wkl_id_cell(wkl_host_cpu(&why->graph->hosts, segment->cpu));
-		if (why->insight.sites)
-			add_insight(why, row, i);
+		if (why->annotated.resolver)
+			add_annotations(why, row, i);
 	}
 	return wkl_sink_end(sink);
 }
@@ -179,7 +180,7 @@ static struct wkl_error *show_path(void *context, struct wkl_graph *graph)
 	const struct wkl_why_options *options = why->options;
 	int64_t shares[WKL_PATH_STATE_COUNT] = { 0 };
 
-	wkl_insight_tell(&why->insight, why->run, graph);
+	wkl_path_annotations_tell(&why->annotated, why->run, graph);
 	if (options->folded)
 		return wkl_why_write_folded(why);
 	if (!options->segments && !options->tree && !options->serial)

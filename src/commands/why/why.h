@@ -65,7 +65,7 @@ struct wkl_why {
 	enum wkl_walk walk;
 	struct wkl_path path;
 	struct wkl_why_holders holders;
-	struct wkl_insight insight;
+	struct wkl_path_annotations annotated;
 	struct wkl_turns turns;
 	/** For --serial: the CPU time beside the path, or not known, in each slice of the window.
 	 */
@@ -84,15 +84,17 @@ struct wkl_error *wkl_why_check_grouping(struct wkl_run *run, const struct wkl_g
 /** Threads with equal keys share a row. Those of two hosts never do. */
 uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread);
 /** The thread whose name stands for the row that @p thread is in. */
-uint32_t wkl_why_group_face(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread);
+uint32_t wkl_why_group_representative(const struct wkl_graph *graph, enum wkl_why_by by,
+				      uint32_t thread);
 /** What people see of the row that @p thread is the face of. */
 struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread);
 /** Fills four cells: the host, pid, tid and comm, where a row's threads have them in common. */
 void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
-			   uint32_t face);
+			   uint32_t representative);
 /** Fills those four and three more: the row's words for people, its state and its detail. */
-struct wkl_error *wkl_why_fill_row(struct wkl_why *why, union wkl_cell *cells, uint32_t face,
-				   enum wkl_path_state state, const char *detail);
+struct wkl_error *wkl_why_fill_row(struct wkl_why *why, union wkl_cell *cells,
+				   uint32_t representative, enum wkl_path_state state,
+				   const char *detail);
 /** A sentence that people read with the verdict. Programs get a table alone, and this as a note. */
 void wkl_why_tell(struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /** The interrupts that could pass for the threads that they interrupted, in words; or NULL. */

@@ -49,19 +49,20 @@ struct wkl_error *wkl_why_check_grouping(struct wkl_run *run, const struct wkl_g
 	return wkl_run_check_processes(run, threads, without_pid);
 }
 
-uint32_t wkl_why_group_face(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread)
+uint32_t wkl_why_group_representative(const struct wkl_graph *graph, enum wkl_why_by by,
+				      uint32_t thread)
 {
 	const struct wkl_graph_thread *threads = graph->threads;
-	uint32_t face = thread;
+	uint32_t representative = thread;
 
 	if (by != WKL_WHY_BY_PROCESS || threads[thread].pid == WKL_NO_ID)
 		return thread;
 	// Each thread of a process descends from its leader, which comes before it.
-	while (threads[face].parent < face &&
-	       threads[threads[face].parent].pid == threads[face].pid &&
-	       threads[face].tid != threads[face].pid)
-		face = threads[face].parent;
-	return face;
+	while (threads[representative].parent < representative &&
+	       threads[threads[representative].parent].pid == threads[representative].pid &&
+	       threads[representative].tid != threads[representative].pid)
+		representative = threads[representative].parent;
+	return representative;
 }
 
 /* Whether @p thread was forked as a process whose pid another one had before. */
@@ -80,36 +81,36 @@ uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, ui
 	if (by != WKL_WHY_BY_PROCESS || graph->threads[thread].pid == WKL_NO_ID)
 		return thread;
 
-	uint32_t face = wkl_why_group_face(graph, by, thread);
+	uint32_t representative = wkl_why_group_representative(graph, by, thread);
 
-	if (reuses_pid(graph, &graph->threads[face]))
-		return face;
+	if (reuses_pid(graph, &graph->threads[representative]))
+		return representative;
 	return host | UINT64_C(1) << 32 | (uint32_t)graph->threads[thread].pid;
 }
 
 struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread)
 {
-	const struct wkl_graph_thread *face = &why->graph->threads[thread];
-	const struct wkl_text *name = wkl_graph_text(why->graph, face->name);
+	const struct wkl_graph_thread *representative = &why->graph->threads[thread];
+	const struct wkl_text *name = wkl_graph_text(why->graph, representative->name);
 	enum wkl_why_by by = why->options->by;
 	struct wkl_who who = wkl_who(why->graph, thread);
 
 	if (by >= WKL_WHY_BY_COMM && name)
 		g_snprintf(who.text, sizeof(who.text), "%.80s", name->bytes);
-	if (by == WKL_WHY_BY_PROCESS && face->pid != WKL_NO_ID)
+	if (by == WKL_WHY_BY_PROCESS && representative->pid != WKL_NO_ID)
 		g_snprintf(who.text, sizeof(who.text), "%.80s (process %d)",
-			   name ? name->bytes : "", face->pid);
-	if (by != WKL_WHY_BY_THREAD && face->host_name) {
+			   name ? name->bytes : "", representative->pid);
+	if (by != WKL_WHY_BY_THREAD && representative->host_name) {
 		g_strlcat(who.text, " on ", sizeof(who.text));
-		g_strlcat(who.text, face->host_name->bytes, sizeof(who.text));
+		g_strlcat(who.text, representative->host_name->bytes, sizeof(who.text));
 	}
 	return who;
 }
 
 void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
-			   uint32_t face)
+			   uint32_t representative)
 {
-	const struct wkl_graph_thread *thread = &graph->threads[face];
+	const struct wkl_graph_thread *thread = &graph->threads[representative];
 	bool stands_alone =
 		by == WKL_WHY_BY_THREAD || (by == WKL_WHY_BY_PROCESS && thread->pid == WKL_NO_ID);
 
@@ -119,13 +120,15 @@ void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum 
 	cells[2].text = wkl_graph_text(graph, thread->name);
 }
 
-struct wkl_error *wkl_why_fill_row(struct wkl_why *why, union wkl_cell *cells, uint32_t face,
-				   enum wkl_path_state state, const char *detail)
+struct wkl_error *wkl_why_fill_row(struct wkl_why *why, union wkl_cell *cells,
+				   uint32_t representative, enum wkl_path_state state,
+				   const char *detail)
 {
 	struct wkl_arena *arena = &why->texts.arena;
 
-	wkl_why_fill_identity(cells, why->graph, why->options->by, face);
-	cells[4].text = wkl_text_new(arena, wkl_why_group_words(why, face).text, SIZE_MAX);
+	wkl_why_fill_identity(cells, why->graph, why->options->by, representative);
+	cells[4].text =
+		wkl_text_new(arena, wkl_why_group_words(why, representative).text, SIZE_MAX);
 	cells[5].text = wkl_text_new(arena, wkl_path_state_name(state), SIZE_MAX);
 	cells[6].text = detail ? wkl_text_new(arena, detail, SIZE_MAX) : NULL;
 	WKL_TRY_ALLOC(cells[4].text && cells[5].text && (!detail || cells[6].text));

@@ -76,7 +76,7 @@ def write_material(folder: Path, build: Path) -> None:
     for number, trace in enumerate(GRAPH_SOURCES):
         save = ["graph", "--save", f"{number}.seed", trace]
         subprocess.run([build / "tests/fuzz/unchecked-wakeline", *save], cwd=folder, check=True)
-    tests = [ROOT / f"tests/cli/test_{name}.py" for name in SEEDING_TESTS]
+    tests = [next(ROOT.glob(f"tests/cli/*/test_{name}.py")) for name in SEEDING_TESTS]
     pytest = [sys.executable, "-m", "pytest", "-q", f"--basetemp={folder / 'tests'}"]
     subprocess.run([*pytest, *tests], cwd=ROOT, check=True)
 

@@ -1,4 +1,5 @@
-/* Traces with no print format. tests/cli/test_model_simulated.py covers those that have one. */
+/* Traces with no print format. tests/cli/kernel/test_model_simulated.py covers those that have one.
+ */
 
 #include "kernel/task_state.h"
 #include "unit.h"

@@ -112,7 +112,17 @@ void wkl_run_note(const struct wkl_run *run, const char *format, ...)
 	remark(run, WKL_REMARK_NOTE, sentence);
 }
 
-#define TASKS_ADVICE "'wakeline tasks --summary-only' lists the tasks"
+/* A task that has none of the report's events may well exist. @p entry is NULL for all of them. */
+static void note_no_match(const struct wkl_run *run, const char *entry)
+{
+	const char *events = run->report->selects;
+	g_autofree char *which = entry ? g_strdup_printf(" '%s' here", entry) : g_strdup("");
+
+	wkl_run_note(run,
+		     "no task%s%s matches the selection%s; "
+		     "'wakeline tasks --summary-only' lists the tasks",
+		     events ? " with " : "", events ?: "", which);
+}
 
 void wkl_run_note_empty_selection(const struct wkl_run *run)
 {
@@ -120,7 +130,7 @@ void wkl_run_note_empty_selection(const struct wkl_run *run)
 
 	// Otherwise the run ends with a note that names the cause.
 	if (run->selection.active && !missed->len)
-		wkl_run_note(run, "no task matches the selection; " TASKS_ADVICE);
+		note_no_match(run, NULL);
 }
 
 static void note_missed_selectors(const struct wkl_run *run)
@@ -129,8 +139,7 @@ static void note_missed_selectors(const struct wkl_run *run)
 
 	// One of several tables leaves this to the run that joins them.
 	for (guint i = 0; i < missed->len && !run->request->thread_ids; i++)
-		wkl_run_note(run, "no task matches the selection '%s' here; " TASKS_ADVICE,
-			     (const char *)missed->pdata[i]);
+		note_no_match(run, missed->pdata[i]);
 }
 
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, const struct wkl_hosts *hosts,

@@ -98,6 +98,8 @@ struct wkl_report {
 	size_t options_size;
 	bool can_be_narrowed, takes_no_trace, needs_several, takes_rules;
 	bool names_addresses, shows_frequency;
+	/** If it asks the selection about events, not about every thread: what it calls them. */
+	const char *selects;
 	/** Its input is one file of counts, which no rule applies to. */
 	bool reads_counts;
 	/** It can give a picture in place of a table. */

@@ -44,6 +44,7 @@ class Event:
 class Options:
     kernel: str = "6.1"  # a key of tracepoints.KERNELS
     hostname: str = "testhost"
+    command: tuple = ("perf", "record", "-a")
     cpus: int = 0  # 0: as many as the events use
     form: str = "file"  # or "pipe", "folder", "killed"
     compression: str = ""  # or "zstd", "zstd2", and "wrapped" for sizes that overflow 16 bits
@@ -277,7 +278,7 @@ class Writer:
             4: self.string(self.kernel.release),
             6: self.string("s390x" if options.big_endian else "x86_64"),
             7: self.pack("II", self.cpus, self.cpus),
-            11: self.pack("I", 3) + b"".join(map(self.string, ("perf", "record", "-a"))),
+            11: self.pack("I", len(options.command)) + b"".join(map(self.string, options.command)),
             12: self.pack("II", len(self.names), options.attr_size) + b"".join(descriptions),
         }
         if options.switch_records == "task":

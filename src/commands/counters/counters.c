@@ -162,6 +162,7 @@ const struct wkl_report wkl_counters_report = {
 	.defaults = &(const struct counters_options){ 0 },
 	.options_size = sizeof(struct counters_options),
 	.can_be_narrowed = true,
+	.selects = "counter values",
 	.shows_frequency = true,
 	.suits = wkl_trace_may_have_tracks,
 	.run = run_counters,

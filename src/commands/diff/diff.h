@@ -137,6 +137,8 @@ struct wkl_diff_input {
 	struct wkl_extent extent;
 	/** It shows one command from start to exit, which set its length. */
 	bool is_one_job;
+	/** One of that command's arguments may have told it how long to run. */
+	bool may_be_timed;
 	/** From a thread's name, as the diff interns it, to its enum wkl_name_role bits. */
 	GHashTable *roles;
 	/** The selectors that should keep threads but match none, as written. */
@@ -159,12 +161,13 @@ struct wkl_diff {
 
 static inline enum wkl_basis wkl_diff_basis(const struct wkl_diff *diff)
 {
+	const struct wkl_diff_input *old = &diff->inputs[WKL_OLD], *new = &diff->inputs[WKL_NEW];
+	bool same_work =
+		old->is_one_job && new->is_one_job && !(old->may_be_timed && new->may_be_timed);
+
 	if (diff->options->scaled)
 		return WKL_BASIS_SCALED;
-	return diff->options->totals || (diff->inputs[WKL_OLD].is_one_job &&
-					 diff->inputs[WKL_NEW].is_one_job)
-		       ? WKL_BASIS_TOTALS
-		       : WKL_BASIS_GUESSED;
+	return diff->options->totals || same_work ? WKL_BASIS_TOTALS : WKL_BASIS_GUESSED;
 }
 
 static inline bool wkl_change_is_duration(const struct wkl_change *change)

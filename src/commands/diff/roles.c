@@ -2,11 +2,41 @@
 
 #include "commands/diff/diff.h"
 
+#include "base/number.h"
+
+/* What starting and stopping add to the time that a command was told to run, besides a tenth. */
+#define STARTING_TIME (300 * WKL_MILLISECOND)
+
 /* These two only say how long to record. */
 static bool sets_the_time(const struct wkl_thread *command)
 {
 	return command->name && (g_str_equal(command->name->bytes, "sleep") ||
 				 g_str_equal(command->name->bytes, "timeout"));
+}
+
+/* Whether an argument, as in `pgbench -T 60` or `wrk -d30s`, is about as long as the trace. */
+static bool names_the_length(const struct wkl_source *source)
+{
+	const char *line = source->facts.command ?: "";
+	g_autoptr(GRegex) times =
+		g_regex_new("(?: -[a-zA-Z]|[ =])([0-9.]+)(ms|s|m|)(?= |$)", G_REGEX_RAW, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+	int64_t length = source->end - source->start;
+
+	g_regex_match(times, strstr(line, " -- ") ?: line, 0, &match);
+	for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {
+		g_autofree char *number = g_match_info_fetch(match, 1),
+				*unit = g_match_info_fetch(match, 2);
+		const char *digits = number;
+		int64_t time, scale = g_str_equal(unit, "ms")  ? WKL_MILLISECOND
+				      : g_str_equal(unit, "m") ? 60 * WKL_SECOND
+							       : WKL_SECOND;
+
+		if (wkl_parse_decimal(&digits, scale, &time) && time && time <= length &&
+		    length - time <= time / 10 + STARTING_TIME)
+			return true;
+	}
+	return false;
 }
 
 static bool exits(const struct wkl_thread *thread)
@@ -48,6 +78,7 @@ struct wkl_error *wkl_diff_read_roles(struct wkl_diff *diff, struct wkl_diff_inp
 	WKL_TRY_ALLOC(of_command);
 	input->is_one_job =
 		command && exits(command) && !is_timed && !run->request->common.time_limit;
+	input->may_be_timed = names_the_length(run->trace->source);
 	input->unmatched = copy_unmatched(&run->selection);
 	input->roles = g_hash_table_new(NULL, NULL);
 	// A parent is seen before its children.

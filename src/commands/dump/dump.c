@@ -264,6 +264,7 @@ const struct wkl_report wkl_dump_report = {
 	.defaults = &(const struct dump_options){ 0 },
 	.options_size = sizeof(struct dump_options),
 	.can_be_narrowed = true,
+	.selects = "such events",
 	.shows_frequency = true,
 	.run = run_dump,
 };

@@ -142,6 +142,7 @@ const struct wkl_report wkl_samples_report = {
 	.defaults = &(const struct wkl_samples_options){ 0 },
 	.options_size = sizeof(struct wkl_samples_options),
 	.can_be_narrowed = true,
+	.selects = "samples",
 	.names_addresses = true,
 	.shows_frequency = true,
 	.suits = may_have_samples,

@@ -95,6 +95,25 @@ def test_it_asks_if_the_verdict_depends_on_the_scaling(wakeline, tmp_path):
     assert round(changes(wakeline, *traces)["B", "running_ns"]["change_pct"]) == 100
 
 
+@pytest.mark.parametrize(
+    "old, new, status",
+    [("-T 2", "-T 6", 2), ("-d2s", "-d6s", 2), ("--for=2000ms", "--for=0.1m", 2),
+     ("-n 20", "-n 60", 3), ("-j 2", "-j 2", 3)],
+)  # fmt: skip
+def test_it_asks_if_arguments_may_have_set_the_lengths(wakeline, tmp_path, old, new, status):
+    def recording(name, arguments, seconds):
+        scene = Scene({A: "perf-exec"})
+        scene.run(0, A)
+        scene.exec(10, 0, "bench")
+        scene.exit(seconds * SECOND + 1000, 0)
+        scene.switch(seconds * SECOND + 1010, 0, 0, "X")
+        command = "perf", "record", "-a", "--", "bench", *arguments.split()
+        return scene.write(tmp_path / name, command=command)
+
+    traces = recording("old", old, 2), recording("new", new, 6)
+    wakeline("diff", *traces, "--fail-if", "running_ns>+20%", status=status)
+
+
 def test_a_small_sure_change_meets_a_small_bound(wakeline, tmp_path):
     traces = periodic(tmp_path, "old", 500), periodic(tmp_path, "new", 500, work=206)
     wakeline("diff", *traces, "--fail-if", "running>+2%", status=3)
@@ -150,7 +169,13 @@ def test_a_name_that_matches_nothing_stops_a_gate(wakeline, tmp_path):
 def test_every_command_notes_a_name_that_matches_nothing(wakeline, recorded, command, option):
     names = f"{option}=chain-*,chain-C,chian-B"
     notes = wakeline(*command.split(), names, recorded / "perf/chain-full.data").stderr
-    assert notes.count("no task matches") == 1 and "'chian-B'" in notes
+    assert notes.count("matches the selection") == 1 and "'chian-B'" in notes
+
+
+def test_a_task_with_no_such_events_is_not_said_to_be_absent(wakeline, tmp_path):
+    options = "--limit-to-tasks=server", "-e", "sched_waking"
+    notes = wakeline("dump", served(tmp_path, "t"), *options).stderr
+    assert "no task with such events matches the selection 'server'" in notes
 
 
 def test_the_commands_loss_leads(wakeline, recorded):

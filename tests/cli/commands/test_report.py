@@ -144,7 +144,7 @@ def test_tasks_can_be_chosen(wakeline, recorded):
     trace = recorded / "perf/preempt-cpu-clock.data"
     rows = wakeline.csv("report", "-s", "comm", "--limit-to-tasks", "fifo*", trace)
     assert [(row["samples"], row["overhead_pct"]) for row in rows] == [(40, 100)]
-    assert "no task matches" in wakeline("report", "--limit-to-tasks", "none", trace).stderr
+    assert "no task with samples" in wakeline("report", "--limit-to-tasks", "none", trace).stderr
 
 
 @pytest.mark.parametrize("big_endian", [False, True])

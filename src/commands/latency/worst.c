@@ -1,5 +1,6 @@
 #include "base/number.h"
 #include "commands/latency/latency.h"
+#include "kernel/holes.h"
 #include "report/holder_words.h"
 #include "report/ranking.h"
 
@@ -250,7 +251,23 @@ static const struct wkl_text *note_on(const struct wkl_latency *latency,
 	return wkl_sink_text(sink, note->str);
 }
 
-static void write_delay(const struct wkl_latency *latency, const struct wkl_long_delay *delay)
+/* To say no takes a view of every CPU throughout. */
+static int64_t other_idle_cell(const struct wkl_latency *latency, const struct wkl_holes *holes,
+			       const struct wkl_long_delay *delay)
+{
+	uint8_t host = latency->model->threads.items[delay->wait.thread].host;
+
+	if (wkl_trace_host_facts(latency->run->trace, host).per_task)
+		return WKL_ABSENT;
+	if (delay->idle_meanwhile)
+		return true;
+	return wkl_holes_first(holes, WKL_ANY_CPU, delay->wait.start, delay->wait.end) == WKL_NEVER
+		       ? false
+		       : WKL_ABSENT;
+}
+
+static void write_delay(const struct wkl_latency *latency, const struct wkl_holes *holes,
+			const struct wkl_long_delay *delay)
 {
 	struct wkl_sink *sink = latency->run->sink;
 	const struct wkl_thread *thread = &latency->model->threads.items[delay->wait.thread];
@@ -276,9 +293,7 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_long
 					: NULL;
 	row[HOLDER_PRIORITY].integer = held ? priority_cell(delay->hold.priority) : WKL_ABSENT;
 	row[HELD].integer = held ? delay->hold.time : WKL_ABSENT;
-	row[OTHER_IDLE].integer = wkl_trace_host_facts(latency->run->trace, thread->host).per_task
-					  ? WKL_ABSENT
-					  : delay->idle_meanwhile > 0;
+	row[OTHER_IDLE].integer = other_idle_cell(latency, holes, delay);
 	row[CAUSE].text = note_on(latency, delay);
 	row[HELD_CPU].integer = delay->hold.kind == WKL_HOLD_UNKNOWN
 					? WKL_ABSENT
@@ -309,11 +324,13 @@ struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
 	struct wkl_worst *worst = &latency->worst;
 	struct wkl_sink *sink = latency->run->sink;
 	size_t listed = MIN(worst->offered, worst->wanted);
+	WKL_AUTO_CLEAR(wkl_holes) struct wkl_holes holes = { 0 };
 
+	WKL_TRY_ALLOC(wkl_holes_init(&holes, latency->run->trace->source));
 	wkl_array_sort(&worst->delays, compare_delays);
 	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "worst", columns, COLUMN_COUNT }));
 	WKL_FOR_EACH (delay, &worst->delays)
-		write_delay(latency, delay);
+		write_delay(latency, &holes, delay);
 	WKL_TRY(wkl_sink_end(sink));
 	note_longer_wait(latency);
 	if (worst->delays.count < listed) {

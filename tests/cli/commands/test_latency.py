@@ -293,3 +293,17 @@ def test_sleeps_that_lack_their_wakeups_are_told_of(wakeline, tmp_path):
     assert "lacks" not in wakeline("latency", scene.save(tmp_path)).stderr
     scene.switch(50, 0, A)
     assert "lacks the wakeups of 1 sleep," in wakeline("latency", scene.save(tmp_path)).stderr
+
+
+@pytest.mark.parametrize("loses, expected", [(False, False), (True, None)])
+def test_no_other_cpu_was_idle_only_if_all_were_seen(wakeline, tmp_path, loses, expected):
+    scene = Scene()
+    scene.run(0, A, cpu=0)
+    scene.run(0, C, cpu=1)
+    scene.switch(100, 0, B)
+    scene.switch(200, 0, A, "S")
+    if loses:
+        scene.lost(300, 1, 5)
+    scene.switch(400, 1, D, "S")
+    (row,) = wakeline.json("latency", "--worst=1", scene.write(tmp_path / "t"))
+    assert (row["delay_ns"], row["other_cpu_idle"]) == (100 * US, expected)

@@ -133,9 +133,9 @@ def test_a_trace_that_changes_while_it_is_read(wakeline, long_traces, tmp_path, 
         for path in trace.rglob("*_[0-9]") if form == "CTF" else [trace]:
             content = path.read_bytes()
             path.chmod(0o600)
-            path.write_bytes(
-                {"shrinks": b"", "grows": content * 2}.get(change, content[4096:] + content[:4096])
-            )
+            later = {"shrinks": b"", "grows": content}.get(change, content[4096:] + content[:4096])
+            with path.open("ab" if change == "grows" else "wb") as file:
+                file.write(later)
         status, rest, lines = finish(process)
     if change == "grows":
         assert (status, first + rest, lines) == (0, whole, [])

@@ -63,6 +63,34 @@ void *wkl_array_grow(void *items, size_t *capacity, size_t needed, size_t item_s
 			      compare);                                                            \
 	} while (0)
 
+/** By binary search, how many of @p count items, sorted by @p member, have it below @p key. */
+#define wkl_count_before(items, count, member, key)            \
+	({                                                     \
+		const __auto_type sorted_ = (items);           \
+		const __auto_type sought_ = (key);             \
+		size_t low_ = 0;                               \
+                                                               \
+		for (size_t high_ = (count); low_ < high_;) {  \
+			size_t middle_ = (low_ + high_) / 2;   \
+                                                               \
+			if (sorted_[middle_].member < sought_) \
+				low_ = middle_ + 1;            \
+			else                                   \
+				high_ = middle_;               \
+		}                                              \
+		low_;                                          \
+	})
+
+#define wkl_reverse(items, count)                                                          \
+	do {                                                                               \
+		for (size_t front_ = 0, back_ = (count); front_ + 1 < back_--; front_++) { \
+			__auto_type swapped_ = (items)[front_];                            \
+                                                                                           \
+			(items)[front_] = (items)[back_];                                  \
+			(items)[back_] = swapped_;                                         \
+		}                                                                          \
+	} while (0)
+
 /** Replaces the root of a binary heap of @p size items. @p is_above takes two items' addresses. */
 #define wkl_heap_replace_root(heap, size, item, is_above)                                 \
 	do {                                                                              \

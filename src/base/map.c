@@ -7,8 +7,12 @@
 static bool grow(struct wkl_map *map)
 {
 	size_t size = map->slots ? 2 * (map->mask + 1) : FIRST_SIZE;
-	struct wkl_map grown = { calloc(size, sizeof(*grown.slots)), size - 1, map->count,
-				 __builtin_clzll(size - 1) };
+	struct wkl_map grown = {
+		.slots = calloc(size, sizeof(*grown.slots)),
+		.mask = size - 1,
+		.count = map->count,
+		.shift = __builtin_clzll(size - 1),
+	};
 
 	if (!grown.slots)
 		return false;
@@ -28,7 +32,7 @@ bool wkl_map_put(struct wkl_map *map, uint64_t key, uint32_t value)
 	struct wkl_map_slot *slot = wkl_map_slot(map, key);
 
 	map->count += !slot->used;
-	*slot = (struct wkl_map_slot){ key, value, true };
+	*slot = (struct wkl_map_slot){ .key = key, .value = value, .used = true };
 	return true;
 }
 

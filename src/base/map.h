@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "base/array.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -52,3 +54,19 @@ static inline uint32_t wkl_map_get(const struct wkl_map *map, uint64_t key)
 /** False if memory ran out. */
 bool wkl_map_put(struct wkl_map *map, uint64_t key, uint32_t value);
 void wkl_map_clear(struct wkl_map *map);
+
+/**
+ * Returns the item of @p array that has @p key. For a new key it first appends the last argument,
+ * which is evaluated only then. @p places maps each key to its item's index plus one. NULL if
+ * memory ran out.
+ */
+#define wkl_find_or_append(array, places, key, ...)                                \
+	({                                                                         \
+		uint64_t key_ = (key);                                             \
+		uint32_t known_ = wkl_map_get(places, key_);                       \
+                                                                                   \
+		if (G_UNLIKELY(!known_) && wkl_array_append(array, __VA_ARGS__) && \
+		    wkl_map_put(places, key_, (array)->count))                     \
+			known_ = (array)->count;                                   \
+		known_ ? &(array)->items[known_ - 1] : NULL;                       \
+	})

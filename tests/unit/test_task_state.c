@@ -1,5 +1,4 @@
-/* Traces with no print format. tests/cli/kernel/test_model_simulated.py covers those that have one.
- */
+/* Traces with no print format. test_model_simulated.py covers those that have one. */
 
 #include "kernel/task_state.h"
 #include "unit.h"

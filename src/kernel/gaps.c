@@ -177,11 +177,9 @@ void wkl_gaps_check_waking(struct wkl_machine *machine, uint32_t index, int targ
 		     machine->now - thread->since > MAX_REPETITION_TIME;
 
 	thread->roams |= moved;
-	if (again && (is_waking || target == thread->cpu))
-		ran_unseen(machine, index, target);
-	else if (again)
+	if (again && !is_waking && target != thread->cpu)
 		contradict(machine, index);
-	else if (moved && machine->has_gaps && wkl_is_asleep(thread))
+	else if (again || (moved && machine->has_gaps && wkl_is_asleep(thread)))
 		ran_unseen(machine, index, target);
 }
 

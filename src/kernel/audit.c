@@ -11,7 +11,7 @@
 /* Recorders start and stop one CPU after another, so a trace's ends prove nothing of a CPU. */
 #define START_MARGIN WKL_MILLISECOND
 #define END_MARGIN (10 * WKL_MILLISECOND)
-/* One gap can look like a filter on tasks. */
+/* One gap can look like a filter on tasks, unless the trace is long and would have marked it. */
 #define MIN_FILTER_SIGNS 3
 /* A thread outside a filter seldom takes part in this many switches without a contradiction. */
 #define SWITCHES_TO_TRUST 32
@@ -29,6 +29,9 @@ struct party {
 	bool proven;
 	/** It was switched or woken between the margins. */
 	bool active;
+	/** Since when it is queued on a CPU that has no events, if it is. */
+	bool stranded;
+	int64_t stranded_at;
 };
 
 /** The stretches between one CPU's events. */
@@ -91,6 +94,21 @@ static void note_cpu(struct audit *audit, int64_t cpu, bool thread_was_there)
 		return;
 	audit->named_cpus = MAX(audit->named_cpus, cpu + 1);
 	audit->uses_silent_cpu |= thread_was_there && wkl_is_silent(machine_of(audit), (int)cpu);
+}
+
+/* Had that CPU been recorded, the thread would have been seen to run there by now. */
+static void note_stranded(struct audit *audit, const struct party *party)
+{
+	audit->uses_silent_cpu |=
+		party->stranded && machine_of(audit)->now - party->stranded_at >= END_MARGIN;
+}
+
+static void follow_queue(struct audit *audit, struct party *party, bool is_switch, int64_t cpu)
+{
+	if (is_switch)
+		note_stranded(audit, party);
+	party->stranded = cpu < WKL_MAX_CPUS && wkl_is_silent(machine_of(audit), (int)cpu);
+	party->stranded_at = machine_of(audit)->now;
 }
 
 static int64_t length_after(struct wkl_hole silence, int64_t since)
@@ -171,6 +189,8 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 	note_cpu(audit, wkl_part_or(meaning, WKL_PART_CPU, event, WKL_NO_ID),
 		 kind & PLACING_KINDS ? inside : parties[subject].active);
 	note_cpu(audit, wkl_part_or(meaning, WKL_PART_OTHER_CPU, event, WKL_NO_ID), false);
+	follow_queue(audit, &parties[subject], meaning->kind == WKL_MEANS_SWITCH,
+		     wkl_part_or(meaning, WKL_PART_CPU, event, WKL_NO_ID));
 	parties[subject].active |= inside;
 	audit->switches += meaning->kind == WKL_MEANS_SWITCH;
 	if (seen->thread == WKL_NO_ID)
@@ -322,10 +342,18 @@ static struct wkl_error *conclude(struct audit *audit, struct wkl_survey *survey
 		source->facts.per_task = true;
 		return NULL;
 	}
-	if (count_filter_signs(audit) >= MIN_FILTER_SIGNS && may_be_filtered(audit)) {
+
+	bool one_sign_will_do = !source->facts.hides_losses && !source->facts.states_scope &&
+				audit->switches >= SWITCHES_TO_TRUST;
+
+	if ((one_sign_will_do || count_filter_signs(audit) >= MIN_FILTER_SIGNS) &&
+	    may_be_filtered(audit)) {
 		source->facts.per_task = survey->filtered = true;
 		return list_followed(audit, &survey->followed);
 	}
+	WKL_FOR_EACH (party, &audit->parties)
+		if (party->stranded_at >= audit->from)
+			note_stranded(audit, party);
 	if (audit->uses_silent_cpu)
 		WKL_TRY(add_absent_cpus(audit));
 	WKL_FOR_EACH (gap, &machine_of(audit)->gaps)

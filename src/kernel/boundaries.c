@@ -184,12 +184,12 @@ static void finish_thread(struct wkl_machine *machine, uint32_t index)
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 	const struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
 	bool runnable = thread->state == WKL_STATE_RUNNABLE;
-	// Where events are missing, that is a likelier reason for a wait than an idle CPU is.
-	bool passed_over = machine->has_gaps && cpu->tid <= 0;
 
+	if (runnable && !machine->per_task)
+		wkl_gaps_check_last_wait(machine, index);
 	if ((thread->woken_early && wkl_is_asleep(thread)) ||
 	    (runnable && !machine->filtered &&
-	     (machine->per_task || cpu->hides_idle_exits || passed_over ||
+	     (machine->per_task || cpu->hides_idle_exits ||
 	      wkl_starts_after(machine, thread->cpu, thread->since))))
 		wkl_thread_mark_unknown_from(machine, index, WKL_NO_TIME, WKL_TRANSITION_TRACE);
 	wkl_interval_cut_at_loss(machine, index, thread->cpu,

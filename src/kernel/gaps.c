@@ -7,6 +7,8 @@
 #define MAX_REPETITION_TIME (100 * WKL_MICROSECOND)
 /* A shorter wait needs no explanation, even for an idle CPU. */
 #define USUAL_WAIT WKL_MILLISECOND
+/* Even a virtual CPU has left idle by then. */
+#define LONGEST_IDLE_EXIT (20 * WKL_MILLISECOND)
 
 /* The checks of this file lie off the model's usual path, which no thread takes from now on. */
 static void check_all(struct wkl_machine *machine)
@@ -23,9 +25,6 @@ static void add_hole(struct wkl_machine *machine, int cpu, struct wkl_hole hole)
 
 void wkl_gaps_start(struct wkl_machine *machine)
 {
-	bool switches_alone =
-		!machine->per_task && !(machine->kinds & (WKL_WAKE_KINDS | WKL_KIND(MIGRATION)));
-
 	machine->suspect.cpu = WKL_NO_ID;
 	WKL_FOR_EACH (loss, &machine->source->losses) {
 		const struct wkl_cpu_extent *extent = wkl_extent_of(machine, loss->cpu);
@@ -38,10 +37,13 @@ void wkl_gaps_start(struct wkl_machine *machine)
 				 (struct wkl_hole){ .start = extent->last,
 						    .end = machine->source->end });
 	}
-	WKL_FOR_EACH (cpu, &machine->cpus)
-		machine->hides_visits |= switches_alone && wkl_is_silent(machine, cpu->number);
-	if (machine->hides_visits)
+	WKL_FOR_EACH (cpu, &machine->cpus) {
+		if (!wkl_is_silent(machine, cpu->number))
+			continue;
+		machine->hides_visits =
+			!machine->per_task && !(machine->kinds & WKL_KIND(MIGRATION));
 		check_all(machine);
+	}
 }
 
 void wkl_gaps_open_at(struct wkl_machine *machine, struct wkl_cpu *cpu, int64_t start)
@@ -113,6 +115,12 @@ static bool moved_unseen(const struct wkl_machine *machine, const struct wkl_thr
 	       thread->cpu != WKL_NO_ID && to != WKL_NO_ID && thread->begin != WKL_TRANSITION_FORK;
 }
 
+/* By a CPU that has no events, which may be idle or may not have been recorded. */
+static bool may_have_been_pulled(const struct wkl_machine *machine, const struct wkl_thread *thread)
+{
+	return machine->hides_visits && thread->begin == WKL_TRANSITION_PREEMPTION;
+}
+
 /* A wait may hide a stay on a CPU whose events are missing, to which no event need point. */
 static void check_wait(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index)
 {
@@ -122,11 +130,14 @@ static void check_wait(struct wkl_machine *machine, const struct wkl_cpu *cpu, u
 	bool passed_over = thread->cpu == cpu->number &&
 			   idle_at - thread->since >=
 				   (thread->begin == WKL_TRANSITION_PREEMPTION ? 0 : USUAL_WAIT);
+	bool is_long = machine->now - thread->since >= USUAL_WAIT;
 
-	if (passed_over && (machine->lacks_cpus || machine->hides_visits))
+	if ((passed_over && (machine->lacks_cpus || may_have_been_pulled(machine, thread))) ||
+	    (is_long && wkl_is_silent(machine, thread->cpu)))
 		wkl_thread_mark_unknown(machine, index);
-	else if (thread->roams && !machine->met_migration &&
-		 machine->now - thread->since >= USUAL_WAIT)
+	else if (is_long && !machine->met_migration &&
+		 (machine->lacks_cpus ? thread->roams
+				      : machine->has_gaps && thread->cpu != cpu->number))
 		wkl_interval_cut_at_loss(machine, index, WKL_ANY_CPU, WKL_ANY_CPU);
 }
 
@@ -192,6 +203,24 @@ void wkl_gaps_check_migration(struct wkl_machine *machine, uint32_t index, int f
 
 	if (unwoken || moved_unseen(machine, thread, from))
 		contradict(machine, index);
+}
+
+void wkl_gaps_check_last_wait(struct wkl_machine *machine, uint32_t index)
+{
+	struct wkl_thread *thread = wkl_thread_at(machine, index);
+	const struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
+	int64_t idle_at = cpu->tid ? cpu->idle_since : machine->now;
+	bool passed_over = idle_at - thread->since >= USUAL_WAIT;
+	// A filter on tasks looks like this. A quota seldom holds back a thread that never runs.
+	bool outsider = idle_at - thread->since >= LONGEST_IDLE_EXIT && !thread->has_run &&
+			thread->begin == WKL_TRANSITION_WAKEUP && cpu->shows_idle_exits;
+
+	thread->ran_unseen |= outsider;
+	machine->unseen_runs += outsider;
+	// Where events are missing, that is a likelier reason for the wait than an idle CPU is.
+	if (outsider || (machine->has_gaps && cpu->tid <= 0) ||
+	    (passed_over && may_have_been_pulled(machine, thread)))
+		wkl_thread_mark_unknown_from(machine, index, WKL_NO_TIME, WKL_TRANSITION_TRACE);
 }
 
 void wkl_gaps_leave_trace(struct wkl_machine *machine, uint32_t index)

@@ -26,5 +26,7 @@ void wkl_gaps_check_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu
 void wkl_gaps_check_waking(struct wkl_machine *machine, uint32_t index, int target, bool is_waking);
 /** A thread that is not running is moved away from CPU @p from. */
 void wkl_gaps_check_migration(struct wkl_machine *machine, uint32_t index, int from);
+/** The trace ends while the thread waits for a CPU. */
+void wkl_gaps_check_last_wait(struct wkl_machine *machine, uint32_t index);
 /** An event puts the thread on a CPU beyond those that the trace is known to have. */
 void wkl_gaps_leave_trace(struct wkl_machine *machine, uint32_t index);

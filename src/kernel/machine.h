@@ -132,7 +132,7 @@ struct wkl_machine {
 	bool has_wakings, met_migration;
 	/** The trace is known to lose events without a mark. */
 	bool has_gaps;
-	/** Some CPUs were not recorded. Some have no events, and only switches were recorded. */
+	/** Some CPUs were not recorded. Some have no events, and no migrations were recorded. */
 	bool lacks_cpus, hides_visits;
 	uint64_t kinds;
 	int priority_bias;

@@ -222,8 +222,8 @@ struct wkl_thread {
 	bool filtered_out;
 	/** One of its events is missing; and one is a switch on a CPU that was recorded. */
 	bool contradicted, ran_unseen;
-	/** It is known not to be pinned to one CPU. */
-	bool roams;
+	/** It has been seen to leave a CPU; and is known not to be pinned to one. */
+	bool has_run, roams;
 	int64_t moved_at;
 	struct wkl_idleness idleness_at_start;
 	struct wkl_waker early_waker;

@@ -61,6 +61,7 @@ WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 			departure = runnable_or_idle(thread);
 	}
 	thread->followed = !thread->filtered_out;
+	thread->has_run = true;
 	wkl_interval_cut_at_loss(machine, index, cpu->number, cpu->number);
 
 	struct wkl_interval *run =

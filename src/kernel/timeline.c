@@ -69,7 +69,7 @@ void wkl_interval_cut_at_loss_slow(struct wkl_machine *machine, uint32_t index, 
 	if (hole == WKL_NEVER)
 		return;
 	// If it ran there, its waking or migration may have been lost earlier, on any CPU.
-	if (wkl_thread_at(machine, index)->state != WKL_STATE_RUNNING)
+	if (machine->has_gaps && wkl_thread_at(machine, index)->state != WKL_STATE_RUNNING)
 		hole = wkl_holes_first(&machine->holes, WKL_ANY_CPU, since, machine->now);
 	wkl_thread_mark_unknown_from(machine, index, hole, WKL_TRANSITION_LOSS);
 }

@@ -159,6 +159,8 @@ def test_unmarked_losses_make_nothing_false(wakeline, tmp_path, form, seed):
     events = drop_stretches(scheduler_events(world), seed, 5)
     trace = WRITERS[form](tmp_path / "t", events, CPUS)
     false, known = falsehoods(wakeline, world, trace)
+    if form == "trace.dat":
+        events = [event for event in events if "migrate" not in event.name]
     false = [state for state in false if not is_short_wait(form, *state)]
     assert [state for state in false if not stays_unseen(world, events, *state)] == []
     assert len(false) <= 2
@@ -284,3 +286,31 @@ def test_hidden_switches_out_of_idle_are_no_filter(wakeline, tmp_path):
         script.switch(turn + MS, 0, B, "S")
         script.switch(turn + 2 * MS, 0, 0, "S")
     assert facts(wakeline, script.write(tmp_path / "t"))["scope"] == "whole system"
+
+
+@each_format
+def test_a_thread_that_left_at_the_very_start_gives_its_cpu_away(wakeline, tmp_path, form):
+    script = Script({A: "A", B: "B"}, running={0: B})
+    script.waking(START, 0, A, target=2)
+    script.switch(START + 10, 0, 0, "S")
+    script.switch(START + 200 * MS, 0, A)
+    script.switch(START + 201 * MS, 0, 0, "S")
+    trace = WRITERS[form](tmp_path / "t", script.events, CPUS)
+    assert reported_delays(wakeline, trace) == set()
+    assert facts(wakeline, trace)["scope"] == "some CPUs"
+
+
+@each_format
+def test_an_outsider_that_is_woken_once_does_not_wait_to_the_end(wakeline, tmp_path, form):
+    script = Script({A: "A", B: "B"})
+    for turn in range(START, START + 200 * MS, 10 * MS):
+        script.waking(turn, 0, A)
+        script.switch(turn + 10, 0, A)
+        if turn == START:
+            script.waking(turn + 20, 0, B)
+        script.switch(turn + MS, 0, 0, "S")
+    trace = WRITERS[form](tmp_path / "t", script.events, 1)
+    assert {row["tid"]: row["runnable_ns"] for row in wakeline.csv("latency", trace)} == {
+        A: 20 * 10, B: 0}
+    marks_losses = form not in ("perf.data", "perf script")
+    assert (facts(wakeline, trace)["scope"] == "single tasks") == marks_losses

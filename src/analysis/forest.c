@@ -15,7 +15,7 @@ enum side {
 /** By member: where the tour arrives, which has the weight, then where it leaves. 0 is none. */
 struct wkl_stop {
 	uint32_t up, down[2];
-	struct wkl_weight own, sum;
+	uint32_t own, sum;
 };
 
 static uint32_t arrival(uint32_t member)
@@ -31,11 +31,8 @@ static uint32_t departure(uint32_t member)
 static void add_up(struct wkl_stop *stops, uint32_t at)
 {
 	struct wkl_stop *stop = &stops[at];
-	struct wkl_weight before = stops[stop->down[BEFORE]].sum,
-			  after = stops[stop->down[AFTER]].sum;
 
-	stop->sum = (struct wkl_weight){ before.all + stop->own.all + after.all,
-					 before.held_up + stop->own.held_up + after.held_up };
+	stop->sum = stops[stop->down[BEFORE]].sum + stop->own + stops[stop->down[AFTER]].sum;
 }
 
 /* Returns what was on that side, which the caller must give a new place. */
@@ -121,13 +118,13 @@ uint32_t wkl_forest_root(struct wkl_forest *forest, uint32_t member)
 	return tour_end(forest->stops, arrival(member), BEFORE) / 2;
 }
 
-void wkl_forest_set_weight(struct wkl_forest *forest, uint32_t member, struct wkl_weight weight)
+void wkl_forest_set_weight(struct wkl_forest *forest, uint32_t member, uint32_t weight)
 {
 	forest->stops[splay(forest->stops, arrival(member))].own = weight;
 	add_up(forest->stops, arrival(member));
 }
 
-struct wkl_weight wkl_forest_weight(struct wkl_forest *forest, uint32_t member)
+uint32_t wkl_forest_weight(struct wkl_forest *forest, uint32_t member)
 {
 	return forest->stops[splay(forest->stops, arrival(member))].sum;
 }
@@ -136,14 +133,11 @@ uint32_t wkl_forest_outer_waiter(struct wkl_forest *forest, uint32_t member)
 {
 	struct wkl_stop *stops = forest->stops;
 	uint32_t at = splay(stops, arrival(member));
-	bool held_up = stops[at].sum.held_up;
 
 	for (;;) {
-		struct wkl_weight own = stops[at].own, after = stops[stops[at].down[AFTER]].sum;
-
-		if (held_up ? after.held_up : after.all)
+		if (stops[stops[at].down[AFTER]].sum)
 			at = stops[at].down[AFTER];
-		else if (held_up ? own.held_up : own.all)
+		else if (stops[at].own)
 			return splay(stops, at) / 2;
 		else
 			at = stops[at].down[BEFORE];

@@ -9,11 +9,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/** Waiters that count, and those among them that count even while the root is at rest. */
-struct wkl_weight {
-	int32_t all, held_up;
-};
-
 struct wkl_forest {
 	struct wkl_stop *stops;
 };
@@ -28,8 +23,8 @@ void wkl_forest_hang(struct wkl_forest *forest, uint32_t root, uint32_t above);
 void wkl_forest_cut(struct wkl_forest *forest, uint32_t member);
 uint32_t wkl_forest_root(struct wkl_forest *forest, uint32_t member);
 
-void wkl_forest_set_weight(struct wkl_forest *forest, uint32_t member, struct wkl_weight weight);
+void wkl_forest_set_weight(struct wkl_forest *forest, uint32_t member, uint32_t weight);
 /** Of the whole tree. */
-struct wkl_weight wkl_forest_weight(struct wkl_forest *forest, uint32_t member);
-/** One of the tree that has weight and none below it, held up if any is. There must be one. */
+uint32_t wkl_forest_weight(struct wkl_forest *forest, uint32_t member);
+/** One of the tree that has weight and none below it. There must be one. */
 uint32_t wkl_forest_outer_waiter(struct wkl_forest *forest, uint32_t member);

@@ -334,6 +334,10 @@ static bool take_step(struct walker *walker)
 	int64_t start = MAX(interval->start, floor);
 	uint32_t cause = wkl_interval_cause(interval);
 
+	const struct wkl_retries *retries = &walker->path->retries;
+
+	if (cause == WKL_IDLE && interval->waker.kind == WKL_WAKER_TIMER && retries->waker)
+		cause = retries->waker(retries->context, thread, interval->start);
 	if (G_UNLIKELY(interval->waker.relay) && interval->waker.relay != thread) {
 		int64_t since = MAX(wkl_interval_starved_since(walker->graph, interval), start);
 
@@ -366,18 +370,6 @@ static bool take_step(struct walker *walker)
 	return true;
 }
 
-static void reverse_segments(struct wkl_path *path)
-{
-	struct wkl_segment *segments = path->segments.items;
-
-	for (size_t i = 0, count = path->segments.count; i < count / 2; i++) {
-		struct wkl_segment first = segments[i];
-
-		segments[i] = segments[count - 1 - i];
-		segments[count - 1 - i] = first;
-	}
-}
-
 struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
 				enum wkl_walk walk, struct wkl_path *path)
 {
@@ -399,7 +391,7 @@ struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_
 		else
 			WKL_TRY_ALLOC(take_step(&walker));
 	}
-	reverse_segments(path);
+	wkl_reverse(path->segments.items, path->segments.count);
 	return NULL;
 }
 

@@ -80,8 +80,16 @@ struct wkl_path_wait {
 	uint32_t depth;
 };
 
+/** For a sleep that a timeout ended: whom the thread went on waiting for, or WKL_IDLE. */
+struct wkl_retries {
+	uint32_t (*waker)(const void *context, uint32_t thread, int64_t start);
+	const void *context;
+};
+
 /** All zeros is empty. */
 struct wkl_path {
+	/** Optional; set it before a walk. */
+	struct wkl_retries retries;
 	/** In time order. They tile the window: no gap, no overlap. */
 	WKL_ARRAY(struct wkl_segment) segments;
 	/** How much of it follows starved threads of interrupts. */

@@ -5,53 +5,10 @@
 #include "graph/annotations.h"
 #include "kernel/calls.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
 /* Whatever lies inside these is the tracer, named or not. */
 static const char *const tracing_callers[] = { "__schedule", "try_to_wake_up", NULL };
-
-/* Every sleep or waking goes through some of these, so they say nothing of its reason. */
-static const char *const plumbing[] = {
-	"perf_trace_*",
-	"trace_event_*",
-	"__traceiter_*",
-	"lttng_*",
-	"__event_probe__*",
-	"__schedule",
-	"__sched_text_start",
-	"__switch_to",
-	"schedule",
-	"schedule_timeout*",
-	"schedule_hrtimeout*",
-	"schedule_preempt_disabled",
-	"schedule_rtlock",
-	"io_schedule*",
-	"*preempt_schedule*",
-	"*_cond_resched",
-	"*wait_for_common*",
-	"wait_for_completion*",
-	"wait_woken",
-	"bit_wait*",
-	"folio_wait_bit*",
-	"wait_on_page_bit*",
-	"*_wait_on_bit*",
-	"futex_wait_queue*",
-	"futex_do_wait",
-	"__futex_wait",
-	"try_to_wake_up*",
-	"ttwu_*",
-	"*_wake_function",
-	"__wake_up*",
-	"wake_up_*",
-	"swake_up*",
-	"pollwake",
-	"wake_page_function",
-	"folio_wake_bit",
-	"complete",
-	"complete_all",
-	NULL,
-};
 
 /* The kernel's wrappers around a system call. */
 static const char *const call_prefixes[] = {
@@ -62,7 +19,9 @@ static const char *const call_prefixes[] = {
 struct named_frame {
 	/** NULL until it is asked for. */
 	const struct wkl_text *name, *call;
-	bool is_function, is_plumbing, calls_tracer;
+	bool is_function, is_plumbing, calls_tracer, names_a_lock;
+	/** enum wkl_kernel_activity */
+	uint8_t activity;
 };
 
 struct wkl_stack_resolver {
@@ -116,14 +75,6 @@ GStrv wkl_stack_resolver_notes(const struct wkl_stack_resolver *resolver)
 	return wkl_namer_notes(resolver->namer);
 }
 
-static bool is_plumbing(const char *name)
-{
-	for (const char *const *pattern = plumbing; *pattern; pattern++)
-		if (!fnmatch(*pattern, name, 0))
-			return true;
-	return false;
-}
-
 static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
 				    const struct wkl_stack_frame *frame, struct named_frame *named)
 {
@@ -143,9 +94,15 @@ static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
 					  in_file ? "+" : "", frame->place.offset);
 	WKL_TRY_ALLOC(named->name = wkl_texts_intern(&resolver->texts, name ?: address, SIZE_MAX));
 	named->is_function = name;
-	if (!name || !frame->place.in_kernel)
+	if (!name)
 		return NULL;
-	named->is_plumbing = is_plumbing(name);
+	if (!frame->place.in_kernel) {
+		named->is_plumbing = wkl_is_user_plumbing(name, module->name);
+		named->names_a_lock = wkl_names_a_lock(name);
+		return NULL;
+	}
+	named->is_plumbing = wkl_is_kernel_plumbing(name);
+	named->activity = wkl_kernel_activity(name);
 	named->calls_tracer = g_strv_contains(tracing_callers, name);
 	for (const char *const *prefix = call_prefixes; *prefix; prefix++) {
 		if (!g_str_has_prefix(name, *prefix))
@@ -180,8 +137,17 @@ static struct wkl_error *read_stack(struct wkl_stack_resolver *resolver, uint32_
 		resolved->call = named[numbers[i]].call ?: resolved->call;
 		if (!first && named[numbers[i]].calls_tracer)
 			first = i + 1;
+		// A caller tells what the I/O is for, but a lock is a lock whoever wants it.
+		if (resolved->activity != WKL_IN_KERNEL_LOCK)
+			resolved->activity = MAX(resolved->activity, named[numbers[i]].activity);
+		else if (!resolved->lock_taker && named[numbers[i]].is_function &&
+			 !named[numbers[i]].activity && frame->place.in_kernel &&
+			 !wkl_is_locking_primitive(named[numbers[i]].name->bytes))
+			resolved->lock_taker = named[numbers[i]].name;
 	}
-	while (first < depth && named[numbers[first]].is_plumbing)
+	// A lone frame is all that the trace says of the place.
+	while (first < depth && depth > 1 && named[numbers[first]].is_plumbing &&
+	       annotations->frames.items[numbers[first]].place.in_kernel)
 		first++;
 	if (first == depth)
 		return NULL;
@@ -196,6 +162,7 @@ static struct wkl_error *read_stack(struct wkl_stack_resolver *resolver, uint32_
 			annotations->frames.items[numbers[i]].place.in_kernel
 		};
 	resolved->function = named[numbers[first]].is_function ? frames->name : NULL;
+	resolved->in_kernel = frames->in_kernel;
 	return NULL;
 }
 
@@ -208,7 +175,8 @@ static struct wkl_error *add_resolved(struct wkl_stack_resolver *resolver,
 		stack_id.call ? wkl_graph_text(resolver->graph, stack_id.call) : NULL;
 
 	WKL_TRY_ALLOC(resolved && wkl_array_append(&resolver->resolver, resolved));
-	*resolved = (struct wkl_resolved_stack){ .number = resolver->resolver.count };
+	*resolved = (struct wkl_resolved_stack){ .number = resolver->resolver.count,
+						 .stack = stack_id.stack };
 	if (stack_id.stack)
 		WKL_TRY(read_stack(resolver, stack_id.stack, resolved));
 	if (call && !(resolved->call && g_str_has_prefix(call->bytes, WKL_NUMBERED_CALL)))
@@ -216,6 +184,8 @@ static struct wkl_error *add_resolved(struct wkl_stack_resolver *resolver,
 	// The call on such a stack is that of whichever thread was interrupted.
 	if (in_interrupt)
 		resolved->call = NULL;
+	resolved->call_kind =
+		resolved->call ? wkl_call_kind(resolved->call->bytes) : WKL_CALL_UNKNOWN;
 
 	g_autofree char *both = resolved->call && resolved->function
 					? g_strdup_printf("%s (%s)", resolved->call->bytes,
@@ -244,6 +214,61 @@ find_resolved(struct wkl_stack_resolver *resolver, struct wkl_stack_id stack_id,
 	wkl_error_free(error);
 	resolver->graph->out_of_memory = true;
 	return &wkl_no_stack;
+}
+
+const struct wkl_resolved_stack *wkl_resolve_stack(struct wkl_stack_resolver *resolver,
+						   struct wkl_stack_id stack_id)
+{
+	return find_resolved(resolver, stack_id, false);
+}
+
+/* The program's frames from the innermost to its first own function, which is returned; or NULL. */
+static const struct named_frame *find_own_frame(struct wkl_stack_resolver *resolver, uint32_t stack,
+						bool *takes_lock)
+{
+	const struct wkl_annotations *annotations = resolver->annotations;
+
+	for (size_t i = stack ? annotations->stack_ends.items[stack - 1] : 0;
+	     stack && i < annotations->stack_ends.items[stack]; i++) {
+		uint32_t number = annotations->stack_frames.items[i];
+		const struct wkl_stack_frame *frame = &annotations->frames.items[number];
+		struct named_frame *named = &resolver->frames.items[number];
+
+		if (frame->place.in_kernel)
+			continue;
+
+		struct wkl_error *error = named->name ? NULL : name_frame(resolver, frame, named);
+
+		resolver->graph->out_of_memory |= error != NULL;
+		wkl_error_free(error);
+		*takes_lock |= named->names_a_lock;
+		if (named->is_function && !named->is_plumbing)
+			return named;
+	}
+	return NULL;
+}
+
+const struct wkl_text *wkl_stack_own_function(struct wkl_stack_resolver *resolver,
+					      const struct wkl_resolved_stack *resolved)
+{
+	const struct named_frame *frame =
+		find_own_frame(resolver, resolved->stack, &(bool){ false });
+
+	return frame ? frame->name : NULL;
+}
+
+bool wkl_stack_takes_lock(struct wkl_stack_resolver *resolver,
+			  const struct wkl_resolved_stack *resolved)
+{
+	bool takes_lock = false;
+
+	find_own_frame(resolver, resolved->stack, &takes_lock);
+	return takes_lock;
+}
+
+const struct wkl_text *wkl_resolve_variable(struct wkl_stack_resolver *resolver, uint32_t stack)
+{
+	return find_resolved(resolver, (struct wkl_stack_id){ .stack = stack }, false)->function;
 }
 
 struct wkl_wait_stacks wkl_resolve_stacks_before(struct wkl_stack_resolver *resolver,

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "graph/graph.h"
+#include "analysis/heuristics.h"
+#include "graph/annotations.h"
 #include "symbols/namer.h"
 
 struct wkl_resolved_frame {
@@ -25,6 +26,13 @@ struct wkl_resolved_stack {
 	uint32_t depth;
 	/** Tells it from the others. */
 	uint32_t number;
+	uint32_t stack;
+	/** `function` is the kernel's. */
+	bool in_kernel;
+	/** enum wkl_kernel_activity and wkl_call_kind. */
+	uint8_t activity, call_kind;
+	/** In a kernel lock: the function that takes it. */
+	const struct wkl_text *lock_taker;
 };
 
 /** Where nothing is known. */
@@ -41,6 +49,18 @@ WKL_DEFINE_AUTO(wkl_stack_resolver)
 
 /** From now on stacks end with the kernel's frames, so that no program's symbols are read. */
 void wkl_stack_resolver_skip_callers(struct wkl_stack_resolver *resolver);
+
+/** Never NULL. Lack of memory sets the graph's `out_of_memory`, here and below. */
+const struct wkl_resolved_stack *wkl_resolve_stack(struct wkl_stack_resolver *resolver,
+						   struct wkl_stack_id stack_id);
+/** The innermost function of the program's own, or NULL. This reads the program's symbols. */
+const struct wkl_text *wkl_stack_own_function(struct wkl_stack_resolver *resolver,
+					      const struct wkl_resolved_stack *resolved);
+/** Whether that function, or one within it, is named for a lock. */
+bool wkl_stack_takes_lock(struct wkl_stack_resolver *resolver,
+			  const struct wkl_resolved_stack *resolved);
+/** "cache_lock": the variable at the one frame of @p stack, or NULL. */
+const struct wkl_text *wkl_resolve_variable(struct wkl_stack_resolver *resolver, uint32_t stack);
 
 /** Neither is NULL, and both last as long as the sites. */
 struct wkl_wait_stacks {

@@ -163,7 +163,9 @@ static bool decode_stack_ids(const struct wkl_graph_store *store, struct wkl_dec
 	uint64_t numbers[4];
 
 	for (size_t i = 0; i < count && wkl_decoder_has_more(&decoder); i++) {
-		stack_ids[i].start = take_annotation(&decoder, numbers, G_N_ELEMENTS(numbers));
+		stack_ids[i] = (struct wkl_interval_stacks){
+			.start = take_annotation(&decoder, numbers, G_N_ELEMENTS(numbers))
+		};
 		stack_ids[i].own = check_stack_id(&decoder, store, numbers);
 		stack_ids[i].waker = check_stack_id(&decoder, store, numbers + 2);
 	}

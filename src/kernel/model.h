@@ -16,6 +16,13 @@
 /** The thread that stands for every CPU's idle task. As a waker or a parent it means none. */
 #define WKL_IDLE 0
 #define WKL_NO_PRIORITY INT16_MIN
+/** That of nice 0. */
+#define WKL_DEFAULT_PRIORITY 120
+
+static inline bool wkl_is_real_time(int priority)
+{
+	return priority != WKL_NO_PRIORITY && priority < 100;
+}
 
 enum wkl_state {
 	WKL_STATE_UNKNOWN,

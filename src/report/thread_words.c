@@ -59,3 +59,15 @@ struct wkl_who wkl_cpu_words(const struct wkl_graph *graph, int cpu)
 		   host ? " of " : "", host ? host->bytes : "");
 	return who;
 }
+
+struct wkl_who wkl_priority_words(const struct wkl_graph *graph G_GNUC_UNUSED,
+				  uint32_t thread G_GNUC_UNUSED, int priority)
+{
+	struct wkl_who who;
+
+	if (wkl_is_real_time(priority))
+		g_snprintf(who.text, sizeof(who.text), "real-time priority %d", 99 - priority);
+	else
+		g_snprintf(who.text, sizeof(who.text), "nice %d", priority - WKL_DEFAULT_PRIORITY);
+	return who;
+}

@@ -252,12 +252,14 @@ static void say_verdict(const struct comparison *comparison)
 						  ? describe(comparison, largest)
 						  : NULL;
 
-		wkl_sink_say(why->run->sink, "The largest part of %s, %s (%.0f%%), is %s %s%s%s.",
-			     comparison->counts[TYPICAL] ? "the difference" : "that",
-			     wkl_duration_words(excess(comparison, largest->totals)).text,
-			     wkl_percent(excess(comparison, largest->totals), extra),
-			     wkl_why_group_words(why, largest->representative).text,
-			     wkl_why_activity(largest->state), detail ? ": " : "", detail ?: "");
+		wkl_sink_say(
+			why->run->sink, "The largest part of %s, %s (%.0f%%), is %s %s%s%s.",
+			comparison->counts[TYPICAL] ? "the difference" : "that",
+			wkl_duration_words(excess(comparison, largest->totals)).text,
+			wkl_percent(excess(comparison, largest->totals), extra),
+			wkl_why_group_words(why->graph, why->options->by, largest->representative)
+				.text,
+			wkl_why_activity(largest->state), detail ? ": " : "", detail ?: "");
 	}
 	wkl_sink_blank_line(why->run->sink);
 }

@@ -151,7 +151,8 @@ static void say_verdict(const struct wkl_why_summary *summary)
 			wkl_percent(other->total, summary->window),
 			other->total * 2 < by_others ? "," : "",
 			uncertain ? "may have gone" : "went",
-			wkl_why_group_words(why, other->representative).text,
+			wkl_why_group_words(why->graph, why->options->by, other->representative)
+				.text,
 			wkl_percent(other->states[state], other->total) < NEARLY_ALL ? "mostly "
 										     : "",
 			activity);
@@ -413,7 +414,6 @@ struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 	wkl_why_say_moves(why);
 	say_inversion(&summary);
 	say_starvation(&summary);
-	wkl_why_say_turns(why);
 	wkl_why_say_limits(why->run, why->graph, summary.all);
 	say_next_steps(&summary, left_out);
 	return NULL;

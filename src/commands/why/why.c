@@ -53,8 +53,7 @@ static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
 	WKL_TRY(wkl_path_annotations_follow(&why->annotated, graph, &why->path));
 	if (options->folded || options->tree)
 		return NULL;
-	WKL_TRY(wkl_why_find_holders(why));
-	return options->segments ? NULL : wkl_why_find_turns(why);
+	return wkl_why_find_holders(why);
 }
 
 /* Each distinct detail is put into words once. */
@@ -197,10 +196,12 @@ static struct wkl_error *run_why(struct wkl_run *run)
 	const struct wkl_why_options *options = run->request->options;
 
 	if (!options->thread && !options->span && !options->folded)
-		return wkl_why_rank(run);
+		return wkl_why_report_findings(run);
 
-	WKL_AUTO_CLEAR(wkl_why) struct wkl_why why = { run, options };
+	struct wkl_why_options own = *options;
+	WKL_AUTO_CLEAR(wkl_why) struct wkl_why why = { .run = run, .options = &own };
 
+	own.by = own.by == WKL_NOT_GIVEN ? WKL_WHY_BY_THREAD : own.by;
 	if (options->span)
 		return wkl_why_explain_span(&why);
 	if (!options->thread)
@@ -227,6 +228,9 @@ static struct wkl_error *check_why(const struct wkl_request *request)
 	if (options->folded && (tables || options->span))
 		return wkl_error_usage("--folded writes only stacks; leave out --segments, --tree, "
 				       "--serial and --span");
+	if (options->all && (options->thread || options->span || options->folded))
+		return wkl_error_usage(
+			"--all adds to the findings; leave out --thread, --span and --folded");
 	if (options->span)
 		return check_span(options);
 	if (options->slowest)
@@ -238,7 +242,7 @@ static struct wkl_error *check_why(const struct wkl_request *request)
 	if (!options->thread && (tables || options->walk != WKL_NOT_GIVEN))
 		return wkl_error_usage("--segments, --tree, --serial and --walk are about one "
 				       "thread's path; name it with --thread");
-	if (tables && options->by != WKL_WHY_BY_THREAD)
+	if (tables && options->by > WKL_WHY_BY_THREAD)
 		return wkl_error_usage(
 			"--by groups the summary, not --segments, --tree or --serial");
 	if (options->thread && (selection->limit_to_tasks || selection->filter_tasks ||
@@ -271,6 +275,8 @@ static const struct wkl_option why_options[] = {
 	  "those of all time off a CPU" },
 	{ "by", WKL_OPTION_CHOICE, OPTION(by), "thread|process|comm|name",
 	  "a row for each of these and each state (default: thread; name is the same as comm)" },
+	{ "all", WKL_OPTION_FLAG, OPTION(all), NULL,
+	  "list every finding, and count threads that wait for work too" },
 	{ "top", WKL_OPTION_COUNT, OPTION(top), "N",
 	  "only the first N rows; 0 for all (default: a screenful in text)" },
 	{ 0 },
@@ -284,7 +290,9 @@ const struct wkl_report wkl_why_report = {
 		       "With --span, explains the slowest requests. With neither, ranks the "
 		       "threads and devices that others wait for most.",
 	.options = why_options,
-	.defaults = &(const struct wkl_why_options){ .walk = WKL_NOT_GIVEN, .top = WKL_NOT_GIVEN },
+	.defaults = &(const struct wkl_why_options){ .walk = WKL_NOT_GIVEN,
+						     .by = WKL_NOT_GIVEN,
+						     .top = WKL_NOT_GIVEN },
 	.options_size = sizeof(struct wkl_why_options),
 	.can_be_narrowed = true,
 	.takes_rules = true,

@@ -22,10 +22,10 @@ struct wkl_why_options {
 	const char *thread, *span, *slowest;
 	/** enum wkl_walk, or WKL_NOT_GIVEN */
 	int walk;
-	/** enum wkl_why_by */
+	/** enum wkl_why_by, or WKL_NOT_GIVEN */
 	int by;
 	int64_t top;
-	bool segments, tree, serial, folded;
+	bool segments, tree, serial, folded, all;
 };
 
 /** What a segment's detail says, besides its state. */
@@ -45,15 +45,6 @@ struct wkl_why_holders {
 	struct wkl_holds moved;
 };
 
-/** A thread that sleeps on a timer while one of its peers works, and works while none does. */
-struct wkl_turns {
-	/** WKL_IDLE if there is none. */
-	uint32_t thread;
-	size_t sleeps;
-	/** In percent, how often each of the two holds. */
-	double with_one, alone;
-};
-
 #define WKL_WHY_SLICES 1000
 
 struct wkl_why {
@@ -66,7 +57,6 @@ struct wkl_why {
 	struct wkl_path path;
 	struct wkl_why_holders holders;
 	struct wkl_path_annotations annotated;
-	struct wkl_turns turns;
 	/** For --serial: the CPU time beside the path, or not known, in each slice of the window.
 	 */
 	int64_t busy[WKL_WHY_SLICES];
@@ -87,7 +77,10 @@ uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, ui
 uint32_t wkl_why_group_representative(const struct wkl_graph *graph, enum wkl_why_by by,
 				      uint32_t thread);
 /** What people see of the row that @p thread is the face of. */
-struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread);
+struct wkl_who wkl_why_group_words(struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread);
+/** By thread, a number that those of one row share. The caller frees it. */
+struct wkl_error *wkl_why_number_rows(const struct wkl_graph *graph, enum wkl_why_by by,
+				      uint32_t **rows);
 /** Fills four cells: the host, pid, tid and comm, where a row's threads have them in common. */
 void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
 			   uint32_t representative);
@@ -111,10 +104,6 @@ void wkl_why_holders_clear(struct wkl_why_holders *holders);
 
 struct wkl_error *wkl_why_write_verdict(struct wkl_why *why);
 
-/** Sets `turns` for the path. */
-struct wkl_error *wkl_why_find_turns(struct wkl_why *why);
-void wkl_why_say_turns(const struct wkl_why *why);
-
 /** The time in each of the path's waits, with those below it. The caller frees it. NULL: no memory.
  */
 int64_t *wkl_why_sum_waits(const struct wkl_path *path);
@@ -125,7 +114,7 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why);
 struct wkl_error *wkl_why_write_folded(struct wkl_why *why);
 struct wkl_error *wkl_why_fold_time_off_cpu(struct wkl_why *why);
 
-struct wkl_error *wkl_why_rank(struct wkl_run *run);
+struct wkl_error *wkl_why_report_findings(struct wkl_run *run);
 
 /** How many of @p spans `--slowest` means; @p text may be NULL. */
 struct wkl_error *wkl_why_count_slowest(const char *text, size_t spans, size_t *count);

@@ -88,12 +88,11 @@ uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, ui
 	return host | UINT64_C(1) << 32 | (uint32_t)graph->threads[thread].pid;
 }
 
-struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread)
+struct wkl_who wkl_why_group_words(struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread)
 {
-	const struct wkl_graph_thread *representative = &why->graph->threads[thread];
-	const struct wkl_text *name = wkl_graph_text(why->graph, representative->name);
-	enum wkl_why_by by = why->options->by;
-	struct wkl_who who = wkl_who(why->graph, thread);
+	const struct wkl_graph_thread *representative = &graph->threads[thread];
+	const struct wkl_text *name = wkl_graph_text(graph, representative->name);
+	struct wkl_who who = wkl_who(graph, thread);
 
 	if (by >= WKL_WHY_BY_COMM && name)
 		g_snprintf(who.text, sizeof(who.text), "%.80s", name->bytes);
@@ -105,6 +104,21 @@ struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread)
 		g_strlcat(who.text, representative->host_name->bytes, sizeof(who.text));
 	}
 	return who;
+}
+
+struct wkl_error *wkl_why_number_rows(const struct wkl_graph *graph, enum wkl_why_by by,
+				      uint32_t **rows)
+{
+	WKL_AUTO_CLEAR(wkl_map) struct wkl_map firsts = { 0 };
+
+	WKL_TRY_ALLOC(*rows = g_try_new0(uint32_t, graph->thread_count));
+	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
+		uint64_t key = wkl_why_group_key(graph, by, i);
+
+		(*rows)[i] = wkl_map_get(&firsts, key) ?: i;
+		WKL_TRY_ALLOC(wkl_map_put(&firsts, key, (*rows)[i]));
+	}
+	return NULL;
 }
 
 void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
@@ -127,8 +141,9 @@ struct wkl_error *wkl_why_fill_row(struct wkl_why *why, union wkl_cell *cells,
 	struct wkl_arena *arena = &why->texts.arena;
 
 	wkl_why_fill_identity(cells, why->graph, why->options->by, representative);
-	cells[4].text =
-		wkl_text_new(arena, wkl_why_group_words(why, representative).text, SIZE_MAX);
+	cells[4].text = wkl_text_new(
+		arena, wkl_why_group_words(why->graph, why->options->by, representative).text,
+		SIZE_MAX);
 	cells[5].text = wkl_text_new(arena, wkl_path_state_name(state), SIZE_MAX);
 	cells[6].text = detail ? wkl_text_new(arena, detail, SIZE_MAX) : NULL;
 	WKL_TRY_ALLOC(cells[4].text && cells[5].text && (!detail || cells[6].text));

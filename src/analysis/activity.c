@@ -1,0 +1,182 @@
+#include "analysis/activity.h"
+
+#include "analysis/wait_passes.h"
+#include "graph/annotations.h"
+
+static void take_run(struct wkl_waits *waits, uint32_t thread,
+		     const struct wkl_thread_interval *run, int64_t time,
+		     struct wkl_activity *activity)
+{
+	struct wkl_graph *graph = waits->graph;
+	const struct wkl_pause *pause = wkl_graph_interruption_before(graph, run->cpu, time);
+
+	while (pause && pause->end > run->start &&
+	       wkl_is_housekeeping(wkl_graph_text(graph, pause->name), pause->end - pause->start))
+		pause = wkl_graph_interruption_before(graph, run->cpu, pause->start);
+	if (pause && pause->end >= time) {
+		activity->start = MAX(run->start, pause->start);
+		activity->cause = WKL_CAUSE_INTERRUPT;
+		activity->state = WKL_PATH_INTERRUPTED;
+		activity->target = wkl_device_target(waits, thread, pause->name);
+		return;
+	}
+	activity->start = MAX(run->start, pause ? pause->end : WKL_NO_TIME);
+	activity->cause = WKL_CAUSE_WORK;
+	activity->target = waits->threads.items[thread].pool_target;
+
+	const struct wkl_cpu_sample *sample = wkl_graph_sample_in(graph, thread, run, time);
+
+	if (!sample)
+		return;
+
+	uint32_t memory;
+
+	activity->start = MAX(activity->start, sample->time < time ? sample->time : WKL_NO_TIME);
+	activity->resolved =
+		wkl_resolve_stack(waits->resolver, (struct wkl_stack_id){ .stack = sample->stack });
+	if ((memory = wkl_memory_target(waits, activity->resolved, thread))) {
+		activity->cause = WKL_CAUSE_MEMORY;
+		activity->target = memory;
+		activity->holds_up = true;
+	}
+}
+
+static void take_delay(struct wkl_waits *waits, uint32_t thread,
+		       const struct wkl_thread_interval *interval, int64_t time,
+		       struct wkl_activity *activity)
+{
+	const struct wkl_wait *wait = interval->end - interval->start < WKL_MAX_IDLE_EXIT
+					      ? NULL
+					      : wkl_wait_before(waits, thread, time);
+	bool throttled = wait && wait->end >= time && wait->cause == WKL_CAUSE_QUOTA;
+
+	if (throttled && time <= wait->queued_until) {
+		activity->cause = WKL_CAUSE_QUOTA;
+		activity->target = wait->target;
+		activity->seen = wait->seen;
+		activity->holds_up = true;
+		activity->ends_wait = time == wait->queued_until;
+		return;
+	}
+
+	struct wkl_queueing queueing =
+		wkl_graph_queueing_before(waits->graph, thread, interval, time);
+	const struct wkl_cpu_slice *slice =
+		queueing.cpu >= 0 ? wkl_graph_slice_before(waits->graph, queueing.cpu, time) : NULL;
+	bool is_idle = slice && slice->end >= time && slice->thread == WKL_IDLE;
+
+	activity->start = MAX(queueing.start, throttled ? wait->queued_until : WKL_NO_TIME);
+	activity->start = MAX(activity->start, is_idle ? slice->start : WKL_NO_TIME);
+	activity->cause = WKL_CAUSE_CPU;
+	activity->target = is_idle ? wkl_pool_target(waits, WKL_TARGET_IDLE_CPU, thread)
+				   : waits->threads.items[thread].pool_target;
+	// A thread that was made nice is meant to wait.
+	activity->holds_up =
+		activity->is_real_time || (!is_idle && interval->priority <= WKL_DEFAULT_PRIORITY);
+}
+
+static void take_queueing(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait,
+			  int64_t time, struct wkl_activity *activity)
+{
+	const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
+
+	if (time > wait->queued_until) {
+		activity->start = wait->queued_until;
+		return;
+	}
+
+	// Each stretch up to a reply is the work for that reply.
+	const struct wkl_reply *served = wkl_reply_after(waits, thread, wait, time),
+			       *before = wkl_reply_ahead(waits, thread, wait, wait->start, time);
+
+	// One among very many would only repeat the others' replies.
+	if (before && wkl_replies_before(server, time) - wkl_replies_before(server, wait->start) <=
+			      WKL_LOOK_BACK)
+		activity->start = before->time;
+	activity->cause = WKL_CAUSE_QUEUE;
+	activity->target = server->pool_target;
+	activity->serving = served ? served->waiter : WKL_IDLE;
+	activity->seen = activity->follows = false;
+	activity->ends_wait = time == wait->queued_until && !wait->retried;
+}
+
+static void take_sleep(struct wkl_waits *waits, uint32_t thread,
+		       const struct wkl_thread_interval *interval, int64_t time,
+		       struct wkl_activity *activity)
+{
+	const struct wkl_wait *wait = wkl_wait_before(waits, thread, time);
+	const struct wkl_thread_interval sleep = *interval;
+
+	if (!wait || wait->end < time)
+		return;
+	activity->resolved = wait->resolved;
+	activity->waker = wait->waker;
+	activity->cause = wait->cause;
+	activity->seen = wait->seen;
+	activity->holds_up = wait->holds_up;
+	activity->ends_wait &= !wait->retried;
+	activity->follows = wait->cause == WKL_CAUSE_WORK;
+	if (wait->cause == WKL_CAUSE_SLEEP ||
+	    (wait->cause == WKL_CAUSE_UNKNOWN && !wait->uninterruptible))
+		activity->target = waits->threads.items[thread].pool_target;
+	else if (!activity->follows)
+		activity->target = wait->target;
+
+	int64_t starved = sleep.waker.relay == thread
+				  ? sleep.end
+				  : wkl_interval_starved_since(waits->graph, &sleep);
+
+	if (starved < time) {
+		activity->start = starved;
+		activity->cause = WKL_CAUSE_WORK;
+		activity->waker = sleep.waker.relay;
+		activity->follows = true;
+	} else if (activity->follows && !wait->retried && sleep.waker.time < time) {
+		// A packet is under way from its sending on.
+		activity->start = MAX(sleep.start, sleep.waker.time);
+		activity->cause = WKL_CAUSE_NETWORK;
+		activity->target = wkl_device_target(waits, thread, sleep.waker.detail);
+		activity->follows = false;
+	} else if (activity->follows && wait->queued_until > wait->start) {
+		take_queueing(waits, thread, wait, time, activity);
+	}
+}
+
+struct wkl_activity wkl_activity_before(struct wkl_waits *waits, uint32_t thread, int64_t time)
+{
+	struct wkl_graph *graph = waits->graph;
+	const struct wkl_pause *suspend =
+		wkl_graph_suspend_before(graph, graph->threads[thread].host, time);
+	const struct wkl_thread_interval *interval = wkl_graph_interval_before(graph, thread, time);
+	struct wkl_activity activity = { .start = WKL_NO_TIME, .resolved = &wkl_no_stack };
+
+	if (!interval)
+		return activity;
+	if (interval->end < time) {
+		activity.start = interval->end;
+		return activity;
+	}
+	if (suspend && suspend->end >= time) {
+		activity.start = suspend->start;
+		activity.state = WKL_PATH_SUSPENDED;
+		return activity;
+	}
+	activity.start = interval->start;
+	activity.whole = interval->state == WKL_STATE_RUNNING ? 0 : interval->end - interval->start;
+	activity.state = wkl_interval_path_state(interval);
+	activity.seen = activity.state != WKL_PATH_UNKNOWN;
+	activity.open = activity.whole && interval->finish == WKL_TRANSITION_TRACE;
+	activity.ends_wait = activity.whole && interval->end == time;
+	activity.is_real_time = wkl_is_real_time(interval->priority);
+	if (interval->state == WKL_STATE_RUNNING)
+		take_run(waits, thread, interval, time, &activity);
+	else if (interval->state == WKL_STATE_RUNNABLE)
+		take_delay(waits, thread, interval, time, &activity);
+	else
+		take_sleep(waits, thread, interval, time, &activity);
+	if (suspend && suspend->end > activity.start) {
+		activity.start = suspend->end;
+		activity.whole = MIN(activity.whole, time - activity.start);
+	}
+	return activity;
+}

@@ -1,0 +1,39 @@
+/**
+ * @file
+ * A thread's timeline in terms of causes: what it is doing, or waiting for, at each moment.
+ */
+#pragma once
+
+#include "analysis/waits.h"
+
+/** A stretch of one thread's time with one cause. */
+struct wkl_activity {
+	int64_t start;
+	/** The length of the whole wait that it is part of, or 0. */
+	int64_t whole;
+	/** Never NULL. For a run, that of a sample. */
+	const struct wkl_resolved_stack *resolved;
+	/** The thread that ends it, or WKL_IDLE; and, in a queue, whose work that is doing. */
+	uint32_t waker, serving;
+	uint32_t target;
+	/** enum wkl_wait_cause and wkl_path_state. */
+	uint8_t cause, state;
+	/** As in struct wkl_wait. */
+	bool seen, open, holds_up;
+	/** It is the last stretch of its wait. */
+	bool ends_wait;
+	bool is_real_time;
+	/** Its cause is whatever its waker is doing. */
+	bool follows;
+};
+
+/** The stretch that ends at @p time. Before the thread's birth, `start` is WKL_NO_TIME. */
+struct wkl_activity wkl_activity_before(struct wkl_waits *waits, uint32_t thread, int64_t time);
+
+/** Whether the cause is a lack of something that the machine provides. */
+static inline bool wkl_is_resource(const struct wkl_waits *waits, enum wkl_wait_cause cause,
+				   uint32_t target)
+{
+	return cause >= WKL_CAUSE_CPU && cause <= WKL_CAUSE_DISK &&
+	       waits->targets.items[target].kind != WKL_TARGET_IDLE_CPU;
+}

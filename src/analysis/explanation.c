@@ -1,0 +1,284 @@
+#include "analysis/explanation.h"
+
+#include "analysis/holder.h"
+#include "analysis/tally.h"
+
+enum question {
+	WAITERS,
+	HOLDERS,
+	HELPERS,
+	SERVED,
+	AWAITED,
+	PLACES,
+	STATES,
+	HOLDER_DOINGS,
+	HOLDER_PLACES,
+	CGROUPS,
+	QUESTION_COUNT
+};
+
+struct explainer {
+	struct wkl_waits *waits;
+	struct wkl_tally tallies[QUESTION_COUNT];
+	struct wkl_holds holds;
+	bool failed;
+};
+
+static void explainer_clear(struct explainer *explainer)
+{
+	for (size_t i = 0; i < QUESTION_COUNT; i++)
+		wkl_tally_clear(&explainer->tallies[i]);
+	wkl_holds_clear(&explainer->holds);
+}
+
+static void add_named(struct explainer *explainer, enum question question, uint32_t thread,
+		      uint32_t name, int64_t time, const void *example)
+{
+	if (thread != WKL_IDLE)
+		wkl_tally_add(&explainer->tallies[question], (uint64_t)name << 32 | thread, time,
+			      example);
+}
+
+static void add_thread(struct explainer *explainer, enum question question, uint32_t thread,
+		       int64_t time)
+{
+	add_named(explainer, question, thread, explainer->waits->graph->threads[thread].name, time,
+		  NULL);
+}
+
+/* A thread under an earlier name is in no pool but that name's. */
+static uint64_t pool_key(const struct wkl_waits *waits, const struct wkl_tally_row *row)
+{
+	uint32_t thread = row->key, name = row->key >> 32;
+
+	return name == waits->graph->threads[thread].name ? wkl_pool_of(waits, thread)
+							  : UINT64_C(1) << 32 | name;
+}
+
+static struct wkl_party party_of(struct explainer *explainer, enum question question)
+{
+	const struct wkl_tally *threads = &explainer->tallies[question];
+	const struct wkl_graph_thread *facts = explainer->waits->graph->threads;
+	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally pools = { 0 };
+
+	WKL_FOR_EACH (row, &threads->rows)
+		wkl_tally_add(&pools, pool_key(explainer->waits, row), row->time, row);
+	explainer->failed |= pools.failed;
+
+	struct wkl_tally_row pool = wkl_tally_leader(&pools);
+	const struct wkl_tally_row *heaviest = pool.example;
+
+	if (!heaviest)
+		return (struct wkl_party){ 0 };
+
+	struct wkl_party party = { .thread = heaviest->key,
+				   .name = heaviest->key >> 32,
+				   .time = pool.time,
+				   .total = pools.total };
+
+	WKL_FOR_EACH (row, &threads->rows) {
+		if (pool_key(explainer->waits, row) != pool.key)
+			continue;
+		party.threads++;
+		party.names_differ |= row->key >> 32 != party.name;
+		party.pids_differ |= facts[(uint32_t)row->key].pid != facts[party.thread].pid;
+	}
+	return party;
+}
+
+static void add_place(struct explainer *explainer, enum question question,
+		      const struct wkl_share *share)
+{
+	const struct wkl_resolved_stack *resolved = share->resolved;
+	const struct wkl_text *name =
+		wkl_stack_own_function(explainer->waits->resolver, resolved) ?: resolved->function ?: resolved->call;
+
+	if (name)
+		wkl_tally_add(&explainer->tallies[question], (uintptr_t)name, share->time,
+			      resolved);
+}
+
+static struct wkl_code_place place_of(struct explainer *explainer, enum question question)
+{
+	struct wkl_tally_row row = wkl_tally_leader(&explainer->tallies[question]);
+	const struct wkl_resolved_stack *resolved = row.example;
+
+	if (!resolved)
+		return (struct wkl_code_place){ 0 };
+	return (struct wkl_code_place){
+		.function = wkl_stack_own_function(explainer->waits->resolver, resolved),
+		.kernel_function = resolved->in_kernel ? resolved->function : NULL,
+		.call = resolved->call,
+		.time = row.time,
+		.total = explainer->tallies[question].total,
+	};
+}
+
+static void take_wait(struct explainer *explainer, const struct wkl_share *share, bool by_thread)
+{
+	bool is_waited_for =
+		by_thread || share->cause == WKL_CAUSE_WORK || share->cause == WKL_CAUSE_SLEEP;
+	bool helps = explainer->waits->threads.items[share->thread].in_kernel &&
+		     share->other != share->thread;
+
+	add_thread(explainer, WAITERS, is_waited_for || helps ? share->other : share->thread,
+		   share->time);
+	if (is_waited_for || helps)
+		add_thread(explainer, is_waited_for ? HOLDERS : HELPERS, share->thread,
+			   share->time);
+	add_thread(explainer, SERVED, share->serving, share->time);
+	add_place(explainer, PLACES, share);
+	wkl_tally_add(&explainer->tallies[STATES], share->state, share->time, NULL);
+}
+
+/* Waiting for any thread is one thing to be doing, and so is running in any pool. */
+static uint64_t doing_of(const struct wkl_share *share)
+{
+	return share->other != WKL_IDLE ? UINT64_MAX : share->cause;
+}
+
+static void take_holders(struct explainer *explainer, const struct wkl_share *shares, size_t count,
+			 struct wkl_explanation *explanation)
+{
+	for (const struct wkl_share *share = shares; share < shares + count; share++) {
+		if (share->kind != WKL_SHARE_HOLD)
+			continue;
+		add_thread(explainer, HOLDERS, share->thread, share->time);
+		wkl_tally_add(&explainer->tallies[HOLDER_DOINGS], doing_of(share), share->time,
+			      share);
+	}
+
+	struct wkl_tally_row doing = wkl_tally_leader(&explainer->tallies[HOLDER_DOINGS]);
+	const struct wkl_share *example = doing.example;
+
+	if (!example)
+		return;
+	for (const struct wkl_share *share = shares; share < shares + count; share++) {
+		if (share->kind != WKL_SHARE_HOLD || doing_of(share) != doing.key)
+			continue;
+		add_place(explainer, HOLDER_PLACES, share);
+		add_thread(explainer, AWAITED, share->other, share->time);
+	}
+	explanation->state = example->state;
+	explanation->holder_cause = example->cause;
+	explanation->holder_target = example->target;
+	explanation->holder_time = doing.time;
+	explanation->held_time = explainer->tallies[HOLDER_DOINGS].total;
+	explanation->holder_place = place_of(explainer, HOLDER_PLACES);
+	explanation->awaited = party_of(explainer, AWAITED);
+}
+
+static bool find_cpu_holds(struct explainer *explainer, const struct wkl_share *shares,
+			   size_t count, const struct wkl_finding_options *options)
+{
+	struct wkl_graph *graph = explainer->waits->graph;
+	WKL_AUTO_CLEAR(wkl_holder_finder)
+	struct wkl_holder_finder finder = wkl_graph_holder_finder(graph);
+	WKL_ARRAY(struct wkl_queueing) queueings = { 0 };
+	bool fits = true;
+
+	for (size_t i = 0; fits && i < count; i++) {
+		uint32_t thread = shares[i].thread;
+
+		if (i && shares[i - 1].thread == thread)
+			continue;
+		for (int64_t time = options->to; fits && time > options->from;) {
+			const struct wkl_thread_interval *interval =
+				wkl_graph_interval_before(graph, thread, time);
+			int64_t start = interval ? interval->start : WKL_NO_TIME;
+
+			if (interval && interval->state == WKL_STATE_RUNNABLE &&
+			    interval->end > options->from) {
+				struct wkl_queueing queueing = wkl_graph_queueing_before(
+					graph, thread, interval, MIN(time, interval->end));
+				const struct wkl_wait *wait =
+					wkl_wait_before(explainer->waits, thread, queueing.end);
+
+				start = queueing.start;
+				queueing.start = MAX(queueing.start, options->from);
+				if (wait && wait->cause == WKL_CAUSE_QUOTA)
+					queueing.start = MAX(queueing.start, wait->queued_until);
+				fits = queueing.start >= queueing.end ||
+				       wkl_array_append(&queueings, queueing);
+			}
+			time = start;
+		}
+		wkl_graph_release_intervals(graph, thread);
+	}
+	fits = fits && wkl_find_holds(&finder, queueings.items, queueings.count, &explainer->holds);
+	wkl_array_clear(&queueings);
+	return fits;
+}
+
+static void take_cpu_holders(struct explainer *explainer, struct wkl_explanation *explanation)
+{
+	struct wkl_graph *graph = explainer->waits->graph;
+
+	WKL_FOR_EACH (hold, &explainer->holds.list) {
+		if (hold->kind != WKL_HOLD_THREAD)
+			continue;
+		add_named(explainer, HOLDERS, hold->thread, hold->name, hold->time, hold);
+		wkl_tally_add(&explainer->tallies[CGROUPS], graph->threads[hold->thread].cgroup,
+			      hold->time, NULL);
+	}
+
+	struct wkl_party holders = party_of(explainer, HOLDERS);
+	struct wkl_tally_row cgroup = wkl_tally_leader(&explainer->tallies[CGROUPS]);
+
+	WKL_FOR_EACH (row, &explainer->tallies[HOLDERS].rows)
+		if (row->key == ((uint64_t)holders.name << 32 | holders.thread))
+			explanation->priority = ((const struct wkl_hold *)row->example)->priority;
+	if (cgroup.time > holders.total / 2)
+		explanation->cgroup = wkl_graph_text(graph, cgroup.key);
+	explanation->state = holders.thread != WKL_IDLE ? WKL_PATH_RUNNING : WKL_PATH_RUNNABLE;
+}
+
+static int compare_shares(const void *a, const void *b)
+{
+	const struct wkl_share *first = a, *second = b;
+
+	return WKL_COMPARE(first->finding, second->finding) ?:
+		       WKL_COMPARE(first->thread, second->thread) ?: WKL_COMPARE(second->time, first->time);
+}
+
+void wkl_findings_sort_shares(struct wkl_findings *findings)
+{
+	wkl_array_sort(&findings->shares, compare_shares);
+}
+
+struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_waits *waits,
+			      const struct wkl_finding_options *options,
+			      const struct wkl_finding *finding,
+			      struct wkl_explanation *explanation)
+{
+	WKL_AUTO_CLEAR(explainer) struct explainer explainer = { .waits = waits };
+	uint32_t number = finding - findings->list.items;
+	const struct wkl_share *all = findings->shares.items;
+	size_t first = wkl_count_before(all, findings->shares.count, finding, number),
+	       count = wkl_count_before(all, findings->shares.count, finding, number + 1) - first;
+
+	for (size_t i = first; i < first + count; i++)
+		if (all[i].kind == WKL_SHARE_WAIT)
+			take_wait(&explainer, &all[i], options->by_thread);
+	*explanation = (struct wkl_explanation){
+		.state = wkl_tally_leader(&explainer.tallies[STATES]).key,
+		.priority = WKL_NO_PRIORITY,
+	};
+	take_holders(&explainer, all + first, count, explanation);
+	if (finding->cause == WKL_CAUSE_CPU && !options->by_thread &&
+	    waits->targets.items[finding->target].kind == WKL_TARGET_POOL) {
+		WKL_TRY_ALLOC(find_cpu_holds(&explainer, all + first, count, options));
+		take_cpu_holders(&explainer, explanation);
+	}
+	explanation->waiters = party_of(&explainer, WAITERS);
+	explanation->holders = party_of(&explainer, HOLDERS);
+	explanation->helpers = party_of(&explainer, HELPERS);
+	if (explanation->helpers.time < finding->blocking / 2)
+		explanation->helpers = (struct wkl_party){ 0 };
+	explanation->served = party_of(&explainer, SERVED);
+	explanation->place = place_of(&explainer, PLACES);
+	for (size_t i = 0; i < QUESTION_COUNT; i++)
+		explainer.failed |= explainer.tallies[i].failed;
+	WKL_TRY_ALLOC(!explainer.failed);
+	return NULL;
+}

@@ -1,0 +1,65 @@
+/**
+ * @file
+ * Who and where a finding is about: the heaviest of its waiters, holders and places.
+ */
+#pragma once
+
+#include "analysis/findings.h"
+
+/** The threads of the one pool that has most of some time. */
+struct wkl_party {
+	/** The one with the most; WKL_IDLE if there is none. */
+	uint32_t thread;
+	/** The index of the name that it had then. */
+	uint32_t name;
+	uint32_t threads;
+	bool names_differ, pids_differ;
+	/** Theirs, and that of all pools. */
+	int64_t time, total;
+};
+
+/** The place in the code that has most of some time. Texts that are not known are NULL. */
+struct wkl_code_place {
+	/** The program's own function, the kernel's, and the system call. */
+	const struct wkl_text *function, *kernel_function, *call;
+	int64_t time, total;
+};
+
+struct wkl_explanation {
+	struct wkl_party waiters;
+	/** Who is waited for: the worker, the holder, the server, or the one on the CPU. */
+	struct wkl_party holders;
+	/** The kernel thread through which they wait for a resource, if one has much of the time.
+	 */
+	struct wkl_party helpers;
+	/** In a queue: whose work was ahead. */
+	struct wkl_party served;
+	/** Where the waiters wait; for work and sleep, where the thread that they wait for is. */
+	struct wkl_code_place place;
+	/** enum wkl_path_state of whoever is waited for. */
+	uint8_t state;
+
+	/* Of a lock or a queue: what its holder mostly did, where, and whom it waited for then. */
+	uint8_t holder_cause;
+	uint32_t holder_target;
+	int64_t holder_time, held_time;
+	struct wkl_code_place holder_place;
+	struct wkl_party awaited;
+
+	/** Of a CPU: its holders' priority, and the cgroup that held it longest, or NULL. */
+	int16_t priority;
+	const struct wkl_text *cgroup;
+};
+
+/** Sorts the findings' shares, as wkl_explain() needs them. */
+void wkl_findings_sort_shares(struct wkl_findings *findings);
+struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_waits *waits,
+			      const struct wkl_finding_options *options,
+			      const struct wkl_finding *finding,
+			      struct wkl_explanation *explanation);
+
+/** The most telling of its three names, or NULL. */
+static inline const struct wkl_text *wkl_code_place_name(const struct wkl_code_place *place)
+{
+	return place->function ?: place->kernel_function ?: place->call;
+}

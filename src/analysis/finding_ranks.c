@@ -1,0 +1,183 @@
+/* Puts findings in order, and tells those that matter from the noise of any running system. */
+
+#include "analysis/findings.h"
+#include "analysis/heuristics.h"
+
+static double weight_of(const struct wkl_finding *finding, const struct wkl_waits *waits)
+{
+	const struct wkl_annotations *annotations = wkl_graph_annotations(waits->graph);
+
+	if (finding->is_commands_own)
+		return WKL_OWN_WORK_WEIGHT;
+	if (waits->targets.items[finding->target].kind == WKL_TARGET_IDLE_CPU)
+		return WKL_WAKE_UP_WEIGHT;
+	switch (finding->cause) {
+	case WKL_CAUSE_WORK:
+	case WKL_CAUSE_SLEEP:
+	case WKL_CAUSE_QUEUE:
+	case WKL_CAUSE_NETWORK:
+		return WKL_OTHERS_WORK_WEIGHT;
+	case WKL_CAUSE_INTERRUPT:
+		return WKL_OWN_WORK_WEIGHT;
+	case WKL_CAUSE_MEMORY:
+		return annotations && annotations->has_samples ? 1 : WKL_UNSAMPLED_MEMORY_WEIGHT;
+	case WKL_CAUSE_UNKNOWN:
+		return waits->targets.items[finding->target].kind == WKL_TARGET_UNINTERRUPTIBLE
+			       ? 1
+			       : WKL_OWN_WORK_WEIGHT;
+	default:
+		return 1;
+	}
+}
+
+/* Findings of one family are parts of one answer, so they stand or fall together. */
+static uint64_t family_of(const struct wkl_finding *finding, const struct wkl_waits *waits)
+{
+	const struct wkl_target *target = &waits->targets.items[finding->target];
+	uint64_t tier = (uint64_t)finding->holds_command << 48, cause = finding->cause;
+
+	if (finding->is_commands_own)
+		return tier | UINT64_C(1) << 40 | cause << 32;
+	if (cause == WKL_CAUSE_CPU)
+		return tier | cause << 32 | target->kind;
+	if (cause == WKL_CAUSE_SLEEP || cause == WKL_CAUSE_QUEUE)
+		cause = WKL_CAUSE_WORK;
+	return tier | cause << 32 | finding->target;
+}
+
+/* While a lock's holder lacks a resource, those that wait for the lock lack it too. */
+static struct wkl_error *pass_blame_on(struct wkl_findings *findings, const struct wkl_waits *waits)
+{
+	WKL_AUTO_CLEAR(wkl_map) struct wkl_map places = { 0 };
+	g_autofree double *holding = g_try_new0(double, findings->list.count);
+	struct wkl_finding *list = findings->list.items;
+
+	WKL_TRY_ALLOC(holding);
+	for (uint32_t i = 1; i < findings->list.count; i++) {
+		list[i].score = (double)list[i].held;
+		WKL_TRY_ALLOC(
+			!wkl_is_resource(waits, list[i].cause, list[i].target) ||
+			wkl_map_put(&places, (uint64_t)list[i].cause << 32 | list[i].target, i));
+	}
+	WKL_FOR_EACH (share, &findings->shares)
+		holding[share->finding] += share->kind == WKL_SHARE_HOLD ? (double)share->time : 0;
+	WKL_FOR_EACH (share, &findings->shares) {
+		uint32_t resource =
+			share->kind == WKL_SHARE_HOLD
+				? wkl_map_get(&places, (uint64_t)share->cause << 32 | share->target)
+				: 0;
+		struct wkl_finding *lock = &list[share->finding], *lack = &list[resource];
+
+		if (!resource)
+			continue;
+
+		double part = (double)share->time / holding[share->finding];
+
+		lack->score += part * (double)lock->held;
+		lock->score -= part * (double)lock->held;
+		if (lock->cause == WKL_CAUSE_LOCK && lock->blocking > list[lack->behind].blocking) {
+			lack->behind = share->finding;
+			lack->behind_time = 0;
+		}
+		if (lack->behind == share->finding)
+			lack->behind_time += (int64_t)(part * (double)(lock->blocking / 2)) * 2;
+	}
+	return NULL;
+}
+
+static struct wkl_error *sum_families(struct wkl_findings *findings, const struct wkl_waits *waits)
+{
+	WKL_AUTO_CLEAR(wkl_map) struct wkl_map heads = { 0 };
+	struct wkl_finding *list = findings->list.items;
+
+	for (uint32_t i = 1; i < findings->list.count; i++) {
+		uint64_t family = family_of(&list[i], waits);
+		uint32_t head = wkl_map_get(&heads, family) ?: i;
+
+		WKL_TRY_ALLOC(wkl_map_put(&heads, family, head));
+		list[i].family_score = 0;
+		list[head].family_score += list[i].score;
+	}
+	// Backwards, since a family's sum is kept in its first.
+	for (uint32_t i = findings->list.count; --i;) {
+		double sum = list[wkl_map_get(&heads, family_of(&list[i], waits))].family_score;
+
+		list[i].family_score =
+			weight_of(&list[i], waits) < 1
+				? sum
+				: sum * CLAMP(sum / WKL_TELLING_SHARE, WKL_OWN_WORK_WEIGHT, 1);
+	}
+	return NULL;
+}
+
+static bool has_stall(const struct wkl_finding *finding, const struct wkl_waits *waits)
+{
+	return (weight_of(finding, waits) >= 1 && finding->longest >= WKL_NOTABLE_STALL) ||
+	       (finding->cause != WKL_CAUSE_SLEEP &&
+		finding->longest_real_time >= WKL_NOTABLE_REAL_TIME_STALL);
+}
+
+static bool is_notable(const struct wkl_finding *finding, const struct wkl_waits *waits)
+{
+	return has_stall(finding, waits) ||
+	       (finding->family_score >= WKL_NOTABLE_SHARE &&
+		finding->score >= finding->family_score / WKL_MAX_FAMILY);
+}
+
+static int compare_findings(const void *a, const void *b, void *list)
+{
+	const struct wkl_finding *first = (struct wkl_finding *)list + *(const uint32_t *)a,
+				 *second = (struct wkl_finding *)list + *(const uint32_t *)b;
+
+	return WKL_COMPARE(second->is_notable, first->is_notable) ?:
+		       WKL_COMPARE(second->holds_command, first->holds_command) ?:
+		       WKL_COMPARE(second->family_score, first->family_score) ?:
+		       WKL_COMPARE(second->score, first->score) ?: WKL_COMPARE(first, second);
+}
+
+/* Scores the findings by the command's path, and keeps those scores where they matter. */
+static struct wkl_error *score_by_path(struct wkl_findings *findings, const struct wkl_waits *waits)
+{
+	WKL_FOR_EACH (finding, &findings->list) {
+		// A real-time thread's timer is its period, and its work is what it is there for.
+		bool is_its_cycle = findings->leads_in_real_time && finding->is_commands_own;
+
+		finding->score = is_its_cycle
+					 ? 0
+					 : weight_of(finding, waits) * (double)finding->on_path /
+						   (double)findings->path_length;
+	}
+	WKL_TRY(sum_families(findings, waits));
+	WKL_FOR_EACH (finding, &findings->list) {
+		finding->holds_command = finding->score > 0 && is_notable(finding, waits);
+		finding->path_score = finding->score;
+	}
+	return NULL;
+}
+
+struct wkl_error *wkl_findings_rank(struct wkl_findings *findings, const struct wkl_waits *waits,
+				    const struct wkl_finding_options *options)
+{
+	if (findings->path_length)
+		WKL_TRY(score_by_path(findings, waits));
+	WKL_TRY(pass_blame_on(findings, waits));
+	WKL_FOR_EACH (finding, &findings->list)
+		finding->score = finding->holds_command
+					 ? finding->path_score
+					 : finding->score * weight_of(finding, waits) /
+						   (double)MAX(options->to - options->from, 1);
+	WKL_TRY(sum_families(findings, waits));
+	for (uint32_t i = 1; i < findings->list.count; i++) {
+		struct wkl_finding *finding = &findings->list.items[i];
+
+		finding->is_notable =
+			options->by_thread || finding->holds_command || is_notable(finding, waits);
+		if (options->by_thread)
+			finding->family_score = (double)finding->blocking;
+		WKL_TRY_ALLOC(!finding->blocking || wkl_array_append(&findings->ranking, i));
+	}
+	if (findings->ranking.count)
+		qsort_r(findings->ranking.items, findings->ranking.count, sizeof(uint32_t),
+			compare_findings, findings->list.items);
+	return NULL;
+}

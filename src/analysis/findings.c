@@ -1,0 +1,464 @@
+/*
+ * Sweeps all threads' timelines together, backwards in time. At each moment the waits form a
+ * forest: a thread that waits for another's work hangs under it. Each root's own activity is
+ * charged for the waiters in its tree.
+ */
+
+#include "analysis/findings.h"
+
+#include "analysis/command.h"
+#include "analysis/forest.h"
+#include "analysis/heuristics.h"
+
+#include <xxhash.h>
+
+struct node {
+	struct wkl_activity activity;
+	/** The thread that it hangs under, or WKL_IDLE if it is a root. */
+	uint32_t above;
+	uint32_t children;
+	/** Its own wait counts. */
+	bool counts;
+	bool is_chosen, in_command;
+	/** The place of its activity's finding, or 0 until that is needed. */
+	uint32_t finding;
+	/** What it has added to that finding, at each moment since `charged_to`. */
+	uint32_t blocked, held, a_waiter;
+	int64_t charged_to;
+	/** The lock or queue at which threads wait for it, and how many do. */
+	uint32_t holds, contenders;
+	/** Its wait is among its waker's `contenders`. */
+	bool contends;
+};
+
+struct change {
+	int64_t time;
+	uint32_t thread;
+};
+
+struct sweep {
+	struct wkl_waits *waits;
+	const struct wkl_finding_options *options;
+	struct wkl_findings *findings;
+	/** From what a finding or a share is to its place; the first of each stays empty. */
+	struct wkl_map finding_places, share_places;
+	struct node *nodes;
+	struct wkl_forest forest;
+	/** Each thread's next change, the latest first. */
+	struct change *heap;
+	size_t heap_size;
+	int64_t time;
+	struct wkl_command command;
+	/** The path's segments that are yet to be charged in full. */
+	size_t segments_left;
+	bool failed;
+};
+
+static void sweep_clear(struct sweep *sweep)
+{
+	wkl_map_clear(&sweep->finding_places);
+	wkl_map_clear(&sweep->share_places);
+	wkl_forest_clear(&sweep->forest);
+	wkl_command_clear(&sweep->command);
+	g_free(sweep->nodes);
+	g_free(sweep->heap);
+}
+
+/* Sums over many waiters of a long trace can pass the range. */
+static void add_time(int64_t *sum, int64_t length, uint32_t times)
+{
+	if (__builtin_mul_overflow(length, times, &length) ||
+	    __builtin_add_overflow(*sum, length, sum))
+		*sum = INT64_MAX;
+}
+
+static bool is_own_doing(const struct wkl_activity *activity)
+{
+	return activity->cause == WKL_CAUSE_WORK || activity->cause == WKL_CAUSE_SLEEP;
+}
+
+static struct wkl_finding *finding_of(struct sweep *sweep, uint32_t thread)
+{
+	struct node *node = &sweep->nodes[thread];
+	const struct wkl_activity *activity = &node->activity;
+	struct wkl_findings *findings = sweep->findings;
+
+	if (node->finding)
+		return &findings->list.items[node->finding];
+
+	struct wkl_finding fresh = {
+		.cause = activity->follows ? WKL_CAUSE_UNKNOWN : activity->cause,
+		.target = activity->follows ? 0 : activity->target,
+		.is_commands_own = node->in_command && is_own_doing(activity),
+	};
+	uint64_t key =
+		(uint64_t)fresh.is_commands_own << 40 | (uint64_t)fresh.cause << 32 | fresh.target;
+
+	if (sweep->options->by_thread) {
+		bool is_device =
+			sweep->waits->targets.items[fresh.target].kind == WKL_TARGET_DEVICE &&
+			fresh.cause != WKL_CAUSE_INTERRUPT;
+
+		fresh.thread = is_device ? WKL_IDLE : thread;
+		fresh.state = is_device && fresh.cause == WKL_CAUSE_DISK ? WKL_PATH_DISK
+									 : activity->state;
+		key = (uint64_t)is_device << 40 | (uint64_t)fresh.state << 32 |
+		      (is_device ? fresh.target : sweep->options->rows[thread]);
+	}
+	node->finding = wkl_map_get(&sweep->finding_places, key);
+	if (!node->finding && wkl_array_append(&findings->list, fresh) &&
+	    wkl_map_put(&sweep->finding_places, key, findings->list.count - 1))
+		node->finding = findings->list.count - 1;
+	sweep->failed |= !node->finding;
+	return &findings->list.items[node->finding];
+}
+
+static void add_share(struct sweep *sweep, enum wkl_share_kind kind, uint32_t finding,
+		      uint32_t thread, uint32_t other, int64_t length, uint32_t times)
+{
+	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
+	struct wkl_findings *findings = sweep->findings;
+	const uint32_t identity[] = { finding,
+				      thread,
+				      other,
+				      activity->serving,
+				      activity->target,
+				      activity->resolved->number,
+				      kind << 16 | activity->cause << 8 | activity->state };
+	uint64_t key = XXH3_64bits(identity, sizeof(identity));
+	uint32_t place = wkl_map_get(&sweep->share_places, key);
+
+	if (!place &&
+	    wkl_array_append(&findings->shares, (struct wkl_share){ .finding = finding,
+								    .thread = thread,
+								    .other = other,
+								    .serving = activity->serving,
+								    .target = activity->target,
+								    .resolved = activity->resolved,
+								    .kind = kind,
+								    .cause = activity->cause,
+								    .state = activity->state }) &&
+	    wkl_map_put(&sweep->share_places, key, findings->shares.count - 1))
+		place = findings->shares.count - 1;
+	sweep->failed |= !place;
+	add_time(&findings->shares.items[place].time, length, times);
+}
+
+static void charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_t blocked,
+		   uint32_t a_waiter)
+{
+	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
+	struct wkl_finding *finding = finding_of(sweep, thread);
+
+	add_time(&finding->blocking, length, blocked);
+	add_time(&finding->seen, length, activity->seen ? blocked : 0);
+	add_share(sweep, WKL_SHARE_WAIT, sweep->nodes[thread].finding, thread, a_waiter, length,
+		  blocked);
+}
+
+/* A change that is undone at the same moment leaves no trace. */
+static void count_waiters(struct sweep *sweep, struct wkl_finding *finding, int32_t change)
+{
+	if (finding->waiters && finding->since > sweep->time) {
+		finding->elapsed += finding->since - sweep->time;
+		finding->most_waiters = MAX(finding->most_waiters, finding->waiters);
+	}
+	finding->since = sweep->time;
+	finding->waiters += change;
+}
+
+/* Charges a thread up to now. Call it before its activity, its tree or its contenders change. */
+static void settle(struct sweep *sweep, uint32_t thread)
+{
+	struct node *node = &sweep->nodes[thread];
+	int64_t length = node->charged_to - sweep->time;
+
+	node->charged_to = sweep->time;
+	if (!length)
+		return;
+	if (node->contenders && !node->contends)
+		add_share(sweep, WKL_SHARE_HOLD, node->holds, thread,
+			  node->activity.follows ? node->activity.waker : WKL_IDLE, length, 1);
+	if (node->held)
+		add_time(&finding_of(sweep, thread)->held, length, node->held);
+	if (node->blocked)
+		charge(sweep, thread, length, node->blocked, node->a_waiter);
+}
+
+static void set_weight(struct sweep *sweep, uint32_t thread, uint32_t blocked, uint32_t held)
+{
+	struct node *node = &sweep->nodes[thread];
+
+	settle(sweep, thread);
+	if (blocked != node->blocked)
+		count_waiters(sweep, finding_of(sweep, thread), (int32_t)(blocked - node->blocked));
+	node->blocked = blocked;
+	node->held = held;
+}
+
+/* Brings a root's charge in line with its tree. */
+static void weigh_root(struct sweep *sweep, uint32_t root)
+{
+	struct node *node = &sweep->nodes[root];
+	bool own_doing = is_own_doing(&node->activity), by_thread = sweep->options->by_thread;
+	uint32_t held = node->children ? wkl_forest_weight(&sweep->forest, root) : node->counts;
+
+	// Only the command's path can tell which of its own jobs keep it.
+	if ((own_doing && node->in_command && !by_thread) ||
+	    node->activity.state == WKL_PATH_SUSPENDED)
+		held = 0;
+	// Those behind a thread that waits for a lock or a resource do not wait for that
+	// themselves.
+	set_weight(sweep, root, own_doing || by_thread ? held : MIN(held, 1), held);
+	if (held)
+		node->a_waiter =
+			node->children ? wkl_forest_outer_waiter(&sweep->forest, root) : root;
+}
+
+static uint32_t root_of(struct sweep *sweep, uint32_t thread)
+{
+	return sweep->nodes[thread].above == WKL_IDLE ? thread
+						      : wkl_forest_root(&sweep->forest, thread);
+}
+
+static void leave_activity(struct sweep *sweep, uint32_t thread)
+{
+	struct node *node = &sweep->nodes[thread];
+	uint32_t above = node->above;
+
+	set_weight(sweep, thread, 0, 0);
+	if (node->contends) {
+		settle(sweep, node->activity.waker);
+		sweep->nodes[node->activity.waker].contenders--;
+	}
+	if (above != WKL_IDLE) {
+		wkl_forest_cut(&sweep->forest, thread);
+		sweep->nodes[above].children--;
+		node->above = WKL_IDLE;
+		if (node->counts || node->children)
+			weigh_root(sweep, root_of(sweep, above));
+	}
+	node->contends = false;
+	node->finding = 0;
+}
+
+static void note_wait(struct sweep *sweep, uint32_t thread)
+{
+	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
+	struct wkl_finding *finding = finding_of(sweep, thread);
+	int64_t length = MIN(activity->whole, sweep->options->to - sweep->options->from);
+
+	finding->waits += activity->ends_wait;
+	finding->open = MAX(finding->open, activity->open ? length : 0);
+	finding->longest_real_time =
+		MAX(finding->longest_real_time,
+		    activity->is_real_time ? sweep->time - activity->start : 0);
+	length = MIN(length, sweep->time - activity->start);
+	if (length > finding->longest) {
+		finding->longest = length;
+		finding->longest_end = sweep->time;
+		finding->longest_thread = thread;
+	}
+}
+
+static bool is_asleep(const struct wkl_activity *activity)
+{
+	return activity->whole && activity->state != WKL_PATH_RUNNABLE &&
+	       activity->state != WKL_PATH_UNKNOWN;
+}
+
+/* Puts the thread in what it was doing just before now, and returns when that began. */
+static int64_t enter_activity(struct sweep *sweep, uint32_t thread)
+{
+	const struct wkl_finding_options *options = sweep->options;
+	const struct wkl_graph_thread *facts = &sweep->waits->graph->threads[thread];
+	struct node *node = &sweep->nodes[thread];
+	struct wkl_activity *activity = &node->activity;
+
+	*activity = wkl_activity_before(sweep->waits, thread, sweep->time);
+
+	bool contends = activity->cause == WKL_CAUSE_LOCK || activity->cause == WKL_CAUSE_QUEUE;
+	bool counts =
+		node->is_chosen && (activity->holds_up || (options->all && is_asleep(activity)));
+	uint32_t above =
+		activity->follows || (contends && options->by_thread) ? activity->waker : WKL_IDLE;
+	int64_t length = sweep->time - MAX(activity->start, options->from);
+
+	// By thread, waiting for a CPU shows only where others wait for the thread.
+	counts &= !options->by_thread || activity->state != WKL_PATH_RUNNABLE;
+	if (activity->start == WKL_NO_TIME && facts->forked && node->children)
+		above = facts->parent;
+	if (node->is_chosen && !counts && is_asleep(activity))
+		add_time(&sweep->findings->left_out, length, 1);
+	if (node->is_chosen && activity->whole && activity->state == WKL_PATH_UNKNOWN)
+		add_time(&sweep->findings->unknown, length, 1);
+	if (counts != node->counts)
+		wkl_forest_set_weight(&sweep->forest, thread, counts);
+	node->counts = counts;
+	// Times that were rounded, or wrong, can make threads wait for each other in a circle.
+	uint32_t root = above == WKL_IDLE ? thread : root_of(sweep, above);
+
+	if (root != thread) {
+		node->above = above;
+		sweep->nodes[above].children++;
+		wkl_forest_hang(&sweep->forest, thread, above);
+	} else if (counts) {
+		note_wait(sweep, thread);
+	}
+	if (contends && !options->by_thread && activity->waker != WKL_IDLE &&
+	    (counts || node->children)) {
+		finding_of(sweep, thread);
+		settle(sweep, activity->waker);
+		sweep->nodes[activity->waker].holds = node->finding;
+		sweep->nodes[activity->waker].contenders++;
+		node->contends = true;
+	}
+	if (counts || node->children)
+		weigh_root(sweep, root);
+	return activity->start;
+}
+
+static bool lacks_resource(const struct sweep *sweep, uint32_t thread)
+{
+	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
+
+	return wkl_is_resource(sweep->waits, activity->cause, activity->target);
+}
+
+/* The thread in the path's chain whose own activity explains the segment. */
+static uint32_t find_explainer(const struct sweep *sweep, const struct wkl_segment *segment)
+{
+	const struct wkl_path_wait *links = sweep->command.path.waits.items;
+	uint32_t thread = segment->thread;
+
+	if (lacks_resource(sweep, thread) && !sweep->waits->threads.items[thread].in_kernel)
+		return thread;
+	for (uint32_t link = segment->wait, depth = 0; link && depth < WKL_LOOK_BACK; depth++) {
+		const struct wkl_activity *waiter =
+			&sweep->nodes[links[links[link].waiter].thread].activity;
+
+		if (waiter->waker != links[link].thread)
+			break;
+		link = links[link].waiter;
+		if (!waiter->follows)
+			return links[link].thread;
+	}
+	return thread;
+}
+
+/* Charges the command's path from now back to @p time. */
+static void charge_path(struct sweep *sweep, int64_t time)
+{
+	const struct wkl_segment *segments = sweep->command.path.segments.items;
+
+	for (int64_t end = sweep->time; sweep->segments_left && end > time;) {
+		const struct wkl_segment *segment = &segments[sweep->segments_left - 1];
+		int64_t start = MAX(segment->start, time), length = MIN(end, segment->end) - start;
+
+		if (length <= 0)
+			return;
+		sweep->segments_left -= start == segment->start;
+		end = start;
+		if (sweep->waits->threads.items[segment->thread].records)
+			continue;
+
+		uint32_t thread = find_explainer(sweep, segment);
+		struct node *node = &sweep->nodes[thread];
+		struct wkl_finding *finding = &sweep->findings->list.items[node->holds];
+
+		// A path goes through a lock's holder, who is the one thread that does not wait for
+		// it.
+		if (!node->contenders || finding->cause != WKL_CAUSE_LOCK ||
+		    lacks_resource(sweep, thread)) {
+			finding = finding_of(sweep, thread);
+			if (!node->blocked) {
+				charge(sweep, thread, length, 1, sweep->command.lead);
+				finding->elapsed += finding->waiters ? 0 : length;
+				finding->most_waiters = MAX(finding->most_waiters, 1);
+				finding->open = MAX(finding->open,
+						    node->activity.open ? node->activity.whole : 0);
+			}
+		}
+		finding->on_path += length;
+		sweep->findings->path_length += length;
+	}
+}
+
+static bool comes_first(const struct change *a, const struct change *b)
+{
+	return a->time > b->time || (a->time == b->time && a->thread < b->thread);
+}
+
+static struct wkl_error *start_sweep(struct sweep *sweep)
+{
+	const struct wkl_finding_options *options = sweep->options;
+	size_t count = sweep->waits->threads.count;
+
+	sweep->nodes = g_try_new0(struct node, count);
+	sweep->heap = g_try_new(struct change, count);
+	WKL_TRY_ALLOC(sweep->nodes && sweep->heap && wkl_forest_init(&sweep->forest, count) &&
+		      wkl_array_extend(&sweep->findings->list, 1) &&
+		      wkl_array_extend(&sweep->findings->shares, 1));
+	if (!options->chosen && !options->by_thread)
+		WKL_TRY(wkl_command_find(sweep->waits, options->from, options->to,
+					 &sweep->command));
+	sweep->findings->lead = sweep->command.lead;
+	sweep->findings->leads_in_real_time = sweep->command.is_real_time;
+	sweep->segments_left = sweep->command.path.segments.count;
+	sweep->time = options->to;
+	// Equal times in the order of the threads are a heap already.
+	for (uint32_t i = WKL_IDLE + 1; i < count; i++) {
+		const struct wkl_thread_waits *thread = &sweep->waits->threads.items[i];
+
+		sweep->nodes[i] = (struct node){
+			.activity.resolved = &wkl_no_stack,
+			.charged_to = options->to,
+			.is_chosen = options->chosen ? options->chosen[i]
+						     : !thread->in_kernel && !thread->records,
+			.in_command = sweep->command.lead && sweep->command.has.items[i],
+		};
+		sweep->heap[sweep->heap_size++] =
+			(struct change){ .time = options->to, .thread = i };
+	}
+	return NULL;
+}
+
+struct wkl_error *wkl_findings_find(struct wkl_waits *waits,
+				    const struct wkl_finding_options *options,
+				    struct wkl_findings *findings)
+{
+	WKL_AUTO_CLEAR(sweep)
+	struct sweep sweep = { .waits = waits, .options = options, .findings = findings };
+
+	wkl_findings_clear(findings);
+	WKL_TRY(start_sweep(&sweep));
+	while (sweep.heap_size) {
+		struct change change = sweep.heap[0];
+
+		if (change.time <= options->from)
+			break;
+		charge_path(&sweep, change.time);
+		sweep.time = change.time;
+		leave_activity(&sweep, change.thread);
+		change.time = enter_activity(&sweep, change.thread);
+		if (change.time <= options->from) {
+			wkl_graph_release_intervals(waits->graph, change.thread);
+			change = sweep.heap[--sweep.heap_size];
+		}
+		wkl_heap_replace_root(sweep.heap, sweep.heap_size, change, comes_first);
+	}
+	charge_path(&sweep, options->from);
+	sweep.time = MIN(options->from, options->to);
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
+		set_weight(&sweep, i, 0, 0);
+	WKL_TRY_ALLOC(!sweep.failed && !waits->failed);
+	return wkl_findings_rank(findings, waits, options);
+}
+
+void wkl_findings_clear(struct wkl_findings *findings)
+{
+	wkl_array_clear(&findings->list);
+	wkl_array_clear(&findings->ranking);
+	wkl_array_clear(&findings->shares);
+	*findings = (struct wkl_findings){ 0 };
+}

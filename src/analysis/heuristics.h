@@ -1,0 +1,127 @@
+/**
+ * @file
+ * Every guess that the analyses make, with its evidence. tests/cli/analysis has a case for each
+ * where it must not fire.
+ */
+#pragma once
+
+#include "base/number.h"
+#include "base/text.h"
+
+/* What names show. */
+
+/** What the kernel's part of a stack shows a thread to be in. */
+enum wkl_kernel_activity {
+	WKL_IN_OTHER,
+	WKL_IN_KERNEL_LOCK,
+	WKL_IN_FILE_LOCK,
+	WKL_IN_DISK_IO,
+	WKL_IN_PAGE_FAULT,
+	WKL_IN_RECLAIM,
+	WKL_IN_MEMORY_HIGH,
+};
+
+enum wkl_kernel_activity wkl_kernel_activity(const char *function);
+/** It takes any lock of its kind, so its caller tells which. */
+bool wkl_is_locking_primitive(const char *function);
+
+enum wkl_call_kind {
+	WKL_CALL_UNKNOWN,
+	WKL_CALL_OTHER,
+	WKL_CALL_ACCEPT,
+	/** It waits for any of several files, as an event loop does. */
+	WKL_CALL_POLL,
+	WKL_CALL_READ,
+	WKL_CALL_WRITE,
+	WKL_CALL_SYNC,
+	WKL_CALL_FUTEX,
+	WKL_CALL_SEMAPHORE,
+	WKL_CALL_FILE_LOCK,
+	WKL_CALL_CHILD,
+	WKL_CALL_SLEEP,
+};
+
+enum wkl_call_kind wkl_call_kind(const char *call);
+
+/** Every sleep or waking goes through some of these, so they say nothing of its reason. */
+bool wkl_is_kernel_plumbing(const char *function);
+/** Likewise in a program: the C library, a language's runtime, and mere wrappers of a wait. */
+bool wkl_is_user_plumbing(const char *function, const char *module);
+/** The name has the word "lock" or "mutex". */
+bool wkl_names_a_lock(const char *function);
+/** The tick and what it starts: every running thread pays for these, in brief stretches. */
+bool wkl_is_housekeeping(const struct wkl_text *interrupt, int64_t length);
+/** The name is that of a tracer, for a trace that does not say which thread recorded it. */
+bool wkl_is_recorder_name(const char *name);
+/** @p peer is "address:port". Linux gives clients the ports from 32768 up. */
+bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
+
+/* Locks. */
+
+/** Fewer hand-overs, timeouts or periods than this can be a coincidence. */
+#define WKL_MIN_REPEATS 4
+/**
+ * A thread that shares a lock both waits for it and hands it on. A dispatcher only wakes, and a
+ * worker only waits: for them, the two differ by more than this factor.
+ */
+#define WKL_MAX_IMBALANCE 8
+/** One thread wakes all others at once for this many percent of a barrier's waits. */
+#define WKL_BARRIER_PERCENT 80
+/**
+ * Of threads that retry a lock on a timer, one is always awake: the holder. They pass for such if
+ * all sleep at once this many times less often than by chance, and chance would show.
+ */
+#define WKL_EXCLUSION_FACTOR 3
+#define WKL_MIN_CHANCE 0.03
+/** That is measured at so many moments, for no more than so many threads. */
+#define WKL_EXCLUSION_MOMENTS 1000
+#define WKL_MAX_RETRIERS 256
+
+/* Requests. */
+
+/** A thread that runs for less than this part of a wait before the next has only looked. */
+#define WKL_BRIEF_DIVISOR 4
+/** A wait is for work under way if its waker idles for less than this part of it. */
+#define WKL_IDLE_DIVISOR 4
+/** An idle server waits for its client more than this many times as long as the client for it. */
+#define WKL_SERVER_IDLE_FACTOR 3
+/** A waker's history is read back over no more than so many waits, and so many wakers deep. */
+#define WKL_LOOK_BACK 32
+#define WKL_LOOK_THROUGH 4
+
+/* Throttling. */
+
+/** The deepest idle states take about this long to leave, and a quota throttles for longer. */
+#define WKL_MAX_IDLE_EXIT WKL_MILLISECOND
+/** cpu.max's default period, which container runtimes keep. */
+#define WKL_DEFAULT_QUOTA_PERIOD (100 * WKL_MILLISECOND)
+/** Throttling ends with a period: its waits end within this part of one, and last as long. */
+#define WKL_PHASE_DIVISOR 12
+/** That holds for this part of their time; by chance it would for a tenth. */
+#define WKL_MIN_AGREEMENT 0.7
+
+/** memory.high makes a thread sleep for up to 2 s at a time; dirty pages, for at most 0.2 s. */
+#define WKL_MAX_DIRTY_PAUSE (250 * WKL_MILLISECOND)
+/** A thread that is killed in its sleep is gone this soon. */
+#define WKL_MAX_DYING_TIME (200 * WKL_MILLISECOND)
+
+/* Ranking. */
+
+/**
+ * Being kept from work is a fault, while working is what threads are for. So against a wait for a
+ * lock or a resource, waiting for another's work counts half, and the command's own work a fifth.
+ */
+#define WKL_OTHERS_WORK_WEIGHT 0.5
+#define WKL_OWN_WORK_WEIGHT 0.2
+/** Every program waits a little. Its waits get their full weight as they grow to this share. */
+#define WKL_TELLING_SHARE 0.25
+/** Nobody keeps an idle CPU from a thread, so there is little to mend in its waking up. */
+#define WKL_WAKE_UP_WEIGHT 0.1
+/** Reclaim and faults also take CPU time, which without samples passes for the thread's work. */
+#define WKL_UNSAMPLED_MEMORY_WEIGHT 2
+/** A finding matters from this weighted share of the time on, or if one wait is this long. */
+#define WKL_NOTABLE_SHARE 0.05
+#define WKL_NOTABLE_STALL (100 * WKL_MILLISECOND)
+#define WKL_NOTABLE_REAL_TIME_STALL WKL_MILLISECOND
+/** Of findings that matter only together, those below this part of their sum are left out. */
+#define WKL_MAX_FAMILY 20

@@ -1,0 +1,285 @@
+/*
+ * Finds locks. A mutex shows in its futex's value. Any other lock shows only in how it is used:
+ * the threads that wait for it are also the ones that end those waits, each in its turn. That is
+ * asked of each *suspect*: a futex or semaphore on which several threads wait, or else a pool.
+ */
+
+#include "analysis/wait_passes.h"
+
+/* By target. */
+struct suspect {
+	uint32_t first_waiter;
+	bool is_shared, has_other_values, spans_processes;
+	uint32_t waits, members;
+	/** Waits that one member ended for another; and those in which it woke all others. */
+	uint32_t hand_overs, broadcasts;
+};
+
+/* One thread's dealings with one suspect. */
+struct dealings {
+	uint32_t suspect;
+	uint32_t waits, wakes;
+	int64_t waited, waited_for;
+};
+
+struct finder {
+	struct wkl_waits *waits;
+	WKL_ARRAY(struct suspect) suspects;
+	struct wkl_map places;
+	WKL_ARRAY(struct dealings) dealings;
+};
+
+static void finder_clear(struct finder *finder)
+{
+	wkl_array_clear(&finder->suspects);
+	wkl_map_clear(&finder->places);
+	wkl_array_clear(&finder->dealings);
+}
+
+static bool has_object(const struct wkl_wait *wait)
+{
+	return wait->target && wait->cause <= WKL_CAUSE_SLEEP && !wait->uninterruptible;
+}
+
+static void survey_objects(struct finder *finder, uint32_t thread)
+{
+	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
+	{
+		struct suspect *object = &finder->suspects.items[wait->target];
+
+		if (!has_object(wait))
+			continue;
+		object->is_shared |= object->waits++ && object->first_waiter != thread;
+		object->first_waiter = thread;
+		object->has_other_values |= !wait->lock_value;
+	}
+}
+
+/* A condition variable's counter passes through a mutex's value too, but does not stay there. */
+static void take_mutexes(struct finder *finder, uint32_t thread)
+{
+	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
+	{
+		const struct suspect *object = &finder->suspects.items[wait->target];
+
+		if (!has_object(wait) || object->has_other_values ||
+		    (object->waits < WKL_MIN_REPEATS &&
+		     !wkl_stack_takes_lock(finder->waits->resolver, wait->resolved)))
+			continue;
+		wait->retried = wait->cause == WKL_CAUSE_SLEEP;
+		wait->cause = WKL_CAUSE_LOCK;
+		wait->seen = true;
+	}
+}
+
+/* The suspect that this wait may be for, or 0. */
+static uint32_t suspect_of(struct finder *finder, uint32_t thread, const struct wkl_wait *wait)
+{
+	struct wkl_waits *waits = finder->waits;
+	enum wkl_call_kind call = wait->resolved->call_kind;
+
+	if (wait->cause > WKL_CAUSE_SLEEP || wait->uninterruptible || wait->presumed || wait->side)
+		return 0;
+	if (has_object(wait) && finder->suspects.items[wait->target].is_shared)
+		return wait->target;
+	if (wait->waker == WKL_IDLE || wait->state != WKL_PATH_BLOCKED ||
+	    waits->threads.items[thread].in_kernel ||
+	    wkl_pool_of(waits, thread) != wkl_pool_of(waits, wait->waker) ||
+	    call == WKL_CALL_READ || call == WKL_CALL_CHILD ||
+	    waits->graph->threads[wait->waker].died - wait->end < wkl_wait_length(wait))
+		return 0;
+	return wkl_pool_target(waits, WKL_TARGET_POOL_LOCK, thread);
+}
+
+/* Valid until the next call. */
+static struct dealings *dealings_of(struct finder *finder, uint32_t suspect, uint32_t thread)
+{
+	uint64_t key = (uint64_t)suspect << 32 | thread;
+	uint32_t place = wkl_map_get(&finder->places, key);
+
+	if (!place &&
+	    wkl_array_append(&finder->dealings, (struct dealings){ .suspect = suspect }) &&
+	    wkl_map_put(&finder->places, key, finder->dealings.count - 1))
+		place = finder->dealings.count - 1;
+	finder->waits->failed |= !place;
+	return &finder->dealings.items[place];
+}
+
+static void count_dealings(struct finder *finder, uint32_t thread)
+{
+	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
+	{
+		uint32_t suspect = wait->waker ? suspect_of(finder, thread, wait) : 0;
+
+		if (!suspect)
+			continue;
+
+		struct dealings *dealings = dealings_of(finder, suspect, thread);
+
+		dealings->waits++;
+		dealings->waited += wkl_wait_length(wait);
+		dealings = dealings_of(finder, suspect, wait->waker);
+		dealings->wakes++;
+		dealings->waited_for +=
+			MIN(wkl_wait_length(wait), INT64_MAX - dealings->waited_for);
+	}
+}
+
+static bool hands_on(const struct dealings *dealings)
+{
+	return dealings->wakes && dealings->wakes >= dealings->waits / WKL_MAX_IMBALANCE;
+}
+
+static bool takes_its_turn(const struct dealings *dealings)
+{
+	return dealings->waits && dealings->waited >= dealings->waited_for / WKL_MAX_IMBALANCE;
+}
+
+/* The suspect, if both ends of this wait use it as a lock; otherwise 0. */
+static uint32_t handed_over(struct finder *finder, uint32_t thread, const struct wkl_wait *wait)
+{
+	uint32_t suspect = suspect_of(finder, thread, wait);
+
+	return suspect && hands_on(dealings_of(finder, suspect, thread)) &&
+			       (wait->waker == WKL_IDLE ||
+				takes_its_turn(dealings_of(finder, suspect, wait->waker)))
+		       ? suspect
+		       : 0;
+}
+
+/* Goes through the waits that one thread ended, in bursts that are short beside those waits. */
+static void count_hand_overs(struct finder *finder, uint32_t waker)
+{
+	const struct wkl_waits *waits = finder->waits;
+	const struct wkl_thread_waits *own = &waits->threads.items[waker];
+	const struct wkl_wait *first = NULL;
+	uint32_t burst = 0;
+
+	for (const struct wkl_reply *reply = own->replies; reply < own->replies + own->reply_count;
+	     reply++) {
+		const struct wkl_wait *wait = &waits->list.items[reply->wait];
+		uint32_t place = handed_over(finder, reply->waiter, wait);
+		struct suspect *suspect = &finder->suspects.items[place];
+
+		if (!place)
+			continue;
+		if (!first || wait->start >= first->end ||
+		    wait->end - first->end > wkl_wait_length(wait) / WKL_BRIEF_DIVISOR) {
+			first = wait;
+			burst = 0;
+		}
+		suspect->hand_overs++;
+		suspect->spans_processes |= waits->graph->threads[waker].pid !=
+					    waits->graph->threads[reply->waiter].pid;
+		if (++burst > 1 && burst + 1 == suspect->members)
+			suspect->broadcasts += burst;
+	}
+}
+
+/* Two processes that wake each other are more likely at the two ends of a pipe. */
+static bool is_lock(const struct suspect *suspect)
+{
+	return suspect->hand_overs >= WKL_MIN_REPEATS &&
+	       suspect->members >= (suspect->spans_processes ? 3 : 2) &&
+	       100.0 * suspect->broadcasts / suspect->hand_overs < WKL_BARRIER_PERCENT;
+}
+
+/*
+ * An idle worker that gets work often wakes the next. Such a wait was not for a lock, since its
+ * waker slept through most of it too, until someone else brought work.
+ */
+static bool is_relayed(struct finder *finder, const struct wkl_wait *wait)
+{
+	const struct wkl_wait *link = wait;
+
+	for (unsigned depth = 0; depth < WKL_LOOK_BACK; depth++) {
+		uint32_t waker = link->waker;
+
+		link = wkl_wait_before(finder->waits, waker, link->end);
+		if (!link || link->cause == WKL_CAUSE_SLEEP || link->holds_up ||
+		    link->uninterruptible || link->state == WKL_PATH_RUNNABLE ||
+		    wkl_wait_overlap(link, wait->start, wait->end) <= wkl_wait_length(wait) / 2)
+			return false;
+		if (link->waker == WKL_IDLE || !suspect_of(finder, waker, link))
+			return link->cause != WKL_CAUSE_LOCK && link->side != WKL_SIDE_CLIENT;
+	}
+	return false;
+}
+
+static void take_hand_overs(struct finder *finder, uint32_t thread)
+{
+	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
+	{
+		uint32_t suspect = handed_over(finder, thread, wait);
+
+		if (!suspect || !is_lock(&finder->suspects.items[suspect]) ||
+		    (wait->waker != WKL_IDLE && is_relayed(finder, wait) &&
+		     !wkl_stack_takes_lock(finder->waits->resolver, wait->resolved)))
+			continue;
+		// Marked apart from `cause`, so that the order of the threads changes nothing.
+		wait->weighed = true;
+	}
+}
+
+static void settle_hand_overs(struct finder *finder, uint32_t thread)
+{
+	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
+	{
+		if (!wait->weighed)
+			continue;
+		wait->target = suspect_of(finder, thread, wait);
+		wait->retried = wait->cause == WKL_CAUSE_SLEEP;
+		wait->cause = WKL_CAUSE_LOCK;
+		wait->seen = wait->weighed = false;
+	}
+}
+
+static bool find_hand_overs(struct finder *finder)
+{
+	struct wkl_waits *waits = finder->waits;
+	size_t threads = waits->threads.count;
+
+	// Each pool may add a suspect.
+	if (!wkl_array_extend(&finder->suspects, waits->targets.count + waits->pools.list.count) ||
+	    !wkl_array_extend(&finder->dealings, 1))
+		return false;
+	for (uint32_t i = 0; i < threads; i++)
+		survey_objects(finder, i);
+	for (uint32_t i = 0; i < threads; i++) {
+		take_mutexes(finder, i);
+		count_dealings(finder, i);
+	}
+	WKL_FOR_EACH (dealings, &finder->dealings)
+		finder->suspects.items[dealings->suspect].members += dealings->waits > 0;
+	for (uint32_t i = 0; i < threads; i++)
+		count_hand_overs(finder, i);
+	for (uint32_t i = 0; i < threads; i++)
+		take_hand_overs(finder, i);
+	for (uint32_t i = 0; i < threads; i++)
+		settle_hand_overs(finder, i);
+	return true;
+}
+
+/* The last of a lock's retries tells who had it. */
+static void name_holders(struct wkl_waits *waits, uint32_t thread)
+{
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+
+	for (size_t i = own->count; i-- > 1;) {
+		struct wkl_wait *wait = &own->items[i - 1];
+
+		if (wait->retried && wait[1].cause == WKL_CAUSE_LOCK &&
+		    wait[1].target == wait->target)
+			wait->waker = wait[1].waker;
+	}
+}
+
+void wkl_find_locks(struct wkl_waits *waits)
+{
+	WKL_AUTO_CLEAR(finder) struct finder finder = { .waits = waits };
+
+	waits->failed |= !find_hand_overs(&finder);
+	wkl_find_retried_locks(waits);
+	for (uint32_t i = 0; i < waits->threads.count; i++)
+		name_holders(waits, i);
+}

@@ -1,0 +1,286 @@
+/* Tells threads that are held up from those that wait for work, and queueing from service. */
+
+#include "analysis/wait_passes.h"
+
+/* Pools deal with each other as wholes; within one, threads do. */
+static uint64_t pair_key(const struct wkl_waits *waits, uint32_t waiter, uint32_t waker)
+{
+	uint32_t first = wkl_pool_of(waits, waiter), second = wkl_pool_of(waits, waker);
+
+	return first != second ? (uint64_t)first << 32 | second
+			       : UINT64_C(1) << 63 | (uint64_t)waiter << 32 | waker;
+}
+
+static struct wkl_pair pair_of(const struct wkl_waits *waits, uint32_t waiter, uint32_t waker)
+{
+	uint32_t place = wkl_map_get(&waits->pair_places, pair_key(waits, waiter, waker));
+
+	return place ? waits->pairs.items[place - 1] : (struct wkl_pair){ 0 };
+}
+
+/* Whether the thread woke one of its waker's pool as it went to sleep. */
+static bool has_asked(const struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait)
+{
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+	const struct wkl_wait *before = wait;
+	size_t end = wkl_replies_before(own, wait->start + 1);
+
+	while ((before = wkl_wait_beside(waits, thread, before, -1)) &&
+	       before->state == WKL_PATH_RUNNABLE && wait - before < WKL_LOOK_THROUGH)
+		;
+	for (size_t i = end; i-- > end - MIN(end, WKL_LOOK_THROUGH);)
+		if ((!before || own->replies[i].time >= before->end) &&
+		    wkl_pool_of(waits, own->replies[i].waiter) == wkl_pool_of(waits, wait->waker))
+			return true;
+	return false;
+}
+
+static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
+{
+	WKL_FOR_EACH_WAIT(wait, waits, thread)
+	{
+		if (wait->cause != WKL_CAUSE_WORK)
+			continue;
+
+		uint64_t key = pair_key(waits, thread, wait->waker);
+		uint32_t place = wkl_map_get(&waits->pair_places, key);
+
+		if (!place && !(wkl_array_append(&waits->pairs, (struct wkl_pair){ 0 }) &&
+				wkl_map_put(&waits->pair_places, key, place = waits->pairs.count)))
+			return false;
+
+		struct wkl_pair *pair = &waits->pairs.items[place - 1];
+
+		pair->waited += (double)wkl_wait_length(wait);
+		pair->after_asking +=
+			has_asked(waits, thread, wait) ? (double)wkl_wait_length(wait) : 0;
+	}
+	return true;
+}
+
+/* Whether the thread only looked around between a timeout and its next wait. */
+static bool resumes(const struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *timeout,
+		    const struct wkl_wait *next)
+{
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+	enum wkl_call_kind call = timeout->resolved->call_kind;
+
+	if (next->cause != WKL_CAUSE_WORK || next->uninterruptible ||
+	    call != next->resolved->call_kind || timeout->target != next->target ||
+	    next->start - timeout->end > wkl_wait_length(timeout) / WKL_BRIEF_DIVISOR ||
+	    wkl_replies_before(own, timeout->end) != wkl_replies_before(own, next->start + 1))
+		return false;
+	if (call != WKL_CALL_UNKNOWN)
+		return call == WKL_CALL_POLL || call == WKL_CALL_FUTEX || call == WKL_CALL_READ;
+
+	// With no call to go by: a client whose server has been at work all along.
+	const struct wkl_wait *rest = wkl_wait_before(waits, next->waker, next->end);
+
+	return next->side == WKL_SIDE_CLIENT && rest && rest->end <= timeout->end &&
+	       wkl_wait_overlap(rest, timeout->start, timeout->end) <
+		       wkl_wait_length(timeout) / WKL_IDLE_DIVISOR;
+}
+
+static void join_timeouts(struct wkl_waits *waits, uint32_t thread)
+{
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+	const struct wkl_wait *next = NULL;
+
+	for (size_t i = own->count; i--;) {
+		struct wkl_wait *wait = &own->items[i];
+
+		if (wait->state == WKL_PATH_RUNNABLE)
+			continue;
+		if (next && wait->cause == WKL_CAUSE_SLEEP && !wait->presumed &&
+		    resumes(waits, thread, wait, next)) {
+			wait->cause = WKL_CAUSE_WORK;
+			wait->waker = next->waker;
+			wait->side = next->side;
+			wait->retried = true;
+			wait->seen = false;
+		}
+		next = wait;
+	}
+}
+
+/* Several interchangeable threads with more clients than they are: their sleeps are part of a job.
+ */
+static bool serves_as_pool(const struct wkl_waits *waits, uint32_t server, uint32_t client)
+{
+	const struct wkl_thread_pool *pools = waits->pools.list.items;
+	uint32_t servers = pools[wkl_pool_of(waits, server)].size;
+
+	return servers > 1 && pools[wkl_pool_of(waits, client)].size > servers;
+}
+
+static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait,
+		     unsigned depth);
+
+/* Whether the waker had nothing to do for a good part of the wait, so that its work came later. */
+static bool waker_idled(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait,
+			unsigned depth)
+{
+	const struct wkl_graph_thread *waker = &waits->graph->threads[wait->waker];
+	bool sleeps_on_the_job = serves_as_pool(waits, wait->waker, thread);
+	struct wkl_wait *other = wkl_wait_before(waits, wait->waker, wait->end);
+	int64_t idle = 0, from = wait->start;
+
+	if (!wkl_is_in_child_of(waits->graph, wait->waker, thread))
+		idle = MAX(waker->born - from, 0);
+	for (unsigned looked = 1; other && other->end > from; looked++) {
+		if (!(sleeps_on_the_job && other->cause == WKL_CAUSE_SLEEP) &&
+		    other->state != WKL_PATH_RUNNABLE && !other->uninterruptible &&
+		    !holds_up(waits, wait->waker, other, depth + 1))
+			idle += wkl_wait_overlap(other, from, wait->end);
+		if (looked == WKL_LOOK_BACK)
+			from = MAX(from, other->start);
+		other = wkl_wait_beside(waits, wait->waker, other, -1);
+	}
+	return idle > (wait->end - from) / WKL_IDLE_DIVISOR;
+}
+
+/* Of two that wake each other, an idle server waits much the longer. */
+static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
+			 const struct wkl_wait *wait)
+{
+	struct wkl_pair pair = pair_of(waits, thread, wait->waker);
+
+	return wait->side == WKL_SIDE_CLIENT ||
+	       (wait->resolved->call_kind != WKL_CALL_POLL && pair.after_asking > pair.waited / 2 &&
+		pair.waited / WKL_SERVER_IDLE_FACTOR < pair_of(waits, wait->waker, thread).waited);
+}
+
+static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait,
+		     unsigned depth)
+{
+	if (wait->weighed || depth > WKL_LOOK_THROUGH)
+		return wait->holds_up;
+	wait->weighed = true;
+	if (wait->presumed)
+		return false;
+	if (wait->uninterruptible)
+		return wait->holds_up = true;
+	switch (wait->cause) {
+	case WKL_CAUSE_WORK:
+		return wait->holds_up = !waits->threads.items[thread].in_kernel &&
+					wait->side != WKL_SIDE_SERVER &&
+					(awaits_reply(waits, thread, wait) ||
+					 !waker_idled(waits, thread, wait, depth));
+	case WKL_CAUSE_NETWORK:
+		return wait->holds_up = wait->side == WKL_SIDE_CLIENT;
+	case WKL_CAUSE_UNKNOWN:
+		return wait->holds_up = wait->open && wait->side == WKL_SIDE_CLIENT;
+	default:
+		return wait->holds_up =
+			       wait->cause != WKL_CAUSE_SLEEP && wait->cause != WKL_CAUSE_INTERRUPT;
+	}
+}
+
+/* Whether the waker woke another thread with a reply, as opposed to a job or a request of its own.
+ */
+static bool is_reply_to_client(const struct wkl_waits *waits, uint32_t waiter,
+			       const struct wkl_wait *wait, const struct wkl_reply *reply)
+{
+	uint32_t server = wait->waker;
+	const struct wkl_wait *ended = &waits->list.items[reply->wait];
+
+	if (reply->waiter == waiter || ended->cause != WKL_CAUSE_WORK ||
+	    ended->side == WKL_SIDE_SERVER || ended->presumed)
+		return false;
+	if (ended->side == WKL_SIDE_CLIENT ||
+	    wkl_pool_of(waits, reply->waiter) == wkl_pool_of(waits, waiter))
+		return true;
+
+	// Any other must have asked just before; a helper only answers, and is waited for next.
+	const struct wkl_wait *asked = wkl_wait_before(waits, server, reply->time), *next = asked;
+
+	if (!asked || asked->waker != reply->waiter ||
+	    asked->end < ended->start - wkl_wait_length(ended) / WKL_BRIEF_DIVISOR)
+		return false;
+	while ((next = wkl_wait_beside(waits, server, next, 1)) && next->end < wait->end &&
+	       next - asked <= WKL_LOOK_THROUGH)
+		if (next->waker &&
+		    wkl_pool_of(waits, next->waker) == wkl_pool_of(waits, reply->waiter))
+			return false;
+	return true;
+}
+
+const struct wkl_reply *wkl_reply_ahead(const struct wkl_waits *waits, uint32_t waiter,
+					const struct wkl_wait *wait, int64_t from, int64_t to)
+{
+	const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
+	size_t end = wkl_replies_before(server, to);
+
+	for (size_t i = end;
+	     i-- > end - MIN(end, WKL_LOOK_BACK) && server->replies[i].time >= from;)
+		if (is_reply_to_client(waits, waiter, wait, &server->replies[i]))
+			return &server->replies[i];
+	return NULL;
+}
+
+const struct wkl_reply *wkl_reply_after(const struct wkl_waits *waits, uint32_t waiter,
+					const struct wkl_wait *wait, int64_t time)
+{
+	const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
+	size_t first = wkl_replies_before(server, time);
+
+	for (size_t i = first; i < MIN(server->reply_count, first + WKL_LOOK_BACK); i++)
+		if (is_reply_to_client(waits, waiter, wait, &server->replies[i]))
+			return &server->replies[i];
+	return NULL;
+}
+
+/*
+ * Until the waker's last reply to another client, it was on another's job. But when it wakes a
+ * pool's threads in one burst, they all waited for the same job.
+ */
+static void find_queueing(struct wkl_waits *waits, uint32_t thread)
+{
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+
+	for (size_t first = 0, last = 0; first < own->count; first = ++last) {
+		while (last + 1 < own->count && own->items[last].retried &&
+		       own->items[last].cause == WKL_CAUSE_WORK)
+			last++;
+
+		const struct wkl_wait *wait = &own->items[last];
+		int64_t start = own->items[first].start;
+
+		// Workers that share a condition variable wait for work, not for a turn.
+		if (wait->cause != WKL_CAUSE_WORK || wait->side == WKL_SIDE_SERVER ||
+		    wait->presumed || wait->uninterruptible || own->in_kernel ||
+		    wait->resolved->call_kind == WKL_CALL_CHILD)
+			continue;
+
+		const struct wkl_reply *ahead =
+			wkl_reply_ahead(waits, thread, wait, start, wait->end);
+
+		while (ahead && wkl_pool_of(waits, ahead->waiter) == wkl_pool_of(waits, thread)) {
+			const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
+			int64_t jobs =
+				ahead - server->replies + 1 - wkl_replies_before(server, start);
+
+			if (wait->end - ahead->time >=
+			    (ahead->time - start) / jobs / WKL_MAX_IMBALANCE)
+				break;
+			ahead = NULL;
+		}
+		for (size_t i = first; ahead && i <= last; i++)
+			if (own->items[i].cause == WKL_CAUSE_WORK)
+				own->items[i].queued_until =
+					CLAMP(ahead->time, own->items[i].start, own->items[i].end);
+	}
+}
+
+void wkl_find_requests(struct wkl_waits *waits)
+{
+	for (uint32_t i = 0; i < waits->threads.count; i++) {
+		join_timeouts(waits, i);
+		waits->failed |= !add_to_pairs(waits, i);
+	}
+	for (uint32_t i = 0; i < waits->threads.count; i++) {
+		WKL_FOR_EACH_WAIT(wait, waits, i)
+		holds_up(waits, i, wait, 0);
+		find_queueing(waits, i);
+	}
+}

@@ -1,0 +1,155 @@
+/*
+ * Finds locks that are retried on a timer, where no futex shows them. No wakeup leads to the holder
+ * of such a lock. What shows is that the threads of a pool are never all asleep, though by chance
+ * they often would be; and that they wake each other, or mostly wake only to sleep again.
+ */
+
+#include "analysis/wait_passes.h"
+
+struct retrier {
+	uint32_t pool, thread;
+	/** Its timeouts, those that only another followed, and the waits that its pool ended. */
+	uint32_t timeouts, probes, hand_overs;
+	/** Of the moments measured. */
+	uint32_t present, asleep;
+};
+
+static bool is_timeout(const struct wkl_wait *wait)
+{
+	return wait->cause == WKL_CAUSE_SLEEP && !wait->presumed && !wait->target;
+}
+
+static struct retrier describe(const struct wkl_waits *waits, uint32_t thread)
+{
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+	struct retrier retrier = { .pool = wkl_pool_of(waits, thread), .thread = thread };
+	int64_t longest_stint = 0, awake_since = WKL_NO_TIME;
+
+	WKL_FOR_EACH_WAIT(wait, waits, thread)
+	{
+		if (wait->uninterruptible || wait->state == WKL_PATH_RUNNABLE)
+			continue;
+		if (awake_since != WKL_NO_TIME)
+			longest_stint = MAX(longest_stint, wait->start - awake_since);
+		awake_since = wait->end;
+	}
+	WKL_FOR_EACH_WAIT(wait, waits, thread)
+	{
+		retrier.hand_overs += wait->waker != WKL_IDLE && wait->state == WKL_PATH_BLOCKED &&
+				      wkl_pool_of(waits, wait->waker) == retrier.pool;
+		if (!is_timeout(wait))
+			continue;
+		retrier.timeouts++;
+		retrier.probes += wait + 1 < own->items + own->count && is_timeout(wait + 1) &&
+				  wait[1].start - wait->end < longest_stint / WKL_MAX_IMBALANCE;
+	}
+	return retrier;
+}
+
+enum doing {
+	ABSENT,
+	AWAKE,
+	TIMING_OUT,
+	ASLEEP,
+};
+
+static enum doing doing_at(const struct wkl_waits *waits, uint32_t thread, int64_t time)
+{
+	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
+	const struct wkl_wait *wait = wkl_wait_before(waits, thread, time);
+
+	if (time < facts->born || time > facts->died)
+		return ABSENT;
+	if (!wait || wait->end < time || wait->uninterruptible || wait->state == WKL_PATH_RUNNABLE)
+		return AWAKE;
+	return is_timeout(wait) ? TIMING_OUT : ASLEEP;
+}
+
+static bool exclude_each_other(const struct wkl_waits *waits, struct retrier *members, size_t count)
+{
+	int64_t from = INT64_MAX, to = INT64_MIN;
+	double timing_out = 0, all_asleep = 0, by_chance = 1;
+
+	for (size_t i = 0; i < count; i++) {
+		from = MIN(from, waits->graph->threads[members[i].thread].born);
+		to = MAX(to, waits->graph->threads[members[i].thread].died);
+	}
+	for (int moment = 0; moment < WKL_EXCLUSION_MOMENTS; moment++) {
+		int64_t time = from + (int64_t)((double)(to - from) * (moment + 0.5) /
+						WKL_EXCLUSION_MOMENTS);
+		unsigned counts[ASLEEP + 1] = { 0 };
+
+		for (size_t i = 0; i < count; i++) {
+			enum doing doing = doing_at(waits, members[i].thread, time);
+
+			counts[doing]++;
+			members[i].present += doing != ABSENT;
+			members[i].asleep += doing >= TIMING_OUT;
+		}
+		timing_out += counts[TIMING_OUT];
+		all_asleep += counts[AWAKE] ? 0 : counts[TIMING_OUT];
+	}
+	// The first stands for whichever is timing out.
+	for (size_t i = 1; i < count; i++)
+		by_chance *= (double)members[i].asleep / MAX(members[i].present, 1);
+	return timing_out && by_chance >= WKL_MIN_CHANCE &&
+	       all_asleep / timing_out * WKL_EXCLUSION_FACTOR <= by_chance;
+}
+
+static void judge_pool(struct wkl_waits *waits, struct retrier *members, size_t count)
+{
+	uint64_t timeouts = 0, probes = 0, hand_overs = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		timeouts += members[i].timeouts;
+		probes += members[i].probes;
+		hand_overs += members[i].hand_overs;
+	}
+	if (count < 2 || count > WKL_MAX_RETRIERS ||
+	    (probes < timeouts / 2 && hand_overs < timeouts / WKL_MAX_IMBALANCE + 1) ||
+	    !exclude_each_other(waits, members, count))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		WKL_FOR_EACH_WAIT(wait, waits, members[i].thread)
+		{
+			if (!is_timeout(wait))
+				continue;
+			wait->cause = WKL_CAUSE_LOCK;
+			wait->target =
+				wkl_pool_target(waits, WKL_TARGET_POOL_LOCK, members[i].thread);
+			wait->retried = true;
+			wait->seen = false;
+		}
+	}
+}
+
+static int compare_retriers(const void *a, const void *b)
+{
+	const struct retrier *first = a, *second = b;
+
+	return WKL_COMPARE(first->pool, second->pool) ?: WKL_COMPARE(first->thread, second->thread);
+}
+
+void wkl_find_retried_locks(struct wkl_waits *waits)
+{
+	WKL_ARRAY(struct retrier) retriers = { 0 };
+
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++) {
+		if (waits->threads.items[i].in_kernel ||
+		    waits->pools.list.items[wkl_pool_of(waits, i)].size < 2)
+			continue;
+
+		struct retrier retrier = describe(waits, i);
+
+		waits->failed |= retrier.timeouts >= WKL_MIN_REPEATS &&
+				 !wkl_array_append(&retriers, retrier);
+	}
+	wkl_array_sort(&retriers, compare_retriers);
+	for (size_t first = 0, end = 0; first < retriers.count; first = end) {
+		while (end < retriers.count &&
+		       retriers.items[end].pool == retriers.items[first].pool)
+			end++;
+		judge_pool(waits, retriers.items + first, end - first);
+	}
+	wkl_array_clear(&retriers);
+}

@@ -1,0 +1,201 @@
+/**
+ * @file
+ * Waits: what a thread that slept, or was kept off its CPU, waited for. A path says who woke whom;
+ * a wait adds the cause, the object, the place in the code, and whether that was seen or inferred.
+ *
+ * waits.c takes what each sleep shows by itself. The passes in wait_passes.h then add what only
+ * several waits together show. docs/waits.md gives the rules, and heuristics.h the guesses.
+ */
+#pragma once
+
+#include "analysis/path.h"
+#include "analysis/stack_resolver.h"
+#include "analysis/thread_pools.h"
+#include "base/map.h"
+
+enum wkl_wait_cause {
+	WKL_CAUSE_UNKNOWN,
+	/** A thread's work. Of a wait: whatever its waker was doing, which leads further. */
+	WKL_CAUSE_WORK,
+	/** A thread's own timer. */
+	WKL_CAUSE_SLEEP,
+	WKL_CAUSE_LOCK,
+	WKL_CAUSE_QUEUE,
+	WKL_CAUSE_CPU,
+	WKL_CAUSE_QUOTA,
+	WKL_CAUSE_MEMORY,
+	WKL_CAUSE_DISK,
+	WKL_CAUSE_NETWORK,
+	WKL_CAUSE_INTERRUPT,
+	WKL_CAUSE_COUNT,
+};
+
+const char *wkl_wait_cause_name(enum wkl_wait_cause cause);
+
+enum wkl_target_kind {
+	WKL_TARGET_NONE,
+	/** A pool of threads: those that work, that serve a queue, or that wait for a CPU. */
+	WKL_TARGET_POOL,
+	/** The same, while the CPU that they wait for is idle. */
+	WKL_TARGET_IDLE_CPU,
+	/** Whatever a pool's threads hand to each other. */
+	WKL_TARGET_POOL_LOCK,
+	WKL_TARGET_FUTEX,
+	WKL_TARGET_FILE_LOCK,
+	WKL_TARGET_SEMAPHORE,
+	WKL_TARGET_KERNEL_LOCK,
+	/** `name` is a disk, a peer or an interrupt. */
+	WKL_TARGET_DEVICE,
+	/* `name` is the cgroup, if it is known. */
+	WKL_TARGET_CPU_MAX,
+	WKL_TARGET_REAL_TIME_LIMIT,
+	WKL_TARGET_MEMORY_HIGH,
+	WKL_TARGET_RECLAIM,
+	WKL_TARGET_MAJOR_FAULT,
+	/** A pool's uninterruptible sleeps, of which no more is known. */
+	WKL_TARGET_UNINTERRUPTIBLE,
+};
+
+/** What is waited on. Members that its kind lacks are zero. */
+struct wkl_target {
+	enum wkl_target_kind kind;
+	uint8_t host;
+	uint32_t pool;
+	const struct wkl_text *name;
+	/** A futex's address, or a semaphore set's id. */
+	uint64_t address;
+	/** The process that a futex is private to. */
+	int32_t pid;
+	/** The stack of one frame that places a futex in its program's data. */
+	uint32_t place;
+};
+
+/** A part in an exchange of requests and replies. */
+enum wkl_side {
+	WKL_SIDE_UNKNOWN,
+	WKL_SIDE_CLIENT,
+	WKL_SIDE_SERVER,
+};
+
+struct wkl_wait {
+	int64_t start, end;
+	/** Up to this time it was behind others at its waker, or throttled; else `start`. */
+	int64_t queued_until;
+	/** Never NULL. */
+	const struct wkl_resolved_stack *resolved;
+	/** The thread that ended it, or that ended the last of its retries; or WKL_IDLE. */
+	uint32_t waker;
+	/** A place among the targets. */
+	uint32_t target;
+	/** Of a wait for a CPU: where it ended, and at what priority. */
+	int16_t cpu, priority;
+	/** enum wkl_wait_cause, wkl_path_state and wkl_side. */
+	uint8_t cause, state, side;
+	/** Events show the cause; otherwise only their pattern suggests it. */
+	bool seen : 1;
+	/** It outlasts the trace. */
+	bool open : 1;
+	/** It began before the trace, so not even that it was a sleep is seen. */
+	bool presumed : 1;
+	bool uninterruptible : 1, after_preemption : 1;
+	/** A timeout ended it, and the thread went on waiting for the same thing. */
+	bool retried : 1;
+	/** The thread has something to get on with, as opposed to waiting for work. */
+	bool holds_up : 1;
+	/** For the passes: `holds_up` is settled; its futex had a value that only locks have. */
+	bool weighed : 1, lock_value : 1;
+};
+
+/** One thread's end of another's wait. */
+struct wkl_reply {
+	int64_t time;
+	uint32_t waiter;
+	/** A place among the waits. */
+	uint32_t wait;
+};
+
+struct wkl_thread_waits {
+	/** Its waits and its replies, each in time order. */
+	struct wkl_wait *items;
+	struct wkl_reply *replies;
+	uint32_t count, reply_count;
+	/** Its pool, as a target. */
+	uint32_t pool_target;
+	bool in_kernel;
+	/** It is the tracer, which waits for the recorded command only because it started it. */
+	bool records;
+};
+
+/** How long one thread or pool waited for another; and of that, right after waking it. */
+struct wkl_pair {
+	double waited, after_asking;
+};
+
+/** All zeros is empty. */
+struct wkl_waits {
+	struct wkl_graph *graph;
+	struct wkl_stack_resolver *resolver;
+	struct wkl_thread_pools pools;
+	/** By thread. */
+	WKL_ARRAY(struct wkl_thread_waits) threads;
+	WKL_ARRAY(struct wkl_wait) list;
+	WKL_ARRAY(struct wkl_reply) replies;
+	/** The first is of kind WKL_TARGET_NONE. */
+	WKL_ARRAY(struct wkl_target) targets;
+	/** From a hash of a target to its place. */
+	struct wkl_map target_places;
+	/** From a waiter and a waker to 1 + a place in `pairs`. */
+	struct wkl_map pair_places;
+	WKL_ARRAY(struct wkl_pair) pairs;
+	/** Memory ran out. */
+	bool failed;
+};
+
+/**
+ * Finds the waits of the threads that @p wanted marks, or of all if it is NULL. What several
+ * threads' waits show together is found only among those. It borrows the graph and the sites.
+ */
+struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resolver *resolver,
+				 const bool *wanted, struct wkl_waits *waits);
+void wkl_waits_clear(struct wkl_waits *waits);
+
+/** The target's place, which is new if there is none like it. */
+uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target);
+/** The thread's last wait that starts before @p time, or NULL. */
+struct wkl_wait *wkl_wait_before(const struct wkl_waits *waits, uint32_t thread, int64_t time);
+/** How many of a thread's replies come before @p time. */
+uint32_t wkl_replies_before(const struct wkl_thread_waits *thread, int64_t time);
+
+/** The last reply in [from, to) that @p wait had to wait behind, or NULL. */
+const struct wkl_reply *wkl_reply_ahead(const struct wkl_waits *waits, uint32_t waiter,
+					const struct wkl_wait *wait, int64_t from, int64_t to);
+
+/** The first such reply from @p time on, or NULL. */
+const struct wkl_reply *wkl_reply_after(const struct wkl_waits *waits, uint32_t waiter,
+					const struct wkl_wait *wait, int64_t time);
+
+/** False if the trace shows that no cpu.max throttled the thread. */
+bool wkl_may_have_quota(struct wkl_graph *graph, uint32_t thread);
+
+/** Lets a path follow a wait through its timeouts. */
+struct wkl_retries wkl_waits_retries(const struct wkl_waits *waits);
+
+static inline uint32_t wkl_pool_of(const struct wkl_waits *waits, uint32_t thread)
+{
+	return waits->pools.of.items[thread];
+}
+
+static inline uint32_t wkl_pool_target(struct wkl_waits *waits, enum wkl_target_kind kind,
+				       uint32_t thread)
+{
+	return wkl_waits_target(
+		waits, (struct wkl_target){ .kind = kind, .pool = wkl_pool_of(waits, thread) });
+}
+
+/** @p name is the index of a text, or 0. */
+uint32_t wkl_device_target(struct wkl_waits *waits, uint32_t thread, uint32_t name);
+/** A target that belongs to the thread's cgroup, or else to its pool. */
+uint32_t wkl_cgroup_target(struct wkl_waits *waits, enum wkl_target_kind kind, uint32_t thread);
+/** The target that a site's stack shows to be the memory's; 0 if it shows none. */
+uint32_t wkl_memory_target(struct wkl_waits *waits, const struct wkl_resolved_stack *resolved,
+			   uint32_t thread);

@@ -1,0 +1,280 @@
+/* Puts one finding in words: a first sentence that names the cause, and then its evidence. */
+
+#include "base/number.h"
+#include "commands/why/findings.h"
+#include "commands/why/target_words.h"
+
+/* In percent: a place or a party stands for the whole, or is at least worth naming. */
+#define NEARLY_ALL 90
+#define WORTH_NAMING 10
+
+struct wording {
+	struct wkl_waits *waits;
+	const struct wkl_finding *finding;
+	const struct wkl_explanation *explanation;
+	GString *first, *rest;
+};
+
+static const char *mostly(int64_t part, int64_t whole)
+{
+	return wkl_percent(part, whole) < NEARLY_ALL ? "mostly " : "";
+}
+
+/* ", in refresh_cache" or ", mostly in write_log (fdatasync)". */
+static void add_place(GString *words, const struct wkl_code_place *place, bool with_call)
+{
+	const struct wkl_text *name = place->function ?: place->call ?: place->kernel_function,
+			      *inner = place->function ? place->call : place->kernel_function;
+
+	if (!name || wkl_percent(place->time, place->total) < WORTH_NAMING)
+		return;
+	if (place->time > place->total / 2)
+		g_string_append_printf(words, ", %sin %s", mostly(place->time, place->total),
+				       name->bytes);
+	else
+		g_string_append_printf(words, ", %.0f%% of that in %s",
+				       wkl_percent(place->time, place->total), name->bytes);
+	if (inner && inner != name && (with_call || !place->function))
+		g_string_append_printf(words, " (%s)", inner->bytes);
+}
+
+static void add_party(GString *words, const struct wkl_waits *waits, const struct wkl_party *party)
+{
+	g_string_append(words, wkl_party_words(waits, party).text);
+	if (wkl_percent(party->time, party->total) < NEARLY_ALL)
+		g_string_append(words, " and others");
+}
+
+static void begin(struct wording *wording, const char *verb)
+{
+	add_party(wording->first, wording->waits, &wording->explanation->waiters);
+	g_string_append_printf(wording->first, " %s %s", verb,
+			       wkl_duration_words(wording->finding->blocking).text);
+	if (wording->explanation->helpers.thread != WKL_IDLE)
+		g_string_append_printf(
+			wording->first, " for %s, which %s",
+			wkl_party_words(wording->waits, &wording->explanation->helpers).text, verb);
+}
+
+static void add_target(struct wording *wording, const char *preposition)
+{
+	g_autofree char *target =
+		wkl_target_words(wording->waits, wording->finding->cause, wording->finding->target);
+
+	g_string_append_printf(
+		wording->first, "%s %s%s %s", wkl_finding_is_seen(wording->finding) ? "" : ",",
+		wkl_finding_is_seen(wording->finding) ? "" : "probably ", preposition, target);
+}
+
+static void add_holders_doing(struct wording *wording, const char *subject)
+{
+	const struct wkl_explanation *explanation = wording->explanation;
+	enum wkl_wait_cause cause = explanation->holder_cause;
+	GString *words = wording->rest;
+
+	if (!explanation->held_time)
+		return;
+	g_string_append_printf(words, " %s was ", subject);
+	if (explanation->awaited.thread != WKL_IDLE) {
+		g_string_append(words, "waiting for ");
+		add_party(words, wording->waits, &explanation->awaited);
+	} else if (cause == WKL_CAUSE_WORK || cause == WKL_CAUSE_SLEEP ||
+		   cause == WKL_CAUSE_UNKNOWN) {
+		g_string_append(words, wkl_why_activity(explanation->state));
+	} else {
+		g_autofree char *target =
+			wkl_target_words(wording->waits, cause, explanation->holder_target);
+
+		g_string_append_printf(words, "held up by %s", target);
+	}
+	g_string_append_printf(words, " for %.0f%% of that time",
+			       wkl_percent(explanation->holder_time, explanation->held_time));
+	add_place(words, &explanation->holder_place, false);
+	g_string_append_c(words, '.');
+}
+
+static void word_lock(struct wording *wording)
+{
+	const struct wkl_explanation *explanation = wording->explanation;
+	enum wkl_target_kind kind = wording->waits->targets.items[wording->finding->target].kind;
+	bool among_them = wkl_pool_of(wording->waits, explanation->holders.thread) ==
+			  wkl_pool_of(wording->waits, explanation->waiters.thread);
+	g_autofree char *holder =
+		among_them && explanation->holders.threads > 1
+			? g_strdup("Whoever held it")
+			: g_strdup_printf(
+				  "Its holder, %s%s,",
+				  mostly(explanation->holders.time, explanation->holders.total),
+				  wkl_party_words(wording->waits, &explanation->holders).text);
+
+	begin(wording, "waited");
+	add_target(wording, "for");
+	add_place(wording->first, &explanation->place, false);
+	add_holders_doing(wording, holder);
+	if (!wkl_finding_is_seen(wording->finding))
+		g_string_append(wording->rest,
+				kind == WKL_TARGET_KERNEL_LOCK
+					? " The lock is inferred: another thread ended an "
+					  "uninterruptible sleep."
+					: " The lock is inferred: these threads take turns.");
+}
+
+static void word_queue(struct wording *wording)
+{
+	const struct wkl_explanation *explanation = wording->explanation;
+	const struct wkl_party *served = &explanation->served, *servers = &explanation->holders;
+	bool behind_own = wkl_pool_of(wording->waits, served->thread) ==
+			  wkl_pool_of(wording->waits, explanation->waiters.thread);
+
+	begin(wording, "queued for");
+	g_string_append_printf(wording->first, " at %s",
+			       wkl_party_words(wording->waits, servers).text);
+	if (served->thread == WKL_IDLE || behind_own) {
+		g_string_append_printf(wording->first, ", %s cannot keep up with them",
+				       servers->threads > 1 ? "a pool that" : "which");
+	} else {
+		g_string_append_printf(wording->first, ", which was %sserving %s",
+				       mostly(served->time, served->total),
+				       wkl_party_words(wording->waits, served).text);
+	}
+	add_holders_doing(wording, servers->threads > 1 ? "Whichever served them" : "It");
+	g_string_append(wording->rest, " Queueing is inferred: others got their replies first.");
+}
+
+static void word_cpu(struct wording *wording)
+{
+	const struct wkl_explanation *explanation = wording->explanation;
+	const struct wkl_party *holders = &explanation->holders;
+	const struct wkl_text *own =
+		wkl_graph_text(wording->waits->graph,
+			       wording->waits->graph->threads[explanation->waiters.thread].cgroup);
+	GString *words = wording->first;
+
+	begin(wording, "waited");
+	if (wording->waits->targets.items[wording->finding->target].kind == WKL_TARGET_IDLE_CPU) {
+		g_string_append(words, " for idle CPUs to wake up");
+		return;
+	}
+	g_string_append(words, " for a CPU");
+	if (holders->thread == WKL_IDLE)
+		return;
+	if (holders->time > holders->total / 2)
+		g_string_append_printf(words, ", %sheld by ",
+				       mostly(holders->time, holders->total));
+	else
+		g_string_append_printf(words, ", %.0f%% of that held by ",
+				       wkl_percent(holders->time, holders->total));
+	g_string_append(words, wkl_party_words(wording->waits, holders).text);
+	if (explanation->cgroup && explanation->cgroup != own)
+		g_string_append_printf(words, " in the cgroup %s", explanation->cgroup->bytes);
+	if (explanation->priority != WKL_NO_PRIORITY &&
+	    explanation->priority != WKL_DEFAULT_PRIORITY)
+		g_string_append_printf(words, " at %s",
+				       wkl_priority_words(wording->waits->graph, holders->thread,
+							  explanation->priority)
+					       .text);
+}
+
+static void word_work(struct wording *wording)
+{
+	const struct wkl_finding *finding = wording->finding;
+	const struct wkl_explanation *explanation = wording->explanation;
+	const struct wkl_text *waiters = wkl_party_name(wording->waits, &explanation->waiters);
+	GString *words = wording->first;
+
+	g_string_append_printf(words, "%s %s for %s",
+			       wkl_party_words(wording->waits, &explanation->holders).text,
+			       finding->cause == WKL_CAUSE_WORK ? "ran" : "slept on a timer",
+			       wkl_duration_words(finding->elapsed).text);
+	if (finding->is_commands_own)
+		g_string_append(words, " on the command's critical path");
+	else
+		g_string_append_printf(words, " while %s%s waited for %s",
+				       waiters ? waiters->bytes : "another thread",
+				       wkl_percent(explanation->waiters.time,
+						   explanation->waiters.total) < NEARLY_ALL
+					       ? " and others"
+					       : "",
+				       explanation->holders.threads > 1 ? "them" : "it");
+	add_place(words, &explanation->place, false);
+	if (wkl_percent(finding->elapsed, finding->blocking) < NEARLY_ALL)
+		g_string_append_printf(wording->rest, " Up to %u waited at once, for %s in all.",
+				       finding->most_waiters,
+				       wkl_duration_words(finding->blocking).text);
+}
+
+static void word_unknown(struct wording *wording)
+{
+	const struct wkl_explanation *explanation = wording->explanation;
+
+	if (wording->waits->targets.items[wording->finding->target].kind ==
+	    WKL_TARGET_UNINTERRUPTIBLE)
+		begin(wording, "slept uninterruptibly for");
+	else
+		begin(wording,
+		      explanation->state == WKL_PATH_UNKNOWN ? "is out of sight for" : "slept for");
+	add_place(wording->first, &explanation->place, true);
+	g_string_append(wording->rest, " The trace does not show what for.");
+}
+
+static void word_resource(struct wording *wording)
+{
+	static const char *const inferences[WKL_CAUSE_COUNT] = {
+		[WKL_CAUSE_QUOTA] = "the CPU was free for it, or the waits end on a fixed period",
+		[WKL_CAUSE_MEMORY] = "it is in a cgroup, and sleeps uninterruptibly on long timers",
+		[WKL_CAUSE_DISK] = "it sleeps uninterruptibly, with a request outstanding",
+	};
+	const struct wkl_finding *finding = wording->finding;
+	bool throttled =
+		finding->cause == WKL_CAUSE_QUOTA ||
+		wording->waits->targets.items[finding->target].kind == WKL_TARGET_MEMORY_HIGH;
+	bool interrupted = wording->explanation->state == WKL_PATH_INTERRUPTED;
+
+	begin(wording, throttled ? "was throttled for" : interrupted ? "lost" : "waited");
+	add_target(wording, throttled ? "by" : interrupted ? "to" : "for");
+	if (finding->cause != WKL_CAUSE_QUOTA)
+		add_place(wording->first, &wording->explanation->place, true);
+	if (!wkl_finding_is_seen(finding) && inferences[finding->cause])
+		g_string_append_printf(wording->rest, " That is inferred: %s.",
+				       inferences[finding->cause]);
+}
+
+static void add_counts(struct wording *wording, const struct wkl_findings *findings)
+{
+	const struct wkl_finding *finding = wording->finding,
+				 *behind = &findings->list.items[finding->behind];
+
+	if (finding->behind && finding->behind_time >= finding->blocking / 2) {
+		g_autofree char *lock =
+			wkl_target_words(wording->waits, behind->cause, behind->target);
+
+		g_string_append_printf(wording->first, "; behind that, others waited %s at %s",
+				       wkl_duration_words(finding->behind_time).text, lock);
+	}
+	if (finding->open && finding->open >= finding->longest)
+		g_string_append(wording->first, ", and was still waiting when the trace ended");
+	if (finding->waits > 1 && finding->cause > WKL_CAUSE_SLEEP)
+		g_string_append_printf(wording->rest,
+				       " The longest of %" G_GUINT64_FORMAT " waits took %s.",
+				       finding->waits, wkl_duration_words(finding->longest).text);
+}
+
+void wkl_word_finding(struct wkl_waits *waits, const struct wkl_findings *findings,
+		      const struct wkl_finding *finding, const struct wkl_explanation *explanation,
+		      GString *first, GString *rest)
+{
+	static void (*const ways[WKL_CAUSE_COUNT])(struct wording *) = {
+		[WKL_CAUSE_UNKNOWN] = word_unknown, [WKL_CAUSE_WORK] = word_work,
+		[WKL_CAUSE_SLEEP] = word_work,	    [WKL_CAUSE_LOCK] = word_lock,
+		[WKL_CAUSE_QUEUE] = word_queue,	    [WKL_CAUSE_CPU] = word_cpu,
+	};
+	struct wording wording = { .waits = waits,
+				   .finding = finding,
+				   .explanation = explanation,
+				   .first = first,
+				   .rest = rest };
+
+	(ways[finding->cause] ?: word_resource)(&wording);
+	add_counts(&wording, findings);
+	g_string_append_c(first, '.');
+}

@@ -1,0 +1,351 @@
+/* `wakeline why` without a thread: a few findings in words, or all of them as a table. */
+
+#include "commands/why/findings.h"
+
+#include "commands/why/target_words.h"
+#include "report/ranking.h"
+#include "report/suggestion.h"
+
+#define FINDINGS_IN_WORDS 5
+#define SCREENFUL 15
+
+struct row {
+	const struct wkl_finding *finding;
+	struct wkl_explanation explanation;
+};
+
+struct report {
+	struct wkl_run *run;
+	const struct wkl_why_options *options;
+	struct wkl_finding_options scope;
+	bool *chosen;
+	struct wkl_stack_resolver *resolver;
+	struct wkl_waits waits;
+	struct wkl_findings findings;
+	/** Those to show; or, of a healthy trace, the largest that is not worth showing. */
+	WKL_ARRAY(struct row) rows;
+	bool is_healthy;
+	/** How many more are worth showing, and the waits of all that are. */
+	size_t hidden;
+	int64_t total;
+};
+
+static void report_clear(struct report *report)
+{
+	g_clear_pointer(&report->chosen, g_free);
+	wkl_array_clear(&report->rows);
+	wkl_findings_clear(&report->findings);
+	wkl_waits_clear(&report->waits);
+	g_clear_pointer(&report->resolver, wkl_stack_resolver_free);
+}
+
+static struct wkl_error *choose_threads(struct report *report, struct wkl_graph *graph)
+{
+	bool any = false;
+
+	if (!report->run->selection.active)
+		return NULL;
+	WKL_TRY_ALLOC(report->chosen = g_try_new0(bool, graph->thread_count));
+	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
+		any |= report->chosen[i] = wkl_run_accepts_thread(report->run, graph, i);
+	if (!any)
+		wkl_run_note_empty_selection(report->run);
+	return NULL;
+}
+
+static struct wkl_error *choose_rows(struct report *report)
+{
+	struct wkl_findings *findings = &report->findings;
+	bool shows_all = report->scope.all || report->scope.by_thread;
+	size_t top = wkl_top_rows(report->options->top,
+				  report->scope.by_thread ? SCREENFUL : FINDINGS_IN_WORDS,
+				  report->run->sink);
+
+	report->total = 0;
+	report->hidden = 0;
+	wkl_findings_sort_shares(findings);
+	WKL_FOR_EACH (place, &findings->ranking) {
+		const struct wkl_finding *finding = &findings->list.items[*place];
+
+		if (!shows_all && !finding->is_notable)
+			break;
+		report->total += MIN(finding->blocking, INT64_MAX - report->total);
+		report->hidden += report->rows.count == top;
+		WKL_TRY_ALLOC(report->rows.count == top ||
+			      wkl_array_append(&report->rows, (struct row){ .finding = finding }));
+	}
+	report->is_healthy = !report->rows.count;
+	if (report->is_healthy && findings->ranking.count)
+		WKL_TRY_ALLOC(wkl_array_append(
+			&report->rows,
+			(struct row){ .finding =
+					      &findings->list.items[*findings->ranking.items] }));
+	WKL_FOR_EACH (row, &report->rows)
+		WKL_TRY(wkl_explain(findings, &report->waits, &report->scope, row->finding,
+				    &row->explanation));
+	return NULL;
+}
+
+static struct wkl_error *find(void *context, struct wkl_graph *graph)
+{
+	struct report *report = context;
+	struct wkl_run *run = report->run;
+	g_autofree uint32_t *rows = NULL;
+
+	report_clear(report);
+	if (!(graph->kinds & WKL_WAKE_KINDS))
+		return wkl_error_new("%s: it has no wakeup events, so it does not show who waits "
+				     "for whom; record them with 'wakeline record' or 'perf record "
+				     "-e sched:sched_switch,sched:sched_waking -a'",
+				     run->request->path);
+	WKL_TRY(wkl_why_check_grouping(run, graph));
+	WKL_TRY(choose_threads(report, graph));
+	if (report->options->by != WKL_NOT_GIVEN)
+		WKL_TRY(wkl_why_number_rows(graph, report->options->by, &rows));
+	report->scope = (struct wkl_finding_options){
+		.from = MAX(run->window.from, graph->start),
+		.to = MIN(run->window.to, graph->end),
+		.chosen = report->chosen,
+		.all = report->options->all,
+		.by_thread = rows,
+		.rows = rows,
+	};
+	WKL_TRY(wkl_stack_resolver_new(graph, &run->request->common.symbols, &report->resolver));
+	WKL_TRY(wkl_waits_find(graph, report->resolver, NULL, &report->waits));
+	WKL_TRY(wkl_findings_find(&report->waits, &report->scope, &report->findings));
+	report->scope.rows = NULL;
+	return choose_rows(report);
+}
+
+enum column {
+	SHARE,
+	HOST,
+	PID,
+	TID,
+	COMM,
+	STATE,
+	BLOCKING,
+	MOST_WAITERS,
+	CAUSE,
+	ON,
+	IN,
+	WAITERS,
+	SERVING,
+	EVIDENCE,
+	OPEN,
+	ELAPSED,
+	LONGEST,
+	HOLDER_IN,
+	ON_PATH,
+	COLUMN_COUNT
+};
+
+/* Where no other thread is waited for, the waiters are themselves the end of the chain. */
+static void fill_identity(const struct report *report, const struct row *row, union wkl_cell *cells)
+{
+	struct wkl_graph *graph = report->waits.graph;
+	const struct wkl_target *target = &report->waits.targets.items[row->finding->target];
+	const struct wkl_party *party = row->explanation.holders.thread != WKL_IDLE
+						? &row->explanation.holders
+						: &row->explanation.waiters;
+	const struct wkl_graph_thread *thread = &graph->threads[party->thread];
+
+	cells[HOST].text = thread->host_name;
+	cells[PID].integer = party->pids_differ ? WKL_ABSENT : wkl_id_cell(thread->pid);
+	cells[TID].integer = party->threads > 1 ? WKL_ABSENT : thread->tid;
+	cells[COMM].text = wkl_party_name(&report->waits, party);
+	if (row->finding->thread != WKL_IDLE) {
+		wkl_why_fill_identity(cells + HOST, graph, report->options->by,
+				      wkl_why_group_representative(graph, report->options->by,
+								   row->finding->thread));
+	} else if (target->kind == WKL_TARGET_DEVICE) {
+		cells[PID].integer = cells[TID].integer = WKL_ABSENT;
+		cells[COMM].text = target->name;
+	}
+}
+
+static void fill_row(const struct report *report, const struct row *row)
+{
+	const struct wkl_finding *finding = row->finding;
+	const struct wkl_explanation *explanation = &row->explanation;
+	struct wkl_sink *sink = report->run->sink;
+	union wkl_cell *cells = wkl_sink_row(sink);
+	g_autofree char *target = finding->cause == WKL_CAUSE_CPU
+					  ? NULL
+					  : wkl_target_name(&report->waits, finding->target);
+
+	fill_identity(report, row, cells);
+	cells[SHARE].real = wkl_percent(finding->blocking, report->total);
+	cells[STATE].text = wkl_sink_text(
+		sink,
+		wkl_path_state_name(report->scope.by_thread ? finding->state : explanation->state));
+	cells[BLOCKING].integer = finding->blocking;
+	cells[MOST_WAITERS].integer = finding->most_waiters;
+	cells[CAUSE].text = wkl_sink_text(sink, wkl_wait_cause_name(finding->cause));
+	cells[ON].text = target ? wkl_sink_text(sink, target) : explanation->cgroup;
+	cells[IN].text = wkl_code_place_name(&explanation->place);
+	cells[WAITERS].text = wkl_party_name(&report->waits, &explanation->waiters);
+	cells[SERVING].text = wkl_party_name(&report->waits, &explanation->served);
+	cells[EVIDENCE].text =
+		wkl_sink_text(sink, wkl_finding_is_seen(finding) ? "seen" : "inferred");
+	cells[OPEN].integer = finding->open > 0;
+	cells[ELAPSED].integer = finding->elapsed;
+	cells[LONGEST].integer = finding->cause > WKL_CAUSE_SLEEP && finding->longest
+					 ? finding->longest
+					 : WKL_ABSENT;
+	cells[HOLDER_IN].text = wkl_code_place_name(&explanation->holder_place);
+	cells[ON_PATH].integer = report->findings.lead ? finding->on_path : WKL_ABSENT;
+}
+
+static struct wkl_error *write_table(const struct report *report)
+{
+	int by = report->options->by;
+	const struct wkl_column columns[COLUMN_COUNT] = {
+		{ "share_pct", "Share", WKL_COLUMN_PERCENT, 7 },
+		WKL_HOST_COLUMN,
+		{ "pid", by == WKL_WHY_BY_PROCESS ? "PID" : NULL, WKL_COLUMN_INTEGER },
+		{ "tid", by == WKL_WHY_BY_THREAD ? "TID" : NULL, WKL_COLUMN_INTEGER },
+		{ "comm", "Thread or device", WKL_COLUMN_TEXT, .left_aligned = true },
+		{ "state", "State", WKL_COLUMN_TEXT, .left_aligned = true },
+		{ "blocking_ns", "Held others for", WKL_COLUMN_DURATION },
+		{ "most_waiters", "Most at once", WKL_COLUMN_INTEGER },
+		{ "cause", NULL, WKL_COLUMN_TEXT },
+		{ "on", NULL, WKL_COLUMN_TEXT },
+		{ "in", NULL, WKL_COLUMN_TEXT },
+		{ "waiters", NULL, WKL_COLUMN_TEXT },
+		{ "serving", NULL, WKL_COLUMN_TEXT },
+		{ "evidence", NULL, WKL_COLUMN_TEXT },
+		{ "open", NULL, WKL_COLUMN_BOOLEAN },
+		{ "elapsed_ns", NULL, WKL_COLUMN_DURATION },
+		{ "longest_ns", NULL, WKL_COLUMN_DURATION },
+		{ "holder_in", NULL, WKL_COLUMN_TEXT },
+		{ "on_path_ns", NULL, WKL_COLUMN_DURATION },
+	};
+	struct wkl_sink *sink = report->run->sink;
+
+	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "blockers", columns, COLUMN_COUNT }));
+	for (size_t i = 0; !report->is_healthy && i < report->rows.count; i++)
+		fill_row(report, &report->rows.items[i]);
+	return wkl_sink_end(sink);
+}
+
+/* A new string. */
+static char *next_command(const struct report *report, const struct row *row)
+{
+	return wkl_suggest_command(
+		report->run, "why",
+		wkl_thread_selector_words(report->waits.graph, row->explanation.waiters.thread)
+			.text);
+}
+
+static void say_finding(struct report *report, const struct row *row, const char *prefix)
+{
+	struct wkl_sink *sink = report->run->sink;
+	g_autoptr(GString) first = g_string_new(prefix), rest = g_string_new(NULL);
+	g_autofree char *command = next_command(report, row);
+
+	wkl_word_finding(&report->waits, &report->findings, row->finding, &row->explanation, first,
+			 rest);
+	wkl_sink_say(sink, "%s", first->str);
+	if (report->is_healthy)
+		return;
+	if (rest->len)
+		wkl_sink_say(sink, "  %s", rest->str);
+	wkl_sink_say(sink, "   Next: %s", command);
+}
+
+static void say_health(struct report *report)
+{
+	const struct wkl_findings *findings = &report->findings;
+
+	// Much that is unknown could hide anything.
+	if (findings->unknown > findings->left_out &&
+	    findings->unknown > report->scope.to - report->scope.from)
+		wkl_sink_say(report->run->sink,
+			     "Nothing is seen to hold threads up, but %s of their time is unknown.",
+			     wkl_duration_words(findings->unknown).text);
+	else
+		wkl_sink_say(report->run->sink,
+			     "The system looks healthy: nothing holds threads up for long.");
+	if (report->rows.count)
+		say_finding(report, report->rows.items, "The most: ");
+}
+
+static void say_findings(struct report *report)
+{
+	struct wkl_sink *sink = report->run->sink;
+
+	for (size_t i = 0; i < report->rows.count; i++) {
+		g_autofree char *number = g_strdup_printf("%zu. ", i + 1);
+
+		say_finding(report, &report->rows.items[i], number);
+	}
+	if (report->rows.items->finding->is_commands_own &&
+	    report->rows.items->finding->cause == WKL_CAUSE_WORK) {
+		wkl_sink_blank_line(sink);
+		wkl_sink_say(
+			sink,
+			"Nothing else holds the command up much: its own work takes the time.");
+	}
+}
+
+static struct wkl_error *write_by_thread(struct report *report)
+{
+	const struct row *worst = report->rows.items;
+	struct wkl_sink *sink = report->run->sink;
+	uint32_t thread = worst->finding->thread;
+	g_autofree char *device = wkl_target_words(&report->waits, worst->finding->cause,
+						   worst->finding->target),
+			*command = next_command(report, worst);
+
+	wkl_sink_say(
+		sink,
+		"Threads were held up for %s in all. The most, %s (%.0f%%), went to waiting "
+		"for %s%s%s.",
+		wkl_duration_words(report->total).text,
+		wkl_duration_words(worst->finding->blocking).text,
+		wkl_percent(worst->finding->blocking, report->total),
+		thread ? wkl_why_group_words(report->waits.graph, report->options->by, thread).text
+		       : device,
+		thread ? " while it was " : "",
+		thread ? wkl_why_activity(worst->finding->state) : "");
+	wkl_sink_blank_line(sink);
+	WKL_TRY(write_table(report));
+	wkl_sink_blank_line(sink);
+	wkl_sink_say(sink, "Next: %s", command);
+	return NULL;
+}
+
+static struct wkl_error *show(void *context, struct wkl_graph *graph)
+{
+	struct report *report = context;
+	struct wkl_sink *sink = report->run->sink;
+	g_auto(GStrv) notes = wkl_stack_resolver_notes(report->resolver);
+
+	for (char **note = notes; *note; note++)
+		wkl_run_note(report->run, "%s", *note);
+	if (!sink->for_people)
+		WKL_TRY(write_table(report));
+	else if (report->is_healthy)
+		say_health(report);
+	else if (report->scope.by_thread)
+		WKL_TRY(write_by_thread(report));
+	else
+		say_findings(report);
+	wkl_sink_blank_line(sink);
+	if (report->hidden)
+		wkl_sink_say(sink, "Not shown: %zu smaller (--top 0 shows all).", report->hidden);
+	if (report->findings.left_out)
+		wkl_sink_say(sink, "Left out: %s of threads waiting for work (--all shows them).",
+			     wkl_duration_words(report->findings.left_out).text);
+	wkl_why_say_limits(report->run, graph, NULL);
+	return NULL;
+}
+
+struct wkl_error *wkl_why_report_findings(struct wkl_run *run)
+{
+	WKL_AUTO_CLEAR(report)
+	struct report report = { .run = run, .options = run->request->options };
+
+	return wkl_run_with_graph(run, WKL_TIMELINES, find, show, &report);
+}

@@ -1,0 +1,19 @@
+/**
+ * @file
+ * `wakeline why` without a thread: the findings.
+ */
+#pragma once
+
+#include "analysis/explanation.h"
+#include "commands/why/why.h"
+
+static inline bool wkl_finding_is_seen(const struct wkl_finding *finding)
+{
+	return finding->seen > finding->blocking / 2;
+}
+
+/** Appends the sentence that names the cause to @p first, and to @p rest more, each after a space.
+ */
+void wkl_word_finding(struct wkl_waits *waits, const struct wkl_findings *findings,
+		      const struct wkl_finding *finding, const struct wkl_explanation *explanation,
+		      GString *first, GString *rest);

@@ -1,0 +1,132 @@
+#include "commands/why/target_words.h"
+
+#include "base/number.h"
+#include "graph/annotations.h"
+
+#include <inttypes.h>
+
+static const struct wkl_text *pool_name(const struct wkl_waits *waits, uint32_t place)
+{
+	const struct wkl_thread_pool *pool = &waits->pools.list.items[place];
+
+	return pool->names_differ
+		       ? pool->pattern
+		       : wkl_graph_text(waits->graph, waits->graph->threads[pool->first].name);
+}
+
+char *wkl_target_name(const struct wkl_waits *waits, uint32_t place)
+{
+	const struct wkl_target *target = &waits->targets.items[place];
+	const struct wkl_text *name = target->name;
+
+	switch (target->kind) {
+	case WKL_TARGET_FUTEX:
+		name = wkl_resolve_variable(waits->resolver, target->place);
+		return name ? g_strdup(name->bytes)
+			    : g_strdup_printf("0x%" PRIx64, target->address);
+	case WKL_TARGET_SEMAPHORE:
+		return g_strdup_printf("semaphore set %d", (int)target->address);
+	case WKL_TARGET_FILE_LOCK:
+		return g_strdup("file lock");
+	case WKL_TARGET_POOL:
+	case WKL_TARGET_POOL_LOCK:
+		name = pool_name(waits, target->pool);
+		break;
+	default:
+		break;
+	}
+	return name && name->length ? g_strdup(name->bytes) : NULL;
+}
+
+static char *lock_words(enum wkl_target_kind kind, const char *name)
+{
+	if (kind == WKL_TARGET_FUTEX)
+		return g_strdup_printf(
+			g_str_has_prefix(name, "0x") ? "the lock at %s" : "the lock %s", name);
+	if (kind == WKL_TARGET_SEMAPHORE)
+		return g_strdup(name);
+	if (kind == WKL_TARGET_KERNEL_LOCK)
+		return name ? g_strdup_printf("a kernel lock that %s takes", name)
+			    : g_strdup("a kernel lock");
+	return g_strdup(kind == WKL_TARGET_FILE_LOCK ? "a file lock" : "a lock");
+}
+
+static char *limit_words(const struct wkl_waits *waits, const struct wkl_target *target)
+{
+	const struct wkl_cgroup_facts *cgroup =
+		wkl_graph_cgroup(waits->graph, target->host, target->name);
+	bool is_cpu = target->kind == WKL_TARGET_CPU_MAX;
+	GString *words = g_string_new(target->name ? target->name->bytes : "a cgroup");
+
+	g_string_append(words, is_cpu ? "'s cpu.max" : "'s memory.high");
+	if (cgroup && is_cpu && cgroup->quota)
+		g_string_append_printf(words, " (%g ms in %g)",
+				       (double)cgroup->quota / WKL_MILLISECOND,
+				       (double)cgroup->period / WKL_MILLISECOND);
+	if (cgroup && !is_cpu && cgroup->memory_high)
+		g_string_append_printf(words, " (%g MiB)", (double)cgroup->memory_high / (1 << 20));
+	return g_string_free(words, false);
+}
+
+static char *shortage_words(const struct wkl_waits *waits, const struct wkl_target *target)
+{
+	const struct wkl_cgroup_facts *cgroup =
+		wkl_graph_cgroup(waits->graph, target->host, target->name);
+	const char *what = target->kind == WKL_TARGET_RECLAIM
+				   ? "memory reclaim"
+				   : "major page faults, which read the disk";
+
+	if (!cgroup || !cgroup->memory_max || !cgroup->max_events)
+		return g_strdup(what);
+	return g_strdup_printf("%s, at %s's memory.max (%g MiB)", what, target->name->bytes,
+			       (double)cgroup->memory_max / (1 << 20));
+}
+
+char *wkl_target_words(const struct wkl_waits *waits, enum wkl_wait_cause cause, uint32_t place)
+{
+	const struct wkl_target *target = &waits->targets.items[place];
+	g_autofree char *name = wkl_target_name(waits, place);
+	const struct wkl_text *host = wkl_host_name(&waits->graph->hosts, target->host);
+
+	switch (cause) {
+	case WKL_CAUSE_LOCK:
+		return lock_words(target->kind, name);
+	case WKL_CAUSE_QUOTA:
+		return target->kind == WKL_TARGET_CPU_MAX
+			       ? limit_words(waits, target)
+			       : g_strdup("the limit on real-time threads");
+	case WKL_CAUSE_MEMORY:
+		return target->kind == WKL_TARGET_MEMORY_HIGH ? limit_words(waits, target)
+							      : shortage_words(waits, target);
+	case WKL_CAUSE_DISK:
+		return g_strconcat(name ? "the disk " : "a disk", name ?: "", host ? " on " : NULL,
+				   host ? host->bytes : NULL, NULL);
+	case WKL_CAUSE_NETWORK:
+		return name ? g_strdup_printf("the network (%s)", name) : g_strdup("the network");
+	case WKL_CAUSE_INTERRUPT:
+		return name ? g_strdup_printf("an interrupt (%s)", name) : g_strdup("an interrupt");
+	default:
+		return g_strdup(cause == WKL_CAUSE_CPU ? "a CPU" : "something that is not shown");
+	}
+}
+
+const struct wkl_text *wkl_party_name(const struct wkl_waits *waits, const struct wkl_party *party)
+{
+	if (party->thread == WKL_IDLE)
+		return NULL;
+	return party->names_differ ? pool_name(waits, wkl_pool_of(waits, party->thread))
+				   : wkl_graph_text(waits->graph, party->name);
+}
+
+struct wkl_who wkl_party_words(const struct wkl_waits *waits, const struct wkl_party *party)
+{
+	const struct wkl_text *host = waits->graph->threads[party->thread].host_name;
+	struct wkl_who who = wkl_who_as(waits->graph, party->thread, party->name);
+
+	if (party->threads > 1)
+		g_snprintf(who.text, sizeof(who.text), "%.80s (%u %s%s%.80s)",
+			   wkl_party_name(waits, party)->bytes, party->threads,
+			   party->pids_differ ? "processes" : "threads", host ? " on " : "",
+			   host ? host->bytes : "");
+	return who;
+}

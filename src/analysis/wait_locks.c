@@ -9,7 +9,7 @@
 /* By target. */
 struct suspect {
 	uint32_t first_waiter;
-	bool is_shared, has_other_values, spans_processes;
+	bool is_shared, has_other_values;
 	uint32_t waits, members;
 	/** Waits that one member ended for another; and those in which it woke all others. */
 	uint32_t hand_overs, broadcasts;
@@ -20,6 +20,9 @@ struct dealings {
 	uint32_t suspect;
 	uint32_t waits, wakes;
 	int64_t waited, waited_for;
+	/** The last thread at the other end, and whether there were others. */
+	uint32_t partner;
+	bool has_partners;
 };
 
 struct finder {
@@ -105,6 +108,12 @@ static struct dealings *dealings_of(struct finder *finder, uint32_t suspect, uin
 	return &finder->dealings.items[place];
 }
 
+static void meet(struct dealings *dealings, uint32_t partner)
+{
+	dealings->has_partners |= dealings->partner && dealings->partner != partner;
+	dealings->partner = partner;
+}
+
 static void count_dealings(struct finder *finder, uint32_t thread)
 {
 	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
@@ -116,9 +125,11 @@ static void count_dealings(struct finder *finder, uint32_t thread)
 
 		struct dealings *dealings = dealings_of(finder, suspect, thread);
 
+		meet(dealings, wait->waker);
 		dealings->waits++;
 		dealings->waited += wkl_wait_length(wait);
 		dealings = dealings_of(finder, suspect, wait->waker);
+		meet(dealings, thread);
 		dealings->wakes++;
 		dealings->waited_for +=
 			MIN(wkl_wait_length(wait), INT64_MAX - dealings->waited_for);
@@ -140,11 +151,22 @@ static uint32_t handed_over(struct finder *finder, uint32_t thread, const struct
 {
 	uint32_t suspect = suspect_of(finder, thread, wait);
 
-	return suspect && hands_on(dealings_of(finder, suspect, thread)) &&
-			       (wait->waker == WKL_IDLE ||
-				takes_its_turn(dealings_of(finder, suspect, wait->waker)))
-		       ? suspect
-		       : 0;
+	if (!suspect)
+		return 0;
+
+	const struct wkl_graph_thread *threads = finder->waits->graph->threads;
+	const struct dealings waiter = *dealings_of(finder, suspect, thread);
+
+	if (!hands_on(&waiter) || wait->waker == WKL_IDLE)
+		return hands_on(&waiter) ? suspect : 0;
+
+	const struct dealings *waker = dealings_of(finder, suspect, wait->waker);
+	// Two that wake only each other are at the ends of a pipe, unless they are a whole pool.
+	bool is_couple = !waiter.has_partners && !waker->has_partners &&
+			 (finder->suspects.items[suspect].members > 2 ||
+			  threads[thread].pid != threads[wait->waker].pid);
+
+	return takes_its_turn(waker) && !is_couple ? suspect : 0;
 }
 
 /* Goes through the waits that one thread ended, in bursts that are short beside those waits. */
@@ -169,18 +191,14 @@ static void count_hand_overs(struct finder *finder, uint32_t waker)
 			burst = 0;
 		}
 		suspect->hand_overs++;
-		suspect->spans_processes |= waits->graph->threads[waker].pid !=
-					    waits->graph->threads[reply->waiter].pid;
 		if (++burst > 1 && burst + 1 == suspect->members)
 			suspect->broadcasts += burst;
 	}
 }
 
-/* Two processes that wake each other are more likely at the two ends of a pipe. */
 static bool is_lock(const struct suspect *suspect)
 {
 	return suspect->hand_overs >= WKL_MIN_REPEATS &&
-	       suspect->members >= (suspect->spans_processes ? 3 : 2) &&
 	       100.0 * suspect->broadcasts / suspect->hand_overs < WKL_BARRIER_PERCENT;
 }
 

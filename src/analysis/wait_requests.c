@@ -51,6 +51,15 @@ static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
 
 		struct wkl_pair *pair = &waits->pairs.items[place - 1];
 
+		uint64_t waker_key = UINT64_C(1) << 62 | (uint64_t)place << 32 | wait->waker;
+
+		if (!wkl_map_get(&waits->pair_places, waker_key)) {
+			if (!wkl_map_put(&waits->pair_places, waker_key, place))
+				return false;
+			pair->wakers++;
+		}
+		pair->waiters += pair->last_waiter != thread;
+		pair->last_waiter = thread;
 		pair->waited += (double)wkl_wait_length(wait);
 		pair->after_asking +=
 			has_asked(waits, thread, wait) ? (double)wkl_wait_length(wait) : 0;
@@ -107,10 +116,9 @@ static void join_timeouts(struct wkl_waits *waits, uint32_t thread)
  */
 static bool serves_as_pool(const struct wkl_waits *waits, uint32_t server, uint32_t client)
 {
-	const struct wkl_thread_pool *pools = waits->pools.list.items;
-	uint32_t servers = pools[wkl_pool_of(waits, server)].size;
+	struct wkl_pair pair = pair_of(waits, client, server);
 
-	return servers > 1 && pools[wkl_pool_of(waits, client)].size > servers;
+	return pair.wakers > 1 && pair.waiters > pair.wakers;
 }
 
 static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait,
@@ -128,7 +136,7 @@ static bool waker_idled(struct wkl_waits *waits, uint32_t thread, const struct w
 	if (!wkl_is_in_child_of(waits->graph, wait->waker, thread))
 		idle = MAX(waker->born - from, 0);
 	for (unsigned looked = 1; other && other->end > from; looked++) {
-		if (!(sleeps_on_the_job && other->cause == WKL_CAUSE_SLEEP) &&
+		if (!(sleeps_on_the_job && other->cause == WKL_CAUSE_SLEEP && other->resolved->call_kind != WKL_CALL_POLL) &&
 		    other->state != WKL_PATH_RUNNABLE && !other->uninterruptible &&
 		    !holds_up(waits, wait->waker, other, depth + 1))
 			idle += wkl_wait_overlap(other, from, wait->end);
@@ -144,9 +152,13 @@ static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 			 const struct wkl_wait *wait)
 {
 	struct wkl_pair pair = pair_of(waits, thread, wait->waker);
+	bool accepts = waits->threads.items[thread].accepts;
 
-	return wait->side == WKL_SIDE_CLIENT ||
-	       (wait->resolved->call_kind != WKL_CALL_POLL && pair.after_asking > pair.waited / 2 &&
+	if (wait->side == WKL_SIDE_CLIENT)
+		return true;
+	if (accepts != waits->threads.items[wait->waker].accepts)
+		return !accepts && wait->resolved->call_kind == WKL_CALL_READ;
+	return (wait->resolved->call_kind != WKL_CALL_POLL && pair.after_asking > pair.waited / 2 &&
 		pair.waited / WKL_SERVER_IDLE_FACTOR < pair_of(waits, wait->waker, thread).waited);
 }
 
@@ -187,9 +199,11 @@ static bool is_reply_to_client(const struct wkl_waits *waits, uint32_t waiter,
 	if (reply->waiter == waiter || ended->cause != WKL_CAUSE_WORK ||
 	    ended->side == WKL_SIDE_SERVER || ended->presumed)
 		return false;
-	if (ended->side == WKL_SIDE_CLIENT ||
-	    wkl_pool_of(waits, reply->waiter) == wkl_pool_of(waits, waiter))
+	if (ended->side == WKL_SIDE_CLIENT)
 		return true;
+	// One thread that wakes a pool's threads in turn may as well be giving them work.
+	if (wkl_pool_of(waits, reply->waiter) == wkl_pool_of(waits, waiter))
+		return serves_as_pool(waits, server, waiter) || awaits_reply(waits, waiter, wait);
 
 	// Any other must have asked just before; a helper only answers, and is waited for next.
 	const struct wkl_wait *asked = wkl_wait_before(waits, server, reply->time), *next = asked;

@@ -180,6 +180,7 @@ static void take_call(struct wkl_waits *waits, uint32_t thread,
 
 	switch (wait->resolved->call_kind) {
 	case WKL_CALL_ACCEPT:
+		waits->threads.items[thread].accepts = true;
 		wait->side = WKL_SIDE_SERVER;
 		break;
 	case WKL_CALL_WRITE:

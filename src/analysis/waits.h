@@ -122,6 +122,8 @@ struct wkl_thread_waits {
 	/** Its pool, as a target. */
 	uint32_t pool_target;
 	bool in_kernel;
+	/** It waits for clients to connect. */
+	bool accepts;
 	/** It is the tracer, which waits for the recorded command only because it started it. */
 	bool records;
 };
@@ -129,6 +131,8 @@ struct wkl_thread_waits {
 /** How long one thread or pool waited for another; and of that, right after waking it. */
 struct wkl_pair {
 	double waited, after_asking;
+	/** How many threads are at each end, and the last waiter that was counted. */
+	uint32_t waiters, wakers, last_waiter;
 };
 
 /** All zeros is empty. */

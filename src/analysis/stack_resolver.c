@@ -51,6 +51,12 @@ struct wkl_error *wkl_stack_resolver_new(struct wkl_graph *graph,
 	WKL_TRY(wkl_namer_new(options, &resolver->namer));
 	WKL_TRY_ALLOC(!resolver->annotations ||
 		      wkl_array_extend(&resolver->frames, resolver->annotations->frames.count));
+	for (size_t i = 0; i < resolver->frames.count; i++) {
+		const struct wkl_stack_frame *frame = &resolver->annotations->frames.items[i];
+
+		if (frame->name && !frame->place.in_kernel)
+			WKL_TRY(wkl_namer_excuse(resolver->namer, frame->place.module));
+	}
 	*result = g_steal_pointer(&resolver);
 	return NULL;
 }
@@ -83,10 +89,12 @@ static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
 	struct wkl_symbol symbol = { 0 };
 	g_autofree char *address = NULL;
 
-	if (!frame->name)
+	if (frame->name)
+		WKL_TRY_ALLOC(symbol.name = wkl_namer_spell(resolver->namer, frame->name));
+	else
 		WKL_TRY(wkl_namer_find(resolver->namer, module, frame->place, &symbol));
 
-	const char *name = symbol.name ? symbol.name->bytes : frame->name;
+	const char *name = symbol.name ? symbol.name->bytes : NULL;
 	bool in_file = module->kind == WKL_MODULE_FILE;
 
 	if (!name)

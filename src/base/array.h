@@ -107,30 +107,6 @@ void *wkl_array_grow(void *items, size_t *capacity, size_t needed, size_t item_s
 		(heap)[place_] = item_;                                                   \
 	} while (0)
 
-/** How many of @p count items, which are sorted by @p member, have it below @p key. */
-#define wkl_count_before(items, count, member, key)                 \
-	({                                                          \
-		size_t low_ = 0, high_ = (count);                   \
-		while (low_ < high_) {                              \
-			size_t middle_ = low_ + (high_ - low_) / 2; \
-			if ((items)[middle_].member < (key))        \
-				low_ = middle_ + 1;                 \
-			else                                        \
-				high_ = middle_;                    \
-		}                                                   \
-		low_;                                               \
-	})
-
-#define wkl_reverse(items, count)                                              \
-	do {                                                                   \
-		__auto_type items_ = (items);                                  \
-		for (size_t i_ = 0, count_ = (count); i_ < count_ / 2; i_++) { \
-			__auto_type first_ = items_[i_];                       \
-			items_[i_] = items_[count_ - 1 - i_];                  \
-			items_[count_ - 1 - i_] = first_;                      \
-		}                                                              \
-	} while (0)
-
 #define wkl_array_clear(array)                          \
 	do {                                            \
 		free((array)->items);                   \

@@ -40,7 +40,7 @@ static struct wkl_error *add_members(struct wkl_machine *front, const struct wkl
 		member->machine->host_name = wkl_host_name(&front->source->hosts, part->host);
 		member->machine->meanings = front->meanings;
 		member->machine->options = front->options;
-		wkl_machine_configure(member->machine, &part->source->facts, part->survey);
+		wkl_machine_configure(member->machine, part->source, part->survey);
 		WKL_TRY(wkl_machine_start(member->machine, part->host_view));
 		member->machine->first_cpu = hosts[part->host].first_cpu;
 		member->machine->own_cpus = part->host + 1U < cluster->members.count
@@ -111,7 +111,7 @@ struct wkl_machine *wkl_machine_for(struct wkl_model *model, const struct wkl_ev
 	if (part != member->part && part->leads && event->type != WKL_LOSS_TYPE &&
 	    event->time != WKL_NO_TIME) {
 		member->part = part;
-		wkl_machine_configure(member->machine, &part->source->facts, part->survey);
+		wkl_machine_configure(member->machine, part->source, part->survey);
 	}
 	member->machine->model = *model;
 	return member->machine;

@@ -74,20 +74,21 @@ static bool add_idle_thread(struct wkl_machine *machine)
 	return has_empty_text && idle.name && wkl_array_append(&model->threads, idle);
 }
 
-void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_trace_facts *facts,
+void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_source *trace,
 			   const struct wkl_survey *survey)
 {
 	machine->foreign_ids = survey->foreign_ids;
 	machine->states = survey->states;
 	machine->kinds = needed_kinds(machine, survey->kinds);
 	machine->uses_records = machine->kinds & WKL_SWITCH_RECORDS;
-	machine->per_task = facts->per_task;
+	machine->per_task = trace->facts.per_task;
 	machine->sees_wakeups = machine->kinds & WKL_WAKE_KINDS;
 	machine->has_wakings = machine->sees_wakeups && survey->has_wakings;
 	machine->filtered = survey->filtered;
 	machine->followed = &survey->followed;
 	machine->sees_births = machine->kinds & (WKL_KIND(FORK) | WKL_KIND(FORK_RECORD));
-	machine->priority_bias = facts->priority_bias;
+	machine->priority_bias = trace->facts.priority_bias;
+	machine->snapshot = trace->snapshot;
 }
 
 struct wkl_error *wkl_machine_start(struct wkl_machine *machine, const struct wkl_source *source)
@@ -111,7 +112,7 @@ struct wkl_error *wkl_model_new(struct wkl_source *source, const struct wkl_surv
 	machine->options = *options;
 	machine->options.wakers |= options->layers & WAKER_LAYERS || survey->reads_alike;
 	machine->options.cgroups |= survey->reads_alike;
-	wkl_machine_configure(machine, &source->facts, survey);
+	wkl_machine_configure(machine, source, survey);
 	WKL_TRY_ALLOC(machine->meanings = g_try_new(struct wkl_meaning, source->types.count));
 	WKL_TRY_ALLOC(add_idle_thread(machine));
 	WKL_TRY(wkl_machine_start(machine, source));

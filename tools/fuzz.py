@@ -8,6 +8,7 @@ import argparse
 import hashlib
 import itertools
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ LARGEST_SEED = 96 << 10
 TEXT_SEED = 6 << 10
 SEEDING_TESTS = (
     "perf_layouts eventheader tracedat_forms text_lines ctf_metadata ctf_streams why_causes spans"
+    " addendum"
 ).split()
 GRAPH_SOURCES = [
     f"perf/{name}.data"

@@ -145,7 +145,8 @@ static void complete_request(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			     const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
 	uint32_t number = wkl_part(meaning, WKL_PART_NUMBER, event);
-	uint32_t device = wkl_map_get(&machine->labels, wkl_label_key(WKL_LABEL_DISK, number)) ?: label_disk(machine, number);
+	uint32_t device = wkl_map_get(&machine->labels, wkl_label_key(WKL_LABEL_DISK, number))
+				  ?: label_disk(machine, number);
 	const struct wkl_transit *request = close_transit(machine, request_key(meaning, event));
 	// A handler may complete several requests before it wakes anyone.
 	int64_t earlier =

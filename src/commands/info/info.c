@@ -260,7 +260,7 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 	g_autofree char *commands = supported_commands(census->trace),
 			*missing = wkl_trace_describe_missing(census->trace);
 	g_autofree char *snapshot = describe_snapshot(source->snapshot),
-*names = describe_names(source->names);
+			*names = describe_names(source->names);
 	bool timed = source->start != WKL_NO_TIME;
 	const struct fact facts[] = {
 		TEXT_FACT("path", "Trace", source->path),

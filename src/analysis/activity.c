@@ -3,6 +3,21 @@
 #include "analysis/wait_passes.h"
 #include "graph/annotations.h"
 
+/* The run's last sample before @p time, or else its first. NULL if it has none. */
+static const struct wkl_cpu_sample *sample_in(struct wkl_graph *graph, uint32_t thread,
+					      const struct wkl_thread_interval *run, int64_t time)
+{
+	const struct wkl_cpu_sample *sample = wkl_graph_sample_before(graph, thread, time);
+	int64_t first = WKL_NO_TIME;
+
+	if (sample && sample->time >= run->start)
+		return sample;
+	for (time = run->end;
+	     (sample = wkl_graph_sample_before(graph, thread, time)) && sample->time >= run->start;)
+		time = first = sample->time;
+	return first == WKL_NO_TIME ? NULL : wkl_graph_sample_before(graph, thread, first + 1);
+}
+
 static void take_run(struct wkl_waits *waits, uint32_t thread,
 		     const struct wkl_thread_interval *run, int64_t time,
 		     struct wkl_activity *activity)
@@ -24,7 +39,7 @@ static void take_run(struct wkl_waits *waits, uint32_t thread,
 	activity->cause = WKL_CAUSE_WORK;
 	activity->target = waits->threads.items[thread].pool_target;
 
-	const struct wkl_cpu_sample *sample = wkl_graph_sample_in(graph, thread, run, time);
+	const struct wkl_cpu_sample *sample = sample_in(graph, thread, run, time);
 
 	if (!sample)
 		return;

@@ -16,25 +16,14 @@ struct delay {
 	bool had_room, was_outranked;
 };
 
-/* The nearest cgroup, from the thread's own up, that the snapshot shows to have been throttled. */
-static const struct wkl_cgroup_facts *throttled_cgroup(struct wkl_graph *graph, uint32_t thread)
-{
-	const struct wkl_graph_thread *facts = &graph->threads[thread];
-	const struct wkl_cgroup_facts *cgroup =
-		wkl_graph_cgroup(graph, facts->host, wkl_graph_text(graph, facts->cgroup));
-
-	while (cgroup && !cgroup->throttles)
-		cgroup = cgroup->parent;
-	return cgroup;
-}
-
 bool wkl_may_have_quota(struct wkl_graph *graph, uint32_t thread)
 {
+	const struct wkl_annotations *annotations = wkl_graph_annotations(graph);
 	const struct wkl_graph_thread *facts = &graph->threads[thread];
 	const struct wkl_text *cgroup = wkl_graph_text(graph, facts->cgroup);
 
-	if (wkl_graph_cgroup(graph, facts->host, cgroup))
-		return throttled_cgroup(graph, thread);
+	if (cgroup && annotations && annotations->has_snapshots)
+		return wkl_graph_limit_reached(graph, facts->host, cgroup, WKL_LIMIT_CPU_MAX);
 	return !wkl_is_kernel_thread(graph, facts) && !(cgroup && !strcmp(cgroup->bytes, "/"));
 }
 
@@ -71,25 +60,17 @@ static void throttle(const struct delay *delay, int64_t until, bool seen)
 static int64_t period_end(struct wkl_waits *waits, const struct delay *delay)
 {
 	const struct wkl_annotations *annotations = wkl_graph_annotations(waits->graph);
-	const struct wkl_timer_expiry *timers = annotations ? annotations->timers.items : NULL;
-	const char *function = waits->targets.items[delay->target].kind == WKL_TARGET_CPU_MAX
-				       ? "sched_cfs_period_timer"
-				       : "sched_rt_period_timer";
-	size_t end = timers ? wkl_count_before(timers, annotations->timers.count, time,
+	const struct wkl_period_end *ends = annotations ? annotations->period_ends.items : NULL;
+	bool is_real_time = waits->targets.items[delay->target].kind != WKL_TARGET_CPU_MAX;
+	size_t count = ends ? wkl_count_before(ends, annotations->period_ends.count, time,
 					       delay->wait->end + 1)
 			    : 0;
 
-	for (size_t i = end;
-	     i-- > end - MIN(end, WKL_LOOK_BACK) && timers[i].time > delay->wait->start;) {
-		const struct wkl_text *name =
-			wkl_resolve_stack(waits->resolver,
-					  (struct wkl_stack_id){ .stack = timers[i].stack })
-				->function;
-
-		if (name && !strcmp(name->bytes, function) &&
-		    timers[i].host == waits->graph->threads[delay->thread].host)
-			return timers[i].time;
-	}
+	for (size_t i = count;
+	     i-- > count - MIN(count, WKL_LOOK_BACK) && ends[i].time > delay->wait->start;)
+		if (ends[i].is_real_time == is_real_time &&
+		    ends[i].host == waits->graph->threads[delay->thread].host)
+			return ends[i].time;
 	return WKL_NO_TIME;
 }
 
@@ -137,8 +118,7 @@ static int64_t find_phase(const struct delay *delays, size_t count, int64_t peri
 static void judge(struct wkl_waits *waits, const struct delay *delays, size_t count)
 {
 	bool is_cgroup = waits->targets.items[delays->target].kind == WKL_TARGET_CPU_MAX;
-	const struct wkl_cgroup_facts *cgroup =
-		is_cgroup ? throttled_cgroup(waits->graph, delays->thread) : NULL;
+	const struct wkl_limit_reached *cgroup = waits->targets.items[delays->target].limit;
 	int64_t period = cgroup && cgroup->period ? cgroup->period : WKL_DEFAULT_QUOTA_PERIOD;
 	int64_t phase = is_cgroup ? find_phase(delays, count, period) : -1;
 
@@ -166,17 +146,11 @@ static void judge(struct wkl_waits *waits, const struct delay *delays, size_t co
 
 static uint32_t limit_of(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait)
 {
-	const struct wkl_cgroup_facts *cgroup = throttled_cgroup(waits->graph, thread);
-
 	if (wkl_is_real_time(wait->priority))
 		return wkl_waits_target(
 			waits, (struct wkl_target){ .kind = WKL_TARGET_REAL_TIME_LIMIT,
 						    .host = waits->graph->threads[thread].host });
-	if (!cgroup)
-		return wkl_cgroup_target(waits, WKL_TARGET_CPU_MAX, thread);
-	return wkl_waits_target(waits, (struct wkl_target){ .kind = WKL_TARGET_CPU_MAX,
-							    .host = cgroup->host,
-							    .name = cgroup->path });
+	return wkl_cgroup_target(waits, WKL_TARGET_CPU_MAX, thread);
 }
 
 static int compare_ends(const void *a, const void *b)

@@ -2,13 +2,10 @@
 
 #include "analysis/wait_passes.h"
 #include "graph/annotations.h"
+#include "kernel/heuristics.h"
 
 #include <linux/futex.h>
 #include <xxhash.h>
-
-/* glibc, musl and Rust keep this in a mutex that has waiters; glibc's rwlock also keeps one more.
- */
-#define CONTENDED 2
 
 const char *wkl_wait_cause_name(enum wkl_wait_cause cause)
 {
@@ -57,11 +54,19 @@ uint32_t wkl_cgroup_target(struct wkl_waits *waits, enum wkl_target_kind kind, u
 {
 	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
 	const struct wkl_text *cgroup = wkl_graph_text(waits->graph, facts->cgroup);
+	const struct wkl_limit_reached *reached =
+		wkl_graph_limit_reached(waits->graph, facts->host, cgroup,
+					kind == WKL_TARGET_CPU_MAX	 ? WKL_LIMIT_CPU_MAX
+					: kind == WKL_TARGET_MEMORY_HIGH ? WKL_LIMIT_MEMORY_HIGH
+									 : WKL_LIMIT_MEMORY_MAX);
 
 	if (!cgroup)
 		return wkl_pool_target(waits, kind, thread);
-	return wkl_waits_target(
-		waits, (struct wkl_target){ .kind = kind, .host = facts->host, .name = cgroup });
+	return wkl_waits_target(waits,
+				(struct wkl_target){ .kind = kind,
+						     .host = facts->host,
+						     .name = reached ? reached->path : cgroup,
+						     .limit = reached });
 }
 
 uint32_t wkl_memory_target(struct wkl_waits *waits, const struct wkl_resolved_stack *resolved,
@@ -130,9 +135,10 @@ static void take_waker(struct wkl_waits *waits, uint32_t thread,
 			is_client = wkl_is_server_port(
 				wkl_graph_text(waits->graph, interval->waker.detail), &is_known);
 
-		wait->side = !is_known	 ? WKL_SIDE_UNKNOWN
-			     : is_client ? WKL_SIDE_CLIENT
-					 : WKL_SIDE_SERVER;
+		if (is_known && !is_client)
+			wait->side = WKL_SIDE_SERVER;
+		else if (is_known && interval->waker.answers)
+			wait->side = WKL_SIDE_CLIENT;
 	}
 	if (wait->waker != WKL_IDLE)
 		set_cause(wait, WKL_CAUSE_WORK, 0, true);
@@ -151,29 +157,27 @@ static void take_waker(struct wkl_waits *waits, uint32_t thread,
 
 /* Only notes the object: wkl_find_locks() decides whether it is a lock. */
 static void take_futex(struct wkl_waits *waits, const struct wkl_graph_thread *thread,
-		       const struct wkl_interval_stacks *stack_ids, struct wkl_wait *wait)
+		       const struct wkl_sleep_facts *sleep, struct wkl_wait *wait)
 {
-	uint32_t operation = stack_ids->arguments[1], command = operation & FUTEX_CMD_MASK,
-		 value = stack_ids->arguments[2];
+	uint32_t operation = sleep->arguments[1], command = operation & FUTEX_CMD_MASK,
+		 value = sleep->arguments[2];
 
 	wait->target = wkl_waits_target(
 		waits, (struct wkl_target){
 			       .kind = WKL_TARGET_FUTEX,
 			       .host = thread->host,
-			       .address = stack_ids->arguments[0],
+			       .address = sleep->arguments[0],
 			       .pid = operation & FUTEX_PRIVATE_FLAG ? thread->pid : WKL_NO_ID,
-			       .place = stack_ids->object,
+			       .place = sleep->variable,
 		       });
-	wait->lock_value = command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
-			   (command == FUTEX_WAIT && value == CONTENDED) ||
-			   (command == FUTEX_WAIT_BITSET && (value | 1) == CONTENDED + 1);
+	wait->lock_value = wkl_is_lock_futex(operation, value);
 	// Runtimes park their idle threads so; no lock of a C library waits for zero.
 	if (command == FUTEX_WAIT && !value)
 		wait->side = WKL_SIDE_SERVER;
 }
 
-static void take_call(struct wkl_waits *waits, uint32_t thread,
-		      const struct wkl_interval_stacks *stack_ids, struct wkl_wait *wait)
+static void take_call(struct wkl_waits *waits, uint32_t thread, const struct wkl_sleep_facts *sleep,
+		      struct wkl_wait *wait)
 {
 	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
 	bool by_thread = wait->cause <= WKL_CAUSE_SLEEP && !wait->uninterruptible;
@@ -187,15 +191,15 @@ static void take_call(struct wkl_waits *waits, uint32_t thread,
 		wait->side = WKL_SIDE_CLIENT;
 		break;
 	case WKL_CALL_FUTEX:
-		if (by_thread && stack_ids->has_arguments)
-			take_futex(waits, facts, stack_ids, wait);
+		if (by_thread && sleep->flags & WKL_SLEEP_HAS_ARGUMENTS)
+			take_futex(waits, facts, sleep, wait);
 		break;
 	case WKL_CALL_SEMAPHORE:
-		if (by_thread && stack_ids->has_arguments)
+		if (by_thread && sleep->flags & WKL_SLEEP_HAS_ARGUMENTS)
 			wait->target = wkl_waits_target(
 				waits, (struct wkl_target){ .kind = WKL_TARGET_SEMAPHORE,
 							    .host = facts->host,
-							    .address = stack_ids->arguments[0] });
+							    .address = sleep->arguments[0] });
 		break;
 	case WKL_CALL_FILE_LOCK:
 		if (by_thread)
@@ -208,10 +212,10 @@ static void take_call(struct wkl_waits *waits, uint32_t thread,
 }
 
 static void take_stack(struct wkl_waits *waits, uint32_t thread,
-		       const struct wkl_interval_stacks *stack_ids, struct wkl_wait *wait)
+		       const struct wkl_sleep_facts *sleep, struct wkl_wait *wait)
 {
 	const struct wkl_resolved_stack *resolved = wait->resolved;
-	bool for_io = stack_ids->in_iowait || resolved->activity == WKL_IN_DISK_IO ||
+	bool for_io = sleep->flags & WKL_SLEEP_IN_IOWAIT || resolved->activity == WKL_IN_DISK_IO ||
 		      (resolved->call_kind == WKL_CALL_SYNC && wait->uninterruptible);
 	uint32_t memory = wkl_memory_target(waits, resolved, thread);
 
@@ -229,9 +233,11 @@ static void take_stack(struct wkl_waits *waits, uint32_t thread,
 						       .name = resolved->lock_taker }),
 			  true);
 	else if (resolved->activity == WKL_IN_PAGE_FAULT ||
-		 (stack_ids->outside_call && (for_io || wait->cause == WKL_CAUSE_DISK)))
+		 (sleep->flags & WKL_SLEEP_OUTSIDE_CALL &&
+		  (for_io || wait->cause == WKL_CAUSE_DISK)))
 		set_cause(wait, WKL_CAUSE_MEMORY,
-			  wkl_cgroup_target(waits, WKL_TARGET_MAJOR_FAULT, thread), true);
+			  wkl_cgroup_target(waits, WKL_TARGET_MAJOR_FAULT, thread),
+			  resolved->activity == WKL_IN_PAGE_FAULT);
 	else if (for_io && wait->cause != WKL_CAUSE_DISK && wait->cause != WKL_CAUSE_NETWORK)
 		set_cause(wait, WKL_CAUSE_DISK, wkl_device_target(waits, thread, 0), true);
 }
@@ -250,17 +256,21 @@ static struct wkl_wait read_sleep(struct wkl_waits *waits, uint32_t thread,
 		.presumed = interval->state == WKL_STATE_UNKNOWN,
 		.uninterruptible = interval->state == WKL_STATE_UNINTERRUPTIBLE,
 	};
-	const struct wkl_interval_stacks *stack_ids =
-		wait.presumed || !wkl_graph_annotations(waits->graph)
-			? NULL
-			: wkl_graph_stacks(waits->graph, thread, wait.start);
 
 	take_waker(waits, thread, interval, &wait);
-	if (stack_ids) {
-		wait.resolved = wkl_resolve_stack(waits->resolver, stack_ids->own);
-		take_call(waits, thread, stack_ids, &wait);
-		take_stack(waits, thread, stack_ids, &wait);
-	}
+	if (wait.presumed || !wkl_graph_annotations(waits->graph))
+		return wait;
+
+	static const struct wkl_sleep_facts none;
+	const struct wkl_interval_stacks *stacks =
+		wkl_graph_stacks(waits->graph, thread, wait.start);
+	const struct wkl_sleep_facts *sleep =
+		wkl_graph_sleep_facts(waits->graph, thread, wait.start) ?: &none;
+
+	if (stacks)
+		wait.resolved = wkl_resolve_stack(waits->resolver, stacks->own);
+	take_call(waits, thread, sleep, &wait);
+	take_stack(waits, thread, sleep, &wait);
 	return wait;
 }
 

@@ -62,6 +62,8 @@ struct wkl_target {
 	uint8_t host;
 	uint32_t pool;
 	const struct wkl_text *name;
+	/** Of a cgroup, if the snapshot shows that it reached this limit. */
+	const struct wkl_limit_reached *limit;
 	/** A futex's address, or a semaphore set's id. */
 	uint64_t address;
 	/** The process that a futex is private to. */

@@ -21,6 +21,10 @@ void wkl_annotations_free(struct wkl_annotations *annotations)
 	wkl_array_clear(&annotations->rates);
 	wkl_array_clear(&annotations->modules);
 	wkl_array_clear(&annotations->frames);
+	wkl_array_clear(&annotations->period_ends);
+	wkl_array_clear(&annotations->limits);
+	wkl_array_clear(&annotations->policies);
+	wkl_texts_clear(&annotations->paths);
 	wkl_array_clear(&annotations->stack_frames);
 	wkl_array_clear(&annotations->stack_ends);
 	g_string_chunk_free(annotations->strings);
@@ -47,4 +51,25 @@ bool wkl_annotations_end_stack(struct wkl_annotations *annotations)
 const struct wkl_annotations *wkl_graph_annotations(const struct wkl_graph *graph)
 {
 	return wkl_store_of(graph)->parts[WKL_TIMELINE_PART].annotations;
+}
+
+const struct wkl_limit_reached *wkl_graph_limit_reached(const struct wkl_graph *graph,
+							unsigned host, const struct wkl_text *path,
+							enum wkl_cgroup_limit limit)
+{
+	const struct wkl_annotations *annotations = wkl_graph_annotations(graph);
+	const struct wkl_limit_reached *nearest = NULL;
+
+	if (!annotations || !path)
+		return NULL;
+	WKL_FOR_EACH (reached, &annotations->limits) {
+		uint32_t length = reached->path->length;
+
+		if (reached->limit == limit && reached->host == host &&
+		    g_str_has_prefix(path->bytes, reached->path->bytes) &&
+		    (length == 1 || !path->bytes[length] || path->bytes[length] == '/') &&
+		    (!nearest || length > nearest->path->length))
+			nearest = reached;
+	}
+	return nearest;
 }

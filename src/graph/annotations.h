@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/number.h"
 #include "counts/work.h"
 #include "graph/graph.h"
 #include "symbols/module.h"
@@ -20,36 +21,60 @@ struct wkl_stack_id {
 struct wkl_interval_stacks {
 	int64_t start;
 	struct wkl_stack_id own, waker;
-	/** The first arguments of the sleep's system call. */
-	uint64_t arguments[3];
-	/** A stack of one frame, named for the variable that the first points into; or 0. */
-	uint32_t object;
-	bool has_arguments;
-	/** The thread is known to be in no system call, so in a page fault. */
-	bool outside_call;
-	/** The kernel counts it as waiting for I/O. */
-	bool in_iowait;
 };
+
+/** What else a trace shows of a sleep. */
+struct wkl_sleep_facts {
+	int64_t start;
+	/** The first arguments of its system call. */
+	uint64_t arguments[WKL_CALL_ARGUMENTS];
+	/** A stack of one frame, named for the variable that the first points into; or 0. */
+	uint32_t variable;
+	/** WKL_SLEEP_ flags. */
+	uint32_t flags;
+};
+
+#define WKL_SLEEP_HAS_ARGUMENTS 1
+/** The thread is known to be in no system call, so in a page fault. */
+#define WKL_SLEEP_OUTSIDE_CALL 2
+/** The kernel counts it as waiting for I/O. */
+#define WKL_SLEEP_IN_IOWAIT 4
 
 struct wkl_cpu_sample {
 	int64_t time;
 	uint32_t stack;
 };
 
-/** Of a timer that may end a quota's period. `stack` has one frame: the timer's function. */
-struct wkl_timer_expiry {
+/** The end of a period of some cgroup's quota, or of the limit on real-time threads. */
+struct wkl_period_end {
 	int64_t time;
-	uint32_t stack;
 	uint8_t host;
+	bool is_real_time;
 };
 
-/** From a recording's snapshot. Limits are 0 where there is none; counts are over the trace. */
-struct wkl_cgroup_facts {
+enum wkl_cgroup_limit {
+	WKL_LIMIT_CPU_MAX,
+	WKL_LIMIT_MEMORY_HIGH,
+	WKL_LIMIT_MEMORY_MAX,
+	WKL_LIMIT_COUNT,
+};
+
+/** The kernel allows no longer period. */
+#define WKL_MAX_QUOTA_PERIOD WKL_SECOND
+
+/** A limit that a recording's snapshot shows a cgroup to have reached. */
+struct wkl_limit_reached {
 	const struct wkl_text *path;
-	const struct wkl_cgroup_facts *parent;
 	uint8_t host;
-	int64_t quota, period, throttled, throttles;
-	int64_t memory_high, memory_max, high_events, max_events;
+	enum wkl_cgroup_limit limit;
+	/** Bytes; or so many nanoseconds in each `period`. */
+	int64_t amount, period;
+};
+
+/** A real-time thread's policy, from the snapshot. */
+struct wkl_thread_policy {
+	uint32_t thread;
+	bool is_round_robin;
 };
 
 struct wkl_interval_work {
@@ -67,6 +92,10 @@ struct wkl_stack_frame {
 struct wkl_annotations {
 	/** What the trace has. */
 	bool has_stacks, has_calls, has_work, has_samples;
+	/** Its threads have lines of sleep facts and samples, as from version 3 on. */
+	bool has_evidence;
+	/** Each host has a snapshot, so a limit that is not among `limits` was not reached. */
+	bool has_snapshots;
 	/** By host; none unless it reads reference counters. */
 	WKL_ARRAY(struct wkl_reference_rate) rates;
 	/** The first is of kind WKL_MODULE_UNKNOWN. */
@@ -76,7 +105,11 @@ struct wkl_annotations {
 	WKL_ARRAY(uint32_t) stack_frames;
 	WKL_ARRAY(uint32_t) stack_ends;
 	/** In time order. */
-	WKL_ARRAY(struct wkl_timer_expiry) timers;
+	WKL_ARRAY(struct wkl_period_end) period_ends;
+	WKL_ARRAY(struct wkl_limit_reached) limits;
+	/** In the order of the threads. */
+	WKL_ARRAY(struct wkl_thread_policy) policies;
+	struct wkl_texts paths;
 	/** Holds all strings. */
 	GStringChunk *strings;
 };
@@ -111,20 +144,13 @@ const struct wkl_interval_stacks *wkl_graph_stacks(struct wkl_graph *graph, uint
 const struct wkl_interval_work *wkl_graph_work(struct wkl_graph *graph, uint32_t thread,
 					       int64_t start);
 
-/**
- * The sample that stands for the moment before @p time in a run: the run's last before it, or else
- * its first. NULL if the run has none. Valid as wkl_graph_interval_before().
- */
-static inline const struct wkl_cpu_sample *
-wkl_graph_sample_in(struct wkl_graph *graph G_GNUC_UNUSED, uint32_t thread G_GNUC_UNUSED,
-		    const struct wkl_thread_interval *run G_GNUC_UNUSED, int64_t time G_GNUC_UNUSED)
-{
-	return NULL;
-}
-/** NULL if @p path is, or if the trace has no snapshot of that cgroup. */
-static inline const struct wkl_cgroup_facts *
-wkl_graph_cgroup(struct wkl_graph *graph G_GNUC_UNUSED, unsigned host G_GNUC_UNUSED,
-		 const struct wkl_text *path G_GNUC_UNUSED)
-{
-	return NULL;
-}
+const struct wkl_sleep_facts *wkl_graph_sleep_facts(struct wkl_graph *graph, uint32_t thread,
+						    int64_t start);
+/** The thread's last sample before @p time, or NULL. */
+const struct wkl_cpu_sample *wkl_graph_sample_before(struct wkl_graph *graph, uint32_t thread,
+						     int64_t time);
+
+/** Of the nearest cgroup at or above @p path that reached it; NULL if none is known to have. */
+const struct wkl_limit_reached *wkl_graph_limit_reached(const struct wkl_graph *graph,
+							unsigned host, const struct wkl_text *path,
+							enum wkl_cgroup_limit limit);

@@ -1,7 +1,7 @@
 #include "graph/annotator.h"
 
 #include "base/number.h"
-#include "graph/stacks.h"
+#include "graph/evidence.h"
 #include "kernel/calls.h"
 #include "trace/work_meter.h"
 
@@ -14,6 +14,8 @@ struct thread_stacks {
 	/** What its last switch out showed. A switch record may end its run a little later. */
 	struct wkl_stack_id leaving;
 	int64_t left_at;
+	/** The function that a blocked reason gave for its next sleep. */
+	uint32_t reason;
 };
 
 /** A switch or a waking whose stack may be the next event of its CPU. */
@@ -33,6 +35,7 @@ struct wkl_annotator {
 	/* Each is NULL if the trace lacks its events. */
 	struct wkl_spaces *spaces;
 	struct wkl_stacks *stacks;
+	struct wkl_evidence *evidence;
 	struct wkl_calls *calls;
 	struct wkl_frequency_meter *frequency;
 	struct wkl_work_meter *work;
@@ -50,11 +53,14 @@ static struct wkl_error *start(struct wkl_watcher *watcher, struct wkl_source *s
 	WKL_FOR_EACH (type, &source->types)
 		WKL_TRY_ALLOC(wkl_array_append(&annotator->kinds, wkl_meaning_of(*type).kind));
 	WKL_TRY_ALLOC(wkl_array_extend(&annotator->expectations, source->facts.cpu_count + 1));
-	if (annotations->has_stacks || annotations->has_calls)
+	if (annotations->has_stacks || annotations->has_calls || wkl_source_has_evidence(source)) {
 		WKL_TRY(wkl_spaces_new(source, &annotator->spaces));
-	if (annotations->has_stacks)
 		WKL_TRY(wkl_stacks_new(annotator->trace, annotator->annotations, annotator->spaces,
 				       &annotator->stacks));
+		WKL_TRY(wkl_evidence_new(source, annotator->builder, annotator->spaces,
+					 annotator->stacks, annotator->annotations,
+					 &annotator->evidence));
+	}
 	if (annotations->has_calls)
 		WKL_TRY(wkl_calls_new(source, &annotator->calls));
 	if (!annotations->has_work)
@@ -107,9 +113,31 @@ static struct wkl_error *take_switch(struct wkl_annotator *annotator, const stru
 	struct wkl_stack_id *own = &stack_ids_at(annotator, seen->thread, thread->since)->own;
 
 	*own = (struct wkl_stack_id){ stack_ids->leaving.call,
-				      stack_ids->leaving.stack ?: own->stack };
+				      stack_ids->leaving.stack ?: own->stack ?: stack_ids->reason };
+	stack_ids->reason = 0;
 	*next = (struct expectation){ stack_ids->left_at, thread->since, seen->thread,
 				      seen->event->tid };
+	if (!annotator->evidence || thread->state == WKL_STATE_RUNNABLE)
+		return NULL;
+	return wkl_evidence_take_sleep(
+		annotator->evidence, seen->event, seen->thread, thread->since,
+		annotator->calls && wkl_calls_has_returned(annotator->calls, seen));
+}
+
+static struct wkl_error *take_evidence(struct wkl_annotator *annotator, struct wkl_model *model,
+				       const struct wkl_observation *seen)
+{
+	uint32_t sleeper, stack;
+
+	WKL_TRY(wkl_evidence_see(annotator->evidence, model, seen, &sleeper, &stack));
+	WKL_TRY_ALLOC(wkl_array_extend(&annotator->threads, model->threads.count));
+
+	struct thread_stacks *own = &annotator->threads.items[sleeper];
+
+	if (stack && model->threads.items[sleeper].state == WKL_STATE_RUNNING)
+		own->reason = stack;
+	else if (stack && own->latest.start == own->left_at && own->left_at)
+		own->latest.own.stack = own->latest.own.stack ?: stack;
 	return NULL;
 }
 
@@ -171,6 +199,8 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 		WKL_TRY(wkl_spaces_step(annotator->spaces, event));
 	if (annotator->stacks)
 		wkl_stacks_step(annotator->stacks, event);
+	if (annotator->evidence)
+		WKL_TRY(take_evidence(annotator, model, seen));
 	if (annotator->work && kind == WKL_MEANS_SWITCH)
 		WKL_TRY(wkl_work_meter_take(annotator->work, seen, &counted));
 	if (kind == WKL_MEANS_SWITCH && seen->thread > WKL_IDLE)
@@ -204,7 +234,7 @@ struct wkl_error *wkl_annotator_new(const struct wkl_trace *trace,
 	bool has_stacks = wkl_trace_has_stacks(trace), has_work = wkl_trace_counts_work(trace),
 	     has_calls = wkl_source_has_calls(trace->source);
 
-	if (!has_stacks && !has_work && !has_calls)
+	if (!has_stacks && !has_work && !has_calls && !wkl_source_has_evidence(trace->source))
 		return NULL;
 
 	struct wkl_annotations *annotations = wkl_graph_builder_annotate(builder);
@@ -213,6 +243,7 @@ struct wkl_error *wkl_annotator_new(const struct wkl_trace *trace,
 	annotations->has_stacks = has_stacks;
 	annotations->has_calls = has_calls;
 	annotations->has_work = has_work;
+	annotations->has_evidence = true;
 	*result = g_new(struct wkl_annotator, 1);
 	**result = (struct wkl_annotator){ { start, see }, trace, builder, annotations };
 	options->watcher = &(*result)->watcher;
@@ -221,6 +252,7 @@ struct wkl_error *wkl_annotator_new(const struct wkl_trace *trace,
 
 void wkl_annotator_free(struct wkl_annotator *annotator)
 {
+	g_clear_pointer(&annotator->evidence, wkl_evidence_free);
 	g_clear_pointer(&annotator->stacks, wkl_stacks_free);
 	g_clear_pointer(&annotator->spaces, wkl_spaces_free);
 	g_clear_pointer(&annotator->calls, wkl_calls_free);
@@ -232,7 +264,8 @@ void wkl_annotator_free(struct wkl_annotator *annotator)
 	g_free(annotator);
 }
 
-struct wkl_error *wkl_annotator_finish(struct wkl_annotator *annotator)
+struct wkl_error *wkl_annotator_finish(struct wkl_annotator *annotator,
+				       const struct wkl_model *model)
 {
 	struct wkl_annotations *annotations = annotator->annotations;
 
@@ -245,5 +278,7 @@ struct wkl_error *wkl_annotator_finish(struct wkl_annotator *annotator)
 		annotations->rates.items[(*type)->host] =
 			wkl_frequency_meter_rate(annotator->frequency, (*type)->input);
 	}
+	if (annotator->evidence)
+		WKL_TRY(wkl_evidence_finish(annotator->evidence, model));
 	return annotator->stacks ? wkl_stacks_finish(annotator->stacks) : NULL;
 }

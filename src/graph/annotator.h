@@ -18,4 +18,5 @@ void wkl_annotator_free(struct wkl_annotator *annotator);
 WKL_DEFINE_AUTO(wkl_annotator)
 
 /** After the pass, and before the builder finishes. */
-struct wkl_error *wkl_annotator_finish(struct wkl_annotator *annotator);
+struct wkl_error *wkl_annotator_finish(struct wkl_annotator *annotator,
+				       const struct wkl_model *model);

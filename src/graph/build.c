@@ -166,7 +166,8 @@ WKL_HOT void end_record(struct wkl_open_line *line, const uint8_t *end, int64_t 
 WKL_HOT uint8_t *put_waker(uint8_t *out, const struct wkl_interval *sleep, int64_t trace_start)
 {
 	const struct wkl_waker *waker = &sleep->waker;
-	uint64_t head = (uint64_t)waker->thread << WKL_WAKER_THREAD_SHIFT | waker->kind;
+	uint64_t head = (uint64_t)waker->thread << WKL_WAKER_THREAD_SHIFT |
+			(waker->answers ? WKL_WAKER_ANSWER : waker->kind);
 
 	if (G_UNLIKELY(waker->relay)) {
 		out = wkl_put_varint(out, (uint64_t)waker->relay << WKL_WAKER_THREAD_SHIFT |
@@ -214,7 +215,7 @@ WKL_HOT void add_thread_interval(struct wkl_graph_builder *builder, struct wkl_o
 		out = wkl_put_varint(out, wkl_zigzag(line->priority = interval->priority));
 	}
 	out = wkl_put_varint(out, end - start);
-	if (wkl_interval_has_waker(interval->state, interval->finish))
+	if (wkl_interval_has_waker(interval->state, interval->finish, true))
 		out = put_waker(out, interval, builder->store->graph.start);
 	*head = flags | interval->finish << WKL_INTERVAL_FIELD_BITS | interval->state;
 	line->edge = interval->finish;
@@ -372,6 +373,23 @@ void wkl_graph_builder_add_stacks(struct wkl_graph_builder *builder, uint32_t th
 
 	add_annotation(builder, thread, WKL_STACKS_LINE, stack_ids->start, numbers,
 		       G_N_ELEMENTS(numbers));
+}
+
+void wkl_graph_builder_add_sleep_facts(struct wkl_graph_builder *builder, uint32_t thread,
+				       const struct wkl_sleep_facts *facts)
+{
+	uint64_t numbers[2 + WKL_CALL_ARGUMENTS] = { facts->flags, facts->variable };
+
+	memcpy(numbers + 2, facts->arguments, sizeof(facts->arguments));
+	add_annotation(builder, thread, WKL_SLEEP_LINE, facts->start, numbers,
+		       G_N_ELEMENTS(numbers));
+}
+
+void wkl_graph_builder_add_sample(struct wkl_graph_builder *builder, uint32_t thread,
+				  struct wkl_cpu_sample sample)
+{
+	add_annotation(builder, thread, WKL_SAMPLE_LINE, sample.time, &(uint64_t){ sample.stack },
+		       1);
 }
 
 void wkl_graph_builder_add_work(struct wkl_graph_builder *builder, uint32_t thread,

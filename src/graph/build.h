@@ -29,6 +29,10 @@ struct wkl_annotations *wkl_graph_builder_annotate(struct wkl_graph_builder *bui
 /* Each thread's come in time order. A failure shows at the end. */
 void wkl_graph_builder_add_stacks(struct wkl_graph_builder *builder, uint32_t thread,
 				  const struct wkl_interval_stacks *stack_ids);
+void wkl_graph_builder_add_sleep_facts(struct wkl_graph_builder *builder, uint32_t thread,
+				       const struct wkl_sleep_facts *facts);
+void wkl_graph_builder_add_sample(struct wkl_graph_builder *builder, uint32_t thread,
+				  struct wkl_cpu_sample sample);
 void wkl_graph_builder_add_work(struct wkl_graph_builder *builder, uint32_t thread,
 				const struct wkl_interval_work *work);
 /** The graph so far, of which only the facts can be used. */

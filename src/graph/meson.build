@@ -3,6 +3,7 @@ sources += files(
   'annotator.c',
   'build.c',
   'cache.c',
+  'evidence.c',
   'finish.c',
   'graph.c',
   'links.c',

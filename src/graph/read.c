@@ -11,6 +11,7 @@
 #define MIN_THREAD_SIZE 10
 #define MIN_MODULE_SIZE 13
 #define MIN_FRAME_SIZE 4
+#define MIN_LIMIT_SIZE 5
 #define MIN_NAME_SIZE 2
 #define MIN_CHUNK_ENTRY_SIZE 3
 
@@ -239,6 +240,46 @@ static bool take_stacks(struct wkl_decoder *index, struct wkl_annotations *annot
 	return true;
 }
 
+static bool take_evidence(struct wkl_decoder *index, const struct wkl_graph *graph,
+			  struct wkl_annotations *annotations)
+{
+	int64_t time = graph->start;
+
+	annotations->has_snapshots = take(index, 1);
+	if (!wkl_array_extend(&annotations->limits, take_count(index, MIN_LIMIT_SIZE)))
+		return false;
+	WKL_FOR_EACH (reached, &annotations->limits) {
+		size_t length = 0;
+		const char *path = take_bytes(index, &length);
+
+		if (!(reached->path = wkl_texts_intern(&annotations->paths, path ?: "", length)))
+			return false;
+		reached->host = take(index, WKL_MAX_HOSTS - 1);
+		reached->limit = take(index, WKL_LIMIT_COUNT - 1);
+		reached->amount = (int64_t)take(index, INT64_MAX);
+		reached->period = (int64_t)take(index, WKL_MAX_QUOTA_PERIOD);
+	}
+	if (!wkl_array_extend(&annotations->policies, take_count(index, 1)))
+		return false;
+	WKL_FOR_EACH (policy, &annotations->policies) {
+		uint64_t number = take(index, 2 * graph->thread_count);
+
+		*policy = (struct wkl_thread_policy){ .thread = number / 2,
+						      .is_round_robin = number % 2 };
+	}
+	if (!wkl_array_extend(&annotations->period_ends, take_count(index, 2)))
+		return false;
+	WKL_FOR_EACH (end, &annotations->period_ends) {
+		end->time = time += (int64_t)take(index, graph->end - time);
+
+		uint64_t number = take(index, 2 * WKL_MAX_HOSTS - 1);
+
+		end->host = number / 2;
+		end->is_real_time = number % 2;
+	}
+	return true;
+}
+
 static bool take_annotations(struct wkl_decoder *index, struct wkl_graph_store *store)
 {
 	struct wkl_annotations *annotations = store->parts[WKL_TIMELINE_PART].annotations =
@@ -251,6 +292,8 @@ static bool take_annotations(struct wkl_decoder *index, struct wkl_graph_store *
 	annotations->has_stacks = flags & WKL_ANNOTATIONS_HAVE_STACKS;
 	annotations->has_calls = flags & WKL_ANNOTATIONS_HAVE_CALLS;
 	annotations->has_work = flags & WKL_ANNOTATIONS_HAVE_WORK;
+	annotations->has_evidence = flags & WKL_ANNOTATIONS_HAVE_EVIDENCE;
+	annotations->has_samples = flags & WKL_ANNOTATIONS_HAVE_SAMPLES;
 	WKL_FOR_EACH (rate, &annotations->rates) {
 		rate->origin = take(index, WKL_RATE_STATED);
 		rate->hz = (double)take_any(index);
@@ -258,7 +301,8 @@ static bool take_annotations(struct wkl_decoder *index, struct wkl_graph_store *
 	for (size_t left = take_count(index, MIN_MODULE_SIZE); left && !index->bad; left--)
 		if (!take_module(index, annotations))
 			return false;
-	return take_stacks(index, annotations);
+	return take_stacks(index, annotations) &&
+	       (!annotations->has_evidence || take_evidence(index, &store->graph, annotations));
 }
 
 static bool take_names(struct wkl_decoder *index, struct wkl_graph_store *store)

@@ -2,18 +2,20 @@
 
 #include "base/build_id.h"
 #include "base/map.h"
+#include "counts/deltas.h"
 #include "symbols/listing.h"
 
 #include <xxhash.h>
 
 /* The kernel's own limit for perf is 127 frames, unless it was raised. */
 #define MAX_DEPTH 1024
+#define MAX_NAME 256
 #define RECENT_STACKS 16384
 
 struct stack_type {
 	/** Return addresses in the kernel, or lines of text that name them. */
 	struct wkl_field *callers;
-	bool follows, changes_spaces;
+	bool follows, changes_spaces, is_cpu_sample;
 };
 
 struct recent {
@@ -41,9 +43,18 @@ static bool is_scheduling(const struct wkl_event_type *type)
 	return (WKL_KIND(SWITCH) | WKL_WAKE_KINDS) >> wkl_meaning_of(type).kind & 1;
 }
 
+bool wkl_is_cpu_sample(const struct wkl_event_type *type)
+{
+	enum wkl_counter_kind kind = wkl_counter_of_type(type).kind;
+
+	return type->recorded && type->counter.has_ip && !type->counter.after_leader &&
+	       (kind == WKL_COUNTER_CLOCK || kind == WKL_COUNTER_CYCLES);
+}
+
 static struct stack_type read_type(const struct wkl_event_type *type)
 {
-	struct stack_type own = { .changes_spaces = type->role >= WKL_ROLE_NAME };
+	struct stack_type own = { .changes_spaces = type->role >= WKL_ROLE_NAME,
+				  .is_cpu_sample = wkl_is_cpu_sample(type) };
 
 	if (type->recorded && !strcmp(wkl_event_type_short_name(type), "kernel_stack")) {
 		own.callers =
@@ -83,7 +94,7 @@ struct wkl_error *wkl_stacks_new(const struct wkl_trace *trace, struct wkl_annot
 			wkl_meaning_subscribe(&meaning, *type);
 		if (own.callers)
 			own.callers->subscribed = true;
-		if ((*type)->subscription && is_scheduling(*type))
+		if (own.is_cpu_sample || ((*type)->subscription && is_scheduling(*type)))
 			wkl_event_type_subscribe(*type, WKL_SUBSCRIBE_SAMPLES);
 	}
 	*result = g_steal_pointer(&stacks);
@@ -147,8 +158,11 @@ static void name_new_frame(struct wkl_stacks *stacks, struct wkl_stack_frame *fr
 
 static bool add_sampled_frames(struct wkl_stacks *stacks, const struct wkl_event *event)
 {
-	for (uint32_t i = 0; i < MIN(event->sample->stack_depth, MAX_DEPTH); i++) {
-		struct wkl_place place = wkl_spaces_locate_frame(stacks->spaces, event, i);
+	uint32_t depth = event->sample->stack_depth;
+
+	for (uint32_t i = 0; i < CLAMP(depth, 1, MAX_DEPTH); i++) {
+		struct wkl_place place = depth ? wkl_spaces_locate_frame(stacks->spaces, event, i)
+					       : wkl_spaces_locate_ip(stacks->spaces, event);
 		uint32_t located = place.module, module = wkl_map_get(&stacks->modules, located);
 		size_t known = stacks->annotations->frames.count;
 
@@ -280,6 +294,10 @@ struct wkl_error *wkl_stacks_take(struct wkl_stacks *stacks, const struct wkl_ev
 	} else if (sample && sample->printed_stack) {
 		bytes = (struct wkl_bytes){ (const uint8_t *)sample->printed_stack,
 					    strlen(sample->printed_stack) };
+	} else if (sample && !sample->stack_depth) {
+		bytes = (struct wkl_bytes){ (const uint8_t *)&sample->ip,
+					    type->is_cpu_sample ? sizeof(sample->ip) : 0 };
+		seed += (stacks->epoch * G_MAXUINT32 + (uint32_t)event->pid) << 16;
 	} else if (sample) {
 		bytes = (struct wkl_bytes){ (const uint8_t *)sample->stack,
 					    sample->stack_depth * sizeof(*sample->stack) };
@@ -304,6 +322,46 @@ struct wkl_error *wkl_stacks_take(struct wkl_stacks *stacks, const struct wkl_ev
 		WKL_TRY_ALLOC(add_sampled_frames(stacks, event));
 	WKL_TRY_ALLOC(end_stack(stacks, stack));
 	*recent = (struct recent){ key, *stack };
+	return NULL;
+}
+
+struct wkl_error *wkl_stacks_take_caller(struct wkl_stacks *stacks, const struct wkl_event *event,
+					 const struct wkl_field *field, uint32_t *stack)
+{
+	struct wkl_place place = { .module = bare_kernel(stacks, event),
+				   .in_kernel = true,
+				   .is_return = true };
+	struct wkl_bytes name = { 0 };
+	char text[MAX_NAME];
+
+	*stack = 0;
+	if (!wkl_field_is_present(field, event))
+		return NULL;
+	if (field->kind == WKL_FIELD_INTEGER) {
+		place.offset = wkl_field_integer(field, event);
+	} else {
+		name = wkl_field_bytes(field, event);
+		g_snprintf(text, sizeof(text), "%.*s", (int)name.size, (const char *)name.start);
+		name = function_in(text);
+		place.offset = name.size ? 0 : g_ascii_strtoull(text, NULL, 16);
+	}
+	WKL_TRY_ALLOC(place.module && add_frame(stacks, place, name) && end_stack(stacks, stack));
+	return NULL;
+}
+
+struct wkl_error *wkl_stacks_take_names(struct wkl_stacks *stacks, const char *in_kernel,
+					const char *in_program, uint32_t *stack)
+{
+	for (size_t size; *(in_kernel += strspn(in_kernel, " ")); in_kernel += size) {
+		size = strcspn(in_kernel, " ");
+		WKL_TRY_ALLOC(add_frame(stacks, (struct wkl_place){ .in_kernel = true },
+					(struct wkl_bytes){ (const uint8_t *)in_kernel, size }));
+	}
+	WKL_TRY_ALLOC(!*in_program || add_frame(stacks, (struct wkl_place){ 0 },
+						(struct wkl_bytes){ (const uint8_t *)in_program,
+								    strlen(in_program) }));
+	*stack = 0;
+	WKL_TRY_ALLOC(end_stack(stacks, stack));
 	return NULL;
 }
 
@@ -336,11 +394,13 @@ struct wkl_error *wkl_stacks_finish(struct wkl_stacks *stacks)
 {
 	struct wkl_annotations *annotations = stacks->annotations;
 
+	uint32_t named = 0;
+
 	WKL_FOR_EACH (type, &stacks->trace->source->types) {
 		uint32_t module = wkl_map_get(&stacks->kernels, (*type)->input);
 
-		if (module && (*type)->source->ops->copy_kallsyms && read_type(*type).follows)
-			name_kernel_frames(annotations, (*type)->source, module);
+		if (module && (*type)->source->ops->copy_kallsyms && module != named)
+			name_kernel_frames(annotations, (*type)->source, named = module);
 	}
 	for (uint32_t i = 0; i < wkl_spaces_module_count(stacks->spaces); i++) {
 		uint32_t module = wkl_map_get(&stacks->modules, i);

@@ -4,7 +4,7 @@
  *
  * A part is one layer, or the timelines. It has lines: one for a layer of links, or one for each
  * thread and then each CPU, with pauses one more for each CPU and each host, and with annotations
- * two more for each thread. A line is a series of
+ * four more for each thread. A line is a series of
  * chunks in time order, each of which decodes on its own. The bytes are in memory if the graph was
  * just built, and otherwise stay in its file.
  */
@@ -33,6 +33,8 @@
 #define WKL_WAKER_THREAD_SHIFT 4
 /* In place of a kind: the thread is the relay, and the waker itself follows. */
 #define WKL_WAKER_RELAYED 7
+/* In place of a kind: the network, after the sleeper has sent something. */
+#define WKL_WAKER_ANSWER 6
 /* A stay's first number: two flags, and its thread. */
 #define WKL_SLICE_DETACHED 1
 #define WKL_SLICE_NEW_PRIORITY 2
@@ -42,8 +44,11 @@
 /* An object is stored with its kind in the low bits, which keeps it short. */
 #define WKL_OBJECT_KIND_BITS (32 - WKL_OBJECT_BITS)
 
-WKL_HOT bool wkl_interval_has_waker(unsigned state, unsigned finish)
+/* From version 3 on, an uninterruptible sleep that outlasts the trace has the disk that owes it. */
+WKL_HOT bool wkl_interval_has_waker(unsigned state, unsigned finish, bool of_open_sleeps)
 {
+	if (G_UNLIKELY(finish == WKL_TRANSITION_TRACE))
+		return of_open_sleeps && state == WKL_STATE_UNINTERRUPTIBLE;
 	return finish == WKL_TRANSITION_WAKEUP && state != WKL_STATE_RUNNING &&
 	       state != WKL_STATE_RUNNABLE;
 }
@@ -119,6 +124,9 @@ static inline uint8_t *wkl_slab_bytes(const struct wkl_graph_part *part, uint64_
 enum wkl_annotation_line {
 	WKL_STACKS_LINE,
 	WKL_WORK_LINE,
+	/* Only with evidence. */
+	WKL_SLEEP_LINE,
+	WKL_SAMPLE_LINE,
 	WKL_ANNOTATION_LINES,
 };
 
@@ -135,21 +143,25 @@ static inline size_t wkl_pause_line_count(const struct wkl_graph_store *store)
 		       : 0;
 }
 
+static inline size_t wkl_annotation_line_count(const struct wkl_graph_store *store)
+{
+	const struct wkl_annotations *annotations = store->parts[WKL_TIMELINE_PART].annotations;
+
+	return !annotations ? 0 : annotations->has_evidence ? WKL_ANNOTATION_LINES : WKL_SLEEP_LINE;
+}
+
 /** Where a thread's annotations lie among the timelines. */
 static inline size_t wkl_annotation_line(const struct wkl_graph_store *store, size_t thread,
 					 enum wkl_annotation_line kind)
 {
-	return wkl_pause_line(store, wkl_pause_line_count(store)) + thread * WKL_ANNOTATION_LINES +
-	       kind;
+	return wkl_pause_line(store, wkl_pause_line_count(store)) +
+	       thread * wkl_annotation_line_count(store) + kind;
 }
 
 /** Where the queues that a thread left lie among the timelines. */
 static inline size_t wkl_queue_line(const struct wkl_graph_store *store, size_t thread)
 {
-	return wkl_annotation_line(
-		       store,
-		       store->parts[WKL_TIMELINE_PART].annotations ? store->threads.count : 0, 0) +
-	       thread;
+	return wkl_annotation_line(store, store->threads.count, 0) + thread;
 }
 
 static inline size_t wkl_store_line_count(const struct wkl_graph_store *store, unsigned part)

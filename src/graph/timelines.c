@@ -34,7 +34,9 @@ WKL_HOT struct wkl_waker take_waker(struct wkl_decoder *decoder,
 		head = wkl_decoder_take(decoder, bound);
 	}
 	waker.thread = head >> WKL_WAKER_THREAD_SHIFT;
-	waker.kind = wkl_decoder_check(decoder, head % WKL_WAKER_HAS_MORE, WKL_WAKER_INTERRUPT + 1);
+	waker.kind = wkl_decoder_check(decoder, head % WKL_WAKER_HAS_MORE, WKL_WAKER_ANSWER + 1);
+	waker.answers = waker.kind == WKL_WAKER_ANSWER;
+	waker.kind = waker.answers ? WKL_WAKER_NETWORK : waker.kind;
 	if (head & WKL_WAKER_HAS_MORE) {
 		waker.detail = wkl_decoder_text(decoder, store, &store->parts[WKL_TIMELINE_PART],
 						wkl_take_varint(&decoder->at));
@@ -76,7 +78,7 @@ static bool decode_intervals(const struct wkl_graph_store *store, struct wkl_dec
 						    WKL_STATE_COUNT);
 		interval->begin = edge;
 		interval->finish = edge = head >> WKL_INTERVAL_FIELD_BITS & WKL_INTERVAL_FIELD_MASK;
-		interval->waker = wkl_interval_has_waker(interval->state, edge)
+		interval->waker = wkl_interval_has_waker(interval->state, edge, !has_former_cpus)
 					  ? take_waker(&decoder, store)
 					  : (struct wkl_waker){ 0 };
 	}
@@ -163,9 +165,7 @@ static bool decode_stack_ids(const struct wkl_graph_store *store, struct wkl_dec
 	uint64_t numbers[4];
 
 	for (size_t i = 0; i < count && wkl_decoder_has_more(&decoder); i++) {
-		stack_ids[i] = (struct wkl_interval_stacks){
-			.start = take_annotation(&decoder, numbers, G_N_ELEMENTS(numbers))
-		};
+		stack_ids[i].start = take_annotation(&decoder, numbers, G_N_ELEMENTS(numbers));
 		stack_ids[i].own = check_stack_id(&decoder, store, numbers);
 		stack_ids[i].waker = check_stack_id(&decoder, store, numbers + 2);
 	}
@@ -184,6 +184,39 @@ static bool decode_work(struct wkl_decoder decoder, struct wkl_interval_work *wo
 	return !decoder.bad && decoder.at == decoder.end;
 }
 
+static uint32_t check_stack(struct wkl_decoder *decoder, const struct wkl_graph_store *store,
+			    uint64_t number)
+{
+	return wkl_decoder_check(decoder, number,
+				 store->parts[WKL_TIMELINE_PART].annotations->stack_ends.count);
+}
+
+static bool decode_sleep_facts(const struct wkl_graph_store *store, struct wkl_decoder decoder,
+			       struct wkl_sleep_facts *facts, size_t count)
+{
+	uint64_t numbers[2 + WKL_CALL_ARGUMENTS];
+
+	for (size_t i = 0; i < count && wkl_decoder_has_more(&decoder); i++) {
+		facts[i].start = take_annotation(&decoder, numbers, G_N_ELEMENTS(numbers));
+		facts[i].flags = numbers[0];
+		facts[i].variable = check_stack(&decoder, store, numbers[1]);
+		memcpy(facts[i].arguments, numbers + 2, sizeof(facts[i].arguments));
+	}
+	return !decoder.bad && decoder.at == decoder.end;
+}
+
+static bool decode_samples(const struct wkl_graph_store *store, struct wkl_decoder decoder,
+			   struct wkl_cpu_sample *samples, size_t count)
+{
+	uint64_t stack;
+
+	for (size_t i = 0; i < count && wkl_decoder_has_more(&decoder); i++) {
+		samples[i].time = take_annotation(&decoder, &stack, 1);
+		samples[i].stack = check_stack(&decoder, store, stack);
+	}
+	return !decoder.bad && decoder.at == decoder.end;
+}
+
 static bool decode(const struct wkl_graph_store *store, size_t line, struct wkl_decoder decoder,
 		   void *records, size_t count)
 {
@@ -197,9 +230,16 @@ static bool decode(const struct wkl_graph_store *store, size_t line, struct wkl_
 		return decode_pauses(store, decoder, records, count);
 	if (line >= wkl_queue_line(store, 0))
 		return decode_queueings(store, decoder, records, count);
-	return (line - first_annotation) % WKL_ANNOTATION_LINES == WKL_STACKS_LINE
-		       ? decode_stack_ids(store, decoder, records, count)
-		       : decode_work(decoder, records, count);
+	switch ((line - first_annotation) % wkl_annotation_line_count(store)) {
+	case WKL_STACKS_LINE:
+		return decode_stack_ids(store, decoder, records, count);
+	case WKL_WORK_LINE:
+		return decode_work(decoder, records, count);
+	case WKL_SLEEP_LINE:
+		return decode_sleep_facts(store, decoder, records, count);
+	default:
+		return decode_samples(store, decoder, records, count);
+	}
 }
 
 static struct wkl_timeline_cursor *make_room(struct wkl_graph_store *store, size_t line,
@@ -373,16 +413,20 @@ struct wkl_dated_name wkl_graph_name_before(const struct wkl_graph *graph, uint3
 	return name;
 }
 
-WKL_HOT const void *annotation_at(struct wkl_graph *graph, uint32_t thread,
-				  enum wkl_annotation_line kind, int64_t start, size_t size)
+WKL_HOT const void *annotation_before(struct wkl_graph *graph, uint32_t thread,
+				      enum wkl_annotation_line kind, int64_t time, size_t size)
 {
 	struct wkl_graph_store *store = wkl_store_of(graph);
 
-	if (thread >= graph->thread_count || !wkl_graph_annotations(graph))
+	if (thread >= graph->thread_count || kind >= wkl_annotation_line_count(store))
 		return NULL;
+	return record_before(store, wkl_annotation_line(store, thread, kind), time, size);
+}
 
-	const int64_t *record =
-		record_before(store, wkl_annotation_line(store, thread, kind), start + 1, size);
+WKL_HOT const void *annotation_at(struct wkl_graph *graph, uint32_t thread,
+				  enum wkl_annotation_line kind, int64_t start, size_t size)
+{
+	const int64_t *record = annotation_before(graph, thread, kind, start + 1, size);
 
 	return record && *record == start ? record : NULL;
 }
@@ -398,6 +442,19 @@ const struct wkl_interval_work *wkl_graph_work(struct wkl_graph *graph, uint32_t
 					       int64_t start)
 {
 	return annotation_at(graph, thread, WKL_WORK_LINE, start, sizeof(struct wkl_interval_work));
+}
+
+const struct wkl_sleep_facts *wkl_graph_sleep_facts(struct wkl_graph *graph, uint32_t thread,
+						    int64_t start)
+{
+	return annotation_at(graph, thread, WKL_SLEEP_LINE, start, sizeof(struct wkl_sleep_facts));
+}
+
+const struct wkl_cpu_sample *wkl_graph_sample_before(struct wkl_graph *graph, uint32_t thread,
+						     int64_t time)
+{
+	return annotation_before(graph, thread, WKL_SAMPLE_LINE, time,
+				 sizeof(struct wkl_cpu_sample));
 }
 
 void wkl_graph_release_intervals(struct wkl_graph *graph, uint32_t thread)

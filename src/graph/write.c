@@ -122,13 +122,39 @@ static void put_module(struct buffer *index, struct wkl_module module)
 		put_number(index, *numbers[i]);
 }
 
-static void put_annotations(struct buffer *index, const struct wkl_annotations *annotations)
+static void put_evidence(struct buffer *index, const struct wkl_annotations *annotations,
+			 int64_t time)
+{
+	put_number(index, annotations->has_snapshots);
+	put_number(index, annotations->limits.count);
+	WKL_FOR_EACH (reached, &annotations->limits) {
+		put_string(index, reached->path->bytes);
+		put_number(index, reached->host);
+		put_number(index, reached->limit);
+		put_number(index, reached->amount);
+		put_number(index, reached->period);
+	}
+	put_number(index, annotations->policies.count);
+	WKL_FOR_EACH (policy, &annotations->policies)
+		put_number(index, (uint64_t)policy->thread * 2 + policy->is_round_robin);
+	put_number(index, annotations->period_ends.count);
+	WKL_FOR_EACH (end, &annotations->period_ends) {
+		put_number(index, end->time - time);
+		put_number(index, end->host * 2 + end->is_real_time);
+		time = end->time;
+	}
+}
+
+static void put_annotations(struct buffer *index, const struct wkl_annotations *annotations,
+			    int64_t trace_start)
 {
 	const uint32_t *ends = annotations->stack_ends.items;
 
 	put_number(index, (annotations->has_stacks ? WKL_ANNOTATIONS_HAVE_STACKS : 0) |
 				  (annotations->has_calls ? WKL_ANNOTATIONS_HAVE_CALLS : 0) |
-				  (annotations->has_work ? WKL_ANNOTATIONS_HAVE_WORK : 0));
+				  (annotations->has_work ? WKL_ANNOTATIONS_HAVE_WORK : 0) |
+				  (annotations->has_evidence ? WKL_ANNOTATIONS_HAVE_EVIDENCE : 0) |
+				  (annotations->has_samples ? WKL_ANNOTATIONS_HAVE_SAMPLES : 0));
 	put_number(index, annotations->rates.count);
 	WKL_FOR_EACH (rate, &annotations->rates) {
 		put_number(index, rate->origin);
@@ -151,6 +177,8 @@ static void put_annotations(struct buffer *index, const struct wkl_annotations *
 		for (size_t i = ends[stack - 1]; i < ends[stack]; i++)
 			put_number(index, annotations->stack_frames.items[i]);
 	}
+	if (annotations->has_evidence)
+		put_evidence(index, annotations, trace_start);
 }
 
 static void put_names(struct buffer *index, const struct wkl_name_history *history,
@@ -201,7 +229,7 @@ static void put_index(struct buffer *index, const struct wkl_graph_store *store,
 
 	put_number(index, extras);
 	if (extras & WKL_EXTRA_ANNOTATIONS)
-		put_annotations(index, wkl_graph_annotations(&store->graph));
+		put_annotations(index, wkl_graph_annotations(&store->graph), store->graph.start);
 	if (extras & WKL_EXTRA_QUEUES)
 		put_names(index, &store->parts[WKL_TIMELINE_PART].names, store->graph.start);
 	for (unsigned part = 0; part < WKL_GRAPH_PART_COUNT; part++)

@@ -2,6 +2,7 @@
  */
 
 #include "kernel/gaps.h"
+#include "kernel/heuristics.h"
 #include "kernel/timeline.h"
 
 void wkl_boundary_lose_run(struct wkl_machine *machine, uint32_t index)
@@ -196,8 +197,36 @@ static void finish_thread(struct wkl_machine *machine, uint32_t index)
 				 runnable || (machine->lacks_cpus && wkl_is_asleep(thread))
 					 ? WKL_ANY_CPU
 					 : thread->cpu);
-	wkl_interval_emit_rest(machine, index, machine->now, WKL_TRANSITION_TRACE);
+
+	struct wkl_interval *last =
+		wkl_interval_emit_rest(machine, index, machine->now, WKL_TRANSITION_TRACE);
+
+	if (last && last->state == WKL_STATE_UNINTERRUPTIBLE && thread->owed_by)
+		last->waker = (struct wkl_waker){ .time = last->end,
+						  .detail = thread->owed_by,
+						  .kind = WKL_WAKER_DISK };
 	thread->died = machine->now;
+}
+
+/* No event shows a thread that was blocked before the trace began, and still is. */
+static void add_stuck_threads(struct wkl_machine *machine)
+{
+	if (!machine->snapshot || machine->per_task || machine->source->start == WKL_NO_TIME)
+		return;
+	WKL_FOR_EACH (stuck, &machine->snapshot->stuck) {
+		uint32_t index = wkl_map_get(&machine->by_tid, (uint32_t)stuck->tid);
+		struct wkl_thread *thread = wkl_thread_at(machine, index);
+
+		if (index == WKL_IDLE || thread->state != WKL_STATE_UNSEEN ||
+		    !wkl_is_blocked(stuck))
+			continue;
+		thread->state =
+			stuck->state == 'D' ? WKL_STATE_UNINTERRUPTIBLE : WKL_STATE_SLEEPING;
+		thread->begin = WKL_TRANSITION_TRACE;
+		thread->born = thread->since = machine->source->start;
+		thread->followed = true;
+		thread->stuck = stuck;
+	}
 }
 
 void wkl_boundary_finish(struct wkl_machine *machine)
@@ -206,6 +235,8 @@ void wkl_boundary_finish(struct wkl_machine *machine)
 	wkl_advance_idleness(machine);
 	WKL_FOR_EACH (cpu, &machine->cpus)
 		finish_cpu(machine, cpu);
+	add_stuck_threads(machine);
+	wkl_devices_finish(machine);
 	for (uint32_t index = WKL_IDLE + 1; index < machine->model.threads.count; index++)
 		if (wkl_thread_at(machine, index)->state < WKL_STATE_COUNT &&
 		    wkl_thread_at(machine, index)->host == machine->host)

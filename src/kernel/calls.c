@@ -39,7 +39,7 @@ struct open_call {
 	uint32_t text;
 	int32_t thread;
 	int16_t cpu;
-	bool sees_exit;
+	bool sees_exit, has_returned;
 	/** As recorded, or -1 for a call that came by its name. */
 	int32_t number;
 	/** An argument at `entered` or before showed that the thread runs a 64-bit program. */
@@ -358,6 +358,7 @@ bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
 		.thread = seen->thread,
 		.cpu = event->cpu,
 		.sees_exit = type->sees_exit,
+		.has_returned = type->edge == EXIT && type->sees_next,
 		.number = type->number ? (int32_t)wkl_field_integer(type->number, event) : -1,
 		.is_64_bit = is_still_64_bit(calls, last, seen),
 	};
@@ -398,4 +399,16 @@ uint32_t wkl_calls_current(const struct wkl_calls *calls, const struct wkl_obser
 	if (needs_one && call->number < 0 && !calls->has_exec_events && is_exec(calls, call->text))
 		return 0;
 	return call->text;
+}
+
+bool wkl_calls_has_returned(const struct wkl_calls *calls, const struct wkl_observation *seen)
+{
+	uint32_t place = wkl_map_get(&calls->places, key_of(calls, seen->event, seen->tid));
+	const struct open_call *call = place ? &calls->open.items[place - 1] : NULL;
+
+	// Only events that go by number cover every call, and a filter may narrow even those.
+	return call && calls->texts.count >= ALL_ENTRIES / 2 && call->has_returned &&
+	       call->number >= 0 && call->thread == seen->thread &&
+	       wkl_holes_first(&calls->holes, WKL_ANY_CPU, call->entered, seen->event->time) ==
+		       WKL_NEVER;
 }

@@ -27,5 +27,8 @@ bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
 uint32_t wkl_calls_current(const struct wkl_calls *calls, const struct wkl_observation *seen,
 			   bool needs_one);
 
+/** Whether the thread is seen to have returned from its last call, and to have begun no other. */
+bool wkl_calls_has_returned(const struct wkl_calls *calls, const struct wkl_observation *seen);
+
 /** A call whose number has no name is this and the number. */
 #define WKL_NUMBERED_CALL "syscall "

@@ -1,6 +1,7 @@
 /* Follows disk requests from issue to completion, and packets from sender to receiver. */
 
 #include "base/number.h"
+#include "kernel/heuristics.h"
 #include "kernel/machine.h"
 
 #include <arpa/inet.h>
@@ -141,12 +142,42 @@ static uint32_t label_disk(struct wkl_machine *machine, uint32_t number)
 		    : wkl_label_set(machine, key, "%u:%u", major, minor);
 }
 
+static uint32_t disk_of(struct wkl_machine *machine, const struct wkl_meaning *meaning,
+			const struct wkl_event *event)
+{
+	uint32_t number = wkl_part(meaning, WKL_PART_NUMBER, event);
+
+	return wkl_map_get(&machine->labels, wkl_label_key(WKL_LABEL_DISK, number))
+		       ?: label_disk(machine, number);
+}
+
+static void issue_request(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			  const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	struct wkl_transit request = start_transit(machine, cpu, meaning, event);
+
+	request.disk = disk_of(machine, meaning, event);
+	wkl_transit_open(machine, request_key(meaning, event), request);
+}
+
+void wkl_devices_finish(struct wkl_machine *machine)
+{
+	WKL_FOR_EACH (request, &machine->transits) {
+		if (!request->open || !request->disk ||
+		    wkl_object_kind(request->object) != WKL_OBJECT_THREAD)
+			continue;
+
+		struct wkl_thread *issuer = wkl_thread_at(machine, request->object);
+
+		if (wkl_awaits_request(request->time, issuer->since))
+			issuer->owed_by = request->disk;
+	}
+}
+
 static void complete_request(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			     const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
-	uint32_t number = wkl_part(meaning, WKL_PART_NUMBER, event);
-	uint32_t device = wkl_map_get(&machine->labels, wkl_label_key(WKL_LABEL_DISK, number))
-				  ?: label_disk(machine, number);
+	uint32_t device = disk_of(machine, meaning, event);
 	const struct wkl_transit *request = close_transit(machine, request_key(meaning, event));
 	// A handler may complete several requests before it wakes anyone.
 	int64_t earlier =
@@ -221,6 +252,16 @@ static uint64_t packet_key(const struct wkl_meaning *meaning, const struct wkl_e
 	return wkl_part(meaning, WKL_PART_NUMBER, event);
 }
 
+static void send_packet(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	struct wkl_transit packet = start_transit(machine, cpu, meaning, event);
+
+	if (wkl_object_kind(packet.object) == WKL_OBJECT_THREAD && !wkl_is_bare_ack(packet.size))
+		wkl_thread_at(machine, packet.object)->has_sent = true;
+	wkl_transit_open(machine, packet_key(meaning, event), packet);
+}
+
 static void name_sender(struct wkl_delivery *delivery, const struct wkl_transit *sent)
 {
 	delivery->link_pending = true;
@@ -285,8 +326,7 @@ void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 {
 	switch (meaning->kind) {
 	case WKL_MEANS_BLOCK_ISSUE:
-		wkl_transit_open(machine, request_key(meaning, event),
-				 start_transit(machine, cpu, meaning, event));
+		issue_request(machine, cpu, meaning, event);
 		break;
 	case WKL_MEANS_BLOCK_COMPLETE:
 		complete_request(machine, cpu, meaning, event);
@@ -299,8 +339,7 @@ void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			wkl_label_bytes(machine, wkl_part_bytes(meaning, WKL_PART_NAME, event)));
 		break;
 	case WKL_MEANS_PACKET_SENT:
-		wkl_transit_open(machine, packet_key(meaning, event),
-				 start_transit(machine, cpu, meaning, event));
+		send_packet(machine, cpu, meaning, event);
 		break;
 	case WKL_MEANS_PACKET_RECEIVED:
 		receive_packet(machine, cpu, meaning, event);

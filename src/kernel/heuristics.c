@@ -1,5 +1,7 @@
 #include "kernel/heuristics.h"
 
+#include <linux/futex.h>
+
 #include "base/number.h"
 
 #define HANDLER_TIME WKL_MILLISECOND
@@ -158,4 +160,21 @@ bool wkl_is_machine_off(const char *action, int64_t length)
 	if (!action)
 		return length >= LONGEST_STAGE;
 	return g_str_equal(action, "machine_suspend") || g_str_equal(action, "timekeeping_freeze");
+}
+
+bool wkl_is_blocked(const struct wkl_stuck_thread *stuck)
+{
+	return stuck->state == 'D' || strstr(stuck->kernel_stack, "_lock_inode_wait") ||
+	       strstr(stuck->kernel_stack, "fcntl_setlk") ||
+	       (strstr(stuck->kernel_stack, "futex_") &&
+		wkl_is_lock_futex(stuck->arguments[1], stuck->arguments[2]));
+}
+
+bool wkl_is_lock_futex(uint32_t operation, uint32_t value)
+{
+	uint32_t command = operation & FUTEX_CMD_MASK;
+
+	return command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
+	       (command == FUTEX_WAIT && value == 2) ||
+	       (command == FUTEX_WAIT_BITSET && (value == 2 || value == 3));
 }

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "base/number.h"
+#include "event/snapshot.h"
 #include "kernel/model.h"
 
 /** Whether a thread of this name, which may be NULL, does the work of interrupts. */
@@ -33,3 +35,24 @@ bool wkl_is_starved(int64_t held_off, int64_t wait);
 
 /** Whether a stage of a suspend is the one in which the machine is off. @p action may be NULL. */
 bool wkl_is_machine_off(const char *action, int64_t length);
+
+/** TCP's headers alone, behind Ethernet's: over IPv4, with timestamps, and over IPv6 with them. */
+static inline bool wkl_is_bare_ack(uint32_t size)
+{
+	return size == 54 || size == 66 || size == 86;
+}
+
+/** A thread that waits for its own disk request goes to sleep soon after it issues it. */
+static inline bool wkl_awaits_request(int64_t issued, int64_t asleep_since)
+{
+	return asleep_since - issued < 100 * WKL_MILLISECOND;
+}
+
+/** Of threads asleep throughout, most wait for work. Not so one in the kernel's grip, or at a lock.
+ */
+bool wkl_is_blocked(const struct wkl_stuck_thread *stuck);
+/**
+ * A futex call that waits as locks do. glibc, musl and Rust keep 2 in a mutex that has waiters, and
+ * glibc's read-write lock 2 or 3. Any counter passes through those too.
+ */
+bool wkl_is_lock_futex(uint32_t operation, uint32_t value);

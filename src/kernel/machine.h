@@ -92,6 +92,8 @@ struct wkl_cpu {
 struct wkl_transit {
 	int64_t time;
 	uint32_t object, label, size;
+	/** Of a disk request: the index of the text that names its disk. */
+	uint32_t disk;
 	int16_t cpu;
 	bool open;
 	/** Of a packet between hosts: its sender's, 1 + the last to receive it, and when that was.
@@ -340,6 +342,8 @@ void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			    const struct wkl_meaning *meaning, const struct wkl_event *event);
 /** Gives a packet's pending link, to @p woken or, for WKL_IDLE, to its device. */
 void wkl_delivery_link(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t woken);
+/** Sets `owed_by` for the threads whose disk requests are still under way. */
+void wkl_devices_finish(struct wkl_machine *machine);
 void wkl_delivery_end(struct wkl_machine *machine, struct wkl_cpu *cpu);
 /** The packet that @p event receives is one that another host sent. */
 void wkl_delivery_from_afar(struct wkl_machine *machine, struct wkl_cpu *cpu,

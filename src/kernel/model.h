@@ -16,12 +16,13 @@
 /** The thread that stands for every CPU's idle task. As a waker or a parent it means none. */
 #define WKL_IDLE 0
 #define WKL_NO_PRIORITY INT16_MIN
+#define WKL_MAX_REAL_TIME_PRIORITY 99
 /** That of nice 0. */
 #define WKL_DEFAULT_PRIORITY 120
 
 static inline bool wkl_is_real_time(int priority)
 {
-	return priority != WKL_NO_PRIORITY && priority < 100;
+	return priority != WKL_NO_PRIORITY && priority <= WKL_MAX_REAL_TIME_PRIORITY;
 }
 
 enum wkl_state {
@@ -77,7 +78,10 @@ struct wkl_waker {
 	 * The work came to it no more than `relay_us` microseconds before the waking.
 	 */
 	uint32_t relay, relay_us;
-	enum wkl_waker_kind kind;
+	/** enum wkl_waker_kind */
+	uint8_t kind;
+	/** The packet follows one with data that the sleeper sent, so it may be an answer. */
+	bool answers;
 	/** Where the waking happened, and the CPU that it chose. A graph does not keep these. */
 	int16_t cpu, target_cpu;
 };
@@ -236,6 +240,12 @@ struct wkl_thread {
 	struct wkl_waker early_waker;
 	/** When a disk request that it issued last completed, or 0. */
 	int64_t request_done;
+	/** The disk that has a request of its own yet to complete when the trace ends, or 0. */
+	uint32_t owed_by;
+	/** It has sent data since a packet last woke it. */
+	bool has_sent;
+	/** Set if it has no events, and the snapshot shows it blocked throughout. */
+	const struct wkl_stuck_thread *stuck;
 
 	/** Its life, as far as the trace shows it. `born` is WKL_NO_TIME until it is seen. */
 	int64_t born, died;

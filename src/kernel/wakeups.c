@@ -130,6 +130,10 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		return;
 	if (machine->options.wakers) {
 		waker = wkl_interrupt_blame_waking(machine, cpu, meaning, event, index, target);
+		if (waker.kind == WKL_WAKER_NETWORK) {
+			waker.answers = wkl_thread_at(machine, index)->has_sent;
+			wkl_thread_at(machine, index)->has_sent = false;
+		}
 		waker.cpu = cpu->number;
 		waker.target_cpu = (int16_t)target;
 		if (cpu->delivery.link_pending)

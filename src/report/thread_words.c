@@ -1,5 +1,7 @@
 #include "report/thread_words.h"
 
+#include "graph/annotations.h"
+
 #include "base/number.h"
 
 struct wkl_thread_id wkl_thread_id_words(const struct wkl_graph_thread *thread)
@@ -60,13 +62,22 @@ struct wkl_who wkl_cpu_words(const struct wkl_graph *graph, int cpu)
 	return who;
 }
 
-struct wkl_who wkl_priority_words(const struct wkl_graph *graph G_GNUC_UNUSED,
-				  uint32_t thread G_GNUC_UNUSED, int priority)
+struct wkl_who wkl_priority_words(const struct wkl_graph *graph, uint32_t thread, int priority)
 {
+	const struct wkl_annotations *annotations = wkl_graph_annotations(graph);
+	size_t count = annotations ? annotations->policies.count : 0;
+	const struct wkl_thread_policy *policies = count ? annotations->policies.items : NULL;
+	size_t place = wkl_count_before(policies, count, thread, thread);
+	const char *policy = place == count || policies[place].thread != thread ? "RR or FIFO"
+			     : policies[place].is_round_robin			? "RR"
+										: "FIFO";
 	struct wkl_who who;
 
-	if (wkl_is_real_time(priority))
-		g_snprintf(who.text, sizeof(who.text), "real-time priority %d", 99 - priority);
+	if (priority < 0)
+		g_strlcpy(who.text, "DEADLINE", sizeof(who.text));
+	else if (wkl_is_real_time(priority))
+		g_snprintf(who.text, sizeof(who.text), "%s %d", policy,
+			   WKL_MAX_REAL_TIME_PRIORITY - priority);
 	else
 		g_snprintf(who.text, sizeof(who.text), "nice %d", priority - WKL_DEFAULT_PRIORITY);
 	return who;

@@ -129,7 +129,7 @@ static struct wkl_error *replay(struct session *session)
 	else
 		WKL_TRY(wkl_trace_replay(trace, &options, wkl_graph_builder_take, builder, &model));
 	if (annotator)
-		WKL_TRY(wkl_annotator_finish(annotator));
+		WKL_TRY(wkl_annotator_finish(annotator, model));
 	return wkl_graph_builder_finish(builder, model, &session->graph);
 }
 

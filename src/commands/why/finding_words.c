@@ -234,7 +234,11 @@ static void word_resource(struct wording *wording)
 	add_target(wording, throttled ? "by" : interrupted ? "to" : "for");
 	if (finding->cause != WKL_CAUSE_QUOTA)
 		add_place(wording->first, &wording->explanation->place, true);
-	if (!wkl_finding_is_seen(finding) && inferences[finding->cause])
+	if (!wkl_finding_is_seen(finding) && !throttled && finding->cause == WKL_CAUSE_MEMORY)
+		g_string_append(
+			wording->rest,
+			" That is inferred: it waits for the disk outside any system call.");
+	else if (!wkl_finding_is_seen(finding) && inferences[finding->cause])
 		g_string_append_printf(wording->rest, " That is inferred: %s.",
 				       inferences[finding->cause]);
 }

@@ -51,35 +51,28 @@ static char *lock_words(enum wkl_target_kind kind, const char *name)
 	return g_strdup(kind == WKL_TARGET_FILE_LOCK ? "a file lock" : "a lock");
 }
 
-static char *limit_words(const struct wkl_waits *waits, const struct wkl_target *target)
+static char *limit_words(const struct wkl_target *target, const char *file)
 {
-	const struct wkl_cgroup_facts *cgroup =
-		wkl_graph_cgroup(waits->graph, target->host, target->name);
-	bool is_cpu = target->kind == WKL_TARGET_CPU_MAX;
-	GString *words = g_string_new(target->name ? target->name->bytes : "a cgroup");
+	const struct wkl_limit_reached *reached = target->limit;
+	GString *words = g_string_new(NULL);
 
-	g_string_append(words, is_cpu ? "'s cpu.max" : "'s memory.high");
-	if (cgroup && is_cpu && cgroup->quota)
+	g_string_printf(words, "%s's %s", target->name ? target->name->bytes : "a cgroup", file);
+	if (reached && reached->limit == WKL_LIMIT_CPU_MAX)
 		g_string_append_printf(words, " (%g ms in %g)",
-				       (double)cgroup->quota / WKL_MILLISECOND,
-				       (double)cgroup->period / WKL_MILLISECOND);
-	if (cgroup && !is_cpu && cgroup->memory_high)
-		g_string_append_printf(words, " (%g MiB)", (double)cgroup->memory_high / (1 << 20));
+				       (double)reached->amount / WKL_MILLISECOND,
+				       (double)reached->period / WKL_MILLISECOND);
+	else if (reached)
+		g_string_append_printf(words, " (%g MiB)", (double)reached->amount / (1 << 20));
 	return g_string_free(words, false);
 }
 
-static char *shortage_words(const struct wkl_waits *waits, const struct wkl_target *target)
+static char *shortage_words(const struct wkl_target *target)
 {
-	const struct wkl_cgroup_facts *cgroup =
-		wkl_graph_cgroup(waits->graph, target->host, target->name);
-	const char *what = target->kind == WKL_TARGET_RECLAIM
-				   ? "memory reclaim"
-				   : "major page faults, which read the disk";
+	g_autofree char *limit = target->limit ? limit_words(target, "memory.max") : NULL;
 
-	if (!cgroup || !cgroup->memory_max || !cgroup->max_events)
-		return g_strdup(what);
-	return g_strdup_printf("%s, at %s's memory.max (%g MiB)", what, target->name->bytes,
-			       (double)cgroup->memory_max / (1 << 20));
+	return g_strconcat(target->kind == WKL_TARGET_RECLAIM ? "memory reclaim"
+							      : "major page faults",
+			   limit ? " at " : NULL, limit, NULL);
 }
 
 char *wkl_target_words(const struct wkl_waits *waits, enum wkl_wait_cause cause, uint32_t place)
@@ -93,11 +86,11 @@ char *wkl_target_words(const struct wkl_waits *waits, enum wkl_wait_cause cause,
 		return lock_words(target->kind, name);
 	case WKL_CAUSE_QUOTA:
 		return target->kind == WKL_TARGET_CPU_MAX
-			       ? limit_words(waits, target)
+			       ? limit_words(target, "cpu.max")
 			       : g_strdup("the limit on real-time threads");
 	case WKL_CAUSE_MEMORY:
-		return target->kind == WKL_TARGET_MEMORY_HIGH ? limit_words(waits, target)
-							      : shortage_words(waits, target);
+		return target->kind == WKL_TARGET_MEMORY_HIGH ? limit_words(target, "memory.high")
+							      : shortage_words(target);
 	case WKL_CAUSE_DISK:
 		return g_strconcat(name ? "the disk " : "a disk", name ?: "", host ? " on " : NULL,
 				   host ? host->bytes : NULL, NULL);

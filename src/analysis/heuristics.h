@@ -102,8 +102,6 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 
 /** memory.high makes a thread sleep for up to 2 s at a time; dirty pages, for at most 0.2 s. */
 #define WKL_MAX_DIRTY_PAUSE (250 * WKL_MILLISECOND)
-/** A thread that is killed in its sleep is gone this soon. */
-#define WKL_MAX_DYING_TIME (200 * WKL_MILLISECOND)
 
 /* Ranking. */
 

@@ -78,6 +78,9 @@ void wkl_stack_resolver_skip_callers(struct wkl_stack_resolver *resolver)
 
 GStrv wkl_stack_resolver_notes(const struct wkl_stack_resolver *resolver)
 {
+	// What such a recording does not name, its own machine had no symbols for.
+	if (resolver->annotations && resolver->annotations->has_snapshots)
+		return g_new0(char *, 1);
 	return wkl_namer_notes(resolver->namer);
 }
 

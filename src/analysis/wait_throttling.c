@@ -144,6 +144,31 @@ static void judge(struct wkl_waits *waits, const struct delay *delays, size_t co
 	}
 }
 
+static int compare_lengths(const void *a, const void *b)
+{
+	const struct wkl_wait *first = ((const struct delay *)a)->wait, *second = ((const struct delay *)b)->wait;
+
+	return WKL_COMPARE(wkl_wait_length(second), wkl_wait_length(first)) ?: WKL_COMPARE(first, second);
+}
+
+/* What the kernel counted as throttling, and no wait has shown, is in the longest that are left. */
+static void spend_throttled_time(struct delay *delays, size_t count, const struct wkl_limit_reached *limit)
+{
+	int64_t left = limit->throttled;
+
+	for (const struct delay *delay = delays; delay < delays + count; delay++)
+		left -= MIN(delay->wait->queued_until - delay->wait->start, left);
+	qsort(delays, count, sizeof(*delays), compare_lengths);
+	for (const struct delay *delay = delays; delay < delays + count; delay++) {
+		int64_t length = wkl_wait_length(delay->wait);
+
+		if (delay->wait->cause == WKL_CAUSE_QUOTA || !can_vote(delay, limit->period) || length / 2 > left)
+			continue;
+		throttle(delay, delay->wait->end, true);
+		left -= MIN(length, left);
+	}
+}
+
 static uint32_t limit_of(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait)
 {
 	if (wkl_is_real_time(wait->priority))
@@ -188,7 +213,12 @@ void wkl_find_throttling(struct wkl_waits *waits)
 	for (size_t first = 0, end = 0; first < delays.count; first = end) {
 		while (end < delays.count && delays.items[end].target == delays.items[first].target)
 			end++;
+
+		const struct wkl_limit_reached *limit = waits->targets.items[delays.items[first].target].limit;
+
 		judge(waits, delays.items + first, end - first);
+		if (limit)
+			spend_throttled_time(delays.items + first, end - first, limit);
 	}
 	wkl_array_clear(&delays);
 }

@@ -410,14 +410,15 @@ static void explain_uninterruptible(struct wkl_waits *waits, uint32_t thread)
 				  !waits->threads.items[wait->waker].in_kernel &&
 				  !wkl_is_in_child_of(waits->graph, wait->waker, thread);
 		bool killed = by_program && facts->died < waits->graph->end &&
-			      facts->died - wait->end < WKL_MAX_DYING_TIME &&
-			      !wkl_wait_beside(waits, thread, wait, 1);
+			      facts->died - wait->end < wkl_wait_length(wait) / WKL_BRIEF_DIVISOR;
 
 		if (disk && (wait->cause == WKL_CAUSE_WORK || wait->cause == WKL_CAUSE_DISK))
 			set_cause(wait, WKL_CAUSE_DISK, disk->target, true);
 		else if (penalised && (wait->cause == WKL_CAUSE_UNKNOWN || killed))
 			set_cause(wait, WKL_CAUSE_MEMORY,
 				  wkl_cgroup_target(waits, WKL_TARGET_MEMORY_HIGH, thread), false);
+		else if (killed && !wait->resolved->function)
+			set_cause(wait, WKL_CAUSE_UNKNOWN, wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread), true);
 		else if (by_program && !wait->resolved->function)
 			set_cause(wait, WKL_CAUSE_LOCK,
 				  wkl_waits_target(waits,

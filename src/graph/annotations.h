@@ -69,6 +69,8 @@ struct wkl_limit_reached {
 	enum wkl_cgroup_limit limit;
 	/** Bytes; or so many nanoseconds in each `period`. */
 	int64_t amount, period;
+	/** For how long it was throttled, summed over CPUs, in a little more than the trace. */
+	int64_t throttled;
 };
 
 /** A real-time thread's policy, from the snapshot. */

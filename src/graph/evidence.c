@@ -245,6 +245,7 @@ static bool take_limits(struct wkl_annotations *annotations, const struct wkl_sn
 				.limit = limit,
 				.amount = amounts[limit],
 				.period = CLAMP(cgroup->period, 0, WKL_MAX_QUOTA_PERIOD),
+				.throttled = MAX(cgroup->counters[WKL_CGROUP_THROTTLED_TIME], 0),
 			};
 
 			if (!reached.path || !wkl_array_append(&annotations->limits, reached))

@@ -11,7 +11,7 @@
 #define MIN_THREAD_SIZE 10
 #define MIN_MODULE_SIZE 13
 #define MIN_FRAME_SIZE 4
-#define MIN_LIMIT_SIZE 5
+#define MIN_LIMIT_SIZE 6
 #define MIN_NAME_SIZE 2
 #define MIN_CHUNK_ENTRY_SIZE 3
 
@@ -258,6 +258,7 @@ static bool take_evidence(struct wkl_decoder *index, const struct wkl_graph *gra
 		reached->limit = take(index, WKL_LIMIT_COUNT - 1);
 		reached->amount = (int64_t)take(index, INT64_MAX);
 		reached->period = (int64_t)take(index, WKL_MAX_QUOTA_PERIOD);
+		reached->throttled = (int64_t)take(index, INT64_MAX);
 	}
 	if (!wkl_array_extend(&annotations->policies, take_count(index, 1)))
 		return false;

@@ -133,6 +133,7 @@ static void put_evidence(struct buffer *index, const struct wkl_annotations *ann
 		put_number(index, reached->limit);
 		put_number(index, reached->amount);
 		put_number(index, reached->period);
+		put_number(index, reached->throttled);
 	}
 	put_number(index, annotations->policies.count);
 	WKL_FOR_EACH (policy, &annotations->policies)

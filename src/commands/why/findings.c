@@ -111,6 +111,7 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 		.rows = rows,
 	};
 	WKL_TRY(wkl_stack_resolver_new(graph, &run->request->common.symbols, &report->resolver));
+	wkl_stack_resolver_skip_callers(report->resolver);
 	WKL_TRY(wkl_waits_find(graph, report->resolver, NULL, &report->waits));
 	WKL_TRY(wkl_findings_find(&report->waits, &report->scope, &report->findings));
 	report->scope.rows = NULL;

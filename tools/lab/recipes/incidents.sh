@@ -1,8 +1,9 @@
 # Real programs with planted bottlenecks, and their controls, under plain wakeline record.
 # Leaves OUT/incidents/NAME.data, and in NAME.truth what was planted and the program's own figures.
 # ARGS names the incidents. The default is those of the slow disk if IOPS is set, else all others.
-# shellcheck source=checks.sh
-. /lab/recipes/checks.sh
+SUITE=incidents
+# shellcheck source=cases.sh
+. /lab/recipes/cases.sh
 
 ON_SLOW_DISK=(pg-fsync pg-nosync dsync)
 OTHERS=(
@@ -11,42 +12,9 @@ OTHERS=(
 	throttle throttle-busy neighbour memhigh majfault cyclic
 )
 
-mkdir /tmp/out/incidents /tmp/work
-cp /lab/programs/* /tmp/work/
-cd /tmp/work || exit
 for copy in burn-{gen,big,near,small,link} bystander cruncher fifo-hog; do
 	cp /usr/local/bin/burn "/usr/local/bin/$copy"
 done
-
-CGROUPS=/sys/fs/cgroup
-mount -t cgroup2 cgroup2 $CGROUPS
-echo +cpu +memory >$CGROUPS/cgroup.subtree_control
-cat >/usr/local/bin/in-cgroup <<'END'
-#!/bin/sh
-echo $$ >"/sys/fs/cgroup/$1/cgroup.procs"
-shift
-exec "$@"
-END
-chmod +x /usr/local/bin/in-cgroup
-
-# take PLANTED ARGUMENT...: records the current incident, whose output is its truth.
-take() {
-	echo "# Linux $(uname -r). $1"
-	printf 'incidents/%s\twakeline record %s\n' "$name" "${*:2}" >>/tmp/out/commands.tsv
-	wakeline record -o "/tmp/out/incidents/$name.data" "${@:2}"
-}
-
-# Runs a command until the incident ends.
-background() { in-cgroup background "$@" & }
-
-await() {
-	for _ in {1..300}; do
-		"$@" >/dev/null 2>&1 && return
-		sleep 0.3
-	done
-	echo "gave up waiting for: $*" >&2
-	return 1
-}
 
 # PostgreSQL
 
@@ -218,38 +186,4 @@ dsync() {
 		-- sh -c "exec dd if=/dev/zero of=/var/dsync bs=4k count=$IOPS oflag=dsync 2>&1"
 }
 
-# Ends what an incident started, so that the next has the machine to itself.
-remove_cgroups() {
-	for cgroup in "$CGROUPS"/{background,web,batch}; do
-		[ -d "$cgroup" ] || continue
-		echo 1 >"$cgroup/cgroup.kill"
-		check await rmdir "$cgroup"
-	done
-}
-
-if [ $# = 0 ] && [ -n "$IOPS" ]; then
-	set -- "${ON_SLOW_DISK[@]}"
-elif [ $# = 0 ]; then
-	set -- "${OTHERS[@]}"
-fi
-for name; do
-	if [[ " ${OTHERS[*]} ${IOPS:+${ON_SLOW_DISK[*]}} " != *" $name "* ]]; then
-		echo "$name is not one of ${OTHERS[*]}, or with IOPS, ${ON_SLOW_DISK[*]}"
-		exit 2
-	fi
-done
-for name; do
-	start=$SECONDS
-	mkdir $CGROUPS/background
-	(
-		set -e
-		"$name"
-	) >"/tmp/out/incidents/$name.truth" 2>"/tmp/out/logs/incidents-$name.log"
-	status=$?
-	echo "incidents/$name: status $status, $((SECONDS - start)) s"
-	check test "$status" = 0
-	remove_cgroups
-	cp -ru /tmp/out/. /out/ # now, in case the guest crashes later
-done
-
-[ "$failures" = 0 ]
+run_cases "$@"

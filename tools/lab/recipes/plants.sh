@@ -171,10 +171,13 @@ git-gc() {
 		printf 'M 644 inline file\ndata <<END\n%s\nEND\n' "$(seq "$commit" 500)"
 	done | git -C history fast-import --quiet
 	cd history
+	# Fewer steps keep the recording short.
+	for step in packRefs writeCommitGraph; do git config gc.$step false; done
+	for step in reflogExpire{,Unreachable}; do git config "gc.$step" never; done
 	git gc --quiet
 	without -- "${TIMED[@]}" "$gc"
 	mkdir $CGROUPS/batch
-	echo 400 >$CGROUPS/batch/cpu.weight
+	echo 300 >$CGROUPS/batch/cpu.weight
 	for _ in 1 2; do in-cgroup batch taskset -c 1 sha256sum /dev/zero & done
 	take 'Two sha256sum in /batch outweigh git on the one CPU that it may use.' -- "${TIMED[@]}" "$gc"
 }

@@ -149,11 +149,11 @@ start_apache() {
 }
 apache() {
 	start_apache 8081 10
-	without -- ask 8081 /page 10 50 3 2
+	without -- ask 8081 /page 10 150 2 2
 	kill "$(cat apache-8081.pid)"
 	start_apache 8080 2
 	take 'Ten clients queue for two workers, which idle on kept-alive connections.' \
-		-- ask 8080 /page 10 50 3 3
+		-- ask 8080 /page 10 150 2 3
 }
 
 router() {

@@ -21,8 +21,8 @@ static int64_t time_engaged(const struct wkl_waits *waits, uint32_t thread, int6
 {
 	int64_t time = life_within(&waits->graph->threads[thread], from, to);
 
-	WKL_FOR_EACH_WAIT(wait, waits, thread)
-	time -= wait->holds_up ? 0 : wkl_wait_overlap(wait, from, to);
+	WKL_FOR_EACH_WAIT (wait, waits, thread)
+		time -= wait->holds_up ? 0 : wkl_wait_overlap(wait, from, to);
 	return time;
 }
 

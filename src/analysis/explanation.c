@@ -86,29 +86,43 @@ static struct wkl_party party_of(struct explainer *explainer, enum question ques
 	return party;
 }
 
+static const struct wkl_text *own_name(struct explainer *explainer, const struct wkl_share *share)
+{
+	struct wkl_stack_resolver *resolver = explainer->waits->resolver;
+
+	if (share->state == WKL_PATH_RUNNING)
+		return wkl_sample_own_name(resolver, share->resolved);
+	return wkl_stack_own_function(resolver, share->resolved);
+}
+
 static void add_place(struct explainer *explainer, enum question question,
 		      const struct wkl_share *share)
 {
 	const struct wkl_resolved_stack *resolved = share->resolved;
-	const struct wkl_text *name =
-		wkl_stack_own_function(explainer->waits->resolver, resolved) ?: resolved->function ?: resolved->call;
+	const struct wkl_text *name = own_name(explainer, share) ?: resolved->call ?: resolved->function;
 
-	if (name)
-		wkl_tally_add(&explainer->tallies[question], (uintptr_t)name, share->time,
-			      resolved);
+	// Short runs have no samples, and are like those that have.
+	if (resolved->number)
+		wkl_tally_add(&explainer->tallies[question], (uintptr_t)name, share->time, share);
 }
 
 static struct wkl_code_place place_of(struct explainer *explainer, enum question question)
 {
 	struct wkl_tally_row row = wkl_tally_leader(&explainer->tallies[question]);
-	const struct wkl_resolved_stack *resolved = row.example;
+	const struct wkl_share *share = row.example;
 
-	if (!resolved)
+	if (!row.key)
 		return (struct wkl_code_place){ 0 };
+
+	const struct wkl_resolved_stack *resolved = share->resolved;
+
 	return (struct wkl_code_place){
-		.function = wkl_stack_own_function(explainer->waits->resolver, resolved),
+		.function = own_name(explainer, share),
 		.kernel_function = resolved->in_kernel ? resolved->function : NULL,
 		.call = resolved->call,
+		.is_routine = resolved->call_kind == WKL_CALL_FUTEX ||
+			      resolved->call_kind == WKL_CALL_SLEEP ||
+			      resolved->call_kind == WKL_CALL_POLL,
 		.time = row.time,
 		.total = explainer->tallies[question].total,
 	};

@@ -20,8 +20,11 @@ struct wkl_party {
 
 /** The place in the code that has most of some time. Texts that are not known are NULL. */
 struct wkl_code_place {
-	/** The program's own function, the kernel's, and the system call. */
+	/** The program's own function, or for a sample its library; the kernel's, and the system
+	 * call. */
 	const struct wkl_text *function, *kernel_function, *call;
+	/** The call is one that any wait for a thread or a timer is in. */
+	bool is_routine;
 	int64_t time, total;
 };
 

@@ -176,7 +176,7 @@ static void settle(struct sweep *sweep, uint32_t thread)
 	node->charged_to = sweep->time;
 	if (!length)
 		return;
-	if (node->contenders && !node->contends)
+	if (node->contenders && !node->contends && node->activity.cause != WKL_CAUSE_LOCK)
 		add_share(sweep, WKL_SHARE_HOLD, node->holds, thread,
 			  node->activity.follows ? node->activity.waker : WKL_IDLE, length, 1);
 	if (node->held)

@@ -66,6 +66,12 @@ struct wkl_share {
 	int64_t time;
 };
 
+/** Some wait of any busy system is under way as its trace ends. This one has been for long. */
+static inline bool wkl_finding_is_open(const struct wkl_finding *finding)
+{
+	return finding->open && finding->open >= MIN(finding->elapsed / 2, WKL_SECOND);
+}
+
 struct wkl_finding_options {
 	int64_t from, to;
 	/** By thread, whose waits are of interest; NULL for all but the kernel's and the tracer's.

@@ -119,7 +119,8 @@ bool wkl_is_user_plumbing(const char *function, const char *module)
 
 	if (matches("libc.so* libc-* libpthread* libstdc++* libc++* libgcc* ld-* *vdso* ",
 		    module) ||
-	    matches("std::* core::* runtime.* sync.* syscall.* internal/* __* pthread_* ",
+	    matches("std::* core::* __* pthread_* runtime[./]* sync.* syscall.* internal/* os.* "
+		    "io.* net.* time.* bufio.* ",
 		    function))
 		return true;
 	count_words(function,

@@ -268,6 +268,25 @@ const struct wkl_text *wkl_stack_own_function(struct wkl_stack_resolver *resolve
 	return frame ? frame->name : NULL;
 }
 
+const struct wkl_text *wkl_sample_own_name(struct wkl_stack_resolver *resolver,
+					   const struct wkl_resolved_stack *resolved)
+{
+	const struct wkl_annotations *annotations = resolver->annotations;
+	const struct wkl_text *function = wkl_stack_own_function(resolver, resolved);
+
+	if (function || !resolved->stack)
+		return function;
+
+	uint32_t leaf =
+		annotations->stack_frames.items[annotations->stack_ends.items[resolved->stack - 1]];
+	const struct wkl_place *place = &annotations->frames.items[leaf].place;
+	const struct wkl_module *module = &annotations->modules.items[place->module];
+
+	return module->kind == WKL_MODULE_FILE
+		       ? wkl_texts_intern(&resolver->texts, module->name, SIZE_MAX)
+		       : NULL;
+}
+
 bool wkl_stack_takes_lock(struct wkl_stack_resolver *resolver,
 			  const struct wkl_resolved_stack *resolved)
 {

@@ -20,6 +20,8 @@ struct dealings {
 	uint32_t suspect;
 	uint32_t waits, wakes;
 	int64_t waited, waited_for;
+	/** The time in which it could have held a lock: all but its waits for other threads. */
+	int64_t active;
 	/** The last thread at the other end, and whether there were others. */
 	uint32_t partner;
 	bool has_partners;
@@ -46,8 +48,7 @@ static bool has_object(const struct wkl_wait *wait)
 
 static void survey_objects(struct finder *finder, uint32_t thread)
 {
-	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
-	{
+	WKL_FOR_EACH_WAIT (wait, finder->waits, thread) {
 		struct suspect *object = &finder->suspects.items[wait->target];
 
 		if (!has_object(wait))
@@ -61,8 +62,7 @@ static void survey_objects(struct finder *finder, uint32_t thread)
 /* A condition variable's counter passes through a mutex's value too, but does not stay there. */
 static void take_mutexes(struct finder *finder, uint32_t thread)
 {
-	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
-	{
+	WKL_FOR_EACH_WAIT (wait, finder->waits, thread) {
 		const struct suspect *object = &finder->suspects.items[wait->target];
 
 		if (!has_object(wait) || object->has_other_values ||
@@ -116,8 +116,16 @@ static void meet(struct dealings *dealings, uint32_t partner)
 
 static void count_dealings(struct finder *finder, uint32_t thread)
 {
-	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
-	{
+	const struct wkl_graph_thread *facts = &finder->waits->graph->threads[thread];
+	int64_t active = facts->died - facts->born;
+
+	WKL_FOR_EACH_WAIT (wait, finder->waits, thread)
+		active -= wait->presumed || (wait->state == WKL_PATH_BLOCKED &&
+					     !wait->uninterruptible &&
+					     wait->resolved->call_kind != WKL_CALL_READ)
+				  ? wkl_wait_length(wait)
+				  : 0;
+	WKL_FOR_EACH_WAIT (wait, finder->waits, thread) {
 		uint32_t suspect = wait->waker ? suspect_of(finder, thread, wait) : 0;
 
 		if (!suspect)
@@ -126,6 +134,7 @@ static void count_dealings(struct finder *finder, uint32_t thread)
 		struct dealings *dealings = dealings_of(finder, suspect, thread);
 
 		meet(dealings, wait->waker);
+		dealings->active = active;
 		dealings->waits++;
 		dealings->waited += wkl_wait_length(wait);
 		dealings = dealings_of(finder, suspect, wait->waker);
@@ -136,9 +145,13 @@ static void count_dealings(struct finder *finder, uint32_t thread)
 	}
 }
 
-static bool hands_on(const struct dealings *dealings)
+static bool hands_on(const struct finder *finder, const struct dealings *dealings)
 {
-	return dealings->wakes && dealings->wakes >= dealings->waits / WKL_MAX_IMBALANCE;
+	uint32_t members = MAX(finder->suspects.items[dealings->suspect].members, 1);
+
+	return dealings->wakes && dealings->wakes >= dealings->waits / WKL_MAX_IMBALANCE &&
+	       dealings->waited_for >= dealings->waited / WKL_MAX_IMBALANCE &&
+	       dealings->active >= dealings->waited / members / WKL_MAX_IMBALANCE;
 }
 
 static bool takes_its_turn(const struct dealings *dealings)
@@ -157,8 +170,8 @@ static uint32_t handed_over(struct finder *finder, uint32_t thread, const struct
 	const struct wkl_graph_thread *threads = finder->waits->graph->threads;
 	const struct dealings waiter = *dealings_of(finder, suspect, thread);
 
-	if (!hands_on(&waiter) || wait->waker == WKL_IDLE)
-		return hands_on(&waiter) ? suspect : 0;
+	if (!hands_on(finder, &waiter) || wait->waker == WKL_IDLE)
+		return hands_on(finder, &waiter) ? suspect : 0;
 
 	const struct dealings *waker = dealings_of(finder, suspect, wait->waker);
 	// Two that wake only each other are at the ends of a pipe, unless they are a whole pool.
@@ -226,8 +239,7 @@ static bool is_relayed(struct finder *finder, const struct wkl_wait *wait)
 
 static void take_hand_overs(struct finder *finder, uint32_t thread)
 {
-	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
-	{
+	WKL_FOR_EACH_WAIT (wait, finder->waits, thread) {
 		uint32_t suspect = handed_over(finder, thread, wait);
 
 		if (!suspect || !is_lock(&finder->suspects.items[suspect]) ||
@@ -241,8 +253,7 @@ static void take_hand_overs(struct finder *finder, uint32_t thread)
 
 static void settle_hand_overs(struct finder *finder, uint32_t thread)
 {
-	WKL_FOR_EACH_WAIT(wait, finder->waits, thread)
-	{
+	WKL_FOR_EACH_WAIT (wait, finder->waits, thread) {
 		if (!wait->weighed)
 			continue;
 		wait->target = suspect_of(finder, thread, wait);
@@ -278,6 +289,63 @@ static bool find_hand_overs(struct finder *finder)
 	return true;
 }
 
+/* A request from another process, which the thread takes in the way that servers do. */
+static bool brings_request(const struct wkl_waits *waits, uint32_t thread,
+			   const struct wkl_wait *wait)
+{
+	enum wkl_call_kind call = wait->resolved->call_kind;
+
+	return wait->cause == WKL_CAUSE_WORK && wait->side != WKL_SIDE_CLIENT &&
+	       wkl_pool_of(waits, wait->waker) != wkl_pool_of(waits, thread) &&
+	       waits->graph->threads[wait->waker].pid != waits->graph->threads[thread].pid &&
+	       (call == WKL_CALL_READ || call == WKL_CALL_POLL ||
+		(wait->state == WKL_PATH_NETWORK && wait->side == WKL_SIDE_SERVER));
+}
+
+static void find_handlers(struct wkl_waits *waits, uint32_t thread)
+{
+	WKL_FOR_EACH_WAIT (wait, waits, thread)
+		waits->threads.items[thread].takes_requests |= brings_request(waits, thread, wait);
+}
+
+/* Whether a client of another process waited for the thread through most of this wait. */
+static bool is_in_request(const struct wkl_waits *waits, uint32_t thread,
+			  const struct wkl_wait *wait)
+{
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+	const struct wkl_graph_thread *threads = waits->graph->threads;
+	size_t first = wkl_replies_before(own, wait->end);
+
+	for (size_t i = first; i < MIN(own->reply_count, first + WKL_LOOK_BACK); i++) {
+		const struct wkl_wait *asking = &waits->list.items[own->replies[i].wait];
+
+		if (threads[own->replies[i].waiter].pid != threads[thread].pid &&
+		    asking->side != WKL_SIDE_SERVER)
+			return asking->start - wait->start <
+			       wkl_wait_length(wait) / WKL_BRIEF_DIVISOR;
+	}
+	return false;
+}
+
+/*
+ * A thread that has a request to answer does not wait for work. If it then waits for another that
+ * takes requests, the two want the same thing, however seldom they change places.
+ */
+static void take_waits_in_requests(struct wkl_waits *waits, uint32_t thread)
+{
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
+		if (wait->cause != WKL_CAUSE_WORK || wait->side ||
+		    wait->resolved->call_kind != WKL_CALL_FUTEX ||
+		    wkl_pool_of(waits, wait->waker) != wkl_pool_of(waits, thread) ||
+		    !waits->threads.items[wait->waker].takes_requests ||
+		    !is_in_request(waits, thread, wait))
+			continue;
+		wait->cause = WKL_CAUSE_LOCK;
+		wait->target = wkl_pool_target(waits, WKL_TARGET_POOL_LOCK, thread);
+		wait->seen = false;
+	}
+}
+
 /* The last of a lock's retries tells who had it. */
 static void name_holders(struct wkl_waits *waits, uint32_t thread)
 {
@@ -298,6 +366,11 @@ void wkl_find_locks(struct wkl_waits *waits)
 
 	waits->failed |= !find_hand_overs(&finder);
 	wkl_find_retried_locks(waits);
+	for (uint32_t i = 0; i < waits->threads.count; i++)
+		find_handlers(waits, i);
+	for (uint32_t i = 0; i < waits->threads.count; i++)
+		if (waits->threads.items[i].takes_requests)
+			take_waits_in_requests(waits, i);
 	for (uint32_t i = 0; i < waits->threads.count; i++)
 		name_holders(waits, i);
 }

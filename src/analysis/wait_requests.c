@@ -37,8 +37,7 @@ static bool has_asked(const struct wkl_waits *waits, uint32_t thread, const stru
 
 static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
 {
-	WKL_FOR_EACH_WAIT(wait, waits, thread)
-	{
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
 		if (wait->cause != WKL_CAUSE_WORK)
 			continue;
 
@@ -73,9 +72,11 @@ static bool resumes(const struct wkl_waits *waits, uint32_t thread, const struct
 {
 	const struct wkl_thread_waits *own = &waits->threads.items[thread];
 	enum wkl_call_kind call = timeout->resolved->call_kind;
+	bool at_lock = next->cause == WKL_CAUSE_LOCK && call == WKL_CALL_FUTEX;
 
-	if (next->cause != WKL_CAUSE_WORK || next->uninterruptible ||
-	    call != next->resolved->call_kind || timeout->target != next->target ||
+	if ((next->cause != WKL_CAUSE_WORK && !at_lock) || next->uninterruptible ||
+	    call != next->resolved->call_kind ||
+	    (at_lock ? timeout->resolved != next->resolved : timeout->target != next->target) ||
 	    next->start - timeout->end > wkl_wait_length(timeout) / WKL_BRIEF_DIVISOR ||
 	    wkl_replies_before(own, timeout->end) != wkl_replies_before(own, next->start + 1))
 		return false;
@@ -102,7 +103,8 @@ static void join_timeouts(struct wkl_waits *waits, uint32_t thread)
 			continue;
 		if (next && wait->cause == WKL_CAUSE_SLEEP && !wait->presumed &&
 		    resumes(waits, thread, wait, next)) {
-			wait->cause = WKL_CAUSE_WORK;
+			wait->cause = next->cause;
+			wait->target = next->target;
 			wait->waker = next->waker;
 			wait->side = next->side;
 			wait->retried = true;
@@ -136,7 +138,8 @@ static bool waker_idled(struct wkl_waits *waits, uint32_t thread, const struct w
 	if (!wkl_is_in_child_of(waits->graph, wait->waker, thread))
 		idle = MAX(waker->born - from, 0);
 	for (unsigned looked = 1; other && other->end > from; looked++) {
-		if (!(sleeps_on_the_job && other->cause == WKL_CAUSE_SLEEP && other->resolved->call_kind != WKL_CALL_POLL) &&
+		if (!(sleeps_on_the_job && other->cause == WKL_CAUSE_SLEEP &&
+		      other->resolved->call_kind != WKL_CALL_POLL) &&
 		    other->state != WKL_PATH_RUNNABLE && !other->uninterruptible &&
 		    !holds_up(waits, wait->waker, other, depth + 1))
 			idle += wkl_wait_overlap(other, from, wait->end);
@@ -197,7 +200,11 @@ static bool is_reply_to_client(const struct wkl_waits *waits, uint32_t waiter,
 	const struct wkl_wait *ended = &waits->list.items[reply->wait];
 
 	if (reply->waiter == waiter || ended->cause != WKL_CAUSE_WORK ||
-	    ended->side == WKL_SIDE_SERVER || ended->presumed)
+	    ended->side == WKL_SIDE_SERVER || ended->presumed ||
+	    ended->resolved->call_kind == WKL_CALL_WRITE)
+		return false;
+	// Clients of one server reach it in one way.
+	if (ended->state != wait->state && !ended->retried)
 		return false;
 	if (ended->side == WKL_SIDE_CLIENT)
 		return true;
@@ -293,8 +300,8 @@ void wkl_find_requests(struct wkl_waits *waits)
 		waits->failed |= !add_to_pairs(waits, i);
 	}
 	for (uint32_t i = 0; i < waits->threads.count; i++) {
-		WKL_FOR_EACH_WAIT(wait, waits, i)
-		holds_up(waits, i, wait, 0);
+		WKL_FOR_EACH_WAIT (wait, waits, i)
+			holds_up(waits, i, wait, 0);
 		find_queueing(waits, i);
 	}
 }

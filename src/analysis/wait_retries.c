@@ -12,6 +12,8 @@ struct retrier {
 	uint32_t timeouts, probes, hand_overs;
 	/** Of the moments measured. */
 	uint32_t present, asleep;
+	/** It parks as a runtime's idle threads do. */
+	bool parks;
 };
 
 static bool is_timeout(const struct wkl_wait *wait)
@@ -25,18 +27,18 @@ static struct retrier describe(const struct wkl_waits *waits, uint32_t thread)
 	struct retrier retrier = { .pool = wkl_pool_of(waits, thread), .thread = thread };
 	int64_t longest_stint = 0, awake_since = WKL_NO_TIME;
 
-	WKL_FOR_EACH_WAIT(wait, waits, thread)
-	{
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
 		if (wait->uninterruptible || wait->state == WKL_PATH_RUNNABLE)
 			continue;
 		if (awake_since != WKL_NO_TIME)
 			longest_stint = MAX(longest_stint, wait->start - awake_since);
 		awake_since = wait->end;
 	}
-	WKL_FOR_EACH_WAIT(wait, waits, thread)
-	{
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
 		retrier.hand_overs += wait->waker != WKL_IDLE && wait->state == WKL_PATH_BLOCKED &&
 				      wkl_pool_of(waits, wait->waker) == retrier.pool;
+		retrier.parks |= wait->side == WKL_SIDE_SERVER &&
+				 wait->resolved->call_kind == WKL_CALL_FUTEX;
 		if (!is_timeout(wait))
 			continue;
 		retrier.timeouts++;
@@ -68,7 +70,7 @@ static enum doing doing_at(const struct wkl_waits *waits, uint32_t thread, int64
 static bool exclude_each_other(const struct wkl_waits *waits, struct retrier *members, size_t count)
 {
 	int64_t from = INT64_MAX, to = INT64_MIN;
-	double timing_out = 0, all_asleep = 0, by_chance = 1;
+	double timing_out = 0, all_asleep = 0, by_chance = 1, most_asleep = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		from = MIN(from, waits->graph->threads[members[i].thread].born);
@@ -89,9 +91,14 @@ static bool exclude_each_other(const struct wkl_waits *waits, struct retrier *me
 		timing_out += counts[TIMING_OUT];
 		all_asleep += counts[AWAKE] ? 0 : counts[TIMING_OUT];
 	}
-	// The first stands for whichever is timing out.
-	for (size_t i = 1; i < count; i++)
-		by_chance *= (double)members[i].asleep / MAX(members[i].present, 1);
+	// By chance, the others sleep as much during one's timeouts as at any time.
+	for (size_t i = 0; i < count; i++) {
+		double asleep = (double)members[i].asleep / MAX(members[i].present, 1);
+
+		by_chance *= asleep;
+		most_asleep = MAX(most_asleep, asleep);
+	}
+	by_chance = most_asleep ? by_chance / most_asleep : 0;
 	return timing_out && by_chance >= WKL_MIN_CHANCE &&
 	       all_asleep / timing_out * WKL_EXCLUSION_FACTOR <= by_chance;
 }
@@ -110,8 +117,7 @@ static void judge_pool(struct wkl_waits *waits, struct retrier *members, size_t 
 	    !exclude_each_other(waits, members, count))
 		return;
 	for (size_t i = 0; i < count; i++) {
-		WKL_FOR_EACH_WAIT(wait, waits, members[i].thread)
-		{
+		WKL_FOR_EACH_WAIT (wait, waits, members[i].thread) {
 			if (!is_timeout(wait))
 				continue;
 			wait->cause = WKL_CAUSE_LOCK;
@@ -141,7 +147,7 @@ void wkl_find_retried_locks(struct wkl_waits *waits)
 
 		struct retrier retrier = describe(waits, i);
 
-		waits->failed |= retrier.timeouts >= WKL_MIN_REPEATS &&
+		waits->failed |= retrier.timeouts >= WKL_MIN_REPEATS && !retrier.parks &&
 				 !wkl_array_append(&retriers, retrier);
 	}
 	wkl_array_sort(&retriers, compare_retriers);

@@ -146,13 +146,16 @@ static void judge(struct wkl_waits *waits, const struct delay *delays, size_t co
 
 static int compare_lengths(const void *a, const void *b)
 {
-	const struct wkl_wait *first = ((const struct delay *)a)->wait, *second = ((const struct delay *)b)->wait;
+	const struct wkl_wait *first = ((const struct delay *)a)->wait,
+			      *second = ((const struct delay *)b)->wait;
 
-	return WKL_COMPARE(wkl_wait_length(second), wkl_wait_length(first)) ?: WKL_COMPARE(first, second);
+	return WKL_COMPARE(wkl_wait_length(second), wkl_wait_length(first))
+		       ?: WKL_COMPARE(first, second);
 }
 
 /* What the kernel counted as throttling, and no wait has shown, is in the longest that are left. */
-static void spend_throttled_time(struct delay *delays, size_t count, const struct wkl_limit_reached *limit)
+static void spend_throttled_time(struct delay *delays, size_t count,
+				 const struct wkl_limit_reached *limit)
 {
 	int64_t left = limit->throttled;
 
@@ -162,7 +165,8 @@ static void spend_throttled_time(struct delay *delays, size_t count, const struc
 	for (const struct delay *delay = delays; delay < delays + count; delay++) {
 		int64_t length = wkl_wait_length(delay->wait);
 
-		if (delay->wait->cause == WKL_CAUSE_QUOTA || !can_vote(delay, limit->period) || length / 2 > left)
+		if (delay->wait->cause == WKL_CAUSE_QUOTA || !can_vote(delay, limit->period) ||
+		    length / 2 > left)
 			continue;
 		throttle(delay, delay->wait->end, true);
 		left -= MIN(length, left);
@@ -197,14 +201,15 @@ void wkl_find_throttling(struct wkl_waits *waits)
 	WKL_ARRAY(struct delay) delays = { 0 };
 
 	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
-		WKL_FOR_EACH_WAIT(wait, waits, i)
-	waits->failed |=
-		wait->state == WKL_PATH_RUNNABLE &&
-		!wkl_array_append(&delays,
-				  (struct delay){ .wait = wait,
-						  .thread = i,
-						  .target = limit_of(waits, i, wait),
-						  .after_preemption = wait->after_preemption });
+		WKL_FOR_EACH_WAIT (wait, waits, i)
+			waits->failed |=
+				wait->state == WKL_PATH_RUNNABLE &&
+				!wkl_array_append(
+					&delays, (struct delay){ .wait = wait,
+								 .thread = i,
+								 .target = limit_of(waits, i, wait),
+								 .after_preemption =
+									 wait->after_preemption });
 	// Backwards, which is the way that timelines read fastest.
 	wkl_array_sort(&delays, compare_ends);
 	WKL_FOR_EACH (delay, &delays)
@@ -214,7 +219,8 @@ void wkl_find_throttling(struct wkl_waits *waits)
 		while (end < delays.count && delays.items[end].target == delays.items[first].target)
 			end++;
 
-		const struct wkl_limit_reached *limit = waits->targets.items[delays.items[first].target].limit;
+		const struct wkl_limit_reached *limit =
+			waits->targets.items[delays.items[first].target].limit;
 
 		judge(waits, delays.items + first, end - first);
 		if (limit)

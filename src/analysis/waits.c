@@ -340,8 +340,8 @@ static bool index_replies(struct wkl_waits *waits)
 	size_t total = 0;
 
 	for (uint32_t i = 0; i < waits->threads.count; i++)
-		WKL_FOR_EACH_WAIT(wait, waits, i)
-	threads[wait->waker].reply_count += is_replied_to(waits, i, wait);
+		WKL_FOR_EACH_WAIT (wait, waits, i)
+			threads[wait->waker].reply_count += is_replied_to(waits, i, wait);
 	if (!wkl_array_reserve(&waits->replies, waits->list.count + 1))
 		return false;
 	WKL_FOR_EACH (thread, &waits->threads) {
@@ -350,12 +350,12 @@ static bool index_replies(struct wkl_waits *waits)
 		thread->reply_count = 0;
 	}
 	for (uint32_t i = 0; i < waits->threads.count; i++)
-		WKL_FOR_EACH_WAIT(wait, waits, i)
-	if (is_replied_to(waits, i, wait))
-		threads[wait->waker].replies[threads[wait->waker].reply_count++] =
-			(struct wkl_reply){ .time = wait->end,
-					    .waiter = i,
-					    .wait = wait - waits->list.items };
+		WKL_FOR_EACH_WAIT (wait, waits, i)
+			if (is_replied_to(waits, i, wait))
+				threads[wait->waker].replies[threads[wait->waker].reply_count++] =
+					(struct wkl_reply){ .time = wait->end,
+							    .waiter = i,
+							    .wait = wait - waits->list.items };
 	WKL_FOR_EACH (thread, &waits->threads)
 		qsort(thread->replies, thread->reply_count, sizeof(*thread->replies),
 		      compare_replies);
@@ -398,10 +398,9 @@ static void explain_uninterruptible(struct wkl_waits *waits, uint32_t thread)
 	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
 	bool penalised = false;
 
-	WKL_FOR_EACH_WAIT(wait, waits, thread)
-	penalised |= wait->uninterruptible && is_memory_penalty(waits, thread, wait);
-	WKL_FOR_EACH_WAIT(wait, waits, thread)
-	{
+	WKL_FOR_EACH_WAIT (wait, waits, thread)
+		penalised |= wait->uninterruptible && is_memory_penalty(waits, thread, wait);
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
 		if (!wait->uninterruptible)
 			continue;
 
@@ -418,7 +417,8 @@ static void explain_uninterruptible(struct wkl_waits *waits, uint32_t thread)
 			set_cause(wait, WKL_CAUSE_MEMORY,
 				  wkl_cgroup_target(waits, WKL_TARGET_MEMORY_HIGH, thread), false);
 		else if (killed && !wait->resolved->function)
-			set_cause(wait, WKL_CAUSE_UNKNOWN, wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread), true);
+			set_cause(wait, WKL_CAUSE_UNKNOWN,
+				  wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread), true);
 		else if (by_program && !wait->resolved->function)
 			set_cause(wait, WKL_CAUSE_LOCK,
 				  wkl_waits_target(waits,
@@ -426,6 +426,26 @@ static void explain_uninterruptible(struct wkl_waits *waits, uint32_t thread)
 							   .kind = WKL_TARGET_KERNEL_LOCK,
 							   .pool = wkl_pool_of(waits, thread) }),
 				  false);
+	}
+}
+
+/* A wait whose completion is not in the trace is for the only disk that its host waits for. */
+static void name_lone_disks(struct wkl_waits *waits)
+{
+	uint32_t disks[WKL_MAX_HOSTS] = { 0 };
+
+	WKL_FOR_EACH (wait, &waits->list) {
+		const struct wkl_target *target = &waits->targets.items[wait->target];
+		uint32_t *disk = &disks[target->host];
+
+		if (wait->cause == WKL_CAUSE_DISK && target->name)
+			*disk = !*disk || *disk == wait->target ? wait->target : UINT32_MAX;
+	}
+	WKL_FOR_EACH (wait, &waits->list) {
+		uint32_t disk = disks[waits->targets.items[wait->target].host];
+
+		if (wait->cause == WKL_CAUSE_DISK && disk && disk != UINT32_MAX)
+			wait->target = disk;
 	}
 }
 
@@ -468,6 +488,7 @@ struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resol
 	WKL_TRY_ALLOC(index_replies(waits));
 	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
 		explain_uninterruptible(waits, i);
+	name_lone_disks(waits);
 	wkl_find_throttling(waits);
 	wkl_find_locks(waits);
 	wkl_find_requests(waits);

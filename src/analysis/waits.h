@@ -126,6 +126,8 @@ struct wkl_thread_waits {
 	bool in_kernel;
 	/** It waits for clients to connect. */
 	bool accepts;
+	/** Other processes wake it from its reads or polls. */
+	bool takes_requests;
 	/** It is the tracer, which waits for the recorded command only because it started it. */
 	bool records;
 };

@@ -23,10 +23,11 @@ static const char *mostly(int64_t part, int64_t whole)
 /* ", in refresh_cache" or ", mostly in write_log (fdatasync)". */
 static void add_place(GString *words, const struct wkl_code_place *place, bool with_call)
 {
-	const struct wkl_text *name = place->function ?: place->call ?: place->kernel_function,
-			      *inner = place->function ? place->call : place->kernel_function;
+	const struct wkl_text *name = place->function ?: place->call ?: place->kernel_function;
 
-	if (!name || wkl_percent(place->time, place->total) < WORTH_NAMING)
+	// Where a thread sleeps for a lock or on a timer is no news unless it is its own function.
+	if (!name || (!with_call && !place->function && place->is_routine) ||
+	    wkl_percent(place->time, place->total) < WORTH_NAMING)
 		return;
 	if (place->time > place->total / 2)
 		g_string_append_printf(words, ", %sin %s", mostly(place->time, place->total),
@@ -34,8 +35,8 @@ static void add_place(GString *words, const struct wkl_code_place *place, bool w
 	else
 		g_string_append_printf(words, ", %.0f%% of that in %s",
 				       wkl_percent(place->time, place->total), name->bytes);
-	if (inner && inner != name && (with_call || !place->function))
-		g_string_append_printf(words, " (%s)", inner->bytes);
+	if (with_call && place->call && place->call != name)
+		g_string_append_printf(words, " (%s)", place->call->bytes);
 }
 
 static void add_party(GString *words, const struct wkl_waits *waits, const struct wkl_party *party)
@@ -165,7 +166,7 @@ static void word_cpu(struct wording *wording)
 		g_string_append_printf(words, ", %.0f%% of that held by ",
 				       wkl_percent(holders->time, holders->total));
 	g_string_append(words, wkl_party_words(wording->waits, holders).text);
-	if (explanation->cgroup && explanation->cgroup != own)
+	if (explanation->cgroup && explanation->cgroup != own && explanation->cgroup->length > 1)
 		g_string_append_printf(words, " in the cgroup %s", explanation->cgroup->bytes);
 	if (explanation->priority != WKL_NO_PRIORITY &&
 	    explanation->priority != WKL_DEFAULT_PRIORITY)
@@ -255,7 +256,7 @@ static void add_counts(struct wording *wording, const struct wkl_findings *findi
 		g_string_append_printf(wording->first, "; behind that, others waited %s at %s",
 				       wkl_duration_words(finding->behind_time).text, lock);
 	}
-	if (finding->open && finding->open >= finding->longest)
+	if (wkl_finding_is_open(finding))
 		g_string_append(wording->first, ", and was still waiting when the trace ended");
 	if (finding->waits > 1 && finding->cause > WKL_CAUSE_SLEEP)
 		g_string_append_printf(wording->rest,

@@ -189,7 +189,7 @@ static void fill_row(const struct report *report, const struct row *row)
 	cells[SERVING].text = wkl_party_name(&report->waits, &explanation->served);
 	cells[EVIDENCE].text =
 		wkl_sink_text(sink, wkl_finding_is_seen(finding) ? "seen" : "inferred");
-	cells[OPEN].integer = finding->open > 0;
+	cells[OPEN].integer = wkl_finding_is_open(finding);
 	cells[ELAPSED].integer = finding->elapsed;
 	cells[LONGEST].integer = finding->cause > WKL_CAUSE_SLEEP && finding->longest
 					 ? finding->longest

@@ -105,7 +105,8 @@ static void take_queueing(struct wkl_waits *waits, uint32_t thread, const struct
 			       *before = wkl_reply_ahead(waits, thread, wait, wait->start, time);
 
 	// One among very many would only repeat the others' replies.
-	if (before && wkl_replies_before(server, time) - wkl_replies_before(server, wait->start) <=
+	if (before && wkl_replies_before(waits, wait->waker, time) -
+				      wkl_replies_before(waits, wait->waker, wait->start) <=
 			      WKL_LOOK_BACK)
 		activity->start = before->time;
 	activity->cause = WKL_CAUSE_QUEUE;

@@ -100,7 +100,6 @@ static bool has_timekeeper(const struct wkl_waits *waits, const struct wkl_comma
 	if (!command->has.items[sleeper])
 		return false;
 
-	const struct wkl_thread_waits *own = &waits->threads.items[sleeper];
 	size_t sleeps = 0, pacing = 0;
 
 	WKL_FOR_EACH (segment, &command->path.segments) {
@@ -116,8 +115,8 @@ static bool has_timekeeper(const struct wkl_waits *waits, const struct wkl_comma
 
 		slept += segment->end - segment->start;
 		sleeps++;
-		pacing += next && wkl_replies_before(own, wait->end) !=
-					  wkl_replies_before(own, next->start + 1);
+		pacing += next && wkl_replies_before(waits, sleeper, wait->end) !=
+					  wkl_replies_before(waits, sleeper, next->start + 1);
 	}
 	return slept > length / 2 &&
 	       (pacing < WKL_MIN_REPEATS || pacing < sleeps / WKL_MAX_IMBALANCE);

@@ -3,6 +3,8 @@
 #include "analysis/holder.h"
 #include "analysis/tally.h"
 
+#define MOMENTS 16384
+
 enum question {
 	WAITERS,
 	HOLDERS,
@@ -182,46 +184,80 @@ static void take_holders(struct explainer *explainer, const struct wkl_share *sh
 	explanation->awaited = party_of(explainer, AWAITED);
 }
 
-static bool find_cpu_holds(struct explainer *explainer, const struct wkl_share *shares,
-			   size_t count, const struct wkl_finding_options *options)
+struct queue_sampler {
+	WKL_ARRAY(struct wkl_queueing) queueings;
+	/** The time queued from one sample to the next, or 0 to take all; and how much is to go. */
+	int64_t step, to_go;
+};
+
+static void queue_sampler_clear(struct queue_sampler *sampler)
 {
-	struct wkl_graph *graph = explainer->waits->graph;
-	WKL_AUTO_CLEAR(wkl_holder_finder)
-	struct wkl_holder_finder finder = wkl_graph_holder_finder(graph);
-	WKL_ARRAY(struct wkl_queueing) queueings = { 0 };
-	bool fits = true;
+	wkl_array_clear(&sampler->queueings);
+}
 
-	for (size_t i = 0; fits && i < count; i++) {
-		uint32_t thread = shares[i].thread;
+static bool sample_queueing(struct queue_sampler *sampler, struct wkl_queueing queueing)
+{
+	int64_t length = queueing.end - queueing.start, first = queueing.start;
 
-		if (i && shares[i - 1].thread == thread)
-			continue;
-		for (int64_t time = options->to; fits && time > options->from;) {
-			const struct wkl_thread_interval *interval =
-				wkl_graph_interval_before(graph, thread, time);
-			int64_t start = interval ? interval->start : WKL_NO_TIME;
-
-			if (interval && interval->state == WKL_STATE_RUNNABLE &&
-			    interval->end > options->from) {
-				struct wkl_queueing queueing = wkl_graph_queueing_before(
-					graph, thread, interval, MIN(time, interval->end));
-				const struct wkl_wait *wait =
-					wkl_wait_before(explainer->waits, thread, queueing.end);
-
-				start = queueing.start;
-				queueing.start = MAX(queueing.start, options->from);
-				if (wait && wait->cause == WKL_CAUSE_QUOTA)
-					queueing.start = MAX(queueing.start, wait->queued_until);
-				fits = queueing.start >= queueing.end ||
-				       wkl_array_append(&queueings, queueing);
-			}
-			time = start;
-		}
-		wkl_graph_release_intervals(graph, thread);
+	if (length <= 0 || !sampler->step)
+		return length <= 0 || wkl_array_append(&sampler->queueings, queueing);
+	for (; sampler->to_go < length; sampler->to_go += sampler->step) {
+		queueing.start = first + sampler->to_go;
+		queueing.end = queueing.start + 1;
+		if (!wkl_array_append(&sampler->queueings, queueing))
+			return false;
 	}
-	fits = fits && wkl_find_holds(&finder, queueings.items, queueings.count, &explainer->holds);
-	wkl_array_clear(&queueings);
-	return fits;
+	sampler->to_go -= length;
+	return true;
+}
+
+static bool sample_thread(struct queue_sampler *sampler, const struct wkl_waits *waits,
+			  uint32_t thread, const struct wkl_finding_options *options)
+{
+	const struct wkl_thread_interval *interval;
+
+	for (int64_t time = options->to;
+	     time > options->from &&
+	     (interval = wkl_graph_interval_before(waits->graph, thread, time));) {
+		if (interval->state != WKL_STATE_RUNNABLE) {
+			time = interval->start;
+			continue;
+		}
+
+		struct wkl_queueing queueing = wkl_graph_queueing_before(
+			waits->graph, thread, interval, MIN(time, interval->end));
+		const struct wkl_wait *wait = wkl_wait_before(waits, thread, queueing.end);
+
+		time = queueing.start;
+		queueing.start = MAX(queueing.start, options->from);
+		if (wait && wait->cause == WKL_CAUSE_QUOTA)
+			queueing.start = MAX(queueing.start, wait->queued_until);
+		if (!sample_queueing(sampler, queueing))
+			return false;
+	}
+	wkl_graph_release_intervals(waits->graph, thread);
+	return true;
+}
+
+/* Only the heaviest holders are wanted, and of very many waits, evenly spaced moments tell those.
+ */
+static bool find_cpu_holds(struct explainer *explainer, const struct wkl_finding *finding,
+			   const struct wkl_share *shares, size_t count,
+			   const struct wkl_finding_options *options)
+{
+	WKL_AUTO_CLEAR(wkl_holder_finder)
+	struct wkl_holder_finder finder = wkl_graph_holder_finder(explainer->waits->graph);
+	WKL_AUTO_CLEAR(queue_sampler)
+	struct queue_sampler sampler = { .step = finding->waits > MOMENTS
+							 ? finding->blocking / MOMENTS
+							 : 0 };
+
+	for (size_t i = 0; i < count; i++)
+		if ((!i || shares[i - 1].thread != shares[i].thread) &&
+		    !sample_thread(&sampler, explainer->waits, shares[i].thread, options))
+			return false;
+	return wkl_find_holds(&finder, sampler.queueings.items, sampler.queueings.count,
+			      &explainer->holds);
 }
 
 static void take_cpu_holders(struct explainer *explainer, struct wkl_explanation *explanation)
@@ -281,7 +317,7 @@ struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_wa
 	take_holders(&explainer, all + first, count, explanation);
 	if (finding->cause == WKL_CAUSE_CPU && !options->by_thread &&
 	    waits->targets.items[finding->target].kind == WKL_TARGET_POOL) {
-		WKL_TRY_ALLOC(find_cpu_holds(&explainer, all + first, count, options));
+		WKL_TRY_ALLOC(find_cpu_holds(&explainer, finding, all + first, count, options));
 		take_cpu_holders(&explainer, explanation);
 	}
 	explanation->waiters = party_of(&explainer, WAITERS);

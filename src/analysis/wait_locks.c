@@ -314,7 +314,7 @@ static bool is_in_request(const struct wkl_waits *waits, uint32_t thread,
 {
 	const struct wkl_thread_waits *own = &waits->threads.items[thread];
 	const struct wkl_graph_thread *threads = waits->graph->threads;
-	size_t first = wkl_replies_before(own, wait->end);
+	size_t first = wkl_replies_before(waits, thread, wait->end);
 
 	for (size_t i = first; i < MIN(own->reply_count, first + WKL_LOOK_BACK); i++) {
 		const struct wkl_wait *asking = &waits->list.items[own->replies[i].wait];

@@ -23,7 +23,7 @@ static bool has_asked(const struct wkl_waits *waits, uint32_t thread, const stru
 {
 	const struct wkl_thread_waits *own = &waits->threads.items[thread];
 	const struct wkl_wait *before = wait;
-	size_t end = wkl_replies_before(own, wait->start + 1);
+	size_t end = wkl_replies_before(waits, thread, wait->start + 1);
 
 	while ((before = wkl_wait_beside(waits, thread, before, -1)) &&
 	       before->state == WKL_PATH_RUNNABLE && wait - before < WKL_LOOK_THROUGH)
@@ -70,7 +70,6 @@ static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
 static bool resumes(const struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *timeout,
 		    const struct wkl_wait *next)
 {
-	const struct wkl_thread_waits *own = &waits->threads.items[thread];
 	enum wkl_call_kind call = timeout->resolved->call_kind;
 	bool at_lock = next->cause == WKL_CAUSE_LOCK && call == WKL_CALL_FUTEX;
 
@@ -78,7 +77,8 @@ static bool resumes(const struct wkl_waits *waits, uint32_t thread, const struct
 	    call != next->resolved->call_kind ||
 	    (at_lock ? timeout->resolved != next->resolved : timeout->target != next->target) ||
 	    next->start - timeout->end > wkl_wait_length(timeout) / WKL_BRIEF_DIVISOR ||
-	    wkl_replies_before(own, timeout->end) != wkl_replies_before(own, next->start + 1))
+	    wkl_replies_before(waits, thread, timeout->end) !=
+		    wkl_replies_before(waits, thread, next->start + 1))
 		return false;
 	if (call != WKL_CALL_UNKNOWN)
 		return call == WKL_CALL_POLL || call == WKL_CALL_FUTEX || call == WKL_CALL_READ;
@@ -204,7 +204,7 @@ static bool is_reply_to_client(const struct wkl_waits *waits, uint32_t waiter,
 	    ended->resolved->call_kind == WKL_CALL_WRITE)
 		return false;
 	// Clients of one server reach it in one way.
-	if (ended->state != wait->state && !ended->retried)
+	if (ended->state != wait->state && !ended->retried && !wait->retried)
 		return false;
 	if (ended->side == WKL_SIDE_CLIENT)
 		return true;
@@ -230,7 +230,7 @@ const struct wkl_reply *wkl_reply_ahead(const struct wkl_waits *waits, uint32_t 
 					const struct wkl_wait *wait, int64_t from, int64_t to)
 {
 	const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
-	size_t end = wkl_replies_before(server, to);
+	size_t end = wkl_replies_before(waits, wait->waker, to);
 
 	for (size_t i = end;
 	     i-- > end - MIN(end, WKL_LOOK_BACK) && server->replies[i].time >= from;)
@@ -243,7 +243,7 @@ const struct wkl_reply *wkl_reply_after(const struct wkl_waits *waits, uint32_t 
 					const struct wkl_wait *wait, int64_t time)
 {
 	const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
-	size_t first = wkl_replies_before(server, time);
+	size_t first = wkl_replies_before(waits, wait->waker, time);
 
 	for (size_t i = first; i < MIN(server->reply_count, first + WKL_LOOK_BACK); i++)
 		if (is_reply_to_client(waits, waiter, wait, &server->replies[i]))
@@ -278,8 +278,8 @@ static void find_queueing(struct wkl_waits *waits, uint32_t thread)
 
 		while (ahead && wkl_pool_of(waits, ahead->waiter) == wkl_pool_of(waits, thread)) {
 			const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
-			int64_t jobs =
-				ahead - server->replies + 1 - wkl_replies_before(server, start);
+			int64_t jobs = ahead - server->replies + 1 -
+				       wkl_replies_before(waits, wait->waker, start);
 
 			if (wait->end - ahead->time >=
 			    (ahead->time - start) / jobs / WKL_MAX_IMBALANCE)

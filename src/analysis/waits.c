@@ -7,6 +7,8 @@
 #include <linux/futex.h>
 #include <xxhash.h>
 
+#define NEAR 2
+
 const char *wkl_wait_cause_name(enum wkl_wait_cause cause)
 {
 	static const char *const names[WKL_CAUSE_COUNT] = {
@@ -80,17 +82,30 @@ uint32_t wkl_memory_target(struct wkl_waits *waits, const struct wkl_resolved_st
 				 thread);
 }
 
+/* As wkl_count_before(). Most questions are about a time near the last, which @p hint keeps. */
+#define count_from_hint(items, count, member, key, hint)                                          \
+	({                                                                                        \
+		size_t first_ = (hint)-MIN((hint), NEAR), end_ = MIN((hint) + NEAR, (count));     \
+		if (first_ && (items)[first_ - 1].member >= (key))                                \
+			end_ = first_, first_ = 0;                                                \
+		else if (end_ < (count) && (items)[end_].member < (key))                          \
+			first_ = end_, end_ = (count);                                            \
+		(hint) = first_ + wkl_count_before((items) + first_, end_ - first_, member, key); \
+	})
+
 struct wkl_wait *wkl_wait_before(const struct wkl_waits *waits, uint32_t thread, int64_t time)
 {
-	const struct wkl_thread_waits *own = &waits->threads.items[thread];
-	size_t count = wkl_count_before(own->items, own->count, start, time);
+	struct wkl_thread_waits *own = &waits->threads.items[thread];
+	size_t count = count_from_hint(own->items, own->count, start, time, own->hint);
 
 	return count ? &own->items[count - 1] : NULL;
 }
 
-uint32_t wkl_replies_before(const struct wkl_thread_waits *thread, int64_t time)
+uint32_t wkl_replies_before(const struct wkl_waits *waits, uint32_t thread, int64_t time)
 {
-	return wkl_count_before(thread->replies, thread->reply_count, time, time);
+	struct wkl_thread_waits *own = &waits->threads.items[thread];
+
+	return count_from_hint(own->replies, own->reply_count, time, time, own->reply_hint);
 }
 
 static uint32_t retried_waker(const void *waits, uint32_t thread, int64_t start)
@@ -357,8 +372,10 @@ static bool index_replies(struct wkl_waits *waits)
 							    .waiter = i,
 							    .wait = wait - waits->list.items };
 	WKL_FOR_EACH (thread, &waits->threads)
-		qsort(thread->replies, thread->reply_count, sizeof(*thread->replies),
-		      compare_replies);
+		if (thread->reply_count &&
+		    thread->replies->waiter != thread->replies[thread->reply_count - 1].waiter)
+			qsort(thread->replies, thread->reply_count, sizeof(*thread->replies),
+			      compare_replies);
 	return true;
 }
 

@@ -121,6 +121,8 @@ struct wkl_thread_waits {
 	struct wkl_wait *items;
 	struct wkl_reply *replies;
 	uint32_t count, reply_count;
+	/** Where the last search of each ended. */
+	uint32_t hint, reply_hint;
 	/** Its pool, as a target. */
 	uint32_t pool_target;
 	bool in_kernel;
@@ -172,7 +174,7 @@ uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target);
 /** The thread's last wait that starts before @p time, or NULL. */
 struct wkl_wait *wkl_wait_before(const struct wkl_waits *waits, uint32_t thread, int64_t time);
 /** How many of a thread's replies come before @p time. */
-uint32_t wkl_replies_before(const struct wkl_thread_waits *thread, int64_t time);
+uint32_t wkl_replies_before(const struct wkl_waits *waits, uint32_t thread, int64_t time);
 
 /** The last reply in [from, to) that @p wait had to wait behind, or NULL. */
 const struct wkl_reply *wkl_reply_ahead(const struct wkl_waits *waits, uint32_t waiter,

@@ -59,6 +59,7 @@ static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
 		}
 		pair->waiters += pair->last_waiter != thread;
 		pair->last_waiter = thread;
+		pair->waits += !wait->retried;
 		pair->waited += (double)wkl_wait_length(wait);
 		pair->after_asking +=
 			has_asked(waits, thread, wait) ? (double)wkl_wait_length(wait) : 0;
@@ -191,6 +192,15 @@ static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *
 	}
 }
 
+static bool has_heavier_jobs(const struct wkl_waits *waits, uint32_t client, uint32_t other,
+			     uint32_t server)
+{
+	struct wkl_pair own = pair_of(waits, client, server),
+			others = pair_of(waits, other, server);
+
+	return own.waited * others.waits > WKL_MAX_IMBALANCE * others.waited * own.waits;
+}
+
 /* Whether the waker woke another thread with a reply, as opposed to a job or a request of its own.
  */
 static bool is_reply_to_client(const struct wkl_waits *waits, uint32_t waiter,
@@ -252,6 +262,23 @@ const struct wkl_reply *wkl_reply_after(const struct wkl_waits *waits, uint32_t 
 }
 
 /*
+ * An event loop sends its replies in a batch, in any order. The reply just after this one was for
+ * the job that took the time if its client waited all along, and always waits far longer.
+ */
+static const struct wkl_reply *find_heavy_in_batch(const struct wkl_waits *waits, uint32_t thread,
+						   const struct wkl_wait *wait, int64_t start)
+{
+	const struct wkl_reply *next = wkl_reply_after(waits, thread, wait, wait->end);
+	int64_t slack = (wait->end - start) / WKL_MAX_IMBALANCE;
+
+	return next && next->time - wait->end <= slack &&
+			       waits->list.items[next->wait].start - start <= slack &&
+			       has_heavier_jobs(waits, next->waiter, thread, wait->waker)
+		       ? next
+		       : NULL;
+}
+
+/*
  * Until the waker's last reply to another client, it was on another's job. But when it wakes a
  * pool's threads in one burst, they all waited for the same job.
  */
@@ -286,6 +313,10 @@ static void find_queueing(struct wkl_waits *waits, uint32_t thread)
 				break;
 			ahead = NULL;
 		}
+		// A light job that is answered just before a heavy one was not what took the time.
+		if (ahead && has_heavier_jobs(waits, thread, ahead->waiter, wait->waker))
+			ahead = NULL;
+		ahead = find_heavy_in_batch(waits, thread, wait, start) ?: ahead;
 		for (size_t i = first; ahead && i <= last; i++)
 			if (own->items[i].cause == WKL_CAUSE_WORK)
 				own->items[i].queued_until =

@@ -137,6 +137,7 @@ struct wkl_thread_waits {
 /** How long one thread or pool waited for another; and of that, right after waking it. */
 struct wkl_pair {
 	double waited, after_asking;
+	uint32_t waits;
 	/** How many threads are at each end, and the last waiter that was counted. */
 	uint32_t waiters, wakers, last_waiter;
 };

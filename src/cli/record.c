@@ -106,6 +106,7 @@ static void tell_result(const char *path, const struct wkl_source *source)
 		lost += MAX(loss->count, 0);
 
 	g_autofree char *size = g_format_size(file.st_size);
+	g_autofree char *warning = wkl_diagnostics_warning(source->diagnostics);
 
 	if (source->damage)
 		wkl_cli_tell("%s: %s, incomplete: %s", path, size, source->damage);
@@ -115,8 +116,8 @@ static void tell_result(const char *path, const struct wkl_source *source)
 			     path, size, lost);
 	else
 		wkl_cli_tell("%s: %s, no events lost", path, size);
-	if (source->missing_formats)
-		wkl_cli_tell("%s: %s", path, source->missing_formats);
+	if (warning)
+		wkl_cli_tell("%s: %s", path, warning);
 }
 
 /* In a container, perf's number for the workload is not the one that tracepoints have. */

@@ -1,4 +1,6 @@
 sources += files(
+  '../report/diagnostics.c',
+  'diagnostic.c',
   'event.c',
   'hosts.c',
   'merge.c',

@@ -35,7 +35,7 @@ void *wkl_source_new(size_t size, const struct wkl_source_ops *ops, const char *
 	source->ops = ops;
 	source->path = g_strdup(path);
 	source->start = source->end = WKL_NO_TIME;
-	source->notes = g_ptr_array_new_with_free_func(g_free);
+	source->diagnostics = wkl_diagnostics_new();
 	loss->describe = describe_loss;
 	if (wkl_source_add_type(source, loss))
 		g_abort(); // as GLib does when a small allocation fails
@@ -67,9 +67,8 @@ void wkl_source_free(struct wkl_source *source)
 	wkl_array_clear(&source->losses);
 	wkl_array_clear(&source->cpus);
 	wkl_hosts_clear(&source->hosts);
-	g_ptr_array_unref(source->notes);
+	g_array_unref(source->diagnostics);
 	g_free(source->damage);
-	g_free(source->missing_formats);
 	g_free(source->path);
 	g_free(source);
 }

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "event/diagnostic.h"
 #include "event/event.h"
 #include "event/hosts.h"
 
@@ -131,12 +132,12 @@ struct wkl_source {
 	int64_t start, end;
 	/** Samples that hardware or a filter dropped, at no known time. */
 	uint64_t dropped_samples;
-	/** What is wrong with the file, as a clause for the one warning; NULL if nothing is. */
+	/** The reader's account of the first damage in the file, as in an error; or NULL. */
 	char *damage;
-	/** Why tracepoints cannot be decoded and what to do about it; NULL if they can. */
-	char *missing_formats;
-	/** Other things that the user should know, as sentences. */
-	GPtrArray *notes;
+	/** Whatever else the reader found odd. */
+	GArray *diagnostics;
+	/** Tracepoints cannot be decoded; a diagnostic says why. */
+	bool missing_formats;
 	/** Empty unless it combines several traces. */
 	struct wkl_hosts hosts;
 };

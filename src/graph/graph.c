@@ -30,7 +30,7 @@ struct wkl_graph_store *wkl_store_new(void)
 {
 	struct wkl_graph_store *store = g_new0(struct wkl_graph_store, 1);
 
-	store->graph.notes = g_ptr_array_new_with_free_func(g_free);
+	store->graph.diagnostics = wkl_diagnostics_new();
 	return store;
 }
 
@@ -76,8 +76,7 @@ void wkl_graph_free(struct wkl_graph *graph)
 		wkl_graph_part_clear(&store->parts[part]);
 	wkl_array_clear(&store->threads);
 	wkl_texts_clear(&store->texts);
-	g_ptr_array_unref(graph->notes);
-	g_free(graph->missing);
+	g_array_unref(graph->diagnostics);
 	g_free(graph->origin);
 	g_free(graph->stamp);
 	g_free((char *)graph->host);

@@ -98,9 +98,10 @@ struct wkl_graph {
 	/** As in struct wkl_survey. */
 	uint64_t kinds;
 	bool has_context_flags, per_task;
-	/** What reading it had to say: sentences, and the warning's clause or NULL. */
-	GPtrArray *notes;
-	char *missing;
+	/** Of struct wkl_diagnostic: what reading it found. */
+	GArray *diagnostics;
+	/** One of them is a warning. */
+	bool missing;
 	/** The trace's name and, in the cache, what told that trace from any other; or NULL. */
 	char *origin, *stamp;
 

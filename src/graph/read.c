@@ -13,6 +13,9 @@
 #define MIN_FRAME_SIZE 4
 #define MIN_NAME_SIZE 2
 #define MIN_CHUNK_ENTRY_SIZE 3
+#define MIN_DIAGNOSTIC_SIZE 8
+/* At the start of a saved sentence, it stands for the trace's name. */
+#define TRACE_NAME_MARK '\x01'
 
 struct reader {
 	struct wkl_graph_store *store;
@@ -114,13 +117,49 @@ static void take_facts(struct wkl_decoder *index, struct wkl_graph *graph)
 	graph->per_task = flags & WKL_TRACE_PER_TASK;
 	if (flags & WKL_TRACE_HAS_HOSTS)
 		take_hosts(index, graph);
-	graph->missing = take_string(index);
+}
+
+static void take_diagnostic(struct wkl_decoder *index, GArray *diagnostics)
+{
+	struct wkl_diagnostic diagnostic = { .code = take(index, WKL_DIAGNOSTIC_CODE_COUNT - 1) };
+
+	diagnostic.count = take(index, INT64_MAX);
+	diagnostic.amount = take(index, INT64_MAX);
+	diagnostic.trace = take_string(index);
+	diagnostic.subject = take_string(index);
+	for (size_t i = 0; i < WKL_DIAGNOSTIC_DETAILS; i++)
+		diagnostic.details[i] = take_string(index);
+	g_array_append_val(diagnostics, diagnostic);
+}
+
+/* Versions 1 and 2 hold the warning and the notes as sentences. */
+static void take_sentences(struct wkl_decoder *index, GArray *diagnostics)
+{
+	g_autofree char *warning = take_string(index);
+
+	if (warning)
+		WKL_DIAGNOSE(diagnostics, SAVED_WARNING, 1, .details = { warning });
 	for (size_t left = take_count(index, 1); left && !index->bad; left--) {
-		char *note = take_string(index);
+		g_autofree char *note = take_string(index);
 
 		index->bad |= !note;
-		g_ptr_array_add(graph->notes, note);
+		if (note && *note == TRACE_NAME_MARK)
+			WKL_DIAGNOSE(diagnostics, SAVED_NOTE_ON_TRACE, 1, .details = { note + 1 });
+		else
+			WKL_DIAGNOSE(diagnostics, SAVED_NOTE, 1, .details = { note });
 	}
+}
+
+static void take_diagnostics(struct reader *reader, GArray *diagnostics)
+{
+	struct wkl_decoder *index = &reader->index;
+
+	if (reader->version < 3) {
+		take_sentences(index, diagnostics);
+		return;
+	}
+	for (size_t left = take_count(index, MIN_DIAGNOSTIC_SIZE); left && !index->bad; left--)
+		take_diagnostic(index, diagnostics);
 }
 
 static bool take_texts(struct wkl_decoder *index, struct wkl_texts *texts)
@@ -330,6 +369,7 @@ static struct wkl_error *take_index(struct reader *reader, const struct wkl_file
 	struct wkl_graph_store *store = reader->store;
 
 	take_facts(&reader->index, &store->graph);
+	take_diagnostics(reader, store->graph.diagnostics);
 	WKL_TRY_ALLOC(take_texts(&reader->index, &store->texts) &&
 		      take_threads(&reader->index, store));
 	store->graph.layers =

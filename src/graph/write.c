@@ -39,6 +39,17 @@ static void put_string(struct buffer *buffer, const char *string)
 		put_bytes(buffer, string, strlen(string));
 }
 
+static void put_diagnostic(struct buffer *index, const struct wkl_diagnostic *diagnostic)
+{
+	put_number(index, diagnostic->code);
+	put_number(index, diagnostic->count);
+	put_number(index, diagnostic->amount);
+	put_string(index, diagnostic->trace);
+	put_string(index, diagnostic->subject);
+	for (size_t i = 0; i < WKL_DIAGNOSTIC_DETAILS; i++)
+		put_string(index, diagnostic->details[i]);
+}
+
 static void put_facts(struct buffer *index, const struct wkl_graph *graph)
 {
 	uint64_t kinds = 0;
@@ -64,10 +75,9 @@ static void put_facts(struct buffer *index, const struct wkl_graph *graph)
 	}
 	if (graph->hosts.list.count)
 		put_number(index, graph->hosts.fitted_after);
-	put_string(index, graph->missing);
-	put_number(index, graph->notes->len);
-	for (guint i = 0; i < graph->notes->len; i++)
-		put_string(index, graph->notes->pdata[i]);
+	put_number(index, graph->diagnostics->len);
+	for (guint i = 0; i < graph->diagnostics->len; i++)
+		put_diagnostic(index, wkl_diagnostic_at(graph->diagnostics, i));
 }
 
 static void put_thread(struct buffer *index, const struct wkl_graph_thread *thread,

@@ -175,6 +175,8 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 	uint64_t kinds = run->trace->survey.kinds;
 
 	if (run->report->needs && !run->needs_nothing && !(kinds & run->report->needs)) {
+		g_autofree char *warning = wkl_diagnostics_warning(source->diagnostics);
+
 		if (source->facts.holds_counts)
 			return wkl_error_new(
 				"%s: it holds perf stat's counts, and no events; give it "
@@ -182,8 +184,7 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 				source->path);
 		if (source->missing_formats)
 			return wkl_error_new("%s: %s%s%s", source->path, source->damage ?: "",
-					     source->damage ? ", and " : "",
-					     source->missing_formats);
+					     source->damage ? ", and " : "", warning);
 		if (source->damage)
 			return wkl_error_new("%s: no sched_switch events can be read: %s",
 					     source->path, source->damage);
@@ -201,30 +202,13 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 	return run->selection.cgroups.list.count ? wkl_run_require_cgroups(run) : NULL;
 }
 
-static bool shows_interrupts(const struct wkl_survey *survey)
+void wkl_run_note_diagnostics(const struct wkl_run *run, const GArray *diagnostics)
 {
-	return survey->has_context_flags || survey->kinds & WKL_INTERRUPT_KINDS;
-}
+	g_auto(GStrv) notes = wkl_diagnostics_notes(diagnostics, wkl_run_trace_name(run),
+						    run->report->needs || run->reads_saved_graph);
 
-/* The reports' own notes go by what any of the traces has. */
-static void note_poorer_hosts(const struct wkl_run *run)
-{
-	const struct wkl_survey *survey = &run->trace->survey;
-
-	for (size_t i = 0; i < survey->part_count && run->report->needs; i++) {
-		const struct wkl_survey *own = survey->parts[i].survey;
-		const char *lack = NULL;
-
-		if (!(own->kinds & run->report->needs))
-			lack = "no sched_switch events, so what its threads did is not known";
-		else if (survey->kinds & WKL_WAKE_KINDS && !(own->kinds & WKL_WAKE_KINDS))
-			lack = "no wakeup events, so its waits for a CPU count as sleep, and its "
-			       "wakers are not known";
-		else if (!shows_interrupts(own) && shows_interrupts(survey))
-			lack = "no sign of interrupt context, so its wakers are uncertain";
-		if (lack && survey->parts[i].leads)
-			wkl_run_note(run, "%s has %s", survey->parts[i].source->path, lack);
-	}
+	for (char **note = notes; *note; note++)
+		remark(run, WKL_REMARK_NOTE, *note);
 }
 
 struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
@@ -243,19 +227,11 @@ struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
 				       &run->trace));
 	WKL_TRY(check_needs(run));
 
-	const struct wkl_source *source = run->trace->source;
+	g_autoptr(GArray) diagnostics = wkl_trace_diagnose(run->trace);
 
 	run->trace->progress = request->progress;
-	run->sink->shows_hosts = wkl_hosts_are_several(&source->hosts);
-	note_poorer_hosts(run);
-	for (guint i = 0; i < source->notes->len; i++)
-		remark(run, WKL_REMARK_NOTE, source->notes->pdata[i]);
-	if (run->trace->survey.states.shifted && run->report->needs)
-		wkl_run_note(
-			run,
-			"%s: its task states are shifted by one (the idle task seems to sleep), as "
-			"some kernels from 4.14 to 4.19 wrote them; they are corrected",
-			source->path);
+	run->sink->shows_hosts = wkl_hosts_are_several(&run->trace->source->hosts);
+	wkl_run_note_diagnostics(run, diagnostics);
 	return NULL;
 }
 
@@ -311,8 +287,7 @@ struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct w
 		run.names = g_strjoinv(", ", (char **)request->paths);
 
 	struct wkl_error *error = report->run(&run) ?: wkl_sink_check(run.sink);
-	g_autofree char *missing =
-		run.trace && !error ? wkl_trace_describe_missing(run.trace) : NULL;
+	g_autofree char *missing = run.trace && !error ? wkl_trace_warning(run.trace) : NULL;
 
 	if (!error)
 		wkl_run_warn_of_missing(&run, run.trace ? missing : run.missing);

@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "base/output.h"
+#include "report/diagnostics.h"
 #include "report/option.h"
 #include "rules/rules.h"
 #include "symbols/namer.h"
@@ -131,7 +132,7 @@ struct wkl_run {
 	struct wkl_window window;
 	/** If set, notes gather here and are not given. */
 	GPtrArray *held_notes;
-	/** With no open trace: the clause on what the trace lacks, or NULL. The run frees it. */
+	/** What a graph or a file of counts lacks, in words; or NULL. The run frees it. */
 	char *missing;
 	/** What messages call several traces, or NULL. */
 	char *names;
@@ -175,6 +176,8 @@ struct wkl_error *wkl_run_require_cgroups(const struct wkl_run *run);
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, const struct wkl_hosts *hosts,
 				     int64_t start, int64_t end);
 void wkl_run_note(const struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/** Gives the notes among @p diagnostics. */
+void wkl_run_note_diagnostics(const struct wkl_run *run, const GArray *diagnostics);
 /** @p missing is the clause on what the trace lacks, or NULL. A run gives its own as it ends. */
 void wkl_run_warn_of_missing(const struct wkl_run *run, const char *missing);
 /** For a result that is empty because of the selection. */

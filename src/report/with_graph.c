@@ -9,9 +9,6 @@
 
 #include <sys/stat.h>
 
-/* Stands for the trace's name at the start of a stored note: it may go by another next time. */
-#define NAME_MARK "\x01"
-
 struct session {
 	/** Writes the cache while the report does its work. */
 	struct wkl_job storing;
@@ -90,21 +87,6 @@ static struct wkl_error *open_saved(struct session *session, bool unpack)
 			      : NULL;
 }
 
-static void keep_remarks(const struct session *session)
-{
-	const char *name = wkl_run_trace_name(session->run);
-
-	for (guint i = 0; i < session->notes->len; i++) {
-		const char *note = session->notes->pdata[i];
-		const char *rest = g_str_has_prefix(note, name) ? note + strlen(name) : "";
-
-		g_ptr_array_add(session->graph->notes, *rest && strchr(": ", *rest)
-							       ? g_strconcat(NAME_MARK, rest, NULL)
-							       : g_strdup(note));
-	}
-	session->graph->missing = wkl_trace_describe_missing(session->run->trace);
-}
-
 static void store(struct wkl_job *job)
 {
 	struct session *session = (struct session *)job;
@@ -149,8 +131,16 @@ static struct wkl_error *build(struct session *session)
 		wkl_error_free(session->saved ? error : graph_error);
 		return session->saved ? graph_error : error;
 	}
-	WKL_TRY(error ?: replay(session));
-	keep_remarks(session);
+	WKL_TRY(error);
+
+	guint first_rule_note = session->notes->len;
+
+	WKL_TRY(replay(session));
+	g_array_unref(session->graph->diagnostics);
+	session->graph->diagnostics = wkl_trace_diagnose(run->trace);
+	for (guint i = first_rule_note; i < session->notes->len; i++)
+		WKL_DIAGNOSE(session->graph->diagnostics, RULE_OUTCOME, 1,
+			     .details = { session->notes->pdata[i] });
 	if (!session->keeps_trace)
 		wkl_run_close_trace(run);
 	if (session->cache) {
@@ -195,14 +185,6 @@ static struct wkl_error *obtain(struct session *session, unsigned wishes)
 				request->path);
 }
 
-char *wkl_run_graph_note(const struct wkl_run *run, const struct wkl_graph *graph, size_t place)
-{
-	const char *note = graph->notes->pdata[place];
-	bool named = g_str_has_prefix(note, NAME_MARK);
-
-	return g_strconcat(named ? wkl_run_trace_name(run) : "", note + named, NULL);
-}
-
 static struct wkl_error *attempt(struct session *session,
 				 struct wkl_error *(*compute)(void *, struct wkl_graph *),
 				 void *context)
@@ -215,11 +197,10 @@ static struct wkl_error *attempt(struct session *session,
 	run->reads_saved_graph = session->saved;
 	run->sink->shows_hosts = wkl_hosts_are_several(&graph->hosts);
 	g_ptr_array_set_size(session->notes, 0);
-	for (guint i = 0; i < graph->notes->len; i++) {
-		g_autofree char *note = wkl_run_graph_note(run, graph, i);
-
-		wkl_run_note(run, "%s", note);
-	}
+	wkl_run_note_diagnostics(run, graph->diagnostics);
+	g_free(run->missing);
+	run->missing = wkl_diagnostics_warning(graph->diagnostics);
+	graph->missing = run->missing;
 	WKL_TRY(wkl_run_set_window(run, &graph->hosts, graph->start, graph->end));
 	return compute(context, graph);
 }
@@ -274,7 +255,6 @@ wkl_run_with_graph(struct wkl_run *run, unsigned layers,
 	for (uint32_t i = WKL_IDLE + 1; run->selection.active && i < session.graph->thread_count;
 	     i++)
 		wkl_selection_try(&run->selection, wkl_graph_identity(session.graph, i));
-	run->missing = g_strdup(session.graph->missing);
 	wkl_pool_wait(run->request->pool, &session.storing);
 	if (session.store_error && run->request->common.cache == WKL_CACHE_ALWAYS)
 		wkl_run_note(run, "the graph is not cached: %s", session.store_error->message);

@@ -37,9 +37,6 @@ wkl_run_with_graph(struct wkl_run *run, unsigned layers,
 /** Replaces @p error if a part of the graph read as empty, which may have caused it. */
 struct wkl_error *wkl_run_check_graph(const struct wkl_run *run, const struct wkl_graph *graph,
 				      struct wkl_error *error);
-/** One of the graph's notes, with the name that the trace has in this run. A new string. */
-char *wkl_run_graph_note(const struct wkl_run *run, const struct wkl_graph *graph, size_t place);
-
 /**
  * The one thread that `--thread` means: a TID, TID#N, a PID, a name or a glob, perhaps after
  * `HOST/`. Where several match and none stands out in the run's window, the error lists them.

@@ -137,16 +137,14 @@ static void write_hosts(struct wkl_json *json, const struct wkl_graph *graph)
 
 static void write_notes(struct wkl_json *json, const struct wkl_viewer *viewer)
 {
-	const struct wkl_graph *graph = viewer->graph;
+	g_auto(GStrv) notes = wkl_diagnostics_notes(viewer->graph->diagnostics,
+						    wkl_run_trace_name(viewer->run), true);
 
 	wkl_json_open(json, "notes", '[');
-	if (graph->missing)
-		wkl_json_text(json, NULL, graph->missing);
-	for (guint i = 0; i < graph->notes->len; i++) {
-		g_autofree char *note = wkl_run_graph_note(viewer->run, graph, i);
-
-		wkl_json_text(json, NULL, note);
-	}
+	if (viewer->run->missing)
+		wkl_json_text(json, NULL, viewer->run->missing);
+	for (char **note = notes; *note; note++)
+		wkl_json_text(json, NULL, *note);
 	wkl_json_close(json, ']');
 }
 

@@ -243,7 +243,7 @@ static struct wkl_error *use(void *context, struct wkl_graph *graph)
 	struct wkl_viewer *viewer = context;
 	const struct wkl_view_options *options = viewer->run->request->options;
 
-	wkl_run_warn_of_missing(viewer->run, graph->missing);
+	wkl_run_warn_of_missing(viewer->run, viewer->run->missing);
 	for (struct wkl_lane *lane = viewer->lanes; lane < viewer->lanes + WKL_LANE_COUNT; lane++) {
 		pthread_mutex_init(&lane->lock, NULL);
 		lane->graph = wkl_graph_twin(graph);
@@ -257,7 +257,7 @@ static struct wkl_error *use(void *context, struct wkl_graph *graph)
 		wkl_graph_free(lane->graph);
 	}
 	// The run would give the warning again as it ends.
-	g_clear_pointer(&graph->missing, g_free);
+	g_clear_pointer(&viewer->run->missing, g_free);
 	return error;
 }
 

@@ -200,8 +200,6 @@ static struct wkl_error *add_input(struct wkl_trace *trace, struct wkl_input *in
 		if (wkl_hosts_are_several(&source->hosts) &&
 		    wkl_packet_type_subscribe(&(struct wkl_packet_type){ 0 }, *type))
 			trace->survey.kinds |= WKL_KIND(PACKET_SENT) | WKL_KIND(PACKET_RECEIVED);
-	for (guint i = 0; i < own->notes->len; i++)
-		g_ptr_array_add(source->notes, g_strdup(own->notes->pdata[i]));
 	WKL_TRY_ALLOC(wkl_array_append(
 		&set->parts, (struct wkl_survey_part){ survey, own, view, input->host, input->leads,
 						       set->clocks.items[input->host].fitted }));

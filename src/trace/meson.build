@@ -1,5 +1,6 @@
 sources += files(
   'combined.c',
+  'diagnose.c',
   'selection.c',
   'stamp.c',
   'trace.c',

@@ -59,16 +59,3 @@ struct wkl_error *wkl_trace_replay(struct wkl_trace *trace, const struct wkl_mod
 				   struct wkl_error *(*take)(void *context,
 							     const struct wkl_model *model),
 				   void *context, struct wkl_model **model);
-
-/** Totals over the source's losses of one kind. */
-struct wkl_loss_summary {
-	uint64_t places, cpus, events;
-	/** Some of them do not say how many events they took. */
-	bool events_uncounted;
-};
-
-struct wkl_loss_summary wkl_summarise_losses(const struct wkl_source *source,
-					     enum wkl_loss_kind kind);
-
-/** One sentence on all that is missing from the trace, or NULL if nothing is. */
-char *wkl_trace_describe_missing(const struct wkl_trace *trace);

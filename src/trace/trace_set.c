@@ -2,7 +2,6 @@
 
 #include "base/number.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 
 /* A thread's id, with its host, must fit in a struct wkl_thread_id. */
@@ -22,7 +21,7 @@ void wkl_trace_set_free(struct wkl_trace_set *set)
 	wkl_array_clear(&set->clocks);
 	wkl_array_clear(&set->views);
 	wkl_array_clear(&set->parts);
-	g_ptr_array_unref(set->doubts);
+	g_array_unref(set->clock_diagnostics);
 	g_free(set);
 }
 
@@ -131,11 +130,8 @@ static struct wkl_error *add_host(struct wkl_trace *trace, unsigned host)
 		name = g_strdup_printf("%s~%u", base, number);
 	}
 	if (strcmp(name, base) != 0 || !hostname)
-		g_ptr_array_add(source->notes,
-				g_strdup_printf("%s counts as a host of its own, called %s; if all "
-						"the traces are from one machine, add --same-host",
-						source_of(first_of_host(trace->set, host))->path,
-						name));
+		WKL_DIAGNOSE(source->diagnostics, HOST_ASSUMED, 1, .subject = name,
+			     .trace = source_of(first_of_host(trace->set, host))->path);
 	WKL_TRY_ALLOC(wkl_hosts_add(&source->hosts, name, source->facts.cpu_count));
 	if (trace->set->clocks.count == 1)
 		source->facts.host = g_strdup(hostname);
@@ -179,12 +175,9 @@ static void align_within_host(struct wkl_trace_set *set, struct wkl_input *input
 	input->to_host.from = own->times_include_offset ? own->clock_offset : 0;
 	input->to_host.to = known->times_include_offset ? known->clock_offset : 0;
 	if (!same_clock && (own->clock || known->clock))
-		g_ptr_array_add(set->doubts,
-				g_strdup_printf("%s (clock: %s) and %s (clock: %s) are taken to "
-						"count the same time, which may be wrong (record "
-						"both on the monotonic clock)",
-						first->path, known->clock ?: "not known",
-						source_of(input)->path, own->clock ?: "not known"));
+		WKL_DIAGNOSE(set->clock_diagnostics, CLOCKS_ASSUMED_EQUAL, 1,
+			     .subject = source_of(input)->path,
+			     .details = { first->path, known->clock, own->clock });
 }
 
 static struct wkl_error *refuse_overlap(const struct wkl_input *a, const struct wkl_input *b)
@@ -223,45 +216,26 @@ static int64_t error_of_host(const struct wkl_trace_set *set, unsigned host)
 	return error;
 }
 
-static void doubt_clock(struct wkl_trace *trace, unsigned host)
+static void diagnose_clock(struct wkl_trace *trace, unsigned host)
 {
 	const struct wkl_host_clock *clock = &trace->set->clocks.items[host];
 	const struct wkl_host *hosts = trace->source->hosts.list.items;
 	const char *peer = hosts[clock->peer].name->bytes, *name = hosts[host].name->bytes;
-	g_autofree char *cause = NULL;
+	GArray *found = trace->set->clock_diagnostics;
 
-	if (clock->early)
-		g_ptr_array_add(trace->set->doubts,
-				g_strdup_printf("%s still receives %" PRIu64
-						" of its messages before they were sent, and paths "
-						"do not follow those",
-						name, clock->early));
+	WKL_DIAGNOSE(found, MESSAGES_EARLY, clock->early, .subject = name);
 	if (clock->fitted && clock->quality == WKL_QUALITY_APPROXIMATE)
-		g_ptr_array_add(
-			trace->set->doubts,
-			g_strdup_printf(
-				"the messages hardly show how the clock of %s drifts, so its times "
-				"may be wrong by %s",
-				name, wkl_duration_words(error_of_host(trace->set, host)).text));
+		WKL_DIAGNOSE(found, DRIFT_UNCERTAIN, 1, .subject = name,
+			     .amount = error_of_host(trace->set, host));
 	if (clock->fitted)
 		return;
 	if (clock->quality == WKL_QUALITY_FAILED)
-		cause = g_strdup_printf("no steady clock puts its %" PRIu64
-					" messages with %s in order; a clock may have been set "
-					"meanwhile",
-					clock->matches, peer);
+		WKL_DIAGNOSE(found, CLOCK_UNSTEADY, 1, .subject = name, .details = { peer },
+			     .amount = clock->matches);
 	else if (clock->quality == WKL_QUALITY_INCOMPLETE)
-		cause = g_strdup_printf("its messages with %s do not go both ways in turn", peer);
+		WKL_DIAGNOSE(found, MESSAGES_ONE_WAY, 1, .subject = name, .details = { peer });
 	else
-		cause = g_strdup_printf(
-			"no message links it to %s: record TCP packets with LTTng or "
-			"sock:inet_sock_set_state with perf, or give --rules that match",
-			peer);
-	g_ptr_array_add(
-		trace->set->doubts,
-		g_strdup_printf("the clock of %s is not fitted (%s), so its times stay as "
-				"recorded and no packet, cause or span links it to another host",
-				name, cause));
+		WKL_DIAGNOSE(found, HOST_UNLINKED, 1, .subject = name, .details = { peer });
 }
 
 static struct wkl_error *fit_clocks(struct wkl_trace *trace, const struct wkl_rules *rules)
@@ -285,7 +259,7 @@ static struct wkl_error *fit_clocks(struct wkl_trace *trace, const struct wkl_ru
 	}
 	for (unsigned host = 0; host < set->clocks.count; host++) {
 		trace->source->hosts.list.items[host].unfitted = !set->clocks.items[host].fitted;
-		doubt_clock(trace, host);
+		diagnose_clock(trace, host);
 	}
 	return NULL;
 }
@@ -297,7 +271,7 @@ struct wkl_error *wkl_trace_open_set(const struct wkl_trace_set_options *options
 	struct wkl_trace_set *set = trace->set = g_new0(struct wkl_trace_set, 1);
 	g_autofree char *name = g_strjoinv(", ", (char **)options->paths);
 
-	set->doubts = g_ptr_array_new_with_free_func(g_free);
+	set->clock_diagnostics = wkl_diagnostics_new();
 	trace->pool = pool;
 	trace->source = wkl_combined_new(set, name);
 	WKL_TRY(open_inputs(set, options, pool));
@@ -313,18 +287,4 @@ struct wkl_error *wkl_trace_open_set(const struct wkl_trace_set_options *options
 	WKL_TRY(wkl_combined_fill(trace));
 	*result = g_steal_pointer(&trace);
 	return NULL;
-}
-
-void wkl_trace_set_describe_missing(const struct wkl_trace_set *set, GString *sentence)
-{
-	WKL_FOR_EACH (input, &set->inputs) {
-		g_autofree char *missing = wkl_trace_describe_missing(input->trace);
-
-		if (missing)
-			g_string_append_printf(sentence, "%s%s: %s", sentence->len ? "; " : "",
-					       source_of(input)->path, missing);
-	}
-	for (guint i = 0; i < set->doubts->len; i++)
-		g_string_append_printf(sentence, "%s%s", sentence->len ? "; " : "",
-				       (const char *)set->doubts->pdata[i]);
 }

@@ -1,7 +1,7 @@
 /**
  * @file
- * Several traces as one: several.c assigns them to hosts and fits the clocks, and combined.c makes
- * the source that gives all their events on the first trace's clock.
+ * Several traces as one: trace_set.c assigns them to hosts and fits the clocks, and combined.c
+ * makes the source that gives all their events on the first trace's clock.
  */
 #pragma once
 
@@ -30,8 +30,8 @@ struct wkl_trace_set {
 	WKL_ARRAY(struct wkl_source) views;
 	/** By input. */
 	WKL_ARRAY(struct wkl_survey_part) parts;
-	/** Clauses for the warning, on clocks that may be wrong. */
-	GPtrArray *doubts;
+	/** On clocks that may be wrong. */
+	GArray *clock_diagnostics;
 };
 
 struct wkl_trace_set_options {
@@ -46,8 +46,6 @@ struct wkl_trace_set_options {
 struct wkl_error *wkl_trace_open_set(const struct wkl_trace_set_options *options,
 				     struct wkl_pool *pool, struct wkl_trace **trace);
 void wkl_trace_set_free(struct wkl_trace_set *set);
-/** Adds clauses on what each trace lacks, and on the clocks. */
-void wkl_trace_set_describe_missing(const struct wkl_trace_set *set, GString *sentence);
 
 /* combined.c */
 /** An empty source. It borrows the inputs' event types once it is filled. */

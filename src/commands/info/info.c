@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 struct info_options {
-	bool events, losses;
+	bool events, losses, diagnostics;
 };
 
 struct event_count {
@@ -240,7 +240,7 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 	bool uncounted = dropped.events_uncounted || overwritten.events_uncounted ||
 			 places > dropped.places || known->hides_losses;
 	g_autofree char *commands = supported_commands(census->trace),
-			*missing = wkl_trace_describe_missing(census->trace);
+			*missing = wkl_trace_warning(census->trace);
 	bool timed = source->start != WKL_NO_TIME;
 	const struct fact facts[] = {
 		TEXT_FACT("path", "Trace", source->path),
@@ -302,11 +302,47 @@ static struct wkl_error *describe(struct wkl_run *run, struct census start)
 	return write_facts(run, &census);
 }
 
+static struct wkl_error *discard(void *context, const struct wkl_model *model)
+{
+	(void)context;
+	(void)model;
+	return NULL;
+}
+
+static struct wkl_error *decode_all(struct wkl_trace *trace)
+{
+	WKL_AUTO_CLEAR(census) struct census census = { .trace = trace };
+
+	return find_hidden_losses(trace) ?: take_census(&census);
+}
+
+/* Some diagnostics show only as events are decoded, and some only in the model. */
+static struct wkl_error *write_diagnostics(struct wkl_run *run)
+{
+	struct wkl_trace *trace = run->trace;
+	WKL_AUTO(wkl_model) struct wkl_model *model = NULL;
+
+	if (trace->set)
+		WKL_FOR_EACH (input, &trace->set->inputs)
+			WKL_TRY(decode_all(input->trace));
+	else
+		WKL_TRY(decode_all(trace));
+	if (trace->survey.kinds & WKL_SWITCH_KINDS)
+		WKL_TRY(wkl_trace_replay(trace, &(struct wkl_model_options){ 0 }, discard, NULL,
+					 &model));
+
+	g_autoptr(GArray) diagnostics = wkl_trace_diagnose(trace);
+
+	return wkl_diagnostics_write(diagnostics, wkl_run_trace_name(run), run->sink);
+}
+
 static struct wkl_error *run_info(struct wkl_run *run)
 {
 	const struct info_options *options = run->request->options;
 
 	WKL_TRY(wkl_run_open(run));
+	if (options->diagnostics)
+		return write_diagnostics(run);
 	WKL_TRY(find_hidden_losses(run->trace));
 	if (options->losses)
 		return write_losses(run->sink, run->trace->source);
@@ -329,9 +365,11 @@ static struct wkl_error *check_info(const struct wkl_request *request)
 {
 	const struct info_options *options = request->options;
 
-	return options->events && options->losses
-		       ? wkl_error_usage("give --events or --losses, not both")
-		       : NULL;
+	if (options->events && options->losses)
+		return wkl_error_usage("give --events or --losses, not both");
+	if (options->diagnostics && (options->events || options->losses))
+		return wkl_error_usage("give --diagnostics without --events or --losses");
+	return NULL;
 }
 
 static const struct wkl_option info_options[] = {
@@ -339,6 +377,8 @@ static const struct wkl_option info_options[] = {
 	  "only the number of events of each type" },
 	{ "losses", WKL_OPTION_FLAG, offsetof(struct info_options, losses), NULL,
 	  "only the stretches where events are missing" },
+	{ "diagnostics", WKL_OPTION_FLAG, offsetof(struct info_options, diagnostics), NULL,
+	  "only what is wrong or odd about the trace, each with a code and a count" },
 	{ 0 },
 };
 

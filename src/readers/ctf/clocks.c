@@ -64,10 +64,7 @@ void wkl_ctf_align_clocks(struct wkl_ctf_recording *recording)
 	WKL_FOR_EACH (layout, &recording->layouts)
 		fits &= align_layout(*layout, shared);
 	if (!fits)
-		g_ptr_array_add(
-			recording->source.notes,
-			g_strdup("The clock's offset is too large to be a date, so times do "
-				 "not include its seconds."));
+		WKL_DIAGNOSE(recording->source.diagnostics, CLOCK_OFFSET_IGNORED, 1);
 	facts->clock = g_strdup(first->clock ? first->clock->name : NULL);
 	facts->clock_offset = first->has_time && fits ? first->offset : 0;
 	facts->has_clock_offset = facts->times_include_offset = facts->clock_offset != 0;

@@ -367,10 +367,7 @@ struct wkl_error *wkl_ctf_list_packets(struct wkl_ctf_recording *recording, stru
 		const char *name = wkl_ctf_short_path(recording, file->path);
 
 		if (is_stray(file) && recording->packets.count) {
-			g_ptr_array_add(recording->source.notes,
-					g_strdup_printf("%s is not a stream of this trace, and is "
-							"left out.",
-							name));
+			WKL_DIAGNOSE(recording->source.diagnostics, STRAY_FILE, 1, .subject = name);
 			file->starts_badly = false;
 		} else if (file->damage) {
 			wkl_source_note_damage(&recording->source, "%s %s", name, file->damage);

@@ -161,11 +161,7 @@ static struct wkl_error *add_copy_type(struct wkl_dat *dat, uint32_t id,
 	g_free(type->tracepoint);
 	type->tracepoint = g_strdup(type->name);
 	if (!dat->has_copies)
-		g_ptr_array_add(
-			dat->source.notes,
-			g_strdup_printf("Several instances recorded the same events. Analyses "
-					"use the fullest copy and ignore those named like %s.",
-					type->name));
+		WKL_DIAGNOSE(dat->source.diagnostics, INSTANCES_OVERLAP, 1, .subject = type->name);
 	dat->has_copies = true;
 	return NULL;
 }
@@ -230,17 +226,12 @@ static void describe_clock(struct wkl_dat *dat)
 		source->facts.clock = g_strdup(clock);
 	}
 	if (other)
-		g_ptr_array_add(source->notes,
-				g_strdup_printf("Its instances use different clocks, %s and %s, so "
-						"their events may be out of order.",
-						clock, other));
+		WKL_DIAGNOSE(source->diagnostics, INSTANCE_CLOCKS_DIFFER, 1, .subject = clock,
+			     .details = { other });
 	if (source->facts.clock && g_strv_contains(tick_clocks, source->facts.clock) &&
 	    !dat->clock.tick_multiplier)
-		g_ptr_array_add(
-			source->notes,
-			g_strdup_printf("Its clock, %s, counts ticks, and each is shown as "
-					"a nanosecond. For real times, record with -C mono.",
-					source->facts.clock));
+		WKL_DIAGNOSE(source->diagnostics, CLOCK_IN_TICKS, 1,
+			     .subject = source->facts.clock);
 }
 
 static void clear(struct wkl_source *source)

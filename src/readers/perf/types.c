@@ -288,20 +288,16 @@ struct wkl_error *wkl_perf_add_types(struct wkl_perf *perf, const struct wkl_sou
 		if (perf->variant_seen[bookkeeping[i].type * 3 + bookkeeping[i].variant])
 			WKL_TRY(add_bookkeeping_type(perf, &bookkeeping[i]));
 
-	if (tally.missing && formats_from)
-		source->missing_formats = g_strdup_printf(
-			"the formats of %u of its tracepoints are in neither it nor %s; give "
-			"--formats-from a trace with the same events from the same kernel",
-			tally.missing, formats_from->path);
-	else if (tally.missing)
-		source->missing_formats =
-			g_strdup("its tracepoint formats are missing; take them from a whole trace "
-				 "of the same kernel with --formats-from OTHER_TRACE");
+	source->missing_formats = tally.missing;
+	if (formats_from)
+		WKL_DIAGNOSE(source->diagnostics, FORMATS_NOT_LENT, tally.missing,
+			     .subject = formats_from->path);
+	else
+		WKL_DIAGNOSE(source->diagnostics, FORMATS_MISSING, tally.missing);
 	if (!tally.borrowed)
 		return NULL;
-	g_ptr_array_add(source->notes,
-			g_strdup_printf("%s has no tracepoint formats; using those of %s",
-					source->path, formats_from->path));
+	WKL_DIAGNOSE(source->diagnostics, FORMATS_BORROWED, tally.borrowed,
+		     .subject = formats_from->path);
 	if (!source->facts.kernel)
 		source->facts.kernel = g_strdup(formats_from->facts.kernel);
 	return check_borrowed_formats(perf, formats_from);

@@ -423,18 +423,10 @@ static struct wkl_error *tell_findings(const struct indexer *indexer)
 		return wkl_error_new("no line of it is an event, which has a thread, a time and a "
 				     "name; line %" PRIu64 " is: %s",
 				     strange->first_number, strange->first);
-	if (strange->count)
-		g_ptr_array_add(source->notes,
-				g_strdup_printf("%" PRIu64 " %s not understood and left out. The "
-						"first is line %" PRIu64 ": %s",
-						strange->count,
-						strange->count == 1 ? "line was" : "lines were",
-						strange->first_number, strange->first));
+	WKL_DIAGNOSE(source->diagnostics, LINES_SKIPPED, strange->count,
+		     .amount = strange->first_number, .details = { strange->first });
 	if (indexer->in_ticks)
-		g_ptr_array_add(
-			source->notes,
-			g_strdup("Its clock counts ticks, and each is shown as a nanosecond. "
-				 "For real times, set trace_clock to mono."));
+		WKL_DIAGNOSE(source->diagnostics, TEXT_IN_TICKS, 1);
 	return NULL;
 }
 

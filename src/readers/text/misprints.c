@@ -187,11 +187,10 @@ void wkl_text_check_switches(struct wkl_source *source)
 		    strcmp(wkl_event_type_short_name(*type), "sched_switch") != 0 ||
 		    wkl_event_type_field(*type, "next_pid"))
 			continue;
-		source->missing_formats = g_strdup(
-			(*type)->fields.count
-				? "its sched_switch lines are cut short or have an unknown layout; "
-				  "give the binary trace, or its text as it was printed"
-				: "its sched_switch lines have no fields, as in perf script text "
-				  "without the trace column" WKL_PRINT_ALL_COLUMNS);
+		source->missing_formats = true;
+		if ((*type)->fields.count)
+			WKL_DIAGNOSE(source->diagnostics, SWITCHES_UNREADABLE, 1);
+		else
+			WKL_DIAGNOSE(source->diagnostics, SWITCHES_EMPTY, 1);
 	}
 }

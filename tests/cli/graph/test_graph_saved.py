@@ -57,8 +57,10 @@ class GraphFile:
         self.data, index = bytearray(data), Numbers(data, 32)
         self.origin, self.stamp, self.host = (index.string() for _ in range(3))
         start, _, cpus, *_ = index.several(6)
-        index.string()
-        self.notes, self.texts = ([index.string() for _ in range(index.take())] for _ in range(2))
+        self.diagnostics = [
+            (*index.several(3), *(index.string() for _ in range(5))) for _ in range(index.take())
+        ]
+        self.texts = [index.string() for _ in range(index.take())]
         self.tids = []
         for _ in range(index.take()):
             flags, tid, *_ = index.several(10)

@@ -15,6 +15,10 @@
 #define MIN_FILTER_SIGNS 3
 /* A thread outside a filter seldom takes part in this many switches without a contradiction. */
 #define SWITCHES_TO_TRUST 32
+/* With fewer, it may be chance that one thread takes part in every event. */
+#define MIN_LONE_SWITCHES 8
+/* A thread that was moved to an idle CPU runs by then, even on a virtual one or under a quota. */
+#define LONGEST_MOVE (100 * WKL_MILLISECOND)
 
 #define PLACING_KINDS (WKL_KIND(WAKEUP) | WKL_KIND(WAKEUP_NEW) | WKL_KIND(MIGRATION))
 
@@ -32,6 +36,9 @@ struct party {
 	/** Since when it is queued on a CPU that has no events, if it is. */
 	bool stranded;
 	int64_t stranded_at;
+	/** Its last event is that of a migration thread taking its CPU, at this time. */
+	bool displaced;
+	int64_t displaced_at;
 };
 
 /** The stretches between one CPU's events. */
@@ -42,6 +49,10 @@ struct silences {
 	bool has_events;
 	/** The current one is taken for a gap. */
 	bool suspected;
+	/** The thread on the CPU at the end of its last event. */
+	int32_t tid;
+	/** When its run queue was last known to be empty. */
+	int64_t empty_at;
 };
 
 struct audit {
@@ -60,6 +71,10 @@ struct audit {
 	uint32_t named_cpus;
 	/** A thread was on a CPU that has no events. */
 	bool uses_silent_cpu;
+	/** A thread was moved to a CPU that the trace does not show. */
+	bool moves_out_of_sight;
+	/** A CPU's events show another thread on it, with no switch in between. */
+	bool changes_unseen;
 };
 
 static void audit_clear(struct audit *audit)
@@ -143,7 +158,6 @@ static struct wkl_error *end_silence(struct audit *audit, const struct wkl_event
 	struct wkl_machine *machine = machine_of(audit);
 	struct wkl_cpu *cpu = wkl_cpu_of(machine, event);
 
-	WKL_TRY_ALLOC(wkl_array_extend(&audit->silences, machine->cpus.count));
 	if (machine->suspect.cpu != WKL_NO_ID)
 		place_gap(audit, machine->suspect);
 	machine->suspect.cpu = WKL_NO_ID;
@@ -165,6 +179,61 @@ static struct wkl_error *end_silence(struct audit *audit, const struct wkl_event
 	return NULL;
 }
 
+/* Call it before end_silence(). */
+static void follow_occupant(struct audit *audit, struct silences *silences,
+			    const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	struct wkl_machine *machine = machine_of(audit);
+	bool is_switch = meaning->kind == WKL_MEANS_SWITCH;
+	int64_t tid = is_switch ? wkl_part(meaning, WKL_PART_OTHER_TID, event) : event->tid;
+
+	audit->changes_unseen |= silences->has_events && tid != silences->tid &&
+				 MIN(tid, silences->tid) >= 0 && !machine->foreign_ids &&
+				 machine->now - silences->last_event > WKL_MAX_REPETITION_TIME &&
+				 wkl_holes_first(&machine->holes, event->cpu, silences->last_event,
+						 machine->now) == WKL_NEVER;
+	silences->tid = (int32_t)(is_switch ? wkl_part(meaning, WKL_PART_TID, event) : tid);
+}
+
+/* Whether each CPU with events has had an empty queue since then, so that none held the thread. */
+static bool all_emptied_since(const struct audit *audit, int64_t since)
+{
+	const struct wkl_machine *machine = machine_of(audit);
+
+	if (machine->now - since < LONGEST_MOVE)
+		return false;
+	for (size_t i = 1; i < audit->silences.count; i++) {
+		const struct silences *silences = &audit->silences.items[i];
+		const struct wkl_cpu_extent *extent = wkl_extent_of(machine, (int)i - 1);
+		bool idle = silences->has_events ? !silences->tid : !extent || !extent->tid;
+
+		if (!idle && silences->empty_at < since)
+			return false;
+	}
+	return true;
+}
+
+/* A migration thread takes a thread off its CPU in order to move it to another. */
+static void follow_move(struct audit *audit, struct silences *silences, uint32_t leaving,
+			uint32_t entering)
+{
+	const struct wkl_thread *threads = audit->model->threads.items;
+	const struct wkl_text *name = threads[entering].name;
+	struct party *parties = audit->parties.items;
+	int64_t now = machine_of(audit)->now;
+
+	if (entering == WKL_IDLE)
+		silences->empty_at = now;
+	else if (leaving == WKL_IDLE)
+		silences->empty_at = MAX(silences->empty_at, now - LONGEST_MOVE);
+	audit->moves_out_of_sight |= parties[entering].displaced &&
+				     all_emptied_since(audit, parties[entering].displaced_at);
+	parties[leaving].displaced = leaving != WKL_IDLE &&
+				     threads[leaving].state == WKL_STATE_RUNNABLE && name &&
+				     g_str_has_prefix(name->bytes, "migration/");
+	parties[leaving].displaced_at = now;
+}
+
 static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *model,
 			     const struct wkl_observation *seen)
 {
@@ -180,6 +249,12 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 				       (uint32_t)wkl_part(meaning, WKL_PART_TID, event));
 	bool inside = event->time >= audit->from && event->time <= audit->to;
 
+	WKL_TRY_ALLOC(wkl_array_extend(&audit->silences, machine_of(audit)->cpus.count));
+
+	struct silences *silences =
+		&audit->silences.items[wkl_cpu_of(machine_of(audit), event)->number + 1];
+
+	follow_occupant(audit, silences, meaning, event);
 	WKL_TRY(end_silence(audit, event));
 	WKL_TRY_ALLOC(wkl_array_extend(&audit->parties, model->threads.count));
 
@@ -193,6 +268,9 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 		     wkl_part_or(meaning, WKL_PART_CPU, event, WKL_NO_ID));
 	parties[subject].active |= inside;
 	audit->switches += meaning->kind == WKL_MEANS_SWITCH;
+	if (meaning->kind == WKL_MEANS_SWITCH && seen->thread != WKL_NO_ID)
+		follow_move(audit, silences, seen->thread, subject);
+	parties[subject].displaced = false;
 	if (seen->thread == WKL_NO_ID)
 		return NULL;
 	if (meaning->kind == WKL_MEANS_SWITCH) {
@@ -244,6 +322,34 @@ static bool may_be_filtered(const struct audit *audit)
 		if (is_outsider(audit, pair->one) && is_outsider(audit, pair->other))
 			return false;
 	return count_filter_signs(audit) && !hides_all_idle_exits(audit);
+}
+
+static bool is_in_every_pair(const struct audit *audit, uint32_t index)
+{
+	WKL_FOR_EACH (pair, &audit->pairs)
+		if (pair->one != index && pair->other != index)
+			return false;
+	return true;
+}
+
+/* A filter on one thread leaves few contradictions, but that thread in every event. Or WKL_IDLE. */
+static uint32_t find_lone_thread(const struct audit *audit)
+{
+	bool has_sign = audit->changes_unseen || count_filter_signs(audit);
+
+	// It is woken for a CPU that has events, and none of them switches to it.
+	WKL_FOR_EACH (party, &audit->parties)
+		has_sign |= party->active && !party->switches && !party->stranded;
+	if (!has_sign || !audit->pairs.count || audit->source->facts.states_scope)
+		return WKL_IDLE;
+
+	const uint32_t candidates[] = { audit->pairs.items[0].one, audit->pairs.items[0].other };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
+		if (!is_outsider(audit, candidates[i]) && is_in_every_pair(audit, candidates[i]) &&
+		    audit->parties.items[candidates[i]].switches >= MIN_LONE_SWITCHES)
+			return candidates[i];
+	return WKL_IDLE;
 }
 
 /* A recorder that goes with some threads sees them leave their CPUs, but never idle or others. */
@@ -332,6 +438,19 @@ static struct wkl_error *add_absent_cpus(const struct audit *audit)
 	return NULL;
 }
 
+/* It is one with no events. perf's text does not count the CPUs, so there it may be one more. */
+static void find_unseen_cpu(struct audit *audit)
+{
+	struct wkl_trace_facts *facts = &audit->source->facts;
+
+	for (int cpu = 0; cpu < (int)facts->cpu_count; cpu++)
+		audit->uses_silent_cpu |= wkl_is_silent(machine_of(audit), cpu);
+	if (!audit->uses_silent_cpu && facts->hides_losses && facts->cpu_count < WKL_MAX_CPUS) {
+		facts->cpu_count++;
+		audit->uses_silent_cpu = true;
+	}
+}
+
 static struct wkl_error *conclude(struct audit *audit, struct wkl_survey *survey)
 {
 	struct wkl_source *source = audit->source;
@@ -343,6 +462,15 @@ static struct wkl_error *conclude(struct audit *audit, struct wkl_survey *survey
 		return NULL;
 	}
 
+	uint32_t lone = find_lone_thread(audit);
+
+	if (lone != WKL_IDLE) {
+		source->facts.per_task = survey->filtered = true;
+		WKL_TRY_ALLOC(wkl_map_put(&survey->followed,
+					  (uint32_t)audit->model->threads.items[lone].tid, true));
+		return NULL;
+	}
+
 	bool one_sign_will_do = !source->facts.hides_losses && !source->facts.states_scope &&
 				audit->switches >= SWITCHES_TO_TRUST;
 
@@ -351,9 +479,15 @@ static struct wkl_error *conclude(struct audit *audit, struct wkl_survey *survey
 		source->facts.per_task = survey->filtered = true;
 		return list_followed(audit, &survey->followed);
 	}
-	WKL_FOR_EACH (party, &audit->parties)
+	WKL_FOR_EACH (party, &audit->parties) {
 		if (party->stranded_at >= audit->from)
 			note_stranded(audit, party);
+		audit->moves_out_of_sight |=
+			party->displaced && all_emptied_since(audit, party->displaced_at);
+	}
+	if (audit->moves_out_of_sight && !source->facts.states_scope &&
+	    !machine_of(audit)->gaps.count)
+		find_unseen_cpu(audit);
 	if (audit->uses_silent_cpu)
 		WKL_TRY(add_absent_cpus(audit));
 	WKL_FOR_EACH (gap, &machine_of(audit)->gaps)

@@ -3,8 +3,6 @@
 #include "base/number.h"
 #include "kernel/timeline.h"
 
-/* Two buffers that record one waking do so within this time. */
-#define MAX_REPETITION_TIME (100 * WKL_MICROSECOND)
 /* A shorter wait needs no explanation, even for an idle CPU. */
 #define USUAL_WAIT WKL_MILLISECOND
 /* Even a virtual CPU has left idle by then. */
@@ -185,7 +183,7 @@ void wkl_gaps_check_waking(struct wkl_machine *machine, uint32_t index, int targ
 	bool again = thread->state == WKL_STATE_RUNNABLE &&
 		     (thread->begin != WKL_TRANSITION_PREEMPTION ||
 		      (thread->woken_early && machine->has_gaps)) &&
-		     machine->now - thread->since > MAX_REPETITION_TIME;
+		     machine->now - thread->since > WKL_MAX_REPETITION_TIME;
 
 	thread->roams |= moved;
 	if (again && !is_waking && target != thread->cpu)

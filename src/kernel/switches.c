@@ -225,8 +225,14 @@ WKL_HOT void describe_leaver(struct wkl_machine *machine, uint32_t index,
 static bool repeats_last_switch(struct wkl_machine *machine, const struct wkl_cpu *cpu, int32_t tid,
 				int32_t next_tid, const struct wkl_event *event)
 {
-	return event->type != cpu->switch_type && next_tid == cpu->tid &&
-	       cpu->previous != WKL_NO_THREAD && wkl_thread_at(machine, cpu->previous)->tid == tid;
+	if (next_tid != cpu->tid || cpu->previous == WKL_NO_THREAD ||
+	    wkl_thread_at(machine, cpu->previous)->tid != tid)
+		return false;
+
+	int64_t since = cpu->tid ? wkl_thread_at(machine, cpu->thread)->since : cpu->idle_since;
+
+	// Text gives the events of all buffers one type.
+	return event->type != cpu->switch_type || machine->now - since <= WKL_MAX_REPETITION_TIME;
 }
 
 WKL_HOT void take_switch(struct wkl_machine *machine, struct wkl_cpu *cpu,

@@ -312,5 +312,38 @@ def test_an_outsider_that_is_woken_once_does_not_wait_to_the_end(wakeline, tmp_p
     trace = WRITERS[form](tmp_path / "t", script.events, 1)
     assert {row["tid"]: row["runnable_ns"] for row in wakeline.csv("latency", trace)} == {
         A: 20 * 10, B: 0}
-    marks_losses = form not in ("perf.data", "perf script")
-    assert (facts(wakeline, trace)["scope"] == "single tasks") == marks_losses
+    assert (facts(wakeline, trace)["scope"] == "single tasks") == (form != "perf.data")
+
+
+@pytest.mark.parametrize("form", ["trace-cmd report", "trace.dat"])
+def test_a_filter_on_one_thread_leaves_its_wakers_unknown(wakeline, tmp_path, form):
+    """B and C take turns on CPU 1, unseen, and each wakes A."""
+    script = Script({A: "A", B: "B", C: "C"})
+    for turn in range(6):
+        time = START + turn * 50 * MS
+        script.running[1] = (B, C)[turn % 2]
+        script.waking(time, 1, A, 0)
+        script.switch(time + MS, 0, A)
+        script.switch(time + 3 * MS, 0, 0, "S")
+    trace = WRITERS[form](tmp_path / "t", script.events, 2)
+    assert facts(wakeline, trace)["scope"] == "single tasks"
+    assert running_times(wakeline, trace)[1] == {A: 12 * MS}
+
+
+@pytest.mark.parametrize("taker, delays", [("migration/0", set()), ("kworker/0:1", {499 * MS})])
+def test_a_migration_thread_shows_that_there_are_more_cpus(wakeline, tmp_path, taker, delays):
+    script = Script({A: "A", B: taker})
+    script.switch(START, 0, A)
+    script.switch(START + MS, 0, B, "R+")
+    script.switch(START + 2 * MS, 0, 0, "S")
+    script.switch(START + 500 * MS, 0, A)
+    trace = write_perf_script(tmp_path / "t", script.events, 1)
+    assert {end - start for start, end in reported_delays(wakeline, trace)} == delays
+    assert facts(wakeline, trace)["scope"] == ("whole system" if delays else "some CPUs")
+
+
+def test_switches_that_two_buffers_recorded_are_no_losses(wakeline, tmp_path):
+    events = taking_turns(11).events
+    trace = WRITERS["trace-cmd report"](tmp_path / "t", [e for e in events for _ in "ab"], 1)
+    assert running_times(wakeline, trace)[1] == {A: 5 * MS, B: 5 * MS}
+    assert "warning" not in wakeline("latency", trace).stderr

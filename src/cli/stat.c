@@ -1,6 +1,6 @@
 /* wakeline stat: tells a command to count from a saved file, and counts it. */
 
-#include "commands/stat/stat.h"
+#include "commands/stat/options.h"
 
 #include "cli/cli.h"
 #include "counts/live/live.h"

@@ -1,6 +1,6 @@
 #include "export/formats.h"
 
-#include "commands/stat/stat.h"
+#include "commands/stat/options.h"
 #include "export/painters.h"
 
 /* The choices of --format that follow those of enum wkl_format, as in wkl_painters. */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/number.h"
-#include "commands/graph/picture.h"
+#include "report/picture.h"
 
 /** For --format, in the order of wkl_painters. */
 #define WKL_PAINTER_NAMES "dot|mermaid|svg"

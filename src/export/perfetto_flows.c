@@ -1,7 +1,7 @@
 /* The graph in a Perfetto trace: each edge as a flow between two instants, and the path as slices.
  */
 
-#include "commands/graph/edges.h"
+#include "analysis/edges.h"
 #include "export/perfetto.h"
 #include "report/layer_choice.h"
 

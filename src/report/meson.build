@@ -1,11 +1,13 @@
 sources += files(
   'call.c',
   'choice.c',
+  'edge_words.c',
   'find_thread.c',
   'holder_words.c',
   'layer_choice.c',
   'option.c',
   'outputs.c',
+  'picture.c',
   'processes.c',
   'ranking.c',
   'rates.c',

@@ -8,9 +8,9 @@
  */
 #pragma once
 
+#include "analysis/series.h"
 #include "base/pool.h"
 #include "graph/cache.h"
-#include "server/series.h"
 #include "trace/trace.h"
 
 #define WKL_OVERVIEW_SLICES 8192

@@ -1,8 +1,8 @@
 /* The figures of a file that perf stat saved, from the table of stat. */
 
-#include "commands/stat/stat.h"
 #include "base/spread.h"
 #include "commands/diff/diff.h"
+#include "commands/stat/options.h"
 
 enum column {
 	TIME,

@@ -1,10 +1,10 @@
 /* wakeline graph: the edges of the dependency graph, as a table, a picture or a saved file. */
 
-#include "commands/graph/edges.h"
-#include "commands/graph/picture.h"
+#include "analysis/edges.h"
 #include "graph/file.h"
 #include "report/layer_choice.h"
 #include "report/outputs.h"
+#include "report/picture.h"
 
 #define ALL_LAYERS (WKL_LINK_LAYERS | WKL_TIMELINES)
 #define DEFAULT_LAYERS (1U << WKL_LAYER_WAKEUP | 1U << WKL_LAYER_FORK)

@@ -1,6 +1,6 @@
 /* wakeline spans: how long each request, frame or call took. */
 
-#include "commands/spans/spans.h"
+#include "analysis/spans.h"
 
 #include "base/durations.h"
 #include "base/map.h"

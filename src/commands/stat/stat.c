@@ -1,4 +1,4 @@
-#include "commands/stat/stat.h"
+#include "commands/stat/options.h"
 
 #include "base/number.h"
 #include "commands/stat/view.h"

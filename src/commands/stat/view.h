@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "commands/stat/stat.h"
+#include "commands/stat/options.h"
 #include "counts/metric.h"
 #include "table/escape.h"
 

@@ -1,7 +1,7 @@
 /* wakeline why --span: sets the paths of the slowest spans beside those of typical ones. */
 
+#include "analysis/spans.h"
 #include "base/map.h"
-#include "commands/spans/spans.h"
 #include "commands/why/why.h"
 #include "graph/rule_layers.h"
 #include "report/ranking.h"

@@ -1,7 +1,7 @@
 /* Writes the summary of a path: what matters most in words, and a table. */
 
+#include "analysis/path_summary.h"
 #include "base/durations.h"
-#include "commands/why/summary.h"
 #include "report/ranking.h"
 
 #define SCREENFUL 10

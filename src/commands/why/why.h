@@ -7,8 +7,8 @@
 
 #include "analysis/holder.h"
 #include "analysis/path.h"
+#include "analysis/path_annotations.h"
 #include "base/map.h"
-#include "commands/why/path_annotations.h"
 #include "report/with_graph.h"
 
 enum wkl_why_by {

@@ -1,4 +1,4 @@
-#include "commands/graph/edges.h"
+#include "analysis/edges.h"
 
 /* The selection accepts the thread; and it is fewer than --hops from the chosen one. */
 #define ACCEPTED 1

@@ -1,5 +1,5 @@
+#include "analysis/spans.h"
 #include "base/map.h"
-#include "commands/spans/spans.h"
 #include "graph/rule_layers.h"
 
 #define MAX_NAMES_LISTED 8

@@ -1,7 +1,7 @@
-#include "commands/graph/picture.h"
+#include "report/picture.h"
 
+#include "analysis/edges.h"
 #include "analysis/row_order.h"
-#include "commands/graph/edges.h"
 
 #include <inttypes.h>
 

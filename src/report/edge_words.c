@@ -1,6 +1,6 @@
 /* Names the ends of edges and says what each edge means. Each text is made once. */
 
-#include "commands/graph/edges.h"
+#include "analysis/edges.h"
 #include "report/thread_words.h"
 
 const struct wkl_text *wkl_edges_printf(struct wkl_edges *edges, const char *format, ...)

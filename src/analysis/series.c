@@ -1,4 +1,4 @@
-#include "server/series.h"
+#include "analysis/series.h"
 
 #include "graph/varint.h"
 

@@ -1,4 +1,4 @@
-#include "commands/why/path_annotations.h"
+#include "analysis/path_annotations.h"
 
 #include "graph/annotations.h"
 #include "report/rates.h"

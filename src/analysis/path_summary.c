@@ -1,4 +1,4 @@
-#include "commands/why/summary.h"
+#include "analysis/path_summary.h"
 
 void wkl_why_summary_clear(struct wkl_why_summary *summary)
 {

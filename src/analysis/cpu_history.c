@@ -23,7 +23,8 @@ static struct wkl_cpu_slices *slices_of(const struct wkl_cpu_history *history, i
 	return cpu >= 0 && (size_t)cpu < history->cpus.count ? &history->cpus.items[cpu] : NULL;
 }
 
-/* How many stays start before @p time. It gallops back from @p near, since most waits are short. */
+/* How many slices start before @p time. It gallops back from @p near, since most waits are short.
+ */
 static size_t count_before(const struct wkl_cpu_slices *cpu, int64_t time, size_t near)
 {
 	const struct wkl_counted_slice *slices = cpu->slices.items;
@@ -47,7 +48,7 @@ static size_t count_before(const struct wkl_cpu_slices *cpu, int64_t time, size_
 	return low;
 }
 
-/* Changes the queue from the stay at @p since on, which may be the one that is yet to come. */
+/* Changes the queue from the slice at @p since on, which may be the one that is yet to come. */
 static void change_queue(struct wkl_cpu_slices *cpu, int64_t since, int change)
 {
 	size_t first = count_before(cpu, since, SIZE_MAX);
@@ -84,7 +85,7 @@ bool wkl_cpu_history_count_former_waiter(struct wkl_cpu_history *history, int nu
 	struct wkl_cpu_slices *cpu = &history->cpus.items[number];
 
 	change_queue(cpu, until, -1);
-	// Queues are measured where stays end, and it may have come and gone within one.
+	// Queues are measured where slices end, and it may have come and gone within one.
 	cpu->longest_queue = MAX(cpu->longest_queue, 1);
 	return true;
 }

@@ -1,5 +1,8 @@
 #include "analysis/edges.h"
 
+#include "analysis/holds.h"
+#include "analysis/thread_groups.h"
+
 /* The selection accepts the thread; and it is fewer than --hops from the chosen one. */
 #define ACCEPTED 1
 #define NEAR 2
@@ -8,29 +11,27 @@ void wkl_edges_clear(struct wkl_edges *edges)
 {
 	wkl_path_clear(&edges->path);
 	wkl_array_clear(&edges->marks);
-	wkl_texts_clear(&edges->texts);
-	for (size_t kind = 0; kind < G_N_ELEMENTS(edges->objects); kind++)
-		wkl_array_clear(&edges->objects[kind]);
-	wkl_map_clear(&edges->labels);
-	*edges = (struct wkl_edges){ edges->run };
 }
 
 static struct wkl_error *mark_accepted(struct wkl_edges *edges)
 {
 	WKL_TRY_ALLOC(wkl_array_extend(&edges->marks, edges->graph->thread_count));
 	for (uint32_t thread = 0; thread < edges->marks.count; thread++)
-		if (wkl_run_accepts_thread(edges->run, edges->graph, thread))
+		if (wkl_is_selected(edges->selection, edges->graph, thread))
 			edges->marks.items[thread] = ACCEPTED;
 	return NULL;
 }
 
 struct wkl_error *wkl_edges_choose(struct wkl_edges *edges, struct wkl_graph *graph,
-				   unsigned layers)
+				   unsigned layers, struct wkl_window window,
+				   const struct wkl_selection *selection)
 {
 	wkl_edges_clear(edges);
-	edges->graph = graph;
-	edges->layers = layers & ~WKL_TIMELINES;
-	return edges->run->selection.active ? mark_accepted(edges) : NULL;
+	*edges = (struct wkl_edges){ .graph = graph,
+				     .window = window,
+				     .selection = selection,
+				     .layers = layers & ~WKL_TIMELINES };
+	return selection->active ? mark_accepted(edges) : NULL;
 }
 
 WKL_HOT bool is_thread(uint32_t object)
@@ -40,7 +41,7 @@ WKL_HOT bool is_thread(uint32_t object)
 
 static bool passes_marks(const struct wkl_edges *edges, const struct wkl_link *edge)
 {
-	const struct wkl_selection *selection = &edges->run->selection;
+	const struct wkl_selection *selection = edges->selection;
 	uint32_t from = edge->layer == WKL_LAYER_MIGRATION ? edge->label : edge->from;
 	const uint8_t *marks = edges->marks.items;
 
@@ -61,7 +62,7 @@ WKL_HOT bool is_kept(const struct wkl_edges *edges, const struct wkl_link *edge)
 	if (edge->layer >= WKL_FIRST_RULE_LAYER &&
 	    edges->hidden_rules >> (edge->layer - WKL_FIRST_RULE_LAYER) & 1)
 		return false;
-	return edge->to_time <= edges->run->window.to &&
+	return edge->to_time <= edges->window.to &&
 	       (!edges->marks.count || passes_marks(edges, edge));
 }
 
@@ -69,14 +70,14 @@ WKL_HOT const struct wkl_link *next_link(struct wkl_edge_reader *reader)
 {
 	const struct wkl_link *link = wkl_link_reader_next(reader->links);
 
-	return link && link->from_time <= reader->edges->run->window.to ? link : NULL;
+	return link && link->from_time <= reader->edges->window.to ? link : NULL;
 }
 
 struct wkl_edge_reader wkl_edges_read(const struct wkl_edges *edges)
 {
 	struct wkl_edge_reader reader = {
-		edges,
-		wkl_link_reader_new(edges->graph, edges->layers, edges->run->window.from),
+		.edges = edges,
+		.links = wkl_link_reader_new(edges->graph, edges->layers, edges->window.from),
 		.path_place = 1,
 	};
 
@@ -102,13 +103,13 @@ static bool take_path_edge(struct wkl_edge_reader *reader)
 
 	reader->path_place = 2 * place + (leads_in ? 1 : 2);
 	reader->current = (struct wkl_link){
-		segment->start,
-		leads_in ? segment->start : segment->end,
-		leads_in ? segment[-1].thread : segment->thread,
-		segment->thread,
-		place,
-		(int16_t)(leads_in ? WKL_NO_ID : segment->cpu),
-		WKL_LAYER_PATH,
+		.from_time = segment->start,
+		.to_time = leads_in ? segment->start : segment->end,
+		.from = leads_in ? segment[-1].thread : segment->thread,
+		.to = segment->thread,
+		.label = place,
+		.cpu = (int16_t)(leads_in ? WKL_NO_ID : segment->cpu),
+		.layer = WKL_LAYER_PATH,
 	};
 	return true;
 }
@@ -150,9 +151,10 @@ struct wkl_error *wkl_edges_bundle(const struct wkl_edges *edges, struct wkl_bun
 		uint32_t place = wkl_map_get(&places[edge->layer], key);
 
 		if (G_UNLIKELY(!place)) {
-			fits = wkl_array_append(
-				       &bundles->list,
-				       (struct wkl_bundle){ edge->from, edge->to, edge->layer }) &&
+			fits = wkl_array_append(&bundles->list,
+						(struct wkl_bundle){ .from = edge->from,
+								     .to = edge->to,
+								     .layer = edge->layer }) &&
 			       wkl_map_put(&places[edge->layer], key, place = bundles->list.count);
 			if (!fits)
 				break;
@@ -161,9 +163,7 @@ struct wkl_error *wkl_edges_bundle(const struct wkl_edges *edges, struct wkl_bun
 		struct wkl_bundle *bundle = &bundles->list.items[place - 1];
 
 		bundle->count++;
-		if (__builtin_add_overflow(bundle->total, edge->to_time - edge->from_time,
-					   &bundle->total))
-			bundle->total = INT64_MAX;
+		wkl_add_time(&bundle->total, edge->to_time - edge->from_time);
 	}
 	for (size_t layer = 0; layer < G_N_ELEMENTS(places); layer++)
 		wkl_map_clear(&places[layer]);

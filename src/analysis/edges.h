@@ -1,14 +1,13 @@
 /**
  * @file
- * What the parts of `wakeline graph` share: the edges that the user's cuts leave (edges.c), and
- * their names and labels (edge_words.c).
+ * The edges of a graph that a window, a selection and a number of hops leave, and their bundles.
  */
 #pragma once
 
 #include "analysis/path.h"
 #include "base/map.h"
 #include "graph/rule_layers.h"
-#include "report/with_graph.h"
+#include "trace/selection.h"
 
 /**
  * An edge is a struct wkl_link. In this layer it is either a segment, from its start to its end, or
@@ -16,10 +15,11 @@
  */
 #define WKL_LAYER_PATH WKL_LAYER_COUNT
 
-/** Set `run`, and zero the rest. */
+/** All zeros is empty. */
 struct wkl_edges {
-	struct wkl_run *run;
 	struct wkl_graph *graph;
+	struct wkl_window window;
+	const struct wkl_selection *selection;
 	/** Bits of link layers. */
 	unsigned layers;
 	/** Bits, by place, of the rules whose links are left out. */
@@ -28,18 +28,13 @@ struct wkl_edges {
 	/** By thread; empty if no edge is left out for its threads. */
 	WKL_ARRAY(uint8_t) marks;
 	bool cut_to_hops;
-
-	/* The words so far. */
-	struct wkl_texts texts;
-	WKL_ARRAY(struct wkl_object_words) objects[WKL_OBJECT_NAMED + 1];
-	struct wkl_map labels;
-	bool failed;
 };
 
 void wkl_edges_clear(struct wkl_edges *edges);
-/** Starts afresh with the links of these layers, within the run's window and selection. */
+/** Starts afresh with the links of these layers. */
 struct wkl_error *wkl_edges_choose(struct wkl_edges *edges, struct wkl_graph *graph,
-				   unsigned layers);
+				   unsigned layers, struct wkl_window window,
+				   const struct wkl_selection *selection);
 /** Keeps the links that are among the first @p hops from @p thread, in either direction. */
 struct wkl_error *wkl_edges_cut_to_hops(struct wkl_edges *edges, uint32_t thread, uint64_t hops);
 
@@ -72,28 +67,3 @@ struct wkl_bundles {
 };
 
 struct wkl_error *wkl_edges_bundle(const struct wkl_edges *edges, struct wkl_bundles *bundles);
-
-/* The texts last as long as the edges and the graph. If memory runs out, `failed` is set. */
-struct wkl_object_words {
-	/** For programs: "task:412". For people: "chain-A (412)". A thread's name, or NULL. */
-	const struct wkl_text *id, *title, *comm;
-};
-
-const struct wkl_object_words *wkl_edges_name_slow(struct wkl_edges *edges, uint32_t object);
-
-/** The result is valid until the next call. */
-WKL_HOT const struct wkl_object_words *wkl_edges_name(struct wkl_edges *edges, uint32_t object)
-{
-	const __auto_type known = &edges->objects[wkl_object_kind(object)];
-	uint32_t number = wkl_object_number(object);
-
-	return G_LIKELY(number < known->count && known->items[number].id)
-		       ? &known->items[number]
-		       : wkl_edges_name_slow(edges, object);
-}
-
-/** NULL if there is nothing to say. */
-const struct wkl_text *wkl_edges_label(struct wkl_edges *edges, const struct wkl_link *edge,
-				       bool for_people);
-const struct wkl_text *wkl_edges_printf(struct wkl_edges *edges, const char *format, ...)
-	G_GNUC_PRINTF(2, 3);

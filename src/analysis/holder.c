@@ -1,14 +1,11 @@
 #include "analysis/holder.h"
 
-#include "base/number.h"
+#include "analysis/heuristics.h"
 
 #include <math.h>
 
-/* The deepest idle states take about this long to leave, and a quota throttles for longer. */
-#define MAX_IDLE_EXIT WKL_MILLISECOND
-
 /** The start or the end of a queueing. */
-struct wkl_queue_edge {
+struct wkl_queue_change {
 	int64_t time;
 	const struct wkl_queueing *queueing;
 	bool is_end;
@@ -52,7 +49,7 @@ struct wkl_holder_finder wkl_graph_holder_finder(struct wkl_graph *graph)
 
 void wkl_holder_finder_clear(struct wkl_holder_finder *finder)
 {
-	wkl_array_clear(&finder->edges);
+	wkl_array_clear(&finder->changes);
 	wkl_array_clear(&finder->idle);
 	wkl_array_clear(&finder->places);
 	wkl_array_clear(&finder->tallies);
@@ -126,9 +123,9 @@ static bool charge_idle(struct sweep *sweep, const struct wkl_queueing *queueing
 {
 	// Only throttling, or a forced move, takes a running thread off a CPU that then idles.
 	bool throttled = queueing->after_preemption && !queueing->inferred;
-	struct wkl_hold hold = nobodys_hold(sweep, idle < MAX_IDLE_EXIT ? WKL_HOLD_IDLE_WAKE_UP
-						   : throttled		? WKL_HOLD_IDLE_QUOTA
-									: WKL_HOLD_IDLE_EITHER);
+	struct wkl_hold hold = nobodys_hold(sweep, idle < WKL_MAX_IDLE_EXIT ? WKL_HOLD_IDLE_WAKE_UP
+						   : throttled		    ? WKL_HOLD_IDLE_QUOTA
+									    : WKL_HOLD_IDLE_EITHER);
 
 	hold.time = idle;
 	return add_hold(sweep, hold);
@@ -140,9 +137,9 @@ static int compare_queues(const struct wkl_queueing *a, const struct wkl_queuein
 }
 
 /* By sweep, and in each the latest first. */
-static int compare_edges(const void *left, const void *right)
+static int compare_changes(const void *left, const void *right)
 {
-	const struct wkl_queue_edge *a = left, *b = right;
+	const struct wkl_queue_change *a = left, *b = right;
 
 	return compare_queues(a->queueing, b->queueing) ?: WKL_COMPARE(b->time, a->time);
 }
@@ -155,27 +152,27 @@ static struct sweep start_sweep(struct wkl_holder_finder *finder, struct wkl_hol
 	};
 }
 
-static bool list_edges(struct wkl_holder_finder *finder, const struct wkl_queueing *queueings,
-		       size_t count)
+static bool list_changes(struct wkl_holder_finder *finder, const struct wkl_queueing *queueings,
+			 size_t count)
 {
-	struct wkl_queue_edge *edge;
+	struct wkl_queue_change *change;
 
-	if (!wkl_array_reserve(&finder->edges, 2 * count))
+	if (!wkl_array_reserve(&finder->changes, 2 * count))
 		return false;
-	finder->edges.count = 0;
+	finder->changes.count = 0;
 	for (const struct wkl_queueing *each = queueings; count--; each++) {
 		if (each->start >= each->end)
 			continue;
-		edge = &finder->edges.items[finder->edges.count];
-		edge[0] = (struct wkl_queue_edge){ .time = each->end,
-						   .queueing = each,
-						   .is_end = true };
-		edge[1] = (struct wkl_queue_edge){ .time = each->start, .queueing = each };
-		finder->edges.count += 2;
+		change = &finder->changes.items[finder->changes.count];
+		change[0] = (struct wkl_queue_change){ .time = each->end,
+						       .queueing = each,
+						       .is_end = true };
+		change[1] = (struct wkl_queue_change){ .time = each->start, .queueing = each };
+		finder->changes.count += 2;
 	}
 	// Those of one queueing are in order.
-	if (finder->edges.count > 2)
-		wkl_array_sort(&finder->edges, compare_edges);
+	if (finder->changes.count > 2)
+		wkl_array_sort(&finder->changes, compare_changes);
 	return true;
 }
 
@@ -184,22 +181,40 @@ bool wkl_find_holds(struct wkl_holder_finder *finder, const struct wkl_queueing 
 {
 	struct sweep sweep = { 0 };
 
-	if (!list_edges(finder, queueings, count) || !wkl_array_extend(&finder->idle, count))
+	if (!list_changes(finder, queueings, count) || !wkl_array_extend(&finder->idle, count))
 		return false;
-	WKL_FOR_EACH (edge, &finder->edges) {
-		int64_t *idle_at_end = &finder->idle.items[edge->queueing - queueings];
+	WKL_FOR_EACH (change, &finder->changes) {
+		int64_t *idle_at_end = &finder->idle.items[change->queueing - queueings];
 
 		if (!sweep.waiters)
-			sweep = start_sweep(finder, holds, edge->queueing);
-		if (!sweep_back_to(&sweep, edge->time))
+			sweep = start_sweep(finder, holds, change->queueing);
+		if (!sweep_back_to(&sweep, change->time))
 			return false;
-		sweep.waiters += edge->is_end ? 1 : -1;
-		if (edge->is_end)
+		sweep.waiters += change->is_end ? 1 : -1;
+		if (change->is_end)
 			*idle_at_end = sweep.idle;
-		else if (!charge_idle(&sweep, edge->queueing, sweep.idle - *idle_at_end))
+		else if (!charge_idle(&sweep, change->queueing, sweep.idle - *idle_at_end))
 			return false;
 	}
 	return true;
+}
+
+struct wkl_error *wkl_find_interval_holder(struct wkl_graph *graph, uint32_t thread,
+					   const struct wkl_thread_interval *wait,
+					   struct wkl_hold *longest)
+{
+	WKL_AUTO_CLEAR(wkl_holder_finder)
+	struct wkl_holder_finder finder = wkl_graph_holder_finder(graph);
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
+
+	for (int64_t time = wait->end; time > wait->start;) {
+		struct wkl_queueing part = wkl_graph_queueing_before(graph, thread, wait, time);
+
+		WKL_TRY_ALLOC(wkl_find_holds(&finder, &part, 1, &holds));
+		time = part.start;
+	}
+	*longest = wkl_holds_longest(&holds);
+	return NULL;
 }
 
 /** A wait, with the part of it that is read together with those of others. */

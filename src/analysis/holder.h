@@ -12,7 +12,7 @@ struct wkl_holder_finder {
 	const struct wkl_cpu_slice *(*slice_before)(void *context, int cpu, int64_t time);
 	struct wkl_dated_name (*name_before)(void *context, uint32_t thread, int64_t time);
 	void *context;
-	WKL_ARRAY(struct wkl_queue_edge) edges;
+	WKL_ARRAY(struct wkl_queue_change) changes;
 	/** By queueing, the idle time that the sweep had met by its end. */
 	WKL_ARRAY(int64_t) idle;
 	/** By thread, where its last hold was put. */
@@ -26,11 +26,16 @@ struct wkl_holder_finder wkl_graph_holder_finder(struct wkl_graph *graph);
 void wkl_holder_finder_clear(struct wkl_holder_finder *finder);
 
 /**
- * Adds who held the CPUs during any queueings, in any order. It reads each stay once, however many
- * of them overlap it. False if memory ran out.
+ * Adds who held the CPUs during any queueings, in any order. It reads each CPU slice once, however
+ * many of them overlap it. False if memory ran out.
  */
 bool wkl_find_holds(struct wkl_holder_finder *finder, const struct wkl_queueing *queueings,
 		    size_t count, struct wkl_holds *holds);
+
+/** Who held the CPUs longest during one of a thread's runnable intervals. */
+struct wkl_error *wkl_find_interval_holder(struct wkl_graph *graph, uint32_t thread,
+					   const struct wkl_thread_interval *wait,
+					   struct wkl_hold *longest);
 
 /** One thread's wait for a CPU. */
 struct wkl_cpu_wait {
@@ -43,7 +48,7 @@ struct wkl_cpu_wait {
 
 /**
  * Finds the longest holder in each wait. Of n waits that overlap in one queue, about the square
- * root of n share one reading of its stays. False if memory ran out.
+ * root of n share one reading of its slices. False if memory ran out.
  */
 bool wkl_find_longest_holds(struct wkl_holder_finder *finder, struct wkl_cpu_wait *waits,
 			    size_t count);

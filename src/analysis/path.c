@@ -6,16 +6,10 @@
 
 #include "analysis/path.h"
 
+#include "analysis/heuristics.h"
 #include "base/map.h"
-#include "base/number.h"
 #include "graph/rule_layers.h"
 #include "kernel/heuristics.h"
-
-/* A child wakes its parent as its last act, but may be preempted before it is gone. */
-#define MAX_EXIT_TIME (50 * WKL_MILLISECOND)
-/* After a long wait, the exit may also take this fraction of it. */
-#define EXIT_FRACTION 20
-#define KTHREADD_TID 2
 
 const char *wkl_path_state_name(enum wkl_path_state state)
 {
@@ -27,7 +21,7 @@ const char *wkl_path_state_name(enum wkl_path_state state)
 	return names[state];
 }
 
-/* An unknown step that a loss touches may hide other sleeps, so its waker explains none of it. */
+/* An unknown interval next to a loss may hide other sleeps, so its waker explains none of it. */
 static bool is_woken_sleep(const struct wkl_thread_interval *interval)
 {
 	if (interval->state == WKL_STATE_UNKNOWN)
@@ -68,7 +62,7 @@ int64_t wkl_interval_starved_since(struct wkl_graph *graph,
 		sleep.end - MIN(sleep.waker.relay_us * WKL_MICROSECOND, sleep.end - sleep.start);
 	int64_t since = sleep.end, held_off = 0;
 
-	// It had the work in hand from its waking on, if not before that came.
+	// The relay had the work from its own waking on, but no earlier than the interrupt.
 	while (since > floor &&
 	       (interval = wkl_graph_interval_before(graph, sleep.waker.relay, since)) &&
 	       interval->end >= since && interval->state != WKL_STATE_SLEEPING &&
@@ -85,7 +79,7 @@ bool wkl_is_kernel_thread(struct wkl_graph *graph, const struct wkl_graph_thread
 {
 	const struct wkl_text *parent = wkl_graph_text(graph, graph->threads[thread->parent].name);
 
-	return (graph->threads[thread->parent].tid == KTHREADD_TID &&
+	return (graph->threads[thread->parent].tid == WKL_KTHREADD_TID &&
 		(!parent || !strcmp(parent->bytes, "kthreadd"))) ||
 	       wkl_is_kernel_name(wkl_graph_text(graph, thread->name));
 }
@@ -95,8 +89,7 @@ struct frame {
 	/** The walk leaves this frame when it gets back to this time. */
 	int64_t bound;
 	enum wkl_walk walk;
-	/** A kworker that passed a disk's completion on in this frame, and that disk; or WKL_IDLE.
-	 */
+	/** A kworker that passed on a disk's completion in this frame, or WKL_IDLE; the disk. */
 	uint32_t kworker, disk;
 };
 
@@ -146,11 +139,11 @@ static bool follow_chain_to(struct walker *walker, uint32_t thread)
 	uint32_t place = wkl_map_get(&walker->next_waits, key);
 
 	if (!place) {
-		struct wkl_path_wait wait = { walker->wait, thread,
-					      path->waits.count
-						      ? path->waits.items[walker->wait].depth + 1
-						      : 0 };
+		struct wkl_path_wait wait = { .waiter = walker->wait,
+					      .thread = thread,
+					      .end = WKL_NO_TIME };
 
+		wait.depth = path->waits.count ? path->waits.items[walker->wait].depth + 1 : 0;
 		place = path->waits.count + 1;
 		if (!wkl_array_append(&path->waits, wait) ||
 		    !wkl_map_put(&walker->next_waits, key, place))
@@ -196,6 +189,7 @@ static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum w
 		segment.after_preemption = part.after_preemption;
 		segment.inferred = part.inferred;
 	}
+	walker->path->states[state] += segment.end - segment.start;
 	walker->time = segment.start;
 	return wkl_array_append(&walker->path->segments, segment);
 }
@@ -254,8 +248,7 @@ static bool may_leave(struct walker *walker, uint32_t thread)
 	return !circular;
 }
 
-/* The receiver could not have gone on before the message came, so the walk stays with the sender.
- */
+/* The receiver needed the message to go on, so the walk continues in the sender. */
 static bool follow_rule(struct walker *walker, struct frame *frame, const struct wkl_cause *cause)
 {
 	const struct wkl_thread_interval queueing = { .waker.detail = cause->name };
@@ -291,8 +284,8 @@ static enum wkl_walk walk_into(struct walker *walker, const struct frame *frame,
 		       : WKL_WALK_WAIT;
 }
 
-/* Moves the walk back by one step, or over to another thread. False if memory ran out. */
-static bool take_step(struct walker *walker)
+/* Moves the walk back by one interval, or over to another thread. False if memory ran out. */
+static bool walk_back(struct walker *walker)
 {
 	struct frame *frame = &walker->stack.items[walker->stack.count - 1];
 	uint32_t thread = frame->thread;
@@ -318,7 +311,7 @@ static bool take_step(struct walker *walker)
 		}
 		floor = rule ? MAX(floor, rule->received) : floor;
 	}
-	// The walk only goes back, so it has no more use for the steps of a thread yet to be born.
+	// The walk only goes back, so it is done with a thread that is not born yet.
 	if (!interval)
 		wkl_graph_release_intervals(walker->graph, thread);
 	if (!interval && facts->forked && facts->parent != WKL_IDLE && may_leave(walker, thread)) {
@@ -360,7 +353,9 @@ static bool take_step(struct walker *walker)
 	if (!follow_chain_to(walker, thread))
 		return false;
 	if (bound > frame->bound)
-		return wkl_array_append(&walker->stack, (struct frame){ cause, bound, walk });
+		return wkl_array_append(
+			&walker->stack,
+			(struct frame){ .thread = cause, .bound = bound, .walk = walk });
 	frame->thread = cause;
 	frame->walk = walk;
 	return true;
@@ -376,38 +371,6 @@ static void reverse_segments(struct wkl_path *path)
 		segments[i] = segments[count - 1 - i];
 		segments[count - 1 - i] = first;
 	}
-}
-
-struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
-				enum wkl_walk walk, struct wkl_path *path)
-{
-	WKL_AUTO_CLEAR(walker)
-	struct walker walker = { graph, path, to, .own_priority = WKL_NO_PRIORITY };
-
-	// Each thread that the last walk visited is in one of its waits.
-	WKL_FOR_EACH (wait, &path->waits)
-		path->visits.items[wait->thread] = (struct wkl_visit){ 0 };
-	path->segments.count = path->waits.count = 0;
-	path->starved = 0;
-	WKL_TRY_ALLOC(wkl_array_extend(&path->visits, graph->thread_count));
-	walker.visits = path->visits.items;
-	WKL_TRY_ALLOC(follow_chain_to(&walker, thread) &&
-		      wkl_array_append(&walker.stack, (struct frame){ thread, from, walk }));
-	while (walker.stack.count) {
-		if (walker.time <= walker.stack.items[walker.stack.count - 1].bound)
-			walker.stack.count--;
-		else
-			WKL_TRY_ALLOC(take_step(&walker));
-	}
-	reverse_segments(path);
-	return NULL;
-}
-
-void wkl_path_clear(struct wkl_path *path)
-{
-	wkl_array_clear(&path->segments);
-	wkl_array_clear(&path->waits);
-	wkl_array_clear(&path->visits);
 }
 
 static bool has_children(const struct wkl_graph *graph, uint32_t thread)
@@ -428,8 +391,8 @@ bool wkl_is_in_child_of(const struct wkl_graph *graph, uint32_t thread, uint32_t
 		facts->pid != graph->threads[parent].pid);
 }
 
-enum wkl_walk wkl_path_default_walk(struct wkl_graph *graph, uint32_t thread, int64_t from,
-				    int64_t to)
+static enum wkl_walk default_walk(struct wkl_graph *graph, uint32_t thread, int64_t from,
+				  int64_t to)
 {
 	int64_t reaping = 0, other_waits = 0;
 	const struct wkl_thread_interval *interval;
@@ -443,12 +406,91 @@ enum wkl_walk wkl_path_default_walk(struct wkl_graph *graph, uint32_t thread, in
 		const struct wkl_graph_thread *waker = &graph->threads[cause];
 		bool reaps = wkl_is_in_child_of(graph, cause, thread) && waker->died < graph->end &&
 			     waker->died - interval->end <
-				     MAX(MAX_EXIT_TIME,
-					 (interval->end - interval->start) / EXIT_FRACTION);
+				     MAX(WKL_MAX_EXIT_TIME,
+					 (interval->end - interval->start) / WKL_EXIT_FRACTION);
 
 		if (cause != WKL_IDLE)
 			*(reaps ? &reaping : &other_waits) +=
 				MIN(interval->end, time) - MAX(interval->start, from);
 	}
 	return reaping > other_waits ? WKL_WALK_LAST : WKL_WALK_WAIT;
+}
+
+struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
+				enum wkl_walk walk, struct wkl_path *path)
+{
+	WKL_AUTO_CLEAR(walker)
+	struct walker walker = {
+		.graph = graph, .path = path, .time = to, .own_priority = WKL_NO_PRIORITY
+	};
+
+	// Each thread that the last walk visited is in one of its waits.
+	WKL_FOR_EACH (wait, &path->waits)
+		path->visits.items[wait->thread] = (struct wkl_visit){ 0 };
+	path->segments.count = path->waits.count = 0;
+	path->thread = thread;
+	path->window = (struct wkl_window){ .from = from, .to = to };
+	path->walk = walk == WKL_WALK_DEFAULT ? default_walk(graph, thread, from, to) : walk;
+	path->starved = 0;
+	memset(path->states, 0, sizeof(path->states));
+	WKL_TRY_ALLOC(wkl_array_extend(&path->visits, graph->thread_count));
+	walker.visits = path->visits.items;
+	WKL_TRY_ALLOC(follow_chain_to(&walker, thread) &&
+		      wkl_array_append(&walker.stack, (struct frame){ .thread = thread,
+								      .bound = from,
+								      .walk = path->walk }));
+	while (walker.stack.count) {
+		if (walker.time <= walker.stack.items[walker.stack.count - 1].bound)
+			walker.stack.count--;
+		else
+			WKL_TRY_ALLOC(walk_back(&walker));
+	}
+	reverse_segments(path);
+	return NULL;
+}
+
+struct wkl_window wkl_path_window(const struct wkl_graph *graph, uint32_t index,
+				  struct wkl_window limit)
+{
+	const struct wkl_graph_thread *thread = &graph->threads[index];
+
+	if (thread->born == WKL_NO_TIME)
+		return (struct wkl_window){ 0 };
+	return (struct wkl_window){
+		.from = limit.from == -WKL_MAX_TIME ? thread->born : MAX(limit.from, graph->start),
+		.to = limit.to == WKL_MAX_TIME ? thread->died : MIN(limit.to, graph->end),
+	};
+}
+
+struct wkl_error *wkl_path_find(struct wkl_graph *graph, uint32_t thread, struct wkl_window limit,
+				enum wkl_walk walk, struct wkl_path *path)
+{
+	struct wkl_window window = wkl_path_window(graph, thread, limit);
+
+	return wkl_path_walk(graph, thread, window.from, window.to, walk, path);
+}
+
+void wkl_path_sum_waits(struct wkl_path *path)
+{
+	struct wkl_path_wait *waits = path->waits.items;
+
+	WKL_FOR_EACH (segment, &path->segments) {
+		waits[segment->wait].total += segment->end - segment->start;
+		waits[segment->wait].end = segment->end;
+	}
+	for (uint32_t i = path->waits.count - 1; i > 0; i--) {
+		struct wkl_path_wait *waiter = &waits[waits[i].waiter];
+
+		waiter->total += waits[i].total;
+		waiter->end = MAX(waiter->end, waits[i].end);
+		if (!waiter->longest || waits[i].total >= waits[waiter->longest].total)
+			waiter->longest = i;
+	}
+}
+
+void wkl_path_clear(struct wkl_path *path)
+{
+	wkl_array_clear(&path->segments);
+	wkl_array_clear(&path->waits);
+	wkl_array_clear(&path->visits);
 }

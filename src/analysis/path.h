@@ -5,6 +5,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "trace/window.h"
 
 enum wkl_path_state {
 	WKL_PATH_UNKNOWN,
@@ -27,22 +28,25 @@ enum wkl_path_state {
 
 const char *wkl_path_state_name(enum wkl_path_state state);
 
-/** What a step amounts to if it is not followed into another thread. */
+/** What an interval amounts to if it is not followed into another thread. */
 enum wkl_path_state wkl_interval_path_state(const struct wkl_thread_interval *interval);
-/** The thread whose work ended the step, or WKL_IDLE if there is none. */
+/** The thread whose work ended the interval, or WKL_IDLE if there is none. */
 uint32_t wkl_interval_cause(const struct wkl_thread_interval *interval);
 /**
- * Since when the step's end was held up by a starved `waker.relay`, the thread that ran the
- * interrupt's handler; the step's end if it was not. It reads that thread's steps.
+ * Since when a sleep went on only because `waker.relay`, the thread that ran the interrupt's
+ * handler, was starved; otherwise the sleep's end. It reads that thread's intervals.
  */
 int64_t wkl_interval_starved_since(struct wkl_graph *graph,
 				   const struct wkl_thread_interval *interval);
 
+/** In the order of the choices of `--walk`, after one for none. */
 enum wkl_walk {
+	/** WKL_WALK_LAST if the thread mostly waits for its children to exit, else WKL_WALK_WAIT.
+	 */
+	WKL_WALK_DEFAULT = -1,
 	/** Explains each wait by what its waker did meanwhile. */
 	WKL_WALK_WAIT,
-	/** Stays with the final waker, back past the start of the wait, unless it is the kernel's.
-	 */
+	/** Follows the last waker back past the start of the wait, unless it is the kernel's. */
 	WKL_WALK_LAST,
 };
 
@@ -78,12 +82,22 @@ static inline struct wkl_queueing wkl_segment_queueing(const struct wkl_segment 
 struct wkl_path_wait {
 	uint32_t waiter, thread;
 	uint32_t depth;
+	/* Set by wkl_path_sum_waits(). The place of the longest wait right below it, or 0. */
+	uint32_t longest;
+	/** Its time with all the waits below it, and when the last of that ends. */
+	int64_t total, end;
 };
 
 /** All zeros is empty. */
 struct wkl_path {
+	uint32_t thread;
+	struct wkl_window window;
+	/** Never WKL_WALK_DEFAULT. */
+	enum wkl_walk walk;
 	/** In time order. They tile the window: no gap, no overlap. */
 	WKL_ARRAY(struct wkl_segment) segments;
+	/** Its time in each state. */
+	int64_t states[WKL_PATH_STATE_COUNT];
 	/** How much of it follows starved threads of interrupts. */
 	int64_t starved;
 	/** Each after its waiter. */
@@ -95,11 +109,19 @@ struct wkl_path {
 bool wkl_is_kernel_thread(struct wkl_graph *graph, const struct wkl_graph_thread *thread);
 /** Whether @p parent made the thread, or made the leader of another process that did. */
 bool wkl_is_in_child_of(const struct wkl_graph *graph, uint32_t thread, uint32_t parent);
-/** WKL_WALK_LAST if the thread mostly waits for its children to exit, otherwise WKL_WALK_WAIT. */
-enum wkl_walk wkl_path_default_walk(struct wkl_graph *graph, uint32_t thread, int64_t from,
-				    int64_t to);
 
 /** The graph must hold WKL_TIMELINES. */
 struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
 				enum wkl_walk walk, struct wkl_path *path);
+/**
+ * The time that a thread's path covers. An open end of @p limit is that of the thread's life; a
+ * given one may lie outside its life, but not outside the trace. It may be empty.
+ */
+struct wkl_window wkl_path_window(const struct wkl_graph *graph, uint32_t thread,
+				  struct wkl_window limit);
+/** Walks that window. */
+struct wkl_error *wkl_path_find(struct wkl_graph *graph, uint32_t thread, struct wkl_window limit,
+				enum wkl_walk walk, struct wkl_path *path);
+/** Call it at most once after a walk. */
+void wkl_path_sum_waits(struct wkl_path *path);
 void wkl_path_clear(struct wkl_path *path);

@@ -1,71 +1,31 @@
 #include "analysis/path_annotations.h"
 
 #include "graph/annotations.h"
-#include "report/rates.h"
 
+#include <math.h>
 #include <xxhash.h>
-
-bool wkl_stack_tally_add(struct wkl_stack_tally *poll, uint32_t thing,
-			 const struct wkl_resolved_stack *resolved, int64_t time)
-{
-	if (!resolved->words)
-		return true;
-
-	uint64_t key = (uint64_t)thing << 32 | resolved->words->index;
-	uint32_t place = wkl_map_get(&poll->places, key);
-
-	if (!place && !(wkl_array_extend(&poll->leaders, (size_t)thing + 1) &&
-			wkl_array_append(&poll->weights, (struct wkl_stack_weight){ resolved }) &&
-			wkl_map_put(&poll->places, key, place = poll->weights.count)))
-		return false;
-
-	uint32_t *leader = &poll->leaders.items[thing];
-
-	poll->weights.items[place - 1].total += time;
-	if (!*leader ||
-	    poll->weights.items[place - 1].total > poll->weights.items[*leader - 1].total)
-		*leader = place;
-	return true;
-}
-
-struct wkl_stack_weight wkl_stack_tally_heaviest(const struct wkl_stack_tally *poll, uint32_t thing)
-{
-	uint32_t place = thing < poll->leaders.count ? poll->leaders.items[thing] : 0;
-
-	return place ? poll->weights.items[place - 1] : (struct wkl_stack_weight){ &wkl_no_stack };
-}
-
-void wkl_stack_tally_clear(struct wkl_stack_tally *poll)
-{
-	wkl_map_clear(&poll->places);
-	wkl_array_clear(&poll->weights);
-	wkl_array_clear(&poll->leaders);
-}
 
 void wkl_path_annotations_clear(struct wkl_path_annotations *annotated)
 {
 	g_clear_pointer(&annotated->resolver, wkl_stack_resolver_free);
 	wkl_array_clear(&annotated->segments);
 	wkl_array_clear(&annotated->links);
-	wkl_stack_tally_clear(&annotated->waiters);
-	wkl_stack_tally_clear(&annotated->wakers);
+	wkl_heaviest_clear(&annotated->waiters);
+	wkl_heaviest_clear(&annotated->wakers);
 	wkl_array_clear(&annotated->work);
 }
 
 struct wkl_error *wkl_path_annotations_open(struct wkl_path_annotations *annotated,
-					    const struct wkl_run *run, struct wkl_graph *graph,
-					    bool whole_stacks)
+					    struct wkl_graph *graph,
+					    const struct wkl_symbol_options *symbols,
+					    double base_hz, bool whole_stacks)
 {
 	const struct wkl_annotations *annotations = wkl_graph_annotations(graph);
-	const char *base = run->request->common.base_frequency;
-	struct wkl_reference_rate given = { 0, WKL_RATE_GIVEN };
+	struct wkl_reference_rate given = { .hz = base_hz, .origin = WKL_RATE_GIVEN };
 
 	wkl_path_annotations_clear(annotated);
-	if (base)
-		WKL_TRY(wkl_parse_base_frequency(base, &given.hz));
 	if (annotations || whole_stacks)
-		WKL_TRY(wkl_stack_resolver_new(graph, &run->request->common.symbols,
-					       &annotated->resolver));
+		WKL_TRY(wkl_stack_resolver_new(graph, symbols, &annotated->resolver));
 	if (!annotations)
 		return NULL;
 	if (!whole_stacks)
@@ -73,7 +33,7 @@ struct wkl_error *wkl_path_annotations_open(struct wkl_path_annotations *annotat
 	annotated->has_locations = annotations->has_stacks || annotations->has_calls;
 	annotated->has_work = annotations->has_work;
 	for (size_t host = 0; host < annotations->rates.count; host++)
-		annotated->rates[host] = base ? given : annotations->rates.items[host];
+		annotated->rates[host] = base_hz ? given : annotations->rates.items[host];
 	return NULL;
 }
 
@@ -96,13 +56,14 @@ static void follower_clear(struct follower *follower)
 static bool descend(struct follower *follower, uint32_t wait, int64_t time)
 {
 	struct wkl_path_annotations *annotated = follower->annotated;
-	struct wkl_chain_link link = { wait, follower->link,
-				       wkl_resolve_stacks_before(
+	struct wkl_chain_link link = { .wait = wait,
+				       .parent = follower->link,
+				       .stacks = wkl_resolve_stacks_before(
 					       annotated->resolver,
 					       follower->waits[follower->waits[wait].waiter].thread,
 					       time) };
-	const uint32_t identity[] = { wait, link.parent, link.resolver.waiter->number,
-				      link.resolver.waker->number };
+	const uint32_t identity[] = { wait, link.parent, link.stacks.waiter->number,
+				      link.stacks.waker->number };
 	uint64_t key = XXH3_64bits(identity, sizeof(identity));
 	uint32_t place = wkl_map_get(&follower->known, key);
 
@@ -161,10 +122,10 @@ static bool sum_links(struct wkl_path_annotations *annotated)
 		const struct wkl_chain_link *link = &annotated->links.items[i];
 
 		annotated->links.items[link->parent].total += link->total;
-		if (!wkl_stack_tally_add(&annotated->waiters, link->wait, link->resolver.waiter,
-					 link->total) ||
-		    !wkl_stack_tally_add(&annotated->wakers, link->wait, link->resolver.waker,
-					 link->total))
+		if (!wkl_weigh_stack(&annotated->waiters, link->wait, link->stacks.waiter,
+				     link->total) ||
+		    !wkl_weigh_stack(&annotated->wakers, link->wait, link->stacks.waker,
+				     link->total))
 			return false;
 	}
 	return true;
@@ -173,7 +134,8 @@ static bool sum_links(struct wkl_path_annotations *annotated)
 struct wkl_error *wkl_path_annotations_follow(struct wkl_path_annotations *annotated,
 					      struct wkl_graph *graph, const struct wkl_path *path)
 {
-	WKL_AUTO_CLEAR(follower) struct follower follower = { annotated, path->waits.items };
+	WKL_AUTO_CLEAR(follower)
+	struct follower follower = { .annotated = annotated, .waits = path->waits.items };
 
 	if (!annotated->resolver)
 		return NULL;
@@ -188,8 +150,9 @@ struct wkl_error *wkl_path_annotations_follow(struct wkl_path_annotations *annot
 		struct wkl_segment_annotations *result = &annotated->segments.items[i];
 
 		WKL_TRY_ALLOC(move_to(&follower, segment));
-		*result =
-			(struct wkl_segment_annotations){ &wkl_no_stack, NAN, NAN, follower.link };
+		*result = (struct wkl_segment_annotations){
+			.resolved = &wkl_no_stack, .ipc = NAN, .mhz = NAN, .link = follower.link
+		};
 		annotated->links.items[follower.link].total += segment->end - segment->start;
 		if (segment->state == WKL_PATH_RUNNING && annotated->has_work)
 			weigh_run(annotated, graph, segment, result);
@@ -200,62 +163,4 @@ struct wkl_error *wkl_path_annotations_follow(struct wkl_path_annotations *annot
 	}
 	WKL_TRY_ALLOC(sum_links(annotated));
 	return NULL;
-}
-
-void wkl_path_annotations_tell(const struct wkl_path_annotations *annotated, struct wkl_run *run,
-			       const struct wkl_graph *graph)
-{
-	const struct wkl_annotations *annotations = wkl_graph_annotations(graph);
-
-	if (!annotations || !annotated->resolver)
-		return;
-
-	g_auto(GStrv) notes = wkl_stack_resolver_notes(annotated->resolver);
-
-	for (char **note = notes; *note; note++)
-		wkl_run_note(run, "%s", *note);
-	for (size_t host = 0; host < annotations->rates.count && annotated->work.count; host++) {
-		const struct wkl_text *name = wkl_host_name(&graph->hosts, host);
-
-		wkl_run_note_rate(run, name ? name->bytes : wkl_run_trace_name(run),
-				  annotated->rates[host], WKL_MHZ_BY_TIME);
-	}
-}
-
-void wkl_path_annotations_add_columns(const struct wkl_path_annotations *annotated,
-				      struct wkl_table *table, struct wkl_column *columns)
-{
-	if (annotated->has_locations) {
-		columns[table->column_count++] =
-			(struct wkl_column){ "syscall", NULL, WKL_COLUMN_TEXT };
-		columns[table->column_count++] =
-			(struct wkl_column){ "function", NULL, WKL_COLUMN_TEXT };
-	}
-	if (annotated->has_work) {
-		columns[table->column_count++] =
-			(struct wkl_column){ "ipc", NULL, WKL_COLUMN_RATIO };
-		columns[table->column_count++] =
-			(struct wkl_column){ "freq_mhz", NULL, WKL_COLUMN_RATIO };
-	}
-}
-
-void wkl_path_annotations_fill(const struct wkl_path_annotations *annotated, union wkl_cell *cells,
-			       const struct wkl_resolved_stack *resolved, double ipc, double mhz)
-{
-	if (annotated->has_locations) {
-		(cells++)->text = resolved->call;
-		(cells++)->text = resolved->function;
-	}
-	if (annotated->has_work) {
-		cells[0].real = ipc;
-		cells[1].real = mhz;
-	}
-}
-
-char *wkl_speed_words(double ipc, double mhz)
-{
-	if (isnan(mhz))
-		return isnan(ipc) ? NULL : g_strdup_printf("%.2f IPC", ipc);
-	return isnan(ipc) ? g_strdup_printf("%.0f MHz", mhz)
-			  : g_strdup_printf("%.2f IPC and %.0f MHz", ipc, mhz);
 }

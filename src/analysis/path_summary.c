@@ -1,135 +1,141 @@
 #include "analysis/path_summary.h"
 
-void wkl_why_summary_clear(struct wkl_why_summary *summary)
+#include <math.h>
+
+void wkl_path_summary_clear(struct wkl_path_summary *summary)
 {
+	WKL_FOR_EACH (row, &summary->rows)
+		wkl_holds_clear(&row->holds);
 	wkl_array_clear(&summary->groups);
-	wkl_array_clear(&summary->causes);
+	wkl_array_clear(&summary->rows);
+	wkl_array_clear(&summary->group_of);
 	wkl_map_clear(&summary->groups_by_key);
-	wkl_map_clear(&summary->causes_by_key);
-	wkl_stack_tally_clear(&summary->resolver);
-	g_free(summary->group_of);
+	wkl_heaviest_clear(&summary->details);
+	wkl_heaviest_clear(&summary->stacks);
 }
 
-static bool find_group(struct wkl_why_summary *summary, uint32_t thread)
+struct wkl_error *wkl_path_summary_open(struct wkl_path_summary *summary,
+					const struct wkl_graph *graph, enum wkl_grouping by)
 {
-	const struct wkl_why *why = summary->why;
-	uint64_t key = wkl_why_group_key(why->graph, why->options->by, thread);
+	wkl_path_summary_clear(summary);
+	*summary = (struct wkl_path_summary){ .graph = graph, .by = by };
+	WKL_TRY_ALLOC(wkl_array_extend(&summary->group_of, graph->thread_count));
+	return NULL;
+}
+
+static bool find_group(struct wkl_path_summary *summary, uint32_t thread)
+{
+	uint64_t key = wkl_graph_group_key(summary->graph, summary->by, thread);
 	uint32_t place = wkl_map_get(&summary->groups_by_key, key);
+	struct wkl_path_group group = {
+		.representative = wkl_group_representative(summary->graph, summary->by, thread),
+		.ipc = NAN,
+		.mhz = NAN,
+	};
 
-	summary->group_of[thread] = place ?: summary->groups.count + 1;
-	return place ||
-	       (wkl_array_append(
-			&summary->groups,
-			(struct wkl_why_group){
-				wkl_why_group_representative(why->graph, why->options->by, thread),
-				.ipc = NAN, .mhz = NAN }) &&
-		wkl_map_put(&summary->groups_by_key, key, summary->groups.count));
+	summary->group_of.items[thread] = place ?: summary->groups.count + 1;
+	return place || (wkl_array_append(&summary->groups, group) &&
+			 wkl_map_put(&summary->groups_by_key, key, summary->groups.count));
 }
 
-static bool add_cause(struct wkl_why_summary *summary, const struct wkl_segment *segment)
+/* The segment's group, with a row for its state. NULL if memory ran out. */
+WKL_HOT struct wkl_path_group *make_row(struct wkl_path_summary *summary,
+					const struct wkl_segment *segment)
 {
-	uint32_t group_place = summary->group_of[segment->thread];
-	uint64_t key = (uint64_t)group_place << 35 | (uint64_t)segment->state << WKL_OBJECT_BITS |
-		       segment->detail;
-	uint32_t place = wkl_map_get(&summary->causes_by_key, key),
-		 *best = &summary->groups.items[group_place - 1].causes[segment->state];
+	const uint32_t *place = &summary->group_of.items[segment->thread];
 
-	if (!place) {
-		place = summary->causes.count + 1;
-		if (!wkl_array_append(&summary->causes,
-				      (struct wkl_why_cause){ .detail.text = segment->detail }) ||
-		    !wkl_map_put(&summary->causes_by_key, key, place))
-			return false;
-	}
+	if (!*place && !find_group(summary, segment->thread))
+		return NULL;
 
-	struct wkl_why_cause *cause = &summary->causes.items[place - 1];
+	struct wkl_path_group *group = &summary->groups.items[*place - 1];
 
-	cause->total += segment->end - segment->start;
-	if (!*best || cause->total > summary->causes.items[*best - 1].total)
-		*best = place;
-	return true;
+	if (G_LIKELY(group->rows[segment->state]))
+		return group;
+
+	struct wkl_path_row row = {
+		.representative =
+			wkl_group_representative(summary->graph, summary->by, segment->thread),
+		.state = segment->state,
+	};
+
+	group->rows[segment->state] = summary->rows.count + 1;
+	return wkl_array_append(&summary->rows, row) ? group : NULL;
 }
 
-static bool add_holders(struct wkl_why_summary *summary)
+struct wkl_error *wkl_path_summary_add(struct wkl_path_summary *summary,
+				       const struct wkl_path *path)
 {
-	WKL_FOR_EACH (group, &summary->groups) {
-		if (!group->states[WKL_PATH_RUNNABLE])
+	WKL_TRY_ALLOC(find_group(summary, path->thread));
+	for (size_t state = 0; state < WKL_PATH_STATE_COUNT; state++)
+		wkl_add_time(&summary->all[state], path->states[state]);
+	WKL_FOR_EACH (segment, &path->segments) {
+		struct wkl_path_group *group = make_row(summary, segment);
+		int64_t length = segment->end - segment->start;
+
+		WKL_TRY_ALLOC(group);
+
+		uint32_t place = group->rows[segment->state] - 1;
+		struct wkl_path_row *row = &summary->rows.items[place];
+
+		wkl_add_time(&row->time, length);
+		wkl_add_time(&group->total, length);
+		group->states[segment->state] = row->time;
+		if (segment->thread == path->thread)
+			wkl_add_time(&summary->own[segment->state], length);
+		if (segment->state == WKL_PATH_RUNNING || segment->state == WKL_PATH_RUNNABLE)
 			continue;
+		WKL_TRY_ALLOC(
+			wkl_heaviest_add(&summary->details, place, segment->detail, NULL, length));
 
-		struct wkl_hold hold = wkl_why_row_holder(summary->why, group->representative);
+		struct wkl_weight heaviest = wkl_heaviest_in(&summary->details, place);
 
-		if (!wkl_array_append(
-			    &summary->causes,
-			    (struct wkl_why_cause){ .detail.hold = hold, .total = hold.time }))
-			return false;
-		group->causes[WKL_PATH_RUNNABLE] = summary->causes.count;
-	}
-	return true;
-}
-
-static bool is_inverted(const struct wkl_why *why, const struct wkl_segment *segment,
-			const struct wkl_hold *hold)
-{
-	return hold->kind == WKL_HOLD_THREAD && segment->thread != why->thread &&
-	       hold->thread != why->thread && segment->own_priority != WKL_NO_PRIORITY &&
-	       segment->own_priority < segment->priority && segment->own_priority < hold->priority;
-}
-
-static struct wkl_error *sum_up_work(struct wkl_why_summary *summary)
-{
-	const struct wkl_why *why = summary->why;
-	g_autofree struct wkl_work *sums = g_try_new0(struct wkl_work, summary->groups.count);
-
-	WKL_TRY_ALLOC(sums);
-	for (size_t thread = 0; thread < why->annotated.work.count; thread++)
-		if (summary->group_of[thread])
-			wkl_work_add(&sums[summary->group_of[thread] - 1],
-				     &why->annotated.work.items[thread], 1);
-	for (size_t i = 0; i < summary->groups.count; i++) {
-		struct wkl_why_group *group = &summary->groups.items[i];
-
-		group->ipc = wkl_work_ipc(&sums[i]);
-		group->mhz = wkl_work_mhz(
-			&sums[i],
-			why->annotated.rates[why->graph->threads[group->representative].host].hz);
+		row->detail.text = heaviest.key;
+		row->detail_time = heaviest.total;
 	}
 	return NULL;
 }
 
-struct wkl_error *wkl_why_sum_up(struct wkl_why_summary *summary)
+struct wkl_error *wkl_path_summary_add_baseline(struct wkl_path_summary *summary,
+						const struct wkl_path *path)
 {
-	const struct wkl_why *why = summary->why;
-
-	WKL_TRY_ALLOC(summary->group_of = g_try_new0(uint32_t, why->graph->thread_count));
-	WKL_TRY_ALLOC(find_group(summary, why->thread) && summary->groups.items);
-	for (size_t i = 0; i < why->path.segments.count; i++) {
-		const struct wkl_segment *segment = &why->path.segments.items[i];
-		int64_t length = segment->end - segment->start;
-
-		WKL_TRY_ALLOC(summary->group_of[segment->thread] ||
-			      find_group(summary, segment->thread));
-
-		struct wkl_why_group *group =
-			&summary->groups.items[summary->group_of[segment->thread] - 1];
-
-		group->total += length;
-		group->states[segment->state] += length;
-		summary->all[segment->state] += length;
-		summary->own[segment->state] += segment->thread == why->thread ? length : 0;
-		WKL_TRY_ALLOC(segment->state == WKL_PATH_RUNNING ||
-			      segment->state == WKL_PATH_RUNNABLE || add_cause(summary, segment));
-		if (why->annotated.has_locations && segment->state != WKL_PATH_RUNNABLE)
-			WKL_TRY_ALLOC(wkl_stack_tally_add(
-				&summary->resolver,
-				wkl_why_row_number(summary, group, segment->state),
-				why->annotated.segments.items[i].resolved, length));
-		if (!is_inverted(why, segment, &why->holders.longest.items[i]))
-			continue;
-		summary->inversion.total += length;
-		if (length > summary->inversion.longest)
-			summary->inversion =
-				(struct wkl_inversion){ summary->inversion.total, length, i };
+	WKL_FOR_EACH (segment, &path->segments) {
+		WKL_TRY_ALLOC(make_row(summary, segment));
+		wkl_add_time(
+			&summary->rows.items[wkl_path_summary_place(summary, segment)].baseline,
+			segment->end - segment->start);
 	}
-	WKL_TRY_ALLOC(add_holders(summary));
-	return why->annotated.has_work ? sum_up_work(summary) : NULL;
+	return NULL;
+}
+
+struct wkl_error *wkl_path_summary_annotate(struct wkl_path_summary *summary,
+					    const struct wkl_path *path,
+					    const struct wkl_path_annotations *annotations)
+{
+	for (size_t i = 0; annotations->has_locations && i < path->segments.count; i++) {
+		const struct wkl_segment *segment = &path->segments.items[i];
+
+		if (segment->state != WKL_PATH_RUNNABLE)
+			WKL_TRY_ALLOC(wkl_weigh_stack(&summary->stacks,
+						      wkl_path_summary_place(summary, segment),
+						      annotations->segments.items[i].resolved,
+						      segment->end - segment->start));
+	}
+	if (!annotations->has_work)
+		return NULL;
+
+	g_autofree struct wkl_work *sums = g_try_new0(struct wkl_work, summary->groups.count);
+
+	WKL_TRY_ALLOC(sums);
+	for (size_t thread = 0; thread < annotations->work.count; thread++)
+		if (summary->group_of.items[thread])
+			wkl_work_add(&sums[summary->group_of.items[thread] - 1],
+				     &annotations->work.items[thread], 1);
+	for (size_t i = 0; i < summary->groups.count; i++) {
+		struct wkl_path_group *group = &summary->groups.items[i];
+		unsigned host = summary->graph->threads[group->representative].host;
+
+		group->ipc = wkl_work_ipc(&sums[i]);
+		group->mhz = wkl_work_mhz(&sums[i], annotations->rates[host].hz);
+	}
+	return NULL;
 }

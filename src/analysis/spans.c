@@ -1,25 +1,24 @@
 #include "analysis/spans.h"
+#include "analysis/thread_groups.h"
 #include "base/map.h"
 #include "graph/rule_layers.h"
 
-#define MAX_NAMES_LISTED 8
 #define MAX_BUCKET_BITS 14
 
 struct search {
-	const struct wkl_run *run;
+	struct wkl_spans *spans;
+	const struct wkl_selection *selection;
 	struct wkl_graph *graph;
 	const char *wanted;
-	/** The names so far, as indexes of texts; and from one to 1 + whether it is wanted. */
-	WKL_ARRAY(uint32_t) names;
+	/** From a name to 1 + whether it is wanted. */
 	struct wkl_map verdicts;
 	/** By thread, 1 + whether it is selected. */
 	WKL_ARRAY(uint8_t) selected;
-	bool found, failed;
+	bool failed;
 };
 
 static void search_clear(struct search *search)
 {
-	wkl_array_clear(&search->names);
 	wkl_array_clear(&search->selected);
 	wkl_map_clear(&search->verdicts);
 }
@@ -31,9 +30,9 @@ static bool wants_name(struct search *search, uint32_t name)
 	if (G_UNLIKELY(!verdict)) {
 		verdict = 1 + (!search->wanted ||
 			       !strcmp(wkl_graph_text(search->graph, name)->bytes, search->wanted));
-		search->found |= verdict - 1;
+		search->spans->has_name |= verdict - 1;
 		search->failed |= !wkl_map_put(&search->verdicts, name, verdict) ||
-				  !wkl_array_append(&search->names, name);
+				  !wkl_array_append(&search->spans->names, name);
 	}
 	return verdict - 1;
 }
@@ -44,43 +43,22 @@ static bool is_selected(struct search *search, uint32_t object)
 		return false;
 	if (!search->selected.items[object])
 		search->selected.items[object] =
-			1 + wkl_run_accepts_thread(search->run, search->graph, object);
+			1 + wkl_is_selected(search->selection, search->graph, object);
 	return search->selected.items[object] - 1;
 }
 
-static struct wkl_error *nothing_found(const struct search *search)
+struct wkl_error *wkl_spans_find(struct wkl_spans *spans, struct wkl_graph *graph, const char *name,
+				 struct wkl_window window, const struct wkl_selection *selection)
 {
-	g_autoptr(GString) names = g_string_new(NULL);
-	struct wkl_nearest nearest = { search->wanted };
-
-	if (!search->names.count)
-		return wkl_error_new("%s: it has no B| or S| markers, and no rule defines a span; "
-				     "give one, as in --rule 'span request: "
-				     "begin(id=(.*)).match(end(id=\\1))'",
-				     wkl_run_trace_name(search->run));
-	for (size_t i = 0; i < search->names.count; i++) {
-		const char *name = wkl_graph_text(search->graph, search->names.items[i])->bytes;
-
-		wkl_nearest_offer(&nearest, name);
-		if (i <= MAX_NAMES_LISTED)
-			g_string_append_printf(names, "%s%.80s", i ? ", " : "",
-					       i < MAX_NAMES_LISTED ? name : "...");
-	}
-
-	g_autofree char *advice = wkl_nearest_words(&nearest);
-
-	return wkl_error_new("%s: it has no span named '%s' (it has %s)%s",
-			     wkl_run_trace_name(search->run), search->wanted, names->str, advice);
-}
-
-struct wkl_error *wkl_spans_find(struct wkl_spans *spans, const struct wkl_run *run,
-				 struct wkl_graph *graph, const char *name)
-{
-	WKL_AUTO_CLEAR(search) struct search search = { run, graph, name };
+	WKL_AUTO_CLEAR(search)
+	struct search search = {
+		.spans = spans, .selection = selection, .graph = graph, .wanted = name
+	};
 	WKL_AUTO(wkl_link_reader)
 	struct wkl_link_reader *reader = wkl_link_reader_new(graph, WKL_RULE_LAYERS, WKL_NO_TIME);
 
-	spans->list.count = 0;
+	spans->list.count = spans->names.count = 0;
+	spans->has_name = false;
 	WKL_TRY_ALLOC(wkl_array_extend(&search.selected, graph->thread_count));
 	for (size_t i = 0; i < graph->rule_count; i++)
 		if (graph->rules[i].kind == WKL_RULE_SPAN)
@@ -89,26 +67,27 @@ struct wkl_error *wkl_spans_find(struct wkl_spans *spans, const struct wkl_run *
 		const struct wkl_graph_rule *rule =
 			&graph->rules[link->layer - WKL_FIRST_RULE_LAYER];
 		bool marker = rule->kind == WKL_RULE_MARKERS;
-		struct wkl_span span = { link->from_time,
-					 link->to_time,
-					 link->from,
-					 link->to,
-					 marker ? link->label : rule->name,
-					 marker ? 0 : link->label };
+		struct wkl_span span = { .start = link->from_time,
+					 .end = link->to_time,
+					 .first = link->from,
+					 .last = link->to,
+					 .name = marker ? link->label : rule->name,
+					 .key = marker ? 0 : link->label };
 
 		if ((marker || rule->kind == WKL_RULE_SPAN) && wants_name(&search, span.name) &&
-		    wkl_window_holds(run->window, span.start, span.end) &&
-		    (!run->selection.active || is_selected(&search, span.first) ||
+		    wkl_window_holds(window, span.start, span.end) &&
+		    (!selection->active || is_selected(&search, span.first) ||
 		     is_selected(&search, span.last)))
 			WKL_TRY_ALLOC(wkl_array_append(&spans->list, span));
 	}
 	WKL_TRY_ALLOC(!search.failed);
-	return search.found ? NULL : nothing_found(&search);
+	return NULL;
 }
 
 void wkl_spans_clear(struct wkl_spans *spans)
 {
 	wkl_array_clear(&spans->list);
+	wkl_array_clear(&spans->names);
 }
 
 static int compare_spans(const void *a, const void *b)

@@ -1,11 +1,12 @@
 /**
  * @file
- * The spans of a graph, for `wakeline spans` and `wakeline why --span`: the links of its span
- * rules and markers that lie in the run's window, with a selected thread at either end.
+ * The spans of a graph: the links of its span rules and markers.
  */
 #pragma once
 
-#include "report/with_graph.h"
+#include "graph/graph.h"
+#include "trace/selection.h"
+#include "trace/window.h"
 
 struct wkl_span {
 	int64_t start, end;
@@ -19,19 +20,27 @@ struct wkl_span {
 struct wkl_spans {
 	/** By start. */
 	WKL_ARRAY(struct wkl_span) list;
+	/** All that spans of the graph can have, and whether the one asked for is among them. */
+	WKL_ARRAY(uint32_t) names;
+	bool has_name;
 };
 
-/**
- * Starts afresh with the spans called @p name, or all for NULL. Fails if the graph has no such
- * name, or if nothing could have given it a span.
- */
-struct wkl_error *wkl_spans_find(struct wkl_spans *spans, const struct wkl_run *run,
-				 struct wkl_graph *graph, const char *name);
+/** Starts afresh with those called @p name, or all for NULL, with a selected thread at an end. */
+struct wkl_error *wkl_spans_find(struct wkl_spans *spans, struct wkl_graph *graph, const char *name,
+				 struct wkl_window window, const struct wkl_selection *selection);
 void wkl_spans_clear(struct wkl_spans *spans);
 
 static inline int64_t wkl_span_duration(const struct wkl_span *span)
 {
 	return span->end - span->start;
+}
+
+/** A span's path goes back from where it ended; if that is no thread, from where it began. */
+static inline uint32_t wkl_span_thread(const struct wkl_span *span)
+{
+	if (wkl_object_kind(span->last) == WKL_OBJECT_THREAD && span->last != WKL_IDLE)
+		return span->last;
+	return wkl_object_kind(span->first) == WKL_OBJECT_THREAD ? span->first : WKL_IDLE;
 }
 
 /**

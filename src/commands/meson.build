@@ -32,6 +32,7 @@ sources += files(
   'tasks/summary.c',
   'tasks/tasks.c',
   'tasks/work.c',
+  'why/annotations.c',
   'why/folded.c',
   'why/ranking.c',
   'why/shape.c',

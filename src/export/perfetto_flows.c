@@ -1,8 +1,7 @@
-/* The graph in a Perfetto trace: each edge as a flow between two instants, and the path as slices.
- */
+/* The graph in Perfetto: each edge as a flow between two instants, and the path as slices. */
 
-#include "analysis/edges.h"
 #include "export/perfetto.h"
+#include "report/edge_words.h"
 #include "report/layer_choice.h"
 
 /* Switches, wakeups and migrations show in the scheduling already. */
@@ -12,7 +11,7 @@ struct flows {
 	struct wkl_perfetto *perfetto;
 	const struct wkl_export_options *options;
 	unsigned layers;
-	struct wkl_edges edges;
+	struct wkl_named_edges edges;
 	uint32_t thread;
 	/** By object. */
 	struct wkl_map tracks;
@@ -23,7 +22,7 @@ struct flows {
 
 static void flows_clear(struct flows *flows)
 {
-	wkl_edges_clear(&flows->edges);
+	wkl_named_edges_clear(&flows->edges);
 	wkl_map_clear(&flows->tracks);
 }
 
@@ -34,20 +33,14 @@ static struct wkl_error *find_edges(void *context, struct wkl_graph *graph)
 	uint64_t rules;
 
 	WKL_TRY(wkl_layers_find_rules(graph, flows->options->layers, &rules));
-	WKL_TRY(wkl_edges_choose(&flows->edges, graph,
-				 flows->layers | (rules ? WKL_RULE_LAYERS : 0)));
-	flows->edges.hidden_rules = ~rules;
+	WKL_TRY(wkl_named_edges_choose(&flows->edges, graph,
+				       flows->layers | (rules ? WKL_RULE_LAYERS : 0)));
+	flows->edges.chosen.hidden_rules = ~rules;
 	if (!flows->options->thread)
 		return NULL;
 	WKL_TRY(wkl_run_find_thread(run, graph, flows->options->thread, &flows->thread));
-
-	struct wkl_window window = wkl_run_thread_window(run, graph, flows->thread);
-
-	if (window.from >= window.to)
-		return NULL;
-	return wkl_path_walk(graph, flows->thread, window.from, window.to,
-			     wkl_path_default_walk(graph, flows->thread, window.from, window.to),
-			     &flows->edges.path);
+	return wkl_path_find(graph, flows->thread, run->window, WKL_WALK_DEFAULT,
+			     &flows->edges.chosen.path);
 }
 
 static char *title_of(struct flows *flows, uint32_t object)
@@ -57,7 +50,7 @@ static char *title_of(struct flows *flows, uint32_t object)
 
 static uint32_t start_track(struct flows *flows, uint32_t object)
 {
-	struct wkl_graph *graph = flows->edges.graph;
+	struct wkl_graph *graph = flows->edges.chosen.graph;
 
 	if (wkl_object_kind(object) == WKL_OBJECT_THREAD && object != WKL_IDLE) {
 		const struct wkl_graph_thread *thread = &graph->threads[object];
@@ -124,7 +117,7 @@ static struct wkl_error *put_edges(void *context, struct wkl_graph *graph)
 	struct flows *flows = context;
 	struct wkl_perfetto *perfetto = flows->perfetto;
 	WKL_AUTO_CLEAR(wkl_edge_reader)
-	struct wkl_edge_reader reader = wkl_edges_read(&flows->edges);
+	struct wkl_edge_reader reader = wkl_edges_read(&flows->edges.chosen);
 	uint64_t markers = wkl_graph_rules_of_kind(graph, WKL_RULE_MARKERS);
 
 	for (const struct wkl_link *edge;
@@ -153,7 +146,8 @@ struct wkl_error *wkl_perfetto_write_graph(struct wkl_perfetto *perfetto,
 {
 	// A run with a graph gives up its trace.
 	struct wkl_run run = *perfetto->run;
-	WKL_AUTO_CLEAR(flows) struct flows flows = { perfetto, options, .edges.run = &run };
+	WKL_AUTO_CLEAR(flows)
+	struct flows flows = { .perfetto = perfetto, .options = options, .edges.run = &run };
 
 	WKL_TRY(wkl_layers_parse(run.request, options->layers, WKL_LINK_LAYERS, &flows.layers));
 	if (!options->layers && !run.rules)

@@ -31,27 +31,6 @@ static void search_clear(struct search *search)
 	wkl_array_clear(&search->candidates);
 }
 
-bool wkl_run_accepts_thread(const struct wkl_run *run, struct wkl_graph *graph, uint32_t thread)
-{
-	struct wkl_identity identity = wkl_graph_identity(graph, thread);
-
-	return wkl_selection_accepts(&run->selection, &identity, thread, wkl_graph_lineage(graph));
-}
-
-struct wkl_window wkl_run_thread_window(const struct wkl_run *run, const struct wkl_graph *graph,
-					uint32_t index)
-{
-	const struct wkl_graph_thread *thread = &graph->threads[index];
-	struct wkl_window window = run->window;
-
-	if (thread->born == WKL_NO_TIME)
-		return (struct wkl_window){ 0 };
-	return (struct wkl_window){
-		window.from == -WKL_MAX_TIME ? thread->born : MAX(window.from, graph->start),
-		window.to == WKL_MAX_TIME ? thread->died : MIN(window.to, graph->end),
-	};
-}
-
 enum match {
 	BY_TID,
 	BY_PID,

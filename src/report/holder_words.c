@@ -5,6 +5,25 @@
 
 #define MAX_QUEUES_NAMED 4
 
+const char *wkl_path_activity(enum wkl_path_state state)
+{
+	static const char *const activities[WKL_PATH_STATE_COUNT] = {
+		[WKL_PATH_UNKNOWN] = "in a state that the trace does not show",
+		[WKL_PATH_RUNNING] = "running",
+		[WKL_PATH_RUNNABLE] = "waiting for a CPU",
+		[WKL_PATH_TIMER] = "sleeping on a timer",
+		[WKL_PATH_DISK] = "waiting for a disk",
+		[WKL_PATH_NETWORK] = "waiting for the network",
+		[WKL_PATH_INTERRUPT] = "waiting for an interrupt",
+		[WKL_PATH_BLOCKED] = "asleep, with no waker in the trace",
+		[WKL_PATH_QUEUED] = "behind on a queue",
+		[WKL_PATH_INTERRUPTED] = "losing its CPU to interrupts",
+		[WKL_PATH_SUSPENDED] = "stopped, as the machine was suspended",
+	};
+
+	return activities[state];
+}
+
 const char *wkl_idle_hold_reason(enum wkl_hold_kind kind)
 {
 	switch (kind) {

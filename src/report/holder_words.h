@@ -1,11 +1,14 @@
 /**
  * @file
- * How a wait for a CPU is explained to people.
+ * How waits, and those for a CPU above all, are explained to people.
  */
 #pragma once
 
-#include "analysis/holder.h"
+#include "analysis/holds.h"
+#include "analysis/path.h"
 
+/** What a thread in @p state is doing: "running", "waiting for a disk". */
+const char *wkl_path_activity(enum wkl_path_state state);
 /** The likely reason why a thread waited for an idle CPU; NULL for the other kinds. */
 const char *wkl_idle_hold_reason(enum wkl_hold_kind kind);
 /** "CPU 0 was held by make (412)", as a new string. NULL if that is not known. */

@@ -2,6 +2,7 @@ sources += files(
   'call.c',
   'choice.c',
   'edge_words.c',
+  'find_spans.c',
   'find_thread.c',
   'holder_words.c',
   'layer_choice.c',

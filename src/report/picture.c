@@ -1,7 +1,7 @@
 #include "report/picture.h"
 
-#include "analysis/edges.h"
 #include "analysis/row_order.h"
+#include "report/edge_words.h"
 
 #include <inttypes.h>
 
@@ -13,8 +13,8 @@ void wkl_picture_clear(struct wkl_picture *picture)
 	wkl_array_clear(&picture->arrows);
 }
 
-static struct wkl_error *refuse(const struct wkl_edges *edges, uint64_t count, const char *things,
-				int most, const char *advice)
+static struct wkl_error *refuse(const struct wkl_named_edges *edges, uint64_t count,
+				const char *things, int most, const char *advice)
 {
 	return wkl_error_new("%s: the picture would have %" PRIu64
 			     " %s, and more than %d cannot be "
@@ -23,7 +23,8 @@ static struct wkl_error *refuse(const struct wkl_edges *edges, uint64_t count, c
 			     wkl_run_trace_name(edges->run), count, things, most, advice);
 }
 
-static const struct wkl_text *caption_edge(struct wkl_edges *edges, const struct wkl_link *edge)
+static const struct wkl_text *caption_edge(struct wkl_named_edges *edges,
+					   const struct wkl_link *edge)
 {
 	const struct wkl_text *label = wkl_edges_label(edges, edge, true);
 	int64_t duration = edge->to_time - edge->from_time;
@@ -31,23 +32,24 @@ static const struct wkl_text *caption_edge(struct wkl_edges *edges, const struct
 	bool names_layer =
 		!label || (edge->layer != WKL_LAYER_PATH && edge->layer != WKL_LAYER_FORK);
 
-	return wkl_edges_printf(edges, "%s%s%s%s%s",
-				names_layer ? wkl_graph_layer_name(edges->graph, edge->layer) : "",
-				names_layer && label ? ", " : "", label ? label->bytes : "",
-				duration ? ", " : "",
-				duration ? wkl_duration_words(duration).text : "");
+	return wkl_edges_printf(
+		edges, "%s%s%s%s%s",
+		names_layer ? wkl_graph_layer_name(edges->chosen.graph, edge->layer) : "",
+		names_layer && label ? ", " : "", label ? label->bytes : "", duration ? ", " : "",
+		duration ? wkl_duration_words(duration).text : "");
 }
 
-static bool is_wait(const struct wkl_edges *edges, const struct wkl_link *edge)
+static bool is_wait(const struct wkl_named_edges *edges, const struct wkl_link *edge)
 {
 	return edge->layer == WKL_LAYER_PATH && edge->from == edge->to &&
-	       edges->path.segments.items[edge->label].state != WKL_PATH_RUNNING;
+	       edges->chosen.path.segments.items[edge->label].state != WKL_PATH_RUNNING;
 }
 
 /* The arrows' ends are objects until place_rows(). */
-static struct wkl_error *add_edges(struct wkl_picture *picture, struct wkl_edges *edges)
+static struct wkl_error *add_edges(struct wkl_picture *picture, struct wkl_named_edges *edges)
 {
-	WKL_AUTO_CLEAR(wkl_edge_reader) struct wkl_edge_reader reader = wkl_edges_read(edges);
+	WKL_AUTO_CLEAR(wkl_edge_reader)
+	struct wkl_edge_reader reader = wkl_edges_read(&edges->chosen);
 	uint64_t count = 0;
 
 	for (const struct wkl_link *edge; (edge = wkl_edge_reader_next(&reader));)
@@ -70,7 +72,7 @@ static struct wkl_error *add_edges(struct wkl_picture *picture, struct wkl_edges
 	return refuse(edges, count, "edges", MAX_ARROWS, advice);
 }
 
-static struct wkl_error *add_bundles(struct wkl_picture *picture, struct wkl_edges *edges,
+static struct wkl_error *add_bundles(struct wkl_picture *picture, struct wkl_named_edges *edges,
 				     const struct wkl_bundles *bundles)
 {
 	if (bundles->list.count > MAX_ARROWS)
@@ -78,7 +80,7 @@ static struct wkl_error *add_bundles(struct wkl_picture *picture, struct wkl_edg
 	WKL_FOR_EACH (bundle, &bundles->list) {
 		const struct wkl_text *caption = wkl_edges_printf(
 			edges, "%" PRId64 " \u00d7 %s%s%s", bundle->count,
-			wkl_graph_layer_name(edges->graph, bundle->layer),
+			wkl_graph_layer_name(edges->chosen.graph, bundle->layer),
 			bundle->total ? ", " : "",
 			bundle->total ? wkl_duration_words(bundle->total).text : "");
 
@@ -107,7 +109,7 @@ static struct wkl_error *number_objects(struct wkl_picture *picture, GArray *obj
 	return NULL;
 }
 
-static struct wkl_error *place_rows(struct wkl_picture *picture, struct wkl_edges *edges)
+static struct wkl_error *place_rows(struct wkl_picture *picture, struct wkl_named_edges *edges)
 {
 	g_autoptr(GArray) objects = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	uint32_t order[WKL_MAX_ROWS], places[WKL_MAX_ROWS];
@@ -143,7 +145,8 @@ static struct wkl_error *place_rows(struct wkl_picture *picture, struct wkl_edge
 	return NULL;
 }
 
-static const struct wkl_text *make_title(const struct wkl_picture *picture, struct wkl_edges *edges)
+static const struct wkl_text *make_title(const struct wkl_picture *picture,
+					 struct wkl_named_edges *edges)
 {
 	g_autofree char *name = wkl_run_base_names(edges->run);
 	unsigned drawn = 0;
@@ -156,7 +159,7 @@ static const struct wkl_text *make_title(const struct wkl_picture *picture, stru
 	return wkl_edges_printf(edges, "%s: %s", name, drawn ? layers : "no edges");
 }
 
-struct wkl_error *wkl_picture_compose(struct wkl_picture *picture, struct wkl_edges *edges,
+struct wkl_error *wkl_picture_compose(struct wkl_picture *picture, struct wkl_named_edges *edges,
 				      bool by_thread)
 {
 	struct wkl_bundles bundles = { 0 };
@@ -164,7 +167,7 @@ struct wkl_error *wkl_picture_compose(struct wkl_picture *picture, struct wkl_ed
 	wkl_picture_clear(picture);
 	picture->by_thread = by_thread;
 
-	struct wkl_error *error = by_thread ? wkl_edges_bundle(edges, &bundles)
+	struct wkl_error *error = by_thread ? wkl_edges_bundle(&edges->chosen, &bundles)
 						      ?: add_bundles(picture, edges, &bundles)
 					    : add_edges(picture, edges);
 

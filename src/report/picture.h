@@ -48,9 +48,9 @@ struct wkl_painter {
 	const char *beyond_limit;
 };
 
-struct wkl_edges;
+struct wkl_named_edges;
 
 /** Refuses a picture that is too large to read. Its texts belong to @p edges. */
-struct wkl_error *wkl_picture_compose(struct wkl_picture *picture, struct wkl_edges *edges,
+struct wkl_error *wkl_picture_compose(struct wkl_picture *picture, struct wkl_named_edges *edges,
 				      bool by_thread);
 void wkl_picture_clear(struct wkl_picture *picture);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "analysis/spans.h"
+#include "analysis/thread_groups.h"
 #include "base/number.h"
 #include "graph/graph.h"
 #include "report/report.h"
@@ -27,7 +29,7 @@
  *
  * If a cached graph turns out damaged, it is built again and @p compute is called a second time. So
  * that must start afresh and leave the sink alone; its notes are held back until it is done.
- * @p show should read no steps, stays or links but those that @p compute read.
+ * @p show should read no intervals, slices or links but those that @p compute read.
  */
 struct wkl_error *
 wkl_run_with_graph(struct wkl_run *run, unsigned layers,
@@ -44,12 +46,6 @@ struct wkl_error *wkl_run_check_graph(const struct wkl_run *run, const struct wk
 struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_graph *graph,
 				      const char *text, uint32_t *thread);
 
-/**
- * The time that a thread's path covers. An open end of the run's window is that of the thread's
- * life; a given one may lie outside its life, but not outside the trace. It may be empty.
- */
-struct wkl_window wkl_run_thread_window(const struct wkl_run *run, const struct wkl_graph *graph,
-					uint32_t thread);
-
-/** Whether the run's selection accepts the thread, under its last name. */
-bool wkl_run_accepts_thread(const struct wkl_run *run, struct wkl_graph *graph, uint32_t thread);
+/** Those in the run's window and selection. Fails if nothing could have a span of this name. */
+struct wkl_error *wkl_run_find_spans(const struct wkl_run *run, struct wkl_graph *graph,
+				     const char *name, struct wkl_spans *spans);

@@ -48,7 +48,7 @@ enum wkl_lane_kind {
 
 struct wkl_viewer {
 	struct wkl_run *run;
-	/** Only a lane reads steps, stays or links. */
+	/** Only a lane reads intervals, slices or links. */
 	struct wkl_graph *graph;
 	struct wkl_lane lanes[WKL_LANE_COUNT];
 	struct wkl_summary summary;

@@ -1,10 +1,10 @@
 /* What a thread or a CPU did at one moment, and why. */
 
-#include "commands/why/why.h"
+#include "analysis/holder.h"
 #include "report/holder_words.h"
 #include "server/answers.h"
 
-/* How many steps back the last sleep is looked for. */
+/* How many intervals back the last sleep is looked for. */
 #define MAX_LOOK_BACK 100000
 
 struct moment {
@@ -22,7 +22,7 @@ static bool is_asleep(const struct wkl_thread_interval *interval)
 
 static struct moment find_moment(struct wkl_graph *graph, uint32_t row, int64_t time)
 {
-	struct moment moment = { graph, row };
+	struct moment moment = { .graph = graph, .thread = row };
 
 	if (row >= graph->thread_count) {
 		int cpu = (int)MIN(row - graph->thread_count, graph->cpu_count);
@@ -30,13 +30,16 @@ static struct moment find_moment(struct wkl_graph *graph, uint32_t row, int64_t 
 
 		if (!slice || slice->end <= time)
 			return moment;
-		if ((moment.thread = slice->thread) == WKL_IDLE)
-			return (struct moment){ graph,
-						WKL_IDLE,
-						true,
-						{ slice->start, slice->end, .cpu = (int16_t)cpu,
-						  .priority = WKL_NO_PRIORITY,
-						  .state = WKL_STATE_RUNNING } };
+		if ((moment.thread = slice->thread) == WKL_IDLE) {
+			moment.known = true;
+			moment.interval =
+				(struct wkl_thread_interval){ .start = slice->start,
+							      .end = slice->end,
+							      .cpu = (int16_t)cpu,
+							      .priority = WKL_NO_PRIORITY,
+							      .state = WKL_STATE_RUNNING };
+			return moment;
+		}
 	}
 
 	const struct wkl_thread_interval *interval =
@@ -47,7 +50,7 @@ static struct moment find_moment(struct wkl_graph *graph, uint32_t row, int64_t 
 	return moment;
 }
 
-/* The step itself if it is a sleep, or else the last before it. */
+/* The interval itself if it is a sleep, or else the last before it. */
 static const struct wkl_thread_interval *find_sleep(const struct moment *moment)
 {
 	const struct wkl_thread_interval *interval = &moment->interval;
@@ -96,30 +99,13 @@ static char *describe_sleep(const struct moment *moment)
 
 	if (starved)
 		return g_strdup_printf("%s, and for the last %s for %s, which handled that late",
-				       wkl_why_activity(state), wkl_duration_words(starved).text,
+				       wkl_path_activity(state), wkl_duration_words(starved).text,
 				       wkl_who(moment->graph, interval->waker.relay).text);
 	if (wkl_interval_cause(interval) != WKL_IDLE)
 		return g_strdup_printf("waiting for %s",
 				       wkl_who(moment->graph, wkl_interval_cause(interval)).text);
-	return g_strconcat(wkl_why_activity(state), has_detail ? ": " : NULL,
+	return g_strconcat(wkl_path_activity(state), has_detail ? ": " : NULL,
 			   has_detail ? detail->bytes : NULL, NULL);
-}
-
-static struct wkl_error *find_holder(const struct moment *moment, struct wkl_hold *hold)
-{
-	WKL_AUTO_CLEAR(wkl_holder_finder)
-	struct wkl_holder_finder finder = wkl_graph_holder_finder(moment->graph);
-	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
-
-	for (int64_t time = moment->interval.end; time > moment->interval.start;) {
-		struct wkl_queueing part = wkl_graph_queueing_before(moment->graph, moment->thread,
-								     &moment->interval, time);
-
-		WKL_TRY_ALLOC(wkl_find_holds(&finder, &part, 1, &holds));
-		time = part.start;
-	}
-	*hold = wkl_holds_longest(&holds);
-	return NULL;
 }
 
 static struct wkl_error *write_cause(struct wkl_json *json, const struct moment *moment)
@@ -128,9 +114,10 @@ static struct wkl_error *write_cause(struct wkl_json *json, const struct moment 
 	g_autofree char *cause = is_asleep(&moment->interval) ? describe_sleep(moment) : NULL;
 
 	if (moment->interval.state == WKL_STATE_RUNNABLE) {
-		WKL_TRY(find_holder(moment, &hold));
+		WKL_TRY(wkl_find_interval_holder(moment->graph, moment->thread, &moment->interval,
+						 &hold));
 		cause = wkl_hold_words(moment->graph, &hold)
-				?: g_strdup(wkl_why_activity(WKL_PATH_RUNNABLE));
+				?: g_strdup(wkl_path_activity(WKL_PATH_RUNNABLE));
 	}
 	wkl_json_optional(json, "holder", hold.kind == WKL_HOLD_THREAD, hold.thread);
 	wkl_json_text(json, "cause", cause);
@@ -139,7 +126,7 @@ static struct wkl_error *write_cause(struct wkl_json *json, const struct moment 
 
 static struct wkl_error *write_interval(struct wkl_answer *answer, const struct moment *moment)
 {
-	static const char *const edges[] = {
+	static const char *const transitions[] = {
 		[WKL_TRANSITION_TRACE] = "the edge of the trace",
 		[WKL_TRANSITION_LOSS] = "lost events",
 		[WKL_TRANSITION_FORK] = "fork",
@@ -163,8 +150,10 @@ static struct wkl_error *write_interval(struct wkl_answer *answer, const struct 
 	wkl_json_integer(json, "end", interval->end - graph->start);
 	wkl_json_text(json, "state", wkl_state_name(interval->state));
 	// The graph does not keep what begins or ends a CPU's idle time.
-	wkl_json_text(json, "beganWith", moment->thread == WKL_IDLE ? "" : edges[interval->begin]);
-	wkl_json_text(json, "endedWith", moment->thread == WKL_IDLE ? "" : edges[interval->finish]);
+	wkl_json_text(json, "beganWith",
+		      moment->thread == WKL_IDLE ? "" : transitions[interval->begin]);
+	wkl_json_text(json, "endedWith",
+		      moment->thread == WKL_IDLE ? "" : transitions[interval->finish]);
 	wkl_json_optional(json, "cpu", interval->cpu >= 0,
 			  (int64_t)graph->thread_count + interval->cpu);
 	wkl_json_optional(json, "priority", interval->priority != WKL_NO_PRIORITY,

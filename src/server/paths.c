@@ -9,8 +9,7 @@
 
 struct path_choice {
 	uint32_t thread;
-	/** enum wkl_walk, or WKL_NOT_GIVEN */
-	int walk;
+	enum wkl_walk walk;
 	struct wkl_window window;
 };
 
@@ -28,7 +27,6 @@ struct hop {
 
 /** It is shared by counted references, and never changes. */
 struct wkl_kept_path {
-	atomic_uint holders;
 	struct path_choice choice;
 	enum wkl_walk walk;
 	/** By falling time on the path. */
@@ -38,26 +36,20 @@ struct wkl_kept_path {
 	WKL_ARRAY(struct hop) hops;
 };
 
-static void free_path(struct wkl_kept_path *path)
+static void clear_path(void *kept)
 {
+	struct wkl_kept_path *path = kept;
+
 	WKL_FOR_EACH (row, &path->rows)
 		wkl_series_clear(&row->series);
 	wkl_array_clear(&path->rows);
 	wkl_map_clear(&path->places);
 	wkl_array_clear(&path->hops);
-	g_free(path);
-}
-
-static struct wkl_kept_path *hold(struct wkl_kept_path *path)
-{
-	path->holders++;
-	return path;
 }
 
 void wkl_kept_path_release(struct wkl_kept_path *path)
 {
-	if (!--path->holders)
-		free_path(path);
+	g_atomic_rc_box_release_full(path, clear_path);
 }
 
 typedef struct wkl_kept_path kept_path;
@@ -112,17 +104,13 @@ static struct wkl_error *walk(const struct wkl_viewer *viewer, const struct wkl_
 			      struct wkl_kept_path *path)
 {
 	const struct path_choice *choice = &path->choice;
-	struct wkl_graph *graph = lane->graph;
-	struct wkl_window window = choice->window;
 	WKL_AUTO_CLEAR(wkl_path) struct wkl_path walked = { 0 };
 
-	path->walk = choice->walk == WKL_NOT_GIVEN
-			     ? wkl_path_default_walk(graph, choice->thread, window.from, window.to)
-			     : (enum wkl_walk)choice->walk;
-	return wkl_lane_check(viewer, lane,
-			      wkl_path_walk(graph, choice->thread, window.from, window.to,
-					    path->walk, &walked))
-		       ?: keep_segments(path, &walked, graph->start);
+	WKL_TRY(wkl_lane_check(
+		viewer, lane,
+		wkl_path_find(lane->graph, choice->thread, choice->window, choice->walk, &walked)));
+	path->walk = walked.walk;
+	return keep_segments(path, &walked, lane->graph->start);
 }
 
 /* Moves the path with this choice to the front, and returns it. @p fresh, if set, becomes that. */
@@ -141,14 +129,15 @@ static struct wkl_kept_path *move_to_front(struct wkl_viewer *viewer,
 			return NULL;
 		place--;
 		g_clear_pointer(&paths[place], wkl_kept_path_release);
-		paths[place] = hold(fresh);
+		paths[place] = g_atomic_rc_box_acquire(fresh);
 	}
 
 	struct wkl_kept_path *found = paths[place];
 
 	for (; place; place--)
 		paths[place] = paths[place - 1];
-	return hold(paths[0] = found);
+	paths[0] = found;
+	return g_atomic_rc_box_acquire(found);
 }
 
 static struct wkl_kept_path *promote(struct wkl_viewer *viewer, const struct path_choice *choice,
@@ -167,18 +156,17 @@ static struct wkl_error *find_path(const struct wkl_answer *answer, struct path_
 				   struct wkl_kept_path **path)
 {
 	struct wkl_viewer *viewer = answer->viewer;
-	const struct wkl_run limited = { .window = choice.window };
 
 	if (!(viewer->graph->layers & WKL_TIMELINES))
 		return wkl_error_new("this saved graph lacks the layer path");
-	choice.window = wkl_run_thread_window(&limited, viewer->graph, choice.thread);
+	choice.window = wkl_path_window(viewer->graph, choice.thread, choice.window);
 	if (choice.window.from >= choice.window.to)
 		return wkl_error_new("this leaves no time to explain");
 	if ((*path = promote(viewer, &choice, NULL)))
 		return NULL;
 
 	WKL_AUTO(wkl_lane) struct wkl_lane *lane = NULL;
-	g_autoptr(kept_path) fresh = hold(g_new0(struct wkl_kept_path, 1));
+	g_autoptr(kept_path) fresh = g_atomic_rc_box_new0(struct wkl_kept_path);
 
 	WKL_TRY(wkl_lane_enter(answer, WKL_LANE_PATHS, &lane));
 	// Another query may have walked it meanwhile.
@@ -277,9 +265,11 @@ struct wkl_error *wkl_write_whole_path(struct wkl_answer *answer, const char *ke
 	struct wkl_viewer *viewer = answer->viewer;
 	g_autoptr(kept_path) path = NULL;
 
-	WKL_TRY(find_path(
-		answer, (struct path_choice){ viewer->thread, WKL_NOT_GIVEN, viewer->run->window },
-		&path));
+	WKL_TRY(find_path(answer,
+			  (struct path_choice){ .thread = viewer->thread,
+						.walk = WKL_WALK_DEFAULT,
+						.window = viewer->run->window },
+			  &path));
 	viewer->rows.items[viewer->thread] = WKL_ROW_SHOWN;
 	WKL_FOR_EACH (row, &path->rows)
 		viewer->rows.items[row->thread] = WKL_ROW_SHOWN;

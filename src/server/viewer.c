@@ -157,7 +157,7 @@ static struct wkl_error *choose_rows(struct wkl_viewer *viewer)
 		if (row >= graph->thread_count)
 			rows[row] = WKL_ROW_SHOWN;
 		else if (rows[row] || row == WKL_IDLE || graph->threads[row].born != WKL_NO_TIME)
-			rows[row] = wkl_run_accepts_thread(viewer->run, graph, row)
+			rows[row] = wkl_is_selected(&viewer->run->selection, graph, row)
 					    ? WKL_ROW_SHOWN
 					    : WKL_ROW_HIDDEN;
 	}

@@ -1,7 +1,7 @@
 /* wakeline graph: the edges of the dependency graph, as a table, a picture or a saved file. */
 
-#include "analysis/edges.h"
 #include "graph/file.h"
+#include "report/edge_words.h"
 #include "report/layer_choice.h"
 #include "report/outputs.h"
 #include "report/picture.h"
@@ -9,7 +9,7 @@
 #define ALL_LAYERS (WKL_LINK_LAYERS | WKL_TIMELINES)
 #define DEFAULT_LAYERS (1U << WKL_LAYER_WAKEUP | 1U << WKL_LAYER_FORK)
 
-enum grouping {
+enum listing {
 	BY_TIME,
 	BY_THREAD,
 };
@@ -18,7 +18,7 @@ struct graph_options {
 	char *layers;
 	const char *thread, *save;
 	int64_t hops, top;
-	/** enum grouping; and enum wkl_walk, or WKL_NOT_GIVEN. */
+	/** enum listing, and enum wkl_walk. */
 	int by, walk;
 };
 
@@ -27,7 +27,7 @@ struct analysis {
 	const struct graph_options *options;
 	/** Those that the user named, or 0. */
 	unsigned named_layers;
-	struct wkl_edges edges;
+	struct wkl_named_edges edges;
 	struct wkl_bundles bundles;
 	struct wkl_picture picture;
 	struct wkl_output *saved;
@@ -35,7 +35,7 @@ struct analysis {
 
 static void analysis_clear(struct analysis *analysis)
 {
-	wkl_edges_clear(&analysis->edges);
+	wkl_named_edges_clear(&analysis->edges);
 	wkl_array_clear(&analysis->bundles.list);
 	wkl_picture_clear(&analysis->picture);
 	g_clear_pointer(&analysis->saved, wkl_output_free);
@@ -97,21 +97,6 @@ static struct wkl_error *check_events(const struct wkl_run *run, const struct wk
 	return NULL;
 }
 
-static struct wkl_error *walk_path(struct analysis *analysis, uint32_t index)
-{
-	struct wkl_graph *graph = analysis->edges.graph;
-	struct wkl_window window = wkl_run_thread_window(analysis->run, graph, index);
-	int walk = analysis->options->walk;
-
-	if (window.from >= window.to)
-		return NULL;
-	return wkl_path_walk(graph, index, window.from, window.to,
-			     walk == WKL_NOT_GIVEN
-				     ? wkl_path_default_walk(graph, index, window.from, window.to)
-				     : (enum wkl_walk)walk,
-			     &analysis->edges.path);
-}
-
 static unsigned choose_layers(const struct analysis *analysis, const struct wkl_graph *graph)
 {
 	// Which of the rules' layers are shown is settled apart; a file gets them all.
@@ -129,9 +114,9 @@ static unsigned choose_layers(const struct analysis *analysis, const struct wkl_
 static bool has_edges(const struct analysis *analysis)
 {
 	WKL_AUTO_CLEAR(wkl_edge_reader)
-	struct wkl_edge_reader reader = wkl_edges_read(&analysis->edges);
+	struct wkl_edge_reader reader = wkl_edges_read(&analysis->edges.chosen);
 
-	wkl_graph_check_links(analysis->edges.graph, analysis->edges.layers,
+	wkl_graph_check_links(analysis->edges.chosen.graph, analysis->edges.chosen.layers,
 			      analysis->run->window.from, analysis->run->window.to);
 	return wkl_edge_reader_next(&reader);
 }
@@ -153,13 +138,15 @@ static struct wkl_error *find_edges(void *context, struct wkl_graph *graph)
 			"%s holds only the path layer; name its thread with --thread",
 			wkl_run_trace_name(run));
 	WKL_TRY(check_events(run, graph, layers));
-	WKL_TRY(wkl_edges_choose(&analysis->edges, graph, layers));
-	analysis->edges.hidden_rules = ~rules;
+	WKL_TRY(wkl_named_edges_choose(&analysis->edges, graph, layers));
+	analysis->edges.chosen.hidden_rules = ~rules;
 	if (options->thread) {
 		WKL_TRY(wkl_run_find_thread(run, graph, options->thread, &thread));
-		WKL_TRY(wkl_edges_cut_to_hops(&analysis->edges, thread, MAX(options->hops, 1)));
+		WKL_TRY(wkl_edges_cut_to_hops(&analysis->edges.chosen, thread,
+					      MAX(options->hops, 1)));
 		if (layers & WKL_TIMELINES)
-			WKL_TRY(walk_path(analysis, thread));
+			WKL_TRY(wkl_path_find(graph, thread, run->window, options->walk,
+					      &analysis->edges.chosen.path));
 	}
 	if (!has_edges(analysis)) {
 		g_autofree char *names = wkl_layer_list(layers);
@@ -172,8 +159,9 @@ static struct wkl_error *find_edges(void *context, struct wkl_graph *graph)
 	if (run->request->painter)
 		return wkl_picture_compose(&analysis->picture, &analysis->edges,
 					   options->by == BY_THREAD);
-	return options->by == BY_THREAD ? wkl_edges_bundle(&analysis->edges, &analysis->bundles)
-					: NULL;
+	return options->by == BY_THREAD
+		       ? wkl_edges_bundle(&analysis->edges.chosen, &analysis->bundles)
+		       : NULL;
 }
 
 enum column {
@@ -194,14 +182,15 @@ enum column {
 	COLUMN_COUNT,
 };
 
-static void name_layers(struct wkl_edges *edges, const struct wkl_text **names)
+static void name_layers(struct wkl_named_edges *edges, const struct wkl_text **names)
 {
-	for (unsigned layer = 0; layer < WKL_FIRST_RULE_LAYER + edges->graph->rule_count; layer++)
-		names[layer] =
-			wkl_edges_printf(edges, "%s", wkl_graph_layer_name(edges->graph, layer));
+	for (unsigned layer = 0; layer < WKL_FIRST_RULE_LAYER + edges->chosen.graph->rule_count;
+	     layer++)
+		names[layer] = wkl_edges_printf(edges, "%s",
+						wkl_graph_layer_name(edges->chosen.graph, layer));
 }
 
-WKL_HOT void put_end(struct wkl_edges *edges, uint32_t object, union wkl_cell *name,
+WKL_HOT void put_end(struct wkl_named_edges *edges, uint32_t object, union wkl_cell *name,
 		     union wkl_cell *comm)
 {
 	const struct wkl_object_words *words = wkl_edges_name(edges, object);
@@ -210,20 +199,20 @@ WKL_HOT void put_end(struct wkl_edges *edges, uint32_t object, union wkl_cell *n
 	comm->text = words->comm;
 }
 
-WKL_HOT int64_t thread_id(const struct wkl_edges *edges, uint32_t object)
+WKL_HOT int64_t thread_id(const struct wkl_named_edges *edges, uint32_t object)
 {
 	const struct wkl_map *ids = edges->run->request->thread_ids;
 
 	if (!ids || wkl_object_kind(object) != WKL_OBJECT_THREAD)
 		return WKL_ABSENT;
 
-	const struct wkl_graph_thread *thread = &edges->graph->threads[object];
+	const struct wkl_graph_thread *thread = &edges->chosen.graph->threads[object];
 
 	return wkl_thread_id_cell(
 		wkl_map_get(ids, wkl_thread_key(thread->host, thread->tid, thread->incarnation)));
 }
 
-static struct wkl_error *write_edges(struct wkl_edges *edges, uint64_t most)
+static struct wkl_error *write_edges(struct wkl_named_edges *edges, uint64_t most)
 {
 	struct wkl_column columns[COLUMN_COUNT] = {
 		[TIME] = { NULL, "Time", WKL_COLUMN_TIME, 17 },
@@ -241,15 +230,16 @@ static struct wkl_error *write_edges(struct wkl_edges *edges, uint64_t most)
 		[FROM_ID] = WKL_THREAD_ID_COLUMN("from_thread_id"),
 		[TO_ID] = WKL_THREAD_ID_COLUMN("to_thread_id"),
 	};
-	WKL_AUTO_CLEAR(wkl_edge_reader) struct wkl_edge_reader reader = wkl_edges_read(edges);
-	const struct wkl_hosts *hosts = &edges->graph->hosts;
+	WKL_AUTO_CLEAR(wkl_edge_reader)
+	struct wkl_edge_reader reader = wkl_edges_read(&edges->chosen);
+	const struct wkl_hosts *hosts = &edges->chosen.graph->hosts;
 	const struct wkl_text *layers[WKL_MAX_LAYERS];
 	struct wkl_sink *sink = edges->run->sink;
 
 	name_layers(edges, layers);
-	for (size_t rule = 0; rule < edges->graph->rule_count; rule++) {
-		size_t length =
-			strlen(wkl_graph_layer_name(edges->graph, WKL_FIRST_RULE_LAYER + rule));
+	for (size_t rule = 0; rule < edges->chosen.graph->rule_count; rule++) {
+		size_t length = strlen(
+			wkl_graph_layer_name(edges->chosen.graph, WKL_FIRST_RULE_LAYER + rule));
 
 		columns[LAYER].width = CLAMP(length, columns[LAYER].width, 32);
 	}
@@ -277,8 +267,8 @@ static struct wkl_error *write_edges(struct wkl_edges *edges, uint64_t most)
 	return wkl_sink_end(sink);
 }
 
-static struct wkl_error *write_bundles(struct wkl_edges *edges, const struct wkl_bundles *bundles,
-				       uint64_t most)
+static struct wkl_error *write_bundles(struct wkl_named_edges *edges,
+				       const struct wkl_bundles *bundles, uint64_t most)
 {
 	static const struct wkl_column columns[] = {
 		{ "layer", "Layer", WKL_COLUMN_TEXT, .left_aligned = true },
@@ -365,7 +355,8 @@ static struct wkl_error *commit_saved(void *context, struct wkl_graph *graph)
 static struct wkl_error *run_graph(struct wkl_run *run)
 {
 	const struct graph_options *options = run->request->options;
-	WKL_AUTO_CLEAR(analysis) struct analysis analysis = { run, options, .edges.run = run };
+	WKL_AUTO_CLEAR(analysis)
+	struct analysis analysis = { .run = run, .options = options, .edges.run = run };
 
 	WKL_TRY(parse_layers(run->request, &analysis.named_layers));
 

@@ -1,11 +1,11 @@
 /* wakeline spans: how long each request, frame or call took. */
 
-#include "analysis/spans.h"
-
+#include "analysis/holds.h"
 #include "base/durations.h"
 #include "base/map.h"
 #include "report/ranking.h"
 #include "report/suggestion.h"
+#include "report/with_graph.h"
 
 #define SCREENFUL 20
 #define SLOWEST_SHOWN 5
@@ -46,7 +46,8 @@ static struct wkl_error *find_spans(void *context, struct wkl_graph *graph)
 	struct analysis *analysis = context;
 
 	analysis->graph = graph;
-	WKL_TRY(wkl_spans_find(&analysis->spans, analysis->run, graph, analysis->options->span));
+	WKL_TRY(wkl_run_find_spans(analysis->run, graph, analysis->options->span,
+				   &analysis->spans));
 	if (!analysis->spans.list.count)
 		wkl_run_note(analysis->run, "there is no span here");
 	return NULL;
@@ -110,8 +111,7 @@ static struct wkl_error *count_spans(struct analysis *analysis)
 		struct tally *tally = &analysis->tallies.items[place - 1];
 
 		WKL_TRY_ALLOC(wkl_durations_add(&tally->durations, wkl_span_duration(span)));
-		if (__builtin_add_overflow(tally->total, wkl_span_duration(span), &tally->total))
-			tally->total = INT64_MAX;
+		wkl_add_time(&tally->total, wkl_span_duration(span));
 		if (wkl_span_duration(span) > wkl_span_duration(tally->longest))
 			tally->longest = span;
 	}
@@ -207,7 +207,8 @@ static struct wkl_error *show_spans(void *context, struct wkl_graph *graph)
 
 static struct wkl_error *run_spans(struct wkl_run *run)
 {
-	WKL_AUTO_CLEAR(analysis) struct analysis analysis = { run, run->request->options };
+	WKL_AUTO_CLEAR(analysis)
+	struct analysis analysis = { .run = run, .options = run->request->options };
 
 	return wkl_run_with_graph(run, WKL_RULE_LAYERS, find_spans, show_spans, &analysis);
 }

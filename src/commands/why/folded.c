@@ -11,7 +11,7 @@
 /* Of a longer chain of waits, only the first ones and the last thread are shown. */
 #define MAX_WAITS 32
 
-/** Time in one state at one site, at the end of one chain. */
+/** Time in one state with one stack, at the end of one chain. */
 struct leaf {
 	const struct wkl_resolved_stack *resolved;
 	const char *state;
@@ -74,7 +74,7 @@ static void add_frame(GString *stack, const char *name)
 static void add_thread(const struct wkl_why *why, GString *stack, uint32_t thread,
 		       const struct wkl_resolved_stack *resolved)
 {
-	add_frame(stack, wkl_why_group_words(why, wkl_why_group_representative(
+	add_frame(stack, wkl_why_group_words(why, wkl_group_representative(
 							  why->graph, why->options->by, thread))
 				 .text);
 	for (uint32_t i = resolved->depth; i--;)
@@ -86,14 +86,14 @@ static void add_thread(const struct wkl_why *why, GString *stack, uint32_t threa
 /* Adds those who wait above a link, the path's own thread first. */
 static void add_waiters(const struct wkl_why *why, GString *stack, uint32_t link)
 {
-	const struct wkl_chain_link *links = why->annotated.links.items;
+	const struct wkl_chain_link *links = why->annotations.links.items;
 	const struct wkl_path_wait *waits = why->path.waits.items;
 
 	if (!link)
 		return;
 	add_waiters(why, stack, links[link].parent);
 	add_thread(why, stack, waits[waits[links[link].wait].waiter].thread,
-		   links[link].resolver.waiter);
+		   links[link].stacks.waiter);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -113,7 +113,7 @@ static struct wkl_error *make_lines(struct folding *folding)
 		g_string_truncate(stack, 0);
 		add_waiters(why, stack, leaf->link);
 		if (leaf->link &&
-		    why->path.waits.items[why->annotated.links.items[leaf->link].wait].thread !=
+		    why->path.waits.items[why->annotations.links.items[leaf->link].wait].thread !=
 			    leaf->thread)
 			add_frame(stack, "...");
 		add_thread(why, stack, leaf->thread, leaf->resolved);
@@ -173,25 +173,27 @@ static void note_lack_of_stacks(const struct wkl_why *why)
 
 struct wkl_error *wkl_why_write_folded(struct wkl_why *why)
 {
-	const struct wkl_chain_link *links = why->annotated.links.items;
-	WKL_AUTO_CLEAR(folding) struct folding folding = { why };
+	const struct wkl_chain_link *links = why->annotations.links.items;
+	WKL_AUTO_CLEAR(folding) struct folding folding = { .why = why };
 	// For each link, the deepest above it that is shown.
-	g_autofree uint32_t *shown = g_try_new(uint32_t, why->annotated.links.count);
+	g_autofree uint32_t *shown = g_try_new(uint32_t, why->annotations.links.count);
 
 	WKL_TRY_ALLOC(shown);
-	for (uint32_t i = 0; i < why->annotated.links.count; i++)
+	for (uint32_t i = 0; i < why->annotations.links.count; i++)
 		shown[i] = why->path.waits.items[links[i].wait].depth > MAX_WAITS
 				   ? shown[links[i].parent]
 				   : i;
 	for (size_t i = 0; i < why->path.segments.count; i++) {
 		const struct wkl_segment *segment = &why->path.segments.items[i];
-		const struct wkl_segment_annotations *annotated = &why->annotated.segments.items[i];
+		const struct wkl_segment_annotations *annotated =
+			&why->annotations.segments.items[i];
+		struct leaf leaf = { .resolved = annotated->resolved,
+				     .state = wkl_path_state_name(segment->state),
+				     .link = shown[annotated->link],
+				     .thread = segment->thread,
+				     .total = segment->end - segment->start };
 
-		WKL_TRY_ALLOC(
-			add_leaf(&folding, (struct leaf){ annotated->resolved,
-							  wkl_path_state_name(segment->state),
-							  shown[annotated->link], segment->thread,
-							  segment->end - segment->start }));
+		WKL_TRY_ALLOC(add_leaf(&folding, leaf));
 	}
 	note_lack_of_stacks(why);
 	return write_lines(&folding);
@@ -207,14 +209,15 @@ static bool add_time_off_cpu(struct folding *folding, uint32_t thread)
 	     time > window.from &&
 	     (interval = wkl_graph_interval_before(why->graph, thread, time));) {
 		int64_t end = interval->end;
-		struct leaf leaf = { NULL, wkl_state_name(interval->state), 0, thread,
-				     wkl_window_overlap(window, interval->start, end) };
+		struct leaf leaf = { .state = wkl_state_name(interval->state),
+				     .thread = thread,
+				     .total = wkl_window_overlap(window, interval->start, end) };
 
 		time = interval->start;
 		if (interval->state < WKL_STATE_RUNNABLE || !leaf.total)
 			continue;
 		leaf.resolved =
-			wkl_resolve_stacks_before(why->annotated.resolver, thread, end).waiter;
+			wkl_resolve_stacks_before(why->annotations.resolver, thread, end).waiter;
 		if (!add_leaf(folding, leaf))
 			return false;
 	}
@@ -231,14 +234,14 @@ static struct wkl_error *fold_time_off_cpu(void *context, struct wkl_graph *grap
 	WKL_TRY(wkl_why_check_grouping(why->run, graph));
 	wkl_map_clear(&folding->places);
 	folding->leaves.count = 0;
-	WKL_TRY(wkl_path_annotations_open(&why->annotated, why->run, graph, true));
+	WKL_TRY(wkl_why_open_annotations(why));
 	for (uint32_t thread = WKL_IDLE + 1; thread < graph->thread_count; thread++)
-		if (wkl_run_accepts_thread(why->run, graph, thread))
+		if (wkl_is_selected(&why->run->selection, graph, thread))
 			WKL_TRY_ALLOC(add_time_off_cpu(folding, thread));
 	return NULL;
 }
 
-static struct wkl_error *show_time_off_cpu(void *context, struct wkl_graph *graph)
+static struct wkl_error *show_time_off_cpu(void *context, G_GNUC_UNUSED struct wkl_graph *graph)
 {
 	struct folding *folding = context;
 	struct wkl_why *why = folding->why;
@@ -246,13 +249,13 @@ static struct wkl_error *show_time_off_cpu(void *context, struct wkl_graph *grap
 	if (!folding->leaves.count)
 		wkl_run_note_empty_selection(why->run);
 	note_lack_of_stacks(why);
-	wkl_path_annotations_tell(&why->annotated, why->run, graph);
+	wkl_why_note_annotations(why);
 	return write_lines(folding);
 }
 
 struct wkl_error *wkl_why_fold_time_off_cpu(struct wkl_why *why)
 {
-	WKL_AUTO_CLEAR(folding) struct folding folding = { why };
+	WKL_AUTO_CLEAR(folding) struct folding folding = { .why = why };
 
 	return wkl_run_with_graph(why->run, WKL_TIMELINES, fold_time_off_cpu, show_time_off_cpu,
 				  &folding);

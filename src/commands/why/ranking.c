@@ -25,7 +25,7 @@ static void ranking_clear(struct ranking *ranking)
 
 /* Joins the blockers that share a row into the first of them. */
 static struct wkl_error *group_blockers(struct wkl_blockers *blockers,
-					const struct wkl_graph *graph, enum wkl_why_by by)
+					const struct wkl_graph *graph, enum wkl_grouping by)
 {
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map places = { 0 };
 	size_t kept = 0;
@@ -33,7 +33,7 @@ static struct wkl_error *group_blockers(struct wkl_blockers *blockers,
 	WKL_FOR_EACH (blocker, &blockers->list) {
 		uint64_t who = blocker->thread == WKL_IDLE
 				       ? (uint64_t)blocker->host << 32 | blocker->detail
-				       : wkl_why_group_key(graph, by, blocker->thread);
+				       : wkl_graph_group_key(graph, by, blocker->thread);
 		uint64_t key = who * WKL_PATH_STATE_COUNT + blocker->state;
 		uint32_t place = wkl_map_get(&places, key);
 
@@ -69,7 +69,7 @@ static struct wkl_error *find_blockers(void *context, struct wkl_graph *graph)
 	if (run->selection.active) {
 		WKL_TRY_ALLOC(chosen = g_try_new0(bool, graph->thread_count));
 		for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
-			any |= chosen[i] = wkl_run_accepts_thread(run, graph, i);
+			any |= chosen[i] = wkl_is_selected(&run->selection, graph, i);
 		if (!any)
 			wkl_run_note_empty_selection(run);
 	}
@@ -102,17 +102,16 @@ static void say_verdict(struct ranking *ranking, struct wkl_graph *graph,
 	bool is_thread = worst->thread != WKL_IDLE;
 	g_autoptr(GString) who = g_string_new(blocker_words(graph, worst).text);
 
-	if (is_thread && ranking->options->by != WKL_WHY_BY_THREAD)
-		g_string_append(who, ranking->options->by == WKL_WHY_BY_PROCESS
-					     ? " and its process"
-					     : " and its namesakes");
+	if (is_thread && ranking->options->by != WKL_BY_THREAD)
+		g_string_append(who, ranking->options->by == WKL_BY_PROCESS ? " and its process"
+									    : " and its namesakes");
 	wkl_sink_say(sink,
 		     "Threads were held up for %s in all. The most, %s (%.0f%%), went to waiting "
 		     "for %s%s%s.",
 		     wkl_duration_words(total).text, wkl_duration_words(worst->blocking).text,
 		     wkl_percent(worst->blocking, total), who->str,
 		     is_thread ? " while it was " : "",
-		     is_thread ? wkl_why_activity(worst->state) : "");
+		     is_thread ? wkl_path_activity(worst->state) : "");
 	wkl_sink_blank_line(sink);
 }
 
@@ -155,12 +154,12 @@ enum column {
 static struct wkl_error *show_blockers(void *context, struct wkl_graph *graph)
 {
 	struct ranking *ranking = context;
-	enum wkl_why_by by = ranking->options->by;
+	enum wkl_grouping by = ranking->options->by;
 	const struct wkl_column columns[COLUMN_COUNT] = {
 		{ "share_pct", "Share", WKL_COLUMN_PERCENT, 7 },
 		WKL_HOST_COLUMN,
-		{ "pid", by == WKL_WHY_BY_PROCESS ? "PID" : NULL, WKL_COLUMN_INTEGER },
-		{ "tid", by == WKL_WHY_BY_THREAD ? "TID" : NULL, WKL_COLUMN_INTEGER },
+		{ "pid", by == WKL_BY_PROCESS ? "PID" : NULL, WKL_COLUMN_INTEGER },
+		{ "tid", by == WKL_BY_THREAD ? "TID" : NULL, WKL_COLUMN_INTEGER },
 		{ "comm", "Thread or device", WKL_COLUMN_TEXT, .left_aligned = true },
 		{ "state", "State", WKL_COLUMN_TEXT, .left_aligned = true },
 		{ "blocking_ns", "Held others for", WKL_COLUMN_DURATION },
@@ -187,9 +186,8 @@ static struct wkl_error *show_blockers(void *context, struct wkl_graph *graph)
 			row[COMM].text =
 				blocker->detail ? wkl_graph_text(graph, blocker->detail) : NULL;
 		else
-			wkl_why_fill_identity(
-				row + HOST, graph, by,
-				wkl_why_group_representative(graph, by, blocker->thread));
+			wkl_why_fill_identity(row + HOST, graph, by,
+					      wkl_group_representative(graph, by, blocker->thread));
 		row[SHARE].real = wkl_percent(blocker->blocking, total);
 		row[BLOCKING].integer = blocker->blocking;
 		row[WAITERS].integer = blocker->most_waiters;

@@ -1,61 +1,20 @@
 /* wakeline why --span: sets the paths of the slowest spans beside those of typical ones. */
 
-#include "analysis/spans.h"
-#include "base/map.h"
+#include "analysis/span_paths.h"
 #include "commands/why/why.h"
 #include "graph/rule_layers.h"
 #include "report/ranking.h"
 
 #define SCREENFUL 10
-/* More typical spans than this would hardly move their mean. */
-#define MAX_TYPICAL 1000
 #define WHOLE (100 * WKL_MILLISECOND)
-
-enum group {
-	SLOW,
-	TYPICAL
-};
-
-/** One thread, or those that share its row, in one state. */
-struct share {
-	uint32_t representative;
-	enum wkl_path_state state;
-	/** By group, over all its spans. */
-	double totals[2];
-	/** The detail that has the most time in the slow spans, and that time. */
-	struct wkl_detail detail;
-	double detail_total;
-	/** If it is runnable: those of the slow spans. */
-	WKL_ARRAY(struct wkl_queueing) queueings;
-};
 
 struct comparison {
 	struct wkl_why *why;
 	/** Those that are compared, and some others, of `span_count` in all. */
 	struct wkl_spans spans;
 	size_t span_count;
-	WKL_ARRAY(struct share) shares;
-	WKL_ARRAY(double) detail_totals;
-	/** To 1 + a place in those two. */
-	struct wkl_map share_places, detail_places;
-	/* By group. */
-	size_t counts[2];
-	double totals[2];
-	/** Of the slow spans; only whether a state has any time is used. */
-	int64_t states[WKL_PATH_STATE_COUNT];
+	struct wkl_span_comparison samples;
 };
-
-static void comparison_clear(struct comparison *comparison)
-{
-	wkl_spans_clear(&comparison->spans);
-	WKL_FOR_EACH (share, &comparison->shares)
-		wkl_array_clear(&share->queueings);
-	wkl_array_clear(&comparison->shares);
-	wkl_array_clear(&comparison->detail_totals);
-	wkl_map_clear(&comparison->share_places);
-	wkl_map_clear(&comparison->detail_places);
-	*comparison = (struct comparison){ comparison->why };
-}
 
 struct wkl_error *wkl_why_count_slowest(const char *text, size_t spans, size_t *count)
 {
@@ -76,188 +35,75 @@ struct wkl_error *wkl_why_count_slowest(const char *text, size_t spans, size_t *
 	return NULL;
 }
 
-static bool add_detail(struct comparison *comparison, uint32_t share_place, uint32_t text,
-		       double length)
-{
-	struct share *share = &comparison->shares.items[share_place - 1];
-	uint64_t key = (uint64_t)share_place << 32 | text;
-	uint32_t place = wkl_map_get(&comparison->detail_places, key);
-
-	if (!place && !(wkl_array_append(&comparison->detail_totals, 0) &&
-			wkl_map_put(&comparison->detail_places, key,
-				    place = comparison->detail_totals.count)))
-		return false;
-	if ((comparison->detail_totals.items[place - 1] += length) > share->detail_total) {
-		share->detail_total = comparison->detail_totals.items[place - 1];
-		share->detail.text = text;
-	}
-	return true;
-}
-
-static bool add_segment(struct comparison *comparison, enum group group, size_t index)
-{
-	const struct wkl_why *why = comparison->why;
-	const struct wkl_segment *segment = &why->path.segments.items[index];
-	enum wkl_why_by by = why->options->by;
-	uint64_t key = wkl_why_group_key(why->graph, by, segment->thread) * WKL_PATH_STATE_COUNT +
-		       segment->state;
-	uint32_t place = wkl_map_get(&comparison->share_places, key);
-	double length = (double)(segment->end - segment->start);
-
-	if (!place &&
-	    !(wkl_array_append(
-		      &comparison->shares,
-		      (struct share){ wkl_why_group_representative(why->graph, by, segment->thread),
-				      segment->state }) &&
-	      wkl_map_put(&comparison->share_places, key, place = comparison->shares.count)))
-		return false;
-	comparison->shares.items[place - 1].totals[group] += length;
-	if (group == TYPICAL)
-		return true;
-	comparison->states[segment->state] = 1;
-	if (segment->state == WKL_PATH_RUNNABLE)
-		return wkl_array_append(&comparison->shares.items[place - 1].queueings,
-					wkl_segment_queueing(segment));
-	return add_detail(comparison, place, segment->detail, length);
-}
-
-static struct wkl_error *find_holders(struct comparison *comparison)
-{
-	WKL_AUTO_CLEAR(wkl_holder_finder)
-	struct wkl_holder_finder finder = wkl_graph_holder_finder(comparison->why->graph);
-	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
-
-	WKL_FOR_EACH (share, &comparison->shares) {
-		if (!share->queueings.count)
-			continue;
-		wkl_holds_empty(&holds);
-		WKL_TRY_ALLOC(wkl_find_holds(&finder, share->queueings.items,
-					     share->queueings.count, &holds));
-		share->detail.hold = wkl_holds_longest(&holds);
-		share->detail_total = (double)share->detail.hold.time;
-	}
-	return NULL;
-}
-
-/* A span's path goes back from where it ended; if that is no thread, from where it began. */
-static uint32_t thread_of(const struct wkl_span *span)
-{
-	if (wkl_object_kind(span->last) == WKL_OBJECT_THREAD && span->last != WKL_IDLE)
-		return span->last;
-	return wkl_object_kind(span->first) == WKL_OBJECT_THREAD ? span->first : WKL_IDLE;
-}
-
-static struct wkl_error *add_span(struct comparison *comparison, enum group group,
-				  const struct wkl_span *span)
-{
-	struct wkl_why *why = comparison->why;
-
-	comparison->counts[group]++;
-	comparison->totals[group] += (double)wkl_span_duration(span);
-	WKL_TRY(wkl_path_walk(why->graph, thread_of(span), span->start, span->end, why->walk,
-			      &why->path));
-	for (size_t i = 0; i < why->path.segments.count; i++)
-		WKL_TRY_ALLOC(add_segment(comparison, group, i));
-	return NULL;
-}
-
-/* The typical spans are the middle half, by duration, of those that are not among the slowest. */
 static struct wkl_error *compare(void *context, struct wkl_graph *graph)
 {
 	struct comparison *comparison = context;
 	struct wkl_why *why = comparison->why;
 	const struct wkl_why_options *options = why->options;
+	enum wkl_walk walk = options->walk == WKL_NOT_GIVEN ? WKL_WALK_WAIT : options->walk;
 	size_t slow = 0;
 
-	comparison_clear(comparison);
 	why->graph = graph;
 	WKL_TRY(wkl_why_check_grouping(why->run, graph));
-	why->walk = options->walk == WKL_NOT_GIVEN ? WKL_WALK_WAIT : (enum wkl_walk)options->walk;
-	WKL_TRY(wkl_spans_find(&comparison->spans, why->run, graph, options->span));
-
-	size_t count = comparison->span_count = comparison->spans.list.count;
-
-	if (!count)
+	WKL_TRY(wkl_run_find_spans(why->run, graph, options->span, &comparison->spans));
+	if (!(comparison->span_count = comparison->spans.list.count))
 		return wkl_error_new("%s: there is no '%s' span here to explain",
 				     wkl_run_trace_name(why->run), options->span);
-	WKL_TRY(wkl_why_count_slowest(options->slowest, count, &slow));
-
-	size_t quarter = (count - slow) / 4, middle = count - slow - 2 * quarter,
-	       taken = MIN(middle, MAX_TYPICAL);
-	g_autofree size_t *ranks = g_try_new(size_t, slow + taken);
-
-	WKL_TRY_ALLOC(ranks);
-	for (size_t i = 0; i < slow; i++)
-		ranks[i] = i;
-	for (size_t i = 0; i < taken; i++)
-		ranks[slow + i] = slow + quarter + (2 * i + 1) * middle / (2 * taken);
-	WKL_TRY(wkl_spans_keep_ranks(&comparison->spans, ranks, slow + taken));
-	for (size_t i = 0; i < slow + taken; i++)
-		WKL_TRY(add_span(comparison, i < slow ? SLOW : TYPICAL,
-				 &comparison->spans.list.items[ranks[i]]));
-	return find_holders(comparison);
+	WKL_TRY(wkl_why_count_slowest(options->slowest, comparison->span_count, &slow));
+	WKL_TRY(wkl_path_summary_open(&why->summary, graph, options->by));
+	return wkl_spans_compare(graph, &comparison->spans, slow, walk, &why->summary,
+				 &comparison->samples);
 }
 
-static int64_t mean(const struct comparison *comparison, const double *totals, enum group group)
+static int64_t mean(int64_t total, size_t count)
 {
-	return comparison->counts[group]
-		       ? llround(totals[group] / (double)comparison->counts[group])
-		       : 0;
+	return count ? llround((double)total / (double)count) : 0;
 }
 
-static int64_t excess(const struct comparison *comparison, const double *totals)
+/* How much longer the slow spans take on average: in one row, or with NULL in all. */
+static int64_t excess(const struct comparison *comparison, const struct wkl_path_row *row)
 {
-	return mean(comparison, totals, SLOW) - mean(comparison, totals, TYPICAL);
-}
+	struct wkl_span_sample slow = comparison->samples.slow,
+			       typical = comparison->samples.typical;
 
-/* A new string, or NULL. */
-static char *describe(const struct comparison *comparison, const struct share *share)
-{
-	if (!share->totals[SLOW])
-		return NULL;
-
-	g_autofree char *words = wkl_why_describe(comparison->why, share->state, &share->detail);
-	double percent = 100 * share->detail_total / share->totals[SLOW];
-
-	if (!words || percent >= 95)
-		return g_steal_pointer(&words);
-	return g_strdup_printf("%s (%.0f%% of this)", words, percent);
+	return mean(row ? row->time : slow.total, slow.count) -
+	       mean(row ? row->baseline : typical.total, typical.count);
 }
 
 static void say_verdict(const struct comparison *comparison)
 {
 	const struct wkl_why *why = comparison->why;
-	const struct share *largest = NULL;
-	int64_t extra = excess(comparison, comparison->totals);
+	struct wkl_span_sample slow = comparison->samples.slow,
+			       typical = comparison->samples.typical;
+	const struct wkl_path_row *largest = NULL;
+	int64_t extra = excess(comparison, NULL);
 	g_autoptr(GString) words = g_string_new("The ");
 
-	if (comparison->counts[SLOW] > 1)
-		g_string_append_printf(words, "%zu ", comparison->counts[SLOW]);
+	if (slow.count > 1)
+		g_string_append_printf(words, "%zu ", slow.count);
 	g_string_append_printf(words, "slowest of %zu '%s' span%s took %s%s",
 			       comparison->span_count, why->options->span,
 			       comparison->span_count == 1 ? "" : "s",
-			       wkl_duration_words(mean(comparison, comparison->totals, SLOW)).text,
-			       comparison->counts[SLOW] > 1 ? " on average" : "");
-	if (comparison->counts[TYPICAL])
-		g_string_append_printf(
-			words, ", and a typical one %s",
-			wkl_duration_words(mean(comparison, comparison->totals, TYPICAL)).text);
+			       wkl_duration_words(mean(slow.total, slow.count)).text,
+			       slow.count > 1 ? " on average" : "");
+	if (typical.count)
+		g_string_append_printf(words, ", and a typical one %s",
+				       wkl_duration_words(mean(typical.total, typical.count)).text);
 	wkl_sink_say(why->run->sink, "%s.", words->str);
-	WKL_FOR_EACH (share, &comparison->shares)
-		if (!largest ||
-		    excess(comparison, share->totals) > excess(comparison, largest->totals))
-			largest = share;
+	WKL_FOR_EACH (row, &why->summary.rows)
+		if (!largest || excess(comparison, row) > excess(comparison, largest))
+			largest = row;
 	if (largest && extra > 0) {
-		g_autofree char *detail = largest->detail_total * 2 >= largest->totals[SLOW]
-						  ? describe(comparison, largest)
+		g_autofree char *detail = wkl_why_has_main_detail(largest)
+						  ? wkl_why_describe_row(why, largest)
 						  : NULL;
 
 		wkl_sink_say(why->run->sink, "The largest part of %s, %s (%.0f%%), is %s %s%s%s.",
-			     comparison->counts[TYPICAL] ? "the difference" : "that",
-			     wkl_duration_words(excess(comparison, largest->totals)).text,
-			     wkl_percent(excess(comparison, largest->totals), extra),
+			     typical.count ? "the difference" : "that",
+			     wkl_duration_words(excess(comparison, largest)).text,
+			     wkl_percent(excess(comparison, largest), extra),
 			     wkl_why_group_words(why, largest->representative).text,
-			     wkl_why_activity(largest->state), detail ? ": " : "", detail ?: "");
+			     wkl_path_activity(largest->state), detail ? ": " : "", detail ?: "");
 	}
 	wkl_sink_blank_line(why->run->sink);
 }
@@ -267,7 +113,7 @@ static void say_next_steps(const struct comparison *comparison, size_t hidden_ro
 	const struct wkl_why *why = comparison->why;
 	const struct wkl_span *slowest = comparison->spans.list.items;
 	struct wkl_sink *sink = why->run->sink;
-	uint32_t thread = thread_of(slowest);
+	uint32_t thread = wkl_span_thread(slowest);
 
 	if (thread != slowest->first && !wkl_graph_rules_of_kind(why->graph, WKL_RULE_CAUSE))
 		wkl_why_tell(why->run, "this span ends in another thread than it begins in; if the "
@@ -299,20 +145,21 @@ enum column {
 	COLUMN_COUNT
 };
 
-static struct wkl_error *add_row(const struct comparison *comparison, const struct share *share,
-				 struct wkl_ranking *ranking)
+static struct wkl_error *add_row(const struct comparison *comparison,
+				 const struct wkl_path_row *share, struct wkl_ranking *ranking)
 {
 	struct wkl_why *why = comparison->why;
-	g_autofree char *detail = describe(comparison, share);
-	int64_t extra = excess(comparison, comparison->totals);
+	g_autofree char *detail = wkl_why_describe_row(why, share);
+	int64_t extra = excess(comparison, NULL);
 	union wkl_cell *row = wkl_ranking_add(ranking);
 
 	WKL_TRY_ALLOC(row);
-	row[EXTRA].integer = excess(comparison, share->totals);
+	row[EXTRA].integer = excess(comparison, share);
 	row[SHARE].real = extra > 0 ? wkl_percent(row[EXTRA].integer, extra) : NAN;
-	row[SLOW_TIME].integer = mean(comparison, share->totals, SLOW);
-	if (comparison->counts[TYPICAL])
-		row[TYPICAL_TIME].integer = mean(comparison, share->totals, TYPICAL);
+	row[SLOW_TIME].integer = mean(share->time, comparison->samples.slow.count);
+	if (comparison->samples.typical.count)
+		row[TYPICAL_TIME].integer =
+			mean(share->baseline, comparison->samples.typical.count);
 	return wkl_why_fill_row(why, row + HOST, share->representative, share->state, detail);
 }
 
@@ -334,23 +181,25 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 	const struct comparison *comparison = context;
 	struct wkl_run *run = comparison->why->run;
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { { "difference", columns, COLUMN_COUNT } };
+	struct wkl_ranking ranking = { .table = { "difference", columns, COLUMN_COUNT } };
 	size_t top = wkl_top_rows(comparison->why->options->top, SCREENFUL, run->sink);
 
-	WKL_FOR_EACH (share, &comparison->shares)
+	WKL_FOR_EACH (share, &comparison->why->summary.rows)
 		WKL_TRY(add_row(comparison, share, &ranking));
 	say_verdict(comparison);
 	WKL_TRY(wkl_ranking_write(&ranking, EXTRA, 0, top, run->sink));
 	wkl_sink_blank_line(run->sink);
-	wkl_why_say_limits(run, graph, comparison->states);
+	wkl_why_say_limits(run, graph, comparison->why->summary.all);
 	say_next_steps(comparison, ranking.count - MIN(top, ranking.count));
 	return NULL;
 }
 
 struct wkl_error *wkl_why_explain_span(struct wkl_why *why)
 {
-	WKL_AUTO_CLEAR(comparison) struct comparison comparison = { why };
+	struct comparison comparison = { .why = why };
+	struct wkl_error *error = wkl_run_with_graph(why->run, WKL_TIMELINES | WKL_RULE_LAYERS,
+						     compare, show, &comparison);
 
-	return wkl_run_with_graph(why->run, WKL_TIMELINES | WKL_RULE_LAYERS, compare, show,
-				  &comparison);
+	wkl_spans_clear(&comparison.spans);
+	return error;
 }

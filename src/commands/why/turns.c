@@ -39,7 +39,7 @@ static struct wkl_error *find_sleeper(const struct wkl_why *why, uint32_t *sleep
 		if (times[segment->thread] > times[*sleeper])
 			*sleeper = segment->thread;
 	}
-	if (wkl_percent(total, why->to - why->from) < MIN_TIMER_SHARE)
+	if (wkl_why_share(why, total) < MIN_TIMER_SHARE)
 		*sleeper = WKL_IDLE;
 	return NULL;
 }
@@ -83,8 +83,8 @@ static size_t count_sleeps(const struct wkl_why *why, uint32_t thread)
 	size_t count = 0;
 
 	for (const struct wkl_thread_interval *interval =
-		     wkl_graph_interval_before(why->graph, thread, why->to);
-	     interval && interval->end > why->from;
+		     wkl_graph_interval_before(why->graph, thread, why->path.window.to);
+	     interval && interval->end > why->path.window.from;
 	     interval = wkl_graph_interval_before(why->graph, thread, interval->start))
 		count += doing_of(interval) == ON_TIMER;
 	return count;
@@ -106,7 +106,8 @@ struct wkl_error *wkl_why_find_turns(struct wkl_why *why)
 		return NULL;
 
 	const struct wkl_graph_thread *sleeper = &graph->threads[turns.thread];
-	struct wkl_window window = { MAX(why->from, sleeper->born), MIN(why->to, sleeper->died) };
+	struct wkl_window window = { MAX(why->path.window.from, sleeper->born),
+				     MIN(why->path.window.to, sleeper->died) };
 
 	for (uint32_t peer = WKL_IDLE + 1; peer < graph->thread_count; peer++) {
 		if (!is_peer(sleeper, &graph->threads[peer], window))

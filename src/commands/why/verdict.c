@@ -1,7 +1,7 @@
 /* Writes the summary of a path: what matters most in words, and a table. */
 
-#include "analysis/path_summary.h"
 #include "base/durations.h"
+#include "commands/why/why.h"
 #include "report/ranking.h"
 
 #define SCREENFUL 10
@@ -9,8 +9,6 @@
 /* In percent of the window: what is worth a sentence. */
 #define NOTABLE 10
 #define WORTH_WARNING 1
-/* A detail stands for its row without a share if it has this many percent of it. */
-#define NEARLY_ALL 95
 
 static enum wkl_path_state longest_state(const int64_t *states, enum wkl_path_state except)
 {
@@ -23,39 +21,30 @@ static enum wkl_path_state longest_state(const int64_t *states, enum wkl_path_st
 	return longest;
 }
 
-/* A new string, or NULL. */
-static char *describe_row(const struct wkl_why_summary *summary, const struct wkl_why_group *group,
-			  enum wkl_path_state state)
+/* The group must have time in the state. */
+static const struct wkl_path_row *
+row_of(const struct wkl_why *why, const struct wkl_path_group *group, enum wkl_path_state state)
 {
-	if (!group->causes[state])
-		return NULL;
-
-	const struct wkl_why_cause *cause = &summary->causes.items[group->causes[state] - 1];
-	g_autofree char *words = wkl_why_describe(summary->why, state, &cause->detail);
-	double share = wkl_percent(cause->total, group->states[state]);
-
-	if (!words || share >= NEARLY_ALL)
-		return g_steal_pointer(&words);
-	return g_strdup_printf("%s (%.0f%% of this)", words, share);
+	return &why->summary.rows.items[group->rows[state] - 1];
 }
 
 /* "in read (pipe_read)" or "at 0.25 IPC", as a new string; or NULL. */
-static char *annotation_words(const struct wkl_why_summary *summary,
-			      const struct wkl_why_group *group, enum wkl_path_state state)
+static char *annotation_words(const struct wkl_why *why, const struct wkl_path_group *group,
+			      enum wkl_path_state state)
 {
-	struct wkl_stack_weight weight = wkl_stack_tally_heaviest(
-		&summary->resolver, wkl_why_row_number(summary, group, state));
+	struct wkl_weight weight = wkl_heaviest_in(&why->summary.stacks, group->rows[state] - 1);
+	const struct wkl_resolved_stack *stack = weight.example;
 	g_autofree char *speed =
 		state == WKL_PATH_RUNNING ? wkl_speed_words(group->ipc, group->mhz) : NULL;
 
-	if (!weight.resolved->words)
+	if (!stack)
 		return speed ? g_strconcat("at ", speed, NULL) : NULL;
 
 	double share = wkl_percent(weight.total, group->states[state]);
 
-	if (share >= NEARLY_ALL)
-		return g_strconcat("in ", weight.resolved->words->bytes, NULL);
-	return g_strdup_printf("in %s for %.0f%% of this", weight.resolved->words->bytes, share);
+	if (share >= WKL_NEARLY_ALL)
+		return g_strconcat("in ", stack->words->bytes, NULL);
+	return g_strdup_printf("in %s for %.0f%% of this", stack->words->bytes, share);
 }
 
 /* Takes @p first and @p second, either of which may be NULL. */
@@ -72,96 +61,92 @@ static char *join_words(char *first, const char *separator, char *second)
 }
 
 /* "waiting for a disk (vda)", as a new string. */
-static char *state_words(const struct wkl_why_summary *summary, const struct wkl_why_group *group,
+static char *state_words(const struct wkl_why *why, const struct wkl_path_group *group,
 			 enum wkl_path_state state)
 {
-	const struct wkl_why_cause *cause =
-		group->causes[state] ? &summary->causes.items[group->causes[state] - 1] : NULL;
-	bool telling = cause && state != WKL_PATH_TIMER && cause->total * 2 >= group->states[state];
-	g_autofree char *detail =
-		telling ? wkl_why_describe(summary->why, state, &cause->detail) : NULL;
+	const struct wkl_path_row *row = row_of(why, group, state);
+	bool telling = state != WKL_PATH_RUNNING && state != WKL_PATH_TIMER &&
+		       wkl_why_has_main_detail(row);
+	g_autofree char *detail = telling ? wkl_why_describe(why, state, &row->detail) : NULL;
 
 	if (!detail)
-		return g_strdup(wkl_why_activity(state));
+		return g_strdup(wkl_path_activity(state));
 
-	bool alone = wkl_percent(cause->total, group->states[state]) >= NEARLY_ALL;
+	bool alone = wkl_percent(row->detail_time, group->states[state]) >= WKL_NEARLY_ALL;
 
 	if (state == WKL_PATH_RUNNABLE)
-		return g_strdup_printf("%s: %s%s", wkl_why_activity(state),
+		return g_strdup_printf("%s: %s%s", wkl_path_activity(state),
 				       alone ? "" : "for most of that, ", detail);
-	return g_strdup_printf("%s (%s%s)", wkl_why_activity(state), alone ? "" : "mostly ",
+	return g_strdup_printf("%s (%s%s)", wkl_path_activity(state), alone ? "" : "mostly ",
 			       detail);
 }
 
-static char *activity_words(const struct wkl_why_summary *summary,
-			    const struct wkl_why_group *group, enum wkl_path_state state)
+static char *activity_words(const struct wkl_why *why, const struct wkl_path_group *group,
+			    enum wkl_path_state state)
 {
-	return join_words(state_words(summary, group, state),
-			  state == WKL_PATH_BLOCKED ? ", " : " ",
-			  annotation_words(summary, group, state));
+	return join_words(state_words(why, group, state), state == WKL_PATH_BLOCKED ? ", " : " ",
+			  annotation_words(why, group, state));
 }
 
-static void say_verdict(const struct wkl_why_summary *summary)
+static void say_verdict(const struct wkl_why *why)
 {
-	const struct wkl_why *why = summary->why;
-	const struct wkl_why_group *own = summary->groups.items, *other = NULL;
+	const struct wkl_path_group *own = why->summary.groups.items, *other = NULL;
 	enum wkl_path_state own_wait = longest_state(own->states, WKL_PATH_RUNNING);
-	int64_t ran = summary->own[WKL_PATH_RUNNING], by_others = summary->window - own->total;
+	int64_t ran = why->summary.own[WKL_PATH_RUNNING],
+		by_others = wkl_why_length(why) - own->total;
 	g_autoptr(GString) words = g_string_new(NULL);
 
-	for (size_t i = 1; i < summary->groups.count; i++)
-		if (!other || summary->groups.items[i].total > other->total)
-			other = &summary->groups.items[i];
+	for (size_t i = 1; i < why->summary.groups.count; i++)
+		if (!other || why->summary.groups.items[i].total > other->total)
+			other = &why->summary.groups.items[i];
 
 	bool uncertain = other && wkl_why_hidden_interrupts(why->graph);
 
-	g_string_printf(words, "%s took %s%s. ", wkl_who(why->graph, why->thread).text,
-			wkl_duration_words(summary->window).text,
+	g_string_printf(words, "%s took %s%s. ", wkl_who(why->graph, why->path.thread).text,
+			wkl_duration_words(wkl_why_length(why)).text,
 			uncertain ? ", and who woke it is uncertain: in this trace a thread that "
 				    "was merely interrupted looks like a waker"
 				  : "");
 	// The last waker's chain passes over whatever else the thread ran meanwhile.
-	g_string_append(words, why->walk == WKL_WALK_LAST ? "On this path it" : "It");
+	g_string_append(words, why->path.walk == WKL_WALK_LAST ? "On this path it" : "It");
 	if (ran)
 		g_string_append_printf(words, " ran for %s", wkl_duration_words(ran).text);
 	else
 		g_string_append(words, " was not seen to run");
 
-	if (wkl_percent(summary->window - ran, summary->window) < NOTABLE) {
-		g_autofree char *speed = annotation_words(summary, own, WKL_PATH_RUNNING);
+	if (wkl_why_share(why, wkl_why_length(why) - ran) < NOTABLE) {
+		g_autofree char *speed = annotation_words(why, own, WKL_PATH_RUNNING);
 
 		g_string_append_printf(words, " (%.0f%%): its own work is what takes the time%s%s.",
-				       wkl_percent(ran, summary->window), speed ? ", " : "",
-				       speed ?: "");
+				       wkl_why_share(why, ran), speed ? ", " : "", speed ?: "");
 	} else if (other && by_others > own->states[own_wait]) {
 		enum wkl_path_state state = longest_state(other->states, WKL_PATH_STATE_COUNT);
-		g_autofree char *activity = activity_words(summary, other, state);
+		g_autofree char *activity = activity_words(why, other, state);
 
 		if (other->total * 2 < by_others)
 			g_string_append_printf(
 				words,
 				"; %s (%.0f%%) went to waiting for %zu others. The largest part,",
-				wkl_duration_words(by_others).text,
-				wkl_percent(by_others, summary->window), summary->groups.count - 1);
+				wkl_duration_words(by_others).text, wkl_why_share(why, by_others),
+				why->summary.groups.count - 1);
 		else
 			g_string_append_c(words, ';');
 		g_string_append_printf(
 			words, " %s (%.0f%%)%s %s to waiting for %s, which was %s%s.",
-			wkl_duration_words(other->total).text,
-			wkl_percent(other->total, summary->window),
+			wkl_duration_words(other->total).text, wkl_why_share(why, other->total),
 			other->total * 2 < by_others ? "," : "",
 			uncertain ? "may have gone" : "went",
 			wkl_why_group_words(why, other->representative).text,
-			wkl_percent(other->states[state], other->total) < NEARLY_ALL ? "mostly "
-										     : "",
+			wkl_percent(other->states[state], other->total) < WKL_NEARLY_ALL ? "mostly "
+											 : "",
 			activity);
 	} else if (own->states[own_wait]) {
-		g_autofree char *activity = activity_words(summary, own, own_wait);
+		g_autofree char *activity = activity_words(why, own, own_wait);
 
 		g_string_append_printf(words, "; for %s (%.0f%%) it%s was %s.",
 				       wkl_duration_words(own->states[own_wait]).text,
-				       wkl_percent(own->states[own_wait], summary->window),
-				       own->states[own_wait] > summary->own[own_wait]
+				       wkl_why_share(why, own->states[own_wait]),
+				       own->states[own_wait] > why->summary.own[own_wait]
 					       ? ", or a thread that shares its row,"
 					       : "",
 				       activity);
@@ -172,29 +157,12 @@ static void say_verdict(const struct wkl_why_summary *summary)
 	wkl_sink_blank_line(why->run->sink);
 }
 
-/* When the path is last in each wait, or below it. The caller frees it. NULL: no memory. */
-static int64_t *find_wait_ends(const struct wkl_path *path)
-{
-	int64_t *ends = g_try_new(int64_t, path->waits.count);
-
-	if (!ends)
-		return NULL;
-	for (size_t i = 0; i < path->waits.count; i++)
-		ends[i] = WKL_NO_TIME;
-	WKL_FOR_EACH (segment, &path->segments)
-		ends[segment->wait] = segment->end;
-	for (size_t i = path->waits.count - 1; i > 0; i--)
-		ends[path->waits.items[i].waiter] = MAX(ends[path->waits.items[i].waiter], ends[i]);
-	return ends;
-}
-
 /* Says where the waiter mostly slept in one of the path's waits, and where its waker was. */
 static void say_locations(const struct wkl_why *why, uint32_t wait)
 {
 	const struct wkl_path_wait *waits = why->path.waits.items;
-	const struct wkl_text
-		*slept = wkl_stack_tally_heaviest(&why->annotated.waiters, wait).resolved->words,
-		*woke = wkl_stack_tally_heaviest(&why->annotated.wakers, wait).resolved->words;
+	const struct wkl_text *slept = wkl_heaviest_stack(&why->annotations.waiters, wait)->words,
+			      *woke = wkl_heaviest_stack(&why->annotations.wakers, wait)->words;
 	struct wkl_who waiter = wkl_who(why->graph, waits[waits[wait].waiter].thread);
 
 	if (slept && woke)
@@ -206,28 +174,21 @@ static void say_locations(const struct wkl_why *why, uint32_t wait)
 }
 
 /* Goes down from the path's own thread, each time to the thread that it waited longest for. */
-static struct wkl_error *say_chain(const struct wkl_why_summary *summary)
+static void say_chain(const struct wkl_why *why)
 {
-	const struct wkl_why *why = summary->why;
 	const struct wkl_path_wait *waits = why->path.waits.items;
-	g_autofree int64_t *totals = wkl_why_sum_waits(&why->path);
-	g_autofree int64_t *ends = find_wait_ends(&why->path);
-	g_autofree uint32_t *longest = g_try_new0(uint32_t, why->path.waits.count);
-	g_autoptr(GString) words = g_string_new(wkl_who(why->graph, why->thread).text);
+	g_autoptr(GString) words = g_string_new(wkl_who(why->graph, why->path.thread).text);
 	uint32_t last = 0, named = 0;
 
-	WKL_TRY_ALLOC(totals && ends && longest);
-	for (uint32_t i = 1; i < why->path.waits.count; i++)
-		if (!longest[waits[i].waiter] || totals[i] > totals[longest[waits[i].waiter]])
-			longest[waits[i].waiter] = i;
-	for (; longest[last] && wkl_percent(totals[longest[last]], summary->window) >= NOTABLE;
-	     last = longest[last]) {
-		uint32_t next = waits[longest[last]].thread;
+	for (uint32_t below;
+	     (below = waits[last].longest) && wkl_why_share(why, waits[below].total) >= NOTABLE;
+	     last = below) {
+		uint32_t next = waits[below].thread;
 		const struct wkl_graph_thread *waiter = &why->graph->threads[waits[last].thread];
 		bool forked = waiter->forked && waiter->parent == next &&
-			      ends[longest[last]] <= waiter->born;
+			      waits[below].end <= waiter->born;
 		const struct wkl_resolved_stack *resolved =
-			wkl_stack_tally_heaviest(&why->annotated.waiters, longest[last]).resolved;
+			wkl_heaviest_stack(&why->annotations.waiters, below);
 
 		if (named++ >= MAX_CHAIN_NAMED)
 			continue;
@@ -245,35 +206,71 @@ static struct wkl_error *say_chain(const struct wkl_why_summary *summary)
 	if (named)
 		wkl_sink_say(why->run->sink, "%s.", words->str);
 	for (uint32_t i = 0, wait = 0; i < MIN(named, MAX_CHAIN_NAMED); i++)
-		say_locations(why, wait = longest[wait]);
-	return NULL;
+		say_locations(why, wait = waits[wait].longest);
 }
 
-static void say_inversion(const struct wkl_why_summary *summary)
+/* A new string. */
+static char *holder_words(const struct wkl_why *why, struct wkl_hold longest)
 {
-	const struct wkl_why *why = summary->why;
+	g_autoptr(GString) words = g_string_new(NULL);
+	int64_t there = 0;
 
-	if (wkl_percent(summary->inversion.total, summary->window) < WORTH_WARNING)
+	WKL_FOR_EACH (hold, &why->holders.moved.list)
+		there +=
+			hold->thread == longest.thread && hold->cpu == longest.cpu ? hold->time : 0;
+	g_string_printf(words, "; %s held them longest, for %s",
+			wkl_who_as(why->graph, longest.thread, longest.name).text,
+			wkl_duration_words(longest.time).text);
+	if (there < longest.time)
+		g_string_append_printf(words, " (%s of it on CPU %d)",
+				       wkl_duration_words(there).text,
+				       wkl_host_cpu(&why->graph->hosts, longest.cpu));
+	return g_strdup(words->str);
+}
+
+static void say_moves(struct wkl_why *why)
+{
+	struct wkl_holds *moved = &why->holders.moved;
+	struct wkl_hold longest = wkl_holds_longest(moved);
+	int64_t queued = 0;
+
+	WKL_FOR_EACH (hold, &moved->list)
+		queued += hold->time;
+	if (wkl_why_share(why, queued) < NOTABLE)
 		return;
 
-	const struct wkl_segment *segment = &why->path.segments.items[summary->inversion.segment];
-	const struct wkl_hold *hold = &why->holders.longest.items[summary->inversion.segment];
+	g_autofree char *queues = wkl_queue_words(moved, &why->graph->hosts);
+	g_autofree char *holder =
+		longest.kind == WKL_HOLD_THREAD ? holder_words(why, longest) : NULL;
+
+	if (queues)
+		wkl_sink_say(why->run->sink, "In waits that moved between CPUs, it queued on %s%s.",
+			     queues, holder ?: "");
+}
+
+static void say_inversion(const struct wkl_why *why)
+{
+	if (wkl_why_share(why, why->holders.inversion.total) < WORTH_WARNING)
+		return;
+
+	const struct wkl_segment *segment =
+		&why->path.segments.items[why->holders.inversion.longest_segment];
+	const struct wkl_hold *hold =
+		&why->holders.longest.items[why->holders.inversion.longest_segment];
 
 	wkl_why_tell(why->run,
 		     "priority inversion for %s: %s, at priority %d, waited for %s, at %d, which "
 		     "%s, at %d, kept off CPU %d",
-		     wkl_duration_words(summary->inversion.total).text,
-		     wkl_who(why->graph, why->thread).text, segment->own_priority,
+		     wkl_duration_words(why->holders.inversion.total).text,
+		     wkl_who(why->graph, why->path.thread).text, segment->own_priority,
 		     wkl_who(why->graph, segment->thread).text, segment->priority,
 		     wkl_who_as(why->graph, hold->thread, hold->name).text, hold->priority,
 		     wkl_host_cpu(&why->graph->hosts, hold->cpu));
 }
 
-static void say_starvation(const struct wkl_why_summary *summary)
+static void say_starvation(const struct wkl_why *why)
 {
-	const struct wkl_why *why = summary->why;
-
-	if (wkl_percent(why->path.starved, summary->window) >= WORTH_WARNING)
+	if (wkl_why_share(why, why->path.starved) >= WORTH_WARNING)
 		wkl_why_tell(
 			why->run,
 			"an interrupt was handled up to %s late in all, as its thread could not "
@@ -283,28 +280,26 @@ static void say_starvation(const struct wkl_why_summary *summary)
 }
 
 /* A disk or a busy machine can take a little from each of many rows. */
-static void say_states(const struct wkl_why_summary *summary)
+static void say_states(const struct wkl_why *why)
 {
 	g_autoptr(GString) words = g_string_new(NULL);
 	int64_t left[WKL_PATH_STATE_COUNT];
 
-	memcpy(left, summary->all, sizeof(left));
+	memcpy(left, why->summary.all, sizeof(left));
 	for (enum wkl_path_state state;
-	     wkl_percent(left[state = longest_state(left, WKL_PATH_STATE_COUNT)],
-			 summary->window) >= WORTH_WARNING;
+	     wkl_why_share(why, left[state = longest_state(left, WKL_PATH_STATE_COUNT)]) >=
+	     WORTH_WARNING;
 	     left[state] = 0)
 		g_string_append_printf(words, "%s%s %.0f%%", words->len ? ", " : "",
-				       wkl_path_state_name(state),
-				       wkl_percent(left[state], summary->window));
-	wkl_sink_say(summary->why->run->sink, "The whole path by state: %s.", words->str);
+				       wkl_path_state_name(state), wkl_why_share(why, left[state]));
+	wkl_sink_say(why->run->sink, "The whole path by state: %s.", words->str);
 }
 
-static void say_next_steps(const struct wkl_why_summary *summary, size_t hidden_rows)
+static void say_next_steps(const struct wkl_why *why, size_t hidden_rows)
 {
-	const struct wkl_why *why = summary->why;
 	struct wkl_sink *sink = why->run->sink;
 
-	if (why->walk == WKL_WALK_LAST && why->options->walk == WKL_NOT_GIVEN)
+	if (why->path.walk == WKL_WALK_LAST && why->options->walk == WKL_NOT_GIVEN)
 		wkl_sink_say(sink, "It waits for its children, so this is the chain that finished "
 				   "last; --walk wait explains each wait instead.");
 	if (hidden_rows)
@@ -329,36 +324,31 @@ enum column {
 	COLUMN_COUNT
 };
 
-static struct wkl_error *add_row(const struct wkl_why_summary *summary,
-				 const struct wkl_why_group *group, enum wkl_path_state state,
-				 struct wkl_ranking *ranking)
+static struct wkl_error *add_row(struct wkl_why *why, const struct wkl_path_group *group,
+				 enum wkl_path_state state, struct wkl_ranking *ranking)
 {
-	struct wkl_why *why = summary->why;
-	g_autofree char *detail = describe_row(summary, group, state);
+	g_autofree char *detail = wkl_why_describe_row(why, row_of(why, group, state));
 	union wkl_cell *row = wkl_ranking_add(ranking);
 	bool runs = state == WKL_PATH_RUNNING;
 
 	WKL_TRY_ALLOC(row);
 	if (why->run->sink->for_people)
-		detail = join_words(detail, ", ", annotation_words(summary, group, state));
-	wkl_path_annotations_fill(
-		&why->annotated, row + COLUMN_COUNT,
-		wkl_stack_tally_heaviest(&summary->resolver,
-					 wkl_why_row_number(summary, group, state))
-			.resolved,
-		runs ? group->ipc : NAN, runs ? group->mhz : NAN);
-	row[SHARE].real = wkl_percent(group->states[state], summary->window);
+		detail = join_words(detail, ", ", annotation_words(why, group, state));
+	wkl_why_fill_annotations(&why->annotations, row + COLUMN_COUNT,
+				 wkl_heaviest_stack(&why->summary.stacks, group->rows[state] - 1),
+				 runs ? group->ipc : NAN, runs ? group->mhz : NAN);
+	row[SHARE].real = wkl_why_share(why, group->states[state]);
 	row[TIME].integer = group->states[state];
 	return wkl_why_fill_row(why, row + HOST, group->representative, state, detail);
 }
 
 /* A row's words are dear, so only those that can be among the @p top are made. */
-static struct wkl_error *add_rows(const struct wkl_why_summary *summary, size_t top,
-				  struct wkl_ranking *ranking, size_t *left_out)
+static struct wkl_error *add_rows(struct wkl_why *why, size_t top, struct wkl_ranking *ranking,
+				  size_t *left_out)
 {
 	WKL_AUTO_CLEAR(wkl_durations) struct wkl_durations times = { 0 };
 
-	WKL_FOR_EACH (group, &summary->groups)
+	WKL_FOR_EACH (group, &why->summary.groups)
 		for (enum wkl_path_state state = 0; state < WKL_PATH_STATE_COUNT; state++)
 			WKL_TRY_ALLOC(!group->states[state] ||
 				      wkl_durations_add(&times, group->states[state]));
@@ -367,13 +357,13 @@ static struct wkl_error *add_rows(const struct wkl_why_summary *summary, size_t 
 	int64_t least = *left_out ? wkl_durations_select(&times, *left_out) : 1;
 	size_t ties = top;
 
-	WKL_FOR_EACH (group, &summary->groups) {
+	WKL_FOR_EACH (group, &why->summary.groups) {
 		for (enum wkl_path_state state = 0; state < WKL_PATH_STATE_COUNT; state++) {
 			if (group->states[state] < least ||
 			    (group->states[state] == least && !ties))
 				continue;
 			ties -= group->states[state] == least;
-			WKL_TRY(add_row(summary, group, state, ranking));
+			WKL_TRY(add_row(why, group, state, ranking));
 		}
 	}
 	return NULL;
@@ -393,28 +383,24 @@ struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 		{ "state", "State", WKL_COLUMN_TEXT, .left_aligned = true },
 		{ "detail", "Detail", WKL_COLUMN_TEXT, .left_aligned = true },
 	};
-	WKL_AUTO_CLEAR(wkl_why_summary)
-	struct wkl_why_summary summary = { why, .window = why->to - why->from };
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { { "path", columns, COLUMN_COUNT } };
+	struct wkl_ranking ranking = { .table = { "path", columns, COLUMN_COUNT } };
 	struct wkl_sink *sink = why->run->sink;
 	size_t top = wkl_top_rows(why->options->top, SCREENFUL, sink), left_out = 0;
 
-	wkl_path_annotations_add_columns(&why->annotated, &ranking.table, columns);
-	WKL_TRY(wkl_why_sum_up(&summary));
-	g_assert(summary.groups.items);
-	WKL_TRY(add_rows(&summary, top, &ranking, &left_out));
-	say_verdict(&summary);
+	wkl_why_add_annotation_columns(&why->annotations, &ranking.table, columns);
+	WKL_TRY(add_rows(why, top, &ranking, &left_out));
+	say_verdict(why);
 	WKL_TRY(wkl_ranking_write(&ranking, TIME, 0, top, sink));
 	wkl_sink_blank_line(sink);
 	if (left_out)
-		say_states(&summary);
-	WKL_TRY(say_chain(&summary));
-	wkl_why_say_moves(why);
-	say_inversion(&summary);
-	say_starvation(&summary);
+		say_states(why);
+	say_chain(why);
+	say_moves(why);
+	say_inversion(why);
+	say_starvation(why);
 	wkl_why_say_turns(why);
-	wkl_why_say_limits(why->run, why->graph, summary.all);
-	say_next_steps(&summary, left_out);
+	wkl_why_say_limits(why->run, why->graph, why->summary.all);
+	say_next_steps(why, left_out);
 	return NULL;
 }

@@ -8,27 +8,23 @@
 static void wkl_why_clear(struct wkl_why *why)
 {
 	wkl_path_clear(&why->path);
-	wkl_why_holders_clear(&why->holders);
-	wkl_path_annotations_clear(&why->annotated);
+	wkl_path_summary_clear(&why->summary);
+	wkl_path_holders_clear(&why->holders);
+	wkl_array_clear(&why->serial.stretches);
+	wkl_path_annotations_clear(&why->annotations);
 	wkl_texts_clear(&why->texts);
 }
 
-static struct wkl_error *choose_window(struct wkl_why *why)
+static struct wkl_error *refuse_empty_path(const struct wkl_why *why)
 {
-	const struct wkl_graph *graph = why->graph;
-	const struct wkl_graph_thread *thread = &graph->threads[why->thread];
-	struct wkl_window window = wkl_run_thread_window(why->run, graph, why->thread);
+	const struct wkl_graph_thread *thread = &why->graph->threads[why->path.thread];
+	struct wkl_who who = wkl_who(why->graph, why->path.thread);
 
 	if (thread->born == WKL_NO_TIME)
 		return wkl_error_new("%s: %s neither ran nor was woken in it",
-				     wkl_run_trace_name(why->run),
-				     wkl_who(why->graph, why->thread).text);
-	why->from = window.from;
-	why->to = window.to;
-	if (why->from < why->to)
-		return NULL;
+				     wkl_run_trace_name(why->run), who.text);
 	return wkl_error_new("%s: the time limit leaves no time to explain; %s lives from %s to %s",
-			     wkl_run_trace_name(why->run), wkl_who(why->graph, why->thread).text,
+			     wkl_run_trace_name(why->run), who.text,
 			     wkl_time_words(thread->born).text, wkl_time_words(thread->died).text);
 }
 
@@ -36,25 +32,31 @@ static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
 {
 	struct wkl_why *why = context;
 	const struct wkl_why_options *options = why->options;
+	struct wkl_path *path = &why->path;
+	uint32_t thread;
 
 	why->graph = graph;
 	WKL_TRY(wkl_why_check_grouping(why->run, graph));
-	WKL_TRY(wkl_run_find_thread(why->run, graph, options->thread, &why->thread));
-	WKL_TRY(choose_window(why));
-	why->walk = options->walk == WKL_NOT_GIVEN
-			    ? wkl_path_default_walk(graph, why->thread, why->from, why->to)
-			    : (enum wkl_walk)options->walk;
-	WKL_TRY(wkl_path_walk(graph, why->thread, why->from, why->to, why->walk, &why->path));
-	if (options->serial) {
-		wkl_why_measure_busy(why);
+	WKL_TRY(wkl_run_find_thread(why->run, graph, options->thread, &thread));
+	WKL_TRY(wkl_path_find(graph, thread, why->run->window, options->walk, path));
+	if (!path->segments.count)
+		return refuse_empty_path(why);
+	if (options->serial)
+		return wkl_serial_find(&why->serial, graph, path);
+	WKL_TRY(wkl_why_open_annotations(why));
+	WKL_TRY(wkl_path_annotations_follow(&why->annotations, graph, path));
+	if (options->folded)
 		return NULL;
-	}
-	WKL_TRY(wkl_path_annotations_open(&why->annotated, why->run, graph, options->folded));
-	WKL_TRY(wkl_path_annotations_follow(&why->annotated, graph, &why->path));
-	if (options->folded || options->tree)
+	if (options->segments)
+		return wkl_path_holders_find(&why->holders, graph, path, NULL);
+	wkl_path_sum_waits(path);
+	if (options->tree)
 		return NULL;
-	WKL_TRY(wkl_why_find_holders(why));
-	return options->segments ? NULL : wkl_why_find_turns(why);
+	WKL_TRY(wkl_path_summary_open(&why->summary, graph, options->by));
+	WKL_TRY(wkl_path_summary_add(&why->summary, path));
+	WKL_TRY(wkl_path_summary_annotate(&why->summary, path, &why->annotations));
+	WKL_TRY(wkl_path_holders_find(&why->holders, graph, path, &why->summary));
+	return wkl_why_find_turns(why);
 }
 
 /* Each distinct detail is put into words once. */
@@ -93,7 +95,7 @@ enum {
 
 static void add_annotations(struct wkl_why *why, union wkl_cell *row, size_t index)
 {
-	const struct wkl_segment_annotations *annotated = &why->annotated.segments.items[index];
+	const struct wkl_segment_annotations *annotated = &why->annotations.segments.items[index];
 	const struct wkl_text *detail = row[DETAIL_COLUMN].text;
 	struct wkl_sink *sink = why->run->sink;
 	const struct wkl_resolved_stack *resolved =
@@ -102,8 +104,8 @@ static void add_annotations(struct wkl_why *why, union wkl_cell *row, size_t ind
 	g_autofree char *speed =
 		sink->for_people ? wkl_speed_words(annotated->ipc, annotated->mhz) : NULL;
 
-	wkl_path_annotations_fill(&why->annotated, row + SEGMENT_COLUMNS, resolved, annotated->ipc,
-				  annotated->mhz);
+	wkl_why_fill_annotations(&why->annotations, row + SEGMENT_COLUMNS, resolved, annotated->ipc,
+				 annotated->mhz);
 	if (speed)
 		row[DETAIL_COLUMN].text = wkl_sink_printf(sink, "at %s", speed);
 	else if (sink->for_people && resolved->words)
@@ -137,7 +139,7 @@ static struct wkl_error *write_segments(struct wkl_why *why)
 							   SIZE_MAX));
 	if (why->graph->host)
 		WKL_TRY_ALLOC(host = wkl_texts_intern(&why->texts, why->graph->host, SIZE_MAX));
-	wkl_path_annotations_add_columns(&why->annotated, &table, columns);
+	wkl_why_add_annotation_columns(&why->annotations, &table, columns);
 	WKL_TRY(wkl_sink_begin(sink, &table));
 
 	size_t count =
@@ -161,7 +163,7 @@ static struct wkl_error *write_segments(struct wkl_why *why)
 		row[DETAIL_COLUMN].text = detail;
 		row[8].integer = wkl_id_cell(thread->pid);
 		row[9].integer = wkl_id_cell(wkl_host_cpu(&why->graph->hosts, segment->cpu));
-		if (why->annotated.resolver)
+		if (why->annotations.resolver)
 			add_annotations(why, row, i);
 	}
 	return wkl_sink_end(sink);
@@ -178,17 +180,14 @@ static struct wkl_error *show_path(void *context, struct wkl_graph *graph)
 {
 	struct wkl_why *why = context;
 	const struct wkl_why_options *options = why->options;
-	int64_t shares[WKL_PATH_STATE_COUNT] = { 0 };
 
-	wkl_path_annotations_tell(&why->annotated, why->run, graph);
+	wkl_why_note_annotations(why);
 	if (options->folded)
 		return wkl_why_write_folded(why);
 	if (!options->segments && !options->tree && !options->serial)
 		return wkl_why_write_verdict(why);
 	WKL_TRY(write_table(why));
-	WKL_FOR_EACH (segment, &why->path.segments)
-		shares[segment->state] += segment->end - segment->start;
-	wkl_why_say_limits(why->run, graph, shares);
+	wkl_why_say_limits(why->run, graph, why->path.states);
 	return NULL;
 }
 
@@ -199,7 +198,7 @@ static struct wkl_error *run_why(struct wkl_run *run)
 	if (!options->thread && !options->span && !options->folded)
 		return wkl_why_rank(run);
 
-	WKL_AUTO_CLEAR(wkl_why) struct wkl_why why = { run, options };
+	WKL_AUTO_CLEAR(wkl_why) struct wkl_why why = { .run = run, .options = options };
 
 	if (options->span)
 		return wkl_why_explain_span(&why);
@@ -238,7 +237,7 @@ static struct wkl_error *check_why(const struct wkl_request *request)
 	if (!options->thread && (tables || options->walk != WKL_NOT_GIVEN))
 		return wkl_error_usage("--segments, --tree, --serial and --walk are about one "
 				       "thread's path; name it with --thread");
-	if (tables && options->by != WKL_WHY_BY_THREAD)
+	if (tables && options->by != WKL_BY_THREAD)
 		return wkl_error_usage(
 			"--by groups the summary, not --segments, --tree or --serial");
 	if (options->thread && (selection->limit_to_tasks || selection->filter_tasks ||

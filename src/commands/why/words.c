@@ -1,7 +1,6 @@
 /* How `wakeline why` names rows, states and limits, with or without a thread. */
 
 #include "commands/why/why.h"
-#include "report/holder_words.h"
 #include "report/processes.h"
 
 char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
@@ -15,23 +14,17 @@ char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
 	return text && text->length ? g_strdup(text->bytes) : NULL;
 }
 
-const char *wkl_why_activity(enum wkl_path_state state)
+char *wkl_why_describe_row(const struct wkl_why *why, const struct wkl_path_row *row)
 {
-	static const char *const activities[WKL_PATH_STATE_COUNT] = {
-		[WKL_PATH_UNKNOWN] = "in a state that the trace does not show",
-		[WKL_PATH_RUNNING] = "running",
-		[WKL_PATH_RUNNABLE] = "waiting for a CPU",
-		[WKL_PATH_TIMER] = "sleeping on a timer",
-		[WKL_PATH_DISK] = "waiting for a disk",
-		[WKL_PATH_NETWORK] = "waiting for the network",
-		[WKL_PATH_INTERRUPT] = "waiting for an interrupt",
-		[WKL_PATH_BLOCKED] = "asleep, with no waker in the trace",
-		[WKL_PATH_QUEUED] = "behind on a queue",
-		[WKL_PATH_INTERRUPTED] = "losing its CPU to interrupts",
-		[WKL_PATH_SUSPENDED] = "stopped, as the machine was suspended",
-	};
+	if (!row->time || row->state == WKL_PATH_RUNNING)
+		return NULL;
 
-	return activities[state];
+	g_autofree char *words = wkl_why_describe(why, row->state, &row->detail);
+	double share = wkl_percent(row->detail_time, row->time);
+
+	if (!words || share >= WKL_NEARLY_ALL)
+		return g_steal_pointer(&words);
+	return g_strdup_printf("%s (%.0f%% of this)", words, share);
 }
 
 struct wkl_error *wkl_why_check_grouping(struct wkl_run *run, const struct wkl_graph *graph)
@@ -39,7 +32,7 @@ struct wkl_error *wkl_why_check_grouping(struct wkl_run *run, const struct wkl_g
 	const struct wkl_why_options *options = run->request->options;
 	size_t threads = 0, without_pid = 0;
 
-	if (options->by != WKL_WHY_BY_PROCESS)
+	if (options->by != WKL_BY_PROCESS)
 		return NULL;
 	for (size_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
 		threads += graph->threads[i].born != WKL_NO_TIME;
@@ -49,73 +42,34 @@ struct wkl_error *wkl_why_check_grouping(struct wkl_run *run, const struct wkl_g
 	return wkl_run_check_processes(run, threads, without_pid);
 }
 
-uint32_t wkl_why_group_representative(const struct wkl_graph *graph, enum wkl_why_by by,
-				      uint32_t thread)
-{
-	const struct wkl_graph_thread *threads = graph->threads;
-	uint32_t representative = thread;
-
-	if (by != WKL_WHY_BY_PROCESS || threads[thread].pid == WKL_NO_ID)
-		return thread;
-	// Each thread of a process descends from its leader, which comes before it.
-	while (threads[representative].parent < representative &&
-	       threads[threads[representative].parent].pid == threads[representative].pid &&
-	       threads[representative].tid != threads[representative].pid)
-		representative = threads[representative].parent;
-	return representative;
-}
-
-/* Whether @p thread was forked as a process whose pid another one had before. */
-static bool reuses_pid(const struct wkl_graph *graph, const struct wkl_graph_thread *thread)
-{
-	return thread->incarnation && thread->tid == thread->pid && thread->forked &&
-	       graph->threads[thread->parent].pid != thread->pid;
-}
-
-uint64_t wkl_why_group_key(const struct wkl_graph *graph, enum wkl_why_by by, uint32_t thread)
-{
-	uint64_t host = (uint64_t)graph->threads[thread].host << 33;
-
-	if (by >= WKL_WHY_BY_COMM)
-		return host | graph->threads[thread].name;
-	if (by != WKL_WHY_BY_PROCESS || graph->threads[thread].pid == WKL_NO_ID)
-		return thread;
-
-	uint32_t representative = wkl_why_group_representative(graph, by, thread);
-
-	if (reuses_pid(graph, &graph->threads[representative]))
-		return representative;
-	return host | UINT64_C(1) << 32 | (uint32_t)graph->threads[thread].pid;
-}
-
 struct wkl_who wkl_why_group_words(const struct wkl_why *why, uint32_t thread)
 {
 	const struct wkl_graph_thread *representative = &why->graph->threads[thread];
 	const struct wkl_text *name = wkl_graph_text(why->graph, representative->name);
-	enum wkl_why_by by = why->options->by;
+	enum wkl_grouping by = why->options->by;
 	struct wkl_who who = wkl_who(why->graph, thread);
 
-	if (by >= WKL_WHY_BY_COMM && name)
+	if (by >= WKL_BY_NAME && name)
 		g_snprintf(who.text, sizeof(who.text), "%.80s", name->bytes);
-	if (by == WKL_WHY_BY_PROCESS && representative->pid != WKL_NO_ID)
+	if (by == WKL_BY_PROCESS && representative->pid != WKL_NO_ID)
 		g_snprintf(who.text, sizeof(who.text), "%.80s (process %d)",
 			   name ? name->bytes : "", representative->pid);
-	if (by != WKL_WHY_BY_THREAD && representative->host_name) {
+	if (by != WKL_BY_THREAD && representative->host_name) {
 		g_strlcat(who.text, " on ", sizeof(who.text));
 		g_strlcat(who.text, representative->host_name->bytes, sizeof(who.text));
 	}
 	return who;
 }
 
-void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_why_by by,
+void wkl_why_fill_identity(union wkl_cell *cells, struct wkl_graph *graph, enum wkl_grouping by,
 			   uint32_t representative)
 {
 	const struct wkl_graph_thread *thread = &graph->threads[representative];
 	bool stands_alone =
-		by == WKL_WHY_BY_THREAD || (by == WKL_WHY_BY_PROCESS && thread->pid == WKL_NO_ID);
+		by == WKL_BY_THREAD || (by == WKL_BY_PROCESS && thread->pid == WKL_NO_ID);
 
 	(cells++)->text = thread->host_name;
-	cells[0].integer = by >= WKL_WHY_BY_COMM ? WKL_ABSENT : wkl_id_cell(thread->pid);
+	cells[0].integer = by >= WKL_BY_NAME ? WKL_ABSENT : wkl_id_cell(thread->pid);
 	cells[1].integer = stands_alone ? thread->tid : WKL_ABSENT;
 	cells[2].text = wkl_graph_text(graph, thread->name);
 }

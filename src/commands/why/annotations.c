@@ -1,0 +1,76 @@
+/* The options, notes and columns that stacks and counters add to a path. */
+
+#include "graph/annotations.h"
+#include "commands/why/why.h"
+#include "report/rates.h"
+
+struct wkl_error *wkl_why_open_annotations(struct wkl_why *why)
+{
+	const struct wkl_common_options *common = &why->run->request->common;
+	double base_hz = 0;
+
+	if (common->base_frequency)
+		WKL_TRY(wkl_parse_base_frequency(common->base_frequency, &base_hz));
+	return wkl_path_annotations_open(&why->annotations, why->graph, &common->symbols, base_hz,
+					 why->options->folded);
+}
+
+void wkl_why_note_annotations(const struct wkl_why *why)
+{
+	const struct wkl_path_annotations *annotated = &why->annotations;
+	const struct wkl_graph *graph = why->graph;
+	struct wkl_run *run = why->run;
+	const struct wkl_annotations *annotations = wkl_graph_annotations(graph);
+
+	if (!annotations || !annotated->resolver)
+		return;
+
+	g_auto(GStrv) notes = wkl_stack_resolver_notes(annotated->resolver);
+
+	for (char **note = notes; *note; note++)
+		wkl_run_note(run, "%s", *note);
+	for (size_t host = 0; host < annotations->rates.count && annotated->work.count; host++) {
+		const struct wkl_text *name = wkl_host_name(&graph->hosts, host);
+
+		wkl_run_note_rate(run, name ? name->bytes : wkl_run_trace_name(run),
+				  annotated->rates[host], WKL_MHZ_BY_TIME);
+	}
+}
+
+void wkl_why_add_annotation_columns(const struct wkl_path_annotations *annotated,
+				    struct wkl_table *table, struct wkl_column *columns)
+{
+	if (annotated->has_locations) {
+		columns[table->column_count++] =
+			(struct wkl_column){ .name = "syscall", .type = WKL_COLUMN_TEXT };
+		columns[table->column_count++] =
+			(struct wkl_column){ .name = "function", .type = WKL_COLUMN_TEXT };
+	}
+	if (annotated->has_work) {
+		columns[table->column_count++] =
+			(struct wkl_column){ .name = "ipc", .type = WKL_COLUMN_RATIO };
+		columns[table->column_count++] =
+			(struct wkl_column){ .name = "freq_mhz", .type = WKL_COLUMN_RATIO };
+	}
+}
+
+void wkl_why_fill_annotations(const struct wkl_path_annotations *annotated, union wkl_cell *cells,
+			      const struct wkl_resolved_stack *resolved, double ipc, double mhz)
+{
+	if (annotated->has_locations) {
+		(cells++)->text = resolved->call;
+		(cells++)->text = resolved->function;
+	}
+	if (annotated->has_work) {
+		cells[0].real = ipc;
+		cells[1].real = mhz;
+	}
+}
+
+char *wkl_speed_words(double ipc, double mhz)
+{
+	if (isnan(mhz))
+		return isnan(ipc) ? NULL : g_strdup_printf("%.2f IPC", ipc);
+	return isnan(ipc) ? g_strdup_printf("%.0f MHz", mhz)
+			  : g_strdup_printf("%.2f IPC and %.0f MHz", ipc, mhz);
+}

@@ -4,7 +4,6 @@ sources += files(
   'expression.c',
   'frequency.c',
   'frequency_meter.c',
-  'generic.c',
   'live/counters.c',
   'live/events.c',
   'live/live.c',

@@ -2,6 +2,7 @@ sources += files(
   '../report/diagnostics.c',
   'diagnostic.c',
   'event.c',
+  'generic.c',
   'hosts.c',
   'merge.c',
   'sort.c',

@@ -33,15 +33,22 @@ static struct wkl_error *spool_error(int code)
 			       g_get_tmp_dir());
 }
 
+struct wkl_error *wkl_file_open_named_spool(struct wkl_file *file, char **path)
+{
+	*path = g_build_filename(g_get_tmp_dir(), "wakeline-XXXXXX", NULL);
+
+	int fd = g_mkstemp_full(*path, O_RDWR | O_CLOEXEC, 0600);
+
+	*file = (struct wkl_file){ .fd = fd, .open = fd >= 0 };
+	return file->open ? NULL : spool_error(errno);
+}
+
 struct wkl_error *wkl_file_open_spool(struct wkl_file *file)
 {
-	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "wakeline-XXXXXX", NULL);
-	int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+	g_autofree char *path = NULL;
 
-	if (fd < 0)
-		return spool_error(errno);
+	WKL_TRY(wkl_file_open_named_spool(file, &path));
 	unlink(path);
-	*file = (struct wkl_file){ .fd = fd, .open = true };
 	return NULL;
 }
 

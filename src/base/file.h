@@ -26,6 +26,8 @@ struct wkl_error *wkl_file_open(struct wkl_file *file, const char *path);
 struct wkl_error *wkl_file_watch(struct wkl_file *file);
 /** Creates an empty file with no name in the temporary folder. */
 struct wkl_error *wkl_file_open_spool(struct wkl_file *file);
+/** The same, but the caller unlinks @p path, and frees it even on failure. */
+struct wkl_error *wkl_file_open_named_spool(struct wkl_file *file, char **path);
 void wkl_file_clear(struct wkl_file *file);
 
 /** Reads exactly @p size bytes. */

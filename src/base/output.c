@@ -182,9 +182,17 @@ struct wkl_error *wkl_output_write(struct wkl_output *output, const void *bytes,
 	return code ? write_error(output, code) : NULL;
 }
 
-int wkl_output_draft(const struct wkl_output *output)
+struct wkl_error *wkl_output_name_draft(struct wkl_output *output, const char **path)
 {
-	return output->target ? output->fd : -1;
+	if (output->target && !output->temporary) {
+		g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", output->fd);
+
+		choose_temporary(output);
+		if (linkat(AT_FDCWD, unnamed, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW))
+			return write_error(output, errno);
+	}
+	*path = output->temporary;
+	return NULL;
 }
 
 const char *wkl_output_name(const struct wkl_output *output)
@@ -205,15 +213,11 @@ void wkl_output_displace(struct wkl_output *output, const char *path)
 
 struct wkl_error *wkl_output_commit(struct wkl_output *output)
 {
-	if (!output->target)
-		return NULL;
-	if (!output->temporary) {
-		g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", output->fd);
+	const char *draft = NULL;
 
-		choose_temporary(output);
-		if (linkat(AT_FDCWD, unnamed, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW))
-			return write_error(output, errno);
-	}
+	WKL_TRY(wkl_output_name_draft(output, &draft));
+	if (!draft)
+		return NULL;
 	// A network file system may report a full disk only now.
 	if (close(g_steal_fd(&output->fd)))
 		return write_error(output, errno);
@@ -224,7 +228,7 @@ struct wkl_error *wkl_output_commit(struct wkl_output *output)
 			return wkl_error_errno(errno, "cannot write %s: cannot remove %s",
 					       output->name, path);
 	}
-	if (rename(output->temporary, output->target))
+	if (rename(draft, output->target))
 		return write_error(output, errno);
 	forget_temporary(output);
 	return NULL;

@@ -29,8 +29,8 @@ WKL_DEFINE_AUTO(wkl_output)
 void wkl_output_remove_drafts(void);
 
 struct wkl_error *wkl_output_write(struct wkl_output *output, const void *bytes, size_t size);
-/** The new file, to read and write at any offset; -1 if the output is written to directly. */
-int wkl_output_draft(const struct wkl_output *output);
+/** For a library that opens files by name. @p path is NULL if the output is written to directly. */
+struct wkl_error *wkl_output_name_draft(struct wkl_output *output, const char **path);
 /** What messages call it. */
 const char *wkl_output_name(const struct wkl_output *output);
 /** The file that a commit replaces or makes; NULL if the output is written to directly. */

@@ -1,14 +1,17 @@
 #include "table/database.h"
 
 #include "base/file.h"
-#include "table/database_file.h"
 #include "table/escape.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <sqlite3.h>
 #include <unistd.h>
 
 /* Starting a statement costs more than a row does. */
 #define ROWS_PER_STATEMENT 64
 #define ROWS_PER_BATCH (64 * ROWS_PER_STATEMENT)
+#define PAGE_BYTES 32768
 #define COPY_SIZE (1 << 20)
 /* How the files beside a database begin. The log's last bit tells its checksums' byte order. */
 #define LOG_MAGIC 0x377f0682U
@@ -24,9 +27,9 @@ struct database {
 
 	struct wkl_output *output;
 	struct wkl_pool *pool;
-	/** Holds the database if the output is a pipe or a device. */
-	struct wkl_file spool;
-	struct wkl_database_file file;
+	/** The output's draft or, if the output is a pipe or a device, a temporary file. */
+	struct wkl_file file;
+	bool is_spooled;
 	sqlite3 *connection;
 
 	const char *name;
@@ -36,6 +39,16 @@ struct database {
 	size_t stored_count;
 };
 
+/* SQLite's status does not say whether the database or the sorter's file failed, so try the first.
+ */
+static int find_write_failure(const struct database *database)
+{
+	int code = 0, fd = database->file.fd;
+
+	sqlite3_file_control(database->connection, NULL, SQLITE_FCNTL_LAST_ERRNO, &code);
+	return code ?: posix_fallocate(fd, lseek(fd, 0, SEEK_END), PAGE_BYTES);
+}
+
 static struct wkl_error *check(const struct database *database, int status)
 {
 	const char *name = wkl_output_name(database->output);
@@ -44,18 +57,21 @@ static struct wkl_error *check(const struct database *database, int status)
 		return NULL;
 	if (status == SQLITE_NOMEM)
 		return wkl_error_no_memory();
-	if (database->file.failure)
+	if (status != SQLITE_FULL && status != SQLITE_IOERR && status != SQLITE_CANTOPEN)
+		return wkl_error_new("cannot write %s: %s", name,
+				     sqlite3_errmsg(database->connection));
+
+	int code = find_write_failure(database);
+
+	if (code)
 		return wkl_error_errno(
-			database->file.failure, "cannot write %s%s", name,
-			database->spool.open
+			code, "cannot write %s%s", name,
+			database->is_spooled
 				? " through the temporary folder (TMPDIR names another)"
 				: "");
-	if (status == SQLITE_FULL || status == SQLITE_IOERR || status == SQLITE_CANTOPEN)
-		return wkl_error_new(
-			"cannot write %s: no room to sort its indexes in the temporary "
-			"folder; name another in TMPDIR",
-			name);
-	return wkl_error_new("cannot write %s: %s", name, sqlite3_errmsg(database->connection));
+	return wkl_error_new("cannot write %s: no room to sort its indexes in the temporary "
+			     "folder; name another in TMPDIR",
+			     name);
 }
 
 static struct wkl_error *execute(struct database *database, const char *sql)
@@ -214,33 +230,55 @@ static void free_database(struct wkl_sink *sink)
 	struct database *database = (struct database *)sink;
 
 	sqlite3_close(database->connection);
-	wkl_file_clear(&database->spool);
+	wkl_file_clear(&database->file);
 	g_free(database);
+}
+
+static struct wkl_error *open_connection(struct database *database)
+{
+	g_autofree char *spool = NULL;
+	const char *path = NULL;
+
+	WKL_TRY(wkl_output_name_draft(database->output, &path));
+	database->is_spooled = !path;
+	if (path)
+		database->file =
+			(struct wkl_file){ .fd = open(path, O_RDWR | O_CLOEXEC), .open = true };
+	else
+		WKL_TRY(wkl_file_open_named_spool(&database->file, &spool));
+
+	// Nobody else opens the file, so it needs no locks.
+	int status = sqlite3_open_v2(path ?: spool, &database->connection,
+				     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none");
+	int code = sqlite3_system_errno(database->connection) ?: ENAMETOOLONG;
+
+	if (spool)
+		unlink(spool);
+	if (status == SQLITE_CANTOPEN)
+		return wkl_error_errno(code, "cannot write %s", wkl_output_name(database->output));
+	return check(database, status);
 }
 
 struct wkl_error *wkl_database_new(struct wkl_output *output, struct wkl_pool *pool,
 				   struct wkl_sink **result)
 {
-	static const struct wkl_sink_ops ops = {
-		begin, take_rows, end, NULL, abandon, free_database
-	};
+	static const struct wkl_sink_ops ops = { .begin = begin,
+						 .take_rows = take_rows,
+						 .end = end,
+						 .abandon = abandon,
+						 .free = free_database };
 	struct database *database = g_new(struct database, 1);
 	WKL_AUTO(wkl_sink) struct wkl_sink *sink = &database->sink;
 	// A draft that fails is thrown away, so it needs no journal.
 	g_autofree char *settings = g_strdup_printf(
-		"PRAGMA page_size = 32768; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+		"PRAGMA page_size = %d; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
 		"PRAGMA cache_size = -8192; PRAGMA threads = %u; BEGIN",
-		wkl_pool_threads(pool) - 1);
+		PAGE_BYTES, wkl_pool_threads(pool) - 1);
 
-	*database = (struct database){ .sink = { &ops, .joins_tables = true },
+	*database = (struct database){ .sink = { .ops = &ops, .joins_tables = true },
 				       .output = output,
-				       .pool = pool,
-				       .file.fd = wkl_output_draft(output) };
-	if (database->file.fd < 0) {
-		WKL_TRY(wkl_file_open_spool(&database->spool));
-		database->file.fd = database->spool.fd;
-	}
-	WKL_TRY(check(database, wkl_database_file_open(&database->file, &database->connection)));
+				       .pool = pool };
+	WKL_TRY(open_connection(database));
 	WKL_TRY(execute(database, settings));
 	*result = g_steal_pointer(&sink);
 	return NULL;
@@ -262,7 +300,7 @@ struct wkl_error *wkl_database_index(struct wkl_sink *sink, const char *table, c
 static struct wkl_error *copy_spool(struct database *database)
 {
 	g_autofree char *bytes = g_malloc(COPY_SIZE);
-	struct wkl_file *spool = &database->spool;
+	struct wkl_file *spool = &database->file;
 
 	spool->size = MAX(lseek(spool->fd, 0, SEEK_END), 0);
 	for (uint64_t done = 0; done < spool->size; done += COPY_SIZE) {
@@ -307,7 +345,7 @@ struct wkl_error *wkl_database_finish(struct wkl_sink *sink)
 	struct database *database = (struct database *)sink;
 
 	WKL_TRY(execute(database, "COMMIT"));
-	if (database->spool.open)
+	if (database->is_spooled)
 		return copy_spool(database);
 	displace_leftovers(database->output);
 	return NULL;

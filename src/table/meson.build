@@ -1,7 +1,6 @@
 sources += files(
   'arrow.c',
   'database.c',
-  'database_file.c',
   'escape.c',
   'layout.c',
   'memory.c',

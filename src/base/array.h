@@ -121,3 +121,13 @@ void *wkl_array_grow(void *items, size_t *capacity, size_t needed, size_t item_s
 
 /** -1, 0 or 1, for sorting. */
 #define WKL_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/** Defines a function for sorting, from a list such as `WKL_RISING(time) ?: WKL_FALLING(cpu)`. */
+#define WKL_DEFINE_ORDER(name, type, order)                  \
+	static int name(const void *left, const void *right) \
+	{                                                    \
+		const type *left_ = left, *right_ = right;   \
+		return order;                                \
+	}
+#define WKL_RISING(member) WKL_COMPARE(left_->member, right_->member)
+#define WKL_FALLING(member) WKL_COMPARE(right_->member, left_->member)

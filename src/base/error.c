@@ -1,19 +1,9 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
 
 static char no_memory_message[] = "out of memory";
-static struct wkl_error no_memory = { WKL_ERROR_FAILED, no_memory_message };
-
-#define FORMAT_ARGUMENTS(format)                                   \
-	({                                                         \
-		va_list arguments;                                 \
-		va_start(arguments, format);                       \
-		char *text_ = g_strdup_vprintf(format, arguments); \
-		va_end(arguments);                                 \
-		text_;                                             \
-	})
+static struct wkl_error no_memory = { .message = no_memory_message };
 
 static struct wkl_error *take_message(enum wkl_error_kind kind, char *message)
 {
@@ -26,17 +16,17 @@ static struct wkl_error *take_message(enum wkl_error_kind kind, char *message)
 
 struct wkl_error *(wkl_error_new)(const char *format, ...)
 {
-	return take_message(WKL_ERROR_FAILED, FORMAT_ARGUMENTS(format));
+	return take_message(WKL_ERROR_FAILED, WKL_FORMAT_ARGUMENTS(format));
 }
 
 struct wkl_error *(wkl_error_usage)(const char *format, ...)
 {
-	return take_message(WKL_ERROR_USAGE, FORMAT_ARGUMENTS(format));
+	return take_message(WKL_ERROR_USAGE, WKL_FORMAT_ARGUMENTS(format));
 }
 
 struct wkl_error *wkl_error_errno(int code, const char *format, ...)
 {
-	g_autofree char *what = FORMAT_ARGUMENTS(format);
+	g_autofree char *what = WKL_FORMAT_ARGUMENTS(format);
 
 	return take_message(code == EPIPE ? WKL_ERROR_CLOSED : WKL_ERROR_FAILED,
 			    g_strconcat(what, ": ", g_strerror(code), NULL));
@@ -58,10 +48,21 @@ struct wkl_error *wkl_error_prefix(struct wkl_error *error, const char *format, 
 	if (!error || error == &no_memory)
 		return error;
 
-	g_autofree char *prefix = FORMAT_ARGUMENTS(format);
+	g_autofree char *prefix = WKL_FORMAT_ARGUMENTS(format);
 	g_autofree char *cause = error->message;
 
 	error->message = g_strconcat(prefix, ": ", cause, NULL);
+	return error;
+}
+
+struct wkl_error *wkl_error_advise(struct wkl_error *error, const char *advice)
+{
+	if (!error || error == &no_memory)
+		return error;
+
+	g_autofree char *cause = error->message;
+
+	error->message = g_strconcat(cause, "; ", advice, NULL);
 	return error;
 }
 

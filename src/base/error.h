@@ -2,10 +2,15 @@
  * @file
  * Errors are values. A function that can fail returns NULL on success, and each layer on the way
  * up adds what it knows with wkl_error_prefix().
+ *
+ * Memory whose size the input decides comes from arrays, maps, arenas or g_try_*(), and a lack of
+ * it ends as wkl_error_no_memory(). A per-event loop may hold that back in a flag until its batch
+ * ends. Small allocations are GLib's, which aborts.
  */
 #pragma once
 
 #include <glib.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 
 enum wkl_error_kind {
@@ -42,7 +47,28 @@ struct wkl_error *wkl_error_if_cancelled(const atomic_bool *cancelled);
 /** Puts "PREFIX: " before the message. NULL passes through. */
 struct wkl_error *wkl_error_prefix(struct wkl_error *error, const char *format, ...)
 	G_GNUC_PRINTF(2, 3);
+/** Puts "; ADVICE" after the message. NULL passes through. */
+struct wkl_error *wkl_error_advise(struct wkl_error *error, const char *advice);
 void wkl_error_free(struct wkl_error *error);
+
+/** Stores @p error, which may be NULL, in @p first; or frees it if that holds one already. */
+static inline void wkl_error_keep_first(struct wkl_error **first, struct wkl_error *error)
+{
+	if (*first)
+		wkl_error_free(error);
+	else
+		*first = error;
+}
+
+/** In a function whose last parameters are `format, ...`: their text, as a new string. */
+#define WKL_FORMAT_ARGUMENTS(format)                               \
+	({                                                         \
+		va_list arguments;                                 \
+		va_start(arguments, format);                       \
+		char *text_ = g_strdup_vprintf(format, arguments); \
+		va_end(arguments);                                 \
+		text_;                                             \
+	})
 
 #ifdef __clang_analyzer__
 /* The analyzer ignores returns_nonnull, and would take these failures for successes. */

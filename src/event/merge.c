@@ -21,7 +21,6 @@ struct block {
 	const struct wkl_source *source;
 	uint32_t number;
 	struct wkl_event_buffer buffer;
-	struct wkl_sort_space sort_space;
 	struct wkl_error *error;
 	struct block *next;
 };
@@ -111,7 +110,7 @@ static void decode_block(struct wkl_job *job)
 	block->error = block->number == source->block_times.count
 			       ? add_losses(source, buffer)
 			       : source->ops->decode(source, block->number, buffer);
-	if (!block->error && !wkl_sort_events(buffer, &block->sort_space))
+	if (!block->error && !wkl_sort_events(buffer))
 		block->error = wkl_error_no_memory();
 }
 
@@ -312,7 +311,6 @@ static void free_blocks(struct block *block)
 	for (struct block *next; block; block = next) {
 		next = block->next;
 		wkl_event_buffer_clear(&block->buffer);
-		wkl_sort_space_clear(&block->sort_space);
 		wkl_error_free(block->error);
 		g_free(block);
 	}

@@ -32,16 +32,16 @@ static bool merge_pairs(const struct wkl_event *from, struct wkl_event *to, size
 	return pairs == 1;
 }
 
-bool wkl_sort_events(struct wkl_event_buffer *buffer, struct wkl_sort_space *space)
+bool wkl_sort_events(struct wkl_event_buffer *buffer)
 {
 	size_t count = buffer->events.count;
 
 	if (run_end(buffer->events.items, 0, count) == count)
 		return true;
-	if (!wkl_array_reserve(&space->events, count))
+	if (!wkl_array_reserve(&buffer->events, 2 * count))
 		return false;
 
-	struct wkl_event *from = buffer->events.items, *to = space->events.items;
+	struct wkl_event *from = buffer->events.items, *to = from + count;
 
 	while (!merge_pairs(from, to, count)) {
 		struct wkl_event *merged = to;
@@ -52,9 +52,4 @@ bool wkl_sort_events(struct wkl_event_buffer *buffer, struct wkl_sort_space *spa
 	if (to != buffer->events.items)
 		memcpy(buffer->events.items, to, count * sizeof(*to));
 	return true;
-}
-
-void wkl_sort_space_clear(struct wkl_sort_space *space)
-{
-	wkl_array_clear(&space->events);
 }

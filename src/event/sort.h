@@ -7,11 +7,5 @@
 
 #include "event/source.h"
 
-/** Scratch memory, kept between sorts. All zeros is empty. */
-struct wkl_sort_space {
-	WKL_ARRAY(struct wkl_event) events;
-};
-
-/** False if memory ran out. */
-bool wkl_sort_events(struct wkl_event_buffer *buffer, struct wkl_sort_space *space);
-void wkl_sort_space_clear(struct wkl_sort_space *space);
+/** Uses the room after the events as scratch. False if memory ran out. */
+bool wkl_sort_events(struct wkl_event_buffer *buffer);

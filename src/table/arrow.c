@@ -273,8 +273,7 @@ static struct wkl_error *begin(struct wkl_sink *sink)
 				(struct wkl_arrow_column){ g_strdup(column->name), column->type,
 							   layout_of(column->type), i };
 	}
-	arrow->rows.capacity = ROWS_PER_BATCH;
-	arrow->rows.cells = g_new(union wkl_cell, ROWS_PER_BATCH * sink->table.column_count);
+	wkl_rows_init(&arrow->rows, ROWS_PER_BATCH, &sink->table);
 	sink->rows = &arrow->rows;
 	return NULL;
 }
@@ -284,37 +283,21 @@ static struct wkl_error *take_rows(struct wkl_sink *sink)
 	struct arrow_sink *arrow = (struct arrow_sink *)sink;
 	struct wkl_error *error = sink->error ? NULL : put_rows(arrow);
 
-	arrow->rows.count = 0;
-	wkl_arena_reset(&arrow->rows.arena);
+	wkl_rows_reset(&arrow->rows);
 	return error;
-}
-
-static struct wkl_error *say(struct wkl_sink *sink, const char *line)
-{
-	(void)sink;
-	(void)line;
-	return NULL;
 }
 
 static void abandon(struct wkl_sink *sink)
 {
-	struct arrow_sink *arrow = (struct arrow_sink *)sink;
-
-	g_free(arrow->rows.cells);
-	wkl_arena_clear(&arrow->rows.arena);
-	arrow->rows = (struct wkl_rows){ 0 };
+	wkl_rows_clear(&((struct arrow_sink *)sink)->rows);
 	sink->rows = NULL;
-}
-
-static void free_sink(struct wkl_sink *sink)
-{
-	g_free(sink);
 }
 
 struct wkl_sink *wkl_arrow_sink_new(struct wkl_arrow_table *table, const atomic_bool *cancelled)
 {
-	static const struct wkl_sink_ops ops = { begin, take_rows, take_rows,
-						 say,	abandon,   free_sink };
+	static const struct wkl_sink_ops ops = {
+		.begin = begin, .take_rows = take_rows, .end = take_rows, .abandon = abandon
+	};
 	struct arrow_sink *arrow = g_new0(struct arrow_sink, 1);
 
 	arrow->sink.ops = &ops;

@@ -152,8 +152,7 @@ static struct wkl_error *take_rows(struct wkl_sink *sink)
 		sink->rows = &database->batches[sink->rows == database->batches];
 		wkl_pool_submit(database->pool, &database->job, insert_batch);
 	}
-	sink->rows->count = 0;
-	wkl_arena_reset(&sink->rows->arena);
+	wkl_rows_reset(sink->rows);
 	return error;
 }
 
@@ -196,11 +195,8 @@ static struct wkl_error *begin(struct wkl_sink *sink)
 	WKL_TRY(execute(database, sql->str));
 	WKL_TRY(prepare_insert(database, ROWS_PER_STATEMENT, &database->insert_many));
 	WKL_TRY(prepare_insert(database, 1, &database->insert_one));
-	for (size_t i = 0; i < G_N_ELEMENTS(database->batches); i++) {
-		database->batches[i].capacity = (size_t)ROWS_PER_BATCH;
-		database->batches[i].cells = g_new(
-			union wkl_cell, database->batches[i].capacity * sink->table.column_count);
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(database->batches); i++)
+		wkl_rows_init(&database->batches[i], (size_t)ROWS_PER_BATCH, &sink->table);
 	sink->rows = database->batches;
 	return NULL;
 }
@@ -217,11 +213,8 @@ static void abandon(struct wkl_sink *sink)
 	wkl_pool_wait(database->pool, &database->job);
 	sqlite3_finalize(g_steal_pointer(&database->insert_many));
 	sqlite3_finalize(g_steal_pointer(&database->insert_one));
-	for (size_t i = 0; i < G_N_ELEMENTS(database->batches); i++) {
-		g_free(database->batches[i].cells);
-		wkl_arena_clear(&database->batches[i].arena);
-		database->batches[i] = (struct wkl_rows){ 0 };
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(database->batches); i++)
+		wkl_rows_clear(&database->batches[i]);
 	sink->rows = NULL;
 }
 

@@ -17,8 +17,7 @@ static struct wkl_error *begin(struct wkl_sink *sink)
 		for (int i = 0; i < (int)sink->table.column_count; i++)
 			if (!g_strcmp0(sink->columns[i].name, table->names[kept]))
 				table->sources[kept] = i;
-	table->batch.capacity = ROWS_PER_BATCH;
-	table->batch.cells = g_new(union wkl_cell, ROWS_PER_BATCH * sink->table.column_count);
+	wkl_rows_init(&table->batch, ROWS_PER_BATCH, &sink->table);
 	sink->rows = &table->batch;
 	return NULL;
 }
@@ -46,14 +45,13 @@ static struct wkl_error *take_rows(struct wkl_sink *sink)
 
 	for (size_t i = 0; i < table->batch.count && kept; i++)
 		kept = keep_row(table, table->batch.cells + i * sink->table.column_count);
-	table->batch.count = 0;
-	wkl_arena_reset(&table->batch.arena);
+	wkl_rows_reset(&table->batch);
 	return kept ? NULL : wkl_error_no_memory();
 }
 
 static void abandon(struct wkl_sink *sink)
 {
-	((struct wkl_memory_table *)sink)->batch.count = 0;
+	wkl_rows_reset(&((struct wkl_memory_table *)sink)->batch);
 }
 
 static void free_table(struct wkl_sink *sink)
@@ -62,15 +60,17 @@ static void free_table(struct wkl_sink *sink)
 
 	wkl_array_clear(&table->cells);
 	wkl_texts_clear(&table->texts);
-	wkl_arena_clear(&table->batch.arena);
-	g_free(table->batch.cells);
+	wkl_rows_clear(&table->batch);
 	g_free(table);
 }
 
 struct wkl_memory_table *wkl_memory_table_new(const char *const *names)
 {
-	static const struct wkl_sink_ops ops = { begin, take_rows, take_rows,
-						 NULL,	abandon,   free_table };
+	static const struct wkl_sink_ops ops = { .begin = begin,
+						 .take_rows = take_rows,
+						 .end = take_rows,
+						 .abandon = abandon,
+						 .free = free_table };
 	struct wkl_memory_table *table = g_new0(struct wkl_memory_table, 1);
 
 	table->sink.ops = &ops;

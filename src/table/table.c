@@ -2,12 +2,23 @@
 
 #include <string.h>
 
-static void keep_first_error(struct wkl_sink *sink, struct wkl_error *error)
+void wkl_rows_init(struct wkl_rows *rows, size_t capacity, const struct wkl_table *table)
 {
-	if (sink->error)
-		wkl_error_free(error);
-	else
-		sink->error = error;
+	rows->capacity = capacity;
+	rows->cells = g_new(union wkl_cell, capacity * table->column_count);
+}
+
+void wkl_rows_reset(struct wkl_rows *rows)
+{
+	rows->count = 0;
+	wkl_arena_reset(&rows->arena);
+}
+
+void wkl_rows_clear(struct wkl_rows *rows)
+{
+	g_free(rows->cells);
+	wkl_arena_clear(&rows->arena);
+	*rows = (struct wkl_rows){ 0 };
 }
 
 struct wkl_error *wkl_sink_begin(struct wkl_sink *sink, const struct wkl_table *table)
@@ -26,7 +37,7 @@ struct wkl_error *wkl_sink_begin(struct wkl_sink *sink, const struct wkl_table *
 
 void wkl_sink_flush(struct wkl_sink *sink)
 {
-	keep_first_error(sink, sink->ops->take_rows(sink));
+	wkl_error_keep_first(&sink->error, sink->ops->take_rows(sink));
 }
 
 const struct wkl_text *wkl_sink_text(struct wkl_sink *sink, const char *text)
@@ -35,7 +46,7 @@ const struct wkl_text *wkl_sink_text(struct wkl_sink *sink, const char *text)
 		text ? wkl_text_new(&sink->rows->arena, text, SIZE_MAX) : NULL;
 
 	if (text && !copy)
-		keep_first_error(sink, wkl_error_no_memory());
+		wkl_error_keep_first(&sink->error, wkl_error_no_memory());
 	return copy;
 }
 
@@ -70,7 +81,7 @@ void wkl_sink_say(struct wkl_sink *sink, const char *format, ...)
 	g_autofree char *line = g_strdup_vprintf(format, arguments);
 
 	va_end(arguments);
-	keep_first_error(sink, sink->ops->say(sink, line));
+	wkl_error_keep_first(&sink->error, sink->ops->say(sink, line));
 }
 
 void wkl_sink_blank_line(struct wkl_sink *sink)
@@ -87,5 +98,8 @@ void wkl_sink_free(struct wkl_sink *sink)
 {
 	wkl_sink_abandon(sink);
 	wkl_error_free(sink->error);
-	sink->ops->free(sink);
+	if (sink->ops->free)
+		sink->ops->free(sink);
+	else
+		g_free(sink);
 }

@@ -148,6 +148,11 @@ struct wkl_rows {
 	struct wkl_arena arena;
 };
 
+void wkl_rows_init(struct wkl_rows *rows, size_t capacity, const struct wkl_table *table);
+/** Empties the batch and keeps its memory. */
+void wkl_rows_reset(struct wkl_rows *rows);
+void wkl_rows_clear(struct wkl_rows *rows);
+
 struct wkl_sink;
 
 struct wkl_sink_ops {
@@ -156,10 +161,11 @@ struct wkl_sink_ops {
 	/** Takes the batch in `rows` and, even on failure, leaves an empty one there. */
 	struct wkl_error *(*take_rows)(struct wkl_sink *sink);
 	struct wkl_error *(*end)(struct wkl_sink *sink);
-	/** A line of prose, which only people get. */
+	/** A line of prose. NULL unless the sink is `for_people`. */
 	struct wkl_error *(*say)(struct wkl_sink *sink, const char *line);
 	/** Returns once nothing reads the rows that it took. */
 	void (*abandon)(struct wkl_sink *sink);
+	/** NULL if g_free() will do. */
 	void (*free)(struct wkl_sink *sink);
 };
 

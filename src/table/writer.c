@@ -35,8 +35,7 @@ static struct batch *pop_batch(GQueue *queue)
 
 static void free_batch(struct batch *batch)
 {
-	g_free(batch->rows.cells);
-	wkl_arena_clear(&batch->rows.arena);
+	wkl_rows_clear(&batch->rows);
 	wkl_page_clear(&batch->page);
 	g_free(batch);
 }
@@ -49,12 +48,9 @@ static void start_batch(struct writer *writer)
 		batch = g_new0(struct batch, 1);
 		batch->link.data = batch;
 		batch->layout = &writer->layout;
-		batch->rows.capacity = ROWS_PER_BATCH;
-		batch->rows.cells =
-			g_new(union wkl_cell, ROWS_PER_BATCH * writer->sink.table.column_count);
+		wkl_rows_init(&batch->rows, ROWS_PER_BATCH, &writer->sink.table);
 	}
-	batch->rows.count = 0;
-	wkl_arena_reset(&batch->rows.arena);
+	wkl_rows_reset(&batch->rows);
 	writer->filling = batch;
 	writer->sink.rows = &batch->rows;
 }
@@ -132,8 +128,7 @@ static struct wkl_error *take_rows(struct wkl_sink *sink)
 	struct writer *writer = (struct writer *)sink;
 
 	if (sink->error) {
-		sink->rows->count = 0;
-		wkl_arena_reset(&sink->rows->arena);
+		wkl_rows_reset(sink->rows);
 		return NULL;
 	}
 	WKL_TRY(hold_rows(writer));
@@ -172,15 +167,12 @@ static void abandon(struct wkl_sink *sink)
 	sink->rows = NULL;
 }
 
-static void free_writer(struct wkl_sink *sink)
-{
-	g_free(sink);
-}
-
 struct wkl_sink *wkl_writer_new(struct wkl_output *output, struct wkl_pool *pool,
 				enum wkl_format format, bool colour)
 {
-	static const struct wkl_sink_ops ops = { begin, take_rows, end, say, abandon, free_writer };
+	static const struct wkl_sink_ops ops = {
+		.begin = begin, .take_rows = take_rows, .end = end, .say = say, .abandon = abandon
+	};
 	struct writer *writer = g_new0(struct writer, 1);
 
 	writer->sink.ops = &ops;

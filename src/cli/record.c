@@ -69,7 +69,8 @@ static struct wkl_error *open_draft(const struct record_options *options,
 				    struct wkl_source **source)
 {
 	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(0);
-	struct wkl_error *error = wkl_source_open(options->recording.draft, pool, NULL, source);
+	struct wkl_error *error =
+		wkl_source_open(options->recording.draft, pool, NULL, NULL, source);
 	char *const *workload = options->request.workload;
 
 	if (error)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "event/generic.h"
+
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -101,11 +103,6 @@ struct wkl_counter wkl_counter_from_config(const char *name, uint32_t type, uint
 /** The same, with the type, config and exclusions of @p attr. */
 struct wkl_counter wkl_counter_from_attr(const char *name, const struct perf_event_attr *attr,
 					 const char *pmu);
-
-/** The type and config of a generic hardware, software or cache event, by any name for it. */
-bool wkl_generic_event_find(const char *name, uint32_t *type, uint64_t *config);
-/** Its usual name as a new string, or NULL if it is not a generic event. */
-char *wkl_generic_event_name(uint32_t type, uint64_t config);
 
 /** Whether @p name is the counter's, or any name for its event without PMU and modifiers. */
 bool wkl_counter_is_called(const struct wkl_counter *counter, const char *name);

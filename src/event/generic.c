@@ -1,8 +1,7 @@
-/* The kernel's generic events, and the names that perf takes for them. */
-
-#include "counts/counter.h"
+#include "event/generic.h"
 
 #include <glib.h>
+#include <linux/perf_event.h>
 #include <string.h>
 
 /* By config. Names are separated by `|`, and the first is the usual one. */

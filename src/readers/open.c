@@ -1,7 +1,6 @@
 #include "readers/open.h"
 
 #include "base/graph_magic.h"
-#include "counts/saved/stat.h"
 #include "readers/reader.h"
 #include "readers/spool.h"
 #include "readers/text/foreign.h"
@@ -95,7 +94,8 @@ void wkl_reader_input_clear(struct wkl_reader_input *input)
 	g_clear_pointer(&input->head, g_free);
 }
 
-static struct wkl_error *open_input(struct wkl_reader_input *input, struct wkl_source **source)
+static struct wkl_error *open_input(struct wkl_reader_input *input, wkl_head_test *holds_counts,
+				    struct wkl_source **source)
 {
 	g_autofree char *damage = NULL;
 
@@ -113,7 +113,7 @@ static struct wkl_error *open_input(struct wkl_reader_input *input, struct wkl_s
 			wkl_source_note_damage(*source, "%s", damage);
 		return NULL;
 	}
-	if (input->head && wkl_stat_is_text(input->head, input->head_size))
+	if (input->head && holds_counts && holds_counts(input->head, input->head_size))
 		return wkl_error_new("it holds perf stat's counts, and no events; give it to "
 				     "'wakeline stat'");
 
@@ -128,12 +128,13 @@ static struct wkl_error *open_input(struct wkl_reader_input *input, struct wkl_s
 }
 
 struct wkl_error *wkl_source_open(const char *path, struct wkl_pool *pool,
-				  const struct wkl_source *formats_from, struct wkl_source **source)
+				  const struct wkl_source *formats_from,
+				  wkl_head_test *holds_counts, struct wkl_source **source)
 {
 	struct wkl_reader_input input = { .path = path,
 					  .pool = pool,
 					  .formats_from = formats_from };
-	struct wkl_error *error = open_input(&input, source);
+	struct wkl_error *error = open_input(&input, holds_counts, source);
 	const char *name = strcmp(path, "-") ? path : "standard input";
 
 	wkl_reader_input_clear(&input);

@@ -107,7 +107,7 @@ static struct wkl_error *record_and_check(const GPtrArray *options, const char *
 	WKL_AUTO(wkl_source) struct wkl_source *recording = NULL;
 
 	WKL_TRY(wkl_perf_ask(command, &ignored));
-	WKL_TRY(wkl_source_open(path, pool, NULL, &recording));
+	WKL_TRY(wkl_source_open(path, pool, NULL, NULL, &recording));
 
 	g_autofree char *absent = wkl_events_left_out(options, recording);
 

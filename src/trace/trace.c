@@ -1,6 +1,7 @@
 #include "trace/trace.h"
 
 #include "base/number.h"
+#include "counts/saved/stat.h"
 #include "readers/open.h"
 #include "trace/trace_set.h"
 
@@ -17,8 +18,8 @@ struct wkl_error *wkl_trace_open(const char *path, const char *formats_from, str
 
 	trace->pool = pool;
 	if (formats_from)
-		WKL_TRY(wkl_source_open(formats_from, pool, NULL, &lender));
-	WKL_TRY(wkl_source_open(path, pool, lender, &trace->source));
+		WKL_TRY(wkl_source_open(formats_from, pool, NULL, wkl_stat_is_text, &lender));
+	WKL_TRY(wkl_source_open(path, pool, lender, wkl_stat_is_text, &trace->source));
 	WKL_TRY(wkl_survey_take(trace->source, pool, &trace->survey));
 	// The recorder's own number for it means another process to the tracepoints.
 	if (trace->survey.foreign_ids)

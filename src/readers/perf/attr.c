@@ -1,6 +1,6 @@
 #include "readers/perf/attr.h"
 
-#include "counts/counter.h"
+#include "event/generic.h"
 
 #include <glib.h>
 #include <inttypes.h>

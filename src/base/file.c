@@ -1,7 +1,9 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -169,4 +171,19 @@ struct wkl_error *wkl_file_append(struct wkl_file *file, const void *bytes, size
 		return spool_error(code);
 	file->size += size;
 	return NULL;
+}
+
+GPtrArray *wkl_list_folder(const char *folder, const char *glob)
+{
+	GPtrArray *names = g_ptr_array_new_null_terminated(8, g_free, true);
+	g_autofree struct dirent **entries = NULL;
+	int count = scandir(folder, &entries, NULL, versionsort), code = count < 0 ? errno : 0;
+
+	for (int i = 0; i < count; i++) {
+		if (entries[i]->d_name[0] != '.' && !fnmatch(glob, entries[i]->d_name, 0))
+			g_ptr_array_add(names, g_strdup(entries[i]->d_name));
+		free(entries[i]);
+	}
+	errno = code;
+	return names;
 }

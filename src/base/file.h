@@ -46,3 +46,5 @@ static inline bool wkl_file_holds(const struct wkl_file *file, uint64_t offset, 
 
 /** Writes everything. Returns 0 or an errno value. */
 int wkl_write_all(int fd, const void *bytes, size_t size);
+/** The names that match and are not hidden, in natural order. Sets errno, to 0 on success. */
+GPtrArray *wkl_list_folder(const char *folder, const char *glob);

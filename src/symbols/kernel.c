@@ -126,17 +126,7 @@ static struct wkl_build_id running_build_id(void)
 	gsize size = 0;
 
 	g_file_get_contents("/sys/kernel/notes", &bytes, &size, NULL);
-	for (struct wkl_cursor notes = wkl_cursor_over(bytes, size, false); !notes.overrun;) {
-		uint64_t name_size = wkl_cursor_u32(&notes), id_size = wkl_cursor_u32(&notes);
-		uint32_t type = wkl_cursor_u32(&notes);
-		const uint8_t *name = wkl_cursor_take(&notes, (name_size + 3) & ~3ULL);
-		const uint8_t *id = wkl_cursor_take(&notes, (id_size + 3) & ~3ULL);
-
-		if (id && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
-		    !memcmp(name, ELF_NOTE_GNU, name_size))
-			return wkl_build_id_of(id, id_size);
-	}
-	return (struct wkl_build_id){ 0 };
+	return wkl_build_id_in_notes(bytes, size);
 }
 
 static bool may_be_this_boot(const struct wkl_module *module, const char *build_id)

@@ -1,8 +1,9 @@
 #include "trace/stamp.h"
 
+#include "base/build_id.h"
 #include "base/cleanup.h"
-#include "base/cursor.h"
 #include "base/file.h"
+#include "readers/recordings.h"
 
 #include <inttypes.h>
 #include <link.h>
@@ -23,27 +24,11 @@ struct stamp {
 	int64_t last_change;
 };
 
-static uint64_t find_build_id(struct wkl_cursor notes)
-{
-	while (wkl_cursor_left(&notes)) {
-		uint64_t name_size = wkl_cursor_u32(&notes), size = wkl_cursor_u32(&notes);
-		uint32_t type = wkl_cursor_u32(&notes);
-		const uint8_t *name = wkl_cursor_take(&notes, (name_size + 3) / 4 * 4);
-		const uint8_t *id = wkl_cursor_take(&notes, (size + 3) / 4 * 4);
-
-		if (notes.overrun)
-			break;
-		if (type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4))
-			return XXH3_64bits(id, size);
-	}
-	return 0;
-}
-
 /* Looks for the program or library that holds this very function. */
 static int take_build_id(struct dl_phdr_info *object, size_t size, void *result)
 {
 	uintptr_t here = (uintptr_t)take_build_id - object->dlpi_addr;
-	uint64_t id = 0;
+	struct wkl_build_id id = { 0 };
 	bool is_ours = false;
 
 	(void)size;
@@ -53,11 +38,11 @@ static int take_build_id(struct dl_phdr_info *object, size_t size, void *result)
 		const void *bytes = (const void *)(object->dlpi_addr + segment->p_vaddr);
 
 		is_ours |= segment->p_type == PT_LOAD && here - segment->p_vaddr < segment->p_memsz;
-		if (segment->p_type == PT_NOTE && !id)
-			id = find_build_id(wkl_cursor_over(bytes, segment->p_memsz, false));
+		if (segment->p_type == PT_NOTE && !*id.hex)
+			id = wkl_build_id_in_notes(bytes, segment->p_memsz);
 	}
-	if (is_ours)
-		*(uint64_t *)result = id;
+	if (is_ours && *id.hex)
+		*(uint64_t *)result = XXH3_64bits(id.hex, strlen(id.hex));
 	return is_ours;
 }
 
@@ -117,21 +102,9 @@ static bool add_folder(struct stamp *stamp, const char *path, size_t root_length
 	return true;
 }
 
-/* A CTF trace or `perf record --threads` can be named by its header, and is read from beside it. */
-static char *whole_trace(const char *path)
-{
-	g_autofree char *name = g_path_get_basename(path);
-	g_autofree char *first_ring = g_strconcat(path, ".0", NULL);
-	bool is_header = !strcmp(name, "metadata") ||
-			 (!strcmp(name, "data") && g_file_test(first_ring, G_FILE_TEST_EXISTS));
-
-	return is_header && g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_path_get_dirname(path)
-								      : g_strdup(path);
-}
-
 char *wkl_stamp_take(const char *path, uint64_t least_size)
 {
-	g_autofree char *whole = whole_trace(path);
+	g_autofree char *whole = wkl_recording_root(path);
 	struct stamp stamp = { 0 };
 	uint64_t build = 0;
 	struct stat status;

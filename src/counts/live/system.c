@@ -26,23 +26,6 @@ char *wkl_read_line(const char *folder, const char *name)
 	return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-GPtrArray *wkl_list_folder(const char *folder, const char *glob)
-{
-	GPtrArray *names = g_ptr_array_new_null_terminated(8, g_free, true);
-	g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
-
-	for (const char *name; dir && (name = g_dir_read_name(dir));)
-		if (fnmatch(glob, name, 0) == 0)
-			g_ptr_array_add(names, g_strdup(name));
-	g_ptr_array_sort(names, compare_names);
-	return names;
-}
-
 static bool parse_bound(const char *text, guint64 *bound)
 {
 	return g_ascii_string_to_unsigned(text, 10, 0, RANGE_LIMIT, bound, NULL);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/file.h"
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -15,8 +15,6 @@
 char *wkl_sysfs_path(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /** A small file without its last line end, or NULL. A new string. */
 char *wkl_read_line(const char *folder, const char *name);
-/** The names in a folder that match a glob, in natural order. Empty if it cannot be read. */
-GPtrArray *wkl_list_folder(const char *folder, const char *glob);
 
 /** Reads "0-3,8" as a sorted array of distinct ints. NULL if it is not such a list. */
 GArray *wkl_parse_ranges(const char *text);

@@ -3,7 +3,6 @@
 #include "readers/ctf/clocks.h"
 #include "readers/ctf/metadata_file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -32,29 +31,6 @@ struct loader {
 	size_t nodes_left;
 };
 
-static int compare_names(const void *left, const void *right)
-{
-	return strverscmp(*(char *const *)left, *(char *const *)right);
-}
-
-/* The paths of the entries that are not hidden, in order; NULL, with errno, on failure. */
-static GPtrArray *list_folder(const char *path)
-{
-	DIR *folder = opendir(path);
-
-	if (!folder)
-		return NULL;
-
-	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-
-	for (struct dirent *entry; (entry = readdir(folder));)
-		if (entry->d_name[0] != '.')
-			g_ptr_array_add(paths, g_build_filename(path, entry->d_name, NULL));
-	closedir(folder);
-	g_ptr_array_sort(paths, compare_names);
-	return paths;
-}
-
 static char *metadata_path(const char *folder)
 {
 	return g_build_filename(folder, WKL_CTF_METADATA_NAME, NULL);
@@ -76,14 +52,17 @@ static void search_folder(struct search *search, const char *path, unsigned leve
 	if (!levels || search->paths->len == search->wanted)
 		return;
 
-	g_autoptr(GPtrArray) entries = list_folder(path);
+	g_autoptr(GPtrArray) names = wkl_list_folder(path, "*");
 
-	if (!entries && !search->unreadable) {
+	if (errno && !search->unreadable) {
 		search->code = errno;
 		search->unreadable = g_strdup(path);
 	}
-	for (size_t i = 0; entries && i < entries->len && search->paths->len < search->wanted; i++)
-		search_folder(search, entries->pdata[i], levels - 1);
+	for (size_t i = 0; i < names->len && search->paths->len < search->wanted; i++) {
+		g_autofree char *inner = g_build_filename(path, names->pdata[i], NULL);
+
+		search_folder(search, inner, levels - 1);
+	}
 }
 
 static void search_clear(struct search *search)
@@ -205,31 +184,20 @@ static struct wkl_error *load_traces(struct wkl_ctf_recording *recording)
 							   wkl_ctf_short_path(recording, path));
 
 		// A lack of memory is no reason to leave a trace out, so it takes the first place.
-		if (first && error != wkl_error_no_memory()) {
-			wkl_error_free(error);
-		} else {
-			wkl_error_free(first);
-			first = error;
-		}
+		if (error == wkl_error_no_memory())
+			g_clear_pointer(&first, wkl_error_free);
+		wkl_error_keep_first(&first, error);
 	}
 	wkl_array_sort(&recording->traces, compare_identities);
 	WKL_FOR_EACH (known, &loader.known)
 		g_free(known->text);
 	wkl_array_clear(&loader.known);
-	if (!first || first == wkl_error_no_memory())
-		return first;
-
-	struct wkl_error *error = NULL;
-
-	if (recording->layouts.count)
-		wkl_source_note_damage(&recording->source, "a trace is left out (%s)",
-				       first->message);
-	else
-		error = wkl_error_new("%s; the events cannot be read without it, so copy the trace "
-				      "again or record a new one",
-				      first->message);
+	if (!first || first == wkl_error_no_memory() || !recording->layouts.count)
+		return wkl_error_advise(first, "the events cannot be read without it, so copy the "
+					       "trace again or record a new one");
+	wkl_source_note_damage(&recording->source, "a trace is left out (%s)", first->message);
 	wkl_error_free(first);
-	return error;
+	return NULL;
 }
 
 /* Gives traces with one UUID one identity, and picks the main trace. */
@@ -278,19 +246,19 @@ static bool is_of_another_recording(const struct wkl_ctf_trace *trace,
 static struct wkl_error *list_files(struct wkl_ctf_recording *recording,
 				    const struct wkl_ctf_trace *trace)
 {
-	g_autoptr(GPtrArray) paths = list_folder(trace->folder);
+	g_autoptr(GPtrArray) names = wkl_list_folder(trace->folder, "*");
 
-	if (!paths)
+	if (errno)
 		return wkl_error_errno(errno, "cannot list %s", trace->folder);
-	for (size_t i = 0; i < paths->len; i++) {
-		char *path = paths->pdata[i];
+	for (size_t i = 0; i < names->len; i++) {
+		g_autofree char *path = g_build_filename(trace->folder, names->pdata[i], NULL);
 
 		if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
 		    g_str_has_suffix(path, "/" WKL_CTF_METADATA_NAME))
 			continue;
 		WKL_TRY_ALLOC(
 			wkl_array_append(&recording->files, (struct wkl_ctf_file){ trace, path }));
-		paths->pdata[i] = NULL;
+		path = NULL;
 	}
 	return NULL;
 }

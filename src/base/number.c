@@ -139,3 +139,12 @@ bool wkl_parse_duration(const char *text, int64_t *nanoseconds)
 	}
 	return false;
 }
+
+uint64_t wkl_number_after(const char *text, const char *label, uint64_t otherwise)
+{
+	const char *found = strstr(text, label);
+	char *end;
+	uint64_t number = found ? g_ascii_strtoull(found += strlen(label), &end, 10) : 0;
+
+	return found && end > found ? number : otherwise;
+}

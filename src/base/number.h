@@ -116,5 +116,7 @@ struct wkl_words wkl_time_words(int64_t nanoseconds);
  * False if there are none, or the result is too large or not a whole number of nanoseconds.
  */
 bool wkl_parse_decimal(const char **text, int64_t unit, int64_t *nanoseconds);
+/** The decimal number after the first @p label in @p text, or else @p otherwise. */
+uint64_t wkl_number_after(const char *text, const char *label, uint64_t otherwise);
 /** Reads a whole text such as "1.5ms". The unit (ns, us, ms or s) may be left out only for 0. */
 bool wkl_parse_duration(const char *text, int64_t *nanoseconds);

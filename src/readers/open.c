@@ -32,17 +32,13 @@ const struct wkl_reader *wkl_reader_for(const struct wkl_reader_input *input)
 static struct wkl_error *access_error(int code)
 {
 	struct wkl_error *error = wkl_error_errno(code, "cannot open");
-	const char *advice = NULL;
 
 	if (code == ENOENT)
-		advice = "name a trace, or make one with 'wakeline record'";
+		return wkl_error_advise(error, "name a trace, or make one with 'wakeline record'");
 	if (code == EACCES)
-		advice = "run as its owner, or have it made readable (sudo chown \"$USER\" FILE)";
-	if (advice) {
-		g_autofree char *cause = error->message;
-
-		error->message = g_strconcat(cause, "; ", advice, NULL);
-	}
+		return wkl_error_advise(
+			error,
+			"run as its owner, or have it made readable (sudo chown \"$USER\" FILE)");
 	return error;
 }
 

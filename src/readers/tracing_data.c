@@ -1,5 +1,6 @@
 #include "readers/tracing_data.h"
 
+#include "base/number.h"
 #include "readers/eventheader.h"
 
 static const char magic[] = "\x17\x08\x44tracing";
@@ -79,6 +80,14 @@ struct wkl_error *wkl_tracing_data_read_event_formats(struct wkl_tracing_data *d
 	return NULL;
 }
 
+struct wkl_error *wkl_tracing_data_read(struct wkl_tracing_data *data, struct wkl_cursor *cursor)
+{
+	wkl_tracing_data_read_preamble(data, cursor);
+	wkl_tracing_data_read_headers(data, cursor);
+	WKL_TRY(wkl_tracing_data_read_ftrace_formats(data, cursor));
+	return wkl_tracing_data_read_event_formats(data, cursor);
+}
+
 void wkl_tracing_data_clear(struct wkl_tracing_data *data)
 {
 	WKL_FOR_EACH (format, &data->formats) {
@@ -149,25 +158,16 @@ static void classify(struct wkl_field *field, const char *type, const char *leng
 		field->place = WKL_PLACE_REST;
 }
 
-/* UINT64_MAX if @p label is not there with a number after it. */
-static uint64_t number_after(const char *text, const char *label)
-{
-	const char *found = strstr(text, label);
-	char *end;
-	uint64_t number = found ? g_ascii_strtoull(found += strlen(label), &end, 10) : 0;
-
-	return found && end > found ? number : UINT64_MAX;
-}
-
 /* "char comm[16];  offset:8;  size:16;  signed:0;". Cuts the line up. */
 static struct wkl_error *add_field(const struct wkl_tracing_data *data, char *line,
 				   struct wkl_event_type *type)
 {
 	char *end = strchrnul(line, ';'), *length = NULL;
-	uint64_t offset = number_after(end, "offset:"), size = number_after(end, "size:");
+	uint64_t offset = wkl_number_after(end, "offset:", UINT64_MAX),
+		 size = wkl_number_after(end, "size:", UINT64_MAX);
 	struct wkl_field field = { .offset = offset,
 				   .size = size,
-				   .is_signed = number_after(end, "signed:") == 1,
+				   .is_signed = wkl_number_after(end, "signed:", UINT64_MAX) == 1,
 				   .swap = data->swap };
 
 	*end = '\0';
@@ -213,7 +213,7 @@ struct wkl_error *wkl_tracing_data_parse(const struct wkl_tracing_data *data,
 				     format->system);
 	type->tracepoint =
 		g_strndup(layout + strlen(name_label), strcspn(layout + strlen(name_label), "\n"));
-	type->tracepoint_id = number_after(layout, "\nID: ");
+	type->tracepoint_id = wkl_number_after(layout, "\nID: ", UINT64_MAX);
 	rest += strlen("\nformat:\n");
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		char *colon = strchrnul(g_strchug(line), ':');

@@ -43,6 +43,8 @@ struct wkl_error *wkl_tracing_data_read_ftrace_formats(struct wkl_tracing_data *
 struct wkl_error *wkl_tracing_data_read_event_formats(struct wkl_tracing_data *data,
 						      struct wkl_cursor *cursor);
 
+/** All four parts, in that order. */
+struct wkl_error *wkl_tracing_data_read(struct wkl_tracing_data *data, struct wkl_cursor *cursor);
 void wkl_tracing_data_clear(struct wkl_tracing_data *data);
 
 /** NULL if no format has that `ID:`. */

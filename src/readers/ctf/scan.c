@@ -37,18 +37,14 @@ struct scanner {
 static bool cover(struct scanner *scanner, int32_t cpu, struct wkl_cpu_extent extent)
 {
 	struct job *job = scanner->job;
-	uint32_t place = wkl_map_get(&job->cpu_places, cpu);
+	struct cpu_extent *known = wkl_find_or_append(&job->cpus, &job->cpu_places, cpu,
+						      (struct cpu_extent){ cpu, extent });
 
-	if (!place)
-		return (wkl_array_append(&job->cpus, (struct cpu_extent){ cpu, extent }) &&
-			wkl_map_put(&job->cpu_places, cpu, job->cpus.count)) ||
-		       wkl_ctf_fail(&scanner->cursor.walk, WKL_CTF_NO_MEMORY);
-
-	struct wkl_cpu_extent *known = &job->cpus.items[place - 1].extent;
-
-	extent.last = known->last = MAX(known->last, extent.last);
-	if (extent.first < known->first)
-		*known = extent;
+	if (!known)
+		return wkl_ctf_fail(&scanner->cursor.walk, WKL_CTF_NO_MEMORY);
+	extent.last = known->extent.last = MAX(known->extent.last, extent.last);
+	if (extent.first < known->extent.first)
+		known->extent = extent;
 	return true;
 }
 
@@ -205,12 +201,6 @@ static void run_job(void *jobs, size_t index)
 	wkl_array_clear(&scanner.buffer.bytes);
 }
 
-static struct wkl_error *count_cpu(struct wkl_source *source, int32_t cpu)
-{
-	WKL_TRY_ALLOC(wkl_array_extend(&source->cpus, cpu + 1));
-	return NULL;
-}
-
 static struct wkl_error *collect(struct wkl_ctf_recording *recording, struct job *job)
 {
 	struct wkl_source *source = &recording->source;
@@ -223,9 +213,9 @@ static struct wkl_error *collect(struct wkl_ctf_recording *recording, struct job
 		WKL_TRY_ALLOC(wkl_array_append(&recording->blocks, *block) &&
 			      wkl_array_append(&source->block_times, block->time));
 	for (size_t i = 0; i < job->packet_count; i++)
-		WKL_TRY(count_cpu(source, job->packets[i]->cpu));
+		WKL_TRY_ALLOC(wkl_array_extend(&source->cpus, job->packets[i]->cpu + 1));
 	WKL_FOR_EACH (found, &job->cpus) {
-		WKL_TRY(count_cpu(source, found->cpu));
+		WKL_TRY_ALLOC(wkl_array_extend(&source->cpus, found->cpu + 1));
 		if (found->extent.first != WKL_NO_TIME)
 			WKL_TRY(wkl_source_cover(source, is_secondary ? WKL_NO_ID : found->cpu,
 						 found->extent));

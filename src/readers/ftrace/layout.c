@@ -1,4 +1,5 @@
 /* The two containers: version 6 is one fixed sequence, and version 7 has linked sections. */
+#include "base/number.h"
 #include "readers/ftrace/dat.h"
 
 #include <inttypes.h>
@@ -95,10 +96,7 @@ static struct wkl_error *read_v6_formats(struct wkl_dat *dat, uint64_t *end)
 		struct wkl_cursor cursor = wkl_cursor_over(bytes, size, false);
 
 		wkl_tracing_data_clear(&dat->tracing);
-		wkl_tracing_data_read_preamble(&dat->tracing, &cursor);
-		wkl_tracing_data_read_headers(&dat->tracing, &cursor);
-		WKL_TRY(wkl_tracing_data_read_ftrace_formats(&dat->tracing, &cursor));
-		WKL_TRY(wkl_tracing_data_read_event_formats(&dat->tracing, &cursor));
+		WKL_TRY(wkl_tracing_data_read(&dat->tracing, &cursor));
 		*end = cursor.offset;
 		if (!cursor.overrun)
 			return NULL;
@@ -290,10 +288,8 @@ static struct wkl_error *read_v7(struct wkl_dat *dat, struct wkl_cursor *head,
 static struct wkl_error *find_long_size(struct wkl_dat *dat)
 {
 	const char *commit = strstr(dat->tracing.header_page ?: "", " commit;");
-	const char *size = commit ? strstr(commit, "size:") : NULL;
 
-	dat->long_size =
-		size ? g_ascii_strtoull(size + strlen("size:"), NULL, 10) : dat->tracing.long_size;
+	dat->long_size = wkl_number_after(commit ?: "", "size:", dat->tracing.long_size);
 	if (dat->long_size != 4 && dat->long_size != 8)
 		return wkl_error_new("its description of a page is damaged");
 	return NULL;

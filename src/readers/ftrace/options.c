@@ -1,4 +1,5 @@
 /* The options of a trace.dat, which hold its facts, time corrections and tables of streams. */
+#include "base/number.h"
 #include "readers/ftrace/dat.h"
 
 #include <inttypes.h>
@@ -85,13 +86,6 @@ void wkl_dat_read_clock_name(struct wkl_dat *dat, struct wkl_cursor text)
 		dat->source.facts.clock = g_strndup(open + 1, strcspn(open + 1, "]"));
 }
 
-static uint64_t number_after(const char *text, const char *label)
-{
-	const char *found = strstr(text, label);
-
-	return found ? g_ascii_strtoull(found + strlen(label), NULL, 10) : 0;
-}
-
 /* Each CPU has an option; one that says "Buffer: NAME" starts those of another instance. */
 static struct wkl_error *read_stats(struct wkl_dat *dat, char *text)
 {
@@ -105,10 +99,11 @@ static struct wkl_error *read_stats(struct wkl_dat *dat, char *text)
 
 	struct wkl_dat_stats stats = {
 		.instance = dat->stats_instance ?: "",
-		.cpu = number_after(text, "CPU: "),
-		.events = number_after(text, "\nentries: ") + number_after(text, "\nread events: "),
-		.overwritten = number_after(text, "\noverrun: "),
-		.dropped = number_after(text, "\ndropped events: "),
+		.cpu = wkl_number_after(text, "CPU: ", 0),
+		.events = wkl_number_after(text, "\nentries: ", 0) +
+			  wkl_number_after(text, "\nread events: ", 0),
+		.overwritten = wkl_number_after(text, "\noverrun: ", 0),
+		.dropped = wkl_number_after(text, "\ndropped events: ", 0),
 	};
 
 	WKL_TRY_ALLOC(stats.cpu >= WKL_MAX_CPUS || wkl_array_append(&dat->stats, stats));

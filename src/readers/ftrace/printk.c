@@ -174,8 +174,9 @@ static void describe_printk(const struct wkl_event_type *type, const struct wkl_
 }
 
 /* Lines of `0xADDRESS : "FORMAT"`. Each format is unescaped in place. */
-static struct wkl_error *index_formats(struct wkl_dat *dat)
+static struct wkl_error *load_formats(struct wkl_dat *dat)
 {
+	dat->printk_formats = wkl_dat_load_text(dat, dat->printk_section);
 	for (char *rest = dat->printk_formats, *line; (line = strsep(&rest, "\n"));) {
 		char *start = strchr(line, '"'), *end = strrchr(line, '"');
 
@@ -197,13 +198,6 @@ static struct wkl_error *index_formats(struct wkl_dat *dat)
 					  start - dat->printk_formats));
 	}
 	return NULL;
-}
-
-static struct wkl_error *load_formats(struct wkl_dat *dat)
-{
-	// The events are of use without their messages.
-	dat->printk_formats = wkl_dat_load_text(dat, dat->printk_section);
-	return index_formats(dat);
 }
 
 struct wkl_error *wkl_dat_add_messages(struct wkl_dat *dat, struct wkl_event_type *type)

@@ -258,17 +258,7 @@ static void clear(struct wkl_source *source)
 
 static struct wkl_error *read_layout(struct wkl_dat *dat)
 {
-	struct wkl_error *cause = wkl_dat_read_layout(dat);
-
-	if (cause == wkl_error_no_memory())
-		return cause;
-	if (cause) {
-		struct wkl_error *error =
-			wkl_error_new("%s; record or copy it again", cause->message);
-
-		wkl_error_free(cause);
-		return error;
-	}
+	WKL_TRY(wkl_error_advise(wkl_dat_read_layout(dat), "record or copy it again"));
 	if (dat->has_latency_text && !dat->streams.count)
 		return wkl_error_new("it holds a latency tracer's text; save the output of "
 				     "'trace-cmd report' and open that");

@@ -205,10 +205,7 @@ static void read_clock(struct wkl_trace_facts *facts, struct wkl_cursor *cursor)
 
 struct wkl_error *wkl_perf_read_tracing_data(struct wkl_perf *perf, struct wkl_cursor content)
 {
-	wkl_tracing_data_read_preamble(&perf->tracing, &content);
-	wkl_tracing_data_read_headers(&perf->tracing, &content);
-	WKL_TRY(wkl_tracing_data_read_ftrace_formats(&perf->tracing, &content));
-	WKL_TRY(wkl_tracing_data_read_event_formats(&perf->tracing, &content));
+	WKL_TRY(wkl_tracing_data_read(&perf->tracing, &content));
 	if (content.overrun)
 		wkl_source_note_damage(&perf->source,
 				       "its tracepoint formats are damaged, %zu bytes into them",

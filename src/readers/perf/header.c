@@ -175,14 +175,12 @@ static struct wkl_error *read_file_header(struct wkl_perf *perf, struct wkl_curs
 	bool features[FEATURE_COUNT];
 	struct wkl_error *error = read_attrs(perf, attrs, attr_size);
 
-	if (error) {
-		g_autofree char *cause = g_strdup_printf("its list of events, at offset %#" PRIx64
-							 ", cannot be read: %s",
-							 attrs.offset, error->message);
-
-		wkl_error_free(error);
-		return header_error(cause);
-	}
+	if (error)
+		return wkl_error_advise(wkl_error_prefix(error,
+							 "its list of events, at offset %#" PRIx64
+							 ", cannot be read",
+							 attrs.offset),
+					"copy or record it again");
 	if (data.offset > file_size || data.offset < header.size)
 		return header_error(
 			"the file is cut short before its first event, or its header is damaged");

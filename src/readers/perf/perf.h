@@ -136,6 +136,8 @@ struct wkl_error *wkl_perf_index(struct wkl_perf *perf, struct wkl_pool *pool);
 
 /* types.c */
 struct wkl_error *wkl_perf_add_types(struct wkl_perf *perf, const struct wkl_source *formats_from);
+/** The role of the events that `perf script` prints under this name. */
+enum wkl_role wkl_perf_record_role(const char *name);
 
 /* decode.c */
 /** For a block that no longer holds the records that were indexed. */

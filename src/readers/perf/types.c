@@ -302,3 +302,16 @@ struct wkl_error *wkl_perf_add_types(struct wkl_perf *perf, const struct wkl_sou
 		source->facts.kernel = g_strdup(formats_from->facts.kernel);
 	return check_borrowed_formats(perf, formats_from);
 }
+
+enum wkl_role wkl_perf_record_role(const char *name)
+{
+	if (!g_str_has_prefix(name, "PERF_RECORD_"))
+		return WKL_ROLE_EVENT;
+	// The text of a map or of kernel code lacks the fields that its role promises.
+	for (size_t i = 0; i < G_N_ELEMENTS(bookkeeping); i++)
+		if (!strcmp(name + strlen("PERF_RECORD_"), bookkeeping[i].name) &&
+		    bookkeeping[i].role != WKL_ROLE_MAP &&
+		    bookkeeping[i].role != WKL_ROLE_KERNEL_CODE)
+			return bookkeeping[i].role;
+	return WKL_ROLE_OTHER;
+}

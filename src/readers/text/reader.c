@@ -1,4 +1,5 @@
 #include "readers/reader.h"
+#include "base/number.h"
 #include "readers/coverage.h"
 #include "readers/text/trace.h"
 
@@ -53,8 +54,7 @@ static void read_fact(const char *line, const char *label, char **fact)
 
 static void read_cpu_count(const char *line, const char *label, struct wkl_trace_facts *facts)
 {
-	const char *found = strstr(line, label);
-	uint64_t count = found ? g_ascii_strtoull(found + strlen(label), NULL, 10) : 0;
+	uint64_t count = wkl_number_after(line, label, 0);
 
 	if (count && count <= WKL_MAX_CPUS)
 		facts->cpu_count = count;

@@ -1,5 +1,7 @@
 #include "readers/text/types.h"
 
+#include "readers/perf/perf.h"
+
 #define SLOT_SIZE sizeof(uint64_t)
 
 /* Takes @p name, even on failure. */
@@ -93,34 +95,6 @@ struct wkl_error *wkl_text_types_merge(struct wkl_text_types *types,
 	return NULL;
 }
 
-static enum wkl_role role_of(const char *name)
-{
-	static const struct {
-		const char *name;
-		enum wkl_role role;
-	} records[] = {
-		{ "SWITCH IN", WKL_ROLE_SWITCH_IN },
-		{ "SWITCH OUT", WKL_ROLE_SWITCH_OUT },
-		{ "SWITCH OUT preempt", WKL_ROLE_SWITCH_PREEMPT },
-		{ "SWITCH_CPU_WIDE IN", WKL_ROLE_SWITCH_IN },
-		{ "SWITCH_CPU_WIDE OUT", WKL_ROLE_SWITCH_OUT },
-		{ "SWITCH_CPU_WIDE OUT preempt", WKL_ROLE_SWITCH_PREEMPT },
-		{ "COMM", WKL_ROLE_NAME },
-		{ "COMM exec", WKL_ROLE_EXEC_NAME },
-		{ "FORK", WKL_ROLE_FORK },
-		{ "EXIT", WKL_ROLE_EXIT },
-		{ "CGROUP", WKL_ROLE_CGROUP },
-	};
-	static const char prefix[] = "PERF_RECORD_";
-
-	if (!g_str_has_prefix(name, prefix))
-		return WKL_ROLE_EVENT;
-	for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
-		if (!strcmp(name + strlen(prefix), records[i].name))
-			return records[i].role;
-	return WKL_ROLE_OTHER;
-}
-
 static bool add_field(const struct wkl_text_type *learnt, struct wkl_event_type *type,
 		      unsigned slot, struct wkl_field field)
 {
@@ -164,7 +138,7 @@ struct wkl_error *wkl_text_types_finish(struct wkl_text_types *types, struct wkl
 {
 	WKL_FOR_EACH (learnt, &types->list) {
 		struct wkl_event_type *type =
-			wkl_event_type_new(learnt->name, role_of(learnt->name));
+			wkl_event_type_new(learnt->name, wkl_perf_record_role(learnt->name));
 
 		learnt->type = type;
 		learnt->index = source->types.count;

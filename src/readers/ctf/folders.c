@@ -1,4 +1,4 @@
-#include "readers/ctf/folders.h"
+/* Finds a recording's traces and stream files, and reads the metadata. */
 
 #include "readers/ctf/clocks.h"
 #include "readers/ctf/metadata_file.h"

@@ -1,4 +1,4 @@
-#include "readers/ctf/losses.h"
+/* What the packets' counters, numbers and faults say is missing. */
 
 #include "readers/ctf/packets.h"
 

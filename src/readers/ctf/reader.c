@@ -2,11 +2,8 @@
 
 #include "readers/ctf/events.h"
 #include "readers/ctf/fields.h"
-#include "readers/ctf/folders.h"
-#include "readers/ctf/losses.h"
 #include "readers/ctf/metadata_file.h"
 #include "readers/ctf/packets.h"
-#include "readers/ctf/scan.h"
 
 /* LTTng counts priorities from the first that is not real-time. */
 #define LTTNG_PRIORITY_BIAS 100

@@ -2,14 +2,15 @@
  * @file
  * A recording: all the CTF traces in a folder, read as one source.
  *
- * Opening it takes these steps. folders.h finds the traces and reads their metadata; clocks.h puts
- * them on one time line; packets.h lists each stream's packets; scan.h steps through all events
- * once, because they have no length and a packet can be cut into blocks in no other way; losses.h
+ * Opening it takes these steps. folders.c finds the traces and reads their metadata; clocks.h puts
+ * them on one time line; packets.h lists each stream's packets; scan.c steps through all events
+ * once, because they have no length and a packet can be cut into blocks in no other way; losses.c
  * says what is missing.
  */
 #pragma once
 
 #include "base/file.h"
+#include "base/pool.h"
 #include "event/source.h"
 #include "readers/ctf/walk.h"
 
@@ -103,3 +104,21 @@ static inline const char *wkl_ctf_short_path(const struct wkl_ctf_recording *rec
 	path += strlen(recording->root);
 	return path + strspn(path, "/");
 }
+
+/* folders.c */
+#define WKL_CTF_METADATA_NAME "metadata"
+/** Whether there is a metadata file in @p folder or below it, or may be but for permissions. */
+bool wkl_ctf_folder_has_trace(const char *folder);
+/**
+ * Fills in `traces`, `layouts`, `main` and the paths of `files`. A trace whose metadata cannot be
+ * read is damage, unless it is the only one. Traces of several recordings are an error.
+ */
+struct wkl_error *wkl_ctf_find_traces(struct wkl_ctf_recording *recording, bool recursive);
+
+/* scan.c */
+/** Fills in the recording's blocks, the source's extents and the packets' times and faults. */
+struct wkl_error *wkl_ctf_scan(struct wkl_ctf_recording *recording, struct wkl_pool *pool);
+
+/* losses.c */
+/** Adds the source's losses, once the packets have been scanned. */
+struct wkl_error *wkl_ctf_find_losses(struct wkl_ctf_recording *recording);

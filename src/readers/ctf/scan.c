@@ -1,4 +1,7 @@
-#include "readers/ctf/scan.h"
+/*
+ * Steps through every event once, to cut packets into blocks that fit in a cache, and to learn the
+ * times, the CPUs and the damage before the first event is delivered.
+ */
 
 #include "readers/ctf/events.h"
 #include "readers/ctf/packets.h"

@@ -6,17 +6,11 @@ const uint64_t *wkl_deltas_take(struct wkl_deltas *deltas, const struct wkl_samp
 		return NULL;
 	for (uint32_t i = 0; i < sample->reading_count; i++) {
 		const struct wkl_reading *reading = &sample->readings[i];
-		uint32_t place = wkl_map_get(&deltas->streams, wkl_reading_key(reading));
+		uint64_t *total = wkl_find_or_append(&deltas->totals, &deltas->streams,
+						     wkl_reading_key(reading), 0);
 
-		if (G_UNLIKELY(!place)) {
-			place = deltas->totals.count + 1;
-			if (!wkl_array_append(&deltas->totals, 0) ||
-			    !wkl_map_put(&deltas->streams, wkl_reading_key(reading), place))
-				return NULL;
-		}
-
-		uint64_t *total = &deltas->totals.items[place - 1];
-
+		if (!total)
+			return NULL;
 		// A total that falls has started again, as when a new thread has an old one's tid.
 		deltas->latest.items[i] = reading->value - (reading->value < *total ? 0 : *total);
 		*total = reading->value;

@@ -136,14 +136,12 @@ static bool time_ticks(struct wkl_frequency_meter *meter, const struct wkl_event
 	if (trace->is_settled || trace->spans.count == MAX_SPANS)
 		return true;
 
-	uint32_t place = wkl_map_get(&meter->stream_places, wkl_reading_key(tsc));
+	size_t known = meter->streams.count;
+	struct tsc_stream *stream = wkl_find_or_append(&meter->streams, &meter->stream_places,
+						       wkl_reading_key(tsc), now);
 
-	if (!place)
-		return wkl_array_append(&meter->streams, now) &&
-		       wkl_map_put(&meter->stream_places, wkl_reading_key(tsc),
-				   meter->streams.count);
-
-	struct tsc_stream *stream = &meter->streams.items[place - 1];
+	if (!stream || meter->streams.count > known)
+		return stream;
 
 	now.open = (struct span){ stream->open.ticks + (double)ticks, stream->open.nanoseconds };
 	if (clock) {

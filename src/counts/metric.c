@@ -132,17 +132,12 @@ static struct wkl_bound_metric bind(const struct wkl_metric *metric,
 	return bound;
 }
 
-static const struct wkl_metric *own_metric(enum wkl_counter_kind kind)
+const struct wkl_metric *wkl_metric_beside(enum wkl_counter_kind kind)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(own_metrics); i++)
 		if (own_metrics[i].inputs[0] == kind)
 			return &own_metrics[i];
 	return &rate;
-}
-
-const struct wkl_metric *wkl_metric_beside(enum wkl_counter_kind kind)
-{
-	return own_metric(kind);
 }
 
 struct user_metric {
@@ -208,7 +203,7 @@ struct wkl_error *wkl_metrics_bind(struct wkl_metrics *metrics, const struct wkl
 	for (size_t own = 0; own < count; own++) {
 		enum wkl_counter_kind kind = counters[own].kind;
 		struct wkl_bound_metric bound =
-			bind(own_metric(kind), counters, count, own, has_reference);
+			bind(wkl_metric_beside(kind), counters, count, own, has_reference);
 
 		if (kind != WKL_COUNTER_METRIC_GROUP || !counters[own].stated.count)
 			WKL_TRY_ALLOC(wkl_array_append(&metrics->bound, bound));

@@ -17,27 +17,21 @@ double wkl_count_enabled_ns(const struct wkl_count *count)
 static struct wkl_error *add_count(struct wkl_interval_sum *summary, const struct wkl_count *count)
 {
 	uint64_t key = (uint64_t)count->scope << 32 | count->counter;
-	uint32_t place = wkl_map_get(&summary->places, key);
-	double enabled = count->state == WKL_COUNT_COUNTED ? wkl_count_enabled_ns(count) : 0;
+	struct wkl_count *sum = wkl_find_or_append(&summary->counts, &summary->places, key,
+						   (struct wkl_count){ 0 });
 
-	if (!place) {
-		WKL_TRY_ALLOC(wkl_array_append(&summary->counts, *count) &&
-			      wkl_array_append(&summary->enabled_ns, enabled) &&
-			      wkl_map_put(&summary->places, key, summary->counts.count));
-		return NULL;
-	}
+	WKL_TRY_ALLOC(sum && wkl_array_extend(&summary->enabled_ns, summary->counts.count));
 
-	struct wkl_count *sum = &summary->counts.items[place - 1];
+	double *enabled = &summary->enabled_ns.items[sum - summary->counts.items];
 
-	summary->enabled_ns.items[place - 1] += enabled;
+	*enabled += count->state == WKL_COUNT_COUNTED ? wkl_count_enabled_ns(count) : 0;
 	if (sum->state != WKL_COUNT_COUNTED) {
 		*sum = *count;
 	} else if (count->state == WKL_COUNT_COUNTED) {
 		sum->value += count->value;
 		sum->running_ns += count->running_ns;
 		if (sum->running_percent != count->running_percent)
-			sum->running_percent =
-				100 * sum->running_ns / summary->enabled_ns.items[place - 1];
+			sum->running_percent = 100 * sum->running_ns / *enabled;
 	}
 	return NULL;
 }

@@ -241,14 +241,11 @@ static struct wkl_error *note_place(struct recording *recording, struct wkl_curs
 	}
 	recording->values++;
 	recording->unread_states.items[value.counter] = WKL_COUNT_ABSENT;
-	if (wkl_map_get(&recording->place_numbers, place_key(&value)))
-		return NULL;
 	if (value.thread < recording->threads.count)
 		place = recording->threads.items[value.thread];
 	place.cpu = (int32_t)value.cpu;
-	WKL_TRY_ALLOC(
-		wkl_array_append(&recording->places, place) &&
-		wkl_map_put(&recording->place_numbers, place_key(&value), recording->places.count));
+	WKL_TRY_ALLOC(wkl_find_or_append(&recording->places, &recording->place_numbers,
+					 place_key(&value), place));
 	return NULL;
 }
 

@@ -84,13 +84,10 @@ static struct wkl_error *find_counter(struct builder *builder, struct wkl_stat_k
 
 	uint32_t first = wkl_map_get(&builder->counter_places, name) - 1;
 	uint64_t key = (uint64_t)row->count.scope << 32 | first;
+	struct turn *turn = wkl_find_or_append(&builder->turns, &builder->turn_places, key,
+					       (struct turn){ .frame = SIZE_MAX });
 
-	if (!wkl_map_get(&builder->turn_places, key))
-		WKL_TRY_ALLOC(wkl_array_append(&builder->turns, (struct turn){ SIZE_MAX }) &&
-			      wkl_map_put(&builder->turn_places, key, builder->turns.count));
-
-	struct turn *turn = &builder->turns.items[wkl_map_get(&builder->turn_places, key) - 1];
-
+	WKL_TRY_ALLOC(turn);
 	if (turn->frame == frame && !builder->twins.items[turn->counter]) {
 		WKL_TRY(add_counter(builder, row));
 		builder->twins.items[turn->counter] = builder->counters.count - 1;
@@ -153,12 +150,12 @@ static struct wkl_error *number_rows(struct builder *builder)
 	size_t frame = 0;
 
 	for (struct wkl_stat_kept_row *row = builder->start; row < builder->end; row++) {
+		const char **scope = wkl_find_or_append(&builder->scopes, &builder->scope_places,
+							row->scope->index, row->scope->bytes);
+
+		WKL_TRY_ALLOC(scope);
 		frame += row > builder->start && row->time != row[-1].time;
-		if (!wkl_map_get(&builder->scope_places, row->scope->index))
-			WKL_TRY_ALLOC(wkl_array_append(&builder->scopes, row->scope->bytes) &&
-				      wkl_map_put(&builder->scope_places, row->scope->index,
-						  builder->scopes.count));
-		row->count.scope = wkl_map_get(&builder->scope_places, row->scope->index) - 1;
+		row->count.scope = scope - builder->scopes.items;
 		WKL_TRY(find_counter(builder, row, frame));
 		WKL_TRY(infer_group(builder, &row->count, frame));
 		attach_stated(builder, row);

@@ -1,10 +1,11 @@
 #include "analysis/queue_log.h"
 
-bool wkl_queue_log_add(struct wkl_queue_log *log, const struct wkl_model *model)
+bool wkl_queue_log_add(struct wkl_queue_log *log, const struct wkl_model *model,
+		       const struct wkl_batch *batch)
 {
 	if (!wkl_array_extend(&log->threads, model->threads.count))
 		return false;
-	WKL_FOR_EACH (queueing, &model->queues_left) {
+	WKL_FOR_EACH (queueing, &batch->queues_left) {
 		struct wkl_queues_left *left = &log->threads.items[queueing->thread];
 
 		if (left->taken) {

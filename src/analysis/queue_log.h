@@ -22,8 +22,9 @@ struct wkl_queue_log {
 	bool has_moved;
 };
 
-/** Call it before taking the model's intervals. False if memory ran out. */
-bool wkl_queue_log_add(struct wkl_queue_log *log, const struct wkl_model *model);
+/** Call it before taking the batch's intervals. False if memory ran out. */
+bool wkl_queue_log_add(struct wkl_queue_log *log, const struct wkl_model *model,
+		       const struct wkl_batch *batch);
 /** Sets `parts` for a runnable interval. False if memory ran out. */
 bool wkl_queue_log_split(struct wkl_queue_log *log, const struct wkl_interval *wait);
 void wkl_queue_log_clear(struct wkl_queue_log *log);

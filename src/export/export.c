@@ -37,15 +37,10 @@ void wkl_exporter_step(struct wkl_exporter *exporter)
 	report_progress(exporter, 1);
 }
 
-static struct wkl_error *ignore_model(G_GNUC_UNUSED void *context,
-				      G_GNUC_UNUSED const struct wkl_model *model)
-{
-	return NULL;
-}
-
 struct wkl_error *wkl_export_find_threads(struct wkl_trace *trace, struct wkl_model **model)
 {
-	return wkl_trace_replay(trace, &(struct wkl_model_options){ 0 }, ignore_model, NULL, model);
+	WKL_TRY(wkl_trace_new_model(trace, &(struct wkl_model_options){ 0 }, model));
+	return wkl_trace_run(trace, *model, NULL, 0);
 }
 
 static struct wkl_error *run_export(struct wkl_run *run)

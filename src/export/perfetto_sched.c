@@ -206,12 +206,13 @@ WKL_HOT struct wkl_error *take_interval(struct scheduling *scheduling,
 	return interval->finish == WKL_TRANSITION_WAKEUP ? end_sleep(scheduling, interval) : NULL;
 }
 
-static struct wkl_error *take_intervals(void *context, const struct wkl_model *model)
+static struct wkl_error *take_intervals(void *context, const struct wkl_model *model,
+					const struct wkl_batch *batch)
 {
 	struct scheduling *scheduling = context;
 
 	WKL_TRY_ALLOC(wkl_array_extend(&scheduling->threads, model->threads.count));
-	WKL_FOR_EACH (interval, &model->intervals)
+	WKL_FOR_EACH (interval, &batch->intervals)
 		if (wkl_perfetto_shows(scheduling->perfetto, interval->thread))
 			WKL_TRY(take_interval(scheduling, interval));
 	return NULL;
@@ -336,11 +337,13 @@ struct wkl_error *wkl_perfetto_write_scheduling(struct wkl_perfetto *perfetto)
 	WKL_AUTO_CLEAR(scheduling)
 	struct scheduling scheduling = { perfetto, trace->source, perfetto->run->window,
 					 wkl_bundle_room_new() };
+	const struct wkl_observer observer = { .context = &scheduling, .take = take_intervals };
 
 	WKL_TRY_ALLOC(wkl_array_extend(&scheduling.lanes, MAX(trace->source->facts.cpu_count, 1)));
 	WKL_FOR_EACH (lane, &scheduling.lanes)
 		lane->queue.cpu = (int)(lane - scheduling.lanes.items);
-	WKL_TRY(wkl_trace_replay(trace, &options, take_intervals, &scheduling, &perfetto->model));
+	WKL_TRY(wkl_trace_new_model(trace, &options, &perfetto->model));
+	WKL_TRY(wkl_trace_run(trace, perfetto->model, &observer, 1));
 	WKL_TRY(put_threads(&scheduling));
 	WKL_FOR_EACH (lane, &scheduling.lanes)
 		WKL_TRY(wkl_bundle_write(perfetto, scheduling.room, &lane->queue));

@@ -8,7 +8,7 @@
 /* ftrace writes an event's stack at once. One that comes later is some other event's. */
 #define MAX_STACK_DELAY WKL_MILLISECOND
 
-/** A step's spots are known piece by piece, so each thread's latest wait here. */
+/** An interval's stack ids are known piece by piece, so each thread's latest wait here. */
 struct thread_stacks {
 	struct wkl_interval_stacks latest;
 	/** What its last switch out showed. A switch record may end its run a little later. */
@@ -25,7 +25,6 @@ struct expectation {
 };
 
 struct wkl_annotator {
-	struct wkl_watcher watcher;
 	const struct wkl_trace *trace;
 	struct wkl_graph_builder *builder;
 	/** The builder's. */
@@ -42,9 +41,8 @@ struct wkl_annotator {
 	WKL_ARRAY(struct expectation) expectations;
 };
 
-static struct wkl_error *start(struct wkl_watcher *watcher, struct wkl_source *source)
+static struct wkl_error *start(struct wkl_annotator *annotator, struct wkl_source *source)
 {
-	struct wkl_annotator *annotator = (struct wkl_annotator *)watcher;
 	const struct wkl_annotations *annotations = annotator->annotations;
 
 	WKL_FOR_EACH (type, &source->types)
@@ -65,7 +63,7 @@ static struct wkl_error *start(struct wkl_watcher *watcher, struct wkl_source *s
 	return NULL;
 }
 
-/* The spots of the thread's step that starts at @p start. Those of an earlier step are done. */
+/* The stack ids of the thread's interval that starts at @p start. Earlier ones are done. */
 static struct wkl_interval_stacks *stack_ids_at(struct wkl_annotator *annotator, uint32_t thread,
 						int64_t start)
 {
@@ -93,22 +91,22 @@ static struct wkl_error *locate(struct wkl_annotator *annotator, const struct wk
 static struct wkl_error *take_switch(struct wkl_annotator *annotator, const struct wkl_model *model,
 				     const struct wkl_observation *seen, struct expectation *next)
 {
-	const struct wkl_thread *thread = &model->threads.items[seen->thread];
+	const struct wkl_interval open = wkl_model_open_interval(model, seen->thread);
 	struct thread_stacks *stack_ids = &annotator->threads.items[seen->thread];
 
-	WKL_TRY(locate(annotator, seen, true, thread->state == WKL_STATE_SLEEPING,
+	WKL_TRY(locate(annotator, seen, true, open.state == WKL_STATE_SLEEPING,
 		       &stack_ids->leaving));
 	stack_ids->left_at = seen->event->time;
-	if (thread->state == WKL_STATE_RUNNING || thread->state >= WKL_STATE_COUNT ||
-	    thread->begin < WKL_TRANSITION_PREEMPTION)
+	if (open.state == WKL_STATE_RUNNING || open.state >= WKL_STATE_COUNT ||
+	    open.begin < WKL_TRANSITION_PREEMPTION)
 		return NULL;
 
 	// The same switch may come twice, once without its stack.
-	struct wkl_stack_id *own = &stack_ids_at(annotator, seen->thread, thread->since)->own;
+	struct wkl_stack_id *own = &stack_ids_at(annotator, seen->thread, open.start)->own;
 
 	*own = (struct wkl_stack_id){ stack_ids->leaving.call,
 				      stack_ids->leaving.stack ?: own->stack };
-	*next = (struct expectation){ stack_ids->left_at, thread->since, seen->thread,
+	*next = (struct expectation){ stack_ids->left_at, open.start, seen->thread,
 				      seen->event->tid };
 	return NULL;
 }
@@ -146,10 +144,10 @@ static struct wkl_error *take_follower(struct wkl_annotator *annotator,
 							   : &stack_ids->own.stack);
 }
 
-static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *model,
+static struct wkl_error *see(void *context, struct wkl_model *model,
 			     const struct wkl_observation *seen)
 {
-	struct wkl_annotator *annotator = (struct wkl_annotator *)watcher;
+	struct wkl_annotator *annotator = context;
 	const struct wkl_event *event = seen->event;
 	enum wkl_meaning_kind kind = annotator->kinds.items[event->type];
 	size_t cpu = event->cpu + 1;
@@ -175,9 +173,7 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 		WKL_TRY(wkl_work_meter_take(annotator->work, seen, &counted));
 	if (kind == WKL_MEANS_SWITCH && seen->thread > WKL_IDLE)
 		WKL_TRY(take_switch(annotator, model, seen, next));
-	for (size_t i = seen->first_interval; i < model->intervals.count; i++) {
-		const struct wkl_interval *ended = &model->intervals.items[i];
-
+	WKL_FOR_EACH (ended, &seen->ended) {
 		if (ended->thread == WKL_IDLE || ended->state == WKL_STATE_RUNNABLE)
 			continue;
 		if (ended->state == WKL_STATE_RUNNING) {
@@ -195,8 +191,7 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 
 struct wkl_error *wkl_annotator_new(const struct wkl_trace *trace,
 				    struct wkl_graph_builder *builder,
-				    struct wkl_model_options *options,
-				    struct wkl_annotator **result)
+				    struct wkl_observer *observer, struct wkl_annotator **result)
 {
 	if (!(wkl_graph_builder_graph(builder)->layers & WKL_TIMELINES))
 		return NULL;
@@ -214,9 +209,11 @@ struct wkl_error *wkl_annotator_new(const struct wkl_trace *trace,
 	annotations->has_calls = has_calls;
 	annotations->has_work = has_work;
 	*result = g_new(struct wkl_annotator, 1);
-	**result = (struct wkl_annotator){ { start, see }, trace, builder, annotations };
-	options->watcher = &(*result)->watcher;
-	return NULL;
+	**result = (struct wkl_annotator){ .trace = trace,
+					   .builder = builder,
+					   .annotations = annotations };
+	*observer = (struct wkl_observer){ .context = *result, .after = see };
+	return start(*result, trace->source);
 }
 
 void wkl_annotator_free(struct wkl_annotator *annotator)

@@ -9,10 +9,10 @@
 
 struct wkl_annotator;
 
-/** Becomes the watcher in @p options. Sets nothing if the trace has nothing to add to the graph. */
+/** Subscribes, so make the model first. Sets nothing if the trace has nothing to add. */
 struct wkl_error *wkl_annotator_new(const struct wkl_trace *trace,
 				    struct wkl_graph_builder *builder,
-				    struct wkl_model_options *options,
+				    struct wkl_observer *observer,
 				    struct wkl_annotator **annotator);
 void wkl_annotator_free(struct wkl_annotator *annotator);
 WKL_DEFINE_AUTO(wkl_annotator)

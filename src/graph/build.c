@@ -11,22 +11,6 @@
 
 _Static_assert(WKL_TIMELINES == 1U << WKL_PAUSE_LAYER, "the timelines come with their pauses");
 
-struct wkl_model_options wkl_graph_model_options(unsigned layers)
-{
-	// Rules alone need only to know whose each event is, and are never joined with other
-	// layers.
-	if (layers == WKL_RULE_LAYERS)
-		return (struct wkl_model_options){ .states = 1U << WKL_STATE_RUNNING,
-						   .interrupts = true,
-						   .cgroups = true };
-	return (struct wkl_model_options){ .states = WKL_ALL_STATES,
-					   .layers = layers & (WKL_LINK_LAYERS | WKL_TIMELINES),
-					   .idle_runs = true,
-					   .holders = layers & WKL_TIMELINES,
-					   .wakers = true,
-					   .cgroups = true };
-}
-
 struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
 						const struct wkl_survey *survey, unsigned layers)
 {
@@ -405,7 +389,8 @@ bool wkl_builder_add_timelines(struct wkl_graph_builder *builder, size_t thread_
 	return true;
 }
 
-struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *model)
+struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *model,
+					 const struct wkl_batch *batch)
 {
 	struct wkl_graph_builder *builder = context;
 	bool keeps_timelines = builder->store->graph.layers & WKL_TIMELINES;
@@ -417,11 +402,11 @@ struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *
 		return NULL;
 
 	struct wkl_open_line *cpus = builder->timelines.items, *threads = cpus + cpu_count;
-	const struct wkl_interval *intervals = model->intervals.items;
+	const struct wkl_interval *intervals = batch->intervals.items;
 
-	WKL_FOR_EACH (part, &model->queues_left)
+	WKL_FOR_EACH (part, &batch->queues_left)
 		add_queueing(builder, part);
-	for (size_t i = 0, count = model->intervals.count; i < count; i++) {
+	for (size_t i = 0, count = batch->intervals.count; i < count; i++) {
 		const struct wkl_interval *interval = &intervals[i];
 		struct wkl_open_line *line = &threads[interval->thread];
 
@@ -437,7 +422,7 @@ struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *
 		if (keeps_timelines && interval->thread != WKL_IDLE)
 			add_thread_interval(builder, line, interval);
 	}
-	WKL_FOR_EACH (link, &model->links) {
+	WKL_FOR_EACH (link, &batch->links) {
 		if (link->layer == WKL_PAUSE_LAYER)
 			add_pause(builder, link);
 		else

@@ -1,6 +1,6 @@
 /**
  * @file
- * Makes a graph from what the kernel model gives, encoding it as it comes.
+ * Makes a graph from what the kernel model emits, encoding it as it comes.
  */
 #pragma once
 
@@ -13,14 +13,9 @@ struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
 void wkl_graph_builder_free(struct wkl_graph_builder *builder);
 WKL_DEFINE_AUTO(wkl_graph_builder)
 
-/**
- * What to ask of the model. It reads the same events for any layers, so that layers which were
- * built at different times agree on the threads and on what the trace lacks.
- */
-struct wkl_model_options wkl_graph_model_options(unsigned layers);
-
-/** Takes the model's intervals and links. @p builder is a struct wkl_graph_builder. */
-struct wkl_error *wkl_graph_builder_take(void *builder, const struct wkl_model *model);
+/** An observer's `take`. @p builder is a struct wkl_graph_builder. */
+struct wkl_error *wkl_graph_builder_take(void *builder, const struct wkl_model *model,
+					 const struct wkl_batch *batch);
 /** For links that do not come from the model. False if memory ran out. */
 bool wkl_graph_builder_add_links(struct wkl_graph_builder *builder, const struct wkl_link *links,
 				 size_t count);

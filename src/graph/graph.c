@@ -141,3 +141,31 @@ struct wkl_decoder wkl_decoder_over(struct wkl_graph_store *store,
 	return (struct wkl_decoder){ bytes, bytes ? bytes + chunk->size : NULL, chunk->time,
 				     is_last ? store->graph.end : chunk[1].time, !bytes };
 }
+
+struct wkl_identity wkl_graph_identity(struct wkl_graph *graph, uint32_t index)
+{
+	const struct wkl_graph_thread *thread = &graph->threads[index];
+	const struct wkl_text *name = wkl_graph_text(graph, thread->name),
+			      *cgroup = wkl_graph_text(graph, thread->cgroup);
+
+	return (struct wkl_identity){ name ? name->bytes : NULL,
+				      cgroup ? cgroup->bytes : NULL,
+				      thread->tid,
+				      thread->pid,
+				      thread->container_pid,
+				      thread->host_name };
+}
+
+static uint32_t graph_parent(const void *threads, uint32_t thread, struct wkl_identity *identity)
+{
+	struct wkl_graph *graph = (struct wkl_graph *)threads;
+	uint32_t parent = graph->threads[thread].parent;
+
+	*identity = wkl_graph_identity(graph, parent);
+	return parent;
+}
+
+struct wkl_lineage wkl_graph_lineage(struct wkl_graph *graph)
+{
+	return (struct wkl_lineage){ graph_parent, graph };
+}

@@ -10,6 +10,7 @@
 
 #include "kernel/model.h"
 #include "rules/rules.h"
+#include "trace/selection.h"
 
 /** Bits by enum wkl_layer, and this one for the timelines of threads and CPUs. */
 #define WKL_TIMELINES (1U << WKL_LAYER_COUNT)
@@ -154,3 +155,7 @@ struct wkl_link_reader *wkl_link_reader_new(struct wkl_graph *graph, unsigned la
 const struct wkl_link *wkl_link_reader_next(struct wkl_link_reader *reader);
 void wkl_link_reader_free(struct wkl_link_reader *reader);
 WKL_DEFINE_AUTO(wkl_link_reader)
+
+/** Who the graph's thread was last. */
+struct wkl_identity wkl_graph_identity(struct wkl_graph *graph, uint32_t thread);
+struct wkl_lineage wkl_graph_lineage(struct wkl_graph *graph);

@@ -21,7 +21,7 @@ static struct wkl_error *check_name(const struct wkl_rule_word *title)
 }
 
 struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struct wkl_rules *rules,
-				       struct wkl_model *model)
+				       struct wkl_source *source, struct wkl_model *model)
 {
 	struct wkl_graph *graph = wkl_graph_builder_graph(links->builder);
 	size_t count = rules ? rules->list.count : 0;
@@ -38,12 +38,27 @@ struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struc
 			(struct wkl_graph_rule){ name->index,
 						 rule ? rule->kind : WKL_RULE_MARKERS };
 	}
+	return wkl_matcher_new(rules, source, model, WKL_MATCH_MARKER_SPANS, &links->matcher);
+}
+
+/* Passes the links on to the builder, but for the last @p kept. */
+static struct wkl_error *flush(struct wkl_rule_links *links, size_t kept)
+{
+	struct wkl_link *held = links->held.items;
+	size_t count = links->held.count - kept;
+
+	WKL_TRY_ALLOC(wkl_graph_builder_add_links(links->builder, held, count));
+	memmove(held, held + count, kept * sizeof(*held));
+	links->held.count = kept;
 	return NULL;
 }
 
-struct wkl_error *wkl_rule_links_take(struct wkl_rule_links *links, struct wkl_matcher *matcher,
-				      bool last)
+struct wkl_error *wkl_rule_links_take(void *context, G_GNUC_UNUSED const struct wkl_model *model,
+				      G_GNUC_UNUSED const struct wkl_batch *batch)
 {
+	struct wkl_rule_links *links = context;
+	struct wkl_matcher *matcher = links->matcher;
+
 	WKL_TRY_ALLOC(
 		wkl_array_reserve(&links->held, links->held.count + matcher->matches.count + 1));
 
@@ -57,30 +72,28 @@ struct wkl_error *wkl_rule_links_take(struct wkl_rule_links *links, struct wkl_m
 			for (; place > nearest && held[place - 1].from_time > time; place--)
 				held[place] = held[place - 1];
 		held[place] = (struct wkl_link){
-			time,
-			MAX(match->to.time, time),
-			match->from.object,
-			match->to.object,
-			match->label,
-			match->to.cpu,
-			WKL_FIRST_RULE_LAYER + match->rule,
-			match->asynchronous,
+			.from_time = time,
+			.to_time = MAX(match->to.time, time),
+			.from = match->from.object,
+			.to = match->to.object,
+			.label = match->label,
+			.cpu = match->to.cpu,
+			.layer = WKL_FIRST_RULE_LAYER + match->rule,
+			.nested = match->asynchronous,
 		};
 	}
 	matcher->matches.count = 0;
-	if (!last && links->held.count < (size_t)8 * REACH)
-		return NULL;
+	return links->held.count < (size_t)8 * REACH ? NULL : flush(links, REACH);
+}
 
-	size_t kept = last ? 0 : REACH, given = links->held.count - kept;
-
-	WKL_TRY_ALLOC(wkl_graph_builder_add_links(links->builder, held, given));
-	memmove(held, held + given, kept * sizeof(*held));
-	links->held.count = kept;
-	return NULL;
+struct wkl_error *wkl_rule_links_finish(struct wkl_rule_links *links, GPtrArray *notes)
+{
+	return wkl_matcher_finish(links->matcher, notes) ?: flush(links, 0);
 }
 
 void wkl_rule_links_clear(struct wkl_rule_links *links)
 {
+	g_clear_pointer(&links->matcher, wkl_matcher_free);
 	wkl_array_clear(&links->held);
 }
 

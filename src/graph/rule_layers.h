@@ -11,17 +11,19 @@
 /** Turns matches into a builder's links. Set `builder`, and zero the rest. */
 struct wkl_rule_links {
 	struct wkl_graph_builder *builder;
-	/** Matches come as they end, and links are stored as they start. This sorts most of them.
-	 */
+	struct wkl_matcher *matcher;
+	/** Matches come as they end, and links are stored as they start. This sorts most. */
 	WKL_ARRAY(struct wkl_link) held;
 };
 
-/** Names the layers: one for each of @p rules, which may be NULL, and a last for markers. */
+/** Makes the matcher, and a layer for each of @p rules, which may be NULL, and for markers. */
 struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struct wkl_rules *rules,
-				       struct wkl_model *model);
-/** Takes the matcher's matches. With @p last, it holds none back. */
-struct wkl_error *wkl_rule_links_take(struct wkl_rule_links *links, struct wkl_matcher *matcher,
-				      bool last);
+				       struct wkl_source *source, struct wkl_model *model);
+/** An observer's `take`. @p links is a struct wkl_rule_links. */
+struct wkl_error *wkl_rule_links_take(void *links, const struct wkl_model *model,
+				      const struct wkl_batch *batch);
+/** After the pass. Adds to @p notes how the rules fared. */
+struct wkl_error *wkl_rule_links_finish(struct wkl_rule_links *links, GPtrArray *notes);
 void wkl_rule_links_clear(struct wkl_rule_links *links);
 
 /** A link of a cause rule. */

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "event/merge.h"
+#include "kernel/cluster.h"
 #include "kernel/gaps.h"
 #include "kernel/timeline.h"
 
@@ -56,7 +57,6 @@ struct silences {
 };
 
 struct audit {
-	struct wkl_watcher watcher;
 	struct wkl_source *source;
 	struct wkl_model *model;
 	int64_t from, to;
@@ -90,7 +90,7 @@ static void audit_clear(struct audit *audit)
 
 static struct wkl_machine *machine_of(const struct audit *audit)
 {
-	return (struct wkl_machine *)audit->model;
+	return &wkl_cluster_of(audit->model)->members.items->machine;
 }
 
 static struct wkl_error *add_pair(struct audit *audit, uint32_t one, uint32_t other)
@@ -234,10 +234,10 @@ static void follow_move(struct audit *audit, struct silences *silences, uint32_t
 	parties[leaving].displaced_at = now;
 }
 
-static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *model,
+static struct wkl_error *see(void *context, struct wkl_model *model,
 			     const struct wkl_observation *seen)
 {
-	struct audit *audit = (struct audit *)watcher;
+	struct audit *audit = context;
 	const struct wkl_event *event = seen->event;
 	const struct wkl_meaning *meaning = &machine_of(audit)->meanings[event->type];
 	uint64_t kind = UINT64_C(1) << meaning->kind;
@@ -279,14 +279,6 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 		parties[seen->thread].active |= inside;
 	}
 	return add_pair(audit, seen->thread, subject);
-}
-
-static struct wkl_error *subscribe_to_no_more(struct wkl_watcher *watcher,
-					      struct wkl_source *source)
-{
-	(void)watcher;
-	(void)source;
-	return NULL;
 }
 
 static bool is_outsider(const struct audit *audit, uint32_t index)
@@ -389,7 +381,7 @@ static struct wkl_error *read_trace(struct audit *audit, struct wkl_pool *pool, 
 				return NULL;
 			to_the_end |= audit->switches == start;
 			WKL_TRY(wkl_model_step(audit->model, batch.events + i, 1));
-			audit->model->intervals.count = 0;
+			wkl_model_next_batch(audit->model);
 		}
 	} while (batch.count);
 	*ended = true;
@@ -505,14 +497,14 @@ struct wkl_error *wkl_audit(struct wkl_source *source, struct wkl_pool *pool, bo
 
 	int64_t tenth = source->end / 10 - source->start / 10;
 	WKL_AUTO_CLEAR(audit)
-	struct audit audit = { .watcher = { .start = subscribe_to_no_more, .see = see },
-			       .source = source,
+	struct audit audit = { .source = source,
 			       .from = source->start + MIN(START_MARGIN, tenth),
 			       .to = source->end - MIN(END_MARGIN, tenth) };
-	struct wkl_model_options options = { .states = 1U << WKL_STATE_RUNNABLE,
-					     .watcher = &audit.watcher };
+	struct wkl_model_options options = { .states = 1U << WKL_STATE_RUNNABLE };
+	const struct wkl_observer observer = { .context = &audit, .after = see };
 
 	WKL_TRY(wkl_model_new(source, survey, &options, &audit.model));
+	wkl_model_observe(audit.model, &observer, 1);
 	WKL_TRY(read_trace(&audit, pool, to_the_end, &survey->all_audited));
 	return conclude(&audit, survey);
 }

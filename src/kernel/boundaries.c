@@ -91,7 +91,7 @@ void wkl_boundary_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32
 	if (thread->state == WKL_STATE_RUNNING)
 		wkl_boundary_lose_run(machine, index);
 	else
-		machine->model.broken_runs += !at_start && !counted && !thread->filtered_out;
+		machine->model->broken_runs += !at_start && !counted && !thread->filtered_out;
 	since = MIN(since, machine->now);
 	thread->followed = !thread->filtered_out;
 	if (unseen && at_start) {
@@ -206,7 +206,7 @@ void wkl_boundary_finish(struct wkl_machine *machine)
 	wkl_advance_idleness(machine);
 	WKL_FOR_EACH (cpu, &machine->cpus)
 		finish_cpu(machine, cpu);
-	for (uint32_t index = WKL_IDLE + 1; index < machine->model.threads.count; index++)
+	for (uint32_t index = WKL_IDLE + 1; index < machine->model->threads.count; index++)
 		if (wkl_thread_at(machine, index)->state < WKL_STATE_COUNT &&
 		    wkl_thread_at(machine, index)->host == machine->host)
 			finish_thread(machine, index);

@@ -8,61 +8,49 @@
 	 WKL_KIND(FORK) | WKL_KIND(EXEC) | WKL_KIND(EXIT) | WKL_KIND(FORK_RECORD) |       \
 	 WKL_KIND(EXEC_RECORD) | WKL_KIND(EXIT_RECORD))
 
-struct member {
-	struct wkl_machine *machine;
-	/** The trace whose way of recording the machine is set to. */
-	const struct wkl_survey_part *part;
-};
-
-struct wkl_cluster {
-	const struct wkl_survey_part *parts;
-	/** By host. */
-	WKL_ARRAY(struct member) members;
-	/** By event type. */
-	struct wkl_packet_type *packets;
-};
-
-static struct wkl_error *add_members(struct wkl_machine *front, const struct wkl_survey *survey)
+static struct wkl_error *start_machine(struct wkl_cluster *cluster, struct wkl_machine *machine,
+				       const struct wkl_survey_part *part)
 {
-	struct wkl_cluster *cluster = front->cluster;
-	const struct wkl_host *hosts = front->source->hosts.list.items;
+	*machine = (struct wkl_machine){ .model = &cluster->model,
+					 .shared = &cluster->shared,
+					 .options = cluster->model.options,
+					 .meanings = cluster->meanings,
+					 .host = part->host };
+	wkl_machine_configure(machine, &part->source->facts, part->survey);
+	return wkl_machine_start(machine, part->host_view);
+}
 
-	WKL_TRY_ALLOC(wkl_array_extend(&cluster->members, front->source->hosts.list.count) &&
-		      cluster->members.items);
+static struct wkl_error *start_hosts(struct wkl_cluster *cluster, const struct wkl_survey *survey)
+{
+	const struct wkl_hosts *hosts = &cluster->source->hosts;
+
 	for (const struct wkl_survey_part *part = survey->parts;
 	     part < survey->parts + survey->part_count; part++) {
-		struct member *member = &cluster->members.items[part->host];
+		struct wkl_member *member = &cluster->members.items[part->host];
+		struct wkl_machine *machine = &member->machine;
 
-		if (member->machine || !part->leads)
+		if (member->part || !part->leads)
 			continue;
-		*member = (struct member){ g_new0(struct wkl_machine, 1), part };
-		member->machine->host = part->host;
-		member->machine->host_name = wkl_host_name(&front->source->hosts, part->host);
-		member->machine->meanings = front->meanings;
-		member->machine->options = front->options;
-		wkl_machine_configure(member->machine, &part->source->facts, part->survey);
-		WKL_TRY(wkl_machine_start(member->machine, part->host_view));
-		member->machine->first_cpu = hosts[part->host].first_cpu;
-		member->machine->own_cpus = part->host + 1U < cluster->members.count
-						    ? hosts[part->host + 1].first_cpu
-						    : front->source->facts.cpu_count;
-		member->machine->own_cpus -= member->machine->first_cpu;
+		member->part = part;
+		WKL_TRY(start_machine(cluster, machine, part));
+		machine->host_name = wkl_host_name(hosts, part->host);
+		machine->first_cpu = hosts->list.items[part->host].first_cpu;
+		machine->own_cpus = part->host + 1U < cluster->members.count
+					    ? hosts->list.items[part->host + 1].first_cpu
+					    : cluster->source->facts.cpu_count;
+		machine->own_cpus -= machine->first_cpu;
 	}
 	return NULL;
 }
 
-struct wkl_error *wkl_cluster_start(struct wkl_machine *front, const struct wkl_survey *survey)
+static void subscribe_hosts(struct wkl_cluster *cluster)
 {
-	struct wkl_cluster *cluster = front->cluster = g_new0(struct wkl_cluster, 1);
-	const struct wkl_source *source = front->source;
+	const struct wkl_source *source = cluster->source;
 
-	cluster->parts = survey->parts;
-	WKL_TRY_ALLOC(cluster->packets = g_try_new0(struct wkl_packet_type, source->types.count));
-	WKL_TRY(add_members(front, survey));
 	for (size_t i = 0; i < source->types.count; i++) {
 		struct wkl_event_type *type = source->types.items[i];
-		const struct wkl_survey_part *part = &survey->parts[type->input];
-		const struct member *member = &cluster->members.items[part->host];
+		const struct wkl_survey_part *part = &cluster->parts[type->input];
+		struct wkl_member *member = &cluster->members.items[part->host];
 		uint64_t kinds = part->survey->kinds;
 		// The leading trace may never have seen this one's threads.
 		bool only_names = !part->leads &&
@@ -71,63 +59,65 @@ struct wkl_error *wkl_cluster_start(struct wkl_machine *front, const struct wkl_
 
 		if (!part->leads && !only_names)
 			kinds &= ~(LEADING_KINDS | member->part->survey->kinds);
-		wkl_machine_subscribe(member->machine, i,
+		wkl_machine_subscribe(&member->machine, i,
 				      i == WKL_LOSS_TYPE ? WKL_KIND(LOSS) : kinds);
-		if (only_names && front->meanings[i].kind != WKL_MEANS_NOTHING)
-			front->meanings[i].kind = WKL_MEANS_IDENTITY;
-		if (front->options.wakers && part->on_first_clock &&
+		if (only_names && cluster->meanings[i].kind != WKL_MEANS_NOTHING)
+			cluster->meanings[i].kind = WKL_MEANS_IDENTITY;
+		if (cluster->model.options.wakers && part->on_first_clock &&
 		    wkl_hosts_are_several(&source->hosts))
 			wkl_packet_type_subscribe(&cluster->packets[i], type);
 	}
-	return NULL;
 }
 
-void wkl_cluster_free(struct wkl_cluster *cluster)
+struct wkl_error *wkl_cluster_start(struct wkl_cluster *cluster, const struct wkl_source *source,
+				    const struct wkl_survey *survey)
 {
-	WKL_FOR_EACH (member, &cluster->members) {
-		if (!member->machine)
-			continue;
-		member->machine->model = (struct wkl_model){ 0 };
-		member->machine->meanings = NULL;
-		wkl_model_free(&member->machine->model);
+	cluster->source = source;
+	cluster->parts = survey->parts;
+	cluster->meanings = g_new(struct wkl_meaning, source->types.count);
+	WKL_TRY_ALLOC(
+		wkl_array_extend(&cluster->members, survey->parts ? source->hosts.list.count : 1) &&
+		cluster->members.items);
+	if (survey->parts) {
+		cluster->packets = g_new0(struct wkl_packet_type, source->types.count);
+		WKL_TRY(start_hosts(cluster, survey));
+		subscribe_hosts(cluster);
+		return NULL;
 	}
-	wkl_array_clear(&cluster->members);
-	g_free(cluster->packets);
-	g_free(cluster);
+
+	struct wkl_machine *machine = &cluster->members.items->machine;
+	struct wkl_survey_part whole = { .survey = survey, .source = source, .host_view = source };
+
+	WKL_TRY(start_machine(cluster, machine, &whole));
+	for (size_t i = 0; i < source->types.count; i++)
+		wkl_machine_subscribe(machine, i, survey->kinds);
+	return NULL;
 }
 
 struct wkl_machine *wkl_machine_for(struct wkl_model *model, const struct wkl_event *event)
 {
-	struct wkl_machine *front = (struct wkl_machine *)model;
+	struct wkl_cluster *cluster = wkl_cluster_of(model);
 
-	if (!front->cluster)
-		return front;
+	if (!cluster->parts)
+		return &cluster->members.items->machine;
 
-	struct member *member =
-		&front->cluster->members.items[wkl_event_host(front->source, event)];
+	struct wkl_member *member = &cluster->members.items[wkl_event_host(cluster->source, event)];
 	const struct wkl_survey_part *part =
-		&front->cluster->parts[front->source->types.items[event->type]->input];
+		&cluster->parts[cluster->source->types.items[event->type]->input];
 
 	if (part != member->part && part->leads && event->type != WKL_LOSS_TYPE &&
 	    event->time != WKL_NO_TIME) {
 		member->part = part;
-		wkl_machine_configure(member->machine, &part->source->facts, part->survey);
+		wkl_machine_configure(&member->machine, &part->source->facts, part->survey);
 	}
-	member->machine->model = *model;
-	return member->machine;
-}
-
-void wkl_machine_return(struct wkl_model *model, struct wkl_machine *machine)
-{
-	if (model != &machine->model)
-		*model = machine->model;
+	return &member->machine;
 }
 
 /* The first to send a packet stays its sender, through other devices and through routers. */
-static void send_packet(struct wkl_machine *front, struct wkl_machine *machine, uint64_t key,
+static void send_packet(struct wkl_cluster *cluster, struct wkl_machine *machine, uint64_t key,
 			const struct wkl_event *event)
 {
-	const struct wkl_transit *known = wkl_transit_find(front, key);
+	const struct wkl_transit *known = wkl_transit_find(&cluster->transits, key);
 
 	if (known &&
 	    (known->host != machine->host || machine->now - known->time <= WKL_MAX_HOP_TIME))
@@ -137,16 +127,17 @@ static void send_packet(struct wkl_machine *front, struct wkl_machine *machine, 
 		wkl_interrupt_blame(machine, wkl_cpu_of(machine, event),
 				    &machine->meanings[event->type], event, WKL_IDLE);
 
-	wkl_transit_open(front, key,
-			 (struct wkl_transit){ .time = machine->now,
-					       .object = wkl_waker_object(machine, &origin),
-					       .host = machine->host });
+	machine->failed |= !wkl_transit_open(
+		&cluster->transits, key,
+		(struct wkl_transit){ .time = machine->now,
+				      .object = wkl_waker_object(machine, &origin),
+				      .host = machine->host });
 }
 
-static void receive_packet(struct wkl_machine *front, struct wkl_machine *machine, uint64_t key,
+static void receive_packet(struct wkl_cluster *cluster, struct wkl_machine *machine, uint64_t key,
 			   const struct wkl_event *event)
 {
-	struct wkl_transit *sent = wkl_transit_find(front, key);
+	struct wkl_transit *sent = wkl_transit_find(&cluster->transits, key);
 
 	if (!sent || sent->host == machine->host || sent->time > machine->now)
 		return;
@@ -159,53 +150,38 @@ static void receive_packet(struct wkl_machine *front, struct wkl_machine *machin
 }
 
 /* How many of the events are from the first one's trace, up to and with the next packet. */
-static size_t count_run(const struct wkl_machine *front, const struct wkl_event *const *events,
+static size_t count_run(const struct wkl_cluster *cluster, const struct wkl_event *const *events,
 			size_t count)
 {
-	struct wkl_event_type *const *types = front->source->types.items;
+	struct wkl_event_type *const *types = cluster->source->types.items;
 	size_t length = 1;
 
 	if (events[0]->type == WKL_LOSS_TYPE || events[0]->time == WKL_NO_TIME)
 		return 1;
-	while (length < count && !front->cluster->packets[events[length - 1]->type].shows_headers &&
+	while (length < count && !cluster->packets[events[length - 1]->type].shows_headers &&
 	       events[length]->type != WKL_LOSS_TYPE &&
 	       types[events[length]->type]->input == types[events[0]->type]->input)
 		length++;
 	return length;
 }
 
-struct wkl_error *wkl_cluster_step(struct wkl_machine *front, const struct wkl_event *const *events,
-				   size_t count)
+struct wkl_error *wkl_cluster_step(struct wkl_cluster *cluster,
+				   const struct wkl_event *const *events, size_t count)
 {
 	for (size_t done = 0, length; done < count; done += length) {
-		length = count_run(front, events + done, count - done);
+		length = count_run(cluster, events + done, count - done);
 
 		const struct wkl_event *last = events[done + length - 1];
-		const struct wkl_packet_type *packets = &front->cluster->packets[last->type];
-		struct wkl_machine *machine = wkl_machine_for(&front->model, last);
-		struct wkl_error *error = wkl_model_step(&machine->model, events + done, length);
+		const struct wkl_packet_type *packets = &cluster->packets[last->type];
+		struct wkl_machine *machine = wkl_machine_for(&cluster->model, last);
 		uint64_t key;
 
-		front->now = MAX(front->now, last->time);
-		if (!error && packets->shows_headers && last->time == machine->now &&
+		WKL_TRY(wkl_machine_step(machine, events + done, length));
+		if (packets->shows_headers && last->time == machine->now &&
 		    wkl_packet_key(packets, last, &key))
-			(packets->sends ? send_packet : receive_packet)(front, machine, key, last);
-		wkl_machine_return(&front->model, machine);
-		WKL_TRY(error);
-		WKL_TRY_ALLOC(!front->failed && !machine->failed);
-	}
-	return NULL;
-}
-
-struct wkl_error *wkl_cluster_finish(struct wkl_machine *front)
-{
-	WKL_FOR_EACH (member, &front->cluster->members) {
-		member->machine->model = front->model;
-
-		struct wkl_error *error = wkl_model_finish(&member->machine->model);
-
-		wkl_machine_return(&front->model, member->machine);
-		WKL_TRY(error);
+			(packets->sends ? send_packet : receive_packet)(cluster, machine, key,
+									last);
+		WKL_TRY_ALLOC(!machine->failed);
 	}
 	return NULL;
 }

@@ -1,22 +1,43 @@
 /**
  * @file
- * The model of several traces: a machine for each host, and the packets between them.
- *
- * The hosts share one set of threads, texts and results. It belongs to a front, which consumers
- * see, and is lent to a host's machine for as long as that has events to take. So the code for one
- * host, and its speed, are the same with or without others.
+ * The private side of a model: a machine for each host, and the packets between the hosts.
  */
 #pragma once
 
 #include "kernel/machine.h"
 
-/** Makes @p front, which has its source, options and meanings, the model of the survey's parts. */
-struct wkl_error *wkl_cluster_start(struct wkl_machine *front, const struct wkl_survey *survey);
-void wkl_cluster_free(struct wkl_cluster *cluster);
-struct wkl_error *wkl_cluster_step(struct wkl_machine *front, const struct wkl_event *const *events,
-				   size_t count);
-struct wkl_error *wkl_cluster_finish(struct wkl_machine *front);
+struct wkl_member {
+	struct wkl_machine machine;
+	/** Of several traces, the one whose way of recording the machine is set to. */
+	const struct wkl_survey_part *part;
+};
 
-/** The machine that takes @p event. Give it to wkl_machine_return() before the model is used. */
+struct wkl_cluster {
+	struct wkl_model model;
+	struct wkl_shared shared;
+	const struct wkl_source *source;
+	/** By host. */
+	WKL_ARRAY(struct wkl_member) members;
+	/** By event type. The fields' offsets are settled only when the first events come. */
+	struct wkl_meaning *meanings;
+	bool knows_offsets;
+	/** NULL for a single trace, which needs nothing below. */
+	const struct wkl_survey_part *parts;
+	/** By event type. */
+	struct wkl_packet_type *packets;
+	struct wkl_transits transits;
+};
+
+static inline struct wkl_cluster *wkl_cluster_of(struct wkl_model *model)
+{
+	return (struct wkl_cluster *)model;
+}
+
+/** Makes the machines, which subscribe to their events. */
+struct wkl_error *wkl_cluster_start(struct wkl_cluster *cluster, const struct wkl_source *source,
+				    const struct wkl_survey *survey);
+/** For several traces: deals the events out to their hosts. */
+struct wkl_error *wkl_cluster_step(struct wkl_cluster *cluster,
+				   const struct wkl_event *const *events, size_t count);
+/** The machine that takes @p event. */
 struct wkl_machine *wkl_machine_for(struct wkl_model *model, const struct wkl_event *event);
-void wkl_machine_return(struct wkl_model *model, struct wkl_machine *machine);

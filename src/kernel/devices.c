@@ -16,57 +16,63 @@
 #define IPV6_SIZE 16
 #define SOCKADDR_IN6_SIZE 28
 
-/* Forgets the transits that are over, or too old to be under way. */
-static void sweep_transits(struct wkl_machine *machine)
+void wkl_transits_clear(struct wkl_transits *transits)
 {
-	struct wkl_map old = machine->by_transit_key;
-	__auto_type transits = machine->transits;
-
-	machine->by_transit_key = (struct wkl_map){ 0 };
-	memset(&machine->transits, 0, sizeof(machine->transits));
-	for (size_t i = 0; i <= old.mask; i++) {
-		const struct wkl_transit *transit =
-			old.slots[i].used ? &transits.items[old.slots[i].value - 1] : NULL;
-
-		if (transit && transit->open && machine->now - transit->time < MAX_TRANSIT_TIME)
-			machine->failed |= !wkl_array_append(&machine->transits, *transit) ||
-					   !wkl_map_put(&machine->by_transit_key, old.slots[i].key,
-							machine->transits.count);
-	}
-	machine->transits_kept = machine->transits.count;
-	wkl_array_clear(&transits);
-	wkl_map_clear(&old);
+	wkl_map_clear(&transits->by_key);
+	wkl_array_clear(&transits->list);
 }
 
-void wkl_transit_open(struct wkl_machine *machine, uint64_t key, struct wkl_transit transit)
+static bool add_transit(struct wkl_transits *transits, uint64_t key, struct wkl_transit transit)
 {
-	if (machine->transits.count > 2 * machine->transits_kept + TRANSITS_BEFORE_SWEEP)
-		sweep_transits(machine);
+	return wkl_array_append(&transits->list, transit) &&
+	       wkl_map_put(&transits->by_key, key, transits->list.count);
+}
 
-	uint32_t place = wkl_map_get(&machine->by_transit_key, key);
+/* Drops the transits that are over, or too old to be under way. */
+static bool sweep_transits(struct wkl_transits *transits, int64_t now)
+{
+	WKL_AUTO_CLEAR(wkl_transits) struct wkl_transits old = *transits;
+
+	*transits = (struct wkl_transits){ 0 };
+	for (size_t i = 0; i <= old.by_key.mask; i++) {
+		const __auto_type slot = &old.by_key.slots[i];
+		const struct wkl_transit *transit =
+			slot->used ? &old.list.items[slot->value - 1] : NULL;
+
+		if (transit && transit->open && now - transit->time < MAX_TRANSIT_TIME &&
+		    !add_transit(transits, slot->key, *transit))
+			return false;
+	}
+	transits->count_after_sweep = transits->list.count;
+	return true;
+}
+
+bool wkl_transit_open(struct wkl_transits *transits, uint64_t key, struct wkl_transit transit)
+{
+	if (transits->list.count > 2 * transits->count_after_sweep + TRANSITS_BEFORE_SWEEP &&
+	    !sweep_transits(transits, transit.time))
+		return false;
+
+	uint32_t place = wkl_map_get(&transits->by_key, key);
 
 	transit.open = true;
 	if (place)
-		machine->transits.items[place - 1] = transit;
-	else
-		machine->failed |=
-			!wkl_array_append(&machine->transits, transit) ||
-			!wkl_map_put(&machine->by_transit_key, key, machine->transits.count);
+		transits->list.items[place - 1] = transit;
+	return place || add_transit(transits, key, transit);
 }
 
-struct wkl_transit *wkl_transit_find(struct wkl_machine *machine, uint64_t key)
+struct wkl_transit *wkl_transit_find(struct wkl_transits *transits, uint64_t key)
 {
-	uint32_t place = wkl_map_get(&machine->by_transit_key, key);
+	uint32_t place = wkl_map_get(&transits->by_key, key);
 
-	return place && machine->transits.items[place - 1].open
-		       ? &machine->transits.items[place - 1]
-		       : NULL;
+	return place && transits->list.items[place - 1].open ? &transits->list.items[place - 1]
+							     : NULL;
 }
 
 /* NULL if none is open. */
 static const struct wkl_transit *close_transit(struct wkl_machine *machine, uint64_t key)
 {
-	struct wkl_transit *transit = wkl_transit_find(machine, key);
+	struct wkl_transit *transit = wkl_transit_find(&machine->transits, key);
 
 	if (transit)
 		transit->open = false;
@@ -202,7 +208,7 @@ static bool is_same_packet(const struct wkl_machine *machine, const struct wkl_t
 	if (sent->size != size && sent->size != size + ETHERNET_HEADER)
 		return false;
 	if (sent->label == device)
-		return !strcmp(machine->model.texts.all.items[device]->bytes, "lo");
+		return !strcmp(machine->model->texts.all.items[device]->bytes, "lo");
 	return sent->cpu == cpu->number && machine->now - sent->time < MAX_VIRTUAL_HOP;
 }
 
@@ -275,8 +281,9 @@ void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 {
 	switch (meaning->kind) {
 	case WKL_MEANS_BLOCK_ISSUE:
-		wkl_transit_open(machine, request_key(meaning, event),
-				 start_transit(machine, cpu, meaning, event));
+		machine->failed |=
+			!wkl_transit_open(&machine->transits, request_key(meaning, event),
+					  start_transit(machine, cpu, meaning, event));
 		break;
 	case WKL_MEANS_BLOCK_COMPLETE:
 		complete_request(machine, cpu, meaning, event);
@@ -289,8 +296,8 @@ void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			wkl_label_bytes(machine, wkl_part_bytes(meaning, WKL_PART_NAME, event)));
 		break;
 	case WKL_MEANS_PACKET_SENT:
-		wkl_transit_open(machine, packet_key(meaning, event),
-				 start_transit(machine, cpu, meaning, event));
+		machine->failed |= !wkl_transit_open(&machine->transits, packet_key(meaning, event),
+						     start_transit(machine, cpu, meaning, event));
 		break;
 	case WKL_MEANS_PACKET_RECEIVED:
 		receive_packet(machine, cpu, meaning, event);

@@ -79,7 +79,7 @@ void wkl_gaps_add(struct wkl_machine *machine, const struct wkl_cpu *cpu, struct
 
 	add_hole(machine, cpu->number, gap);
 	machine->failed |= !wkl_array_append(&machine->gaps, loss);
-	machine->model.contradictions++;
+	machine->model->contradictions++;
 }
 
 void wkl_gaps_close(struct wkl_machine *machine, struct wkl_cpu *cpu)
@@ -99,7 +99,7 @@ static void contradict(struct wkl_machine *machine, uint32_t index)
 	thread->contradicted = true;
 	machine->has_gaps = !machine->per_task;
 	check_all(machine);
-	machine->model.contradictions += thread->followed;
+	machine->model->contradictions += thread->followed;
 	wkl_thread_mark_unknown_from(machine, index, WKL_NO_TIME, WKL_TRANSITION_LOSS);
 }
 

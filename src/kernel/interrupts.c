@@ -286,7 +286,7 @@ struct wkl_waker wkl_interrupt_blame(struct wkl_machine *machine, struct wkl_cpu
 		waker.kind =
 			frame->waker.kind
 				?: wkl_kind_of_handler(
-					   machine->model.texts.all.items[waker.detail]->bytes);
+					   machine->model->texts.all.items[waker.detail]->bytes);
 	}
 	return waker;
 }

@@ -12,7 +12,7 @@ uint32_t wkl_label_set(struct wkl_machine *machine, uint64_t key, const char *fo
 
 	va_end(arguments);
 
-	const struct wkl_text *text = wkl_texts_intern(&machine->model.texts, bytes, SIZE_MAX);
+	const struct wkl_text *text = wkl_texts_intern(&machine->model->texts, bytes, SIZE_MAX);
 
 	if (text && text->index < 1U << WKL_OBJECT_BITS &&
 	    wkl_map_put(&machine->labels, key, text->index))

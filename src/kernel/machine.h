@@ -1,8 +1,8 @@
 /**
  * @file
- * The model's own state, shared by its parts: threads.c knows who a tid is; switches.c, wakeups.c
- * and edges.c move threads between states; interrupts.c and devices.c work out who wakes them; and
- * model.c deals the events out.
+ * The state machine of one host, shared by its parts: machine.c deals the events out; threads.c
+ * knows who a tid is; switches.c, wakeups.c and boundaries.c move threads between states; and
+ * interrupts.c and devices.c work out who wakes them.
  *
  * Running out of memory sticks in `failed`; a failed look-up then gives the idle thread.
  */
@@ -106,8 +106,33 @@ struct wkl_suspect {
 	int16_t cpu;
 };
 
+/** The transits that are under way, by the key of their request or packet. */
+struct wkl_transits {
+	/** To 1 + the place in `list`. */
+	struct wkl_map by_key;
+	WKL_ARRAY(struct wkl_transit) list;
+	size_t count_after_sweep;
+};
+
+/** Bits, by place, of the observers to call for the events of one type. */
+struct wkl_hooks {
+	uint8_t before, after;
+};
+
+/** What the machines of all hosts share, besides the register of threads. */
+struct wkl_shared {
+	/* The next batch. */
+	WKL_ARRAY(struct wkl_interval) intervals;
+	WKL_ARRAY(struct wkl_link) links;
+	WKL_ARRAY(struct wkl_queueing) queues_left;
+	const struct wkl_observer *observers;
+	/** By event type; NULL if no observer looks at single events. */
+	struct wkl_hooks *hooks;
+};
+
 struct wkl_machine {
-	struct wkl_model model;
+	struct wkl_model *model;
+	struct wkl_shared *shared;
 	int64_t now;
 	struct wkl_model_options options;
 	/** No hole so far reaches this time, and every CPU's events have begun by it. */
@@ -118,8 +143,6 @@ struct wkl_machine {
 	/* From the survey, to be at hand. */
 	bool foreign_ids;
 	struct wkl_state_code states;
-	/** The fields' offsets are settled only when the first events come. */
-	bool knows_offsets;
 	/** Switches come as records, not as the tracepoint. */
 	bool uses_records;
 	/** Only followed threads' states can be trusted. */
@@ -156,13 +179,9 @@ struct wkl_machine {
 	int64_t idleness_time;
 	int idle_cpus;
 
-	/** From a wkl_label_key() to the index of a text, so that no event needs a string hashed.
-	 */
+	/** From a wkl_label_key() to a text's index, so that no event needs a string hashed. */
 	struct wkl_map labels;
-	/** From a request's or a packet's key to 1 + its place in `transits`. */
-	struct wkl_map by_transit_key;
-	WKL_ARRAY(struct wkl_transit) transits;
-	size_t transits_kept;
+	struct wkl_transits transits;
 	/** In record mode: how the tracepoint said that each CPU's thread is about to leave. */
 	enum wkl_departure announced;
 	int32_t announced_tid;
@@ -173,13 +192,11 @@ struct wkl_machine {
 	const struct wkl_text *host_name;
 	/** Where its host's CPUs lie among those of all hosts. */
 	uint32_t first_cpu, own_cpus;
-	/** If set, this machine only stands in front of the hosts' own. */
-	struct wkl_cluster *cluster;
 };
 
 WKL_HOT struct wkl_thread *wkl_thread_at(struct wkl_machine *machine, uint32_t index)
 {
-	return &machine->model.threads.items[index];
+	return &machine->model->threads.items[index];
 }
 
 WKL_HOT bool wkl_wants_layer(const struct wkl_machine *machine, enum wkl_layer layer)
@@ -190,7 +207,7 @@ WKL_HOT bool wkl_wants_layer(const struct wkl_machine *machine, enum wkl_layer l
 WKL_HOT void wkl_add_link(struct wkl_machine *machine, struct wkl_link link)
 {
 	if (wkl_wants_layer(machine, link.layer))
-		machine->failed |= !wkl_array_append(&machine->model.links, link);
+		machine->failed |= !wkl_array_append(&machine->shared->links, link);
 }
 
 /* A CPU that the index did not meet can only have bookkeeping records, which need none. */
@@ -201,16 +218,21 @@ WKL_HOT struct wkl_cpu *wkl_cpu_of(struct wkl_machine *machine, const struct wkl
 	return &machine->cpus.items[place < machine->cpus.count ? place : 0];
 }
 
-/* model.c */
+/* machine.c */
 /** Sets it to a trace's way of recording. It needs its options. */
 void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_trace_facts *facts,
 			   const struct wkl_survey *survey);
 struct wkl_error *wkl_machine_start(struct wkl_machine *machine, const struct wkl_source *source);
+void wkl_machine_clear(struct wkl_machine *machine);
 /** Learns a type's meaning, and subscribes to it if it is needed and among @p kinds. */
 void wkl_machine_subscribe(struct wkl_machine *machine, size_t type, uint64_t kinds);
+struct wkl_error *wkl_machine_step(struct wkl_machine *machine,
+				   const struct wkl_event *const *events, size_t count);
 
 /* threads.c */
 uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid);
+/** For an event that merely mentions a tid, which is no sign that a dead thread's is reused. */
+uint32_t wkl_thread_latest(struct wkl_machine *machine, int32_t tid);
 uint32_t wkl_thread_revive(struct wkl_machine *machine, int32_t tid, struct wkl_bytes name);
 /** The name is taken to date from the start of its open interval, or from an exec since. */
 void wkl_thread_rename(struct wkl_machine *machine, uint32_t index, struct wkl_bytes name);
@@ -264,7 +286,7 @@ void wkl_queues_infer_move(struct wkl_machine *machine, uint32_t index, const st
 /** A wait is cut before any event has shown its queue. */
 void wkl_queues_infer_last(struct wkl_machine *machine, uint32_t index, int64_t end);
 
-/* edges.c */
+/* boundaries.c */
 void wkl_boundary_start(struct wkl_machine *machine);
 /** The thread is seen on the CPU, although its switch in was not. */
 void wkl_boundary_adopt(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index);
@@ -336,12 +358,14 @@ void wkl_suspend_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 /* devices.c */
 void wkl_devices_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			    const struct wkl_meaning *meaning, const struct wkl_event *event);
-/** Gives a packet's pending link, to @p woken or, for WKL_IDLE, to its device. */
+/** Emits a packet's pending link, to @p woken or, for WKL_IDLE, to its device. */
 void wkl_delivery_link(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t woken);
 void wkl_delivery_end(struct wkl_machine *machine, struct wkl_cpu *cpu);
 /** The packet that @p event receives is one that another host sent. */
 void wkl_delivery_from_afar(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			    const struct wkl_event *event, const struct wkl_transit *sent);
-void wkl_transit_open(struct wkl_machine *machine, uint64_t key, struct wkl_transit transit);
+/** False if memory ran out. */
+bool wkl_transit_open(struct wkl_transits *transits, uint64_t key, struct wkl_transit transit);
 /** NULL if none is open. */
-struct wkl_transit *wkl_transit_find(struct wkl_machine *machine, uint64_t key);
+struct wkl_transit *wkl_transit_find(struct wkl_transits *transits, uint64_t key);
+void wkl_transits_clear(struct wkl_transits *transits);

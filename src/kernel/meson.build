@@ -9,6 +9,7 @@ sources += files(
   'holes.c',
   'interrupts.c',
   'labels.c',
+  'machine.c',
   'model.c',
   'names.c',
   'packets.c',

@@ -105,7 +105,7 @@ struct wkl_interval {
 	};
 };
 
-/** A stay on a CPU whose start and end were both seen. */
+/** A run on a CPU whose start and end were both seen. */
 static inline bool wkl_interval_is_whole_run(const struct wkl_interval *interval)
 {
 	return interval->state == WKL_STATE_RUNNING &&
@@ -209,9 +209,12 @@ struct wkl_thread {
 	const struct wkl_text *name;
 	int32_t tid, pid;
 
-	/* The model's own. */
+	/* The state machine's own, down to `request_done`. Nothing outside kernel/ reads them. */
 	int64_t since;
-	/* Not in the intervals' order, or they would be read back wider than they were written. */
+	/*
+	 * Ordered unlike struct wkl_interval on purpose. The compiler would copy them with one wide
+	 * load, which stalls, as it cannot be forwarded from the narrow stores just before it.
+	 */
 	int16_t cpu;
 	uint8_t state, begin;
 	int16_t priority;
@@ -244,66 +247,82 @@ struct wkl_thread {
 	const struct wkl_text *host_name;
 };
 
-struct wkl_model;
+/** A read-only run of items, for WKL_FOR_EACH. */
+#define WKL_VIEW(type)             \
+	struct {                   \
+		const type *items; \
+		size_t count;      \
+	}
+
+/** What has ended since the batch before. It is valid until the model takes more events. */
+struct wkl_batch {
+	WKL_VIEW(struct wkl_interval) intervals;
+	WKL_VIEW(struct wkl_link) links;
+	/**
+	 * With wkl_model_options.holders. These come no later than their runnable interval, whose
+	 * rest is spent on its own `cpu`. Some are of a wait that then turns out to be unknown.
+	 */
+	WKL_VIEW(struct wkl_queueing) queues_left;
+};
 
 /** An event that the model has just taken. */
 struct wkl_observation {
 	const struct wkl_event *event;
-	/** The thread that was on the CPU, by index and by its global tid; or WKL_NO_ID for both.
-	 */
+	/** The thread that was on the CPU, by index and by global tid; or WKL_NO_ID for both. */
 	int32_t thread, tid;
-	/** The intervals that it ended begin here, among the model's. */
-	size_t first_interval;
+	/** The intervals that the event ended. They come in the next batch too. */
+	WKL_VIEW(struct wkl_interval) ended;
 };
 
-/** Adds to the model what it has no need to know itself, such as stacks and counters. */
-struct wkl_watcher {
-	/** Called once the model has subscribed, to subscribe to more. */
-	struct wkl_error *(*start)(struct wkl_watcher *watcher, struct wkl_source *source);
-	/** Gets every event. It may add to the model's texts. */
-	struct wkl_error *(*see)(struct wkl_watcher *watcher, struct wkl_model *model,
-				 const struct wkl_observation *seen);
+struct wkl_model;
+
+/** One consumer of a pass. Each function is optional. */
+struct wkl_observer {
+	void *context;
+	/** Whether `before` and `after` get the events of a type. By default they get all. */
+	bool (*wants)(const void *context, size_t type);
+	/** The model is about to take the event, so it can still tell whose the event is. */
+	struct wkl_error *(*before)(void *context, const struct wkl_event *event);
+	/** It may add to the model's texts. */
+	struct wkl_error *(*after)(void *context, struct wkl_model *model,
+				   const struct wkl_observation *seen);
+	/** Follows each batch of events, while these are still valid, and the end of the trace. */
+	struct wkl_error *(*take)(void *context, const struct wkl_model *model,
+				  const struct wkl_batch *batch);
 };
+
+#define WKL_MAX_OBSERVERS 8
 
 struct wkl_model_options {
-	/** Bits, by enum wkl_state, of the intervals to give. */
+	/** Bits, by enum wkl_state, of the intervals to emit. */
 	unsigned states;
-	/** Bits, by enum wkl_layer, of the links to give. */
+	/** Bits, by enum wkl_layer, of the links to emit. */
 	unsigned layers;
-	/** Give the idle task's runs too. */
+	/** Emit the idle task's runs too. */
 	bool idle_runs;
 	bool wakers, cgroups;
-	/** Keep what tells who held a CPU: the queues that threads leave, and their former names.
-	 */
+	/** Keep what tells who held a CPU: the queues that threads leave, and former names. */
 	bool holders;
 	/** Follow interrupts, for wkl_model_is_interrupt(). `wakers` does so too. */
 	bool interrupts;
 	/** Measure idle time, between these two times only. */
 	bool idleness;
 	int64_t idleness_from, idleness_to;
-	/** A replay hands each interval over as it ends, while the threads are as they were then.
-	 */
+	/** Hand each interval over as it ends, while the threads are as they were then. */
 	bool unbatched;
-	/** Optional. */
-	struct wkl_watcher *watcher;
+	/** Only who each event belongs to matters: no durations, and no note of missing runs. */
+	bool names_only;
 };
 
 #define WKL_ALL_STATES ((1U << WKL_STATE_COUNT) - 1)
 
-/** The part of the model that consumers read. */
+/** The register that all hosts share. Their state machines are private. */
 struct wkl_model {
+	struct wkl_model_options options;
 	/** By dense index. The array moves as it grows. */
 	WKL_ARRAY(struct wkl_thread) threads;
 	/** Index 0 is the empty text. */
 	struct wkl_texts texts;
-	/** What has ended since the consumer last emptied these. */
-	WKL_ARRAY(struct wkl_interval) intervals;
-	WKL_ARRAY(struct wkl_link) links;
-	/**
-	 * With wkl_model_options.holders. These come no later than their runnable interval, whose
-	 * rest is spent on its own `cpu`. Some are of a wait that then turns out to be unknown.
-	 */
-	WKL_ARRAY(struct wkl_queueing) queues_left;
 	/** With wkl_model_options.holders. */
 	struct wkl_name_history names;
 	/** Runs whose start or end is missing, although the trace covers it. */
@@ -314,29 +333,39 @@ struct wkl_model {
 	int64_t suspended;
 };
 
-/** Subscribes to what the options need, and to nothing else. Borrows the source. */
+/**
+ * Subscribes to what the options need, and to nothing else, so observers subscribe afterwards.
+ * Borrows the source. wkl_trace_run() is what drives a model.
+ */
 struct wkl_error *wkl_model_new(struct wkl_source *source, const struct wkl_survey *survey,
 				const struct wkl_model_options *options, struct wkl_model **model);
 void wkl_model_free(struct wkl_model *model);
 WKL_DEFINE_AUTO(wkl_model)
 
+/** Has `before` and `after` of these observers called. Borrows them. */
+void wkl_model_observe(struct wkl_model *model, const struct wkl_observer *observers, size_t count);
 /** Takes the next events in time order. Those that it did not subscribe to do no harm. */
 struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event *const *events,
 				 size_t count);
-/** Drops the intervals, links and queues that the consumer has taken. */
-static inline void wkl_model_empty(struct wkl_model *model)
-{
-	model->intervals.count = model->links.count = model->queues_left.count = 0;
-}
-
+struct wkl_batch wkl_model_next_batch(struct wkl_model *model);
 /** Ends every open interval at the end of the trace. */
 struct wkl_error *wkl_model_finish(struct wkl_model *model);
 
-/** No runnable interval that is yet to be given starts before this. It looks at every thread. */
+/** A thread's unfinished interval, of which only `start`, `state` and `begin` are known. */
+static inline struct wkl_interval wkl_model_open_interval(const struct wkl_model *model,
+							  uint32_t index)
+{
+	const struct wkl_thread *thread = &model->threads.items[index];
+
+	return (struct wkl_interval){ .start = thread->since,
+				      .state = thread->state,
+				      .begin = thread->begin };
+}
+
+/** No runnable interval of a later batch starts before this. It looks at every thread. */
 int64_t wkl_model_earliest_wait(const struct wkl_model *model);
 
-/** The thread that was on the CPU at an event which the model is about to take. False if unknown.
- */
+/** The thread on the CPU at an event which the model is about to take. False if unknown. */
 bool wkl_model_find_subject(struct wkl_model *model, const struct wkl_event *event,
 			    uint32_t *thread);
 /** The latest thread with a tid that @p event mentions, which is new if there is none. */

@@ -32,7 +32,7 @@ static bool begins(const struct wkl_meaning *meaning, const struct wkl_event *ev
 
 static bool is_alive_here(const struct wkl_machine *machine, const struct wkl_thread *thread)
 {
-	return thread != machine->model.threads.items && thread->host == machine->host &&
+	return thread != machine->model->threads.items && thread->host == machine->host &&
 	       thread->state < WKL_STATE_COUNT;
 }
 
@@ -58,13 +58,13 @@ static void pause_thread(struct wkl_machine *machine, uint32_t index, int64_t st
 static void pause_machine(struct wkl_machine *machine, int64_t start)
 {
 	// Suspend to idle may never get as far as stopping the clocks, and threads then do run.
-	WKL_FOR_EACH (thread, &machine->model.threads)
+	WKL_FOR_EACH (thread, &machine->model->threads)
 		if (is_alive_here(machine, thread) && thread->since > start)
 			return;
-	for (uint32_t index = 0; index < machine->model.threads.count; index++)
+	for (uint32_t index = 0; index < machine->model->threads.count; index++)
 		if (is_alive_here(machine, wkl_thread_at(machine, index)))
 			pause_thread(machine, index, start);
-	machine->model.suspended += machine->now - start;
+	machine->model->suspended += machine->now - start;
 	wkl_add_link(machine, (struct wkl_link){ .from_time = start,
 						 .to_time = machine->now,
 						 .to = machine->host,

@@ -198,7 +198,7 @@ static void learn_cgroup(struct wkl_machine *machine, struct wkl_thread *thread,
 
 	// An exiting thread is moved to the root.
 	if (path && !(thread->exiting && thread->cgroup))
-		thread->cgroup = machine->model.texts.all.items[path];
+		thread->cgroup = machine->model->texts.all.items[path];
 }
 
 /* A switch shows the leaving thread as it is now, whatever it did to its name or priority. */

@@ -1,7 +1,6 @@
 /* Who a tid is: births, names, processes, reused tids and the tid that changes hands in an exec. */
 
 #include "base/number.h"
-#include "kernel/cluster.h"
 #include "kernel/timeline.h"
 
 /* An exec waits for its leader to die, and then takes its tid at once. */
@@ -9,7 +8,7 @@
 
 uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 {
-	struct wkl_model *model = &machine->model;
+	struct wkl_model *model = machine->model;
 	uint32_t index = model->threads.count,
 		 before = wkl_map_get(&machine->by_tid, (uint32_t)tid);
 	struct wkl_thread thread = {
@@ -56,7 +55,7 @@ static void date_name(struct wkl_machine *machine, uint32_t index, int64_t time)
 	if (machine->options.holders && index != WKL_IDLE && thread->name &&
 	    thread->state < WKL_STATE_COUNT && machine->source->start != WKL_NO_TIME)
 		machine->failed |= !wkl_name_history_add(
-			&machine->model.names, index,
+			&machine->model->names, index,
 			(struct wkl_former_name){ .until = time, .text = thread->name->index });
 }
 
@@ -67,7 +66,8 @@ void wkl_thread_rename(struct wkl_machine *machine, uint32_t index, struct wkl_b
 	if (index == WKL_IDLE || !name.start || has_name(thread, name))
 		return;
 	date_name(machine, index, thread->since);
-	thread->name = wkl_texts_intern(&machine->model.texts, (const char *)name.start, name.size);
+	thread->name =
+		wkl_texts_intern(&machine->model->texts, (const char *)name.start, name.size);
 	machine->failed |= !thread->name;
 }
 
@@ -101,21 +101,11 @@ uint32_t wkl_thread_revive(struct wkl_machine *machine, int32_t tid, struct wkl_
 	return index;
 }
 
-/* For an event that merely mentions a tid, which is no sign that a dead thread's tid is reused. */
-static uint32_t latest_with_tid(struct wkl_machine *machine, int32_t tid)
+uint32_t wkl_thread_latest(struct wkl_machine *machine, int32_t tid)
 {
 	if (tid <= 0)
 		return WKL_IDLE;
 	return wkl_map_get(&machine->by_tid, tid) ?: wkl_thread_start(machine, tid);
-}
-
-uint32_t wkl_model_find_thread(struct wkl_model *model, const struct wkl_event *event, int32_t tid)
-{
-	struct wkl_machine *machine = wkl_machine_for(model, event);
-	uint32_t index = latest_with_tid(machine, tid);
-
-	wkl_machine_return(model, machine);
-	return index;
 }
 
 static void learn_pid(struct wkl_machine *machine, uint32_t index, int64_t pid)
@@ -179,7 +169,7 @@ uint32_t wkl_thread_on_cpu(struct wkl_machine *machine, const struct wkl_cpu *cp
 	if (tid < 0 || tid == cpu->tid)
 		return cpu->thread;
 
-	uint32_t index = latest_with_tid(machine, tid);
+	uint32_t index = wkl_thread_latest(machine, tid);
 
 	// In the middle of an exec, a thread already goes by its dead leader's tid.
 	if (wkl_thread_at(machine, index)->state == WKL_STATE_DEAD && cpu->tid > 0)
@@ -271,9 +261,9 @@ static void take_fork(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		      const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
 	int32_t tid = (int32_t)wkl_part(meaning, WKL_PART_TID, event);
-	uint32_t index = latest_with_tid(machine, tid);
+	uint32_t index = wkl_thread_latest(machine, tid);
 	uint32_t parent_index =
-		latest_with_tid(machine, (int32_t)wkl_part(meaning, WKL_PART_OTHER_TID, event));
+		wkl_thread_latest(machine, (int32_t)wkl_part(meaning, WKL_PART_OTHER_TID, event));
 	// The recorder also writes forks for threads that were there before it.
 	bool happened =
 		event->time >= machine->source->start && event->time <= machine->source->end;
@@ -319,8 +309,9 @@ static void take_fork(struct wkl_machine *machine, struct wkl_cpu *cpu,
 static void take_identity(struct wkl_machine *machine, const struct wkl_meaning *meaning,
 			  const struct wkl_event *event)
 {
-	uint32_t index = latest_with_tid(machine, (int32_t)wkl_part(meaning, WKL_PART_TID, event));
-	uint32_t parent = latest_with_tid(
+	uint32_t index =
+		wkl_thread_latest(machine, (int32_t)wkl_part(meaning, WKL_PART_TID, event));
+	uint32_t parent = wkl_thread_latest(
 		machine, (int32_t)wkl_part_or(meaning, WKL_PART_OTHER_TID, event, 0));
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
@@ -358,15 +349,15 @@ static void take_exec(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		take_leaders_tid(machine, old, tid);
 	else if (cpu->tid != tid)
 		wkl_thread_follow_exec(machine, cpu, tid, false);
-	learn_pid(machine, latest_with_tid(machine, tid), tid);
+	learn_pid(machine, wkl_thread_latest(machine, tid), tid);
 	if (meaning->kind != WKL_MEANS_EXEC_RECORD) {
 		// The next switch shows the name that it takes now.
-		date_name(machine, latest_with_tid(machine, tid), machine->now);
+		date_name(machine, wkl_thread_latest(machine, tid), machine->now);
 		return;
 	}
 	take_identity(machine, meaning, event);
 
-	uint32_t index = latest_with_tid(machine, tid);
+	uint32_t index = wkl_thread_latest(machine, tid);
 
 	// Recording a command starts at its exec, so no switch shows the start of that run.
 	if (machine->uses_records && machine->per_task &&
@@ -377,7 +368,8 @@ static void take_exec(struct wkl_machine *machine, struct wkl_cpu *cpu,
 static void take_exit(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		      const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
-	uint32_t index = latest_with_tid(machine, (int32_t)wkl_part(meaning, WKL_PART_TID, event));
+	uint32_t index =
+		wkl_thread_latest(machine, (int32_t)wkl_part(meaning, WKL_PART_TID, event));
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
 	if (index == WKL_IDLE)

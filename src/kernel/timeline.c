@@ -36,7 +36,7 @@ void wkl_thread_mark_unknown_from(struct wkl_machine *machine, uint32_t index, i
 	if (thread->state == WKL_STATE_RUNNING) {
 		struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
 
-		machine->model.broken_runs += edge == WKL_TRANSITION_LOSS && thread->followed;
+		machine->model->broken_runs += edge == WKL_TRANSITION_LOSS && thread->followed;
 		if (cpu->thread == index)
 			wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
 	}

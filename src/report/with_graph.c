@@ -1,7 +1,5 @@
 #include "report/with_graph.h"
 
-#include "graph/annotator.h"
-#include "graph/build.h"
 #include "graph/cache.h"
 #include "graph/file.h"
 #include "graph/ruled_graph.h"
@@ -94,27 +92,6 @@ static void store(struct wkl_job *job)
 	session->store_error = wkl_cache_store(session->cache, session->graph);
 }
 
-static struct wkl_error *replay(struct session *session)
-{
-	struct wkl_trace *trace = session->run->trace;
-	struct wkl_model_options options = wkl_graph_model_options(session->layers);
-	WKL_AUTO(wkl_model) struct wkl_model *model = NULL;
-	WKL_AUTO(wkl_graph_builder)
-	struct wkl_graph_builder *builder =
-		wkl_graph_builder_new(trace->source, &trace->survey, session->layers);
-	WKL_AUTO(wkl_annotator) struct wkl_annotator *annotator = NULL;
-
-	WKL_TRY(wkl_annotator_new(trace, builder, &options, &annotator));
-	if (session->layers & WKL_RULE_LAYERS)
-		WKL_TRY(wkl_trace_replay_rules(trace, &options, session->run->rules, builder,
-					       session->notes, &model));
-	else
-		WKL_TRY(wkl_trace_replay(trace, &options, wkl_graph_builder_take, builder, &model));
-	if (annotator)
-		WKL_TRY(wkl_annotator_finish(annotator));
-	return wkl_graph_builder_finish(builder, model, &session->graph);
-}
-
 static struct wkl_error *build(struct session *session)
 {
 	struct wkl_run *run = session->run;
@@ -135,7 +112,8 @@ static struct wkl_error *build(struct session *session)
 
 	guint first_rule_note = session->notes->len;
 
-	WKL_TRY(replay(session));
+	WKL_TRY(wkl_graph_build(run->trace, session->layers, run->rules, session->notes,
+				&session->graph));
 	g_array_unref(session->graph->diagnostics);
 	session->graph->diagnostics = wkl_trace_diagnose(run->trace);
 	for (guint i = first_rule_note; i < session->notes->len; i++)

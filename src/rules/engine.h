@@ -121,10 +121,7 @@ struct wkl_engine {
 
 	/* Of the event at hand. */
 	const struct wkl_event *event;
-	/** Its place in the batch, and that of the first event which the model has yet to take. */
-	const struct wkl_event *const *place, *const *stepped;
-	/** The next three are set. Most events are never asked, and the model takes them in bulk.
-	 */
+	/** The next three are set. Most events fail their conditions before that is needed. */
 	bool asked_model;
 	bool has_thread, in_interrupt;
 	uint32_t thread;

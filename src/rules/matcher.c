@@ -59,23 +59,10 @@ static uint32_t unknown_object(struct wkl_engine *engine, const char *word)
 			   &(struct wkl_rule_value){ UNKNOWN, .size = sizeof(UNKNOWN) - 1 });
 }
 
-WKL_HOT void step_until(struct wkl_engine *engine, const struct wkl_event *const *end)
-{
-	struct wkl_error *error =
-		engine->stepped < end
-			? wkl_model_step(engine->model, engine->stepped, end - engine->stepped)
-			: NULL;
-
-	engine->stepped = end;
-	if (G_UNLIKELY(error))
-		wkl_engine_fail(engine, error);
-}
-
 void wkl_engine_ask_model(struct wkl_engine *engine)
 {
 	const struct wkl_event *event = engine->event;
 
-	step_until(engine, engine->place);
 	engine->asked_model = true;
 	engine->has_thread = wkl_model_find_subject(engine->model, event, &engine->thread);
 	engine->in_interrupt = engine->types.items[event->type].minds_interrupts &&
@@ -380,35 +367,70 @@ static void take_loss(struct wkl_engine *engine, const struct wkl_loss *loss)
 		*until = MAX(*until, loss->end);
 }
 
+static bool wants(const void *context, size_t type)
+{
+	return ((const struct wkl_engine *)context)->types.items[type].wanted;
+}
+
+static struct wkl_error *before_model(void *context, const struct wkl_event *event)
+{
+	struct wkl_engine *engine = context;
+	const struct wkl_bound_type *type = &engine->types.items[event->type];
+
+	if (event->time == WKL_NO_TIME)
+		return NULL;
+	engine->event = event;
+	engine->asked_model = !engine->model;
+	if (G_UNLIKELY(event->type == WKL_LOSS_TYPE))
+		take_loss(engine, (const struct wkl_loss *)event->payload);
+	else if (type->after_step && engine->model)
+		wkl_engine_ask_model(engine);
+	else
+		take_event(engine, type);
+	return g_steal_pointer(&engine->error);
+}
+
+static struct wkl_error *after_model(void *context, G_GNUC_UNUSED struct wkl_model *model,
+				     const struct wkl_observation *seen)
+{
+	struct wkl_engine *engine = context;
+	const struct wkl_bound_type *type = &engine->types.items[seen->event->type];
+
+	if (type->after_step && seen->event->time != WKL_NO_TIME &&
+	    seen->event->type != WKL_LOSS_TYPE)
+		take_event(engine, type);
+	return g_steal_pointer(&engine->error);
+}
+
+static struct wkl_error *end_batch(void *context, G_GNUC_UNUSED const struct wkl_model *model,
+				   G_GNUC_UNUSED const struct wkl_batch *batch)
+{
+	struct wkl_engine *engine = context;
+
+	wkl_arena_reset(&engine->arena);
+	WKL_TRY_ALLOC(!engine->packed.failed);
+	return NULL;
+}
+
+struct wkl_observer wkl_matcher_observer(struct wkl_matcher *matcher)
+{
+	struct wkl_observer observer = {
+		.context = matcher, .wants = wants, .before = before_model, .take = end_batch
+	};
+
+	WKL_FOR_EACH (type, &((struct wkl_engine *)matcher)->types)
+		if (type->after_step)
+			observer.after = after_model;
+	return observer;
+}
+
 struct wkl_error *wkl_matcher_step(struct wkl_matcher *matcher,
 				   const struct wkl_event *const *events, size_t count)
 {
-	struct wkl_engine *engine = (struct wkl_engine *)matcher;
-
-	engine->stepped = events;
-	for (size_t i = 0; i < count && !engine->error; i++) {
-		const struct wkl_event *event = engine->event = events[i];
-		const struct wkl_bound_type *type = &engine->types.items[event->type];
-
-		if (!type->wanted || event->time == WKL_NO_TIME)
-			continue;
-		if (G_UNLIKELY(event->type == WKL_LOSS_TYPE)) {
-			take_loss(engine, (const struct wkl_loss *)event->payload);
-			continue;
-		}
-		engine->place = events + i;
-		engine->asked_model = !engine->model;
-		if (type->after_step && engine->model) {
-			wkl_engine_ask_model(engine);
-			step_until(engine, events + i + 1);
-		}
-		take_event(engine, type);
-	}
-	if (engine->model)
-		step_until(engine, events + count);
-	wkl_arena_reset(&engine->arena);
-	wkl_engine_check(engine, !engine->packed.failed);
-	return g_steal_pointer(&engine->error);
+	for (size_t i = 0; i < count; i++)
+		if (wants(matcher, events[i]->type))
+			WKL_TRY(before_model(matcher, events[i]));
+	return end_batch(matcher, NULL, NULL);
 }
 
 struct wkl_error *wkl_matcher_new(const struct wkl_rules *rules, struct wkl_source *source,

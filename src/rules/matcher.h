@@ -1,6 +1,6 @@
 /**
  * @file
- * Applies rules to a trace: events in, matches out. It steps the kernel model as it goes, since
+ * Applies rules to a trace: events in, matches out. It observes the kernel model, since
  * only the model knows whose event each one is.
  */
 #pragma once
@@ -62,7 +62,9 @@ struct wkl_error *wkl_matcher_new(const struct wkl_rules *rules, struct wkl_sour
 void wkl_matcher_free(struct wkl_matcher *matcher);
 WKL_DEFINE_AUTO(wkl_matcher)
 
-/** Call it in place of wkl_model_step(). */
+/** Put it before the observer that takes the matches. */
+struct wkl_observer wkl_matcher_observer(struct wkl_matcher *matcher);
+/** With WKL_MATCH_KEYS_ONLY, where there is no model to observe. */
 struct wkl_error *wkl_matcher_step(struct wkl_matcher *matcher,
 				   const struct wkl_event *const *events, size_t count);
 

@@ -45,7 +45,7 @@ struct wkl_error *wkl_matcher_end_spans(struct wkl_matcher *matcher, int64_t end
 	WKL_TRY_ALLOC(add_waiting(engine, &engine->started, engine->rule_count, end));
 	for (uint32_t thread = 0; thread < model->threads.count; thread++) {
 		// Only its own thread can end a B| span.
-		if (model->threads.items[thread].state == WKL_STATE_DEAD)
+		if (wkl_model_open_interval(model, thread).state == WKL_STATE_DEAD)
 			continue;
 		for (uint32_t place = wkl_map_get(&engine->innermost, thread); place;) {
 			const struct wkl_open_span *span = &engine->open_spans.items[place - 1];

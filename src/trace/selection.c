@@ -1,6 +1,6 @@
 #include "trace/selection.h"
 
-#include "graph/graph.h"
+#include "kernel/model.h"
 
 #include <fnmatch.h>
 #include <stdatomic.h>
@@ -315,32 +315,4 @@ static uint32_t model_parent(const void *model, uint32_t thread, struct wkl_iden
 struct wkl_lineage wkl_model_lineage(const struct wkl_model *model)
 {
 	return (struct wkl_lineage){ model_parent, model };
-}
-
-struct wkl_identity wkl_graph_identity(struct wkl_graph *graph, uint32_t index)
-{
-	const struct wkl_graph_thread *thread = &graph->threads[index];
-	const struct wkl_text *name = wkl_graph_text(graph, thread->name),
-			      *cgroup = wkl_graph_text(graph, thread->cgroup);
-
-	return (struct wkl_identity){ name ? name->bytes : NULL,
-				      cgroup ? cgroup->bytes : NULL,
-				      thread->tid,
-				      thread->pid,
-				      thread->container_pid,
-				      thread->host_name };
-}
-
-static uint32_t graph_parent(const void *threads, uint32_t thread, struct wkl_identity *identity)
-{
-	struct wkl_graph *graph = (struct wkl_graph *)threads;
-	uint32_t parent = graph->threads[thread].parent;
-
-	*identity = wkl_graph_identity(graph, parent);
-	return parent;
-}
-
-struct wkl_lineage wkl_graph_lineage(struct wkl_graph *graph)
-{
-	return (struct wkl_lineage){ graph_parent, graph };
 }

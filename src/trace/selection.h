@@ -93,9 +93,3 @@ struct wkl_model;
 /** Who the model's thread is now. */
 struct wkl_identity wkl_model_identity(const struct wkl_model *model, uint32_t thread);
 struct wkl_lineage wkl_model_lineage(const struct wkl_model *model);
-
-struct wkl_graph;
-
-/** Who the graph's thread was last. */
-struct wkl_identity wkl_graph_identity(struct wkl_graph *graph, uint32_t thread);
-struct wkl_lineage wkl_graph_lineage(struct wkl_graph *graph);

@@ -51,11 +51,10 @@ struct wkl_error *wkl_trace_read(struct wkl_trace *trace,
 							   struct wkl_event_batch batch),
 				 void *context);
 
-/**
- * Runs a new model over the trace. @p take is called whenever the model has intervals or links,
- * which are then dropped. @p model is set before the first call, and is the caller's to free.
- */
-struct wkl_error *wkl_trace_replay(struct wkl_trace *trace, const struct wkl_model_options *options,
-				   struct wkl_error *(*take)(void *context,
-							     const struct wkl_model *model),
-				   void *context, struct wkl_model **model);
+/** A model for one pass. Observers subscribe to their own events after this. */
+struct wkl_error *wkl_trace_new_model(struct wkl_trace *trace,
+				      const struct wkl_model_options *options,
+				      struct wkl_model **model);
+/** Runs a new model over the trace, and calls the observers in their order. */
+struct wkl_error *wkl_trace_run(struct wkl_trace *trace, struct wkl_model *model,
+				const struct wkl_observer *observers, size_t count);

@@ -1,7 +1,6 @@
 #include "trace/tracks.h"
 
 #include "base/map.h"
-#include "graph/build.h"
 #include "trace/work_meter.h"
 
 #include <math.h>
@@ -10,21 +9,20 @@
 #define KHZ_PER_MHZ 1000.0
 #define MAX_NUMBER_LENGTH 40
 
-/** What an event type gives. */
-struct giver {
+/** What an event type contributes to tracks. */
+struct track_type {
 	const struct wkl_text *name;
 	struct wkl_field *khz, *cpu, *marker;
 	bool per_task, is_switch;
 };
 
 struct pass {
-	struct wkl_watcher watcher;
 	struct wkl_trace *trace;
 	struct wkl_frequency_meter *frequency;
 	struct wkl_work_meter *meter;
 	wkl_track_taker *take;
 	void *context;
-	WKL_ARRAY(struct giver) givers;
+	WKL_ARRAY(struct track_type) types;
 	struct wkl_texts names;
 	const struct wkl_text *ipc, *mhz, *set_mhz;
 	/** From the hash of a marker's name to 1 + its place in `names`. */
@@ -38,7 +36,7 @@ struct pass {
 static void pass_clear(struct pass *pass)
 {
 	g_clear_pointer(&pass->meter, wkl_work_meter_free);
-	wkl_array_clear(&pass->givers);
+	wkl_array_clear(&pass->types);
 	wkl_texts_clear(&pass->names);
 	wkl_map_clear(&pass->marker_names);
 	wkl_map_clear(&pass->numbers);
@@ -53,53 +51,51 @@ static struct wkl_field *integer_field(const struct wkl_event_type *type, const 
 	return field && field->kind == WKL_FIELD_INTEGER ? field : NULL;
 }
 
-static struct giver giver_of(const struct wkl_event_type *type)
+static struct track_type track_type_of(const struct wkl_event_type *type)
 {
 	const char *name = wkl_event_type_short_name(type);
-	struct giver giver = { .marker = wkl_marker_field(type) };
+	struct track_type yields = { .marker = wkl_marker_field(type) };
 
 	if (type->recorded &&
 	    (!strcmp(name, "cpu_frequency") || !strcmp(name, "power_cpu_frequency")) &&
-	    (giver.cpu = integer_field(type, "cpu_id")))
-		giver.khz = integer_field(type, "state");
-	return giver;
+	    (yields.cpu = integer_field(type, "cpu_id")))
+		yields.khz = integer_field(type, "state");
+	return yields;
 }
 
 bool wkl_trace_may_have_tracks(const struct wkl_trace *trace)
 {
 	WKL_FOR_EACH (type, &trace->source->types) {
-		struct giver giver = giver_of(*type);
+		struct track_type yields = track_type_of(*type);
 
-		if (giver.khz || giver.marker || (*type)->counter.reads_counters)
+		if (yields.khz || yields.marker || (*type)->counter.reads_counters)
 			return true;
 	}
 	return false;
 }
 
-static struct wkl_error *subscribe(struct wkl_watcher *watcher, struct wkl_source *source)
+static struct wkl_error *subscribe(struct pass *pass, struct wkl_source *source)
 {
-	struct pass *pass = (struct pass *)watcher;
-
 	wkl_work_meter_subscribe(pass->meter, false);
 	WKL_FOR_EACH (type, &source->types) {
-		struct giver giver = giver_of(*type);
+		struct track_type yields = track_type_of(*type);
 		struct wkl_meaning meaning = wkl_meaning_of(*type);
 
-		giver.per_task = (*type)->source->facts.per_task;
-		giver.is_switch = meaning.kind == WKL_MEANS_SWITCH;
-		giver.name = wkl_texts_intern(&pass->names, (*type)->name, SIZE_MAX);
-		WKL_TRY_ALLOC(giver.name && wkl_array_append(&pass->givers, giver));
-		if (giver.khz || giver.marker)
+		yields.per_task = (*type)->source->facts.per_task;
+		yields.is_switch = meaning.kind == WKL_MEANS_SWITCH;
+		yields.name = wkl_texts_intern(&pass->names, (*type)->name, SIZE_MAX);
+		WKL_TRY_ALLOC(yields.name && wkl_array_append(&pass->types, yields));
+		if (yields.khz || yields.marker)
 			wkl_meaning_subscribe(&meaning, *type);
-		if (giver.khz)
-			giver.khz->subscribed = giver.cpu->subscribed = true;
-		if (giver.marker)
-			giver.marker->subscribed = true;
+		if (yields.khz)
+			yields.khz->subscribed = yields.cpu->subscribed = true;
+		if (yields.marker)
+			yields.marker->subscribed = true;
 	}
 	return NULL;
 }
 
-static struct wkl_error *give(struct pass *pass, const struct wkl_model *model,
+static struct wkl_error *emit(struct pass *pass, const struct wkl_model *model,
 			      struct wkl_track track, struct wkl_track_point point, double value)
 {
 	if (!isfinite(value))
@@ -124,12 +120,12 @@ static struct wkl_error *give(struct pass *pass, const struct wkl_model *model,
 	return pass->take(pass->context, model, &point);
 }
 
-static struct wkl_error *give_counts(struct pass *pass, const struct wkl_model *model,
+static struct wkl_error *emit_counts(struct pass *pass, const struct wkl_model *model,
 				     const struct wkl_observation *seen, struct wkl_track track,
 				     struct wkl_track_point point)
 {
 	const struct wkl_event *event = seen->event;
-	const struct giver *giver = &pass->givers.items[event->type];
+	const struct track_type *yields = &pass->types.items[event->type];
 	unsigned input = pass->trace->source->types.items[event->type]->input;
 	const struct wkl_counted *counted;
 
@@ -137,7 +133,7 @@ static struct wkl_error *give_counts(struct pass *pass, const struct wkl_model *
 	if (!counted->counts)
 		return NULL;
 	point.start = counted->start;
-	if (giver->per_task || event->cpu == WKL_NO_ID)
+	if (yields->per_task || event->cpu == WKL_NO_ID)
 		track.tid = point.tid;
 	else
 		track.cpu = event->cpu;
@@ -146,22 +142,22 @@ static struct wkl_error *give_counts(struct pass *pass, const struct wkl_model *
 		uint16_t type = event->sample->readings[i].type;
 
 		// A switch counts itself, once.
-		if (giver->is_switch && type == event->type)
+		if (yields->is_switch && type == event->type)
 			continue;
-		track.name = pass->givers.items[type].name;
-		WKL_TRY(give(pass, model, track, point, (double)counted->counts[i]));
+		track.name = pass->types.items[type].name;
+		WKL_TRY(emit(pass, model, track, point, (double)counted->counts[i]));
 	}
 
 	struct wkl_work work = counted->work;
 
 	// An idle CPU halts, so its cycles over time are no speed.
-	if (giver->is_switch && !point.tid)
+	if (yields->is_switch && !point.tid)
 		work.counts[WKL_WORK_TIME] = 0;
 	track.kind = WKL_TRACK_METRIC;
 	track.name = pass->ipc;
-	WKL_TRY(give(pass, model, track, point, wkl_work_ipc(&work)));
+	WKL_TRY(emit(pass, model, track, point, wkl_work_ipc(&work)));
 	track.name = pass->mhz;
-	return give(
+	return emit(
 		pass, model, track, point,
 		wkl_work_mhz(&work, pass->frequency
 					    ? wkl_frequency_meter_rate(pass->frequency, input).hz
@@ -192,7 +188,7 @@ static double read_number(struct wkl_bytes text)
 	return end > digits && !*end ? number : NAN;
 }
 
-static struct wkl_error *give_marker(struct pass *pass, const struct wkl_model *model,
+static struct wkl_error *emit_marker(struct pass *pass, const struct wkl_model *model,
 				     struct wkl_bytes text, struct wkl_track track,
 				     struct wkl_track_point point)
 {
@@ -215,18 +211,18 @@ static struct wkl_error *give_marker(struct pass *pass, const struct wkl_model *
 	track.kind = WKL_TRACK_MARKER;
 	track.name = pass->names.all.items[place - 1];
 	track.pid = (int32_t)pid;
-	return give(pass, model, track, point, read_number(take_part(&text)));
+	return emit(pass, model, track, point, read_number(take_part(&text)));
 }
 
-static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *model,
+static struct wkl_error *see(void *context, struct wkl_model *model,
 			     const struct wkl_observation *seen)
 {
-	struct pass *pass = (struct pass *)watcher;
+	struct pass *pass = context;
 	const struct wkl_source *source = pass->trace->source;
 	const struct wkl_event *event = seen->event;
-	const struct giver *giver = &pass->givers.items[event->type];
+	const struct track_type *yields = &pass->types.items[event->type];
 
-	if (!event->sample && !giver->khz && !giver->marker)
+	if (!event->sample && !yields->khz && !yields->marker)
 		return NULL;
 
 	const struct wkl_thread *thread =
@@ -249,30 +245,23 @@ static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *mode
 	};
 
 	if (event->sample)
-		WKL_TRY(give_counts(pass, model, seen, track, point));
-	if (giver->marker && wkl_field_is_present(giver->marker, event))
-		return give_marker(pass, model, wkl_field_bytes(giver->marker, event), track,
+		WKL_TRY(emit_counts(pass, model, seen, track, point));
+	if (yields->marker && wkl_field_is_present(yields->marker, event))
+		return emit_marker(pass, model, wkl_field_bytes(yields->marker, event), track,
 				   point);
-	if (!giver->khz || !wkl_field_is_present(giver->khz, event) ||
-	    !wkl_field_is_present(giver->cpu, event))
+	if (!yields->khz || !wkl_field_is_present(yields->khz, event) ||
+	    !wkl_field_is_present(yields->cpu, event))
 		return NULL;
 
-	uint64_t cpu = wkl_field_integer(giver->cpu, event);
+	uint64_t cpu = wkl_field_integer(yields->cpu, event);
 
 	track.kind = WKL_TRACK_FREQUENCY;
 	track.name = pass->set_mhz;
 	track.cpu = cpu < WKL_MAX_CPUS ? wkl_cpu_among_hosts(&source->hosts, track.host, (int)cpu)
 				       : WKL_NO_ID;
 	return track.cpu < 0 ? NULL
-			     : give(pass, model, track, point,
-				    (double)wkl_field_integer(giver->khz, event) / KHZ_PER_MHZ);
-}
-
-static struct wkl_error *drop_intervals(void *context, const struct wkl_model *model)
-{
-	(void)context;
-	(void)model;
-	return NULL;
+			     : emit(pass, model, track, point,
+				    (double)wkl_field_integer(yields->khz, event) / KHZ_PER_MHZ);
 }
 
 struct wkl_error *wkl_trace_read_metered_tracks(struct wkl_trace *trace,
@@ -280,15 +269,20 @@ struct wkl_error *wkl_trace_read_metered_tracks(struct wkl_trace *trace,
 						wkl_track_taker *take, void *context)
 {
 	WKL_AUTO_CLEAR(pass)
-	struct pass pass = { { subscribe, see }, trace, frequency, .take = take, context };
+	struct pass pass = {
+		.trace = trace, .frequency = frequency, .take = take, .context = context
+	};
 	WKL_AUTO(wkl_model) struct wkl_model *model = NULL;
-	struct wkl_model_options options = wkl_graph_model_options(0);
+	// The events that a graph's pass reads, so that both number the threads alike.
+	const struct wkl_model_options options = { .wakers = true, .cgroups = true };
 
-	options.watcher = &pass.watcher;
 	WKL_TRY(wkl_work_meter_new(trace, frequency, &pass.meter));
 	WKL_TRY_ALLOC(
 		(pass.ipc = wkl_texts_intern(&pass.names, "ipc", SIZE_MAX)) &&
 		(pass.mhz = wkl_texts_intern(&pass.names, "freq_mhz", SIZE_MAX)) &&
 		(pass.set_mhz = wkl_texts_intern(&pass.names, "cpu_frequency_mhz", SIZE_MAX)));
-	return wkl_trace_replay(trace, &options, drop_intervals, NULL, &model);
+	WKL_TRY(wkl_trace_new_model(trace, &options, &model));
+	WKL_TRY(subscribe(&pass, trace->source));
+	return wkl_trace_run(trace, model, &(struct wkl_observer){ .context = &pass, .after = see },
+			     1);
 }

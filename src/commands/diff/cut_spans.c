@@ -52,11 +52,11 @@ static void write_matches(struct pass *pass, bool are_unfinished)
 	pass->matcher->matches.count = 0;
 }
 
-static struct wkl_error *step(void *context, struct wkl_event_batch batch)
+static struct wkl_error *take_matches(void *context, G_GNUC_UNUSED const struct wkl_model *model,
+				      G_GNUC_UNUSED const struct wkl_batch *batch)
 {
 	struct pass *pass = context;
 
-	WKL_TRY(wkl_matcher_step(pass->matcher, batch.events, batch.count));
 	write_matches(pass, false);
 	return wkl_sink_check(pass->run->sink);
 }
@@ -70,12 +70,16 @@ static struct wkl_error *run_cut_spans(struct wkl_run *run)
 
 	struct wkl_source *source = run->trace->source;
 
-	WKL_TRY(wkl_model_new(source, &run->trace->survey, &(struct wkl_model_options){ 0 },
-			      &pass.model));
+	WKL_TRY(wkl_trace_new_model(run->trace, &(struct wkl_model_options){ .names_only = true },
+				    &pass.model));
 	WKL_TRY(wkl_matcher_new(run->rules, source, pass.model, WKL_MATCH_MARKER_SPANS,
 				&pass.matcher));
 	WKL_TRY(wkl_sink_begin(run->sink, &(struct wkl_table){ "cut_spans", &column, 1 }));
-	WKL_TRY(wkl_trace_read(run->trace, step, &pass));
+
+	const struct wkl_observer observers[] = { wkl_matcher_observer(pass.matcher),
+						  { .context = &pass, .take = take_matches } };
+
+	WKL_TRY(wkl_trace_run(run->trace, pass.model, observers, G_N_ELEMENTS(observers)));
 	WKL_TRY(wkl_matcher_end_spans(pass.matcher, source->end));
 	write_matches(&pass, true);
 	return wkl_sink_end(run->sink);

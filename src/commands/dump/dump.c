@@ -27,6 +27,9 @@ struct dump {
 	const uint64_t *counts;
 	struct wkl_frequency frequency;
 	bool chose_any;
+	/* The thread of the event at hand. */
+	bool has_subject;
+	uint32_t subject;
 };
 
 static const struct wkl_column columns[] = {
@@ -161,33 +164,45 @@ static struct wkl_error *write_event(struct dump *dump, const struct wkl_event *
 	return NULL;
 }
 
-static struct wkl_error *dump_batch(void *context, struct wkl_event_batch batch)
+static struct wkl_error *find_subject(void *context, const struct wkl_event *event)
 {
 	struct dump *dump = context;
-	struct wkl_run *run = dump->run;
 
-	for (size_t i = 0; i < batch.count; i++) {
-		const struct wkl_event *event = batch.events[i];
-		int64_t time = MAX(event->time, -WKL_MAX_TIME);
-		uint32_t index;
-		bool known = event->type != WKL_LOSS_TYPE &&
-			     wkl_model_find_subject(dump->model, event, &index);
+	dump->has_subject = event->type != WKL_LOSS_TYPE &&
+			    wkl_model_find_subject(dump->model, event, &dump->subject);
+	return NULL;
+}
 
-		// After the step, since a switch gives the name of the thread that leaves.
-		WKL_TRY(wkl_model_step(dump->model, &event, 1));
-		if (event->sample && event->sample->reading_count)
-			WKL_TRY_ALLOC(take_counts(dump, event));
-		if (dump->types.items[event->type].name &&
-		    wkl_window_holds(run->window, time, time) &&
-		    (!run->selection.active ||
-		     (known && wkl_choices_accept_thread(&dump->choices, dump->model, index)))) {
-			dump->chose_any = true;
-			WKL_TRY(write_event(dump, event,
-					    known ? &dump->model->threads.items[index] : NULL));
-		}
+/* After the model has taken it, since a switch tells the name of the thread that leaves. */
+static struct wkl_error *dump_event(void *context, struct wkl_model *model,
+				    const struct wkl_observation *seen)
+{
+	struct dump *dump = context;
+	const struct wkl_run *run = dump->run;
+	const struct wkl_event *event = seen->event;
+	int64_t time = MAX(event->time, -WKL_MAX_TIME);
+
+	if (event->sample && event->sample->reading_count)
+		WKL_TRY_ALLOC(take_counts(dump, event));
+	if (dump->types.items[event->type].name && wkl_window_holds(run->window, time, time) &&
+	    (!run->selection.active ||
+	     (dump->has_subject &&
+	      wkl_choices_accept_thread(&dump->choices, model, dump->subject)))) {
+		dump->chose_any = true;
+		WKL_TRY(write_event(dump, event,
+				    dump->has_subject ? &model->threads.items[dump->subject]
+						      : NULL));
 	}
+	return NULL;
+}
+
+static struct wkl_error *end_batch(void *context, G_GNUC_UNUSED const struct wkl_model *model,
+				   G_GNUC_UNUSED const struct wkl_batch *batch)
+{
+	struct dump *dump = context;
+
 	WKL_TRY_ALLOC(!dump->choices.failed);
-	return wkl_sink_check(run->sink);
+	return wkl_sink_check(dump->run->sink);
 }
 
 static bool is_shown(const struct wkl_event_type *type, const struct dump_options *options,
@@ -226,8 +241,11 @@ static struct wkl_error *subscribe(struct dump *dump)
 static struct wkl_error *run_dump(struct wkl_run *run)
 {
 	WKL_AUTO_CLEAR(dump) struct dump dump = { run, .choices.selection = &run->selection };
-	const struct wkl_model_options names_only = { .cgroups =
-							      run->selection.cgroups.list.count };
+	const struct wkl_model_options options = { .names_only = true,
+						   .cgroups = run->selection.cgroups.list.count };
+	const struct wkl_observer observer = {
+		.context = &dump, .before = find_subject, .after = dump_event, .take = end_batch
+	};
 	const struct wkl_table table = { "events", columns, G_N_ELEMENTS(columns), .streamed = true,
 					 .exact_times = true };
 
@@ -237,10 +255,10 @@ static struct wkl_error *run_dump(struct wkl_run *run)
 		WKL_TRY(wkl_run_settle_rates(run, dump.meter));
 		wkl_run_note_rates(run, dump.meter, WKL_NO_MHZ);
 	}
-	WKL_TRY(wkl_model_new(run->trace->source, &run->trace->survey, &names_only, &dump.model));
+	WKL_TRY(wkl_trace_new_model(run->trace, &options, &dump.model));
 	WKL_TRY(subscribe(&dump));
 	WKL_TRY(wkl_sink_begin(run->sink, &table));
-	WKL_TRY(wkl_trace_read(run->trace, dump_batch, &dump));
+	WKL_TRY(wkl_trace_run(run->trace, dump.model, &observer, 1));
 	WKL_TRY(wkl_sink_end(run->sink));
 	if (!dump.chose_any)
 		wkl_run_note_empty_selection(run);

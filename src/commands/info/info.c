@@ -302,13 +302,6 @@ static struct wkl_error *describe(struct wkl_run *run, struct census start)
 	return write_facts(run, &census);
 }
 
-static struct wkl_error *discard(void *context, const struct wkl_model *model)
-{
-	(void)context;
-	(void)model;
-	return NULL;
-}
-
 static struct wkl_error *decode_all(struct wkl_trace *trace)
 {
 	WKL_AUTO_CLEAR(census) struct census census = { .trace = trace };
@@ -327,9 +320,10 @@ static struct wkl_error *write_diagnostics(struct wkl_run *run)
 			WKL_TRY(decode_all(input->trace));
 	else
 		WKL_TRY(decode_all(trace));
-	if (trace->survey.kinds & WKL_SWITCH_KINDS)
-		WKL_TRY(wkl_trace_replay(trace, &(struct wkl_model_options){ 0 }, discard, NULL,
-					 &model));
+	if (trace->survey.kinds & WKL_SWITCH_KINDS) {
+		WKL_TRY(wkl_trace_new_model(trace, &(struct wkl_model_options){ 0 }, &model));
+		WKL_TRY(wkl_trace_run(trace, model, NULL, 0));
+	}
 
 	g_autoptr(GArray) diagnostics = wkl_trace_diagnose(trace);
 

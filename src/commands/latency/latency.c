@@ -210,43 +210,37 @@ static struct wkl_error *prune_history(struct wkl_latency *latency, bool at_end)
 	return NULL;
 }
 
-static struct wkl_error *take_intervals(void *context, const struct wkl_model *model)
+static struct wkl_error *take_intervals(void *context, const struct wkl_model *model,
+					const struct wkl_batch *batch)
 {
 	struct wkl_latency *latency = context;
 	const struct wkl_window window = latency->run->window;
 
 	WKL_TRY_ALLOC(wkl_array_extend(&latency->threads, model->threads.count));
 	if (latency->by_cpu || latency->lists_worst)
-		WKL_TRY_ALLOC(wkl_queue_log_add(&latency->queues, model));
+		WKL_TRY_ALLOC(wkl_queue_log_add(&latency->queues, model, batch));
 	if (latency->by_cpu || latency->lists_worst || latency->options->intervals)
-		WKL_FOR_EACH (interval, &model->intervals)
+		WKL_FOR_EACH (interval, &batch->intervals)
 			WKL_TRY_ALLOC(take_details(latency, interval));
 	if (latency->options->histogram ||
 	    (latency->options->by != WKL_NOT_GIVEN && !latency->by_cpu))
-		WKL_FOR_EACH (interval, &model->intervals)
+		WKL_FOR_EACH (interval, &batch->intervals)
 			WKL_TRY_ALLOC(account_thread(&latency->threads.items[interval->thread],
 						     window, interval));
 	if (latency->run->request->counts_cut_waits)
-		WKL_FOR_EACH (interval, &model->intervals)
+		WKL_FOR_EACH (interval, &batch->intervals)
 			WKL_TRY_ALLOC(add_cut_wait(&latency->threads.items[interval->thread].delays,
 						   window, interval));
 	if (latency->options->errors)
-		WKL_FOR_EACH (interval, &model->intervals)
+		WKL_FOR_EACH (interval, &batch->intervals)
 			add_slice(&latency->threads.items[interval->thread], window, interval);
-	WKL_FOR_EACH (link, &model->links)
+	WKL_FOR_EACH (link, &batch->links)
 		if (!link->nested && link->cpu >= 0)
 			latency->cpus.items[link->cpu].interrupts +=
 				wkl_window_overlap(window, link->from_time, link->to_time);
 	if (wkl_cpu_history_is_due(&latency->history, model))
 		WKL_TRY(prune_history(latency, false));
 	return wkl_sink_check(latency->run->sink);
-}
-
-static struct wkl_error *ignore_intervals(void *context, const struct wkl_model *model)
-{
-	(void)context;
-	(void)model;
-	return NULL;
 }
 
 /* Threads are selected by their last names, so that a thread's whole life is in or out. */
@@ -293,17 +287,20 @@ static struct wkl_error *gather(struct wkl_latency *latency)
 		.idleness_from = run->window.from,
 		.idleness_to = run->window.to,
 	};
+	const struct wkl_observer observer = { .context = latency, .take = take_intervals };
 
 	if (run->selection.active && (wanted.idle_runs || latency->options->intervals)) {
 		WKL_AUTO(wkl_model) struct wkl_model *first = NULL;
 
-		WKL_TRY(wkl_trace_replay(run->trace, &wanted, ignore_intervals, NULL, &first));
+		WKL_TRY(wkl_trace_new_model(run->trace, &wanted, &first));
+		WKL_TRY(wkl_trace_run(run->trace, first, NULL, 0));
 		WKL_TRY(choose_threads(latency, first));
 	}
 	WKL_TRY_ALLOC(wkl_array_extend(&latency->cpus, run->trace->source->facts.cpu_count));
 	if (latency->options->intervals)
 		WKL_TRY(begin_intervals(latency));
-	WKL_TRY(wkl_trace_replay(run->trace, &wanted, take_intervals, latency, &latency->model));
+	WKL_TRY(wkl_trace_new_model(run->trace, &wanted, &latency->model));
+	WKL_TRY(wkl_trace_run(run->trace, latency->model, &observer, 1));
 	if (latency->options->intervals)
 		WKL_TRY(wkl_sink_end(run->sink));
 	WKL_TRY(prune_history(latency, true));

@@ -53,6 +53,9 @@ struct tally {
 	/** From a TID to 1 + the place of what stands for its name. */
 	struct wkl_map stand_ins;
 	bool saw_any, out_of_memory;
+	/* Of the event at hand. */
+	bool is_sample, has_subject;
+	uint32_t subject;
 };
 
 void wkl_sample_rows_clear(struct wkl_sample_rows *rows)
@@ -334,23 +337,31 @@ static struct wkl_error *take_sample(struct tally *tally, const struct wkl_event
 	return NULL;
 }
 
-static struct wkl_error *take_batch(void *context, struct wkl_event_batch batch)
+static struct wkl_error *find_subject(void *context, const struct wkl_event *event)
 {
 	struct tally *tally = context;
-	struct wkl_model *model = tally->samples->model;
 
-	for (size_t i = 0; i < batch.count; i++) {
-		const struct wkl_event *event = batch.events[i];
-		bool is_sample = event->sample && tally->memberships.items[event->type].group;
-		uint32_t subject;
-		bool known = is_sample && wkl_model_find_subject(model, event, &subject);
+	tally->is_sample = event->sample && tally->memberships.items[event->type].group;
+	tally->has_subject = tally->is_sample &&
+			     wkl_model_find_subject(tally->samples->model, event, &tally->subject);
+	return NULL;
+}
 
-		WKL_TRY(wkl_model_step(model, &event, 1));
-		if (is_sample)
-			WKL_TRY(take_sample(tally, event, known ? &subject : NULL));
-		else if (tally->spaces)
-			WKL_TRY(wkl_spaces_step(tally->spaces, event));
-	}
+static struct wkl_error *take_event(void *context, G_GNUC_UNUSED struct wkl_model *model,
+				    const struct wkl_observation *seen)
+{
+	struct tally *tally = context;
+
+	if (tally->is_sample)
+		return take_sample(tally, seen->event, tally->has_subject ? &tally->subject : NULL);
+	return tally->spaces ? wkl_spaces_step(tally->spaces, seen->event) : NULL;
+}
+
+static struct wkl_error *end_batch(void *context, G_GNUC_UNUSED const struct wkl_model *model,
+				   G_GNUC_UNUSED const struct wkl_batch *batch)
+{
+	struct tally *tally = context;
+
 	WKL_TRY_ALLOC(!tally->choices.failed);
 	return add_waiting(tally);
 }
@@ -489,16 +500,19 @@ struct wkl_error *wkl_samples_tally(struct wkl_samples *samples)
 	struct wkl_run *run = samples->run;
 	WKL_AUTO_CLEAR(tally)
 	struct tally tally = { samples, run->trace->source, .choices.selection = &run->selection };
-	const struct wkl_model_options names_only = { .cgroups =
-							      run->selection.cgroups.list.count };
+	const struct wkl_model_options options = { .names_only = true,
+						   .cgroups = run->selection.cgroups.list.count };
+	const struct wkl_observer observer = {
+		.context = &tally, .before = find_subject, .after = take_event, .take = end_batch
+	};
 	struct wkl_sample_rows *rows = &samples->rows;
 
-	WKL_TRY(wkl_model_new(tally.source, &run->trace->survey, &names_only, &samples->model));
+	WKL_TRY(wkl_trace_new_model(run->trace, &options, &samples->model));
 	if (samples->sorts_by[WKL_SORT_DSO] || samples->sorts_by[WKL_SORT_SYMBOL])
 		WKL_TRY(wkl_spaces_new(tally.source, &tally.spaces));
 	WKL_TRY(form_groups(&tally));
 
-	struct wkl_error *error = wkl_trace_read(run->trace, take_batch, &tally);
+	struct wkl_error *error = wkl_trace_run(run->trace, samples->model, &observer, 1);
 
 	wkl_pool_wait(run->request->pool, &tally.head_start.job);
 	WKL_TRY(error ?: g_steal_pointer(&tally.head_start.error));

@@ -123,11 +123,12 @@ WKL_HOT union wkl_cell *write_row(struct analysis *analysis, const struct wkl_ta
 }
 
 /* @p row may be NULL. */
-static void add_work(struct analysis *analysis, const struct wkl_interval *run, union wkl_cell *row)
+static void add_work(struct analysis *analysis, const struct wkl_batch *batch,
+		     const struct wkl_interval *run, union wkl_cell *row)
 {
 	const struct wkl_model *model = analysis->model;
 	const struct wkl_work *work =
-		wkl_run_counter_work(analysis->counter, run - model->intervals.items);
+		wkl_run_counter_work(analysis->counter, run - batch->intervals.items);
 
 	wkl_work_add(&analysis->tasks.work.items[run->thread], work, 1);
 	if (row && analysis->rows->table.column_count > COLUMN_COUNT)
@@ -201,12 +202,12 @@ static void take_remnant(struct analysis *analysis, struct wkl_task *task,
 }
 
 WKL_HOT struct wkl_error *take_intervals(struct analysis *analysis, const struct wkl_model *model,
-					 bool counts_work)
+					 const struct wkl_batch *batch, bool counts_work)
 {
 	const struct wkl_window window = analysis->run->window;
 
 	WKL_TRY_ALLOC(wkl_array_extend(&analysis->tasks.list, model->threads.count));
-	WKL_FOR_EACH (run, &model->intervals) {
+	WKL_FOR_EACH (run, &batch->intervals) {
 		struct wkl_task *task = &analysis->tasks.list.items[run->thread];
 		const struct wkl_text *name = wkl_tasks_look_name(&analysis->look, run);
 
@@ -220,7 +221,7 @@ WKL_HOT struct wkl_error *take_intervals(struct analysis *analysis, const struct
 				analysis->rows ? write_row(analysis, task, run, name) : NULL;
 
 			if (counts_work)
-				add_work(analysis, run, row);
+				add_work(analysis, batch, run, row);
 			if (analysis->summary)
 				WKL_TRY_ALLOC(sum_up(analysis, task, run, name));
 		}
@@ -232,17 +233,19 @@ WKL_HOT struct wkl_error *take_intervals(struct analysis *analysis, const struct
 	return analysis->rows ? wkl_sink_check(analysis->rows) : NULL;
 }
 
-static struct wkl_error *take_runs(void *analysis, const struct wkl_model *model)
+static struct wkl_error *take_runs(void *analysis, const struct wkl_model *model,
+				   const struct wkl_batch *batch)
 {
-	return take_intervals(analysis, model, false);
+	return take_intervals(analysis, model, batch, false);
 }
 
-static struct wkl_error *take_counted_runs(void *context, const struct wkl_model *model)
+static struct wkl_error *take_counted_runs(void *context, const struct wkl_model *model,
+					   const struct wkl_batch *batch)
 {
 	struct analysis *analysis = context;
 
 	WKL_TRY_ALLOC(wkl_array_extend(&analysis->tasks.work, model->threads.count));
-	WKL_TRY(take_intervals(analysis, model, true));
+	WKL_TRY(take_intervals(analysis, model, batch, true));
 	wkl_run_counter_forget(analysis->counter);
 	return NULL;
 }
@@ -313,14 +316,20 @@ static struct wkl_error *run_tasks(struct wkl_run *run)
 	WKL_TRY(wkl_tasks_look_init(&analysis.look, run, options->renames, options->highlights));
 	WKL_TRY(wkl_run_open(run));
 	if (wkl_trace_counts_work(run->trace))
-		WKL_TRY(wkl_run_counter_new(run, &analysis.tasks, &runs, &analysis.counter));
+		WKL_TRY(wkl_run_counter_new(run, &analysis.tasks, &analysis.counter));
 	WKL_TRY(choose_sinks(&analysis, options));
 	if (analysis.rows)
 		WKL_TRY(begin_rows(analysis.rows, unit, options->extended_times,
 				   analysis.counter && !options->csv));
-	WKL_TRY(wkl_trace_replay(run->trace, &runs,
-				 analysis.counter ? take_counted_runs : take_runs, &analysis,
-				 &analysis.model));
+	WKL_TRY(wkl_trace_new_model(run->trace, &runs, &analysis.model));
+
+	struct wkl_observer observers[2] = {
+		{ .context = &analysis, .take = analysis.counter ? take_counted_runs : take_runs },
+	};
+
+	if (analysis.counter)
+		observers[1] = wkl_run_counter_subscribe(analysis.counter);
+	WKL_TRY(wkl_trace_run(run->trace, analysis.model, observers, G_N_ELEMENTS(observers)));
 	if (analysis.rows)
 		WKL_TRY(wkl_sink_end(analysis.rows));
 	if (analysis.summary) {

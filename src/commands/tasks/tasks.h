@@ -52,18 +52,18 @@ struct wkl_tasks {
 extern const struct wkl_column wkl_work_columns[WKL_WORK_COLUMNS];
 void wkl_tasks_fill_work(union wkl_cell *cells, const struct wkl_work *work, double reference_hz);
 
-/** Finds the work of the runs that a model gives. */
+/** Finds the work of the runs that a model emits. */
 struct wkl_run_counter;
 
-/** Becomes the watcher in @p options, and sets the rates in @p tasks. */
+/** Sets the rates in @p tasks. */
 struct wkl_error *wkl_run_counter_new(struct wkl_run *run, struct wkl_tasks *tasks,
-				      struct wkl_model_options *options,
 				      struct wkl_run_counter **counter);
+struct wkl_observer wkl_run_counter_subscribe(struct wkl_run_counter *counter);
 void wkl_run_counter_free(struct wkl_run_counter *counter);
 WKL_DEFINE_AUTO(wkl_run_counter)
-/** For one of the model's intervals; all zeros if it was not counted. */
+/** For one of the batch's intervals; all zeros if it was not counted. */
 const struct wkl_work *wkl_run_counter_work(const struct wkl_run_counter *counter, size_t interval);
-/** Call it before the model drops its intervals. */
+/** Call it after each batch. */
 void wkl_run_counter_forget(struct wkl_run_counter *counter);
 
 struct wkl_summary_options {

@@ -11,11 +11,11 @@ const struct wkl_column wkl_work_columns[WKL_WORK_COLUMNS] = {
 };
 
 struct wkl_run_counter {
-	struct wkl_watcher watcher;
 	struct wkl_frequency_meter *frequency;
 	struct wkl_work_meter *meter;
-	/** By the model's interval. */
+	/** By place among the batch's intervals, of which there are so many so far. */
 	WKL_ARRAY(struct wkl_work) work;
+	size_t intervals;
 };
 
 static int64_t whole_cell(double value, bool known)
@@ -37,41 +37,32 @@ void wkl_tasks_fill_work(union wkl_cell *cells, const struct wkl_work *work, dou
 	cells[5].integer = whole_cell(counts[WKL_WORK_INSTRUCTIONS], counts[WKL_WORK_CYCLES] > 0);
 }
 
-static struct wkl_error *start(struct wkl_watcher *watcher, struct wkl_source *source)
-{
-	(void)source;
-	wkl_work_meter_subscribe(((struct wkl_run_counter *)watcher)->meter, true);
-	return NULL;
-}
-
-static struct wkl_error *see(struct wkl_watcher *watcher, struct wkl_model *model,
+static struct wkl_error *see(void *context, G_GNUC_UNUSED struct wkl_model *model,
 			     const struct wkl_observation *seen)
 {
-	struct wkl_run_counter *counter = (struct wkl_run_counter *)watcher;
+	struct wkl_run_counter *counter = context;
 	const struct wkl_counted *counted;
 
 	if (seen->event->sample)
 		WKL_TRY(wkl_work_meter_take(counter->meter, seen, &counted));
-	for (size_t i = seen->first_interval; i < model->intervals.count; i++) {
-		const struct wkl_work *work =
-			wkl_work_meter_run(counter->meter, &model->intervals.items[i]);
+	WKL_FOR_EACH (ended, &seen->ended) {
+		const struct wkl_work *work = wkl_work_meter_run(counter->meter, ended);
 
+		counter->intervals++;
 		if (!work)
 			continue;
-		WKL_TRY_ALLOC(wkl_array_extend(&counter->work, i + 1));
-		counter->work.items[i] = *work;
+		WKL_TRY_ALLOC(wkl_array_extend(&counter->work, counter->intervals));
+		counter->work.items[counter->intervals - 1] = *work;
 	}
 	return NULL;
 }
 
 struct wkl_error *wkl_run_counter_new(struct wkl_run *run, struct wkl_tasks *tasks,
-				      struct wkl_model_options *options,
 				      struct wkl_run_counter **result)
 {
 	WKL_AUTO(wkl_run_counter)
 	struct wkl_run_counter *counter = g_new0(struct wkl_run_counter, 1);
 
-	counter->watcher = (struct wkl_watcher){ start, see };
 	WKL_TRY(wkl_run_new_meter(run, &counter->frequency));
 	if (counter->frequency) {
 		WKL_TRY(wkl_run_settle_rates(run, counter->frequency));
@@ -82,9 +73,14 @@ struct wkl_error *wkl_run_counter_new(struct wkl_run *run, struct wkl_tasks *tas
 			tasks->reference_hz[(*type)->host] =
 				wkl_frequency_meter_rate(counter->frequency, (*type)->input).hz;
 	WKL_TRY(wkl_work_meter_new(run->trace, counter->frequency, &counter->meter));
-	options->watcher = &counter->watcher;
 	*result = g_steal_pointer(&counter);
 	return NULL;
+}
+
+struct wkl_observer wkl_run_counter_subscribe(struct wkl_run_counter *counter)
+{
+	wkl_work_meter_subscribe(counter->meter, true);
+	return (struct wkl_observer){ .context = counter, .after = see };
 }
 
 void wkl_run_counter_free(struct wkl_run_counter *counter)
@@ -104,5 +100,5 @@ const struct wkl_work *wkl_run_counter_work(const struct wkl_run_counter *counte
 
 void wkl_run_counter_forget(struct wkl_run_counter *counter)
 {
-	counter->work.count = 0;
+	counter->work.count = counter->intervals = 0;
 }

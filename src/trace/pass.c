@@ -1,0 +1,120 @@
+/* The one loop that reads a trace's events, and the one that drives the model with them. */
+
+#include "base/number.h"
+#include "trace/trace.h"
+
+#define BATCHES_PER_PROGRESS 256
+#define YEAR (365 * 24 * 3600 * WKL_SECOND)
+/* Longer than any buffer keeps an event, and short enough that durations can be added up. */
+#define MAX_YEARS 2
+
+static void report_progress(const struct wkl_trace *trace, double share)
+{
+	if (trace->progress.report)
+		trace->progress.report(trace->progress.context, share);
+}
+
+static void keep_tally(struct wkl_trace *trace, const struct wkl_merge_tally *tally)
+{
+	trace->tally.late = MAX(trace->tally.late, tally->late);
+	trace->tally.skipped = MAX(trace->tally.skipped, tally->skipped);
+	if (!trace->tally.first_skipped)
+		trace->tally.first_skipped = g_strdup(tally->first_skipped);
+}
+
+struct wkl_error *wkl_trace_read(struct wkl_trace *trace,
+				 struct wkl_error *(*take)(void *context,
+							   struct wkl_event_batch batch),
+				 void *context)
+{
+	WKL_AUTO(wkl_merge) struct wkl_merge *merge = NULL;
+	struct wkl_event_batch batch;
+	struct wkl_error *error;
+
+	WKL_TRY(wkl_merge_new(trace->source, trace->pool, &merge));
+	for (unsigned count = 1; !(error = wkl_merge_next(merge, &batch)) && batch.count; count++) {
+		if ((error = wkl_error_if_cancelled(trace->progress.cancelled)
+				     ?: take(context, batch)))
+			break;
+		if (count % BATCHES_PER_PROGRESS == 0)
+			report_progress(trace, wkl_merge_tally(merge)->progress);
+	}
+	report_progress(trace, 1);
+	keep_tally(trace, wkl_merge_tally(merge));
+	return error;
+}
+
+struct pass {
+	struct wkl_model *model;
+	const struct wkl_observer *observers;
+	size_t count;
+};
+
+static struct wkl_error *hand_over(const struct pass *pass, struct wkl_batch batch)
+{
+	for (const struct wkl_observer *observer = pass->observers;
+	     observer < pass->observers + pass->count; observer++)
+		if (observer->take)
+			WKL_TRY(observer->take(observer->context, pass->model, &batch));
+	return NULL;
+}
+
+static struct wkl_error *step_model(void *context, struct wkl_event_batch events)
+{
+	const struct pass *pass = context;
+
+	if (!pass->model->options.unbatched)
+		return wkl_model_step(pass->model, events.events, events.count)
+			       ?: hand_over(pass, wkl_model_next_batch(pass->model));
+	for (size_t i = 0; i < events.count; i++) {
+		WKL_TRY(wkl_model_step(pass->model, events.events + i, 1));
+
+		struct wkl_batch batch = wkl_model_next_batch(pass->model);
+
+		if (batch.intervals.count || batch.links.count || batch.queues_left.count)
+			WKL_TRY(hand_over(pass, batch));
+	}
+	return NULL;
+}
+
+static struct wkl_error *check_length(const struct wkl_source *source)
+{
+	if (source->start == WKL_NO_TIME || source->end - source->start <= MAX_YEARS * YEAR)
+		return NULL;
+	return wkl_error_new("%s: its events span more than %d years, the limit: its times "
+			     "are damaged, or its clock was set; 'wakeline dump' still lists them",
+			     source->path, MAX_YEARS);
+}
+
+/* Hosts whose clocks are not fitted may lie decades apart, so each trace is judged alone. */
+static struct wkl_error *check_lengths(const struct wkl_trace *trace)
+{
+	for (size_t i = 0; i < trace->survey.part_count; i++)
+		WKL_TRY(check_length(trace->survey.parts[i].source));
+	return trace->set ? NULL : check_length(trace->source);
+}
+
+struct wkl_error *wkl_trace_new_model(struct wkl_trace *trace,
+				      const struct wkl_model_options *options,
+				      struct wkl_model **model)
+{
+	if (!options->names_only)
+		WKL_TRY(check_lengths(trace));
+	return wkl_model_new(trace->source, &trace->survey, options, model);
+}
+
+struct wkl_error *wkl_trace_run(struct wkl_trace *trace, struct wkl_model *model,
+				const struct wkl_observer *observers, size_t count)
+{
+	struct pass pass = { .model = model, .observers = observers, .count = count };
+
+	wkl_model_observe(model, observers, count);
+	WKL_TRY(wkl_trace_read(trace, step_model, &pass));
+	if (model->options.names_only)
+		return NULL;
+	WKL_TRY(wkl_model_finish(model));
+	trace->broken_runs = MAX(trace->broken_runs, model->broken_runs);
+	trace->contradictions = MAX(trace->contradictions, model->contradictions);
+	trace->suspended = model->suspended;
+	return hand_over(&pass, wkl_model_next_batch(model));
+}

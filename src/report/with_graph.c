@@ -2,7 +2,7 @@
 
 #include "graph/cache.h"
 #include "graph/file.h"
-#include "graph/ruled_graph.h"
+#include "graph/obtain.h"
 #include "readers/spool.h"
 
 #include <sys/stat.h>

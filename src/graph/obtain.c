@@ -1,4 +1,4 @@
-#include "graph/ruled_graph.h"
+#include "graph/obtain.h"
 
 #include "graph/annotator.h"
 #include "graph/rule_layers.h"

@@ -1,7 +1,12 @@
 #include "graph/obtain.h"
 
 #include "graph/annotator.h"
+#include "graph/file.h"
 #include "graph/rule_layers.h"
+#include "readers/spool.h"
+#include "trace/diagnose.h"
+
+#include <sys/stat.h>
 
 /*
  * The model reads the same events for any layers, so that layers which were built at different
@@ -23,10 +28,9 @@ static struct wkl_model_options model_options(unsigned layers)
 					   .cgroups = true };
 }
 
-struct wkl_error *wkl_graph_build(struct wkl_trace *trace, unsigned layers,
-				  const struct wkl_rules *rules, GPtrArray *notes,
-				  struct wkl_graph **graph)
+static struct wkl_error *run_pass(struct wkl_graph_order *order, struct wkl_trace *trace)
 {
+	unsigned layers = order->layers;
 	const struct wkl_model_options options = model_options(layers);
 	WKL_AUTO(wkl_model) struct wkl_model *model = NULL;
 	WKL_AUTO(wkl_graph_builder)
@@ -42,15 +46,153 @@ struct wkl_error *wkl_graph_build(struct wkl_trace *trace, unsigned layers,
 	WKL_TRY(wkl_trace_new_model(trace, &options, &model));
 	WKL_TRY(wkl_annotator_new(trace, builder, &observers[count++], &annotator));
 	if (layers & WKL_RULE_LAYERS) {
-		WKL_TRY(wkl_rule_links_begin(&links, rules, trace->source, model));
+		WKL_TRY(wkl_rule_links_begin(&links, order->inputs.rules, trace->source, model));
 		observers[count++] = wkl_matcher_observer(links.matcher);
 		observers[count++] =
 			(struct wkl_observer){ .context = &links, .take = wkl_rule_links_take };
 	}
 	WKL_TRY(wkl_trace_run(trace, model, observers, count));
 	if (links.matcher)
-		WKL_TRY(wkl_rule_links_finish(&links, notes));
+		WKL_TRY(wkl_rule_links_finish(&links, order->rule_notes));
 	if (annotator)
 		WKL_TRY(wkl_annotator_finish(annotator));
-	return wkl_graph_builder_finish(builder, model, graph);
+	return wkl_graph_builder_finish(builder, model, &order->graph);
+}
+
+static bool shows_cgroups_if_needed(const struct wkl_graph_order *order)
+{
+	return !order->needs_cgroups || order->graph->kinds & WKL_KIND(CGROUP_RECORD);
+}
+
+static struct wkl_error *check_saved(const struct wkl_graph_order *order)
+{
+	g_autofree char *held = wkl_layer_list(order->graph->layers);
+	g_autofree char *absent = wkl_layer_list(order->layers & ~order->graph->layers);
+
+	if (order->inputs.rules && !order->given)
+		return wkl_error_new("a saved graph has no events for rules to match; give the "
+				     "rules to 'wakeline graph --save', which keeps their layers");
+	if (order->layers & ~order->graph->layers & WKL_RULE_LAYERS && !order->any_layers_do)
+		return wkl_error_new(
+			"this saved graph has no layers of rules or markers; save it "
+			"again from its trace, with --rules, or with --layer all,markers");
+	if (*absent && !order->any_layers_do)
+		return wkl_error_new("this saved graph lacks %s, and holds only %s; save it again "
+				     "from its trace, without --layer",
+				     absent, held);
+	if (!shows_cgroups_if_needed(order))
+		return wkl_error_new("its trace did not show cgroups; record them with 'wakeline "
+				     "record' or 'perf record --all-cgroups'");
+	return NULL;
+}
+
+/* Leaves the order without a graph if the input is something else. */
+static struct wkl_error *open_saved(struct wkl_graph_order *order, bool unpack)
+{
+	const char *path = order->inputs.paths[0];
+	WKL_AUTO_CLEAR(wkl_file) struct wkl_file file = { 0 };
+	g_autofree char *damage = NULL;
+	struct stat status;
+
+	if (order->several)
+		return NULL;
+	// Opening a named pipe, only to close it again, would break it for its writer.
+	if (!strcmp(path, "-") || stat(path, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+
+	struct wkl_error *error = wkl_file_open(&file, path)
+					  ?: unpack ? wkl_spool_decompress(&file, &damage)
+						    : NULL;
+
+	order->saved = !error && wkl_graph_file_recognised(&file);
+	wkl_error_free(error);
+	return order->saved ? wkl_error_prefix(wkl_graph_read(&file, &order->graph), "%s", path)
+			    : NULL;
+}
+
+static void store(struct wkl_job *job)
+{
+	struct wkl_graph_order *order =
+		(struct wkl_graph_order *)((char *)job - offsetof(struct wkl_graph_order, storing));
+
+	order->store_error = wkl_cache_store(order->cache, order->graph);
+}
+
+const struct wkl_error *wkl_graph_await_cache(struct wkl_graph_order *order)
+{
+	wkl_pool_wait(order->pool, &order->storing);
+	return order->store_error;
+}
+
+struct wkl_error *wkl_graph_rebuild(struct wkl_graph_order *order)
+{
+	struct wkl_trace *trace = NULL;
+
+	wkl_graph_await_cache(order);
+	g_clear_pointer(&order->graph, wkl_graph_free);
+
+	struct wkl_error *error = order->open_trace(order->context, &trace);
+
+	// Only now is it worth unpacking a compressed file to see whether it is a graph.
+	if (!trace) {
+		struct wkl_error *graph_error = open_saved(order, true);
+
+		wkl_error_free(order->saved ? error : graph_error);
+		return order->saved ? graph_error : error;
+	}
+
+	guint first_note = order->rule_notes->len;
+
+	WKL_TRY(error ?: run_pass(order, trace));
+	g_array_unref(order->graph->diagnostics);
+	order->graph->diagnostics = wkl_trace_diagnose(trace);
+	for (guint i = first_note; i < order->rule_notes->len; i++)
+		WKL_DIAGNOSE(order->graph->diagnostics, RULE_OUTCOME, 1,
+			     .details = { order->rule_notes->pdata[i] });
+	if (order->cache) {
+		wkl_cache_label(order->cache, order->graph);
+		wkl_pool_submit(order->pool, &order->storing, store);
+	}
+	return NULL;
+}
+
+static struct wkl_error *load_cached(struct wkl_graph_order *order)
+{
+	const struct wkl_trace_set_options *inputs = &order->inputs;
+	// Rules move the clocks of several traces, and so change every layer.
+	g_autofree char *rules =
+		order->several && inputs->rules ? wkl_rules_digest(inputs->rules) : NULL;
+	g_autofree char *joining = g_strconcat(inputs->same_host ? "same host" : "", rules, NULL);
+
+	WKL_TRY(wkl_cache_open(inputs->paths, inputs->formats_from, joining, order->cache_use,
+			       &order->cache));
+	if (order->cache && order->layers & WKL_RULE_LAYERS)
+		wkl_cache_add_rules(order->cache, inputs->rules, order->layers);
+	if (order->cache)
+		order->graph = wkl_cache_load(order->cache, order->layers);
+	return NULL;
+}
+
+struct wkl_error *wkl_graph_obtain(struct wkl_graph_order *order)
+{
+	order->graph = order->given;
+	order->saved = order->given;
+	if (!order->saved)
+		WKL_TRY(open_saved(order, false));
+	if (!order->saved)
+		WKL_TRY(load_cached(order));
+	// Opening the trace gives the error for what it lacks.
+	if (!order->graph || (!order->saved && !shows_cgroups_if_needed(order)))
+		WKL_TRY(wkl_graph_rebuild(order));
+	return order->saved ? wkl_error_prefix(check_saved(order), "%s", order->inputs.paths[0])
+			    : NULL;
+}
+
+void wkl_graph_order_clear(struct wkl_graph_order *order)
+{
+	wkl_graph_await_cache(order);
+	wkl_error_free(order->store_error);
+	g_clear_pointer(&order->cache, wkl_cache_free);
+	if (!order->given)
+		g_clear_pointer(&order->graph, wkl_graph_free);
 }

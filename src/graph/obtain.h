@@ -1,13 +1,44 @@
 /**
  * @file
- * The pass over a trace that builds its graph.
+ * Gets a graph: the saved one that the user named, the cached one, or a new one from the trace.
  */
 #pragma once
 
-#include "graph/graph.h"
-#include "trace/trace.h"
+#include "graph/cache.h"
+#include "trace/trace_set.h"
 
-/** @p rules may be NULL. Adds to @p notes how they fared. */
-struct wkl_error *wkl_graph_build(struct wkl_trace *trace, unsigned layers,
-				  const struct wkl_rules *rules, GPtrArray *notes,
-				  struct wkl_graph **graph);
+/** Fill in the first part, and zero the rest. */
+struct wkl_graph_order {
+	/** The first path may be that of a saved graph, unless there are `several` traces. */
+	struct wkl_trace_set_options inputs;
+	bool several;
+	unsigned layers;
+	/** A saved graph need not hold `layers`. */
+	bool any_layers_do;
+	bool needs_cgroups;
+	enum wkl_cache_use cache_use;
+	struct wkl_pool *pool;
+	/** Optional: a graph that is already open, which counts as saved and stays the caller's. */
+	struct wkl_graph *given;
+	/** Lends the trace to build from. It sets @p trace if that opens, even if it is of no use.
+	 */
+	struct wkl_error *(*open_trace)(void *context, struct wkl_trace **trace);
+	void *context;
+	/** Gets new strings on how the rules fared. A graph has them among its diagnostics too. */
+	GPtrArray *rule_notes;
+
+	struct wkl_graph *graph;
+	/** It cannot be built again. */
+	bool saved;
+	/** NULL if the trace is not to be cached. A new graph is written while it is in use. */
+	struct wkl_cache *cache;
+	struct wkl_job storing;
+	struct wkl_error *store_error;
+};
+
+struct wkl_error *wkl_graph_obtain(struct wkl_graph_order *order);
+/** Replaces a cached graph that has turned out damaged. */
+struct wkl_error *wkl_graph_rebuild(struct wkl_graph_order *order);
+/** Waits until a new graph is in the cache. Returns why it is not, if so; the order owns that. */
+const struct wkl_error *wkl_graph_await_cache(struct wkl_graph_order *order);
+void wkl_graph_order_clear(struct wkl_graph_order *order);

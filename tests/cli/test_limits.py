@@ -166,11 +166,11 @@ def test_a_longer_one_is_refused_but_listed(wakeline, tmp_path):
     assert len(wakeline.csv("dump", "-e", "sched_switch", trace)) == 2
 
 
-@pytest.mark.parametrize("command", ["why", "spans", "graph"])
+@pytest.mark.parametrize("command", [["why", "--thread", "10"], ["spans"], ["graph"]])
 def test_a_rule_does_not_lift_the_limit_on_length(wakeline, tmp_path, command):
     trace = two_switches(tmp_path / "long.data", 6 * 365 * DAY)
     rule = "span run: sched_switch(next_pid=(.*)).match(sched_switch(prev_pid=\\1))"
-    assert "more than 2 years" in wakeline(command, "--rule", rule, trace, status=1).stderr
+    assert "more than 2 years" in wakeline(*command, "--rule", rule, trace, status=1).stderr
 
 
 def test_forks_do_not_copy_their_parents_maps(capped, tmp_path):

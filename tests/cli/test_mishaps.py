@@ -104,7 +104,7 @@ def test_a_signal_leaves_nothing_behind(wakeline, tmp_path, command, number, dra
     (tmp_path / OUTPUT).write_text("old")
     with start(wakeline, *arguments(command, "-", OUTPUT), prefix=prefix) as process:
         process.stdin.write(bytes(200_000))  # more than a pipe holds, so it is being read
-        assert len(os.listdir(tmp_path)) == 1 + (draft == "named" or "sqlite" in command)
+        assert len(os.listdir(tmp_path)) == 1 + (draft == "named")
         process.send_signal(number)
         assert process.wait(60) == -number
     assert os.listdir(tmp_path) == [OUTPUT] and (tmp_path / OUTPUT).read_text() == "old"

@@ -87,34 +87,38 @@ void wkl_tally_free(struct wkl_tally *tally)
 	g_free(tally);
 }
 
-/* A part of the key is negative if the place does not tell it. */
-static struct keyed_place key_of(const struct wkl_counter_place *place,
-				 enum wkl_aggregation aggregation)
-{
-	// Many machines have no dies to speak of.
-	int32_t die = MAX(place->die, 0);
-
-	switch (aggregation) {
-	case WKL_AGGREGATE_CPU:
-		return (struct keyed_place){ { place->cpu } };
-	case WKL_AGGREGATE_THREAD:
-		return (struct keyed_place){ { place->tid } };
-	case WKL_AGGREGATE_CORE:
-		return (struct keyed_place){ { place->socket, die, place->core } };
-	case WKL_AGGREGATE_CLUSTER:
-		return (struct keyed_place){ { place->socket, die, place->cluster } };
-	case WKL_AGGREGATE_CACHE:
-		return (struct keyed_place){ { place->socket, die, place->cache_level,
-					       place->cache } };
-	case WKL_AGGREGATE_DIE:
-		return (struct keyed_place){ { place->socket, die } };
-	case WKL_AGGREGATE_SOCKET:
-		return (struct keyed_place){ { place->socket } };
-	case WKL_AGGREGATE_NODE:
-		return (struct keyed_place){ { place->node } };
-	default:
-		return (struct keyed_place){ 0 };
+#define PART(prefix, member)                                       \
+	{                                                          \
+		prefix, offsetof(struct wkl_counter_place, member) \
 	}
+
+/* The numbers that identify a scope, and what stands before each in its name. */
+static const struct key_part {
+	const char *prefix;
+	size_t offset;
+} key_parts[WKL_AGGREGATIONS][KEY_SIZE] = {
+	[WKL_AGGREGATE_CPU] = { PART("CPU", cpu) },
+	[WKL_AGGREGATE_THREAD] = { PART("-", tid) },
+	[WKL_AGGREGATE_CORE] = { PART("S", socket), PART("-D", die), PART("-C", core) },
+	[WKL_AGGREGATE_CLUSTER] = { PART("S", socket), PART("-D", die), PART("-CLS", cluster) },
+	[WKL_AGGREGATE_CACHE] = { PART("S", socket), PART("-D", die), PART("-L", cache_level),
+				  PART("-ID", cache) },
+	[WKL_AGGREGATE_DIE] = { PART("S", socket), PART("-D", die) },
+	[WKL_AGGREGATE_SOCKET] = { PART("S", socket) },
+	[WKL_AGGREGATE_NODE] = { PART("N", node) },
+};
+
+/* A part of the key is negative if the place does not tell it. */
+static struct keyed_place key_of(struct wkl_counter_place place, enum wkl_aggregation aggregation)
+{
+	const struct key_part *parts = key_parts[aggregation];
+	struct keyed_place keyed = { 0 };
+
+	// A machine that reports no dies has one.
+	place.die = MAX(place.die, 0);
+	for (int i = 0; i < KEY_SIZE && parts[i].prefix; i++)
+		keyed.key[i] = G_STRUCT_MEMBER(int32_t, &place, parts[i].offset);
+	return keyed;
 }
 
 bool wkl_places_split_by(const struct wkl_counter_place *places, size_t count,
@@ -122,7 +126,7 @@ bool wkl_places_split_by(const struct wkl_counter_place *places, size_t count,
 {
 	for (size_t i = 0; i < count; i++)
 		for (int part = 0; part < KEY_SIZE; part++)
-			if (key_of(&places[i], aggregation).key[part] < 0)
+			if (key_of(places[i], aggregation).key[part] < 0)
 				return false;
 	return true;
 }
@@ -139,28 +143,13 @@ static int compare_keys(const void *a, const void *b)
 
 static char *scope_name(const struct wkl_tally_plan *plan, const struct keyed_place *keyed)
 {
-	const int32_t *key = keyed->key;
+	const struct key_part *parts = key_parts[plan->aggregation];
+	GString *name = g_string_new(
+		plan->aggregation == WKL_AGGREGATE_THREAD ? plan->places[keyed->place].comm : NULL);
 
-	switch (plan->aggregation) {
-	case WKL_AGGREGATE_CPU:
-		return g_strdup_printf("CPU%d", key[0]);
-	case WKL_AGGREGATE_THREAD:
-		return g_strdup_printf("%s-%d", plan->places[keyed->place].comm ?: "", key[0]);
-	case WKL_AGGREGATE_CORE:
-		return g_strdup_printf("S%d-D%d-C%d", key[0], key[1], key[2]);
-	case WKL_AGGREGATE_CLUSTER:
-		return g_strdup_printf("S%d-D%d-CLS%d", key[0], key[1], key[2]);
-	case WKL_AGGREGATE_CACHE:
-		return g_strdup_printf("S%d-D%d-L%d-ID%d", key[0], key[1], key[2], key[3]);
-	case WKL_AGGREGATE_DIE:
-		return g_strdup_printf("S%d-D%d", key[0], key[1]);
-	case WKL_AGGREGATE_SOCKET:
-		return g_strdup_printf("S%d", key[0]);
-	case WKL_AGGREGATE_NODE:
-		return g_strdup_printf("N%d", key[0]);
-	default:
-		return g_strdup("");
-	}
+	for (int i = 0; i < KEY_SIZE && parts[i].prefix; i++)
+		g_string_append_printf(name, "%s%d", parts[i].prefix, keyed->key[i]);
+	return g_string_free(name, FALSE);
 }
 
 static struct wkl_error *cannot_split(const struct wkl_counter_place *place,
@@ -185,7 +174,7 @@ static struct wkl_error *find_scopes(struct wkl_tally *tally)
 
 	WKL_TRY_ALLOC(keyed && wkl_array_extend(&tally->scope_of_place, plan->place_count));
 	for (size_t i = 0; i < plan->place_count; i++) {
-		keyed[i] = key_of(&plan->places[i], plan->aggregation);
+		keyed[i] = key_of(plan->places[i], plan->aggregation);
 		keyed[i].place = i;
 		if (!wkl_places_split_by(&plan->places[i], 1, plan->aggregation))
 			return cannot_split(&plan->places[i], plan->aggregation);

@@ -25,13 +25,10 @@ static struct wkl_error *load_head(struct wkl_reader_input *input)
 static bool has_file_for(const struct wkl_reader *reader, const char *folder, const char *name)
 {
 	g_autofree char *path = g_build_filename(folder, name, NULL);
-	struct wkl_reader_input input = { .path = path };
-	struct wkl_error *error = load_head(&input);
-	bool has = !error && reader->recognises(&input);
+	WKL_AUTO_CLEAR(wkl_reader_input) struct wkl_reader_input input = { .path = path };
 
-	wkl_error_free(error);
-	wkl_reader_input_clear(&input);
-	return has;
+	wkl_error_free(load_head(&input));
+	return input.head && reader->recognises(&input);
 }
 
 /* By its name: a stream may be empty or begin with anything, and a new one would be read too. */

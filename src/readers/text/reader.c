@@ -100,13 +100,11 @@ static void read_ftrace_header_line(const char *line, struct wkl_text_trace *tra
 
 static struct wkl_error *read_header(struct wkl_text_trace *trace)
 {
-	struct wkl_event_buffer buffer = { 0 };
+	WKL_AUTO_CLEAR(wkl_event_buffer) struct wkl_event_buffer buffer = { 0 };
 	struct wkl_scanner scanner;
-	struct wkl_error *error =
-		wkl_text_scan(trace, 0, MIN(trace->file.size, HEAD_SIZE), &buffer, &scanner);
 
-	for (const struct wkl_line *line;
-	     !error && (line = wkl_scanner_next(&scanner)) && !line->is_event;) {
+	WKL_TRY(wkl_text_scan(trace, 0, MIN(trace->file.size, HEAD_SIZE), &buffer, &scanner));
+	for (const struct wkl_line *line; (line = wkl_scanner_next(&scanner)) && !line->is_event;) {
 		g_autofree char *text = g_strndup(line->start, line->end - line->start);
 
 		if (trace->dialect == WKL_DIALECT_PERF)
@@ -114,8 +112,7 @@ static struct wkl_error *read_header(struct wkl_text_trace *trace)
 		else
 			read_ftrace_header_line(text, trace);
 	}
-	wkl_array_clear(&buffer.bytes);
-	return error;
+	return NULL;
 }
 
 static void clear(struct wkl_source *source)

@@ -274,12 +274,7 @@ struct wkl_error *wkl_merge_next(struct wkl_merge *merge, struct wkl_event_batch
 	return NULL;
 }
 
-static int compare_planned(const void *left, const void *right)
-{
-	const struct key *a = left, *b = right;
-
-	return WKL_COMPARE(a->time, b->time) ?: WKL_COMPARE(a->rank, b->rank);
-}
+WKL_DEFINE_ORDER(compare_planned, struct key, WKL_RISING(time) ?: WKL_RISING(rank))
 
 struct wkl_error *wkl_merge_new(struct wkl_source *source, struct wkl_pool *pool,
 				struct wkl_merge **result)

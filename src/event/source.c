@@ -109,12 +109,7 @@ struct wkl_error *wkl_source_cover(struct wkl_source *source, int64_t cpu,
 	return NULL;
 }
 
-static int compare_losses(const void *left, const void *right)
-{
-	const struct wkl_loss *a = left, *b = right;
-
-	return WKL_COMPARE(a->start, b->start) ?: WKL_COMPARE(a->cpu, b->cpu) ?: WKL_COMPARE(a->end, b->end);
-}
+WKL_DEFINE_ORDER(compare_losses, struct wkl_loss, WKL_RISING(start) ?: WKL_RISING(cpu) ?: WKL_RISING(end))
 
 void wkl_source_finish_index(struct wkl_source *source)
 {
@@ -131,12 +126,8 @@ void wkl_source_finish_index(struct wkl_source *source)
 
 void wkl_source_note_damage(struct wkl_source *source, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
 	if (!source->damage)
-		source->damage = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
+		source->damage = WKL_FORMAT_ARGUMENTS(format);
 }
 
 void wkl_source_unsubscribe_all(struct wkl_source *source)
@@ -168,10 +159,6 @@ void wkl_event_buffer_clear(struct wkl_event_buffer *buffer)
 
 void wkl_event_buffer_skip(struct wkl_event_buffer *buffer, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
 	if (!buffer->skipped++)
-		buffer->first_skipped = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
+		buffer->first_skipped = WKL_FORMAT_ARGUMENTS(format);
 }

@@ -24,13 +24,7 @@ static char *place_words(struct wkl_rule_place place)
 
 struct wkl_error *wkl_rule_error(struct wkl_rule_place place, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	g_autofree char *sentence = g_strdup_vprintf(format, arguments);
-
-	va_end(arguments);
+	g_autofree char *sentence = WKL_FORMAT_ARGUMENTS(format);
 
 	g_autofree char *where = place_words(place);
 	struct wkl_error *error = wkl_error_new("%s: %s", where, sentence);

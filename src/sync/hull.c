@@ -97,12 +97,7 @@ static struct chord find_steepest(const struct wkl_crossing *crossings, size_t c
 	return best;
 }
 
-static int compare_crossings(const void *left, const void *right)
-{
-	const struct wkl_crossing *a = left, *b = right;
-
-	return WKL_COMPARE(a->x, b->x) ?: WKL_COMPARE(a->y, b->y) ?: WKL_COMPARE(a->outward, b->outward);
-}
+WKL_DEFINE_ORDER(compare_crossings, struct wkl_crossing, WKL_RISING(x) ?: WKL_RISING(y) ?: WKL_RISING(outward))
 
 /* Chords need two different x, so they miss two messages that contradict each other at one. */
 static bool clash_at_one_time(const struct wkl_crossing *crossings, size_t count)

@@ -94,16 +94,7 @@ struct wkl_error *wkl_messages_find(struct wkl_messages *messages, struct wkl_so
 	return NULL;
 }
 
-static int compare_ends(const void *left, const void *right)
-{
-	const struct wkl_message_end *a = left, *b = right;
-
-	if (a->key != b->key)
-		return WKL_COMPARE(a->key, b->key);
-	if (a->host != b->host)
-		return WKL_COMPARE(a->host, b->host);
-	return WKL_COMPARE(a->time, b->time) ?: WKL_COMPARE(a->sends, b->sends);
-}
+WKL_DEFINE_ORDER(compare_ends, struct wkl_message_end, WKL_RISING(key) ?: WKL_RISING(host) ?: WKL_RISING(time) ?: WKL_RISING(sends))
 
 /** The ends that one host has of one key, in time order. */
 struct visit {

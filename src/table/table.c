@@ -52,13 +52,8 @@ const struct wkl_text *wkl_sink_text(struct wkl_sink *sink, const char *text)
 
 const struct wkl_text *wkl_sink_printf(struct wkl_sink *sink, const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *text = WKL_FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
-
-	va_end(arguments);
 	return wkl_sink_text(sink, text);
 }
 
@@ -72,15 +67,11 @@ struct wkl_error *wkl_sink_end(struct wkl_sink *sink)
 
 void wkl_sink_say(struct wkl_sink *sink, const char *format, ...)
 {
-	va_list arguments;
-
 	if (!sink->for_people)
 		return;
-	va_start(arguments, format);
 
-	g_autofree char *line = g_strdup_vprintf(format, arguments);
+	g_autofree char *line = WKL_FORMAT_ARGUMENTS(format);
 
-	va_end(arguments);
 	wkl_error_keep_first(&sink->error, sink->ops->say(sink, line));
 }
 

@@ -10,11 +10,8 @@
 
 char *wkl_sysfs_path(const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *rest = WKL_FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-	g_autofree char *rest = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
 	return g_build_filename(g_getenv("SYSFS_PATH") ?: "/sys", rest, NULL);
 }
 

@@ -156,21 +156,11 @@ static struct wkl_error *load_trace(struct loader *loader, struct wkl_ctf_trace 
 	return NULL;
 }
 
-static int compare_metadata_sizes(const void *left, const void *right)
-{
-	const struct wkl_ctf_trace *a = left, *b = right;
+/* Later chunks first: their files may be padded to the same size and yet hold more. */
+WKL_DEFINE_ORDER(compare_metadata_sizes, struct wkl_ctf_trace,
+		 WKL_FALLING(metadata_size) ?: WKL_FALLING(identity))
 
-	// Later chunks first: their files may be padded to the same size and yet hold more.
-	return WKL_COMPARE(b->metadata_size, a->metadata_size)
-		       ?: WKL_COMPARE(b->identity, a->identity);
-}
-
-static int compare_identities(const void *left, const void *right)
-{
-	const struct wkl_ctf_trace *a = left, *b = right;
-
-	return WKL_COMPARE(a->identity, b->identity);
-}
+WKL_DEFINE_ORDER(compare_identities, struct wkl_ctf_trace, WKL_RISING(identity))
 
 static struct wkl_error *load_traces(struct wkl_ctf_recording *recording)
 {

@@ -2,12 +2,7 @@
 
 #define INTERPOLATE 1
 
-static int compare_shifts(const void *left, const void *right)
-{
-	const struct wkl_dat_shift *a = left, *b = right;
-
-	return WKL_COMPARE(a->time, b->time);
-}
+WKL_DEFINE_ORDER(compare_shifts, struct wkl_dat_shift, WKL_RISING(time))
 
 static struct wkl_error *read_samples(struct wkl_dat_shifts *cpu, struct wkl_cursor *option)
 {

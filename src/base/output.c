@@ -155,7 +155,7 @@ struct wkl_output *wkl_output_to(struct wkl_error *(*take)(void *context, const 
 							   size_t size),
 				 void *context)
 {
-	return g_memdup2(&(struct wkl_output){ -1, .take = take, .context = context },
+	return g_memdup2(&(struct wkl_output){ .fd = -1, .take = take, .context = context },
 			 sizeof(struct wkl_output));
 }
 

@@ -30,7 +30,7 @@ struct wkl_counter wkl_counter_of_type(const struct wkl_event_type *type)
 	const struct wkl_counter_setup *setup = &type->counter;
 
 	if (!setup->is_known)
-		return (struct wkl_counter){ type->name, "", 1 };
+		return (struct wkl_counter){ .name = type->name, .unit = "", .scale = 1 };
 	return wkl_counter_from_config(type->name, setup->type, setup->config, setup->excludes,
 				       setup->pmu);
 }

@@ -131,7 +131,8 @@ static bool time_ticks(struct wkl_frequency_meter *meter, const struct wkl_event
 {
 	struct trace_rate *trace =
 		&meter->traces.items[meter->source->types.items[event->type]->input];
-	struct tsc_stream now = { event->time, event->sample->time_running };
+	struct tsc_stream now = { .time = event->time,
+				  .time_running = event->sample->time_running };
 
 	if (trace->is_settled || trace->spans.count == MAX_SPANS)
 		return true;

@@ -57,9 +57,9 @@ struct wkl_error *wkl_interval_sum_add(struct wkl_interval_sum *summary,
 struct wkl_count_frame wkl_interval_sum_finish(struct wkl_interval_sum *summary)
 {
 	wkl_array_sort(&summary->counts, wkl_count_compare);
-	return (struct wkl_count_frame){ WKL_UNTIMED,
-					 { summary->elapsed, WKL_UNTIMED, WKL_UNTIMED },
-					 NAN,
+	return (struct wkl_count_frame){ .time = WKL_UNTIMED,
+					 .times = { summary->elapsed, WKL_UNTIMED, WKL_UNTIMED },
+					 .elapsed_variance = NAN,
 					 .counts = summary->counts.items,
 					 .count = summary->counts.count };
 }

@@ -187,7 +187,8 @@ static struct wkl_error *enter_next_block(struct wkl_merge *merge)
 	uint32_t leaf = merge->free_leaves.items[--merge->free_leaves.count];
 	const struct wkl_event *first = buffer->events.items;
 
-	merge->leaves.items[leaf] = (struct leaf){ first, first + buffer->events.count, block };
+	merge->leaves.items[leaf] =
+		(struct leaf){ .next = first, .end = first + buffer->events.count, .block = block };
 	replay(merge->tree.items, merge->leaves.count + leaf,
 	       (struct key){ first->time, (uint64_t)block->number << 32 | leaf });
 	return NULL;

@@ -97,7 +97,8 @@ static struct chord find_steepest(const struct wkl_crossing *crossings, size_t c
 	return best;
 }
 
-WKL_DEFINE_ORDER(compare_crossings, struct wkl_crossing, WKL_RISING(x) ?: WKL_RISING(y) ?: WKL_RISING(outward))
+WKL_DEFINE_ORDER(compare_crossings, struct wkl_crossing,
+		 WKL_RISING(x) ?: WKL_RISING(y) ?: WKL_RISING(outward))
 
 /* Chords need two different x, so they miss two messages that contradict each other at one. */
 static bool clash_at_one_time(const struct wkl_crossing *crossings, size_t count)
@@ -117,8 +118,9 @@ static bool line_through(struct chord chord, struct wkl_clock_map *line)
 
 	if (ABS(gain) >= 4 * (__int128)run)
 		return false;
-	*line = (struct wkl_clock_map){ chord.from.x, chord.from.y,
-					(int64_t)(gain * WKL_DRIFT_ONE / run) };
+	*line = (struct wkl_clock_map){ .from = chord.from.x,
+					.to = chord.from.y,
+					.drift = (int64_t)(gain * WKL_DRIFT_ONE / run) };
 	return true;
 }
 
@@ -127,8 +129,9 @@ static struct wkl_clock_map mean_line(const struct wkl_fit *fit)
 	__int128 sum = wkl_clock_map_wide(&fit->highest, fit->first) +
 		       wkl_clock_map_wide(&fit->lowest, fit->first);
 
-	return (struct wkl_clock_map){ fit->first, wkl_clamp_time(sum >> 1),
-				       (fit->highest.drift + fit->lowest.drift) / 2 };
+	return (struct wkl_clock_map){ .from = fit->first,
+				       .to = wkl_clamp_time(sum >> 1),
+				       .drift = (fit->highest.drift + fit->lowest.drift) / 2 };
 }
 
 /* The highest and the lowest line of this drift that messages of one direction each allow. */
@@ -183,11 +186,13 @@ bool wkl_fit_hull(struct wkl_crossing *crossings, size_t count, struct wkl_fit *
 {
 	size_t outward = 0;
 
-	*fit = (struct wkl_fit){ WKL_QUALITY_ABSENT };
+	*fit = (struct wkl_fit){ .quality = WKL_QUALITY_ABSENT };
 	if (!count)
 		return true;
 	qsort(crossings, count, sizeof(*crossings), compare_crossings);
-	*fit = (struct wkl_fit){ WKL_QUALITY_INCOMPLETE, crossings[0].x, crossings[count - 1].x };
+	*fit = (struct wkl_fit){ .quality = WKL_QUALITY_INCOMPLETE,
+				 .first = crossings[0].x,
+				 .last = crossings[count - 1].x };
 	for (size_t i = 0; i < count; i++)
 		outward += crossings[i].outward;
 	if (!outward || outward == count)

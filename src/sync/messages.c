@@ -34,8 +34,11 @@ static void search_clear(struct search *search)
 
 static bool add_end(struct search *search, uint64_t key, int64_t time, bool sends, bool queues)
 {
-	struct wkl_message_end end = { key, wkl_clock_map_time(&search->shift, time), search->host,
-				       sends, queues };
+	struct wkl_message_end end = { .key = key,
+				       .time = wkl_clock_map_time(&search->shift, time),
+				       .host = search->host,
+				       .sends = sends,
+				       .queues = queues };
 
 	return time == WKL_NO_TIME || wkl_array_append(&search->messages->ends, end);
 }
@@ -70,7 +73,10 @@ struct wkl_error *wkl_messages_find(struct wkl_messages *messages, struct wkl_so
 				    struct wkl_pool *pool, const struct wkl_rules *rules,
 				    uint8_t host, struct wkl_clock_map shift)
 {
-	WKL_AUTO_CLEAR(search) struct search search = { messages, rules, host, shift };
+	WKL_AUTO_CLEAR(search)
+	struct search search = {
+		.messages = messages, .rules = rules, .host = host, .shift = shift
+	};
 	WKL_AUTO(wkl_merge) struct wkl_merge *merge = NULL;
 	struct wkl_event_batch batch;
 	bool any = rules;
@@ -94,7 +100,8 @@ struct wkl_error *wkl_messages_find(struct wkl_messages *messages, struct wkl_so
 	return NULL;
 }
 
-WKL_DEFINE_ORDER(compare_ends, struct wkl_message_end, WKL_RISING(key) ?: WKL_RISING(host) ?: WKL_RISING(time) ?: WKL_RISING(sends))
+WKL_DEFINE_ORDER(compare_ends, struct wkl_message_end,
+		 WKL_RISING(key) ?: WKL_RISING(host) ?: WKL_RISING(time) ?: WKL_RISING(sends))
 
 /** The ends that one host has of one key, in time order. */
 struct visit {
@@ -105,7 +112,7 @@ struct visit {
 static struct visit visit_from(const struct wkl_message_end *first,
 			       const struct wkl_message_end *limit)
 {
-	struct visit visit = { first, first };
+	struct visit visit = { .first = first, .end = first };
 
 	for (; visit.end < limit && visit.end->key == first->key && visit.end->host == first->host;
 	     visit.end++)
@@ -116,8 +123,10 @@ static struct visit visit_from(const struct wkl_message_end *first,
 static bool add_message(struct wkl_messages *messages, const struct wkl_message_end *from,
 			const struct wkl_message_end *to)
 {
-	return wkl_array_append(&messages->list,
-				(struct wkl_message){ from->time, to->time, from->host, to->host });
+	return wkl_array_append(&messages->list, (struct wkl_message){ .sent = from->time,
+								       .received = to->time,
+								       .sender = from->host,
+								       .receiver = to->host });
 }
 
 /* With unequal numbers a trace lacks some, and every later pair would be wrong. */

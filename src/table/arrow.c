@@ -229,8 +229,11 @@ static struct wkl_error *put_rows(struct arrow_sink *arrow)
 
 		for (size_t i = 0; i < table->column_count; i++) {
 			const struct wkl_arrow_column *column = &table->columns[i];
-			struct slice slice = { arrow->rows.cells + done * stride + column->place,
-					       stride, first, count };
+			struct slice slice = { .cells = arrow->rows.cells + done * stride +
+							column->place,
+					       .stride = stride,
+					       .first = first,
+					       .count = count };
 
 			WKL_TRY_ALLOC(put_slice(column, &chunk->arrays[i], slice));
 		}
@@ -270,8 +273,10 @@ static struct wkl_error *begin(struct wkl_sink *sink)
 
 		if (column->name && column->type != WKL_COLUMN_STYLE)
 			table->columns[table->column_count++] =
-				(struct wkl_arrow_column){ g_strdup(column->name), column->type,
-							   layout_of(column->type), i };
+				(struct wkl_arrow_column){ .name = g_strdup(column->name),
+							   .type = column->type,
+							   .layout = layout_of(column->type),
+							   .place = i };
 	}
 	wkl_rows_init(&arrow->rows, ROWS_PER_BATCH, &sink->table);
 	sink->rows = &arrow->rows;

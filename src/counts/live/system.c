@@ -98,9 +98,12 @@ GPtrArray *wkl_pmus_load(void)
 		if (!type_text || !wkl_parse_setting(type_text, &type))
 			continue;
 
-		struct wkl_pmu pmu = { g_strdup(names->pdata[i]), g_steal_pointer(&folder), type,
-				       cores || mask ? wkl_parse_ranges(cores ?: mask) : NULL,
-				       cores != NULL };
+		struct wkl_pmu pmu = { .name = g_strdup(names->pdata[i]),
+				       .folder = g_steal_pointer(&folder),
+				       .type = type,
+				       .cpus = cores || mask ? wkl_parse_ranges(cores ?: mask)
+							     : NULL,
+				       .is_core = cores != NULL };
 
 		g_ptr_array_add(pmus, g_memdup2(&pmu, sizeof(pmu)));
 	}

@@ -273,7 +273,9 @@ static struct wkl_error *end_run(struct recording *recording, int64_t elapsed)
 {
 	recording->is_pending = false;
 	return wkl_tally_run(recording->tally, recording->readings.items,
-			     &(struct wkl_run_times){ elapsed, WKL_UNTIMED, WKL_UNTIMED });
+			     &(struct wkl_run_times){ .elapsed = elapsed,
+						      .user = WKL_UNTIMED,
+						      .system = WKL_UNTIMED });
 }
 
 static struct wkl_error *feed(struct recording *recording, uint32_t type, struct wkl_cursor body)
@@ -430,7 +432,7 @@ static char *title_of(const struct wkl_trace_facts *facts)
 struct wkl_error *wkl_stat_read_record(struct wkl_perf *perf,
 				       const struct wkl_stat_request *request)
 {
-	WKL_AUTO_CLEAR(recording) struct recording recording = { perf, .mode = UINT64_MAX };
+	WKL_AUTO_CLEAR(recording) struct recording recording = { .perf = perf, .mode = UINT64_MAX };
 	g_autofree char *title = title_of(&perf->source.facts);
 	struct wkl_tally_plan *plan = &recording.plan;
 

@@ -237,13 +237,15 @@ static struct wkl_error *pass_frame(struct builder *builder, const struct wkl_st
 				    const struct wkl_stat_kept_row *end)
 {
 	const struct wkl_stat_block *block = builder->block;
-	struct wkl_count_frame frame = { start->time,
-					 { WKL_UNTIMED, WKL_UNTIMED, WKL_UNTIMED },
-					 NAN };
+	struct wkl_count_frame frame = { .time = start->time,
+					 .times = { WKL_UNTIMED, WKL_UNTIMED, WKL_UNTIMED },
+					 .elapsed_variance = NAN };
 
 	if (frame.time == WKL_UNTIMED)
-		frame = (struct wkl_count_frame){ WKL_UNTIMED, block->times,
-						  block->elapsed_variance, block->runs };
+		frame = (struct wkl_count_frame){ .time = WKL_UNTIMED,
+						  .times = block->times,
+						  .elapsed_variance = block->elapsed_variance,
+						  .runs = block->runs };
 	set_elapsed(builder, start, end, &frame);
 	builder->counts.count = 0;
 	for (; start < end; start++)
@@ -257,19 +259,20 @@ static struct wkl_error *pass_frame(struct builder *builder, const struct wkl_st
 static struct wkl_error *pass_series(struct wkl_stat_block *block, struct wkl_stat_kept_row *start,
 				     struct wkl_stat_kept_row *end)
 {
-	WKL_AUTO_CLEAR(builder) struct builder builder = { block, start, end };
+	WKL_AUTO_CLEAR(builder)
+	struct builder builder = { .block = block, .start = start, .end = end };
 	struct wkl_count_consumer *consumer = block->request->consumer;
 
 	WKL_TRY(number_rows(&builder));
 
 	struct wkl_count_series series = {
-		block->title,
-		builder.counters.items,
-		builder.counters.count,
-		block->aggregation,
-		builder.scopes.items,
-		builder.scopes.count,
-		start->time != WKL_UNTIMED,
+		.title = block->title,
+		.counters = builder.counters.items,
+		.counter_count = builder.counters.count,
+		.aggregation = block->aggregation,
+		.scopes = builder.scopes.items,
+		.scope_count = builder.scopes.count,
+		.has_intervals = start->time != WKL_UNTIMED,
 	};
 
 	for (const struct wkl_stat_kept_row *row = start; row < end; row++)
@@ -406,16 +409,16 @@ struct wkl_error *wkl_stat_block_add(struct wkl_stat_block *block, const struct 
 	}
 
 	struct wkl_stat_kept_row kept = {
-		row->time,
-		keep(block, row->scope, last.scope),
-		keep(block, row->unit, last.unit),
-		keep(block, row->event, last.event),
-		keep(block, row->cgroup, last.cgroup),
-		row->count,
-		block->stated.count,
-		row->cpus_decimals ? row->metric.value : NAN,
-		row->cpus_decimals ? pow(10, -row->cpus_decimals) / 2 : NAN,
-		row->decimals > 0,
+		.time = row->time,
+		.scope = keep(block, row->scope, last.scope),
+		.unit = keep(block, row->unit, last.unit),
+		.event = keep(block, row->event, last.event),
+		.cgroup = keep(block, row->cgroup, last.cgroup),
+		.count = row->count,
+		.first_stated = block->stated.count,
+		.cpus = row->cpus_decimals ? row->metric.value : NAN,
+		.cpus_error = row->cpus_decimals ? pow(10, -row->cpus_decimals) / 2 : NAN,
+		.has_fraction = row->decimals > 0,
 	};
 
 	block->aggregation = row->aggregation;
@@ -451,7 +454,9 @@ void wkl_stat_block_reset(struct wkl_stat_block *block)
 {
 	block->rows.count = block->stated.count = block->runs = 0;
 	g_clear_pointer(&block->title, g_free);
-	block->times = (struct wkl_run_times){ WKL_UNTIMED, WKL_UNTIMED, WKL_UNTIMED };
+	block->times = (struct wkl_run_times){ .elapsed = WKL_UNTIMED,
+					       .user = WKL_UNTIMED,
+					       .system = WKL_UNTIMED };
 	block->elapsed_variance = NAN;
 }
 

@@ -74,8 +74,10 @@ static void search_clear(struct search *search)
 
 static struct search search_from(const char *root, unsigned levels, size_t wanted)
 {
-	struct search search = { g_ptr_array_new_with_free_func(g_free), wanted,
-				 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
+	struct search search = { .paths = g_ptr_array_new_with_free_func(g_free),
+				 .wanted = wanted,
+				 .visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+								  NULL) };
 
 	search_folder(&search, root, levels);
 	return search;
@@ -164,7 +166,7 @@ WKL_DEFINE_ORDER(compare_identities, struct wkl_ctf_trace, WKL_RISING(identity))
 
 static struct wkl_error *load_traces(struct wkl_ctf_recording *recording)
 {
-	struct loader loader = { recording, .nodes_left = WKL_CTF_MAX_NODES };
+	struct loader loader = { .recording = recording, .nodes_left = WKL_CTF_MAX_NODES };
 	struct wkl_error *first = NULL;
 
 	wkl_array_sort(&recording->traces, compare_metadata_sizes);
@@ -246,8 +248,8 @@ static struct wkl_error *list_files(struct wkl_ctf_recording *recording,
 		if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
 		    g_str_has_suffix(path, "/" WKL_CTF_METADATA_NAME))
 			continue;
-		WKL_TRY_ALLOC(
-			wkl_array_append(&recording->files, (struct wkl_ctf_file){ trace, path }));
+		WKL_TRY_ALLOC(wkl_array_append(
+			&recording->files, (struct wkl_ctf_file){ .trace = trace, .path = path }));
 		path = NULL;
 	}
 	return NULL;

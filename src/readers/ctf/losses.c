@@ -159,9 +159,12 @@ static struct wkl_error *add_lost_file(struct wkl_source *source, const struct w
 	if (cpu < source->cpus.count && source->cpus.items[cpu].has_events)
 		return NULL;
 	WKL_TRY_ALLOC(wkl_array_extend(&source->cpus, cpu + 1));
-	return add_loss(source, (struct wkl_loss){ WKL_NO_TIME, WKL_NO_TIME, WKL_UNKNOWN_COUNT,
-						   (int32_t)cpu, WKL_LOSS_DAMAGED,
-						   file->trace->layout->user_space });
+	return add_loss(source, (struct wkl_loss){ .start = WKL_NO_TIME,
+						   .end = WKL_NO_TIME,
+						   .count = WKL_UNKNOWN_COUNT,
+						   .cpu = (int32_t)cpu,
+						   .kind = WKL_LOSS_DAMAGED,
+						   .user_space = file->trace->layout->user_space });
 }
 
 struct wkl_error *wkl_ctf_find_losses(struct wkl_ctf_recording *recording)

@@ -108,7 +108,9 @@ static bool recognises(const struct wkl_reader_input *input)
 
 static struct wkl_error *open_recording(struct wkl_reader_input *input, struct wkl_source **result)
 {
-	static const struct wkl_source_ops ops = { prepare, decode, clear };
+	static const struct wkl_source_ops ops = { .prepare = prepare,
+						   .decode = decode,
+						   .clear = clear };
 	g_autofree char *name = g_path_get_basename(input->path);
 
 	if (!input->is_folder && strcmp(name, WKL_CTF_METADATA_NAME) != 0)

@@ -64,7 +64,11 @@ static bool cover_event(struct scanner *scanner, struct wkl_ctf_place place)
 	if (!place.cycles && cursor->packet->file->trace->layout->is_perf)
 		return true;
 	return cover(scanner, event.cpu,
-		     (struct wkl_cpu_extent){ true, event.time, event.time, event.pid, event.tid });
+		     (struct wkl_cpu_extent){ .has_events = true,
+					      .first = event.time,
+					      .last = event.time,
+					      .pid = event.pid,
+					      .tid = event.tid });
 }
 
 /* Makes a block of the whole events that the cursor has loaded, if there are any. */
@@ -74,7 +78,9 @@ static bool scan_block(struct scanner *scanner, struct wkl_ctf_packet *packet)
 	const struct wkl_ctf_stream *stream = packet->stream;
 	const struct wkl_ctf_short_header header = stream->short_header;
 	struct wkl_ctf_place place = scanner->place;
-	struct wkl_ctf_block block = { packet, place.position, .cycles = place.cycles };
+	struct wkl_ctf_block block = { .packet = packet,
+				       .start = place.position,
+				       .cycles = place.cycles };
 	uint64_t earliest = UINT64_MAX, latest = 0, end = cursor->walk.end;
 	uint64_t largest = scanner->largest_body;
 
@@ -98,8 +104,11 @@ static bool scan_block(struct scanner *scanner, struct wkl_ctf_packet *packet)
 	packet->last_event_time = wkl_ctf_time(stream, latest);
 	if (!stream->has_event_cpu)
 		cover(scanner, packet->cpu,
-		      (struct wkl_cpu_extent){ true, block.time, packet->last_event_time, WKL_NO_ID,
-					       WKL_NO_ID });
+		      (struct wkl_cpu_extent){ .has_events = true,
+					       .first = block.time,
+					       .last = packet->last_event_time,
+					       .pid = WKL_NO_ID,
+					       .tid = WKL_NO_ID });
 	if (!wkl_array_append(&scanner->job->blocks, block))
 		cursor->walk.fault = WKL_CTF_NO_MEMORY;
 	return true;
@@ -147,7 +156,7 @@ static struct wkl_error *find_full_time(struct scanner *scanner, struct wkl_ctf_
 	while (block->start > size - room)
 		block--;
 
-	struct wkl_ctf_place place = { block->start, block->cycles };
+	struct wkl_ctf_place place = { .position = block->start, .cycles = block->cycles };
 
 	WKL_TRY(wkl_ctf_cursor_load(&scanner->cursor, block->start, block->end, &scanner->buffer));
 	while (place.position <= size - room)
@@ -171,7 +180,7 @@ static struct wkl_error *scan_packet(struct scanner *scanner, struct wkl_ctf_pac
 	struct wkl_ctf_place *place = &scanner->place;
 	uint64_t first = clock_after(place->cycles, &packet->roles, WKL_CTF_TIME);
 
-	*place = (struct wkl_ctf_place){ packet->start, first };
+	*place = (struct wkl_ctf_place){ .position = packet->start, .cycles = first };
 	packet->first_time = wkl_ctf_time(stream, MIN(first, stream->max_cycles));
 	packet->last_event_time = packet->first_time;
 	packet->full_time = WKL_NO_TIME;
@@ -196,7 +205,7 @@ static struct wkl_error *scan_packet(struct scanner *scanner, struct wkl_ctf_pac
 static void run_job(void *jobs, size_t index)
 {
 	struct job *job = (struct job *)jobs + index;
-	struct scanner scanner = { job };
+	struct scanner scanner = { .job = job };
 
 	for (size_t i = 0; i < job->packet_count && !job->error; i++)
 		job->error = scan_packet(&scanner, job->packets[i]);
@@ -235,7 +244,7 @@ struct wkl_error *wkl_ctf_scan(struct wkl_ctf_recording *recording, struct wkl_p
 	WKL_FOR_EACH (packet, &recording->packets) {
 		if (!jobs.count || !wkl_ctf_is_same_stream(packet[-1], *packet) ||
 		    (bytes >= JOB_BYTES && wkl_ctf_sets_clock(*packet))) {
-			if (!wkl_array_append(&jobs, (struct job){ packet })) {
+			if (!wkl_array_append(&jobs, (struct job){ .packets = packet })) {
 				wkl_array_clear(&jobs);
 				return wkl_error_no_memory();
 			}

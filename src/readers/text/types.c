@@ -60,7 +60,9 @@ struct wkl_error *wkl_text_types_learn(struct wkl_text_types *types, GHashTable 
 	struct wkl_match match = {
 		.start = event->payload, .end = event->end, .slots = slots, .pattern = type->pattern
 	};
-	struct wkl_pairs pairs = { event->payload, event->end, type->has_arguments };
+	struct wkl_pairs pairs = { .next = event->payload,
+				   .end = event->end,
+				   .are_arguments = type->has_arguments };
 
 	if (type->grammar && wkl_grammar_match(type->grammar, &match)) {
 		type->pattern = match.pattern;
@@ -70,9 +72,11 @@ struct wkl_error *wkl_text_types_learn(struct wkl_text_types *types, GHashTable 
 		pairs.next = match.rest;
 	}
 	for (struct wkl_pair pair; wkl_pairs_next(&pairs, &pair);)
-		WKL_TRY(learn_key(type, (struct wkl_text_key){ (char *)pair.key, pair.key_size,
-							       !pair.is_integer, pair.is_negative,
-							       pair.is_hex }));
+		WKL_TRY(learn_key(type, (struct wkl_text_key){ .name = (char *)pair.key,
+							       .size = pair.key_size,
+							       .has_text = !pair.is_integer,
+							       .has_negative = pair.is_negative,
+							       .has_hex = pair.is_hex }));
 	return NULL;
 }
 
@@ -151,7 +155,8 @@ struct wkl_error *wkl_text_types_finish(struct wkl_text_types *types, struct wkl
 		// For lines that fit no pattern, or fit one with text left over.
 		if (learnt->grammar)
 			WKL_TRY(learn_key(learnt,
-					  (struct wkl_text_key){ WKL_TEXT_KEY, strlen(WKL_TEXT_KEY),
+					  (struct wkl_text_key){ .name = WKL_TEXT_KEY,
+								 .size = strlen(WKL_TEXT_KEY),
 								 .has_text = true }));
 		WKL_TRY(add_fields(learnt, type));
 	}

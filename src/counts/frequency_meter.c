@@ -3,14 +3,11 @@
 #include "base/number.h"
 #include "counts/deltas.h"
 #include "counts/frequency.h"
+#include "counts/heuristics.h"
 
 #include <math.h>
 
-/* Counters are not read at one instant, which shows over shorter spans. */
-#define SHORTEST_SPAN_NS WKL_MILLISECOND
 #define MAX_SPANS 4096
-/* Most spans must lie this near their median, or the counter was not always counting. */
-#define AGREEMENT 0.02
 
 /* What a counter is, beside enum wkl_frequency_input. */
 enum {
@@ -156,7 +153,7 @@ static bool time_ticks(struct wkl_frequency_meter *meter, const struct wkl_event
 		trace->by_trace_time = true;
 	}
 	*stream = now;
-	if (now.open.nanoseconds < SHORTEST_SPAN_NS)
+	if (!wkl_guess_span_shows_rate(now.open.nanoseconds))
 		return true;
 	stream->open = (struct span){ 0 };
 	return wkl_array_append(&trace->spans, now.open);
@@ -227,7 +224,7 @@ static double measure(struct trace_rate *trace)
 	WKL_FOR_EACH (span, &trace->spans) {
 		double median = span_hz(&trace->spans.items[trace->spans.count / 2]);
 
-		if (fabs(span_hz(span) - median) > median * AGREEMENT)
+		if (wkl_guess_counter_paused(span_hz(span), median))
 			continue;
 		sum.ticks += span->ticks;
 		sum.nanoseconds += span->nanoseconds;

@@ -1,6 +1,7 @@
 /* The files of `perf stat record`. One walk finds what was counted where, and one reads it. */
 
 #include "readers/perf/record.h"
+#include "counts/heuristics.h"
 #include "counts/saved/parts.h"
 
 #include <math.h>
@@ -306,14 +307,13 @@ static struct wkl_error *feed(struct recording *recording, uint32_t type, struct
 							(int64_t)time);
 }
 
-/* From 6.19 on perf's defaults are metrics, and it adds a duration_time for each of them. */
 static bool has_default_metrics(const struct wkl_perf *perf)
 {
 	size_t tools = 0;
 
 	WKL_FOR_EACH (attr, &perf->attrs)
 		tools += attr->type == TYPE_TOOL && attr->config == TOOL_DURATION;
-	return tools > 1;
+	return wkl_guess_default_metrics(tools);
 }
 
 /* perf gives no id to an event that it could not open, nor to its own. */

@@ -2,13 +2,12 @@
 
 #include "base/map.h"
 #include "base/number.h"
+#include "counts/heuristics.h"
 #include "counts/saved/rows.h"
 #include "counts/summary.h"
 
 #include <math.h>
 
-/* An elapsed time that perf's rounding leaves less sure than this, either way, is unknown. */
-#define ELAPSED_TOLERANCE 0.01
 #define MAX_STATED 1024
 
 struct wkl_stat_kept_row {
@@ -98,29 +97,23 @@ static struct wkl_error *find_counter(struct builder *builder, struct wkl_stat_k
 	return NULL;
 }
 
-/* With no unit, old versions give milliseconds and new ones nanoseconds. */
 static bool is_in_milliseconds(const struct wkl_stat_kept_row *row)
 {
 	if (row->unit->length)
 		return strcmp(row->unit->bytes, "ns") != 0;
-	return row->count.running_ns > 0 ? row->count.value * 1000 < row->count.running_ns
-					 : row->has_fraction;
+	return wkl_guess_milliseconds(row->count.value, row->count.running_ns, row->has_fraction);
 }
 
-/*
- * perf prints no groups, but their members are multiplexed as one. So events are taken for a group
- * if they first fall short of 100% in the same place, and by as much.
- */
 static struct wkl_error *infer_group(struct builder *builder, const struct wkl_count *count,
 				     size_t frame)
 {
 	struct wkl_counter *counter = &builder->counters.items[count->counter];
+	long share = wkl_guess_group_key(count->running_percent);
 
-	if (counter->group || !(count->running_percent > 0 && count->running_percent < 100))
+	if (counter->group || !share)
 		return NULL;
 
-	uint64_t key = (uint64_t)frame << 40 | (uint64_t)count->scope << 16 |
-		       lround(count->running_percent * 100);
+	uint64_t key = (uint64_t)frame << 40 | (uint64_t)count->scope << 16 | share;
 
 	counter->group = wkl_map_get(&builder->groups, key) ?: count->counter + 1;
 	WKL_TRY_ALLOC(wkl_map_put(&builder->groups, key, counter->group));
@@ -194,7 +187,7 @@ static struct inferred_time infer_elapsed(const struct builder *builder,
 		least = fmax(least, row->count.value / (row->cpus + row->cpus_error));
 		most = fmin(most, row->count.value / (row->cpus - row->cpus_error));
 	}
-	if (!cpus || most - least > 2 * ELAPSED_TOLERANCE * least)
+	if (!cpus || !wkl_guess_elapsed_is_known(least, most))
 		return (struct inferred_time){ .likely = WKL_UNTIMED, .most = most };
 	return (struct inferred_time){
 		.likely =
@@ -216,8 +209,7 @@ static void set_elapsed(const struct builder *builder, const struct wkl_stat_kep
 
 		struct inferred_time nominal = infer_elapsed(builder, start, end);
 
-		// The file starts in the middle of a log.
-		if ((double)*elapsed > 1.5 * nominal.most + 0.1 * WKL_SECOND)
+		if (wkl_guess_log_is_cut((double)*elapsed, nominal.most))
 			*elapsed = nominal.likely;
 		return;
 	}

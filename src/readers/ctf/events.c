@@ -2,13 +2,11 @@
 
 #include "readers/ctf/fields.h"
 #include "readers/ctf/packets.h"
+#include "readers/heuristics.h"
 
 /* Bounds the table of steps by the number of events, whatever their ids. */
 #define MAX_STEPS_PER_EVENT 16
 #define MIN_STEPS 64
-/* An event this far outside its packet's times is damaged. Before 2.11, LTTng let some stray. */
-#define SLACK_MILLISECONDS 10
-#define OLD_SLACK_MILLISECONDS 10000
 
 static bool is_plain_integer(const struct wkl_ctf_node *node, enum wkl_ctf_role role)
 {
@@ -117,7 +115,7 @@ static void bound_clock(struct wkl_ctf_cursor *cursor)
 	const uint64_t *values = packet->roles.values;
 	const struct wkl_ctf_layout *layout = packet->file->trace->layout;
 	uint64_t slack = MIN(packet->stream->frequency / 1000 + 1, UINT32_MAX) *
-			 (layout->is_old_lttng ? OLD_SLACK_MILLISECONDS : SLACK_MILLISECONDS);
+			 wkl_guess_packet_slack_ms(layout->is_old_lttng);
 
 	cursor->min_cycles = 0;
 	cursor->max_cycles = packet->stream->max_cycles;

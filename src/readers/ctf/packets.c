@@ -1,5 +1,7 @@
 #include "readers/ctf/packets.h"
 
+#include "readers/heuristics.h"
+
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -208,12 +210,6 @@ static bool index_has_more(const struct wkl_ctf_file *file)
 	return usable && GUINT64_FROM_BE(offset) >= file->file.size;
 }
 
-/* Tracers number their stream files. Another name with other content is somebody's notes. */
-static bool is_stray(const struct wkl_ctf_file *file)
-{
-	return file->starts_badly && !g_ascii_isdigit(file->path[strlen(file->path) - 1]);
-}
-
 static struct wkl_error *list_file(struct lister *lister)
 {
 	struct wkl_ctf_file *file = lister->file;
@@ -225,7 +221,7 @@ static struct wkl_error *list_file(struct lister *lister)
 		WKL_TRY(read_header(lister, &packet));
 		if (lister->refusal) {
 			note_damage(file, offset, lister->refusal);
-			if (is_stray(file))
+			if (wkl_guess_stray_file(file->path, !file->starts_badly))
 				return NULL;
 			WKL_TRY(search_packet(lister, offset + 1, &offset));
 			continue;
@@ -366,7 +362,8 @@ struct wkl_error *wkl_ctf_list_packets(struct wkl_ctf_recording *recording, stru
 	WKL_FOR_EACH (file, &recording->files) {
 		const char *name = wkl_ctf_short_path(recording, file->path);
 
-		if (is_stray(file) && recording->packets.count) {
+		if (wkl_guess_stray_file(file->path, !file->starts_badly) &&
+		    recording->packets.count) {
 			WKL_DIAGNOSE(recording->source.diagnostics, STRAY_FILE, 1, .subject = name);
 			file->starts_badly = false;
 		} else if (file->damage) {

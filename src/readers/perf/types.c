@@ -1,6 +1,7 @@
 /* Gives each attribute and each kind of bookkeeping record its event type. */
 
 #include "readers/eventheader.h"
+#include "readers/heuristics.h"
 #include "readers/perf/record.h"
 
 #include <inttypes.h>
@@ -243,8 +244,7 @@ static struct wkl_error *check_borrowed_formats(struct wkl_perf *perf,
 	others += buffer.skipped;
 	wkl_event_buffer_clear(&buffer);
 	wkl_source_unsubscribe_all(source);
-	// A damaged file may have the odd bad record whatever the formats.
-	if (!error && others > fitting / 100)
+	if (!error && wkl_guess_wrong_formats(fitting, others))
 		return wkl_error_new("the tracepoint formats in %s do not fit its events; give "
 				     "--formats-from a trace that was recorded on the same kernel",
 				     formats_from->path);

@@ -1,16 +1,9 @@
 #include "readers/perf/workload.h"
 
 #include "event/event.h"
+#include "readers/heuristics.h"
 
 #define COMM_SIZE 16
-
-/* Older versions do not rename the waiting child, and Debian once installed perf as perf_VERSION.
- */
-static bool is_perf(const char *comm)
-{
-	return g_str_equal(comm, "perf-exec") || g_str_equal(comm, "perf") ||
-	       g_str_has_prefix(comm, "perf_");
-}
 
 bool wkl_perf_read_workload_clue(struct wkl_cursor body, bool is_exec, int64_t time,
 				 struct wkl_perf_workload_clue *clue)
@@ -23,7 +16,7 @@ bool wkl_perf_read_workload_clue(struct wkl_cursor body, bool is_exec, int64_t t
 		return false;
 	memcpy(comm, body.base + body.offset, MIN(wkl_cursor_left(&body), COMM_SIZE));
 	*clue = (struct wkl_perf_workload_clue){ time, pid, g_str_equal(comm, "sleep") };
-	return is_exec || is_perf(comm);
+	return is_exec || wkl_guess_perf_child(comm);
 }
 
 bool wkl_perf_workload_add(struct wkl_perf_workload *workload, struct wkl_perf_workload_clue clue)
@@ -38,6 +31,6 @@ bool wkl_perf_workload_add(struct wkl_perf_workload *workload, struct wkl_perf_w
 
 int32_t wkl_perf_workload_pid(const struct wkl_perf_workload *workload, bool per_task)
 {
-	// `perf record -a -- sleep 10` is the usual way to record everything for a while.
-	return workload->exec.is_sleep && !per_task ? 0 : workload->exec.pid;
+	return wkl_guess_workload_is_timer(workload->exec.is_sleep, per_task) ? 0
+									      : workload->exec.pid;
 }

@@ -1,5 +1,6 @@
 /* Workers survey parts of the file, each alone; their findings are then added in file order. */
 #include "readers/coverage.h"
+#include "readers/heuristics.h"
 #include "readers/text/trace.h"
 
 #include <inttypes.h>
@@ -178,15 +179,6 @@ WKL_HOT struct wkl_error *survey_extent(struct part *part, const struct wkl_line
 	return NULL;
 }
 
-/* The kernel switches with interrupts off, so it never prints these flags. Perfetto always does. */
-static bool shows_mock_flags(const struct wkl_line *line)
-{
-	static const char blank[] = "] .... ";
-
-	return wkl_after(line->name, "sched_switch:") &&
-	       memmem(line->start, line->name - line->start, blank, strlen(blank));
-}
-
 WKL_HOT struct wkl_error *survey_event(const struct wkl_text_trace *trace, struct part *part,
 				       const struct wkl_line *line)
 {
@@ -194,7 +186,9 @@ WKL_HOT struct wkl_error *survey_event(const struct wkl_text_trace *trace, struc
 	uint64_t lost;
 
 	if (!type)
-		part->has_mock_flags |= shows_mock_flags(line);
+		part->has_mock_flags |=
+			wkl_after(line->name, "sched_switch:") &&
+			wkl_guess_filler_flags(line->start, line->name - line->start);
 	if (!type || !type->settled)
 		WKL_TRY(wkl_text_types_learn(&part->types, trace->grammars, line));
 	part->in_ticks |= line->in_ticks;

@@ -2,6 +2,7 @@
  * Some ways of printing a trace give lines that look like events and mean something else. Text does
  * not say how it was printed, so this judges by a few stretches of it.
  */
+#include "readers/heuristics.h"
 #include "readers/text/foreign.h"
 #include "readers/text/trace.h"
 
@@ -11,20 +12,11 @@
 
 struct evidence {
 	const struct wkl_grammar *switch_grammar;
-	uint64_t events;
-	/* Lines that are no events: since the first event, if there is one. */
-	uint64_t strange;
+	struct wkl_printing seen;
 	GString *strange_text;
-
-	uint64_t steps_back;
-	int64_t first, previous, least, most;
-
-	uint64_t switches, switches_without_cpu, wrapped_switches;
-	/* Switches by whether the line's only id is the thread that leaves. */
-	uint64_t own_ids, other_ids;
-	/* From that id to the thread that left last under it, and how often that changed. */
+	int64_t previous;
+	/* From a line's only id to the thread that left a CPU last under it. */
 	struct wkl_map leavers;
-	uint64_t leaver_changes;
 };
 
 static void evidence_clear(struct evidence *evidence)
@@ -36,7 +28,8 @@ static void evidence_clear(struct evidence *evidence)
 static void see_strange_line(struct evidence *evidence, const struct wkl_line *line)
 {
 	// Comments and the frames of call chains tell nothing.
-	if (*line->start == '#' || *line->start == '\t' || evidence->strange++ >= MAX_STRANGE_LINES)
+	if (*line->start == '#' || *line->start == '\t' ||
+	    evidence->seen.strange++ >= MAX_STRANGE_LINES)
 		return;
 
 	g_autofree char *excerpt = wkl_text_excerpt(line);
@@ -46,15 +39,15 @@ static void see_strange_line(struct evidence *evidence, const struct wkl_line *l
 
 static void see_event(struct evidence *evidence, int64_t time)
 {
-	if (!evidence->events++) {
-		evidence->strange = 0;
+	if (!evidence->seen.events++) {
+		evidence->seen.strange = 0;
 		g_string_truncate(evidence->strange_text, 0);
-		evidence->first = evidence->least = evidence->previous = time;
+		evidence->seen.first = evidence->seen.least = evidence->previous = time;
 	}
-	evidence->steps_back += time < evidence->previous;
+	evidence->seen.steps_back += time < evidence->previous;
 	evidence->previous = time;
-	evidence->least = MIN(evidence->least, time);
-	evidence->most = MAX(evidence->most, time);
+	evidence->seen.least = MIN(evidence->seen.least, time);
+	evidence->seen.most = MAX(evidence->seen.most, time);
 }
 
 static bool is_switch(const struct wkl_line *line)
@@ -73,9 +66,9 @@ static struct wkl_error *see_leaver(struct evidence *evidence, const struct wkl_
 
 	uint32_t last = wkl_map_get(&evidence->leavers, line->tid);
 
-	evidence->own_ids += leaver == (uint32_t)line->tid;
-	evidence->other_ids += leaver != (uint32_t)line->tid;
-	evidence->leaver_changes += last && last != leaver;
+	evidence->seen.own_ids += leaver == (uint32_t)line->tid;
+	evidence->seen.other_ids += leaver != (uint32_t)line->tid;
+	evidence->seen.leaver_changes += last && last != leaver;
 	WKL_TRY_ALLOC(wkl_map_put(&evidence->leavers, line->tid, leaver));
 	return NULL;
 }
@@ -88,7 +81,7 @@ static struct wkl_error *see_stretch(struct evidence *evidence, struct wkl_scann
 	bool after_partial_switch = false;
 
 	for (const struct wkl_line *line; (line = wkl_scanner_next(scanner));) {
-		evidence->wrapped_switches += after_partial_switch && !line->is_event;
+		evidence->seen.wrapped_switches += after_partial_switch && !line->is_event;
 		after_partial_switch = false;
 		if (!line->is_event)
 			see_strange_line(evidence, line);
@@ -103,8 +96,8 @@ static struct wkl_error *see_stretch(struct evidence *evidence, struct wkl_scann
 					   .end = line->end,
 					   .slots = slots };
 
-		evidence->switches++;
-		evidence->switches_without_cpu += line->cpu == WKL_NO_ID;
+		evidence->seen.switches++;
+		evidence->seen.switches_without_cpu += line->cpu == WKL_NO_ID;
 		if (wkl_grammar_match(evidence->switch_grammar, &match))
 			WKL_TRY(see_leaver(evidence, line, slots[PREV_PID_SLOT]));
 		else
@@ -113,29 +106,14 @@ static struct wkl_error *see_stretch(struct evidence *evidence, struct wkl_scann
 	return NULL;
 }
 
-/* perf prints in time order, so times that keep falling, and by much, are differences. */
-static bool has_delta_times(const struct evidence *evidence)
+static const char *find_perf_fault(const struct wkl_printing *seen)
 {
-	return evidence->steps_back > evidence->events / 8 + (evidence->first ? 1 : 0) &&
-	       evidence->least < evidence->most / 2;
-}
-
-/* Under a PID namespace no id is the payload's, but each still stands for one thread. */
-static bool has_process_ids(const struct evidence *evidence)
-{
-	return (evidence->own_ids && evidence->other_ids > 1) ||
-	       evidence->leaver_changes > MAX(evidence->other_ids / 4, 1);
-}
-
-static const char *find_perf_fault(const struct evidence *evidence)
-{
-	if (has_delta_times(evidence))
+	if (wkl_guess_delta_times(seen))
 		return "its times are the differences that 'perf script --deltatime' prints; print "
 		       "it again without that option";
-	// perf records every tracepoint with its CPU.
-	if (evidence->switches_without_cpu > evidence->switches / 2)
+	if (wkl_guess_no_cpu_column(seen))
 		return "it is perf script text without the CPU column" WKL_PRINT_ALL_COLUMNS;
-	if (has_process_ids(evidence))
+	if (wkl_guess_no_tid_column(seen))
 		return "it is perf script text with the pid column but not the tid column, so the "
 		       "threads of a process cannot be told apart" WKL_PRINT_ALL_COLUMNS;
 	return NULL;
@@ -143,18 +121,17 @@ static const char *find_perf_fault(const struct evidence *evidence)
 
 static const char *find_fault(const struct evidence *evidence, enum wkl_dialect dialect)
 {
+	const struct wkl_printing *seen = &evidence->seen;
 	const GString *strange = evidence->strange_text;
 	const char *fault = NULL;
 
-	if (evidence->wrapped_switches > evidence->switches / 4 + 1 ||
-	    (evidence->switches && evidence->wrapped_switches == evidence->switches))
+	if (wkl_guess_wrapped_lines(seen))
 		return WKL_WRAPPED_LINES;
-	// A thread's name can make a few such lines pass for events.
-	if (evidence->strange > evidence->events / 8)
+	if (wkl_guess_other_tool(seen))
 		fault = wkl_name_foreign(
 			strange->str, strange->len,
-			evidence->events ? MIN(evidence->strange, MAX_STRANGE_LINES) / 2 + 2 : 1);
-	return fault || dialect != WKL_DIALECT_PERF ? fault : find_perf_fault(evidence);
+			seen->events ? MIN(seen->strange, MAX_STRANGE_LINES) / 2 + 2 : 1);
+	return fault || dialect != WKL_DIALECT_PERF ? fault : find_perf_fault(seen);
 }
 
 struct wkl_error *wkl_text_check_printing(const struct wkl_text_trace *trace)

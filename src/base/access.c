@@ -10,7 +10,7 @@
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 #define GROUP_SHIFT 3
 
-/* Whoever is not known to be in a group or outside it gets what both would. */
+/* For a file of another group: allows everyone only what both members and others may do. */
 static struct wkl_access for_anyone(struct wkl_access access)
 {
 	mode_t both = access.members & access.others;

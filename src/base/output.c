@@ -26,7 +26,10 @@ struct wkl_output {
 	bool is_listed;
 };
 
-/* Each name belongs to whoever takes it out. The program writes only a few files at once. */
+/*
+ * The temporary names in use, for a signal handler to unlink. Whoever swaps a name out of here owns
+ * its memory. The program writes only a few files at once.
+ */
 static char *_Atomic drafts[8];
 
 static bool replace_draft(char *former, char *name)
@@ -97,7 +100,8 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* A mode means the same only with the same group. */
+/* Copies the old file's mode. If its group cannot be kept, the new group gets no more than others.
+ */
 static void keep_mode(int fd, const struct stat *old, struct wkl_access allowed)
 {
 	mode_t mode = old->st_mode & wkl_access_mode(allowed, old->st_gid);

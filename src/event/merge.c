@@ -57,7 +57,7 @@ WKL_HOT bool is_before(struct key a, struct key b)
 	return G_UNLIKELY(a.time == b.time) ? a.rank < b.rank : a.time < b.time;
 }
 
-/* With no branch but for a tie, since which CPU comes next is unpredictable. */
+/* Branchless except for ties, since a branch on which CPU comes next would be mispredicted. */
 WKL_HOT struct key earlier(struct key a, struct key b)
 {
 	if (G_UNLIKELY(a.time == b.time))
@@ -105,8 +105,7 @@ static void decode_block(struct wkl_job *job)
 
 	buffer->events.count = 0;
 	wkl_arena_reset(&buffer->arena);
-	// The losses are one more block. It is the last, so a loss follows the event that it starts
-	// at.
+	// The losses form the last block, so that each sorts after any event at its start time.
 	block->error = block->number == source->block_times.count
 			       ? add_losses(source, buffer)
 			       : source->ops->decode(source, block->number, buffer);
@@ -204,7 +203,7 @@ WKL_HOT int64_t rival_time(const struct key *tree, size_t node)
 	return time;
 }
 
-/* Another core decoded the event, and the consumer is about to read its payload. */
+/* Prefetches the event's payload, which is still in the cache of the core that decoded it. */
 WKL_HOT const struct wkl_event *fetch(const struct wkl_event *event)
 {
 	__builtin_prefetch(event + PREFETCH_EVENTS);
@@ -229,7 +228,8 @@ static size_t take_events(struct wkl_merge *merge, size_t count, struct key limi
 		merge->batch[count++] = fetch(event++);
 		streak = index == last_winner ? streak + 1 : 0;
 		last_winner = index;
-		// A CPU that keeps winning is in a burst, which needs no tree until another is due.
+		// Events come in bursts from one CPU. Take those before any other leaf's next event
+		// without updating the tree.
 		if (streak >= STREAK_FOR_BURST) {
 			int64_t rival = rival_time(tree, width + index),
 				until = MIN(rival, limit.time);

@@ -103,7 +103,7 @@ struct wkl_error *wkl_messages_find(struct wkl_messages *messages, struct wkl_so
 WKL_DEFINE_ORDER(compare_ends, struct wkl_message_end,
 		 WKL_RISING(key) ?: WKL_RISING(host) ?: WKL_RISING(time) ?: WKL_RISING(sends))
 
-/** The ends that one host has of one key, in time order. */
+/** One host's sends and receives of one key, in time order. */
 struct visit {
 	const struct wkl_message_end *first, *end;
 	size_t sends, receives;

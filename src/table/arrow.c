@@ -88,7 +88,7 @@ static bool add_chunk(struct wkl_arrow_table *table)
 	return true;
 }
 
-/* Most cells are known, so their bits are set in bulk and the others cleared. */
+/* Sets the slice's validity bits in bulk. mark_unknown() clears the few for nulls. */
 static void presume_known(struct wkl_arrow_array *array, struct slice slice)
 {
 	size_t from = (slice.first + 7) / 8, to = (slice.first + slice.count + 7) / 8;

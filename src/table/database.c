@@ -305,7 +305,7 @@ static struct wkl_error *copy_spool(struct database *database)
 	return NULL;
 }
 
-/* SQLite takes nothing from a file that begins otherwise, so that one is left to its owner. */
+/* Whether the file is SQLite's. It ignores one that begins otherwise, so that one can stay. */
 static bool is_leftover(const char *path)
 {
 	WKL_AUTO_CLEAR(wkl_file) struct wkl_file file = { 0 };

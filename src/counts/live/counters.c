@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #define CLOSED (-1)
-/* A group cannot be read while a child that inherits it is half made or half gone. */
+/* Reading a group fails with ECHILD while a child that inherits it is forking or exiting. */
 #define READ_TRIES 100
 
 static size_t count_events(const struct wkl_live_counters *counters)

@@ -130,7 +130,7 @@ static struct wkl_error *read_threads(struct recording *recording, struct wkl_cu
 	return NULL;
 }
 
-/* A range came in with the versions whose readings name their CPU, and so need no map. */
+/* Skips a map of the range kind: versions that write one put CPU numbers in their readings. */
 static struct wkl_error *read_cpus(struct recording *recording, struct wkl_cursor body)
 {
 	uint16_t kind = wkl_cursor_u16(&body), count = wkl_cursor_u16(&body);
@@ -357,7 +357,7 @@ static struct wkl_error *add_counters(struct recording *recording)
 	return NULL;
 }
 
-/* Old versions give a CPU's place in the map. Where that differs, its number is beyond any place.
+/* Old versions give a CPU's index in the map. A value beyond the map shows that these are numbers.
  */
 static void number_cpus(struct recording *recording)
 {

@@ -21,7 +21,7 @@ struct wkl_stat_kept_row {
 	bool has_fraction;
 };
 
-/* Where an event has got to in a scope: it can come more than once there. */
+/* An event may occur several times in one frame and scope. This is its latest occurrence. */
 struct turn {
 	size_t frame;
 	uint32_t counter;

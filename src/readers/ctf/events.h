@@ -96,7 +96,7 @@ WKL_HOT void wkl_ctf_fill_event(const struct wkl_ctf_cursor *cursor,
 {
 	const struct wkl_ctf_event *class = place->event;
 
-	// Member by member: a whole structure would be built on the stack, and stall when copied.
+	// Member by member: copying a structure built on the stack causes a store-forwarding stall.
 	event->time = wkl_ctf_time(cursor->packet->stream, place->cycles);
 	if (G_LIKELY(class->direct)) {
 		event->payload = wkl_ctf_bytes_at(&cursor->walk, place->body);

@@ -119,7 +119,7 @@ static struct wkl_error *list_traces(struct wkl_ctf_recording *recording, bool r
 	return NULL;
 }
 
-/* Metadata only grows, so a later chunk's serves the earlier ones, and their types are the same. */
+/* Finds a layout whose metadata starts with @p text: a later chunk only adds to the metadata. */
 static struct wkl_ctf_layout *find_known(const struct loader *loader, const char *text)
 {
 	size_t length = strlen(text);

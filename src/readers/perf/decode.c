@@ -30,7 +30,7 @@ struct wkl_error *wkl_perf_changed_error(void)
 		"the file changed while it was read; try again once nothing writes to it");
 }
 
-/* Member by member: building the structure aside and copying it stalls on its own stores. */
+/* Member by member: copying a structure built on the stack causes a store-forwarding stall. */
 WKL_HOT void start_event(struct wkl_event *event, const struct wkl_perf_origin *origin,
 			 uint16_t type, bool swap)
 {
@@ -246,5 +246,5 @@ struct wkl_error *wkl_perf_decode(const struct wkl_source *source, size_t number
 	if (perf->overwrites)
 		reverse_ties(buffer->events.items, buffer->events.count);
 	wkl_array_clear(&decoder.scratch.list);
-	return error ?: decoder.error; // the second can only be the shared lack of memory
+	return error ?: decoder.error; // the second is never one to free
 }

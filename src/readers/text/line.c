@@ -409,7 +409,7 @@ WKL_HOT bool parse_around(const char *end, const char *colon, struct wkl_line *l
 	       parse_event_name(colon + 1, line, dialect);
 }
 
-/* Mends what only lines of an unusual shape can need. */
+/* Corrections that only lines off the fast path can need. */
 static void mend_rare_line(struct wkl_line *line, enum wkl_dialect dialect)
 {
 	// systrace ends with a line of its own making, whose time of zero is no time.

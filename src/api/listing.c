@@ -13,8 +13,7 @@
 		  "the form of the output file (default: by its extension)" }, \
 		{ "output", WKL_OPTION_TEXT, DELIVERY(output), "FILE",         \
 		  "write the result to this file, in place of returning it" }, \
-		{ "jobs", WKL_OPTION_COUNT, DELIVERY(jobs), "N",               \
-		  "threads to use (default: one for each CPU allowed)" },      \
+		WKL_JOBS_OPTION(DELIVERY(jobs)),                               \
 		{ 0 },                                                         \
 	}
 // clang-format on
@@ -25,7 +24,7 @@ const struct wkl_option *wkl_delivery_options(const struct wkl_report *report)
 	static const struct wkl_option pictures[] =
 		DELIVERY_OPTIONS("text|csv|json|" WKL_PAINTER_NAMES);
 
-	// Such a report has a format of its own.
+	// A report with a file format of its own takes no --format.
 	if (report->writes_file)
 		return tables + 1;
 	return report->draws ? pictures : tables;
@@ -42,7 +41,7 @@ const struct wkl_report *wkl_report_at(size_t index)
 
 	for (; *report && index; index--)
 		report++;
-	// That one is a layer above the list.
+	// `export` is not in wkl_reports, since it runs those.
 	return *report ?: index ? NULL : &wkl_export_report;
 }
 
@@ -68,15 +67,11 @@ bool wkl_report_reads_traces(const struct wkl_report *report)
 
 const struct wkl_option *wkl_option_at(const struct wkl_report *report, size_t index)
 {
-	struct wkl_option_lists shared = wkl_report_options(report);
-	const struct wkl_option *lists[] = { shared.own,
-					     shared.frequency,
-					     shared.symbols,
-					     shared.rules,
-					     shared.narrowing,
-					     shared.input,
-					     wkl_delivery_options(report) };
+	union wkl_option_lists shared = wkl_report_options(report);
+	const struct wkl_option *lists[G_N_ELEMENTS(shared.all) + 2] = { report->options };
 
+	memcpy(lists + 1, shared.all, sizeof(shared.all));
+	lists[G_N_ELEMENTS(lists) - 1] = wkl_delivery_options(report);
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		for (const struct wkl_option *option = lists[i]; option->name; option++)
 			if (!index--)
@@ -91,21 +86,14 @@ const char *wkl_option_name(const struct wkl_option *option)
 
 enum wkl_takes wkl_option_takes(const struct wkl_option *option)
 {
-	switch (option->type) {
-	case WKL_OPTION_FLAG:
-		return WKL_TAKES_FLAG;
-	case WKL_OPTION_LIST:
-	case WKL_OPTION_LINES:
-		return WKL_TAKES_LIST;
-	case WKL_OPTION_COUNT:
-		return WKL_TAKES_COUNT;
-	case WKL_OPTION_DURATION:
-		return WKL_TAKES_DURATION;
-	case WKL_OPTION_CHOICE:
-		return WKL_TAKES_CHOICE;
-	default:
-		return WKL_TAKES_TEXT;
-	}
+	static const enum wkl_takes takes[] = {
+		[WKL_OPTION_FLAG] = WKL_TAKES_FLAG,	[WKL_OPTION_TEXT] = WKL_TAKES_TEXT,
+		[WKL_OPTION_LIST] = WKL_TAKES_LIST,	[WKL_OPTION_LINES] = WKL_TAKES_LIST,
+		[WKL_OPTION_COUNT] = WKL_TAKES_COUNT,	[WKL_OPTION_DURATION] = WKL_TAKES_DURATION,
+		[WKL_OPTION_CHOICE] = WKL_TAKES_CHOICE,
+	};
+
+	return takes[option->type];
 }
 
 const char *wkl_option_value(const struct wkl_option *option)

@@ -54,6 +54,8 @@ struct wkl_error *wkl_query_new(const char *name, struct wkl_query **result)
 	struct wkl_query *query = *result = g_new0(struct wkl_query, 1);
 
 	query->call = wkl_call_new(report);
+	query->call->extra_options = wkl_delivery_options(report);
+	query->call->extra_values = &query->delivery;
 	query->call->request.remark = keep_remark;
 	query->call->request.progress = (struct wkl_progress){ .report = pass_progress,
 							       .context = query,
@@ -79,42 +81,15 @@ void wkl_query_add_trace(struct wkl_query *query, const char *path)
 	wkl_call_add_trace(query->call, path);
 }
 
-static const struct wkl_option *find_option(const struct wkl_report *report, const char *name)
-{
-	g_autofree char *dashed = g_strdelimit(g_strdup(name), "_", '-');
-	const struct wkl_option *option;
-
-	for (size_t i = 0; (option = wkl_option_at(report, i)); i++)
-		if (!strcmp(option->name, dashed))
-			break;
-	return option;
-}
-
-static struct wkl_error *set_option(struct wkl_query *query, const char *name, const char *value)
-{
-	const struct wkl_option *option = find_option(query->call->report, name);
-
-	// To the reports that means standard output, which belongs to the caller.
-	if (option && !g_strcmp0(option->value, "FILE") && !g_strcmp0(value, "-"))
-		return wkl_error_usage("--%s '-': name a file", option->name);
-	for (const struct wkl_option *own = wkl_delivery_options(query->call->report); own->name;
-	     own++) {
-		if (own != option)
-			continue;
-		if (!value)
-			return wkl_error_usage("--%s needs a value", own->name);
-
-		char *kept = g_strdup(value);
-
-		g_ptr_array_add(query->call->texts, kept);
-		return wkl_option_set(own, &query->delivery, kept);
-	}
-	return wkl_call_set(query->call, name, value);
-}
-
 struct wkl_error *wkl_query_set(struct wkl_query *query, const char *name, const char *value)
 {
-	return wkl_error_publish(set_option(query, name, value));
+	const struct wkl_option *option =
+		wkl_call_find_option(query->call, name, &(void *){ NULL });
+
+	// To the reports "-" means standard output, which belongs to the caller.
+	if (option && !g_strcmp0(option->value, "FILE") && !g_strcmp0(value, "-"))
+		return wkl_error_publish(wkl_error_usage("--%s '-': name a file", option->name));
+	return wkl_error_publish(wkl_call_set(query->call, name, value));
 }
 
 void wkl_query_on_progress(struct wkl_query *query, void (*progress)(void *context, double share),
@@ -127,11 +102,6 @@ void wkl_query_on_progress(struct wkl_query *query, void (*progress)(void *conte
 void wkl_query_cancel(struct wkl_query *query)
 {
 	query->cancelled = true;
-}
-
-static bool leaves_result(const struct wkl_error *error)
-{
-	return !error || error->kind == WKL_ERROR_THRESHOLD;
 }
 
 static struct wkl_error *run_into_table(struct wkl_query *query, struct wkl_arrow_table *table)
@@ -151,7 +121,6 @@ static struct wkl_error *run_into_file(struct wkl_query *query)
 	enum wkl_format format;
 	WKL_AUTO(wkl_output) struct wkl_output *output = NULL;
 
-	request->paths = (const char *const *)query->call->paths->pdata;
 	request->output_path = query->delivery.output;
 	WKL_TRY(wkl_choose_format(query->call->report, request, query->delivery.format, &format));
 	WKL_TRY(wkl_request_open_output(request, query->delivery.output, &output));
@@ -161,19 +130,7 @@ static struct wkl_error *run_into_file(struct wkl_query *query)
 
 	request->sink = sink;
 	request->output = output;
-
-	struct wkl_error *verdict = wkl_call_run(query->call);
-
-	if (!leaves_result(verdict))
-		return verdict;
-
-	struct wkl_error *error =
-		wkl_error_if_cancelled(&query->cancelled) ?: wkl_output_commit(output);
-
-	if (!error)
-		return verdict;
-	wkl_error_free(verdict);
-	return error;
+	return wkl_request_commit_output(request, wkl_call_run(query->call));
 }
 
 static struct wkl_error *run_query(struct wkl_query *query, struct wkl_arrow_table *table)
@@ -225,7 +182,9 @@ struct wkl_error *wkl_query_run(struct wkl_query *query, struct wkl_result **res
 
 	struct wkl_error *error = run_without_signals(query, table);
 
-	*result = leaves_result(error) ? (struct wkl_result *)g_steal_pointer(&table) : NULL;
+	*result = !error || error->kind == WKL_ERROR_THRESHOLD
+			  ? (struct wkl_result *)g_steal_pointer(&table)
+			  : NULL;
 	return wkl_error_publish(error);
 }
 

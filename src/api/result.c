@@ -27,27 +27,16 @@ const char *wkl_result_column_name(const struct wkl_result *result, size_t colum
 
 enum wkl_type wkl_result_column_type(const struct wkl_result *result, size_t column)
 {
+	static const enum wkl_type types[] = {
+		[WKL_COLUMN_INTEGER] = WKL_TYPE_INTEGER,   [WKL_COLUMN_TIME] = WKL_TYPE_TIME,
+		[WKL_COLUMN_DURATION] = WKL_TYPE_DURATION, [WKL_COLUMN_BOOLEAN] = WKL_TYPE_BOOLEAN,
+		[WKL_COLUMN_RATIO] = WKL_TYPE_REAL,	   [WKL_COLUMN_PERCENT] = WKL_TYPE_REAL,
+		[WKL_COLUMN_TEXT] = WKL_TYPE_TEXT,	   [WKL_COLUMN_VALUES] = WKL_TYPE_JSON,
+		[WKL_COLUMN_STYLE] = WKL_TYPE_INTEGER,
+	};
 	const struct wkl_arrow_table *table = wkl_result_table(result);
 
-	if (column >= table->column_count)
-		return WKL_TYPE_NONE;
-	switch (table->columns[column].type) {
-	case WKL_COLUMN_TIME:
-		return WKL_TYPE_TIME;
-	case WKL_COLUMN_DURATION:
-		return WKL_TYPE_DURATION;
-	case WKL_COLUMN_BOOLEAN:
-		return WKL_TYPE_BOOLEAN;
-	case WKL_COLUMN_RATIO:
-	case WKL_COLUMN_PERCENT:
-		return WKL_TYPE_REAL;
-	case WKL_COLUMN_TEXT:
-		return WKL_TYPE_TEXT;
-	case WKL_COLUMN_VALUES:
-		return WKL_TYPE_JSON;
-	default:
-		return WKL_TYPE_INTEGER;
-	}
+	return column < table->column_count ? types[table->columns[column].type] : WKL_TYPE_NONE;
 }
 
 size_t wkl_result_find_column(const struct wkl_result *result, const char *name)

@@ -4,29 +4,15 @@
  */
 #pragma once
 
-#include "report/report.h"
+#include "report/call.h"
 
-/** A command that is not a report. */
-struct wkl_command {
-	const char *name, *summary;
-	/** argv[0] is the command's name. */
-	int (*main)(int argc, char **argv);
-};
-
-/** A list of options, and the structure that takes their values. A list of groups ends with none.
- */
+/** Options, and the structure for their values. A list of groups ends with an empty one. */
 struct wkl_option_group {
 	/** Its heading in help. */
 	const char *title;
 	const struct wkl_option *options;
 	void *values;
 };
-
-#define WKL_CLI_JOBS_OPTION(offset)                                          \
-	{                                                                    \
-		"jobs", WKL_OPTION_COUNT, offset, "N",                       \
-			"threads to use (default: one for each CPU allowed)" \
-	}
 
 struct wkl_usage {
 	/** What follows "wakeline ". */
@@ -91,10 +77,8 @@ int wkl_cli_run_report_or_measure(const struct wkl_report *report,
 
 /** --input, whose values are one `char *`. */
 extern const struct wkl_option wkl_cli_trace_options[];
-/** Sets the request's paths, which @p paths then owns, from --input and the operands. */
-struct wkl_error *wkl_cli_choose_traces(const struct wkl_report *report, const char *inputs,
-					char **operands, int count, GPtrArray *paths,
-					struct wkl_request *request);
+/** From --input and from @p operands, which ends with NULL; perf.data if there are none. */
+struct wkl_error *wkl_cli_add_traces(struct wkl_call *call, const char *inputs, char **operands);
 
 /* view.c */
 int wkl_cli_view(int argc, char **argv);

@@ -12,7 +12,12 @@ static int run_export(int argc, char **argv)
 	return wkl_cli_run_report(&wkl_export_report, argc, argv);
 }
 
-static const struct wkl_command commands[] = {
+/* Those that are not in wkl_reports. */
+static const struct command {
+	const char *name, *summary;
+	/** argv[0] is the command's name. */
+	int (*main)(int argc, char **argv);
+} commands[] = {
 	{ "view", "the timeline, in a browser", wkl_cli_view },
 	{ "export", WKL_EXPORT_SUMMARY, run_export },
 	{ "record", "record what the other commands need, with perf", wkl_cli_record },
@@ -25,7 +30,7 @@ static int print_overview(void)
 	       "Tells where a thread's time went and whom it waited for.\n\nCommands:\n");
 	for (const struct wkl_report *const *report = wkl_reports; *report; report++)
 		printf("  %-9s %s\n", (*report)->name, (*report)->summary);
-	for (const struct wkl_command *command = commands; command->name; command++)
+	for (const struct command *command = commands; command->name; command++)
 		printf("  %-9s %s\n", command->name, command->summary);
 	printf("\nTRACE is a file or folder, recognised by its content; the default is perf.data.\n"
 	       "'wakeline COMMAND --help' gives a command's options.\n");
@@ -46,15 +51,15 @@ static int run_report_command(int argc, char **argv)
 
 static int run_command(int argc, char **argv)
 {
-	if (!strcmp(argv[0], wkl_samples_report.name))
+	const struct wkl_report *report = wkl_report_named(argv[0]);
+
+	if (report == &wkl_samples_report)
 		return run_report_command(argc, argv);
-	// It is a report, and can also count.
-	if (!strcmp(argv[0], "stat"))
+	if (report == &wkl_stat_report)
 		return wkl_cli_stat(argc, argv);
-	for (const struct wkl_report *const *report = wkl_reports; *report; report++)
-		if (!strcmp(argv[0], (*report)->name))
-			return wkl_cli_run_report(*report, argc, argv);
-	for (const struct wkl_command *command = commands; command->name; command++)
+	if (report)
+		return wkl_cli_run_report(report, argc, argv);
+	for (const struct command *command = commands; command->name; command++)
 		if (!strcmp(argv[0], command->name))
 			return command->main(argc, argv);
 	return wkl_cli_finish(NULL, wkl_error_usage("unknown command '%s'", argv[0]));

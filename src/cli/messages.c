@@ -55,9 +55,8 @@ void wkl_cli_remark(enum wkl_remark kind, const char *sentence)
 	print_message(kind == WKL_REMARK_WARNING ? "warning: " : "note: ", sentence);
 }
 
-static void show_remark(void *context, enum wkl_remark kind, const char *sentence)
+static void show_remark(G_GNUC_UNUSED void *context, enum wkl_remark kind, const char *sentence)
 {
-	(void)context;
 	wkl_cli_remark(kind, sentence);
 }
 
@@ -72,7 +71,8 @@ static void show_progress(void *context, double share)
 void wkl_cli_follow(struct wkl_request *request, struct wkl_sink *on_terminal)
 {
 	request->remark = show_remark;
-	request->progress = (struct wkl_progress){ show_progress, on_terminal };
+	request->progress =
+		(struct wkl_progress){ .report = show_progress, .context = on_terminal };
 }
 
 void wkl_cli_tell(const char *format, ...)

@@ -3,7 +3,6 @@
 #include "cli/cli.h"
 #include "export/formats.h"
 #include "export/painters.h"
-#include "report/call.h"
 #include "report/outputs.h"
 #include "table/writer.h"
 
@@ -62,7 +61,7 @@ static const struct wkl_option colour_options[] = {
 static const struct wkl_option output_options[] = {
 	{ "output", WKL_OPTION_TEXT, OPTION(output), "FILE",
 	  "write the result to this file, in the format that its extension names", 'o' },
-	WKL_CLI_JOBS_OPTION(OPTION(jobs)),
+	WKL_JOBS_OPTION(OPTION(jobs)),
 	{ 0 },
 };
 
@@ -95,37 +94,22 @@ static struct wkl_error *run(const struct wkl_report *report, struct wkl_request
 	request->sink = sink;
 	request->output = output;
 	wkl_cli_follow(request, wkl_output_is_terminal(output) ? sink : NULL);
-
-	struct wkl_error *verdict = wkl_report_run(report, request);
-
-	if (verdict && verdict->kind != WKL_ERROR_THRESHOLD)
-		return verdict;
-
-	struct wkl_error *failure = wkl_output_commit(output);
-
-	if (failure)
-		wkl_error_free(verdict);
-	return failure ?: verdict;
+	return wkl_request_commit_output(request, wkl_report_run(report, request));
 }
 
-struct wkl_error *wkl_cli_choose_traces(const struct wkl_report *report, const char *inputs,
-					char **operands, int count, GPtrArray *paths,
-					struct wkl_request *request)
+struct wkl_error *wkl_cli_add_traces(struct wkl_call *call, const char *inputs, char **operands)
 {
-	if (report->takes_no_trace)
-		return count ? wkl_error_usage("unexpected argument '%s'", operands[0]) : NULL;
+	if (call->report->takes_no_trace)
+		return *operands ? wkl_error_usage("unexpected argument '%s'", *operands) : NULL;
 
 	g_auto(GStrv) named = g_strsplit(inputs ?: "", "\n", 0);
 
 	for (char **path = named; *path; path++)
-		g_ptr_array_add(paths, g_strdup(*path));
-	for (int i = 0; i < count; i++)
-		g_ptr_array_add(paths, g_strdup(operands[i]));
-	if (!paths->len)
-		g_ptr_array_add(paths, g_strdup(inputs ?: "perf.data"));
-	g_ptr_array_add(paths, NULL);
-	request->paths = (const char *const *)paths->pdata;
-	request->path = request->paths[0];
+		wkl_call_add_trace(call, *path);
+	for (char **path = operands; *path; path++)
+		wkl_call_add_trace(call, *path);
+	if (!call->paths->len)
+		wkl_call_add_trace(call, inputs ?: "perf.data");
 	return NULL;
 }
 
@@ -136,8 +120,10 @@ static struct wkl_error *offer_operands(const struct wkl_cli_measurer *measurer,
 					struct cli_options *options)
 {
 	int before = *first_operand - 1;
-	// Its own options come first, and make no sense after a trace.
-	const struct wkl_usage rest = { usage->synopsis, usage->description, usage->groups + 1 };
+	// Skips the measurer's options, the first group, which make no sense after a trace.
+	struct wkl_usage rest = { .synopsis = usage->synopsis,
+				  .description = usage->description,
+				  .groups = usage->groups + 1 };
 
 	WKL_TRY(measurer->claim(measurer->group.values, argv + *first_operand,
 				!strcmp(argv[before], "--"), request, &options->measures));
@@ -161,47 +147,46 @@ int wkl_cli_run_report(const struct wkl_report *report, int argc, char **argv)
 int wkl_cli_run_report_or_measure(const struct wkl_report *report,
 				  const struct wkl_cli_measurer *measurer, int argc, char **argv)
 {
-	static const struct wkl_option no_options[] = { { 0 } };
-	g_autofree void *own_options = g_memdup2(report->defaults, report->options_size);
+	WKL_AUTO(wkl_call) struct wkl_call *call = wkl_call_new(report);
+	struct wkl_request *request = &call->request;
 	const char *operands = measurer ? measurer->operands : report->operands ?: "[TRACE...]";
 	g_autofree char *synopsis = g_strjoin(" ", report->name, "[OPTIONS]",
 					      report->takes_no_trace ? NULL : operands, NULL);
-	struct wkl_request request = { .options = own_options };
 	struct cli_options options = { .format = WKL_NOT_GIVEN };
-	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	const struct wkl_option *formats = report->draws ? picture_formats : table_formats;
 	const struct wkl_option *inputs =
 		report->reads_counts ? count_options : wkl_cli_trace_options;
-	const struct wkl_option_lists lists = wkl_report_options(report);
+	const union wkl_option_lists lists = wkl_report_options(report);
 	const struct wkl_option_group groups[] = {
-		measurer ? measurer->group : (struct wkl_option_group){ NULL, no_options },
-		{ "Options", report->options, own_options },
-		{ NULL, lists.frequency, &request.common },
-		{ "Symbols", lists.symbols, &request.common },
+		measurer ? measurer->group : (struct wkl_option_group){ NULL, wkl_no_options },
+		{ "Options", report->options, request->options },
+		{ NULL, lists.frequency, &request->common },
+		{ "Symbols", lists.symbols, &request->common },
 		{ report->takes_rules ? "Rules" : "Rules, to fit the clocks of several hosts",
-		  lists.rules, &request.common },
-		{ "Narrowing", lists.narrowing, &request.common },
-		{ "Input", report->takes_no_trace ? no_options : inputs, &options.inputs },
-		{ NULL, lists.input, &request.common },
+		  lists.rules, &request->common },
+		{ "Narrowing", lists.narrowing, &request->common },
+		{ "Input", report->takes_no_trace ? wkl_no_options : inputs, &options.inputs },
+		{ NULL, lists.input, &request->common },
 		{ "Output", output_options, &options },
-		{ NULL, report->writes_file ? no_options : formats, &options },
-		{ NULL, report->writes_file ? no_options : colour_options, &options },
+		{ NULL, report->writes_file ? wkl_no_options : formats, &options },
+		{ NULL, report->writes_file ? wkl_no_options : colour_options, &options },
 		{ 0 },
 	};
-	const struct wkl_usage usage = { synopsis, report->description, groups,
+	const struct wkl_usage usage = { .synopsis = synopsis,
+					 .description = report->description,
+					 .groups = groups,
 					 .stops_at_operand = measurer };
 	int first_operand;
 	struct wkl_error *error = wkl_cli_parse(&usage, argc, argv, &first_operand);
 
 	if (!error && first_operand >= 0 && measurer)
-		error = offer_operands(measurer, &usage, argc, argv, &first_operand, &request,
+		error = offer_operands(measurer, &usage, argc, argv, &first_operand, request,
 				       &options);
 	if (!error && options.measures)
-		error = run(report, &request, &options);
+		error = run(report, request, &options);
 	else if (!error && first_operand >= 0)
-		error = wkl_cli_choose_traces(report, options.inputs, argv + first_operand,
-					      argc - first_operand, paths, &request)
-				?: run(report, &request, &options);
+		error = wkl_cli_add_traces(call, options.inputs, argv + first_operand)
+				?: run(report, request, &options);
 	wkl_cli_clear_options(&usage);
 	return wkl_cli_finish(report->name, error);
 }

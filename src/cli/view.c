@@ -34,7 +34,7 @@ static const struct wkl_option output_options[] = {
 	  "only print the address; open no browser" },
 	{ "html", WKL_OPTION_TEXT, OPTION(html), "FILE",
 	  "serve nothing; write one self-contained page, with at most 20 MB of data" },
-	WKL_CLI_JOBS_OPTION(OPTION(jobs)),
+	WKL_JOBS_OPTION(OPTION(jobs)),
 	{ 0 },
 };
 
@@ -131,7 +131,7 @@ static struct wkl_error *write_page(const struct wkl_view_options *view, struct 
 	return wkl_viewer_write_page(viewer, ((const struct options *)view)->output);
 }
 
-static struct wkl_error *run(struct wkl_request *request, struct options *options)
+static struct wkl_error *run(struct wkl_request request, struct options *options)
 {
 	WKL_AUTO(wkl_output) struct wkl_output *output = NULL;
 	WKL_AUTO(wkl_server) struct wkl_server *server = NULL;
@@ -140,7 +140,7 @@ static struct wkl_error *run(struct wkl_request *request, struct options *option
 		return wkl_error_usage("--port is at most %d", UINT16_MAX);
 	if (options->html && options->port)
 		return wkl_error_usage("--html serves nothing; leave out --port");
-	WKL_TRY(wkl_request_open_output(request, options->html, &output));
+	WKL_TRY(wkl_request_open_output(&request, options->html, &output));
 	if (!options->html)
 		WKL_TRY(wkl_server_new(options->port, &server));
 
@@ -152,38 +152,37 @@ static struct wkl_error *run(struct wkl_request *request, struct options *option
 	options->view.serves = !options->html;
 	options->output = output;
 	options->server = server;
-	request->pool = pool;
-	request->sink = sink;
-	wkl_cli_follow(request, NULL);
-	return wkl_report_run(&wkl_view_report, request) ?: wkl_output_commit(output);
+	request.options = &options->view;
+	request.pool = pool;
+	request.sink = sink;
+	wkl_cli_follow(&request, NULL);
+	return wkl_report_run(&wkl_view_report, &request) ?: wkl_output_commit(output);
 }
 
 int wkl_cli_view(int argc, char **argv)
 {
 	struct options options = { 0 };
-	struct wkl_request request = { .options = &options.view };
-	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+	WKL_AUTO(wkl_call) struct wkl_call *call = wkl_call_new(&wkl_view_report);
 	const struct wkl_option_group groups[] = {
 		{ "Options", wkl_view_report.options, &options.view },
 		{ NULL, output_options, &options },
-		{ "Rules", wkl_rule_options, &request.common },
-		{ "Narrowing", wkl_narrowing_options, &request.common },
+		{ "Rules", wkl_rule_options, &call->request.common },
+		{ "Narrowing", wkl_narrowing_options, &call->request.common },
 		{ "Input", wkl_cli_trace_options, &options.inputs },
-		{ NULL, wkl_input_options, &request.common },
-		{ NULL, wkl_frequency_options, &request.common },
-		{ "Symbols", wkl_symbol_options, &request.common },
+		{ NULL, wkl_input_options, &call->request.common },
+		{ NULL, wkl_frequency_options, &call->request.common },
+		{ "Symbols", wkl_symbol_options, &call->request.common },
 		{ 0 },
 	};
-	const struct wkl_usage usage = { "view [OPTIONS] [TRACE...]", wkl_view_report.description,
-					 groups };
+	const struct wkl_usage usage = { .synopsis = "view [OPTIONS] [TRACE...]",
+					 .description = wkl_view_report.description,
+					 .groups = groups };
 	int first_operand;
 	struct wkl_error *error = wkl_cli_parse(&usage, argc, argv, &first_operand);
 
 	if (!error && first_operand >= 0)
-		error = wkl_cli_choose_traces(&wkl_view_report, options.inputs,
-					      argv + first_operand, argc - first_operand, paths,
-					      &request)
-				?: run(&request, &options);
+		error = wkl_cli_add_traces(call, options.inputs, argv + first_operand)
+				?: run(call->request, &options);
 	wkl_cli_clear_options(&usage);
 	return wkl_cli_finish("view", error);
 }

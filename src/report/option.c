@@ -2,6 +2,8 @@
 
 #include "base/number.h"
 
+const struct wkl_option wkl_no_options[] = { { 0 } };
+
 static struct wkl_error *set_choice(const struct wkl_option *option, int *value, const char *text)
 {
 	g_auto(GStrv) choices = g_strsplit(option->value, "|", 0);

@@ -41,6 +41,16 @@ struct wkl_option {
 	bool counts;
 };
 
+/** The empty list. */
+extern const struct wkl_option wkl_no_options[];
+
+/** For an int64_t at @p offset. */
+#define WKL_JOBS_OPTION(offset)                                              \
+	{                                                                    \
+		"jobs", WKL_OPTION_COUNT, offset, "N",                       \
+			"threads to use (default: one for each CPU allowed)" \
+	}
+
 /** For a count or a duration that was not given. */
 #define WKL_NOT_GIVEN (-1)
 

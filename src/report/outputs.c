@@ -37,3 +37,17 @@ struct wkl_error *wkl_request_open_output(const struct wkl_request *request, con
 	}
 	return wkl_check_not_recording(path) ?: wkl_output_open(path, access, output);
 }
+
+struct wkl_error *wkl_request_commit_output(const struct wkl_request *request,
+					    struct wkl_error *outcome)
+{
+	if (outcome && outcome->kind != WKL_ERROR_THRESHOLD)
+		return outcome;
+
+	struct wkl_error *failure = wkl_error_if_cancelled(request->progress.cancelled)
+					    ?: wkl_output_commit(request->output);
+
+	if (failure)
+		wkl_error_free(outcome);
+	return failure ?: outcome;
+}

@@ -74,7 +74,7 @@ static void remark(const struct wkl_run *run, enum wkl_remark kind, const char *
 {
 	if (run->held_notes)
 		g_ptr_array_add(run->held_notes, g_strdup(sentence));
-	else
+	else if (run->request->remark)
 		run->request->remark(run->request->progress.context, kind, sentence);
 }
 
@@ -137,7 +137,7 @@ static void note_missed_selectors(const struct wkl_run *run)
 {
 	g_autoptr(GPtrArray) missed = wkl_selection_missed(&run->selection);
 
-	// One of several tables leaves this to the run that joins them.
+	// An export runs a report for each table, and gives this note itself, once.
 	for (guint i = 0; i < missed->len && !run->request->thread_ids; i++)
 		note_no_match(run, missed->pdata[i]);
 }
@@ -202,21 +202,28 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 	return run->selection.cgroups.list.count ? wkl_run_require_cgroups(run) : NULL;
 }
 
-void wkl_run_note_diagnostics(const struct wkl_run *run, const GArray *diagnostics)
+void wkl_run_give_notes(const struct wkl_run *run, GStrv notes)
 {
-	g_auto(GStrv) notes = wkl_diagnostics_notes(diagnostics, wkl_run_trace_name(run),
-						    run->report->needs || run->reads_saved_graph);
-
 	for (char **note = notes; *note; note++)
 		remark(run, WKL_REMARK_NOTE, *note);
+	g_strfreev(notes);
+}
+
+void wkl_run_note_diagnostics(const struct wkl_run *run, const GArray *diagnostics)
+{
+	bool of_scheduling = run->report->needs || run->reads_saved_graph;
+
+	wkl_run_give_notes(
+		run, wkl_diagnostics_notes(diagnostics, wkl_run_trace_name(run), of_scheduling));
 }
 
 struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
 {
 	const struct wkl_request *request = run->request;
-
-	const struct wkl_trace_set_options set = { request->paths, request->common.formats_from,
-						   request->common.same_host, run->rules };
+	const struct wkl_trace_set_options set = { .paths = request->paths,
+						   .formats_from = request->common.formats_from,
+						   .same_host = request->common.same_host,
+						   .rules = run->rules };
 
 	if (request->trace)
 		run->trace = request->trace;
@@ -266,7 +273,7 @@ void wkl_run_warn_of_missing(const struct wkl_run *run, const char *missing)
 
 struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct wkl_request *request)
 {
-	struct wkl_run run = { report, request, request->sink };
+	struct wkl_run run = { .report = report, .request = request, .sink = request->sink };
 	WKL_AUTO(wkl_rules) struct wkl_rules *rules = NULL;
 
 	WKL_TRY(wkl_window_parse(request->common.time_limit, WKL_NO_TIME, &run.window));

@@ -65,8 +65,7 @@ struct wkl_request {
 	/** For a sink that `joins_tables`: each thread's number, by wkl_thread_key(). */
 	const struct wkl_map *thread_ids;
 	struct wkl_common_options common;
-	/** Optional: the graph of these traces, which is open already, and the rules that it has.
-	 */
+	/** Optional: these traces' graph, open already, and the rules that it was built with. */
 	struct wkl_graph *graph;
 	const struct wkl_rules *rules;
 	/** The report's own. */
@@ -78,7 +77,7 @@ struct wkl_request {
 	const char *output_path;
 	/** If set, the result is a picture, which goes straight to the output. */
 	const struct wkl_painter *painter;
-	/** Gets sentences that may hold text from the trace. */
+	/** Optional. Gets sentences that may hold text from the trace. */
 	void (*remark)(void *context, enum wkl_remark kind, const char *sentence);
 	struct wkl_progress progress;
 	/** `latency` takes a long wait with an end out of sight as a delay, by the part seen. */
@@ -93,8 +92,8 @@ struct wkl_report {
 	const char *summary, *description;
 	/** What help calls its inputs, if not [TRACE...]. */
 	const char *operands;
+	/** WKL_REPORT_OPTIONS() sets these three. `defaults` is the options' structure. */
 	const struct wkl_option *options;
-	/** The options' structure, with their default values. */
 	const void *defaults;
 	size_t options_size;
 	bool can_be_narrowed, takes_no_trace, needs_several, takes_rules;
@@ -107,8 +106,7 @@ struct wkl_report {
 	bool draws;
 	/** Its result is a file in a format of its own, and no table. */
 	bool writes_file;
-	/** It needs one of these kinds of event, if any are set; and what to say if they are
-	 * absent. */
+	/** It needs one of these kinds of event, if any are set. */
 	uint64_t needs;
 	/** Optional. Whether a trace has what `needs` cannot express. */
 	bool (*suits)(const struct wkl_trace *trace);
@@ -116,6 +114,11 @@ struct wkl_report {
 	struct wkl_error *(*check)(const struct wkl_request *request);
 	struct wkl_error *(*run)(struct wkl_run *run);
 };
+
+/** @p list describes a `struct type`. The other arguments initialise it with the defaults. */
+#define WKL_REPORT_OPTIONS(list, type, ...)                               \
+	.options = list, .defaults = &(const struct type){ __VA_ARGS__ }, \
+	.options_size = sizeof(struct type)
 
 /** A run of a report, as the report sees it. */
 struct wkl_run {
@@ -156,7 +159,7 @@ static inline bool wkl_request_has_several(const struct wkl_request *request)
 	return request->paths && request->paths[1];
 }
 
-/** Rules may make a pass number the threads differently. This stays the same. */
+/** Names a thread across passes, whose dense indexes differ if only one of them has rules. */
 static inline uint64_t wkl_thread_key(uint8_t host, int32_t tid, uint32_t incarnation)
 {
 	return (uint64_t)host << 56 | (uint64_t)incarnation << 32 | (uint32_t)tid;
@@ -176,6 +179,8 @@ struct wkl_error *wkl_run_require_cgroups(const struct wkl_run *run);
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, const struct wkl_hosts *hosts,
 				     int64_t start, int64_t end);
 void wkl_run_note(const struct wkl_run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/** Gives each of @p notes, which ends with NULL, and frees them. */
+void wkl_run_give_notes(const struct wkl_run *run, GStrv notes);
 /** Gives the notes among @p diagnostics. */
 void wkl_run_note_diagnostics(const struct wkl_run *run, const GArray *diagnostics);
 /** @p missing is the clause on what the trace lacks, or NULL. A run gives its own as it ends. */

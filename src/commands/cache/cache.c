@@ -107,9 +107,7 @@ const struct wkl_report wkl_cache_report = {
 		"Lists the graph layers that are kept in $XDG_CACHE_HOME/wakeline (default: "
 		"~/.cache/wakeline), to answer again without reading the trace. The least "
 		"recently used go when the folder passes WAKELINE_CACHE_LIMIT (default: 2G).",
-	.options = cache_options,
-	.defaults = &(const struct cache_options){ 0 },
-	.options_size = sizeof(struct cache_options),
+	WKL_REPORT_OPTIONS(cache_options, cache_options),
 	.takes_no_trace = true,
 	.run = run_cache,
 };

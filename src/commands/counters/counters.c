@@ -112,7 +112,7 @@ static struct wkl_error *run_counters(struct wkl_run *run)
 {
 	const struct counters_options *options = run->request->options;
 	WKL_AUTO_CLEAR(listing)
-	struct listing listing = { run, .choices.selection = &run->selection };
+	struct listing listing = { .run = run, .choices.selection = &run->selection };
 	WKL_AUTO(wkl_frequency_meter) struct wkl_frequency_meter *meter = NULL;
 	g_auto(GStrv) names = wkl_split_list(options->names);
 
@@ -158,9 +158,7 @@ const struct wkl_report wkl_counters_report = {
 	.description =
 		"Lists what counters counted between switches or samples, the IPC and MHz "
 		"that follow, each CPU's cpu_frequency, and programs' C|pid|name|value markers.",
-	.options = counters_options,
-	.defaults = &(const struct counters_options){ 0 },
-	.options_size = sizeof(struct counters_options),
+	WKL_REPORT_OPTIONS(counters_options, counters_options),
 	.can_be_narrowed = true,
 	.selects = "counter values",
 	.shows_frequency = true,

@@ -104,8 +104,8 @@ static struct wkl_error *run_diff(struct wkl_run *run)
 {
 	WKL_AUTO_CLEAR(wkl_diff)
 	struct wkl_diff diff = {
-		run,
-		run->request->options,
+		.run = run,
+		.options = run->request->options,
 		.places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.remarks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
@@ -196,9 +196,7 @@ const struct wkl_report wkl_diff_report = {
 		"state times, delays and metrics; or compares two files of perf stat. It "
 		"allows for different lengths, and marks changes that are too small to trust.",
 	.operands = "OLD NEW",
-	.options = diff_options,
-	.defaults = &(const struct wkl_diff_options){ .top = WKL_NOT_GIVEN },
-	.options_size = sizeof(struct wkl_diff_options),
+	WKL_REPORT_OPTIONS(diff_options, wkl_diff_options, .top = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,
 	.takes_rules = true,
 	.shows_frequency = true,

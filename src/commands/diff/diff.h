@@ -1,8 +1,8 @@
 /**
  * @file
- * What the parts of `wakeline diff` share. diff_inputs.c runs other reports on each input, and
- * diff_traces.c and diff_stat.c take figures from their tables. diff.c pairs them,
- * diff_verdicts.c judges and ranks them, diff_conditions.c applies --fail-if, and diff_tables.c
+ * What the parts of `wakeline diff` share. inputs.c runs other reports on each input, and
+ * traces.c and stat.c take figures from their tables. diff.c pairs them,
+ * verdicts.c judges and ranks them, conditions.c applies --fail-if, and tables.c
  * writes the result.
  */
 #pragma once
@@ -180,43 +180,43 @@ static inline bool wkl_change_is_duration(const struct wkl_change *change)
 struct wkl_error *wkl_diff_add(struct wkl_diff *diff, enum wkl_diff_side side,
 			       const struct wkl_figure *figure);
 
-/* diff_inputs.c */
+/* inputs.c */
 struct wkl_error *wkl_diff_open_input(struct wkl_diff *diff, enum wkl_diff_side side);
 /** Runs a report on one input. @p settings are names and values in turn, ending with NULL. */
 struct wkl_error *wkl_diff_ask(struct wkl_diff *diff, enum wkl_diff_side side,
 			       const struct wkl_report *report, const char *const *settings,
 			       struct wkl_memory_table *table);
 
-/* diff_roles.c */
+/* roles.c */
 /** Learns from an input's model what its threads have to do with the recorded command. */
 struct wkl_error *wkl_diff_read_roles(struct wkl_diff *diff, struct wkl_diff_input *input,
 				      const struct wkl_run *run, const struct wkl_model *model);
 /** The enum wkl_name_role bits of a change's name, in either input. */
 unsigned wkl_diff_role(const struct wkl_diff *diff, const struct wkl_change *change);
 
-/* diff_cut_spans.c */
+/* cut_spans.c */
 /** Takes `span`, and gives a row with the `duration_ns` seen of each such span. */
 extern const struct wkl_report wkl_cut_spans_report;
 
-/* diff_verdicts.c */
+/* verdicts.c */
 /** Fills in all that follows from a change's two sides. */
 void wkl_diff_judge(const struct wkl_diff *diff, enum wkl_basis basis, struct wkl_change *change);
 void wkl_diff_rank(struct wkl_diff *diff);
 
-/* diff_traces.c */
+/* traces.c */
 struct wkl_error *wkl_diff_read_threads(struct wkl_diff *diff, enum wkl_diff_side side);
 /** The metrics, and the path or the spans. It comes after the threads. */
 struct wkl_error *wkl_diff_read_details(struct wkl_diff *diff, enum wkl_diff_side side);
 
-/* diff_stat.c */
+/* stat.c */
 struct wkl_error *wkl_diff_read_stat(struct wkl_diff *diff, enum wkl_diff_side side);
 
-/* diff_conditions.c */
+/* conditions.c */
 struct wkl_error *wkl_diff_check_conditions(const char *conditions);
 /** Marks the changes that fail, and sets @p failure to the threshold error, if any do. */
 struct wkl_error *wkl_diff_apply_conditions(struct wkl_diff *diff, struct wkl_error **failure);
 
-/* diff_tables.c */
+/* tables.c */
 struct wkl_error *wkl_diff_write(struct wkl_diff *diff);
 /** A value of this change for people, with its unit. */
 struct wkl_words wkl_change_words(const struct wkl_change *change, double value);

@@ -55,7 +55,7 @@ static void pass_remark(void *context, enum wkl_remark kind, const char *sentenc
 	const struct wkl_request *request = asking->diff->run->request;
 	char *named = name_input(asking->input, sentence);
 
-	if (g_hash_table_add(asking->diff->remarks, named))
+	if (g_hash_table_add(asking->diff->remarks, named) && request->remark)
 		request->remark(request->progress.context, kind, named);
 }
 
@@ -101,28 +101,25 @@ struct wkl_error *wkl_diff_ask(struct wkl_diff *diff, enum wkl_diff_side side,
 {
 	struct wkl_diff_input *input = &diff->inputs[side];
 	WKL_AUTO(wkl_call) struct wkl_call *call = wkl_call_new(report);
-	struct asking asking = { diff, input };
+	struct asking asking = { .diff = diff, .input = input };
 
 	for (; *settings; settings += 2)
 		WKL_TRY(wkl_call_set(call, settings[0], settings[1]));
+	wkl_call_add_trace(call, input->path);
 
-	const char *const paths[] = { input->path, NULL };
-	struct wkl_request request = {
-		.path = input->path,
-		.paths = paths,
-		.common = options_for(diff, side, report),
-		.options = call->request.options,
-		.pool = diff->run->request->pool,
-		.sink = &table->sink,
-		.remark = pass_remark,
-		.progress = diff->run->request->progress,
-		.counts_cut_waits = true,
-		.extent = &input->extent,
-	};
+	// A copy, since the call would free the common options, which are the diff's.
+	struct wkl_request request = call->request;
 
+	request.common = options_for(diff, side, report);
+	request.pool = diff->run->request->pool;
+	request.sink = &table->sink;
+	request.remark = pass_remark;
+	request.progress = diff->run->request->progress;
 	request.progress.report = pass_progress;
-	input->extent.see_model = see_model;
 	request.progress.context = input->extent.context = &asking;
+	request.counts_cut_waits = true;
+	request.extent = &input->extent;
+	input->extent.see_model = see_model;
 
 	struct wkl_error *error = wkl_report_run(report, &request);
 

@@ -63,11 +63,9 @@ static bool has_only_tracepoints(const struct wkl_samples *samples)
 static void give_notes(const struct wkl_samples *samples)
 {
 	const struct wkl_run *run = samples->run;
-	g_auto(GStrv) notes = wkl_namer_notes(samples->namer);
 	bool knows_cpu = false;
 
-	for (char **note = notes; *note; note++)
-		wkl_run_note(run, "%s", *note);
+	wkl_run_give_notes(run, wkl_namer_notes(samples->namer));
 	WKL_FOR_EACH (row, &samples->rows.list)
 		knows_cpu |= row->key.cpu != WKL_NO_ID;
 	if (!samples->rows.list.count)
@@ -91,7 +89,8 @@ static void give_notes(const struct wkl_samples *samples)
 
 static struct wkl_error *run_samples(struct wkl_run *run)
 {
-	WKL_AUTO_CLEAR(samples) struct wkl_samples samples = { run, run->request->options };
+	WKL_AUTO_CLEAR(samples)
+	struct wkl_samples samples = { .run = run, .options = run->request->options };
 
 	WKL_TRY(parse_keys(samples.options->sort, &samples));
 	WKL_TRY(wkl_namer_new(&run->request->common.symbols, &samples.namer));
@@ -138,9 +137,7 @@ const struct wkl_report wkl_samples_report = {
 	.summary = "samples by command, library and function, with counters and frequency",
 	.description = "Adds up the samples of 'perf record', with a column for each member and "
 		       "metric of a group. With -D it is 'wakeline dump'.",
-	.options = options,
-	.defaults = &(const struct wkl_samples_options){ 0 },
-	.options_size = sizeof(struct wkl_samples_options),
+	WKL_REPORT_OPTIONS(options, wkl_samples_options),
 	.can_be_narrowed = true,
 	.selects = "samples",
 	.names_addresses = true,

@@ -289,9 +289,8 @@ static struct fields lay_out(const struct writing *writing, const struct fields 
 		add(&fields, CORE_BUSY_PERCENT, 0,
 		    number_column("core_busy_pct", "CORE_BUSY%", 0, false));
 	}
-	if (!for_people)
-		add(&fields, EVENT, 0, (struct wkl_column){ "event", NULL, WKL_COLUMN_TEXT });
-	if (!for_people && samples->sorts_by[WKL_SORT_SYMBOL])
+	add(&fields, EVENT, 0, (struct wkl_column){ "event", NULL, WKL_COLUMN_TEXT });
+	if (samples->sorts_by[WKL_SORT_SYMBOL])
 		add(&fields, MODE, 0, (struct wkl_column){ "mode", NULL, WKL_COLUMN_TEXT });
 	for (size_t i = 0; i < of_groups->count; i++)
 		add(&fields, NOTHING, 0, of_groups->items[i].column);
@@ -447,7 +446,8 @@ static struct wkl_error *write_for_programs(struct writing *writing)
 struct wkl_error *wkl_samples_write(const struct wkl_samples *samples)
 {
 	WKL_AUTO_CLEAR(writing)
-	struct writing writing = { samples, samples->run->sink,
+	struct writing writing = { .samples = samples,
+				   .sink = samples->run->sink,
 				   .strings = g_string_chunk_new(1024) };
 
 	WKL_TRY(cut_into_sections(&writing));

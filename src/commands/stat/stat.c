@@ -364,10 +364,10 @@ static struct wkl_error *run_stat(struct wkl_run *run)
 {
 	g_autoptr(GString) page = g_string_new(NULL);
 	struct printer printer = {
-		{ begin_series, take_frame, end_series },
-		{ run, run->request->options, .page = page },
-		choose_layout(run),
-		NAN,
+		.consumer = { begin_series, take_frame, end_series },
+		.view = { .run = run, .options = run->request->options, .page = page },
+		.layout = choose_layout(run),
+		.given_hz = NAN,
 	};
 	struct wkl_error *error = print_all(run, &printer);
 
@@ -396,8 +396,6 @@ static struct wkl_error *check(const struct wkl_request *request)
 	return NULL;
 }
 
-static const struct wkl_stat_options defaults;
-
 static bool holds_counts(const struct wkl_trace *trace)
 {
 	return trace->source->facts.holds_counts;
@@ -410,9 +408,7 @@ const struct wkl_report wkl_stat_report = {
 		       "counts a command, a process or whole CPUs live. Or it reads a file of "
 		       "'perf stat record', or the text, CSV or JSON that perf stat "
 		       "wrote, and works the metrics out from the counts.",
-	.options = options,
-	.defaults = &defaults,
-	.options_size = sizeof(struct wkl_stat_options),
+	WKL_REPORT_OPTIONS(options, wkl_stat_options),
 	.shows_frequency = true,
 	.reads_counts = true,
 	.suits = holds_counts,

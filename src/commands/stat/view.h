@@ -55,10 +55,10 @@ struct wkl_stat_layout {
 extern const struct wkl_stat_layout wkl_stat_table, wkl_stat_text, wkl_stat_separated,
 	wkl_stat_json;
 
-/* stat_table.c */
+/* table.c */
 struct wkl_error *wkl_stat_begin_table(const struct wkl_stat_view *view);
 
-/* stat_words.c: what the layouts in perf's manner share. */
+/* words.c: what the layouts in perf's manner share. */
 
 /** A metric as people see it: a rate takes the prefix that suits it. */
 struct wkl_shown_metric {

@@ -116,7 +116,7 @@ const struct wkl_report wkl_sync_report = {
 	.description = "Fits the offset and drift of each host's clock from the messages between "
 		       "the hosts. The offset is that host's clock minus the first one's, at the "
 		       "first match. Every command applies these fits when it gets several traces.",
-	.options = (const struct wkl_option[]){ { 0 } },
+	.options = wkl_no_options,
 	.needs_several = true,
 	.takes_rules = true,
 	.check = check_sync,

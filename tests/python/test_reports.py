@@ -33,6 +33,7 @@ def command(*words):
 
 CASES = [
     ("info", {}, "", ["perf/chain-full.data"]),
+    ("info", {"diagnostics": True}, "--diagnostics", ["perf/messaging-lost.data"]),
     ("dump", {}, "", ["perf/oddnames-full.data"]),
     ("tasks", {"extended_times": True}, "--extended-times", ["lttng/oddnames"]),
     ("tasks", {"limit_to_tasks": ["chain-A", 1012]}, "--limit-to-tasks chain-A,1012", [CHAIN]),

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[3]
 
 def take_turns(script, start=START):
     for turn in range(10):
-        script.switch(start + turn * MS, 0, 100 + turn % 2, "S")
+        script.switch(start + turn * MS, 0, 100 + turn % 2)
     return script
 
 
@@ -64,8 +64,9 @@ def test_a_graph_keeps_them_without_their_words(wakeline, tmp_path):
     trace = lossy(tmp_path / "lossy.data")
     wakeline("graph", "--save", "saved", trace)
     assert b"lost" not in (tmp_path / "saved").read_bytes()
-    assert "lost 12 events in 2 places" in wakeline("graph", "saved").stderr
-    fresh, cached = (wakeline("graph", "--cache=always", trace).stderr for _ in range(2))
+    assert "lost 12 events in 2 places" in wakeline("graph", "-lswitch", "saved").stderr
+    command = "graph", "-lswitch", "--cache=always", trace
+    fresh, cached = wakeline(*command).stderr, wakeline(*command).stderr
     assert "lost 12 events" in cached and cached == fresh
 
 

@@ -1,5 +1,4 @@
 sources += files(
-  '../report/diagnostics.c',
   'diagnostic.c',
   'event.c',
   'generic.c',

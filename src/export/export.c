@@ -111,9 +111,7 @@ const struct wkl_report wkl_export_report = {
 	.summary = WKL_EXPORT_SUMMARY,
 	.description = "Writes the threads, their states, the edges between them and the counters "
 		       "to the file that -o names: as tables for SQL, or as a trace for Perfetto.",
-	.options = export_options,
-	.defaults = &(const struct wkl_export_options){ .to = WKL_NOT_GIVEN },
-	.options_size = sizeof(struct wkl_export_options),
+	WKL_REPORT_OPTIONS(export_options, wkl_export_options, .to = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,
 	.takes_rules = true,
 	.shows_frequency = true,

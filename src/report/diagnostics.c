@@ -213,9 +213,7 @@ struct wkl_error *wkl_diagnostics_write(const GArray *diagnostics, const char *n
 		{ "message", "Message", WKL_COLUMN_TEXT, .left_aligned = true },
 	};
 
-	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ .name = "diagnostics",
-							  .columns = columns,
-							  .column_count = G_N_ELEMENTS(columns) }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "diagnostics", columns));
 	for (guint i = 0; i < diagnostics->len; i++) {
 		const struct wkl_diagnostic *diagnostic = wkl_diagnostic_at(diagnostics, i);
 		const struct wording *wording = &wordings[diagnostic->code];

@@ -1,6 +1,7 @@
 sources += files(
   'call.c',
   'choice.c',
+  'diagnostics.c',
   'edge_words.c',
   'find_spans.c',
   'find_thread.c',

@@ -71,7 +71,6 @@ static struct wkl_error *attempt(struct session *session,
 	wkl_run_note_diagnostics(run, graph->diagnostics);
 	g_free(run->missing);
 	run->missing = wkl_diagnostics_warning(graph->diagnostics);
-	graph->missing = run->missing;
 	WKL_TRY(wkl_run_set_window(run, &graph->hosts, graph->start, graph->end));
 	return compute(context, graph);
 }

@@ -296,9 +296,7 @@ const struct wkl_report wkl_view_report = {
 	.name = "view",
 	.description = "Shows the threads' states, their dependencies and critical paths on a "
 		       "timeline in the browser. It serves only this machine, until Ctrl-C.",
-	.options = view_options,
-	.defaults = &(const struct wkl_view_options){ 0 },
-	.options_size = sizeof(struct wkl_view_options),
+	WKL_REPORT_OPTIONS(view_options, wkl_view_options),
 	.can_be_narrowed = true,
 	.takes_rules = true,
 	.needs = WKL_SWITCH_KINDS,

@@ -189,6 +189,12 @@ struct wkl_sink {
 
 /** Copies the table and its columns, but not their strings. */
 struct wkl_error *wkl_sink_begin(struct wkl_sink *sink, const struct wkl_table *table);
+/** For a whole array of columns. Further arguments set other members of struct wkl_table. */
+#define WKL_SINK_BEGIN(sink, table_name, array, ...)                                   \
+	wkl_sink_begin(sink, &(struct wkl_table){ .name = (table_name),                \
+						  .columns = (array),                  \
+						  .column_count = G_N_ELEMENTS(array), \
+						  __VA_ARGS__ })
 void wkl_sink_flush(struct wkl_sink *sink);
 
 /** Memory for the next row's texts and values. Call it before wkl_sink_row(). */

@@ -64,8 +64,7 @@ static struct wkl_error *run_cache(struct wkl_run *run)
 
 	WKL_TRY(wkl_cache_limit(&limit));
 	if (has_table)
-		WKL_TRY(wkl_sink_begin(run->sink,
-				       &(struct wkl_table){ "cache", columns, COLUMN_COUNT }));
+		WKL_TRY(WKL_SINK_BEGIN(run->sink, "cache", columns));
 	for (guint i = 0; i < entries->len; i++) {
 		const struct wkl_cache_entry *entry =
 			&g_array_index(entries, struct wkl_cache_entry, i);

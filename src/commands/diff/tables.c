@@ -46,8 +46,7 @@ static struct wkl_error *write_for_programs(const struct wkl_diff *diff)
 	size_t top = wkl_top_rows(diff->options->top, SIZE_MAX, sink),
 	       shown[WKL_FIGURE_KINDS] = { 0 };
 
-	WKL_TRY(wkl_sink_begin(sink,
-			       &(struct wkl_table){ "diff", columns, G_N_ELEMENTS(columns) }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "diff", columns));
 	WKL_FOR_EACH (change, &diff->changes) {
 		if (shown[change->kind]++ >= top && !change->fails)
 			continue;
@@ -173,8 +172,7 @@ static struct wkl_error *write_kind(const struct wkl_diff *diff, enum wkl_figure
 		if (!shown) {
 			wkl_sink_blank_line(sink);
 			wkl_sink_say(sink, "%s", title_of(diff, kind));
-			WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ kind_names[kind], columns,
-									  G_N_ELEMENTS(columns) }));
+			WKL_TRY(WKL_SINK_BEGIN(sink, kind_names[kind], columns));
 		}
 
 		bool is_filler =

@@ -278,9 +278,7 @@ const struct wkl_report wkl_dump_report = {
 	.summary = "every event, decoded, in time order",
 	.description = "Lists each event with its time, CPU, thread and fields. 'wakeline report "
 		       "-D' does the same.",
-	.options = dump_options,
-	.defaults = &(const struct dump_options){ 0 },
-	.options_size = sizeof(struct dump_options),
+	WKL_REPORT_OPTIONS(dump_options, dump_options),
 	.can_be_narrowed = true,
 	.selects = "such events",
 	.shows_frequency = true,

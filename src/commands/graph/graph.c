@@ -243,8 +243,7 @@ static struct wkl_error *write_edges(struct wkl_named_edges *edges, uint64_t mos
 
 		columns[LAYER].width = CLAMP(length, columns[LAYER].width, 32);
 	}
-	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "edges", columns, COLUMN_COUNT,
-							  .streamed = true, .exact_times = true }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "edges", columns, .streamed = true, .exact_times = true));
 	for (const struct wkl_link *edge;
 	     most-- && !sink->error && (edge = wkl_edge_reader_next(&reader));) {
 		union wkl_cell *row = wkl_sink_row(sink);
@@ -284,8 +283,7 @@ static struct wkl_error *write_bundles(struct wkl_named_edges *edges,
 	struct wkl_sink *sink = edges->run->sink;
 
 	name_layers(edges, layers);
-	WKL_TRY(wkl_sink_begin(sink,
-			       &(struct wkl_table){ "pairs", columns, G_N_ELEMENTS(columns) }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "pairs", columns));
 	for (size_t i = 0; i < MIN(bundles->list.count, most); i++) {
 		const struct wkl_bundle *bundle = &bundles->list.items[i];
 		union wkl_cell *row = wkl_sink_row(sink);
@@ -445,9 +443,8 @@ const struct wkl_report wkl_graph_report = {
 		"Lists or draws the edges of the dependency graph. Each leads from a thread, "
 		"CPU, interrupt or device at one time to another at the same or a later "
 		"time.",
-	.options = graph_options,
-	.defaults = &(const struct graph_options){ .hops = WKL_NOT_GIVEN, .walk = WKL_NOT_GIVEN },
-	.options_size = sizeof(struct graph_options),
+	WKL_REPORT_OPTIONS(graph_options, graph_options, .hops = WKL_NOT_GIVEN,
+			   .walk = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,
 	.takes_rules = true,
 	.draws = true,

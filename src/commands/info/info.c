@@ -114,8 +114,7 @@ static struct wkl_error *write_events(struct wkl_sink *sink, const struct census
 	};
 
 	if (census->begins)
-		WKL_TRY(wkl_sink_begin(
-			sink, &(struct wkl_table){ "events", columns, G_N_ELEMENTS(columns) }));
+		WKL_TRY(WKL_SINK_BEGIN(sink, "events", columns));
 	WKL_FOR_EACH (type, &census->types) {
 		union wkl_cell *row = wkl_sink_row(sink);
 
@@ -137,8 +136,7 @@ static struct wkl_error *write_losses(struct wkl_sink *sink, const struct wkl_so
 		{ "cause", "Cause", WKL_COLUMN_TEXT, .left_aligned = true },
 	};
 
-	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "losses", columns, G_N_ELEMENTS(columns),
-							  .exact_times = true }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "losses", columns, .exact_times = true));
 	WKL_FOR_EACH (loss, &source->losses) {
 		union wkl_cell *row = wkl_sink_row(sink);
 
@@ -381,9 +379,7 @@ const struct wkl_report wkl_info_report = {
 	.summary = "what is in a trace, what was lost, and which commands it supports",
 	.description =
 		"Says how a trace was recorded, counts its events, and tells what is missing.",
-	.options = info_options,
-	.defaults = &(const struct info_options){ 0 },
-	.options_size = sizeof(struct info_options),
+	WKL_REPORT_OPTIONS(info_options, info_options),
 	.check = check_info,
 	.run = run_info,
 };

@@ -81,8 +81,7 @@ static struct wkl_error *write_list(const struct analysis *analysis, const struc
 	struct wkl_sink *sink = analysis->run->sink;
 	struct wkl_graph *graph = analysis->graph;
 
-	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "spans", columns, G_N_ELEMENTS(columns),
-							  streamed, .exact_times = true }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "spans", columns, .streamed = streamed, .exact_times = true));
 	for (size_t i = 0; i < count && !sink->error; i++) {
 		union wkl_cell *row = wkl_sink_row(sink);
 
@@ -241,9 +240,7 @@ const struct wkl_report wkl_spans_report = {
 	.description = "Gives the durations and percentiles of spans. A span lies between the two "
 		       "events of a rule that starts with 'span NAME:', or between a B| and an E| "
 		       "line in trace_marker, or an S| and an F| line.",
-	.options = spans_options,
-	.defaults = &(const struct spans_options){ .top = WKL_NOT_GIVEN },
-	.options_size = sizeof(struct spans_options),
+	WKL_REPORT_OPTIONS(spans_options, spans_options, .top = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,
 	.takes_rules = true,
 	.check = check_spans,

@@ -47,9 +47,8 @@ struct wkl_error *wkl_stat_begin_table(const struct wkl_stat_view *view)
 	for (int i = 0; i < COLUMNS && view->options->metric_only; i++)
 		if (OF_THE_COUNT >> i & 1)
 			columns[i].name = NULL;
-	return wkl_sink_begin(view->run->sink,
-			      &(struct wkl_table){ "stat", columns, COLUMNS, .streamed = true,
-						   .prompt = view->options->count != NULL });
+	return WKL_SINK_BEGIN(view->run->sink, "stat", columns, .streamed = true,
+			      .prompt = view->options->count != NULL);
 }
 
 static int64_t time_cell(int64_t time)

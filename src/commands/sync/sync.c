@@ -83,8 +83,7 @@ static struct wkl_error *run_sync(struct wkl_run *run)
 	const struct wkl_trace_set *set = run->trace->set;
 	const struct wkl_host *hosts = run->trace->source->hosts.list.items;
 
-	WKL_TRY(wkl_sink_begin(
-		sink, &(struct wkl_table){ "clocks", columns, COLUMN_COUNT, .exact_times = true }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "clocks", columns, .exact_times = true));
 	for (unsigned host = 0; host < set->clocks.count; host++) {
 		const struct wkl_host_clock *clock = &set->clocks.items[host];
 		union wkl_cell *row = wkl_sink_row(sink);

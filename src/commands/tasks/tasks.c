@@ -405,9 +405,7 @@ const struct wkl_report wkl_tasks_report = {
 	.summary = "each stay of each thread on a CPU, and a summary per thread",
 	.description = "Lists when each thread ran, on which CPU and for how long. It takes the "
 		       "options of perf's task-analyzer.",
-	.options = tasks_options,
-	.defaults = &(const struct tasks_options){ 0 },
-	.options_size = sizeof(struct tasks_options),
+	WKL_REPORT_OPTIONS(tasks_options, tasks_options),
 	.can_be_narrowed = true,
 	.shows_frequency = true,
 	.needs = WKL_SWITCH_KINDS,

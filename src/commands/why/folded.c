@@ -149,8 +149,7 @@ static struct wkl_error *write_lines(struct folding *folding)
 			wkl_sink_say(sink, "%s %" PRId64, lines[i].stack->bytes, lines[i].total);
 		return NULL;
 	}
-	WKL_TRY(wkl_sink_begin(sink,
-			       &(struct wkl_table){ "folded", columns, G_N_ELEMENTS(columns) }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "folded", columns));
 	for (size_t i = 0; i < count; i++) {
 		union wkl_cell *row = wkl_sink_row(sink);
 

@@ -200,7 +200,7 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why)
 	if (!serial && sink->for_people) {
 		wkl_sink_say(sink, "Other threads ran beside the path of %s throughout%s.",
 			     wkl_who(why->graph, why->path.thread).text,
-			     why->graph->missing ? ", as far as the trace shows" : "");
+			     why->run->missing ? ", as far as the trace shows" : "");
 		return NULL;
 	}
 	wkl_sink_say(sink, "Nothing ran beside the path of %s for %s (%.0f%%) of %s.",

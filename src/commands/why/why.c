@@ -282,9 +282,8 @@ const struct wkl_report wkl_why_report = {
 		       "life or the time limit. "
 		       "With --span, explains the slowest requests. With neither, ranks the "
 		       "threads and devices that others wait for most.",
-	.options = why_options,
-	.defaults = &(const struct wkl_why_options){ .walk = WKL_NOT_GIVEN, .top = WKL_NOT_GIVEN },
-	.options_size = sizeof(struct wkl_why_options),
+	WKL_REPORT_OPTIONS(why_options, wkl_why_options, .walk = WKL_NOT_GIVEN,
+			   .top = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,
 	.takes_rules = true,
 	.names_addresses = true,

@@ -40,12 +40,10 @@ FORMULA(unhalted_mhz, basis->reference_hz / MEGA * divide(in[1], in[0]))
 	{                                                                      \
 		WKL_COUNTER_##first, WKL_COUNTER_##second, WKL_COUNTER_##third \
 	}
-#define MISS_RATIO(name, label, misses, all)                       \
-	{                                                          \
-		name, label, IN(misses, all), percentage, 2, true, \
-		{                                                  \
-			5, 10, 20                                  \
-		}                                                  \
+#define MISS_RATIO(name, label, misses, all)                                                     \
+	{                                                                                        \
+		name, label, IN(misses, all), percentage, 2, true, .thresholds = { 5, 10, 20 },  \
+								   .kind = WKL_METRIC_MISS_RATIO \
 	}
 
 /* The first that an event has takes the place of its rate. */
@@ -74,7 +72,7 @@ static const struct wkl_metric own_metrics[] = {
 	{ "cycles_per_elision", "cycles / elision", IN(ELISIONS, TRANSACTION_CYCLES), inverse, 0 },
 };
 
-static const struct wkl_metric rate = { "per_second", "/sec", IN(OTHER, CLOCK), per_second, 3 };
+static const struct wkl_metric rate = { "per_second", "/sec", IN(OTHER, CLOCK), per_second, 3, .kind = WKL_METRIC_RATE };
 
 static const struct wkl_metric stalls = { "stalled_cycles_per_insn", "stalled cycles per insn",
 	IN3(INSTRUCTIONS, FRONTEND_STALLS, BACKEND_STALLS), worse_stall, 2 };

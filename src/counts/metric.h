@@ -25,6 +25,13 @@ struct wkl_metric_basis {
 	double stated_cpus;
 };
 
+/** The label of a rate or a miss ratio means little without its event's name. */
+enum wkl_metric_kind {
+	WKL_METRIC_PLAIN,
+	WKL_METRIC_RATE,
+	WKL_METRIC_MISS_RATIO,
+};
+
 struct wkl_metric {
 	/** For programs, in snake_case; and perf's label, for people. */
 	const char *name, *label;
@@ -37,6 +44,7 @@ struct wkl_metric {
 	bool percent;
 	/** Above these it is poor, bad and very bad; zeros if it has none. */
 	double thresholds[3];
+	enum wkl_metric_kind kind;
 };
 
 /** Any event for each second of CPU time. */

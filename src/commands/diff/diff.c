@@ -38,8 +38,11 @@ struct wkl_error *wkl_diff_add(struct wkl_diff *diff, enum wkl_diff_side side,
 		const struct wkl_figure missing = { .value = NAN, .error = NAN };
 
 		WKL_TRY_ALLOC(wkl_array_append(
-			&diff->changes,
-			(struct wkl_change){ figure->kind, name, measure, { missing, missing } }));
+			&diff->changes, (struct wkl_change){ .kind = figure->kind,
+							     .name = name,
+							     .measure = measure,
+							     .role = figure->role,
+							     .sides = { missing, missing } }));
 		place = diff->changes.count;
 		g_hash_table_insert(diff->places, g_steal_pointer(&key), GSIZE_TO_POINTER(place));
 	}

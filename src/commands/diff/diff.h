@@ -43,6 +43,16 @@ enum wkl_figure_kind {
 	WKL_FIGURE_KINDS
 };
 
+/** The measures that are judged or shown in a way of their own. */
+enum wkl_measure_role {
+	WKL_MEASURE_PLAIN,
+	WKL_MEASURE_RUNNING,
+	/** Time spent waiting for a CPU or a device. */
+	WKL_MEASURE_WAIT,
+	/** A part of such a wait, which has its own row already. */
+	WKL_MEASURE_PART_OF_WAIT,
+};
+
 /** What one input says of one thing. Its texts are borrowed. */
 struct wkl_figure {
 	enum wkl_figure_kind kind;
@@ -69,6 +79,7 @@ struct wkl_figure {
 	double support;
 	/** Of spans: the value and error with the unfinished ones left out. 0 if there are none. */
 	double finished_value, finished_error;
+	enum wkl_measure_role role;
 };
 
 /** In rank order. */
@@ -111,6 +122,7 @@ struct wkl_change {
 	enum wkl_figure_kind kind;
 	/** Interned in the diff. */
 	const struct wkl_text *name, *measure;
+	enum wkl_measure_role role;
 	/** A side that lacks it has the value NAN. */
 	struct wkl_figure sides[WKL_SIDES];
 	/** What is compared: the old value, and the new one at the old length. NAN where not known.

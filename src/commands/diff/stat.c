@@ -3,6 +3,7 @@
 #include "base/spread.h"
 #include "commands/diff/diff.h"
 #include "commands/stat/options.h"
+#include "counts/metric.h"
 
 enum column {
 	TIME,
@@ -13,11 +14,13 @@ enum column {
 	VALUE,
 	METRIC,
 	METRIC_VALUE,
+	METRIC_KIND,
 	VARIANCE
 };
 
-static const char *const names[] = { "time_ns", "run",	  "scope",	  "cgroup",	  "event",
-				     "value",	"metric", "metric_value", "variance_pct", NULL };
+static const char *const names[] = { "time_ns",	    "run",	    "scope",  "cgroup",
+				     "event",	    "value",	    "metric", "metric_value",
+				     "metric_kind", "variance_pct", NULL };
 
 /** All the rows about one count or metric. */
 struct series {
@@ -68,13 +71,14 @@ static void take_metric(GHashTable *all, const struct wkl_memory_table *table, s
 {
 	const char *event = wkl_memory_text(table, row, EVENT);
 	const char *label = wkl_memory_text(table, row, METRIC);
+	enum wkl_metric_kind kind = wkl_memory_integer(table, row, METRIC_KIND);
 	double value = wkl_memory_number(table, row, METRIC_VALUE);
 	g_autofree char *measure = NULL;
 
 	// A label alone may fit several events.
-	if (g_str_equal(label, "/sec"))
-		measure = g_strconcat(event, "/sec", NULL);
-	else if (g_str_has_prefix(label, "of all"))
+	if (kind == WKL_METRIC_RATE)
+		measure = g_strconcat(event, label, NULL);
+	else if (kind == WKL_METRIC_MISS_RATIO)
 		measure = g_strconcat(event, " % ", label, NULL);
 	else if (strpbrk(event, ":/"))
 		measure = g_strdup_printf("%s (%s)", label, event);
@@ -101,6 +105,7 @@ struct wkl_error *wkl_diff_read_stat(struct wkl_diff *diff, enum wkl_diff_side s
 	g_autoptr(GHashTable) all =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_series);
 
+	table->sink.joins_tables = true; // for the column metric_kind
 	WKL_TRY(wkl_diff_ask(diff, side, &wkl_stat_report,
 			     (const char *const[]){ "summary", "true", NULL }, table));
 	for (size_t row = 0; row < table->row_count; row++) {

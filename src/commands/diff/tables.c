@@ -82,7 +82,7 @@ static bool is_worth_a_row(const struct wkl_diff *diff, const struct wkl_change 
 		return false;
 	return change->verdict != WKL_SAME && change->kind != WKL_FIGURE_LENGTH &&
 	       (!is_one_sided(change) || diff->inputs[WKL_OLD].is_stat) &&
-	       !g_str_equal(change->measure->bytes, "runnable_while_idle_ns");
+	       change->role != WKL_MEASURE_PART_OF_WAIT;
 }
 
 /** A new string. */
@@ -193,7 +193,7 @@ static void say_one_sided(const struct wkl_diff *diff, enum wkl_diff_side side)
 
 	WKL_FOR_EACH (change, &diff->changes)
 		if (change->kind == WKL_FIGURE_STATE && isnan(change->sides[!side].value) &&
-		    g_str_equal(change->measure->bytes, "running_ns") && count++ < top)
+		    change->role == WKL_MEASURE_RUNNING && count++ < top)
 			g_string_append_printf(
 				names, "%s%s (%s)", names->len ? ", " : "", change->name->bytes,
 				wkl_change_words(change, change->sides[side].value).text);

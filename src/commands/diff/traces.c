@@ -1,5 +1,6 @@
 /* The figures of a trace, from the tables of latency, tasks, why and spans. */
 
+#include "analysis/path.h"
 #include "base/durations.h"
 #include "base/spread.h"
 #include "commands/diff/diff.h"
@@ -18,15 +19,18 @@ static const struct thread_measure {
 	bool needs_no_wakeups;
 	/** It fills whatever time is left, so an idle thread's only repeats the trace's length. */
 	bool is_remainder;
+	enum wkl_measure_role role;
 } thread_measures[] = {
-	{ "running_ns", "running_error_ns", WKL_FIGURE_STATE, true, .needs_no_wakeups = true },
-	{ "runnable_ns", "runnable_error_ns", WKL_FIGURE_STATE, true },
+	{ "running_ns", "running_error_ns", WKL_FIGURE_STATE, true, .role = WKL_MEASURE_RUNNING,
+	  .needs_no_wakeups = true },
+	{ "runnable_ns", "runnable_error_ns", WKL_FIGURE_STATE, true, .role = WKL_MEASURE_WAIT },
 	{ "sleeping_ns", "sleeping_error_ns", WKL_FIGURE_STATE, true, .may_be_unknown = true,
 	  .is_remainder = true },
 	{ "uninterruptible_ns", "uninterruptible_error_ns", WKL_FIGURE_STATE, true,
-	  .may_be_unknown = true },
+	  .role = WKL_MEASURE_WAIT, .may_be_unknown = true },
 	{ "unknown_ns", "unknown_error_ns", WKL_FIGURE_LENGTH, true },
-	{ "runnable_while_idle_ns", "runnable_error_ns", WKL_FIGURE_STATE, true },
+	{ "runnable_while_idle_ns", "runnable_error_ns", WKL_FIGURE_STATE, true,
+	  .role = WKL_MEASURE_PART_OF_WAIT },
 	{ "life_ns", "", WKL_FIGURE_LENGTH, true, .needs_no_wakeups = true },
 	{ "mean_ns", "mean_error_ns", WKL_FIGURE_DELAY, .reach = 1 },
 	{ "p50_ns", "p50_error_ns", WKL_FIGURE_DELAY, .reach = 0.5 },
@@ -79,13 +83,14 @@ struct wkl_error *wkl_diff_read_threads(struct wkl_diff *diff, enum wkl_diff_sid
 		for (size_t i = 0; i < G_N_ELEMENTS(thread_measures); i++) {
 			const struct thread_measure *measure = &thread_measures[i];
 			struct wkl_figure figure = {
-				measure->kind,
-				wkl_memory_text(table, row, COMM),
-				measure->column,
-				wkl_memory_number(table, row, FIRST_MEASURE + 2 * i),
-				wkl_memory_number(table, row, FIRST_MEASURE + 2 * i + 1),
-				measure->is_total,
-				measure->reach * wkl_memory_number(table, row, DELAYS),
+				.kind = measure->kind,
+				.name = wkl_memory_text(table, row, COMM),
+				.measure = measure->column,
+				.role = measure->role,
+				.value = wkl_memory_number(table, row, FIRST_MEASURE + 2 * i),
+				.error = wkl_memory_number(table, row, FIRST_MEASURE + 2 * i + 1),
+				.is_total = measure->is_total,
+				.weight = measure->reach * wkl_memory_number(table, row, DELAYS),
 				.needs_wakeups = !measure->needs_no_wakeups,
 				.threads = wkl_memory_number(table, row, THREADS),
 				.life = wkl_memory_number(table, row, LIFE),
@@ -157,6 +162,20 @@ static struct wkl_total path_total(const struct part *part)
 						       g_str_equal(part->what, "timer"));
 }
 
+/** @p figure lacks its measure and role, which follow from the path's @p state. */
+static struct wkl_error *add_path_part(struct wkl_diff *diff, enum wkl_diff_side side,
+				       const char *state, struct wkl_figure figure)
+{
+	g_autofree char *measure = g_strconcat(figure.kind == WKL_FIGURE_SLOW_PATH ? "slow_" : "",
+					       "path_", state, "_ns", NULL);
+
+	figure.measure = measure;
+	figure.zero_if_missing = true;
+	if (g_str_equal(state, wkl_path_state_name(WKL_PATH_RUNNABLE)))
+		figure.role = WKL_MEASURE_WAIT;
+	return wkl_diff_add(diff, side, &figure);
+}
+
 static struct wkl_error *read_path(struct wkl_diff *diff, enum wkl_diff_side side)
 {
 	enum {
@@ -187,13 +206,13 @@ static struct wkl_error *read_path(struct wkl_diff *diff, enum wkl_diff_side sid
 		wkl_total_add(&whole, path_total(link->data));
 	for (const GList *link = all; link; link = link->next) {
 		const struct part *part = link->data;
-		g_autofree char *measure = g_strconcat("path_", part->what, "_ns", NULL);
+		struct wkl_figure figure = { .kind = WKL_FIGURE_PATH,
+					     .name = part->name,
+					     .value = part->spread.sum,
+					     .error = wkl_total_part_error(whole, path_total(part)),
+					     .is_total = true };
 
-		WKL_TRY(wkl_diff_add(diff, side,
-				     &(struct wkl_figure){
-					     WKL_FIGURE_PATH, part->name, measure, part->spread.sum,
-					     wkl_total_part_error(whole, path_total(part)), true,
-					     .zero_if_missing = true }));
+		WKL_TRY(add_path_part(diff, side, part->what, figure));
 	}
 	diff->inputs[side].path_length = whole.sum;
 	return wkl_diff_add(
@@ -313,17 +332,14 @@ static struct wkl_error *read_span_paths(struct wkl_diff *diff, enum wkl_diff_si
 	for (size_t row = 0; row < table->row_count; row++) {
 		for (size_t column = TYPICAL; column <= SLOW; column++) {
 			bool slow = column == SLOW;
-			g_autofree char *measure =
-				g_strconcat(slow ? "slow_path_" : "path_",
-					    wkl_memory_text(table, row, STATE), "_ns", NULL);
+			struct wkl_figure figure = { .kind = slow ? WKL_FIGURE_SLOW_PATH
+								  : WKL_FIGURE_PATH,
+						     .name = wkl_memory_text(table, row, COMM),
+						     .value = wkl_memory_number(table, row, column),
+						     .error = slow ? errors.slow : errors.typical };
 
-			WKL_TRY(wkl_diff_add(
-				diff, side,
-				&(struct wkl_figure){ slow ? WKL_FIGURE_SLOW_PATH : WKL_FIGURE_PATH,
-						      wkl_memory_text(table, row, COMM), measure,
-						      wkl_memory_number(table, row, column),
-						      slow ? errors.slow : errors.typical,
-						      .zero_if_missing = true }));
+			WKL_TRY(add_path_part(diff, side, wkl_memory_text(table, row, STATE),
+					      figure));
 		}
 	}
 	return NULL;

@@ -61,10 +61,8 @@ static double errors_allowed(double support)
 
 static bool is_about_waits(const struct wkl_change *change)
 {
-	const char *measure = change->measure->bytes;
-
-	return change->kind == WKL_FIGURE_DELAY || strstr(measure, "runnable") ||
-	       strstr(measure, "uninterruptible");
+	return change->kind == WKL_FIGURE_DELAY || change->role == WKL_MEASURE_WAIT ||
+	       change->role == WKL_MEASURE_PART_OF_WAIT;
 }
 
 /** One stall makes its own side's scatter as large as itself, and would always pass for chance. */

@@ -177,8 +177,7 @@ static void add_metrics(struct writing *writing, struct section *section)
 		const struct wkl_metric *metric = bound->metric;
 		const char *event = member_type(writing, section, bound->inputs[0])->name;
 		bool is_rate = metric == wkl_rate_metric;
-		// A ratio "of all" something means little without its event.
-		g_autofree char *label = g_str_has_prefix(metric->label, "of ")
+		g_autofree char *label = metric->kind == WKL_METRIC_MISS_RATIO
 						 ? g_strconcat(event, " ", metric->label, NULL)
 						 : g_strdup(metric->label);
 

@@ -18,6 +18,7 @@ enum {
 	CPUS,
 	CGROUP,
 	RUN,
+	METRIC_KIND,
 	COLUMNS
 };
 
@@ -42,6 +43,7 @@ struct wkl_error *wkl_stat_begin_table(const struct wkl_stat_view *view)
 		[CPUS] = { "cpus", NULL, WKL_COLUMN_INTEGER },
 		[CGROUP] = { "cgroup", NULL, WKL_COLUMN_TEXT },
 		[RUN] = { "run", NULL, WKL_COLUMN_INTEGER },
+		[METRIC_KIND] = { "metric_kind", NULL, WKL_COLUMN_INTEGER, .is_key = true },
 	};
 
 	for (int i = 0; i < COLUMNS && view->options->metric_only; i++)
@@ -90,6 +92,7 @@ static void add_rows(struct wkl_stat_view *view, const struct wkl_stat_line *lin
 		row[CPUS].integer = wkl_stat_shows_cpus(view) ? count->cpus : WKL_ABSENT;
 		row[CGROUP].text = wkl_sink_text(sink, counter->cgroup);
 		row[RUN].integer = view->series_number;
+		row[METRIC_KIND].integer = line->metrics[i].metric->kind;
 	}
 }
 

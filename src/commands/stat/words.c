@@ -83,7 +83,7 @@ void wkl_stat_name_columns(struct wkl_stat_view *view)
 
 		if (counter->cgroup)
 			g_string_append_printf(heading, "%s ", counter->cgroup);
-		if (bound->metric == wkl_rate_metric || g_str_has_prefix(label, "of all") ||
+		if (bound->metric->kind != WKL_METRIC_PLAIN ||
 		    GPOINTER_TO_UINT(g_hash_table_lookup(labels, label)) > 1)
 			g_string_append_printf(heading, "%s ", counter->name);
 		g_string_append(heading, label);

@@ -227,7 +227,7 @@ static const char *describe_scope(const struct wkl_source *source)
 									: "whole system";
 }
 
-static struct wkl_error *write_facts(struct wkl_run *run, const struct census *census)
+static struct wkl_error *write_facts(struct wkl_run *run, struct census *census)
 {
 	const struct wkl_source *source = census->trace->source;
 	const struct wkl_trace_facts *known = &source->facts;
@@ -279,6 +279,8 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 		say_fact(run->sink, &facts[i]);
 	if (!census->types.count)
 		return NULL;
+	// Each trace's facts are followed by a whole table of its events.
+	census->begins = census->ends = true;
 	wkl_sink_blank_line(run->sink);
 	return write_events(run->sink, census);
 }
@@ -294,9 +296,6 @@ static struct wkl_error *describe(struct wkl_run *run, struct census start)
 		return write_events(run->sink, &census);
 	if (!census.begins)
 		wkl_sink_blank_line(run->sink);
-	// People get a table of events after each trace's facts.
-	census.begins |= run->sink->for_people;
-	census.ends |= run->sink->for_people;
 	return write_facts(run, &census);
 }
 
@@ -339,17 +338,20 @@ static struct wkl_error *run_info(struct wkl_run *run)
 	if (options->losses)
 		return write_losses(run->sink, run->trace->source);
 	if (!run->trace->set)
-		return describe(run, (struct census){ run->trace, NULL, true, true });
+		return describe(
+			run, (struct census){ .trace = run->trace, .begins = true, .ends = true });
 
 	const __auto_type inputs = &run->trace->set->inputs;
 
-	WKL_FOR_EACH (input, inputs)
-		WKL_TRY(describe(
-			run,
-			(struct census){ input->trace,
-					 wkl_host_name(&run->trace->source->hosts, input->host),
-					 input == inputs->items,
-					 input + 1 == inputs->items + inputs->count }));
+	WKL_FOR_EACH (input, inputs) {
+		struct census census = { .trace = input->trace,
+					 .host = wkl_host_name(&run->trace->source->hosts,
+							       input->host),
+					 .begins = input == inputs->items,
+					 .ends = input + 1 == inputs->items + inputs->count };
+
+		WKL_TRY(describe(run, census));
+	}
 	return NULL;
 }
 

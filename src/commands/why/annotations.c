@@ -24,11 +24,7 @@ void wkl_why_note_annotations(const struct wkl_why *why)
 
 	if (!annotations || !annotated->resolver)
 		return;
-
-	g_auto(GStrv) notes = wkl_stack_resolver_notes(annotated->resolver);
-
-	for (char **note = notes; *note; note++)
-		wkl_run_note(run, "%s", *note);
+	wkl_run_give_notes(run, wkl_stack_resolver_notes(annotated->resolver));
 	for (size_t host = 0; host < annotations->rates.count && annotated->work.count; host++) {
 		const struct wkl_text *name = wkl_host_name(&graph->hosts, host);
 

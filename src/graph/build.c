@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-/* A walk decodes a whole chunk to read one step; links are read in long runs. */
+/* A walk decodes a whole chunk to read one interval; links are read in long runs. */
 #define TIMELINE_CHUNK_SIZE 2048
 #define LINK_CHUNK_SIZE 16384
 #define FIRST_CAPACITY 128
@@ -86,9 +86,11 @@ static void close_chunk(struct wkl_graph_builder *builder, unsigned part_number,
 	if (!line->count)
 		return;
 	if (part->chunks.count < UINT32_MAX && reserve(part, line->size) &&
-	    wkl_array_append(&part->chunks,
-			     (struct wkl_chunk){ line->first, part->used, line->number, line->size,
-						 line->count })) {
+	    wkl_array_append(&part->chunks, (struct wkl_chunk){ .time = line->first,
+								.offset = part->used,
+								.line = line->number,
+								.size = line->size,
+								.count = line->count })) {
 		memcpy(wkl_slab_bytes(part, part->used), line->bytes, line->size);
 		part->used += line->size;
 	} else {
@@ -125,7 +127,7 @@ static bool make_room(struct wkl_graph_builder *builder, unsigned part, struct w
 		line->first = line->time = time;
 		line->cpu = WKL_NO_ID;
 		line->priority = WKL_NO_PRIORITY;
-		line->edge = WKL_TRANSITION_TRACE;
+		line->transition = WKL_TRANSITION_TRACE;
 	}
 	return true;
 }
@@ -188,7 +190,7 @@ WKL_HOT void add_thread_interval(struct wkl_graph_builder *builder, struct wkl_o
 	uint8_t *out = head + 1;
 	unsigned flags = 0;
 
-	if (G_UNLIKELY(start != line->time || interval->begin != line->edge)) {
+	if (G_UNLIKELY(start != line->time || interval->begin != line->transition)) {
 		flags |= WKL_INTERVAL_DETACHED;
 		out = wkl_put_varint(wkl_put_varint(out, interval->begin), start - line->time);
 	}
@@ -201,7 +203,7 @@ WKL_HOT void add_thread_interval(struct wkl_graph_builder *builder, struct wkl_o
 	if (wkl_interval_has_waker(interval->state, interval->finish))
 		out = put_waker(out, interval, builder->store->graph.start);
 	*head = flags | interval->finish << WKL_INTERVAL_FIELD_BITS | interval->state;
-	line->edge = interval->finish;
+	line->transition = interval->finish;
 	end_record(line, out, end);
 	if (G_UNLIKELY(interval->finish == WKL_TRANSITION_EXIT))
 		close_thread(builder, line, interval->thread);

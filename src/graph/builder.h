@@ -19,7 +19,7 @@ struct wkl_open_line {
 	int64_t first, time;
 	uint16_t size, capacity, count;
 	int16_t cpu, priority;
-	uint8_t edge;
+	uint8_t transition;
 	uint32_t number;
 
 	/* Of a thread. */

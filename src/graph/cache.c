@@ -80,10 +80,24 @@ static char *stamp_all(const char *const *paths, const char *formats_from, uint6
 						      : NULL;
 }
 
-struct wkl_error *wkl_cache_open(const char *const *paths, const char *formats_from,
-				 const char *joining, enum wkl_cache_use use,
-				 struct wkl_cache **result)
+static uint64_t make_key(const char *real_path, const struct wkl_trace_set_options *inputs,
+			 unsigned layers)
 {
+	// Several traces and a lender of formats go by the names that diagnostics repeat.
+	g_autofree char *several =
+		inputs->paths[1] ? g_strjoinv("\n", (char **)inputs->paths) : g_strdup("");
+	g_autofree char *rules = inputs->rules ? wkl_rules_digest(inputs->rules) : g_strdup("");
+	g_autofree char *key = g_strconcat(real_path, several, inputs->same_host ? "same host" : "",
+					   rules, "\n", inputs->formats_from, NULL);
+
+	// Rules and markers can show more threads, so such a graph shares no file with another.
+	return XXH3_64bits_withSeed(key, strlen(key), layers & WKL_RULE_LAYERS ? layers : 0);
+}
+
+struct wkl_error *wkl_cache_open(const struct wkl_trace_set_options *inputs, unsigned layers,
+				 enum wkl_cache_use use, struct wkl_cache **result)
+{
+	const char *const *paths = inputs->paths, *formats_from = inputs->formats_from;
 	WKL_AUTO(wkl_cache) struct wkl_cache *cache = g_new0(struct wkl_cache, 1);
 
 	*result = NULL;
@@ -93,17 +107,10 @@ struct wkl_error *wkl_cache_open(const char *const *paths, const char *formats_f
 	    !(cache->real_path = realpath(paths[0], NULL)))
 		return NULL;
 	WKL_TRY(wkl_cache_limit(&cache->limit));
-
-	// The lender and several traces go by the names that they were given, since notes repeat
-	// those.
-	g_autofree char *several = paths[1] ? g_strjoinv("\n", (char **)paths) : g_strdup("");
-	g_autofree char *key =
-		g_strconcat(cache->real_path, several, joining, "\n", formats_from, NULL);
-
 	cache->paths = paths;
 	cache->formats_from = formats_from;
 	cache->folder = wkl_cache_folder();
-	cache->key = XXH3_64bits(key, strlen(key));
+	cache->key = make_key(cache->real_path, inputs, layers);
 	*result = g_steal_pointer(&cache);
 	return NULL;
 }
@@ -114,13 +121,6 @@ void wkl_cache_free(struct wkl_cache *cache)
 	g_free(cache->stamp);
 	g_free(cache->folder);
 	g_free(cache);
-}
-
-void wkl_cache_add_rules(struct wkl_cache *cache, const struct wkl_rules *rules, unsigned layers)
-{
-	g_autofree char *digest = rules ? wkl_rules_digest(rules) : g_strdup("");
-
-	cache->key = XXH3_64bits_withSeed(digest, strlen(digest), cache->key + layers);
 }
 
 const char *wkl_cache_entry_name(unsigned layer)

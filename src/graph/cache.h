@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "graph/graph.h"
+#include "trace/trace_set.h"
 
 enum wkl_cache_use {
 	WKL_CACHE_AUTO,
@@ -21,19 +22,11 @@ enum wkl_cache_use {
 /** One trace's place in the cache. */
 struct wkl_cache;
 
-/** @p joining tells apart the ways of joining several traces. Sets @p cache to NULL if these
- * traces, which end with NULL, are not to be cached. */
-struct wkl_error *wkl_cache_open(const char *const *paths, const char *formats_from,
-				 const char *joining, enum wkl_cache_use use,
-				 struct wkl_cache **cache);
+/** Sets @p cache to NULL if these traces are not to be cached. */
+struct wkl_error *wkl_cache_open(const struct wkl_trace_set_options *inputs, unsigned layers,
+				 enum wkl_cache_use use, struct wkl_cache **cache);
 void wkl_cache_free(struct wkl_cache *cache);
 WKL_DEFINE_AUTO(wkl_cache)
-
-/**
- * Makes it the place of a graph with these @p rules, which may be NULL. Rules can show threads that
- * the scheduler's events do not, so such a graph shares no file with another.
- */
-void wkl_cache_add_rules(struct wkl_cache *cache, const struct wkl_rules *rules, unsigned layers);
 
 /** NULL unless all the layers are there and fit the trace. */
 struct wkl_graph *wkl_cache_load(const struct wkl_cache *cache, unsigned layers);

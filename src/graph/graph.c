@@ -118,17 +118,9 @@ const uint8_t *wkl_store_fetch(struct wkl_graph_store *store, const struct wkl_g
 
 size_t wkl_chunks_before(const struct wkl_graph_part *part, size_t line, int64_t time)
 {
-	size_t first = part->firsts.items[line], low = first, high = part->firsts.items[line + 1];
+	size_t first = part->firsts.items[line], count = part->firsts.items[line + 1] - first;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (part->chunks.items[middle].time < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low - first;
+	return count ? wkl_count_before(part->chunks.items + first, count, time, time) : 0;
 }
 
 struct wkl_decoder wkl_decoder_over(struct wkl_graph_store *store,
@@ -138,8 +130,11 @@ struct wkl_decoder wkl_decoder_over(struct wkl_graph_store *store,
 	const uint8_t *bytes = wkl_store_fetch(store, part, chunk);
 	bool is_last = chunk + 1 == part->chunks.items + part->firsts.items[chunk->line + 1];
 
-	return (struct wkl_decoder){ bytes, bytes ? bytes + chunk->size : NULL, chunk->time,
-				     is_last ? store->graph.end : chunk[1].time, !bytes };
+	return (struct wkl_decoder){ .at = bytes,
+				     .end = bytes ? bytes + chunk->size : NULL,
+				     .time = chunk->time,
+				     .limit = is_last ? store->graph.end : chunk[1].time,
+				     .bad = !bytes };
 }
 
 struct wkl_identity wkl_graph_identity(struct wkl_graph *graph, uint32_t index)
@@ -148,12 +143,12 @@ struct wkl_identity wkl_graph_identity(struct wkl_graph *graph, uint32_t index)
 	const struct wkl_text *name = wkl_graph_text(graph, thread->name),
 			      *cgroup = wkl_graph_text(graph, thread->cgroup);
 
-	return (struct wkl_identity){ name ? name->bytes : NULL,
-				      cgroup ? cgroup->bytes : NULL,
-				      thread->tid,
-				      thread->pid,
-				      thread->container_pid,
-				      thread->host_name };
+	return (struct wkl_identity){ .name = name ? name->bytes : NULL,
+				      .cgroup = cgroup ? cgroup->bytes : NULL,
+				      .tid = thread->tid,
+				      .pid = thread->pid,
+				      .container_pid = thread->container_pid,
+				      .host = thread->host_name };
 }
 
 static uint32_t graph_parent(const void *threads, uint32_t thread, struct wkl_identity *identity)
@@ -167,5 +162,5 @@ static uint32_t graph_parent(const void *threads, uint32_t thread, struct wkl_id
 
 struct wkl_lineage wkl_graph_lineage(struct wkl_graph *graph)
 {
-	return (struct wkl_lineage){ graph_parent, graph };
+	return (struct wkl_lineage){ .parent_of = graph_parent, .threads = graph };
 }

@@ -62,7 +62,7 @@ struct wkl_thread_interval {
 	uint8_t state, begin, finish;
 };
 
-/** One run on a CPU, the idle task's included. Between stays the CPU's thread is not known. */
+/** One run on a CPU, the idle task's included. Between slices the CPU's thread is not known. */
 struct wkl_cpu_slice {
 	int64_t start, end;
 	uint32_t thread;
@@ -123,9 +123,9 @@ struct wkl_graph *wkl_graph_twin(const struct wkl_graph *graph);
 const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index);
 
 /*
- * The last step, stay or pause that starts before @p time, or NULL. The result is valid until the
- * next call for the same thread or CPU. Going backwards along one timeline takes constant time a
- * call.
+ * The last interval, slice or pause that starts before @p time, or NULL. The result is valid until
+ * the next call for the same thread or CPU. Going backwards along one timeline takes constant time
+ * a call.
  */
 const struct wkl_thread_interval *wkl_graph_interval_before(struct wkl_graph *graph,
 							    uint32_t thread, int64_t time);
@@ -134,13 +134,13 @@ const struct wkl_pause *wkl_graph_interruption_before(struct wkl_graph *graph, i
 						      int64_t time);
 const struct wkl_pause *wkl_graph_suspend_before(struct wkl_graph *graph, unsigned host,
 						 int64_t time);
-/** The part of a runnable step that ends at @p time, from when the thread joined that queue. */
+/** The part of a runnable interval that ends at @p time, from when the thread joined that queue. */
 struct wkl_queueing wkl_graph_queueing_before(struct wkl_graph *graph, uint32_t thread,
 					      const struct wkl_thread_interval *wait, int64_t time);
 /** The name that a thread had just before @p time. It may be WKL_NO_TEXT. */
 struct wkl_dated_name wkl_graph_name_before(const struct wkl_graph *graph, uint32_t thread,
 					    int64_t time);
-/** Frees what reading the thread's steps took. A pass over all threads stays small with it. */
+/** Frees what reading the thread's intervals took, so that a pass over all stays small. */
 void wkl_graph_release_intervals(struct wkl_graph *graph, uint32_t thread);
 
 /** Checks the stored links that start in a stretch of time, much faster than reading them. */

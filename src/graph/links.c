@@ -3,7 +3,7 @@
 #include "graph/store.h"
 
 struct layer_reader {
-	/** The decoded chunk, and how much of it has been given. */
+	/** The decoded chunk, and how much of it has been read. */
 	WKL_ARRAY(struct wkl_link) links;
 	size_t place, next_chunk;
 	unsigned layer;

@@ -94,7 +94,7 @@ static struct wkl_error *open_saved(struct wkl_graph_order *order, bool unpack)
 	g_autofree char *damage = NULL;
 	struct stat status;
 
-	if (order->several)
+	if (order->inputs.paths[1])
 		return NULL;
 	// Opening a named pipe, only to close it again, would break it for its writer.
 	if (!strcmp(path, "-") || stat(path, &status) || !S_ISREG(status.st_mode))
@@ -156,23 +156,6 @@ struct wkl_error *wkl_graph_rebuild(struct wkl_graph_order *order)
 	return NULL;
 }
 
-static struct wkl_error *load_cached(struct wkl_graph_order *order)
-{
-	const struct wkl_trace_set_options *inputs = &order->inputs;
-	// Rules move the clocks of several traces, and so change every layer.
-	g_autofree char *rules =
-		order->several && inputs->rules ? wkl_rules_digest(inputs->rules) : NULL;
-	g_autofree char *joining = g_strconcat(inputs->same_host ? "same host" : "", rules, NULL);
-
-	WKL_TRY(wkl_cache_open(inputs->paths, inputs->formats_from, joining, order->cache_use,
-			       &order->cache));
-	if (order->cache && order->layers & WKL_RULE_LAYERS)
-		wkl_cache_add_rules(order->cache, inputs->rules, order->layers);
-	if (order->cache)
-		order->graph = wkl_cache_load(order->cache, order->layers);
-	return NULL;
-}
-
 struct wkl_error *wkl_graph_obtain(struct wkl_graph_order *order)
 {
 	order->graph = order->given;
@@ -180,7 +163,10 @@ struct wkl_error *wkl_graph_obtain(struct wkl_graph_order *order)
 	if (!order->saved)
 		WKL_TRY(open_saved(order, false));
 	if (!order->saved)
-		WKL_TRY(load_cached(order));
+		WKL_TRY(wkl_cache_open(&order->inputs, order->layers, order->cache_use,
+				       &order->cache));
+	if (order->cache)
+		order->graph = wkl_cache_load(order->cache, order->layers);
 	// Opening the trace gives the error for what it lacks.
 	if (!order->graph || (!order->saved && !shows_cgroups_if_needed(order)))
 		WKL_TRY(wkl_graph_rebuild(order));

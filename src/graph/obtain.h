@@ -5,13 +5,11 @@
 #pragma once
 
 #include "graph/cache.h"
-#include "trace/trace_set.h"
 
 /** Fill in the first part, and zero the rest. */
 struct wkl_graph_order {
-	/** The first path may be that of a saved graph, unless there are `several` traces. */
+	/** A single path may be that of a saved graph. */
 	struct wkl_trace_set_options inputs;
-	bool several;
 	unsigned layers;
 	/** A saved graph need not hold `layers`. */
 	bool any_layers_do;

@@ -35,8 +35,8 @@ struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struc
 		if (rule)
 			WKL_TRY(check_name(&rule->title));
 		graph->rules[graph->rule_count++] =
-			(struct wkl_graph_rule){ name->index,
-						 rule ? rule->kind : WKL_RULE_MARKERS };
+			(struct wkl_graph_rule){ .name = name->index,
+						 .kind = rule ? rule->kind : WKL_RULE_MARKERS };
 	}
 	return wkl_matcher_new(rules, source, model, WKL_MATCH_MARKER_SPANS, &links->matcher);
 }
@@ -137,11 +137,12 @@ static void index_causes(struct wkl_graph_store *store)
 	for (const struct wkl_link *link; (link = wkl_link_reader_next(reader));) {
 		unsigned rule = link->layer - WKL_FIRST_RULE_LAYER;
 		struct wkl_cause cause = {
-			link->from_time,
-			link->to_time,
-			wkl_object_kind(link->from) == WKL_OBJECT_THREAD ? link->from : WKL_IDLE,
-			link->to,
-			graph->rules[rule].name,
+			.sent = link->from_time,
+			.received = link->to_time,
+			.sender = wkl_object_kind(link->from) == WKL_OBJECT_THREAD ? link->from
+										   : WKL_IDLE,
+			.receiver = link->to,
+			.name = graph->rules[rule].name,
 		};
 
 		if (rules >> rule & 1 && !wkl_array_append(&store->causes, cause))

@@ -23,7 +23,7 @@
 /** The size of a huge page. */
 #define WKL_SLAB_SIZE ((size_t)2 << 20)
 
-/* The first byte of a step: its state, its finish and two flags. */
+/* The first byte of an interval: its state, its finish and two flags. */
 #define WKL_INTERVAL_FIELD_BITS 3
 #define WKL_INTERVAL_FIELD_MASK 7
 #define WKL_INTERVAL_MOVED 0x40
@@ -33,7 +33,7 @@
 #define WKL_WAKER_THREAD_SHIFT 4
 /* In place of a kind: the thread is the relay, and the waker itself follows. */
 #define WKL_WAKER_RELAYED 7
-/* A stay's first number: two flags, and its thread. */
+/* A slice's first number: two flags, and its thread. */
 #define WKL_SLICE_DETACHED 1
 #define WKL_SLICE_NEW_PRIORITY 2
 #define WKL_SLICE_THREAD_SHIFT 2

@@ -1,4 +1,4 @@
-/* Reads the steps of threads and the stays on CPUs, a chunk at a time. */
+/* Reads the intervals of threads and the slices of CPUs, a chunk at a time. */
 
 #include "graph/store.h"
 
@@ -7,7 +7,8 @@ struct wkl_timeline_cursor {
 	int64_t from, to;
 	uint32_t place, count;
 	size_t capacity;
-	/** Steps, stays, pauses, queueings or annotations, which all begin with their start. */
+	/** Intervals, slices, pauses, queueings or annotations, which all begin with their start.
+	 */
 	int64_t records[];
 };
 

@@ -1,6 +1,5 @@
 #include "kernel/audit.h"
 
-#include "base/number.h"
 #include "event/merge.h"
 #include "kernel/cluster.h"
 #include "kernel/gaps.h"
@@ -9,17 +8,6 @@
 /* The start of a trace, in switches. It is longer where no loss is ever marked. */
 #define START_SWITCHES 4096
 #define UNMARKED_START_SWITCHES 16384
-/* Recorders start and stop one CPU after another, so a trace's ends prove nothing of a CPU. */
-#define START_MARGIN WKL_MILLISECOND
-#define END_MARGIN (10 * WKL_MILLISECOND)
-/* One gap can look like a filter on tasks, unless the trace is long and would have marked it. */
-#define MIN_FILTER_SIGNS 3
-/* A thread outside a filter seldom takes part in this many switches without a contradiction. */
-#define SWITCHES_TO_TRUST 32
-/* With fewer, it may be chance that one thread takes part in every event. */
-#define MIN_LONE_SWITCHES 8
-/* A thread that was moved to an idle CPU runs by then, even on a virtual one or under a quota. */
-#define LONGEST_MOVE (100 * WKL_MILLISECOND)
 
 #define PLACING_KINDS (WKL_KIND(WAKEUP) | WKL_KIND(WAKEUP_NEW) | WKL_KIND(MIGRATION))
 
@@ -99,7 +87,8 @@ static struct wkl_error *add_pair(struct audit *audit, uint32_t one, uint32_t ot
 
 	if (!wkl_map_get(&audit->known_pairs, key))
 		WKL_TRY_ALLOC(wkl_map_put(&audit->known_pairs, key, true) &&
-			      wkl_array_append(&audit->pairs, (struct pair){ one, other }));
+			      wkl_array_append(&audit->pairs,
+					       (struct pair){ .one = one, .other = other }));
 	return NULL;
 }
 
@@ -115,7 +104,7 @@ static void note_cpu(struct audit *audit, int64_t cpu, bool thread_was_there)
 static void note_stranded(struct audit *audit, const struct party *party)
 {
 	audit->uses_silent_cpu |=
-		party->stranded && machine_of(audit)->now - party->stranded_at >= END_MARGIN;
+		party->stranded && machine_of(audit)->now - party->stranded_at >= WKL_END_MARGIN;
 }
 
 static void follow_queue(struct audit *audit, struct party *party, bool is_switch, int64_t cpu)
@@ -200,7 +189,7 @@ static bool all_emptied_since(const struct audit *audit, int64_t since)
 {
 	const struct wkl_machine *machine = machine_of(audit);
 
-	if (machine->now - since < LONGEST_MOVE)
+	if (machine->now - since < WKL_LONGEST_MOVE)
 		return false;
 	for (size_t i = 1; i < audit->silences.count; i++) {
 		const struct silences *silences = &audit->silences.items[i];
@@ -218,19 +207,18 @@ static void follow_move(struct audit *audit, struct silences *silences, uint32_t
 			uint32_t entering)
 {
 	const struct wkl_thread *threads = audit->model->threads.items;
-	const struct wkl_text *name = threads[entering].name;
 	struct party *parties = audit->parties.items;
 	int64_t now = machine_of(audit)->now;
 
 	if (entering == WKL_IDLE)
 		silences->empty_at = now;
 	else if (leaving == WKL_IDLE)
-		silences->empty_at = MAX(silences->empty_at, now - LONGEST_MOVE);
+		silences->empty_at = MAX(silences->empty_at, now - WKL_LONGEST_MOVE);
 	audit->moves_out_of_sight |= parties[entering].displaced &&
 				     all_emptied_since(audit, parties[entering].displaced_at);
 	parties[leaving].displaced = leaving != WKL_IDLE &&
-				     threads[leaving].state == WKL_STATE_RUNNABLE && name &&
-				     g_str_has_prefix(name->bytes, "migration/");
+				     threads[leaving].state == WKL_STATE_RUNNABLE &&
+				     wkl_is_migration_thread(threads[entering].name);
 	parties[leaving].displaced_at = now;
 }
 
@@ -339,7 +327,7 @@ static uint32_t find_lone_thread(const struct audit *audit)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
 		if (!is_outsider(audit, candidates[i]) && is_in_every_pair(audit, candidates[i]) &&
-		    audit->parties.items[candidates[i]].switches >= MIN_LONE_SWITCHES)
+		    audit->parties.items[candidates[i]].switches >= WKL_MIN_LONE_SWITCHES)
 			return candidates[i];
 	return WKL_IDLE;
 }
@@ -355,8 +343,8 @@ static bool has_only_own_events(const struct audit *audit)
 	// A CPU's first switch has none to follow from.
 	WKL_FOR_EACH (cpu, &machine->cpus)
 		chains -= chains && cpu->started;
-	return hides_all_idle_exits(audit) ||
-	       (machine->broken_chains >= MIN_FILTER_SIGNS && 2 * machine->broken_chains > chains);
+	return hides_all_idle_exits(audit) || (machine->broken_chains >= WKL_MIN_FILTER_SIGNS &&
+					       2 * machine->broken_chains > chains);
 }
 
 static bool start_is_enough(const struct audit *audit)
@@ -400,7 +388,7 @@ static struct wkl_error *list_followed(struct audit *audit, struct wkl_map *foll
 	for (uint32_t index = WKL_IDLE + 1; index < audit->parties.count; index++) {
 		const struct wkl_thread *thread = &audit->model->threads.items[index];
 		bool trusted =
-			parties[index].switches >= SWITCHES_TO_TRUST && !thread->contradicted;
+			parties[index].switches >= WKL_SWITCHES_TO_TRUST && !thread->contradicted;
 
 		if (!is_outsider(audit, index) && (parties[index].proven || trusted))
 			WKL_TRY_ALLOC(wkl_map_put(followed, (uint32_t)thread->tid, true));
@@ -464,9 +452,9 @@ static struct wkl_error *conclude(struct audit *audit, struct wkl_survey *survey
 	}
 
 	bool one_sign_will_do = !source->facts.hides_losses && !source->facts.states_scope &&
-				audit->switches >= SWITCHES_TO_TRUST;
+				audit->switches >= WKL_SWITCHES_TO_TRUST;
 
-	if ((one_sign_will_do || count_filter_signs(audit) >= MIN_FILTER_SIGNS) &&
+	if ((one_sign_will_do || count_filter_signs(audit) >= WKL_MIN_FILTER_SIGNS) &&
 	    may_be_filtered(audit)) {
 		source->facts.per_task = survey->filtered = true;
 		return list_followed(audit, &survey->followed);
@@ -498,8 +486,8 @@ struct wkl_error *wkl_audit(struct wkl_source *source, struct wkl_pool *pool, bo
 	int64_t tenth = source->end / 10 - source->start / 10;
 	WKL_AUTO_CLEAR(audit)
 	struct audit audit = { .source = source,
-			       .from = source->start + MIN(START_MARGIN, tenth),
-			       .to = source->end - MIN(END_MARGIN, tenth) };
+			       .from = source->start + MIN(WKL_START_MARGIN, tenth),
+			       .to = source->end - MIN(WKL_END_MARGIN, tenth) };
 	struct wkl_model_options options = { .states = 1U << WKL_STATE_RUNNABLE };
 	const struct wkl_observer observer = { .context = &audit, .after = see };
 

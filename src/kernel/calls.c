@@ -1,18 +1,17 @@
 #include "kernel/calls.h"
 
 #include "base/map.h"
+#include "kernel/heuristics.h"
 #include "kernel/holes.h"
 
 #include <fnmatch.h>
 #include <seccomp.h>
 
-/* So many entries without their exits were asked for by a wildcard, and not one by one. */
-#define ALL_ENTRIES 16
 /* x32 programs set this in their calls' numbers. */
 #define X32_BIT 0x40000000
 #define MAX_ARGUMENTS 6
 
-enum edge {
+enum call_role {
 	NEITHER,
 	ENTRY,
 	EXIT,
@@ -21,7 +20,7 @@ enum edge {
 };
 
 struct call_type {
-	enum edge edge;
+	enum call_role role;
 	/** The call's name, or NULL if `number` gives it. */
 	const char *name;
 	struct wkl_field *number;
@@ -64,7 +63,7 @@ static struct call_type read_type(const struct wkl_event_type *type)
 {
 	static const struct {
 		const char *prefix;
-		enum edge edge;
+		enum call_role role;
 	} spellings[] = {
 		{ "sys_enter", ENTRY },		 { "sys_exit", EXIT },
 		{ "syscall_entry", ENTRY },	 { "syscall_exit", EXIT },
@@ -82,17 +81,17 @@ static struct call_type read_type(const struct wkl_event_type *type)
 		const char *rest = name + strlen(spellings[i].prefix);
 
 		if (*rest == '_')
-			return (struct call_type){ spellings[i].edge, rest + 1 };
-		if (!*rest && (spellings[i].edge == EXIT || (id && id->kind == WKL_FIELD_INTEGER)))
-			return (struct call_type){ spellings[i].edge, NULL, id };
+			return (struct call_type){ .role = spellings[i].role, .name = rest + 1 };
+		if (!*rest && (spellings[i].role == EXIT || (id && id->kind == WKL_FIELD_INTEGER)))
+			return (struct call_type){ .role = spellings[i].role, .number = id };
 	}
-	return (struct call_type){ NEITHER };
+	return (struct call_type){ .role = NEITHER };
 }
 
 bool wkl_source_has_calls(const struct wkl_source *source)
 {
 	WKL_FOR_EACH (type, &source->types)
-		if (read_type(*type).edge == ENTRY)
+		if (read_type(*type).role == ENTRY)
 			return true;
 	return false;
 }
@@ -188,13 +187,13 @@ static void find_exits(struct wkl_calls *calls, unsigned input)
 		WKL_FOR_EACH (type, &calls->types) {
 			if (calls->source->types.items[type - calls->types.items]->input != input)
 				continue;
-			if (!pass && type->edge == EXIT)
+			if (!pass && type->role == EXIT)
 				g_hash_table_add(exits, (char *)(type->name ?: ""));
-			if (!pass && type->edge == ENTRY)
-				entries += type->name ? 1 : ALL_ENTRIES;
+			if (!pass && type->role == ENTRY)
+				entries += type->name ? 1 : WKL_WILDCARD_CALLS;
 			type->sees_exit = g_hash_table_contains(exits, "") ||
 					  g_hash_table_contains(exits, type->name ?: "");
-			type->sees_next = entries >= ALL_ENTRIES;
+			type->sees_next = entries >= WKL_WILDCARD_CALLS;
 		}
 	}
 }
@@ -209,21 +208,21 @@ struct wkl_error *wkl_calls_new(struct wkl_source *source, struct wkl_calls **re
 		struct call_type own = read_type(*type);
 		struct wkl_meaning meaning = wkl_meaning_of(*type);
 
-		if (own.edge != NEITHER)
+		if (own.role != NEITHER)
 			wkl_meaning_subscribe(&meaning, *type);
 		if (own.number && own.number->kind != WKL_FIELD_INTEGER)
 			own.number = NULL;
 		if (own.number)
 			own.number->subscribed = true;
-		if (own.edge == ENTRY && own.number) {
+		if (own.role == ENTRY && own.number) {
 			subscribe_to_arguments(&own, *type);
 			own.architecture = architecture_token((*type)->source->facts.architecture);
 		}
 		if (meaning.kind == WKL_MEANS_SWITCH)
-			own.edge = SWITCH;
+			own.role = SWITCH;
 		if (meaning.kind == WKL_MEANS_EXEC || meaning.kind == WKL_MEANS_EXEC_RECORD)
-			own.edge = EXEC;
-		calls->has_exec_events |= own.edge == EXEC && (*type)->recorded;
+			own.role = EXEC;
+		calls->has_exec_events |= own.role == EXEC && (*type)->recorded;
 		WKL_TRY_ALLOC(wkl_array_append(&calls->types, own));
 	}
 	for (unsigned input = 0; input <= source->types.items[source->types.count - 1]->input;
@@ -262,7 +261,7 @@ static bool set_call(struct wkl_calls *calls, uint64_t key, struct open_call cal
 		wkl_map_put(&calls->places, key, calls->open.count));
 }
 
-/* Each of these gives 0 if memory ran out. */
+/* Each of these returns 0 if memory ran out. */
 static uint32_t intern(struct wkl_calls *calls, struct wkl_model *model, const char *name)
 {
 	const struct wkl_text *text = wkl_texts_intern(&model->texts, *name ? name : "?", SIZE_MAX);
@@ -331,16 +330,16 @@ bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
 	const struct wkl_event *event = seen->event;
 	struct call_type *type = &calls->types.items[event->type];
 
-	if (type->edge == NEITHER)
+	if (type->role == NEITHER)
 		return true;
-	if (type->edge == SWITCH)
+	if (type->role == SWITCH)
 		return adopt_call(calls, seen);
 
 	uint64_t key = key_of(calls, event, seen->tid);
 	uint32_t place = wkl_map_get(&calls->places, key);
 	struct open_call *last = place ? &calls->open.items[place - 1] : NULL;
 
-	if (type->edge == EXEC) {
+	if (type->role == EXEC) {
 		/*
 		 * The thread may have taken its leader's id, with the leader's call. And events
 		 * that name their calls leave out those of 32-bit programs, from this one's return
@@ -363,9 +362,9 @@ bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
 	};
 
 	// A return from another call than the one entered is that of an exec by another thread.
-	if (type->edge == EXIT && call.is_64_bit && last->number >= 0 && call.number >= 0)
+	if (type->role == EXIT && call.is_64_bit && last->number >= 0 && call.number >= 0)
 		call.is_64_bit = call.number == last->number;
-	if (type->edge == ENTRY && (type->sees_exit || type->sees_next)) {
+	if (type->role == ENTRY && (type->sees_exit || type->sees_next)) {
 		call.is_64_bit = call.is_64_bit || has_wide_argument(type, event);
 		if (type->name)
 			call.text = type->text = type->text ?: intern(calls, model, type->name);

@@ -13,6 +13,7 @@ static struct wkl_error *start_machine(struct wkl_cluster *cluster, struct wkl_m
 {
 	*machine = (struct wkl_machine){ .model = &cluster->model,
 					 .shared = &cluster->shared,
+					 .threads = cluster->model.threads.items,
 					 .options = cluster->model.options,
 					 .meanings = cluster->meanings,
 					 .host = part->host };

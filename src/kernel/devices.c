@@ -1,17 +1,12 @@
 /* Follows disk requests from issue to completion, and packets from sender to receiver. */
 
-#include "base/number.h"
 #include "kernel/machine.h"
 
 #include <arpa/inet.h>
 
 #define MINOR_BITS 20
-#define ETHERNET_HEADER 14
-/* Any device reuses a packet's memory; only a virtual pair hands the same packet straight on. */
-#define MAX_VIRTUAL_HOP WKL_MILLISECOND
 /* Packets that leave the machine are never matched, so the table is rebuilt now and then. */
 #define TRANSITS_BEFORE_SWEEP 65536
-#define MAX_TRANSIT_TIME (60 * WKL_SECOND)
 #define IPV4_SIZE 4
 #define IPV6_SIZE 16
 #define SOCKADDR_IN6_SIZE 28
@@ -39,7 +34,7 @@ static bool sweep_transits(struct wkl_transits *transits, int64_t now)
 		const struct wkl_transit *transit =
 			slot->used ? &old.list.items[slot->value - 1] : NULL;
 
-		if (transit && transit->open && now - transit->time < MAX_TRANSIT_TIME &&
+		if (transit && transit->open && now - transit->time < WKL_MAX_TRANSIT_TIME &&
 		    !add_transit(transits, slot->key, *transit))
 			return false;
 	}
@@ -86,10 +81,15 @@ void wkl_delivery_link(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_
 	if (!delivery->link_pending || (woken != WKL_IDLE && delivery->depth != cpu->depth))
 		return;
 	delivery->link_pending = false;
-	wkl_add_link(machine,
-		     (struct wkl_link){ delivery->waker.time, delivery->time, delivery->sender,
-					woken ?: wkl_object(WKL_OBJECT_DEVICE, delivery->device),
-					delivery->waker.detail, cpu->number, WKL_LAYER_NET });
+	wkl_add_link(
+		machine,
+		(struct wkl_link){ .from_time = delivery->waker.time,
+				   .to_time = delivery->time,
+				   .from = delivery->sender,
+				   .to = woken ?: wkl_object(WKL_OBJECT_DEVICE, delivery->device),
+				   .label = delivery->waker.detail,
+				   .cpu = cpu->number,
+				   .layer = WKL_LAYER_NET });
 }
 
 void wkl_delivery_end(struct wkl_machine *machine, struct wkl_cpu *cpu)
@@ -151,9 +151,13 @@ static void complete_request(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	if (!request)
 		return;
-	wkl_add_link(machine, (struct wkl_link){ request->time, machine->now, request->object,
-						 wkl_object(WKL_OBJECT_DEVICE, device),
-						 request->label, cpu->number, WKL_LAYER_BLOCK });
+	wkl_add_link(machine, (struct wkl_link){ .from_time = request->time,
+						 .to_time = machine->now,
+						 .from = request->object,
+						 .to = wkl_object(WKL_OBJECT_DEVICE, device),
+						 .label = request->label,
+						 .cpu = cpu->number,
+						 .layer = WKL_LAYER_BLOCK });
 	delivery->issued = MIN(earlier, request->time);
 	if (wkl_object_kind(request->object) == WKL_OBJECT_THREAD) {
 		delivery->issuer = request->object;
@@ -202,16 +206,6 @@ static void name_peer_from_header(struct wkl_machine *machine, struct wkl_delive
 		  wkl_part_or(meaning, is_ipv6 ? WKL_PART_PORT_6 : WKL_PART_PORT, event, -1));
 }
 
-static bool is_same_packet(const struct wkl_machine *machine, const struct wkl_transit *sent,
-			   const struct wkl_cpu *cpu, uint32_t device, uint32_t size)
-{
-	if (sent->size != size && sent->size != size + ETHERNET_HEADER)
-		return false;
-	if (sent->label == device)
-		return !strcmp(machine->model->texts.all.items[device]->bytes, "lo");
-	return sent->cpu == cpu->number && machine->now - sent->time < MAX_VIRTUAL_HOP;
-}
-
 static uint64_t packet_key(const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
 	return wkl_part(meaning, WKL_PART_NUMBER, event);
@@ -236,10 +230,11 @@ static void receive_packet(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	name_peer_from_header(machine, delivery, meaning, event, false);
 	name_peer_from_header(machine, delivery, meaning, event, true);
-	if (!sent || !is_same_packet(machine, sent, cpu, device,
-				     wkl_part_or(meaning, WKL_PART_SIZE, event, 0)))
-		return;
-	name_sender(delivery, sent);
+	if (sent && wkl_sizes_match(sent->size, wkl_part_or(meaning, WKL_PART_SIZE, event, 0)) &&
+	    wkl_is_handed_straight_on(machine->model->texts.all.items[sent->label],
+				      machine->model->texts.all.items[device],
+				      sent->cpu == cpu->number, machine->now - sent->time))
+		name_sender(delivery, sent);
 }
 
 void wkl_delivery_from_afar(struct wkl_machine *machine, struct wkl_cpu *cpu,

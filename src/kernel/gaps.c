@@ -1,12 +1,6 @@
 #include "kernel/gaps.h"
 
-#include "base/number.h"
 #include "kernel/timeline.h"
-
-/* A shorter wait needs no explanation, even for an idle CPU. */
-#define USUAL_WAIT WKL_MILLISECOND
-/* Even a virtual CPU has left idle by then. */
-#define LONGEST_IDLE_EXIT (20 * WKL_MILLISECOND)
 
 /* The checks of this file lie off the model's usual path, which no thread takes from now on. */
 static void check_all(struct wkl_machine *machine)
@@ -119,16 +113,17 @@ static bool may_have_been_pulled(const struct wkl_machine *machine, const struct
 	return machine->hides_visits && thread->begin == WKL_TRANSITION_PREEMPTION;
 }
 
-/* A wait may hide a stay on a CPU whose events are missing, to which no event need point. */
+/* A wait may hide a run on a CPU whose events are missing, to which no event need point. */
 static void check_wait(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index)
 {
 	const struct wkl_thread *thread = wkl_thread_at(machine, index);
 	int64_t idle_at = cpu->previous == WKL_IDLE ? machine->now : cpu->idle_since;
 	// The CPU was idle when it could have run the thread.
-	bool passed_over = thread->cpu == cpu->number &&
-			   idle_at - thread->since >=
-				   (thread->begin == WKL_TRANSITION_PREEMPTION ? 0 : USUAL_WAIT);
-	bool is_long = machine->now - thread->since >= USUAL_WAIT;
+	bool passed_over =
+		thread->cpu == cpu->number &&
+		idle_at - thread->since >=
+			(thread->begin == WKL_TRANSITION_PREEMPTION ? 0 : WKL_USUAL_WAIT);
+	bool is_long = machine->now - thread->since >= WKL_USUAL_WAIT;
 
 	if ((passed_over && (machine->lacks_cpus || may_have_been_pulled(machine, thread))) ||
 	    (is_long && wkl_is_silent(machine, thread->cpu)))
@@ -208,9 +203,9 @@ void wkl_gaps_check_last_wait(struct wkl_machine *machine, uint32_t index)
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 	const struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
 	int64_t idle_at = cpu->tid ? cpu->idle_since : machine->now;
-	bool passed_over = idle_at - thread->since >= USUAL_WAIT;
+	bool passed_over = idle_at - thread->since >= WKL_USUAL_WAIT;
 	// A filter on tasks looks like this. A quota seldom holds back a thread that never runs.
-	bool outsider = idle_at - thread->since >= LONGEST_IDLE_EXIT && !thread->has_run &&
+	bool outsider = idle_at - thread->since >= WKL_LONGEST_IDLE_EXIT && !thread->has_run &&
 			thread->begin == WKL_TRANSITION_WAKEUP && cpu->shows_idle_exits;
 
 	thread->ran_unseen |= outsider;

@@ -7,9 +7,6 @@
 
 #include "kernel/machine.h"
 
-/** Two buffers that record one event do so within this time. */
-#define WKL_MAX_REPETITION_TIME (100 * WKL_MICROSECOND)
-
 /** Looks at the source's losses and CPUs, as the model starts. */
 void wkl_gaps_start(struct wkl_machine *machine);
 

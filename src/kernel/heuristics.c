@@ -1,7 +1,6 @@
 #include "kernel/heuristics.h"
 
-#include "base/number.h"
-
+#define ETHERNET_HEADER 14
 #define HANDLER_TIME WKL_MILLISECOND
 #define SAME_CALL_TIME (100 * WKL_MICROSECOND)
 #define USUAL_DISPATCH_TIME (100 * WKL_MICROSECOND)
@@ -15,6 +14,42 @@ static bool starts_with_any(const struct wkl_text *name, const char *const *pref
 		if (name->bytes[0] == **prefixes && g_str_has_prefix(name->bytes, *prefixes))
 			return true;
 	return false;
+}
+
+/* A quarter, since idle is 0 in any namespace and makes up to half of all switches. */
+bool wkl_ids_are_foreign(uint64_t disagreements, uint64_t switches)
+{
+	return disagreements * 4 > switches;
+}
+
+/* Workers and RCU's threads are the ones that commonly wait in TASK_IDLE. */
+enum wkl_departure wkl_guess_departure(const struct wkl_text *name)
+{
+	static const char *const prefixes[] = { "kworker/", "rcu", NULL };
+
+	return starts_with_any(name, prefixes) ? WKL_LEAVES_SLEEPING : WKL_LEAVES_RUNNABLE;
+}
+
+/* An exec waits for its leader to die, and then takes its tid at once. */
+bool wkl_may_be_exec_takeover(const struct wkl_thread *leader, const struct wkl_thread *thread,
+			      int64_t now)
+{
+	return leader->state == WKL_STATE_DEAD && leader->died >= thread->born &&
+	       now - leader->died < WKL_SECOND;
+}
+
+/* The receiving side has already pulled the link's header off. */
+bool wkl_sizes_match(uint32_t sent, uint32_t received)
+{
+	return sent == received || sent == received + ETHERNET_HEADER;
+}
+
+/* Any device reuses a packet's memory; only loopback and virtual pairs hand the same packet on. */
+bool wkl_is_handed_straight_on(const struct wkl_text *from_device, const struct wkl_text *to_device,
+			       bool same_cpu, int64_t age)
+{
+	return from_device == to_device ? g_str_equal(to_device->bytes, "lo")
+					: same_cpu && age < WKL_MAX_HOP_TIME;
 }
 
 /*
@@ -33,6 +68,12 @@ bool wkl_serves_interrupts(const struct wkl_text *name)
 bool wkl_is_kworker(const struct wkl_text *name)
 {
 	return name && g_str_has_prefix(name->bytes, "kworker/");
+}
+
+/* Each CPU's stopper thread, which takes a running thread off it in order to move that. */
+bool wkl_is_migration_thread(const struct wkl_text *name)
+{
+	return name && g_str_has_prefix(name->bytes, "migration/");
 }
 
 /* Most traces do not show that kthreadd is a thread's parent. These are the busy ones. */
@@ -113,7 +154,7 @@ enum wkl_waker_kind wkl_kind_that_must_wake(const struct wkl_thread *woken)
  * - The thread's own request has just completed.
  * - Or it sleeps as a wait for I/O does, uninterruptibly, or is the kworker that finishes requests;
  *   and no other program's thread is known to have issued this one. Kernel threads issue for
- * anyone.
+ *   anyone.
  *
  * With half a tie, as when two threads read one page, the waking must come at once. A wait for a
  * socket is always interruptible.

@@ -3,17 +3,9 @@
 /* The place of the first hole that ends after @p time. */
 static size_t first_after(const struct wkl_hole_list *list, int64_t time)
 {
-	size_t low = 0, high = list->holes.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (list->holes.items[middle].end <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return time == INT64_MAX
+		       ? list->holes.count
+		       : wkl_count_before(list->holes.items, list->holes.count, end, time + 1);
 }
 
 static bool add_to_list(struct wkl_holes *holes, int cpu, struct wkl_hole hole)
@@ -30,8 +22,8 @@ static bool add_to_list(struct wkl_holes *holes, int cpu, struct wkl_hole hole)
 	struct wkl_hole *items = list->holes.items;
 
 	for (; after < count && items[after].start <= hole.end; after++)
-		hole = (struct wkl_hole){ MIN(hole.start, items[after].start),
-					  MAX(hole.end, items[after].end) };
+		hole = (struct wkl_hole){ .start = MIN(hole.start, items[after].start),
+					  .end = MAX(hole.end, items[after].end) };
 	memmove(items + first + 1, items + after, (count - after) * sizeof(hole));
 	items[first] = hole;
 	list->holes.count = first + 1 + count - after;
@@ -47,7 +39,8 @@ bool wkl_holes_init(struct wkl_holes *holes, const struct wkl_source *source)
 {
 	WKL_FOR_EACH (loss, &source->losses)
 		if (!loss->user_space &&
-		    !wkl_holes_add(holes, loss->cpu, (struct wkl_hole){ loss->start, loss->end }))
+		    !wkl_holes_add(holes, loss->cpu,
+				   (struct wkl_hole){ .start = loss->start, .end = loss->end }))
 			return false;
 	return true;
 }

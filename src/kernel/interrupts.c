@@ -1,7 +1,5 @@
 /* Which interrupt each CPU is handling, and so who is behind an event there. */
 
-#include "base/number.h"
-#include "kernel/heuristics.h"
 #include "kernel/timeline.h"
 
 #define HRTIMER_SOFTIRQ 8
@@ -106,8 +104,8 @@ static bool pauses(struct wkl_machine *machine, const struct wkl_cpu *cpu, unsig
 	return !is_soft(cpu, depth) && is_soft(cpu, depth - 1);
 }
 
-/* Gives the links of the time that a frame has just had the CPU for. */
-static void give_frame(struct wkl_machine *machine, const struct wkl_cpu *cpu, unsigned depth,
+/* Emits the links of the time that a frame has just had the CPU for. */
+static void emit_frame(struct wkl_machine *machine, const struct wkl_cpu *cpu, unsigned depth,
 		       uint32_t interrupted)
 {
 	const struct wkl_frame *frame = &cpu->frames[depth];
@@ -144,9 +142,9 @@ void wkl_interrupt_exit(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	if (meaning->kind == WKL_MEANS_SOFTIRQ_EXIT)
 		cpu->softirq_done[cpu->frames[depth].vector] = machine->now;
 	if (wkl_wants_layer(machine, WKL_LAYER_IRQ))
-		give_frame(machine, cpu, depth, wkl_thread_on_cpu(machine, cpu, meaning, event));
+		emit_frame(machine, cpu, depth, wkl_thread_on_cpu(machine, cpu, meaning, event));
 	else if (wkl_wants_layer(machine, WKL_PAUSE_LAYER))
-		give_frame(machine, cpu, depth, cpu->thread);
+		emit_frame(machine, cpu, depth, cpu->thread);
 }
 
 void wkl_interrupt_switch_out(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
@@ -165,7 +163,7 @@ void wkl_interrupt_switch_out(struct wkl_machine *machine, struct wkl_cpu *cpu, 
 		struct wkl_preempted *kept = &cpu->preempted[0];
 
 		for (unsigned depth = cpu->depth; depth--;)
-			give_frame(machine, cpu, depth, index);
+			emit_frame(machine, cpu, depth, index);
 		cpu->preempted_count = MIN(cpu->preempted_count + 1, WKL_MAX_PREEMPTED);
 		memmove(kept + 1, kept, (cpu->preempted_count - 1) * sizeof(*kept));
 		*kept = (struct wkl_preempted){ .time = machine->now,
@@ -227,8 +225,7 @@ static bool is_delivering(struct wkl_machine *machine, const struct wkl_cpu *cpu
 		       delivery->issuer ? wkl_thread_at(machine, delivery->issuer) : NULL);
 }
 
-/* Names the thread that runs the handler, if it has been off the CPU since the work can have come.
- */
+/* Names the thread that runs the handler, if it was off the CPU after the work could have come. */
 static void add_relay(struct wkl_machine *machine, const struct wkl_cpu *cpu,
 		      const struct wkl_event *event, struct wkl_waker *waker)
 {

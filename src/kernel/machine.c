@@ -151,10 +151,9 @@ WKL_HOT void take_event(struct wkl_machine *machine, const struct wkl_event *eve
 }
 
 WKL_HOT struct wkl_error *take_observed(struct wkl_machine *machine, const struct wkl_event *event,
-					int64_t end)
+					struct wkl_hooks hooks, int64_t end)
 {
 	const struct wkl_shared *shared = machine->shared;
-	const struct wkl_hooks hooks = shared->hooks[event->type];
 
 	for (unsigned left = hooks.before; left; left &= left - 1) {
 		const struct wkl_observer *observer = &shared->observers[__builtin_ctz(left)];
@@ -188,14 +187,16 @@ WKL_HOT struct wkl_error *take_observed(struct wkl_machine *machine, const struc
 struct wkl_error *wkl_machine_step(struct wkl_machine *machine,
 				   const struct wkl_event *const *events, size_t count)
 {
+	const struct wkl_hooks *hooks = machine->shared->hooks;
+	const struct wkl_event *const *last = events + count;
 	int64_t end = machine->source->end;
 
-	if (machine->shared->hooks)
-		for (size_t i = 0; i < count && !machine->failed; i++)
-			WKL_TRY(take_observed(machine, events[i], end));
+	if (hooks)
+		for (; events < last; events++)
+			WKL_TRY(take_observed(machine, *events, hooks[(*events)->type], end));
 	else
-		for (size_t i = 0; i < count && !machine->failed; i++)
-			take_event(machine, events[i], end);
+		for (; events < last; events++)
+			take_event(machine, *events, end);
 	WKL_TRY_ALLOC(!machine->failed);
 	return NULL;
 }

@@ -9,12 +9,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "base/number.h"
+#include "kernel/heuristics.h"
 #include "kernel/holes.h"
-#include "kernel/model.h"
-
-/* A migration this soon after a waking is the choice of a CPU, not a move between queues. */
-#define WKL_MAX_PLACEMENT_TIME (100 * WKL_MICROSECOND)
 
 /** As a CPU's current thread or tid: not known. */
 #define WKL_NOBODY INT32_MIN
@@ -133,6 +129,8 @@ struct wkl_shared {
 struct wkl_machine {
 	struct wkl_model *model;
 	struct wkl_shared *shared;
+	/** The model's `threads.items`, which saves a load at each look-up. */
+	struct wkl_thread *threads;
 	int64_t now;
 	struct wkl_model_options options;
 	/** No hole so far reaches this time, and every CPU's events have begun by it. */
@@ -196,7 +194,7 @@ struct wkl_machine {
 
 WKL_HOT struct wkl_thread *wkl_thread_at(struct wkl_machine *machine, uint32_t index)
 {
-	return &machine->model->threads.items[index];
+	return &machine->threads[index];
 }
 
 WKL_HOT bool wkl_wants_layer(const struct wkl_machine *machine, enum wkl_layer layer)

@@ -22,18 +22,11 @@ struct wkl_dated_name wkl_name_before(const struct wkl_name_history *history, ui
 		return (struct wkl_dated_name){ .since = INT64_MIN, .text = latest };
 
 	const struct wkl_former_name *names = history->threads.items[thread].names.items;
-	size_t count = history->threads.items[thread].names.count, low = 0;
+	size_t count = history->threads.items[thread].names.count;
+	size_t earlier = wkl_count_before(names, count, until, time);
 
-	for (size_t high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (names[middle].until < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return (struct wkl_dated_name){ .since = low ? names[low - 1].until : INT64_MIN,
-					.text = low < count ? names[low].text : latest };
+	return (struct wkl_dated_name){ .since = earlier ? names[earlier - 1].until : INT64_MIN,
+					.text = earlier < count ? names[earlier].text : latest };
 }
 
 void wkl_name_history_clear(struct wkl_name_history *history)

@@ -24,7 +24,9 @@ static bool subscribe_header(struct wkl_tcp_header *header, struct wkl_event_typ
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
 		fields[i]->subscribed = true;
 	wkl_event_type_subscribe(type, WKL_SUBSCRIBE_EVENTS);
-	*header = (struct wkl_tcp_header){ fields[0], fields[1], fields[2] };
+	*header = (struct wkl_tcp_header){ .sequence = fields[0],
+					   .acknowledgement = fields[1],
+					   .flags = fields[2] };
 	return true;
 }
 

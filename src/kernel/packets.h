@@ -5,11 +5,7 @@
  */
 #pragma once
 
-#include "base/number.h"
-#include "event/event.h"
-
-/** A packet passes all the devices of one host, such as a bridge and a card, within this time. */
-#define WKL_MAX_HOP_TIME WKL_MILLISECOND
+#include "kernel/heuristics.h"
 
 struct wkl_tcp_header {
 	/** All are NULL if the type has no such header. */

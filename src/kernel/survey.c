@@ -2,6 +2,7 @@
 
 #include "event/merge.h"
 #include "kernel/audit.h"
+#include "kernel/heuristics.h"
 
 /* Inference waits for rare values; the other questions are settled by nearly any switch. */
 #define SWITCHES_TO_INFER_FROM 16384
@@ -97,8 +98,7 @@ struct wkl_error *wkl_survey_take(struct wkl_source *source, struct wkl_pool *po
 				   &findings));
 
 	survey->kinds = choose_kinds(source, kinds, &findings);
-	// A quarter, since idle is 0 in any namespace and makes up to half of all switches.
-	survey->foreign_ids = findings.foreign_switches * 4 > findings.switches;
+	survey->foreign_ids = wkl_ids_are_foreign(findings.foreign_switches, findings.switches);
 	survey->has_context_flags = findings.has_context_flags;
 	survey->has_readings = findings.has_readings;
 	survey->has_wakings = findings.kinds_seen & WKL_WAKE_KINDS;

@@ -1,7 +1,6 @@
 /* The time for which a machine is suspended, on a clock that goes on meanwhile. */
 
 #include "base/arena.h"
-#include "kernel/heuristics.h"
 #include "kernel/timeline.h"
 
 /* A binary trace has the name's address, which only its reader can resolve. */

@@ -25,20 +25,11 @@ static uint32_t expect_instead(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	return index;
 }
 
-static enum wkl_departure runnable_or_idle(const struct wkl_thread *thread)
-{
-	const char *name = thread->name ? thread->name->bytes : "";
-
-	return g_str_has_prefix(name, "kworker/") || g_str_has_prefix(name, "rcu")
-		       ? WKL_LEAVES_SLEEPING
-		       : WKL_LEAVES_RUNNABLE;
-}
-
 WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
 		   enum wkl_departure departure)
 {
 	static const struct {
-		uint8_t state, edge;
+		uint8_t state, transition;
 	} results[] = {
 		[WKL_LEAVES_RUNNABLE] = { WKL_STATE_RUNNABLE, WKL_TRANSITION_PREEMPTION },
 		[WKL_LEAVES_SLEEPING] = { WKL_STATE_SLEEPING, WKL_TRANSITION_BLOCK },
@@ -58,20 +49,20 @@ WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 		if (departure == WKL_LEAVES_DEAD)
 			thread->died = machine->now;
 		else
-			departure = runnable_or_idle(thread);
+			departure = wkl_guess_departure(thread->name);
 	}
 	thread->followed = !thread->filtered_out;
 	thread->has_run = true;
 	wkl_interval_cut_at_loss(machine, index, cpu->number, cpu->number);
 
-	struct wkl_interval *run =
-		wkl_interval_emit(machine, thread, index, machine->now, results[departure].edge);
+	struct wkl_interval *run = wkl_interval_emit(machine, thread, index, machine->now,
+						     results[departure].transition);
 
 	if (run)
 		run->next_state = results[departure].state;
-	wkl_begin(machine, thread, results[departure].state, results[departure].edge);
+	wkl_begin(machine, thread, results[departure].state, results[departure].transition);
 	// A waking that came while it ran ends this sleep, unless it does not sleep after all.
-	thread->woken_early &= results[departure].edge == WKL_TRANSITION_BLOCK;
+	thread->woken_early &= results[departure].transition == WKL_TRANSITION_BLOCK;
 }
 
 void wkl_switches_leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
@@ -130,8 +121,12 @@ static void prepare_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu
 static void add_links(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index)
 {
 	const struct wkl_thread *thread = wkl_thread_at(machine, index);
-	struct wkl_link link = { machine->now, machine->now,	cpu->previous, index, 0,
-				 cpu->number,  WKL_LAYER_SWITCH };
+	struct wkl_link link = { .from_time = machine->now,
+				 .to_time = machine->now,
+				 .from = cpu->previous,
+				 .to = index,
+				 .cpu = cpu->number,
+				 .layer = WKL_LAYER_SWITCH };
 
 	if (cpu->previous != WKL_NO_THREAD)
 		wkl_add_link(machine, link);

@@ -1,10 +1,7 @@
 /* Who a tid is: births, names, processes, reused tids and the tid that changes hands in an exec. */
 
-#include "base/number.h"
+#include "kernel/cluster.h"
 #include "kernel/timeline.h"
-
-/* An exec waits for its leader to die, and then takes its tid at once. */
-#define MAX_EXEC_TAKEOVER WKL_SECOND
 
 uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 {
@@ -34,8 +31,12 @@ uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 	if (before)
 		thread.incarnation = wkl_thread_at(machine, before)->incarnation +
 				     (wkl_thread_at(machine, before)->born != WKL_NO_TIME);
-	if (index < 1U << WKL_OBJECT_BITS && wkl_array_append(&model->threads, thread) &&
-	    wkl_map_put(&machine->by_tid, (uint32_t)tid, index))
+
+	bool added = index < 1U << WKL_OBJECT_BITS && wkl_array_append(&model->threads, thread);
+
+	WKL_FOR_EACH (member, &wkl_cluster_of(model)->members)
+		member->machine.threads = model->threads.items;
+	if (added && wkl_map_put(&machine->by_tid, (uint32_t)tid, index))
 		return index;
 	machine->failed = true;
 	return WKL_IDLE;
@@ -225,11 +226,10 @@ bool wkl_thread_follow_exec(struct wkl_machine *machine, struct wkl_cpu *cpu, in
 
 	const struct wkl_thread *current = wkl_thread_at(machine, cpu->thread),
 				*other = wkl_thread_at(machine, named);
-	bool just_died = other->state == WKL_STATE_DEAD && other->died >= current->born &&
-			 machine->now - other->died < MAX_EXEC_TAKEOVER;
 
 	if (current->pid == tid ? other->state == WKL_STATE_DEAD || other->exiting
-				: current->pid == WKL_NO_ID && just_died &&
+				: current->pid == WKL_NO_ID &&
+					  wkl_may_be_exec_takeover(other, current, machine->now) &&
 					  !wkl_is_near_loss(machine, current)) {
 		take_leaders_tid(machine, cpu->thread, tid);
 		return true;
@@ -302,8 +302,12 @@ static void take_fork(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		return;
 	child->cpu = cpu->number;
 	wkl_thread_change(machine, index, WKL_STATE_RUNNABLE, WKL_TRANSITION_FORK);
-	wkl_add_link(machine, (struct wkl_link){ machine->now, machine->now, parent_index, index, 0,
-						 cpu->number, WKL_LAYER_FORK });
+	wkl_add_link(machine, (struct wkl_link){ .from_time = machine->now,
+						 .to_time = machine->now,
+						 .from = parent_index,
+						 .to = index,
+						 .cpu = cpu->number,
+						 .layer = WKL_LAYER_FORK });
 }
 
 static void take_identity(struct wkl_machine *machine, const struct wkl_meaning *meaning,

@@ -27,7 +27,7 @@ struct wkl_interval *wkl_interval_emit_rest(struct wkl_machine *machine, uint32_
 }
 
 void wkl_thread_mark_unknown_from(struct wkl_machine *machine, uint32_t index, int64_t from,
-				  enum wkl_transition edge)
+				  enum wkl_transition transition)
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
@@ -36,15 +36,16 @@ void wkl_thread_mark_unknown_from(struct wkl_machine *machine, uint32_t index, i
 	if (thread->state == WKL_STATE_RUNNING) {
 		struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
 
-		machine->model->broken_runs += edge == WKL_TRANSITION_LOSS && thread->followed;
+		machine->model->broken_runs +=
+			transition == WKL_TRANSITION_LOSS && thread->followed;
 		if (cpu->thread == index)
 			wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
 	}
 	// With an early waking in hand, a sleeper may have been runnable all along.
 	if (from > thread->since && !(thread->woken_early && wkl_is_asleep(thread))) {
-		wkl_interval_emit(machine, thread, index, from, edge);
+		wkl_interval_emit(machine, thread, index, from, transition);
 		thread->since = from;
-		thread->begin = edge;
+		thread->begin = transition;
 	}
 	thread->state = WKL_STATE_UNKNOWN;
 	thread->woken_early = false;
@@ -97,15 +98,15 @@ bool wkl_starts_after(const struct wkl_machine *machine, int cpu, int64_t time)
 }
 
 void wkl_thread_change(struct wkl_machine *machine, uint32_t index, enum wkl_state state,
-		       enum wkl_transition edge)
+		       enum wkl_transition transition)
 {
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
-	if (edge == WKL_TRANSITION_FORK)
+	if (transition == WKL_TRANSITION_FORK)
 		thread->born = machine->now;
 	else
-		wkl_interval_emit_rest(machine, index, machine->now, edge);
-	wkl_begin(machine, thread, state, edge);
+		wkl_interval_emit_rest(machine, index, machine->now, transition);
+	wkl_begin(machine, thread, state, transition);
 }
 
 void wkl_thread_retire(struct wkl_machine *machine, uint32_t index)

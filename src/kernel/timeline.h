@@ -2,7 +2,7 @@
  * @file
  * How one thread's intervals open and close.
  *
- * An interval is given when the event that ends it arrives. If events may be missing where they
+ * An interval is emitted when the event that ends it arrives. If events may be missing where they
  * would concern the thread, wkl_interval_cut_at_loss() first cuts the interval where the hole
  * begins, and the rest becomes unknown.
  */
@@ -47,7 +47,7 @@ WKL_HOT void wkl_set_current(struct wkl_machine *machine, struct wkl_cpu *cpu, u
 	cpu->tid = tid;
 }
 
-/** Gives the thread's open interval, up to @p end. NULL if it is not wanted. */
+/** Emits the thread's open interval, up to @p end. NULL if it is not wanted. */
 WKL_HOT struct wkl_interval *wkl_interval_emit(struct wkl_machine *machine,
 					       const struct wkl_thread *thread, uint32_t index,
 					       int64_t end, enum wkl_transition finish)
@@ -86,12 +86,12 @@ WKL_HOT struct wkl_interval *wkl_interval_emit(struct wkl_machine *machine,
 }
 
 WKL_HOT void wkl_begin(struct wkl_machine *machine, struct wkl_thread *thread, enum wkl_state state,
-		       enum wkl_transition edge)
+		       enum wkl_transition transition)
 {
 	thread->state = state;
-	thread->begin = edge;
+	thread->begin = transition;
 	thread->since = machine->now;
-	thread->placed = edge == WKL_TRANSITION_PREEMPTION;
+	thread->placed = transition == WKL_TRANSITION_PREEMPTION;
 	thread->idleness_at_start = machine->idleness;
 }
 
@@ -100,7 +100,7 @@ struct wkl_interval *wkl_interval_emit_rest(struct wkl_machine *machine, uint32_
 					    int64_t end, enum wkl_transition finish);
 /** From @p from on, the thread's state is not known. */
 void wkl_thread_mark_unknown_from(struct wkl_machine *machine, uint32_t index, int64_t from,
-				  enum wkl_transition edge);
+				  enum wkl_transition transition);
 /** Nothing of the thread's open interval is known after all. */
 void wkl_thread_mark_unknown(struct wkl_machine *machine, uint32_t index);
 void wkl_interval_cut_at_loss_slow(struct wkl_machine *machine, uint32_t index, int cpu,
@@ -112,8 +112,7 @@ WKL_HOT bool wkl_is_near_loss(const struct wkl_machine *machine, const struct wk
 	return G_UNLIKELY(thread->since < machine->losses_until);
 }
 
-/** Takes account of the holes on two CPUs that the thread may have used; either may be WKL_ANY_CPU.
- */
+/** Cuts at the holes of two CPUs that the thread may have used; either may be WKL_ANY_CPU. */
 WKL_HOT void wkl_interval_cut_at_loss(struct wkl_machine *machine, uint32_t index, int cpu,
 				      int other_cpu)
 {
@@ -130,9 +129,9 @@ bool wkl_starts_after(const struct wkl_machine *machine, int cpu, int64_t time);
 
 /** Ends the thread's interval now and begins one in @p state. */
 void wkl_thread_change(struct wkl_machine *machine, uint32_t index, enum wkl_state state,
-		       enum wkl_transition edge);
+		       enum wkl_transition transition);
 /** The thread is gone, and how it spent its last time is not known. */
 void wkl_thread_retire(struct wkl_machine *machine, uint32_t index);
-/** Gives the run of a CPU's idle task. */
+/** Emits the run of a CPU's idle task. */
 void wkl_interval_emit_idle_run(struct wkl_machine *machine, const struct wkl_cpu *cpu,
 				enum wkl_transition finish);

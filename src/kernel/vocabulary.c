@@ -162,7 +162,7 @@ static struct wkl_field *find_field(const struct wkl_event_type *type,
 static bool fill_parts(struct wkl_meaning *meaning, const struct entry *entry,
 		       const struct wkl_event_type *type)
 {
-	*meaning = (struct wkl_meaning){ entry->kind };
+	*meaning = (struct wkl_meaning){ .kind = entry->kind };
 	for (const struct spelling *part = entry->parts;
 	     part < entry->parts + MAX_PARTS && part->names; part++)
 		if (!(meaning->parts[part->part] = find_field(type, part)) && part->needed)

@@ -41,8 +41,7 @@ static uint32_t wake_new(struct wkl_machine *machine, uint32_t index,
 	return index;
 }
 
-/* Forgets what the waking shows that we cannot know: the thread may have run where we did not see
- * it. */
+/* Marks the open interval unknown if the waking suggests that the thread ran unseen. */
 static void check_history(struct wkl_machine *machine, uint32_t index, int target, bool is_waking)
 {
 	const struct wkl_thread *thread = wkl_thread_at(machine, index);
@@ -135,10 +134,14 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		if (cpu->delivery.link_pending)
 			wkl_delivery_link(machine, cpu, index);
 		if (wkl_wants_layer(machine, WKL_LAYER_WAKEUP))
-			wkl_add_link(machine, (struct wkl_link){ machine->now, machine->now,
-								 wkl_waker_object(machine, &waker),
-								 index, waker.detail, cpu->number,
-								 WKL_LAYER_WAKEUP });
+			wkl_add_link(machine,
+				     (struct wkl_link){ .from_time = machine->now,
+							.to_time = machine->now,
+							.from = wkl_waker_object(machine, &waker),
+							.to = index,
+							.label = waker.detail,
+							.cpu = cpu->number,
+							.layer = WKL_LAYER_WAKEUP });
 	}
 
 	struct wkl_thread *thread = wkl_thread_at(machine, index);

@@ -40,7 +40,6 @@ static struct wkl_graph_order order_for(struct session *session, unsigned layers
 			    .formats_from = request->common.formats_from,
 			    .same_host = request->common.same_host,
 			    .rules = run->rules },
-		.several = wkl_request_has_several(request),
 		.layers =
 			(layers & (WKL_ANY_SAVED_LAYERS - 1)) | (run->rules ? WKL_RULE_LAYERS : 0),
 		.any_layers_do = layers & WKL_ANY_SAVED_LAYERS,

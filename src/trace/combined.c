@@ -83,7 +83,9 @@ static void clear(struct wkl_source *source)
 
 struct wkl_source *wkl_combined_new(const struct wkl_trace_set *set, const char *name)
 {
-	static const struct wkl_source_ops ops = { prepare, decode, clear };
+	static const struct wkl_source_ops ops = { .prepare = prepare,
+						   .decode = decode,
+						   .clear = clear };
 	struct combined *combined = wkl_source_new(sizeof(*combined), &ops, name);
 
 	combined->set = set;
@@ -152,9 +154,12 @@ static struct wkl_error *add_losses(struct wkl_source *source, const struct wkl_
 				    const struct wkl_input *input)
 {
 	struct wkl_source *view = &set->views.items[input->host];
-	struct wkl_loss gap = { whole_extent(input).last, WKL_MAX_TIME,
-				WKL_UNKNOWN_COUNT,	  WKL_NO_ID,
-				WKL_LOSS_NOT_RECORDED,	  .host = input->host };
+	struct wkl_loss gap = { .start = whole_extent(input).last,
+				.end = WKL_MAX_TIME,
+				.count = WKL_UNKNOWN_COUNT,
+				.cpu = WKL_NO_ID,
+				.kind = WKL_LOSS_NOT_RECORDED,
+				.host = input->host };
 
 	WKL_FOR_EACH (own, &input->trace->source->losses) {
 		struct wkl_loss loss = *own;
@@ -201,8 +206,13 @@ static struct wkl_error *add_input(struct wkl_trace *trace, struct wkl_input *in
 		    wkl_packet_type_subscribe(&(struct wkl_packet_type){ 0 }, *type))
 			trace->survey.kinds |= WKL_KIND(PACKET_SENT) | WKL_KIND(PACKET_RECEIVED);
 	WKL_TRY_ALLOC(wkl_array_append(
-		&set->parts, (struct wkl_survey_part){ survey, own, view, input->host, input->leads,
-						       set->clocks.items[input->host].fitted }));
+		&set->parts, (struct wkl_survey_part){
+				     .survey = survey,
+				     .source = own,
+				     .host_view = view,
+				     .host = input->host,
+				     .leads = input->leads,
+				     .on_first_clock = set->clocks.items[input->host].fitted }));
 	return NULL;
 }
 

@@ -68,8 +68,8 @@ const char *wkl_skip_host(const char *text, const struct wkl_text *host)
 
 void wkl_selectors_add(struct wkl_selectors *selectors, const char *text)
 {
-	if (!wkl_array_append(&selectors->list,
-			      (struct wkl_selector){ g_strdup(text), parse_id(text) }))
+	if (!wkl_array_append(&selectors->list, (struct wkl_selector){ .text = g_strdup(text),
+								       .id = parse_id(text) }))
 		g_abort(); // as GLib does when a small allocation fails
 }
 
@@ -100,7 +100,8 @@ static bool selector_matches(const struct wkl_selector *selector,
 {
 	const char *rest = wkl_skip_host(selector->text, identity->host);
 	struct wkl_selector own =
-		rest ? (struct wkl_selector){ (char *)rest, parse_id(rest) } : *selector;
+		rest ? (struct wkl_selector){ .text = (char *)rest, .id = parse_id(rest) }
+		     : *selector;
 
 	return (own.id >= 0 && (own.id == identity->tid || own.id == identity->pid)) ||
 	       wkl_selector_matches_name(&own, identity->name) ||
@@ -295,12 +296,12 @@ struct wkl_identity wkl_model_identity(const struct wkl_model *model, uint32_t i
 	const struct wkl_thread *thread = &model->threads.items[index];
 
 	return (struct wkl_identity){
-		thread->name ? thread->name->bytes : NULL,
-		thread->cgroup ? thread->cgroup->bytes : NULL,
-		thread->tid,
-		thread->pid,
-		thread->container_pid,
-		thread->host_name,
+		.name = thread->name ? thread->name->bytes : NULL,
+		.cgroup = thread->cgroup ? thread->cgroup->bytes : NULL,
+		.tid = thread->tid,
+		.pid = thread->pid,
+		.container_pid = thread->container_pid,
+		.host = thread->host_name,
 	};
 }
 
@@ -314,5 +315,5 @@ static uint32_t model_parent(const void *model, uint32_t thread, struct wkl_iden
 
 struct wkl_lineage wkl_model_lineage(const struct wkl_model *model)
 {
-	return (struct wkl_lineage){ model_parent, model };
+	return (struct wkl_lineage){ .parent_of = model_parent, .threads = model };
 }

@@ -52,7 +52,7 @@ typedef struct wkl_error *wkl_track_taker(void *context, const struct wkl_model 
 					  const struct wkl_track_point *point);
 
 /**
- * One pass, which gives the points in time order. It needs no scheduler events. The rates of
+ * One pass, which emits the points in time order. It needs no scheduler events. The rates of
  * @p frequency must be settled; it may be NULL.
  */
 struct wkl_error *wkl_trace_read_metered_tracks(struct wkl_trace *trace,

@@ -101,7 +101,13 @@ static bool learn_layout(const struct wkl_work_meter *meter, const struct wkl_sa
 	for (int i = 0; i < count; i++)
 		counters[i] =
 			wkl_counter_of_type(meter->source->types.items[sample->readings[i].type]);
-	*layout = (struct layout){ count, -1, -1, -1, -1, layout->is_switch, layout->per_task };
+	*layout = (struct layout){ .reading_count = count,
+				   .instructions = -1,
+				   .cycles = -1,
+				   .all_cycles = -1,
+				   .clock = -1,
+				   .is_switch = layout->is_switch,
+				   .per_task = layout->per_task };
 	for (int i = count - 1; i >= 0; i--) {
 		const struct wkl_counter *counter = &counters[i];
 		int cycles =
@@ -162,7 +168,7 @@ struct wkl_error *wkl_work_meter_take(struct wkl_work_meter *meter,
 	struct layout *layout = &meter->layouts.items[event->type];
 	struct wkl_counted *counted = &meter->latest;
 
-	*counted = (struct wkl_counted){ WKL_NO_TIME };
+	*counted = (struct wkl_counted){ .start = WKL_NO_TIME };
 	*result = counted;
 	if (!event->sample || !event->sample->reading_count)
 		return NULL;
@@ -181,9 +187,11 @@ struct wkl_error *wkl_work_meter_take(struct wkl_work_meter *meter,
 	if (!layout->is_switch || seen->thread <= WKL_IDLE)
 		return NULL;
 	WKL_TRY_ALLOC(wkl_array_extend(&meter->departures, seen->thread + 1));
-	meter->departures.items[seen->thread] =
-		(struct departure){ counted->start, event->time, true, layout->per_task,
-				    counted->work };
+	meter->departures.items[seen->thread] = (struct departure){ .start = counted->start,
+								    .time = event->time,
+								    .known = true,
+								    .per_task = layout->per_task,
+								    .work = counted->work };
 	return NULL;
 }
 
@@ -233,7 +241,7 @@ static struct wkl_error *take_batch(void *context, struct wkl_event_batch batch)
 struct wkl_error *wkl_trace_settle_rates(struct wkl_trace *trace, struct wkl_frequency_meter *meter)
 {
 	struct wkl_source *source = trace->source;
-	struct rate_pass pass = { meter };
+	struct rate_pass pass = { .meter = meter };
 
 	wkl_source_unsubscribe_all(source);
 	WKL_FOR_EACH (type, &source->types)

@@ -151,16 +151,16 @@ WKL_HOT void take_event(struct wkl_machine *machine, const struct wkl_event *eve
 }
 
 WKL_HOT struct wkl_error *take_observed(struct wkl_machine *machine, const struct wkl_event *event,
-					struct wkl_hooks hooks, int64_t end)
+					const struct wkl_hooks *hooks, int64_t end)
 {
 	const struct wkl_shared *shared = machine->shared;
 
-	for (unsigned left = hooks.before; left; left &= left - 1) {
+	for (unsigned left = hooks->before; left; left &= left - 1) {
 		const struct wkl_observer *observer = &shared->observers[__builtin_ctz(left)];
 
 		WKL_TRY(observer->before(observer->context, event));
 	}
-	if (!hooks.after) {
+	if (!hooks->after) {
 		take_event(machine, event, end);
 		return NULL;
 	}
@@ -168,7 +168,8 @@ WKL_HOT struct wkl_error *take_observed(struct wkl_machine *machine, const struc
 	struct wkl_observation seen = { .event = event };
 	size_t first = shared->intervals.count;
 
-	wkl_thread_peek(machine, &seen);
+	if (hooks->needs_thread)
+		wkl_thread_peek(machine, &seen);
 	take_event(machine, event, end);
 	WKL_TRY_ALLOC(!machine->failed);
 	// A switch may be the first that is seen of the thread that leaves.
@@ -176,7 +177,7 @@ WKL_HOT struct wkl_error *take_observed(struct wkl_machine *machine, const struc
 		seen.thread = (int32_t)wkl_map_get(&machine->by_tid, seen.tid) ?: WKL_NO_ID;
 	if ((seen.ended.count = shared->intervals.count - first))
 		seen.ended.items = shared->intervals.items + first;
-	for (unsigned left = hooks.after; left; left &= left - 1) {
+	for (unsigned left = hooks->after; left; left &= left - 1) {
 		const struct wkl_observer *observer = &shared->observers[__builtin_ctz(left)];
 
 		WKL_TRY(observer->after(observer->context, machine->model, &seen));
@@ -193,7 +194,7 @@ struct wkl_error *wkl_machine_step(struct wkl_machine *machine,
 
 	if (hooks)
 		for (; events < last; events++)
-			WKL_TRY(take_observed(machine, *events, hooks[(*events)->type], end));
+			WKL_TRY(take_observed(machine, *events, &hooks[(*events)->type], end));
 	else
 		for (; events < last; events++)
 			take_event(machine, *events, end);

@@ -113,6 +113,7 @@ struct wkl_transits {
 /** Bits, by place, of the observers to call for the events of one type. */
 struct wkl_hooks {
 	uint8_t before, after;
+	bool needs_thread;
 };
 
 /** What the machines of all hosts share, besides the register of threads. */

@@ -81,6 +81,8 @@ void wkl_model_observe(struct wkl_model *model, const struct wkl_observer *obser
 				continue;
 			shared->hooks[type].before |= !!observer->before << i;
 			shared->hooks[type].after |= !!observer->after << i;
+			shared->hooks[type].needs_thread |=
+				observer->after && !observer->ignores_thread;
 		}
 	}
 }

@@ -286,6 +286,8 @@ struct wkl_observer {
 	/** It may add to the model's texts. */
 	struct wkl_error *(*after)(void *context, struct wkl_model *model,
 				   const struct wkl_observation *seen);
+	/** `after` has no use for the observation's `thread` and `tid`, which take a look-up. */
+	bool ignores_thread;
 	/** Follows each batch of events, while these are still valid, and the end of the trace. */
 	struct wkl_error *(*take)(void *context, const struct wkl_model *model,
 				  const struct wkl_batch *batch);

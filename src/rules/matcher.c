@@ -415,7 +415,11 @@ static struct wkl_error *end_batch(void *context, G_GNUC_UNUSED const struct wkl
 struct wkl_observer wkl_matcher_observer(struct wkl_matcher *matcher)
 {
 	struct wkl_observer observer = {
-		.context = matcher, .wants = wants, .before = before_model, .take = end_batch
+		.context = matcher,
+		.wants = wants,
+		.before = before_model,
+		.ignores_thread = true,
+		.take = end_batch,
 	};
 
 	WKL_FOR_EACH (type, &((struct wkl_engine *)matcher)->types)

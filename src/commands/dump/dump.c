@@ -244,7 +244,11 @@ static struct wkl_error *run_dump(struct wkl_run *run)
 	const struct wkl_model_options options = { .names_only = true,
 						   .cgroups = run->selection.cgroups.list.count };
 	const struct wkl_observer observer = {
-		.context = &dump, .before = find_subject, .after = dump_event, .take = end_batch
+		.context = &dump,
+		.before = find_subject,
+		.after = dump_event,
+		.ignores_thread = true,
+		.take = end_batch,
 	};
 	const struct wkl_table table = { "events", columns, G_N_ELEMENTS(columns), .streamed = true,
 					 .exact_times = true };

@@ -503,7 +503,11 @@ struct wkl_error *wkl_samples_tally(struct wkl_samples *samples)
 	const struct wkl_model_options options = { .names_only = true,
 						   .cgroups = run->selection.cgroups.list.count };
 	const struct wkl_observer observer = {
-		.context = &tally, .before = find_subject, .after = take_event, .take = end_batch
+		.context = &tally,
+		.before = find_subject,
+		.after = take_event,
+		.ignores_thread = true,
+		.take = end_batch,
 	};
 	struct wkl_sample_rows *rows = &samples->rows;
 

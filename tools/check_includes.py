@@ -1,5 +1,7 @@
 """Checks that includes point down the layers of src/, and never in a circle.
 
+Of a command, only its options.h may be included from outside its folder.
+
 usage: check_includes.py SRC
 """
 
@@ -47,6 +49,13 @@ def includes(path: Path) -> Iterator[tuple[int, str]]:
                 yield number, name
 
 
+def is_another_commands(name: str, user: Path) -> bool:
+    """Whether the header is the inside of a command that the user is no part of."""
+    parts = Path(name).parts
+    is_inside = parts[0] == "commands" and len(parts) > 2 and parts[2:] != ("options.h",)
+    return is_inside and parts[:2] != user.parts[:2]
+
+
 def faults(src: Path) -> Iterator[str]:
     graph: dict[str, list[str]] = {}
     for path in sorted(src.rglob("*.[ch]")):
@@ -62,6 +71,8 @@ def faults(src: Path) -> Iterator[str]:
                 yield f"{path}:{number}: write the path of {name} from {src}/"
             elif used in MAY_USE and used not in reachable(layer):
                 yield f"{path}:{number}: {layer} may not use {name}"
+            elif is_another_commands(name, relative):
+                yield f"{path}:{number}: {name} is private to its command"
     try:
         graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:

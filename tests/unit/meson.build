@@ -3,7 +3,7 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : ['durations', 'graph', 'hull', 'merge', 'number', 'task_state']
+foreach name : ['durations', 'graph', 'hull', 'merge', 'number', 'path', 'task_state']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach
 

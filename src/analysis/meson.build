@@ -1,4 +1,5 @@
 sources += files(
+  'accounts.c',
   'blockers.c',
   'call_kinds.c',
   'cpu_history.c',
@@ -20,4 +21,5 @@ sources += files(
   'stack_resolver.c',
   'thread_groups.c',
   'waiters.c',
+  'worst_delays.c',
 )

@@ -11,6 +11,17 @@
 bool wkl_is_selected(const struct wkl_selection *selection, struct wkl_graph *graph,
 		     uint32_t thread);
 
+/** The same for a model's threads, settled once. All zeros chooses all. */
+struct wkl_chosen {
+	WKL_ARRAY(bool) threads;
+};
+
+static inline bool wkl_is_chosen(const struct wkl_chosen *chosen, uint32_t thread)
+{
+	return !chosen->threads.count ||
+	       (thread < chosen->threads.count && chosen->threads.items[thread]);
+}
+
 /** In the order of the choices of `--by`. A name and a comm are the same. */
 enum wkl_grouping {
 	WKL_BY_THREAD,

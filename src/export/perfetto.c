@@ -2,6 +2,7 @@
 
 #include "export/perfetto.h"
 
+#include "report/choice.h"
 #include "report/rates.h"
 #include "trace/tracks.h"
 
@@ -105,7 +106,7 @@ static struct wkl_error *put_point(void *context, G_GNUC_UNUSED const struct wkl
 
 	if (!wkl_window_holds(perfetto->run->window, from, point->time) ||
 	    (point->track->cpu < 0 && point->has_thread &&
-	     !wkl_perfetto_shows(perfetto, point->thread)))
+	     !wkl_is_chosen(&perfetto->chosen, point->thread)))
 		return NULL;
 	WKL_TRY_ALLOC(wkl_array_extend(&counters->tracks, (size_t)point->track->number + 1));
 
@@ -136,30 +137,12 @@ static struct wkl_error *put_counters(struct wkl_perfetto *perfetto)
 	return NULL;
 }
 
-/* Threads are selected by their last names, so that a thread's whole life is in or out. */
-static struct wkl_error *choose_threads(struct wkl_perfetto *perfetto)
-{
-	WKL_AUTO(wkl_model) struct wkl_model *model = NULL;
-	bool any = false;
-
-	WKL_TRY(wkl_export_find_threads(perfetto->run->trace, &model));
-	WKL_TRY_ALLOC(wkl_array_extend(&perfetto->chosen, model->threads.count));
-	for (uint32_t thread = WKL_IDLE + 1; thread < model->threads.count; thread++) {
-		struct wkl_identity identity = wkl_model_identity(model, thread);
-
-		any |= perfetto->chosen.items[thread] = wkl_selection_accepts(
-			&perfetto->run->selection, &identity, thread, wkl_model_lineage(model));
-	}
-	if (!any)
-		wkl_run_note_empty_selection(perfetto->run);
-	return NULL;
-}
-
 struct wkl_error *wkl_export_perfetto(struct wkl_exporter *exporter)
 {
 	struct wkl_run *run = exporter->run;
 	const struct wkl_source *source = run->trace->source;
-	WKL_AUTO_CLEAR(wkl_perfetto) struct wkl_perfetto perfetto = { run, exporter->output };
+	WKL_AUTO_CLEAR(wkl_perfetto)
+	struct wkl_perfetto perfetto = { .run = run, .output = exporter->output };
 	bool has_counters = wkl_trace_may_have_tracks(run->trace);
 
 	if (!source->cpus.count)
@@ -169,8 +152,12 @@ struct wkl_error *wkl_export_perfetto(struct wkl_exporter *exporter)
 	exporter->steps = 2 + run->selection.active + has_counters;
 	put_hosts(&perfetto, &source->hosts);
 	WKL_TRY(wkl_perfetto_write_graph(&perfetto, exporter->options));
-	if (run->selection.active)
-		WKL_TRY(choose_threads(&perfetto));
+	if (run->selection.active) {
+		WKL_AUTO(wkl_model) struct wkl_model *model = NULL;
+
+		WKL_TRY(wkl_export_find_threads(run->trace, &model));
+		WKL_TRY(wkl_run_choose_threads(run, model, false, &perfetto.chosen));
+	}
 	WKL_TRY(wkl_perfetto_write_scheduling(&perfetto));
 	WKL_TRY(put_losses(&perfetto, source));
 	if (has_counters)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "analysis/thread_groups.h"
 #include "export/exporter.h"
 #include "src/export/perfetto.pb-c.h"
 
@@ -17,8 +18,7 @@ struct wkl_perfetto {
 	struct wkl_error *error;
 	/** As the pass for the scheduling left it. */
 	struct wkl_model *model;
-	/** By the model's thread: whether the selection accepts it. Empty if that is not active. */
-	WKL_ARRAY(bool) chosen;
+	struct wkl_chosen chosen;
 
 	WKL_ARRAY(uint8_t) bytes;
 	struct wkl_texts repaired;
@@ -28,12 +28,6 @@ struct wkl_perfetto {
 };
 
 void wkl_perfetto_clear(struct wkl_perfetto *perfetto);
-
-static inline bool wkl_perfetto_shows(const struct wkl_perfetto *perfetto, uint32_t thread)
-{
-	return !perfetto->chosen.count ||
-	       (thread < perfetto->chosen.count && perfetto->chosen.items[thread]);
-}
 
 /** Adds a packet of the kernel on @p host. */
 void wkl_perfetto_put(struct wkl_perfetto *perfetto, unsigned host, Wkl__Pb__Packet *packet);

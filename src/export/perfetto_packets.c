@@ -10,7 +10,7 @@ void wkl_perfetto_clear(struct wkl_perfetto *perfetto)
 {
 	wkl_error_free(perfetto->error);
 	g_clear_pointer(&perfetto->model, wkl_model_free);
-	wkl_array_clear(&perfetto->chosen);
+	wkl_array_clear(&perfetto->chosen.threads);
 	wkl_array_clear(&perfetto->bytes);
 	wkl_texts_clear(&perfetto->repaired);
 	wkl_map_clear(&perfetto->thread_tracks);

@@ -213,7 +213,7 @@ static struct wkl_error *take_intervals(void *context, const struct wkl_model *m
 
 	WKL_TRY_ALLOC(wkl_array_extend(&scheduling->threads, model->threads.count));
 	WKL_FOR_EACH (interval, &batch->intervals)
-		if (wkl_perfetto_shows(scheduling->perfetto, interval->thread))
+		if (wkl_is_chosen(&scheduling->perfetto->chosen, interval->thread))
 			WKL_TRY(take_interval(scheduling, interval));
 	return NULL;
 }

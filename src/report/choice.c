@@ -1,5 +1,23 @@
 #include "report/choice.h"
 
+struct wkl_error *wkl_run_choose_threads(const struct wkl_run *run, const struct wkl_model *model,
+					 bool living_only, struct wkl_chosen *chosen)
+{
+	bool any = false;
+
+	WKL_TRY_ALLOC(wkl_array_extend(&chosen->threads, model->threads.count));
+	for (uint32_t i = WKL_IDLE + 1; i < model->threads.count; i++) {
+		struct wkl_identity identity = wkl_model_identity(model, i);
+
+		if (!living_only || model->threads.items[i].born != WKL_NO_TIME)
+			any |= chosen->threads.items[i] = wkl_selection_accepts(
+				&run->selection, &identity, i, wkl_model_lineage(model));
+	}
+	if (!any)
+		wkl_run_note_empty_selection(run);
+	return NULL;
+}
+
 /* Changes when an ancestor's name does. */
 static uint32_t sum_up_ancestors(const struct wkl_selection *selection,
 				 const struct wkl_model *model, uint32_t index)

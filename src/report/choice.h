@@ -1,10 +1,19 @@
 /**
  * @file
- * Remembers whether the selection accepts each thread, for reports that ask at every event.
+ * Which of a model's threads the selection accepts: after a pass, or remembered from event to
+ * event.
  */
 #pragma once
 
+#include "analysis/thread_groups.h"
 #include "report/report.h"
+
+/**
+ * Chooses by the threads' last names, so that a whole life is in or out, with a note if none is.
+ * @p living_only leaves out those that the trace only mentions.
+ */
+struct wkl_error *wkl_run_choose_threads(const struct wkl_run *run, const struct wkl_model *model,
+					 bool living_only, struct wkl_chosen *chosen);
 
 struct wkl_choice {
 	/* What the answer was based on; a tid of 0 means that there is no answer yet. */

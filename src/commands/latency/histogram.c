@@ -48,7 +48,7 @@ struct wkl_error *wkl_latency_write_histogram(const struct wkl_latency *latency)
 	int64_t most = 0;
 
 	histogram_init(&histogram);
-	WKL_FOR_EACH (account, &latency->threads) {
+	WKL_FOR_EACH (account, &latency->accounts.threads) {
 		if (!account->present)
 			continue;
 		WKL_FOR_EACH (delay, &account->delays.all.small)

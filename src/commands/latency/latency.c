@@ -2,135 +2,16 @@
 
 #include "commands/latency/latency.h"
 
-#include <inttypes.h>
+#include "report/choice.h"
 
-static void clear_accounts(struct wkl_account *accounts, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		wkl_durations_clear(&accounts[i].delays.all);
-}
+#include <inttypes.h>
 
 static void wkl_latency_clear(struct wkl_latency *latency)
 {
 	wkl_sink_abandon(latency->run->sink);
-	clear_accounts(latency->threads.items, latency->threads.count);
-	clear_accounts(latency->cpus.items, latency->cpus.count);
-	wkl_array_clear(&latency->threads);
-	wkl_array_clear(&latency->cpus);
-	wkl_array_clear(&latency->chosen);
-	wkl_worst_clear(&latency->worst);
-	wkl_queue_log_clear(&latency->queues);
-	wkl_cpu_history_clear(&latency->history);
+	wkl_accounts_clear(&latency->accounts);
 	wkl_arena_clear(&latency->arena);
 	g_clear_pointer(&latency->model, wkl_model_free);
-}
-
-WKL_HOT bool is_counted_delay(struct wkl_window window, const struct wkl_interval *interval)
-{
-	return wkl_interval_is_delay(interval) &&
-	       wkl_window_holds(window, interval->start, interval->end);
-}
-
-/* False if memory ran out. */
-WKL_HOT bool account_thread(struct wkl_account *account, struct wkl_window window,
-			    const struct wkl_interval *interval)
-{
-	bool ends_inside = wkl_window_holds(window, interval->end, interval->end);
-
-	account->times[interval->state] +=
-		wkl_window_overlap(window, interval->start, interval->end);
-	account->present |= interval->end >= window.from && interval->start <= window.to;
-	if (interval->state == WKL_STATE_RUNNABLE) {
-		account->runnable_while_idle += interval->idleness.any;
-		return !is_counted_delay(window, interval) ||
-		       wkl_delays_add(&account->delays, interval->start,
-				      interval->end - interval->start);
-	}
-	if (interval->state == WKL_STATE_RUNNING) {
-		account->migrations += account->last_cpu &&
-				       account->last_cpu != interval->cpu + 1 &&
-				       wkl_window_holds(window, interval->start, interval->start);
-		account->last_cpu = interval->cpu + 1;
-	}
-	account->unwoken += ends_inside && interval->state >= WKL_STATE_SLEEPING &&
-			    interval->finish == WKL_TRANSITION_SWITCH_IN;
-	account->forced += ends_inside && interval->finish == WKL_TRANSITION_PREEMPTION;
-	// A thread that vanishes unseen also ends in an exit, but on no CPU.
-	account->voluntary +=
-		ends_inside &&
-		(interval->finish == WKL_TRANSITION_BLOCK ||
-		 (interval->finish == WKL_TRANSITION_EXIT && interval->state == WKL_STATE_RUNNING));
-	return true;
-}
-
-/* Its length is only a lower bound, so one below the mean says nothing. False if memory ran out. */
-static bool add_cut_wait(struct wkl_delays *delays, struct wkl_window window,
-			 const struct wkl_interval *interval)
-{
-	if (interval->state != WKL_STATE_RUNNABLE || interval->begin == WKL_TRANSITION_FORK ||
-	    is_counted_delay(window, interval))
-		return true;
-
-	int64_t seen = wkl_window_overlap(window, interval->start, interval->end);
-
-	return seen <= delays->total / (int64_t)MAX(wkl_durations_count(&delays->all), 1) ||
-	       wkl_delays_add(delays, MAX(interval->start, window.from), seen);
-}
-
-static void add_slice(struct wkl_account *account, struct wkl_window window,
-		      const struct wkl_interval *interval)
-{
-	int64_t length = wkl_window_overlap(window, interval->start, interval->end);
-
-	if (length)
-		wkl_spread_add(&account->slices[interval->state], (double)length);
-}
-
-static bool account_queues(struct wkl_latency *latency, const struct wkl_interval *wait)
-{
-	struct wkl_window window = latency->run->window;
-	struct wkl_cpu_history *history = &latency->history;
-
-	WKL_FOR_EACH (part, &latency->queues.parts) {
-		int64_t overlap = wkl_window_overlap(window, part->start, part->end);
-		int64_t since = MAX(part->start, window.from);
-		bool counted = true;
-
-		if (!overlap)
-			continue;
-		latency->cpus.items[part->cpu].times[WKL_STATE_RUNNABLE] += overlap;
-		if (part->end < wait->end || part->cpu != wait->cpu)
-			counted = wkl_cpu_history_count_former_waiter(history, part->cpu, since,
-								      part->end);
-		else if (wait->finish == WKL_TRANSITION_SWITCH_IN)
-			wkl_cpu_history_count_waiter(history, part->cpu, since);
-		else if (wait->finish == WKL_TRANSITION_TRACE)
-			counted = wkl_cpu_history_count_last_waiter(history, part->cpu, since);
-		if (!counted)
-			return false;
-	}
-	return true;
-}
-
-static bool account_cpu(struct wkl_latency *latency, const struct wkl_interval *interval,
-			bool chosen)
-{
-	struct wkl_window window = latency->run->window;
-	struct wkl_account *cpu = &latency->cpus.items[interval->cpu];
-	int64_t overlap = wkl_window_overlap(window, interval->start, interval->end);
-
-	if (interval->state == WKL_STATE_RUNNING) {
-		*(interval->thread == WKL_IDLE ? &cpu->idle : &cpu->times[WKL_STATE_RUNNING]) +=
-			overlap;
-		cpu->voluntary += interval->finish >= WKL_TRANSITION_PREEMPTION &&
-				  wkl_window_holds(window, interval->end, interval->end);
-	}
-	if (interval->state != WKL_STATE_RUNNABLE || !chosen)
-		return true;
-	if (!account_queues(latency, interval))
-		return false;
-	return !is_counted_delay(window, interval) ||
-	       wkl_delays_add(&cpu->delays, interval->start, interval->end - interval->start);
 }
 
 static const struct wkl_column interval_columns[] = {
@@ -171,96 +52,16 @@ static void write_interval(struct wkl_latency *latency, const struct wkl_interva
 	row[8].integer = interval->thread;
 }
 
-/* For all but the table by thread. False if memory ran out. */
-static bool take_details(struct wkl_latency *latency, const struct wkl_interval *interval)
-{
-	bool chosen = interval->thread != WKL_IDLE &&
-		      (!latency->chosen.count || (interval->thread < latency->chosen.count &&
-						  latency->chosen.items[interval->thread]));
-
-	if (latency->options->intervals && chosen)
-		write_interval(latency, interval);
-	if (!latency->by_cpu && !latency->lists_worst)
-		return true;
-	if (interval->state == WKL_STATE_RUNNING && interval->start <= latency->run->window.to &&
-	    !wkl_cpu_history_add(&latency->history, interval))
-		return false;
-	if (interval->state == WKL_STATE_RUNNABLE &&
-	    !wkl_queue_log_split(&latency->queues, interval))
-		return false;
-	if (latency->by_cpu && interval->cpu >= 0 && !account_cpu(latency, interval, chosen))
-		return false;
-	if (!latency->lists_worst || !chosen || interval->state != WKL_STATE_RUNNABLE ||
-	    interval->end - interval->start <= latency->options->over)
-		return true;
-	if (is_counted_delay(latency->run->window, interval))
-		return wkl_worst_offer(&latency->worst, interval, &latency->queues);
-	wkl_worst_offer_cut(&latency->worst, latency->run->window, interval);
-	return true;
-}
-
-static struct wkl_error *prune_history(struct wkl_latency *latency, bool at_end)
-{
-	int64_t needed;
-
-	WKL_TRY(wkl_worst_explain(latency, at_end, &needed));
-	wkl_cpu_history_prune(&latency->history,
-			      at_end ? INT64_MAX
-				     : MIN(needed, wkl_model_earliest_wait(latency->model)));
-	return NULL;
-}
-
-static struct wkl_error *take_intervals(void *context, const struct wkl_model *model,
-					const struct wkl_batch *batch)
+static struct wkl_error *write_intervals(void *context, G_GNUC_UNUSED const struct wkl_model *model,
+					 const struct wkl_batch *batch)
 {
 	struct wkl_latency *latency = context;
-	const struct wkl_window window = latency->run->window;
 
-	WKL_TRY_ALLOC(wkl_array_extend(&latency->threads, model->threads.count));
-	if (latency->by_cpu || latency->lists_worst)
-		WKL_TRY_ALLOC(wkl_queue_log_add(&latency->queues, model, batch));
-	if (latency->by_cpu || latency->lists_worst || latency->options->intervals)
-		WKL_FOR_EACH (interval, &batch->intervals)
-			WKL_TRY_ALLOC(take_details(latency, interval));
-	if (latency->options->histogram ||
-	    (latency->options->by != WKL_NOT_GIVEN && !latency->by_cpu))
-		WKL_FOR_EACH (interval, &batch->intervals)
-			WKL_TRY_ALLOC(account_thread(&latency->threads.items[interval->thread],
-						     window, interval));
-	if (latency->run->request->counts_cut_waits)
-		WKL_FOR_EACH (interval, &batch->intervals)
-			WKL_TRY_ALLOC(add_cut_wait(&latency->threads.items[interval->thread].delays,
-						   window, interval));
-	if (latency->options->errors)
-		WKL_FOR_EACH (interval, &batch->intervals)
-			add_slice(&latency->threads.items[interval->thread], window, interval);
-	WKL_FOR_EACH (link, &batch->links)
-		if (!link->nested && link->cpu >= 0)
-			latency->cpus.items[link->cpu].interrupts +=
-				wkl_window_overlap(window, link->from_time, link->to_time);
-	if (wkl_cpu_history_is_due(&latency->history, model))
-		WKL_TRY(prune_history(latency, false));
+	WKL_FOR_EACH (interval, &batch->intervals)
+		if (interval->thread != WKL_IDLE &&
+		    wkl_is_chosen(&latency->accounts.chosen, interval->thread))
+			write_interval(latency, interval);
 	return wkl_sink_check(latency->run->sink);
-}
-
-/* Threads are selected by their last names, so that a thread's whole life is in or out. */
-static struct wkl_error *choose_threads(struct wkl_latency *latency, const struct wkl_model *model)
-{
-	bool any = false;
-
-	WKL_TRY_ALLOC(wkl_array_extend(&latency->chosen, model->threads.count));
-	for (uint32_t i = WKL_IDLE + 1; i < model->threads.count; i++) {
-		struct wkl_identity identity = wkl_model_identity(model, i);
-
-		latency->chosen.items[i] =
-			model->threads.items[i].born != WKL_NO_TIME &&
-			wkl_selection_accepts(&latency->run->selection, &identity, i,
-					      wkl_model_lineage(model));
-		any |= latency->chosen.items[i];
-	}
-	if (!any)
-		wkl_run_note_empty_selection(latency->run);
-	return NULL;
 }
 
 static struct wkl_error *begin_intervals(struct wkl_latency *latency)
@@ -279,37 +80,39 @@ static struct wkl_error *gather(struct wkl_latency *latency)
 	struct wkl_run *run = latency->run;
 	const struct wkl_model_options wanted = {
 		.states = WKL_ALL_STATES,
-		.layers = latency->by_cpu ? 1U << WKL_LAYER_IRQ : 0,
-		.idle_runs = latency->by_cpu || latency->lists_worst,
-		.holders = latency->by_cpu || latency->lists_worst,
+		.layers = latency->accounts.by_cpu ? 1U << WKL_LAYER_IRQ : 0,
+		.idle_runs = latency->accounts.by_cpu || latency->accounts.lists_worst,
+		.holders = latency->accounts.by_cpu || latency->accounts.lists_worst,
 		.cgroups = true,
 		.idleness = true,
 		.idleness_from = run->window.from,
 		.idleness_to = run->window.to,
 	};
-	const struct wkl_observer observer = { .context = latency, .take = take_intervals };
+	const struct wkl_observer observer =
+		latency->options->intervals
+			? (struct wkl_observer){ .context = latency, .take = write_intervals }
+			: (struct wkl_observer){ .context = &latency->accounts,
+						 .take = wkl_accounts_take };
 
 	if (run->selection.active && (wanted.idle_runs || latency->options->intervals)) {
 		WKL_AUTO(wkl_model) struct wkl_model *first = NULL;
 
 		WKL_TRY(wkl_trace_new_model(run->trace, &wanted, &first));
 		WKL_TRY(wkl_trace_run(run->trace, first, NULL, 0));
-		WKL_TRY(choose_threads(latency, first));
+		WKL_TRY(wkl_run_choose_threads(run, first, true, &latency->accounts.chosen));
 	}
-	WKL_TRY_ALLOC(wkl_array_extend(&latency->cpus, run->trace->source->facts.cpu_count));
+	WKL_TRY_ALLOC(
+		wkl_array_extend(&latency->accounts.cpus, run->trace->source->facts.cpu_count));
 	if (latency->options->intervals)
 		WKL_TRY(begin_intervals(latency));
 	WKL_TRY(wkl_trace_new_model(run->trace, &wanted, &latency->model));
 	WKL_TRY(wkl_trace_run(run->trace, latency->model, &observer, 1));
 	if (latency->options->intervals)
 		WKL_TRY(wkl_sink_end(run->sink));
-	WKL_TRY(prune_history(latency, true));
-	if (run->selection.active && !latency->chosen.count)
-		WKL_TRY(choose_threads(latency, latency->model));
-	for (size_t i = 0; i < latency->threads.count; i++)
-		latency->threads.items[i].present &=
-			i != WKL_IDLE && (!latency->chosen.count ||
-					  (i < latency->chosen.count && latency->chosen.items[i]));
+	if (run->selection.active && !latency->accounts.chosen.threads.count)
+		WKL_TRY(wkl_run_choose_threads(run, latency->model, true,
+					       &latency->accounts.chosen));
+	WKL_TRY(wkl_accounts_finish(&latency->accounts, latency->model));
 
 	const struct wkl_extent *extent = run->request->extent;
 
@@ -334,7 +137,7 @@ static void note_missing_wakeups(const struct wkl_latency *latency)
 {
 	int64_t unwoken = 0;
 
-	WKL_FOR_EACH (account, &latency->threads)
+	WKL_FOR_EACH (account, &latency->accounts.threads)
 		unwoken += account->present ? account->unwoken : 0;
 	if (unwoken && latency->run->trace->survey.kinds & WKL_WAKE_KINDS)
 		wkl_run_note(latency->run,
@@ -343,10 +146,15 @@ static void note_missing_wakeups(const struct wkl_latency *latency)
 			     unwoken, unwoken == 1 ? "" : "s");
 }
 
+static bool lists_worst(const struct wkl_latency_options *options)
+{
+	return options->worst != WKL_NOT_GIVEN || options->over != WKL_NOT_GIVEN;
+}
+
 static unsigned count_tables(const struct wkl_latency_options *options)
 {
 	return (options->by != WKL_NOT_GIVEN) + options->histogram + options->intervals +
-	       (options->worst != WKL_NOT_GIVEN || options->over != WKL_NOT_GIVEN);
+	       lists_worst(options);
 }
 
 static struct wkl_error *run_latency(struct wkl_run *run)
@@ -354,25 +162,30 @@ static struct wkl_error *run_latency(struct wkl_run *run)
 	struct wkl_latency_options options =
 		*(const struct wkl_latency_options *)run->request->options;
 	WKL_AUTO_CLEAR(wkl_latency)
-	struct wkl_latency latency = {
-		run,
-		&options,
-		.by_cpu = options.by == WKL_BY_CPU,
-		.lists_worst = options.worst != WKL_NOT_GIVEN || options.over != WKL_NOT_GIVEN,
-	};
+	struct wkl_latency latency = { .run = run, .options = &options };
 	unsigned tables = count_tables(&options);
 
-	wkl_worst_init(&latency);
 	if (!tables)
 		options.by = WKL_BY_THREAD;
 	WKL_TRY(wkl_run_open(run));
 	if (options.by == WKL_BY_CGROUP)
 		WKL_TRY(wkl_run_require_cgroups(run));
-	if (latency.by_cpu && !run->trace->source->cpus.count)
+	if (options.by == WKL_BY_CPU && !run->trace->source->cpus.count)
 		return wkl_error_new("%s: its events do not say on which CPU they happened; record "
 				     "with 'perf record --sample-cpu'",
 				     run->trace->source->path);
 	note_limits(run);
+	latency.accounts = (struct wkl_accounts){
+		.window = run->window,
+		.by_thread = options.histogram ||
+			     (options.by != WKL_NOT_GIVEN && options.by != WKL_BY_CPU),
+		.by_cpu = options.by == WKL_BY_CPU,
+		.lists_worst = lists_worst(&options),
+		.counts_cut_waits = run->request->counts_cut_waits,
+		.spreads = options.errors,
+		.over = options.over,
+		.worst.limit = wkl_latency_worst_limit(&latency),
+	};
 	WKL_TRY(gather(&latency));
 	note_missing_wakeups(&latency);
 	if (options.histogram) {
@@ -381,12 +194,12 @@ static struct wkl_error *run_latency(struct wkl_run *run)
 			wkl_sink_blank_line(run->sink);
 	}
 	if (options.by != WKL_NOT_GIVEN) {
-		WKL_TRY(latency.by_cpu ? wkl_latency_write_cpus(&latency)
-				       : wkl_latency_write_threads(&latency));
-		if (latency.lists_worst)
+		WKL_TRY(options.by == WKL_BY_CPU ? wkl_latency_write_cpus(&latency)
+						 : wkl_latency_write_threads(&latency));
+		if (lists_worst(&options))
 			wkl_sink_blank_line(run->sink);
 	}
-	return latency.lists_worst ? wkl_latency_write_worst(&latency) : NULL;
+	return lists_worst(&options) ? wkl_latency_write_worst(&latency) : NULL;
 }
 
 static struct wkl_error *check_latency(const struct wkl_request *request)

@@ -1,11 +1,9 @@
-#include "base/map.h"
 #include "base/number.h"
 #include "commands/latency/latency.h"
 #include "report/processes.h"
 #include "report/ranking.h"
 
 #define SCREENFUL 20
-#define ACCOUNTS_PER_JOB 8
 
 enum delay_column {
 	DELAYS,
@@ -137,33 +135,6 @@ struct wkl_error *wkl_latency_check_sort(const struct wkl_latency_options *optio
 	return find_sort_column(options, &column);
 }
 
-struct accounts {
-	struct wkl_account *items;
-	size_t count;
-};
-
-static void find_some_percentiles(void *context, size_t job)
-{
-	const struct accounts *accounts = context;
-
-	for (size_t i = job * ACCOUNTS_PER_JOB;
-	     i < MIN((job + 1) * ACCOUNTS_PER_JOB, accounts->count); i++) {
-		struct wkl_delays *delays = &accounts->items[i].delays;
-
-		if (accounts->items[i].present && wkl_durations_count(&delays->all)) {
-			delays->p50 = wkl_durations_percentile(&delays->all, 50);
-			delays->p99 = wkl_durations_percentile(&delays->all, 99);
-		}
-	}
-}
-
-static void find_percentiles(const struct wkl_latency *latency, struct accounts accounts)
-{
-	wkl_pool_for_each(latency->run->request->pool,
-			  (accounts.count + ACCOUNTS_PER_JOB - 1) / ACCOUNTS_PER_JOB,
-			  find_some_percentiles, &accounts);
-}
-
 static void fill_delays(union wkl_cell *cells, const struct wkl_delays *delays)
 {
 	size_t count = wkl_durations_count(&delays->all);
@@ -176,72 +147,6 @@ static void fill_delays(union wkl_cell *cells, const struct wkl_delays *delays)
 	cells[P99].integer = delays->p99;
 	cells[MAX_DELAY].integer = delays->max;
 	cells[MAX_AT].integer = delays->max_at;
-}
-
-static bool absorb(struct wkl_account *to, struct wkl_account *from)
-{
-	if (wkl_durations_count(&from->delays.all) &&
-	    (from->delays.max > to->delays.max || !wkl_durations_count(&to->delays.all))) {
-		to->delays.max = from->delays.max;
-		to->delays.max_at = from->delays.max_at;
-	}
-	for (size_t i = 0; i < WKL_STATE_COUNT; i++) {
-		to->times[i] += from->times[i];
-		wkl_spread_absorb(&to->slices[i], &from->slices[i]);
-	}
-	to->voluntary += from->voluntary;
-	to->forced += from->forced;
-	to->migrations += from->migrations;
-	to->runnable_while_idle += from->runnable_while_idle;
-	to->delays.total += from->delays.total;
-	from->present = false;
-	return wkl_durations_absorb(&to->delays.all, &from->delays.all);
-}
-
-struct group {
-	/** The thread that lends its name and ids. */
-	uint32_t representative;
-	uint32_t size;
-};
-
-/* Threads with equal keys share a row. One whose process is not known stands alone. */
-static uint64_t group_key(enum wkl_latency_by by, const struct wkl_thread *thread, uint32_t index)
-{
-	if (by == WKL_BY_CGROUP)
-		return (uintptr_t)thread->cgroup;
-	if (by == WKL_BY_NAME || by == WKL_BY_COMM)
-		return (uintptr_t)thread->name;
-	return thread->pid == WKL_NO_ID ? UINT64_C(1) << 32 | index : (uint32_t)thread->pid;
-}
-
-/* Moves each group's accounts into that of its first thread. */
-static struct wkl_error *group_threads(struct wkl_latency *latency, struct group *groups)
-{
-	WKL_AUTO_CLEAR(wkl_map) struct wkl_map first_by_key = { 0 };
-	const struct wkl_thread *threads = latency->model->threads.items;
-	enum wkl_latency_by by = latency->options->by;
-
-	for (uint32_t i = 0; i < latency->threads.count; i++) {
-		groups[i] = (struct group){ i, 1 };
-		if (!latency->threads.items[i].present || by == WKL_BY_THREAD)
-			continue;
-
-		uint64_t key = group_key(by, &threads[i], i) << 8 | threads[i].host;
-		uint32_t first = wkl_map_get(&first_by_key, key);
-		bool leads = threads[i].tid == threads[i].pid;
-
-		// A leader born after the last one died starts another process with the same pid.
-		if (!first || (by == WKL_BY_PROCESS && leads && threads[i].incarnation &&
-			       threads[i].born >= threads[groups[first].representative].died)) {
-			WKL_TRY_ALLOC(wkl_map_put(&first_by_key, key, i));
-			continue;
-		}
-		WKL_TRY_ALLOC(absorb(&latency->threads.items[first], &latency->threads.items[i]));
-		groups[first].size++;
-		if (leads)
-			groups[first].representative = i;
-	}
-	return NULL;
 }
 
 static const uint8_t state_columns[WKL_STATE_COUNT] = { UNKNOWN, RUNNING, RUNNABLE, SLEEPING,
@@ -260,7 +165,7 @@ static void fill_errors(union wkl_cell *row, struct wkl_account *account)
 
 	for (size_t state = 0; state < WKL_STATE_COUNT; state++) {
 		totals[state] =
-			wkl_spread_total(&account->slices[state],
+			wkl_spread_total(&account->lengths[state],
 					 state == WKL_STATE_RUNNING || state == WKL_STATE_SLEEPING);
 		wkl_total_add(&life, totals[state]);
 	}
@@ -274,13 +179,13 @@ static void fill_errors(union wkl_cell *row, struct wkl_account *account)
 }
 
 static void fill_thread_row(union wkl_cell *row, const struct wkl_account *account,
-			    const struct wkl_thread *representative, uint32_t size, bool sees_idle)
+			    const struct wkl_thread *representative, bool sees_idle)
 {
 	row[HOST].text = representative->host_name;
 	row[PID].integer = wkl_id_cell(representative->pid);
 	row[TID].integer = representative->tid;
 	row[COMM].text = representative->name;
-	row[THREADS].integer = size;
+	row[THREADS].integer = account->threads;
 	row[LIFE].integer = 0;
 	for (size_t state = 0; state < WKL_STATE_COUNT; state++)
 		row[LIFE].integer += row[state_columns[state]].integer = account->times[state];
@@ -299,7 +204,7 @@ static void drop_column(struct wkl_column *column)
 }
 
 static void choose_columns(struct wkl_column *columns, const struct wkl_ranking *ranking,
-			   enum wkl_latency_by by)
+			   enum wkl_grouping by)
 {
 	static const uint8_t only_if_used[] = { PID,	    TID,	   UNINTERRUPTIBLE, UNKNOWN,
 						WHILE_IDLE, CONTAINER_PID, CGROUP };
@@ -326,7 +231,7 @@ static void choose_columns(struct wkl_column *columns, const struct wkl_ranking 
 		columns[by == WKL_BY_CGROUP ? COMM : CGROUP].title = NULL;
 }
 
-static void blank_what_varies(union wkl_cell *row, enum wkl_latency_by by)
+static void blank_what_varies(union wkl_cell *row, enum wkl_grouping by)
 {
 	if (by > WKL_BY_PROCESS || (by == WKL_BY_PROCESS && row[PID].integer != WKL_ABSENT))
 		row[TID].integer = WKL_ABSENT;
@@ -340,9 +245,9 @@ static struct wkl_error *check_processes(const struct wkl_latency *latency)
 {
 	size_t threads = 0, without_pid = 0;
 
-	for (size_t i = 0; i < latency->threads.count; i++) {
-		threads += latency->threads.items[i].present;
-		without_pid += latency->threads.items[i].present &&
+	for (size_t i = 0; i < latency->accounts.threads.count; i++) {
+		threads += latency->accounts.threads.items[i].present;
+		without_pid += latency->accounts.threads.items[i].present &&
 			       latency->model->threads.items[i].pid == WKL_NO_ID;
 	}
 	return wkl_run_check_processes(latency->run, threads, without_pid);
@@ -355,7 +260,7 @@ static void say_how_to_go_on(const struct wkl_latency *latency, size_t shown, si
 	struct wkl_sink *sink = latency->run->sink;
 	int32_t workload = latency->run->trace->source->facts.workload_pid;
 
-	if (latency->lists_worst || !count)
+	if (latency->accounts.lists_worst || !count)
 		return;
 	wkl_sink_blank_line(sink);
 	if (shown < count && latency->options->sort)
@@ -377,34 +282,29 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 {
 	struct wkl_column columns[THREAD_COLUMNS];
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { { "threads", columns, THREAD_COLUMNS } };
-	g_autofree struct group *groups = g_try_new0(struct group, latency->threads.count);
+	struct wkl_ranking ranking = { .table = { "threads", columns, THREAD_COLUMNS } };
 	size_t top = wkl_top_rows(latency->options->top, SCREENFUL, latency->run->sink), sort;
 
-	WKL_TRY_ALLOC(groups);
 	memcpy(columns, thread_columns, sizeof(columns));
 	if (latency->options->by == WKL_BY_PROCESS)
 		WKL_TRY(check_processes(latency));
-	WKL_TRY(group_threads(latency, groups));
-	find_percentiles(latency,
-			 (struct accounts){ latency->threads.items, latency->threads.count });
-	for (size_t i = 0; i < latency->threads.count; i++) {
-		if (!latency->threads.items[i].present)
+	WKL_TRY(wkl_accounts_group(&latency->accounts, latency->model, latency->options->by));
+	wkl_accounts_find_percentiles(&latency->accounts.threads, latency->run->request->pool);
+	WKL_FOR_EACH (account, &latency->accounts.threads) {
+		if (!account->present)
 			continue;
 
+		const struct wkl_thread *thread =
+			&latency->model->threads.items[account->representative];
 		union wkl_cell *row = wkl_ranking_add(&ranking);
 
 		WKL_TRY_ALLOC(row);
-		fill_thread_row(row, &latency->threads.items[i],
-				&latency->model->threads.items[groups[i].representative],
-				groups[i].size,
-				!wkl_trace_host_facts(latency->run->trace,
-						      latency->model->threads.items[i].host)
-					 .per_task);
-		row[THREAD_ID].integer = groups[i].representative;
+		fill_thread_row(row, account, thread,
+				!wkl_trace_host_facts(latency->run->trace, thread->host).per_task);
+		row[THREAD_ID].integer = account->representative;
 		blank_what_varies(row, latency->options->by);
 		if (latency->options->errors)
-			fill_errors(row, &latency->threads.items[i]);
+			fill_errors(row, account);
 	}
 	for (size_t i = STATE_ERRORS; i < THREAD_COLUMNS && !latency->options->errors; i++)
 		drop_column(&columns[i]);
@@ -420,14 +320,14 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 	const struct wkl_trace *trace = latency->run->trace;
 	const struct wkl_hosts *hosts = &trace->source->hosts;
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { { "cpus", cpu_columns, CPU_COLUMNS } };
+	struct wkl_ranking ranking = { .table = { "cpus", cpu_columns, CPU_COLUMNS } };
 	size_t sort;
 
-	WKL_FOR_EACH (account, &latency->cpus)
+	WKL_FOR_EACH (account, &latency->accounts.cpus)
 		account->present = true;
-	find_percentiles(latency, (struct accounts){ latency->cpus.items, latency->cpus.count });
-	for (size_t cpu = 0; cpu < latency->cpus.count; cpu++) {
-		const struct wkl_account *account = &latency->cpus.items[cpu];
+	wkl_accounts_find_percentiles(&latency->accounts.cpus, latency->run->request->pool);
+	for (size_t cpu = 0; cpu < latency->accounts.cpus.count; cpu++) {
+		const struct wkl_account *account = &latency->accounts.cpus.items[cpu];
 		unsigned host = wkl_host_of_cpu(hosts, (int)cpu);
 		struct wkl_host_facts facts = wkl_trace_host_facts(trace, host);
 		int64_t span = wkl_window_overlap(latency->run->window, facts.start, facts.end);
@@ -444,9 +344,10 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 			row[INTERRUPTS].integer = account->interrupts;
 		row[SWITCHES].integer = account->voluntary;
 		row[QUEUE_MEAN].real = (double)account->times[WKL_STATE_RUNNABLE] / (double)span;
-		row[QUEUE_MAX].integer = cpu < latency->history.cpus.count
-						 ? latency->history.cpus.items[cpu].longest_queue
-						 : 0;
+		row[QUEUE_MAX].integer =
+			cpu < latency->accounts.history.cpus.count
+				? latency->accounts.history.cpus.items[cpu].longest_queue
+				: 0;
 		fill_delays(row + CPU_DELAYS, &account->delays);
 	}
 	WKL_TRY(find_sort_column(latency->options, &sort));

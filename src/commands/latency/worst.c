@@ -6,178 +6,18 @@
 
 #define SCREENFUL 30
 
-static int64_t length(const struct wkl_long_delay *delay)
+static size_t count_wanted(const struct wkl_latency_options *options)
 {
-	return delay->wait.end - delay->wait.start;
+	return options->worst > 0 ? (size_t)options->worst : SIZE_MAX;
 }
 
-/* The longest first, and of equal ones the earliest. */
-static int compare_delays(const void *left, const void *right)
-{
-	const struct wkl_long_delay *a = left, *b = right;
-
-	return WKL_COMPARE(length(b), length(a)) ?: WKL_COMPARE(a->wait.start, b->wait.start) ?: WKL_COMPARE(a->wait.thread, b->wait.thread);
-}
-
-static int compare_reversed(const void *left, const void *right)
-{
-	return compare_delays(right, left);
-}
-
-static bool ranks_lower(const struct wkl_long_delay *a, const struct wkl_long_delay *b)
-{
-	return compare_delays(a, b) > 0;
-}
-
-static const struct wkl_cpu_slice *slice_before(void *context, int cpu, int64_t time)
-{
-	struct wkl_latency *latency = context;
-
-	return wkl_cpu_history_slice_before(&latency->history, cpu, time);
-}
-
-static struct wkl_dated_name name_before(void *context, uint32_t thread, int64_t time)
-{
-	const struct wkl_model *model = ((const struct wkl_latency *)context)->model;
-	const struct wkl_text *latest = model->threads.items[thread].name;
-
-	return wkl_name_before(&model->names, thread, time, latest ? latest->index : WKL_NO_TEXT);
-}
-
-void wkl_worst_init(struct wkl_latency *latency)
+size_t wkl_latency_worst_limit(const struct wkl_latency *latency)
 {
 	const struct wkl_latency_options *options = latency->options;
-	size_t wanted = options->worst > 0 ? (size_t)options->worst : SIZE_MAX;
-	size_t shown = wkl_top_rows(options->top, options->worst > 0 ? wanted : SCREENFUL,
-				    latency->run->sink);
+	size_t wanted = count_wanted(options);
 
-	latency->worst = (struct wkl_worst){
-		.wanted = wanted,
-		.limit = MIN(wanted, shown),
-		.threshold = -1,
-		.finder = { .slice_before = slice_before,
-			    .name_before = name_before,
-			    .context = latency },
-	};
-}
-
-static void clear_delay(struct wkl_long_delay *delay)
-{
-	wkl_array_clear(&delay->parts);
-	g_free(delay->queues);
-}
-
-void wkl_worst_clear(struct wkl_worst *worst)
-{
-	WKL_FOR_EACH (delay, &worst->delays)
-		clear_delay(delay);
-	wkl_array_clear(&worst->delays);
-	wkl_holder_finder_clear(&worst->finder);
-	wkl_array_clear(&worst->waits);
-	wkl_array_clear(&worst->places);
-}
-
-bool wkl_worst_offer(struct wkl_worst *worst, const struct wkl_interval *interval,
-		     const struct wkl_queue_log *queues)
-{
-	worst->offered++;
-	if (interval->end - interval->start <= worst->threshold)
-		return true;
-
-	struct wkl_long_delay delay = {
-		.wait = wkl_interval_queueing(interval),
-		.tid = interval->tid,
-		.priority = interval->priority,
-		.idle_meanwhile = interval->idleness.sum,
-	};
-
-	for (size_t i = 0; queues->has_moved && i < queues->parts.count; i++) {
-		if (!wkl_array_append(&delay.parts, queues->parts.items[i])) {
-			clear_delay(&delay);
-			return false;
-		}
-	}
-	if (worst->delays.count == worst->limit) {
-		clear_delay(&worst->delays.items[0]);
-		wkl_heap_replace_root(worst->delays.items, worst->limit, delay, ranks_lower);
-	} else {
-		if (!wkl_array_append(&worst->delays, delay)) {
-			clear_delay(&delay);
-			return false;
-		}
-		if (worst->delays.count < worst->limit)
-			return true;
-		// An array in this order is a heap.
-		wkl_array_sort(&worst->delays, compare_reversed);
-	}
-	worst->settled = 0;
-	worst->threshold = length(&worst->delays.items[0]);
-	return true;
-}
-
-void wkl_worst_offer_cut(struct wkl_worst *worst, struct wkl_window window,
-			 const struct wkl_interval *wait)
-{
-	int64_t seen = wkl_window_overlap(window, wait->start, wait->end);
-
-	// Until its first wakeup, a new thread is being set up and is in no queue.
-	if (seen <= worst->cut.length || wait->begin == WKL_TRANSITION_FORK)
-		return;
-	worst->cut.start = MAX(wait->start, window.from);
-	worst->cut.length = seen;
-	worst->cut.thread = wait->thread;
-}
-
-static bool explain(const struct wkl_latency *latency, struct wkl_long_delay *delay,
-		    const struct wkl_cpu_wait *wait)
-{
-	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds queues = { 0 };
-
-	delay->explained = true;
-	delay->hold = wait->longest;
-	delay->idle_meanwhile -= MIN(delay->idle_meanwhile, (uint64_t)wait->idle);
-	WKL_FOR_EACH (part, &delay->parts)
-		if (!wkl_holds_add(&queues, (struct wkl_hold){ .time = part->end - part->start,
-							       .cpu = part->cpu }))
-			return false;
-	delay->queues = wkl_queue_words(&queues, &latency->run->trace->source->hosts);
-	wkl_array_clear(&delay->parts);
-	return true;
-}
-
-/* A CPU that it was taken from may still be in the same run. */
-static bool is_covered(const struct wkl_cpu_history *history, const struct wkl_long_delay *delay)
-{
-	WKL_FOR_EACH (part, &delay->parts)
-		if (!wkl_cpu_history_reaches(history, part->cpu, part->end))
-			return false;
-	return true;
-}
-
-struct wkl_error *wkl_worst_explain(struct wkl_latency *latency, bool at_end, int64_t *earliest)
-{
-	struct wkl_worst *worst = &latency->worst;
-
-	*earliest = INT64_MAX;
-	worst->waits.count = worst->places.count = 0;
-	for (size_t i = worst->settled; i < worst->delays.count; i++) {
-		const struct wkl_long_delay *delay = &worst->delays.items[i];
-		struct wkl_cpu_wait wait = { .parts = delay->parts.items ?: &delay->wait,
-					     .part_count = MAX(delay->parts.count, 1) };
-
-		if (!delay->explained && (at_end || is_covered(&latency->history, delay)))
-			WKL_TRY_ALLOC(wkl_array_append(&worst->waits, wait) &&
-				      wkl_array_append(&worst->places, i));
-		else if (!delay->explained)
-			*earliest = MIN(*earliest, delay->wait.start);
-		worst->settled += *earliest == INT64_MAX;
-	}
-	WKL_TRY_ALLOC(
-		wkl_find_longest_holds(&worst->finder, worst->waits.items, worst->waits.count));
-	for (size_t i = 0; i < worst->waits.count; i++)
-		WKL_TRY_ALLOC(explain(latency, &worst->delays.items[worst->places.items[i]],
-				      &worst->waits.items[i]));
-	return NULL;
+	return MIN(wanted, wkl_top_rows(options->top, options->worst > 0 ? wanted : SCREENFUL,
+					latency->run->sink));
 }
 
 enum column {
@@ -226,6 +66,19 @@ static int64_t priority_cell(int16_t priority)
 	return priority == WKL_NO_PRIORITY ? WKL_ABSENT : priority;
 }
 
+/* A new string, or NULL if it had one queue. */
+static char *queue_words(const struct wkl_latency *latency, const struct wkl_long_delay *delay)
+{
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds queues = { 0 };
+
+	WKL_FOR_EACH (part, &delay->parts)
+		if (!wkl_holds_add(&queues, (struct wkl_hold){ .time = part->end - part->start,
+							       .cpu = part->cpu }))
+			return NULL;
+	return queues.list.count ? wkl_queue_words(&queues, &latency->run->trace->source->hosts)
+				 : NULL;
+}
+
 static const struct wkl_text *note_on(const struct wkl_latency *latency,
 				      const struct wkl_long_delay *delay)
 {
@@ -234,16 +87,17 @@ static const struct wkl_text *note_on(const struct wkl_latency *latency,
 	bool elsewhere =
 		delay->hold.time && (delay->hold.cpu != delay->wait.cpu || delay->hold.inferred);
 	struct wkl_sink *sink = latency->run->sink;
+	g_autofree char *queues = queue_words(latency, delay);
 
-	if (!delay->queues && !elsewhere)
+	if (!queues && !elsewhere)
 		return idle_reason ? wkl_sink_printf(sink, "the CPU was idle: %s", idle_reason)
 				   : NULL;
 
 	int cpu = wkl_host_cpu(&latency->run->trace->source->hosts, delay->hold.cpu);
 	g_autoptr(GString) note = g_string_new(NULL);
 
-	if (delay->queues)
-		g_string_printf(note, "it%s queued on %s", likely, delay->queues);
+	if (queues)
+		g_string_printf(note, "it%s queued on %s", likely, queues);
 	else
 		g_string_printf(note, "it%s queued on CPU %d", likely, cpu);
 	if (idle_reason)
@@ -281,7 +135,7 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_hole
 	row[TID].integer = delay->tid;
 	row[COMM].text = thread->name;
 	row[PRIORITY].integer = priority_cell(delay->priority);
-	row[DELAY].integer = length(delay);
+	row[DELAY].integer = wkl_delay_length(delay);
 	row[READY].integer = delay->wait.start;
 	row[IN].integer = delay->wait.end;
 	row[AFTER].text =
@@ -303,10 +157,10 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_hole
 /* A thread that starves until the trace ends has no delay, yet it is the worst sufferer. */
 static void note_longer_wait(const struct wkl_latency *latency)
 {
-	const struct wkl_worst *worst = &latency->worst;
+	const struct wkl_worst *worst = &latency->accounts.worst;
 	const struct wkl_thread *thread = &latency->model->threads.items[worst->cut.thread];
 
-	if (worst->cut.length > (worst->delays.count ? length(&worst->delays.items[0])
+	if (worst->cut.length > (worst->delays.count ? wkl_delay_length(&worst->delays.items[0])
 						     : MAX(latency->options->over, 0)))
 		wkl_run_note(
 			latency->run,
@@ -321,13 +175,12 @@ static void note_longer_wait(const struct wkl_latency *latency)
 
 struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
 {
-	struct wkl_worst *worst = &latency->worst;
+	struct wkl_worst *worst = &latency->accounts.worst;
 	struct wkl_sink *sink = latency->run->sink;
-	size_t listed = MIN(worst->offered, worst->wanted);
+	size_t listed = MIN(worst->offered, count_wanted(latency->options));
 	WKL_AUTO_CLEAR(wkl_holes) struct wkl_holes holes = { 0 };
 
 	WKL_TRY_ALLOC(wkl_holes_init(&holes, latency->run->trace->source));
-	wkl_array_sort(&worst->delays, compare_delays);
 	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "worst", columns, COLUMN_COUNT }));
 	WKL_FOR_EACH (delay, &worst->delays)
 		write_delay(latency, &holes, delay);

@@ -3,7 +3,17 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : ['durations', 'graph', 'hull', 'merge', 'number', 'path', 'task_state']
+foreach name : [
+  'durations',
+  'graph',
+  'heuristics',
+  'hull',
+  'kernel_heuristics',
+  'merge',
+  'number',
+  'path',
+  'task_state',
+]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach
 

@@ -101,8 +101,6 @@ struct wkl_graph {
 	bool has_context_flags, per_task;
 	/** Of struct wkl_diagnostic: what reading it found. */
 	GArray *diagnostics;
-	/** One of them is a warning. */
-	bool missing;
 	/** The trace's name and, in the cache, what told that trace from any other; or NULL. */
 	char *origin, *stamp;
 

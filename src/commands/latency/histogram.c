@@ -61,8 +61,7 @@ struct wkl_error *wkl_latency_write_histogram(const struct wkl_latency *latency)
 		end = histogram.counts[i] ? i + 1 : end;
 		most = MAX(most, histogram.counts[i]);
 	}
-	WKL_TRY(wkl_sink_begin(sink,
-			       &(struct wkl_table){ "histogram", columns, G_N_ELEMENTS(columns) }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "histogram", columns));
 	for (size_t i = first; i < end; i++) {
 		union wkl_cell *row = wkl_sink_row(sink);
 		// Rounded up, so that a rare long delay still shows.

@@ -69,10 +69,8 @@ static struct wkl_error *begin_intervals(struct wkl_latency *latency)
 	for (size_t i = 0; i < WKL_STATE_COUNT; i++)
 		WKL_TRY_ALLOC(latency->state_names[i] =
 				      wkl_text_new(&latency->arena, wkl_state_name(i), SIZE_MAX));
-	return wkl_sink_begin(latency->run->sink,
-			      &(struct wkl_table){ "intervals", interval_columns,
-						   G_N_ELEMENTS(interval_columns), .streamed = true,
-						   .exact_times = true });
+	return WKL_SINK_BEGIN(latency->run->sink, "intervals", interval_columns, .streamed = true,
+			      .exact_times = true);
 }
 
 static struct wkl_error *gather(struct wkl_latency *latency)
@@ -253,12 +251,8 @@ const struct wkl_report wkl_latency_report = {
 	.description =
 		"Splits each thread's life into running, runnable, sleeping, uninterruptible and "
 		"unknown, and measures each delay from runnable to running.",
-	.options = latency_options,
-	.defaults = &(const struct wkl_latency_options){ .by = WKL_NOT_GIVEN,
-							 .top = WKL_NOT_GIVEN,
-							 .worst = WKL_NOT_GIVEN,
-							 .over = WKL_NOT_GIVEN },
-	.options_size = sizeof(struct wkl_latency_options),
+	WKL_REPORT_OPTIONS(latency_options, wkl_latency_options, .by = WKL_NOT_GIVEN,
+			   .top = WKL_NOT_GIVEN, .worst = WKL_NOT_GIVEN, .over = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,
 	.needs = WKL_SWITCH_KINDS,
 	.check = check_latency,

@@ -181,7 +181,7 @@ struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
 	WKL_AUTO_CLEAR(wkl_holes) struct wkl_holes holes = { 0 };
 
 	WKL_TRY_ALLOC(wkl_holes_init(&holes, latency->run->trace->source));
-	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "worst", columns, COLUMN_COUNT }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "worst", columns));
 	WKL_FOR_EACH (delay, &worst->delays)
 		write_delay(latency, &holes, delay);
 	WKL_TRY(wkl_sink_end(sink));

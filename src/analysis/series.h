@@ -15,13 +15,16 @@
 
 /** What an item's value is, and which items a node keeps the longest of. */
 enum wkl_series_kind {
-	/** An enum wkl_state. The longest wait for a CPU. */
+	/** An enum wkl_state, perhaps with WKL_ITEM_IS_DELAY. The longest wait for a CPU. */
 	WKL_SERIES_THREAD,
 	/** The thread on the CPU plus one, or 0 if that is not known. The longest run. */
 	WKL_SERIES_CPU,
 	/** Anything. Every item counts as running, and they may overlap. */
 	WKL_SERIES_PLAIN,
 };
+
+/** As wkl_interval_is_delay() says: a wait for a CPU with both ends seen. */
+#define WKL_ITEM_IS_DELAY 8
 
 struct wkl_item {
 	int64_t start, end;
@@ -32,11 +35,13 @@ struct wkl_item {
 struct wkl_digest {
 	/** The first start and the latest end. */
 	int64_t start, end;
-	/** It ends before it starts if there is none. */
+	/** Never cut. It ends before it starts if there is none. */
 	struct wkl_item longest;
 	/** By enum wkl_state; an idle CPU sleeps. Sums of overlapping items may wrap around. */
 	uint64_t time[WKL_STATE_COUNT];
 	uint64_t count;
+	/** As `latency` counts it. */
+	int64_t longest_delay;
 };
 
 #define WKL_EMPTY_DIGEST ((struct wkl_digest){ INT64_MAX, INT64_MIN, { 0, -1 } })
@@ -69,7 +74,7 @@ struct wkl_series_walk {
 
 /** In the order of the starts. Embed the walk in the caller's own structure. */
 void wkl_series_walk(const struct wkl_series *series, struct wkl_series_walk *walk);
-/** Exact. Items of a thread or a CPU are cut to the time; the longest is given whole. */
+/** Exact. Items of a thread or a CPU are cut to the time, and are then no delays. */
 struct wkl_digest wkl_series_sum(const struct wkl_series *series, int64_t from, int64_t to);
 
 static inline struct wkl_digest wkl_series_whole(const struct wkl_series *series)
@@ -79,7 +84,7 @@ static inline struct wkl_digest wkl_series_whole(const struct wkl_series *series
 }
 
 int wkl_compare_item_starts(const void *a, const void *b);
-/** Of items in the order of their starts, which stays. Returns how many are left. */
+/** For items in the order of their starts, which it keeps. Returns how many are left. */
 size_t wkl_keep_longest(struct wkl_item *items, size_t count, size_t most);
 
 WKL_HOT int64_t wkl_item_length(const struct wkl_item *item)
@@ -100,7 +105,7 @@ WKL_HOT void wkl_digest_compete(struct wkl_digest *digest, const struct wkl_item
 WKL_HOT enum wkl_state wkl_item_state(enum wkl_series_kind kind, const struct wkl_item *item)
 {
 	if (kind == WKL_SERIES_THREAD)
-		return item->value;
+		return item->value & ~WKL_ITEM_IS_DELAY;
 	if (kind == WKL_SERIES_PLAIN || item->value > WKL_IDLE + 1)
 		return WKL_STATE_RUNNING;
 	return item->value ? WKL_STATE_SLEEPING : WKL_STATE_UNKNOWN;
@@ -117,6 +122,8 @@ WKL_HOT void wkl_digest_add(struct wkl_digest *digest, enum wkl_series_kind kind
 	digest->count++;
 	if (state == (kind == WKL_SERIES_THREAD ? WKL_STATE_RUNNABLE : WKL_STATE_RUNNING))
 		wkl_digest_compete(digest, item);
+	if (item->value & WKL_ITEM_IS_DELAY && kind == WKL_SERIES_THREAD)
+		digest->longest_delay = MAX(digest->longest_delay, wkl_item_length(item));
 }
 
 WKL_HOT void wkl_digest_merge(struct wkl_digest *digest, const struct wkl_digest *other)
@@ -126,5 +133,6 @@ WKL_HOT void wkl_digest_merge(struct wkl_digest *digest, const struct wkl_digest
 	for (size_t i = 0; i < WKL_STATE_COUNT; i++)
 		digest->time[i] += other->time[i];
 	digest->count += other->count;
+	digest->longest_delay = MAX(digest->longest_delay, other->longest_delay);
 	wkl_digest_compete(digest, &other->longest);
 }

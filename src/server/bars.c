@@ -41,9 +41,12 @@ static void write_held(struct painter *painter)
 
 static void write_exact(struct painter *painter, const struct wkl_item *item)
 {
+	int64_t value = painter->kind == WKL_SERIES_CPU ? (int64_t)item->value - 1 : item->value;
+
+	if (painter->kind == WKL_SERIES_THREAD)
+		value = wkl_item_state(painter->kind, item);
 	write_held(painter);
-	WKL_JSON_INTEGERS(painter->json, item->start, item->end,
-			  (int64_t)item->value - (painter->kind == WKL_SERIES_CPU), EXACT);
+	WKL_JSON_INTEGERS(painter->json, item->start, item->end, value, EXACT);
 }
 
 static int64_t merged_value(enum wkl_series_kind kind, const struct wkl_digest *cell)

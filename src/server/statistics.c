@@ -62,8 +62,7 @@ static void write_statistics(struct wkl_json *json, const struct statistics *sta
 		wkl_json_integers(json, (const int64_t *)sum->digest.time, WKL_STATE_COUNT);
 		wkl_json_close(json, ']');
 		wkl_json_integer(json, "intervals", (int64_t)sum->digest.count);
-		wkl_json_integer(json, "longestDelay",
-				 MAX(wkl_item_length(&sum->digest.longest), 0));
+		wkl_json_integer(json, "longestDelay", sum->digest.longest_delay);
 		wkl_json_close(json, '}');
 	}
 	wkl_json_close(json, ']');

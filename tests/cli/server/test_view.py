@@ -87,6 +87,19 @@ def test_statistics_and_overview_add_up(wakeline, busy):
     assert [delay == LATE for delay in overview["longestDelay"]] == [i == 4 for i in range(8)]
 
 
+def test_statistics_count_the_delays_that_latency_does(wakeline, busy):
+    trace, intervals = busy
+    woken, runs, _ = intervals[3 * LATE_ROUND]
+    with serving(wakeline, trace) as viewer:
+        for start, is_whole in ((woken, True), (woken + 1, False)):
+            end = runs + 40 * PERIOD
+            limit = f"{seconds(ZERO + start)}:{seconds(ZERO + end)}"
+            (row,) = wakeline.json("latency", trace, "--time-limit", limit, "--limit-to-tasks", A)
+            found = viewer("statistics", start=start, end=end, rows=viewer.row(tid=A))
+            assert found["threads"][0]["longestDelay"] == row["max_ns"]
+            assert (row["max_ns"] == LATE) == is_whole
+
+
 def test_many_arrows_are_bundled_and_none_is_lost(wakeline, busy):
     trace, _ = busy
     with serving(wakeline, trace) as viewer:

@@ -37,15 +37,8 @@ static size_t count_before(const struct wkl_cpu_slices *cpu, int64_t time, size_
 		high = low - 1;
 		low -= MIN(step, low);
 	}
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (slices[middle].slice.start < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return low < high ? low + wkl_count_before(slices + low, high - low, slice.start, time)
+			  : low;
 }
 
 /* Changes the queue from the slice at @p since on, which may be the one that is yet to come. */

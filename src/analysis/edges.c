@@ -147,21 +147,13 @@ struct wkl_error *wkl_edges_bundle(const struct wkl_edges *edges, struct wkl_bun
 
 	bundles->list.count = 0;
 	for (const struct wkl_link *edge; (edge = wkl_edge_reader_next(&reader));) {
-		uint64_t key = (uint64_t)edge->from << 32 | edge->to;
-		uint32_t place = wkl_map_get(&places[edge->layer], key);
+		struct wkl_bundle *bundle = wkl_find_or_append(
+			&bundles->list, &places[edge->layer], (uint64_t)edge->from << 32 | edge->to,
+			(struct wkl_bundle){
+				.from = edge->from, .to = edge->to, .layer = edge->layer });
 
-		if (G_UNLIKELY(!place)) {
-			fits = wkl_array_append(&bundles->list,
-						(struct wkl_bundle){ .from = edge->from,
-								     .to = edge->to,
-								     .layer = edge->layer }) &&
-			       wkl_map_put(&places[edge->layer], key, place = bundles->list.count);
-			if (!fits)
-				break;
-		}
-
-		struct wkl_bundle *bundle = &bundles->list.items[place - 1];
-
+		if (!(fits = bundle))
+			break;
 		bundle->count++;
 		wkl_add_time(&bundle->total, edge->to_time - edge->from_time);
 	}

@@ -5,21 +5,18 @@
 bool wkl_heaviest_add(struct wkl_heaviest *heaviest, uint32_t row, uint32_t key,
 		      const void *example, int64_t time)
 {
-	uint64_t both = (uint64_t)row << 32 | key;
-	uint32_t place = wkl_map_get(&heaviest->places, both);
+	struct wkl_weight *weight =
+		wkl_find_or_append(&heaviest->weights, &heaviest->places, (uint64_t)row << 32 | key,
+				   (struct wkl_weight){ .key = key, .example = example });
 
-	if (!place && !(wkl_array_extend(&heaviest->leaders, (size_t)row + 1) &&
-			wkl_array_append(&heaviest->weights,
-					 (struct wkl_weight){ .key = key, .example = example }) &&
-			wkl_map_put(&heaviest->places, both, place = heaviest->weights.count)))
+	if (!weight || !wkl_array_extend(&heaviest->leaders, (size_t)row + 1))
 		return false;
 
-	struct wkl_weight *weights = heaviest->weights.items;
 	uint32_t *leader = &heaviest->leaders.items[row];
 
-	wkl_add_time(&weights[place - 1].total, time);
-	if (!*leader || weights[place - 1].total > weights[*leader - 1].total)
-		*leader = place;
+	wkl_add_time(&weight->total, time);
+	if (!*leader || weight->total > heaviest->weights.items[*leader - 1].total)
+		*leader = weight - heaviest->weights.items + 1;
 	return true;
 }
 

@@ -6,11 +6,11 @@ static int compare_holds(const void *left, const void *right)
 {
 	const struct wkl_hold *a = left, *b = right;
 	int by_holder = WKL_COMPARE(a->kind, b->kind) ?: WKL_COMPARE(a->thread, b->thread);
-	int by_guise = WKL_COMPARE(a->name, b->name) ?: WKL_COMPARE(a->cpu, b->cpu);
+	int by_name_and_cpu = WKL_COMPARE(a->name, b->name) ?: WKL_COMPARE(a->cpu, b->cpu);
 	int by_rest =
 		WKL_COMPARE(a->priority, b->priority) ?: WKL_COMPARE(a->inferred, b->inferred);
 
-	return by_holder ?: by_guise ?: by_rest;
+	return by_holder ?: by_name_and_cpu ?: by_rest;
 }
 
 void wkl_holds_merge(struct wkl_holds *holds)

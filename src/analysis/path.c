@@ -361,18 +361,6 @@ static bool walk_back(struct walker *walker)
 	return true;
 }
 
-static void reverse_segments(struct wkl_path *path)
-{
-	struct wkl_segment *segments = path->segments.items;
-
-	for (size_t i = 0, count = path->segments.count; i < count / 2; i++) {
-		struct wkl_segment first = segments[i];
-
-		segments[i] = segments[count - 1 - i];
-		segments[count - 1 - i] = first;
-	}
-}
-
 static bool has_children(const struct wkl_graph *graph, uint32_t thread)
 {
 	for (size_t i = 0; i < graph->thread_count; i++)
@@ -445,7 +433,7 @@ struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_
 		else
 			WKL_TRY_ALLOC(walk_back(&walker));
 	}
-	reverse_segments(path);
+	wkl_reverse(path->segments.items, path->segments.count);
 	return NULL;
 }
 

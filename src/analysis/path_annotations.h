@@ -61,10 +61,10 @@ struct wkl_path_annotations {
  * Starts afresh. With @p whole_stacks it names all frames, and follows the waits of any trace.
  * Unless @p base_hz is 0, it replaces the trace's reference rates.
  */
-struct wkl_error *wkl_path_annotations_open(struct wkl_path_annotations *annotated,
+struct wkl_error *wkl_path_annotations_open(struct wkl_path_annotations *annotations,
 					    struct wkl_graph *graph,
 					    const struct wkl_symbol_options *symbols,
 					    double base_hz, bool whole_stacks);
-struct wkl_error *wkl_path_annotations_follow(struct wkl_path_annotations *annotated,
+struct wkl_error *wkl_path_annotations_follow(struct wkl_path_annotations *annotations,
 					      struct wkl_graph *graph, const struct wkl_path *path);
-void wkl_path_annotations_clear(struct wkl_path_annotations *annotated);
+void wkl_path_annotations_clear(struct wkl_path_annotations *annotations);

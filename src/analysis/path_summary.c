@@ -25,17 +25,17 @@ struct wkl_error *wkl_path_summary_open(struct wkl_path_summary *summary,
 
 static bool find_group(struct wkl_path_summary *summary, uint32_t thread)
 {
-	uint64_t key = wkl_graph_group_key(summary->graph, summary->by, thread);
-	uint32_t place = wkl_map_get(&summary->groups_by_key, key);
-	struct wkl_path_group group = {
-		.representative = wkl_group_representative(summary->graph, summary->by, thread),
-		.ipc = NAN,
-		.mhz = NAN,
-	};
+	const struct wkl_path_group *group = wkl_find_or_append(
+		&summary->groups, &summary->groups_by_key,
+		wkl_graph_group_key(summary->graph, summary->by, thread),
+		(struct wkl_path_group){ .representative = wkl_group_representative(
+						 summary->graph, summary->by, thread),
+					 .ipc = NAN,
+					 .mhz = NAN });
 
-	summary->group_of.items[thread] = place ?: summary->groups.count + 1;
-	return place || (wkl_array_append(&summary->groups, group) &&
-			 wkl_map_put(&summary->groups_by_key, key, summary->groups.count));
+	if (group)
+		summary->group_of.items[thread] = group - summary->groups.items + 1;
+	return group;
 }
 
 /* The segment's group, with a row for its state. NULL if memory ran out. */

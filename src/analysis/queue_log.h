@@ -1,6 +1,6 @@
 /**
  * @file
- * Keeps the run queues that each thread has left, until the model gives the wait that they are
+ * Keeps the run queues that each thread has left, until the model emits the wait that they are
  * part of.
  */
 #pragma once
@@ -9,7 +9,7 @@
 
 struct wkl_queues_left {
 	WKL_ARRAY(struct wkl_queueing) list;
-	/** So many are of intervals that have been given. */
+	/** So many are of intervals that have been emitted. */
 	size_t taken;
 };
 

@@ -10,17 +10,11 @@
 static const struct wkl_pair *first_pair(const struct wkl_summary *summary, unsigned layer)
 {
 	static const struct wkl_pair none;
-	size_t low = 0, high = summary->pairs.count;
+	const struct wkl_pair *pairs = summary->pairs.items;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (summary->pairs.items[middle].layer < layer)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return summary->pairs.count ? summary->pairs.items + low : &none;
+	return summary->pairs.count
+		       ? pairs + wkl_count_before(pairs, summary->pairs.count, layer, layer)
+		       : &none;
 }
 
 #define FOR_EACH_PAIR(pair, viewer, layer)                                              \

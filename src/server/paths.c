@@ -70,16 +70,16 @@ static int compare_rows(const void *a, const void *b)
 static bool keep_segment(struct wkl_kept_path *path, const struct wkl_segment *segment,
 			 int64_t origin)
 {
-	if (!wkl_map_get(&path->places, segment->thread) &&
-	    !(wkl_array_append(&path->rows, (struct path_row){ segment->thread,
-							       { WKL_SERIES_PLAIN },
-							       segment->start - origin }) &&
-	      wkl_map_put(&path->places, segment->thread, path->rows.count)))
-		return false;
-	return wkl_series_add(
-		&path->rows.items[wkl_map_get(&path->places, segment->thread) - 1].series,
-		(struct wkl_item){ segment->start - origin, segment->end - origin,
-				   segment->state });
+	struct wkl_item item = { .start = segment->start - origin,
+				 .end = segment->end - origin,
+				 .value = segment->state };
+	struct path_row *row =
+		wkl_find_or_append(&path->rows, &path->places, segment->thread,
+				   (struct path_row){ .thread = segment->thread,
+						      .series.kind = WKL_SERIES_PLAIN,
+						      .since = item.start });
+
+	return row && wkl_series_add(&row->series, item);
 }
 
 static struct wkl_error *keep_segments(struct wkl_kept_path *path, const struct wkl_path *walked,
@@ -178,30 +178,19 @@ static struct wkl_error *find_path(const struct wkl_answer *answer, struct path_
 	return NULL;
 }
 
-static size_t first_hop(const struct wkl_kept_path *path, size_t low, int64_t time)
-{
-	for (size_t high = path->hops.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (path->hops.items[middle].time < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* A wakeup often brings two or three hops at once, and those are worth seeing. A run of more within
  * the spacing is not. */
 static void write_hops(struct wkl_json *json, const struct wkl_kept_path *path,
 		       struct wkl_view view)
 {
 	const struct hop *hops = path->hops.items;
+	size_t count = path->hops.count;
 	int64_t spacing = MAX(wkl_view_pixel(view) * PIXELS_PER_HOP * HOPS_PER_CELL, 1);
 
-	for (size_t i = first_hop(path, 0, view.from), next;
-	     i < path->hops.count && hops[i].time <= view.to; i = next) {
-		next = first_hop(path, i, wkl_cell_end(hops[i].time, spacing));
+	for (size_t i = wkl_count_before(hops, count, time, view.from), next;
+	     i < count && hops[i].time <= view.to; i = next) {
+		next = i + wkl_count_before(hops + i, count - i, time,
+					    wkl_cell_end(hops[i].time, spacing));
 		for (size_t j = i; j < next && next - i <= HOPS_PER_CELL; j++)
 			WKL_JSON_INTEGERS(json, hops[j].time, hops[j].from, hops[j].to);
 	}

@@ -99,17 +99,12 @@ static struct wkl_error *write_list(const struct analysis *analysis, const struc
 static struct wkl_error *count_spans(struct analysis *analysis)
 {
 	WKL_FOR_EACH (span, &analysis->spans.list) {
-		uint32_t place = wkl_map_get(&analysis->places, span->name);
+		struct tally *tally =
+			wkl_find_or_append(&analysis->tallies, &analysis->places, span->name,
+					   (struct tally){ .longest = span });
 
-		if (!place)
-			WKL_TRY_ALLOC(wkl_array_append(&analysis->tallies,
-						       (struct tally){ .longest = span }) &&
-				      wkl_map_put(&analysis->places, span->name,
-						  place = analysis->tallies.count));
-
-		struct tally *tally = &analysis->tallies.items[place - 1];
-
-		WKL_TRY_ALLOC(wkl_durations_add(&tally->durations, wkl_span_duration(span)));
+		WKL_TRY_ALLOC(tally &&
+			      wkl_durations_add(&tally->durations, wkl_span_duration(span)));
 		wkl_add_time(&tally->total, wkl_span_duration(span));
 		if (wkl_span_duration(span) > wkl_span_duration(tally->longest))
 			tally->longest = span;

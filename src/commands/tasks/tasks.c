@@ -1,4 +1,4 @@
-/* wakeline tasks: each stay of each thread on a CPU, as perf's task-analyzer lists them. */
+/* wakeline tasks: each run of each thread on a CPU, as perf's task-analyzer lists them. */
 
 #include "commands/tasks/tasks.h"
 

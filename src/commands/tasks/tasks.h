@@ -1,7 +1,7 @@
 /**
  * @file
- * What the parts of `wakeline tasks` share: tasks.c makes the rows, tasks_summary.c the summary,
- * tasks_look.c renames and colours threads, and tasks_work.c adds IPC and MHz.
+ * What the parts of `wakeline tasks` share: tasks.c makes the rows, summary.c the summary,
+ * look.c renames and colours threads, and work.c adds IPC and MHz.
  */
 #pragma once
 

@@ -17,32 +17,32 @@ struct wkl_error *wkl_why_open_annotations(struct wkl_why *why)
 
 void wkl_why_note_annotations(const struct wkl_why *why)
 {
-	const struct wkl_path_annotations *annotated = &why->annotations;
+	const struct wkl_path_annotations *annotations = &why->annotations;
 	const struct wkl_graph *graph = why->graph;
 	struct wkl_run *run = why->run;
-	const struct wkl_annotations *annotations = wkl_graph_annotations(graph);
+	const struct wkl_annotations *stored = wkl_graph_annotations(graph);
 
-	if (!annotations || !annotated->resolver)
+	if (!stored || !annotations->resolver)
 		return;
-	wkl_run_give_notes(run, wkl_stack_resolver_notes(annotated->resolver));
-	for (size_t host = 0; host < annotations->rates.count && annotated->work.count; host++) {
+	wkl_run_give_notes(run, wkl_stack_resolver_notes(annotations->resolver));
+	for (size_t host = 0; host < stored->rates.count && annotations->work.count; host++) {
 		const struct wkl_text *name = wkl_host_name(&graph->hosts, host);
 
 		wkl_run_note_rate(run, name ? name->bytes : wkl_run_trace_name(run),
-				  annotated->rates[host], WKL_MHZ_BY_TIME);
+				  annotations->rates[host], WKL_MHZ_BY_TIME);
 	}
 }
 
-void wkl_why_add_annotation_columns(const struct wkl_path_annotations *annotated,
+void wkl_why_add_annotation_columns(const struct wkl_path_annotations *annotations,
 				    struct wkl_table *table, struct wkl_column *columns)
 {
-	if (annotated->has_locations) {
+	if (annotations->has_locations) {
 		columns[table->column_count++] =
 			(struct wkl_column){ .name = "syscall", .type = WKL_COLUMN_TEXT };
 		columns[table->column_count++] =
 			(struct wkl_column){ .name = "function", .type = WKL_COLUMN_TEXT };
 	}
-	if (annotated->has_work) {
+	if (annotations->has_work) {
 		columns[table->column_count++] =
 			(struct wkl_column){ .name = "ipc", .type = WKL_COLUMN_RATIO };
 		columns[table->column_count++] =
@@ -50,14 +50,14 @@ void wkl_why_add_annotation_columns(const struct wkl_path_annotations *annotated
 	}
 }
 
-void wkl_why_fill_annotations(const struct wkl_path_annotations *annotated, union wkl_cell *cells,
+void wkl_why_fill_annotations(const struct wkl_path_annotations *annotations, union wkl_cell *cells,
 			      const struct wkl_resolved_stack *resolved, double ipc, double mhz)
 {
-	if (annotated->has_locations) {
+	if (annotations->has_locations) {
 		(cells++)->text = resolved->call;
 		(cells++)->text = resolved->function;
 	}
-	if (annotated->has_work) {
+	if (annotations->has_work) {
 		cells[0].real = ipc;
 		cells[1].real = mhz;
 	}

@@ -50,8 +50,7 @@ static bool add_leaf(struct folding *folding, struct leaf leaf)
 
 	if (place)
 		folding->leaves.items[place - 1].total += leaf.total;
-	return place || (wkl_array_append(&folding->leaves, leaf) &&
-			 wkl_map_put(&folding->places, key, folding->leaves.count));
+	return place || wkl_find_or_append(&folding->leaves, &folding->places, key, leaf);
 }
 
 /* The format has no escapes: `;` ends a frame, a newline the stack, and a leading `#` hides it. */

@@ -74,9 +74,9 @@ struct wkl_error *wkl_why_open_annotations(struct wkl_why *why);
 void wkl_why_note_annotations(const struct wkl_why *why);
 #define WKL_ANNOTATION_COLUMNS 4
 /** Appends to @p table the columns for programs that the trace can fill. */
-void wkl_why_add_annotation_columns(const struct wkl_path_annotations *annotated,
+void wkl_why_add_annotation_columns(const struct wkl_path_annotations *annotations,
 				    struct wkl_table *table, struct wkl_column *columns);
-void wkl_why_fill_annotations(const struct wkl_path_annotations *annotated, union wkl_cell *cells,
+void wkl_why_fill_annotations(const struct wkl_path_annotations *annotations, union wkl_cell *cells,
 			      const struct wkl_resolved_stack *resolved, double ipc, double mhz);
 /** "0.25 IPC and 1000 MHz", as a new string; NULL if neither is known. */
 char *wkl_speed_words(double ipc, double mhz);

@@ -10,8 +10,11 @@ bool wkl_cpu_history_add(struct wkl_cpu_history *history, const struct wkl_inter
 		return false;
 
 	struct wkl_cpu_slices *cpu = &history->cpus.items[run->cpu];
-	struct wkl_counted_slice counted = { { run->start, run->end, run->thread, run->priority },
-					     cpu->next_change };
+	struct wkl_counted_slice counted = { .slice = { .start = run->start,
+							.end = run->end,
+							.thread = run->thread,
+							.priority = run->priority },
+					     .queue_change = cpu->next_change };
 
 	cpu->next_change = 0;
 	history->slices++;

@@ -43,7 +43,10 @@ static void start_with_heaviest_pairs(struct search *search)
 
 	for (uint32_t a = 0; a < search->count; a++)
 		for (uint32_t b = a + 1; b < search->count; b++)
-			g_array_append_vals(pairs, &(struct pair){ between(search, a, b), a, b },
+			g_array_append_vals(pairs,
+					    &(struct pair){ .arrows = between(search, a, b),
+							    .first = a,
+							    .second = b },
 					    1);
 	g_array_sort(pairs, compare_pairs);
 	for (guint i = 0; i < 2 * pairs->len; i++) {
@@ -145,7 +148,7 @@ static void reverse_stretch(struct search *search, GRand *random)
 
 void wkl_order_rows(const uint32_t *arrows, size_t count, uint32_t *order)
 {
-	struct search best = { arrows, count };
+	struct search best = { .arrows = arrows, .count = count };
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
 	g_assert(count <= WKL_MAX_ROWS);

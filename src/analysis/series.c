@@ -73,7 +73,7 @@ static void open_leaf(const struct wkl_series *series, size_t leaf, struct wkl_s
 		if (start > walk->to)
 			break;
 		time = start + (int64_t)wkl_take_varint(&at);
-		items[count] = (struct wkl_item){ start, time, head >> 1 };
+		items[count] = (struct wkl_item){ .start = start, .end = time, .value = head >> 1 };
 		count += time >= walk->from;
 	}
 	walk->take_items(walk, items, count);
@@ -145,9 +145,13 @@ static void sum_digest(struct wkl_series_walk *walk, const struct wkl_digest *di
 
 struct wkl_digest wkl_series_sum(const struct wkl_series *series, int64_t from, int64_t to)
 {
-	struct sum sum = { { from, to, INT64_MAX, sum_items, sum_digest },
-			   series->kind,
-			   WKL_EMPTY_DIGEST };
+	struct sum sum = { .walk = { .from = from,
+				     .to = to,
+				     .grain = INT64_MAX,
+				     .take_items = sum_items,
+				     .take_digest = sum_digest },
+			   .kind = series->kind,
+			   .total = WKL_EMPTY_DIGEST };
 
 	wkl_series_walk(series, &sum.walk);
 	return sum.total;

@@ -44,7 +44,9 @@ struct wkl_digest {
 	int64_t longest_delay;
 };
 
-#define WKL_EMPTY_DIGEST ((struct wkl_digest){ INT64_MAX, INT64_MIN, { 0, -1 } })
+#define WKL_EMPTY_DIGEST      \
+	((struct wkl_digest){ \
+		.start = INT64_MAX, .end = INT64_MIN, .longest = { .start = 0, .end = -1 } })
 
 /** Set `kind`, and zero the rest. */
 struct wkl_series {

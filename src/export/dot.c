@@ -146,7 +146,9 @@ static void put_arrow(struct timeline *timeline, const struct wkl_picture *pictu
 static void paint_in_time(const struct wkl_picture *picture, GString *out)
 {
 	g_autofree int *last = g_new0(int, picture->rows.count + 1);
-	struct timeline timeline = { out, wkl_sheet_lay_out(picture), last };
+	struct timeline timeline = { .out = out,
+				     .sheet = wkl_sheet_lay_out(picture),
+				     .last = last };
 
 	g_string_append(out, "  layout=nop2;\n  splines=line;\n  outputorder=edgesfirst;\n");
 	for (size_t i = 0; i < picture->rows.count; i++) {
@@ -178,4 +180,6 @@ static void paint_dot(const struct wkl_picture *picture, GString *out)
 	g_string_append(out, "}\n");
 }
 
-const struct wkl_painter wkl_dot_painter = { "dot", true, paint_dot };
+const struct wkl_painter wkl_dot_painter = { .name = "dot",
+					     .draws_by_thread = true,
+					     .paint = paint_dot };

@@ -52,7 +52,11 @@ static struct wkl_error *run_export(struct wkl_run *run)
 	const struct wkl_export_options *options = run->request->options;
 	g_autoptr(GHashTable) remarks =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	struct session session = { { options, run, run->request->output }, run->request, remarks };
+	struct session session = {
+		.exporter = { .options = options, .run = run, .output = run->request->output },
+		.request = run->request,
+		.remarks = remarks
+	};
 	struct wkl_request request = *run->request;
 
 	request.remark = remark_once;

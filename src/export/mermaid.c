@@ -50,10 +50,11 @@ static void paint_mermaid(const struct wkl_picture *picture, GString *out)
 }
 
 const struct wkl_painter wkl_mermaid_painter = {
-	"mermaid",
-	false,
-	paint_mermaid,
-	VIEWER_LIMIT,
-	"Mermaid draws at most 50,000 characters unless its maxTextSize is raised; narrow the "
-	"picture with --time-limit or --thread, or use --format svg",
+	.name = "mermaid",
+	.draws_by_thread = false,
+	.paint = paint_mermaid,
+	.viewer_limit = VIEWER_LIMIT,
+	.beyond_limit = "Mermaid draws at most 50,000 characters unless its maxTextSize is raised; "
+			"narrow the "
+			"picture with --time-limit or --thread, or use --format svg",
 };

@@ -41,7 +41,7 @@ struct wkl_words wkl_arrow_offset(const struct wkl_picture *picture, const struc
 {
 	int64_t offset =
 		wkl_divide_rounding(arrow->time - picture->arrows.items[0].time, WKL_MICROSECOND);
-	struct wkl_words words = { "+" };
+	struct wkl_words words = { .text = "+" };
 
 	memcpy(wkl_put_decimal(words.text + 1, offset, 1000, 3, 0), " ms", sizeof(" ms"));
 	return words;
@@ -66,8 +66,9 @@ int wkl_text_width(const struct wkl_text *text)
 
 struct wkl_sheet wkl_sheet_lay_out(const struct wkl_picture *picture)
 {
-	struct wkl_sheet sheet = { g_new0(int, picture->rows.count + 1), WKL_SHEET_MARGIN,
-				   picture->rows.count > MAX_COLUMNS_IN_ONE_TIER };
+	struct wkl_sheet sheet = { .columns = g_new0(int, picture->rows.count + 1),
+				   .width = WKL_SHEET_MARGIN,
+				   .staggered = picture->rows.count > MAX_COLUMNS_IN_ONE_TIER };
 	int last_half = 0;
 
 	for (size_t i = 0; i < picture->rows.count; i++) {

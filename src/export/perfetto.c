@@ -125,7 +125,7 @@ static struct wkl_error *put_point(void *context, G_GNUC_UNUSED const struct wkl
 static struct wkl_error *put_counters(struct wkl_perfetto *perfetto)
 {
 	struct wkl_run *run = perfetto->run;
-	WKL_AUTO_CLEAR(counters) struct counters counters = { perfetto };
+	WKL_AUTO_CLEAR(counters) struct counters counters = { .perfetto = perfetto };
 	WKL_AUTO(wkl_frequency_meter) struct wkl_frequency_meter *meter = NULL;
 
 	WKL_TRY(wkl_run_new_meter(run, &meter));

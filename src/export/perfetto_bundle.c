@@ -92,7 +92,7 @@ WKL_HOT size_t add_row(struct wkl_perfetto *perfetto, struct wkl_bundle_room *ro
 	size_t row = columns->count++;
 
 	if (G_UNLIKELY(known->bundle != room->bundle)) {
-		*known = (struct name_place){ room->bundle, room->name_count };
+		*known = (struct name_place){ .bundle = room->bundle, .place = room->name_count };
 		room->names[room->name_count++] = wkl_perfetto_string(perfetto, name);
 	}
 	columns->times[row] = time - columns->last_time;

@@ -56,10 +56,12 @@ static uint32_t start_track(struct flows *flows, uint32_t object)
 		const struct wkl_graph_thread *thread = &graph->threads[object];
 
 		return wkl_perfetto_thread_track(
-			flows->perfetto,
-			(struct wkl_perfetto_thread){ thread->tid, thread->pid, thread->incarnation,
-						      thread->host,
-						      wkl_graph_text(graph, thread->name) });
+			flows->perfetto, (struct wkl_perfetto_thread){
+						 .tid = thread->tid,
+						 .pid = thread->pid,
+						 .incarnation = thread->incarnation,
+						 .host = thread->host,
+						 .name = wkl_graph_text(graph, thread->name) });
 	}
 	if (!flows->others)
 		flows->others = wkl_perfetto_track(flows->perfetto, 0, false, "Ends of flows");

@@ -154,9 +154,11 @@ uint32_t wkl_perfetto_model_track(struct wkl_perfetto *perfetto, uint32_t index)
 	const struct wkl_thread *thread = &perfetto->model->threads.items[index];
 
 	return wkl_perfetto_thread_track(
-		perfetto,
-		(struct wkl_perfetto_thread){ thread->tid, thread->pid, thread->incarnation,
-					      thread->host, thread->name });
+		perfetto, (struct wkl_perfetto_thread){ .tid = thread->tid,
+							.pid = thread->pid,
+							.incarnation = thread->incarnation,
+							.host = thread->host,
+							.name = thread->name });
 }
 
 uint32_t wkl_perfetto_process_track(struct wkl_perfetto *perfetto, unsigned host, int32_t pid)

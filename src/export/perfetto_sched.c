@@ -101,8 +101,11 @@ WKL_HOT struct wkl_error *add_run(struct scheduling *scheduling, const struct wk
 	if (G_UNLIKELY(switches->count + 2 > WKL_BUNDLE_EVENTS))
 		WKL_TRY(wkl_bundle_write(scheduling->perfetto, scheduling->room, &lane->queue));
 	WKL_TRY_ALLOC(wkl_array_reserve(switches, switches->count + 2));
-	switches->items[switches->count++] =
-		(struct wkl_switch){ start, run->name, run->tid, run->priority, state };
+	switches->items[switches->count++] = (struct wkl_switch){ .time = start,
+								  .name = run->name,
+								  .tid = run->tid,
+								  .priority = run->priority,
+								  .state = state };
 	lane->free_since = run->end;
 	// One that outlasts the export stays open, as in Perfetto's own recordings.
 	if (G_UNLIKELY(run->end > scheduling->window.to || (run->finish == WKL_TRANSITION_TRACE &&
@@ -110,8 +113,11 @@ WKL_HOT struct wkl_error *add_run(struct scheduling *scheduling, const struct wk
 		lane->free_since = INT64_MAX;
 	else
 		switches->items[switches->count++] =
-			(struct wkl_switch){ run->end, thread_at(scheduling, WKL_IDLE)->name, 0,
-					     IDLE_PRIORITY, leaving_state(run) };
+			(struct wkl_switch){ .time = run->end,
+					     .name = thread_at(scheduling, WKL_IDLE)->name,
+					     .tid = 0,
+					     .priority = IDLE_PRIORITY,
+					     .state = leaving_state(run) };
 	return NULL;
 }
 
@@ -140,13 +146,17 @@ WKL_HOT struct wkl_error *end_sleep(struct scheduling *scheduling, const struct 
 		scheduling,
 		at_switch ? scheduling->threads.items[sleep->thread].last_cpu - 1 : waker->cpu,
 		sleep->thread,
-		(struct wkl_waking){
-			sleep->end, sleep->name, sleep->tid,
-			waker->kind == WKL_WAKER_THREAD ? thread_at(scheduling, waker->thread)->tid
-							: 0,
-			sleep->priority,
-			(int16_t)wkl_host_cpu(&scheduling->source->hosts, waker->target_cpu),
-			waker->kind > WKL_WAKER_THREAD, at_switch });
+		(struct wkl_waking){ .time = sleep->end,
+				     .name = sleep->name,
+				     .tid = sleep->tid,
+				     .waker = waker->kind == WKL_WAKER_THREAD
+						      ? thread_at(scheduling, waker->thread)->tid
+						      : 0,
+				     .priority = sleep->priority,
+				     .target_cpu = (int16_t)wkl_host_cpu(&scheduling->source->hosts,
+									 waker->target_cpu),
+				     .by_interrupt = waker->kind > WKL_WAKER_THREAD,
+				     .late = at_switch });
 }
 
 /* For a thread whose history does not say how it came to be runnable. */
@@ -160,8 +170,13 @@ static struct wkl_error *begin_wait(struct scheduling *scheduling, const struct 
 		return NULL;
 	}
 	return add_waking(scheduling, wait->cpu, wait->thread,
-			  (struct wkl_waking){ wait->start, wait->name, wait->tid, 0,
-					       wait->priority, WKL_NO_ID, .late = true });
+			  (struct wkl_waking){ .time = wait->start,
+					       .name = wait->name,
+					       .tid = wait->tid,
+					       .waker = 0,
+					       .priority = wait->priority,
+					       .target_cpu = WKL_NO_ID,
+					       .late = true });
 }
 
 /* To Perfetto a thread is its tid. So one ends with this run, and another takes over. */
@@ -200,9 +215,10 @@ WKL_HOT struct wkl_error *take_interval(struct scheduling *scheduling,
 	// Before its first event, Perfetto shows no state anyway.
 	if (G_UNLIKELY(interval->state == WKL_STATE_UNKNOWN) && was_seen &&
 	    wkl_window_overlap(scheduling->window, interval->start, interval->end))
-		WKL_TRY_ALLOC(wkl_array_append(
-			&scheduling->gaps,
-			(struct gap){ interval->start, interval->end, interval->thread }));
+		WKL_TRY_ALLOC(wkl_array_append(&scheduling->gaps,
+					       (struct gap){ .start = interval->start,
+							     .end = interval->end,
+							     .thread = interval->thread }));
 	return interval->finish == WKL_TRANSITION_WAKEUP ? end_sleep(scheduling, interval) : NULL;
 }
 
@@ -252,8 +268,13 @@ static struct wkl_error *put_fork(struct scheduling *scheduling, uint32_t index)
 	// A new task must be either a process or a thread, and a waking need not say.
 	if (child->pid == WKL_NO_ID || !parent)
 		return add_waking(scheduling, cpu, index,
-				  (struct wkl_waking){ child->born, child->name, tid, parent,
-						       WKL_NO_PRIORITY, WKL_NO_ID, .late = true });
+				  (struct wkl_waking){ .time = child->born,
+						       .name = child->name,
+						       .tid = tid,
+						       .waker = parent,
+						       .priority = WKL_NO_PRIORITY,
+						       .target_cpu = WKL_NO_ID,
+						       .late = true });
 	task.pid = tid;
 	task.comm = wkl_perfetto_string(scheduling->perfetto, child->name);
 	task.clone_flags = child->pid == tid ? 0 : CLONE_THREAD;
@@ -335,8 +356,10 @@ struct wkl_error *wkl_perfetto_write_scheduling(struct wkl_perfetto *perfetto)
 	struct wkl_trace *trace = perfetto->run->trace;
 	const struct wkl_model_options options = { .states = WKL_ALL_STATES, .wakers = true };
 	WKL_AUTO_CLEAR(scheduling)
-	struct scheduling scheduling = { perfetto, trace->source, perfetto->run->window,
-					 wkl_bundle_room_new() };
+	struct scheduling scheduling = { .perfetto = perfetto,
+					 .source = trace->source,
+					 .window = perfetto->run->window,
+					 .room = wkl_bundle_room_new() };
 	const struct wkl_observer observer = { .context = &scheduling, .take = take_intervals };
 
 	WKL_TRY_ALLOC(wkl_array_extend(&scheduling.lanes, MAX(trace->source->facts.cpu_count, 1)));

@@ -125,7 +125,9 @@ static void put_arrow(const struct canvas *canvas, const struct wkl_arrow *arrow
 
 static void paint_svg(const struct wkl_picture *picture, GString *out)
 {
-	struct canvas canvas = { out, picture, wkl_sheet_lay_out(picture) };
+	struct canvas canvas = { .out = out,
+				 .picture = picture,
+				 .sheet = wkl_sheet_lay_out(picture) };
 	g_autofree char *heading = wkl_picture_heading(picture);
 	size_t count = picture->arrows.count;
 	int width = MAX(canvas.sheet.width, MIN_WIDTH);
@@ -157,4 +159,6 @@ static void paint_svg(const struct wkl_picture *picture, GString *out)
 	wkl_sheet_clear(&canvas.sheet);
 }
 
-const struct wkl_painter wkl_svg_painter = { "svg", false, paint_svg };
+const struct wkl_painter wkl_svg_painter = { .name = "svg",
+					     .draws_by_thread = false,
+					     .paint = paint_svg };

@@ -57,14 +57,14 @@ bool wkl_choices_accept(struct wkl_choices *choices, const struct wkl_model *mod
 	identity.tid = tid;
 	identity.pid = pid;
 	*choice = (struct wkl_choice){
-		name,
-		thread->cgroup,
-		tid,
-		pid,
-		thread->container_pid,
-		ancestors,
-		wkl_selection_accepts(choices->selection, &identity, index,
-				      wkl_model_lineage(model)),
+		.name = name,
+		.cgroup = thread->cgroup,
+		.tid = tid,
+		.pid = pid,
+		.container_pid = thread->container_pid,
+		.ancestors = ancestors,
+		.accepted = wkl_selection_accepts(choices->selection, &identity, index,
+						  wkl_model_lineage(model)),
 	};
 	return choice->accepted;
 }

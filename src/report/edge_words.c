@@ -39,11 +39,11 @@ static struct wkl_object_words name_thread(struct wkl_named_edges *edges, uint32
 	const struct wkl_graph_thread *thread = &edges->chosen.graph->threads[index];
 
 	return (struct wkl_object_words){
-		wkl_edges_printf(edges, "task:%s", wkl_thread_id_words(thread).text),
-		wkl_edges_printf(edges, "%s",
-				 index == WKL_IDLE ? "idle"
-						   : wkl_who(edges->chosen.graph, index).text),
-		wkl_graph_text(edges->chosen.graph, thread->name),
+		.id = wkl_edges_printf(edges, "task:%s", wkl_thread_id_words(thread).text),
+		.title = wkl_edges_printf(
+			edges, "%s",
+			index == WKL_IDLE ? "idle" : wkl_who(edges->chosen.graph, index).text),
+		.comm = wkl_graph_text(edges->chosen.graph, thread->name),
 	};
 }
 
@@ -53,9 +53,10 @@ static struct wkl_object_words name_cpu(struct wkl_named_edges *edges, int cpu)
 	const struct wkl_text *host = wkl_host_name(hosts, wkl_host_of_cpu(hosts, cpu));
 
 	return (struct wkl_object_words){
-		wkl_edges_printf(edges, "cpu:%s%s%d", host ? host->bytes : "", host ? "/" : "",
-				 wkl_host_cpu(hosts, cpu)),
-		wkl_edges_printf(edges, "%s", wkl_cpu_words(edges->chosen.graph, cpu).text),
+		.id = wkl_edges_printf(edges, "cpu:%s%s%d", host ? host->bytes : "",
+				       host ? "/" : "", wkl_host_cpu(hosts, cpu)),
+		.title =
+			wkl_edges_printf(edges, "%s", wkl_cpu_words(edges->chosen.graph, cpu).text),
 	};
 }
 
@@ -72,14 +73,15 @@ static struct wkl_object_words name_object(struct wkl_named_edges *edges, uint32
 	const struct wkl_text *text = wkl_graph_text(edges->chosen.graph, number);
 
 	if (kind == WKL_OBJECT_NAMED)
-		return (struct wkl_object_words){ text,
-						  wkl_edges_printf(edges, "[%s]", text->bytes) };
+		return (struct wkl_object_words){
+			.id = text, .title = wkl_edges_printf(edges, "[%s]", text->bytes)
+		};
 
 	const char *name = text->length ? text->bytes : "unknown";
 	const char *word = kind == WKL_OBJECT_DEVICE ? "device" : "irq";
 
-	return (struct wkl_object_words){ wkl_edges_printf(edges, "%s:%s", word, name),
-					  wkl_edges_printf(edges, "[%s]", name) };
+	return (struct wkl_object_words){ .id = wkl_edges_printf(edges, "%s:%s", word, name),
+					  .title = wkl_edges_printf(edges, "[%s]", name) };
 }
 
 const struct wkl_object_words *wkl_edges_name_slow(struct wkl_named_edges *edges, uint32_t object)

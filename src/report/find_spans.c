@@ -8,7 +8,7 @@ struct wkl_error *wkl_run_find_spans(const struct wkl_run *run, struct wkl_graph
 				     const char *name, struct wkl_spans *spans)
 {
 	g_autoptr(GString) names = g_string_new(NULL);
-	struct wkl_nearest nearest = { name };
+	struct wkl_nearest nearest = { .wrong = name };
 
 	WKL_TRY(wkl_spans_find(spans, graph, name, run->window, &run->selection));
 	if (spans->has_name)

@@ -141,7 +141,7 @@ static struct wkl_error *list_candidates(const struct search *search, const char
 struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_graph *graph,
 				      const char *text, uint32_t *thread)
 {
-	WKL_AUTO_CLEAR(search) struct search search = { graph };
+	WKL_AUTO_CLEAR(search) struct search search = { .graph = graph };
 	const char *own = text;
 
 	WKL_FOR_EACH (host, &graph->hosts.list)
@@ -159,8 +159,8 @@ struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_grap
 	for (enum match match = 0; match < MATCH_COUNT && !search.candidates.count; match++)
 		for (uint32_t index = WKL_IDLE + 1; index < graph->thread_count; index++)
 			if (matches(&search, match, index))
-				WKL_TRY_ALLOC(wkl_array_append(&search.candidates,
-							       (struct candidate){ index }));
+				WKL_TRY_ALLOC(wkl_array_append(
+					&search.candidates, (struct candidate){ .thread = index }));
 	if (!search.candidates.count)
 		return wkl_error_new("%s: no thread matches '%s'; 'wakeline tasks --summary-only' "
 				     "lists the threads",

@@ -56,10 +56,14 @@ static struct wkl_error *add_edges(struct wkl_picture *picture, struct wkl_named
 		if (++count <= MAX_ARROWS)
 			WKL_TRY_ALLOC(wkl_array_append(
 				&picture->arrows,
-				(struct wkl_arrow){ edge->from, edge->to, edge->from_time,
-						    edge->to_time - edge->from_time, 1,
-						    caption_edge(edges, edge), edge->layer,
-						    is_wait(edges, edge) }));
+				(struct wkl_arrow){ .from = edge->from,
+						    .to = edge->to,
+						    .time = edge->from_time,
+						    .duration = edge->to_time - edge->from_time,
+						    .count = 1,
+						    .caption = caption_edge(edges, edge),
+						    .layer = edge->layer,
+						    .waits = is_wait(edges, edge) }));
 	if (count <= MAX_ARROWS)
 		return NULL;
 
@@ -85,9 +89,13 @@ static struct wkl_error *add_bundles(struct wkl_picture *picture, struct wkl_nam
 			bundle->total ? wkl_duration_words(bundle->total).text : "");
 
 		WKL_TRY_ALLOC(wkl_array_append(&picture->arrows,
-					       (struct wkl_arrow){ bundle->from, bundle->to, 0,
-								   bundle->total, bundle->count,
-								   caption, bundle->layer }));
+					       (struct wkl_arrow){ .from = bundle->from,
+								   .to = bundle->to,
+								   .time = 0,
+								   .duration = bundle->total,
+								   .count = bundle->count,
+								   .caption = caption,
+								   .layer = bundle->layer }));
 	}
 	return NULL;
 }
@@ -134,9 +142,10 @@ static struct wkl_error *place_rows(struct wkl_picture *picture, struct wkl_name
 		bool is_thread = wkl_object_kind(object) == WKL_OBJECT_THREAD && object != WKL_IDLE;
 
 		places[order[place]] = place;
-		WKL_TRY_ALLOC(wkl_array_append(
-			&picture->rows,
-			(struct wkl_picture_row){ words->id, words->title, is_thread }));
+		WKL_TRY_ALLOC(wkl_array_append(&picture->rows,
+					       (struct wkl_picture_row){ .id = words->id,
+									 .title = words->title,
+									 .is_thread = is_thread }));
 	}
 	WKL_FOR_EACH (arrow, &picture->arrows) {
 		arrow->from = places[arrow->from];

@@ -139,10 +139,14 @@ static void write_pair(struct wkl_json *json, const struct wkl_viewer *viewer,
 	int64_t cell = bundles > 1 ? (view.to - view.from) / (int64_t)(bundles - 1) + 1
 		       : bundles   ? INT64_MAX
 				   : 0;
-	struct bundler bundler = { { view.from, view.to, cell / 2 - 1, take_items, take_digest },
-				   json,
-				   pair,
-				   cell,
+	struct bundler bundler = { .walk = { .from = view.from,
+					     .to = view.to,
+					     .grain = cell / 2 - 1,
+					     .take_items = take_items,
+					     .take_digest = take_digest },
+				   .json = json,
+				   .pair = pair,
+				   .cell = cell,
 				   .bundle = WKL_EMPTY_DIGEST };
 
 	wkl_series_walk(series_of(viewer, pair), &bundler.walk);
@@ -226,8 +230,9 @@ static struct wkl_error *write_layer(struct wkl_json *json, struct choice *choic
 
 		total += count;
 		if (count)
-			WKL_TRY_ALLOC(wkl_array_append(&choice->candidates,
-						       (struct candidate){ pair, count, ends }));
+			WKL_TRY_ALLOC(wkl_array_append(
+				&choice->candidates,
+				(struct candidate){ .pair = pair, .count = count, .ends = ends }));
 	}
 	if (choice->candidates.count > choice->limit) {
 		wkl_array_sort(&choice->candidates, compare_candidates);
@@ -249,7 +254,8 @@ static struct wkl_error *write_layer(struct wkl_json *json, struct choice *choic
 struct wkl_error *wkl_answer_arrows(struct wkl_answer *answer)
 {
 	struct wkl_query *query = &answer->query;
-	WKL_AUTO_CLEAR(choice) struct choice choice = { answer->viewer, wkl_query_view(query) };
+	WKL_AUTO_CLEAR(choice)
+	struct choice choice = { .viewer = answer->viewer, .view = wkl_query_view(query) };
 	struct wkl_layer_set layers = take_layers(answer);
 	struct wkl_ids rows;
 
@@ -381,12 +387,13 @@ struct wkl_error *wkl_write_linked(struct wkl_json *json, const char *key,
 		rows[pair->from].count += count;
 		rows[pair->to].count += count;
 		if (count && ordered)
-			WKL_TRY_ALLOC(wkl_array_append(&linking.pairs,
-						       (struct candidate){ pair, count }));
+			WKL_TRY_ALLOC(wkl_array_append(
+				&linking.pairs,
+				(struct candidate){ .pair = pair, .count = count }));
 	}
 	for (uint32_t row = 0; row < linking.rows.count; row++)
 		if (rows[row].count)
-			rows[kept++] = (struct linked_row){ row, rows[row].count };
+			rows[kept++] = (struct linked_row){ .row = row, .count = rows[row].count };
 	linking.rows.count = kept;
 	if (ordered && kept)
 		WKL_TRY_ALLOC(order_busiest(&linking, viewer->rows.count));

@@ -68,8 +68,10 @@ static void hold_merged(struct painter *painter)
 {
 	const struct wkl_digest *cell = &painter->cell;
 	double share = (double)cell->time[WKL_STATE_RUNNING] / (double)(cell->end - cell->start);
-	struct bar bar = { cell->start, cell->end, merged_value(painter->kind, cell),
-			   wkl_busy_percentage(share) };
+	struct bar bar = { .start = cell->start,
+			   .end = cell->end,
+			   .value = merged_value(painter->kind, cell),
+			   .busy = wkl_busy_percentage(share) };
 	struct bar *held = &painter->held;
 
 	if (painter->kind == WKL_SERIES_THREAD && bar.value != WKL_STATE_RUNNABLE &&
@@ -126,9 +128,10 @@ static void take_digest(struct wkl_series_walk *walk, const struct wkl_digest *d
 	reach(painter, digest->start);
 	wkl_digest_merge(&painter->cell, digest);
 	// This is its item, if it has only one.
-	painter->last = (struct wkl_item){ digest->start, digest->end,
-					   merged_value(painter->kind, digest) +
-						   (painter->kind == WKL_SERIES_CPU) };
+	painter->last = (struct wkl_item){ .start = digest->start,
+					   .end = digest->end,
+					   .value = merged_value(painter->kind, digest) +
+						    (painter->kind == WKL_SERIES_CPU) };
 }
 
 /* Those of about the median length are never marked, so a tally by powers of two is enough. */
@@ -163,11 +166,15 @@ void wkl_write_row_bars(struct wkl_json *json, uint32_t row, const struct wkl_se
 			struct wkl_view view)
 {
 	int64_t pixel = wkl_view_pixel(view);
-	struct painter painter = { { view.from, view.to, pixel - 1, take_items, take_digest },
-				   series->kind,
-				   json,
-				   pixel,
-				   WKL_EMPTY_DIGEST };
+	struct painter painter = { .walk = { .from = view.from,
+					     .to = view.to,
+					     .grain = pixel - 1,
+					     .take_items = take_items,
+					     .take_digest = take_digest },
+				   .kind = series->kind,
+				   .json = json,
+				   .pixel = pixel,
+				   .cell = WKL_EMPTY_DIGEST };
 
 	if (json->too_large)
 		return;

@@ -136,7 +136,11 @@ static struct wkl_error *write_group(struct wkl_json *json, const struct wkl_vie
 {
 	int64_t pixel = wkl_view_pixel(view);
 	WKL_AUTO_CLEAR(group)
-	struct group group = { { view.from, view.to, pixel, take_items, take_digest },
+	struct group group = { .walk = { .from = view.from,
+					 .to = view.to,
+					 .grain = pixel,
+					 .take_items = take_items,
+					 .take_digest = take_digest },
 			       .pixel = pixel };
 	size_t capacity = find_members(&group, viewer, row);
 

@@ -135,8 +135,10 @@ static struct wkl_reply find_file(const char *target)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
 		if (!strcmp(name, files[i].name))
-			return (struct wkl_reply){ WKL_STATUS_OK, files[i].type,
-						   g_strdup(files[i].text), strlen(files[i].text) };
+			return (struct wkl_reply){ .status = WKL_STATUS_OK,
+						   .type = files[i].type,
+						   .body = g_strdup(files[i].text),
+						   .size = strlen(files[i].text) };
 	return wkl_reply_failure(WKL_STATUS_NOT_FOUND, "there is no such file");
 }
 
@@ -228,7 +230,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
 		return MHD_NO;
 	if (request->checked) {
 		const char *target = request->target + strlen(server->prefix);
-		const struct wkl_asker asker = { has_hung_up, connection };
+		const struct wkl_asker asker = { .has_left = has_hung_up, .context = connection };
 
 		if (g_str_has_prefix(target, API))
 			return send_reply(

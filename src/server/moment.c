@@ -178,7 +178,7 @@ static struct wkl_error *write_stack(struct wkl_answer *answer, const struct mom
 {
 	struct wkl_viewer *viewer = answer->viewer;
 	struct wkl_json *json = &answer->json;
-	struct wkl_wait_stacks found = { &wkl_no_stack, &wkl_no_stack };
+	struct wkl_wait_stacks found = { .waiter = &wkl_no_stack, .waker = &wkl_no_stack };
 
 	if (moment->known && moment->thread != WKL_IDLE) {
 		if (!viewer->resolver)

@@ -31,7 +31,7 @@ static struct wkl_error *write_data(struct wkl_answer *answer)
 	struct wkl_viewer *viewer = answer->viewer;
 	struct wkl_json *json = &answer->json;
 	const struct wkl_layer_set ordered = {
-		{ [WKL_LAYER_WAKEUP] = true, [WKL_LAYER_FORK] = true }
+		.has = { [WKL_LAYER_WAKEUP] = true, [WKL_LAYER_FORK] = true }
 	};
 	struct wkl_view view = wkl_viewer_first_view(viewer);
 	const struct wkl_view_options *options = viewer->run->request->options;
@@ -84,7 +84,8 @@ static char *hash_words(const char *text)
 struct wkl_error *wkl_viewer_write_page(struct wkl_viewer *viewer, struct wkl_output *output)
 {
 	WKL_AUTO_CLEAR(wkl_answer)
-	struct wkl_answer answer = { viewer, .json.limit = (size_t)MAX_DATA_MB * 1000000 };
+	struct wkl_answer answer = { .viewer = viewer,
+				     .json.limit = (size_t)MAX_DATA_MB * 1000000 };
 	const char *style = strstr(wkl_page_html, STYLE_TAG);
 	const char *script = strstr(wkl_page_html, SCRIPT_TAG);
 	g_autofree char *style_hash = hash_words(wkl_page_style);

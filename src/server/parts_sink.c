@@ -164,7 +164,7 @@ static void hold_row(struct parts_sink *parts, const union wkl_cell *cells, bool
 
 	struct held_row *row = g_malloc(sizeof(*row) + width * sizeof(*cells));
 
-	*row = (struct held_row){ width, parts->sink.columns };
+	*row = (struct held_row){ .width = width, .columns = parts->sink.columns };
 	for (size_t i = 0; i < width; i++) {
 		row->cells[i] = cells[i];
 		if (row->columns[i].type == WKL_COLUMN_TEXT && cells[i].text)
@@ -236,13 +236,18 @@ static void free_sink(struct wkl_sink *sink)
 struct wkl_sink *wkl_parts_sink_new(struct wkl_json *json, int64_t origin,
 				    struct wkl_table_order order)
 {
-	static const struct wkl_sink_ops ops = { begin, take_rows, end, say, abandon, free_sink };
+	static const struct wkl_sink_ops ops = { .begin = begin,
+						 .take_rows = take_rows,
+						 .end = end,
+						 .say = say,
+						 .abandon = abandon,
+						 .free = free_sink };
 	struct parts_sink *parts = g_new0(struct parts_sink, 1);
 
-	parts->sink = (struct wkl_sink){ &ops, .for_people = true };
+	parts->sink = (struct wkl_sink){ .ops = &ops, .for_people = true };
 	parts->json = json;
 	parts->origin = origin;
 	parts->order = order;
-	parts->rows = (struct wkl_rows){ parts->cells, .capacity = BATCH_ROWS };
+	parts->rows = (struct wkl_rows){ .cells = parts->cells, .capacity = BATCH_ROWS };
 	return &parts->sink;
 }

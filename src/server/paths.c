@@ -89,8 +89,9 @@ static struct wkl_error *keep_segments(struct wkl_kept_path *path, const struct 
 		WKL_TRY_ALLOC(keep_segment(path, segment, origin));
 		if (segment > walked->segments.items && segment[-1].thread != segment->thread)
 			WKL_TRY_ALLOC(wkl_array_append(
-				&path->hops, (struct hop){ segment->start - origin,
-							   segment[-1].thread, segment->thread }));
+				&path->hops, (struct hop){ .time = segment->start - origin,
+							   .from = segment[-1].thread,
+							   .to = segment->thread }));
 	}
 	WKL_FOR_EACH (row, &path->rows)
 		WKL_TRY_ALLOC(wkl_series_finish(&row->series));
@@ -263,7 +264,7 @@ struct wkl_error *wkl_write_whole_path(struct wkl_answer *answer, const char *ke
 	WKL_FOR_EACH (row, &path->rows)
 		viewer->rows.items[row->thread] = WKL_ROW_SHOWN;
 	write_path(&answer->json, key, path, viewer->graph->start,
-		   (struct wkl_view){ 0, wkl_graph_duration(viewer->graph) },
+		   (struct wkl_view){ .from = 0, .to = wkl_graph_duration(viewer->graph) },
 		   &(struct wkl_ids){ .count = 0 });
 	return NULL;
 }

@@ -220,7 +220,8 @@ struct wkl_error *wkl_answer_report(struct wkl_answer *answer)
 	const struct offer *offer = &offers[name];
 	bool follows_path = offer->report == &wkl_why_report && wkl_query_has(query, "thread");
 	WKL_AUTO(wkl_call) struct wkl_call *call = wkl_call_new(offer->report);
-	struct wkl_table_order order = { format == TABLES && wkl_query_has(query, "column") };
+	struct wkl_table_order order = { .given = format == TABLES &&
+						  wkl_query_has(query, "column") };
 
 	if (order.given) {
 		order.table = wkl_query_integer(query, "table", 0, INT_MAX);

@@ -69,7 +69,10 @@ struct wkl_error *wkl_viewer_reopen(const struct wkl_viewer *viewer,
 	struct wkl_request request = *viewer->run->request;
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 	struct wkl_sink unused = { 0 };
-	struct wkl_run run = { viewer->run->report, &request, &unused, .rules = viewer->run->rules,
+	struct wkl_run run = { .report = viewer->run->report,
+			       .request = &request,
+			       .sink = &unused,
+			       .rules = viewer->run->rules,
 			       .held_notes = notes };
 
 	WKL_TRY(wkl_viewer_rewind(viewer));

@@ -176,7 +176,9 @@ struct wkl_error *wkl_write_trace(struct wkl_json *json, const char *key,
 	write_hosts(json, viewer->graph);
 	WKL_TRY(write_rows(json, viewer, shown_only ? WKL_ROW_SHOWN : WKL_ROW_HIDDEN));
 	write_layers(json, viewer, view,
-		     shown_only ? view : (struct wkl_view){ 0, wkl_graph_duration(viewer->graph) });
+		     shown_only ? view
+				: (struct wkl_view){ .from = 0,
+						     .to = wkl_graph_duration(viewer->graph) });
 	wkl_json_open(json, "lost", '[');
 	WKL_FOR_EACH (lost, &viewer->summary.lost) {
 		wkl_json_open(json, NULL, '[');

@@ -34,8 +34,9 @@ static bool add_row_sum(struct statistics *statistics, const struct wkl_viewer *
 	if (row >= wkl_rows_with_bars(viewer) || viewer->rows.items[row] != WKL_ROW_SHOWN)
 		return true;
 
-	struct row_sum sum = { row, wkl_series_sum(&viewer->summary.series.items[row], view.from,
-						   view.to) };
+	struct row_sum sum = { .row = row,
+			       .digest = wkl_series_sum(&viewer->summary.series.items[row],
+							view.from, view.to) };
 
 	if (row >= viewer->graph->thread_count)
 		return wkl_array_append(&statistics->cpus, sum);

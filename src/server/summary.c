@@ -42,8 +42,9 @@ static bool gather(struct builder *builder, int64_t start, int64_t end, uint32_t
 	int64_t origin = builder->graph->start;
 
 	return start >= end ||
-	       wkl_array_append(&builder->backwards,
-				(struct wkl_item){ start - origin, end - origin, value });
+	       wkl_array_append(&builder->backwards, (struct wkl_item){ .start = start - origin,
+									.end = end - origin,
+									.value = value });
 }
 
 static bool add_row(struct builder *builder, enum wkl_series_kind kind)
@@ -52,7 +53,7 @@ static bool add_row(struct builder *builder, enum wkl_series_kind kind)
 
 	if (!series)
 		return false;
-	*series = (struct wkl_series){ kind };
+	*series = (struct wkl_series){ .kind = kind };
 	while (builder->backwards.count)
 		if (!wkl_series_add(series, builder->backwards.items[--builder->backwards.count]))
 			return false;
@@ -135,8 +136,8 @@ bool wkl_summary_take_losses(struct wkl_summary *summary, const struct wkl_graph
 {
 	WKL_FOR_EACH (loss, &source->losses) {
 		struct wkl_item item = {
-			CLAMP(loss->start, graph->start, graph->end) - graph->start,
-			CLAMP(loss->end, graph->start, graph->end) - graph->start
+			.start = CLAMP(loss->start, graph->start, graph->end) - graph->start,
+			.end = CLAMP(loss->end, graph->start, graph->end) - graph->start
 		};
 
 		// A CPU that is missing throughout would hide every other loss. Its row shows it.
@@ -162,7 +163,8 @@ static bool add_other(struct builder *builder, uint32_t object)
 	if (place + size > UINT32_MAX || !wkl_array_extend(&summary->names, place + size))
 		return false;
 	memcpy(summary->names.items + place, name, size);
-	return wkl_array_append(&summary->others, (struct wkl_other_row){ kind, place }) &&
+	return wkl_array_append(&summary->others,
+				(struct wkl_other_row){ .kind = kind, .name = place }) &&
 	       wkl_map_put(&builder->others, object, summary->others.count);
 }
 
@@ -191,7 +193,8 @@ static bool add_pair(struct builder *builder, const struct wkl_link *link, uint6
 
 	return find_row(builder, link->from, &pair.from) && find_row(builder, link->to, &pair.to) &&
 	       wkl_array_append(&summary->pairs, pair) &&
-	       wkl_array_append(&summary->series, (struct wkl_series){ WKL_SERIES_PLAIN }) &&
+	       wkl_array_append(&summary->series,
+				(struct wkl_series){ .kind = WKL_SERIES_PLAIN }) &&
 	       wkl_map_put(&builder->pairs[link->layer], key, summary->series.count);
 }
 
@@ -217,8 +220,8 @@ static bool add_links(struct builder *builder, unsigned layers, double done, dou
 			place = builder->summary->series.count;
 		}
 		if (!wkl_series_add(&builder->summary->series.items[place - 1],
-				    (struct wkl_item){ link->from_time - graph->start,
-						       link->to_time - graph->start }))
+				    (struct wkl_item){ .start = link->from_time - graph->start,
+						       .end = link->to_time - graph->start }))
 			return false;
 	}
 	return true;
@@ -262,10 +265,11 @@ struct wkl_error *wkl_summary_build(struct wkl_graph *graph, struct wkl_progress
 				    struct wkl_summary *summary)
 {
 	WKL_AUTO_CLEAR(builder)
-	struct builder builder = { graph, summary,
+	struct builder builder = { .graph = graph,
+				   .summary = summary,
 				   .slices_per_nanosecond =
 					   WKL_OVERVIEW_SLICES / (double)wkl_graph_duration(graph),
-				   progress };
+				   .progress = progress };
 	bool built = wkl_array_extend(&summary->slices, WKL_OVERVIEW_SLICES) && add_all(&builder);
 
 	tell_progress(&builder, 1);

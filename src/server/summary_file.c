@@ -154,7 +154,7 @@ bool wkl_summary_load(const struct wkl_cache *cache, struct wkl_pool *pool,
 		      struct wkl_summary *summary)
 {
 	WKL_AUTO_CLEAR(wkl_file) struct wkl_file file = { 0 };
-	struct checking checking = { &file };
+	struct checking checking = { .file = &file };
 
 	if (!wkl_cache_open_summary(cache, &file, &checking.offset) ||
 	    file.size - checking.offset <= WORD || file.size % WORD)

@@ -84,17 +84,18 @@ static struct wkl_error *take_point(void *context, const struct wkl_model *model
 
 	struct track *track = &tracks->list.items[point->track->number];
 	const __auto_type readings = &track->levels[0];
-	struct reading reading = { point->time - graph->start, wkl_graph_duration(graph),
-				   point->value };
+	struct reading reading = { .start = point->time - graph->start,
+				   .end = wkl_graph_duration(graph),
+				   .least = point->value };
 
 	if (!track->name)
 		*track = (struct track){
-			g_strdup(point->track->name->bytes),
-			kind == WKL_TRACK_COUNT				      ? "/s"
-			: g_str_has_suffix(point->track->name->bytes, "_mhz") ? "MHz"
-									      : "",
-			kind == WKL_TRACK_FREQUENCY || kind == WKL_TRACK_MARKER,
-			find_owner(graph, point),
+			.name = g_strdup(point->track->name->bytes),
+			.unit = kind == WKL_TRACK_COUNT				      ? "/s"
+				: g_str_has_suffix(point->track->name->bytes, "_mhz") ? "MHz"
+										      : "",
+			.holds = kind == WKL_TRACK_FREQUENCY || kind == WKL_TRACK_MARKER,
+			.row = find_owner(graph, point),
 		};
 	if (track->holds && readings->count)
 		readings->items[readings->count - 1].end = reading.start;
@@ -114,9 +115,10 @@ static struct wkl_error *take_point(void *context, const struct wkl_model *model
 
 static void merge(struct reading *into, const struct reading *other)
 {
-	*into = (struct reading){ MIN(into->start, other->start), MAX(into->end, other->end),
-				  MIN(into->least, other->least),
-				  MAX(into->greatest, other->greatest) };
+	*into = (struct reading){ .start = MIN(into->start, other->start),
+				  .end = MAX(into->end, other->end),
+				  .least = MIN(into->least, other->least),
+				  .greatest = MAX(into->greatest, other->greatest) };
 }
 
 static bool add_levels(struct track *track)
@@ -254,8 +256,10 @@ struct wkl_error *wkl_answer_track(struct wkl_answer *answer)
 	wkl_json_open(json, NULL, '{');
 	wkl_json_open(json, "tracks", '[');
 	for (const uint32_t *id = ids.items; id < ids.items + ids.count; id++) {
-		struct plotter plotter = { json, &tracks->list.items[*id], view,
-					   wkl_view_pixel(view) };
+		struct plotter plotter = { .json = json,
+					   .track = &tracks->list.items[*id],
+					   .view = view,
+					   .pixel = wkl_view_pixel(view) };
 
 		wkl_json_open(json, NULL, '{');
 		wkl_json_integer(json, "id", *id);

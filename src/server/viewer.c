@@ -24,13 +24,15 @@ static const struct {
 
 static struct wkl_reply reply_with(enum wkl_status status, struct wkl_json *json)
 {
-	return (struct wkl_reply){ status, "application/json", g_steal_pointer(&json->text.items),
-				   json->text.count };
+	return (struct wkl_reply){ .status = status,
+				   .type = "application/json",
+				   .body = g_steal_pointer(&json->text.items),
+				   .size = json->text.count };
 }
 
 struct wkl_reply wkl_reply_failure(enum wkl_status status, const char *message)
 {
-	struct wkl_json json = { SIZE_MAX };
+	struct wkl_json json = { .limit = SIZE_MAX };
 
 	wkl_json_open(&json, NULL, '{');
 	wkl_json_text(&json, "error", message);
@@ -76,7 +78,9 @@ struct wkl_reply wkl_viewer_answer(struct wkl_viewer *viewer, const char *target
 				   const struct wkl_asker *asker)
 {
 	WKL_AUTO_CLEAR(wkl_answer)
-	struct wkl_answer answer = { viewer, asker, .json.limit = (size_t)MAX_REPLY_MIB << 20 };
+	struct wkl_answer answer = { .viewer = viewer,
+				     .asker = asker,
+				     .json.limit = (size_t)MAX_REPLY_MIB << 20 };
 	g_auto(GStrv) halves = g_strsplit(target, "?", 2);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(queries); i++) {
@@ -134,11 +138,12 @@ struct wkl_view wkl_viewer_first_view(const struct wkl_viewer *viewer)
 	struct wkl_window window = viewer->run->window;
 
 	if (misses_trace(viewer) || graph->start == graph->end)
-		return (struct wkl_view){ 0, wkl_graph_duration(graph) };
+		return (struct wkl_view){ .from = 0, .to = wkl_graph_duration(graph) };
 
 	int64_t from = MIN(MAX(window.from, graph->start), graph->end - 1) - graph->start;
 
-	return (struct wkl_view){ from, MAX(MIN(window.to, graph->end) - graph->start, from + 1) };
+	return (struct wkl_view){ .from = from,
+				  .to = MAX(MIN(window.to, graph->end) - graph->start, from + 1) };
 }
 
 static struct wkl_error *choose_rows(struct wkl_viewer *viewer)
@@ -275,7 +280,7 @@ static void viewer_clear(struct wkl_viewer *viewer)
 
 static struct wkl_error *run_view(struct wkl_run *run)
 {
-	WKL_AUTO_CLEAR(viewer) struct wkl_viewer viewer = { run };
+	WKL_AUTO_CLEAR(viewer) struct wkl_viewer viewer = { .run = run };
 
 	pthread_mutex_init(&viewer.paths_lock, NULL);
 	WKL_TRY(wkl_viewer_stamp_inputs(&viewer));

@@ -116,10 +116,11 @@ static const struct wkl_column cpu_columns[CPU_COLUMNS] = {
 static struct wkl_error *find_sort_column(const struct wkl_latency_options *options, size_t *column)
 {
 	bool by_cpu = options->by == WKL_BY_CPU;
-	struct wkl_table table = { NULL, by_cpu ? cpu_columns : thread_columns,
-				   by_cpu	     ? CPU_COLUMNS
-				   : options->errors ? THREAD_COLUMNS
-						     : STATE_ERRORS };
+	struct wkl_table table = { .name = NULL,
+				   .columns = by_cpu ? cpu_columns : thread_columns,
+				   .column_count = by_cpu	     ? CPU_COLUMNS
+						   : options->errors ? THREAD_COLUMNS
+								     : STATE_ERRORS };
 
 	*column = by_cpu ? CPU_HOST : RUNNABLE;
 	if (!options->sort)
@@ -282,7 +283,9 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 {
 	struct wkl_column columns[THREAD_COLUMNS];
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { .table = { "threads", columns, THREAD_COLUMNS } };
+	struct wkl_ranking ranking = {
+		.table = { .name = "threads", .columns = columns, .column_count = THREAD_COLUMNS }
+	};
 	size_t top = wkl_top_rows(latency->options->top, SCREENFUL, latency->run->sink), sort;
 
 	memcpy(columns, thread_columns, sizeof(columns));
@@ -320,7 +323,9 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 	const struct wkl_trace *trace = latency->run->trace;
 	const struct wkl_hosts *hosts = &trace->source->hosts;
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { .table = { "cpus", cpu_columns, CPU_COLUMNS } };
+	struct wkl_ranking ranking = {
+		.table = { .name = "cpus", .columns = cpu_columns, .column_count = CPU_COLUMNS }
+	};
 	size_t sort;
 
 	WKL_FOR_EACH (account, &latency->accounts.cpus)

@@ -130,7 +130,9 @@ static struct wkl_error *write_summary(struct analysis *analysis, size_t top)
 		{ "max_at_ns", "Max at", WKL_COLUMN_TIME },
 	};
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { { "summary", columns, G_N_ELEMENTS(columns) } };
+	struct wkl_ranking ranking = { .table = { .name = "summary",
+						  .columns = columns,
+						  .column_count = G_N_ELEMENTS(columns) } };
 
 	WKL_TRY(count_spans(analysis));
 	WKL_FOR_EACH (tally, &analysis->tallies) {

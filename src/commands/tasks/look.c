@@ -98,7 +98,9 @@ enum wkl_colour wkl_tasks_look_colour(struct wkl_tasks_look *look, const struct 
 	struct wkl_highlight *answer = &look->answers.items[run->thread];
 
 	if (answer->name != name || answer->tid != run->tid || answer->pid != run->pid)
-		*answer = (struct wkl_highlight){ name, run->tid, run->pid,
-						  find_colour(look, run, name) };
+		*answer = (struct wkl_highlight){ .name = name,
+						  .tid = run->tid,
+						  .pid = run->pid,
+						  .colour = find_colour(look, run, name) };
 	return answer->colour;
 }

@@ -151,8 +151,11 @@ struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
 
 		any_partial |= has_partial;
 		if (has_partial || wkl_durations_count(&task->runtimes))
-			order[count++] = (struct listed){ model->threads.items[i].host, task->tid,
-							  model->threads.items[i].incarnation, i };
+			order[count++] =
+				(struct listed){ .host = model->threads.items[i].host,
+						 .tid = task->tid,
+						 .incarnation = model->threads.items[i].incarnation,
+						 .thread = i };
 	}
 	qsort(order, count, sizeof(*order), compare_listed);
 

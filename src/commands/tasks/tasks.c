@@ -306,7 +306,7 @@ static struct wkl_error *run_tasks(struct wkl_run *run)
 			     : options->ms ? WKL_UNIT_MILLISECONDS
 					   : WKL_UNIT_MICROSECONDS;
 	WKL_AUTO_CLEAR(analysis)
-	struct analysis analysis = { run, .choices.selection = &run->selection };
+	struct analysis analysis = { .run = run, .choices.selection = &run->selection };
 	struct wkl_model_options runs = {
 		.states = 1U << WKL_STATE_RUNNING | 1U << WKL_STATE_UNKNOWN,
 		.cgroups = run->selection.cgroups.list.count,
@@ -333,9 +333,11 @@ static struct wkl_error *run_tasks(struct wkl_run *run)
 	if (analysis.rows)
 		WKL_TRY(wkl_sink_end(analysis.rows));
 	if (analysis.summary) {
-		struct wkl_summary_options summary = { unit, options->summary_extended,
-						       options->csv_summary,
-						       analysis.counter && !options->csv_summary };
+		struct wkl_summary_options summary = { .unit = unit,
+						       .extended = options->summary_extended,
+						       .upstream_only = options->csv_summary,
+						       .with_work = analysis.counter &&
+								    !options->csv_summary };
 
 		wkl_tasks_find_medians(&analysis.tasks, run->request->pool);
 		WKL_TRY(wkl_tasks_write_summary(&analysis.tasks, analysis.model, summary,

@@ -83,9 +83,12 @@ struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
 static inline struct wkl_table wkl_tasks_table(const char *name, const struct wkl_column *columns,
 					       size_t count, enum wkl_unit unit)
 {
-	return (struct wkl_table){ name,	 columns,
-				   count,	 .like_task_analyzer = true,
-				   .unit = unit, .exact_times = unit == WKL_UNIT_NANOSECONDS };
+	return (struct wkl_table){ .name = name,
+				   .columns = columns,
+				   .column_count = count,
+				   .like_task_analyzer = true,
+				   .unit = unit,
+				   .exact_times = unit == WKL_UNIT_NANOSECONDS };
 }
 
 struct wkl_highlight {

@@ -130,9 +130,11 @@ struct wkl_error *wkl_why_write_tree(struct wkl_why *why)
 
 	WKL_TRY(wkl_sink_begin(
 		sink,
-		&(struct wkl_table){
-			"tree", columns,
-			TREE_COLUMNS + (why->annotations.has_locations ? LOCATION_COLUMNS : 0) }));
+		&(struct wkl_table){ .name = "tree",
+				     .columns = columns,
+				     .column_count = TREE_COLUMNS + (why->annotations.has_locations
+									     ? LOCATION_COLUMNS
+									     : 0) }));
 	do {
 		write_branch(why, place, &branches[place]);
 		if (branches[place].first_child) {
@@ -176,7 +178,9 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why)
 		{ "state", "State", WKL_COLUMN_TEXT, .left_aligned = true },
 	};
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { .table = { "serial", columns, SERIAL_COLUMNS } };
+	struct wkl_ranking ranking = {
+		.table = { .name = "serial", .columns = columns, .column_count = SERIAL_COLUMNS }
+	};
 	struct wkl_sink *sink = why->run->sink;
 	int64_t serial = 0;
 

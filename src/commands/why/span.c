@@ -181,7 +181,9 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 	const struct comparison *comparison = context;
 	struct wkl_run *run = comparison->why->run;
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { .table = { "difference", columns, COLUMN_COUNT } };
+	struct wkl_ranking ranking = {
+		.table = { .name = "difference", .columns = columns, .column_count = COLUMN_COUNT }
+	};
 	size_t top = wkl_top_rows(comparison->why->options->top, SCREENFUL, run->sink);
 
 	WKL_FOR_EACH (share, &comparison->why->summary.rows)

@@ -384,7 +384,9 @@ struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 		{ "detail", "Detail", WKL_COLUMN_TEXT, .left_aligned = true },
 	};
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { .table = { "path", columns, COLUMN_COUNT } };
+	struct wkl_ranking ranking = {
+		.table = { .name = "path", .columns = columns, .column_count = COLUMN_COUNT }
+	};
 	struct wkl_sink *sink = why->run->sink;
 	size_t top = wkl_top_rows(why->options->top, SCREENFUL, sink), left_out = 0;
 

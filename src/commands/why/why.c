@@ -128,7 +128,10 @@ static struct wkl_error *write_segments(struct wkl_why *why)
 		{ "pid", NULL, WKL_COLUMN_INTEGER },
 		{ "cpu", NULL, WKL_COLUMN_INTEGER },
 	};
-	struct wkl_table table = { "segments", columns, SEGMENT_COLUMNS, .streamed = true,
+	struct wkl_table table = { .name = "segments",
+				   .columns = columns,
+				   .column_count = SEGMENT_COLUMNS,
+				   .streamed = true,
 				   .exact_times = true };
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map known = { 0 };
 	const struct wkl_text *states[WKL_PATH_STATE_COUNT], *host = NULL, *detail;

@@ -45,21 +45,6 @@ double wkl_frequency_core_busy_percent(const struct wkl_frequency *frequency)
 			frequency->counts[WKL_FREQUENCY_MPERF], 0);
 }
 
-bool wkl_frequency_has_mhz(const struct wkl_frequency *frequency, double reference_hz)
-{
-	return !isnan(wkl_frequency_mhz(frequency, reference_hz));
-}
-
-bool wkl_frequency_has_cpu_percent(const struct wkl_frequency *frequency)
-{
-	return !isnan(wkl_frequency_cpu_percent(frequency));
-}
-
-bool wkl_frequency_has_core_busy_percent(const struct wkl_frequency *frequency)
-{
-	return !isnan(wkl_frequency_core_busy_percent(frequency));
-}
-
 struct wkl_error *wkl_parse_base_frequency(const char *text, double *hz)
 {
 	static const struct {

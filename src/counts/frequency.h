@@ -21,16 +21,13 @@ struct wkl_frequency {
 	double counts[WKL_FREQUENCY_INPUTS];
 };
 
-/* Each value is NAN unless its "has" holds. @p reference_hz is 0 if it is not known. */
+/* Each value is NAN if it is not known. @p reference_hz may be 0. */
 
 /** FREQ MHz: the speed while not halted. */
-bool wkl_frequency_has_mhz(const struct wkl_frequency *frequency, double reference_hz);
 double wkl_frequency_mhz(const struct wkl_frequency *frequency, double reference_hz);
 /** CPU%: the share of the time that the CPU was not halted. */
-bool wkl_frequency_has_cpu_percent(const struct wkl_frequency *frequency);
 double wkl_frequency_cpu_percent(const struct wkl_frequency *frequency);
 /** CORE_BUSY%: the speed over the base speed. */
-bool wkl_frequency_has_core_busy_percent(const struct wkl_frequency *frequency);
 double wkl_frequency_core_busy_percent(const struct wkl_frequency *frequency);
 
 /** Reads "2600", "2600MHz" or "2.6GHz". */

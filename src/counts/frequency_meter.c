@@ -72,7 +72,7 @@ static uint8_t role_of(enum wkl_counter_kind kind)
 
 static bool give_any_value(const struct wkl_frequency *present)
 {
-	return wkl_frequency_has_mhz(present, 1) || wkl_frequency_has_cpu_percent(present);
+	return !isnan(wkl_frequency_mhz(present, 1)) || !isnan(wkl_frequency_cpu_percent(present));
 }
 
 static struct wkl_error *add_counter(struct wkl_frequency_meter *meter,

@@ -2,6 +2,8 @@
 
 #include "counts/metric.h"
 
+#include <math.h>
+
 #define MHZ_PER_GHZ 1000
 
 static double evaluate(enum wkl_counter_kind kind, double count, double divisor)
@@ -19,8 +21,10 @@ double wkl_work_ipc(const struct wkl_work *work)
 
 double wkl_work_mhz(const struct wkl_work *work, double reference_hz)
 {
-	if (wkl_frequency_has_mhz(&work->frequency, reference_hz))
-		return wkl_frequency_mhz(&work->frequency, reference_hz);
+	double mhz = wkl_frequency_mhz(&work->frequency, reference_hz);
+
+	if (!isnan(mhz))
+		return mhz;
 	return MHZ_PER_GHZ * evaluate(WKL_COUNTER_CYCLES, work->counts[WKL_WORK_ALL_CYCLES],
 				      work->counts[WKL_WORK_TIME]);
 }

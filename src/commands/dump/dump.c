@@ -4,6 +4,8 @@
 #include "report/choice.h"
 #include "report/rates.h"
 
+#include <math.h>
+
 struct dump_options {
 	char *events;
 	bool all;
@@ -75,11 +77,11 @@ static void describe_frequency(struct dump *dump, const struct wkl_event_type *t
 	const struct wkl_frequency *frequency = &dump->frequency;
 	double hz = wkl_frequency_meter_rate(dump->meter, type->input).hz;
 
-	if (wkl_frequency_has_mhz(frequency, hz))
+	if (!isnan(wkl_frequency_mhz(frequency, hz)))
 		add_rounded(&dump->values, "freq_mhz", wkl_frequency_mhz(frequency, hz));
-	if (wkl_frequency_has_cpu_percent(frequency))
+	if (!isnan(wkl_frequency_cpu_percent(frequency)))
 		add_rounded(&dump->values, "cpu_pct", wkl_frequency_cpu_percent(frequency));
-	if (wkl_frequency_has_core_busy_percent(frequency))
+	if (!isnan(wkl_frequency_core_busy_percent(frequency)))
 		add_rounded(&dump->values, "core_busy_pct",
 			    wkl_frequency_core_busy_percent(frequency));
 }

@@ -109,12 +109,13 @@ static bool run_pattern(struct wkl_engine *engine, const struct wkl_condition *c
 		pcre2_set_match_limit(engine->limits, USUAL_STEPS);
 	}
 	if (G_UNLIKELY(result < PCRE2_ERROR_NOMATCH))
-		wkl_engine_fail(engine,
-				wkl_rule_error(condition->field.place,
-					       "this pattern was stopped, since it takes too many "
-					       "steps on '%.*s'; avoid a repeat inside a repeat, "
-					       "as in (a+)+",
-					       (int)MIN(size, 60), text));
+		wkl_error_keep_first(
+			&engine->error,
+			wkl_rule_error(condition->field.place,
+				       "this pattern was stopped, since it takes too many "
+				       "steps on '%.*s'; avoid a repeat inside a repeat, "
+				       "as in (a+)+",
+				       (int)MIN(size, 60), text));
 	return result >= 0;
 }
 

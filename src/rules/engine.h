@@ -162,8 +162,6 @@ struct wkl_engine {
 /* bind.c */
 struct wkl_error *wkl_engine_bind(struct wkl_engine *engine, struct wkl_source *source);
 
-/* matcher.c */
-void wkl_engine_fail(struct wkl_engine *engine, struct wkl_error *error);
 /** The index of a text among the model's. */
 uint32_t wkl_engine_text(struct wkl_engine *engine, const char *bytes, size_t size);
 /** The event at hand, as the end of an edge at its own thread. */
@@ -182,7 +180,7 @@ WKL_HOT bool wkl_engine_has_thread(struct wkl_engine *engine)
 static inline void wkl_engine_check(struct wkl_engine *engine, bool allocated)
 {
 	if (G_UNLIKELY(!allocated))
-		wkl_engine_fail(engine, wkl_error_no_memory());
+		wkl_error_keep_first(&engine->error, wkl_error_no_memory());
 }
 
 /** Whether events like the one at @p end may have been lost since. */

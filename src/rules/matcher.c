@@ -7,14 +7,6 @@
 
 #define UNKNOWN "unknown"
 
-void wkl_engine_fail(struct wkl_engine *engine, struct wkl_error *error)
-{
-	if (engine->error)
-		wkl_error_free(error);
-	else
-		engine->error = error;
-}
-
 /* Notes the scratch text under @p hash. */
 static uint32_t intern(struct wkl_engine *engine, uint64_t hash)
 {
@@ -235,13 +227,14 @@ static void expire_or_refuse(struct wkl_engine *engine)
 		if (engine->states.items[i].pending.count >
 		    engine->states.items[fullest].pending.count)
 			fullest = i;
-	wkl_engine_fail(engine,
-			wkl_rule_error(engine->rules[fullest].title.place,
-				       "%u events of this rule wait for a match, and all that wait "
-				       "may take only %zu MiB; add a limit such as 'within 1s', or "
-				       "'latest', or a condition",
-				       engine->states.items[fullest].pending.count,
-				       WKL_PENDING_LIMIT >> 20));
+	wkl_error_keep_first(
+		&engine->error,
+		wkl_rule_error(engine->rules[fullest].title.place,
+			       "%u events of this rule wait for a match, and all that wait "
+			       "may take only %zu MiB; add a limit such as 'within 1s', or "
+			       "'latest', or a condition",
+			       engine->states.items[fullest].pending.count,
+			       WKL_PENDING_LIMIT >> 20));
 }
 
 static void note_first_key(struct wkl_engine *engine, const struct wkl_rule *rule,

@@ -70,18 +70,13 @@ static void charge(struct sweep *sweep, uint32_t thread)
 				     root->state, sweep->graph->threads[thread].host };
 	uint64_t key = (uint64_t)fresh.host << 40 | (uint64_t)root->state << 32 | fresh.thread |
 		       fresh.detail;
-	uint32_t place = wkl_map_get(&sweep->places, key);
+	struct wkl_blocker *blocker =
+		wkl_find_or_append(&sweep->blockers->list, &sweep->places, key, fresh);
 
-	if (!place) {
-		place = sweep->blockers->list.count + 1;
-		if (!wkl_array_append(&sweep->blockers->list, fresh) ||
-		    !wkl_map_put(&sweep->places, key, place)) {
-			sweep->failed = true;
-			return;
-		}
+	if (!blocker) {
+		sweep->failed = true;
+		return;
 	}
-
-	struct wkl_blocker *blocker = &sweep->blockers->list.items[place - 1];
 	int64_t added;
 
 	if (__builtin_mul_overflow(length, waiters, &added) ||

@@ -133,13 +133,12 @@ static bool learn_layout(const struct wkl_work_meter *meter, const struct wkl_sa
 static bool advance_stream(struct wkl_work_meter *meter, const struct wkl_event *event)
 {
 	uint64_t key = wkl_reading_key(event->sample->readings);
-	uint32_t place = wkl_map_get(&meter->streams, key);
+	int64_t *previous = wkl_find_or_append(&meter->times, &meter->streams, key, WKL_NO_TIME);
 
-	if (!place && !(wkl_array_append(&meter->times, WKL_NO_TIME) &&
-			wkl_map_put(&meter->streams, key, place = meter->times.count)))
+	if (!previous)
 		return false;
-	meter->latest.start = meter->times.items[place - 1];
-	meter->times.items[place - 1] = event->time;
+	meter->latest.start = *previous;
+	*previous = event->time;
 	return true;
 }
 

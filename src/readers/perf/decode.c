@@ -218,13 +218,8 @@ static void reverse_ties(struct wkl_event *events, size_t count)
 		while (end < count && events[end].time == events[first].time &&
 		       events[end].cpu == events[first].cpu)
 			end++;
-		for (size_t last = end - 1; events[first].time != WKL_NO_TIME && first < last;
-		     first++, last--) {
-			struct wkl_event held = events[first];
-
-			events[first] = events[last];
-			events[last] = held;
-		}
+		if (events[first].time != WKL_NO_TIME)
+			wkl_reverse(events + first, end - first);
 	}
 }
 

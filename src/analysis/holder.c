@@ -382,12 +382,7 @@ static int compare_starts(const void *left, const void *right)
 	return compare_queues(a->main, b->main) ?: WKL_COMPARE(a->main->start, b->main->start);
 }
 
-static int compare_ends(const void *left, const void *right)
-{
-	const struct member *a = left, *b = right;
-
-	return WKL_COMPARE(a->main->end, b->main->end);
-}
+WKL_DEFINE_ORDER(compare_ends, struct member, WKL_RISING(main->end))
 
 static const struct wkl_queueing *longest_part(const struct wkl_cpu_wait *wait)
 {

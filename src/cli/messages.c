@@ -77,11 +77,8 @@ void wkl_cli_follow(struct wkl_request *request, struct wkl_sink *on_terminal)
 
 void wkl_cli_tell(const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *sentence = WKL_FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-	g_autofree char *sentence = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
 	print_message("", sentence);
 }
 

@@ -53,12 +53,7 @@ static bool take_threads(struct wkl_graph_builder *builder, const struct wkl_mod
 	return true;
 }
 
-static int compare_chunks(const void *a, const void *b)
-{
-	const struct wkl_chunk *x = a, *y = b;
-
-	return WKL_COMPARE(x->line, y->line) ?: WKL_COMPARE(x->offset, y->offset);
-}
+WKL_DEFINE_ORDER(compare_chunks, struct wkl_chunk, WKL_RISING(line) ?: WKL_RISING(offset))
 
 /* Puts the chunks in order, and notes where each line's begin. */
 static bool index_part(struct wkl_graph_store *store, unsigned number)

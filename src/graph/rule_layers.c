@@ -115,15 +115,9 @@ const char *wkl_graph_layer_name(struct wkl_graph *graph, unsigned layer)
 }
 
 /* Of two that arrive together, the one that was sent last is what the receiver waited for. */
-static int compare_causes(const void *a, const void *b)
-{
-	const struct wkl_cause *x = a, *y = b;
-
-	return WKL_COMPARE(x->receiver, y->receiver)
-		       ?: WKL_COMPARE(x->received, y->received)
-		       ?: WKL_COMPARE(x->sent, y->sent)
-		       ?: WKL_COMPARE(x->sender, y->sender) ?: WKL_COMPARE(x->name, y->name);
-}
+WKL_DEFINE_ORDER(compare_causes, struct wkl_cause,
+		 WKL_RISING(receiver) ?: WKL_RISING(received) ?: WKL_RISING(sent)
+		 ?: WKL_RISING(sender) ?: WKL_RISING(name))
 
 static void index_causes(struct wkl_graph_store *store)
 {

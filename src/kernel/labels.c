@@ -4,13 +4,7 @@
 
 uint32_t wkl_label_set(struct wkl_machine *machine, uint64_t key, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	g_autofree char *bytes = g_strdup_vprintf(format, arguments);
-
-	va_end(arguments);
+	g_autofree char *bytes = WKL_FORMAT_ARGUMENTS(format);
 
 	const struct wkl_text *text = wkl_texts_intern(&machine->model->texts, bytes, SIZE_MAX);
 

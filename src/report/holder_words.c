@@ -52,12 +52,7 @@ char *wkl_hold_words(struct wkl_graph *graph, const struct wkl_hold *hold)
 			       wkl_idle_hold_reason(hold->kind));
 }
 
-static int compare_longest_first(const void *left, const void *right)
-{
-	const struct wkl_hold *a = left, *b = right;
-
-	return WKL_COMPARE(b->time, a->time) ?: WKL_COMPARE(a->cpu, b->cpu);
-}
+WKL_DEFINE_ORDER(compare_longest_first, struct wkl_hold, WKL_FALLING(time) ?: WKL_RISING(cpu))
 
 char *wkl_queue_words(const struct wkl_holds *holds, const struct wkl_hosts *hosts)
 {

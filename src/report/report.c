@@ -102,13 +102,8 @@ char *wkl_run_base_names(const struct wkl_run *run)
 
 void wkl_run_note(const struct wkl_run *run, const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *sentence = WKL_FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-
-	g_autofree char *sentence = g_strdup_vprintf(format, arguments);
-
-	va_end(arguments);
 	remark(run, WKL_REMARK_NOTE, sentence);
 }
 

@@ -91,13 +91,8 @@ struct wkl_error *wkl_why_fill_row(struct wkl_why *why, union wkl_cell *cells,
 
 void wkl_why_tell(struct wkl_run *run, const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *sentence = WKL_FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-
-	g_autofree char *sentence = g_strdup_vprintf(format, arguments);
-
-	va_end(arguments);
 	if (run->sink->for_people)
 		wkl_sink_say(run->sink, "%c%s.", g_ascii_toupper(*sentence), sentence + 1);
 	else

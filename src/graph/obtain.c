@@ -170,8 +170,9 @@ struct wkl_error *wkl_graph_obtain(struct wkl_graph_order *order)
 	// Opening the trace gives the error for what it lacks.
 	if (!order->graph || (!order->saved && !shows_cgroups_if_needed(order)))
 		WKL_TRY(wkl_graph_rebuild(order));
-	return order->saved ? wkl_error_prefix(check_saved(order), "%s", order->inputs.paths[0])
-			    : NULL;
+	return order->saved && order->graph
+		       ? wkl_error_prefix(check_saved(order), "%s", order->inputs.paths[0])
+		       : NULL;
 }
 
 void wkl_graph_order_clear(struct wkl_graph_order *order)

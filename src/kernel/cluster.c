@@ -75,7 +75,7 @@ struct wkl_error *wkl_cluster_start(struct wkl_cluster *cluster, const struct wk
 {
 	cluster->source = source;
 	cluster->parts = survey->parts;
-	cluster->meanings = g_new(struct wkl_meaning, source->types.count);
+	cluster->meanings = g_new0(struct wkl_meaning, source->types.count);
 	WKL_TRY_ALLOC(
 		wkl_array_extend(&cluster->members, survey->parts ? source->hosts.list.count : 1) &&
 		cluster->members.items);

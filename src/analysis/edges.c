@@ -129,15 +129,8 @@ const struct wkl_link *wkl_edge_reader_next(struct wkl_edge_reader *reader)
 	return &reader->current;
 }
 
-static int compare_bundles(const void *a, const void *b)
-{
-	const struct wkl_bundle *x = a, *y = b;
-
-	return WKL_COMPARE(y->count, x->count)
-		       ?: WKL_COMPARE(x->layer, y->layer)
-		       ?: WKL_COMPARE(x->from, y->from)
-		       ?: WKL_COMPARE(x->to, y->to);
-}
+WKL_DEFINE_ORDER(compare_bundles, struct wkl_bundle,
+		 WKL_FALLING(count) ?: WKL_RISING(layer) ?: WKL_RISING(from) ?: WKL_RISING(to))
 
 struct wkl_error *wkl_edges_bundle(const struct wkl_edges *edges, struct wkl_bundles *bundles)
 {

@@ -26,14 +26,8 @@ static int64_t between(const struct search *search, uint32_t a, uint32_t b)
 	return search->arrows[a * search->count + b];
 }
 
-static int compare_pairs(const void *a, const void *b)
-{
-	const struct pair *x = a, *y = b;
-
-	return WKL_COMPARE(y->arrows, x->arrows)
-		       ?: WKL_COMPARE(x->first, y->first)
-		       ?: WKL_COMPARE(x->second, y->second);
-}
+WKL_DEFINE_ORDER(compare_pairs, struct pair,
+		 WKL_FALLING(arrows) ?: WKL_RISING(first) ?: WKL_RISING(second))
 
 static void start_with_heaviest_pairs(struct search *search)
 {

@@ -98,14 +98,9 @@ uint32_t wkl_perfetto_track(struct wkl_perfetto *perfetto, uint32_t parent, bool
 {
 	Wkl__Pb__Track track = WKL__PB__TRACK__INIT;
 	Wkl__Pb__Counter counter = WKL__PB__COUNTER__INIT;
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	g_autofree char *name = g_strdup_vprintf(format, arguments);
+	g_autofree char *name = WKL_FORMAT_ARGUMENTS(format);
 	g_autofree char *valid = wkl_escape_string(name, WKL_ESCAPE_NOTHING);
 
-	va_end(arguments);
 	track.name = valid;
 	track.has_parent_uuid = parent != 0;
 	track.parent_uuid = parent;

@@ -20,13 +20,7 @@ struct wkl_error *wkl_named_edges_choose(struct wkl_named_edges *edges, struct w
 
 const struct wkl_text *wkl_edges_printf(struct wkl_named_edges *edges, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	g_autofree char *bytes = g_strdup_vprintf(format, arguments);
-
-	va_end(arguments);
+	g_autofree char *bytes = WKL_FORMAT_ARGUMENTS(format);
 
 	const struct wkl_text *text = wkl_texts_intern(&edges->texts, bytes, SIZE_MAX);
 

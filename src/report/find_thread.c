@@ -72,14 +72,8 @@ static int64_t running_in(struct wkl_graph *graph, uint32_t index, struct wkl_wi
 	return running;
 }
 
-static int compare_candidates(const void *a, const void *b)
-{
-	const struct candidate *x = a, *y = b;
-
-	return WKL_COMPARE(y->present, x->present)
-		       ?: WKL_COMPARE(y->running, x->running)
-		       ?: WKL_COMPARE(x->thread, y->thread);
-}
+WKL_DEFINE_ORDER(compare_candidates, struct candidate,
+		 WKL_FALLING(present) ?: WKL_FALLING(running) ?: WKL_RISING(thread))
 
 /* Sorts the likeliest first, and tells whether that one stands out. */
 static bool rank(struct search *search, struct wkl_window window)

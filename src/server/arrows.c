@@ -176,13 +176,8 @@ static void choice_clear(struct choice *choice)
 	wkl_array_clear(&choice->candidates);
 }
 
-static int compare_candidates(const void *a, const void *b)
-{
-	const struct candidate *x = a, *y = b;
-
-	return WKL_COMPARE(y->ends, x->ends)
-		       ?: WKL_COMPARE(y->count, x->count) ?: WKL_COMPARE(x->pair, y->pair);
-}
+WKL_DEFINE_ORDER(compare_candidates, struct candidate,
+		 WKL_FALLING(ends) ?: WKL_FALLING(count) ?: WKL_RISING(pair))
 
 /* The most bundles that each pair may have within the limit. Pairs with fewer arrows keep them. */
 static uint64_t share_out(const struct choice *choice)
@@ -326,12 +321,7 @@ static void linking_clear(struct linking *linking)
 	wkl_array_clear(&linking->matrix);
 }
 
-static int compare_linked_rows(const void *a, const void *b)
-{
-	const struct linked_row *x = a, *y = b;
-
-	return WKL_COMPARE(y->count, x->count) ?: WKL_COMPARE(x->row, y->row);
-}
+WKL_DEFINE_ORDER(compare_linked_rows, struct linked_row, WKL_FALLING(count) ?: WKL_RISING(row))
 
 static bool order_busiest(struct linking *linking, size_t row_count)
 {

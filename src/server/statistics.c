@@ -20,13 +20,8 @@ static void statistics_clear(struct statistics *statistics)
 	wkl_array_clear(&statistics->cpus);
 }
 
-static int compare_running(const void *a, const void *b)
-{
-	const struct row_sum *x = a, *y = b;
-
-	return WKL_COMPARE(y->digest.time[WKL_STATE_RUNNING], x->digest.time[WKL_STATE_RUNNING])
-		       ?: WKL_COMPARE(x->row, y->row);
-}
+WKL_DEFINE_ORDER(compare_running, struct row_sum,
+		 WKL_FALLING(digest.time[WKL_STATE_RUNNING]) ?: WKL_RISING(row))
 
 static bool add_row_sum(struct statistics *statistics, const struct wkl_viewer *viewer,
 			uint32_t row, struct wkl_view view)

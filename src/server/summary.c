@@ -227,13 +227,8 @@ static bool add_links(struct builder *builder, unsigned layers, double done, dou
 	return true;
 }
 
-static int compare_pairs(const void *a, const void *b)
-{
-	const struct wkl_pair *x = a, *y = b;
-
-	return WKL_COMPARE(x->layer, y->layer)
-		       ?: WKL_COMPARE(x->from, y->from) ?: WKL_COMPARE(x->to, y->to);
-}
+WKL_DEFINE_ORDER(compare_pairs, struct wkl_pair,
+		 WKL_RISING(layer) ?: WKL_RISING(from) ?: WKL_RISING(to))
 
 static bool add_all(struct builder *builder)
 {

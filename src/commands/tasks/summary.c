@@ -125,14 +125,9 @@ struct listed {
 	uint32_t incarnation, thread;
 };
 
-static int compare_listed(const void *left, const void *right)
-{
-	const struct listed *a = left, *b = right;
-
-	if (a->host != b->host)
-		return WKL_COMPARE(a->host, b->host);
-	return WKL_COMPARE(a->tid, b->tid) ?: WKL_COMPARE(a->incarnation, b->incarnation) ?: WKL_COMPARE(a->thread, b->thread);
-}
+WKL_DEFINE_ORDER(compare_listed, struct listed,
+		 WKL_RISING(host) ?: WKL_RISING(tid) ?: WKL_RISING(incarnation)
+		 ?: WKL_RISING(thread))
 
 struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
 					  const struct wkl_model *model,

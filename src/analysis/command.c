@@ -125,14 +125,12 @@ static bool has_timekeeper(const struct wkl_waits *waits, const struct wkl_comma
 static struct wkl_error *walk(struct wkl_waits *waits, uint32_t lead, int64_t from, int64_t to,
 			      struct wkl_command *command)
 {
-	struct wkl_graph *graph = waits->graph;
+	const struct wkl_graph_thread *thread = &waits->graph->threads[lead];
 
-	from = MAX(from, graph->threads[lead].born);
-	to = MIN(to, graph->threads[lead].died);
 	command->lead = lead;
 	command->path.retries = wkl_waits_retries(waits);
-	return wkl_path_walk(graph, lead, from, to, wkl_path_default_walk(graph, lead, from, to),
-			     &command->path);
+	return wkl_path_walk(waits->graph, lead, MAX(from, thread->born), MIN(to, thread->died),
+			     WKL_WALK_DEFAULT, &command->path);
 }
 
 struct wkl_error *wkl_command_find(struct wkl_waits *waits, int64_t from, int64_t to,

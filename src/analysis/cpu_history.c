@@ -10,8 +10,11 @@ bool wkl_cpu_history_add(struct wkl_cpu_history *history, const struct wkl_inter
 		return false;
 
 	struct wkl_cpu_slices *cpu = &history->cpus.items[run->cpu];
-	struct wkl_counted_slice counted = { { run->start, run->end, run->thread, run->priority },
-					     cpu->next_change };
+	struct wkl_counted_slice counted = { .slice = { .start = run->start,
+							.end = run->end,
+							.thread = run->thread,
+							.priority = run->priority },
+					     .queue_change = cpu->next_change };
 
 	cpu->next_change = 0;
 	history->slices++;
@@ -23,7 +26,8 @@ static struct wkl_cpu_slices *slices_of(const struct wkl_cpu_history *history, i
 	return cpu >= 0 && (size_t)cpu < history->cpus.count ? &history->cpus.items[cpu] : NULL;
 }
 
-/* How many stays start before @p time. It gallops back from @p near, since most waits are short. */
+/* How many slices start before @p time. It gallops back from @p near, since most waits are short.
+ */
 static size_t count_before(const struct wkl_cpu_slices *cpu, int64_t time, size_t near)
 {
 	const struct wkl_counted_slice *slices = cpu->slices.items;
@@ -36,18 +40,11 @@ static size_t count_before(const struct wkl_cpu_slices *cpu, int64_t time, size_
 		high = low - 1;
 		low -= MIN(step, low);
 	}
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (slices[middle].slice.start < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return low < high ? low + wkl_count_before(slices + low, high - low, slice.start, time)
+			  : low;
 }
 
-/* Changes the queue from the stay at @p since on, which may be the one that is yet to come. */
+/* Changes the queue from the slice at @p since on, which may be the one that is yet to come. */
 static void change_queue(struct wkl_cpu_slices *cpu, int64_t since, int change)
 {
 	size_t first = count_before(cpu, since, SIZE_MAX);
@@ -84,7 +81,7 @@ bool wkl_cpu_history_count_former_waiter(struct wkl_cpu_history *history, int nu
 	struct wkl_cpu_slices *cpu = &history->cpus.items[number];
 
 	change_queue(cpu, until, -1);
-	// Queues are measured where stays end, and it may have come and gone within one.
+	// Queues are measured where slices end, and it may have come and gone within one.
 	cpu->longest_queue = MAX(cpu->longest_queue, 1);
 	return true;
 }

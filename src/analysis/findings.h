@@ -9,6 +9,7 @@
 #pragma once
 
 #include "analysis/activity.h"
+#include "analysis/thread_groups.h"
 
 struct wkl_finding {
 	/** enum wkl_wait_cause */
@@ -81,8 +82,8 @@ struct wkl_finding_options {
 	bool all;
 	/** Follow every wait to the end of its chain, and give each thread and state a finding. */
 	bool by_thread;
-	/** With `by_thread`: by thread, a number that those of one finding share. */
-	const uint32_t *rows;
+	/** With `by_thread`: which threads share a finding. */
+	enum wkl_grouping by;
 };
 
 /** All zeros is empty. */

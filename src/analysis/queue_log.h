@@ -1,6 +1,6 @@
 /**
  * @file
- * Keeps the run queues that each thread has left, until the model gives the wait that they are
+ * Keeps the run queues that each thread has left, until the model emits the wait that they are
  * part of.
  */
 #pragma once
@@ -9,7 +9,7 @@
 
 struct wkl_queues_left {
 	WKL_ARRAY(struct wkl_queueing) list;
-	/** So many are of intervals that have been given. */
+	/** So many are of intervals that have been emitted. */
 	size_t taken;
 };
 
@@ -22,8 +22,9 @@ struct wkl_queue_log {
 	bool has_moved;
 };
 
-/** Call it before taking the model's intervals. False if memory ran out. */
-bool wkl_queue_log_add(struct wkl_queue_log *log, const struct wkl_model *model);
+/** Call it before taking the batch's intervals. False if memory ran out. */
+bool wkl_queue_log_add(struct wkl_queue_log *log, const struct wkl_model *model,
+		       const struct wkl_batch *batch);
 /** Sets `parts` for a runnable interval. False if memory ran out. */
 bool wkl_queue_log_split(struct wkl_queue_log *log, const struct wkl_interval *wait);
 void wkl_queue_log_clear(struct wkl_queue_log *log);

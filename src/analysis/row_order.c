@@ -26,14 +26,8 @@ static int64_t between(const struct search *search, uint32_t a, uint32_t b)
 	return search->arrows[a * search->count + b];
 }
 
-static int compare_pairs(const void *a, const void *b)
-{
-	const struct pair *x = a, *y = b;
-
-	return WKL_COMPARE(y->arrows, x->arrows)
-		       ?: WKL_COMPARE(x->first, y->first)
-		       ?: WKL_COMPARE(x->second, y->second);
-}
+WKL_DEFINE_ORDER(compare_pairs, struct pair,
+		 WKL_FALLING(arrows) ?: WKL_RISING(first) ?: WKL_RISING(second))
 
 static void start_with_heaviest_pairs(struct search *search)
 {
@@ -43,7 +37,10 @@ static void start_with_heaviest_pairs(struct search *search)
 
 	for (uint32_t a = 0; a < search->count; a++)
 		for (uint32_t b = a + 1; b < search->count; b++)
-			g_array_append_vals(pairs, &(struct pair){ between(search, a, b), a, b },
+			g_array_append_vals(pairs,
+					    &(struct pair){ .arrows = between(search, a, b),
+							    .first = a,
+							    .second = b },
 					    1);
 	g_array_sort(pairs, compare_pairs);
 	for (guint i = 0; i < 2 * pairs->len; i++) {
@@ -145,7 +142,7 @@ static void reverse_stretch(struct search *search, GRand *random)
 
 void wkl_order_rows(const uint32_t *arrows, size_t count, uint32_t *order)
 {
-	struct search best = { arrows, count };
+	struct search best = { .arrows = arrows, .count = count };
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
 	g_assert(count <= WKL_MAX_ROWS);

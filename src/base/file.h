@@ -26,6 +26,8 @@ struct wkl_error *wkl_file_open(struct wkl_file *file, const char *path);
 struct wkl_error *wkl_file_watch(struct wkl_file *file);
 /** Creates an empty file with no name in the temporary folder. */
 struct wkl_error *wkl_file_open_spool(struct wkl_file *file);
+/** The same, but the caller unlinks @p path, and frees it even on failure. */
+struct wkl_error *wkl_file_open_named_spool(struct wkl_file *file, char **path);
 void wkl_file_clear(struct wkl_file *file);
 
 /** Reads exactly @p size bytes. */
@@ -44,3 +46,5 @@ static inline bool wkl_file_holds(const struct wkl_file *file, uint64_t offset, 
 
 /** Writes everything. Returns 0 or an errno value. */
 int wkl_write_all(int fd, const void *bytes, size_t size);
+/** The names that match and are not hidden, in natural order. Sets errno, to 0 on success. */
+GPtrArray *wkl_list_folder(const char *folder, const char *glob);

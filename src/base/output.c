@@ -26,7 +26,10 @@ struct wkl_output {
 	bool is_listed;
 };
 
-/* Each name belongs to whoever takes it out. The program writes only a few files at once. */
+/*
+ * The temporary names in use, for a signal handler to unlink. Whoever swaps a name out of here owns
+ * its memory. The program writes only a few files at once.
+ */
 static char *_Atomic drafts[8];
 
 static bool replace_draft(char *former, char *name)
@@ -97,7 +100,8 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* A mode means the same only with the same group. */
+/* Copies the old file's mode. If its group cannot be kept, the new group gets no more than others.
+ */
 static void keep_mode(int fd, const struct stat *old, struct wkl_access allowed)
 {
 	mode_t mode = old->st_mode & wkl_access_mode(allowed, old->st_gid);
@@ -155,7 +159,7 @@ struct wkl_output *wkl_output_to(struct wkl_error *(*take)(void *context, const 
 							   size_t size),
 				 void *context)
 {
-	return g_memdup2(&(struct wkl_output){ -1, .take = take, .context = context },
+	return g_memdup2(&(struct wkl_output){ .fd = -1, .take = take, .context = context },
 			 sizeof(struct wkl_output));
 }
 
@@ -182,9 +186,17 @@ struct wkl_error *wkl_output_write(struct wkl_output *output, const void *bytes,
 	return code ? write_error(output, code) : NULL;
 }
 
-int wkl_output_draft(const struct wkl_output *output)
+struct wkl_error *wkl_output_name_draft(struct wkl_output *output, const char **path)
 {
-	return output->target ? output->fd : -1;
+	if (output->target && !output->temporary) {
+		g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", output->fd);
+
+		choose_temporary(output);
+		if (linkat(AT_FDCWD, unnamed, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW))
+			return write_error(output, errno);
+	}
+	*path = output->temporary;
+	return NULL;
 }
 
 const char *wkl_output_name(const struct wkl_output *output)
@@ -205,15 +217,11 @@ void wkl_output_displace(struct wkl_output *output, const char *path)
 
 struct wkl_error *wkl_output_commit(struct wkl_output *output)
 {
-	if (!output->target)
-		return NULL;
-	if (!output->temporary) {
-		g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", output->fd);
+	const char *draft = NULL;
 
-		choose_temporary(output);
-		if (linkat(AT_FDCWD, unnamed, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW))
-			return write_error(output, errno);
-	}
+	WKL_TRY(wkl_output_name_draft(output, &draft));
+	if (!draft)
+		return NULL;
 	// A network file system may report a full disk only now.
 	if (close(g_steal_fd(&output->fd)))
 		return write_error(output, errno);
@@ -224,7 +232,7 @@ struct wkl_error *wkl_output_commit(struct wkl_output *output)
 			return wkl_error_errno(errno, "cannot write %s: cannot remove %s",
 					       output->name, path);
 	}
-	if (rename(output->temporary, output->target))
+	if (rename(draft, output->target))
 		return write_error(output, errno);
 	forget_temporary(output);
 	return NULL;

@@ -69,7 +69,8 @@ static struct wkl_error *open_draft(const struct record_options *options,
 				    struct wkl_source **source)
 {
 	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(0);
-	struct wkl_error *error = wkl_source_open(options->recording.draft, pool, NULL, source);
+	struct wkl_error *error =
+		wkl_source_open(options->recording.draft, pool, NULL, NULL, source);
 	char *const *workload = options->request.workload;
 
 	if (error)
@@ -106,6 +107,7 @@ static void tell_result(const char *path, const struct wkl_source *source)
 		lost += MAX(loss->count, 0);
 
 	g_autofree char *size = g_format_size(file.st_size);
+	g_autofree char *warning = wkl_diagnostics_warning(source->diagnostics);
 
 	if (source->damage)
 		wkl_cli_tell("%s: %s, incomplete: %s", path, size, source->damage);
@@ -115,8 +117,8 @@ static void tell_result(const char *path, const struct wkl_source *source)
 			     path, size, lost);
 	else
 		wkl_cli_tell("%s: %s, no events lost", path, size);
-	if (source->missing_formats)
-		wkl_cli_tell("%s: %s", path, source->missing_formats);
+	if (warning)
+		wkl_cli_tell("%s: %s", path, warning);
 }
 
 /* The recording has its name by now, so that nothing here can cost it. */

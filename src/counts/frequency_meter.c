@@ -3,14 +3,11 @@
 #include "base/number.h"
 #include "counts/deltas.h"
 #include "counts/frequency.h"
+#include "counts/heuristics.h"
 
 #include <math.h>
 
-/* Counters are not read at one instant, which shows over shorter spans. */
-#define SHORTEST_SPAN_NS WKL_MILLISECOND
 #define MAX_SPANS 4096
-/* Most spans must lie this near their median, or the counter was not always counting. */
-#define AGREEMENT 0.02
 
 /* What a counter is, beside enum wkl_frequency_input. */
 enum {
@@ -75,7 +72,7 @@ static uint8_t role_of(enum wkl_counter_kind kind)
 
 static bool give_any_value(const struct wkl_frequency *present)
 {
-	return wkl_frequency_has_mhz(present, 1) || wkl_frequency_has_cpu_percent(present);
+	return !isnan(wkl_frequency_mhz(present, 1)) || !isnan(wkl_frequency_cpu_percent(present));
 }
 
 static struct wkl_error *add_counter(struct wkl_frequency_meter *meter,
@@ -131,19 +128,18 @@ static bool time_ticks(struct wkl_frequency_meter *meter, const struct wkl_event
 {
 	struct trace_rate *trace =
 		&meter->traces.items[meter->source->types.items[event->type]->input];
-	struct tsc_stream now = { event->time, event->sample->time_running };
+	struct tsc_stream now = { .time = event->time,
+				  .time_running = event->sample->time_running };
 
 	if (trace->is_settled || trace->spans.count == MAX_SPANS)
 		return true;
 
-	uint32_t place = wkl_map_get(&meter->stream_places, wkl_reading_key(tsc));
+	size_t known = meter->streams.count;
+	struct tsc_stream *stream = wkl_find_or_append(&meter->streams, &meter->stream_places,
+						       wkl_reading_key(tsc), now);
 
-	if (!place)
-		return wkl_array_append(&meter->streams, now) &&
-		       wkl_map_put(&meter->stream_places, wkl_reading_key(tsc),
-				   meter->streams.count);
-
-	struct tsc_stream *stream = &meter->streams.items[place - 1];
+	if (!stream || meter->streams.count > known)
+		return stream;
 
 	now.open = (struct span){ stream->open.ticks + (double)ticks, stream->open.nanoseconds };
 	if (clock) {
@@ -157,7 +153,7 @@ static bool time_ticks(struct wkl_frequency_meter *meter, const struct wkl_event
 		trace->by_trace_time = true;
 	}
 	*stream = now;
-	if (now.open.nanoseconds < SHORTEST_SPAN_NS)
+	if (!wkl_guess_span_shows_rate(now.open.nanoseconds))
 		return true;
 	stream->open = (struct span){ 0 };
 	return wkl_array_append(&trace->spans, now.open);
@@ -228,7 +224,7 @@ static double measure(struct trace_rate *trace)
 	WKL_FOR_EACH (span, &trace->spans) {
 		double median = span_hz(&trace->spans.items[trace->spans.count / 2]);
 
-		if (fabs(span_hz(span) - median) > median * AGREEMENT)
+		if (wkl_guess_counter_paused(span_hz(span), median))
 			continue;
 		sum.ticks += span->ticks;
 		sum.nanoseconds += span->nanoseconds;

@@ -40,12 +40,10 @@ FORMULA(unhalted_mhz, basis->reference_hz / MEGA * divide(in[1], in[0]))
 	{                                                                      \
 		WKL_COUNTER_##first, WKL_COUNTER_##second, WKL_COUNTER_##third \
 	}
-#define MISS_RATIO(name, label, misses, all)                       \
-	{                                                          \
-		name, label, IN(misses, all), percentage, 2, true, \
-		{                                                  \
-			5, 10, 20                                  \
-		}                                                  \
+#define MISS_RATIO(name, label, misses, all)                                                     \
+	{                                                                                        \
+		name, label, IN(misses, all), percentage, 2, true, .thresholds = { 5, 10, 20 },  \
+								   .kind = WKL_METRIC_MISS_RATIO \
 	}
 
 /* The first that an event has takes the place of its rate. */
@@ -74,7 +72,7 @@ static const struct wkl_metric own_metrics[] = {
 	{ "cycles_per_elision", "cycles / elision", IN(ELISIONS, TRANSACTION_CYCLES), inverse, 0 },
 };
 
-static const struct wkl_metric rate = { "per_second", "/sec", IN(OTHER, CLOCK), per_second, 3 };
+static const struct wkl_metric rate = { "per_second", "/sec", IN(OTHER, CLOCK), per_second, 3, .kind = WKL_METRIC_RATE };
 
 static const struct wkl_metric stalls = { "stalled_cycles_per_insn", "stalled cycles per insn",
 	IN3(INSTRUCTIONS, FRONTEND_STALLS, BACKEND_STALLS), worse_stall, 2 };
@@ -132,17 +130,12 @@ static struct wkl_bound_metric bind(const struct wkl_metric *metric,
 	return bound;
 }
 
-static const struct wkl_metric *own_metric(enum wkl_counter_kind kind)
+const struct wkl_metric *wkl_metric_beside(enum wkl_counter_kind kind)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(own_metrics); i++)
 		if (own_metrics[i].inputs[0] == kind)
 			return &own_metrics[i];
 	return &rate;
-}
-
-const struct wkl_metric *wkl_metric_beside(enum wkl_counter_kind kind)
-{
-	return own_metric(kind);
 }
 
 struct user_metric {
@@ -208,7 +201,7 @@ struct wkl_error *wkl_metrics_bind(struct wkl_metrics *metrics, const struct wkl
 	for (size_t own = 0; own < count; own++) {
 		enum wkl_counter_kind kind = counters[own].kind;
 		struct wkl_bound_metric bound =
-			bind(own_metric(kind), counters, count, own, has_reference);
+			bind(wkl_metric_beside(kind), counters, count, own, has_reference);
 
 		if (kind != WKL_COUNTER_METRIC_GROUP || !counters[own].stated.count)
 			WKL_TRY_ALLOC(wkl_array_append(&metrics->bound, bound));

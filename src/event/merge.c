@@ -21,7 +21,6 @@ struct block {
 	const struct wkl_source *source;
 	uint32_t number;
 	struct wkl_event_buffer buffer;
-	struct wkl_sort_space sort_space;
 	struct wkl_error *error;
 	struct block *next;
 };
@@ -58,7 +57,7 @@ WKL_HOT bool is_before(struct key a, struct key b)
 	return G_UNLIKELY(a.time == b.time) ? a.rank < b.rank : a.time < b.time;
 }
 
-/* With no branch but for a tie, since which CPU comes next is unpredictable. */
+/* Branchless except for ties, since a branch on which CPU comes next would be mispredicted. */
 WKL_HOT struct key earlier(struct key a, struct key b)
 {
 	if (G_UNLIKELY(a.time == b.time))
@@ -106,12 +105,11 @@ static void decode_block(struct wkl_job *job)
 
 	buffer->events.count = 0;
 	wkl_arena_reset(&buffer->arena);
-	// The losses are one more block. It is the last, so a loss follows the event that it starts
-	// at.
+	// The losses form the last block, so that each sorts after any event at its start time.
 	block->error = block->number == source->block_times.count
 			       ? add_losses(source, buffer)
 			       : source->ops->decode(source, block->number, buffer);
-	if (!block->error && !wkl_sort_events(buffer, &block->sort_space))
+	if (!block->error && !wkl_sort_events(buffer))
 		block->error = wkl_error_no_memory();
 }
 
@@ -188,7 +186,8 @@ static struct wkl_error *enter_next_block(struct wkl_merge *merge)
 	uint32_t leaf = merge->free_leaves.items[--merge->free_leaves.count];
 	const struct wkl_event *first = buffer->events.items;
 
-	merge->leaves.items[leaf] = (struct leaf){ first, first + buffer->events.count, block };
+	merge->leaves.items[leaf] =
+		(struct leaf){ .next = first, .end = first + buffer->events.count, .block = block };
 	replay(merge->tree.items, merge->leaves.count + leaf,
 	       (struct key){ first->time, (uint64_t)block->number << 32 | leaf });
 	return NULL;
@@ -204,7 +203,7 @@ WKL_HOT int64_t rival_time(const struct key *tree, size_t node)
 	return time;
 }
 
-/* Another core decoded the event, and the consumer is about to read its payload. */
+/* Prefetches the event's payload, which is still in the cache of the core that decoded it. */
 WKL_HOT const struct wkl_event *fetch(const struct wkl_event *event)
 {
 	__builtin_prefetch(event + PREFETCH_EVENTS);
@@ -229,7 +228,8 @@ static size_t take_events(struct wkl_merge *merge, size_t count, struct key limi
 		merge->batch[count++] = fetch(event++);
 		streak = index == last_winner ? streak + 1 : 0;
 		last_winner = index;
-		// A CPU that keeps winning is in a burst, which needs no tree until another is due.
+		// Events come in bursts from one CPU. Take those before any other leaf's next event
+		// without updating the tree.
 		if (streak >= STREAK_FOR_BURST) {
 			int64_t rival = rival_time(tree, width + index),
 				until = MIN(rival, limit.time);
@@ -275,12 +275,7 @@ struct wkl_error *wkl_merge_next(struct wkl_merge *merge, struct wkl_event_batch
 	return NULL;
 }
 
-static int compare_planned(const void *left, const void *right)
-{
-	const struct key *a = left, *b = right;
-
-	return WKL_COMPARE(a->time, b->time) ?: WKL_COMPARE(a->rank, b->rank);
-}
+WKL_DEFINE_ORDER(compare_planned, struct key, WKL_RISING(time) ?: WKL_RISING(rank))
 
 struct wkl_error *wkl_merge_new(struct wkl_source *source, struct wkl_pool *pool,
 				struct wkl_merge **result)
@@ -312,7 +307,6 @@ static void free_blocks(struct block *block)
 	for (struct block *next; block; block = next) {
 		next = block->next;
 		wkl_event_buffer_clear(&block->buffer);
-		wkl_sort_space_clear(&block->sort_space);
 		wkl_error_free(block->error);
 		g_free(block);
 	}

@@ -1,6 +1,8 @@
 sources += files(
   'carried_names.c',
+  'diagnostic.c',
   'event.c',
+  'generic.c',
   'hosts.c',
   'merge.c',
   'snapshot.c',

@@ -35,7 +35,7 @@ void *wkl_source_new(size_t size, const struct wkl_source_ops *ops, const char *
 	source->ops = ops;
 	source->path = g_strdup(path);
 	source->start = source->end = WKL_NO_TIME;
-	source->notes = g_ptr_array_new_with_free_func(g_free);
+	source->diagnostics = wkl_diagnostics_new();
 	loss->describe = describe_loss;
 	if (wkl_source_add_type(source, loss))
 		g_abort(); // as GLib does when a small allocation fails
@@ -69,9 +69,8 @@ void wkl_source_free(struct wkl_source *source)
 	wkl_hosts_clear(&source->hosts);
 	g_clear_pointer(&source->snapshot, wkl_snapshot_free);
 	g_clear_pointer(&source->names, wkl_carried_names_free);
-	g_ptr_array_unref(source->notes);
+	g_array_unref(source->diagnostics);
 	g_free(source->damage);
-	g_free(source->missing_formats);
 	g_free(source->path);
 	g_free(source);
 }
@@ -112,12 +111,7 @@ struct wkl_error *wkl_source_cover(struct wkl_source *source, int64_t cpu,
 	return NULL;
 }
 
-static int compare_losses(const void *left, const void *right)
-{
-	const struct wkl_loss *a = left, *b = right;
-
-	return WKL_COMPARE(a->start, b->start) ?: WKL_COMPARE(a->cpu, b->cpu) ?: WKL_COMPARE(a->end, b->end);
-}
+WKL_DEFINE_ORDER(compare_losses, struct wkl_loss, WKL_RISING(start) ?: WKL_RISING(cpu) ?: WKL_RISING(end))
 
 void wkl_source_finish_index(struct wkl_source *source)
 {
@@ -134,12 +128,8 @@ void wkl_source_finish_index(struct wkl_source *source)
 
 void wkl_source_note_damage(struct wkl_source *source, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
 	if (!source->damage)
-		source->damage = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
+		source->damage = WKL_FORMAT_ARGUMENTS(format);
 }
 
 void wkl_source_unsubscribe_all(struct wkl_source *source)
@@ -171,10 +161,6 @@ void wkl_event_buffer_clear(struct wkl_event_buffer *buffer)
 
 void wkl_event_buffer_skip(struct wkl_event_buffer *buffer, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
 	if (!buffer->skipped++)
-		buffer->first_skipped = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
+		buffer->first_skipped = WKL_FORMAT_ARGUMENTS(format);
 }

@@ -37,15 +37,10 @@ void wkl_exporter_step(struct wkl_exporter *exporter)
 	report_progress(exporter, 1);
 }
 
-static struct wkl_error *ignore_model(G_GNUC_UNUSED void *context,
-				      G_GNUC_UNUSED const struct wkl_model *model)
-{
-	return NULL;
-}
-
 struct wkl_error *wkl_export_find_threads(struct wkl_trace *trace, struct wkl_model **model)
 {
-	return wkl_trace_replay(trace, &(struct wkl_model_options){ 0 }, ignore_model, NULL, model);
+	WKL_TRY(wkl_trace_new_model(trace, &(struct wkl_model_options){ 0 }, model));
+	return wkl_trace_run(trace, *model, NULL, 0);
 }
 
 static struct wkl_error *run_export(struct wkl_run *run)
@@ -57,7 +52,11 @@ static struct wkl_error *run_export(struct wkl_run *run)
 	const struct wkl_export_options *options = run->request->options;
 	g_autoptr(GHashTable) remarks =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	struct session session = { { options, run, run->request->output }, run->request, remarks };
+	struct session session = {
+		.exporter = { .options = options, .run = run, .output = run->request->output },
+		.request = run->request,
+		.remarks = remarks
+	};
 	struct wkl_request request = *run->request;
 
 	request.remark = remark_once;
@@ -116,9 +115,7 @@ const struct wkl_report wkl_export_report = {
 	.summary = WKL_EXPORT_SUMMARY,
 	.description = "Writes the threads, their states, the edges between them and the counters "
 		       "to the file that -o names: as tables for SQL, or as a trace for Perfetto.",
-	.options = export_options,
-	.defaults = &(const struct wkl_export_options){ .to = WKL_NOT_GIVEN },
-	.options_size = sizeof(struct wkl_export_options),
+	WKL_REPORT_OPTIONS(export_options, wkl_export_options, .to = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,
 	.takes_rules = true,
 	.shows_frequency = true,

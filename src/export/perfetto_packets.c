@@ -10,7 +10,7 @@ void wkl_perfetto_clear(struct wkl_perfetto *perfetto)
 {
 	wkl_error_free(perfetto->error);
 	g_clear_pointer(&perfetto->model, wkl_model_free);
-	wkl_array_clear(&perfetto->chosen);
+	wkl_array_clear(&perfetto->chosen.threads);
 	wkl_array_clear(&perfetto->bytes);
 	wkl_texts_clear(&perfetto->repaired);
 	wkl_map_clear(&perfetto->thread_tracks);
@@ -98,14 +98,9 @@ uint32_t wkl_perfetto_track(struct wkl_perfetto *perfetto, uint32_t parent, bool
 {
 	Wkl__Pb__Track track = WKL__PB__TRACK__INIT;
 	Wkl__Pb__Counter counter = WKL__PB__COUNTER__INIT;
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	g_autofree char *name = g_strdup_vprintf(format, arguments);
+	g_autofree char *name = WKL_FORMAT_ARGUMENTS(format);
 	g_autofree char *valid = wkl_escape_string(name, WKL_ESCAPE_NOTHING);
 
-	va_end(arguments);
 	track.name = valid;
 	track.has_parent_uuid = parent != 0;
 	track.parent_uuid = parent;
@@ -154,9 +149,11 @@ uint32_t wkl_perfetto_model_track(struct wkl_perfetto *perfetto, uint32_t index)
 	const struct wkl_thread *thread = &perfetto->model->threads.items[index];
 
 	return wkl_perfetto_thread_track(
-		perfetto,
-		(struct wkl_perfetto_thread){ thread->tid, thread->pid, thread->incarnation,
-					      thread->host, thread->name });
+		perfetto, (struct wkl_perfetto_thread){ .tid = thread->tid,
+							.pid = thread->pid,
+							.incarnation = thread->incarnation,
+							.host = thread->host,
+							.name = thread->name });
 }
 
 uint32_t wkl_perfetto_process_track(struct wkl_perfetto *perfetto, unsigned host, int32_t pid)

@@ -4,28 +4,12 @@
 
 #include <sys/mman.h>
 
-/* A walk decodes a whole chunk to read one step; links are read in long runs. */
+/* A walk decodes a whole chunk to read one interval; links are read in long runs. */
 #define TIMELINE_CHUNK_SIZE 2048
 #define LINK_CHUNK_SIZE 16384
 #define FIRST_CAPACITY 128
 
 _Static_assert(WKL_TIMELINES == 1U << WKL_PAUSE_LAYER, "the timelines come with their pauses");
-
-struct wkl_model_options wkl_graph_model_options(unsigned layers)
-{
-	// Rules alone need only to know whose each event is, and are never joined with other
-	// layers.
-	if (layers == WKL_RULE_LAYERS)
-		return (struct wkl_model_options){ .states = 1U << WKL_STATE_RUNNING,
-						   .interrupts = true,
-						   .cgroups = true };
-	return (struct wkl_model_options){ .states = WKL_ALL_STATES,
-					   .layers = layers & (WKL_LINK_LAYERS | WKL_TIMELINES),
-					   .idle_runs = true,
-					   .holders = layers & WKL_TIMELINES,
-					   .wakers = true,
-					   .cgroups = true };
-}
 
 struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
 						const struct wkl_survey *survey, unsigned layers)
@@ -102,9 +86,11 @@ static void close_chunk(struct wkl_graph_builder *builder, unsigned part_number,
 	if (!line->count)
 		return;
 	if (part->chunks.count < UINT32_MAX && reserve(part, line->size) &&
-	    wkl_array_append(&part->chunks,
-			     (struct wkl_chunk){ line->first, part->used, line->number, line->size,
-						 line->count })) {
+	    wkl_array_append(&part->chunks, (struct wkl_chunk){ .time = line->first,
+								.offset = part->used,
+								.line = line->number,
+								.size = line->size,
+								.count = line->count })) {
 		memcpy(wkl_slab_bytes(part, part->used), line->bytes, line->size);
 		part->used += line->size;
 	} else {
@@ -141,7 +127,7 @@ static bool make_room(struct wkl_graph_builder *builder, unsigned part, struct w
 		line->first = line->time = time;
 		line->cpu = WKL_NO_ID;
 		line->priority = WKL_NO_PRIORITY;
-		line->edge = WKL_TRANSITION_TRACE;
+		line->transition = WKL_TRANSITION_TRACE;
 	}
 	return true;
 }
@@ -205,7 +191,7 @@ WKL_HOT void add_thread_interval(struct wkl_graph_builder *builder, struct wkl_o
 	uint8_t *out = head + 1;
 	unsigned flags = 0;
 
-	if (G_UNLIKELY(start != line->time || interval->begin != line->edge)) {
+	if (G_UNLIKELY(start != line->time || interval->begin != line->transition)) {
 		flags |= WKL_INTERVAL_DETACHED;
 		out = wkl_put_varint(wkl_put_varint(out, interval->begin), start - line->time);
 	}
@@ -218,7 +204,7 @@ WKL_HOT void add_thread_interval(struct wkl_graph_builder *builder, struct wkl_o
 	if (wkl_interval_has_waker(interval->state, interval->finish, true))
 		out = put_waker(out, interval, builder->store->graph.start);
 	*head = flags | interval->finish << WKL_INTERVAL_FIELD_BITS | interval->state;
-	line->edge = interval->finish;
+	line->transition = interval->finish;
 	end_record(line, out, end);
 	if (G_UNLIKELY(interval->finish == WKL_TRANSITION_EXIT))
 		close_thread(builder, line, interval->thread);
@@ -423,7 +409,8 @@ bool wkl_builder_add_timelines(struct wkl_graph_builder *builder, size_t thread_
 	return true;
 }
 
-struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *model)
+struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *model,
+					 const struct wkl_batch *batch)
 {
 	struct wkl_graph_builder *builder = context;
 	bool keeps_timelines = builder->store->graph.layers & WKL_TIMELINES;
@@ -435,11 +422,11 @@ struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *
 		return NULL;
 
 	struct wkl_open_line *cpus = builder->timelines.items, *threads = cpus + cpu_count;
-	const struct wkl_interval *intervals = model->intervals.items;
+	const struct wkl_interval *intervals = batch->intervals.items;
 
-	WKL_FOR_EACH (part, &model->queues_left)
+	WKL_FOR_EACH (part, &batch->queues_left)
 		add_queueing(builder, part);
-	for (size_t i = 0, count = model->intervals.count; i < count; i++) {
+	for (size_t i = 0, count = batch->intervals.count; i < count; i++) {
 		const struct wkl_interval *interval = &intervals[i];
 		struct wkl_open_line *line = &threads[interval->thread];
 
@@ -455,7 +442,7 @@ struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *
 		if (keeps_timelines && interval->thread != WKL_IDLE)
 			add_thread_interval(builder, line, interval);
 	}
-	WKL_FOR_EACH (link, &model->links) {
+	WKL_FOR_EACH (link, &batch->links) {
 		if (link->layer == WKL_PAUSE_LAYER)
 			add_pause(builder, link);
 		else

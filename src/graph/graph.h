@@ -10,6 +10,7 @@
 
 #include "kernel/model.h"
 #include "rules/rules.h"
+#include "trace/selection.h"
 
 /** Bits by enum wkl_layer, and this one for the timelines of threads and CPUs. */
 #define WKL_TIMELINES (1U << WKL_LAYER_COUNT)
@@ -61,7 +62,7 @@ struct wkl_thread_interval {
 	uint8_t state, begin, finish;
 };
 
-/** One run on a CPU, the idle task's included. Between stays the CPU's thread is not known. */
+/** One run on a CPU, the idle task's included. Between slices the CPU's thread is not known. */
 struct wkl_cpu_slice {
 	int64_t start, end;
 	uint32_t thread;
@@ -98,9 +99,8 @@ struct wkl_graph {
 	/** As in struct wkl_survey. */
 	uint64_t kinds;
 	bool has_context_flags, per_task;
-	/** What reading it had to say: sentences, and the warning's clause or NULL. */
-	GPtrArray *notes;
-	char *missing;
+	/** Of struct wkl_diagnostic: what reading it found. */
+	GArray *diagnostics;
 	/** The trace's name and, in the cache, what told that trace from any other; or NULL. */
 	char *origin, *stamp;
 
@@ -121,9 +121,9 @@ struct wkl_graph *wkl_graph_twin(const struct wkl_graph *graph);
 const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index);
 
 /*
- * The last step, stay or pause that starts before @p time, or NULL. The result is valid until the
- * next call for the same thread or CPU. Going backwards along one timeline takes constant time a
- * call.
+ * The last interval, slice or pause that starts before @p time, or NULL. The result is valid until
+ * the next call for the same thread or CPU. Going backwards along one timeline takes constant time
+ * a call.
  */
 const struct wkl_thread_interval *wkl_graph_interval_before(struct wkl_graph *graph,
 							    uint32_t thread, int64_t time);
@@ -132,13 +132,13 @@ const struct wkl_pause *wkl_graph_interruption_before(struct wkl_graph *graph, i
 						      int64_t time);
 const struct wkl_pause *wkl_graph_suspend_before(struct wkl_graph *graph, unsigned host,
 						 int64_t time);
-/** The part of a runnable step that ends at @p time, from when the thread joined that queue. */
+/** The part of a runnable interval that ends at @p time, from when the thread joined that queue. */
 struct wkl_queueing wkl_graph_queueing_before(struct wkl_graph *graph, uint32_t thread,
 					      const struct wkl_thread_interval *wait, int64_t time);
 /** The name that a thread had just before @p time. It may be WKL_NO_TEXT. */
 struct wkl_dated_name wkl_graph_name_before(const struct wkl_graph *graph, uint32_t thread,
 					    int64_t time);
-/** Frees what reading the thread's steps took. A pass over all threads stays small with it. */
+/** Frees what reading the thread's intervals took, so that a pass over all stays small. */
 void wkl_graph_release_intervals(struct wkl_graph *graph, uint32_t thread);
 
 /** Checks the stored links that start in a stretch of time, much faster than reading them. */
@@ -153,3 +153,7 @@ struct wkl_link_reader *wkl_link_reader_new(struct wkl_graph *graph, unsigned la
 const struct wkl_link *wkl_link_reader_next(struct wkl_link_reader *reader);
 void wkl_link_reader_free(struct wkl_link_reader *reader);
 WKL_DEFINE_AUTO(wkl_link_reader)
+
+/** Who the graph's thread was last. */
+struct wkl_identity wkl_graph_identity(struct wkl_graph *graph, uint32_t thread);
+struct wkl_lineage wkl_graph_lineage(struct wkl_graph *graph);

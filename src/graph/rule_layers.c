@@ -21,7 +21,7 @@ static struct wkl_error *check_name(const struct wkl_rule_word *title)
 }
 
 struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struct wkl_rules *rules,
-				       struct wkl_model *model)
+				       struct wkl_source *source, struct wkl_model *model)
 {
 	struct wkl_graph *graph = wkl_graph_builder_graph(links->builder);
 	size_t count = rules ? rules->list.count : 0;
@@ -35,15 +35,30 @@ struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struc
 		if (rule)
 			WKL_TRY(check_name(&rule->title));
 		graph->rules[graph->rule_count++] =
-			(struct wkl_graph_rule){ name->index,
-						 rule ? rule->kind : WKL_RULE_MARKERS };
+			(struct wkl_graph_rule){ .name = name->index,
+						 .kind = rule ? rule->kind : WKL_RULE_MARKERS };
 	}
+	return wkl_matcher_new(rules, source, model, WKL_MATCH_MARKER_SPANS, &links->matcher);
+}
+
+/* Passes the links on to the builder, but for the last @p kept. */
+static struct wkl_error *flush(struct wkl_rule_links *links, size_t kept)
+{
+	struct wkl_link *held = links->held.items;
+	size_t count = links->held.count - kept;
+
+	WKL_TRY_ALLOC(wkl_graph_builder_add_links(links->builder, held, count));
+	memmove(held, held + count, kept * sizeof(*held));
+	links->held.count = kept;
 	return NULL;
 }
 
-struct wkl_error *wkl_rule_links_take(struct wkl_rule_links *links, struct wkl_matcher *matcher,
-				      bool last)
+struct wkl_error *wkl_rule_links_take(void *context, G_GNUC_UNUSED const struct wkl_model *model,
+				      G_GNUC_UNUSED const struct wkl_batch *batch)
 {
+	struct wkl_rule_links *links = context;
+	struct wkl_matcher *matcher = links->matcher;
+
 	WKL_TRY_ALLOC(
 		wkl_array_reserve(&links->held, links->held.count + matcher->matches.count + 1));
 
@@ -57,30 +72,28 @@ struct wkl_error *wkl_rule_links_take(struct wkl_rule_links *links, struct wkl_m
 			for (; place > nearest && held[place - 1].from_time > time; place--)
 				held[place] = held[place - 1];
 		held[place] = (struct wkl_link){
-			time,
-			MAX(match->to.time, time),
-			match->from.object,
-			match->to.object,
-			match->label,
-			match->to.cpu,
-			WKL_FIRST_RULE_LAYER + match->rule,
-			match->asynchronous,
+			.from_time = time,
+			.to_time = MAX(match->to.time, time),
+			.from = match->from.object,
+			.to = match->to.object,
+			.label = match->label,
+			.cpu = match->to.cpu,
+			.layer = WKL_FIRST_RULE_LAYER + match->rule,
+			.nested = match->asynchronous,
 		};
 	}
 	matcher->matches.count = 0;
-	if (!last && links->held.count < (size_t)8 * REACH)
-		return NULL;
+	return links->held.count < (size_t)8 * REACH ? NULL : flush(links, REACH);
+}
 
-	size_t kept = last ? 0 : REACH, given = links->held.count - kept;
-
-	WKL_TRY_ALLOC(wkl_graph_builder_add_links(links->builder, held, given));
-	memmove(held, held + given, kept * sizeof(*held));
-	links->held.count = kept;
-	return NULL;
+struct wkl_error *wkl_rule_links_finish(struct wkl_rule_links *links, GPtrArray *notes)
+{
+	return wkl_matcher_finish(links->matcher, notes) ?: flush(links, 0);
 }
 
 void wkl_rule_links_clear(struct wkl_rule_links *links)
 {
+	g_clear_pointer(&links->matcher, wkl_matcher_free);
 	wkl_array_clear(&links->held);
 }
 
@@ -102,15 +115,9 @@ const char *wkl_graph_layer_name(struct wkl_graph *graph, unsigned layer)
 }
 
 /* Of two that arrive together, the one that was sent last is what the receiver waited for. */
-static int compare_causes(const void *a, const void *b)
-{
-	const struct wkl_cause *x = a, *y = b;
-
-	return WKL_COMPARE(x->receiver, y->receiver)
-		       ?: WKL_COMPARE(x->received, y->received)
-		       ?: WKL_COMPARE(x->sent, y->sent)
-		       ?: WKL_COMPARE(x->sender, y->sender) ?: WKL_COMPARE(x->name, y->name);
-}
+WKL_DEFINE_ORDER(compare_causes, struct wkl_cause,
+		 WKL_RISING(receiver) ?: WKL_RISING(received) ?: WKL_RISING(sent)
+		 ?: WKL_RISING(sender) ?: WKL_RISING(name))
 
 static void index_causes(struct wkl_graph_store *store)
 {
@@ -124,11 +131,12 @@ static void index_causes(struct wkl_graph_store *store)
 	for (const struct wkl_link *link; (link = wkl_link_reader_next(reader));) {
 		unsigned rule = link->layer - WKL_FIRST_RULE_LAYER;
 		struct wkl_cause cause = {
-			link->from_time,
-			link->to_time,
-			wkl_object_kind(link->from) == WKL_OBJECT_THREAD ? link->from : WKL_IDLE,
-			link->to,
-			graph->rules[rule].name,
+			.sent = link->from_time,
+			.received = link->to_time,
+			.sender = wkl_object_kind(link->from) == WKL_OBJECT_THREAD ? link->from
+										   : WKL_IDLE,
+			.receiver = link->to,
+			.name = graph->rules[rule].name,
 		};
 
 		if (rules >> rule & 1 && !wkl_array_append(&store->causes, cause))

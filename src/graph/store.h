@@ -23,7 +23,7 @@
 /** The size of a huge page. */
 #define WKL_SLAB_SIZE ((size_t)2 << 20)
 
-/* The first byte of a step: its state, its finish and two flags. */
+/* The first byte of an interval: its state, its finish and two flags. */
 #define WKL_INTERVAL_FIELD_BITS 3
 #define WKL_INTERVAL_FIELD_MASK 7
 #define WKL_INTERVAL_MOVED 0x40
@@ -35,7 +35,7 @@
 #define WKL_WAKER_RELAYED 7
 /* In place of a kind: the network, after the sleeper has sent something. */
 #define WKL_WAKER_ANSWER 6
-/* A stay's first number: two flags, and its thread. */
+/* A slice's first number: two flags, and its thread. */
 #define WKL_SLICE_DETACHED 1
 #define WKL_SLICE_NEW_PRIORITY 2
 #define WKL_SLICE_THREAD_SHIFT 2

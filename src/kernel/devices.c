@@ -1,73 +1,74 @@
 /* Follows disk requests from issue to completion, and packets from sender to receiver. */
 
-#include "base/number.h"
 #include "kernel/heuristics.h"
 #include "kernel/machine.h"
 
 #include <arpa/inet.h>
 
 #define MINOR_BITS 20
-#define ETHERNET_HEADER 14
-/* Any device reuses a packet's memory; only a virtual pair hands the same packet straight on. */
-#define MAX_VIRTUAL_HOP WKL_MILLISECOND
 /* Packets that leave the machine are never matched, so the table is rebuilt now and then. */
 #define TRANSITS_BEFORE_SWEEP 65536
-#define MAX_TRANSIT_TIME (60 * WKL_SECOND)
 #define IPV4_SIZE 4
 #define IPV6_SIZE 16
 #define SOCKADDR_IN6_SIZE 28
 
-/* Forgets the transits that are over, or too old to be under way. */
-static void sweep_transits(struct wkl_machine *machine)
+void wkl_transits_clear(struct wkl_transits *transits)
 {
-	struct wkl_map old = machine->by_transit_key;
-	__auto_type transits = machine->transits;
-
-	machine->by_transit_key = (struct wkl_map){ 0 };
-	memset(&machine->transits, 0, sizeof(machine->transits));
-	for (size_t i = 0; i <= old.mask; i++) {
-		const struct wkl_transit *transit =
-			old.slots[i].used ? &transits.items[old.slots[i].value - 1] : NULL;
-
-		if (transit && transit->open && machine->now - transit->time < MAX_TRANSIT_TIME)
-			machine->failed |= !wkl_array_append(&machine->transits, *transit) ||
-					   !wkl_map_put(&machine->by_transit_key, old.slots[i].key,
-							machine->transits.count);
-	}
-	machine->transits_kept = machine->transits.count;
-	wkl_array_clear(&transits);
-	wkl_map_clear(&old);
+	wkl_map_clear(&transits->by_key);
+	wkl_array_clear(&transits->list);
 }
 
-void wkl_transit_open(struct wkl_machine *machine, uint64_t key, struct wkl_transit transit)
+static bool add_transit(struct wkl_transits *transits, uint64_t key, struct wkl_transit transit)
 {
-	if (machine->transits.count > 2 * machine->transits_kept + TRANSITS_BEFORE_SWEEP)
-		sweep_transits(machine);
+	return wkl_array_append(&transits->list, transit) &&
+	       wkl_map_put(&transits->by_key, key, transits->list.count);
+}
 
-	uint32_t place = wkl_map_get(&machine->by_transit_key, key);
+/* Drops the transits that are over, or too old to be under way. */
+static bool sweep_transits(struct wkl_transits *transits, int64_t now)
+{
+	WKL_AUTO_CLEAR(wkl_transits) struct wkl_transits old = *transits;
+
+	*transits = (struct wkl_transits){ 0 };
+	for (size_t i = 0; i <= old.by_key.mask; i++) {
+		const __auto_type slot = &old.by_key.slots[i];
+		const struct wkl_transit *transit =
+			slot->used ? &old.list.items[slot->value - 1] : NULL;
+
+		if (transit && transit->open && now - transit->time < WKL_MAX_TRANSIT_TIME &&
+		    !add_transit(transits, slot->key, *transit))
+			return false;
+	}
+	transits->count_after_sweep = transits->list.count;
+	return true;
+}
+
+bool wkl_transit_open(struct wkl_transits *transits, uint64_t key, struct wkl_transit transit)
+{
+	if (transits->list.count > 2 * transits->count_after_sweep + TRANSITS_BEFORE_SWEEP &&
+	    !sweep_transits(transits, transit.time))
+		return false;
+
+	uint32_t place = wkl_map_get(&transits->by_key, key);
 
 	transit.open = true;
 	if (place)
-		machine->transits.items[place - 1] = transit;
-	else
-		machine->failed |=
-			!wkl_array_append(&machine->transits, transit) ||
-			!wkl_map_put(&machine->by_transit_key, key, machine->transits.count);
+		transits->list.items[place - 1] = transit;
+	return place || add_transit(transits, key, transit);
 }
 
-struct wkl_transit *wkl_transit_find(struct wkl_machine *machine, uint64_t key)
+struct wkl_transit *wkl_transit_find(struct wkl_transits *transits, uint64_t key)
 {
-	uint32_t place = wkl_map_get(&machine->by_transit_key, key);
+	uint32_t place = wkl_map_get(&transits->by_key, key);
 
-	return place && machine->transits.items[place - 1].open
-		       ? &machine->transits.items[place - 1]
-		       : NULL;
+	return place && transits->list.items[place - 1].open ? &transits->list.items[place - 1]
+							     : NULL;
 }
 
 /* NULL if none is open. */
 static const struct wkl_transit *close_transit(struct wkl_machine *machine, uint64_t key)
 {
-	struct wkl_transit *transit = wkl_transit_find(machine, key);
+	struct wkl_transit *transit = wkl_transit_find(&machine->transits, key);
 
 	if (transit)
 		transit->open = false;
@@ -81,10 +82,15 @@ void wkl_delivery_link(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_
 	if (!delivery->link_pending || (woken != WKL_IDLE && delivery->depth != cpu->depth))
 		return;
 	delivery->link_pending = false;
-	wkl_add_link(machine,
-		     (struct wkl_link){ delivery->waker.time, delivery->time, delivery->sender,
-					woken ?: wkl_object(WKL_OBJECT_DEVICE, delivery->device),
-					delivery->waker.detail, cpu->number, WKL_LAYER_NET });
+	wkl_add_link(
+		machine,
+		(struct wkl_link){ .from_time = delivery->waker.time,
+				   .to_time = delivery->time,
+				   .from = delivery->sender,
+				   .to = woken ?: wkl_object(WKL_OBJECT_DEVICE, delivery->device),
+				   .label = delivery->waker.detail,
+				   .cpu = cpu->number,
+				   .layer = WKL_LAYER_NET });
 }
 
 void wkl_delivery_end(struct wkl_machine *machine, struct wkl_cpu *cpu)
@@ -157,12 +163,12 @@ static void issue_request(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	struct wkl_transit request = start_transit(machine, cpu, meaning, event);
 
 	request.disk = disk_of(machine, meaning, event);
-	wkl_transit_open(machine, request_key(meaning, event), request);
+	machine->failed |= !wkl_transit_open(&machine->transits, request_key(meaning, event), request);
 }
 
 void wkl_devices_finish(struct wkl_machine *machine)
 {
-	WKL_FOR_EACH (request, &machine->transits) {
+	WKL_FOR_EACH (request, &machine->transits.list) {
 		if (!request->open || !request->disk ||
 		    wkl_object_kind(request->object) != WKL_OBJECT_THREAD)
 			continue;
@@ -186,9 +192,13 @@ static void complete_request(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	if (!request)
 		return;
-	wkl_add_link(machine, (struct wkl_link){ request->time, machine->now, request->object,
-						 wkl_object(WKL_OBJECT_DEVICE, device),
-						 request->label, cpu->number, WKL_LAYER_BLOCK });
+	wkl_add_link(machine, (struct wkl_link){ .from_time = request->time,
+						 .to_time = machine->now,
+						 .from = request->object,
+						 .to = wkl_object(WKL_OBJECT_DEVICE, device),
+						 .label = request->label,
+						 .cpu = cpu->number,
+						 .layer = WKL_LAYER_BLOCK });
 	delivery->issued = MIN(earlier, request->time);
 	if (wkl_object_kind(request->object) == WKL_OBJECT_THREAD) {
 		delivery->issuer = request->object;
@@ -237,16 +247,6 @@ static void name_peer_from_header(struct wkl_machine *machine, struct wkl_delive
 		  wkl_part_or(meaning, is_ipv6 ? WKL_PART_PORT_6 : WKL_PART_PORT, event, -1));
 }
 
-static bool is_same_packet(const struct wkl_machine *machine, const struct wkl_transit *sent,
-			   const struct wkl_cpu *cpu, uint32_t device, uint32_t size)
-{
-	if (sent->size != size && sent->size != size + ETHERNET_HEADER)
-		return false;
-	if (sent->label == device)
-		return !strcmp(machine->model.texts.all.items[device]->bytes, "lo");
-	return sent->cpu == cpu->number && machine->now - sent->time < MAX_VIRTUAL_HOP;
-}
-
 static uint64_t packet_key(const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
 	return wkl_part(meaning, WKL_PART_NUMBER, event);
@@ -259,7 +259,7 @@ static void send_packet(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	if (wkl_object_kind(packet.object) == WKL_OBJECT_THREAD && !wkl_is_bare_ack(packet.size))
 		wkl_thread_at(machine, packet.object)->has_sent = true;
-	wkl_transit_open(machine, packet_key(meaning, event), packet);
+	machine->failed |= !wkl_transit_open(&machine->transits, packet_key(meaning, event), packet);
 }
 
 static void name_sender(struct wkl_delivery *delivery, const struct wkl_transit *sent)
@@ -281,10 +281,11 @@ static void receive_packet(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	name_peer_from_header(machine, delivery, meaning, event, false);
 	name_peer_from_header(machine, delivery, meaning, event, true);
-	if (!sent || !is_same_packet(machine, sent, cpu, device,
-				     wkl_part_or(meaning, WKL_PART_SIZE, event, 0)))
-		return;
-	name_sender(delivery, sent);
+	if (sent && wkl_sizes_match(sent->size, wkl_part_or(meaning, WKL_PART_SIZE, event, 0)) &&
+	    wkl_is_handed_straight_on(machine->model->texts.all.items[sent->label],
+				      machine->model->texts.all.items[device],
+				      sent->cpu == cpu->number, machine->now - sent->time))
+		name_sender(delivery, sent);
 }
 
 void wkl_delivery_from_afar(struct wkl_machine *machine, struct wkl_cpu *cpu,

@@ -1,14 +1,6 @@
 #include "kernel/gaps.h"
 
-#include "base/number.h"
 #include "kernel/timeline.h"
-
-/* Two buffers that record one waking do so within this time. */
-#define MAX_REPETITION_TIME (100 * WKL_MICROSECOND)
-/* A shorter wait needs no explanation, even for an idle CPU. */
-#define USUAL_WAIT WKL_MILLISECOND
-/* Even a virtual CPU has left idle by then. */
-#define LONGEST_IDLE_EXIT (20 * WKL_MILLISECOND)
 
 /* The checks of this file lie off the model's usual path, which no thread takes from now on. */
 static void check_all(struct wkl_machine *machine)
@@ -81,7 +73,7 @@ void wkl_gaps_add(struct wkl_machine *machine, const struct wkl_cpu *cpu, struct
 
 	add_hole(machine, cpu->number, gap);
 	machine->failed |= !wkl_array_append(&machine->gaps, loss);
-	machine->model.contradictions++;
+	machine->model->contradictions++;
 }
 
 void wkl_gaps_close(struct wkl_machine *machine, struct wkl_cpu *cpu)
@@ -101,7 +93,7 @@ static void contradict(struct wkl_machine *machine, uint32_t index)
 	thread->contradicted = true;
 	machine->has_gaps = !machine->per_task;
 	check_all(machine);
-	machine->model.contradictions += thread->followed;
+	machine->model->contradictions += thread->followed;
 	wkl_thread_mark_unknown_from(machine, index, WKL_NO_TIME, WKL_TRANSITION_LOSS);
 }
 
@@ -121,16 +113,17 @@ static bool may_have_been_pulled(const struct wkl_machine *machine, const struct
 	return machine->hides_visits && thread->begin == WKL_TRANSITION_PREEMPTION;
 }
 
-/* A wait may hide a stay on a CPU whose events are missing, to which no event need point. */
+/* A wait may hide a run on a CPU whose events are missing, to which no event need point. */
 static void check_wait(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index)
 {
 	const struct wkl_thread *thread = wkl_thread_at(machine, index);
 	int64_t idle_at = cpu->previous == WKL_IDLE ? machine->now : cpu->idle_since;
 	// The CPU was idle when it could have run the thread.
-	bool passed_over = thread->cpu == cpu->number &&
-			   idle_at - thread->since >=
-				   (thread->begin == WKL_TRANSITION_PREEMPTION ? 0 : USUAL_WAIT);
-	bool is_long = machine->now - thread->since >= USUAL_WAIT;
+	bool passed_over =
+		thread->cpu == cpu->number &&
+		idle_at - thread->since >=
+			(thread->begin == WKL_TRANSITION_PREEMPTION ? 0 : WKL_USUAL_WAIT);
+	bool is_long = machine->now - thread->since >= WKL_USUAL_WAIT;
 
 	if ((passed_over && (machine->lacks_cpus || may_have_been_pulled(machine, thread))) ||
 	    (is_long && wkl_is_silent(machine, thread->cpu)))
@@ -185,7 +178,7 @@ void wkl_gaps_check_waking(struct wkl_machine *machine, uint32_t index, int targ
 	bool again = thread->state == WKL_STATE_RUNNABLE &&
 		     (thread->begin != WKL_TRANSITION_PREEMPTION ||
 		      (thread->woken_early && machine->has_gaps)) &&
-		     machine->now - thread->since > MAX_REPETITION_TIME;
+		     machine->now - thread->since > WKL_MAX_REPETITION_TIME;
 
 	thread->roams |= moved;
 	if (again && !is_waking && target != thread->cpu)
@@ -210,9 +203,9 @@ void wkl_gaps_check_last_wait(struct wkl_machine *machine, uint32_t index)
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 	const struct wkl_cpu *cpu = &machine->cpus.items[thread->cpu + 1];
 	int64_t idle_at = cpu->tid ? cpu->idle_since : machine->now;
-	bool passed_over = idle_at - thread->since >= USUAL_WAIT;
+	bool passed_over = idle_at - thread->since >= WKL_USUAL_WAIT;
 	// A filter on tasks looks like this. A quota seldom holds back a thread that never runs.
-	bool outsider = idle_at - thread->since >= LONGEST_IDLE_EXIT && !thread->has_run &&
+	bool outsider = idle_at - thread->since >= WKL_LONGEST_IDLE_EXIT && !thread->has_run &&
 			thread->begin == WKL_TRANSITION_WAKEUP && cpu->shows_idle_exits;
 
 	thread->ran_unseen |= outsider;

@@ -4,15 +4,9 @@
 
 uint32_t wkl_label_set(struct wkl_machine *machine, uint64_t key, const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *bytes = WKL_FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-
-	g_autofree char *bytes = g_strdup_vprintf(format, arguments);
-
-	va_end(arguments);
-
-	const struct wkl_text *text = wkl_texts_intern(&machine->model.texts, bytes, SIZE_MAX);
+	const struct wkl_text *text = wkl_texts_intern(&machine->model->texts, bytes, SIZE_MAX);
 
 	if (text && text->index < 1U << WKL_OBJECT_BITS &&
 	    wkl_map_put(&machine->labels, key, text->index))

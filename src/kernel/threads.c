@@ -1,11 +1,7 @@
 /* Who a tid is: births, names, processes, reused tids and the tid that changes hands in an exec. */
 
-#include "base/number.h"
 #include "kernel/cluster.h"
 #include "kernel/timeline.h"
-
-/* An exec waits for its leader to die, and then takes its tid at once. */
-#define MAX_EXEC_TAKEOVER WKL_SECOND
 
 /* It stands until a sample gives the thread's cgroup. */
 static const struct wkl_text *listed_cgroup(struct wkl_machine *machine, int32_t tid)
@@ -17,7 +13,7 @@ static const struct wkl_text *listed_cgroup(struct wkl_machine *machine, int32_t
 		return NULL;
 
 	const struct wkl_text *path =
-		wkl_texts_intern(&machine->model.texts, listed->cgroup, SIZE_MAX);
+		wkl_texts_intern(&machine->model->texts, listed->cgroup, SIZE_MAX);
 
 	machine->failed |= !path;
 	return path;
@@ -25,7 +21,7 @@ static const struct wkl_text *listed_cgroup(struct wkl_machine *machine, int32_t
 
 uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 {
-	struct wkl_model *model = &machine->model;
+	struct wkl_model *model = machine->model;
 	uint32_t index = model->threads.count,
 		 before = wkl_map_get(&machine->by_tid, (uint32_t)tid);
 	struct wkl_thread thread = {
@@ -52,8 +48,12 @@ uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 	if (before)
 		thread.incarnation = wkl_thread_at(machine, before)->incarnation +
 				     (wkl_thread_at(machine, before)->born != WKL_NO_TIME);
-	if (index < 1U << WKL_OBJECT_BITS && wkl_array_append(&model->threads, thread) &&
-	    wkl_map_put(&machine->by_tid, (uint32_t)tid, index))
+
+	bool added = index < 1U << WKL_OBJECT_BITS && wkl_array_append(&model->threads, thread);
+
+	WKL_FOR_EACH (member, &wkl_cluster_of(model)->members)
+		member->machine.threads = model->threads.items;
+	if (added && wkl_map_put(&machine->by_tid, (uint32_t)tid, index))
 		return index;
 	machine->failed = true;
 	return WKL_IDLE;
@@ -73,7 +73,7 @@ static void date_name(struct wkl_machine *machine, uint32_t index, int64_t time)
 	if (machine->options.holders && index != WKL_IDLE && thread->name &&
 	    thread->state < WKL_STATE_COUNT && machine->source->start != WKL_NO_TIME)
 		machine->failed |= !wkl_name_history_add(
-			&machine->model.names, index,
+			&machine->model->names, index,
 			(struct wkl_former_name){ .until = time, .text = thread->name->index });
 }
 
@@ -84,7 +84,8 @@ void wkl_thread_rename(struct wkl_machine *machine, uint32_t index, struct wkl_b
 	if (index == WKL_IDLE || !name.start || has_name(thread, name))
 		return;
 	date_name(machine, index, thread->since);
-	thread->name = wkl_texts_intern(&machine->model.texts, (const char *)name.start, name.size);
+	thread->name =
+		wkl_texts_intern(&machine->model->texts, (const char *)name.start, name.size);
 	machine->failed |= !thread->name;
 }
 
@@ -118,21 +119,11 @@ uint32_t wkl_thread_revive(struct wkl_machine *machine, int32_t tid, struct wkl_
 	return index;
 }
 
-/* For an event that merely mentions a tid, which is no sign that a dead thread's tid is reused. */
-static uint32_t latest_with_tid(struct wkl_machine *machine, int32_t tid)
+uint32_t wkl_thread_latest(struct wkl_machine *machine, int32_t tid)
 {
 	if (tid <= 0)
 		return WKL_IDLE;
 	return wkl_map_get(&machine->by_tid, tid) ?: wkl_thread_start(machine, tid);
-}
-
-uint32_t wkl_model_find_thread(struct wkl_model *model, const struct wkl_event *event, int32_t tid)
-{
-	struct wkl_machine *machine = wkl_machine_for(model, event);
-	uint32_t index = latest_with_tid(machine, tid);
-
-	wkl_machine_return(model, machine);
-	return index;
 }
 
 static void learn_pid(struct wkl_machine *machine, uint32_t index, int64_t pid)
@@ -196,7 +187,7 @@ uint32_t wkl_thread_on_cpu(struct wkl_machine *machine, const struct wkl_cpu *cp
 	if (tid < 0 || tid == cpu->tid)
 		return cpu->thread;
 
-	uint32_t index = latest_with_tid(machine, tid);
+	uint32_t index = wkl_thread_latest(machine, tid);
 
 	// In the middle of an exec, a thread already goes by its dead leader's tid.
 	if (wkl_thread_at(machine, index)->state == WKL_STATE_DEAD && cpu->tid > 0)
@@ -252,11 +243,10 @@ bool wkl_thread_follow_exec(struct wkl_machine *machine, struct wkl_cpu *cpu, in
 
 	const struct wkl_thread *current = wkl_thread_at(machine, cpu->thread),
 				*other = wkl_thread_at(machine, named);
-	bool just_died = other->state == WKL_STATE_DEAD && other->died >= current->born &&
-			 machine->now - other->died < MAX_EXEC_TAKEOVER;
 
 	if (current->pid == tid ? other->state == WKL_STATE_DEAD || other->exiting
-				: current->pid == WKL_NO_ID && just_died &&
+				: current->pid == WKL_NO_ID &&
+					  wkl_may_be_exec_takeover(other, current, machine->now) &&
 					  !wkl_is_near_loss(machine, current)) {
 		take_leaders_tid(machine, cpu->thread, tid);
 		return true;
@@ -288,9 +278,9 @@ static void take_fork(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		      const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
 	int32_t tid = (int32_t)wkl_part(meaning, WKL_PART_TID, event);
-	uint32_t index = latest_with_tid(machine, tid);
+	uint32_t index = wkl_thread_latest(machine, tid);
 	uint32_t parent_index =
-		latest_with_tid(machine, (int32_t)wkl_part(meaning, WKL_PART_OTHER_TID, event));
+		wkl_thread_latest(machine, (int32_t)wkl_part(meaning, WKL_PART_OTHER_TID, event));
 	// The recorder also writes forks for threads that were there before it.
 	bool happened =
 		event->time >= machine->source->start && event->time <= machine->source->end;
@@ -329,15 +319,20 @@ static void take_fork(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		return;
 	child->cpu = cpu->number;
 	wkl_thread_change(machine, index, WKL_STATE_RUNNABLE, WKL_TRANSITION_FORK);
-	wkl_add_link(machine, (struct wkl_link){ machine->now, machine->now, parent_index, index, 0,
-						 cpu->number, WKL_LAYER_FORK });
+	wkl_add_link(machine, (struct wkl_link){ .from_time = machine->now,
+						 .to_time = machine->now,
+						 .from = parent_index,
+						 .to = index,
+						 .cpu = cpu->number,
+						 .layer = WKL_LAYER_FORK });
 }
 
 static void take_identity(struct wkl_machine *machine, const struct wkl_meaning *meaning,
 			  const struct wkl_event *event)
 {
-	uint32_t index = latest_with_tid(machine, (int32_t)wkl_part(meaning, WKL_PART_TID, event));
-	uint32_t parent = latest_with_tid(
+	uint32_t index =
+		wkl_thread_latest(machine, (int32_t)wkl_part(meaning, WKL_PART_TID, event));
+	uint32_t parent = wkl_thread_latest(
 		machine, (int32_t)wkl_part_or(meaning, WKL_PART_OTHER_TID, event, 0));
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
@@ -375,15 +370,15 @@ static void take_exec(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		take_leaders_tid(machine, old, tid);
 	else if (cpu->tid != tid)
 		wkl_thread_follow_exec(machine, cpu, tid, false);
-	learn_pid(machine, latest_with_tid(machine, tid), tid);
+	learn_pid(machine, wkl_thread_latest(machine, tid), tid);
 	if (meaning->kind != WKL_MEANS_EXEC_RECORD) {
 		// The next switch shows the name that it takes now.
-		date_name(machine, latest_with_tid(machine, tid), machine->now);
+		date_name(machine, wkl_thread_latest(machine, tid), machine->now);
 		return;
 	}
 	take_identity(machine, meaning, event);
 
-	uint32_t index = latest_with_tid(machine, tid);
+	uint32_t index = wkl_thread_latest(machine, tid);
 
 	// Recording a command starts at its exec, so no switch shows the start of that run.
 	if (machine->uses_records && machine->per_task &&
@@ -394,7 +389,8 @@ static void take_exec(struct wkl_machine *machine, struct wkl_cpu *cpu,
 static void take_exit(struct wkl_machine *machine, struct wkl_cpu *cpu,
 		      const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
-	uint32_t index = latest_with_tid(machine, (int32_t)wkl_part(meaning, WKL_PART_TID, event));
+	uint32_t index =
+		wkl_thread_latest(machine, (int32_t)wkl_part(meaning, WKL_PART_TID, event));
 	struct wkl_thread *thread = wkl_thread_at(machine, index);
 
 	if (index == WKL_IDLE)

@@ -31,27 +31,6 @@ static void search_clear(struct search *search)
 	wkl_array_clear(&search->candidates);
 }
 
-bool wkl_run_accepts_thread(const struct wkl_run *run, struct wkl_graph *graph, uint32_t thread)
-{
-	struct wkl_identity identity = wkl_graph_identity(graph, thread);
-
-	return wkl_selection_accepts(&run->selection, &identity, thread, wkl_graph_lineage(graph));
-}
-
-struct wkl_window wkl_run_thread_window(const struct wkl_run *run, const struct wkl_graph *graph,
-					uint32_t index)
-{
-	const struct wkl_graph_thread *thread = &graph->threads[index];
-	struct wkl_window window = run->window;
-
-	if (thread->born == WKL_NO_TIME)
-		return (struct wkl_window){ 0 };
-	return (struct wkl_window){
-		window.from == -WKL_MAX_TIME ? thread->born : MAX(window.from, graph->start),
-		window.to == WKL_MAX_TIME ? thread->died : MIN(window.to, graph->end),
-	};
-}
-
 enum match {
 	BY_TID,
 	BY_PID,
@@ -93,14 +72,8 @@ static int64_t running_in(struct wkl_graph *graph, uint32_t index, struct wkl_wi
 	return running;
 }
 
-static int compare_candidates(const void *a, const void *b)
-{
-	const struct candidate *x = a, *y = b;
-
-	return WKL_COMPARE(y->present, x->present)
-		       ?: WKL_COMPARE(y->running, x->running)
-		       ?: WKL_COMPARE(x->thread, y->thread);
-}
+WKL_DEFINE_ORDER(compare_candidates, struct candidate,
+		 WKL_FALLING(present) ?: WKL_FALLING(running) ?: WKL_RISING(thread))
 
 /* Sorts the likeliest first, and tells whether that one stands out. */
 static bool rank(struct search *search, struct wkl_window window)
@@ -162,7 +135,7 @@ static struct wkl_error *list_candidates(const struct search *search, const char
 struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_graph *graph,
 				      const char *text, uint32_t *thread)
 {
-	WKL_AUTO_CLEAR(search) struct search search = { graph };
+	WKL_AUTO_CLEAR(search) struct search search = { .graph = graph };
 	const char *own = text;
 
 	WKL_FOR_EACH (host, &graph->hosts.list)
@@ -180,8 +153,8 @@ struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_grap
 	for (enum match match = 0; match < MATCH_COUNT && !search.candidates.count; match++)
 		for (uint32_t index = WKL_IDLE + 1; index < graph->thread_count; index++)
 			if (matches(&search, match, index))
-				WKL_TRY_ALLOC(wkl_array_append(&search.candidates,
-							       (struct candidate){ index }));
+				WKL_TRY_ALLOC(wkl_array_append(
+					&search.candidates, (struct candidate){ .thread = index }));
 	if (!search.candidates.count)
 		return wkl_error_new("%s: no thread matches '%s'; 'wakeline tasks --summary-only' "
 				     "lists the threads",

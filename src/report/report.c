@@ -74,7 +74,7 @@ static void remark(const struct wkl_run *run, enum wkl_remark kind, const char *
 {
 	if (run->held_notes)
 		g_ptr_array_add(run->held_notes, g_strdup(sentence));
-	else
+	else if (run->request->remark)
 		run->request->remark(run->request->progress.context, kind, sentence);
 }
 
@@ -102,13 +102,8 @@ char *wkl_run_base_names(const struct wkl_run *run)
 
 void wkl_run_note(const struct wkl_run *run, const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *sentence = WKL_FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-
-	g_autofree char *sentence = g_strdup_vprintf(format, arguments);
-
-	va_end(arguments);
 	remark(run, WKL_REMARK_NOTE, sentence);
 }
 
@@ -137,7 +132,7 @@ static void note_missed_selectors(const struct wkl_run *run)
 {
 	g_autoptr(GPtrArray) missed = wkl_selection_missed(&run->selection);
 
-	// One of several tables leaves this to the run that joins them.
+	// An export runs a report for each table, and gives this note itself, once.
 	for (guint i = 0; i < missed->len && !run->request->thread_ids; i++)
 		note_no_match(run, missed->pdata[i]);
 }
@@ -175,6 +170,8 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 	uint64_t kinds = run->trace->survey.kinds;
 
 	if (run->report->needs && !run->needs_nothing && !(kinds & run->report->needs)) {
+		g_autofree char *warning = wkl_diagnostics_warning(source->diagnostics);
+
 		if (source->facts.holds_counts)
 			return wkl_error_new(
 				"%s: it holds perf stat's counts, and no events; give it "
@@ -182,8 +179,7 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 				source->path);
 		if (source->missing_formats)
 			return wkl_error_new("%s: %s%s%s", source->path, source->damage ?: "",
-					     source->damage ? ", and " : "",
-					     source->missing_formats);
+					     source->damage ? ", and " : "", warning);
 		if (source->damage)
 			return wkl_error_new("%s: no sched_switch events can be read: %s",
 					     source->path, source->damage);
@@ -201,38 +197,28 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 	return run->selection.cgroups.list.count ? wkl_run_require_cgroups(run) : NULL;
 }
 
-static bool shows_interrupts(const struct wkl_survey *survey)
+void wkl_run_give_notes(const struct wkl_run *run, GStrv notes)
 {
-	return survey->has_context_flags || survey->kinds & WKL_INTERRUPT_KINDS;
+	for (char **note = notes; *note; note++)
+		remark(run, WKL_REMARK_NOTE, *note);
+	g_strfreev(notes);
 }
 
-/* The reports' own notes go by what any of the traces has. */
-static void note_poorer_hosts(const struct wkl_run *run)
+void wkl_run_note_diagnostics(const struct wkl_run *run, const GArray *diagnostics)
 {
-	const struct wkl_survey *survey = &run->trace->survey;
+	bool of_scheduling = run->report->needs || run->reads_saved_graph;
 
-	for (size_t i = 0; i < survey->part_count && run->report->needs; i++) {
-		const struct wkl_survey *own = survey->parts[i].survey;
-		const char *lack = NULL;
-
-		if (!(own->kinds & run->report->needs))
-			lack = "no sched_switch events, so what its threads did is not known";
-		else if (survey->kinds & WKL_WAKE_KINDS && !(own->kinds & WKL_WAKE_KINDS))
-			lack = "no wakeup events, so its waits for a CPU count as sleep, and its "
-			       "wakers are not known";
-		else if (!shows_interrupts(own) && shows_interrupts(survey))
-			lack = "no sign of interrupt context, so its wakers are uncertain";
-		if (lack && survey->parts[i].leads)
-			wkl_run_note(run, "%s has %s", survey->parts[i].source->path, lack);
-	}
+	wkl_run_give_notes(
+		run, wkl_diagnostics_notes(diagnostics, wkl_run_trace_name(run), of_scheduling));
 }
 
 struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
 {
 	const struct wkl_request *request = run->request;
-
-	const struct wkl_trace_set_options set = { request->paths, request->common.formats_from,
-						   request->common.same_host, run->rules };
+	const struct wkl_trace_set_options set = { .paths = request->paths,
+						   .formats_from = request->common.formats_from,
+						   .same_host = request->common.same_host,
+						   .rules = run->rules };
 
 	if (request->trace)
 		run->trace = request->trace;
@@ -243,19 +229,11 @@ struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
 				       &run->trace));
 	WKL_TRY(check_needs(run));
 
-	const struct wkl_source *source = run->trace->source;
+	g_autoptr(GArray) diagnostics = wkl_trace_diagnose(run->trace);
 
 	run->trace->progress = request->progress;
-	run->sink->shows_hosts = wkl_hosts_are_several(&source->hosts);
-	note_poorer_hosts(run);
-	for (guint i = 0; i < source->notes->len; i++)
-		remark(run, WKL_REMARK_NOTE, source->notes->pdata[i]);
-	if (run->trace->survey.states.shifted && run->report->needs)
-		wkl_run_note(
-			run,
-			"%s: its task states are shifted by one (the idle task seems to sleep), as "
-			"some kernels from 4.14 to 4.19 wrote them; they are corrected",
-			source->path);
+	run->sink->shows_hosts = wkl_hosts_are_several(&run->trace->source->hosts);
+	wkl_run_note_diagnostics(run, diagnostics);
 	return NULL;
 }
 
@@ -290,7 +268,7 @@ void wkl_run_warn_of_missing(const struct wkl_run *run, const char *missing)
 
 struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct wkl_request *request)
 {
-	struct wkl_run run = { report, request, request->sink };
+	struct wkl_run run = { .report = report, .request = request, .sink = request->sink };
 	WKL_AUTO(wkl_rules) struct wkl_rules *rules = NULL;
 
 	WKL_TRY(wkl_window_parse(request->common.time_limit, WKL_NO_TIME, &run.window));
@@ -311,8 +289,7 @@ struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct w
 		run.names = g_strjoinv(", ", (char **)request->paths);
 
 	struct wkl_error *error = report->run(&run) ?: wkl_sink_check(run.sink);
-	g_autofree char *missing =
-		run.trace && !error ? wkl_trace_describe_missing(run.trace) : NULL;
+	g_autofree char *missing = run.trace && !error ? wkl_trace_warning(run.trace) : NULL;
 
 	if (!error)
 		wkl_run_warn_of_missing(&run, run.trace ? missing : run.missing);

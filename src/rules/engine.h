@@ -121,10 +121,7 @@ struct wkl_engine {
 
 	/* Of the event at hand. */
 	const struct wkl_event *event;
-	/** Its place in the batch, and that of the first event which the model has yet to take. */
-	const struct wkl_event *const *place, *const *stepped;
-	/** The next three are set. Most events are never asked, and the model takes them in bulk.
-	 */
+	/** The next three are set. Most events fail their conditions before that is needed. */
 	bool asked_model;
 	bool has_thread, in_interrupt;
 	uint32_t thread;
@@ -165,8 +162,6 @@ struct wkl_engine {
 /* bind.c */
 struct wkl_error *wkl_engine_bind(struct wkl_engine *engine, struct wkl_source *source);
 
-/* matcher.c */
-void wkl_engine_fail(struct wkl_engine *engine, struct wkl_error *error);
 /** The index of a text among the model's. */
 uint32_t wkl_engine_text(struct wkl_engine *engine, const char *bytes, size_t size);
 /** The event at hand, as the end of an edge at its own thread. */
@@ -185,7 +180,7 @@ WKL_HOT bool wkl_engine_has_thread(struct wkl_engine *engine)
 static inline void wkl_engine_check(struct wkl_engine *engine, bool allocated)
 {
 	if (G_UNLIKELY(!allocated))
-		wkl_engine_fail(engine, wkl_error_no_memory());
+		wkl_error_keep_first(&engine->error, wkl_error_no_memory());
 }
 
 /** Whether events like the one at @p end may have been lost since. */

@@ -10,17 +10,11 @@
 static const struct wkl_pair *first_pair(const struct wkl_summary *summary, unsigned layer)
 {
 	static const struct wkl_pair none;
-	size_t low = 0, high = summary->pairs.count;
+	const struct wkl_pair *pairs = summary->pairs.items;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (summary->pairs.items[middle].layer < layer)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return summary->pairs.count ? summary->pairs.items + low : &none;
+	return summary->pairs.count
+		       ? pairs + wkl_count_before(pairs, summary->pairs.count, layer, layer)
+		       : &none;
 }
 
 #define FOR_EACH_PAIR(pair, viewer, layer)                                              \
@@ -145,10 +139,14 @@ static void write_pair(struct wkl_json *json, const struct wkl_viewer *viewer,
 	int64_t cell = bundles > 1 ? (view.to - view.from) / (int64_t)(bundles - 1) + 1
 		       : bundles   ? INT64_MAX
 				   : 0;
-	struct bundler bundler = { { view.from, view.to, cell / 2 - 1, take_items, take_digest },
-				   json,
-				   pair,
-				   cell,
+	struct bundler bundler = { .walk = { .from = view.from,
+					     .to = view.to,
+					     .grain = cell / 2 - 1,
+					     .take_items = take_items,
+					     .take_digest = take_digest },
+				   .json = json,
+				   .pair = pair,
+				   .cell = cell,
 				   .bundle = WKL_EMPTY_DIGEST };
 
 	wkl_series_walk(series_of(viewer, pair), &bundler.walk);
@@ -178,13 +176,8 @@ static void choice_clear(struct choice *choice)
 	wkl_array_clear(&choice->candidates);
 }
 
-static int compare_candidates(const void *a, const void *b)
-{
-	const struct candidate *x = a, *y = b;
-
-	return WKL_COMPARE(y->ends, x->ends)
-		       ?: WKL_COMPARE(y->count, x->count) ?: WKL_COMPARE(x->pair, y->pair);
-}
+WKL_DEFINE_ORDER(compare_candidates, struct candidate,
+		 WKL_FALLING(ends) ?: WKL_FALLING(count) ?: WKL_RISING(pair))
 
 /* The most bundles that each pair may have within the limit. Pairs with fewer arrows keep them. */
 static uint64_t share_out(const struct choice *choice)
@@ -232,8 +225,9 @@ static struct wkl_error *write_layer(struct wkl_json *json, struct choice *choic
 
 		total += count;
 		if (count)
-			WKL_TRY_ALLOC(wkl_array_append(&choice->candidates,
-						       (struct candidate){ pair, count, ends }));
+			WKL_TRY_ALLOC(wkl_array_append(
+				&choice->candidates,
+				(struct candidate){ .pair = pair, .count = count, .ends = ends }));
 	}
 	if (choice->candidates.count > choice->limit) {
 		wkl_array_sort(&choice->candidates, compare_candidates);
@@ -255,7 +249,8 @@ static struct wkl_error *write_layer(struct wkl_json *json, struct choice *choic
 struct wkl_error *wkl_answer_arrows(struct wkl_answer *answer)
 {
 	struct wkl_query *query = &answer->query;
-	WKL_AUTO_CLEAR(choice) struct choice choice = { answer->viewer, wkl_query_view(query) };
+	WKL_AUTO_CLEAR(choice)
+	struct choice choice = { .viewer = answer->viewer, .view = wkl_query_view(query) };
 	struct wkl_layer_set layers = take_layers(answer);
 	struct wkl_ids rows;
 
@@ -326,12 +321,7 @@ static void linking_clear(struct linking *linking)
 	wkl_array_clear(&linking->matrix);
 }
 
-static int compare_linked_rows(const void *a, const void *b)
-{
-	const struct linked_row *x = a, *y = b;
-
-	return WKL_COMPARE(y->count, x->count) ?: WKL_COMPARE(x->row, y->row);
-}
+WKL_DEFINE_ORDER(compare_linked_rows, struct linked_row, WKL_FALLING(count) ?: WKL_RISING(row))
 
 static bool order_busiest(struct linking *linking, size_t row_count)
 {
@@ -387,12 +377,13 @@ struct wkl_error *wkl_write_linked(struct wkl_json *json, const char *key,
 		rows[pair->from].count += count;
 		rows[pair->to].count += count;
 		if (count && ordered)
-			WKL_TRY_ALLOC(wkl_array_append(&linking.pairs,
-						       (struct candidate){ pair, count }));
+			WKL_TRY_ALLOC(wkl_array_append(
+				&linking.pairs,
+				(struct candidate){ .pair = pair, .count = count }));
 	}
 	for (uint32_t row = 0; row < linking.rows.count; row++)
 		if (rows[row].count)
-			rows[kept++] = (struct linked_row){ row, rows[row].count };
+			rows[kept++] = (struct linked_row){ .row = row, .count = rows[row].count };
 	linking.rows.count = kept;
 	if (ordered && kept)
 		WKL_TRY_ALLOC(order_busiest(&linking, viewer->rows.count));

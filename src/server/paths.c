@@ -9,8 +9,7 @@
 
 struct path_choice {
 	uint32_t thread;
-	/** enum wkl_walk, or WKL_NOT_GIVEN */
-	int walk;
+	enum wkl_walk walk;
 	struct wkl_window window;
 };
 
@@ -28,7 +27,6 @@ struct hop {
 
 /** It is shared by counted references, and never changes. */
 struct wkl_kept_path {
-	atomic_uint holders;
 	struct path_choice choice;
 	enum wkl_walk walk;
 	/** By falling time on the path. */
@@ -38,26 +36,20 @@ struct wkl_kept_path {
 	WKL_ARRAY(struct hop) hops;
 };
 
-static void free_path(struct wkl_kept_path *path)
+static void clear_path(void *kept)
 {
+	struct wkl_kept_path *path = kept;
+
 	WKL_FOR_EACH (row, &path->rows)
 		wkl_series_clear(&row->series);
 	wkl_array_clear(&path->rows);
 	wkl_map_clear(&path->places);
 	wkl_array_clear(&path->hops);
-	g_free(path);
-}
-
-static struct wkl_kept_path *hold(struct wkl_kept_path *path)
-{
-	path->holders++;
-	return path;
 }
 
 void wkl_kept_path_release(struct wkl_kept_path *path)
 {
-	if (!--path->holders)
-		free_path(path);
+	g_atomic_rc_box_release_full(path, clear_path);
 }
 
 typedef struct wkl_kept_path kept_path;
@@ -78,16 +70,16 @@ static int compare_rows(const void *a, const void *b)
 static bool keep_segment(struct wkl_kept_path *path, const struct wkl_segment *segment,
 			 int64_t origin)
 {
-	if (!wkl_map_get(&path->places, segment->thread) &&
-	    !(wkl_array_append(&path->rows, (struct path_row){ segment->thread,
-							       { WKL_SERIES_PLAIN },
-							       segment->start - origin }) &&
-	      wkl_map_put(&path->places, segment->thread, path->rows.count)))
-		return false;
-	return wkl_series_add(
-		&path->rows.items[wkl_map_get(&path->places, segment->thread) - 1].series,
-		(struct wkl_item){ segment->start - origin, segment->end - origin,
-				   segment->state });
+	struct wkl_item item = { .start = segment->start - origin,
+				 .end = segment->end - origin,
+				 .value = segment->state };
+	struct path_row *row =
+		wkl_find_or_append(&path->rows, &path->places, segment->thread,
+				   (struct path_row){ .thread = segment->thread,
+						      .series.kind = WKL_SERIES_PLAIN,
+						      .since = item.start });
+
+	return row && wkl_series_add(&row->series, item);
 }
 
 static struct wkl_error *keep_segments(struct wkl_kept_path *path, const struct wkl_path *walked,
@@ -97,8 +89,9 @@ static struct wkl_error *keep_segments(struct wkl_kept_path *path, const struct 
 		WKL_TRY_ALLOC(keep_segment(path, segment, origin));
 		if (segment > walked->segments.items && segment[-1].thread != segment->thread)
 			WKL_TRY_ALLOC(wkl_array_append(
-				&path->hops, (struct hop){ segment->start - origin,
-							   segment[-1].thread, segment->thread }));
+				&path->hops, (struct hop){ .time = segment->start - origin,
+							   .from = segment[-1].thread,
+							   .to = segment->thread }));
 	}
 	WKL_FOR_EACH (row, &path->rows)
 		WKL_TRY_ALLOC(wkl_series_finish(&row->series));
@@ -112,17 +105,13 @@ static struct wkl_error *walk(const struct wkl_viewer *viewer, const struct wkl_
 			      struct wkl_kept_path *path)
 {
 	const struct path_choice *choice = &path->choice;
-	struct wkl_graph *graph = lane->graph;
-	struct wkl_window window = choice->window;
 	WKL_AUTO_CLEAR(wkl_path) struct wkl_path walked = { 0 };
 
-	path->walk = choice->walk == WKL_NOT_GIVEN
-			     ? wkl_path_default_walk(graph, choice->thread, window.from, window.to)
-			     : (enum wkl_walk)choice->walk;
-	return wkl_lane_check(viewer, lane,
-			      wkl_path_walk(graph, choice->thread, window.from, window.to,
-					    path->walk, &walked))
-		       ?: keep_segments(path, &walked, graph->start);
+	WKL_TRY(wkl_lane_check(
+		viewer, lane,
+		wkl_path_find(lane->graph, choice->thread, choice->window, choice->walk, &walked)));
+	path->walk = walked.walk;
+	return keep_segments(path, &walked, lane->graph->start);
 }
 
 /* Moves the path with this choice to the front, and returns it. @p fresh, if set, becomes that. */
@@ -141,14 +130,15 @@ static struct wkl_kept_path *move_to_front(struct wkl_viewer *viewer,
 			return NULL;
 		place--;
 		g_clear_pointer(&paths[place], wkl_kept_path_release);
-		paths[place] = hold(fresh);
+		paths[place] = g_atomic_rc_box_acquire(fresh);
 	}
 
 	struct wkl_kept_path *found = paths[place];
 
 	for (; place; place--)
 		paths[place] = paths[place - 1];
-	return hold(paths[0] = found);
+	paths[0] = found;
+	return g_atomic_rc_box_acquire(found);
 }
 
 static struct wkl_kept_path *promote(struct wkl_viewer *viewer, const struct path_choice *choice,
@@ -167,18 +157,17 @@ static struct wkl_error *find_path(const struct wkl_answer *answer, struct path_
 				   struct wkl_kept_path **path)
 {
 	struct wkl_viewer *viewer = answer->viewer;
-	const struct wkl_run limited = { .window = choice.window };
 
 	if (!(viewer->graph->layers & WKL_TIMELINES))
 		return wkl_error_new("this saved graph lacks the layer path");
-	choice.window = wkl_run_thread_window(&limited, viewer->graph, choice.thread);
+	choice.window = wkl_path_window(viewer->graph, choice.thread, choice.window);
 	if (choice.window.from >= choice.window.to)
 		return wkl_error_new("this leaves no time to explain");
 	if ((*path = promote(viewer, &choice, NULL)))
 		return NULL;
 
 	WKL_AUTO(wkl_lane) struct wkl_lane *lane = NULL;
-	g_autoptr(kept_path) fresh = hold(g_new0(struct wkl_kept_path, 1));
+	g_autoptr(kept_path) fresh = g_atomic_rc_box_new0(struct wkl_kept_path);
 
 	WKL_TRY(wkl_lane_enter(answer, WKL_LANE_PATHS, &lane));
 	// Another query may have walked it meanwhile.
@@ -190,30 +179,19 @@ static struct wkl_error *find_path(const struct wkl_answer *answer, struct path_
 	return NULL;
 }
 
-static size_t first_hop(const struct wkl_kept_path *path, size_t low, int64_t time)
-{
-	for (size_t high = path->hops.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (path->hops.items[middle].time < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* A wakeup often brings two or three hops at once, and those are worth seeing. A run of more within
  * the spacing is not. */
 static void write_hops(struct wkl_json *json, const struct wkl_kept_path *path,
 		       struct wkl_view view)
 {
 	const struct hop *hops = path->hops.items;
+	size_t count = path->hops.count;
 	int64_t spacing = MAX(wkl_view_pixel(view) * PIXELS_PER_HOP * HOPS_PER_CELL, 1);
 
-	for (size_t i = first_hop(path, 0, view.from), next;
-	     i < path->hops.count && hops[i].time <= view.to; i = next) {
-		next = first_hop(path, i, wkl_cell_end(hops[i].time, spacing));
+	for (size_t i = wkl_count_before(hops, count, time, view.from), next;
+	     i < count && hops[i].time <= view.to; i = next) {
+		next = i + wkl_count_before(hops + i, count - i, time,
+					    wkl_cell_end(hops[i].time, spacing));
 		for (size_t j = i; j < next && next - i <= HOPS_PER_CELL; j++)
 			WKL_JSON_INTEGERS(json, hops[j].time, hops[j].from, hops[j].to);
 	}
@@ -277,14 +255,16 @@ struct wkl_error *wkl_write_whole_path(struct wkl_answer *answer, const char *ke
 	struct wkl_viewer *viewer = answer->viewer;
 	g_autoptr(kept_path) path = NULL;
 
-	WKL_TRY(find_path(
-		answer, (struct path_choice){ viewer->thread, WKL_NOT_GIVEN, viewer->run->window },
-		&path));
+	WKL_TRY(find_path(answer,
+			  (struct path_choice){ .thread = viewer->thread,
+						.walk = WKL_WALK_DEFAULT,
+						.window = viewer->run->window },
+			  &path));
 	viewer->rows.items[viewer->thread] = WKL_ROW_SHOWN;
 	WKL_FOR_EACH (row, &path->rows)
 		viewer->rows.items[row->thread] = WKL_ROW_SHOWN;
 	write_path(&answer->json, key, path, viewer->graph->start,
-		   (struct wkl_view){ 0, wkl_graph_duration(viewer->graph) },
+		   (struct wkl_view){ .from = 0, .to = wkl_graph_duration(viewer->graph) },
 		   &(struct wkl_ids){ .count = 0 });
 	return NULL;
 }

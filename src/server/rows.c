@@ -137,16 +137,14 @@ static void write_hosts(struct wkl_json *json, const struct wkl_graph *graph)
 
 static void write_notes(struct wkl_json *json, const struct wkl_viewer *viewer)
 {
-	const struct wkl_graph *graph = viewer->graph;
+	g_auto(GStrv) notes = wkl_diagnostics_notes(viewer->graph->diagnostics,
+						    wkl_run_trace_name(viewer->run), true);
 
 	wkl_json_open(json, "notes", '[');
-	if (graph->missing)
-		wkl_json_text(json, NULL, graph->missing);
-	for (guint i = 0; i < graph->notes->len; i++) {
-		g_autofree char *note = wkl_run_graph_note(viewer->run, graph, i);
-
-		wkl_json_text(json, NULL, note);
-	}
+	if (viewer->run->missing)
+		wkl_json_text(json, NULL, viewer->run->missing);
+	for (char **note = notes; *note; note++)
+		wkl_json_text(json, NULL, *note);
 	wkl_json_close(json, ']');
 }
 
@@ -178,7 +176,9 @@ struct wkl_error *wkl_write_trace(struct wkl_json *json, const char *key,
 	write_hosts(json, viewer->graph);
 	WKL_TRY(write_rows(json, viewer, shown_only ? WKL_ROW_SHOWN : WKL_ROW_HIDDEN));
 	write_layers(json, viewer, view,
-		     shown_only ? view : (struct wkl_view){ 0, wkl_graph_duration(viewer->graph) });
+		     shown_only ? view
+				: (struct wkl_view){ .from = 0,
+						     .to = wkl_graph_duration(viewer->graph) });
 	wkl_json_open(json, "lost", '[');
 	WKL_FOR_EACH (lost, &viewer->summary.lost) {
 		wkl_json_open(json, NULL, '[');

@@ -20,13 +20,8 @@ static void statistics_clear(struct statistics *statistics)
 	wkl_array_clear(&statistics->cpus);
 }
 
-static int compare_running(const void *a, const void *b)
-{
-	const struct row_sum *x = a, *y = b;
-
-	return WKL_COMPARE(y->digest.time[WKL_STATE_RUNNING], x->digest.time[WKL_STATE_RUNNING])
-		       ?: WKL_COMPARE(x->row, y->row);
-}
+WKL_DEFINE_ORDER(compare_running, struct row_sum,
+		 WKL_FALLING(digest.time[WKL_STATE_RUNNING]) ?: WKL_RISING(row))
 
 static bool add_row_sum(struct statistics *statistics, const struct wkl_viewer *viewer,
 			uint32_t row, struct wkl_view view)
@@ -34,8 +29,9 @@ static bool add_row_sum(struct statistics *statistics, const struct wkl_viewer *
 	if (row >= wkl_rows_with_bars(viewer) || viewer->rows.items[row] != WKL_ROW_SHOWN)
 		return true;
 
-	struct row_sum sum = { row, wkl_series_sum(&viewer->summary.series.items[row], view.from,
-						   view.to) };
+	struct row_sum sum = { .row = row,
+			       .digest = wkl_series_sum(&viewer->summary.series.items[row],
+							view.from, view.to) };
 
 	if (row >= viewer->graph->thread_count)
 		return wkl_array_append(&statistics->cpus, sum);
@@ -62,8 +58,7 @@ static void write_statistics(struct wkl_json *json, const struct statistics *sta
 		wkl_json_integers(json, (const int64_t *)sum->digest.time, WKL_STATE_COUNT);
 		wkl_json_close(json, ']');
 		wkl_json_integer(json, "intervals", (int64_t)sum->digest.count);
-		wkl_json_integer(json, "longestDelay",
-				 MAX(wkl_item_length(&sum->digest.longest), 0));
+		wkl_json_integer(json, "longestDelay", sum->digest.longest_delay);
 		wkl_json_close(json, '}');
 	}
 	wkl_json_close(json, ']');

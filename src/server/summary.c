@@ -42,8 +42,9 @@ static bool gather(struct builder *builder, int64_t start, int64_t end, uint32_t
 	int64_t origin = builder->graph->start;
 
 	return start >= end ||
-	       wkl_array_append(&builder->backwards,
-				(struct wkl_item){ start - origin, end - origin, value });
+	       wkl_array_append(&builder->backwards, (struct wkl_item){ .start = start - origin,
+									.end = end - origin,
+									.value = value });
 }
 
 static bool add_row(struct builder *builder, enum wkl_series_kind kind)
@@ -52,7 +53,7 @@ static bool add_row(struct builder *builder, enum wkl_series_kind kind)
 
 	if (!series)
 		return false;
-	*series = (struct wkl_series){ kind };
+	*series = (struct wkl_series){ .kind = kind };
 	while (builder->backwards.count)
 		if (!wkl_series_add(series, builder->backwards.items[--builder->backwards.count]))
 			return false;
@@ -85,7 +86,13 @@ static bool add_thread(struct builder *builder, uint32_t thread)
 		     thread == WKL_IDLE ? NULL
 					: wkl_graph_interval_before(graph, thread, INT64_MAX);
 	     interval; interval = wkl_graph_interval_before(graph, thread, interval->start)) {
-		if (!gather(builder, interval->start, interval->end, interval->state))
+		bool is_delay =
+			wkl_interval_is_delay(&(struct wkl_interval){ .state = interval->state,
+								      .begin = interval->begin,
+								      .finish = interval->finish });
+
+		if (!gather(builder, interval->start, interval->end,
+			    interval->state | (is_delay ? WKL_ITEM_IS_DELAY : 0)))
 			return false;
 		if (interval->state == WKL_STATE_RUNNING || interval->state == WKL_STATE_RUNNABLE)
 			add_to_overview(builder, interval);
@@ -129,8 +136,8 @@ bool wkl_summary_take_losses(struct wkl_summary *summary, const struct wkl_graph
 {
 	WKL_FOR_EACH (loss, &source->losses) {
 		struct wkl_item item = {
-			CLAMP(loss->start, graph->start, graph->end) - graph->start,
-			CLAMP(loss->end, graph->start, graph->end) - graph->start
+			.start = CLAMP(loss->start, graph->start, graph->end) - graph->start,
+			.end = CLAMP(loss->end, graph->start, graph->end) - graph->start
 		};
 
 		// A CPU that is missing throughout would hide every other loss. Its row shows it.
@@ -156,7 +163,8 @@ static bool add_other(struct builder *builder, uint32_t object)
 	if (place + size > UINT32_MAX || !wkl_array_extend(&summary->names, place + size))
 		return false;
 	memcpy(summary->names.items + place, name, size);
-	return wkl_array_append(&summary->others, (struct wkl_other_row){ kind, place }) &&
+	return wkl_array_append(&summary->others,
+				(struct wkl_other_row){ .kind = kind, .name = place }) &&
 	       wkl_map_put(&builder->others, object, summary->others.count);
 }
 
@@ -185,7 +193,8 @@ static bool add_pair(struct builder *builder, const struct wkl_link *link, uint6
 
 	return find_row(builder, link->from, &pair.from) && find_row(builder, link->to, &pair.to) &&
 	       wkl_array_append(&summary->pairs, pair) &&
-	       wkl_array_append(&summary->series, (struct wkl_series){ WKL_SERIES_PLAIN }) &&
+	       wkl_array_append(&summary->series,
+				(struct wkl_series){ .kind = WKL_SERIES_PLAIN }) &&
 	       wkl_map_put(&builder->pairs[link->layer], key, summary->series.count);
 }
 
@@ -211,20 +220,15 @@ static bool add_links(struct builder *builder, unsigned layers, double done, dou
 			place = builder->summary->series.count;
 		}
 		if (!wkl_series_add(&builder->summary->series.items[place - 1],
-				    (struct wkl_item){ link->from_time - graph->start,
-						       link->to_time - graph->start }))
+				    (struct wkl_item){ .start = link->from_time - graph->start,
+						       .end = link->to_time - graph->start }))
 			return false;
 	}
 	return true;
 }
 
-static int compare_pairs(const void *a, const void *b)
-{
-	const struct wkl_pair *x = a, *y = b;
-
-	return WKL_COMPARE(x->layer, y->layer)
-		       ?: WKL_COMPARE(x->from, y->from) ?: WKL_COMPARE(x->to, y->to);
-}
+WKL_DEFINE_ORDER(compare_pairs, struct wkl_pair,
+		 WKL_RISING(layer) ?: WKL_RISING(from) ?: WKL_RISING(to))
 
 static bool add_all(struct builder *builder)
 {
@@ -256,10 +260,11 @@ struct wkl_error *wkl_summary_build(struct wkl_graph *graph, struct wkl_progress
 				    struct wkl_summary *summary)
 {
 	WKL_AUTO_CLEAR(builder)
-	struct builder builder = { graph, summary,
+	struct builder builder = { .graph = graph,
+				   .summary = summary,
 				   .slices_per_nanosecond =
 					   WKL_OVERVIEW_SLICES / (double)wkl_graph_duration(graph),
-				   progress };
+				   .progress = progress };
 	bool built = wkl_array_extend(&summary->slices, WKL_OVERVIEW_SLICES) && add_all(&builder);
 
 	tell_progress(&builder, 1);

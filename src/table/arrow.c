@@ -88,7 +88,7 @@ static bool add_chunk(struct wkl_arrow_table *table)
 	return true;
 }
 
-/* Most cells are known, so their bits are set in bulk and the others cleared. */
+/* Sets the slice's validity bits in bulk. mark_unknown() clears the few for nulls. */
 static void presume_known(struct wkl_arrow_array *array, struct slice slice)
 {
 	size_t from = (slice.first + 7) / 8, to = (slice.first + slice.count + 7) / 8;
@@ -229,8 +229,11 @@ static struct wkl_error *put_rows(struct arrow_sink *arrow)
 
 		for (size_t i = 0; i < table->column_count; i++) {
 			const struct wkl_arrow_column *column = &table->columns[i];
-			struct slice slice = { arrow->rows.cells + done * stride + column->place,
-					       stride, first, count };
+			struct slice slice = { .cells = arrow->rows.cells + done * stride +
+							column->place,
+					       .stride = stride,
+					       .first = first,
+					       .count = count };
 
 			WKL_TRY_ALLOC(put_slice(column, &chunk->arrays[i], slice));
 		}
@@ -270,11 +273,12 @@ static struct wkl_error *begin(struct wkl_sink *sink)
 
 		if (column->name && column->type != WKL_COLUMN_STYLE)
 			table->columns[table->column_count++] =
-				(struct wkl_arrow_column){ g_strdup(column->name), column->type,
-							   layout_of(column->type), i };
+				(struct wkl_arrow_column){ .name = g_strdup(column->name),
+							   .type = column->type,
+							   .layout = layout_of(column->type),
+							   .place = i };
 	}
-	arrow->rows.capacity = ROWS_PER_BATCH;
-	arrow->rows.cells = g_new(union wkl_cell, ROWS_PER_BATCH * sink->table.column_count);
+	wkl_rows_init(&arrow->rows, ROWS_PER_BATCH, &sink->table);
 	sink->rows = &arrow->rows;
 	return NULL;
 }
@@ -284,37 +288,21 @@ static struct wkl_error *take_rows(struct wkl_sink *sink)
 	struct arrow_sink *arrow = (struct arrow_sink *)sink;
 	struct wkl_error *error = sink->error ? NULL : put_rows(arrow);
 
-	arrow->rows.count = 0;
-	wkl_arena_reset(&arrow->rows.arena);
+	wkl_rows_reset(&arrow->rows);
 	return error;
-}
-
-static struct wkl_error *say(struct wkl_sink *sink, const char *line)
-{
-	(void)sink;
-	(void)line;
-	return NULL;
 }
 
 static void abandon(struct wkl_sink *sink)
 {
-	struct arrow_sink *arrow = (struct arrow_sink *)sink;
-
-	g_free(arrow->rows.cells);
-	wkl_arena_clear(&arrow->rows.arena);
-	arrow->rows = (struct wkl_rows){ 0 };
+	wkl_rows_clear(&((struct arrow_sink *)sink)->rows);
 	sink->rows = NULL;
-}
-
-static void free_sink(struct wkl_sink *sink)
-{
-	g_free(sink);
 }
 
 struct wkl_sink *wkl_arrow_sink_new(struct wkl_arrow_table *table, const atomic_bool *cancelled)
 {
-	static const struct wkl_sink_ops ops = { begin, take_rows, take_rows,
-						 say,	abandon,   free_sink };
+	static const struct wkl_sink_ops ops = {
+		.begin = begin, .take_rows = take_rows, .end = take_rows, .abandon = abandon
+	};
 	struct arrow_sink *arrow = g_new0(struct arrow_sink, 1);
 
 	arrow->sink.ops = &ops;

@@ -148,6 +148,11 @@ struct wkl_rows {
 	struct wkl_arena arena;
 };
 
+void wkl_rows_init(struct wkl_rows *rows, size_t capacity, const struct wkl_table *table);
+/** Empties the batch and keeps its memory. */
+void wkl_rows_reset(struct wkl_rows *rows);
+void wkl_rows_clear(struct wkl_rows *rows);
+
 struct wkl_sink;
 
 struct wkl_sink_ops {
@@ -156,10 +161,11 @@ struct wkl_sink_ops {
 	/** Takes the batch in `rows` and, even on failure, leaves an empty one there. */
 	struct wkl_error *(*take_rows)(struct wkl_sink *sink);
 	struct wkl_error *(*end)(struct wkl_sink *sink);
-	/** A line of prose, which only people get. */
+	/** A line of prose. NULL unless the sink is `for_people`. */
 	struct wkl_error *(*say)(struct wkl_sink *sink, const char *line);
 	/** Returns once nothing reads the rows that it took. */
 	void (*abandon)(struct wkl_sink *sink);
+	/** NULL if g_free() will do. */
 	void (*free)(struct wkl_sink *sink);
 };
 
@@ -183,6 +189,12 @@ struct wkl_sink {
 
 /** Copies the table and its columns, but not their strings. */
 struct wkl_error *wkl_sink_begin(struct wkl_sink *sink, const struct wkl_table *table);
+/** For a whole array of columns. Further arguments set other members of struct wkl_table. */
+#define WKL_SINK_BEGIN(sink, table_name, array, ...)                                   \
+	wkl_sink_begin(sink, &(struct wkl_table){ .name = (table_name),                \
+						  .columns = (array),                  \
+						  .column_count = G_N_ELEMENTS(array), \
+						  __VA_ARGS__ })
 void wkl_sink_flush(struct wkl_sink *sink);
 
 /** Memory for the next row's texts and values. Call it before wkl_sink_row(). */

@@ -64,8 +64,7 @@ static struct wkl_error *run_cache(struct wkl_run *run)
 
 	WKL_TRY(wkl_cache_limit(&limit));
 	if (has_table)
-		WKL_TRY(wkl_sink_begin(run->sink,
-				       &(struct wkl_table){ "cache", columns, COLUMN_COUNT }));
+		WKL_TRY(WKL_SINK_BEGIN(run->sink, "cache", columns));
 	for (guint i = 0; i < entries->len; i++) {
 		const struct wkl_cache_entry *entry =
 			&g_array_index(entries, struct wkl_cache_entry, i);
@@ -107,9 +106,7 @@ const struct wkl_report wkl_cache_report = {
 		"Lists the graph layers that are kept in $XDG_CACHE_HOME/wakeline (default: "
 		"~/.cache/wakeline), to answer again without reading the trace. The least "
 		"recently used go when the folder passes WAKELINE_CACHE_LIMIT (default: 2G).",
-	.options = cache_options,
-	.defaults = &(const struct cache_options){ 0 },
-	.options_size = sizeof(struct cache_options),
+	WKL_REPORT_OPTIONS(cache_options, cache_options),
 	.takes_no_trace = true,
 	.run = run_cache,
 };

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 struct info_options {
-	bool events, losses;
+	bool events, losses, diagnostics;
 };
 
 struct event_count {
@@ -114,8 +114,7 @@ static struct wkl_error *write_events(struct wkl_sink *sink, const struct census
 	};
 
 	if (census->begins)
-		WKL_TRY(wkl_sink_begin(
-			sink, &(struct wkl_table){ "events", columns, G_N_ELEMENTS(columns) }));
+		WKL_TRY(WKL_SINK_BEGIN(sink, "events", columns));
 	WKL_FOR_EACH (type, &census->types) {
 		union wkl_cell *row = wkl_sink_row(sink);
 
@@ -137,8 +136,7 @@ static struct wkl_error *write_losses(struct wkl_sink *sink, const struct wkl_so
 		{ "cause", "Cause", WKL_COLUMN_TEXT, .left_aligned = true },
 	};
 
-	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "losses", columns, G_N_ELEMENTS(columns),
-							  .exact_times = true }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "losses", columns, .exact_times = true));
 	WKL_FOR_EACH (loss, &source->losses) {
 		union wkl_cell *row = wkl_sink_row(sink);
 
@@ -247,7 +245,7 @@ static char *describe_names(const struct wkl_carried_names *names)
 		     : NULL;
 }
 
-static struct wkl_error *write_facts(struct wkl_run *run, const struct census *census)
+static struct wkl_error *write_facts(struct wkl_run *run, struct census *census)
 {
 	const struct wkl_source *source = census->trace->source;
 	const struct wkl_trace_facts *known = &source->facts;
@@ -258,7 +256,7 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 	bool uncounted = dropped.events_uncounted || overwritten.events_uncounted ||
 			 places > dropped.places || known->hides_losses;
 	g_autofree char *commands = supported_commands(census->trace),
-			*missing = wkl_trace_describe_missing(census->trace);
+			*missing = wkl_trace_warning(census->trace);
 	g_autofree char *snapshot = describe_snapshot(source->snapshot),
 			*names = describe_names(source->names);
 	bool timed = source->start != WKL_NO_TIME;
@@ -303,6 +301,8 @@ static struct wkl_error *write_facts(struct wkl_run *run, const struct census *c
 		say_fact(run->sink, &facts[i]);
 	if (!census->types.count)
 		return NULL;
+	// Each trace's facts are followed by a whole table of its events.
+	census->begins = census->ends = true;
 	wkl_sink_blank_line(run->sink);
 	return write_events(run->sink, census);
 }
@@ -318,10 +318,35 @@ static struct wkl_error *describe(struct wkl_run *run, struct census start)
 		return write_events(run->sink, &census);
 	if (!census.begins)
 		wkl_sink_blank_line(run->sink);
-	// People get a table of events after each trace's facts.
-	census.begins |= run->sink->for_people;
-	census.ends |= run->sink->for_people;
 	return write_facts(run, &census);
+}
+
+static struct wkl_error *decode_all(struct wkl_trace *trace)
+{
+	WKL_AUTO_CLEAR(census) struct census census = { .trace = trace };
+
+	return find_hidden_losses(trace) ?: take_census(&census);
+}
+
+/* Some diagnostics show only as events are decoded, and some only in the model. */
+static struct wkl_error *write_diagnostics(struct wkl_run *run)
+{
+	struct wkl_trace *trace = run->trace;
+	WKL_AUTO(wkl_model) struct wkl_model *model = NULL;
+
+	if (trace->set)
+		WKL_FOR_EACH (input, &trace->set->inputs)
+			WKL_TRY(decode_all(input->trace));
+	else
+		WKL_TRY(decode_all(trace));
+	if (trace->survey.kinds & WKL_SWITCH_KINDS) {
+		WKL_TRY(wkl_trace_new_model(trace, &(struct wkl_model_options){ 0 }, &model));
+		WKL_TRY(wkl_trace_run(trace, model, NULL, 0));
+	}
+
+	g_autoptr(GArray) diagnostics = wkl_trace_diagnose(trace);
+
+	return wkl_diagnostics_write(diagnostics, wkl_run_trace_name(run), run->sink);
 }
 
 static struct wkl_error *run_info(struct wkl_run *run)
@@ -329,21 +354,26 @@ static struct wkl_error *run_info(struct wkl_run *run)
 	const struct info_options *options = run->request->options;
 
 	WKL_TRY(wkl_run_open(run));
+	if (options->diagnostics)
+		return write_diagnostics(run);
 	WKL_TRY(find_hidden_losses(run->trace));
 	if (options->losses)
 		return write_losses(run->sink, run->trace->source);
 	if (!run->trace->set)
-		return describe(run, (struct census){ run->trace, NULL, true, true });
+		return describe(
+			run, (struct census){ .trace = run->trace, .begins = true, .ends = true });
 
 	const __auto_type inputs = &run->trace->set->inputs;
 
-	WKL_FOR_EACH (input, inputs)
-		WKL_TRY(describe(
-			run,
-			(struct census){ input->trace,
-					 wkl_host_name(&run->trace->source->hosts, input->host),
-					 input == inputs->items,
-					 input + 1 == inputs->items + inputs->count }));
+	WKL_FOR_EACH (input, inputs) {
+		struct census census = { .trace = input->trace,
+					 .host = wkl_host_name(&run->trace->source->hosts,
+							       input->host),
+					 .begins = input == inputs->items,
+					 .ends = input + 1 == inputs->items + inputs->count };
+
+		WKL_TRY(describe(run, census));
+	}
 	return NULL;
 }
 
@@ -351,9 +381,11 @@ static struct wkl_error *check_info(const struct wkl_request *request)
 {
 	const struct info_options *options = request->options;
 
-	return options->events && options->losses
-		       ? wkl_error_usage("give --events or --losses, not both")
-		       : NULL;
+	if (options->events && options->losses)
+		return wkl_error_usage("give --events or --losses, not both");
+	if (options->diagnostics && (options->events || options->losses))
+		return wkl_error_usage("give --diagnostics without --events or --losses");
+	return NULL;
 }
 
 static const struct wkl_option info_options[] = {
@@ -361,6 +393,8 @@ static const struct wkl_option info_options[] = {
 	  "only the number of events of each type" },
 	{ "losses", WKL_OPTION_FLAG, offsetof(struct info_options, losses), NULL,
 	  "only the stretches where events are missing" },
+	{ "diagnostics", WKL_OPTION_FLAG, offsetof(struct info_options, diagnostics), NULL,
+	  "only what is wrong or odd about the trace, each with a code and a count" },
 	{ 0 },
 };
 
@@ -369,9 +403,7 @@ const struct wkl_report wkl_info_report = {
 	.summary = "what is in a trace, what was lost, and which commands it supports",
 	.description =
 		"Says how a trace was recorded, counts its events, and tells what is missing.",
-	.options = info_options,
-	.defaults = &(const struct info_options){ 0 },
-	.options_size = sizeof(struct info_options),
+	WKL_REPORT_OPTIONS(info_options, info_options),
 	.check = check_info,
 	.run = run_info,
 };

@@ -1,11 +1,11 @@
 /* wakeline spans: how long each request, frame or call took. */
 
-#include "commands/spans/spans.h"
-
+#include "analysis/holds.h"
 #include "base/durations.h"
 #include "base/map.h"
 #include "report/ranking.h"
 #include "report/suggestion.h"
+#include "report/with_graph.h"
 
 #define SCREENFUL 20
 #define SLOWEST_SHOWN 5
@@ -46,7 +46,8 @@ static struct wkl_error *find_spans(void *context, struct wkl_graph *graph)
 	struct analysis *analysis = context;
 
 	analysis->graph = graph;
-	WKL_TRY(wkl_spans_find(&analysis->spans, analysis->run, graph, analysis->options->span));
+	WKL_TRY(wkl_run_find_spans(analysis->run, graph, analysis->options->span,
+				   &analysis->spans));
 	if (!analysis->spans.list.count)
 		wkl_run_note(analysis->run, "there is no span here");
 	return NULL;
@@ -80,8 +81,7 @@ static struct wkl_error *write_list(const struct analysis *analysis, const struc
 	struct wkl_sink *sink = analysis->run->sink;
 	struct wkl_graph *graph = analysis->graph;
 
-	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "spans", columns, G_N_ELEMENTS(columns),
-							  streamed, .exact_times = true }));
+	WKL_TRY(WKL_SINK_BEGIN(sink, "spans", columns, .streamed = streamed, .exact_times = true));
 	for (size_t i = 0; i < count && !sink->error; i++) {
 		union wkl_cell *row = wkl_sink_row(sink);
 
@@ -99,19 +99,13 @@ static struct wkl_error *write_list(const struct analysis *analysis, const struc
 static struct wkl_error *count_spans(struct analysis *analysis)
 {
 	WKL_FOR_EACH (span, &analysis->spans.list) {
-		uint32_t place = wkl_map_get(&analysis->places, span->name);
+		struct tally *tally =
+			wkl_find_or_append(&analysis->tallies, &analysis->places, span->name,
+					   (struct tally){ .longest = span });
 
-		if (!place)
-			WKL_TRY_ALLOC(wkl_array_append(&analysis->tallies,
-						       (struct tally){ .longest = span }) &&
-				      wkl_map_put(&analysis->places, span->name,
-						  place = analysis->tallies.count));
-
-		struct tally *tally = &analysis->tallies.items[place - 1];
-
-		WKL_TRY_ALLOC(wkl_durations_add(&tally->durations, wkl_span_duration(span)));
-		if (__builtin_add_overflow(tally->total, wkl_span_duration(span), &tally->total))
-			tally->total = INT64_MAX;
+		WKL_TRY_ALLOC(tally &&
+			      wkl_durations_add(&tally->durations, wkl_span_duration(span)));
+		wkl_add_time(&tally->total, wkl_span_duration(span));
 		if (wkl_span_duration(span) > wkl_span_duration(tally->longest))
 			tally->longest = span;
 	}
@@ -136,7 +130,9 @@ static struct wkl_error *write_summary(struct analysis *analysis, size_t top)
 		{ "max_at_ns", "Max at", WKL_COLUMN_TIME },
 	};
 	WKL_AUTO_CLEAR(wkl_ranking)
-	struct wkl_ranking ranking = { { "summary", columns, G_N_ELEMENTS(columns) } };
+	struct wkl_ranking ranking = { .table = { .name = "summary",
+						  .columns = columns,
+						  .column_count = G_N_ELEMENTS(columns) } };
 
 	WKL_TRY(count_spans(analysis));
 	WKL_FOR_EACH (tally, &analysis->tallies) {
@@ -207,7 +203,8 @@ static struct wkl_error *show_spans(void *context, struct wkl_graph *graph)
 
 static struct wkl_error *run_spans(struct wkl_run *run)
 {
-	WKL_AUTO_CLEAR(analysis) struct analysis analysis = { run, run->request->options };
+	WKL_AUTO_CLEAR(analysis)
+	struct analysis analysis = { .run = run, .options = run->request->options };
 
 	return wkl_run_with_graph(run, WKL_RULE_LAYERS, find_spans, show_spans, &analysis);
 }
@@ -240,9 +237,7 @@ const struct wkl_report wkl_spans_report = {
 	.description = "Gives the durations and percentiles of spans. A span lies between the two "
 		       "events of a rule that starts with 'span NAME:', or between a B| and an E| "
 		       "line in trace_marker, or an S| and an F| line.",
-	.options = spans_options,
-	.defaults = &(const struct spans_options){ .top = WKL_NOT_GIVEN },
-	.options_size = sizeof(struct spans_options),
+	WKL_REPORT_OPTIONS(spans_options, spans_options, .top = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,
 	.takes_rules = true,
 	.check = check_spans,

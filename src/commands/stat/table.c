@@ -18,6 +18,7 @@ enum {
 	CPUS,
 	CGROUP,
 	RUN,
+	METRIC_KIND,
 	COLUMNS
 };
 
@@ -42,14 +43,14 @@ struct wkl_error *wkl_stat_begin_table(const struct wkl_stat_view *view)
 		[CPUS] = { "cpus", NULL, WKL_COLUMN_INTEGER },
 		[CGROUP] = { "cgroup", NULL, WKL_COLUMN_TEXT },
 		[RUN] = { "run", NULL, WKL_COLUMN_INTEGER },
+		[METRIC_KIND] = { "metric_kind", NULL, WKL_COLUMN_INTEGER, .is_key = true },
 	};
 
 	for (int i = 0; i < COLUMNS && view->options->metric_only; i++)
 		if (OF_THE_COUNT >> i & 1)
 			columns[i].name = NULL;
-	return wkl_sink_begin(view->run->sink,
-			      &(struct wkl_table){ "stat", columns, COLUMNS, .streamed = true,
-						   .prompt = view->options->count != NULL });
+	return WKL_SINK_BEGIN(view->run->sink, "stat", columns, .streamed = true,
+			      .prompt = view->options->count != NULL);
 }
 
 static int64_t time_cell(int64_t time)
@@ -91,6 +92,7 @@ static void add_rows(struct wkl_stat_view *view, const struct wkl_stat_line *lin
 		row[CPUS].integer = wkl_stat_shows_cpus(view) ? count->cpus : WKL_ABSENT;
 		row[CGROUP].text = wkl_sink_text(sink, counter->cgroup);
 		row[RUN].integer = view->series_number;
+		row[METRIC_KIND].integer = line->metrics[i].metric->kind;
 	}
 }
 

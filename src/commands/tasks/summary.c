@@ -125,14 +125,9 @@ struct listed {
 	uint32_t incarnation, thread;
 };
 
-static int compare_listed(const void *left, const void *right)
-{
-	const struct listed *a = left, *b = right;
-
-	if (a->host != b->host)
-		return WKL_COMPARE(a->host, b->host);
-	return WKL_COMPARE(a->tid, b->tid) ?: WKL_COMPARE(a->incarnation, b->incarnation) ?: WKL_COMPARE(a->thread, b->thread);
-}
+WKL_DEFINE_ORDER(compare_listed, struct listed,
+		 WKL_RISING(host) ?: WKL_RISING(tid) ?: WKL_RISING(incarnation)
+		 ?: WKL_RISING(thread))
 
 struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
 					  const struct wkl_model *model,
@@ -151,8 +146,11 @@ struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
 
 		any_partial |= has_partial;
 		if (has_partial || wkl_durations_count(&task->runtimes))
-			order[count++] = (struct listed){ model->threads.items[i].host, task->tid,
-							  model->threads.items[i].incarnation, i };
+			order[count++] =
+				(struct listed){ .host = model->threads.items[i].host,
+						 .tid = task->tid,
+						 .incarnation = model->threads.items[i].incarnation,
+						 .thread = i };
 	}
 	qsort(order, count, sizeof(*order), compare_listed);
 

@@ -1,7 +1,7 @@
 /**
  * @file
- * What the parts of `wakeline tasks` share: tasks.c makes the rows, tasks_summary.c the summary,
- * tasks_look.c renames and colours threads, and tasks_work.c adds IPC and MHz.
+ * What the parts of `wakeline tasks` share: tasks.c makes the rows, summary.c the summary,
+ * look.c renames and colours threads, and work.c adds IPC and MHz.
  */
 #pragma once
 
@@ -52,18 +52,18 @@ struct wkl_tasks {
 extern const struct wkl_column wkl_work_columns[WKL_WORK_COLUMNS];
 void wkl_tasks_fill_work(union wkl_cell *cells, const struct wkl_work *work, double reference_hz);
 
-/** Finds the work of the runs that a model gives. */
+/** Finds the work of the runs that a model emits. */
 struct wkl_run_counter;
 
-/** Becomes the watcher in @p options, and sets the rates in @p tasks. */
+/** Sets the rates in @p tasks. */
 struct wkl_error *wkl_run_counter_new(struct wkl_run *run, struct wkl_tasks *tasks,
-				      struct wkl_model_options *options,
 				      struct wkl_run_counter **counter);
+struct wkl_observer wkl_run_counter_subscribe(struct wkl_run_counter *counter);
 void wkl_run_counter_free(struct wkl_run_counter *counter);
 WKL_DEFINE_AUTO(wkl_run_counter)
-/** For one of the model's intervals; all zeros if it was not counted. */
+/** For one of the batch's intervals; all zeros if it was not counted. */
 const struct wkl_work *wkl_run_counter_work(const struct wkl_run_counter *counter, size_t interval);
-/** Call it before the model drops its intervals. */
+/** Call it after each batch. */
 void wkl_run_counter_forget(struct wkl_run_counter *counter);
 
 struct wkl_summary_options {
@@ -83,9 +83,12 @@ struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
 static inline struct wkl_table wkl_tasks_table(const char *name, const struct wkl_column *columns,
 					       size_t count, enum wkl_unit unit)
 {
-	return (struct wkl_table){ name,	 columns,
-				   count,	 .like_task_analyzer = true,
-				   .unit = unit, .exact_times = unit == WKL_UNIT_NANOSECONDS };
+	return (struct wkl_table){ .name = name,
+				   .columns = columns,
+				   .column_count = count,
+				   .like_task_analyzer = true,
+				   .unit = unit,
+				   .exact_times = unit == WKL_UNIT_NANOSECONDS };
 }
 
 struct wkl_highlight {

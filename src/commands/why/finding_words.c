@@ -81,7 +81,7 @@ static void add_holders_doing(struct wording *wording, const char *subject)
 		add_party(words, wording->waits, &explanation->awaited);
 	} else if (cause == WKL_CAUSE_WORK || cause == WKL_CAUSE_SLEEP ||
 		   cause == WKL_CAUSE_UNKNOWN) {
-		g_string_append(words, wkl_why_activity(explanation->state));
+		g_string_append(words, wkl_path_activity(explanation->state));
 	} else {
 		g_autofree char *target =
 			wkl_target_words(wording->waits, cause, explanation->holder_target);

@@ -47,7 +47,7 @@ static struct wkl_error *choose_threads(struct report *report, struct wkl_graph 
 		return NULL;
 	WKL_TRY_ALLOC(report->chosen = g_try_new0(bool, graph->thread_count));
 	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
-		any |= report->chosen[i] = wkl_run_accepts_thread(report->run, graph, i);
+		any |= report->chosen[i] = wkl_is_selected(&report->run->selection, graph, i);
 	if (!any)
 		wkl_run_note_empty_selection(report->run);
 	return NULL;
@@ -90,7 +90,6 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 {
 	struct report *report = context;
 	struct wkl_run *run = report->run;
-	g_autofree uint32_t *rows = NULL;
 
 	report_clear(report);
 	if (!(graph->kinds & WKL_WAKE_KINDS))
@@ -100,21 +99,18 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 				     run->request->path);
 	WKL_TRY(wkl_why_check_grouping(run, graph));
 	WKL_TRY(choose_threads(report, graph));
-	if (report->options->by != WKL_NOT_GIVEN)
-		WKL_TRY(wkl_why_number_rows(graph, report->options->by, &rows));
 	report->scope = (struct wkl_finding_options){
 		.from = MAX(run->window.from, graph->start),
 		.to = MIN(run->window.to, graph->end),
 		.chosen = report->chosen,
 		.all = report->options->all,
-		.by_thread = rows,
-		.rows = rows,
+		.by_thread = report->options->by != WKL_NOT_GIVEN,
+		.by = report->options->by,
 	};
 	WKL_TRY(wkl_stack_resolver_new(graph, &run->request->common.symbols, &report->resolver));
 	wkl_stack_resolver_skip_callers(report->resolver);
 	WKL_TRY(wkl_waits_find(graph, report->resolver, NULL, &report->waits));
 	WKL_TRY(wkl_findings_find(&report->waits, &report->scope, &report->findings));
-	report->scope.rows = NULL;
 	return choose_rows(report);
 }
 
@@ -157,7 +153,7 @@ static void fill_identity(const struct report *report, const struct row *row, un
 	cells[COMM].text = wkl_party_name(&report->waits, party);
 	if (row->finding->thread != WKL_IDLE) {
 		wkl_why_fill_identity(cells + HOST, graph, report->options->by,
-				      wkl_why_group_representative(graph, report->options->by,
+				      wkl_group_representative(graph, report->options->by,
 								   row->finding->thread));
 	} else if (target->kind == WKL_TARGET_DEVICE) {
 		cells[PID].integer = cells[TID].integer = WKL_ABSENT;
@@ -204,8 +200,8 @@ static struct wkl_error *write_table(const struct report *report)
 	const struct wkl_column columns[COLUMN_COUNT] = {
 		{ "share_pct", "Share", WKL_COLUMN_PERCENT, 7 },
 		WKL_HOST_COLUMN,
-		{ "pid", by == WKL_WHY_BY_PROCESS ? "PID" : NULL, WKL_COLUMN_INTEGER },
-		{ "tid", by == WKL_WHY_BY_THREAD ? "TID" : NULL, WKL_COLUMN_INTEGER },
+		{ "pid", by == WKL_BY_PROCESS ? "PID" : NULL, WKL_COLUMN_INTEGER },
+		{ "tid", by == WKL_BY_THREAD ? "TID" : NULL, WKL_COLUMN_INTEGER },
 		{ "comm", "Thread or device", WKL_COLUMN_TEXT, .left_aligned = true },
 		{ "state", "State", WKL_COLUMN_TEXT, .left_aligned = true },
 		{ "blocking_ns", "Held others for", WKL_COLUMN_DURATION },
@@ -309,7 +305,7 @@ static struct wkl_error *write_by_thread(struct report *report)
 		thread ? wkl_why_group_words(report->waits.graph, report->options->by, thread).text
 		       : device,
 		thread ? " while it was " : "",
-		thread ? wkl_why_activity(worst->finding->state) : "");
+		thread ? wkl_path_activity(worst->finding->state) : "");
 	wkl_sink_blank_line(sink);
 	WKL_TRY(write_table(report));
 	wkl_sink_blank_line(sink);

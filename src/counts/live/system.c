@@ -10,11 +10,8 @@
 
 char *wkl_sysfs_path(const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *rest = WKL_FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-	g_autofree char *rest = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
 	return g_build_filename(g_getenv("SYSFS_PATH") ?: "/sys", rest, NULL);
 }
 
@@ -24,23 +21,6 @@ char *wkl_read_line(const char *folder, const char *name)
 	char *text = NULL;
 
 	return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
-}
-
-static int compare_names(const void *a, const void *b)
-{
-	return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-GPtrArray *wkl_list_folder(const char *folder, const char *glob)
-{
-	GPtrArray *names = g_ptr_array_new_null_terminated(8, g_free, true);
-	g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
-
-	for (const char *name; dir && (name = g_dir_read_name(dir));)
-		if (fnmatch(glob, name, 0) == 0)
-			g_ptr_array_add(names, g_strdup(name));
-	g_ptr_array_sort(names, compare_names);
-	return names;
 }
 
 static bool parse_bound(const char *text, guint64 *bound)
@@ -118,9 +98,12 @@ GPtrArray *wkl_pmus_load(void)
 		if (!type_text || !wkl_parse_setting(type_text, &type))
 			continue;
 
-		struct wkl_pmu pmu = { g_strdup(names->pdata[i]), g_steal_pointer(&folder), type,
-				       cores || mask ? wkl_parse_ranges(cores ?: mask) : NULL,
-				       cores != NULL };
+		struct wkl_pmu pmu = { .name = g_strdup(names->pdata[i]),
+				       .folder = g_steal_pointer(&folder),
+				       .type = type,
+				       .cpus = cores || mask ? wkl_parse_ranges(cores ?: mask)
+							     : NULL,
+				       .is_core = cores != NULL };
 
 		g_ptr_array_add(pmus, g_memdup2(&pmu, sizeof(pmu)));
 	}

@@ -1,6 +1,7 @@
 /* The files of `perf stat record`. One walk finds what was counted where, and one reads it. */
 
 #include "readers/perf/record.h"
+#include "counts/heuristics.h"
 #include "counts/saved/parts.h"
 
 #include <math.h>
@@ -129,7 +130,7 @@ static struct wkl_error *read_threads(struct recording *recording, struct wkl_cu
 	return NULL;
 }
 
-/* A range came in with the versions whose readings name their CPU, and so need no map. */
+/* Skips a map of the range kind: versions that write one put CPU numbers in their readings. */
 static struct wkl_error *read_cpus(struct recording *recording, struct wkl_cursor body)
 {
 	uint16_t kind = wkl_cursor_u16(&body), count = wkl_cursor_u16(&body);
@@ -241,14 +242,11 @@ static struct wkl_error *note_place(struct recording *recording, struct wkl_curs
 	}
 	recording->values++;
 	recording->unread_states.items[value.counter] = WKL_COUNT_ABSENT;
-	if (wkl_map_get(&recording->place_numbers, place_key(&value)))
-		return NULL;
 	if (value.thread < recording->threads.count)
 		place = recording->threads.items[value.thread];
 	place.cpu = (int32_t)value.cpu;
-	WKL_TRY_ALLOC(
-		wkl_array_append(&recording->places, place) &&
-		wkl_map_put(&recording->place_numbers, place_key(&value), recording->places.count));
+	WKL_TRY_ALLOC(wkl_find_or_append(&recording->places, &recording->place_numbers,
+					 place_key(&value), place));
 	return NULL;
 }
 
@@ -276,7 +274,9 @@ static struct wkl_error *end_run(struct recording *recording, int64_t elapsed)
 {
 	recording->is_pending = false;
 	return wkl_tally_run(recording->tally, recording->readings.items,
-			     &(struct wkl_run_times){ elapsed, WKL_UNTIMED, WKL_UNTIMED });
+			     &(struct wkl_run_times){ .elapsed = elapsed,
+						      .user = WKL_UNTIMED,
+						      .system = WKL_UNTIMED });
 }
 
 static struct wkl_error *feed(struct recording *recording, uint32_t type, struct wkl_cursor body)
@@ -307,14 +307,13 @@ static struct wkl_error *feed(struct recording *recording, uint32_t type, struct
 							(int64_t)time);
 }
 
-/* From 6.19 on perf's defaults are metrics, and it adds a duration_time for each of them. */
 static bool has_default_metrics(const struct wkl_perf *perf)
 {
 	size_t tools = 0;
 
 	WKL_FOR_EACH (attr, &perf->attrs)
 		tools += attr->type == TYPE_TOOL && attr->config == TOOL_DURATION;
-	return tools > 1;
+	return wkl_guess_default_metrics(tools);
 }
 
 /* perf gives no id to an event that it could not open, nor to its own. */
@@ -358,7 +357,7 @@ static struct wkl_error *add_counters(struct recording *recording)
 	return NULL;
 }
 
-/* Old versions give a CPU's place in the map. Where that differs, its number is beyond any place.
+/* Old versions give a CPU's index in the map. A value beyond the map shows that these are numbers.
  */
 static void number_cpus(struct recording *recording)
 {
@@ -433,7 +432,7 @@ static char *title_of(const struct wkl_trace_facts *facts)
 struct wkl_error *wkl_stat_read_record(struct wkl_perf *perf,
 				       const struct wkl_stat_request *request)
 {
-	WKL_AUTO_CLEAR(recording) struct recording recording = { perf, .mode = UINT64_MAX };
+	WKL_AUTO_CLEAR(recording) struct recording recording = { .perf = perf, .mode = UINT64_MAX };
 	g_autofree char *title = title_of(&perf->source.facts);
 	struct wkl_tally_plan *plan = &recording.plan;
 

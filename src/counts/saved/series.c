@@ -2,13 +2,12 @@
 
 #include "base/map.h"
 #include "base/number.h"
+#include "counts/heuristics.h"
 #include "counts/saved/rows.h"
 #include "counts/summary.h"
 
 #include <math.h>
 
-/* An elapsed time that perf's rounding leaves less sure than this, either way, is unknown. */
-#define ELAPSED_TOLERANCE 0.01
 #define MAX_STATED 1024
 
 struct wkl_stat_kept_row {
@@ -22,7 +21,7 @@ struct wkl_stat_kept_row {
 	bool has_fraction;
 };
 
-/* Where an event has got to in a scope: it can come more than once there. */
+/* An event may occur several times in one frame and scope. This is its latest occurrence. */
 struct turn {
 	size_t frame;
 	uint32_t counter;
@@ -84,13 +83,10 @@ static struct wkl_error *find_counter(struct builder *builder, struct wkl_stat_k
 
 	uint32_t first = wkl_map_get(&builder->counter_places, name) - 1;
 	uint64_t key = (uint64_t)row->count.scope << 32 | first;
+	struct turn *turn = wkl_find_or_append(&builder->turns, &builder->turn_places, key,
+					       (struct turn){ .frame = SIZE_MAX });
 
-	if (!wkl_map_get(&builder->turn_places, key))
-		WKL_TRY_ALLOC(wkl_array_append(&builder->turns, (struct turn){ SIZE_MAX }) &&
-			      wkl_map_put(&builder->turn_places, key, builder->turns.count));
-
-	struct turn *turn = &builder->turns.items[wkl_map_get(&builder->turn_places, key) - 1];
-
+	WKL_TRY_ALLOC(turn);
 	if (turn->frame == frame && !builder->twins.items[turn->counter]) {
 		WKL_TRY(add_counter(builder, row));
 		builder->twins.items[turn->counter] = builder->counters.count - 1;
@@ -101,29 +97,23 @@ static struct wkl_error *find_counter(struct builder *builder, struct wkl_stat_k
 	return NULL;
 }
 
-/* With no unit, old versions give milliseconds and new ones nanoseconds. */
 static bool is_in_milliseconds(const struct wkl_stat_kept_row *row)
 {
 	if (row->unit->length)
 		return strcmp(row->unit->bytes, "ns") != 0;
-	return row->count.running_ns > 0 ? row->count.value * 1000 < row->count.running_ns
-					 : row->has_fraction;
+	return wkl_guess_milliseconds(row->count.value, row->count.running_ns, row->has_fraction);
 }
 
-/*
- * perf prints no groups, but their members are multiplexed as one. So events are taken for a group
- * if they first fall short of 100% in the same place, and by as much.
- */
 static struct wkl_error *infer_group(struct builder *builder, const struct wkl_count *count,
 				     size_t frame)
 {
 	struct wkl_counter *counter = &builder->counters.items[count->counter];
+	long share = wkl_guess_group_key(count->running_percent);
 
-	if (counter->group || !(count->running_percent > 0 && count->running_percent < 100))
+	if (counter->group || !share)
 		return NULL;
 
-	uint64_t key = (uint64_t)frame << 40 | (uint64_t)count->scope << 16 |
-		       lround(count->running_percent * 100);
+	uint64_t key = (uint64_t)frame << 40 | (uint64_t)count->scope << 16 | share;
 
 	counter->group = wkl_map_get(&builder->groups, key) ?: count->counter + 1;
 	WKL_TRY_ALLOC(wkl_map_put(&builder->groups, key, counter->group));
@@ -153,12 +143,12 @@ static struct wkl_error *number_rows(struct builder *builder)
 	size_t frame = 0;
 
 	for (struct wkl_stat_kept_row *row = builder->start; row < builder->end; row++) {
+		const char **scope = wkl_find_or_append(&builder->scopes, &builder->scope_places,
+							row->scope->index, row->scope->bytes);
+
+		WKL_TRY_ALLOC(scope);
 		frame += row > builder->start && row->time != row[-1].time;
-		if (!wkl_map_get(&builder->scope_places, row->scope->index))
-			WKL_TRY_ALLOC(wkl_array_append(&builder->scopes, row->scope->bytes) &&
-				      wkl_map_put(&builder->scope_places, row->scope->index,
-						  builder->scopes.count));
-		row->count.scope = wkl_map_get(&builder->scope_places, row->scope->index) - 1;
+		row->count.scope = scope - builder->scopes.items;
 		WKL_TRY(find_counter(builder, row, frame));
 		WKL_TRY(infer_group(builder, &row->count, frame));
 		attach_stated(builder, row);
@@ -197,7 +187,7 @@ static struct inferred_time infer_elapsed(const struct builder *builder,
 		least = fmax(least, row->count.value / (row->cpus + row->cpus_error));
 		most = fmin(most, row->count.value / (row->cpus - row->cpus_error));
 	}
-	if (!cpus || most - least > 2 * ELAPSED_TOLERANCE * least)
+	if (!cpus || !wkl_guess_elapsed_is_known(least, most))
 		return (struct inferred_time){ .likely = WKL_UNTIMED, .most = most };
 	return (struct inferred_time){
 		.likely =
@@ -219,8 +209,7 @@ static void set_elapsed(const struct builder *builder, const struct wkl_stat_kep
 
 		struct inferred_time nominal = infer_elapsed(builder, start, end);
 
-		// The file starts in the middle of a log.
-		if ((double)*elapsed > 1.5 * nominal.most + 0.1 * WKL_SECOND)
+		if (wkl_guess_log_is_cut((double)*elapsed, nominal.most))
 			*elapsed = nominal.likely;
 		return;
 	}
@@ -240,13 +229,15 @@ static struct wkl_error *pass_frame(struct builder *builder, const struct wkl_st
 				    const struct wkl_stat_kept_row *end)
 {
 	const struct wkl_stat_block *block = builder->block;
-	struct wkl_count_frame frame = { start->time,
-					 { WKL_UNTIMED, WKL_UNTIMED, WKL_UNTIMED },
-					 NAN };
+	struct wkl_count_frame frame = { .time = start->time,
+					 .times = { WKL_UNTIMED, WKL_UNTIMED, WKL_UNTIMED },
+					 .elapsed_variance = NAN };
 
 	if (frame.time == WKL_UNTIMED)
-		frame = (struct wkl_count_frame){ WKL_UNTIMED, block->times,
-						  block->elapsed_variance, block->runs };
+		frame = (struct wkl_count_frame){ .time = WKL_UNTIMED,
+						  .times = block->times,
+						  .elapsed_variance = block->elapsed_variance,
+						  .runs = block->runs };
 	set_elapsed(builder, start, end, &frame);
 	builder->counts.count = 0;
 	for (; start < end; start++)
@@ -260,19 +251,20 @@ static struct wkl_error *pass_frame(struct builder *builder, const struct wkl_st
 static struct wkl_error *pass_series(struct wkl_stat_block *block, struct wkl_stat_kept_row *start,
 				     struct wkl_stat_kept_row *end)
 {
-	WKL_AUTO_CLEAR(builder) struct builder builder = { block, start, end };
+	WKL_AUTO_CLEAR(builder)
+	struct builder builder = { .block = block, .start = start, .end = end };
 	struct wkl_count_consumer *consumer = block->request->consumer;
 
 	WKL_TRY(number_rows(&builder));
 
 	struct wkl_count_series series = {
-		block->title,
-		builder.counters.items,
-		builder.counters.count,
-		block->aggregation,
-		builder.scopes.items,
-		builder.scopes.count,
-		start->time != WKL_UNTIMED,
+		.title = block->title,
+		.counters = builder.counters.items,
+		.counter_count = builder.counters.count,
+		.aggregation = block->aggregation,
+		.scopes = builder.scopes.items,
+		.scope_count = builder.scopes.count,
+		.has_intervals = start->time != WKL_UNTIMED,
 	};
 
 	for (const struct wkl_stat_kept_row *row = start; row < end; row++)
@@ -409,16 +401,16 @@ struct wkl_error *wkl_stat_block_add(struct wkl_stat_block *block, const struct 
 	}
 
 	struct wkl_stat_kept_row kept = {
-		row->time,
-		keep(block, row->scope, last.scope),
-		keep(block, row->unit, last.unit),
-		keep(block, row->event, last.event),
-		keep(block, row->cgroup, last.cgroup),
-		row->count,
-		block->stated.count,
-		row->cpus_decimals ? row->metric.value : NAN,
-		row->cpus_decimals ? pow(10, -row->cpus_decimals) / 2 : NAN,
-		row->decimals > 0,
+		.time = row->time,
+		.scope = keep(block, row->scope, last.scope),
+		.unit = keep(block, row->unit, last.unit),
+		.event = keep(block, row->event, last.event),
+		.cgroup = keep(block, row->cgroup, last.cgroup),
+		.count = row->count,
+		.first_stated = block->stated.count,
+		.cpus = row->cpus_decimals ? row->metric.value : NAN,
+		.cpus_error = row->cpus_decimals ? pow(10, -row->cpus_decimals) / 2 : NAN,
+		.has_fraction = row->decimals > 0,
 	};
 
 	block->aggregation = row->aggregation;
@@ -454,7 +446,9 @@ void wkl_stat_block_reset(struct wkl_stat_block *block)
 {
 	block->rows.count = block->stated.count = block->runs = 0;
 	g_clear_pointer(&block->title, g_free);
-	block->times = (struct wkl_run_times){ WKL_UNTIMED, WKL_UNTIMED, WKL_UNTIMED };
+	block->times = (struct wkl_run_times){ .elapsed = WKL_UNTIMED,
+					       .user = WKL_UNTIMED,
+					       .system = WKL_UNTIMED };
 	block->elapsed_variance = NAN;
 }
 

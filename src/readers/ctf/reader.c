@@ -2,11 +2,8 @@
 
 #include "readers/ctf/events.h"
 #include "readers/ctf/fields.h"
-#include "readers/ctf/folders.h"
-#include "readers/ctf/losses.h"
 #include "readers/ctf/metadata_file.h"
 #include "readers/ctf/packets.h"
-#include "readers/ctf/scan.h"
 
 /* LTTng counts priorities from the first that is not real-time. */
 #define LTTNG_PRIORITY_BIAS 100
@@ -111,7 +108,9 @@ static bool recognises(const struct wkl_reader_input *input)
 
 static struct wkl_error *open_recording(struct wkl_reader_input *input, struct wkl_source **result)
 {
-	static const struct wkl_source_ops ops = { prepare, decode, clear };
+	static const struct wkl_source_ops ops = { .prepare = prepare,
+						   .decode = decode,
+						   .clear = clear };
 	g_autofree char *name = g_path_get_basename(input->path);
 
 	if (!input->is_folder && strcmp(name, WKL_CTF_METADATA_NAME) != 0)

@@ -1,4 +1,7 @@
-#include "readers/ctf/scan.h"
+/*
+ * Steps through every event once, to cut packets into blocks that fit in a cache, and to learn the
+ * times, the CPUs and the damage before the first event is delivered.
+ */
 
 #include "readers/ctf/events.h"
 #include "readers/ctf/packets.h"
@@ -37,18 +40,14 @@ struct scanner {
 static bool cover(struct scanner *scanner, int32_t cpu, struct wkl_cpu_extent extent)
 {
 	struct job *job = scanner->job;
-	uint32_t place = wkl_map_get(&job->cpu_places, cpu);
+	struct cpu_extent *known = wkl_find_or_append(&job->cpus, &job->cpu_places, cpu,
+						      (struct cpu_extent){ cpu, extent });
 
-	if (!place)
-		return (wkl_array_append(&job->cpus, (struct cpu_extent){ cpu, extent }) &&
-			wkl_map_put(&job->cpu_places, cpu, job->cpus.count)) ||
-		       wkl_ctf_fail(&scanner->cursor.walk, WKL_CTF_NO_MEMORY);
-
-	struct wkl_cpu_extent *known = &job->cpus.items[place - 1].extent;
-
-	extent.last = known->last = MAX(known->last, extent.last);
-	if (extent.first < known->first)
-		*known = extent;
+	if (!known)
+		return wkl_ctf_fail(&scanner->cursor.walk, WKL_CTF_NO_MEMORY);
+	extent.last = known->extent.last = MAX(known->extent.last, extent.last);
+	if (extent.first < known->extent.first)
+		known->extent = extent;
 	return true;
 }
 
@@ -65,7 +64,11 @@ static bool cover_event(struct scanner *scanner, struct wkl_ctf_place place)
 	if (!place.cycles && cursor->packet->file->trace->layout->is_perf)
 		return true;
 	return cover(scanner, event.cpu,
-		     (struct wkl_cpu_extent){ true, event.time, event.time, event.pid, event.tid });
+		     (struct wkl_cpu_extent){ .has_events = true,
+					      .first = event.time,
+					      .last = event.time,
+					      .pid = event.pid,
+					      .tid = event.tid });
 }
 
 /* Makes a block of the whole events that the cursor has loaded, if there are any. */
@@ -75,7 +78,9 @@ static bool scan_block(struct scanner *scanner, struct wkl_ctf_packet *packet)
 	const struct wkl_ctf_stream *stream = packet->stream;
 	const struct wkl_ctf_short_header header = stream->short_header;
 	struct wkl_ctf_place place = scanner->place;
-	struct wkl_ctf_block block = { packet, place.position, .cycles = place.cycles };
+	struct wkl_ctf_block block = { .packet = packet,
+				       .start = place.position,
+				       .cycles = place.cycles };
 	uint64_t earliest = UINT64_MAX, latest = 0, end = cursor->walk.end;
 	uint64_t largest = scanner->largest_body;
 
@@ -99,8 +104,11 @@ static bool scan_block(struct scanner *scanner, struct wkl_ctf_packet *packet)
 	packet->last_event_time = wkl_ctf_time(stream, latest);
 	if (!stream->has_event_cpu)
 		cover(scanner, packet->cpu,
-		      (struct wkl_cpu_extent){ true, block.time, packet->last_event_time, WKL_NO_ID,
-					       WKL_NO_ID });
+		      (struct wkl_cpu_extent){ .has_events = true,
+					       .first = block.time,
+					       .last = packet->last_event_time,
+					       .pid = WKL_NO_ID,
+					       .tid = WKL_NO_ID });
 	if (!wkl_array_append(&scanner->job->blocks, block))
 		cursor->walk.fault = WKL_CTF_NO_MEMORY;
 	return true;
@@ -148,7 +156,7 @@ static struct wkl_error *find_full_time(struct scanner *scanner, struct wkl_ctf_
 	while (block->start > size - room)
 		block--;
 
-	struct wkl_ctf_place place = { block->start, block->cycles };
+	struct wkl_ctf_place place = { .position = block->start, .cycles = block->cycles };
 
 	WKL_TRY(wkl_ctf_cursor_load(&scanner->cursor, block->start, block->end, &scanner->buffer));
 	while (place.position <= size - room)
@@ -172,7 +180,7 @@ static struct wkl_error *scan_packet(struct scanner *scanner, struct wkl_ctf_pac
 	struct wkl_ctf_place *place = &scanner->place;
 	uint64_t first = clock_after(place->cycles, &packet->roles, WKL_CTF_TIME);
 
-	*place = (struct wkl_ctf_place){ packet->start, first };
+	*place = (struct wkl_ctf_place){ .position = packet->start, .cycles = first };
 	packet->first_time = wkl_ctf_time(stream, MIN(first, stream->max_cycles));
 	packet->last_event_time = packet->first_time;
 	packet->full_time = WKL_NO_TIME;
@@ -197,18 +205,12 @@ static struct wkl_error *scan_packet(struct scanner *scanner, struct wkl_ctf_pac
 static void run_job(void *jobs, size_t index)
 {
 	struct job *job = (struct job *)jobs + index;
-	struct scanner scanner = { job };
+	struct scanner scanner = { .job = job };
 
 	for (size_t i = 0; i < job->packet_count && !job->error; i++)
 		job->error = scan_packet(&scanner, job->packets[i]);
 	wkl_ctf_cursor_clear(&scanner.cursor);
 	wkl_array_clear(&scanner.buffer.bytes);
-}
-
-static struct wkl_error *count_cpu(struct wkl_source *source, int32_t cpu)
-{
-	WKL_TRY_ALLOC(wkl_array_extend(&source->cpus, cpu + 1));
-	return NULL;
 }
 
 static struct wkl_error *collect(struct wkl_ctf_recording *recording, struct job *job)
@@ -223,9 +225,9 @@ static struct wkl_error *collect(struct wkl_ctf_recording *recording, struct job
 		WKL_TRY_ALLOC(wkl_array_append(&recording->blocks, *block) &&
 			      wkl_array_append(&source->block_times, block->time));
 	for (size_t i = 0; i < job->packet_count; i++)
-		WKL_TRY(count_cpu(source, job->packets[i]->cpu));
+		WKL_TRY_ALLOC(wkl_array_extend(&source->cpus, job->packets[i]->cpu + 1));
 	WKL_FOR_EACH (found, &job->cpus) {
-		WKL_TRY(count_cpu(source, found->cpu));
+		WKL_TRY_ALLOC(wkl_array_extend(&source->cpus, found->cpu + 1));
 		if (found->extent.first != WKL_NO_TIME)
 			WKL_TRY(wkl_source_cover(source, is_secondary ? WKL_NO_ID : found->cpu,
 						 found->extent));
@@ -242,7 +244,7 @@ struct wkl_error *wkl_ctf_scan(struct wkl_ctf_recording *recording, struct wkl_p
 	WKL_FOR_EACH (packet, &recording->packets) {
 		if (!jobs.count || !wkl_ctf_is_same_stream(packet[-1], *packet) ||
 		    (bytes >= JOB_BYTES && wkl_ctf_sets_clock(*packet))) {
-			if (!wkl_array_append(&jobs, (struct job){ packet })) {
+			if (!wkl_array_append(&jobs, (struct job){ .packets = packet })) {
 				wkl_array_clear(&jobs);
 				return wkl_error_no_memory();
 			}

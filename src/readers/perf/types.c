@@ -1,6 +1,7 @@
 /* Gives each attribute and each kind of bookkeeping record its event type. */
 
 #include "readers/eventheader.h"
+#include "readers/heuristics.h"
 #include "readers/perf/record.h"
 
 #include <inttypes.h>
@@ -245,8 +246,7 @@ static struct wkl_error *check_borrowed_formats(struct wkl_perf *perf,
 	others += buffer.skipped;
 	wkl_event_buffer_clear(&buffer);
 	wkl_source_unsubscribe_all(source);
-	// A damaged file may have the odd bad record whatever the formats.
-	if (!error && others > fitting / 100)
+	if (!error && wkl_guess_wrong_formats(fitting, others))
 		return wkl_error_new("the tracepoint formats in %s do not fit its events; give "
 				     "--formats-from a trace that was recorded on the same kernel",
 				     formats_from->path);
@@ -290,21 +290,30 @@ struct wkl_error *wkl_perf_add_types(struct wkl_perf *perf, const struct wkl_sou
 		if (perf->variant_seen[bookkeeping[i].type * 3 + bookkeeping[i].variant])
 			WKL_TRY(add_bookkeeping_type(perf, &bookkeeping[i]));
 
-	if (tally.missing && formats_from)
-		source->missing_formats = g_strdup_printf(
-			"the formats of %u of its tracepoints are in neither it nor %s; give "
-			"--formats-from a trace with the same events from the same kernel",
-			tally.missing, formats_from->path);
-	else if (tally.missing)
-		source->missing_formats =
-			g_strdup("its tracepoint formats are missing; take them from a whole trace "
-				 "of the same kernel with --formats-from OTHER_TRACE");
+	source->missing_formats = tally.missing;
+	if (formats_from)
+		WKL_DIAGNOSE(source->diagnostics, FORMATS_NOT_LENT, tally.missing,
+			     .subject = formats_from->path);
+	else
+		WKL_DIAGNOSE(source->diagnostics, FORMATS_MISSING, tally.missing);
 	if (!tally.borrowed)
 		return NULL;
-	g_ptr_array_add(source->notes,
-			g_strdup_printf("%s has no tracepoint formats; using those of %s",
-					source->path, formats_from->path));
+	WKL_DIAGNOSE(source->diagnostics, FORMATS_BORROWED, tally.borrowed,
+		     .subject = formats_from->path);
 	if (!source->facts.kernel)
 		source->facts.kernel = g_strdup(formats_from->facts.kernel);
 	return check_borrowed_formats(perf, formats_from);
+}
+
+enum wkl_role wkl_perf_record_role(const char *name)
+{
+	if (!g_str_has_prefix(name, "PERF_RECORD_"))
+		return WKL_ROLE_EVENT;
+	// The text of a map or of kernel code lacks the fields that its role promises.
+	for (size_t i = 0; i < G_N_ELEMENTS(bookkeeping); i++)
+		if (!strcmp(name + strlen("PERF_RECORD_"), bookkeeping[i].name) &&
+		    bookkeeping[i].role != WKL_ROLE_MAP &&
+		    bookkeeping[i].role != WKL_ROLE_KERNEL_CODE)
+			return bookkeeping[i].role;
+	return WKL_ROLE_OTHER;
 }

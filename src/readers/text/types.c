@@ -1,5 +1,7 @@
 #include "readers/text/types.h"
 
+#include "readers/perf/perf.h"
+
 #define SLOT_SIZE sizeof(uint64_t)
 
 /* Takes @p name, even on failure. */
@@ -58,7 +60,9 @@ struct wkl_error *wkl_text_types_learn(struct wkl_text_types *types, GHashTable 
 	struct wkl_match match = {
 		.start = event->payload, .end = event->end, .slots = slots, .pattern = type->pattern
 	};
-	struct wkl_pairs pairs = { event->payload, event->end, type->has_arguments };
+	struct wkl_pairs pairs = { .next = event->payload,
+				   .end = event->end,
+				   .are_arguments = type->has_arguments };
 
 	if (type->grammar && wkl_grammar_match(type->grammar, &match)) {
 		type->pattern = match.pattern;
@@ -68,9 +72,11 @@ struct wkl_error *wkl_text_types_learn(struct wkl_text_types *types, GHashTable 
 		pairs.next = match.rest;
 	}
 	for (struct wkl_pair pair; wkl_pairs_next(&pairs, &pair);)
-		WKL_TRY(learn_key(type, (struct wkl_text_key){ (char *)pair.key, pair.key_size,
-							       !pair.is_integer, pair.is_negative,
-							       pair.is_hex }));
+		WKL_TRY(learn_key(type, (struct wkl_text_key){ .name = (char *)pair.key,
+							       .size = pair.key_size,
+							       .has_text = !pair.is_integer,
+							       .has_negative = pair.is_negative,
+							       .has_hex = pair.is_hex }));
 	return NULL;
 }
 
@@ -91,34 +97,6 @@ struct wkl_error *wkl_text_types_merge(struct wkl_text_types *types,
 			WKL_TRY(learn_key(type, *key));
 	}
 	return NULL;
-}
-
-static enum wkl_role role_of(const char *name)
-{
-	static const struct {
-		const char *name;
-		enum wkl_role role;
-	} records[] = {
-		{ "SWITCH IN", WKL_ROLE_SWITCH_IN },
-		{ "SWITCH OUT", WKL_ROLE_SWITCH_OUT },
-		{ "SWITCH OUT preempt", WKL_ROLE_SWITCH_PREEMPT },
-		{ "SWITCH_CPU_WIDE IN", WKL_ROLE_SWITCH_IN },
-		{ "SWITCH_CPU_WIDE OUT", WKL_ROLE_SWITCH_OUT },
-		{ "SWITCH_CPU_WIDE OUT preempt", WKL_ROLE_SWITCH_PREEMPT },
-		{ "COMM", WKL_ROLE_NAME },
-		{ "COMM exec", WKL_ROLE_EXEC_NAME },
-		{ "FORK", WKL_ROLE_FORK },
-		{ "EXIT", WKL_ROLE_EXIT },
-		{ "CGROUP", WKL_ROLE_CGROUP },
-	};
-	static const char prefix[] = "PERF_RECORD_";
-
-	if (!g_str_has_prefix(name, prefix))
-		return WKL_ROLE_EVENT;
-	for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
-		if (!strcmp(name + strlen(prefix), records[i].name))
-			return records[i].role;
-	return WKL_ROLE_OTHER;
 }
 
 static bool add_field(const struct wkl_text_type *learnt, struct wkl_event_type *type,
@@ -164,7 +142,7 @@ struct wkl_error *wkl_text_types_finish(struct wkl_text_types *types, struct wkl
 {
 	WKL_FOR_EACH (learnt, &types->list) {
 		struct wkl_event_type *type =
-			wkl_event_type_new(learnt->name, role_of(learnt->name));
+			wkl_event_type_new(learnt->name, wkl_perf_record_role(learnt->name));
 
 		learnt->type = type;
 		learnt->index = source->types.count;
@@ -177,7 +155,8 @@ struct wkl_error *wkl_text_types_finish(struct wkl_text_types *types, struct wkl
 		// For lines that fit no pattern, or fit one with text left over.
 		if (learnt->grammar)
 			WKL_TRY(learn_key(learnt,
-					  (struct wkl_text_key){ WKL_TEXT_KEY, strlen(WKL_TEXT_KEY),
+					  (struct wkl_text_key){ .name = WKL_TEXT_KEY,
+								 .size = strlen(WKL_TEXT_KEY),
 								 .has_text = true }));
 		WKL_TRY(add_fields(learnt, type));
 	}

@@ -1,0 +1,35 @@
+#include "analysis/heaviest.h"
+
+#include "analysis/holds.h"
+
+bool wkl_heaviest_add(struct wkl_heaviest *heaviest, uint32_t row, uint32_t key,
+		      const void *example, int64_t time)
+{
+	struct wkl_weight *weight =
+		wkl_find_or_append(&heaviest->weights, &heaviest->places, (uint64_t)row << 32 | key,
+				   (struct wkl_weight){ .key = key, .example = example });
+
+	if (!weight || !wkl_array_extend(&heaviest->leaders, (size_t)row + 1))
+		return false;
+
+	uint32_t *leader = &heaviest->leaders.items[row];
+
+	wkl_add_time(&weight->total, time);
+	if (!*leader || weight->total > heaviest->weights.items[*leader - 1].total)
+		*leader = weight - heaviest->weights.items + 1;
+	return true;
+}
+
+struct wkl_weight wkl_heaviest_in(const struct wkl_heaviest *heaviest, uint32_t row)
+{
+	uint32_t place = row < heaviest->leaders.count ? heaviest->leaders.items[row] : 0;
+
+	return place ? heaviest->weights.items[place - 1] : (struct wkl_weight){ 0 };
+}
+
+void wkl_heaviest_clear(struct wkl_heaviest *heaviest)
+{
+	wkl_map_clear(&heaviest->places);
+	wkl_array_clear(&heaviest->weights);
+	wkl_array_clear(&heaviest->leaders);
+}

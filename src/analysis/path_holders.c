@@ -1,0 +1,87 @@
+#include "analysis/path_holders.h"
+
+void wkl_path_holders_clear(struct wkl_path_holders *holders)
+{
+	wkl_array_clear(&holders->longest);
+	wkl_holds_clear(&holders->moved);
+	*holders = (struct wkl_path_holders){ 0 };
+}
+
+static bool is_move(const struct wkl_segment *from, const struct wkl_segment *to)
+{
+	return from->state == WKL_PATH_RUNNABLE && to->state == WKL_PATH_RUNNABLE &&
+	       from->thread == to->thread && from->cpu != to->cpu;
+}
+
+static bool is_in_own_moved_wait(const struct wkl_path *path, size_t index)
+{
+	const struct wkl_segment *segment = &path->segments.items[index];
+
+	return segment->thread == path->thread &&
+	       ((index && is_move(segment - 1, segment)) ||
+		(index + 1 < path->segments.count && is_move(segment, segment + 1)));
+}
+
+static void check_inversion(struct wkl_path_holders *holders, const struct wkl_path *path,
+			    size_t index)
+{
+	const struct wkl_segment *segment = &path->segments.items[index];
+	const struct wkl_hold *hold = &holders->longest.items[index];
+	int64_t length = segment->end - segment->start;
+
+	if (segment->own_priority >= segment->priority || segment->own_priority >= hold->priority ||
+	    segment->own_priority == WKL_NO_PRIORITY || hold->kind != WKL_HOLD_THREAD ||
+	    segment->thread == path->thread || hold->thread == path->thread)
+		return;
+	holders->inversion.total += length;
+	if (length >= holders->inversion.longest) {
+		holders->inversion.longest = length;
+		holders->inversion.longest_segment = index;
+	}
+}
+
+struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders, struct wkl_graph *graph,
+					const struct wkl_path *path,
+					struct wkl_path_summary *summary)
+{
+	WKL_AUTO_CLEAR(wkl_holder_finder)
+	struct wkl_holder_finder finder = wkl_graph_holder_finder(graph);
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
+
+	wkl_path_holders_clear(holders);
+	WKL_TRY_ALLOC(wkl_array_extend(&holders->longest, path->segments.count));
+	// Backwards, which is the way that timelines read fastest.
+	for (size_t i = path->segments.count; i--;) {
+		const struct wkl_segment *segment = &path->segments.items[i];
+
+		if (segment->state != WKL_PATH_RUNNABLE)
+			continue;
+
+		struct wkl_queueing queueing = wkl_segment_queueing(segment);
+		struct wkl_path_row *row =
+			summary ? &summary->rows.items[wkl_path_summary_place(summary, segment)]
+				: NULL;
+		bool moved = is_in_own_moved_wait(path, i);
+
+		wkl_holds_empty(&holds);
+		WKL_TRY_ALLOC(wkl_find_holds(&finder, &queueing, 1, &holds));
+		holders->longest.items[i] = wkl_holds_longest(&holds);
+		check_inversion(holders, path, i);
+		WKL_FOR_EACH (hold, &holds.list)
+			WKL_TRY_ALLOC((!row || wkl_holds_add(&row->holds, *hold)) &&
+				      (!moved || wkl_holds_add(&holders->moved, *hold)));
+	}
+	if (summary)
+		wkl_path_summary_name_holders(summary);
+	return NULL;
+}
+
+void wkl_path_summary_name_holders(struct wkl_path_summary *summary)
+{
+	WKL_FOR_EACH (row, &summary->rows) {
+		if (row->state != WKL_PATH_RUNNABLE)
+			continue;
+		row->detail.hold = wkl_holds_longest(&row->holds);
+		row->detail_time = row->detail.hold.time;
+	}
+}

@@ -30,7 +30,7 @@ MAY_USE: dict[str, list[str]] = {
     "export": ["commands"],
     "api": ["export"],
     "server": ["export"],
-    "record": ["kernel", "counts"],
+    "record": ["kernel", "counts", "symbols"],
     "cli": ["api", "server", "record"],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')

@@ -8,6 +8,7 @@ import argparse
 import hashlib
 import itertools
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ LARGEST_SEED = 96 << 10
 TEXT_SEED = 6 << 10
 SEEDING_TESTS = (
     "perf_layouts eventheader tracedat_forms text_lines ctf_metadata ctf_streams why_causes spans"
+    " addendum"
 ).split()
 GRAPH_SOURCES = [
     f"perf/{name}.data"
@@ -53,7 +55,8 @@ def file_seeds(path: Path) -> Iterator[Seed]:
     if path.parent.name == "stat" and path.suffix != ".truth":
         yield "stat", content
     elif content.startswith((b"PERFILE2", b"2ELIFREP")):
-        yield "perf", content
+        # The fuzzer's build takes every checksum to be 0.
+        yield "perf", re.sub(rb"(wakeline-addendum\t\d+\t\d+\t)[0-9a-f]+", rb"\g<1>0", content)
     elif content.startswith(b"\x17\x08Dtracing"):
         yield "trace-dat", content
     elif content.startswith(b"\x89WKLGR") and path.suffix == ".seed":

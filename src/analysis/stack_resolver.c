@@ -132,10 +132,14 @@ static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
 	struct wkl_symbol symbol = { 0 };
 	g_autofree char *address = NULL;
 
-	if (!frame->name)
+	if (frame->is_nameless)
+		WKL_TRY(wkl_namer_excuse(resolver->namer, frame->place.module));
+	if (frame->name)
+		WKL_TRY_ALLOC(symbol.name = wkl_namer_spell(resolver->namer, frame->name));
+	else
 		WKL_TRY(wkl_namer_find(resolver->namer, module, frame->place, &symbol));
 
-	const char *name = symbol.name ? symbol.name->bytes : frame->name;
+	const char *name = symbol.name ? symbol.name->bytes : NULL;
 	bool in_file = module->kind == WKL_MODULE_FILE;
 
 	if (!name)

@@ -12,8 +12,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-/* The kernel's PROC_PID_INIT_INO. */
-#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define STATUS_PERF_FAILED 255
 
 struct record_options {
@@ -30,12 +28,14 @@ static const struct wkl_option record_options[] = {
 	{ "force", WKL_OPTION_FLAG, OPTION(recording.replace), NULL,
 	  "replace the file if it exists", 'f' },
 	{ "preset", WKL_OPTION_CHOICE, OPTION(request.preset), WKL_PRESET_NAMES,
-	  "tasks: switches, forks and exits. why (default): also wakings, interrupts, timers, disk "
-	  "and network. counters: also cycles and instructions at each switch" },
+	  "tasks: switches, forks and exits. why (default): also wakings, interrupts, timers, "
+	  "disk, "
+	  "network, the stack of each switch, and CPU samples. counters: also cycles and "
+	  "instructions at each switch" },
 	{ "syscalls", WKL_OPTION_FLAG, OPTION(request.syscalls), NULL,
 	  "add the start and end of each system call" },
 	{ "stacks", WKL_OPTION_FLAG, OPTION(request.stacks), NULL,
-	  "add the call stack of each switch and waking" },
+	  "add the call stack of each waking; with --preset tasks, of each switch" },
 	{ "perf-freq", WKL_OPTION_FLAG, OPTION(request.frequency), NULL,
 	  "add samples that read whichever of cycles, ref-cycles, tsc, aperf and mperf the machine "
 	  "has; with --preset counters, read them at each switch" },
@@ -121,13 +121,18 @@ static void tell_result(const char *path, const struct wkl_source *source)
 		wkl_cli_tell("%s: %s", path, warning);
 }
 
-/* In a container, perf's number for the workload is not the one that tracepoints have. */
-static bool pids_are_global(void)
+/* The recording has its name by now, so that nothing here can cost it. */
+static void add_addendum(struct wkl_recording *recording, const struct wkl_record_plan *plan,
+			 struct wkl_source *source)
 {
-	struct stat namespace;
+	signal(SIGXFSZ, SIG_IGN);
 
-	return stat("/proc/self/ns/pid", &namespace) != 0 ||
-	       namespace.st_ino == INITIAL_PID_NAMESPACE;
+	struct wkl_error *error = wkl_recording_add_addendum(recording, plan, source);
+
+	if (error)
+		wkl_cli_tell("%s has its events, but no snapshot or names: %s", recording->path,
+			     error->message);
+	wkl_error_free(error);
 }
 
 static void tell_events_left_out(const char *path, const struct wkl_record_plan *plan,
@@ -175,7 +180,7 @@ static void tell_next_command(const char *path, const struct wkl_record_plan *pl
 			     quoted);
 	else if (!has_type(source, is_waking))
 		wkl_cli_tell("next: wakeline tasks --summary-only %s", quoted);
-	else if (workload_pid && pids_are_global())
+	else if (workload_pid && wkl_pids_are_global())
 		wkl_cli_tell("next: wakeline why --thread %d %s", workload_pid, quoted);
 	else
 		wkl_cli_tell("next: wakeline why %s", quoted);
@@ -208,6 +213,7 @@ static struct wkl_error *record(struct record_options *options)
 	WKL_TRY(open_draft(options, &source));
 	WKL_TRY(wkl_recording_keep(recording));
 	tell_ending(options, source);
+	add_addendum(recording, plan, source);
 	tell_result(recording->path, source);
 	tell_events_left_out(recording->path, plan, source);
 	tell_next_command(recording->path, plan, source);

@@ -20,6 +20,8 @@
 #define WKL_NO_ID (-1)
 #define WKL_MAX_CPUS 16384
 #define WKL_MAX_EVENT_TYPES 65535
+/** So many of a system call's arguments are recorded. */
+#define WKL_CALL_ARGUMENTS 3
 
 enum wkl_context {
 	WKL_CONTEXT_UNKNOWN,
@@ -54,6 +56,11 @@ struct wkl_sample {
 	uint32_t stack_depth, reading_count;
 	/** Zero where the sample has none. */
 	uint64_t ip, period, cgroup;
+	/**
+	 * At a switch, the WKL_CALL_ARGUMENTS registers that pass a system call's first arguments;
+	 * or NULL. They are arguments only if the thread sleeps inside a call.
+	 */
+	const uint64_t *arguments;
 	/** The stack as a text trace has it, a frame a line; or NULL. */
 	const char *printed_stack;
 	/** The sample's other fields, or NULL. */

@@ -67,6 +67,8 @@ void wkl_source_free(struct wkl_source *source)
 	wkl_array_clear(&source->losses);
 	wkl_array_clear(&source->cpus);
 	wkl_hosts_clear(&source->hosts);
+	g_clear_pointer(&source->snapshot, wkl_snapshot_free);
+	g_clear_pointer(&source->names, wkl_carried_names_free);
 	g_array_unref(source->diagnostics);
 	g_free(source->damage);
 	g_free(source->path);

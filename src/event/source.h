@@ -12,9 +12,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "event/carried_names.h"
 #include "event/diagnostic.h"
 #include "event/event.h"
 #include "event/hosts.h"
+#include "event/snapshot.h"
 
 #define WKL_UNKNOWN_COUNT (-1)
 
@@ -78,6 +80,8 @@ struct wkl_trace_facts {
 	double tsc_hz;
 	/** A wall-clock time, in nanoseconds, by which the recording was over. */
 	int64_t recorded_by;
+	/** Where perf's own part of a whole perf.data file ends. */
+	uint64_t addendum_at;
 	/** From a file's path to its build id in hexadecimal; to "" if it had several. */
 	GHashTable *build_ids;
 };
@@ -140,6 +144,9 @@ struct wkl_source {
 	bool missing_formats;
 	/** Empty unless it combines several traces. */
 	struct wkl_hosts hosts;
+	/** What `wakeline record` added, or NULL. Among several traces, go by a type's `source`. */
+	struct wkl_snapshot *snapshot;
+	struct wkl_carried_names *names;
 };
 
 #define WKL_LOSS_TYPE 0

@@ -33,6 +33,8 @@ bool wkl_annotations_add_module(struct wkl_annotations *annotations, struct wkl_
 
 	for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
 		*strings[i] = g_string_chunk_insert_const(annotations->strings, *strings[i] ?: "");
+	// A graph outlasts its trace.
+	module.carried = NULL;
 	return wkl_array_append(&annotations->modules, module);
 }
 

@@ -31,6 +31,8 @@ struct wkl_stack_frame {
 	struct wkl_place place;
 	/** The function, if the trace itself names it; otherwise NULL. */
 	const char *name;
+	/** The recorder read its module's symbols, and none holds it. */
+	bool is_nameless;
 };
 
 /** What spots and work refer to. */

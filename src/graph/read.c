@@ -262,6 +262,7 @@ static bool take_stacks(struct wkl_decoder *index, struct wkl_annotations *annot
 
 		frame->place.in_kernel = flags & WKL_FRAME_IN_KERNEL;
 		frame->place.is_return = flags & WKL_FRAME_IS_RETURN;
+		frame->is_nameless = flags & WKL_FRAME_IS_NAMELESS;
 		frame->place.module = take(index, annotations->modules.count - 1);
 		frame->place.offset = take_any(index);
 		frame->name = take_kept_string(index, annotations);

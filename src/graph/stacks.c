@@ -132,11 +132,27 @@ static bool add_frame(struct wkl_stacks *stacks, struct wkl_place place, struct 
 	return wkl_array_append(&annotations->stack_frames, number - 1);
 }
 
+/* The trace will not be at hand when its graph is read, so the names that it carries are kept. */
+static void name_new_frame(struct wkl_stacks *stacks, struct wkl_stack_frame *frame,
+			   uint32_t module)
+{
+	const struct wkl_carried_module *carried =
+		wkl_spaces_module(stacks->spaces, module)->carried;
+	const struct wkl_table_symbol *symbol = wkl_carried_module_find(
+		carried, WKL_SYMBOL_FUNCTION, frame->place.offset - frame->place.is_return);
+
+	frame->is_nameless = carried && !symbol;
+	if (symbol)
+		frame->name =
+			g_string_chunk_insert_const(stacks->annotations->strings, symbol->name);
+}
+
 static bool add_sampled_frames(struct wkl_stacks *stacks, const struct wkl_event *event)
 {
 	for (uint32_t i = 0; i < MIN(event->sample->stack_depth, MAX_DEPTH); i++) {
 		struct wkl_place place = wkl_spaces_locate_frame(stacks->spaces, event, i);
-		uint32_t module = wkl_map_get(&stacks->modules, place.module);
+		uint32_t located = place.module, module = wkl_map_get(&stacks->modules, located);
+		size_t known = stacks->annotations->frames.count;
 
 		// It is filled in at the end, when the trace has said all about it.
 		if (!module && place.module &&
@@ -147,6 +163,8 @@ static bool add_sampled_frames(struct wkl_stacks *stacks, const struct wkl_event
 		place.module = module;
 		if (!add_frame(stacks, place, (struct wkl_bytes){ 0 }))
 			return false;
+		if (stacks->annotations->frames.count > known)
+			name_new_frame(stacks, &stacks->annotations->frames.items[known], located);
 	}
 	return true;
 }

@@ -150,7 +150,8 @@ static void put_annotations(struct buffer *index, const struct wkl_annotations *
 	put_number(index, annotations->frames.count);
 	WKL_FOR_EACH (frame, &annotations->frames) {
 		put_number(index, (frame->place.in_kernel ? WKL_FRAME_IN_KERNEL : 0) |
-					  (frame->place.is_return ? WKL_FRAME_IS_RETURN : 0));
+					  (frame->place.is_return ? WKL_FRAME_IS_RETURN : 0) |
+					  (frame->is_nameless ? WKL_FRAME_IS_NAMELESS : 0));
 		put_number(index, frame->place.module);
 		put_number(index, frame->place.offset);
 		put_string(index, frame->name);

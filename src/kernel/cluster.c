@@ -17,7 +17,7 @@ static struct wkl_error *start_machine(struct wkl_cluster *cluster, struct wkl_m
 					 .options = cluster->model.options,
 					 .meanings = cluster->meanings,
 					 .host = part->host };
-	wkl_machine_configure(machine, &part->source->facts, part->survey);
+	wkl_machine_configure(machine, part->source, part->survey);
 	return wkl_machine_start(machine, part->host_view);
 }
 
@@ -109,7 +109,7 @@ struct wkl_machine *wkl_machine_for(struct wkl_model *model, const struct wkl_ev
 	if (part != member->part && part->leads && event->type != WKL_LOSS_TYPE &&
 	    event->time != WKL_NO_TIME) {
 		member->part = part;
-		wkl_machine_configure(&member->machine, &part->source->facts, part->survey);
+		wkl_machine_configure(&member->machine, part->source, part->survey);
 	}
 	return &member->machine;
 }

@@ -137,12 +137,22 @@ static uint64_t request_key(const struct wkl_meaning *meaning, const struct wkl_
 		       sector == UINT64_MAX ? 0 : sector);
 }
 
+static uint32_t label_disk(struct wkl_machine *machine, uint32_t number)
+{
+	uint32_t major = number >> MINOR_BITS, minor = number & ((1U << MINOR_BITS) - 1);
+	uint64_t key = wkl_label_key(WKL_LABEL_DISK, number);
+	const char *name = wkl_snapshot_disk_name(machine->snapshot, major, minor);
+
+	return name ? wkl_label_set(machine, key, "%s", name)
+		    : wkl_label_set(machine, key, "%u:%u", major, minor);
+}
+
 static void complete_request(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			     const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
 	uint32_t number = wkl_part(meaning, WKL_PART_NUMBER, event);
-	uint32_t device = wkl_label(machine, wkl_label_key(WKL_LABEL_DISK, number), "%u:%u",
-				    number >> MINOR_BITS, number & ((1U << MINOR_BITS) - 1));
+	uint32_t device = wkl_map_get(&machine->labels, wkl_label_key(WKL_LABEL_DISK, number))
+				  ?: label_disk(machine, number);
 	const struct wkl_transit *request = close_transit(machine, request_key(meaning, event));
 	// A handler may complete several requests before it wakes anyone.
 	int64_t earlier =

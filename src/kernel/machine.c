@@ -49,20 +49,21 @@ void wkl_machine_subscribe(struct wkl_machine *machine, size_t index, uint64_t k
 		wkl_event_type_subscribe(type, WKL_SUBSCRIBE_SAMPLES);
 }
 
-void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_trace_facts *facts,
+void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_source *trace,
 			   const struct wkl_survey *survey)
 {
 	machine->foreign_ids = survey->foreign_ids;
 	machine->states = survey->states;
 	machine->kinds = needed_kinds(machine, survey->kinds);
 	machine->uses_records = machine->kinds & WKL_SWITCH_RECORDS;
-	machine->per_task = facts->per_task;
+	machine->per_task = trace->facts.per_task;
 	machine->sees_wakeups = machine->kinds & WKL_WAKE_KINDS;
 	machine->has_wakings = machine->sees_wakeups && survey->has_wakings;
 	machine->filtered = survey->filtered;
 	machine->followed = &survey->followed;
 	machine->sees_births = machine->kinds & (WKL_KIND(FORK) | WKL_KIND(FORK_RECORD));
-	machine->priority_bias = facts->priority_bias;
+	machine->priority_bias = trace->facts.priority_bias;
+	machine->snapshot = trace->snapshot;
 }
 
 struct wkl_error *wkl_machine_start(struct wkl_machine *machine, const struct wkl_source *source)

@@ -160,6 +160,8 @@ struct wkl_machine {
 	int priority_bias;
 
 	const struct wkl_source *source;
+	/** That of its trace, or NULL. */
+	const struct wkl_snapshot *snapshot;
 	/** By event type. */
 	struct wkl_meaning *meanings;
 	/** By CPU + 1: the first stands for events with no CPU. */
@@ -219,7 +221,7 @@ WKL_HOT struct wkl_cpu *wkl_cpu_of(struct wkl_machine *machine, const struct wkl
 
 /* machine.c */
 /** Sets it to a trace's way of recording. It needs its options. */
-void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_trace_facts *facts,
+void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_source *trace,
 			   const struct wkl_survey *survey);
 struct wkl_error *wkl_machine_start(struct wkl_machine *machine, const struct wkl_source *source);
 void wkl_machine_clear(struct wkl_machine *machine);

@@ -62,6 +62,9 @@ static uint64_t choose_kinds(const struct wkl_source *source, uint64_t kinds,
 	// not.
 	if (kinds & WKL_KIND(SWITCH) && !source->facts.per_task)
 		kinds &= ~WKL_SWITCH_RECORDS;
+	// A snapshot gives threads' cgroups as well.
+	if (source->snapshot && source->snapshot->threads.count)
+		kinds |= WKL_KIND(CGROUP_RECORD);
 	return kinds;
 }
 

@@ -3,6 +3,22 @@
 #include "kernel/cluster.h"
 #include "kernel/timeline.h"
 
+/* It stands until a sample gives the thread's cgroup. */
+static const struct wkl_text *listed_cgroup(struct wkl_machine *machine, int32_t tid)
+{
+	const struct wkl_snapshot_thread *listed =
+		machine->options.cgroups ? wkl_snapshot_thread(machine->snapshot, tid) : NULL;
+
+	if (!listed || !*listed->cgroup)
+		return NULL;
+
+	const struct wkl_text *path =
+		wkl_texts_intern(&machine->model->texts, listed->cgroup, SIZE_MAX);
+
+	machine->failed |= !path;
+	return path;
+}
+
 uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 {
 	struct wkl_model *model = machine->model;
@@ -20,6 +36,7 @@ uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 		.born = WKL_NO_TIME,
 		.died = WKL_NO_TIME,
 		.container_pid = WKL_NO_ID,
+		.cgroup = listed_cgroup(machine, tid),
 		.host = machine->host,
 		.host_name = machine->host_name,
 	};
@@ -292,7 +309,7 @@ static void take_fork(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	child->parent = parent_index;
 	if (event->time != WKL_NO_TIME && parent_index != WKL_IDLE) {
 		child->name = parent->name;
-		child->cgroup = parent->cgroup;
+		child->cgroup = child->cgroup ?: parent->cgroup;
 		child->followed = !child->filtered_out;
 		learn_container_pid(child, parent, meaning, event);
 	}

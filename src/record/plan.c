@@ -1,9 +1,11 @@
 #include "record/plan.h"
 
 #include "counts/live/system.h"
+#include "readers/perf/attr.h"
 #include "record/trial.h"
 
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 enum {
@@ -20,17 +22,15 @@ enum {
 	"run wakeline record with sudo, on a kernel whose tracefs is mounted at " \
 	"/sys/kernel/tracing"
 
+/* 99 Hz, so as not to keep step with the timer tick. `I` leaves out the idle task. */
+#define CPU_SAMPLES "cpu-clock/period=10101010,call-graph=fp,name=cpu-clock/I"
+
 /** Options that improve a recording, where this perf and this kernel have them. */
-static const struct extra {
-	const char *option;
-	bool system_wide_only;
+struct extra {
+	const char *option, *value;
+	bool is_wanted;
 	/** The note if it is refused. */
 	const char *without;
-} extras[] = {
-	/* Saves a thread, and the second that perf waits for it at the end. */
-	{ "--no-bpf-event" },
-	{ "--all-cgroups", true, "Cgroups are not recorded: perf refuses --all-cgroups here." },
-	{ "--namespaces", true, "Namespaces are not recorded: perf refuses --namespaces here." },
 };
 
 static void add(GPtrArray *words, const char *word)
@@ -85,35 +85,84 @@ static void add_largest_buffer(struct wkl_record_plan *plan)
 			 "Raise `ulimit -l` or kernel.perf_event_mlock_kb for larger ones.");
 }
 
-static bool applies(const struct extra *extra, const struct wkl_record_plan *plan)
+static bool has_switch_stacks(const struct wkl_record_request *request)
 {
-	return plan->system_wide || !extra->system_wide_only;
+	return request->stacks || request->preset >= WKL_PRESET_WHY;
+}
+
+static bool samples_frequency(const struct wkl_record_request *request)
+{
+	return request->frequency && request->preset != WKL_PRESET_COUNTERS;
+}
+
+/* NULL where the registers are not known. */
+static char *argument_registers_option(void)
+{
+	struct utsname system;
+	const struct wkl_argument_registers *registers =
+		uname(&system) == 0 ? wkl_argument_registers(system.machine) : NULL;
+
+	return registers ? g_strconcat("--user-regs=", registers->names, NULL) : NULL;
+}
+
+static void add_extra(GPtrArray *options, const struct extra *extra)
+{
+	add(options, extra->option);
+	if (extra->value)
+		add(options, extra->value);
 }
 
 /** Fails if perf refuses the options as they are. Usually it takes everything at the first try. */
-static struct wkl_error *add_extras(struct wkl_record_plan *plan, bool choose_buffer)
+static struct wkl_error *add_extras(struct wkl_record_plan *plan,
+				    const struct wkl_record_request *request)
 {
+	bool explains = plan->system_wide && request->preset >= WKL_PRESET_WHY;
+	g_autofree char *registers = argument_registers_option();
+	const struct extra extras[] = {
+		/* Saves a thread, and the second that perf waits for it at the end. */
+		{ .option = "--no-bpf-event", .is_wanted = true },
+		{ .option = "--all-cgroups",
+		  .is_wanted = plan->system_wide,
+		  .without = "Cgroups are not recorded: perf refuses --all-cgroups here." },
+		{ .option = "--namespaces",
+		  .is_wanted = plan->system_wide,
+		  .without = "Namespaces are not recorded: perf refuses --namespaces here." },
+		/* Without it, files are told apart by their inode numbers. */
+		{ .option = "--buildid-mmap", .is_wanted = plan->has_addresses },
+		{ .option = "-z",
+		  .is_wanted = plan->system_wide && has_switch_stacks(request),
+		  .without =
+			  "The file will be about ten times as large: this perf cannot compress." },
+		{ .option = registers,
+		  .is_wanted = explains && registers,
+		  .without = "Locks will have no addresses: perf refuses --user-regs here." },
+		{ .option = "-e",
+		  .value = CPU_SAMPLES,
+		  .is_wanted = explains && !samples_frequency(request),
+		  .without = "Running code is not sampled: perf refuses cpu-clock here." },
+	};
 	const struct extra *end = extras + G_N_ELEMENTS(extras);
 	unsigned sound = plan->options->len;
 
 	for (const struct extra *extra = extras; extra < end; extra++) {
-		if (applies(extra, plan))
-			add(plan->options, extra->option);
+		if (extra->is_wanted)
+			add_extra(plan->options, extra);
 	}
-	if (choose_buffer)
+	if (!request->buffer)
 		add_buffer(plan->options, wanted_buffer_mib(plan->system_wide));
 	if (keep_if_accepted(plan, sound))
 		return NULL;
 
 	WKL_TRY(plan->try_options(plan->options));
 	for (const struct extra *extra = extras; extra < end; extra++) {
-		if (!applies(extra, plan))
+		if (!extra->is_wanted)
 			continue;
-		add(plan->options, extra->option);
-		if (!keep_if_accepted(plan, plan->options->len - 1) && extra->without)
+		sound = plan->options->len;
+		add_extra(plan->options, extra);
+		if (!keep_if_accepted(plan, sound) && extra->without)
 			add(plan->notes, extra->without);
 	}
-	if (choose_buffer)
+	if (!request->buffer)
 		add_largest_buffer(plan);
 	return NULL;
 }
@@ -294,14 +343,14 @@ static void start_options(struct wkl_record_plan *plan, const struct wkl_record_
 			  bool system_wide)
 {
 	plan->system_wide = system_wide;
+	plan->has_addresses = request->frequency || (system_wide && has_switch_stacks(request));
 	g_ptr_array_set_size(plan->options, 0);
 	if (system_wide)
 		add(plan->options, "-a");
 	add(plan->options, "-k");
 	add(plan->options, "monotonic");
-	/* Build IDs serve only to name addresses, and finding them means reading the file again. */
-	if (!request->frequency && (!request->stacks || !system_wide))
-		add(plan->options, "--no-buildid");
+	/* perf would read the file again to list them, and copy each program to its cache. */
+	add(plan->options, "--no-buildid");
 }
 
 /** Gives NULL if tracefs is not mounted, for root: perf then mounts it. */
@@ -342,9 +391,10 @@ static struct wkl_error *plan_system_wide(struct wkl_record_plan *plan,
 		return wkl_error_new("perf cannot see the kernel's tracepoints");
 
 	start_options(plan, request, true);
-	add_event(plan->options, WKL_SWITCH_TRACEPOINT, request->stacks);
+	/* Not a second event, filtered to sleeps: `perf sched` would read only one of the two. */
+	add_event(plan->options, WKL_SWITCH_TRACEPOINT, has_switch_stacks(request));
 	switch_place = plan->options->len - 1;
-	WKL_TRY(add_extras(plan, !request->buffer));
+	WKL_TRY(add_extras(plan, request));
 	/* Never both: two groups could take turns on the PMU, and switches would be missed. */
 	if (request->preset == WKL_PRESET_COUNTERS)
 		add_counters(plan, switch_place, request->frequency);
@@ -364,7 +414,7 @@ static struct wkl_error *plan_command_only(struct wkl_record_plan *plan,
 	add(plan->options, "--switch-events");
 	add(plan->options, "--sample-cpu");
 	add_event(plan->options, "dummy:u", false);
-	error = add_extras(plan, !request->buffer);
+	error = add_extras(plan, request);
 	if (!error && request->frequency)
 		add_frequency_samples(plan);
 	return wkl_error_prefix(error, "cannot record even your own command; use sudo, or allow it "

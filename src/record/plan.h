@@ -40,6 +40,8 @@ struct wkl_record_plan {
 	/** What the recording will lack, as sentences. */
 	GPtrArray *notes;
 	bool system_wide;
+	/** It takes stacks or samples, whose addresses need names. */
+	bool has_addresses;
 	/** Fails if perf would not record all that the options ask for. */
 	struct wkl_error *(*try_options)(const GPtrArray *options);
 	/** The event whose samples read the frequency events, or NULL. */

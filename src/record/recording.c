@@ -1,5 +1,8 @@
 #include "record/recording.h"
 
+#include "readers/perf/addendum.h"
+#include "record/naming.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
@@ -37,7 +40,7 @@ static struct wkl_error *create_draft(struct wkl_recording *recording)
 
 	if (fd < 0)
 		return wkl_error_errno(errno, "cannot create %s", recording->path);
-	close(fd);
+	recording->file = (struct wkl_file){ .fd = fd, .open = true };
 	recording->draft = g_steal_pointer(&draft);
 	return NULL;
 }
@@ -73,6 +76,8 @@ struct wkl_error *wkl_recording_run(struct wkl_recording *recording,
 
 	WKL_TRY(create_draft(recording));
 	command = wkl_record_plan_command(plan, recording->draft);
+	if (plan->system_wide)
+		recording->witness = wkl_witness_new();
 
 	on_interrupt = g_unix_signal_add(SIGINT, stop_perf, &waiting);
 	on_terminate = g_unix_signal_add(SIGTERM, stop_perf, &waiting);
@@ -87,26 +92,18 @@ struct wkl_error *wkl_recording_run(struct wkl_recording *recording,
 }
 
 /** A recording is readable by its owner alone, and the next command will run without sudo. */
-static void give_to_sudo_user(const char *path)
+static void give_to_sudo_user(int fd)
 {
 	const char *user = g_getenv("SUDO_UID"), *group = g_getenv("SUDO_GID");
 	guint64 uid, gid;
-	struct stat status;
-	int fd;
 
 	if (geteuid() != 0 || !user || !group ||
 	    !g_ascii_string_to_unsigned(user, 10, 0, G_MAXUINT32, &uid, NULL) ||
 	    !g_ascii_string_to_unsigned(group, 10, 0, G_MAXUINT32, &gid, NULL))
 		return;
-	/* The folder may be someone else's, so a link put in the draft's place is left alone. */
-	fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	if (fd < 0)
-		return;
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1) {
-		/* On a file system without owners it stays as it is. */
-		G_GNUC_UNUSED int ignored = fchown(fd, (uid_t)uid, (gid_t)gid);
-	}
-	close(fd);
+
+	/* On a file system without owners it stays as it is. */
+	G_GNUC_UNUSED int ignored = fchown(fd, (uid_t)uid, (gid_t)gid);
 }
 
 struct wkl_error *wkl_recording_keep(struct wkl_recording *recording)
@@ -114,14 +111,54 @@ struct wkl_error *wkl_recording_keep(struct wkl_recording *recording)
 	g_autofree char *draft = g_steal_pointer(&recording->draft);
 	struct wkl_error *error = wkl_recording_check_path(recording);
 
-	give_to_sudo_user(draft);
+	give_to_sudo_user(recording->file.fd);
 	if (!error && rename(draft, recording->path) != 0)
 		error = wkl_error_errno(errno, "cannot rename it to %s", recording->path);
 	return wkl_error_prefix(error, "the recording stays in %s", draft);
 }
 
+static struct wkl_error *append(int fd, off_t offset, const GString *addendum)
+{
+	int code = lseek(fd, offset, SEEK_SET) < 0
+			   ? errno
+			   : wkl_write_all(fd, addendum->str, addendum->len);
+
+	if (!code)
+		return NULL;
+
+	// A part that stays is passed over by every reader.
+	G_GNUC_UNUSED int ignored = ftruncate(fd, offset);
+
+	return wkl_error_errno(code, "cannot write");
+}
+
+struct wkl_error *wkl_recording_add_addendum(struct wkl_recording *recording,
+					     const struct wkl_record_plan *plan,
+					     struct wkl_source *source)
+{
+	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(0);
+	WKL_AUTO(wkl_snapshot) struct wkl_snapshot *snapshot = NULL;
+	WKL_AUTO(wkl_carried_names) struct wkl_carried_names *names = NULL;
+
+	// A file that perf did not finish has no end to put it at.
+	if (!source->facts.addendum_at || (!recording->witness && !plan->has_addresses))
+		return NULL;
+	if (recording->witness)
+		WKL_TRY(wkl_witness_report(recording->witness, source->start, source->end,
+					   &snapshot));
+	if (plan->has_addresses)
+		WKL_TRY(wkl_name_addresses(source, pool, wkl_witness_processes(recording->witness),
+					   snapshot, &names));
+
+	g_autoptr(GString) addendum = wkl_addendum_format(snapshot, names);
+
+	return append(recording->file.fd, (off_t)source->facts.addendum_at, addendum);
+}
+
 void wkl_recording_clear(struct wkl_recording *recording)
 {
+	wkl_file_clear(&recording->file);
+	g_clear_pointer(&recording->witness, wkl_witness_free);
 	if (recording->draft)
 		unlink(recording->draft);
 	g_clear_pointer(&recording->draft, g_free);

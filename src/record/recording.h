@@ -5,13 +5,20 @@
  */
 #pragma once
 
+#include "base/file.h"
+#include "event/source.h"
 #include "record/plan.h"
+#include "record/witness.h"
 
 /** Start with `path` and `replace` set and the rest zero. */
 struct wkl_recording {
 	const char *path;
 	bool replace;
 	char *draft;
+	/** The draft, whatever its name comes to be. */
+	struct wkl_file file;
+	/** NULL unless the whole system is recorded. */
+	struct wkl_witness *witness;
 	/** perf's, as waitpid() gives it. perf ends as its workload did, unless it fails itself. */
 	int wait_status;
 	/** SIGINT or SIGTERM ended it. */
@@ -27,6 +34,14 @@ struct wkl_error *wkl_recording_run(struct wkl_recording *recording,
 
 /** Gives the draft its name. If that fails the draft stays, and the message says where. */
 struct wkl_error *wkl_recording_keep(struct wkl_recording *recording);
+
+/**
+ * Adds the snapshot and the names to the file that @p source has open. If that fails, the file
+ * stays as perf wrote it.
+ */
+struct wkl_error *wkl_recording_add_addendum(struct wkl_recording *recording,
+					     const struct wkl_record_plan *plan,
+					     struct wkl_source *source);
 
 /** Removes a draft that was not kept. */
 void wkl_recording_clear(struct wkl_recording *recording);

@@ -85,6 +85,9 @@ static const struct wording {
 		NOT_FITTED("no message links it to {1}: record TCP packets with LTTng or "
 			   "sock:inet_sock_set_state with perf, or give --rules that match")),
 	NOTE(FORMATS_BORROWED, "{trace} has no tracepoint formats; using those of {subject}"),
+	NOTE(ADDENDUM_UNUSABLE,
+	     "{trace} has all its events, but its names and snapshot are left out: its addendum "
+	     "{1}"),
 	NOTE(LINES_SKIPPED,
 	     "{count} {line was|lines were} not understood and left out. The first is line "
 	     "{amount}: {1}"),

@@ -144,9 +144,16 @@ static bool is_code(const GElf_Sym *symbol, const char *name)
 	return type == STT_FUNC || type == STT_GNU_IFUNC;
 }
 
-bool wkl_elf_add_functions(const struct wkl_elf *elf, unsigned section_type,
-			   struct wkl_symbol_table *table)
+static bool is_variable(const GElf_Sym *symbol)
 {
+	return GELF_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_size;
+}
+
+/* @p home_flag is SHF_EXECINSTR for functions, and SHF_WRITE for variables. */
+static bool add_symbols(const struct wkl_elf *elf, unsigned section_type, uint64_t home_flag,
+			struct wkl_symbol_table *table)
+{
+	bool wants_code = home_flag == SHF_EXECINSTR;
 	GElf_Shdr header = { 0 }, home;
 	GElf_Ehdr file;
 	GElf_Sym symbol;
@@ -158,15 +165,16 @@ bool wkl_elf_add_functions(const struct wkl_elf *elf, unsigned section_type,
 		const char *name = elf_strptr(elf->elf, header.sh_link, symbol.st_name);
 
 		// Among exported symbols alone, nothing shows where one without a size ends.
-		if (!name || !*name || !is_code(&symbol, name) ||
+		if (!name || !*name ||
+		    !(wants_code ? is_code(&symbol, name) : is_variable(&symbol)) ||
 		    (!symbol.st_size && section_type == SHT_DYNSYM) ||
 		    !gelf_getshdr(elf_getscn(elf->elf, symbol.st_shndx), &home) ||
-		    !(home.sh_flags & SHF_EXECINSTR))
+		    !(home.sh_flags & home_flag))
 			continue;
 
 		// The lowest bit marks Thumb code.
-		uint64_t start =
-			symbol.st_value - (file.e_machine == EM_ARM && symbol.st_value & 1);
+		uint64_t start = symbol.st_value -
+				 (wants_code && file.e_machine == EM_ARM && symbol.st_value & 1);
 		struct wkl_table_symbol added = { start,
 						  symbol.st_size ? start + symbol.st_size
 								 : home.sh_addr + home.sh_size,
@@ -177,6 +185,18 @@ bool wkl_elf_add_functions(const struct wkl_elf *elf, unsigned section_type,
 			return false;
 	}
 	return true;
+}
+
+bool wkl_elf_add_functions(const struct wkl_elf *elf, unsigned section_type,
+			   struct wkl_symbol_table *table)
+{
+	return add_symbols(elf, section_type, SHF_EXECINSTR, table);
+}
+
+bool wkl_elf_add_variables(const struct wkl_elf *elf, unsigned section_type,
+			   struct wkl_symbol_table *table)
+{
+	return add_symbols(elf, section_type, SHF_WRITE, table);
 }
 
 void wkl_elf_finish_functions(struct wkl_symbol_table *table)

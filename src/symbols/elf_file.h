@@ -6,7 +6,7 @@
 
 #include "base/build_id.h"
 #include "base/file.h"
-#include "symbols/table.h"
+#include "base/symbol_table.h"
 
 #include <gelf.h>
 #include <sys/stat.h>
@@ -37,6 +37,9 @@ bool wkl_elf_has_full_symbols(const struct wkl_elf *elf);
 
 /** Adds the functions in its SHT_SYMTAB or SHT_DYNSYM. False if memory ran out. */
 bool wkl_elf_add_functions(const struct wkl_elf *elf, unsigned section_type,
+			   struct wkl_symbol_table *table);
+/** The same for its variables. Only sorting is left to do. */
+bool wkl_elf_add_variables(const struct wkl_elf *elf, unsigned section_type,
 			   struct wkl_symbol_table *table);
 /** Sorts what was added, and settles aliases and labels. */
 void wkl_elf_finish_functions(struct wkl_symbol_table *table);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "symbols/table.h"
+#include "base/symbol_table.h"
 
 /** All zeros is an empty one. */
 struct wkl_listing {

@@ -87,6 +87,32 @@ const struct wkl_mapping *wkl_mappings_find(struct wkl_mappings *mappings, uint6
 	return mappings->recent = find_overlap(mappings, address, address);
 }
 
+struct descent {
+	uint64_t address;
+	const struct wkl_mapping **below;
+};
+
+/* Never equal, so that the search passes the nearest on its way to a leaf. */
+static int descend(const void *key, const void *node)
+{
+	const struct descent *descent = key;
+	const struct wkl_mapping *mapping = node;
+
+	if (descent->address < mapping->first)
+		return -1;
+	*descent->below = mapping;
+	return 1;
+}
+
+const struct wkl_mapping *wkl_mappings_find_below(const struct wkl_mappings *mappings,
+						  uint64_t address)
+{
+	const struct wkl_mapping *below = NULL;
+
+	tfind(&(struct descent){ .address = address, .below = &below }, &mappings->tree, descend);
+	return below;
+}
+
 void wkl_mappings_clear(struct wkl_mappings *mappings)
 {
 	tdestroy(mappings->tree, free);

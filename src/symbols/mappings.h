@@ -29,4 +29,7 @@ bool wkl_mappings_add_all(struct wkl_mappings *mappings, const struct wkl_mappin
 
 /** NULL if none holds it. The result lasts until the next change. */
 const struct wkl_mapping *wkl_mappings_find(struct wkl_mappings *mappings, uint64_t address);
+/** The last that starts at or below @p address, or NULL. */
+const struct wkl_mapping *wkl_mappings_find_below(const struct wkl_mappings *mappings,
+						  uint64_t address);
 void wkl_mappings_clear(struct wkl_mappings *mappings);

@@ -9,5 +9,4 @@ sources += files(
   'plt.c',
   'search.c',
   'spaces.c',
-  'table.c',
 )

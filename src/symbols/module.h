@@ -7,8 +7,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "event/carried_names.h"
 
 enum wkl_module_kind {
 	/** No map holds the address, which is then the offset. */
@@ -56,7 +55,20 @@ struct wkl_module {
 	};
 	/** As in struct wkl_trace_facts. A file that changed later is not the recorded one. */
 	int64_t recorded_by;
+	/** The names that its trace carries, while that is open; or NULL. */
+	const struct wkl_carried_module *carried;
 };
+
+/** It stays the same from the module's first map record to the end of its trace. */
+static inline struct wkl_module_key wkl_module_key(const struct wkl_module *module)
+{
+	uint64_t instance =
+		module->kind == WKL_MODULE_JIT ? (uint64_t)module->started : module->inode;
+
+	return (struct wkl_module_key){ .path = module->path,
+					.build_id = instance ? "" : module->build_id,
+					.instance = instance };
+}
 
 struct wkl_place {
 	uint64_t offset;

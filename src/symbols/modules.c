@@ -78,8 +78,12 @@ static uint32_t add(struct wkl_modules *modules, const struct wkl_mapped_file *f
 	if (!append(modules, module))
 		return 0;
 	g_hash_table_insert(modules->numbers, g_steal_pointer(&key), GUINT_TO_POINTER(number));
+
+	struct wkl_module *added = modules->list.items[number];
+
 	if (!*module.build_id)
-		take_listed_build_id(modules, file->type, modules->list.items[number]);
+		take_listed_build_id(modules, file->type, added);
+	added->carried = wkl_carried_names_module(file->type->source->names, wkl_module_key(added));
 	return number;
 }
 

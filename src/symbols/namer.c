@@ -27,14 +27,15 @@ enum lack {
 
 struct segment {
 	uint64_t offset, size, address;
+	bool is_code;
 };
 
 /* What was read for one module. */
 struct loaded {
-	bool is_tried;
+	bool is_tried, is_lacking, is_excused;
 	/** Of an ELF file or a JIT map. */
 	struct wkl_listing functions;
-	struct wkl_symbol_table stubs;
+	struct wkl_symbol_table stubs, variables;
 	WKL_ARRAY(struct segment) segments;
 	const struct wkl_kernel_symbols *kernel;
 	uint64_t shift;
@@ -85,13 +86,24 @@ struct wkl_error *wkl_namer_new(const struct wkl_symbol_options *options, struct
 	return NULL;
 }
 
+void wkl_namer_unload(struct wkl_namer *namer, uint32_t module)
+{
+	if (module >= namer->modules.count)
+		return;
+
+	struct loaded *loaded = &namer->modules.items[module];
+
+	wkl_listing_clear(&loaded->functions);
+	wkl_symbol_table_clear(&loaded->stubs);
+	wkl_symbol_table_clear(&loaded->variables);
+	wkl_array_clear(&loaded->segments);
+	*loaded = (struct loaded){ 0 };
+}
+
 void wkl_namer_free(struct wkl_namer *namer)
 {
-	WKL_FOR_EACH (loaded, &namer->modules) {
-		wkl_listing_clear(&loaded->functions);
-		wkl_symbol_table_clear(&loaded->stubs);
-		wkl_array_clear(&loaded->segments);
-	}
+	for (uint32_t i = 0; i < namer->modules.count; i++)
+		wkl_namer_unload(namer, i);
 	for (int i = 0; i < LACK_COUNT; i++)
 		wkl_texts_clear(&namer->lacking[i]);
 	wkl_array_clear(&namer->modules);
@@ -103,9 +115,12 @@ void wkl_namer_free(struct wkl_namer *namer)
 	g_free(namer);
 }
 
-static struct wkl_error *note_lack(struct wkl_namer *namer, enum lack lack, const char *name)
+static struct wkl_error *note_lack(struct wkl_namer *namer, struct loaded *loaded, enum lack lack,
+				   const char *name)
 {
-	WKL_TRY_ALLOC(wkl_texts_intern(&namer->lacking[lack], name, SIZE_MAX));
+	loaded->is_lacking = true;
+	WKL_TRY_ALLOC(loaded->is_excused ||
+		      wkl_texts_intern(&namer->lacking[lack], name, SIZE_MAX));
 	return NULL;
 }
 
@@ -115,11 +130,21 @@ static bool read_segments(const struct wkl_elf *elf, struct loaded *loaded)
 
 	for (int i = 0; gelf_getphdr(elf->elf, i, &header); i++)
 		if (header.p_type == PT_LOAD &&
-		    !wkl_array_append(
-			    &loaded->segments,
-			    (struct segment){ header.p_offset, header.p_filesz, header.p_vaddr }))
+		    !wkl_array_append(&loaded->segments,
+				      (struct segment){ .offset = header.p_offset,
+							.size = header.p_filesz,
+							.address = header.p_vaddr,
+							.is_code = header.p_flags & PF_X }))
 			return false;
 	return true;
+}
+
+static bool add_symbols(const struct wkl_namer *namer, const struct wkl_elf *elf,
+			unsigned section_type, struct loaded *loaded)
+{
+	return wkl_elf_add_functions(elf, section_type, &loaded->functions.table) &&
+	       (!namer->options.reads_variables ||
+		wkl_elf_add_variables(elf, section_type, &loaded->variables));
 }
 
 static struct wkl_error *load_file(struct wkl_namer *namer, const struct wkl_module *module,
@@ -131,17 +156,19 @@ static struct wkl_error *load_file(struct wkl_namer *namer, const struct wkl_mod
 	enum wkl_finding finding = wkl_search_file(&namer->search, module, &file);
 
 	if (finding != WKL_FOUND)
-		return note_lack(namer, (enum lack)finding, module->name);
+		return note_lack(namer, loaded, (enum lack)finding, module->name);
 	if (wkl_elf_has_full_symbols(&file)) {
-		WKL_TRY_ALLOC(wkl_elf_add_functions(&file, SHT_SYMTAB, functions));
+		WKL_TRY_ALLOC(add_symbols(namer, &file, SHT_SYMTAB, loaded));
 	} else if (wkl_search_debug_file(&namer->search, &file, module->path, &debug)) {
-		WKL_TRY_ALLOC(wkl_elf_add_functions(&debug, SHT_SYMTAB, functions));
+		WKL_TRY_ALLOC(add_symbols(namer, &debug, SHT_SYMTAB, loaded));
 	} else {
-		WKL_TRY_ALLOC(wkl_elf_add_functions(&file, SHT_DYNSYM, functions));
+		WKL_TRY_ALLOC(add_symbols(namer, &file, SHT_DYNSYM, loaded));
 		if (wkl_elf_open_mini_debug(&debug, &file))
-			WKL_TRY_ALLOC(wkl_elf_add_functions(&debug, SHT_SYMTAB, functions));
+			WKL_TRY_ALLOC(add_symbols(namer, &debug, SHT_SYMTAB, loaded));
 	}
 	wkl_elf_finish_functions(functions);
+	wkl_symbol_table_sort(&loaded->variables);
+	wkl_symbol_table_drop_aliases(&loaded->variables);
 	WKL_TRY_ALLOC(read_segments(&file, loaded) &&
 		      wkl_elf_read_stubs(&file, functions, &loaded->stubs));
 	return NULL;
@@ -172,9 +199,9 @@ static struct wkl_error *load_jit_map(struct wkl_namer *namer, const struct wkl_
 	if (!(is_vouched_for || wkl_module_is_from_here(module)) ||
 	    !wkl_open_regular_file(path, &file, &status) ||
 	    !(is_vouched_for || !geteuid() || !status.st_uid || status.st_uid == geteuid()))
-		return note_lack(namer, LACKS_JIT_MAP, module->path);
+		return note_lack(namer, loaded, LACKS_JIT_MAP, module->path);
 	if (!is_vouched_for && !is_from_its_lifetime(module, &status))
-		return note_lack(namer, LACKS_SAME_JIT_MAP, module->path);
+		return note_lack(namer, loaded, LACKS_SAME_JIT_MAP, module->path);
 	return wkl_error_prefix(
 		wkl_file_load(&file, 0, file.size, (uint8_t **)&loaded->functions.text)
 			?: wkl_listing_parse_jit_map(&loaded->functions),
@@ -204,14 +231,14 @@ static struct wkl_error *load_kernel(struct wkl_namer *namer, const struct wkl_m
 	if (!namer->options.kallsyms)
 		WKL_TRY(find_kernel(namer, module, &kernel));
 	if (!wkl_kernel_symbols_fit(kernel, module, &loaded->shift))
-		return note_lack(namer,
+		return note_lack(namer, loaded,
 				 namer->options.kallsyms ? LACKS_SAME_KALLSYMS : LACKS_KALLSYMS,
 				 module->name);
 	if (namer->options.kallsyms && module->kind == WKL_MODULE_KERNEL &&
 	    !wkl_kernel_symbols_can_compare_size(kernel, module, loaded->shift)) {
 		// Another kernel's, moved to fit, would give every address a name.
 		if (loaded->shift)
-			return note_lack(namer, LACKS_SAME_BOOT, module->name);
+			return note_lack(namer, loaded, LACKS_SAME_BOOT, module->name);
 		namer->trusts_given_kernel = true;
 	}
 	loaded->kernel = kernel;
@@ -229,24 +256,81 @@ static struct wkl_error *load(struct wkl_namer *namer, const struct wkl_module *
 	return load_kernel(namer, module, loaded);
 }
 
-static const struct wkl_table_symbol *look_up(const struct loaded *loaded,
-					      const struct wkl_module *module, uint64_t offset)
+/* @p shift is what was added to the offset to get the symbol's address. */
+static const struct wkl_table_symbol *look_up_function(const struct loaded *loaded,
+						       const struct wkl_module *module,
+						       uint64_t offset, uint64_t *shift)
 {
+	*shift = loaded->shift;
 	if (loaded->kernel)
 		return wkl_kernel_symbols_find(loaded->kernel, module, offset, loaded->shift);
 	if (module->kind == WKL_MODULE_JIT)
 		return wkl_symbol_table_find(&loaded->functions.table, offset);
 	WKL_FOR_EACH (segment, &loaded->segments) {
-		uint64_t address = offset - segment->offset + segment->address;
-
+		*shift = segment->address - segment->offset;
 		if (offset - segment->offset < segment->size)
-			return wkl_symbol_table_find(&loaded->stubs, address)
-				       ?: wkl_symbol_table_find(&loaded->functions.table, address);
+			return wkl_symbol_table_find(&loaded->stubs, offset + *shift)
+				       ?: wkl_symbol_table_find(&loaded->functions.table,
+								offset + *shift);
 	}
 	return NULL;
 }
 
-static const struct wkl_text *shown_name(struct wkl_namer *namer, const char *name)
+/* The offset runs on from the last segment of code that lies before it. */
+static const struct wkl_table_symbol *look_up_variable(const struct loaded *loaded, uint64_t offset,
+						       uint64_t *shift)
+{
+	*shift = 0;
+	WKL_FOR_EACH (segment, &loaded->segments)
+		if (segment->is_code && segment->offset <= offset)
+			*shift = segment->address - segment->offset;
+	return wkl_symbol_table_find(&loaded->variables, offset + *shift);
+}
+
+bool wkl_namer_has_read(const struct wkl_namer *namer, uint32_t module)
+{
+	return module < namer->modules.count && namer->modules.items[module].is_tried &&
+	       !namer->modules.items[module].is_lacking;
+}
+
+struct wkl_error *wkl_namer_excuse(struct wkl_namer *namer, uint32_t module)
+{
+	WKL_TRY_ALLOC(wkl_array_extend(&namer->modules, (size_t)module + 1));
+	namer->modules.items[module].is_excused = true;
+	return NULL;
+}
+
+struct wkl_error *wkl_namer_find_range(struct wkl_namer *namer, const struct wkl_module *module,
+				       struct wkl_place place, enum wkl_symbol_kind kind,
+				       struct wkl_table_symbol *range)
+{
+	uint64_t offset = place.offset - place.is_return, shift = 0;
+	const struct wkl_table_symbol *found =
+		wkl_carried_module_find(module->carried, kind, offset);
+
+	*range = (struct wkl_table_symbol){ 0 };
+	if (module->kind == WKL_MODULE_UNKNOWN || module->kind == WKL_MODULE_KERNEL_CODE)
+		return NULL;
+	if (!found) {
+		WKL_TRY_ALLOC(wkl_array_extend(&namer->modules, (size_t)place.module + 1));
+
+		struct loaded *loaded = &namer->modules.items[place.module];
+
+		loaded->is_excused |= module->carried != NULL;
+		if (!loaded->is_tried)
+			WKL_TRY(load(namer, module, loaded));
+		found = kind == WKL_SYMBOL_FUNCTION
+				? look_up_function(loaded, module, offset, &shift)
+				: look_up_variable(loaded, offset, &shift);
+	}
+	if (found)
+		*range = (struct wkl_table_symbol){ .start = found->start - shift,
+						    .end = found->end - shift,
+						    .name = found->name };
+	return NULL;
+}
+
+const struct wkl_text *wkl_namer_spell(struct wkl_namer *namer, const char *name)
 {
 	uint32_t known = wkl_map_get(&namer->shown, (uintptr_t)name);
 
@@ -262,28 +346,17 @@ static const struct wkl_text *shown_name(struct wkl_namer *namer, const char *na
 struct wkl_error *wkl_namer_find(struct wkl_namer *namer, const struct wkl_module *module,
 				 struct wkl_place place, struct wkl_symbol *symbol)
 {
+	struct wkl_table_symbol range;
+
 	*symbol = (struct wkl_symbol){ 0 };
-	if (module->kind == WKL_MODULE_UNKNOWN)
-		return NULL;
 	if (module->kind == WKL_MODULE_KERNEL_CODE) {
 		WKL_TRY_ALLOC(symbol->name =
 				      wkl_texts_intern(&namer->names, module->name, SIZE_MAX));
 		return NULL;
 	}
-	WKL_TRY_ALLOC(wkl_array_extend(&namer->modules, (size_t)place.module + 1));
-
-	struct loaded *loaded = &namer->modules.items[place.module];
-
-	if (!loaded->is_tried)
-		WKL_TRY(load(namer, module, loaded));
-
-	const struct wkl_table_symbol *found =
-		look_up(loaded, module, place.offset - place.is_return);
-
-	if (!found)
-		return NULL;
-	symbol->start = found->start;
-	WKL_TRY_ALLOC(symbol->name = shown_name(namer, found->name));
+	WKL_TRY(wkl_namer_find_range(namer, module, place, WKL_SYMBOL_FUNCTION, &range));
+	symbol->start = range.start;
+	WKL_TRY_ALLOC(!range.name || (symbol->name = wkl_namer_spell(namer, range.name)));
 	return NULL;
 }
 

@@ -6,7 +6,6 @@
 #include <zlib.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
-#define VDSO_NAME "[vdso]"
 
 void wkl_search_init(struct wkl_search *search, const struct wkl_symbol_options *options)
 {
@@ -127,7 +126,7 @@ static enum wkl_finding search_by_build_id(struct wkl_search *search,
 			return WKL_FOUND;
 	if ((has_path && *search->symfs && open_build(elf, id, g_strdup(module->path))) ||
 	    (module->kind == WKL_MODULE_KERNEL && open_debug_build(search, id, elf)) ||
-	    (!strcmp(module->path, VDSO_NAME) && wkl_elf_open_vdso(elf) &&
+	    (!strcmp(module->path, WKL_VDSO_NAME) && wkl_elf_open_vdso(elf) &&
 	     wkl_build_id_matches(id, elf->build_id.hex)))
 		return WKL_FOUND;
 	return has_another ? WKL_FOUND_ANOTHER : WKL_FOUND_NOTHING;

@@ -7,6 +7,8 @@
 #include "symbols/elf_file.h"
 #include "symbols/namer.h"
 
+#define WKL_VDSO_NAME "[vdso]"
+
 struct wkl_search {
 	/** "" if there is none. */
 	const char *symfs;

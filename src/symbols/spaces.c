@@ -468,6 +468,37 @@ struct wkl_place wkl_spaces_locate_frame(struct wkl_spaces *spaces, const struct
 		      frame && frame != sample->kernel_depth);
 }
 
+struct wkl_place wkl_spaces_locate_data(const struct wkl_spaces *spaces,
+					const struct wkl_event *event, uint64_t address)
+{
+	const struct record *record = &spaces->records.items[event->type];
+	const struct wkl_mapping *nearest = NULL;
+
+	for (const struct space *space = find_process(spaces, record, event->pid)->space; space;
+	     space = space->below) {
+		const struct wkl_mapping *code = wkl_mappings_find_below(&space->mappings, address);
+
+		if (code && (!nearest || code->first > nearest->first))
+			nearest = code;
+	}
+	if (!nearest || spaces->modules.list.items[nearest->module]->kind != WKL_MODULE_FILE)
+		return (struct wkl_place){ .offset = address };
+	return (struct wkl_place){ .offset = address + nearest->to_offset,
+				   .module = nearest->module };
+}
+
+const char *wkl_spaces_name_variable(const struct wkl_spaces *spaces, const struct wkl_event *event,
+				     uint64_t address, uint64_t *offset)
+{
+	struct wkl_place place = wkl_spaces_locate_data(spaces, event, address);
+	const struct wkl_table_symbol *variable =
+		wkl_carried_module_find(wkl_spaces_module(spaces, place.module)->carried,
+					WKL_SYMBOL_VARIABLE, place.offset);
+
+	*offset = variable ? place.offset - variable->start : 0;
+	return variable ? variable->name : NULL;
+}
+
 unsigned wkl_spaces_address_bits(const struct wkl_spaces *spaces, const struct wkl_event *event)
 {
 	const struct space *space =

@@ -25,6 +25,20 @@ struct wkl_place wkl_spaces_locate_ip(struct wkl_spaces *spaces, const struct wk
 struct wkl_place wkl_spaces_locate_frame(struct wkl_spaces *spaces, const struct wkl_event *event,
 					 uint32_t frame);
 
+/**
+ * Where @p address would lie if it were in the data or bss of a file of the event's process. Only
+ * code is mapped in a trace, so the offset runs on from the nearest code below it. Only a symbol
+ * there shows that the address is the file's. The event needs no sample.
+ */
+struct wkl_place wkl_spaces_locate_data(const struct wkl_spaces *spaces,
+					const struct wkl_event *event, uint64_t address);
+/**
+ * The variable that holds @p address in the event's process, as its file spells it, and how far
+ * into it that is. NULL unless the trace carries its name. It lasts as long as the source.
+ */
+const char *wkl_spaces_name_variable(const struct wkl_spaces *spaces, const struct wkl_event *event,
+				     uint64_t address, uint64_t *offset);
+
 /** 32 or 64, if the maps show which kind the event's process is; otherwise 0. */
 unsigned wkl_spaces_address_bits(const struct wkl_spaces *spaces, const struct wkl_event *event);
 

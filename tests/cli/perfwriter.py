@@ -50,6 +50,8 @@ class Options:
     compression: str = ""  # or "zstd", "zstd2", and "wrapped" for sizes that overflow 16 bits
     payload_size: int = 1001  # of a compressed record; records are cut wherever it ends
     big_endian: bool = False
+    architecture: str = ""  # by default, one that has this byte order
+    registers: int = 0b10101  # which three of the user's a sample has
     long_size: int = 8
     attr_size: int = 128
     fields: tuple = USUAL_FIELDS  # keys of SAMPLE_BITS
@@ -149,7 +151,7 @@ class Writer:
             if wanted:
                 flags[bit // 8] |= 0x80 >> bit % 8 if options.big_endian else 1 << bit % 8
         data = self.pack("II4Q", kind, options.attr_size, config, period, sample_type, read_format)
-        hardware_index, user_registers, interrupt_registers = 1 << 17, 0b10101, 0b11
+        hardware_index, user_registers, interrupt_registers = 1 << 17, options.registers, 0b11
         data += flags + bytes(24) + self.words(hardware_index, user_registers)
         data += self.pack("IiQ", 16, 0, interrupt_registers)
         return data.ljust(options.attr_size, b"\0")[:options.attr_size]
@@ -276,7 +278,7 @@ class Writer:
         features = {
             3: self.string(options.hostname),
             4: self.string(self.kernel.release),
-            6: self.string("s390x" if options.big_endian else "x86_64"),
+            6: self.string(options.architecture or ("s390x" if options.big_endian else "x86_64")),
             7: self.pack("II", self.cpus, self.cpus),
             11: self.pack("I", len(options.command)) + b"".join(map(self.string, options.command)),
             12: self.pack("II", len(self.names), options.attr_size) + b"".join(descriptions),

@@ -40,7 +40,6 @@ def kernel_code(time, name, start, size, gone=False):
 class SampleWriter(Writer):
     build_ids = {}
     tsc_hz = 0
-    architecture = "x86_64"
 
     def attr(self, name):
         if name in self.tracepoints:
@@ -80,7 +79,6 @@ class SampleWriter(Writer):
 
     def features(self):
         features = super().features()
-        features[6] = self.string(self.architecture)
         features[16] = self.pack("II", 1, MSR) + self.string("msr")
         features[2] = b"".join(
             self.record(
@@ -94,9 +92,9 @@ class SampleWriter(Writer):
         return dict(sorted(features.items()))
 
 
-def write(path, events, build_ids=None, tsc_hz=0, architecture="x86_64", **options):
+def write(path, events, build_ids=None, tsc_hz=0, **options):
     writer = SampleWriter(events, [(1, 1, "one")], Options(**dict(fields=FIELDS) | options))
-    writer.build_ids, writer.tsc_hz, writer.architecture = build_ids or {}, tsc_hz, architecture
+    writer.build_ids, writer.tsc_hz = build_ids or {}, tsc_hz
     writer.layouts.setdefault("cycles", writer.layouts[writer.names[0]])
     writer.write(path)
     return path

@@ -1,6 +1,7 @@
 """Running the program, and reading what it and the lab's workloads print."""
 
 import csv
+import ctypes
 import io
 import json
 import os
@@ -22,6 +23,12 @@ TEXT_COLUMN = re.compile(r"(.*_)?(comm|name|host|event|state|detail|label|cgroup
 
 def unpack(archive, folder):
     subprocess.run(["tar", "--zstd", "-xf", archive, "-C", folder, "--no-same-owner"], check=True)
+
+
+def xxh3(data):
+    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    function.restype = ctypes.c_uint64
+    return function(bytes(data), ctypes.c_size_t(len(data)))
 
 
 def nanoseconds(seconds):

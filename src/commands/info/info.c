@@ -227,6 +227,24 @@ static const char *describe_scope(const struct wkl_source *source)
 									: "whole system";
 }
 
+static char *describe_snapshot(const struct wkl_snapshot *snapshot)
+{
+	return snapshot ? g_strdup_printf("threads: %zu, asleep throughout: %zu, cgroups with "
+					  "limits: %zu, block devices: %zu",
+					  snapshot->threads.count, snapshot->stuck.count,
+					  snapshot->cgroups.count, snapshot->disks.count)
+			: NULL;
+}
+
+static char *describe_names(const struct wkl_carried_names *names)
+{
+	return names ? g_strdup_printf("functions: %zu, variables: %zu, files: %u",
+				       wkl_carried_names_count(names, WKL_SYMBOL_FUNCTION),
+				       wkl_carried_names_count(names, WKL_SYMBOL_VARIABLE),
+				       names->modules->len)
+		     : NULL;
+}
+
 static struct wkl_error *write_facts(struct wkl_run *run, struct census *census)
 {
 	const struct wkl_source *source = census->trace->source;
@@ -239,6 +257,8 @@ static struct wkl_error *write_facts(struct wkl_run *run, struct census *census)
 			 places > dropped.places || known->hides_losses;
 	g_autofree char *commands = supported_commands(census->trace),
 			*missing = wkl_trace_warning(census->trace);
+	g_autofree char *snapshot = describe_snapshot(source->snapshot),
+			*names = describe_names(source->names);
 	bool timed = source->start != WKL_NO_TIME;
 	const struct fact facts[] = {
 		TEXT_FACT("path", "Trace", source->path),
@@ -271,6 +291,8 @@ static struct wkl_error *write_facts(struct wkl_run *run, struct census *census)
 		NUMBER_FACT("losses", places ? "Losses" : NULL, INTEGER, (int64_t)places),
 		TEXT_FACT("missing", "Missing", missing),
 		TEXT_FACT("commands", "Commands", commands),
+		TEXT_FACT("snapshot", "Snapshot", snapshot),
+		TEXT_FACT("names", "Names", names),
 	};
 
 	if (!run->sink->for_people)

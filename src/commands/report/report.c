@@ -76,7 +76,7 @@ static void give_notes(const struct wkl_samples *samples)
 			     wkl_run_trace_name(run));
 	if (samples->rows.list.count && !samples->options->events && has_only_tracepoints(samples))
 		wkl_run_note(run, "these samples count tracepoints, not CPU time; for a profile, "
-				  "record with 'wakeline record --perf-freq' or 'perf record'");
+				  "record with 'wakeline record' or 'perf record'");
 	if (samples->meter)
 		wkl_run_note_rates(run, samples->meter, WKL_NO_MHZ);
 	else if (samples->options->frequency)

@@ -382,6 +382,18 @@ static struct wkl_error *no_samples(const struct tally *tally)
 			     tally->source->path);
 }
 
+/* `wakeline record` takes its tracepoints for other commands, and they would bury its samples. */
+static bool is_beside_profile(const struct wkl_event_type *type)
+{
+	if (!type->source->snapshot || type->counter.type != PERF_TYPE_TRACEPOINT)
+		return false;
+	WKL_FOR_EACH (other, &type->source->types)
+		if ((*other)->recorded && (*other)->counter.has_ip &&
+		    (*other)->counter.type != PERF_TYPE_TRACEPOINT)
+			return true;
+	return false;
+}
+
 static struct wkl_error *form_groups(struct tally *tally)
 {
 	const struct wkl_samples_options *options = tally->samples->options;
@@ -396,7 +408,8 @@ static struct wkl_error *form_groups(struct tally *tally)
 	for (size_t i = 0; i < count; i++) {
 		is_wanted[i - types[i]->counter.after_leader] |=
 			types[i]->counter.is_known && types[i]->recorded &&
-			(!options->events || wkl_event_type_is_among(types[i], patterns));
+			(options->events ? wkl_event_type_is_among(types[i], patterns)
+					 : !is_beside_profile(types[i]));
 		has_groups |= types[i]->counter.after_leader;
 	}
 	for (size_t i = 0; i < count; i++) {

@@ -166,7 +166,7 @@ static void note_lack_of_stacks(const struct wkl_why *why)
 		wkl_run_note(
 			why->run,
 			"the trace has no call stacks, so these show no functions; record with "
-			"'wakeline record --stacks'");
+			"'wakeline record'");
 }
 
 struct wkl_error *wkl_why_write_folded(struct wkl_why *why)

@@ -146,6 +146,37 @@ uint8_t wkl_perf_attr_trailer_id_at(const struct wkl_perf_attr *attr)
 	return attr->trailer_size ? id_place(trailer_order, attr->sample_type) : 0;
 }
 
+const struct wkl_argument_registers *wkl_argument_registers(const char *architecture)
+{
+	// arm64 overwrites x0 with the result, but only once the call is over.
+	static const struct wkl_argument_registers known[] = {
+		{ .architecture = "x86_64", .names = "di,si,dx", .numbers = { 5, 4, 3 } },
+		{ .architecture = "aarch64", .names = "x0,x1,x2", .numbers = { 0, 1, 2 } },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
+		if (!g_strcmp0(architecture, known[i].architecture))
+			return &known[i];
+	return NULL;
+}
+
+void wkl_perf_attr_find_arguments(struct wkl_perf_attr *attr, const char *architecture)
+{
+	const struct wkl_argument_registers *registers = wkl_argument_registers(architecture);
+	uint8_t places[WKL_CALL_ARGUMENTS];
+
+	if (!registers || !(attr->sample_type & PERF_SAMPLE_REGS_USER))
+		return;
+	for (int i = 0; i < WKL_CALL_ARGUMENTS; i++) {
+		uint64_t bit = UINT64_C(1) << registers->numbers[i];
+
+		if (!(attr->regs_user & bit))
+			return;
+		places[i] = 1 + __builtin_popcountll(attr->regs_user & (bit - 1));
+	}
+	memcpy(attr->argument_places, places, sizeof(places));
+}
+
 char *wkl_perf_attr_default_name(const struct wkl_perf_attr *attr)
 {
 	char *generic = wkl_generic_event_name(attr->type, attr->config);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/cursor.h"
+#include "event/event.h"
 
 #include <linux/perf_event.h>
 
@@ -28,6 +28,8 @@ struct wkl_perf_attr {
 	uint32_t type;
 	uint64_t config, period, sample_type, read_format, branch_sample_type;
 	uint64_t regs_user, regs_intr;
+	/** For a switch that has them: 1 + each argument's place among the user's registers. */
+	uint8_t argument_places[WKL_CALL_ARGUMENTS];
 	int32_t clockid;
 	/** As in struct wkl_counter_setup. */
 	uint8_t excludes;
@@ -49,6 +51,20 @@ struct wkl_perf_attr wkl_perf_attr_read(struct wkl_cursor bytes);
 /** Where the event id is, as offsets like the attribute's own. */
 uint8_t wkl_perf_attr_sample_id_at(const struct wkl_perf_attr *attr);
 uint8_t wkl_perf_attr_trailer_id_at(const struct wkl_perf_attr *attr);
+
+/** The registers that pass a 64-bit system call's first arguments. */
+struct wkl_argument_registers {
+	/** As uname gives it. */
+	const char *architecture;
+	/** As perf's options and as the kernel call them. */
+	const char *names;
+	uint8_t numbers[WKL_CALL_ARGUMENTS];
+};
+
+/** NULL for an architecture that is not known. */
+const struct wkl_argument_registers *wkl_argument_registers(const char *architecture);
+/** Sets `argument_places`, if the attribute has those registers of that architecture. */
+void wkl_perf_attr_find_arguments(struct wkl_perf_attr *attr, const char *architecture);
 
 /** A name made from the type and configuration, for a file that gives none. */
 char *wkl_perf_attr_default_name(const struct wkl_perf_attr *attr);

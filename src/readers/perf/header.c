@@ -1,3 +1,4 @@
+#include "readers/perf/addendum.h"
 #include "readers/perf/perf.h"
 
 #include <inttypes.h>
@@ -135,6 +136,7 @@ static struct wkl_error *read_features(struct wkl_perf *perf, uint64_t table_off
 						   (uint64_t)FEATURE_COUNT * SECTION_SIZE) };
 	g_autofree uint8_t *table_bytes = NULL;
 	struct wkl_cursor table;
+	uint64_t end = table_offset;
 
 	WKL_TRY(load(perf, whole, &table_bytes, &table));
 	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
@@ -153,11 +155,16 @@ static struct wkl_error *read_features(struct wkl_perf *perf, uint64_t table_off
 					       table_offset);
 			continue;
 		}
+		end = MAX(end, section.offset + section.size);
 		if (feature > LAST_PERF_FEATURE_READ && feature != FEATURE_SIMPLEPERF_META)
 			continue;
 		WKL_TRY(load(perf, section, &bytes, &content));
 		WKL_TRY(wkl_perf_read_feature(perf, feature, content));
 	}
+	if (perf->source.damage)
+		return NULL;
+	perf->source.facts.addendum_at = MAX(end, table_offset + table.offset);
+	wkl_addendum_read(&perf->source, file, perf->source.facts.addendum_at);
 	return NULL;
 }
 

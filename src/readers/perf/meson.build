@@ -1,4 +1,5 @@
 sources += files(
+  'addendum.c',
   'attr.c',
   'decode.c',
   'deferred.c',

@@ -204,12 +204,39 @@ static void read_registers(struct parser *parser, uint64_t field, const char *na
 	add_other(parser, NULL, WKL_VALUE_CLOSE, 0);
 }
 
+/* Looks at the user's registers, which come next. A 32-bit process passes its arguments in others.
+ */
+static void read_arguments(struct parser *parser)
+{
+	const struct wkl_perf_attr *attr = parser->attr;
+	struct wkl_cursor ahead = *parser->cursor;
+	const uint8_t *words =
+		wkl_cursor_take(&ahead, WORD * (1 + __builtin_popcountll(attr->regs_user)));
+
+	if (!words || wkl_load_u64(words, ahead.swap) != PERF_SAMPLE_REGS_ABI_64)
+		return;
+
+	uint64_t *arguments = allocate(parser, WKL_CALL_ARGUMENTS * WORD);
+
+	if (!arguments)
+		return;
+	parser->sample->arguments = arguments;
+	add_other(parser, "arguments", WKL_VALUE_OPEN_LIST, 0);
+	for (int i = 0; i < WKL_CALL_ARGUMENTS; i++) {
+		arguments[i] = wkl_load_u64(words + WORD * attr->argument_places[i], ahead.swap);
+		add_other(parser, NULL, WKL_VALUE_HEX, arguments[i]);
+	}
+	add_other(parser, NULL, WKL_VALUE_CLOSE, 0);
+}
+
 static void read_fields_after_payload(struct parser *parser)
 {
 	struct wkl_cursor *cursor = parser->cursor;
 
 	if (has(parser, PERF_SAMPLE_BRANCH_STACK))
 		read_branches(parser);
+	if (parser->attr->argument_places[0])
+		read_arguments(parser);
 	read_registers(parser, PERF_SAMPLE_REGS_USER, "user_regs", parser->attr->regs_user);
 
 	uint64_t stack_size = optional_word(parser, PERF_SAMPLE_STACK_USER);

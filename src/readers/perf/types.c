@@ -203,6 +203,8 @@ static struct wkl_error *add_attr_type(struct wkl_perf *perf, struct wkl_perf_at
 	};
 	attr->flags_at = flags && flags->size == 1 ? flags->offset + 1 : 0;
 	attr->payload_size = type->fixed_size;
+	if (!g_strcmp0(type->tracepoint, "sched_switch"))
+		wkl_perf_attr_find_arguments(attr, perf->source.facts.architecture);
 	attr->is_off_cpu = wkl_perf_attr_is_bpf_output(attr) &&
 			   attr->sample_type & PERF_SAMPLE_RAW &&
 			   g_str_has_prefix(type->name, "offcpu-time");

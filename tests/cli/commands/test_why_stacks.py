@@ -217,8 +217,7 @@ def test_a_32_bit_process_has_its_own_numbers(
     scene = calling_scene(number)
     start = scene.events[0].time
     maps = [mapped(start, path, address, 4096, pid=A), mapped(start, "[vdso]", 4096, 4096, pid=B)]
-    writer = SampleWriter([*maps, *scene.events], scene.existing, Options())
-    writer.architecture = machine
+    writer = SampleWriter([*maps, *scene.events], scene.existing, Options(architecture=machine))
     writer.write(tmp_path / "t")
     assert calls_of_sleeps(wakeline, tmp_path / "t") == [name, None]
 

@@ -1,6 +1,5 @@
 """wakeline graph --save, and the file format of docs/graph-format.md."""
 
-import ctypes
 import gzip
 import random
 import struct
@@ -8,7 +7,7 @@ import struct
 import pytest
 
 from graph_support import wakings
-from support import DATA
+from support import DATA, xxh3
 from task_analyzer import UPSTREAM
 
 CHAIN = "perf/chain-full.data"
@@ -20,12 +19,6 @@ COMMANDS = [
     "why -t chain-A --segments --format csv",
     "why --format csv",
 ]
-
-
-def xxh3(data):
-    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-    function.restype = ctypes.c_uint64
-    return function(bytes(data), ctypes.c_size_t(len(data)))
 
 
 class Numbers:

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
@@ -36,7 +37,8 @@ if args[0] == "list":
 
 options = args[: args.index("--")] if "--" in args else args
 groups = [value for option, value in zip(options, options[1:]) if option == "-e"]
-events = [event for group in groups for event in re.sub("^{|}:S$", "", group).split(",")]
+# A comma between slashes parts terms, and not events.
+events = re.findall("[^,/]+(?:/[^/]*/[^,]*)?", ",".join(re.sub("^{|}:S$", "", g) for g in groups))
 for refused in machine["refuses"]:
     if refused in options + events:
         sys.exit(f"Error:\nNo permission for {refused}.\nMore advice.")
@@ -52,6 +54,8 @@ if machine["writes"]:
     shutil.copyfile(machine["writes"], output)
 if machine["also_creates"]:
     Path(machine["also_creates"]).write_text("someone else's")
+if machine["runs_command"]:
+    subprocess.run(args[args.index("--") + 1:], check=True)
 if "--" not in args:
     print("recording", flush=True)
     signal.sigwait([signal.SIGINT])

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import shlex
 import signal
 import subprocess
@@ -10,6 +11,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from addendum_support import split_addendum
+from samples_support import HERE, mapped, sample, write
 
 TASKS = {"sched:sched_switch"} | {f"sched:sched_process_{e}" for e in ("fork", "exec", "exit")}
 WHY = TASKS | set(
@@ -20,7 +23,10 @@ WHY = TASKS | set(
 )
 KERNEL = WHY | {"sched:sched_wakeup", "syscalls:sys_enter_read"}
 INITIAL_PID_NAMESPACE = 0xEFFFFFFC
-COUNTERS = "{sched:sched_switch,cycles,instructions}:S"
+SWITCH = "sched:sched_switch/call-graph=fp/"
+SAMPLES = "cpu-clock/period=10101010,call-graph=fp,name=cpu-clock/I"
+DEFAULT = WHY - {"sched:sched_switch"} | {SWITCH, SAMPLES}
+COUNTERS = "{" + SWITCH + ",cycles,instructions}:S"
 
 
 @pytest.fixture
@@ -48,6 +54,7 @@ def perf(wakeline, recorded, sysfs, tmp_path_factory):
         writes="chain-full",
         status=0,
         also_creates=None,
+        runs_command=False,
     ):
         """`opens_as` gives what perf records in an event's place; None is nothing."""
         machine = {
@@ -57,6 +64,7 @@ def perf(wakeline, recorded, sysfs, tmp_path_factory):
             "writes": writes and str(recorded / "perf" / f"{writes}.data"),
             "status": status,
             "also_creates": also_creates,
+            "runs_command": runs_command,
         }
         (wakeline.folder / "perf.json").write_text(json.dumps(machine))
         (sysfs / "kernel/tracing/available_events").write_text("\n".join(tracepoints))
@@ -101,8 +109,8 @@ def recordings(wakeline):
 def test_the_default_is_the_why_preset_on_the_whole_system(wakeline):
     command, notes = dry_run(wakeline)
     assert command[:2] == ["perf", "record"]
-    assert {"-a", "--all-cgroups", "--namespaces"} <= set(command)
-    assert sorted(values(command, "-e")) == sorted(WHY)
+    assert {"-a", "--all-cgroups", "--namespaces", "-z", "--buildid-mmap"} <= set(command)
+    assert sorted(values(command, "-e")) == sorted(DEFAULT)
     assert values(command, "-k") == ["monotonic"]
     assert values(command, "-o") == ["perf.data"]
     assert values(command, "-m")[0].endswith("M")
@@ -111,7 +119,7 @@ def test_the_default_is_the_why_preset_on_the_whole_system(wakeline):
 
 @pytest.mark.parametrize(
     "preset, events",
-    [("tasks", TASKS), ("why", WHY), ("counters", WHY - {"sched:sched_switch"} | {COUNTERS})],
+    [("tasks", TASKS), ("why", DEFAULT), ("counters", DEFAULT - {SWITCH} | {COUNTERS})],
 )
 def test_presets(wakeline, preset, events):
     assert set(values(planned(wakeline, "--preset", preset)[0], "-e")) == events
@@ -127,25 +135,41 @@ def test_system_calls_leave_perfs_own_out(wakeline, perf):
 def test_stacks_are_taken_at_switches_and_wakings(wakeline):
     command, _ = dry_run(wakeline, "--stacks")
     assert [event for event in values(command, "-e") if "call-graph" in event] == [
-        "sched:sched_switch/call-graph=fp/",
+        SWITCH,
+        SAMPLES,
         "sched:sched_waking/call-graph=fp/",
     ]
-    assert "--no-buildid" not in command
+    assert "--buildid-mmap" in command
 
 
 def test_an_old_kernel_is_asked_only_for_what_it_has(wakeline, perf):
     lacks = {"sched:sched_waking", "tcp:tcp_probe"}
     perf(tracepoints=KERNEL - lacks, refuses=["--all-cgroups", "--no-bpf-event"])
     command, notes = planned(wakeline)
-    assert set(values(command, "-e")) == WHY - lacks | {"sched:sched_wakeup"}
+    assert set(values(command, "-e")) == DEFAULT - lacks | {"sched:sched_wakeup"}
     assert {"--all-cgroups", "--no-bpf-event", "--namespaces"} & set(command) == {"--namespaces"}
     assert "lacks tcp:tcp_probe." in notes and "Cgroups are not recorded" in notes
+
+
+@pytest.mark.parametrize(
+    "refused, note",
+    [("-z", "compress"), (SAMPLES, "not sampled"), ("--buildid-mmap", ""), ("regs", "Locks")],
+)
+def test_each_kind_of_evidence_is_given_up_alone(wakeline, perf, refused, note):
+    whole, _ = planned(wakeline)
+    if refused == "regs":
+        registers = {"x86_64": "di,si,dx", "aarch64": "x0,x1,x2"}.get(os.uname().machine)
+        refused = f"--user-regs={registers or pytest.skip('no registers are recorded here')}"
+    perf(refuses=[refused])
+    command, notes = planned(wakeline)
+    assert {word for word in set(whole) ^ set(command) if ".part-" not in word} == {refused}
+    assert note in notes
 
 
 def test_a_dry_run_opens_no_events_and_goes_by_sysfs(wakeline, pmu):
     args = "--preset", "counters", "--perf-freq"
     command, notes = dry_run(wakeline, *args)
-    assert set(values(command, "-e")) == WHY and "Counters are not recorded" in notes
+    assert set(values(command, "-e")) == DEFAULT and "Counters are not recorded" in notes
     pmu("cpu", 4)
     pmu("msr", 9, {"events/tsc": "event=0"})
     assert COUNTERS[:-3] + ",msr/tsc/GH}:S" in dry_run(wakeline, *args)[0]
@@ -155,7 +179,7 @@ def test_a_dry_run_opens_no_events_and_goes_by_sysfs(wakeline, pmu):
 def test_a_dry_run_where_tracefs_is_not_mounted(wakeline, sysfs):
     (sysfs / "kernel/tracing/available_events").unlink()
     events = values(dry_run(wakeline, "--", "true")[0], "-e")
-    assert set(events) == (WHY if os.geteuid() == 0 else {"dummy:u"})
+    assert set(events) == (DEFAULT if os.geteuid() == 0 else {"dummy:u"})
 
 
 def test_trials_leave_no_file(wakeline, perf, tmp_path_factory):
@@ -168,7 +192,7 @@ def test_trials_leave_no_file(wakeline, perf, tmp_path_factory):
 @pytest.mark.parametrize(
     "args, group",
     [
-        ("--preset counters", "{sched:sched_switch,PMU/cycles/,PMU/instructions/}:S"),
+        ("--preset counters", "{" + SWITCH + ",PMU/cycles/,PMU/instructions/}:S"),
         ("--perf-freq", "{PMU/cycles/,PMU/ref-cycles/,msr/tsc/GH,msr/aperf/GH,msr/mperf/GH}:S"),
     ],
 )
@@ -178,8 +202,8 @@ def test_each_kind_of_core_has_its_own_group(wakeline, pmu, args, group):
     pmu("uncore_imc", 11, {"cpumask": "0"})
     events = values(planned(wakeline, *args.split())[0], "-e")
     groups = [group.replace("PMU", name) for name in ("cpu_atom", "cpu_core")]
-    assert [event for event in events if event not in WHY] == groups
-    assert ("sched:sched_switch" in events) == ("sched:" not in group)
+    assert [event for event in events if event not in DEFAULT] == groups
+    assert (SWITCH in events) == ("sched:" not in group)
 
 
 def test_one_core_pmu_is_not_named(wakeline, pmu):
@@ -193,7 +217,7 @@ def test_what_the_recording_lacks_is_told_and_the_next_command_works(wakeline, p
     assert re.search("could not open .*sched:sched_waking", errors)
     assert wakeline(*shlex.split(errors.split("next: wakeline ")[1])).stdout
     perf()
-    assert "could not open" not in planned(wakeline)[1]
+    assert "could not open" not in planned(wakeline, "--preset", "tasks")[1]
 
 
 @pytest.mark.parametrize(
@@ -207,7 +231,7 @@ def test_what_the_recording_lacks_is_told_and_the_next_command_works(wakeline, p
 def test_a_machine_without_counters_records_the_rest(wakeline, perf, machine):
     perf(**machine)
     command, notes = planned(wakeline, "--preset", "counters")
-    assert set(values(command, "-e")) == WHY
+    assert set(values(command, "-e")) == DEFAULT
     assert "Counters are not recorded" in notes
 
 
@@ -243,7 +267,7 @@ def test_options_after_the_command_are_the_commands(wakeline):
 
 @pytest.mark.parametrize(
     "machine",
-    [{"tracepoints": []}, {"refuses": ["-a"]}, {"opens_as": {"sched:sched_switch": None}}],
+    [{"tracepoints": []}, {"refuses": ["-a"]}, {"opens_as": {SWITCH: None}}],
 )
 def test_without_privilege_only_the_command_is_followed(wakeline, perf, machine):
     perf(**machine)
@@ -271,8 +295,9 @@ def test_when_nothing_may_be_recorded(wakeline, perf):
 def test_it_ends_with_the_size_the_losses_and_the_next_command(wakeline, recorded):
     done = wakeline("record", "-o", "my run.data", "--", "true")
     original = (recorded / "perf/chain-full.data").read_bytes()
-    assert (wakeline.folder / "my run.data").read_bytes() == original
-    assert f"{len(original) / 1000:.1f}" in done.stderr
+    whole = (wakeline.folder / "my run.data").read_bytes()
+    assert split_addendum(whole)[0] == original
+    assert f"{len(whole) / 1000:.1f}" in done.stderr
     assert "no events lost" in done.stderr
     thread = "--thread 1009 " * (os.stat("/proc/self/ns/pid").st_ino == INITIAL_PID_NAMESPACE)
     assert f"wakeline why {thread}'my run.data'" in done.stderr
@@ -395,7 +420,7 @@ def test_perf_freq_adds_one_group_of_what_the_machine_has(
     perf(opens_as=dict.fromkeys(lacks)) if drops else perf(refuses=lacks)
     command, notes = planned(wakeline, "--perf-freq", "--preset", preset)
     assert [event for event in values(command, "-e") if "{" in event] == [group]
-    assert "--no-buildid" not in command
+    assert "--buildid-mmap" in command
     missing = ", ".join(lacks).replace("GH", "")
     assert f"cannot count {missing} here" in notes if lacks else "cannot count" not in notes
 
@@ -409,4 +434,121 @@ def test_a_timer_in_place_of_cycles_is_not_taken_for_them(wakeline, perf):
 def test_perf_freq_takes_no_samples_that_would_read_nothing(wakeline, perf):
     perf(refuses=["cycles", "ref-cycles", *MSR.split(",")])
     command, notes = planned(wakeline, "--perf-freq")
-    assert set(values(command, "-e")) == WHY and "next: wakeline why" in notes
+    assert set(values(command, "-e")) == DEFAULT - {SAMPLES} and "next: wakeline why" in notes
+
+
+def added(wakeline, kind, *command):
+    """The lines of one kind in the addendum of a new recording."""
+    wakeline("record", "--force", "--", *(command or ["true"]))
+    _, lines = split_addendum((wakeline.folder / "perf.data").read_bytes())
+    return [line[1:] for line in lines if line[0] == kind]
+
+
+def fill(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"{text}\n")
+
+
+@pytest.fixture
+def later(perf, tmp_path_factory):
+    """Has the mock run the command, and write a trace that begins at boot and outlasts it."""
+    trace = tmp_path_factory.mktemp("later") / "long.data"
+    write(trace, [sample(1, 0x10), sample(10**18, 0x10)], hostname=HERE)
+    perf(writes=trace.with_suffix(""), runs_command=True)
+
+
+def test_cgroups_with_limits_are_listed_with_what_their_counters_gained(wakeline, sysfs, later):
+    stat = "usage_usec {}\nnr_periods {}\nnr_throttled {}\nthrottled_usec {}"
+    root, after = sysfs / "fs/cgroup", sysfs / "after"
+    fill(root, {
+        "cgroup.controllers": "cpu memory",
+        "free/cpu.max": "max 100000",
+        "free/memory.max": "max",
+        "a/web/cpu.max": "20000 100000",
+        "a/web/cpu.stat": stat.format(100, 10, 5, 70),
+    })
+    fill(after, {
+        "a/web/cpu.stat": stat.format(400, 30, 12, 95),
+        "new/memory.high": 4096,
+        "new/memory.events": "low 1\nhigh 8\nmax 2\noom 9\noom_kill 1",
+    })
+    rows = added(wakeline, "cgroup", "cp", "-r", f"{after}/.", root)
+    assert [" ".join(row[:5] + row[7:]) for row in rows] == [
+        "/a/web 20000000 100000000 -1 -1 300000 20 7 25000 -1 -1 -1",
+        "/new -1 -1 4096 -1 -1 -1 -1 -1 8 2 1",
+    ]
+
+
+def test_cgroups_of_version_1_and_disks(wakeline, sysfs, later):
+    stat = "nr_periods {}\nnr_throttled {}\nthrottled_time {}"
+    root, after = sysfs / "fs/cgroup", sysfs / "after"
+    fill(root, {
+        "cpu/cpu.cfs_quota_us": -1,
+        "memory/memory.limit_in_bytes": 2**63 - 4096,
+        "cpu/web/cpu.cfs_quota_us": 5000,
+        "cpu/web/cpu.cfs_period_us": 10000,
+        "cpu/web/cpu.stat": stat.format(1, 1, 100),
+        "memory/web/memory.limit_in_bytes": 8192,
+        "memory/web/memory.failcnt": 3,
+    })
+    fill(after, {"cpu/web/cpu.stat": stat.format(9, 4, 350), "memory/web/memory.failcnt": 5})
+    [row] = added(wakeline, "cgroup", "cp", "-r", f"{after}/.", root)
+    assert " ".join(row[:5] + row[7:]) == "/web 5000000 10000000 -1 8192 -1 8 3 250 -1 2 -1"
+
+    (sysfs / "dev/block").mkdir(parents=True)
+    (sysfs / "dev/block/259:1").symlink_to("../../devices/pci/nvme0n1/nvme0n1p1")
+    assert added(wakeline, "disk") == [["259", "1", "nvme0n1p1"]]
+
+
+@pytest.mark.skipif(
+    os.stat("/proc/self/ns/pid").st_ino != INITIAL_PID_NAMESPACE,
+    reason="in a PID namespace, no threads are listed",
+)
+def test_only_a_thread_that_never_woke_is_stuck(wakeline, later):
+    secret = "--password=hunter2"
+    start = ["nice", "-n", "19", "sh", "-c", "while echo; do read x || exit; done", secret]
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | {"KEY": secret})
+    with subprocess.Popen(start, **pipes) as quiet, subprocess.Popen(start, **pipes) as woken:
+        assert quiet.stdout.readline() and woken.stdout.readline()
+        stuck = added(wakeline, "stuck", "sh", "-c", f"echo >/proc/{woken.pid}/fd/0")
+        content = (wakeline.folder / "perf.data").read_bytes()
+    states = {int(row[0]): row[2:4] for row in stuck}
+    assert states[quiet.pid] == ["sh", "S"] and woken.pid not in states
+    assert f"thread\t{quiet.pid}\t{quiet.pid}\tsh\t0\t0\t19\t".encode() in content
+    assert b"hunter2" not in content
+
+
+def test_a_recording_names_its_addresses_once_their_file_is_gone(wakeline, perf, tmp_path):
+    program, base = tmp_path / "program", 0x400000
+    source = "int first(void) { return 1; } int main(void) { return first(); }"
+    build = ["gcc", "-no-pie", f"-Wl,--build-id=0x{'ab' * 20},-Ttext-segment={base:#x}"]
+    subprocess.run([*build, "-xc", "-", "-o", program], input=source, text=True, check=True)
+    listed = subprocess.check_output(["nm", program], text=True)
+    address = int(re.search(r"(\w+) T first", listed)[1], 16)
+    records = [mapped(1, program, base, 0x10000, build_id="ab" * 20), sample(2, address + 1)]
+    perf(writes=write(tmp_path / "made.data", records).with_suffix(""))
+    assert [row[2] for row in added(wakeline, "function")] == ["first"]
+    program.unlink()
+    done = wakeline("report", "perf.data")
+    assert "[.] first" in done.stdout and "symbols" not in done.stderr
+
+
+def test_a_recording_outlasts_a_failure_to_add_to_it(wakeline, recorded):
+    original = (recorded / "perf/chain-full.data").read_bytes()
+    done = subprocess.run(
+        wakeline.command("record", "--", "true"),
+        cwd=wakeline.folder,
+        env=wakeline.env,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, [len(original) + 9] * 2),
+    )
+    assert done.returncode == 0 and "no snapshot or names: cannot write" in done.stderr
+    assert (wakeline.folder / "perf.data").read_bytes() == original
+
+
+def test_a_commands_own_recording_tells_nothing_of_other_threads(wakeline, recorded):
+    wakeline("record", "--command-only", "--", "true")
+    original = (recorded / "perf/chain-full.data").read_bytes()
+    assert (wakeline.folder / "perf.data").read_bytes() == original

@@ -1,4 +1,4 @@
-#include "symbols/table.h"
+#include "base/symbol_table.h"
 
 #include <string.h>
 

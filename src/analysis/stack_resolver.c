@@ -51,12 +51,6 @@ struct wkl_error *wkl_stack_resolver_new(struct wkl_graph *graph,
 	WKL_TRY(wkl_namer_new(options, &resolver->namer));
 	WKL_TRY_ALLOC(!resolver->annotations ||
 		      wkl_array_extend(&resolver->frames, resolver->annotations->frames.count));
-	for (size_t i = 0; i < resolver->frames.count; i++) {
-		const struct wkl_stack_frame *frame = &resolver->annotations->frames.items[i];
-
-		if (frame->name && !frame->place.in_kernel)
-			WKL_TRY(wkl_namer_excuse(resolver->namer, frame->place.module));
-	}
 	*result = g_steal_pointer(&resolver);
 	return NULL;
 }
@@ -78,9 +72,6 @@ void wkl_stack_resolver_skip_callers(struct wkl_stack_resolver *resolver)
 
 GStrv wkl_stack_resolver_notes(const struct wkl_stack_resolver *resolver)
 {
-	// What such a recording does not name, its own machine had no symbols for.
-	if (resolver->annotations && resolver->annotations->has_snapshots)
-		return g_new0(char *, 1);
 	return wkl_namer_notes(resolver->namer);
 }
 
@@ -92,6 +83,8 @@ static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
 	struct wkl_symbol symbol = { 0 };
 	g_autofree char *address = NULL;
 
+	if (frame->is_nameless)
+		WKL_TRY(wkl_namer_excuse(resolver->namer, frame->place.module));
 	if (frame->name)
 		WKL_TRY_ALLOC(symbol.name = wkl_namer_spell(resolver->namer, frame->name));
 	else

@@ -147,10 +147,12 @@ static bool add_frame(struct wkl_stacks *stacks, struct wkl_place place, struct 
 static void name_new_frame(struct wkl_stacks *stacks, struct wkl_stack_frame *frame,
 			   uint32_t module)
 {
+	const struct wkl_carried_module *carried =
+		wkl_spaces_module(stacks->spaces, module)->carried;
 	const struct wkl_table_symbol *symbol = wkl_carried_module_find(
-		wkl_spaces_module(stacks->spaces, module)->carried, WKL_SYMBOL_FUNCTION,
-		frame->place.offset - frame->place.is_return);
+		carried, WKL_SYMBOL_FUNCTION, frame->place.offset - frame->place.is_return);
 
+	frame->is_nameless = carried && !symbol;
 	if (symbol)
 		frame->name =
 			g_string_chunk_insert_const(stacks->annotations->strings, symbol->name);

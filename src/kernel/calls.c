@@ -357,7 +357,7 @@ bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
 		.thread = seen->thread,
 		.cpu = event->cpu,
 		.sees_exit = type->sees_exit,
-		.has_returned = type->boundary == EXIT && type->sees_next,
+		.has_returned = type->role == EXIT && type->sees_next,
 		.number = type->number ? (int32_t)wkl_field_integer(type->number, event) : -1,
 		.is_64_bit = is_still_64_bit(calls, last, seen),
 	};

@@ -2,7 +2,7 @@
 
 #include <linux/futex.h>
 
-#include "base/number.h"
+#define ETHERNET_HEADER 14
 
 #define HANDLER_TIME WKL_MILLISECOND
 #define SAME_CALL_TIME (100 * WKL_MICROSECOND)

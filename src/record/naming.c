@@ -32,6 +32,7 @@ struct naming {
 	uint64_t epoch;
 	/** Hashes of stacks whose frames are among the addresses. */
 	uint64_t *recent;
+	bool has_32_bit_process;
 };
 
 static void naming_clear(struct naming *naming)
@@ -78,6 +79,7 @@ static bool add_sample(struct naming *naming, const struct wkl_event *event)
 {
 	const struct wkl_sample *sample = event->sample;
 
+	naming->has_32_bit_process |= wkl_spaces_address_bits(naming->spaces, event) == 32;
 	return add_address(naming, event->pid, WKL_SYMBOL_FUNCTION,
 			   wkl_spaces_locate_ip(naming->spaces, event)) &&
 	       (!sample->stack_depth || add_stack(naming, event)) &&
@@ -213,22 +215,27 @@ static struct wkl_error *name_in_module(struct naming *naming, struct wkl_namer 
 {
 	const struct wkl_module *module = wkl_spaces_module(naming->spaces, first->module);
 	struct wkl_module moved = *module;
+	WKL_AUTO_CLEAR(wkl_elf) struct wkl_elf vdso = { 0 };
 
 	moved.path = path;
+	// Its map has no build id. It is ours, but for a 32-bit process, whose map looks the same.
+	if (g_str_equal(path, WKL_VDSO_NAME) && !naming->has_32_bit_process &&
+	    wkl_elf_open_vdso(&vdso))
+		moved.build_id = vdso.build_id.hex;
 	for (const struct address *address = first; address < end; address++) {
 		const struct wkl_place place = { .offset = address->offset,
 						 .module = address->module };
 		struct wkl_table_symbol symbol;
 
 		WKL_TRY(wkl_namer_find_range(namer, &moved, place, address->kind, &symbol));
-		if (!symbol.name)
-			continue;
+		if (!wkl_namer_has_read(namer, address->module))
+			break;
 
 		struct wkl_carried_module *carried =
 			wkl_carried_names_add_module(naming->names, wkl_module_key(module));
 
-		WKL_TRY_ALLOC(wkl_carried_names_add_symbol(naming->names, carried, address->kind,
-							   symbol));
+		WKL_TRY_ALLOC(!symbol.name || wkl_carried_names_add_symbol(naming->names, carried,
+									   address->kind, symbol));
 	}
 	return NULL;
 }

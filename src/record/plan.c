@@ -23,7 +23,7 @@ enum {
 	"/sys/kernel/tracing"
 
 /* 99 Hz, so as not to keep step with the timer tick. `I` leaves out the idle task. */
-#define CPU_SAMPLES "cpu-clock/period=10101010,call-graph=fp/I"
+#define CPU_SAMPLES "cpu-clock/period=10101010,call-graph=fp,name=cpu-clock/I"
 
 /** Options that improve a recording, where this perf and this kernel have them. */
 struct extra {

@@ -12,10 +12,8 @@
 /* The kernel's PROC_PID_INIT_INO and PF_KTHREAD. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define KERNEL_THREAD 0x00200000
-/* Each holds a descriptor, of which a process usually has 1024. */
-#define MAX_ROOTS 512
-/* A process often joins its cgroup and namespaces, and sets its policy, just after it starts. */
-#define LOOKS_AT_NEW_PROCESS 2
+/* Each holds two descriptors, of which a process usually has 1024. */
+#define MAX_ROOTS 256
 
 /* The numbers that proc(5) gives to the fields of `stat`. */
 enum stat_field {
@@ -40,9 +38,8 @@ struct thread {
 };
 
 struct process {
-	unsigned looks;
-	/** The last search that met it. */
-	unsigned search;
+	/** The first and the last search that met it. */
+	unsigned first_search, search;
 	/** 1 + its place among the roots; 0 if it has ours. */
 	unsigned root;
 	/** Its pid in its own namespace. */
@@ -51,10 +48,10 @@ struct process {
 
 struct root {
 	/**
-	 * Held open, since it outlasts its processes only so. Not for a chroot in our own mount
-	 * namespace, whose file system could then not be unmounted: that has a path.
+	 * The folder and its mount namespace, held open to outlast their processes. A chroot in our
+	 * own namespace has a path instead, or its file system could not be unmounted.
 	 */
-	int fd;
+	int fd, namespace_fd;
 	char *path;
 };
 
@@ -196,7 +193,7 @@ static void find_root(struct wkl_processes *processes, const char *folder, struc
 	if (shares_mounts && g_str_equal(path, "/"))
 		return;
 
-	// A namespace's number is used again, and its root changes while a container starts.
+	// A namespace's root changes while a container starts.
 	struct statx top;
 
 	if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &top) != 0)
@@ -214,6 +211,8 @@ static void find_root(struct wkl_processes *processes, const char *folder, struc
 		return;
 
 	struct root root = { .fd = shares_mounts ? -1 : open(link, O_PATH | O_CLOEXEC),
+			     .namespace_fd =
+				     shares_mounts ? -1 : open(mounts, O_RDONLY | O_CLOEXEC),
 			     .path = shares_mounts ? g_steal_pointer(&path) : NULL };
 
 	g_array_append_val(processes->roots, root);
@@ -242,6 +241,15 @@ static void look_at_process(struct wkl_processes *processes, int32_t pid, struct
 		look_at_thread(processes, pid, tid);
 }
 
+/* A new process soon joins a cgroup and starts threads. So it is looked at again, ever more rarely.
+ */
+static bool is_due(const struct process *process)
+{
+	unsigned age = process->search - process->first_search;
+
+	return process->first_search > 1 && !(age & (age - 1));
+}
+
 static void search(struct wkl_processes *processes, bool looks_at_all)
 {
 	g_autoptr(GDir) listing = g_dir_open("/proc", 0, NULL);
@@ -254,13 +262,12 @@ static void search(struct wkl_processes *processes, bool looks_at_all)
 		// A pid that the last search did not meet is now another process's.
 		if (!process || process->search + 1 != processes->searches) {
 			process = g_new0(struct process, 1);
+			process->first_search = processes->searches;
 			g_hash_table_insert(processes->processes, GINT_TO_POINTER(pid), process);
 		}
 		process->search = processes->searches;
-		if (!looks_at_all && process->looks == LOOKS_AT_NEW_PROCESS)
-			continue;
-		process->looks = looks_at_all ? LOOKS_AT_NEW_PROCESS : process->looks + 1;
-		look_at_process(processes, pid, process);
+		if (looks_at_all || is_due(process))
+			look_at_process(processes, pid, process);
 	}
 }
 
@@ -270,6 +277,8 @@ static void clear_root(void *data)
 
 	if (root->fd >= 0)
 		close(root->fd);
+	if (root->namespace_fd >= 0)
+		close(root->namespace_fd);
 	g_free(root->path);
 }
 

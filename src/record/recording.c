@@ -92,26 +92,18 @@ struct wkl_error *wkl_recording_run(struct wkl_recording *recording,
 }
 
 /** A recording is readable by its owner alone, and the next command will run without sudo. */
-static void give_to_sudo_user(const char *path)
+static void give_to_sudo_user(int fd)
 {
 	const char *user = g_getenv("SUDO_UID"), *group = g_getenv("SUDO_GID");
 	guint64 uid, gid;
-	struct stat status;
-	int fd;
 
 	if (geteuid() != 0 || !user || !group ||
 	    !g_ascii_string_to_unsigned(user, 10, 0, G_MAXUINT32, &uid, NULL) ||
 	    !g_ascii_string_to_unsigned(group, 10, 0, G_MAXUINT32, &gid, NULL))
 		return;
-	/* The folder may be someone else's, so a link put in the draft's place is left alone. */
-	fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	if (fd < 0)
-		return;
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1) {
-		/* On a file system without owners it stays as it is. */
-		G_GNUC_UNUSED int ignored = fchown(fd, (uid_t)uid, (gid_t)gid);
-	}
-	close(fd);
+
+	/* On a file system without owners it stays as it is. */
+	G_GNUC_UNUSED int ignored = fchown(fd, (uid_t)uid, (gid_t)gid);
 }
 
 struct wkl_error *wkl_recording_keep(struct wkl_recording *recording)
@@ -119,7 +111,7 @@ struct wkl_error *wkl_recording_keep(struct wkl_recording *recording)
 	g_autofree char *draft = g_steal_pointer(&recording->draft);
 	struct wkl_error *error = wkl_recording_check_path(recording);
 
-	give_to_sudo_user(draft);
+	give_to_sudo_user(recording->file.fd);
 	if (!error && rename(draft, recording->path) != 0)
 		error = wkl_error_errno(errno, "cannot rename it to %s", recording->path);
 	return wkl_error_prefix(error, "the recording stays in %s", draft);

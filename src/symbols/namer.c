@@ -32,7 +32,7 @@ struct segment {
 
 /* What was read for one module. */
 struct loaded {
-	bool is_tried, is_excused;
+	bool is_tried, is_lacking, is_excused;
 	/** Of an ELF file or a JIT map. */
 	struct wkl_listing functions;
 	struct wkl_symbol_table stubs, variables;
@@ -115,9 +115,10 @@ void wkl_namer_free(struct wkl_namer *namer)
 	g_free(namer);
 }
 
-static struct wkl_error *note_lack(struct wkl_namer *namer, const struct loaded *loaded,
-				   enum lack lack, const char *name)
+static struct wkl_error *note_lack(struct wkl_namer *namer, struct loaded *loaded, enum lack lack,
+				   const char *name)
 {
+	loaded->is_lacking = true;
 	WKL_TRY_ALLOC(loaded->is_excused ||
 		      wkl_texts_intern(&namer->lacking[lack], name, SIZE_MAX));
 	return NULL;
@@ -284,6 +285,12 @@ static const struct wkl_table_symbol *look_up_variable(const struct loaded *load
 		if (segment->is_code && segment->offset <= offset)
 			*shift = segment->address - segment->offset;
 	return wkl_symbol_table_find(&loaded->variables, offset + *shift);
+}
+
+bool wkl_namer_has_read(const struct wkl_namer *namer, uint32_t module)
+{
+	return module < namer->modules.count && namer->modules.items[module].is_tried &&
+	       !namer->modules.items[module].is_lacking;
 }
 
 struct wkl_error *wkl_namer_excuse(struct wkl_namer *namer, uint32_t module)

@@ -49,6 +49,8 @@ struct wkl_error *wkl_namer_find(struct wkl_namer *namer, const struct wkl_modul
 struct wkl_error *wkl_namer_find_range(struct wkl_namer *namer, const struct wkl_module *module,
 				       struct wkl_place place, enum wkl_symbol_kind kind,
 				       struct wkl_table_symbol *range);
+/** Whether the module has been asked about, and its symbols were there to read. */
+bool wkl_namer_has_read(const struct wkl_namer *namer, uint32_t module);
 /** Frees the symbols of a module for which only ranges were asked. */
 void wkl_namer_unload(struct wkl_namer *namer, uint32_t module);
 

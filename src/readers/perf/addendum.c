@@ -224,7 +224,7 @@ static bool take_fields(struct parser *parser, enum line line, char *rest, void 
 
 static bool take_symbol(struct parser *parser, enum line line, char *rest)
 {
-	struct wkl_table_symbol symbol = { 0 };
+	struct wkl_table_symbol symbol = { .name = "" };
 
 	return parser->module && take_fields(parser, line, rest, &symbol) && *symbol.name &&
 	       wkl_carried_names_add_symbol(parser->names, parser->module, line - LINE_FUNCTION,
@@ -331,9 +331,7 @@ void wkl_addendum_read(struct wkl_source *source, const struct wkl_file *file, u
 	struct wkl_error *error = read_addendum(source, file, offset);
 
 	if (error)
-		g_ptr_array_add(source->notes,
-				g_strdup_printf("%s: the events are whole, but their names and the "
-						"snapshot are left out: its addendum %s",
-						source->path, error->message));
+		WKL_DIAGNOSE(source->diagnostics, ADDENDUM_UNUSABLE, 1,
+			     .details = { error->message });
 	wkl_error_free(error);
 }

@@ -32,7 +32,7 @@ under() {
 	esac 2>>/tmp/out/logs/overhead.log
 }
 
-pgbench_rate >/dev/null # warms the caches
+pgbench_rate under none >/dev/null # warms the caches
 printf 'program\trecorder\tper_second\tbytes\n' >/out/overhead.tsv
 for _ in $(seq "${1:-3}"); do
 	for program in redis pgbench; do

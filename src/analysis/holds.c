@@ -85,6 +85,8 @@ struct wkl_hold wkl_holds_longest(struct wkl_holds *holds)
 {
 	int64_t known = 0;
 
+	if (holds->list.count == 1)
+		return holds->list.items[0];
 	WKL_FOR_EACH (hold, &holds->list)
 		if (hold->kind != WKL_HOLD_UNKNOWN)
 			wkl_add_time(&known, hold->time);

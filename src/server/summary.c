@@ -87,6 +87,7 @@ static bool add_thread(struct builder *builder, uint32_t thread)
 					: wkl_graph_interval_before(graph, thread, INT64_MAX);
 	     interval; interval = wkl_graph_interval_before(graph, thread, interval->start)) {
 		bool is_delay =
+			interval->state == WKL_STATE_RUNNABLE &&
 			wkl_interval_is_delay(&(struct wkl_interval){ .state = interval->state,
 								      .begin = interval->begin,
 								      .finish = interval->finish });

@@ -391,6 +391,7 @@ struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 	size_t top = wkl_top_rows(why->options->top, SCREENFUL, sink), left_out = 0;
 
 	wkl_why_add_annotation_columns(&why->annotations, &ranking.table, columns);
+	g_assert(why->summary.groups.items);
 	WKL_TRY(add_rows(why, top, &ranking, &left_out));
 	say_verdict(why);
 	WKL_TRY(wkl_ranking_write(&ranking, TIME, 0, top, sink));

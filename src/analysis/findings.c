@@ -103,7 +103,9 @@ static struct wkl_finding *finding_of(struct sweep *sweep, uint32_t thread)
 		fresh.state = is_device && fresh.cause == WKL_CAUSE_DISK ? WKL_PATH_DISK
 									 : activity->state;
 		key = (uint64_t)is_device << 56 | (uint64_t)fresh.state << 48 |
-		      (is_device ? fresh.target : wkl_graph_group_key(sweep->waits->graph, sweep->options->by, thread));
+		      (is_device ? fresh.target
+				 : wkl_graph_group_key(sweep->waits->graph, sweep->options->by,
+						       thread));
 	}
 	node->finding = wkl_map_get(&sweep->finding_places, key);
 	if (!node->finding && wkl_array_append(&findings->list, fresh) &&

@@ -188,9 +188,9 @@ static struct wkl_error *take_reason(struct wkl_evidence *evidence, struct wkl_m
 	struct thread_evidence *own = &evidence->threads.items[*sleeper];
 
 	if (type->io_wait && wkl_field_integer(type->io_wait, event))
-		*(wkl_model_open_interval(model, *sleeper).state == WKL_STATE_RUNNING ? &own->flags
-									    : &own->latest.flags) |=
-			WKL_SLEEP_IN_IOWAIT;
+		*(wkl_model_open_interval(model, *sleeper).state == WKL_STATE_RUNNING
+			  ? &own->flags
+			  : &own->latest.flags) |= WKL_SLEEP_IN_IOWAIT;
 	return type->caller ? wkl_stacks_take_caller(evidence->stacks, event, type->caller, stack)
 			    : NULL;
 }

@@ -163,7 +163,8 @@ static void issue_request(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	struct wkl_transit request = start_transit(machine, cpu, meaning, event);
 
 	request.disk = disk_of(machine, meaning, event);
-	machine->failed |= !wkl_transit_open(&machine->transits, request_key(meaning, event), request);
+	machine->failed |=
+		!wkl_transit_open(&machine->transits, request_key(meaning, event), request);
 }
 
 void wkl_devices_finish(struct wkl_machine *machine)
@@ -259,7 +260,8 @@ static void send_packet(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	if (wkl_object_kind(packet.object) == WKL_OBJECT_THREAD && !wkl_is_bare_ack(packet.size))
 		wkl_thread_at(machine, packet.object)->has_sent = true;
-	machine->failed |= !wkl_transit_open(&machine->transits, packet_key(meaning, event), packet);
+	machine->failed |=
+		!wkl_transit_open(&machine->transits, packet_key(meaning, event), packet);
 }
 
 static void name_sender(struct wkl_delivery *delivery, const struct wkl_transit *sent)

@@ -152,9 +152,9 @@ static void fill_identity(const struct report *report, const struct row *row, un
 	cells[TID].integer = party->threads > 1 ? WKL_ABSENT : thread->tid;
 	cells[COMM].text = wkl_party_name(&report->waits, party);
 	if (row->finding->thread != WKL_IDLE) {
-		wkl_why_fill_identity(cells + HOST, graph, report->options->by,
-				      wkl_group_representative(graph, report->options->by,
-								   row->finding->thread));
+		wkl_why_fill_identity(
+			cells + HOST, graph, report->options->by,
+			wkl_group_representative(graph, report->options->by, row->finding->thread));
 	} else if (target->kind == WKL_TARGET_DEVICE) {
 		cells[PID].integer = cells[TID].integer = WKL_ABSENT;
 		cells[COMM].text = target->name;

@@ -73,8 +73,9 @@ static void add_frame(GString *stack, const char *name)
 static void add_thread(const struct wkl_why *why, GString *stack, uint32_t thread,
 		       const struct wkl_resolved_stack *resolved)
 {
-	add_frame(stack, wkl_why_group_words(why->graph, why->options->by, wkl_group_representative(
-							  why->graph, why->options->by, thread))
+	add_frame(stack, wkl_why_group_words(
+				 why->graph, why->options->by,
+				 wkl_group_representative(why->graph, why->options->by, thread))
 				 .text);
 	for (uint32_t i = resolved->depth; i--;)
 		add_frame(stack, resolved->frames[i].name->bytes);

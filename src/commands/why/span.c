@@ -98,12 +98,14 @@ static void say_verdict(const struct comparison *comparison)
 						  ? wkl_why_describe_row(why, largest)
 						  : NULL;
 
-		wkl_sink_say(why->run->sink, "The largest part of %s, %s (%.0f%%), is %s %s%s%s.",
-			     typical.count ? "the difference" : "that",
-			     wkl_duration_words(excess(comparison, largest)).text,
-			     wkl_percent(excess(comparison, largest), extra),
-			     wkl_why_group_words(why->graph, why->options->by, largest->representative).text,
-			     wkl_path_activity(largest->state), detail ? ": " : "", detail ?: "");
+		wkl_sink_say(
+			why->run->sink, "The largest part of %s, %s (%.0f%%), is %s %s%s%s.",
+			typical.count ? "the difference" : "that",
+			wkl_duration_words(excess(comparison, largest)).text,
+			wkl_percent(excess(comparison, largest), extra),
+			wkl_why_group_words(why->graph, why->options->by, largest->representative)
+				.text,
+			wkl_path_activity(largest->state), detail ? ": " : "", detail ?: "");
 	}
 	wkl_sink_blank_line(why->run->sink);
 }

@@ -136,7 +136,8 @@ static void say_verdict(const struct wkl_why *why)
 			wkl_duration_words(other->total).text, wkl_why_share(why, other->total),
 			other->total * 2 < by_others ? "," : "",
 			uncertain ? "may have gone" : "went",
-			wkl_why_group_words(why->graph, why->options->by, other->representative).text,
+			wkl_why_group_words(why->graph, why->options->by, other->representative)
+				.text,
 			wkl_percent(other->states[state], other->total) < WKL_NEARLY_ALL ? "mostly "
 											 : "",
 			activity);

@@ -30,12 +30,21 @@ struct party {
 	int64_t displaced_at;
 };
 
+/** A tid that has taken part in every event so far. A filter goes on with a tid that is reused. */
+struct regular {
+	/** 0 once an event has lacked it. */
+	int32_t tid;
+	uint64_t entries, exits;
+};
+
 /** The stretches between one CPU's events. */
 struct silences {
 	/** Each is longer than all that came after it. */
 	WKL_ARRAY(struct wkl_hole) longest;
 	int64_t last_event;
-	bool has_events;
+	bool has_events, has_switches;
+	/** A thread, not idle, has woken another here. */
+	bool has_waker;
 	/** The current one is taken for a gap. */
 	bool suspected;
 	/** The thread on the CPU at the end of its last event. */
@@ -53,6 +62,9 @@ struct audit {
 	WKL_ARRAY(struct party) parties;
 	WKL_ARRAY(struct pair) pairs;
 	struct wkl_map known_pairs;
+	/** The two of the first event. */
+	struct regular regulars[2];
+	bool has_regulars;
 	/** By CPU + 1. */
 	WKL_ARRAY(struct silences) silences;
 	/** 1 + the highest CPU that an event names. */
@@ -222,6 +234,35 @@ static void follow_move(struct audit *audit, struct silences *silences, uint32_t
 	parties[leaving].displaced_at = now;
 }
 
+/* The tid that was on the CPU as the event fired, or WKL_NO_ID. */
+static int32_t actor_of(const struct audit *audit, const struct wkl_meaning *meaning,
+			const struct wkl_observation *seen)
+{
+	if (meaning->kind == WKL_MEANS_SWITCH)
+		return (int32_t)wkl_part(meaning, WKL_PART_OTHER_TID, seen->event);
+	if (seen->event->tid >= 0 && !machine_of(audit)->foreign_ids)
+		return seen->event->tid;
+	return seen->thread == WKL_NO_ID ? WKL_NO_ID
+					 : audit->model->threads.items[seen->thread].tid;
+}
+
+static void follow_regulars(struct audit *audit, int32_t actor, int32_t subject, bool is_switch)
+{
+	if (!audit->has_regulars) {
+		audit->regulars[0].tid = actor;
+		audit->regulars[1].tid = subject;
+		audit->has_regulars = true;
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(audit->regulars); i++) {
+		struct regular *regular = &audit->regulars[i];
+
+		if (regular->tid != actor && regular->tid != subject)
+			regular->tid = 0;
+		regular->entries += is_switch && regular->tid == subject;
+		regular->exits += is_switch && regular->tid == actor;
+	}
+}
+
 static struct wkl_error *see(void *context, struct wkl_model *model,
 			     const struct wkl_observation *seen)
 {
@@ -236,6 +277,7 @@ static struct wkl_error *see(void *context, struct wkl_model *model,
 	uint32_t subject = wkl_map_get(&machine_of(audit)->by_tid,
 				       (uint32_t)wkl_part(meaning, WKL_PART_TID, event));
 	bool inside = event->time >= audit->from && event->time <= audit->to;
+	bool is_switch = meaning->kind == WKL_MEANS_SWITCH;
 
 	WKL_TRY_ALLOC(wkl_array_extend(&audit->silences, machine_of(audit)->cpus.count));
 
@@ -252,16 +294,24 @@ static struct wkl_error *see(void *context, struct wkl_model *model,
 	note_cpu(audit, wkl_part_or(meaning, WKL_PART_CPU, event, WKL_NO_ID),
 		 kind & PLACING_KINDS ? inside : parties[subject].active);
 	note_cpu(audit, wkl_part_or(meaning, WKL_PART_OTHER_CPU, event, WKL_NO_ID), false);
-	follow_queue(audit, &parties[subject], meaning->kind == WKL_MEANS_SWITCH,
+	follow_queue(audit, &parties[subject], is_switch,
 		     wkl_part_or(meaning, WKL_PART_CPU, event, WKL_NO_ID));
 	parties[subject].active |= inside;
-	audit->switches += meaning->kind == WKL_MEANS_SWITCH;
-	if (meaning->kind == WKL_MEANS_SWITCH && seen->thread != WKL_NO_ID)
+	audit->switches += is_switch;
+	if (is_switch && seen->thread != WKL_NO_ID)
 		follow_move(audit, silences, seen->thread, subject);
 	parties[subject].displaced = false;
+
+	int32_t actor = actor_of(audit, meaning, seen);
+
+	silences->has_switches |= is_switch;
+	silences->has_waker |= !is_switch && actor > 0;
+	if (actor >= 0)
+		follow_regulars(audit, actor, (int32_t)wkl_part(meaning, WKL_PART_TID, event),
+				is_switch);
 	if (seen->thread == WKL_NO_ID)
 		return NULL;
-	if (meaning->kind == WKL_MEANS_SWITCH) {
+	if (is_switch) {
 		parties[subject].switches++;
 		parties[seen->thread].switches++;
 		parties[seen->thread].active |= inside;
@@ -304,32 +354,38 @@ static bool may_be_filtered(const struct audit *audit)
 	return count_filter_signs(audit) && !hides_all_idle_exits(audit);
 }
 
-static bool is_in_every_pair(const struct audit *audit, uint32_t index)
+/* Whether threads are on CPUs that no switch puts them on. */
+static bool has_unswitched_wakers(const struct audit *audit)
 {
-	WKL_FOR_EACH (pair, &audit->pairs)
-		if (pair->one != index && pair->other != index)
-			return false;
-	return true;
+	WKL_FOR_EACH (silences, &audit->silences)
+		if (silences->has_waker && !silences->has_switches)
+			return true;
+	return audit->changes_unseen;
 }
 
-/* A filter on one thread leaves few contradictions, but that thread in every event. Or WKL_IDLE. */
-static uint32_t find_lone_thread(const struct audit *audit)
+/* A filter on one tid leaves few contradictions, but that tid in every event. Or 0. */
+static int32_t find_lone_tid(const struct audit *audit)
 {
-	bool has_sign = audit->changes_unseen || count_filter_signs(audit);
+	bool has_clear_sign = has_unswitched_wakers(audit), has_sign = count_filter_signs(audit);
 
+	if (audit->source->facts.states_scope)
+		return 0;
 	// It is woken for a CPU that has events, and none of them switches to it.
 	WKL_FOR_EACH (party, &audit->parties)
 		has_sign |= party->active && !party->switches && !party->stranded;
-	if (!has_sign || !audit->pairs.count || audit->source->facts.states_scope)
-		return WKL_IDLE;
+	for (size_t i = 0; i < G_N_ELEMENTS(audit->regulars); i++) {
+		const struct regular *regular = &audit->regulars[i];
+		uint32_t index = wkl_map_get(&machine_of(audit)->by_tid, (uint32_t)regular->tid);
 
-	const uint32_t candidates[] = { audit->pairs.items[0].one, audit->pairs.items[0].other };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
-		if (!is_outsider(audit, candidates[i]) && is_in_every_pair(audit, candidates[i]) &&
-		    audit->parties.items[candidates[i]].switches >= WKL_MIN_LONE_SWITCHES)
-			return candidates[i];
-	return WKL_IDLE;
+		// A recorder that goes with one thread never sees it get a CPU.
+		if (regular->tid <= 0 || !regular->entries || !regular->exits ||
+		    (index != WKL_IDLE && is_outsider(audit, index)))
+			continue;
+		if (has_clear_sign ||
+		    (has_sign && regular->entries + regular->exits >= WKL_MIN_LONE_SWITCHES))
+			return regular->tid;
+	}
+	return 0;
 }
 
 /* A recorder that goes with some threads sees them leave their CPUs, but never idle or others. */
@@ -349,6 +405,9 @@ static bool has_only_own_events(const struct audit *audit)
 
 static bool start_is_enough(const struct audit *audit)
 {
+	// Two threads may have the machine to themselves for a while.
+	if (find_lone_tid(audit))
+		return false;
 	return has_only_own_events(audit) ||
 	       (!machine_of(audit)->gaps.count && !may_be_filtered(audit));
 }
@@ -437,17 +496,16 @@ static struct wkl_error *conclude(struct audit *audit, struct wkl_survey *survey
 
 	if (source->cpus.count)
 		source->facts.cpu_count = MAX(source->facts.cpu_count, audit->named_cpus);
-	if (has_only_own_events(audit)) {
-		source->facts.per_task = true;
+
+	int32_t lone = find_lone_tid(audit);
+
+	if (lone) {
+		source->facts.per_task = survey->filtered = true;
+		WKL_TRY_ALLOC(wkl_map_put(&survey->followed, (uint32_t)lone, true));
 		return NULL;
 	}
-
-	uint32_t lone = find_lone_thread(audit);
-
-	if (lone != WKL_IDLE) {
-		source->facts.per_task = survey->filtered = true;
-		WKL_TRY_ALLOC(wkl_map_put(&survey->followed,
-					  (uint32_t)audit->model->threads.items[lone].tid, true));
+	if (has_only_own_events(audit)) {
+		source->facts.per_task = true;
 		return NULL;
 	}
 

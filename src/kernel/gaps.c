@@ -140,6 +140,13 @@ void wkl_gaps_check_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu
 	bool asleep = wkl_is_asleep(thread) && !thread->woken_early;
 
 	thread->roams |= thread->cpu != cpu->number && thread->cpu != WKL_NO_ID;
+	// A migration thread takes a thread off its CPU in order to move it to another.
+	if (machine->lacks_cpus && cpu->previous != WKL_NO_THREAD &&
+	    wkl_is_migration_thread(thread->name)) {
+		struct wkl_thread *displaced = wkl_thread_at(machine, cpu->previous);
+
+		displaced->roams |= displaced->state == WKL_STATE_RUNNABLE;
+	}
 	if ((asleep && machine->has_gaps && machine->has_wakings) ||
 	    moved_unseen(machine, thread, cpu->number))
 		contradict(machine, index);

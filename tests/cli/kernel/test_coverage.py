@@ -347,3 +347,70 @@ def test_switches_that_two_buffers_recorded_are_no_losses(wakeline, tmp_path):
     trace = WRITERS["trace-cmd report"](tmp_path / "t", [e for e in events for _ in "ab"], 1)
     assert running_times(wakeline, trace)[1] == {A: 5 * MS, B: 5 * MS}
     assert "warning" not in wakeline("latency", trace).stderr
+
+
+def woken_from_another_cpu(rounds):
+    script = Script({A: "A", B: "B", C: "C"}, running={1: B})
+    for time in range(START, START + rounds * 50 * MS, 50 * MS):
+        script.waking(time, 1, A, 0)
+        script.switch(time + MS, 0, A)
+        script.switch(time + 3 * MS, 0, 0, "S")
+    return script
+
+
+@pytest.mark.parametrize("form", ["trace-cmd report", "trace.dat"])
+@pytest.mark.parametrize("rounds", [1, 2, 20])
+def test_the_only_waker_of_a_filtered_thread_does_not_run_throughout(
+    wakeline, tmp_path, form, rounds
+):
+    trace = WRITERS[form](tmp_path / "t", woken_from_another_cpu(rounds).events, 2)
+    assert running_times(wakeline, trace)[1] == {A: rounds * 2 * MS}
+
+
+@pytest.mark.parametrize("rounds", [2, 2500])
+def test_a_busy_waker_in_a_whole_trace_runs_throughout(wakeline, tmp_path, rounds):
+    """One switch without A, however late, shows that there was no filter on it."""
+    script = woken_from_another_cpu(rounds)
+    end = START + rounds * 50 * MS
+    script.switch(end, 0, C)
+    trace = WRITERS["trace.dat"](tmp_path / "t", script.events, 2)
+    assert running_times(wakeline, trace)[1] == {A: rounds * 2 * MS, B: end - START}
+
+
+@pytest.mark.parametrize("form", ["trace-cmd report", "trace.dat"])
+def test_a_filtered_thread_that_never_follows_idle_is_still_found(wakeline, tmp_path, form):
+    """Between A's runs, B and idle come and go unseen."""
+    script = Script({A: "A", B: "B"})
+    for turn in range(8):
+        time = START + turn * 50 * MS
+        script.running[0] = B
+        script.waking(time, 0, A)
+        script.switch(time + MS, 0, A)
+        script.switch(time + 3 * MS, 0, (0, B)[turn % 2], "S")
+    trace = WRITERS[form](tmp_path / "t", script.events, 1)
+    assert running_times(wakeline, trace)[1] == {A: 16 * MS}
+
+
+@pytest.mark.parametrize("cpus, delays", [(1, {90 * MS}), (2, set())])
+def test_a_displaced_thread_may_have_run_on_an_absent_cpu(wakeline, tmp_path, cpus, delays):
+    mover = 30
+    script = Script({A: "A", B: "B", C: "C", mover: "migration/0"}, running={0: C})
+    # C gives CPU 1 away, if there is one: it is moved, and never comes back.
+    script.switch(START, 0, mover, "R" if cpus > 1 else "S")
+    script.switch(START + 10, 0, 0, "S")
+    script.switch(START + 200 * MS, 0, A)
+    script.switch(START + 210 * MS, 0, mover)
+    script.switch(START + 210 * MS + 10, 0, B, "S")
+    script.switch(START + 300 * MS, 0, A, "S")
+    trace = WRITERS["trace-cmd report"](tmp_path / "t", script.events, cpus)
+    assert {end - start for start, end in reported_delays(wakeline, trace)} == delays
+
+
+def test_a_filter_goes_on_with_a_reused_tid(wakeline, tmp_path):
+    script = woken_from_another_cpu(2)
+    for time in START + 100 * MS, START + 150 * MS:
+        script.wakeup_new(time, 1, A, 0)
+        script.switch(time + MS, 0, A)
+        script.switch(time + 3 * MS, 0, 0, "X")
+    trace = WRITERS["trace-cmd report"](tmp_path / "t", script.events, 2)
+    assert {row["tid"] for row in wakeline.csv("latency", trace) if row["running_ns"]} == {A}

@@ -179,16 +179,15 @@ static void tell_of_failed_runs(const struct live_options *options)
 	const struct wkl_live_outcome *outcome = &options->outcome;
 	g_autofree char *sentence = NULL;
 
-	if (outcome->odd_run)
-		sentence = g_strdup_printf(
-			"run %" PRId64 " ended with another status than run 1, so it is left out "
-			"and no more were made; the counts are of the runs before it",
-			outcome->odd_run);
-	else if (options->request.more_runs && WIFEXITED(outcome->wait_status) &&
-		 outcome->wait_status)
-		sentence = g_strdup_printf("every run exited with status %d",
-					   WEXITSTATUS(outcome->wait_status));
-	if (sentence && options->request.note)
+	if (!options->request.more_runs || !outcome->failed_runs)
+		return;
+	if (outcome->failed_runs == outcome->runs)
+		sentence = g_strdup("every run failed");
+	else
+		sentence = g_strdup_printf("%" PRId64 " of %" PRId64 " runs failed; the counts are "
+					   "of the others",
+					   outcome->failed_runs, outcome->runs);
+	if (options->request.note)
 		wkl_cli_remark(WKL_REMARK_WARNING, sentence);
 }
 

@@ -360,6 +360,14 @@ struct wkl_error *wkl_tally_run(struct wkl_tally *tally, const struct wkl_counte
 	return NULL;
 }
 
+void wkl_tally_forget_runs(struct wkl_tally *tally)
+{
+	WKL_FOR_EACH (history, &tally->histories)
+		*history = (struct history){ 0 };
+	tally->elapsed = tally->user = tally->system = (struct mean){ 0 };
+	tally->runs = 0;
+}
+
 struct wkl_error *wkl_tally_end(struct wkl_tally *tally)
 {
 	struct wkl_count_frame frame = {

@@ -65,5 +65,7 @@ struct wkl_error *wkl_tally_interval(struct wkl_tally *tally,
  */
 struct wkl_error *wkl_tally_run(struct wkl_tally *tally, const struct wkl_counter_reading *readings,
 				const struct wkl_run_times *times);
+/** The means start afresh. */
+void wkl_tally_forget_runs(struct wkl_tally *tally);
 /** Passes on the run, or the mean of the runs. */
 struct wkl_error *wkl_tally_end(struct wkl_tally *tally);

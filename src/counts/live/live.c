@@ -31,9 +31,6 @@ struct session {
 	bool interrupted;
 	/** A limit of the request ended this run. */
 	bool cut_short;
-	/** How the first run ended, as wait() gives it; and whether this one ended otherwise. */
-	int first_status;
-	bool is_odd;
 
 	/* What the tally sees: without absent optional events, and with merged ones as one. */
 	struct wkl_tally_plan plan;
@@ -420,7 +417,24 @@ static int status_of_run(const struct session *session)
 	return session->cut_short ? 0 : session->workload.wait_status;
 }
 
-static struct wkl_error *run_once(struct session *session, bool is_first)
+/* Failed runs would pull the mean of whole ones down, so they count only until one succeeds. */
+static struct wkl_error *add_run(struct session *session, const struct wkl_run_times *times,
+				 struct wkl_live_outcome *outcome)
+{
+	bool failed = status_of_run(session), all_failed = outcome->failed_runs == outcome->runs;
+
+	if (session->interrupted && outcome->runs)
+		return NULL;
+	outcome->runs++;
+	outcome->failed_runs += failed;
+	if (failed && !all_failed)
+		return NULL;
+	if (!failed && all_failed)
+		wkl_tally_forget_runs(session->tally);
+	return wkl_tally_run(session->tally, gather(session, times, false), times);
+}
+
+static struct wkl_error *run_once(struct session *session, struct wkl_live_outcome *outcome)
 {
 	char *const *command = session->request->command;
 	struct wkl_run_times times;
@@ -432,16 +446,10 @@ static struct wkl_error *run_once(struct session *session, bool is_first)
 		g_array_index(session->target.places, struct wkl_counter_place, 0).tid =
 			session->workload.pid;
 	WKL_TRY(wkl_live_counters_open(&session->open));
-	if (is_first)
+	if (!outcome->runs)
 		WKL_TRY(begin_tally(session));
 	WKL_TRY(measure(session, &times));
-	if (is_first)
-		session->first_status = status_of_run(session);
-	session->is_odd = !session->interrupted && status_of_run(session) != session->first_status;
-	// A run that failed or was interrupted would pull the mean of whole ones down.
-	if (session->is_odd || (session->interrupted && !is_first))
-		return NULL;
-	return wkl_tally_run(session->tally, gather(session, &times, false), &times);
+	return add_run(session, &times, outcome);
 }
 
 /** The command never outlives us, even if its counts cannot be written. */
@@ -452,7 +460,7 @@ static void end_command(struct session *session, struct wkl_live_outcome *outcom
 		kill(session->workload.pid, SIGTERM);
 	if (session->workload.pid)
 		wait_until(session, NEVER);
-	outcome->wait_status = status_of_run(session) ?: session->first_status;
+	outcome->wait_status = status_of_run(session) ?: outcome->wait_status;
 	outcome->start_failure = session->workload.failure;
 	session->cut_short = false;
 }
@@ -461,17 +469,16 @@ struct wkl_error *wkl_live_count(const struct wkl_live_request *request, struct 
 				 struct wkl_live_outcome *outcome)
 {
 	__attribute__((cleanup(clear_session))) struct session session = { request, tally };
-	int64_t run = 0;
 
+	*outcome = (struct wkl_live_outcome){ 0 };
 	WKL_TRY(prepare(&session));
 	take_signals(&session);
 	do {
-		struct wkl_error *error = run_once(&session, run == 0);
+		struct wkl_error *error = run_once(&session, outcome);
 
 		end_command(&session, outcome);
 		WKL_TRY(error);
-		outcome->odd_run = session.is_odd ? run + 1 : 0;
-	} while (!session.interrupted && !session.is_odd && !WIFSIGNALED(outcome->wait_status) &&
-		 run++ != request->more_runs);
+	} while (!session.interrupted && !WIFSIGNALED(outcome->wait_status) &&
+		 outcome->runs - 1 != request->more_runs);
 	return wkl_tally_end(tally);
 }

@@ -27,14 +27,16 @@ struct wkl_live_request {
 	void (*note)(const char *sentence), (*explain)(const char *sentence);
 };
 
-/** What became of the command: of a run that failed, if any did, or else of the last. */
+/** What became of the command: of the last run that failed, if any did. */
 struct wkl_live_outcome {
 	/** As wait() gives it; 0 if there was no command, or if a limit of the request ended it. */
 	int wait_status;
 	/** The errno for which it could not be started, or 0. */
 	int start_failure;
-	/** The run, from 1, that ended otherwise than the first, and so was left out; or 0. */
-	int64_t odd_run;
+	/** The runs that were made, but for an interrupted one after the first. */
+	int64_t runs;
+	/** Those of them that failed. They are left out of the counts, unless all did. */
+	int64_t failed_runs;
 };
 
 /**

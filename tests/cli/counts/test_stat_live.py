@@ -414,15 +414,23 @@ def test_saved_text_is_never_run(wakeline, tmp_path):
 
 
 @needs_counting
-@pytest.mark.parametrize("failure, status", [("exit 3", 3), ("kill -KILL $$", 137)])
-def test_a_run_that_fails_is_left_out_of_the_mean(wakeline, tmp_path, failure, status):
-    script = f"echo >>runs; [ $(wc -l <runs) != 3 ] || {failure}"
-    done = wakeline("stat", "-r", "5", "--", "sh", "-c", script, status=status)
-    assert "(2 runs)" in done.stderr and "run 3 ended with another status" in done.stderr
-    assert (tmp_path / "runs").read_text() == "\n" * 3
+@pytest.mark.parametrize("failing", ["1", "3", "5", "1|2", "1|4"])
+def test_runs_that_fail_are_left_out_of_the_mean(wakeline, tmp_path, failing):
+    script = f"echo >>runs; case $(wc -l <runs) in {failing}) exit 3;; esac; sleep 0.03"
+    done = wakeline("stat", "-r", "5", "--", "sh", "-c", script, status=3)
+    failed = len(failing.split("|"))
+    assert f"({5 - failed} runs)" in done.stderr and f"{failed} of 5 runs failed" in done.stderr
+    assert float(re.search(r"([\d.]+) \+- [\d.]+ seconds time elapsed", done.stderr)[1]) >= 0.03
+
+
+@needs_counting
+def test_a_run_that_a_signal_ends_is_the_last(wakeline, tmp_path):
+    script = "echo >>runs; [ $(wc -l <runs) != 3 ] || kill -KILL $$"
+    done = wakeline("stat", "-r", "5", "--", "sh", "-c", script, status=137)
+    assert "(2 runs)" in done.stderr and "1 of 3 runs failed" in done.stderr
 
 
 @needs_counting
 def test_runs_that_all_end_alike_are_averaged(wakeline):
     done = wakeline("stat", "-r", "3", "--", "false", status=1)
-    assert "(3 runs)" in done.stderr and "every run exited with status 1" in done.stderr
+    assert "(3 runs)" in done.stderr and "every run failed" in done.stderr

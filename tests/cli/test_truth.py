@@ -240,7 +240,7 @@ def test_chain_verdict(recording):
 
 @on(CHAIN[::4])
 def test_chain_c_holds_the_others_up(recording):
-    rows = recording.csv("why")
+    rows = recording.csv("why", "--by", "thread")
     assert [row["comm"] for row in rows[:2]] == ["chain-C", "chain-C"]
     assert {row["state"] for row in rows[:2]} == {"timer", "running"}
 

@@ -20,7 +20,7 @@ def sleep_in(scene, time, tid, call):
 
 
 def blockers(wakeline, trace):
-    rows = table(wakeline.csv("why", trace), "tid", "state", "blocking_ns")
+    rows = table(wakeline.csv("why", trace, "--by", "thread"), "tid", "state", "blocking_ns")
     return {(tid, state): time for tid, state, time in rows if time}
 
 
@@ -52,11 +52,14 @@ def test_the_one_that_accepts_is_the_server_even_if_it_speaks_first(wakeline, tm
 
 
 @pytest.mark.parametrize(
-    "first, second, held",
-    [(EPOLL_WAIT, EPOLL_WAIT, 0), (READ, EPOLL_WAIT, 400), (EPOLL_WAIT, NANOSLEEP, 400)],
+    "first, second, end, held",
+    [(EPOLL_WAIT, EPOLL_WAIT, 300, 0), (READ, EPOLL_WAIT, 300, 200), (READ, EPOLL_WAIT, 500, 0)],
 )
-def test_idle_event_loops_do_not_hold_each_other_up(wakeline, tmp_path, first, second, held):
-    """A's timer makes it wake B, and then B's makes it wake A."""
+def test_idle_event_loops_do_not_hold_each_other_up(wakeline, tmp_path, first, second, end, held):
+    """A's timer makes it wake B, and then B's makes it wake A.
+
+    A reader that waits over three times as long as its partner is an idle server.
+    """
     scene = Scene()
     scene.run(0, A)
     scene.run(0, B)
@@ -66,8 +69,8 @@ def test_idle_event_loops_do_not_hold_each_other_up(wakeline, tmp_path, first, s
     scene.wake_up(100, B, by=A)
     sleep_in(scene, 100, A, first)
     sleep_in(scene, 100, B, second)
-    scene.ring(500, B)
-    scene.wake_up(500, A, by=B)
+    scene.ring(end, B)
+    scene.wake_up(end, A, by=B)
     assert blockers(wakeline, close(scene, tmp_path)).get((B, "timer"), 0) == held
 
 

@@ -262,16 +262,17 @@ def test_deep_chain_as_a_verdict_and_a_tree(wakeline, deep):
 
 
 def test_deep_chain_without_a_thread(wakeline, deep):
-    """While the deepest thread runs, all the others wait for it."""
+    """While the deepest thread runs, all the others wait for it. Nobody wakes thread 7."""
     trace, _ = deep
-    rows = wakeline.csv("why", trace, *limit(DEPTH, DEPTH + 1))
+    rows = wakeline.csv("why", trace, "--by", "thread", *limit(DEPTH, DEPTH + 1))
     assert [(row["tid"], row["state"], row["blocking_ns"]) for row in rows] == [
-        (FIRST + DEPTH, "running", DEPTH * 1000)
+        (FIRST + DEPTH, "running", DEPTH * 1000), (7, "blocked", 1000)
     ]
     # The thread at depth N runs twice, for 1 us, with N waiters.
-    rows = wakeline.csv("why", trace, "--top", 2)
+    rows = wakeline.csv("why", trace, "--by", "thread", "--top", 3)
     assert [(row["tid"], row["state"], row["blocking_ns"]) for row in rows] == [
-        (FIRST + depth, "running", 2 * depth * 1000) for depth in (DEPTH - 1, DEPTH - 2)
+        (7, "blocked", (2 * DEPTH + 1) * 1000),
+        *((FIRST + depth, "running", 2 * depth * 1000) for depth in (DEPTH - 1, DEPTH - 2)),
     ]
 
 

@@ -199,7 +199,8 @@ def test_wrong_usage(wakeline, pool, options):
 
 
 def blockers(wakeline, trace, *options, columns=("tid", "state", "blocking_ns")):
-    rows = table(wakeline.csv("why", trace, *options), *columns)
+    by = () if "--by" in options else ("--by", "thread")
+    rows = table(wakeline.csv("why", trace, *by, *options), *columns)
     return [row for row in rows if row[-1]]
 
 
@@ -220,6 +221,8 @@ def cascade(tmp_path):
     scene.run(545, C)
     scene.wake_up(570, B, by=C)
     scene.wake_up(600, A, by=B)
+    scene.sleep(610, A)
+    scene.ring(890, A)
     for tid, state in ((D, "I"), (E, "S")):
         scene.wake_up(900, tid, by=A)
         scene.sleep(901, tid, state)
@@ -245,7 +248,7 @@ def test_ranking_grouped_and_narrowed(wakeline, cascade):
 
 
 def test_the_ranking_gives_a_command_that_works(wakeline, cascade):
-    text = wakeline("why", cascade).stdout
+    text = wakeline("why", cascade, "--by", "thread").stdout
     assert f"relay ({C})" in text.splitlines()[0]
     command = shlex.split(re.search(r"wakeline (why .*)", text)[1])
     assert wakeline(*command).stdout.startswith(f"A ({A}) took")
@@ -272,7 +275,9 @@ def test_ranking_equals_a_count_at_each_moment(wakeline, tmp_path, seed):
         for tid in awaited:
             while tid in awaited:
                 tid = awaited[tid]
-            expected[tid] += 1
+            expected[tid, "running"] += 1
+    scene.run(end, 99, cpu=99)
+    expected.update({(tid, "blocked"): end - since for tid, since in asleep.items()})
     # In text, the events of one microsecond take no time.
     found = blockers(wakeline, scene.save(tmp_path, "text"))
-    assert sorted(found) == sorted((tid, "running", time) for tid, time in expected.items())
+    assert sorted(found) == sorted((*row, time) for row, time in expected.items())

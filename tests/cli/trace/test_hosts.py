@@ -354,7 +354,8 @@ def test_disks_of_one_name_stay_apart_in_the_ranking(wakeline, recorded):
     traces = recorded / "perf/disk-full.data", recorded / "ftrace/disk-v7-zstd.dat"
 
     def disks(*traces):
-        return [row for row in wakeline.csv("why", *traces) if row["state"] == "disk"]
+        rows = wakeline.csv("why", "--by", "thread", *traces)
+        return [row for row in rows if row["state"] == "disk"]
 
     assert sorted((row["host"], row["blocking_ns"]) for row in disks(*traces)) == sorted(
         (host, row["blocking_ns"])

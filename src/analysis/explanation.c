@@ -101,7 +101,7 @@ static void add_place(struct explainer *explainer, enum question question,
 		      const struct wkl_share *share)
 {
 	const struct wkl_resolved_stack *resolved = share->resolved;
-	const struct wkl_text *name = own_name(explainer, share) ?: resolved->call ?: resolved->function;
+	const struct wkl_text *name = own_name(explainer, share) ?: resolved->call ?: (share->state == WKL_PATH_RUNNING ? NULL : resolved->function);
 
 	// Short runs have no samples, and are like those that have.
 	if (resolved->number)

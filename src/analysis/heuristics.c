@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 
 #define FIRST_CLIENT_PORT 32768
-/* A tick at the usual 250 Hz. */
-#define MAX_HOUSEKEEPING (4 * WKL_MILLISECOND)
+/* Two ticks at the slowest rate. Even on a virtual CPU, a longer one is out of the ordinary. */
+#define MAX_HOUSEKEEPING (20 * WKL_MILLISECOND)
 
 /* @p patterns are globs, each followed by a space. */
 static bool matches(const char *patterns, const char *name)
@@ -130,12 +130,13 @@ bool wkl_is_user_plumbing(const char *function, const char *module)
 	return !counts[false];
 }
 
-bool wkl_names_a_lock(const char *function)
+unsigned wkl_named_waits(const char *function)
 {
-	unsigned counts[2] = { 0 };
+	unsigned locks[2] = { 0 }, barriers[2] = { 0 };
 
-	count_words(function, "lock rwlock mutex ", counts);
-	return counts[true];
+	count_words(function, "lock rwlock rdlock wrlock mutex ", locks);
+	count_words(function, "barrier ", barriers);
+	return (locks[true] ? WKL_NAMES_LOCK : 0) | (barriers[true] ? WKL_NAMES_BARRIER : 0);
 }
 
 bool wkl_is_housekeeping(const struct wkl_text *interrupt, int64_t length)

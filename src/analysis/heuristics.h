@@ -72,8 +72,13 @@ enum wkl_call_kind wkl_call_kind(const char *call);
 bool wkl_is_kernel_plumbing(const char *function);
 /** Likewise in a program: the C library, a language's runtime, and mere wrappers of a wait. */
 bool wkl_is_user_plumbing(const char *function, const char *module);
-/** The name has the word "lock" or "mutex". */
-bool wkl_names_a_lock(const char *function);
+/** What a function's name says that it waits at; they are bits. */
+enum wkl_named_wait {
+	WKL_NAMES_LOCK = 1,
+	WKL_NAMES_BARRIER = 2,
+};
+
+unsigned wkl_named_waits(const char *function);
 /** The tick and what it starts: every running thread pays for these, in brief stretches. */
 bool wkl_is_housekeeping(const struct wkl_text *interrupt, int64_t length);
 /** The name is that of a tracer, for a trace that does not say which thread recorded it. */
@@ -108,8 +113,6 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_BRIEF_DIVISOR 4
 /** A wait is for work under way if its waker idles for less than this part of it. */
 #define WKL_IDLE_DIVISOR 4
-/** An idle server waits for its client more than this many times as long as the client for it. */
-#define WKL_SERVER_IDLE_FACTOR 3
 /** A waker's history is read back over no more than so many waits, and so many wakers deep. */
 #define WKL_LOOK_BACK 32
 #define WKL_LOOK_THROUGH 4

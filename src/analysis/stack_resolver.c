@@ -19,9 +19,9 @@ static const char *const call_prefixes[] = {
 struct named_frame {
 	/** NULL until it is asked for. */
 	const struct wkl_text *name, *call;
-	bool is_function, is_plumbing, calls_tracer, names_a_lock;
-	/** enum wkl_kernel_activity */
-	uint8_t activity;
+	bool is_function, is_plumbing, calls_tracer;
+	/** enum wkl_kernel_activity, and bits of enum wkl_named_wait. */
+	uint8_t activity, named_waits;
 };
 
 struct wkl_stack_resolver {
@@ -102,7 +102,7 @@ static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
 		return NULL;
 	if (!frame->place.in_kernel) {
 		named->is_plumbing = wkl_is_user_plumbing(name, module->name);
-		named->names_a_lock = wkl_names_a_lock(name);
+		named->named_waits = wkl_named_waits(name);
 		return NULL;
 	}
 	named->is_plumbing = wkl_is_kernel_plumbing(name);
@@ -228,7 +228,7 @@ const struct wkl_resolved_stack *wkl_resolve_stack(struct wkl_stack_resolver *re
 
 /* The program's frames from the innermost to its first own function, which is returned; or NULL. */
 static const struct named_frame *find_own_frame(struct wkl_stack_resolver *resolver, uint32_t stack,
-						bool *takes_lock)
+						unsigned *named_waits)
 {
 	const struct wkl_annotations *annotations = resolver->annotations;
 
@@ -245,7 +245,7 @@ static const struct named_frame *find_own_frame(struct wkl_stack_resolver *resol
 
 		resolver->graph->out_of_memory |= error != NULL;
 		wkl_error_free(error);
-		*takes_lock |= named->names_a_lock;
+		*named_waits |= named->named_waits;
 		if (named->is_function && !named->is_plumbing)
 			return named;
 	}
@@ -256,7 +256,7 @@ const struct wkl_text *wkl_stack_own_function(struct wkl_stack_resolver *resolve
 					      const struct wkl_resolved_stack *resolved)
 {
 	const struct named_frame *frame =
-		find_own_frame(resolver, resolved->stack, &(bool){ false });
+		find_own_frame(resolver, resolved->stack, &(unsigned){ 0 });
 
 	return frame ? frame->name : NULL;
 }
@@ -280,13 +280,13 @@ const struct wkl_text *wkl_sample_own_name(struct wkl_stack_resolver *resolver,
 		       : NULL;
 }
 
-bool wkl_stack_takes_lock(struct wkl_stack_resolver *resolver,
-			  const struct wkl_resolved_stack *resolved)
+unsigned wkl_stack_named_waits(struct wkl_stack_resolver *resolver,
+			       const struct wkl_resolved_stack *resolved)
 {
-	bool takes_lock = false;
+	unsigned named_waits = 0;
 
-	find_own_frame(resolver, resolved->stack, &takes_lock);
-	return takes_lock;
+	find_own_frame(resolver, resolved->stack, &named_waits);
+	return named_waits;
 }
 
 const struct wkl_text *wkl_resolve_variable(struct wkl_stack_resolver *resolver, uint32_t stack)

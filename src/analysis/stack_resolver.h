@@ -59,9 +59,9 @@ const struct wkl_text *wkl_stack_own_function(struct wkl_stack_resolver *resolve
 /** The same; but if the sample is in a file that has no name for it, that file's name. */
 const struct wkl_text *wkl_sample_own_name(struct wkl_stack_resolver *resolver,
 					   const struct wkl_resolved_stack *resolved);
-/** Whether that function, or one within it, is named for a lock. */
-bool wkl_stack_takes_lock(struct wkl_stack_resolver *resolver,
-			  const struct wkl_resolved_stack *resolved);
+/** Bits of enum wkl_named_wait, for that function and those within it. */
+unsigned wkl_stack_named_waits(struct wkl_stack_resolver *resolver,
+			       const struct wkl_resolved_stack *resolved);
 /** "cache_lock": the variable at the one frame of @p stack, or NULL. */
 const struct wkl_text *wkl_resolve_variable(struct wkl_stack_resolver *resolver, uint32_t stack);
 

@@ -10,7 +10,8 @@
 struct suspect {
 	uint32_t first_waiter;
 	bool is_shared, has_other_values;
-	uint32_t waits, members;
+	/** Its waits, those of them that a thread ended, and the threads that deal with it. */
+	uint32_t waits, woken, members;
 	/** Waits that one member ended for another; and those in which it woke all others. */
 	uint32_t hand_overs, broadcasts;
 };
@@ -55,6 +56,7 @@ static void survey_objects(struct finder *finder, uint32_t thread)
 			continue;
 		object->is_shared |= object->waits++ && object->first_waiter != thread;
 		object->first_waiter = thread;
+		object->woken += wait->waker != WKL_IDLE;
 		object->has_other_values |= !wait->lock_value;
 	}
 }
@@ -66,8 +68,10 @@ static void take_mutexes(struct finder *finder, uint32_t thread)
 		const struct suspect *object = &finder->suspects.items[wait->target];
 
 		if (!has_object(wait) || object->has_other_values ||
-		    (object->waits < WKL_MIN_REPEATS &&
-		     !wkl_stack_takes_lock(finder->waits->resolver, wait->resolved)))
+		    wkl_wait_names(finder->waits, wait, WKL_NAMES_BARRIER) ||
+		    (object->woken < WKL_MIN_REPEATS &&
+		     !(wait->mutex_value && wait->state != WKL_PATH_TIMER) &&
+		     !wkl_wait_names(finder->waits, wait, WKL_NAMES_LOCK)))
 			continue;
 		wait->retried = wait->cause == WKL_CAUSE_SLEEP;
 		wait->cause = WKL_CAUSE_LOCK;
@@ -84,7 +88,7 @@ static uint32_t suspect_of(struct finder *finder, uint32_t thread, const struct 
 	if (wait->cause > WKL_CAUSE_SLEEP || wait->uninterruptible || wait->presumed || wait->side)
 		return 0;
 	if (has_object(wait) && finder->suspects.items[wait->target].is_shared)
-		return wait->target;
+		return wkl_wait_names(waits, wait, WKL_NAMES_BARRIER) ? 0 : wait->target;
 	if (wait->waker == WKL_IDLE || wait->state != WKL_PATH_BLOCKED ||
 	    waits->threads.items[thread].in_kernel ||
 	    wkl_pool_of(waits, thread) != wkl_pool_of(waits, wait->waker) ||
@@ -231,7 +235,7 @@ static bool is_relayed(struct finder *finder, const struct wkl_wait *wait)
 		    link->uninterruptible || link->state == WKL_PATH_RUNNABLE ||
 		    wkl_wait_overlap(link, wait->start, wait->end) <= wkl_wait_length(wait) / 2)
 			return false;
-		if (link->waker == WKL_IDLE || !suspect_of(finder, waker, link))
+		if (link->waker == WKL_IDLE || !handed_over(finder, waker, link))
 			return link->cause != WKL_CAUSE_LOCK && link->side != WKL_SIDE_CLIENT;
 	}
 	return false;
@@ -244,7 +248,7 @@ static void take_hand_overs(struct finder *finder, uint32_t thread)
 
 		if (!suspect || !is_lock(&finder->suspects.items[suspect]) ||
 		    (wait->waker != WKL_IDLE && is_relayed(finder, wait) &&
-		     !wkl_stack_takes_lock(finder->waits->resolver, wait->resolved)))
+		     !wkl_wait_names(finder->waits, wait, WKL_NAMES_LOCK)))
 			continue;
 		// Marked apart from `cause`, so that the order of the threads changes nothing.
 		wait->weighed = true;

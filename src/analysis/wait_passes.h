@@ -31,6 +31,13 @@ static inline int64_t wkl_wait_overlap(const struct wkl_wait *wait, int64_t from
 	return MAX(MIN(wait->end, to) - MAX(wait->start, from), 0);
 }
 
+/** Whether a function that the thread waits in is named for this. */
+static inline bool wkl_wait_names(const struct wkl_waits *waits, const struct wkl_wait *wait,
+				  enum wkl_named_wait what)
+{
+	return wkl_stack_named_waits(waits->resolver, wait->resolved) & what;
+}
+
 /** The same thread's wait before or after this one, or NULL. */
 static inline struct wkl_wait *wkl_wait_beside(const struct wkl_waits *waits, uint32_t thread,
 					       const struct wkl_wait *wait, int offset)

@@ -2,6 +2,8 @@
 
 #include "analysis/wait_passes.h"
 
+#include <math.h>
+
 /* Pools deal with each other as wholes; within one, threads do. */
 static uint64_t pair_key(const struct wkl_waits *waits, uint32_t waiter, uint32_t waker)
 {
@@ -58,6 +60,7 @@ static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
 			pair->wakers++;
 		}
 		pair->waiters += pair->last_waiter != thread;
+		pair->first_end = pair->last_waiter ? MIN(pair->first_end, wait->end) : wait->end;
 		pair->last_waiter = thread;
 		pair->waits += !wait->retried;
 		pair->waited += (double)wkl_wait_length(wait);
@@ -151,7 +154,10 @@ static bool waker_idled(struct wkl_waits *waits, uint32_t thread, const struct w
 	return idle > (wait->end - from) / WKL_IDLE_DIVISOR;
 }
 
-/* Of two that wake each other, an idle server waits much the longer. */
+/*
+ * Of two that wake each other, the server is woken first; a trace most likely begins while it
+ * idles. If they wait about as long for each other, neither serves.
+ */
 static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 			 const struct wkl_wait *wait)
 {
@@ -162,8 +168,17 @@ static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 		return true;
 	if (accepts != waits->threads.items[wait->waker].accepts)
 		return !accepts && wait->resolved->call_kind == WKL_CALL_READ;
-	return (wait->resolved->call_kind != WKL_CALL_POLL && pair.after_asking > pair.waited / 2 &&
-		pair.waited / WKL_SERVER_IDLE_FACTOR < pair_of(waits, wait->waker, thread).waited);
+
+	uint32_t pool = wkl_pool_of(waits, thread);
+	struct wkl_pair back = pair_of(waits, wait->waker, thread);
+
+	// A pool's idle threads wake each other to pass work on.
+	if (wait->resolved->call_kind == WKL_CALL_POLL || !back.waits ||
+	    pair.after_asking <= pair.waited / 2 ||
+	    (pool == wkl_pool_of(waits, wait->waker) && waits->pools.list.items[pool].size > 2))
+		return false;
+	return back.first_end < pair.first_end ||
+	       fabs(pair.waited - back.waited) < pair.waited / WKL_MAX_IMBALANCE;
 }
 
 static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait,

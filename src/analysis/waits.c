@@ -186,8 +186,9 @@ static void take_futex(struct wkl_waits *waits, const struct wkl_graph_thread *t
 			       .place = sleep->variable,
 		       });
 	wait->lock_value = wkl_is_lock_futex(operation, value);
+	wait->mutex_value = wait->lock_value && command != FUTEX_WAIT_BITSET;
 	// Runtimes park their idle threads so; no lock of a C library waits for zero.
-	if (command == FUTEX_WAIT && !value)
+	if (command == FUTEX_WAIT && !value && !wkl_wait_names(waits, wait, WKL_NAMES_LOCK))
 		wait->side = WKL_SIDE_SERVER;
 }
 

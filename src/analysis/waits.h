@@ -104,8 +104,8 @@ struct wkl_wait {
 	bool retried : 1;
 	/** The thread has something to get on with, as opposed to waiting for work. */
 	bool holds_up : 1;
-	/** For the passes: `holds_up` is settled; its futex had a value that only locks have. */
-	bool weighed : 1, lock_value : 1;
+	/** For the passes: `holds_up` is settled; its futex had a lock's value, or a mutex's. */
+	bool weighed : 1, lock_value : 1, mutex_value : 1;
 };
 
 /** One thread's end of another's wait. */
@@ -138,6 +138,8 @@ struct wkl_thread_waits {
 struct wkl_pair {
 	double waited, after_asking;
 	uint32_t waits;
+	/** When the first of them ended. */
+	int64_t first_end;
 	/** How many threads are at each end, and the last waiter that was counted. */
 	uint32_t waiters, wakers, last_waiter;
 };

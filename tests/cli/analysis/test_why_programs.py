@@ -53,13 +53,10 @@ def test_the_one_that_accepts_is_the_server_even_if_it_speaks_first(wakeline, tm
 
 @pytest.mark.parametrize(
     "first, second, end, held",
-    [(EPOLL_WAIT, EPOLL_WAIT, 300, 0), (READ, EPOLL_WAIT, 300, 200), (READ, EPOLL_WAIT, 500, 0)],
+    [(EPOLL_WAIT, EPOLL_WAIT, 300, 0), (READ, EPOLL_WAIT, 300, 200), (READ, EPOLL_WAIT, 500, 400)],
 )
 def test_idle_event_loops_do_not_hold_each_other_up(wakeline, tmp_path, first, second, end, held):
-    """A's timer makes it wake B, and then B's makes it wake A.
-
-    A reader that waits over three times as long as its partner is an idle server.
-    """
+    """A's timer makes it wake B, and then B's makes it wake A."""
     scene = Scene()
     scene.run(0, A)
     scene.run(0, B)

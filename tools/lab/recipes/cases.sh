@@ -70,6 +70,7 @@ run_cases() {
 		echo "$SUITE/$name: status $status, $((SECONDS - start)) s"
 		check test "$status" = 0
 		remove_cgroups
+		cp -ru /tmp/out/. /out/ # now, in case the guest crashes later
 	done
 
 	[ "$failures" = 0 ]

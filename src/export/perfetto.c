@@ -128,12 +128,9 @@ static struct wkl_error *put_counters(struct wkl_perfetto *perfetto)
 	WKL_AUTO_CLEAR(counters) struct counters counters = { .perfetto = perfetto };
 	WKL_AUTO(wkl_frequency_meter) struct wkl_frequency_meter *meter = NULL;
 
-	WKL_TRY(wkl_run_new_meter(run, &meter));
-	if (meter)
-		WKL_TRY(wkl_run_settle_rates(run, meter));
+	WKL_TRY(wkl_run_settled_meter(run, run->trace, &meter));
 	WKL_TRY(wkl_trace_read_metered_tracks(run->trace, meter, put_point, &counters));
-	if (meter)
-		wkl_run_note_rates(run, meter, WKL_MHZ_BY_TIME);
+	wkl_run_note_rates(run, meter, WKL_MHZ_BY_TIME);
 	return NULL;
 }
 

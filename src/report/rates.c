@@ -2,20 +2,24 @@
 
 #include "trace/work_meter.h"
 
-struct wkl_error *wkl_run_new_meter(const struct wkl_run *run, struct wkl_frequency_meter **meter)
+struct wkl_error *wkl_run_new_meter(const struct wkl_run *run, const struct wkl_trace *trace,
+				    struct wkl_frequency_meter **meter)
 {
 	const char *given = run->request->common.base_frequency;
 	double hz = 0;
 
 	if (given)
 		WKL_TRY(wkl_parse_base_frequency(given, &hz));
-	return wkl_frequency_meter_new(run->trace->source, hz, meter);
+	return wkl_frequency_meter_new(trace->source, hz, meter);
 }
 
-struct wkl_error *wkl_run_settle_rates(struct wkl_run *run, struct wkl_frequency_meter *meter)
+struct wkl_error *wkl_run_settled_meter(const struct wkl_run *run, struct wkl_trace *trace,
+					struct wkl_frequency_meter **meter)
 {
-	return run->request->common.base_frequency ? NULL
-						   : wkl_trace_settle_rates(run->trace, meter);
+	WKL_TRY(wkl_run_new_meter(run, trace, meter));
+	return !*meter || run->request->common.base_frequency
+		       ? NULL
+		       : wkl_trace_settle_rates(trace, *meter);
 }
 
 void wkl_run_note_rate(const struct wkl_run *run, const char *trace, struct wkl_reference_rate rate,
@@ -46,7 +50,7 @@ void wkl_run_note_rates(const struct wkl_run *run, struct wkl_frequency_meter *m
 	const struct wkl_source *told = NULL;
 
 	WKL_FOR_EACH (type, &run->trace->source->types) {
-		if (!(*type)->counter.reads_counters || (*type)->source == told)
+		if (!meter || !(*type)->counter.reads_counters || (*type)->source == told)
 			continue;
 		told = (*type)->source;
 		wkl_run_note_rate(run, told->path, wkl_frequency_meter_rate(meter, (*type)->input),

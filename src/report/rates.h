@@ -7,11 +7,13 @@
 #include "counts/frequency.h"
 #include "report/report.h"
 
-/** For the open trace and `--base-freq`. @p meter is NULL if no frequency was recorded. */
-struct wkl_error *wkl_run_new_meter(const struct wkl_run *run, struct wkl_frequency_meter **meter);
+/** With the run's `--base-freq`. @p meter is NULL if no frequency was recorded. */
+struct wkl_error *wkl_run_new_meter(const struct wkl_run *run, const struct wkl_trace *trace,
+				    struct wkl_frequency_meter **meter);
 
-/** Finds the rates in a pass of its own, for a report that streams. It drops all subscriptions. */
-struct wkl_error *wkl_run_settle_rates(struct wkl_run *run, struct wkl_frequency_meter *meter);
+/** The same after a pass that finds the rates, for streaming. That drops all subscriptions. */
+struct wkl_error *wkl_run_settled_meter(const struct wkl_run *run, struct wkl_trace *trace,
+					struct wkl_frequency_meter **meter);
 
 /** What a report shows where the rate is not known. */
 enum wkl_without_rate {
@@ -19,7 +21,7 @@ enum wkl_without_rate {
 	WKL_MHZ_BY_TIME
 };
 
-/** Says where each trace's rate came from, or how to give one. Call it after the pass. */
+/** After the pass: says where each rate came from, or how to give one. @p meter may be NULL. */
 void wkl_run_note_rates(const struct wkl_run *run, struct wkl_frequency_meter *meter,
 			enum wkl_without_rate without);
 /** The same for one rate, of the trace that is so named. */

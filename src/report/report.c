@@ -2,7 +2,6 @@
 
 #include "base/number.h"
 #include "counts/frequency.h"
-#include "trace/trace_set.h"
 
 #define COMMON(member) offsetof(struct wkl_common_options, member)
 
@@ -212,21 +211,22 @@ void wkl_run_note_diagnostics(const struct wkl_run *run, const GArray *diagnosti
 		run, wkl_diagnostics_notes(diagnostics, wkl_run_trace_name(run), of_scheduling));
 }
 
+struct wkl_trace_set_options wkl_run_inputs(const struct wkl_run *run)
+{
+	return (struct wkl_trace_set_options){ .paths = run->request->paths,
+					       .formats_from = run->request->common.formats_from,
+					       .same_host = run->request->common.same_host,
+					       .rules = run->rules };
+}
+
 struct wkl_error *wkl_run_open_trace(struct wkl_run *run)
 {
 	const struct wkl_request *request = run->request;
-	const struct wkl_trace_set_options set = { .paths = request->paths,
-						   .formats_from = request->common.formats_from,
-						   .same_host = request->common.same_host,
-						   .rules = run->rules };
+	const struct wkl_trace_set_options inputs = wkl_run_inputs(run);
 
-	if (request->trace)
-		run->trace = request->trace;
-	else if (wkl_request_has_several(request))
-		WKL_TRY(wkl_trace_open_set(&set, request->pool, &run->trace));
-	else
-		WKL_TRY(wkl_trace_open(request->path, request->common.formats_from, request->pool,
-				       &run->trace));
+	run->trace = request->trace;
+	if (!run->trace)
+		WKL_TRY(wkl_trace_open_set(&inputs, request->pool, &run->trace));
 	WKL_TRY(check_needs(run));
 
 	g_autoptr(GArray) diagnostics = wkl_trace_diagnose(run->trace);

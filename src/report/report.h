@@ -13,7 +13,7 @@
 #include "symbols/namer.h"
 #include "table/table.h"
 #include "trace/selection.h"
-#include "trace/trace.h"
+#include "trace/trace_set.h"
 #include "trace/window.h"
 
 /** The options that reports share. */
@@ -165,6 +165,8 @@ static inline uint64_t wkl_thread_key(uint8_t host, int32_t tid, uint32_t incarn
 	return (uint64_t)host << 56 | (uint64_t)incarnation << 32 | (uint32_t)tid;
 }
 
+/** What opens the run's traces. */
+struct wkl_trace_set_options wkl_run_inputs(const struct wkl_run *run);
 /** Opens the trace, and refuses it if it lacks what the report needs. */
 struct wkl_error *wkl_run_open(struct wkl_run *run);
 /** The same, but leaves the window alone. */

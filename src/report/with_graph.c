@@ -36,10 +36,7 @@ static struct wkl_graph_order order_for(struct session *session, unsigned layers
 	const struct wkl_request *request = run->request;
 
 	return (struct wkl_graph_order){
-		.inputs = { .paths = request->paths,
-			    .formats_from = request->common.formats_from,
-			    .same_host = request->common.same_host,
-			    .rules = run->rules },
+		.inputs = wkl_run_inputs(run),
 		.layers =
 			(layers & (WKL_ANY_SAVED_LAYERS - 1)) | (run->rules ? WKL_RULE_LAYERS : 0),
 		.any_layers_do = layers & WKL_ANY_SAVED_LAYERS,

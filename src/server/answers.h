@@ -118,10 +118,10 @@ static inline int64_t wkl_viewer_clock(const struct wkl_viewer *viewer, int64_t 
 struct wkl_error *wkl_viewer_stamp_inputs(struct wkl_viewer *viewer);
 /** Call it in the passes' lane, before opening the trace again. */
 struct wkl_error *wkl_viewer_rewind(const struct wkl_viewer *viewer);
-/** Rewinds, and gives @p use a run whose `trace` is open. */
-struct wkl_error *wkl_viewer_reopen(const struct wkl_viewer *viewer,
-				    struct wkl_error *(*use)(void *context, struct wkl_run *run),
-				    void *context);
+/** Rewinds, and gives @p use the trace, newly opened. */
+struct wkl_error *
+wkl_viewer_reopen(const struct wkl_viewer *viewer,
+		  struct wkl_error *(*use)(void *context, struct wkl_trace *trace), void *context);
 
 /* rows.c */
 /** With @p shown_only it is for a page with no server. */

@@ -61,29 +61,16 @@ struct wkl_error *wkl_viewer_rewind(const struct wkl_viewer *viewer)
 	return NULL;
 }
 
-/* The user has had the trace's notes already. */
-struct wkl_error *wkl_viewer_reopen(const struct wkl_viewer *viewer,
-				    struct wkl_error *(*use)(void *context, struct wkl_run *run),
-				    void *context)
+struct wkl_error *
+wkl_viewer_reopen(const struct wkl_viewer *viewer,
+		  struct wkl_error *(*use)(void *context, struct wkl_trace *trace), void *context)
 {
-	struct wkl_request request = *viewer->run->request;
-	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-	struct wkl_sink unused = { 0 };
-	struct wkl_run run = { .report = viewer->run->report,
-			       .request = &request,
-			       .sink = &unused,
-			       .rules = viewer->run->rules,
-			       .held_notes = notes };
+	const struct wkl_trace_set_options inputs = wkl_run_inputs(viewer->run);
+	WKL_AUTO(wkl_pool)
+	struct wkl_pool *pool = wkl_pool_new(wkl_pool_threads(viewer->run->request->pool));
+	WKL_AUTO(wkl_trace) struct wkl_trace *trace = NULL;
 
 	WKL_TRY(wkl_viewer_rewind(viewer));
-
-	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(wkl_pool_threads(request.pool));
-
-	request.pool = pool;
-	request.progress = (struct wkl_progress){ 0 };
-
-	struct wkl_error *error = wkl_run_open_trace(&run) ?: use(context, &run);
-
-	wkl_run_close_trace(&run);
-	return error;
+	WKL_TRY(wkl_trace_open_set(&inputs, pool, &trace));
+	return use(context, trace);
 }

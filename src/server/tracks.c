@@ -27,7 +27,7 @@ struct track {
 };
 
 struct wkl_track_set {
-	const struct wkl_graph *graph;
+	const struct wkl_viewer *viewer;
 	WKL_ARRAY(struct track) list;
 };
 
@@ -76,7 +76,7 @@ static struct wkl_error *take_point(void *context, const struct wkl_model *model
 				    const struct wkl_track_point *point)
 {
 	struct wkl_track_set *tracks = context;
-	const struct wkl_graph *graph = tracks->graph;
+	const struct wkl_graph *graph = tracks->viewer->graph;
 	enum wkl_track_kind kind = point->track->kind;
 
 	(void)model;
@@ -136,15 +136,13 @@ static bool add_levels(struct track *track)
 	return true;
 }
 
-static struct wkl_error *read_tracks(void *context, struct wkl_run *run)
+static struct wkl_error *read_tracks(void *context, struct wkl_trace *trace)
 {
 	struct wkl_track_set *tracks = context;
 	WKL_AUTO(wkl_frequency_meter) struct wkl_frequency_meter *meter = NULL;
 
-	WKL_TRY(wkl_run_new_meter(run, &meter));
-	if (meter)
-		WKL_TRY(wkl_run_settle_rates(run, meter));
-	WKL_TRY(wkl_trace_read_metered_tracks(run->trace, meter, take_point, tracks));
+	WKL_TRY(wkl_run_settled_meter(tracks->viewer->run, trace, &meter));
+	WKL_TRY(wkl_trace_read_metered_tracks(trace, meter, take_point, tracks));
 	WKL_FOR_EACH (track, &tracks->list)
 		WKL_TRY_ALLOC(add_levels(track));
 	return NULL;
@@ -163,7 +161,7 @@ static struct wkl_error *obtain_tracks(const struct wkl_answer *answer)
 	WKL_TRY(wkl_lane_enter(answer, WKL_LANE_PASSES, &lane));
 	if (viewer->tracks)
 		return NULL;
-	tracks->graph = viewer->graph;
+	tracks->viewer = viewer;
 	if (viewer->stamps && viewer->summary.may_have_tracks)
 		WKL_TRY(wkl_viewer_reopen(viewer, read_tracks, tracks));
 	viewer->tracks = g_steal_pointer(&tracks);

@@ -170,12 +170,12 @@ static struct wkl_error *choose_rows(struct wkl_viewer *viewer)
 }
 
 /* What the graph does not keep. */
-static struct wkl_error *take_from_trace(void *context, struct wkl_run *run)
+static struct wkl_error *take_from_trace(void *context, struct wkl_trace *trace)
 {
 	struct wkl_viewer *viewer = context;
 
-	viewer->summary.may_have_tracks = wkl_trace_may_have_tracks(run->trace);
-	WKL_TRY_ALLOC(wkl_summary_take_losses(&viewer->summary, viewer->graph, run->trace->source));
+	viewer->summary.may_have_tracks = wkl_trace_may_have_tracks(trace);
+	WKL_TRY_ALLOC(wkl_summary_take_losses(&viewer->summary, viewer->graph, trace->source));
 	return NULL;
 }
 
@@ -206,7 +206,7 @@ static struct wkl_error *obtain_summary(struct wkl_viewer *viewer)
 		return NULL;
 	}
 	if (run->trace)
-		WKL_TRY(take_from_trace(viewer, run));
+		WKL_TRY(take_from_trace(viewer, run->trace));
 	else if (viewer->stamps)
 		WKL_TRY(wkl_viewer_reopen(viewer, take_from_trace, viewer));
 	wkl_run_close_trace(run);

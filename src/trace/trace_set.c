@@ -267,6 +267,9 @@ static struct wkl_error *fit_clocks(struct wkl_trace *trace, const struct wkl_ru
 struct wkl_error *wkl_trace_open_set(const struct wkl_trace_set_options *options,
 				     struct wkl_pool *pool, struct wkl_trace **result)
 {
+	if (!options->paths[1])
+		return wkl_trace_open(options->paths[0], options->formats_from, pool, result);
+
 	WKL_AUTO(wkl_trace) struct wkl_trace *trace = g_new0(struct wkl_trace, 1);
 	struct wkl_trace_set *set = trace->set = g_new0(struct wkl_trace_set, 1);
 	g_autofree char *name = g_strjoinv(", ", (char **)options->paths);

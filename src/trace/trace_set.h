@@ -35,7 +35,7 @@ struct wkl_trace_set {
 };
 
 struct wkl_trace_set_options {
-	/** Two or more, ending with NULL. */
+	/** Ending with NULL. One alone is opened as it is, with no set. */
 	const char *const *paths;
 	const char *formats_from;
 	bool same_host;

@@ -127,15 +127,12 @@ static struct wkl_error *run_counters(struct wkl_run *run)
 			"%s: it has no counter readings, cpu_frequency events or "
 			"markers; record some with 'wakeline record --preset counters'",
 			wkl_run_trace_name(run));
-	WKL_TRY(wkl_run_new_meter(run, &meter));
-	if (meter)
-		WKL_TRY(wkl_run_settle_rates(run, meter));
+	WKL_TRY(wkl_run_settled_meter(run, run->trace, &meter));
 	WKL_TRY(wkl_sink_begin(run->sink, &table));
 	WKL_TRY(wkl_trace_read_metered_tracks(run->trace, meter, write_point, &listing));
 	WKL_TRY_ALLOC(!listing.choices.failed);
 	WKL_TRY(wkl_sink_end(run->sink));
-	if (meter)
-		wkl_run_note_rates(run, meter, WKL_MHZ_BY_TIME);
+	wkl_run_note_rates(run, meter, WKL_MHZ_BY_TIME);
 	if (!listing.any_point)
 		wkl_run_note(run, "%s has no counter values", wkl_run_trace_name(run));
 	else if (!listing.any_wanted)

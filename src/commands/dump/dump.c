@@ -256,11 +256,8 @@ static struct wkl_error *run_dump(struct wkl_run *run)
 					 .exact_times = true };
 
 	WKL_TRY(wkl_run_open(run));
-	WKL_TRY(wkl_run_new_meter(run, &dump.meter));
-	if (dump.meter) {
-		WKL_TRY(wkl_run_settle_rates(run, dump.meter));
-		wkl_run_note_rates(run, dump.meter, WKL_NO_MHZ);
-	}
+	WKL_TRY(wkl_run_settled_meter(run, run->trace, &dump.meter));
+	wkl_run_note_rates(run, dump.meter, WKL_NO_MHZ);
 	WKL_TRY(wkl_trace_new_model(run->trace, &options, &dump.model));
 	WKL_TRY(subscribe(&dump));
 	WKL_TRY(wkl_sink_begin(run->sink, &table));

@@ -96,7 +96,7 @@ static struct wkl_error *run_samples(struct wkl_run *run)
 	WKL_TRY(wkl_namer_new(&run->request->common.symbols, &samples.namer));
 	WKL_TRY(wkl_run_open(run));
 	if (samples.options->frequency)
-		WKL_TRY(wkl_run_new_meter(run, &samples.meter));
+		WKL_TRY(wkl_run_new_meter(run, run->trace, &samples.meter));
 	WKL_TRY(wkl_samples_tally(&samples));
 	WKL_TRY(wkl_samples_write(&samples));
 	give_notes(&samples);

@@ -63,11 +63,8 @@ struct wkl_error *wkl_run_counter_new(struct wkl_run *run, struct wkl_tasks *tas
 	WKL_AUTO(wkl_run_counter)
 	struct wkl_run_counter *counter = g_new0(struct wkl_run_counter, 1);
 
-	WKL_TRY(wkl_run_new_meter(run, &counter->frequency));
-	if (counter->frequency) {
-		WKL_TRY(wkl_run_settle_rates(run, counter->frequency));
-		wkl_run_note_rates(run, counter->frequency, WKL_MHZ_BY_TIME);
-	}
+	WKL_TRY(wkl_run_settled_meter(run, run->trace, &counter->frequency));
+	wkl_run_note_rates(run, counter->frequency, WKL_MHZ_BY_TIME);
 	WKL_FOR_EACH (type, &run->trace->source->types)
 		if (counter->frequency && (*type)->counter.reads_counters)
 			tasks->reference_hz[(*type)->host] =

@@ -2,16 +2,7 @@
 
 #define HOLDS_BEFORE_MERGING 64
 
-static int compare_holds(const void *left, const void *right)
-{
-	const struct wkl_hold *a = left, *b = right;
-	int by_holder = WKL_COMPARE(a->kind, b->kind) ?: WKL_COMPARE(a->thread, b->thread);
-	int by_name_and_cpu = WKL_COMPARE(a->name, b->name) ?: WKL_COMPARE(a->cpu, b->cpu);
-	int by_rest =
-		WKL_COMPARE(a->priority, b->priority) ?: WKL_COMPARE(a->inferred, b->inferred);
-
-	return by_holder ?: by_name_and_cpu ?: by_rest;
-}
+WKL_DEFINE_ORDER(compare_holds, struct wkl_hold, WKL_RISING(kind) ?: WKL_RISING(thread) ?: WKL_RISING(name) ?: WKL_RISING(cpu) ?: WKL_RISING(priority) ?: WKL_RISING(inferred))
 
 void wkl_holds_merge(struct wkl_holds *holds)
 {

@@ -163,10 +163,8 @@ int wkl_compare_item_starts(const void *a, const void *b)
 			   ((const struct wkl_item *)b)->start);
 }
 
-static int compare_lengths(const void *a, const void *b)
-{
-	return WKL_COMPARE(wkl_item_length(b), wkl_item_length(a)) ?: wkl_compare_item_starts(a, b);
-}
+WKL_DEFINE_ORDER(compare_lengths, struct wkl_item,
+		 WKL_FALLING_BY(wkl_item_length) ?: WKL_RISING(start))
 
 size_t wkl_keep_longest(struct wkl_item *items, size_t count, size_t most)
 {

@@ -1,12 +1,7 @@
 #include "analysis/worst_delays.h"
 
 /* The longest first, and of equal ones the earliest. */
-static int compare_delays(const void *left, const void *right)
-{
-	const struct wkl_long_delay *a = left, *b = right;
-
-	return WKL_COMPARE(wkl_delay_length(b), wkl_delay_length(a)) ?: WKL_COMPARE(a->wait.start, b->wait.start) ?: WKL_COMPARE(a->wait.thread, b->wait.thread);
-}
+WKL_DEFINE_ORDER(compare_delays, struct wkl_long_delay, WKL_FALLING_BY(wkl_delay_length) ?: WKL_RISING(wait.start) ?: WKL_RISING(wait.thread))
 
 static int compare_reversed(const void *left, const void *right)
 {

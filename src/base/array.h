@@ -8,6 +8,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define WKL_ARRAY(type)                 \
 	struct {                        \
@@ -131,3 +132,7 @@ void *wkl_array_grow(void *items, size_t *capacity, size_t needed, size_t item_s
 	}
 #define WKL_RISING(member) WKL_COMPARE(left_->member, right_->member)
 #define WKL_FALLING(member) WKL_COMPARE(right_->member, left_->member)
+#define WKL_ALPHABETICAL(member) strcmp(left_->member, right_->member)
+/* These two take a function of an item's address. */
+#define WKL_RISING_BY(key) WKL_COMPARE(key(left_), key(right_))
+#define WKL_FALLING_BY(key) WKL_COMPARE(key(right_), key(left_))

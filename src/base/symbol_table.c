@@ -15,12 +15,7 @@ const char *wkl_symbol_table_keep(struct wkl_symbol_table *table, const char *na
 	return copy;
 }
 
-static int compare(const void *left, const void *right)
-{
-	const struct wkl_table_symbol *a = left, *b = right;
-
-	return WKL_COMPARE(a->start, b->start);
-}
+WKL_DEFINE_ORDER(compare, struct wkl_table_symbol, WKL_RISING(start))
 
 void wkl_symbol_table_sort(struct wkl_symbol_table *table)
 {

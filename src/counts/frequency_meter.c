@@ -209,10 +209,7 @@ static double span_hz(const struct span *span)
 	return span->ticks / span->nanoseconds * WKL_SECOND;
 }
 
-static int compare_spans(const void *left, const void *right)
-{
-	return WKL_COMPARE(span_hz(left), span_hz(right));
-}
+WKL_DEFINE_ORDER(compare_spans, struct span, WKL_RISING_BY(span_hz))
 
 /* 0 if the spans disagree. */
 static double measure(struct trace_rate *trace)

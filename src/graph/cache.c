@@ -349,12 +349,8 @@ static void clear_entry(void *entry)
 	g_free(((struct wkl_cache_entry *)entry)->path);
 }
 
-static int compare_entries(const void *a, const void *b)
-{
-	const struct wkl_cache_entry *x = a, *y = b;
-
-	return WKL_COMPARE(y->used, x->used) ?: strcmp(x->path, y->path);
-}
+WKL_DEFINE_ORDER(compare_entries, struct wkl_cache_entry,
+		 WKL_FALLING(used) ?: WKL_ALPHABETICAL(path))
 
 GArray *wkl_cache_list(void)
 {

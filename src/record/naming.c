@@ -240,11 +240,7 @@ static struct wkl_error *name_in_module(struct naming *naming, struct wkl_namer 
 	return NULL;
 }
 
-static int compare_modules(const void *left, const void *right)
-{
-	return WKL_COMPARE(((const struct address *)left)->module,
-			   ((const struct address *)right)->module);
-}
+WKL_DEFINE_ORDER(compare_modules, struct address, WKL_RISING(module))
 
 static struct wkl_error *name_addresses(struct naming *naming)
 {

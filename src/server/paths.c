@@ -60,12 +60,7 @@ static int64_t time_on_path(const struct path_row *row)
 	return (int64_t)wkl_series_whole(&row->series).time[WKL_STATE_RUNNING];
 }
 
-static int compare_rows(const void *a, const void *b)
-{
-	const struct path_row *x = a, *y = b;
-
-	return WKL_COMPARE(time_on_path(y), time_on_path(x)) ?: WKL_COMPARE(x->thread, y->thread);
-}
+WKL_DEFINE_ORDER(compare_rows, struct path_row, WKL_FALLING_BY(time_on_path) ?: WKL_RISING(thread))
 
 static bool keep_segment(struct wkl_kept_path *path, const struct wkl_segment *segment,
 			 int64_t origin)

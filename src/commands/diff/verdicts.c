@@ -182,18 +182,7 @@ static int standing_of(const struct wkl_change *change)
 	return MAX(change->verdict, WKL_UNTESTED);
 }
 
-static int compare_changes(const void *a, const void *b)
-{
-	const struct wkl_change *left = a, *right = b;
-
-	return WKL_COMPARE(left->kind, right->kind)
-		       ?: WKL_COMPARE(right->fails, left->fails)
-		       ?: WKL_COMPARE(standing_of(left), standing_of(right))
-		       ?: WKL_COMPARE(left->concern, right->concern)
-		       ?: WKL_COMPARE(right->impact, left->impact)
-		       ?: strcmp(left->name->bytes, right->name->bytes)
-		       ?: strcmp(left->measure->bytes, right->measure->bytes);
-}
+WKL_DEFINE_ORDER(compare_changes, struct wkl_change, WKL_RISING(kind) ?: WKL_FALLING(fails) ?: WKL_RISING_BY(standing_of) ?: WKL_RISING(concern) ?: WKL_FALLING(impact) ?: WKL_ALPHABETICAL(name->bytes) ?: WKL_ALPHABETICAL(measure->bytes))
 
 void wkl_diff_rank(struct wkl_diff *diff)
 {

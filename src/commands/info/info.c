@@ -42,18 +42,9 @@ static struct wkl_error *count_batch(void *context, struct wkl_event_batch batch
 	return NULL;
 }
 
-static int compare_names(const void *left, const void *right)
-{
-	return strcmp(((const struct event_count *)left)->name,
-		      ((const struct event_count *)right)->name);
-}
+WKL_DEFINE_ORDER(compare_names, struct event_count, WKL_ALPHABETICAL(name))
 
-static int compare_counts(const void *left, const void *right)
-{
-	const struct event_count *a = left, *b = right;
-
-	return WKL_COMPARE(b->count, a->count) ?: compare_names(a, b);
-}
+WKL_DEFINE_ORDER(compare_counts, struct event_count, WKL_FALLING(count) ?: WKL_ALPHABETICAL(name))
 
 static void join_names(struct census *census)
 {

@@ -243,13 +243,8 @@ static struct wkl_error *evaluate(struct printer *printer)
 	return NULL;
 }
 
-static int compare_by_counter(const void *a, const void *b)
-{
-	const struct wkl_count *left = ((const struct wkl_stat_line *)a)->count;
-	const struct wkl_count *right = ((const struct wkl_stat_line *)b)->count;
-
-	return WKL_COMPARE(left->counter, right->counter) ?: WKL_COMPARE(left->scope, right->scope);
-}
+WKL_DEFINE_ORDER(compare_by_counter, struct wkl_stat_line,
+		 WKL_RISING(count->counter) ?: WKL_RISING(count->scope))
 
 static struct wkl_error *print_lines(struct printer *printer)
 {

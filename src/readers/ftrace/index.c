@@ -130,12 +130,7 @@ static struct wkl_error *add_block(struct wkl_dat *dat, const struct wkl_dat_blo
 	return NULL;
 }
 
-static int compare_stats(const void *left, const void *right)
-{
-	const struct wkl_dat_stats *a = left, *b = right;
-
-	return WKL_COMPARE(a->cpu, b->cpu) ?: strcmp(a->instance, b->instance);
-}
+WKL_DEFINE_ORDER(compare_stats, struct wkl_dat_stats, WKL_RISING(cpu) ?: WKL_ALPHABETICAL(instance))
 
 static struct wkl_dat_stats find_stats(const struct wkl_dat *dat,
 				       const struct wkl_dat_stream *stream)

@@ -50,6 +50,14 @@ struct wkl_field *wkl_event_type_field(const struct wkl_event_type *type, const 
 	return NULL;
 }
 
+struct wkl_field *wkl_event_type_field_as(const struct wkl_event_type *type, const char *name,
+					  enum wkl_field_kind kind)
+{
+	struct wkl_field *field = wkl_event_type_field(type, name);
+
+	return field && field->kind == kind ? field : NULL;
+}
+
 const char *wkl_event_type_short_name(const struct wkl_event_type *type)
 {
 	// perf lets users rename an event, and appends modifiers after a second colon.

@@ -222,6 +222,9 @@ bool wkl_event_type_add_field(struct wkl_event_type *type, const char *name,
 			      struct wkl_field field);
 /** NULL if there is none of that name. */
 struct wkl_field *wkl_event_type_field(const struct wkl_event_type *type, const char *name);
+/** The same, but NULL unless it is of this kind. */
+struct wkl_field *wkl_event_type_field_as(const struct wkl_event_type *type, const char *name,
+					  enum wkl_field_kind kind);
 /** The name without its system or provider: "sched_switch". */
 const char *wkl_event_type_short_name(const struct wkl_event_type *type);
 

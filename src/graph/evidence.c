@@ -33,14 +33,6 @@ struct wkl_evidence {
 	struct wkl_map variables;
 };
 
-static struct wkl_field *field_of_kind(const struct wkl_event_type *type, const char *name,
-				       enum wkl_field_kind kind)
-{
-	struct wkl_field *field = wkl_event_type_field(type, name);
-
-	return field && field->kind == kind ? field : NULL;
-}
-
 static struct evidence_type read_type(const struct wkl_event_type *type)
 {
 	struct evidence_type own = { .is_sample = wkl_is_cpu_sample(type) };
@@ -48,10 +40,10 @@ static struct evidence_type read_type(const struct wkl_event_type *type)
 	if (!type->recorded)
 		return own;
 	if (wkl_meaning_of(type).kind == WKL_MEANS_TIMER_ENTRY)
-		own.timer = field_of_kind(type, "function", WKL_FIELD_TEXT);
+		own.timer = wkl_event_type_field_as(type, "function", WKL_FIELD_TEXT);
 	if (!strcmp(wkl_event_type_short_name(type), "sched_blocked_reason")) {
-		own.sleeper = field_of_kind(type, "pid", WKL_FIELD_INTEGER);
-		own.io_wait = field_of_kind(type, "io_wait", WKL_FIELD_INTEGER);
+		own.sleeper = wkl_event_type_field_as(type, "pid", WKL_FIELD_INTEGER);
+		own.io_wait = wkl_event_type_field_as(type, "io_wait", WKL_FIELD_INTEGER);
 		own.caller = wkl_event_type_field(type, "caller");
 	}
 	return own;

@@ -17,8 +17,8 @@ static bool subscribe_header(struct wkl_tcp_header *header, struct wkl_event_typ
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
 		g_autofree char *name = g_strconcat(prefix, names[i], NULL);
 
-		fields[i] = wkl_event_type_field(type, name);
-		if (!fields[i] || fields[i]->kind != WKL_FIELD_INTEGER)
+		fields[i] = wkl_event_type_field_as(type, name, WKL_FIELD_INTEGER);
+		if (!fields[i])
 			return false;
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)

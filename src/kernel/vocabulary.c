@@ -233,12 +233,9 @@ void wkl_meaning_note_offsets(struct wkl_meaning *meaning)
 struct wkl_field *wkl_marker_field(const struct wkl_event_type *type)
 {
 	const char *name = wkl_event_type_short_name(type);
-	struct wkl_field *field = wkl_event_type_field(type, "buf");
+	bool is_marker = !strcmp(name, "print") || !strcmp(name, "tracing_mark_write");
 
-	return field && field->kind == WKL_FIELD_TEXT &&
-			       (!strcmp(name, "print") || !strcmp(name, "tracing_mark_write"))
-		       ? field
-		       : NULL;
+	return is_marker ? wkl_event_type_field_as(type, "buf", WKL_FIELD_TEXT) : NULL;
 }
 
 uint64_t wkl_recorded_kinds(const struct wkl_source *source)

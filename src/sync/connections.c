@@ -8,9 +8,9 @@
 static const struct wkl_field *subscribe(struct wkl_event_type *type, const char *name,
 					 enum wkl_field_kind kind)
 {
-	struct wkl_field *field = wkl_event_type_field(type, name);
+	struct wkl_field *field = wkl_event_type_field_as(type, name, kind);
 
-	if (!field || field->kind != kind || field->guard)
+	if (!field || field->guard)
 		return NULL;
 	field->subscribed = true;
 	return field;

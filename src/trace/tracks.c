@@ -44,13 +44,6 @@ static void pass_clear(struct pass *pass)
 	wkl_arena_clear(&pass->arena);
 }
 
-static struct wkl_field *integer_field(const struct wkl_event_type *type, const char *name)
-{
-	struct wkl_field *field = wkl_event_type_field(type, name);
-
-	return field && field->kind == WKL_FIELD_INTEGER ? field : NULL;
-}
-
 static struct track_type track_type_of(const struct wkl_event_type *type)
 {
 	const char *name = wkl_event_type_short_name(type);
@@ -58,8 +51,8 @@ static struct track_type track_type_of(const struct wkl_event_type *type)
 
 	if (type->recorded &&
 	    (!strcmp(name, "cpu_frequency") || !strcmp(name, "power_cpu_frequency")) &&
-	    (yields.cpu = integer_field(type, "cpu_id")))
-		yields.khz = integer_field(type, "state");
+	    (yields.cpu = wkl_event_type_field_as(type, "cpu_id", WKL_FIELD_INTEGER)))
+		yields.khz = wkl_event_type_field_as(type, "state", WKL_FIELD_INTEGER);
 	return yields;
 }
 

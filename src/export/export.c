@@ -24,12 +24,11 @@ static void remark_once(void *context, enum wkl_remark kind, const char *sentenc
 static void report_progress(void *context, double share)
 {
 	struct session *session = context;
-	const struct wkl_progress *progress = &session->request->progress;
 	double done = session->steps_done + share;
 
 	session->steps_done += share >= 1;
-	if (progress->report)
-		progress->report(progress->context, MIN(done / MAX(session->exporter.steps, 1), 1));
+	wkl_progress_report(&session->request->progress,
+			    MIN(done / MAX(session->exporter.steps, 1), 1));
 }
 
 void wkl_exporter_step(struct wkl_exporter *exporter)

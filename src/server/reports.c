@@ -106,12 +106,6 @@ static struct wkl_error *set_window(struct wkl_call *call, struct wkl_window win
 	return strcmp(limit, ":") ? wkl_call_set(call, "time-limit", limit) : NULL;
 }
 
-static bool selects(const struct wkl_selection_options *options)
-{
-	return options->limit_to_tasks || options->filter_tasks || options->cgroup ||
-	       options->container_pids;
-}
-
 /* The viewer's inputs, rules and selection are only lent to the call, which would free them. */
 static struct wkl_error *run_call(const struct wkl_answer *answer, const struct offer *offer,
 				  const struct wkl_call *call, bool follows_path)
@@ -130,7 +124,7 @@ static struct wkl_error *run_call(const struct wkl_answer *answer, const struct 
 	request.paths = own->paths;
 	request.common = own->common;
 	request.common.time_limit = call->request.common.time_limit;
-	if (follows_path || selects(&call->request.common.selection))
+	if (follows_path || wkl_selection_is_given(&call->request.common.selection))
 		request.common.selection = call->request.common.selection;
 	// The files may have changed since the graph was built.
 	request.common.rule_files = request.common.rule_text = NULL;

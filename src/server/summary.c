@@ -23,12 +23,6 @@ struct builder {
 	struct wkl_progress progress;
 };
 
-static void tell_progress(const struct builder *builder, double share)
-{
-	if (builder->progress.report)
-		builder->progress.report(builder->progress.context, share);
-}
-
 static void builder_clear(struct builder *builder)
 {
 	wkl_array_clear(&builder->backwards);
@@ -212,9 +206,10 @@ static bool add_links(struct builder *builder, unsigned layers, double done, dou
 		uint32_t place = wkl_map_get(&builder->pairs[link->layer], key);
 
 		if (G_UNLIKELY(!(++count % LINKS_PER_REPORT)))
-			tell_progress(builder,
-				      done + share * (double)(link->from_time - graph->start) /
-						      (double)wkl_graph_duration(graph));
+			wkl_progress_report(
+				&builder->progress,
+				done + share * (double)(link->from_time - graph->start) /
+						(double)wkl_graph_duration(graph));
 		if (G_UNLIKELY(!place)) {
 			if (!add_pair(builder, link, key))
 				return false;
@@ -240,13 +235,14 @@ static bool add_all(struct builder *builder)
 	for (uint32_t thread = 0; thread < graph->thread_count; thread++)
 		all_runs += (double)graph->threads[thread].runs;
 	for (uint32_t thread = 0; thread < graph->thread_count; thread++) {
-		tell_progress(builder, THREADS_SHARE * runs / all_runs);
+		wkl_progress_report(&builder->progress, THREADS_SHARE * runs / all_runs);
 		runs += (double)graph->threads[thread].runs;
 		if (!add_thread(builder, thread))
 			return false;
 	}
 	for (uint32_t cpu = 0; cpu < graph->cpu_count; cpu++) {
-		tell_progress(builder, THREADS_SHARE + CPUS_SHARE * cpu / graph->cpu_count);
+		wkl_progress_report(&builder->progress,
+				    THREADS_SHARE + CPUS_SHARE * cpu / graph->cpu_count);
 		if (!add_cpu(builder, (int)cpu))
 			return false;
 	}
@@ -268,7 +264,7 @@ struct wkl_error *wkl_summary_build(struct wkl_graph *graph, struct wkl_progress
 				   .progress = progress };
 	bool built = wkl_array_extend(&summary->slices, WKL_OVERVIEW_SLICES) && add_all(&builder);
 
-	tell_progress(&builder, 1);
+	wkl_progress_report(&progress, 1);
 	WKL_TRY_ALLOC(built);
 	WKL_FOR_EACH (series, &summary->series)
 		WKL_TRY_ALLOC(wkl_series_finish(series));

@@ -8,12 +8,6 @@
 /* Longer than any buffer keeps an event, and short enough that durations can be added up. */
 #define MAX_YEARS 2
 
-static void report_progress(const struct wkl_trace *trace, double share)
-{
-	if (trace->progress.report)
-		trace->progress.report(trace->progress.context, share);
-}
-
 static void keep_tally(struct wkl_trace *trace, const struct wkl_merge_tally *tally)
 {
 	trace->tally.late = MAX(trace->tally.late, tally->late);
@@ -37,9 +31,9 @@ struct wkl_error *wkl_trace_read(struct wkl_trace *trace,
 				     ?: take(context, batch)))
 			break;
 		if (count % BATCHES_PER_PROGRESS == 0)
-			report_progress(trace, wkl_merge_tally(merge)->progress);
+			wkl_progress_report(&trace->progress, wkl_merge_tally(merge)->progress);
 	}
-	report_progress(trace, 1);
+	wkl_progress_report(&trace->progress, 1);
 	keep_tally(trace, wkl_merge_tally(merge));
 	return error;
 }

@@ -126,8 +126,7 @@ void wkl_selection_init(struct wkl_selection *selection,
 	add_list(&selection->unwanted, options->filter_tasks);
 	add_list(&selection->cgroups, options->cgroup);
 	add_list(&selection->container_pids, options->container_pids);
-	selection->active = options->limit_to_tasks || options->filter_tasks || options->cgroup ||
-			    options->container_pids;
+	selection->active = wkl_selection_is_given(options);
 }
 
 void wkl_selection_clear(struct wkl_selection *selection)

@@ -52,6 +52,12 @@ struct wkl_selection_options {
 	bool children;
 };
 
+static inline bool wkl_selection_is_given(const struct wkl_selection_options *options)
+{
+	return options->limit_to_tasks || options->filter_tasks || options->cgroup ||
+	       options->container_pids;
+}
+
 /** All zeros selects every thread. */
 struct wkl_selection {
 	struct wkl_selectors wanted, unwanted, cgroups, container_pids;

@@ -16,6 +16,12 @@ struct wkl_progress {
 	const atomic_bool *cancelled;
 };
 
+static inline void wkl_progress_report(const struct wkl_progress *progress, double share)
+{
+	if (progress->report)
+		progress->report(progress->context, share);
+}
+
 struct wkl_trace {
 	struct wkl_source *source;
 	struct wkl_survey survey;

@@ -63,10 +63,8 @@ static void pass_remark(void *context, enum wkl_remark kind, const char *sentenc
 static void pass_progress(void *context, double share)
 {
 	const struct asking *asking = context;
-	const struct wkl_progress *progress = &asking->diff->run->request->progress;
 
-	if (progress->report)
-		progress->report(progress->context, share);
+	wkl_progress_report(&asking->diff->run->request->progress, share);
 }
 
 static struct wkl_error *see_model(void *context, const struct wkl_run *run,

@@ -376,11 +376,9 @@ static struct wkl_error *run_graph(struct wkl_run *run)
 static struct wkl_error *check_saving(const struct wkl_request *request)
 {
 	const struct graph_options *options = request->options;
-	const struct wkl_selection_options *selection = &request->common.selection;
 
-	if (request->common.time_limit || selection->limit_to_tasks || selection->filter_tasks ||
-	    selection->cgroup || selection->container_pids || options->hops != WKL_NOT_GIVEN ||
-	    options->by != BY_TIME || options->top)
+	if (request->common.time_limit || wkl_selection_is_given(&request->common.selection) ||
+	    options->hops != WKL_NOT_GIVEN || options->by != BY_TIME || options->top)
 		return wkl_error_usage("--save keeps whole layers; give the options that cut or "
 				       "group them when you open the saved graph");
 	if (request->painter || request->output_path)

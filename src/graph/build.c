@@ -33,22 +33,21 @@ struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
 	return builder;
 }
 
+static void clear_lines(wkl_open_lines *lines)
+{
+	WKL_FOR_EACH (line, lines)
+		free(line->bytes);
+	wkl_array_clear(lines);
+}
+
 void wkl_graph_builder_free(struct wkl_graph_builder *builder)
 {
 	if (builder->store)
 		wkl_graph_free(&builder->store->graph);
-	WKL_FOR_EACH (line, &builder->timelines)
-		free(line->bytes);
-	wkl_array_clear(&builder->timelines);
-	WKL_FOR_EACH (line, &builder->annotations)
-		free(line->bytes);
-	wkl_array_clear(&builder->annotations);
-	WKL_FOR_EACH (line, &builder->pauses)
-		free(line->bytes);
-	wkl_array_clear(&builder->pauses);
-	WKL_FOR_EACH (line, &builder->queues)
-		free(line->bytes);
-	wkl_array_clear(&builder->queues);
+	clear_lines(&builder->timelines);
+	clear_lines(&builder->annotations);
+	clear_lines(&builder->pauses);
+	clear_lines(&builder->queues);
 	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++) {
 		free(builder->layers[layer].bytes);
 		wkl_array_clear(&builder->overtaken[layer]);

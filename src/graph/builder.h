@@ -33,7 +33,7 @@ typedef WKL_ARRAY(struct wkl_open_line) wkl_open_lines;
 struct wkl_graph_builder {
 	struct wkl_graph_store *store;
 	/** The CPUs come first here, since the number of threads is only known at the end. */
-	WKL_ARRAY(struct wkl_open_line) timelines;
+	wkl_open_lines timelines;
 	wkl_open_lines annotations, pauses, queues;
 	struct wkl_open_line layers[WKL_GRAPH_PART_COUNT];
 	/** Links that began before an earlier one of their layer did. */

@@ -102,11 +102,10 @@ static bool finish_timelines(struct wkl_graph_builder *builder, struct wkl_model
 	return index_part(store, WKL_TIMELINE_PART);
 }
 
-static int compare_links(const void *a, const void *b, void *unused)
+static int compare_links(const void *a, const void *b, G_GNUC_UNUSED void *unused)
 {
 	const struct wkl_link *x = a, *y = b;
 
-	(void)unused;
 	return WKL_COMPARE(x->from_time, y->from_time);
 }
 

@@ -81,8 +81,8 @@ static struct wkl_layer_set take_layers(struct wkl_answer *answer)
 		if (layer < WKL_MAX_LAYERS)
 			chosen.has[layer] = true;
 		else
-			wkl_query_refuse(&answer->query,
-					 wkl_error_usage("there is no layer '%s'", *name));
+			wkl_error_keep_first(&answer->query.error,
+					     wkl_error_usage("there is no layer '%s'", *name));
 	}
 	return chosen;
 }

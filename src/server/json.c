@@ -119,8 +119,3 @@ void wkl_json_text(struct wkl_json *json, const char *key, const char *text)
 	}
 	end(json, stpcpy(out, "\""), ',');
 }
-
-void wkl_json_clear(struct wkl_json *json)
-{
-	wkl_array_clear(&json->text);
-}

@@ -8,7 +8,7 @@
 #include "base/array.h"
 #include "base/number.h"
 
-/** Set `limit`, and zero the rest. */
+/** Set `limit`, and zero the rest. Its owner clears `text`. */
 struct wkl_json {
 	size_t limit;
 	/** While a list or an object is open, each value in it is followed by a comma. */
@@ -36,7 +36,6 @@ void wkl_json_integers(struct wkl_json *json, const int64_t *numbers, size_t cou
 void wkl_json_verbatim(struct wkl_json *json, const char *key, const char *value, size_t size);
 /** Takes away the comma after the outermost value. */
 void wkl_json_finish(struct wkl_json *json);
-void wkl_json_clear(struct wkl_json *json);
 
 #define WKL_JSON_INTEGERS(json, ...)                              \
 	wkl_json_integers(json, (const int64_t[]){ __VA_ARGS__ }, \

@@ -4,27 +4,21 @@
 
 #define MAX_QUERY_TIME (INT64_MAX / 8)
 
-void wkl_query_refuse(struct wkl_query *query, struct wkl_error *error)
-{
-	if (query->error)
-		wkl_error_free(error);
-	else
-		query->error = error;
-}
-
 void wkl_query_parse(struct wkl_query *query, const char *text)
 {
 	g_autoptr(GError) fault = NULL;
 
 	if (strlen(text) > WKL_MAX_QUERY_LENGTH) {
-		wkl_query_refuse(query, wkl_error_usage("a query may have at most %d bytes",
-							WKL_MAX_QUERY_LENGTH));
+		wkl_error_keep_first(
+			&query->error,
+			wkl_error_usage("a query may have at most %d bytes", WKL_MAX_QUERY_LENGTH));
 		return;
 	}
 	query->taken = g_ptr_array_new_with_free_func(g_free);
 	query->parameters = g_uri_parse_params(text, -1, "&", G_URI_PARAMS_WWW_FORM, &fault);
 	if (!query->parameters)
-		wkl_query_refuse(query, wkl_error_usage("bad query: %s", fault->message));
+		wkl_error_keep_first(&query->error,
+				     wkl_error_usage("bad query: %s", fault->message));
 }
 
 void wkl_query_clear(struct wkl_query *query)
@@ -39,8 +33,8 @@ struct wkl_error *wkl_query_check(struct wkl_query *query)
 	g_autoptr(GList) left = query->parameters ? g_hash_table_get_keys(query->parameters) : NULL;
 
 	if (left)
-		wkl_query_refuse(query, wkl_error_usage("this query takes no '%s'",
-							(const char *)left->data));
+		wkl_error_keep_first(&query->error, wkl_error_usage("this query takes no '%s'",
+								    (const char *)left->data));
 	return g_steal_pointer(&query->error);
 }
 
@@ -68,9 +62,10 @@ static int64_t parse_integer(struct wkl_query *query, const char *key, const cha
 
 	if (text && least <= most && g_ascii_string_to_signed(text, 10, least, most, &number, NULL))
 		return number;
-	wkl_query_refuse(query,
-			 wkl_error_usage("'%s' needs a whole number from %" PRId64 " to %" PRId64,
-					 key, least, most));
+	wkl_error_keep_first(&query->error,
+			     wkl_error_usage("'%s' needs a whole number from %" PRId64
+					     " to %" PRId64,
+					     key, least, most));
 	return least;
 }
 
@@ -93,7 +88,8 @@ int wkl_query_choice(struct wkl_query *query, const char *key, const char *choic
 		if (!strcmp(text, names[i]))
 			return i;
 	if (text)
-		wkl_query_refuse(query, wkl_error_usage("'%s' is one of %s", key, choices));
+		wkl_error_keep_first(&query->error,
+				     wkl_error_usage("'%s' is one of %s", key, choices));
 	return -1;
 }
 
@@ -108,8 +104,8 @@ void wkl_query_ids(struct wkl_query *query, const char *key, size_t bound, struc
 
 	ids->count = 0;
 	if (g_strv_length(words) > WKL_MAX_QUERY_ROWS)
-		wkl_query_refuse(query, wkl_error_usage("'%s' may list at most %d", key,
-							WKL_MAX_QUERY_ROWS));
+		wkl_error_keep_first(&query->error, wkl_error_usage("'%s' may list at most %d", key,
+								    WKL_MAX_QUERY_ROWS));
 	for (char **word = words; *word && !query->error; word++)
 		ids->items[ids->count++] = parse_integer(query, key, *word, 0, (int64_t)bound - 1);
 }
@@ -119,7 +115,8 @@ struct wkl_view wkl_query_stretch(struct wkl_query *query)
 	struct wkl_view view = { .from = wkl_query_time(query, "from") };
 
 	if ((view.to = wkl_query_time(query, "to")) <= view.from)
-		wkl_query_refuse(query, wkl_error_usage("'to' must be later than 'from'"));
+		wkl_error_keep_first(&query->error,
+				     wkl_error_usage("'to' must be later than 'from'"));
 	return view;
 }
 

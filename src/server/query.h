@@ -25,7 +25,6 @@ struct wkl_query {
 /** @p text is what follows the `?`. */
 void wkl_query_parse(struct wkl_query *query, const char *text);
 void wkl_query_clear(struct wkl_query *query);
-void wkl_query_refuse(struct wkl_query *query, struct wkl_error *error);
 /** Hands over any mistake. A parameter that nobody took is one. */
 struct wkl_error *wkl_query_check(struct wkl_query *query);
 

@@ -69,26 +69,18 @@ void wkl_write_report_names(struct wkl_json *json, const struct wkl_viewer *view
 			wkl_json_text(json, NULL, offer->report->name);
 }
 
-static bool is_flag(const struct wkl_report *report, const char *name)
-{
-	const struct wkl_option *lists[] = { report->options, wkl_narrowing_options };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-		for (const struct wkl_option *option = lists[i]; option->name; option++)
-			if (!strcmp(option->name, name))
-				return option->type == WKL_OPTION_FLAG;
-	return false;
-}
-
 static struct wkl_error *take_options(struct wkl_query *query, const struct offer *offer,
 				      struct wkl_call *call)
 {
 	g_auto(GStrv) names = g_strsplit(offer->options, " ", 0);
 
 	for (char **name = names; *name; name++) {
+		const struct wkl_option *option =
+			wkl_call_find_option(call, *name, &(void *){ NULL });
+
 		if (!wkl_query_has(query, *name))
 			continue;
-		if (is_flag(offer->report, *name))
+		if (option && option->type == WKL_OPTION_FLAG)
 			WKL_TRY(wkl_call_set(call, *name,
 					     wkl_query_flag(query, *name) ? "true" : "false"));
 		else

@@ -71,7 +71,7 @@ static struct wkl_reply finish(struct wkl_answer *answer, struct wkl_error *erro
 void wkl_answer_clear(struct wkl_answer *answer)
 {
 	wkl_query_clear(&answer->query);
-	wkl_json_clear(&answer->json);
+	wkl_array_clear(&answer->json.text);
 }
 
 struct wkl_reply wkl_viewer_answer(struct wkl_viewer *viewer, const char *target,

@@ -394,8 +394,7 @@ static char *put_headings(const struct wkl_layout *layout, char *out)
 bool wkl_layout_put_titles(const struct wkl_layout *layout, struct wkl_page *page)
 {
 	page->bytes.count = 0;
-	if (layout->format == WKL_FORMAT_JSON ||
-	    (layout->format == WKL_FORMAT_TEXT && layout->table->without_titles))
+	if (layout->format == WKL_FORMAT_JSON)
 		return true;
 	if (!wkl_array_reserve(&page->bytes, 2 * row_room(layout)))
 		return false;

@@ -101,7 +101,6 @@ struct wkl_table {
 	bool streamed;
 	/** Rows come slowly, so wkl_sink_flush() writes them at once. */
 	bool prompt;
-	bool without_titles;
 	/** Times to nine decimals, not six. */
 	bool exact_times;
 	/** task-analyzer's ways: one space between columns, and -1 for what is not known. */

@@ -11,18 +11,14 @@ struct dump_options {
 	bool all;
 };
 
-struct type_view {
-	/** NULL if its events are only read for the names in them. */
-	const struct wkl_text *name;
-};
-
 struct dump {
 	struct wkl_run *run;
 	struct wkl_model *model;
 	struct wkl_choices choices;
 	struct wkl_values values;
 	struct wkl_texts names;
-	WKL_ARRAY(struct type_view) types;
+	/** By type: its name, or NULL if its events are only read for the names in them. */
+	WKL_ARRAY(const struct wkl_text *) types;
 	struct wkl_deltas deltas;
 	struct wkl_frequency_meter *meter;
 	/** What the latest sample counted. */
@@ -48,8 +44,7 @@ static const struct wkl_column columns[] = {
 static void dump_clear(struct dump *dump)
 {
 	wkl_sink_abandon(dump->run->sink);
-	if (dump->model)
-		wkl_model_free(dump->model);
+	g_clear_pointer(&dump->model, wkl_model_free);
 	wkl_choices_clear(&dump->choices);
 	wkl_array_clear(&dump->values.list);
 	wkl_texts_clear(&dump->names);
@@ -69,7 +64,8 @@ static bool take_counts(struct dump *dump, const struct wkl_event *event)
 /* The counters are not read at one instant, so a fraction would mean nothing. */
 static void add_rounded(struct wkl_values *values, const char *name, double value)
 {
-	wkl_values_add_real(values, name, round(value));
+	if (!isnan(value))
+		wkl_values_add_real(values, name, round(value));
 }
 
 static void describe_frequency(struct dump *dump, const struct wkl_event_type *type)
@@ -77,13 +73,9 @@ static void describe_frequency(struct dump *dump, const struct wkl_event_type *t
 	const struct wkl_frequency *frequency = &dump->frequency;
 	double hz = wkl_frequency_meter_rate(dump->meter, type->input).hz;
 
-	if (!isnan(wkl_frequency_mhz(frequency, hz)))
-		add_rounded(&dump->values, "freq_mhz", wkl_frequency_mhz(frequency, hz));
-	if (!isnan(wkl_frequency_cpu_percent(frequency)))
-		add_rounded(&dump->values, "cpu_pct", wkl_frequency_cpu_percent(frequency));
-	if (!isnan(wkl_frequency_core_busy_percent(frequency)))
-		add_rounded(&dump->values, "core_busy_pct",
-			    wkl_frequency_core_busy_percent(frequency));
+	add_rounded(&dump->values, "freq_mhz", wkl_frequency_mhz(frequency, hz));
+	add_rounded(&dump->values, "cpu_pct", wkl_frequency_cpu_percent(frequency));
+	add_rounded(&dump->values, "core_busy_pct", wkl_frequency_core_busy_percent(frequency));
 }
 
 /* The values of a sample die with its batch, but the sink's must outlive it. */
@@ -160,7 +152,7 @@ static struct wkl_error *write_event(struct dump *dump, const struct wkl_event *
 										     : thread->pid);
 	row[3].integer = wkl_id_cell(own_ids || !thread ? event->tid : thread->tid);
 	row[4].text = thread ? thread->name : NULL;
-	row[5].text = dump->types.items[event->type].name;
+	row[5].text = dump->types.items[event->type];
 	row[6].values = fields;
 	WKL_TRY_ALLOC(fields);
 	return NULL;
@@ -186,7 +178,7 @@ static struct wkl_error *dump_event(void *context, struct wkl_model *model,
 
 	if (event->sample && event->sample->reading_count)
 		WKL_TRY_ALLOC(take_counts(dump, event));
-	if (dump->types.items[event->type].name && wkl_window_holds(run->window, time, time) &&
+	if (dump->types.items[event->type] && wkl_window_holds(run->window, time, time) &&
 	    (!run->selection.active ||
 	     (dump->has_subject &&
 	      wkl_choices_accept_thread(&dump->choices, model, dump->subject)))) {
@@ -230,7 +222,7 @@ static struct wkl_error *subscribe(struct dump *dump)
 			continue;
 		any = true;
 		wkl_event_type_subscribe(type, WKL_SUBSCRIBE_EVERYTHING);
-		WKL_TRY_ALLOC(dump->types.items[i].name =
+		WKL_TRY_ALLOC(dump->types.items[i] =
 				      wkl_texts_intern(&dump->names, type->name, SIZE_MAX));
 	}
 	if (!any && options->events)

@@ -207,8 +207,7 @@ static struct wkl_error *bind_metrics(struct writing *writing, struct section *s
 	*suited |= !error;
 	if (!error)
 		return NULL;
-	wkl_error_free(*unsuited ? error : NULL);
-	*unsuited = *unsuited ?: error;
+	wkl_error_keep_first(unsuited, error);
 	wkl_metrics_clear(&section->metrics);
 	return wkl_metrics_bind(&section->metrics, counters, count, NULL, false);
 }

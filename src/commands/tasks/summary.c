@@ -65,12 +65,6 @@ static void find_medians(void *context, size_t job)
 	}
 }
 
-void wkl_tasks_find_medians(struct wkl_tasks *tasks, struct wkl_pool *pool)
-{
-	wkl_pool_for_each(pool, (tasks->list.count + TASKS_PER_JOB - 1) / TASKS_PER_JOB,
-			  find_medians, tasks);
-}
-
 /* task-analyzer rounds an average to three decimals of the unit, and then again for display. */
 static int64_t average(int64_t sum, uint64_t count, enum wkl_unit unit)
 {
@@ -129,7 +123,7 @@ WKL_DEFINE_ORDER(compare_listed, struct listed,
 		 WKL_RISING(host) ?: WKL_RISING(tid) ?: WKL_RISING(incarnation)
 		 ?: WKL_RISING(thread))
 
-struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
+struct wkl_error *wkl_tasks_write_summary(struct wkl_tasks *tasks, struct wkl_pool *pool,
 					  const struct wkl_model *model,
 					  struct wkl_summary_options options, struct wkl_sink *sink)
 {
@@ -140,6 +134,8 @@ struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
 	size_t count = 0;
 
 	WKL_TRY_ALLOC(order);
+	wkl_pool_for_each(pool, (tasks->list.count + TASKS_PER_JOB - 1) / TASKS_PER_JOB,
+			  find_medians, tasks);
 	for (uint32_t i = 0; i < tasks->list.count; i++) {
 		const struct wkl_task *task = &tasks->list.items[i];
 		bool has_partial = task->partial && !options.upstream_only;

@@ -339,9 +339,8 @@ static struct wkl_error *run_tasks(struct wkl_run *run)
 						       .with_work = analysis.counter &&
 								    !options->csv_summary };
 
-		wkl_tasks_find_medians(&analysis.tasks, run->request->pool);
-		WKL_TRY(wkl_tasks_write_summary(&analysis.tasks, analysis.model, summary,
-						analysis.summary));
+		WKL_TRY(wkl_tasks_write_summary(&analysis.tasks, run->request->pool, analysis.model,
+						summary, analysis.summary));
 	}
 	if (!analysis.chose_any)
 		wkl_run_note_empty_selection(run);

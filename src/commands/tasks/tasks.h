@@ -34,7 +34,7 @@ struct wkl_task {
 	int64_t partial;
 	int64_t max_gaps[WKL_GAP_COUNT], max_gap_at;
 
-	/** Set by wkl_tasks_find_medians(): the sum of the two middle runtimes. */
+	/** Set for the summary: the sum of the two middle runtimes. */
 	int64_t twice_median;
 };
 
@@ -74,8 +74,7 @@ struct wkl_summary_options {
 	bool with_work;
 };
 
-void wkl_tasks_find_medians(struct wkl_tasks *tasks, struct wkl_pool *pool);
-struct wkl_error *wkl_tasks_write_summary(const struct wkl_tasks *tasks,
+struct wkl_error *wkl_tasks_write_summary(struct wkl_tasks *tasks, struct wkl_pool *pool,
 					  const struct wkl_model *model,
 					  struct wkl_summary_options options,
 					  struct wkl_sink *sink);

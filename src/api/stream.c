@@ -131,9 +131,8 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch)
 	return 0;
 }
 
-static const char *get_last_error(struct ArrowArrayStream *stream)
+static const char *get_last_error(G_GNUC_UNUSED struct ArrowArrayStream *stream)
 {
-	(void)stream;
 	return NULL;
 }
 

@@ -40,9 +40,8 @@ static const struct wkl_option output_options[] = {
 
 static sem_t stop_wanted;
 
-static void want_stop(int number)
+static void want_stop(G_GNUC_UNUSED int number)
 {
-	(void)number;
 	sem_post(&stop_wanted);
 }
 
@@ -62,9 +61,8 @@ static void catch_signals(void)
 }
 
 /* Or Ctrl-C would close the browser too. */
-static void leave_terminal(void *context)
+static void leave_terminal(G_GNUC_UNUSED void *context)
 {
-	(void)context;
 	setsid();
 }
 

@@ -13,12 +13,11 @@ const char *wkl_loss_kind_name(enum wkl_loss_kind kind)
 	return names[kind];
 }
 
-static void describe_loss(const struct wkl_event_type *type, const struct wkl_event *event,
-			  struct wkl_values *values)
+static void describe_loss(G_GNUC_UNUSED const struct wkl_event_type *type,
+			  const struct wkl_event *event, struct wkl_values *values)
 {
 	const struct wkl_loss *loss = (const void *)event->payload;
 
-	(void)type;
 	wkl_values_add_text(values, "cause", wkl_loss_kind_name(loss->kind), SIZE_MAX);
 	wkl_values_add(values, "until_ns", WKL_VALUE_SIGNED, loss->end);
 	if (loss->count != WKL_UNKNOWN_COUNT)

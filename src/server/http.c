@@ -195,37 +195,32 @@ struct request {
 	char target[];
 };
 
-static void *begin_request(void *context, const char *target, struct MHD_Connection *connection)
+static void *begin_request(G_GNUC_UNUSED void *context, const char *target,
+			   G_GNUC_UNUSED struct MHD_Connection *connection)
 {
 	struct request *request = g_malloc0(sizeof(*request) + strlen(target ?: "") + 1);
 
-	(void)context;
-	(void)connection;
 	memcpy(request->target, target ?: "", strlen(target ?: ""));
 	return request;
 }
 
-static void end_request(void *context, struct MHD_Connection *connection, void **request,
-			enum MHD_RequestTerminationCode reason)
+static void end_request(G_GNUC_UNUSED void *context,
+			G_GNUC_UNUSED struct MHD_Connection *connection, void **request,
+			G_GNUC_UNUSED enum MHD_RequestTerminationCode reason)
 {
-	(void)context;
-	(void)connection;
-	(void)reason;
 	g_clear_pointer(request, g_free);
 }
 
 /* It is called after the headers, where a reply would close the connection, and again after. */
-static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *url,
-			      const char *method, const char *version, const char *upload,
+static enum MHD_Result handle(void *context, struct MHD_Connection *connection,
+			      G_GNUC_UNUSED const char *url, const char *method,
+			      G_GNUC_UNUSED const char *version, G_GNUC_UNUSED const char *upload,
 			      size_t *upload_size, // NOLINT(readability-non-const-parameter)
 			      void **state)
 {
 	const struct wkl_server *server = context;
 	struct request *request = *state;
 
-	(void)url;
-	(void)version;
-	(void)upload;
 	if (*upload_size)
 		return MHD_NO;
 	if (request->checked) {

@@ -127,9 +127,8 @@ static struct wkl_error *run_call(const struct wkl_answer *answer, const struct 
 	return wkl_lane_check(viewer, lane, wkl_report_run(offer->report, &request));
 }
 
-static void keep_note(void *notes, enum wkl_remark kind, const char *sentence)
+static void keep_note(void *notes, G_GNUC_UNUSED enum wkl_remark kind, const char *sentence)
 {
-	(void)kind;
 	g_ptr_array_add(notes, g_strdup(sentence));
 }
 

@@ -72,14 +72,13 @@ static int64_t find_owner(const struct wkl_graph *graph, const struct wkl_track_
 	return WKL_NO_ID;
 }
 
-static struct wkl_error *take_point(void *context, const struct wkl_model *model,
+static struct wkl_error *take_point(void *context, G_GNUC_UNUSED const struct wkl_model *model,
 				    const struct wkl_track_point *point)
 {
 	struct wkl_track_set *tracks = context;
 	const struct wkl_graph *graph = tracks->viewer->graph;
 	enum wkl_track_kind kind = point->track->kind;
 
-	(void)model;
 	WKL_TRY_ALLOC(wkl_array_extend(&tracks->list, (size_t)point->track->number + 1));
 
 	struct track *track = &tracks->list.items[point->track->number];

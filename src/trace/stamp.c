@@ -25,13 +25,12 @@ struct stamp {
 };
 
 /* Looks for the program or library that holds this very function. */
-static int take_build_id(struct dl_phdr_info *object, size_t size, void *result)
+static int take_build_id(struct dl_phdr_info *object, G_GNUC_UNUSED size_t size, void *result)
 {
 	uintptr_t here = (uintptr_t)take_build_id - object->dlpi_addr;
 	struct wkl_build_id id = { 0 };
 	bool is_ours = false;
 
-	(void)size;
 	for (size_t i = 0; i < object->dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 		// NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers.

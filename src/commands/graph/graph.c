@@ -311,12 +311,11 @@ static struct wkl_error *paint(const struct analysis *analysis)
 	return wkl_output_write(request->output, out->str, out->len);
 }
 
-static struct wkl_error *show_edges(void *context, struct wkl_graph *graph)
+static struct wkl_error *show_edges(void *context, G_GNUC_UNUSED struct wkl_graph *graph)
 {
 	struct analysis *analysis = context;
 	uint64_t most = (uint64_t)analysis->options->top ?: UINT64_MAX;
 
-	(void)graph;
 	if (analysis->run->request->painter)
 		return paint(analysis);
 	if (analysis->options->by == BY_THREAD)

@@ -15,7 +15,7 @@ static void wkl_diff_clear(struct wkl_diff *diff)
 	}
 	wkl_array_clear(&diff->changes);
 	wkl_texts_clear(&diff->texts);
-	g_hash_table_unref(diff->places);
+	wkl_map_clear(&diff->places);
 	g_hash_table_unref(diff->remarks);
 }
 
@@ -30,23 +30,18 @@ struct wkl_error *wkl_diff_add(struct wkl_diff *diff, enum wkl_diff_side side,
 
 	WKL_TRY_ALLOC(name && measure);
 
-	g_autofree char *key =
-		g_strdup_printf("%d %u %u", figure->kind, name->index, measure->index);
-	size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(diff->places, key));
+	const struct wkl_figure missing = { .value = NAN, .error = NAN };
+	uint64_t key = (uint64_t)figure->kind << 60 | (uint64_t)name->index << 30 | measure->index;
+	struct wkl_change *change =
+		wkl_find_or_append(&diff->changes, &diff->places, key,
+				   (struct wkl_change){ .kind = figure->kind,
+							.name = name,
+							.measure = measure,
+							.role = figure->role,
+							.sides = { missing, missing } });
 
-	if (!place) {
-		const struct wkl_figure missing = { .value = NAN, .error = NAN };
-
-		WKL_TRY_ALLOC(wkl_array_append(
-			&diff->changes, (struct wkl_change){ .kind = figure->kind,
-							     .name = name,
-							     .measure = measure,
-							     .role = figure->role,
-							     .sides = { missing, missing } }));
-		place = diff->changes.count;
-		g_hash_table_insert(diff->places, g_steal_pointer(&key), GSIZE_TO_POINTER(place));
-	}
-	diff->changes.items[place - 1].sides[side] = *figure;
+	WKL_TRY_ALLOC(change);
+	change->sides[side] = *figure;
 	return NULL;
 }
 
@@ -109,7 +104,6 @@ static struct wkl_error *run_diff(struct wkl_run *run)
 	struct wkl_diff diff = {
 		.run = run,
 		.options = run->request->options,
-		.places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.remarks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
 	struct wkl_error *failure = NULL;

@@ -165,7 +165,7 @@ struct wkl_diff {
 	struct wkl_diff_input inputs[WKL_SIDES];
 	WKL_ARRAY(struct wkl_change) changes;
 	/** From a figure's key to 1 + its place in `changes`. */
-	GHashTable *places;
+	struct wkl_map places;
 	struct wkl_texts texts;
 	/** The remarks that were passed on, since each report would repeat them. */
 	GHashTable *remarks;

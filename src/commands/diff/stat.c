@@ -2,7 +2,6 @@
 
 #include "base/spread.h"
 #include "commands/diff/diff.h"
-#include "commands/stat/options.h"
 #include "counts/metric.h"
 
 enum column {

@@ -156,10 +156,15 @@ static struct part *find_part(GHashTable *parts, const char *name, const char *w
 	return part;
 }
 
+static bool is_state(const char *name, enum wkl_path_state state)
+{
+	return g_str_equal(name, wkl_path_state_name(state));
+}
+
 static struct wkl_total path_total(const struct part *part)
 {
-	return wkl_spread_total(&part->spread, g_str_equal(part->what, "running") ||
-						       g_str_equal(part->what, "timer"));
+	return wkl_spread_total(&part->spread, is_state(part->what, WKL_PATH_RUNNING) ||
+						       is_state(part->what, WKL_PATH_TIMER));
 }
 
 /** @p figure lacks its measure and role, which follow from the path's @p state. */
@@ -171,7 +176,7 @@ static struct wkl_error *add_path_part(struct wkl_diff *diff, enum wkl_diff_side
 
 	figure.measure = measure;
 	figure.zero_if_missing = true;
-	if (g_str_equal(state, wkl_path_state_name(WKL_PATH_RUNNABLE)))
+	if (is_state(state, WKL_PATH_RUNNABLE))
 		figure.role = WKL_MEASURE_WAIT;
 	return wkl_diff_add(diff, side, &figure);
 }

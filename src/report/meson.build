@@ -10,7 +10,6 @@ sources += files(
   'option.c',
   'outputs.c',
   'picture.c',
-  'processes.c',
   'ranking.c',
   'rates.c',
   'report.c',

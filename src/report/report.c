@@ -163,6 +163,21 @@ struct wkl_error *wkl_run_require_cgroups(const struct wkl_run *run)
 			     run->trace->source->path);
 }
 
+struct wkl_error *wkl_run_check_processes(struct wkl_run *run, size_t threads, size_t without_pid)
+{
+	if (threads && without_pid == threads)
+		return wkl_error_new("%s: it does not show which process a thread belongs to; use "
+				     "--by comm, or get PIDs with ftrace's option record-tgid or "
+				     "'perf script -F +pid'",
+				     wkl_run_trace_name(run));
+	if (without_pid)
+		wkl_run_note(run,
+			     "the process of %zu of %zu threads is unknown, so each of those "
+			     "has a row of its own, with its TID",
+			     without_pid, threads);
+	return NULL;
+}
+
 static struct wkl_error *check_needs(const struct wkl_run *run)
 {
 	const struct wkl_source *source = run->trace->source;

@@ -177,6 +177,8 @@ const char *wkl_run_trace_name(const struct wkl_run *run);
 /** The same without folders. A new string. */
 char *wkl_run_base_names(const struct wkl_run *run);
 struct wkl_error *wkl_run_require_cgroups(const struct wkl_run *run);
+/** For grouping by process: fails if no thread has a PID, and notes if some have none. */
+struct wkl_error *wkl_run_check_processes(struct wkl_run *run, size_t threads, size_t without_pid);
 /** Sets the window for a trace of this extent, with a note if it holds none of the trace. */
 struct wkl_error *wkl_run_set_window(struct wkl_run *run, const struct wkl_hosts *hosts,
 				     int64_t start, int64_t end);

@@ -1,6 +1,5 @@
 #include "base/number.h"
 #include "commands/latency/latency.h"
-#include "report/processes.h"
 #include "report/ranking.h"
 
 #define SCREENFUL 20

@@ -31,9 +31,9 @@ struct wkl_stack_resolver {
 	bool skips_callers;
 	/** By frame number. */
 	WKL_ARRAY(struct named_frame) frames;
-	/** From a spot to 1 + a place in `resolver`. */
+	/** From a stack id to 1 + a place in `stacks`. */
 	struct wkl_map places;
-	WKL_ARRAY(const struct wkl_resolved_stack *) resolver;
+	WKL_ARRAY(const struct wkl_resolved_stack *) stacks;
 	struct wkl_texts texts;
 };
 
@@ -60,7 +60,7 @@ void wkl_stack_resolver_free(struct wkl_stack_resolver *resolver)
 	g_clear_pointer(&resolver->namer, wkl_namer_free);
 	wkl_array_clear(&resolver->frames);
 	wkl_map_clear(&resolver->places);
-	wkl_array_clear(&resolver->resolver);
+	wkl_array_clear(&resolver->stacks);
 	wkl_texts_clear(&resolver->texts);
 	g_free(resolver);
 }
@@ -119,7 +119,7 @@ static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
 	return NULL;
 }
 
-/* Sets the site's frames and function; and its call, if the stack shows one. */
+/* Sets its frames and function; and its call, if the stack shows one. */
 static struct wkl_error *read_stack(struct wkl_stack_resolver *resolver, uint32_t stack,
 				    struct wkl_resolved_stack *resolved)
 {
@@ -178,8 +178,8 @@ static struct wkl_error *add_resolved(struct wkl_stack_resolver *resolver,
 	const struct wkl_text *call =
 		stack_id.call ? wkl_graph_text(resolver->graph, stack_id.call) : NULL;
 
-	WKL_TRY_ALLOC(resolved && wkl_array_append(&resolver->resolver, resolved));
-	*resolved = (struct wkl_resolved_stack){ .number = resolver->resolver.count,
+	WKL_TRY_ALLOC(resolved && wkl_array_append(&resolver->stacks, resolved));
+	*resolved = (struct wkl_resolved_stack){ .number = resolver->stacks.count,
 						 .stack = stack_id.stack };
 	if (stack_id.stack)
 		WKL_TRY(read_stack(resolver, stack_id.stack, resolved));
@@ -209,12 +209,12 @@ find_resolved(struct wkl_stack_resolver *resolver, struct wkl_stack_id stack_id,
 	uint32_t place = wkl_map_get(&resolver->places, key);
 
 	if (G_LIKELY(place) || !(stack_id.stack | stack_id.call))
-		return place ? resolver->resolver.items[place - 1] : &wkl_no_stack;
+		return place ? resolver->stacks.items[place - 1] : &wkl_no_stack;
 
 	struct wkl_error *error = add_resolved(resolver, stack_id, in_interrupt);
 
-	if (!error && wkl_map_put(&resolver->places, key, resolver->resolver.count))
-		return resolver->resolver.items[resolver->resolver.count - 1];
+	if (!error && wkl_map_put(&resolver->places, key, resolver->stacks.count))
+		return resolver->stacks.items[resolver->stacks.count - 1];
 	wkl_error_free(error);
 	resolver->graph->out_of_memory = true;
 	return &wkl_no_stack;

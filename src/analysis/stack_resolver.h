@@ -65,13 +65,13 @@ unsigned wkl_stack_named_waits(struct wkl_stack_resolver *resolver,
 /** "cache_lock": the variable at the one frame of @p stack, or NULL. */
 const struct wkl_text *wkl_resolve_variable(struct wkl_stack_resolver *resolver, uint32_t stack);
 
-/** Neither is NULL, and both last as long as the sites. */
+/** Neither is NULL, and both last as long as the resolver. */
 struct wkl_wait_stacks {
 	const struct wkl_resolved_stack *waiter, *waker;
 };
 
 /**
- * Of the step that wkl_graph_interval_before() gives for @p time, unless that is a run. A
+ * Of the interval that wkl_graph_interval_before() gives for @p time, unless that is a run. A
  * woken thread has those of its sleep. Lack of memory sets the graph's `out_of_memory`.
  */
 struct wkl_wait_stacks wkl_resolve_stacks_before(struct wkl_stack_resolver *resolver,

@@ -1,6 +1,6 @@
 /**
  * @file
- * What some traces add to a thread's steps: the work that a run did, and where in their code a
+ * What some traces add to a thread's intervals: the work that a run did, and where in their code a
  * sleeper and its waker were. They are kept with the timelines.
  */
 #pragma once
@@ -17,7 +17,7 @@ struct wkl_stack_id {
 	uint32_t stack;
 };
 
-/** Of a step that is a sleep, or follows a preemption. */
+/** Of an interval that is a sleep, or follows a preemption. */
 struct wkl_interval_stacks {
 	int64_t start;
 	struct wkl_stack_id own, waker;
@@ -92,7 +92,7 @@ struct wkl_stack_frame {
 	bool is_nameless;
 };
 
-/** What spots and work refer to. */
+/** What stack ids and work refer to. */
 struct wkl_annotations {
 	/** What the trace has. */
 	bool has_stacks, has_calls, has_work, has_samples;
@@ -142,7 +142,8 @@ bool wkl_annotations_end_stack(struct wkl_annotations *annotations);
 /** NULL if the graph has none. */
 const struct wkl_annotations *wkl_graph_annotations(const struct wkl_graph *graph);
 
-/* Of the thread's step that starts at this time, or NULL. Valid as wkl_graph_interval_before(). */
+/* Of the thread's interval that starts at this time, or NULL. Valid as wkl_graph_interval_before().
+ */
 const struct wkl_interval_stacks *wkl_graph_stacks(struct wkl_graph *graph, uint32_t thread,
 						   int64_t start);
 const struct wkl_interval_work *wkl_graph_work(struct wkl_graph *graph, uint32_t thread,

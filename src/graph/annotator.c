@@ -20,7 +20,7 @@ struct thread_stacks {
 
 /** A switch or a waking whose stack may be the next event of its CPU. */
 struct expectation {
-	int64_t time, step_start;
+	int64_t time, interval_start;
 	uint32_t thread;
 	int32_t tid;
 	bool of_waker;
@@ -165,7 +165,7 @@ static struct wkl_error *take_follower(struct wkl_annotator *annotator,
 
 	struct wkl_interval_stacks *stack_ids = &annotator->threads.items[expected.thread].latest;
 
-	return stack_ids->start != expected.step_start
+	return stack_ids->start != expected.interval_start
 		       ? NULL
 		       : wkl_stacks_take(annotator->stacks, event,
 					 expected.of_waker ? &stack_ids->waker.stack

@@ -51,7 +51,7 @@ static bool decode_intervals(const struct wkl_graph_store *store, struct wkl_dec
 			     struct wkl_thread_interval *intervals, size_t count)
 {
 	int16_t cpu = WKL_NO_ID, priority = WKL_NO_PRIORITY;
-	uint8_t edge = WKL_TRANSITION_TRACE;
+	uint8_t transition = WKL_TRANSITION_TRACE;
 	bool has_former_cpus = !store->parts[WKL_TIMELINE_PART].has_queues;
 
 	for (struct wkl_thread_interval *interval = intervals;
@@ -59,11 +59,11 @@ static bool decode_intervals(const struct wkl_graph_store *store, struct wkl_dec
 		unsigned head = *decoder.at++;
 
 		if (G_UNLIKELY(head & WKL_INTERVAL_DETACHED)) {
-			edge = wkl_decoder_take(&decoder, WKL_TRANSITION_EXIT + 1);
+			transition = wkl_decoder_take(&decoder, WKL_TRANSITION_EXIT + 1);
 			wkl_decoder_advance(&decoder);
 		}
 		interval->former_cpu =
-			(int16_t)(edge == WKL_TRANSITION_PREEMPTION ? cpu : WKL_NO_ID);
+			(int16_t)(transition == WKL_TRANSITION_PREEMPTION ? cpu : WKL_NO_ID);
 		if (head & WKL_INTERVAL_MOVED) {
 			cpu = take_cpu(&decoder, store);
 			priority = take_priority(&decoder);
@@ -77,11 +77,13 @@ static bool decode_intervals(const struct wkl_graph_store *store, struct wkl_dec
 		interval->priority = priority;
 		interval->state = wkl_decoder_check(&decoder, head & WKL_INTERVAL_FIELD_MASK,
 						    WKL_STATE_COUNT);
-		interval->begin = edge;
-		interval->finish = edge = head >> WKL_INTERVAL_FIELD_BITS & WKL_INTERVAL_FIELD_MASK;
-		interval->waker = wkl_interval_has_waker(interval->state, edge, !has_former_cpus)
-					  ? take_waker(&decoder, store)
-					  : (struct wkl_waker){ 0 };
+		interval->begin = transition;
+		interval->finish = transition =
+			head >> WKL_INTERVAL_FIELD_BITS & WKL_INTERVAL_FIELD_MASK;
+		interval->waker =
+			wkl_interval_has_waker(interval->state, transition, !has_former_cpus)
+				? take_waker(&decoder, store)
+				: (struct wkl_waker){ 0 };
 	}
 	return !decoder.bad && decoder.at == decoder.end;
 }

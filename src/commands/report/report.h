@@ -1,7 +1,7 @@
 /**
  * @file
- * The parts of `wakeline report`. samples_tally.c adds up the samples by address, and then by
- * symbol; samples_tables.c writes the result.
+ * The parts of `wakeline report`. tally.c adds up the samples by address, and then by
+ * symbol; tables.c writes the result.
  */
 #pragma once
 

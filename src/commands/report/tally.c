@@ -40,11 +40,11 @@ struct tally {
 	WKL_ARRAY(struct membership) memberships;
 	/*
 	 * There are many addresses, and few keys that differ in more than an address's lower half.
-	 * So a spot, which is such a region's place and that half, is one word to look up.
+	 * So a stack id, which is such a region's place and that half, is one word to look up.
 	 */
 	struct wkl_sample_rows regions;
 	WKL_ARRAY(uint64_t) stack_ids;
-	/** Those of each spot in turn, and from a spot to 1 + the place of its first. */
+	/** Those of each stack id in turn, and from a stack id to 1 + the place of its first. */
 	WKL_ARRAY(double) sums;
 	struct wkl_map by_stack_id;
 	struct waiting waiting[MAX_WAITING];
@@ -137,7 +137,7 @@ WKL_HOT bool find_stack_id(struct tally *tally, struct wkl_sample_key key, uint6
 	return region;
 }
 
-/* 1 + the place of the spot's first sum, or 0 if memory ran out. */
+/* 1 + the place of the stack id's first sum, or 0 if memory ran out. */
 WKL_HOT size_t find_sums(struct tally *tally, uint64_t stack_id)
 {
 	size_t place = wkl_map_get(&tally->by_stack_id, stack_id);

@@ -2,7 +2,11 @@
 
 #define HOLDS_BEFORE_MERGING 64
 
-WKL_DEFINE_ORDER(compare_holds, struct wkl_hold, WKL_RISING(kind) ?: WKL_RISING(thread) ?: WKL_RISING(name) ?: WKL_RISING(cpu) ?: WKL_RISING(priority) ?: WKL_RISING(inferred))
+// clang-format off
+WKL_DEFINE_ORDER(compare_holds, struct wkl_hold,
+		 WKL_RISING(kind) ?: WKL_RISING(thread) ?: WKL_RISING(name) ?:
+		 WKL_RISING(cpu) ?: WKL_RISING(priority) ?: WKL_RISING(inferred))
+// clang-format on
 
 void wkl_holds_merge(struct wkl_holds *holds)
 {

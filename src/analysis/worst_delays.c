@@ -1,7 +1,10 @@
 #include "analysis/worst_delays.h"
 
 /* The longest first, and of equal ones the earliest. */
-WKL_DEFINE_ORDER(compare_delays, struct wkl_long_delay, WKL_FALLING_BY(wkl_delay_length) ?: WKL_RISING(wait.start) ?: WKL_RISING(wait.thread))
+// clang-format off
+WKL_DEFINE_ORDER(compare_delays, struct wkl_long_delay,
+		 WKL_FALLING_BY(wkl_delay_length) ?: WKL_RISING(wait.start) ?: WKL_RISING(wait.thread))
+// clang-format on
 
 static int compare_reversed(const void *left, const void *right)
 {

@@ -110,7 +110,10 @@ struct wkl_error *wkl_source_cover(struct wkl_source *source, int64_t cpu,
 	return NULL;
 }
 
-WKL_DEFINE_ORDER(compare_losses, struct wkl_loss, WKL_RISING(start) ?: WKL_RISING(cpu) ?: WKL_RISING(end))
+// clang-format off
+WKL_DEFINE_ORDER(compare_losses, struct wkl_loss,
+		 WKL_RISING(start) ?: WKL_RISING(cpu) ?: WKL_RISING(end))
+// clang-format on
 
 void wkl_source_finish_index(struct wkl_source *source)
 {

@@ -142,8 +142,7 @@ bool wkl_annotations_end_stack(struct wkl_annotations *annotations);
 /** NULL if the graph has none. */
 const struct wkl_annotations *wkl_graph_annotations(const struct wkl_graph *graph);
 
-/* Of the thread's interval that starts at this time, or NULL. Valid as wkl_graph_interval_before().
- */
+/* Of the interval that starts at this time, or NULL. Valid as wkl_graph_interval_before(). */
 const struct wkl_interval_stacks *wkl_graph_stacks(struct wkl_graph *graph, uint32_t thread,
 						   int64_t start);
 const struct wkl_interval_work *wkl_graph_work(struct wkl_graph *graph, uint32_t thread,

@@ -182,7 +182,12 @@ static int standing_of(const struct wkl_change *change)
 	return MAX(change->verdict, WKL_UNTESTED);
 }
 
-WKL_DEFINE_ORDER(compare_changes, struct wkl_change, WKL_RISING(kind) ?: WKL_FALLING(fails) ?: WKL_RISING_BY(standing_of) ?: WKL_RISING(concern) ?: WKL_FALLING(impact) ?: WKL_ALPHABETICAL(name->bytes) ?: WKL_ALPHABETICAL(measure->bytes))
+// clang-format off
+WKL_DEFINE_ORDER(compare_changes, struct wkl_change,
+		 WKL_RISING(kind) ?: WKL_FALLING(fails) ?: WKL_RISING_BY(standing_of) ?:
+		 WKL_RISING(concern) ?: WKL_FALLING(impact) ?: WKL_ALPHABETICAL(name->bytes) ?:
+		 WKL_ALPHABETICAL(measure->bytes))
+// clang-format on
 
 void wkl_diff_rank(struct wkl_diff *diff)
 {

@@ -105,13 +105,14 @@ static void take_queueing(struct wkl_waits *waits, uint32_t thread, const struct
 			       *before = wkl_reply_ahead(waits, thread, wait, wait->start, time);
 
 	// One among very many would only repeat the others' replies.
-	if (before && wkl_replies_before(waits, wait->waker, time) -
-				      wkl_replies_before(waits, wait->waker, wait->start) <=
-			      WKL_LOOK_BACK)
+	if (before && !wait->behind &&
+	    wkl_replies_before(waits, wait->waker, time) -
+			    wkl_replies_before(waits, wait->waker, wait->start) <=
+		    WKL_LOOK_BACK)
 		activity->start = before->time;
 	activity->cause = WKL_CAUSE_QUEUE;
 	activity->target = server->pool_target;
-	activity->serving = served ? served->waiter : WKL_IDLE;
+	activity->serving = wait->behind ?: served ? served->waiter : WKL_IDLE;
 	activity->seen = activity->follows = false;
 	activity->ends_wait = time == wait->queued_until && !wait->retried;
 }

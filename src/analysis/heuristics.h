@@ -116,6 +116,8 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 /** A waker's history is read back over no more than so many waits, and so many wakers deep. */
 #define WKL_LOOK_BACK 32
 #define WKL_LOOK_THROUGH 4
+/** A batch of replies is searched this far each way. */
+#define WKL_MAX_BATCH 256
 
 /* Throttling. */
 

@@ -277,26 +277,55 @@ const struct wkl_reply *wkl_reply_after(const struct wkl_waits *waits, uint32_t 
 }
 
 /*
- * An event loop sends its replies in a batch, in any order. The reply just after this one was for
- * the job that took the time if its client waited all along, and always waits far longer.
+ * An event loop sends its replies in a batch, in any order. If a wait is unusually long, the job
+ * that took the time is that of a client in its batch who waited all along, and usually does.
  */
 static const struct wkl_reply *find_heavy_in_batch(const struct wkl_waits *waits, uint32_t thread,
 						   const struct wkl_wait *wait, int64_t start)
 {
-	const struct wkl_reply *next = wkl_reply_after(waits, thread, wait, wait->end);
-	int64_t slack = (wait->end - start) / WKL_MAX_IMBALANCE;
+	const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
+	struct wkl_pair own = pair_of(waits, thread, wait->waker);
+	int64_t length = wait->end - start, slack = length / WKL_BRIEF_DIVISOR;
 
-	return next && next->time - wait->end <= slack &&
-			       waits->list.items[next->wait].start - start <= slack &&
-			       has_heavier_jobs(waits, next->waiter, thread, wait->waker)
-		       ? next
-		       : NULL;
+	if ((double)length * own.waits < WKL_BRIEF_DIVISOR * own.waited)
+		return NULL;
+
+	size_t middle = wkl_replies_before(waits, wait->waker, wait->end);
+
+	for (size_t i = middle - MIN(middle, WKL_MAX_BATCH);
+	     i < MIN(middle + WKL_MAX_BATCH, server->reply_count); i++) {
+		const struct wkl_reply *reply = &server->replies[i];
+
+		if (ABS(reply->time - wait->end) <= slack &&
+		    waits->list.items[reply->wait].start - start <= slack &&
+		    is_reply_to_client(waits, thread, wait, reply) &&
+		    has_heavier_jobs(waits, reply->waiter, thread, wait->waker))
+			return reply;
+	}
+	return NULL;
 }
 
-/*
- * Until the waker's last reply to another client, it was on another's job. But when it wakes a
- * pool's threads in one burst, they all waited for the same job.
- */
+/* The waker's last reply to another client within the wait, if it was on that job until then. */
+static const struct wkl_reply *find_last_ahead(const struct wkl_waits *waits, uint32_t thread,
+					       const struct wkl_wait *wait, int64_t start)
+{
+	const struct wkl_reply *ahead = wkl_reply_ahead(waits, thread, wait, start, wait->end);
+
+	if (!ahead)
+		return NULL;
+	// A light job that is answered just before a heavy one was not what took the time.
+	if (wkl_pool_of(waits, ahead->waiter) != wkl_pool_of(waits, thread))
+		return has_heavier_jobs(waits, thread, ahead->waiter, wait->waker) ? NULL : ahead;
+
+	int64_t jobs = ahead - waits->threads.items[wait->waker].replies + 1 -
+		       wkl_replies_before(waits, wait->waker, start);
+
+	// A pool's threads that are woken in one burst all waited for the same job.
+	return wait->end - ahead->time >= (ahead->time - start) / jobs / WKL_MAX_IMBALANCE ? ahead
+											   : NULL;
+}
+
+/* A wait and its retries, from `first` to `last`, queue as one. */
 static void find_queueing(struct wkl_waits *waits, uint32_t thread)
 {
 	const struct wkl_thread_waits *own = &waits->threads.items[thread];
@@ -309,33 +338,21 @@ static void find_queueing(struct wkl_waits *waits, uint32_t thread)
 		const struct wkl_wait *wait = &own->items[last];
 		int64_t start = own->items[first].start;
 
-		// Workers that share a condition variable wait for work, not for a turn.
 		if (wait->cause != WKL_CAUSE_WORK || wait->side == WKL_SIDE_SERVER ||
 		    wait->presumed || wait->uninterruptible || own->in_kernel ||
 		    wait->resolved->call_kind == WKL_CALL_CHILD)
 			continue;
 
-		const struct wkl_reply *ahead =
-			wkl_reply_ahead(waits, thread, wait, start, wait->end);
+		const struct wkl_reply *heavy = find_heavy_in_batch(waits, thread, wait, start),
+				       *ahead =
+					       heavy ?: find_last_ahead(waits, thread, wait, start);
 
-		while (ahead && wkl_pool_of(waits, ahead->waiter) == wkl_pool_of(waits, thread)) {
-			const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
-			int64_t jobs = ahead - server->replies + 1 -
-				       wkl_replies_before(waits, wait->waker, start);
-
-			if (wait->end - ahead->time >=
-			    (ahead->time - start) / jobs / WKL_MAX_IMBALANCE)
-				break;
-			ahead = NULL;
+		for (struct wkl_wait *part = &own->items[first]; ahead && part <= wait; part++) {
+			if (part->cause != WKL_CAUSE_WORK)
+				continue;
+			part->queued_until = CLAMP(ahead->time, part->start, part->end);
+			part->behind = heavy ? heavy->waiter : WKL_IDLE;
 		}
-		// A light job that is answered just before a heavy one was not what took the time.
-		if (ahead && has_heavier_jobs(waits, thread, ahead->waiter, wait->waker))
-			ahead = NULL;
-		ahead = find_heavy_in_batch(waits, thread, wait, start) ?: ahead;
-		for (size_t i = first; ahead && i <= last; i++)
-			if (own->items[i].cause == WKL_CAUSE_WORK)
-				own->items[i].queued_until =
-					CLAMP(ahead->time, own->items[i].start, own->items[i].end);
 	}
 }
 

@@ -87,6 +87,8 @@ struct wkl_wait {
 	const struct wkl_resolved_stack *resolved;
 	/** The thread that ended it, or that ended the last of its retries; or WKL_IDLE. */
 	uint32_t waker;
+	/** The client whose one job it queued behind, or WKL_IDLE if there were several or none. */
+	uint32_t behind;
 	/** A place among the targets. */
 	uint32_t target;
 	/** Of a wait for a CPU: where it ended, and at what priority. */

@@ -260,11 +260,12 @@ static bool find_cpu_holds(struct explainer *explainer, const struct wkl_finding
 			      &explainer->holds);
 }
 
-static void take_cpu_holders(struct explainer *explainer, struct wkl_explanation *explanation)
+static void take_cpu_holders(struct explainer *explainer, const struct wkl_holds *holds,
+			     struct wkl_explanation *explanation)
 {
 	struct wkl_graph *graph = explainer->waits->graph;
 
-	WKL_FOR_EACH (hold, &explainer->holds.list) {
+	WKL_FOR_EACH (hold, &holds->list) {
 		if (hold->kind != WKL_HOLD_THREAD)
 			continue;
 		add_named(explainer, HOLDERS, hold->thread, hold->name, hold->time, hold);
@@ -281,6 +282,18 @@ static void take_cpu_holders(struct explainer *explainer, struct wkl_explanation
 	if (cgroup.time > holders.total / 2)
 		explanation->cgroup = wkl_graph_text(graph, cgroup.key);
 	explanation->state = holders.thread != WKL_IDLE ? WKL_PATH_RUNNING : WKL_PATH_RUNNABLE;
+}
+
+struct wkl_error *wkl_explain_holds(struct wkl_waits *waits, const struct wkl_holds *holds,
+				    struct wkl_explanation *explanation)
+{
+	WKL_AUTO_CLEAR(explainer) struct explainer explainer = { .waits = waits };
+
+	take_cpu_holders(&explainer, holds, explanation);
+	explanation->holders = party_of(&explainer, HOLDERS);
+	WKL_TRY_ALLOC(!explainer.failed && !explainer.tallies[HOLDERS].failed &&
+		      !explainer.tallies[CGROUPS].failed);
+	return NULL;
 }
 
 static int compare_shares(const void *a, const void *b)
@@ -309,16 +322,16 @@ struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_wa
 
 	for (size_t i = first; i < first + count; i++)
 		if (all[i].kind == WKL_SHARE_WAIT)
-			take_wait(&explainer, &all[i], options->by_thread);
+			take_wait(&explainer, &all[i], options && options->by_thread);
 	*explanation = (struct wkl_explanation){
 		.state = wkl_tally_leader(&explainer.tallies[STATES]).key,
 		.priority = WKL_NO_PRIORITY,
 	};
 	take_holders(&explainer, all + first, count, explanation);
-	if (finding->cause == WKL_CAUSE_CPU && !options->by_thread &&
+	if (finding->cause == WKL_CAUSE_CPU && options && !options->by_thread &&
 	    waits->targets.items[finding->target].kind == WKL_TARGET_POOL) {
 		WKL_TRY_ALLOC(find_cpu_holds(&explainer, finding, all + first, count, options));
-		take_cpu_holders(&explainer, explanation);
+		take_cpu_holders(&explainer, &explainer.holds, explanation);
 	}
 	explanation->waiters = party_of(&explainer, WAITERS);
 	explanation->holders = party_of(&explainer, HOLDERS);

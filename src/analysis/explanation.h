@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/findings.h"
+#include "analysis/holds.h"
 
 /** The threads of the one pool that has most of some time. */
 struct wkl_party {
@@ -56,10 +57,14 @@ struct wkl_explanation {
 
 /** Sorts the findings' shares, as wkl_explain() needs them. */
 void wkl_findings_sort_shares(struct wkl_findings *findings);
+/** Without @p options, it leaves the holders of a CPU to wkl_explain_holds(). */
 struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_waits *waits,
 			      const struct wkl_finding_options *options,
 			      const struct wkl_finding *finding,
 			      struct wkl_explanation *explanation);
+/** Adds up the holders of CPUs by pool and by cgroup. Sets `holders`, `state` and the last two. */
+struct wkl_error *wkl_explain_holds(struct wkl_waits *waits, const struct wkl_holds *holds,
+				    struct wkl_explanation *explanation);
 
 /** The most telling of its three names, or NULL. */
 static inline const struct wkl_text *wkl_code_place_name(const struct wkl_code_place *place)

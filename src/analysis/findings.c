@@ -9,6 +9,7 @@
 #include "analysis/command.h"
 #include "analysis/forest.h"
 #include "analysis/heuristics.h"
+#include "analysis/path_causes.h"
 
 #include <xxhash.h>
 
@@ -327,25 +328,9 @@ static bool lacks_resource(const struct sweep *sweep, uint32_t thread)
 	return wkl_is_resource(sweep->waits, activity->cause, activity->target);
 }
 
-/* The thread in the path's chain whose own activity explains the segment. */
-static uint32_t find_explainer(const struct sweep *sweep, const struct wkl_segment *segment)
+static const struct wkl_activity *activity_of(void *sweep, uint32_t thread)
 {
-	const struct wkl_path_wait *links = sweep->command.path.waits.items;
-	uint32_t thread = segment->thread;
-
-	if (lacks_resource(sweep, thread) && !sweep->waits->threads.items[thread].in_kernel)
-		return thread;
-	for (uint32_t link = segment->wait, depth = 0; link && depth < WKL_LOOK_BACK; depth++) {
-		const struct wkl_activity *waiter =
-			&sweep->nodes[links[links[link].waiter].thread].activity;
-
-		if (waiter->waker != links[link].thread)
-			break;
-		link = links[link].waiter;
-		if (!waiter->follows)
-			return links[link].thread;
-	}
-	return thread;
+	return &((const struct sweep *)sweep)->nodes[thread].activity;
 }
 
 /* Charges the command's path from now back to @p time. */
@@ -364,7 +349,8 @@ static void charge_path(struct sweep *sweep, int64_t time)
 		if (sweep->waits->threads.items[segment->thread].records)
 			continue;
 
-		uint32_t thread = find_explainer(sweep, segment);
+		uint32_t thread = wkl_find_explainer(sweep->waits, &sweep->command.path, segment,
+						     activity_of, sweep);
 		struct node *node = &sweep->nodes[thread];
 		struct wkl_finding *finding = &sweep->findings->list.items[node->holds];
 

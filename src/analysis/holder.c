@@ -119,13 +119,10 @@ static bool sweep_back_to(struct sweep *sweep, int64_t start)
 	return true;
 }
 
-static bool charge_idle(struct sweep *sweep, const struct wkl_queueing *queueing, int64_t idle)
+static bool charge_idle(struct sweep *sweep, int64_t idle)
 {
-	// Only throttling, or a forced move, takes a running thread off a CPU that then idles.
-	bool throttled = queueing->after_preemption && !queueing->inferred;
 	struct wkl_hold hold = nobodys_hold(sweep, idle < WKL_MAX_IDLE_EXIT ? WKL_HOLD_IDLE_WAKE_UP
-						   : throttled		    ? WKL_HOLD_IDLE_QUOTA
-									    : WKL_HOLD_IDLE_EITHER);
+									    : WKL_HOLD_IDLE);
 
 	hold.time = idle;
 	return add_hold(sweep, hold);
@@ -193,7 +190,7 @@ bool wkl_find_holds(struct wkl_holder_finder *finder, const struct wkl_queueing 
 		sweep.waiters += change->is_end ? 1 : -1;
 		if (change->is_end)
 			*idle_at_end = sweep.idle;
-		else if (!charge_idle(&sweep, change->queueing, sweep.idle - *idle_at_end))
+		else if (!charge_idle(&sweep, sweep.idle - *idle_at_end))
 			return false;
 	}
 	return true;
@@ -366,7 +363,7 @@ static bool explain_member(struct group *group, struct member member)
 			return false;
 		sweep.idle += is_main ? group->idle : 0;
 		wait->idle += sweep.idle;
-		if (!charge_idle(&sweep, part, sweep.idle))
+		if (!charge_idle(&sweep, sweep.idle))
 			return false;
 	}
 	if (!keep_longest_thread(group, wait, &known))

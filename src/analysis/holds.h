@@ -10,10 +10,10 @@ enum wkl_hold_kind {
 	/** The trace does not show what ran there. */
 	WKL_HOLD_UNKNOWN,
 	WKL_HOLD_THREAD,
-	/* The CPU was idle, for one of these likely reasons. */
+	/** The CPU was idle, for no longer than waking it up takes. */
 	WKL_HOLD_IDLE_WAKE_UP,
-	WKL_HOLD_IDLE_QUOTA,
-	WKL_HOLD_IDLE_EITHER,
+	/** It was idle for longer. Only the thread's waits can tell whether that was throttling. */
+	WKL_HOLD_IDLE,
 };
 
 struct wkl_hold {

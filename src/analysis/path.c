@@ -454,14 +454,6 @@ struct wkl_window wkl_path_window(const struct wkl_graph *graph, uint32_t index,
 	};
 }
 
-struct wkl_error *wkl_path_find(struct wkl_graph *graph, uint32_t thread, struct wkl_window limit,
-				enum wkl_walk walk, struct wkl_path *path)
-{
-	struct wkl_window window = wkl_path_window(graph, thread, limit);
-
-	return wkl_path_walk(graph, thread, window.from, window.to, walk, path);
-}
-
 void wkl_path_sum_waits(struct wkl_path *path)
 {
 	struct wkl_path_wait *waits = path->waits.items;

@@ -58,6 +58,8 @@ struct wkl_segment {
 	uint32_t detail;
 	/** Its place among the path's waits: who was waiting for this. */
 	uint32_t wait;
+	/** Set by wkl_path_causes_add(). */
+	uint32_t reason;
 	/** As in struct wkl_interval. A wait that moved has a segment for each CPU. */
 	int16_t cpu, priority;
 	/** That of the path's own thread meanwhile. */
@@ -65,7 +67,7 @@ struct wkl_segment {
 	/** enum wkl_path_state */
 	uint8_t state;
 	/** For a runnable one, as in struct wkl_queueing. */
-	bool after_preemption, inferred;
+	bool after_preemption : 1, inferred : 1;
 };
 
 static inline struct wkl_queueing wkl_segment_queueing(const struct wkl_segment *segment)
@@ -127,9 +129,6 @@ struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_
  */
 struct wkl_window wkl_path_window(const struct wkl_graph *graph, uint32_t thread,
 				  struct wkl_window limit);
-/** Walks that window. */
-struct wkl_error *wkl_path_find(struct wkl_graph *graph, uint32_t thread, struct wkl_window limit,
-				enum wkl_walk walk, struct wkl_path *path);
 /** Call it at most once after a walk. */
 void wkl_path_sum_waits(struct wkl_path *path);
 void wkl_path_clear(struct wkl_path *path);

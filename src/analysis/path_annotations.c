@@ -24,8 +24,8 @@ struct wkl_error *wkl_path_annotations_open(struct wkl_path_annotations *annotat
 	struct wkl_reference_rate given = { .hz = base_hz, .origin = WKL_RATE_GIVEN };
 
 	wkl_path_annotations_clear(annotations);
-	if (stored || whole_stacks)
-		WKL_TRY(wkl_stack_resolver_new(graph, symbols, &annotations->resolver));
+	WKL_TRY(wkl_stack_resolver_new(graph, symbols, &annotations->resolver));
+	annotations->follows = stored || whole_stacks;
 	if (!stored)
 		return NULL;
 	if (!whole_stacks)
@@ -136,8 +136,11 @@ struct wkl_error *wkl_path_annotations_follow(struct wkl_path_annotations *annot
 	WKL_AUTO_CLEAR(follower)
 	struct follower follower = { .annotations = annotations, .waits = path->waits.items };
 
-	if (!annotations->resolver)
+	if (!annotations->follows)
 		return NULL;
+	annotations->links.count = 0;
+	wkl_heaviest_clear(&annotations->waiters);
+	wkl_heaviest_clear(&annotations->wakers);
 	WKL_TRY_ALLOC(wkl_array_reserve(&annotations->segments, path->segments.count) &&
 		      wkl_array_extend(&annotations->links, 1) &&
 		      wkl_array_extend(&annotations->work,

@@ -44,6 +44,8 @@ static inline const struct wkl_resolved_stack *wkl_heaviest_stack(const struct w
 struct wkl_path_annotations {
 	/** What the trace has. */
 	bool has_locations, has_work;
+	/** The arrays below are filled. */
+	bool follows;
 	struct wkl_stack_resolver *resolver;
 	/** By segment. */
 	WKL_ARRAY(struct wkl_segment_annotations) segments;
@@ -65,6 +67,7 @@ struct wkl_error *wkl_path_annotations_open(struct wkl_path_annotations *annotat
 					    struct wkl_graph *graph,
 					    const struct wkl_symbol_options *symbols,
 					    double base_hz, bool whole_stacks);
+/** Replaces what it has of an earlier path, except that `work` adds up. */
 struct wkl_error *wkl_path_annotations_follow(struct wkl_path_annotations *annotations,
 					      struct wkl_graph *graph, const struct wkl_path *path);
 void wkl_path_annotations_clear(struct wkl_path_annotations *annotations);

@@ -40,12 +40,11 @@ static void check_inversion(struct wkl_path_holders *holders, const struct wkl_p
 	}
 }
 
-struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders, struct wkl_graph *graph,
-					const struct wkl_path *path,
-					struct wkl_path_summary *summary)
+struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders,
+					struct wkl_path_causes *causes, const struct wkl_path *path)
 {
 	WKL_AUTO_CLEAR(wkl_holder_finder)
-	struct wkl_holder_finder finder = wkl_graph_holder_finder(graph);
+	struct wkl_holder_finder finder = wkl_graph_holder_finder(causes->waits->graph);
 	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
 
 	wkl_path_holders_clear(holders);
@@ -54,13 +53,11 @@ struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders, struct
 	for (size_t i = path->segments.count; i--;) {
 		const struct wkl_segment *segment = &path->segments.items[i];
 
-		if (segment->state != WKL_PATH_RUNNABLE)
+		if (!wkl_segment_has_holders(causes, segment))
 			continue;
 
 		struct wkl_queueing queueing = wkl_segment_queueing(segment);
-		struct wkl_path_row *row =
-			summary ? &summary->rows.items[wkl_path_summary_place(summary, segment)]
-				: NULL;
+		struct wkl_reason *reason = &causes->reasons.items[segment->reason];
 		bool moved = is_in_own_moved_wait(path, i);
 
 		wkl_holds_empty(&holds);
@@ -68,20 +65,8 @@ struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders, struct
 		holders->longest.items[i] = wkl_holds_longest(&holds);
 		check_inversion(holders, path, i);
 		WKL_FOR_EACH (hold, &holds.list)
-			WKL_TRY_ALLOC((!row || wkl_holds_add(&row->holds, *hold)) &&
+			WKL_TRY_ALLOC(wkl_holds_add(&reason->holds, *hold) &&
 				      (!moved || wkl_holds_add(&holders->moved, *hold)));
 	}
-	if (summary)
-		wkl_path_summary_name_holders(summary);
 	return NULL;
-}
-
-void wkl_path_summary_name_holders(struct wkl_path_summary *summary)
-{
-	WKL_FOR_EACH (row, &summary->rows) {
-		if (row->state != WKL_PATH_RUNNABLE)
-			continue;
-		row->detail.hold = wkl_holds_longest(&row->holds);
-		row->detail_time = row->detail.hold.time;
-	}
 }

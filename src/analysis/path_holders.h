@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/holder.h"
-#include "analysis/path_summary.h"
+#include "analysis/path_causes.h"
 
 /** All zeros is empty. */
 struct wkl_path_holders {
@@ -20,11 +20,16 @@ struct wkl_path_holders {
 	} inversion;
 };
 
-/** Starts afresh. If there is a @p summary of the path, its runnable rows get their details. */
-struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders, struct wkl_graph *graph,
-					const struct wkl_path *path,
-					struct wkl_path_summary *summary);
-void wkl_path_holders_clear(struct wkl_path_holders *holders);
+/** A throttled thread would not have run on a free CPU either, so nobody is in its way. */
+static inline bool wkl_segment_has_holders(const struct wkl_path_causes *causes,
+					   const struct wkl_segment *segment)
+{
+	return segment->state == WKL_PATH_RUNNABLE &&
+	       causes->reasons.items[segment->reason].explainer.cause != WKL_CAUSE_QUOTA;
+}
 
-/** Gives each runnable row the longest of its `holds` as its detail. */
-void wkl_path_summary_name_holders(struct wkl_path_summary *summary);
+/** Starts afresh, and adds to the `holds` of the path's reasons. */
+struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders,
+					struct wkl_path_causes *causes,
+					const struct wkl_path *path);
+void wkl_path_holders_clear(struct wkl_path_holders *holders);

@@ -1,6 +1,7 @@
 #include "analysis/path_summary.h"
 
 #include <math.h>
+#include <xxhash.h>
 
 void wkl_path_summary_clear(struct wkl_path_summary *summary)
 {
@@ -10,116 +11,125 @@ void wkl_path_summary_clear(struct wkl_path_summary *summary)
 	wkl_array_clear(&summary->rows);
 	wkl_array_clear(&summary->group_of);
 	wkl_map_clear(&summary->groups_by_key);
+	wkl_map_clear(&summary->rows_by_key);
+	wkl_array_clear(&summary->row_of);
+	wkl_array_clear(&summary->next_reasons);
 	wkl_heaviest_clear(&summary->details);
 	wkl_heaviest_clear(&summary->stacks);
 }
 
-struct wkl_error *wkl_path_summary_open(struct wkl_path_summary *summary,
-					const struct wkl_graph *graph, enum wkl_grouping by)
+/* NULL if memory ran out, here and in the next. */
+static struct wkl_path_group *find_group(struct wkl_path_summary *summary, uint32_t thread)
 {
-	wkl_path_summary_clear(summary);
-	*summary = (struct wkl_path_summary){ .graph = graph, .by = by };
-	WKL_TRY_ALLOC(wkl_array_extend(&summary->group_of, graph->thread_count));
-	return NULL;
-}
-
-static bool find_group(struct wkl_path_summary *summary, uint32_t thread)
-{
-	const struct wkl_path_group *group = wkl_find_or_append(
+	const struct wkl_graph *graph = summary->causes->waits->graph;
+	struct wkl_path_group *group = wkl_find_or_append(
 		&summary->groups, &summary->groups_by_key,
-		wkl_graph_group_key(summary->graph, summary->by, thread),
-		(struct wkl_path_group){ .representative = wkl_group_representative(
-						 summary->graph, summary->by, thread),
-					 .ipc = NAN,
-					 .mhz = NAN });
+		wkl_graph_group_key(graph, summary->by, thread),
+		(struct wkl_path_group){
+			.representative = wkl_group_representative(graph, summary->by, thread),
+			.ipc = NAN,
+			.mhz = NAN });
 
 	if (group)
 		summary->group_of.items[thread] = group - summary->groups.items + 1;
 	return group;
 }
 
-/* The segment's group, with a row for its state. NULL if memory ran out. */
-WKL_HOT struct wkl_path_group *make_row(struct wkl_path_summary *summary,
-					const struct wkl_segment *segment)
+static struct wkl_path_row *find_row(struct wkl_path_summary *summary,
+				     const struct wkl_path_group *group,
+				     const struct wkl_reason *reason)
 {
-	const uint32_t *place = &summary->group_of.items[segment->thread];
+	const struct wkl_actor *actor = &reason->explainer;
+	const uint32_t identity[] = { group - summary->groups.items, reason->state, actor->cause,
+				      wkl_cause_has_object(actor->cause) ? actor->target : 0,
+				      wkl_pool_of(summary->causes->waits, actor->other) };
 
-	if (!*place && !find_group(summary, segment->thread))
-		return NULL;
-
-	struct wkl_path_group *group = &summary->groups.items[*place - 1];
-
-	if (G_LIKELY(group->rows[segment->state]))
-		return group;
-
-	struct wkl_path_row row = {
-		.representative =
-			wkl_group_representative(summary->graph, summary->by, segment->thread),
-		.state = segment->state,
-	};
-
-	group->rows[segment->state] = summary->rows.count + 1;
-	return wkl_array_append(&summary->rows, row) ? group : NULL;
+	return wkl_find_or_append(&summary->rows, &summary->rows_by_key,
+				  XXH3_64bits(identity, sizeof(identity)),
+				  (struct wkl_path_row){ .representative = group->representative,
+							 .group = identity[0],
+							 .state = reason->state });
 }
 
-struct wkl_error *wkl_path_summary_add(struct wkl_path_summary *summary,
-				       const struct wkl_path *path)
+static bool add_details(struct wkl_path_summary *summary, struct wkl_path_row *row,
+			const struct wkl_reason *reason)
 {
-	WKL_TRY_ALLOC(find_group(summary, path->thread));
-	for (size_t state = 0; state < WKL_PATH_STATE_COUNT; state++)
-		wkl_add_time(&summary->all[state], path->states[state]);
-	WKL_FOR_EACH (segment, &path->segments) {
-		struct wkl_path_group *group = make_row(summary, segment);
-		int64_t length = segment->end - segment->start;
+	uint32_t place = row - summary->rows.items;
 
-		WKL_TRY_ALLOC(group);
+	WKL_FOR_EACH (hold, &reason->holds.list)
+		if (!wkl_holds_add(&row->holds, *hold))
+			return false;
+	if (!reason->time || row->state == WKL_PATH_RUNNING || row->state == WKL_PATH_RUNNABLE)
+		return true;
+	if (!wkl_heaviest_add(&summary->details, place, reason->detail, NULL, reason->time))
+		return false;
 
-		uint32_t place = group->rows[segment->state] - 1;
-		struct wkl_path_row *row = &summary->rows.items[place];
+	struct wkl_weight heaviest = wkl_heaviest_in(&summary->details, place);
 
-		wkl_add_time(&row->time, length);
-		wkl_add_time(&group->total, length);
-		group->states[segment->state] = row->time;
-		if (segment->thread == path->thread)
-			wkl_add_time(&summary->own[segment->state], length);
-		if (segment->state == WKL_PATH_RUNNING || segment->state == WKL_PATH_RUNNABLE)
+	row->detail.text = heaviest.key;
+	row->detail_time = heaviest.total;
+	return wkl_weigh_stack(&summary->stacks, place, reason->resolved, reason->time);
+}
+
+static bool add_reason(struct wkl_path_summary *summary, uint32_t place)
+{
+	const struct wkl_reason *reason = &summary->causes->reasons.items[place];
+	struct wkl_path_group *group = find_group(summary, reason->thread);
+	struct wkl_path_row *row = group ? find_row(summary, group, reason) : NULL;
+
+	if (!row)
+		return false;
+
+	uint32_t *longest = &group->rows[row->state];
+
+	summary->row_of.items[place] = row - summary->rows.items;
+	summary->next_reasons.items[place] = row->last_reason;
+	row->last_reason = place + 1;
+	wkl_add_time(&row->time, reason->time);
+	wkl_add_time(&row->baseline, reason->baseline);
+	wkl_add_time(&row->seen, reason->explainer.seen ? reason->time : 0);
+	wkl_add_time(&group->total, reason->time);
+	wkl_add_time(&group->states[row->state], reason->time);
+	wkl_add_time(&summary->total, reason->time);
+	wkl_add_time(&summary->all[row->state], reason->time);
+	wkl_add_time(&summary->own[row->state], reason->thread == reason->owner ? reason->time : 0);
+	if (!*longest || row->time > summary->rows.items[*longest - 1].time)
+		*longest = row - summary->rows.items + 1;
+	return add_details(summary, row, reason);
+}
+
+struct wkl_error *wkl_path_summary_make(struct wkl_path_summary *summary,
+					const struct wkl_path_causes *causes, enum wkl_grouping by,
+					uint32_t thread)
+{
+	wkl_path_summary_clear(summary);
+	*summary = (struct wkl_path_summary){ .causes = causes, .by = by };
+	WKL_TRY_ALLOC(wkl_array_extend(&summary->group_of, causes->waits->threads.count) &&
+		      wkl_array_extend(&summary->row_of, causes->reasons.count) &&
+		      wkl_array_extend(&summary->next_reasons, causes->reasons.count) &&
+		      find_group(summary, thread));
+	// Reasons were met backwards, and of equal rows the earlier is to come first.
+	for (size_t i = causes->reasons.count; i--;)
+		WKL_TRY_ALLOC(add_reason(summary, i));
+	wkl_path_summary_name_holders(summary);
+	return NULL;
+}
+
+void wkl_path_summary_name_holders(struct wkl_path_summary *summary)
+{
+	WKL_FOR_EACH (row, &summary->rows) {
+		if (row->state != WKL_PATH_RUNNABLE)
 			continue;
-		WKL_TRY_ALLOC(
-			wkl_heaviest_add(&summary->details, place, segment->detail, NULL, length));
-
-		struct wkl_weight heaviest = wkl_heaviest_in(&summary->details, place);
-
-		row->detail.text = heaviest.key;
-		row->detail_time = heaviest.total;
+		row->detail.hold = wkl_holds_longest(&row->holds);
+		row->detail_time = row->detail.hold.time;
 	}
-	return NULL;
 }
 
-struct wkl_error *wkl_path_summary_add_baseline(struct wkl_path_summary *summary,
-						const struct wkl_path *path)
+struct wkl_error *wkl_path_summary_add_speeds(struct wkl_path_summary *summary,
+					      const struct wkl_path_annotations *annotations)
 {
-	WKL_FOR_EACH (segment, &path->segments) {
-		WKL_TRY_ALLOC(make_row(summary, segment));
-		wkl_add_time(
-			&summary->rows.items[wkl_path_summary_place(summary, segment)].baseline,
-			segment->end - segment->start);
-	}
-	return NULL;
-}
+	const struct wkl_graph *graph = summary->causes->waits->graph;
 
-struct wkl_error *wkl_path_summary_annotate(struct wkl_path_summary *summary,
-					    const struct wkl_path *path,
-					    const struct wkl_path_annotations *annotations)
-{
-	for (size_t i = 0; annotations->has_locations && i < path->segments.count; i++) {
-		const struct wkl_segment *segment = &path->segments.items[i];
-
-		if (segment->state != WKL_PATH_RUNNABLE)
-			WKL_TRY_ALLOC(wkl_weigh_stack(&summary->stacks,
-						      wkl_path_summary_place(summary, segment),
-						      annotations->segments.items[i].resolved,
-						      segment->end - segment->start));
-	}
 	if (!annotations->has_work)
 		return NULL;
 
@@ -132,7 +142,7 @@ struct wkl_error *wkl_path_summary_annotate(struct wkl_path_summary *summary,
 				     &annotations->work.items[thread], 1);
 	for (size_t i = 0; i < summary->groups.count; i++) {
 		struct wkl_path_group *group = &summary->groups.items[i];
-		unsigned host = summary->graph->threads[group->representative].host;
+		unsigned host = graph->threads[group->representative].host;
 
 		group->ipc = wkl_work_ipc(&sums[i]);
 		group->mhz = wkl_work_mhz(&sums[i], annotations->rates[host].hz);

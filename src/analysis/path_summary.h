@@ -1,11 +1,11 @@
 /**
  * @file
- * One path or many, summed up by group of threads and by state.
+ * One path or many, summed up by group of threads, by state and by cause.
  */
 #pragma once
 
-#include "analysis/holds.h"
 #include "analysis/path_annotations.h"
+#include "analysis/path_causes.h"
 #include "analysis/thread_groups.h"
 
 /** What a segment or a row waited for, beyond its state. */
@@ -15,63 +15,64 @@ struct wkl_detail {
 	struct wkl_hold hold;
 };
 
-/** One group in one state. */
+/** One group in one state, for one cause. */
 struct wkl_path_row {
-	uint32_t representative;
+	uint32_t representative, group;
 	enum wkl_path_state state;
-	int64_t time;
-	/** Its time in the paths that were only added for comparison. */
-	int64_t baseline;
-	/** The detail with the most time, and that time. If it is runnable, see path_holders.h. */
+	/** As in struct wkl_reason; and how much of `time` has a cause that was seen. */
+	int64_t time, baseline, seen;
+	/** The detail with the most time, and that time. If it is runnable, that of `holds`. */
 	struct wkl_detail detail;
 	int64_t detail_time;
 	struct wkl_holds holds;
+	/** 1 + the place of its last reason; `next_reasons` leads to the others. */
+	uint32_t last_reason;
 };
 
 struct wkl_path_group {
 	uint32_t representative;
 	int64_t total, states[WKL_PATH_STATE_COUNT];
-	/** By state: 1 + the place of its row. */
+	/** By state: 1 + the place of its longest row. */
 	uint32_t rows[WKL_PATH_STATE_COUNT];
 	/** Of its runs on the path, or NAN. */
 	double ipc, mhz;
 };
 
+/** All zeros is empty. */
 struct wkl_path_summary {
-	const struct wkl_graph *graph;
+	const struct wkl_path_causes *causes;
 	enum wkl_grouping by;
-	/** Both in the order in which they were met. */
 	WKL_ARRAY(struct wkl_path_group) groups;
 	WKL_ARRAY(struct wkl_path_row) rows;
 	/** By thread, and by key: 1 + the place of a group. */
 	WKL_ARRAY(uint32_t) group_of;
-	struct wkl_map groups_by_key;
+	struct wkl_map groups_by_key, rows_by_key;
+	/** By reason: the place of its row, and 1 + that of the row's reason before it. */
+	WKL_ARRAY(uint32_t) row_of, next_reasons;
 	/** By row. */
 	struct wkl_heaviest details, stacks;
-	/** The time in each state: of all threads, and of each path's own. */
-	int64_t all[WKL_PATH_STATE_COUNT], own[WKL_PATH_STATE_COUNT];
+	/** The time in all; and in each state, of all threads and of each path's own. */
+	int64_t total, all[WKL_PATH_STATE_COUNT], own[WKL_PATH_STATE_COUNT];
 };
 
-/** Starts afresh; @p summary may be all zeros. */
-struct wkl_error *wkl_path_summary_open(struct wkl_path_summary *summary,
-					const struct wkl_graph *graph, enum wkl_grouping by);
+/** Starts afresh, and borrows @p causes. The first group is that of @p thread. */
+struct wkl_error *wkl_path_summary_make(struct wkl_path_summary *summary,
+					const struct wkl_path_causes *causes, enum wkl_grouping by,
+					uint32_t thread);
+/** Sets each group's IPC and MHz. */
+struct wkl_error *wkl_path_summary_add_speeds(struct wkl_path_summary *summary,
+					      const struct wkl_path_annotations *annotations);
+/** Gives each runnable row the longest of its `holds` as its detail. */
+void wkl_path_summary_name_holders(struct wkl_path_summary *summary);
 void wkl_path_summary_clear(struct wkl_path_summary *summary);
 
-/** The first group is that of the first path's own thread. */
-struct wkl_error *wkl_path_summary_add(struct wkl_path_summary *summary,
-				       const struct wkl_path *path);
-struct wkl_error *wkl_path_summary_add_baseline(struct wkl_path_summary *summary,
-						const struct wkl_path *path);
-/** For a summary of @p path alone: sets `stacks`, and each group's IPC and MHz. */
-struct wkl_error *wkl_path_summary_annotate(struct wkl_path_summary *summary,
-					    const struct wkl_path *path,
-					    const struct wkl_path_annotations *annotations);
-
-/** The place of the row of a segment that has been added. */
-static inline uint32_t wkl_path_summary_place(const struct wkl_path_summary *summary,
-					      const struct wkl_segment *segment)
+/** The row's first reason if @p reason is NULL, and else its next; NULL after the last. */
+static inline const struct wkl_reason *wkl_row_reason(const struct wkl_path_summary *summary,
+						      const struct wkl_path_row *row,
+						      const struct wkl_reason *reason)
 {
-	uint32_t group = summary->group_of.items[segment->thread] - 1;
+	const struct wkl_reason *reasons = summary->causes->reasons.items;
+	uint32_t place = reason ? summary->next_reasons.items[reason - reasons] : row->last_reason;
 
-	return summary->groups.items[group].rows[segment->state] - 1;
+	return place ? &reasons[place - 1] : NULL;
 }

@@ -17,10 +17,19 @@ struct wkl_span_comparison {
 	struct wkl_span_sample slow, typical;
 };
 
+struct wkl_span_choice {
+	/** How many are the slowest. */
+	size_t slow;
+	enum wkl_walk walk;
+	enum wkl_grouping by;
+};
+
 /**
- * Adds the paths of the @p slow slowest spans to an open @p summary, and typical ones as its
- * baseline. It drops some of @p spans, and leaves the slowest first.
+ * Finds the waits of an empty @p causes, adds the paths of the slowest spans to it and typical ones
+ * as its baseline, and sums them up. It drops some of @p spans, and leaves the slowest first.
  */
-struct wkl_error *wkl_spans_compare(struct wkl_graph *graph, struct wkl_spans *spans, size_t slow,
-				    enum wkl_walk walk, struct wkl_path_summary *summary,
+struct wkl_error *wkl_spans_compare(struct wkl_graph *graph, struct wkl_stack_resolver *resolver,
+				    struct wkl_spans *spans, const struct wkl_span_choice *choice,
+				    struct wkl_path_causes *causes,
+				    struct wkl_path_summary *summary,
 				    struct wkl_span_comparison *comparison);

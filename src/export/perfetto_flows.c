@@ -1,5 +1,6 @@
 /* The graph in Perfetto: each edge as a flow between two instants, and the path as slices. */
 
+#include "analysis/path_waits.h"
 #include "export/perfetto.h"
 #include "report/edge_words.h"
 #include "report/layer_choice.h"
@@ -39,8 +40,8 @@ static struct wkl_error *find_edges(void *context, struct wkl_graph *graph)
 	if (!flows->options->thread)
 		return NULL;
 	WKL_TRY(wkl_run_find_thread(run, graph, flows->options->thread, &flows->thread));
-	return wkl_path_find(graph, flows->thread, run->window, WKL_WALK_DEFAULT,
-			     &flows->edges.chosen.path);
+	return wkl_path_find(graph, &run->request->common.symbols, flows->thread, run->window,
+			     WKL_WALK_DEFAULT, &flows->edges.chosen.path);
 }
 
 static char *title_of(struct flows *flows, uint32_t object)

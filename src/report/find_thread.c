@@ -132,8 +132,9 @@ static struct wkl_error *list_candidates(const struct search *search, const char
 			     count, list->str);
 }
 
-struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_graph *graph,
-				      const char *text, uint32_t *thread)
+/* If there are @p namesakes to fill, it leaves @p thread WKL_IDLE where it would list them. */
+static struct wkl_error *find(const struct wkl_run *run, struct wkl_graph *graph, const char *text,
+			      uint32_t *thread, struct wkl_thread_list *namesakes)
 {
 	WKL_AUTO_CLEAR(search) struct search search = { .graph = graph };
 	const char *own = text;
@@ -163,12 +164,33 @@ struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_grap
 	bool stands_out = search.candidates.count == 1 || rank(&search, run->window);
 
 	*thread = stands_out ? search.candidates.items[0].thread : find_command(&search);
+	if (*thread == WKL_IDLE && namesakes &&
+	    !matches(&search, BY_TID, search.candidates.items->thread))
+		WKL_FOR_EACH (candidate, &search.candidates)
+			WKL_TRY_ALLOC(!candidate->present ||
+				      wkl_array_append(namesakes, candidate->thread));
 	if (*thread == WKL_IDLE)
-		return list_candidates(&search, text);
+		return namesakes && namesakes->count ? NULL : list_candidates(&search, text);
 	if (search.candidates.count > 1 && (!stands_out || search.candidates.items[1].running))
 		wkl_run_note(run, "'%s' matches %zu threads; this is %s, %s", text,
 			     search.candidates.count,
 			     wkl_thread_id_words(&graph->threads[*thread]).text,
 			     stands_out ? "which ran far the longest" : "the recorded command");
+	return NULL;
+}
+
+struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_graph *graph,
+				      const char *text, uint32_t *thread)
+{
+	return find(run, graph, text, thread, NULL);
+}
+
+struct wkl_error *wkl_run_find_threads(const struct wkl_run *run, struct wkl_graph *graph,
+				       const char *text, struct wkl_thread_list *threads)
+{
+	uint32_t thread = WKL_IDLE;
+
+	WKL_TRY(find(run, graph, text, &thread, threads));
+	WKL_TRY_ALLOC(thread == WKL_IDLE || wkl_array_append(threads, thread));
 	return NULL;
 }

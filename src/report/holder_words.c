@@ -24,18 +24,11 @@ const char *wkl_path_activity(enum wkl_path_state state)
 	return activities[state];
 }
 
-const char *wkl_idle_hold_reason(enum wkl_hold_kind kind)
+const char *wkl_idle_hold_words(enum wkl_hold_kind kind)
 {
-	switch (kind) {
-	case WKL_HOLD_IDLE_WAKE_UP:
-		return "likely wake-up from idle";
-	case WKL_HOLD_IDLE_QUOTA:
-		return "likely a cgroup quota (cpu.max) or real-time throttling";
-	case WKL_HOLD_IDLE_EITHER:
-		return "likely a slow wake-up from idle, or a cgroup quota (cpu.max)";
-	default:
-		return NULL;
-	}
+	if (kind == WKL_HOLD_IDLE_WAKE_UP)
+		return "idle: likely wake-up from idle";
+	return kind == WKL_HOLD_IDLE ? "idle" : NULL;
 }
 
 char *wkl_hold_words(struct wkl_graph *graph, const struct wkl_hold *hold)
@@ -48,8 +41,7 @@ char *wkl_hold_words(struct wkl_graph *graph, const struct wkl_hold *hold)
 	if (hold->kind == WKL_HOLD_THREAD)
 		return g_strdup_printf("CPU %d%s was held by %s", cpu, doubt,
 				       wkl_who_as(graph, hold->thread, hold->name).text);
-	return g_strdup_printf("CPU %d%s was idle: %s", cpu, doubt,
-			       wkl_idle_hold_reason(hold->kind));
+	return g_strdup_printf("CPU %d%s was %s", cpu, doubt, wkl_idle_hold_words(hold->kind));
 }
 
 WKL_DEFINE_ORDER(compare_longest_first, struct wkl_hold, WKL_FALLING(time) ?: WKL_RISING(cpu))

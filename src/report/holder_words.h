@@ -9,8 +9,8 @@
 
 /** What a thread in @p state is doing: "running", "waiting for a disk". */
 const char *wkl_path_activity(enum wkl_path_state state);
-/** The likely reason why a thread waited for an idle CPU; NULL for the other kinds. */
-const char *wkl_idle_hold_reason(enum wkl_hold_kind kind);
+/** "idle", with the likely reason if there is one; NULL for the other kinds. */
+const char *wkl_idle_hold_words(enum wkl_hold_kind kind);
 /** "CPU 0 was held by make (412)", as a new string. NULL if that is not known. */
 char *wkl_hold_words(struct wkl_graph *graph, const struct wkl_hold *hold);
 /**

@@ -11,6 +11,11 @@
 #include "report/report.h"
 #include "report/thread_words.h"
 
+struct wkl_thread_list {
+	uint32_t *items;
+	size_t count, capacity;
+};
+
 /** With the layers: any that a saved graph holds will do. */
 #define WKL_ANY_SAVED_LAYERS (WKL_RULE_LAYERS << 1)
 /** With the layers: they will be written to one file, so they cannot come from the cache's. */
@@ -45,6 +50,12 @@ struct wkl_error *wkl_run_check_graph(const struct wkl_run *run, const struct wk
  */
 struct wkl_error *wkl_run_find_thread(const struct wkl_run *run, struct wkl_graph *graph,
 				      const char *text, uint32_t *thread);
+/**
+ * The same, but where a name or a PID has no thread that stands out, it appends all that live in
+ * the window, those that ran longest first.
+ */
+struct wkl_error *wkl_run_find_threads(const struct wkl_run *run, struct wkl_graph *graph,
+				       const char *text, struct wkl_thread_list *threads);
 
 /** Those in the run's window and selection. Fails if nothing could have a span of this name. */
 struct wkl_error *wkl_run_find_spans(const struct wkl_run *run, struct wkl_graph *graph,

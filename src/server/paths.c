@@ -1,5 +1,6 @@
 /* Critical paths. The last few are kept as series, so that a pan or a zoom walks none again. */
 
+#include "analysis/path_waits.h"
 #include "base/map.h"
 #include "server/answers.h"
 
@@ -102,9 +103,10 @@ static struct wkl_error *walk(const struct wkl_viewer *viewer, const struct wkl_
 	const struct path_choice *choice = &path->choice;
 	WKL_AUTO_CLEAR(wkl_path) struct wkl_path walked = { 0 };
 
-	WKL_TRY(wkl_lane_check(
-		viewer, lane,
-		wkl_path_find(lane->graph, choice->thread, choice->window, choice->walk, &walked)));
+	WKL_TRY(wkl_lane_check(viewer, lane,
+			       wkl_path_find(lane->graph, &viewer->run->request->common.symbols,
+					     choice->thread, choice->window, choice->walk,
+					     &walked)));
 	path->walk = walked.walk;
 	return keep_segments(path, &walked, lane->graph->start);
 }

@@ -1,5 +1,6 @@
 /* wakeline graph: the edges of the dependency graph, as a table, a picture or a saved file. */
 
+#include "analysis/path_waits.h"
 #include "graph/file.h"
 #include "report/edge_words.h"
 #include "report/layer_choice.h"
@@ -145,7 +146,8 @@ static struct wkl_error *find_edges(void *context, struct wkl_graph *graph)
 		WKL_TRY(wkl_edges_cut_to_hops(&analysis->edges.chosen, thread,
 					      MAX(options->hops, 1)));
 		if (layers & WKL_TIMELINES)
-			WKL_TRY(wkl_path_find(graph, thread, run->window, options->walk,
+			WKL_TRY(wkl_path_find(graph, &run->request->common.symbols, thread,
+					      run->window, options->walk,
 					      &analysis->edges.chosen.path));
 	}
 	if (!has_edges(analysis)) {

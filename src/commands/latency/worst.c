@@ -82,7 +82,7 @@ static char *queue_words(const struct wkl_latency *latency, const struct wkl_lon
 static const struct wkl_text *note_on(const struct wkl_latency *latency,
 				      const struct wkl_long_delay *delay)
 {
-	const char *idle_reason = wkl_idle_hold_reason(delay->hold.kind);
+	const char *idle = wkl_idle_hold_words(delay->hold.kind);
 	const char *likely = delay->hold.inferred ? " likely" : "";
 	bool elsewhere =
 		delay->hold.time && (delay->hold.cpu != delay->wait.cpu || delay->hold.inferred);
@@ -90,8 +90,7 @@ static const struct wkl_text *note_on(const struct wkl_latency *latency,
 	g_autofree char *queues = queue_words(latency, delay);
 
 	if (!queues && !elsewhere)
-		return idle_reason ? wkl_sink_printf(sink, "the CPU was idle: %s", idle_reason)
-				   : NULL;
+		return idle ? wkl_sink_printf(sink, "the CPU was %s", idle) : NULL;
 
 	int cpu = wkl_host_cpu(&latency->run->trace->source->hosts, delay->hold.cpu);
 	g_autoptr(GString) note = g_string_new(NULL);
@@ -100,8 +99,8 @@ static const struct wkl_text *note_on(const struct wkl_latency *latency,
 		g_string_printf(note, "it%s queued on %s", likely, queues);
 	else
 		g_string_printf(note, "it%s queued on CPU %d", likely, cpu);
-	if (idle_reason)
-		g_string_append_printf(note, "; CPU %d was idle: %s", cpu, idle_reason);
+	if (idle)
+		g_string_append_printf(note, "; CPU %d was %s", cpu, idle);
 	return wkl_sink_text(sink, note->str);
 }
 

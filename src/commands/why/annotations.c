@@ -1,19 +1,8 @@
-/* The options, notes and columns that stacks and counters add to a path. */
+/* The notes and columns that stacks and counters add to a path. */
 
 #include "graph/annotations.h"
 #include "commands/why/why.h"
 #include "report/rates.h"
-
-struct wkl_error *wkl_why_open_annotations(struct wkl_why *why)
-{
-	const struct wkl_common_options *common = &why->run->request->common;
-	double base_hz = 0;
-
-	if (common->base_frequency)
-		WKL_TRY(wkl_parse_base_frequency(common->base_frequency, &base_hz));
-	return wkl_path_annotations_open(&why->annotations, why->graph, &common->symbols, base_hz,
-					 why->options->folded);
-}
 
 void wkl_why_note_annotations(const struct wkl_why *why)
 {
@@ -22,7 +11,7 @@ void wkl_why_note_annotations(const struct wkl_why *why)
 	struct wkl_run *run = why->run;
 	const struct wkl_annotations *stored = wkl_graph_annotations(graph);
 
-	if (!stored || !annotations->resolver)
+	if (!stored)
 		return;
 	wkl_run_give_notes(run, wkl_stack_resolver_notes(annotations->resolver));
 	for (size_t host = 0; host < stored->rates.count && annotations->work.count; host++) {
@@ -50,17 +39,21 @@ void wkl_why_add_annotation_columns(const struct wkl_path_annotations *annotatio
 	}
 }
 
-void wkl_why_fill_annotations(const struct wkl_path_annotations *annotations, union wkl_cell *cells,
-			      const struct wkl_resolved_stack *resolved, double ipc, double mhz)
+union wkl_cell *wkl_why_fill_annotations(const struct wkl_path_annotations *annotations,
+					 union wkl_cell *cells,
+					 const struct wkl_resolved_stack *resolved,
+					 const struct wkl_cause_account *account, double ipc,
+					 double mhz)
 {
 	if (annotations->has_locations) {
 		(cells++)->text = resolved->call;
-		(cells++)->text = resolved->function;
+		(cells++)->text = account->function ?: resolved->function;
 	}
 	if (annotations->has_work) {
-		cells[0].real = ipc;
-		cells[1].real = mhz;
+		(cells++)->real = ipc;
+		(cells++)->real = mhz;
 	}
+	return cells;
 }
 
 char *wkl_speed_words(double ipc, double mhz)

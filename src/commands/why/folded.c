@@ -36,7 +36,6 @@ struct folding {
 
 static void folding_clear(struct folding *folding)
 {
-	wkl_sink_abandon(folding->why->run->sink);
 	wkl_map_clear(&folding->places);
 	wkl_array_clear(&folding->leaves);
 	wkl_array_clear(&folding->lines);
@@ -126,7 +125,8 @@ static struct wkl_error *make_lines(struct folding *folding)
 		folding->lines.items[text->index].stack = text;
 		folding->lines.items[text->index].total += leaf->total;
 	}
-	wkl_array_sort(&folding->lines, compare_lines);
+	wkl_map_clear(&folding->places);
+	folding->leaves.count = 0;
 	return NULL;
 }
 
@@ -138,7 +138,7 @@ static struct wkl_error *write_lines(struct folding *folding)
 	};
 	struct wkl_sink *sink = folding->why->run->sink;
 
-	WKL_TRY(make_lines(folding));
+	wkl_array_sort(&folding->lines, compare_lines);
 
 	const struct line *lines = folding->lines.items;
 	size_t count =
@@ -170,10 +170,26 @@ static void note_lack_of_stacks(const struct wkl_why *why)
 			"'wakeline record'");
 }
 
-struct wkl_error *wkl_why_write_folded(struct wkl_why *why)
+/* Each sample stands for its run up to the next one. */
+static bool add_run(struct folding *folding, const struct wkl_segment *segment, struct leaf leaf)
 {
+	for (int64_t time = segment->end; time > segment->start; time -= leaf.total) {
+		struct wkl_activity activity =
+			wkl_activity_before(&folding->why->waits, segment->thread, time);
+
+		leaf.resolved = activity.resolved;
+		leaf.total = time - MAX(activity.start, segment->start);
+		if (!add_leaf(folding, leaf))
+			return false;
+	}
+	return true;
+}
+
+static struct wkl_error *fold_path(void *context)
+{
+	struct folding *folding = context;
+	struct wkl_why *why = folding->why;
 	const struct wkl_chain_link *links = why->annotations.links.items;
-	WKL_AUTO_CLEAR(folding) struct folding folding = { .why = why };
 	// For each link, the deepest above it that is shown.
 	g_autofree uint32_t *shown = g_try_new(uint32_t, why->annotations.links.count);
 
@@ -192,10 +208,18 @@ struct wkl_error *wkl_why_write_folded(struct wkl_why *why)
 				     .thread = segment->thread,
 				     .total = segment->end - segment->start };
 
-		WKL_TRY_ALLOC(add_leaf(&folding, leaf));
+		WKL_TRY_ALLOC(segment->state == WKL_PATH_RUNNING ? add_run(folding, segment, leaf)
+								 : add_leaf(folding, leaf));
 	}
-	note_lack_of_stacks(why);
-	return write_lines(&folding);
+	return make_lines(folding);
+}
+
+static struct wkl_error *fold_paths(void *context, struct wkl_graph *graph)
+{
+	struct folding *folding = context;
+
+	folding_clear(folding);
+	return wkl_why_walk_paths(folding->why, graph, fold_path, folding);
 }
 
 static bool add_time_off_cpu(struct folding *folding, uint32_t thread)
@@ -229,33 +253,36 @@ static struct wkl_error *fold_time_off_cpu(void *context, struct wkl_graph *grap
 	struct folding *folding = context;
 	struct wkl_why *why = folding->why;
 
-	why->graph = graph;
-	WKL_TRY(wkl_why_check_grouping(why->run, graph));
-	wkl_map_clear(&folding->places);
-	folding->leaves.count = 0;
-	WKL_TRY(wkl_why_open_annotations(why));
+	folding_clear(folding);
+	WKL_TRY(wkl_why_begin(why, graph));
 	for (uint32_t thread = WKL_IDLE + 1; thread < graph->thread_count; thread++)
 		if (wkl_is_selected(&why->run->selection, graph, thread))
 			WKL_TRY_ALLOC(add_time_off_cpu(folding, thread));
-	return NULL;
+	return make_lines(folding);
 }
 
-static struct wkl_error *show_time_off_cpu(void *context, G_GNUC_UNUSED struct wkl_graph *graph)
+static struct wkl_error *show(void *context, G_GNUC_UNUSED struct wkl_graph *graph)
 {
 	struct folding *folding = context;
 	struct wkl_why *why = folding->why;
 
-	if (!folding->leaves.count)
+	if (!folding->lines.count)
 		wkl_run_note_empty_selection(why->run);
 	note_lack_of_stacks(why);
 	wkl_why_note_annotations(why);
 	return write_lines(folding);
 }
 
+struct wkl_error *wkl_why_fold_paths(struct wkl_why *why)
+{
+	WKL_AUTO_CLEAR(folding) struct folding folding = { .why = why };
+
+	return wkl_run_with_graph(why->run, WKL_TIMELINES, fold_paths, show, &folding);
+}
+
 struct wkl_error *wkl_why_fold_time_off_cpu(struct wkl_why *why)
 {
 	WKL_AUTO_CLEAR(folding) struct folding folding = { .why = why };
 
-	return wkl_run_with_graph(why->run, WKL_TIMELINES, fold_time_off_cpu, show_time_off_cpu,
-				  &folding);
+	return wkl_run_with_graph(why->run, WKL_TIMELINES, fold_time_off_cpu, show, &folding);
 }

@@ -21,50 +21,31 @@ static enum wkl_path_state longest_state(const int64_t *states, enum wkl_path_st
 	return longest;
 }
 
-/* The group must have time in the state. */
-static const struct wkl_path_row *
-row_of(const struct wkl_why *why, const struct wkl_path_group *group, enum wkl_path_state state)
-{
-	return &why->summary.rows.items[group->rows[state] - 1];
-}
-
 /* "in read (pipe_read)" or "at 0.25 IPC", as a new string; or NULL. */
-static char *annotation_words(const struct wkl_why *why, const struct wkl_path_group *group,
-			      enum wkl_path_state state)
+static char *annotation_words(const struct wkl_why *why, const struct wkl_path_row *row,
+			      const struct wkl_cause_account *account)
 {
-	struct wkl_weight weight = wkl_heaviest_in(&why->summary.stacks, group->rows[state] - 1);
+	const struct wkl_path_group *group = &why->summary.groups.items[row->group];
+	struct wkl_weight weight =
+		wkl_heaviest_in(&why->summary.stacks, row - why->summary.rows.items);
 	const struct wkl_resolved_stack *stack = weight.example;
+	const struct wkl_text *place = stack ? stack->words : account->function;
+	double share = stack ? wkl_percent(weight.total, row->time) : account->function_share;
 	g_autofree char *speed =
-		state == WKL_PATH_RUNNING ? wkl_speed_words(group->ipc, group->mhz) : NULL;
+		row->state == WKL_PATH_RUNNING ? wkl_speed_words(group->ipc, group->mhz) : NULL;
+	char *words = NULL;
 
-	if (!stack)
-		return speed ? g_strconcat("at ", speed, NULL) : NULL;
-
-	double share = wkl_percent(weight.total, group->states[state]);
-
-	if (share >= WKL_NEARLY_ALL)
-		return g_strconcat("in ", stack->words->bytes, NULL);
-	return g_strdup_printf("in %s for %.0f%% of this", stack->words->bytes, share);
-}
-
-/* Takes @p first and @p second, either of which may be NULL. */
-static char *join_words(char *first, const char *separator, char *second)
-{
-	if (!first || !second)
-		return first ?: second;
-
-	char *both = g_strconcat(first, separator, second, NULL);
-
-	g_free(first);
-	g_free(second);
-	return both;
+	if (place && share >= WKL_NEARLY_ALL)
+		words = g_strconcat("in ", place->bytes, NULL);
+	else if (place)
+		words = g_strdup_printf("in %s for %.0f%% of this", place->bytes, share);
+	return wkl_join_words(words, ", ", speed ? g_strconcat("at ", speed, NULL) : NULL);
 }
 
 /* "waiting for a disk (vda)", as a new string. */
-static char *state_words(const struct wkl_why *why, const struct wkl_path_group *group,
-			 enum wkl_path_state state)
+static char *state_words(const struct wkl_why *why, const struct wkl_path_row *row)
 {
-	const struct wkl_path_row *row = row_of(why, group, state);
+	enum wkl_path_state state = row->state;
 	bool telling = state != WKL_PATH_RUNNING && state != WKL_PATH_TIMER &&
 		       wkl_why_has_main_detail(row);
 	g_autofree char *detail = telling ? wkl_why_describe(why, state, &row->detail) : NULL;
@@ -72,7 +53,7 @@ static char *state_words(const struct wkl_why *why, const struct wkl_path_group 
 	if (!detail)
 		return g_strdup(wkl_path_activity(state));
 
-	bool alone = wkl_percent(row->detail_time, group->states[state]) >= WKL_NEARLY_ALL;
+	bool alone = wkl_percent(row->detail_time, row->time) >= WKL_NEARLY_ALL;
 
 	if (state == WKL_PATH_RUNNABLE)
 		return g_strdup_printf("%s: %s%s", wkl_path_activity(state),
@@ -81,81 +62,186 @@ static char *state_words(const struct wkl_why *why, const struct wkl_path_group 
 			       detail);
 }
 
-static char *activity_words(const struct wkl_why *why, const struct wkl_path_group *group,
-			    enum wkl_path_state state)
+/* The group must have time in the state. */
+static struct wkl_path_row *row_of(const struct wkl_why *why, const struct wkl_path_group *group,
+				   enum wkl_path_state state)
 {
-	return join_words(state_words(why, group, state), state == WKL_PATH_BLOCKED ? ", " : " ",
-			  annotation_words(why, group, state));
+	return &why->summary.rows.items[group->rows[state] - 1];
 }
 
-static void say_verdict(const struct wkl_why *why)
+static struct wkl_error *add_activity(struct wkl_why *why, GString *words, struct wkl_path_row *row)
 {
-	const struct wkl_path_group *own = why->summary.groups.items, *other = NULL;
-	enum wkl_path_state own_wait = longest_state(own->states, WKL_PATH_RUNNING);
-	int64_t ran = why->summary.own[WKL_PATH_RUNNING],
-		by_others = wkl_why_length(why) - own->total;
-	g_autoptr(GString) words = g_string_new(NULL);
+	struct wkl_cause_account account;
+
+	WKL_TRY(wkl_why_account_for_row(why, row, &account));
+
+	g_autofree char *activity = wkl_join_words(
+		wkl_join_words(state_words(why, row), row->state == WKL_PATH_BLOCKED ? ", " : " ",
+			       annotation_words(why, row, &account)),
+		", ", wkl_why_cause_words(why, &account));
+
+	g_string_append(words, activity);
+	return NULL;
+}
+
+/* The group, other than the path's own, that has the most of it; or NULL. */
+static const struct wkl_path_group *find_most_awaited(const struct wkl_why *why)
+{
+	const struct wkl_path_group *other = NULL;
 
 	for (size_t i = 1; i < why->summary.groups.count; i++)
 		if (!other || why->summary.groups.items[i].total > other->total)
 			other = &why->summary.groups.items[i];
+	return other;
+}
 
-	bool uncertain = other && wkl_why_hidden_interrupts(why->graph);
+static bool has_uncertain_wakers(const struct wkl_why *why)
+{
+	return why->summary.groups.count > 1 && wkl_why_hidden_interrupts(why->graph);
+}
 
-	g_string_printf(words, "%s took %s%s. ", wkl_who(why->graph, why->path.thread).text,
-			wkl_duration_words(wkl_why_length(why)).text,
-			uncertain ? ", and who woke it is uncertain: in this trace a thread that "
-				    "was merely interrupted looks like a waker"
-				  : "");
+/* "make (412) took 3.2 s and ran for 40 ms", as a new string. */
+static GString *begin_verdict(const struct wkl_why *why)
+{
+	int64_t ran = why->summary.own[WKL_PATH_RUNNING];
+	GString *words = g_string_new(wkl_who(why->graph, why->path.thread).text);
+
+	if (why->threads.count > 1)
+		g_string_printf(words, "The %zu threads that match '%s'", why->threads.count,
+				why->options->thread);
 	// The last waker's chain passes over whatever else the thread ran meanwhile.
-	g_string_append(words, why->path.walk == WKL_WALK_LAST ? "On this path it" : "It");
+	g_string_append_printf(words, " took %s%s and%s ",
+			       wkl_duration_words(wkl_why_length(why)).text,
+			       why->threads.count > 1 ? " in all" : "",
+			       why->path.walk == WKL_WALK_LAST ? ", on this path," : "");
 	if (ran)
-		g_string_append_printf(words, " ran for %s", wkl_duration_words(ran).text);
+		g_string_append_printf(words, "ran for %s", wkl_duration_words(ran).text);
 	else
-		g_string_append(words, " was not seen to run");
+		g_string_append_printf(words, "%s not seen to run",
+				       why->threads.count > 1 ? "were" : "was");
+	return words;
+}
 
-	if (wkl_why_share(why, wkl_why_length(why) - ran) < NOTABLE) {
-		g_autofree char *speed = annotation_words(why, own, WKL_PATH_RUNNING);
+static struct wkl_error *add_own_work(struct wkl_why *why, GString *words)
+{
+	struct wkl_path_row *row = row_of(why, why->summary.groups.items, WKL_PATH_RUNNING);
+	struct wkl_cause_account account;
 
-		g_string_append_printf(words, " (%.0f%%): its own work is what takes the time%s%s.",
-				       wkl_why_share(why, ran), speed ? ", " : "", speed ?: "");
-	} else if (other && by_others > own->states[own_wait]) {
-		enum wkl_path_state state = longest_state(other->states, WKL_PATH_STATE_COUNT);
-		g_autofree char *activity = activity_words(why, other, state);
+	WKL_TRY(wkl_why_account_for_row(why, row, &account));
 
-		if (other->total * 2 < by_others)
-			g_string_append_printf(
-				words,
-				"; %s (%.0f%%) went to waiting for %zu others. The largest part,",
-				wkl_duration_words(by_others).text, wkl_why_share(why, by_others),
-				why->summary.groups.count - 1);
-		else
-			g_string_append_c(words, ';');
+	g_autofree char *place = annotation_words(why, row, &account);
+
+	g_string_append_printf(words, " (%.0f%%): its own work is what takes the time%s%s",
+			       wkl_why_share(why, why->summary.own[WKL_PATH_RUNNING]),
+			       place ? ", " : "", place ?: "");
+	return NULL;
+}
+
+static struct wkl_error *add_awaited(struct wkl_why *why, GString *words,
+				     const struct wkl_path_group *other, int64_t by_others)
+{
+	struct wkl_path_row *row =
+		row_of(why, other, longest_state(other->states, WKL_PATH_STATE_COUNT));
+	bool is_one_of_many = other->total * 2 < by_others;
+
+	if (is_one_of_many)
 		g_string_append_printf(
-			words, " %s (%.0f%%)%s %s to waiting for %s, which was %s%s.",
-			wkl_duration_words(other->total).text, wkl_why_share(why, other->total),
-			other->total * 2 < by_others ? "," : "",
-			uncertain ? "may have gone" : "went",
-			wkl_why_group_words(why->graph, why->options->by, other->representative)
-				.text,
-			wkl_percent(other->states[state], other->total) < WKL_NEARLY_ALL ? "mostly "
-											 : "",
-			activity);
-	} else if (own->states[own_wait]) {
-		g_autofree char *activity = activity_words(why, own, own_wait);
+			words, "; %s (%.0f%%) went to waiting for %zu others; the largest part,",
+			wkl_duration_words(by_others).text, wkl_why_share(why, by_others),
+			why->summary.groups.count - 1);
+	else
+		g_string_append_c(words, ';');
+	g_string_append_printf(
+		words, " %s (%.0f%%)%s %s to waiting for %s, which was %s",
+		wkl_duration_words(other->total).text, wkl_why_share(why, other->total),
+		is_one_of_many ? "," : "", has_uncertain_wakers(why) ? "may have gone" : "went",
+		wkl_why_group_words(why->graph, why->options->by, other->representative).text,
+		wkl_percent(row->time, other->total) < WKL_NEARLY_ALL ? "mostly " : "");
+	return add_activity(why, words, row);
+}
 
-		g_string_append_printf(words, "; for %s (%.0f%%) it%s was %s.",
-				       wkl_duration_words(own->states[own_wait]).text,
-				       wkl_why_share(why, own->states[own_wait]),
-				       own->states[own_wait] > why->summary.own[own_wait]
-					       ? ", or a thread that shares its row,"
-					       : "",
-				       activity);
-	} else {
-		g_string_append(words, "; the rest is the work of the threads that share its row.");
+/* Says whom and what the one thread mostly waited for. */
+static struct wkl_error *add_main_wait(struct wkl_why *why, GString *words)
+{
+	const struct wkl_path_group *own = why->summary.groups.items,
+				    *other = find_most_awaited(why);
+	enum wkl_path_state own_wait = longest_state(own->states, WKL_PATH_RUNNING);
+	int64_t by_others = wkl_why_length(why) - own->total;
+
+	if (wkl_why_share(why, wkl_why_length(why) - why->summary.own[WKL_PATH_RUNNING]) < NOTABLE)
+		return add_own_work(why, words);
+	if (other && by_others > own->states[own_wait])
+		return add_awaited(why, words, other, by_others);
+	if (!own->states[own_wait]) {
+		g_string_append(words, "; the rest is the work of the threads that share its row");
+		return NULL;
 	}
-	wkl_sink_say(why->run->sink, "%s", words->str);
+
+	struct wkl_path_row *row = row_of(why, own, own_wait);
+
+	g_string_append_printf(words, "; for %s (%.0f%%) it%s was ",
+			       wkl_duration_words(row->time).text, wkl_why_share(why, row->time),
+			       own->states[own_wait] > why->summary.own[own_wait]
+				       ? ", or a thread that shares its row,"
+				       : "");
+	return add_activity(why, words, row);
+}
+
+/* Of several threads' paths: the longest row that has a part in the first finding. */
+static struct wkl_error *add_main_part(struct wkl_why *why, GString *words,
+				       const struct wkl_finding *finding)
+{
+	struct wkl_path_row *row = NULL;
+
+	for (size_t i = 0; i < why->causes.reasons.count; i++) {
+		struct wkl_path_row *other = &why->summary.rows.items[why->summary.row_of.items[i]];
+
+		if (&why->findings.list.items[why->causes.reasons.items[i].finding] == finding &&
+		    (!row || other->time > row->time))
+			row = other;
+	}
+	g_assert(row);
+	g_string_append_printf(
+		words, "; for %s (%.0f%%), %s was ", wkl_duration_words(row->time).text,
+		wkl_why_share(why, row->time),
+		wkl_why_group_words(why->graph, why->options->by, row->representative).text);
+	return add_activity(why, words, row);
+}
+
+/* Whether a disk or a pool ranks first, in parts that one thread and state would understate. */
+static bool is_spread_out(const struct wkl_why *why, const struct wkl_finding *finding)
+{
+	const struct wkl_path_group *other = find_most_awaited(why);
+
+	if (finding->cause == WKL_CAUSE_WORK || finding->cause == WKL_CAUSE_SLEEP)
+		return !finding->is_commands_own && other && finding->blocking > other->total &&
+		       !has_uncertain_wakers(why);
+	WKL_FOR_EACH (row, &why->summary.rows)
+		if (row->state == WKL_PATH_DISK && row->time > wkl_why_length(why) / 2)
+			return false;
+	return finding->cause == WKL_CAUSE_DISK;
+}
+
+static struct wkl_error *say_verdict(struct wkl_why *why)
+{
+	const struct wkl_finding *finding = &why->findings.list.items[*why->findings.ranking.items];
+	g_autoptr(GString) words = begin_verdict(why);
+
+	if (wkl_why_needs_naming(why, finding) || is_spread_out(why, finding)) {
+		WKL_TRY(wkl_why_say_finding(why, finding, ""));
+		g_string_append_printf(words, "; that cause has %.0f%% of the time",
+				       wkl_why_share(why, finding->blocking));
+	} else {
+		WKL_TRY(why->threads.count > 1 ? add_main_part(why, words, finding)
+					       : add_main_wait(why, words));
+	}
+	wkl_sink_say(why->run->sink, "%s.%s", words->str,
+		     has_uncertain_wakers(why)
+			     ? " Who woke it is uncertain: in this trace a thread that was merely "
+			       "interrupted looks like a waker."
+			     : "");
 	wkl_sink_blank_line(why->run->sink);
+	return NULL;
 }
 
 /* Says where the waiter mostly slept in one of the path's waits, and where its waker was. */
@@ -260,12 +346,15 @@ static void say_inversion(const struct wkl_why *why)
 		&why->holders.longest.items[why->holders.inversion.longest_segment];
 
 	wkl_why_tell(why->run,
-		     "priority inversion for %s: %s, at priority %d, waited for %s, at %d, which "
-		     "%s, at %d, kept off CPU %d",
+		     "priority inversion for %s: %s, at %s, waited for %s, at %s, which "
+		     "%s, at %s, kept off CPU %d",
 		     wkl_duration_words(why->holders.inversion.total).text,
-		     wkl_who(why->graph, why->path.thread).text, segment->own_priority,
-		     wkl_who(why->graph, segment->thread).text, segment->priority,
-		     wkl_who_as(why->graph, hold->thread, hold->name).text, hold->priority,
+		     wkl_who(why->graph, why->path.thread).text,
+		     wkl_priority_words(why->graph, why->path.thread, segment->own_priority).text,
+		     wkl_who(why->graph, segment->thread).text,
+		     wkl_priority_words(why->graph, segment->thread, segment->priority).text,
+		     wkl_who_as(why->graph, hold->thread, hold->name).text,
+		     wkl_priority_words(why->graph, hold->thread, hold->priority).text,
 		     wkl_host_cpu(&why->graph->hosts, hold->cpu));
 }
 
@@ -325,22 +414,29 @@ enum column {
 	COLUMN_COUNT
 };
 
-static struct wkl_error *add_row(struct wkl_why *why, const struct wkl_path_group *group,
-				 enum wkl_path_state state, struct wkl_ranking *ranking)
+static struct wkl_error *add_row(struct wkl_why *why, struct wkl_path_row *row,
+				 struct wkl_ranking *ranking)
 {
-	g_autofree char *detail = wkl_why_describe_row(why, row_of(why, group, state));
-	union wkl_cell *row = wkl_ranking_add(ranking);
-	bool runs = state == WKL_PATH_RUNNING;
+	const struct wkl_path_group *group = &why->summary.groups.items[row->group];
+	union wkl_cell *cells = wkl_ranking_add(ranking);
+	bool runs = row->state == WKL_PATH_RUNNING;
+	struct wkl_cause_account account;
 
-	WKL_TRY_ALLOC(row);
-	if (why->run->sink->for_people)
-		detail = join_words(detail, ", ", annotation_words(why, group, state));
-	wkl_why_fill_annotations(&why->annotations, row + COLUMN_COUNT,
-				 wkl_heaviest_stack(&why->summary.stacks, group->rows[state] - 1),
-				 runs ? group->ipc : NAN, runs ? group->mhz : NAN);
-	row[SHARE].real = wkl_why_share(why, group->states[state]);
-	row[TIME].integer = group->states[state];
-	return wkl_why_fill_row(why, row + HOST, group->representative, state, detail);
+	WKL_TRY_ALLOC(cells);
+	WKL_TRY(wkl_why_account_for_row(why, row, &account));
+
+	g_autofree char *detail = wkl_join_words(
+		wkl_why_describe_row(why, row, &account), ", ",
+		why->run->sink->for_people ? annotation_words(why, row, &account) : NULL);
+	union wkl_cell *cause = wkl_why_fill_annotations(
+		&why->annotations, cells + COLUMN_COUNT,
+		wkl_heaviest_stack(&why->summary.stacks, row - why->summary.rows.items), &account,
+		runs ? group->ipc : NAN, runs ? group->mhz : NAN);
+
+	cells[SHARE].real = wkl_why_share(why, row->time);
+	cells[TIME].integer = row->time;
+	WKL_TRY(wkl_why_fill_cause(why, cause, &account));
+	return wkl_why_fill_row(why, cells + HOST, row->representative, row->state, detail);
 }
 
 /* A row's words are dear, so only those that can be among the @p top are made. */
@@ -349,23 +445,18 @@ static struct wkl_error *add_rows(struct wkl_why *why, size_t top, struct wkl_ra
 {
 	WKL_AUTO_CLEAR(wkl_durations) struct wkl_durations times = { 0 };
 
-	WKL_FOR_EACH (group, &why->summary.groups)
-		for (enum wkl_path_state state = 0; state < WKL_PATH_STATE_COUNT; state++)
-			WKL_TRY_ALLOC(!group->states[state] ||
-				      wkl_durations_add(&times, group->states[state]));
+	WKL_FOR_EACH (row, &why->summary.rows)
+		WKL_TRY_ALLOC(wkl_durations_add(&times, row->time));
 	*left_out = wkl_durations_count(&times) - MIN(top, wkl_durations_count(&times));
 
 	int64_t least = *left_out ? wkl_durations_select(&times, *left_out) : 1;
 	size_t ties = top;
 
-	WKL_FOR_EACH (group, &why->summary.groups) {
-		for (enum wkl_path_state state = 0; state < WKL_PATH_STATE_COUNT; state++) {
-			if (group->states[state] < least ||
-			    (group->states[state] == least && !ties))
-				continue;
-			ties -= group->states[state] == least;
-			WKL_TRY(add_row(why, group, state, ranking));
-		}
+	WKL_FOR_EACH (row, &why->summary.rows) {
+		if (row->time < least || (row->time == least && !ties))
+			continue;
+		ties -= row->time == least;
+		WKL_TRY(add_row(why, row, ranking));
 	}
 	return NULL;
 }
@@ -373,7 +464,7 @@ static struct wkl_error *add_rows(struct wkl_why *why, size_t top, struct wkl_ra
 struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 {
 	static const char *const who_titles[] = { "Thread", "Process", "Name", "Name" };
-	struct wkl_column columns[COLUMN_COUNT + WKL_ANNOTATION_COLUMNS] = {
+	struct wkl_column columns[COLUMN_COUNT + WKL_ANNOTATION_COLUMNS + WKL_CAUSE_COLUMNS] = {
 		{ "share_pct", "Share", WKL_COLUMN_PERCENT, 7 },
 		{ "time_ns", "Time", WKL_COLUMN_DURATION },
 		WKL_UNTITLED_HOST_COLUMN("host"),
@@ -392,17 +483,20 @@ struct wkl_error *wkl_why_write_verdict(struct wkl_why *why)
 	size_t top = wkl_top_rows(why->options->top, SCREENFUL, sink), left_out = 0;
 
 	wkl_why_add_annotation_columns(&why->annotations, &ranking.table, columns);
+	wkl_why_add_cause_columns(&ranking.table, columns);
 	g_assert(why->summary.groups.items);
 	WKL_TRY(add_rows(why, top, &ranking, &left_out));
-	say_verdict(why);
+	WKL_TRY(say_verdict(why));
 	WKL_TRY(wkl_ranking_write(&ranking, TIME, 0, top, sink));
 	wkl_sink_blank_line(sink);
 	if (left_out)
 		say_states(why);
-	say_chain(why);
-	say_moves(why);
-	say_inversion(why);
-	say_starvation(why);
+	if (why->threads.count == 1) {
+		say_chain(why);
+		say_moves(why);
+		say_inversion(why);
+		say_starvation(why);
+	}
 	wkl_why_say_limits(why->run, why->graph, why->summary.all);
 	say_next_steps(why, left_out);
 	return NULL;

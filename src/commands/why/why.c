@@ -2,12 +2,16 @@
 
 #include "commands/why/why.h"
 
-#include "base/map.h"
-#include "report/ranking.h"
+#include "analysis/path_waits.h"
+#include "report/rates.h"
 
 static void wkl_why_clear(struct wkl_why *why)
 {
+	wkl_array_clear(&why->threads);
 	wkl_path_clear(&why->path);
+	wkl_path_causes_clear(&why->causes);
+	wkl_findings_clear(&why->findings);
+	wkl_waits_clear(&why->waits);
 	wkl_path_summary_clear(&why->summary);
 	wkl_path_holders_clear(&why->holders);
 	wkl_array_clear(&why->serial.stretches);
@@ -15,10 +19,10 @@ static void wkl_why_clear(struct wkl_why *why)
 	wkl_texts_clear(&why->texts);
 }
 
-static struct wkl_error *refuse_empty_path(const struct wkl_why *why)
+static struct wkl_error *refuse_empty_path(const struct wkl_why *why, uint32_t index)
 {
-	const struct wkl_graph_thread *thread = &why->graph->threads[why->path.thread];
-	struct wkl_who who = wkl_who(why->graph, why->path.thread);
+	const struct wkl_graph_thread *thread = &why->graph->threads[index];
+	struct wkl_who who = wkl_who(why->graph, index);
 
 	if (thread->born == WKL_NO_TIME)
 		return wkl_error_new("%s: %s neither ran nor was woken in it",
@@ -28,153 +32,126 @@ static struct wkl_error *refuse_empty_path(const struct wkl_why *why)
 			     wkl_time_words(thread->born).text, wkl_time_words(thread->died).text);
 }
 
-static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
+struct wkl_error *wkl_why_begin(struct wkl_why *why, struct wkl_graph *graph)
 {
-	struct wkl_why *why = context;
-	const struct wkl_why_options *options = why->options;
-	struct wkl_path *path = &why->path;
-	uint32_t thread;
+	const struct wkl_common_options *common = &why->run->request->common;
+	double base_hz = 0;
 
 	why->graph = graph;
+	why->causes.waits = &why->waits;
+	wkl_path_causes_clear(&why->causes);
 	WKL_TRY(wkl_why_check_grouping(why->run, graph));
-	WKL_TRY(wkl_run_find_thread(why->run, graph, options->thread, &thread));
-	WKL_TRY(wkl_path_find(graph, thread, why->run->window, options->walk, path));
-	if (!path->segments.count)
-		return refuse_empty_path(why);
-	if (options->serial)
-		return wkl_serial_find(&why->serial, graph, path);
-	WKL_TRY(wkl_why_open_annotations(why));
-	WKL_TRY(wkl_path_annotations_follow(&why->annotations, graph, path));
-	if (options->folded)
-		return NULL;
-	if (options->segments)
-		return wkl_path_holders_find(&why->holders, graph, path, NULL);
-	wkl_path_sum_waits(path);
-	if (options->tree)
-		return NULL;
-	WKL_TRY(wkl_path_summary_open(&why->summary, graph, options->by));
-	WKL_TRY(wkl_path_summary_add(&why->summary, path));
-	WKL_TRY(wkl_path_summary_annotate(&why->summary, path, &why->annotations));
-	return wkl_path_holders_find(&why->holders, graph, path, &why->summary);
+	if (common->base_frequency)
+		WKL_TRY(wkl_parse_base_frequency(common->base_frequency, &base_hz));
+	return wkl_path_annotations_open(&why->annotations, why->graph, &common->symbols, base_hz,
+					 why->options->folded);
 }
 
-/* Each distinct detail is put into words once. */
-static struct wkl_error *detail_text(struct wkl_why *why, struct wkl_map *known, size_t index,
-				     const struct wkl_text **text)
+static bool is_about_one(const struct wkl_why_options *options)
 {
-	const struct wkl_segment *segment = &why->path.segments.items[index];
-	const struct wkl_hold *hold = &why->holders.longest.items[index];
-	const struct wkl_detail detail = { .text = segment->detail, .hold = *hold };
-	enum wkl_path_state state = segment->state;
-	uint64_t key = (uint64_t)(uint16_t)hold->cpu << 48 | (uint64_t)hold->inferred << 47 |
-		       (uint64_t)hold->kind << 40 | (uint64_t)state << 32 |
-		       (hold->thread ?: detail.text);
-	// The key has no room for a former name.
-	bool renamed = hold->kind == WKL_HOLD_THREAD &&
-		       hold->name != why->graph->threads[hold->thread].name;
-	uint32_t place = renamed ? 0 : wkl_map_get(known, key);
+	return options->segments || options->tree || options->serial;
+}
 
-	if (!place) {
-		g_autofree char *words = wkl_why_describe(why, state, &detail);
-		const struct wkl_text *interned =
-			wkl_texts_intern(&why->texts, words ?: "", SIZE_MAX);
+/* Only a thread that is asked about alone has its time before its birth explained. */
+static struct wkl_window window_of(const struct wkl_why *why, uint32_t thread, bool among_others)
+{
+	const struct wkl_graph_thread *facts = &why->graph->threads[thread];
+	struct wkl_window window = wkl_path_window(why->graph, thread, why->run->window);
 
-		WKL_TRY_ALLOC(interned);
-		place = interned->index + 1;
-		WKL_TRY_ALLOC(renamed || wkl_map_put(known, key, place));
+	if (!among_others)
+		return window;
+	return (struct wkl_window){ .from = MAX(window.from, facts->born),
+				    .to = MIN(window.to, facts->died) };
+}
+
+static struct wkl_error *choose_threads(struct wkl_why *why)
+{
+	struct wkl_thread_list *threads = &why->threads;
+	size_t found;
+
+	threads->count = 0;
+	WKL_TRY(wkl_run_find_threads(why->run, why->graph, why->options->thread, threads));
+	found = threads->count;
+	threads->count = 0;
+	for (size_t i = 0; i < found; i++) {
+		struct wkl_window window = window_of(why, threads->items[i], found > 1);
+
+		if (window.from < window.to)
+			threads->items[threads->count++] = threads->items[i];
 	}
-	*text = why->texts.all.items[place - 1]->length ? why->texts.all.items[place - 1] : NULL;
+	if (!threads->count)
+		return refuse_empty_path(why, *threads->items);
+	if (threads->count > 1 && is_about_one(why->options)) {
+		wkl_run_note(why->run,
+			     "'%s' matches %zu threads; this table is about one, %s, which ran "
+			     "the longest",
+			     why->options->thread, threads->count,
+			     wkl_thread_id_words(&why->graph->threads[*threads->items]).text);
+		threads->count = 1;
+	}
 	return NULL;
 }
 
-enum {
-	DETAIL_COLUMN = 7,
-	SEGMENT_COLUMNS = 10
-};
-
-static void add_annotations(struct wkl_why *why, union wkl_cell *row, size_t index)
+struct wkl_error *wkl_why_walk_paths(struct wkl_why *why, struct wkl_graph *graph,
+				     struct wkl_error *(*visit)(void *context), void *context)
 {
-	const struct wkl_segment_annotations *annotated = &why->annotations.segments.items[index];
-	const struct wkl_text *detail = row[DETAIL_COLUMN].text;
-	struct wkl_sink *sink = why->run->sink;
-	const struct wkl_resolved_stack *resolved =
-		why->path.segments.items[index].state == WKL_PATH_RUNNABLE ? &wkl_no_stack
-									   : annotated->resolved;
-	g_autofree char *speed =
-		sink->for_people ? wkl_speed_words(annotated->ipc, annotated->mhz) : NULL;
+	WKL_TRY(wkl_why_begin(why, graph));
+	WKL_TRY(choose_threads(why));
 
-	wkl_why_fill_annotations(&why->annotations, row + SEGMENT_COLUMNS, resolved, annotated->ipc,
-				 annotated->mhz);
-	if (speed)
-		row[DETAIL_COLUMN].text = wkl_sink_printf(sink, "at %s", speed);
-	else if (sink->for_people && resolved->words)
-		row[DETAIL_COLUMN].text =
-			wkl_sink_printf(sink, "%s%sin %s", detail ? detail->bytes : "",
-					detail ? ", " : "", resolved->words->bytes);
+	size_t count = why->threads.count;
+	g_autofree struct wkl_path_request *requests = g_try_new(struct wkl_path_request, count);
+
+	WKL_TRY_ALLOC(requests);
+	// The first thread's path is to be the one that is left.
+	for (size_t i = 0; i < count; i++) {
+		uint32_t thread = why->threads.items[count - 1 - i];
+
+		requests[i] =
+			(struct wkl_path_request){ .thread = thread,
+						   .window = window_of(why, thread, count > 1) };
+	}
+	WKL_TRY(wkl_waits_find_for_paths(graph, why->annotations.resolver, requests, count,
+					 why->options->walk, &why->waits, &why->path));
+	for (size_t i = 0; i < count; i++) {
+		if (i)
+			WKL_TRY(wkl_path_walk(graph, requests[i].thread, requests[i].window.from,
+					      requests[i].window.to, why->options->walk,
+					      &why->path));
+		WKL_TRY(wkl_path_causes_add(&why->causes, &why->path, false));
+		WKL_TRY(wkl_path_annotations_follow(&why->annotations, graph, &why->path));
+		WKL_TRY(visit(context));
+	}
+	return NULL;
 }
 
-static struct wkl_error *write_segments(struct wkl_why *why)
+static struct wkl_error *measure_path(void *context)
 {
-	struct wkl_column columns[SEGMENT_COLUMNS + WKL_ANNOTATION_COLUMNS] = {
-		{ "start_ns", "Start", WKL_COLUMN_TIME, 17 },
-		{ "end_ns", "End", WKL_COLUMN_TIME, 17 },
-		{ NULL, "Time", WKL_COLUMN_DURATION, 9 },
-		{ "host", why->run->sink->shows_hosts ? "Host" : NULL, WKL_COLUMN_TEXT, 12, true },
-		{ "tid", "TID", WKL_COLUMN_INTEGER, 7 },
-		{ "comm", "Comm", WKL_COLUMN_TEXT, 16, true },
-		{ "state", "State", WKL_COLUMN_TEXT, 9, true },
-		{ "detail", "Detail", WKL_COLUMN_TEXT, 0, true },
-		{ "pid", NULL, WKL_COLUMN_INTEGER },
-		{ "cpu", NULL, WKL_COLUMN_INTEGER },
-	};
-	struct wkl_table table = { .name = "segments",
-				   .columns = columns,
-				   .column_count = SEGMENT_COLUMNS,
-				   .streamed = true,
-				   .exact_times = true };
-	WKL_AUTO_CLEAR(wkl_map) struct wkl_map known = { 0 };
-	const struct wkl_text *states[WKL_PATH_STATE_COUNT], *host = NULL, *detail;
-	struct wkl_sink *sink = why->run->sink;
+	struct wkl_why *why = context;
 
-	for (size_t i = 0; i < WKL_PATH_STATE_COUNT; i++)
-		WKL_TRY_ALLOC(states[i] = wkl_texts_intern(&why->texts, wkl_path_state_name(i),
-							   SIZE_MAX));
-	if (why->graph->host)
-		WKL_TRY_ALLOC(host = wkl_texts_intern(&why->texts, why->graph->host, SIZE_MAX));
-	wkl_why_add_annotation_columns(&why->annotations, &table, columns);
-	WKL_TRY(wkl_sink_begin(sink, &table));
+	if (why->options->serial)
+		return wkl_serial_find(&why->serial, why->graph, &why->path);
+	wkl_path_sum_waits(&why->path);
+	return why->options->tree ? NULL
+				  : wkl_path_holders_find(&why->holders, &why->causes, &why->path);
+}
 
-	size_t count =
-		MIN(why->path.segments.count, wkl_top_rows(why->options->top, SIZE_MAX, sink));
+static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
+{
+	struct wkl_why *why = context;
 
-	for (size_t i = 0; i < count && !sink->error; i++) {
-		const struct wkl_segment *segment = &why->path.segments.items[i];
-		const struct wkl_graph_thread *thread = &why->graph->threads[segment->thread];
-
-		WKL_TRY(detail_text(why, &known, i, &detail));
-
-		union wkl_cell *row = wkl_sink_row(sink);
-
-		row[0].integer = segment->start;
-		row[1].integer = segment->end;
-		row[2].integer = segment->end - segment->start;
-		row[3].text = thread->host_name ?: host;
-		row[4].integer = thread->tid;
-		row[5].text = wkl_graph_text(why->graph, thread->name);
-		row[6].text = states[segment->state];
-		row[DETAIL_COLUMN].text = detail;
-		row[8].integer = wkl_id_cell(thread->pid);
-		row[9].integer = wkl_id_cell(wkl_host_cpu(&why->graph->hosts, segment->cpu));
-		if (why->annotations.resolver)
-			add_annotations(why, row, i);
-	}
-	return wkl_sink_end(sink);
+	WKL_TRY(wkl_why_walk_paths(why, graph, measure_path, why));
+	if (is_about_one(why->options))
+		return NULL;
+	WKL_TRY(wkl_path_causes_rank(&why->causes, &why->findings));
+	WKL_TRY(wkl_path_summary_make(&why->summary, &why->causes, why->options->by,
+				      why->path.thread));
+	return wkl_path_summary_add_speeds(&why->summary, &why->annotations);
 }
 
 static struct wkl_error *write_table(struct wkl_why *why)
 {
 	if (why->options->segments)
-		return write_segments(why);
+		return wkl_why_write_segments(why);
 	return why->options->tree ? wkl_why_write_tree(why) : wkl_why_write_serial(why);
 }
 
@@ -183,13 +160,10 @@ static struct wkl_error *show_path(void *context, struct wkl_graph *graph)
 	struct wkl_why *why = context;
 	const struct wkl_why_options *options = why->options;
 
+	WKL_TRY(is_about_one(options) ? write_table(why) : wkl_why_write_verdict(why));
+	if (is_about_one(options))
+		wkl_why_say_limits(why->run, graph, why->path.states);
 	wkl_why_note_annotations(why);
-	if (options->folded)
-		return wkl_why_write_folded(why);
-	if (!options->segments && !options->tree && !options->serial)
-		return wkl_why_write_verdict(why);
-	WKL_TRY(write_table(why));
-	wkl_why_say_limits(why->run, graph, why->path.states);
 	return NULL;
 }
 
@@ -208,6 +182,8 @@ static struct wkl_error *run_why(struct wkl_run *run)
 		return wkl_why_explain_span(&why);
 	if (!options->thread)
 		return wkl_why_fold_time_off_cpu(&why);
+	if (options->folded)
+		return wkl_why_fold_paths(&why);
 	return wkl_run_with_graph(run, WKL_TIMELINES, find_path, show_path, &why);
 }
 
@@ -259,7 +235,7 @@ static struct wkl_error *check_why(const struct wkl_request *request)
 static const struct wkl_option why_options[] = {
 	{ "thread", WKL_OPTION_TEXT, OPTION(thread), "TASK",
 	  "explain this thread: a TID, TID#N for a reused one, a PID, a name or a glob; with "
-	  "several hosts, also HOST/TID",
+	  "several hosts, also HOST/TID. Namesakes are taken together",
 	  't' },
 	{ "span", WKL_OPTION_TEXT, OPTION(span), "NAME",
 	  "explain what the slowest spans of this name spend more time on than typical ones" },

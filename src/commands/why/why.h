@@ -1,11 +1,13 @@
 /**
  * @file
- * What the parts of `wakeline why` share. why.c finds the path and lists its segments; each
+ * What the parts of `wakeline why` share. why.c finds the paths; each
  * other file says at its top what it adds.
  */
 #pragma once
 
+#include "analysis/explanation.h"
 #include "analysis/path_holders.h"
+#include "analysis/path_summary.h"
 #include "analysis/serial.h"
 #include "report/holder_words.h"
 #include "report/with_graph.h"
@@ -23,20 +25,16 @@ struct wkl_why_options {
 	bool segments, tree, serial, folded, all;
 };
 
-/** A thread that sleeps on a timer while one of its peers works, and works while none does. */
-struct wkl_turns {
-	/** WKL_IDLE if there is none. */
-	uint32_t thread;
-	size_t sleeps;
-	/** In percent, how often each of the two holds. */
-	double with_one, alone;
-};
-
 struct wkl_why {
 	struct wkl_run *run;
 	const struct wkl_why_options *options;
 	struct wkl_graph *graph;
+	/** Those whose paths are explained. `path`, `holders` and `serial` are the first's. */
+	struct wkl_thread_list threads;
 	struct wkl_path path;
+	struct wkl_waits waits;
+	struct wkl_path_causes causes;
+	struct wkl_findings findings;
 	struct wkl_path_summary summary;
 	struct wkl_path_holders holders;
 	struct wkl_path_annotations annotations;
@@ -45,11 +43,49 @@ struct wkl_why {
 	struct wkl_texts texts;
 };
 
+/** The heaviest of each thing that is said of a row's or a segment's cause. */
+struct wkl_cause_account {
+	const struct wkl_reason *reason;
+	bool seen;
+	/** Where the explaining thread is; and where a run is, for this percentage of it. Or NULL.
+	 */
+	const struct wkl_text *place, *function;
+	double function_share;
+	struct wkl_party served;
+	/** As wkl_explain_holds() sets it. */
+	struct wkl_explanation cpu;
+};
+
+/** Starts afresh with a graph: opens the annotations, and empties the causes. */
+struct wkl_error *wkl_why_begin(struct wkl_why *why, struct wkl_graph *graph);
+/** Finds the path of each thread of --thread in turn, with its causes, and calls @p visit. */
+struct wkl_error *wkl_why_walk_paths(struct wkl_why *why, struct wkl_graph *graph,
+				     struct wkl_error *(*visit)(void *context), void *context);
+
+struct wkl_cause_account wkl_why_account_for_reason(const struct wkl_why *why,
+						    const struct wkl_reason *reason);
+struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_row *row,
+					  struct wkl_cause_account *account);
+#define WKL_CAUSE_COLUMNS 5
+void wkl_why_add_cause_columns(struct wkl_table *table, struct wkl_column *columns);
+struct wkl_error *wkl_why_fill_cause(struct wkl_why *why, union wkl_cell *cells,
+				     const struct wkl_cause_account *account);
+/** "holding the lock cache_lock", as a new string; NULL if the state says it all. */
+char *wkl_why_cause_words(const struct wkl_why *why, const struct wkl_cause_account *account);
+/** Whether threads and their states alone would hide this cause. */
+bool wkl_why_needs_naming(const struct wkl_why *why, const struct wkl_finding *finding);
+/** Says one of `findings` in the words of plain `why`. */
+struct wkl_error *wkl_why_say_finding(struct wkl_why *why, const struct wkl_finding *finding,
+				      const char *prefix);
+
 /** A new string; NULL if there is nothing to say. */
 char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
 		       const struct wkl_detail *detail);
-/** The same for a row, with the share of it that the detail has. */
-char *wkl_why_describe_row(const struct wkl_why *why, const struct wkl_path_row *row);
+/** The same for a row, with the share of it that the detail has, and with its cause. */
+char *wkl_why_describe_row(const struct wkl_why *why, const struct wkl_path_row *row,
+			   const struct wkl_cause_account *account);
+/** Takes @p first and @p second, either of which may be NULL. */
+char *wkl_join_words(char *first, const char *separator, char *second);
 /** Fails if the trace cannot be grouped as --by asks. */
 struct wkl_error *wkl_why_check_grouping(struct wkl_run *run, const struct wkl_graph *graph);
 /** What people see of the row that @p thread represents. */
@@ -68,24 +104,28 @@ const char *wkl_why_hidden_interrupts(const struct wkl_graph *graph);
 /** Says what the trace's events leave open. @p shares is the time in each state, or NULL. */
 void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, const int64_t *shares);
 
-struct wkl_error *wkl_why_open_annotations(struct wkl_why *why);
 /** Says which symbols were missing, and which reference rate was used. */
 void wkl_why_note_annotations(const struct wkl_why *why);
 #define WKL_ANNOTATION_COLUMNS 4
 /** Appends to @p table the columns for programs that the trace can fill. */
 void wkl_why_add_annotation_columns(const struct wkl_path_annotations *annotations,
 				    struct wkl_table *table, struct wkl_column *columns);
-void wkl_why_fill_annotations(const struct wkl_path_annotations *annotations, union wkl_cell *cells,
-			      const struct wkl_resolved_stack *resolved, double ipc, double mhz);
+/** Returns the cell after those. */
+union wkl_cell *wkl_why_fill_annotations(const struct wkl_path_annotations *annotations,
+					 union wkl_cell *cells,
+					 const struct wkl_resolved_stack *resolved,
+					 const struct wkl_cause_account *account, double ipc,
+					 double mhz);
 /** "0.25 IPC and 1000 MHz", as a new string; NULL if neither is known. */
 char *wkl_speed_words(double ipc, double mhz);
 
 struct wkl_error *wkl_why_write_verdict(struct wkl_why *why);
 
+struct wkl_error *wkl_why_write_segments(struct wkl_why *why);
 struct wkl_error *wkl_why_write_tree(struct wkl_why *why);
 struct wkl_error *wkl_why_write_serial(struct wkl_why *why);
 
-struct wkl_error *wkl_why_write_folded(struct wkl_why *why);
+struct wkl_error *wkl_why_fold_paths(struct wkl_why *why);
 struct wkl_error *wkl_why_fold_time_off_cpu(struct wkl_why *why);
 
 struct wkl_error *wkl_why_report_findings(struct wkl_run *run);
@@ -101,7 +141,8 @@ static inline double wkl_percent(int64_t part, int64_t whole)
 
 static inline int64_t wkl_why_length(const struct wkl_why *why)
 {
-	return why->path.window.to - why->path.window.from;
+	return why->threads.count > 1 ? why->summary.total
+				      : why->path.window.to - why->path.window.from;
 }
 
 /** In percent of the path. */

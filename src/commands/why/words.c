@@ -1,5 +1,6 @@
 /* How `wakeline why` names rows, states and limits, with or without a thread. */
 
+#include "commands/why/target_words.h"
 #include "commands/why/why.h"
 
 char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
@@ -13,17 +14,41 @@ char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
 	return text && text->length ? g_strdup(text->bytes) : NULL;
 }
 
-char *wkl_why_describe_row(const struct wkl_why *why, const struct wkl_path_row *row)
+char *wkl_join_words(char *first, const char *separator, char *second)
 {
-	if (!row->time || row->state == WKL_PATH_RUNNING)
-		return NULL;
+	if (!first || !second)
+		return first ?: second;
 
-	g_autofree char *words = wkl_why_describe(why, row->state, &row->detail);
-	double share = wkl_percent(row->detail_time, row->time);
+	char *both = g_strconcat(first, separator, second, NULL);
+
+	g_free(first);
+	g_free(second);
+	return both;
+}
+
+static char *describe_detail(const struct wkl_why *why, const struct wkl_path_row *row,
+			     const struct wkl_explanation *cpu)
+{
+	bool by_pool = cpu->holders.threads > 1 && cpu->holders.time > row->detail_time;
+	g_autofree char *words =
+		by_pool ? g_strconcat("its CPU was held by ",
+				      wkl_party_words(&why->waits, &cpu->holders).text, NULL)
+			: wkl_why_describe(why, row->state, &row->detail);
+	double share = wkl_percent(by_pool ? cpu->holders.time : row->detail_time, row->time);
 
 	if (!words || share >= WKL_NEARLY_ALL)
 		return g_steal_pointer(&words);
 	return g_strdup_printf("%s (%.0f%% of this)", words, share);
+}
+
+char *wkl_why_describe_row(const struct wkl_why *why, const struct wkl_path_row *row,
+			   const struct wkl_cause_account *account)
+{
+	return wkl_join_words(
+		row->time && row->state != WKL_PATH_RUNNING
+			? describe_detail(why, row, &account->cpu)
+			: NULL,
+		", ", why->run->sink->for_people ? wkl_why_cause_words(why, account) : NULL);
 }
 
 struct wkl_error *wkl_why_check_grouping(struct wkl_run *run, const struct wkl_graph *graph)

@@ -1,0 +1,96 @@
+/**
+ * @file
+ * The causes of the time on one path or many. A segment says who is at the end of a chain of
+ * waits; its cause is that of the innermost thread in the chain that does not just wait for work
+ * to be done.
+ */
+#pragma once
+
+#include "analysis/findings.h"
+#include "analysis/holds.h"
+
+/** What a thread is doing at the moment in question. */
+typedef const struct wkl_activity *wkl_activity_getter(void *context, uint32_t thread);
+
+/** The thread in the segment's chain whose own activity explains it. */
+static inline uint32_t wkl_find_explainer(const struct wkl_waits *waits,
+					  const struct wkl_path *path,
+					  const struct wkl_segment *segment,
+					  wkl_activity_getter *activity_of, void *context)
+{
+	const struct wkl_path_wait *links = path->waits.items;
+	const struct wkl_activity *last = activity_of(context, segment->thread);
+
+	if (wkl_is_resource(waits, last->cause, last->target) &&
+	    !waits->threads.items[segment->thread].in_kernel)
+		return segment->thread;
+	for (uint32_t link = segment->wait, depth = 0; link && depth < WKL_LOOK_BACK; depth++) {
+		const struct wkl_activity *waiter =
+			activity_of(context, links[links[link].waiter].thread);
+
+		if (waiter->waker != links[link].thread)
+			break;
+		link = links[link].waiter;
+		if (!waiter->follows)
+			return links[link].thread;
+	}
+	return segment->thread;
+}
+
+/** One thread's part in a reason. */
+struct wkl_actor {
+	/** Never NULL. */
+	const struct wkl_resolved_stack *resolved;
+	uint32_t thread, target;
+	/** In a queue, whose work is ahead; for a holder, whom it waits for. Else WKL_IDLE. */
+	uint32_t other;
+	/** enum wkl_wait_cause and wkl_path_state. */
+	uint8_t cause, state;
+	bool seen, open;
+};
+
+/** All time on the paths that is alike in the members before `time`, which have no padding. */
+struct wkl_reason {
+	struct wkl_actor explainer;
+	/** Who has the lock or serves the queue; otherwise all zeros. */
+	struct wkl_actor holder;
+	/** The segment's own, and where its thread is. */
+	const struct wkl_resolved_stack *resolved;
+	uint32_t thread, detail, state;
+	/** The thread whose path it is. */
+	uint32_t owner;
+
+	int64_t time, longest;
+	/** Its time on the paths that were only added for comparison. */
+	int64_t baseline;
+	/** If it is runnable, see path_holders.h. */
+	struct wkl_holds holds;
+	/** Set by wkl_path_causes_rank(): a place among the findings. */
+	uint32_t finding;
+};
+
+/** Set `waits`, and zero the rest. */
+struct wkl_path_causes {
+	struct wkl_waits *waits;
+	WKL_ARRAY(struct wkl_reason) reasons;
+	struct wkl_map places;
+	/** By thread: the activity that was last asked for. */
+	WKL_ARRAY(struct wkl_known_activity) known;
+	/** Some path's own thread has a real-time priority. */
+	bool is_real_time;
+};
+
+/** Whether another target makes it another cause, and not just another detail. */
+static inline bool wkl_cause_has_object(enum wkl_wait_cause cause)
+{
+	return cause == WKL_CAUSE_LOCK || cause == WKL_CAUSE_QUEUE || cause == WKL_CAUSE_QUOTA ||
+	       cause == WKL_CAUSE_MEMORY;
+}
+
+/** Splits the path's segments where their cause changes, and gives each its longest `reason`. */
+struct wkl_error *wkl_path_causes_add(struct wkl_path_causes *causes, struct wkl_path *path,
+				      bool is_baseline);
+/** Ranks the causes as plain `why` ranks those on a command's path. It starts afresh. */
+struct wkl_error *wkl_path_causes_rank(struct wkl_path_causes *causes,
+				       struct wkl_findings *findings);
+void wkl_path_causes_clear(struct wkl_path_causes *causes);

@@ -1,0 +1,170 @@
+/* What causes add to the rows and segments of paths: their columns, and their words. */
+
+#include "analysis/tally.h"
+#include "commands/why/findings.h"
+#include "commands/why/target_words.h"
+
+void wkl_why_add_cause_columns(struct wkl_table *table, struct wkl_column *columns)
+{
+	static const char *const names[WKL_CAUSE_COLUMNS] = { "cause", "on", "in", "serving",
+							      "evidence" };
+
+	for (size_t i = 0; i < WKL_CAUSE_COLUMNS; i++)
+		columns[table->column_count++] =
+			(struct wkl_column){ .name = names[i], .type = WKL_COLUMN_TEXT };
+}
+
+static const struct wkl_text *place_of(const struct wkl_why *why,
+				       const struct wkl_resolved_stack *resolved, bool runs)
+{
+	struct wkl_stack_resolver *resolver = why->waits.resolver;
+
+	return (runs ? wkl_sample_own_name(resolver, resolved)
+		     : wkl_stack_own_function(resolver, resolved))
+		       ?: resolved->function ?: resolved->call;
+}
+
+static struct wkl_party party_of_one(const struct wkl_why *why, uint32_t thread)
+{
+	return (struct wkl_party){ .thread = thread,
+				   .name = why->graph->threads[thread].name,
+				   .threads = thread != WKL_IDLE };
+}
+
+struct wkl_cause_account wkl_why_account_for_reason(const struct wkl_why *why,
+						    const struct wkl_reason *reason)
+{
+	const struct wkl_actor *actor = &reason->explainer;
+
+	return (struct wkl_cause_account){
+		.reason = reason,
+		.seen = actor->seen,
+		.place = place_of(why, actor->resolved, actor->state == WKL_PATH_RUNNING),
+		.function = reason->state == WKL_PATH_RUNNING
+				    ? place_of(why, reason->resolved, true)
+				    : NULL,
+		.function_share = 100,
+		.served = party_of_one(why, actor->other),
+	};
+}
+
+struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_row *row,
+					  struct wkl_cause_account *account)
+{
+	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally targets = { 0 };
+	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally places = { 0 };
+	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally functions = { 0 };
+	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally served = { 0 };
+	const struct wkl_reason *reason = NULL;
+
+	while ((reason = wkl_row_reason(&why->summary, row, reason))) {
+		struct wkl_cause_account part = wkl_why_account_for_reason(why, reason);
+		int64_t time = row->time ? reason->time : reason->baseline;
+
+		wkl_tally_add(&targets, reason->explainer.target, time, reason);
+		wkl_tally_add(&served, part.served.thread, time, NULL);
+		// Short runs have no samples, and are like those that have.
+		if (reason->explainer.resolved->number)
+			wkl_tally_add(&places, (uintptr_t)part.place, time, part.place);
+		if (reason->resolved->number)
+			wkl_tally_add(&functions, (uintptr_t)part.function, time, part.function);
+	}
+	WKL_TRY_ALLOC(!targets.failed && !places.failed && !functions.failed && !served.failed);
+	reason = wkl_tally_leader(&targets).example;
+	*account = (struct wkl_cause_account){
+		.reason = reason,
+		.seen = row->time ? row->seen > row->time / 2 : reason->explainer.seen,
+		.place = wkl_tally_leader(&places).example,
+		.function = wkl_tally_leader(&functions).example,
+		.function_share =
+			wkl_percent(wkl_tally_leader(&functions).time, MAX(functions.total, 1)),
+		.served = party_of_one(why, wkl_tally_leader(&served).key),
+	};
+	WKL_FOR_EACH (client, &served.rows)
+		account->served.names_differ |=
+			why->graph->threads[client->key].name != account->served.name;
+	return row->holds.list.count ? wkl_explain_holds(&why->waits, &row->holds, &account->cpu)
+				     : NULL;
+}
+
+char *wkl_why_cause_words(const struct wkl_why *why, const struct wkl_cause_account *account)
+{
+	const struct wkl_actor *actor = &account->reason->explainer;
+	const struct wkl_text *served = wkl_party_name(&why->waits, &account->served);
+	bool is_its_own = actor->thread == account->reason->thread;
+	const char *doubt = account->seen ? "" : "probably ";
+
+	if (actor->cause == WKL_CAUSE_QUEUE)
+		return served ? g_strdup_printf("%sserving %s first", doubt, served->bytes) : NULL;
+	if (!wkl_cause_has_object(actor->cause))
+		return NULL;
+
+	g_autofree char *target = wkl_target_words(&why->waits, actor->cause, actor->target);
+	bool throttles = actor->cause == WKL_CAUSE_QUOTA ||
+			 why->waits.targets.items[actor->target].kind == WKL_TARGET_MEMORY_HIGH;
+	bool holds = actor->cause == WKL_CAUSE_LOCK &&
+		     account->reason->holder.thread == account->reason->thread;
+
+	return g_strdup_printf("%s%s %s", doubt,
+			       throttles ? "throttled by"
+			       : holds	 ? "holding"
+			       : actor->cause == WKL_CAUSE_LOCK && !is_its_own
+				       ? "awaited by the holder of"
+				       : "held up by",
+			       target);
+}
+
+struct wkl_error *wkl_why_fill_cause(struct wkl_why *why, union wkl_cell *cells,
+				     const struct wkl_cause_account *account)
+{
+	const struct wkl_actor *actor = &account->reason->explainer;
+	g_autofree char *target =
+		actor->cause == WKL_CAUSE_CPU ? NULL : wkl_target_name(&why->waits, actor->target);
+	struct wkl_texts *texts = &why->texts;
+
+	cells[0].text = wkl_texts_intern(texts, wkl_wait_cause_name(actor->cause), SIZE_MAX);
+	cells[1].text = target ? wkl_texts_intern(texts, target, SIZE_MAX) : account->cpu.cgroup;
+	cells[2].text = account->place;
+	cells[3].text = wkl_party_name(&why->waits, &account->served);
+	cells[4].text = wkl_texts_intern(texts, account->seen ? "seen" : "inferred", SIZE_MAX);
+	WKL_TRY_ALLOC(cells[0].text && (!target || cells[1].text) && cells[4].text);
+	if (actor->cause == WKL_CAUSE_UNKNOWN && !account->seen)
+		cells[4].text = NULL;
+	return NULL;
+}
+
+bool wkl_why_needs_naming(const struct wkl_why *why, const struct wkl_finding *finding)
+{
+	enum wkl_target_kind kind = why->waits.targets.items[finding->target].kind;
+
+	// The queue of a rule is a state, and has its name there.
+	return finding->cause == WKL_CAUSE_CPU
+		       ? kind == WKL_TARGET_POOL
+		       : wkl_cause_has_object(finding->cause) && kind != WKL_TARGET_DEVICE;
+}
+
+struct wkl_error *wkl_why_say_finding(struct wkl_why *why, const struct wkl_finding *finding,
+				      const char *prefix)
+{
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
+	g_autoptr(GString) first = g_string_new(prefix), rest = g_string_new(NULL);
+	uint32_t place = finding - why->findings.list.items;
+	struct wkl_explanation explanation;
+
+	WKL_FOR_EACH (row, &why->summary.rows) {
+		const struct wkl_reason *reason = NULL;
+
+		while ((reason = wkl_row_reason(&why->summary, row, reason)) &&
+		       reason->finding != place)
+			;
+		WKL_FOR_EACH (hold, &row->holds.list)
+			WKL_TRY_ALLOC(!reason || wkl_holds_add(&holds, *hold));
+	}
+	wkl_findings_sort_shares(&why->findings);
+	WKL_TRY(wkl_explain(&why->findings, &why->waits, NULL, finding, &explanation));
+	if (finding->cause == WKL_CAUSE_CPU)
+		WKL_TRY(wkl_explain_holds(&why->waits, &holds, &explanation));
+	wkl_word_finding(&why->waits, &why->findings, finding, &explanation, first, rest);
+	wkl_sink_say(why->run->sink, "%s%s", first->str, rest->str);
+	return NULL;
+}

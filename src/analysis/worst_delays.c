@@ -3,7 +3,8 @@
 /* The longest first, and of equal ones the earliest. */
 // clang-format off
 WKL_DEFINE_ORDER(compare_delays, struct wkl_long_delay,
-		 WKL_FALLING_BY(wkl_delay_length) ?: WKL_RISING(wait.start) ?: WKL_RISING(wait.thread))
+		 WKL_FALLING_BY(wkl_delay_length) ?: WKL_RISING(wait.start) ?:
+		 WKL_RISING(wait.thread))
 // clang-format on
 
 static int compare_reversed(const void *left, const void *right)

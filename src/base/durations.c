@@ -1,7 +1,5 @@
 #include "base/durations.h"
 
-#include <string.h>
-
 #define BUCKET_BITS 11
 #define SORT_BELOW 24
 #define FEWEST_FOR_BOUNDS 5

@@ -2,7 +2,6 @@
 
 #include "export/painters.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #define LINE_HEIGHT 26
@@ -80,7 +79,7 @@ struct timeline {
 	GString *out;
 	struct wkl_sheet sheet;
 	/** By row: the line of its latest vertex, or 0 for its heading. */
-	int *last;
+	int last[WKL_MAX_ROWS];
 };
 
 /* @p joined draws the row's line down to it. */
@@ -145,10 +144,7 @@ static void put_arrow(struct timeline *timeline, const struct wkl_picture *pictu
 /* dot's own layout takes minutes for such a ladder, so every node has its place given. */
 static void paint_in_time(const struct wkl_picture *picture, GString *out)
 {
-	g_autofree int *last = g_new0(int, picture->rows.count + 1);
-	struct timeline timeline = { .out = out,
-				     .sheet = wkl_sheet_lay_out(picture),
-				     .last = last };
+	struct timeline timeline = { .out = out, .sheet = wkl_sheet_lay_out(picture) };
 
 	g_string_append(out, "  layout=nop2;\n  splines=line;\n  outputorder=edgesfirst;\n");
 	for (size_t i = 0; i < picture->rows.count; i++) {
@@ -159,7 +155,6 @@ static void paint_in_time(const struct wkl_picture *picture, GString *out)
 	g_string_append(out, "  node [shape=point, width=0.06, height=0.06, fillcolor=black];\n");
 	WKL_FOR_EACH (arrow, &picture->arrows)
 		put_arrow(&timeline, picture, arrow, (int)(arrow - picture->arrows.items));
-	wkl_sheet_clear(&timeline.sheet);
 }
 
 static void paint_dot(const struct wkl_picture *picture, GString *out)

@@ -66,8 +66,7 @@ int wkl_text_width(const struct wkl_text *text)
 
 struct wkl_sheet wkl_sheet_lay_out(const struct wkl_picture *picture)
 {
-	struct wkl_sheet sheet = { .columns = g_new0(int, picture->rows.count + 1),
-				   .width = WKL_SHEET_MARGIN,
+	struct wkl_sheet sheet = { .width = WKL_SHEET_MARGIN,
 				   .staggered = picture->rows.count > MAX_COLUMNS_IN_ONE_TIER };
 	int last_half = 0;
 
@@ -86,9 +85,4 @@ struct wkl_sheet wkl_sheet_lay_out(const struct wkl_picture *picture)
 						       wkl_text_width(arrow->caption) +
 						       2 * CAPTION_PADDING);
 	return sheet;
-}
-
-void wkl_sheet_clear(struct wkl_sheet *sheet)
-{
-	g_free(sheet->columns);
 }

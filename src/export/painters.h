@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/row_order.h"
 #include "base/number.h"
 #include "report/picture.h"
 
@@ -33,7 +34,7 @@ static inline bool wkl_arrow_is_slice(const struct wkl_arrow *arrow)
 /** A sequence diagram in points, with a column for each row and a line for each arrow. */
 struct wkl_sheet {
 	/** The middle of each column. */
-	int *columns;
+	int columns[WKL_MAX_ROWS];
 	int width;
 	/** Every other heading is a tier lower, which lets many columns stand closer. */
 	bool staggered;
@@ -51,4 +52,3 @@ static inline bool wkl_sheet_is_lowered(const struct wkl_sheet *sheet, size_t ro
 /** An estimate that suits common sans-serif fonts. */
 int wkl_text_width(const struct wkl_text *text);
 struct wkl_sheet wkl_sheet_lay_out(const struct wkl_picture *picture);
-void wkl_sheet_clear(struct wkl_sheet *sheet);

@@ -156,7 +156,6 @@ static void paint_svg(const struct wkl_picture *picture, GString *out)
 		put_arrow(&canvas, &picture->arrows.items[place], top_of(&canvas, place));
 	}
 	g_string_append(out, "</svg>\n");
-	wkl_sheet_clear(&canvas.sheet);
 }
 
 const struct wkl_painter wkl_svg_painter = { .name = "svg",

@@ -10,7 +10,6 @@
 #define V2 ""
 #define V1_CPU "/cpu"
 #define V1_MEMORY "/memory"
-#define MICROSECOND (WKL_MILLISECOND / 1000)
 
 struct setting {
 	const char *hierarchy, *file;
@@ -29,21 +28,21 @@ struct setting {
 	SETTING(folder, name, before, scale, counters[WKL_CGROUP_##counter])
 
 static const struct setting limits[] = {
-	SETTING(V2, "cpu.max", "", MICROSECOND, quota),
-	SETTING(V2, "cpu.max", " ", MICROSECOND, period),
+	SETTING(V2, "cpu.max", "", WKL_MICROSECOND, quota),
+	SETTING(V2, "cpu.max", " ", WKL_MICROSECOND, period),
 	SETTING(V2, "memory.high", "", 1, memory_high),
 	SETTING(V2, "memory.max", "", 1, memory_max),
-	SETTING(V1_CPU, "cpu.cfs_quota_us", "", MICROSECOND, quota),
-	SETTING(V1_CPU, "cpu.cfs_period_us", "", MICROSECOND, period),
+	SETTING(V1_CPU, "cpu.cfs_quota_us", "", WKL_MICROSECOND, quota),
+	SETTING(V1_CPU, "cpu.cfs_period_us", "", WKL_MICROSECOND, period),
 	SETTING(V1_MEMORY, "memory.limit_in_bytes", "", 1, memory_max),
 	{ 0 },
 };
 
 static const struct setting counters[] = {
-	COUNTER(V2, "cpu.stat", "usage_usec ", MICROSECOND, CPU_TIME),
+	COUNTER(V2, "cpu.stat", "usage_usec ", WKL_MICROSECOND, CPU_TIME),
 	COUNTER(V2, "cpu.stat", "nr_periods ", 1, PERIODS),
 	COUNTER(V2, "cpu.stat", "nr_throttled ", 1, THROTTLES),
-	COUNTER(V2, "cpu.stat", "throttled_usec ", MICROSECOND, THROTTLED_TIME),
+	COUNTER(V2, "cpu.stat", "throttled_usec ", WKL_MICROSECOND, THROTTLED_TIME),
 	COUNTER(V2, "memory.events", "high ", 1, MEMORY_HIGH_EVENTS),
 	COUNTER(V2, "memory.events", "max ", 1, MEMORY_MAX_EVENTS),
 	COUNTER(V2, "memory.events", "oom_kill ", 1, OOM_KILLS),

@@ -75,7 +75,7 @@ static int64_t read_microseconds(const char *sysctl)
 	gint64 number;
 
 	return text && g_ascii_string_to_signed(text, 10, 0, INT32_MAX, &number, NULL)
-		       ? number * (WKL_MILLISECOND / 1000)
+		       ? number * WKL_MICROSECOND
 		       : WKL_SNAPSHOT_NONE;
 }
 

@@ -107,10 +107,7 @@ static void write_cell(const struct parts_sink *parts, enum wkl_column_type type
 
 static void abandon(struct wkl_sink *sink)
 {
-	struct wkl_rows *rows = &((struct parts_sink *)sink)->rows;
-
-	rows->count = 0;
-	wkl_arena_reset(&rows->arena);
+	wkl_rows_reset(&((struct parts_sink *)sink)->rows);
 }
 
 static void write_row(const struct parts_sink *parts, const union wkl_cell *cells)

@@ -3,7 +3,6 @@
 #include "base/number.h"
 #include "kernel/audit.h"
 #include "report/report.h"
-#include "trace/trace_set.h"
 
 #include <inttypes.h>
 

@@ -266,15 +266,14 @@ void wkl_live_counters_close(struct wkl_live_counters *counters)
 	g_clear_pointer(&counters->refusals, g_free);
 }
 
-void wkl_live_counters_switch(const struct wkl_live_counters *counters, bool on)
+void wkl_live_counters_enable(const struct wkl_live_counters *counters)
 {
 	for (size_t place = 0; place < counters->place_count; place++) {
 		FOR_EACH_GROUP (group, counters) {
 			int leader = find_leader(counters, group, place);
 
 			if (leader != CLOSED)
-				ioctl(leader, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
-				      0);
+				ioctl(leader, PERF_EVENT_IOC_ENABLE, 0);
 		}
 	}
 }

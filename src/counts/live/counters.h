@@ -28,6 +28,6 @@ struct wkl_error *wkl_live_counters_open(struct wkl_live_counters *counters);
 /** They can then be opened again. */
 void wkl_live_counters_close(struct wkl_live_counters *counters);
 
-void wkl_live_counters_switch(const struct wkl_live_counters *counters, bool on);
+void wkl_live_counters_enable(const struct wkl_live_counters *counters);
 /** Brings `readings` up to date. */
 void wkl_live_counters_read(struct wkl_live_counters *counters);

@@ -396,7 +396,7 @@ static struct wkl_error *measure(struct session *session, struct wkl_run_times *
 	int64_t start = now();
 
 	if (!session->open.start_at_exec)
-		wkl_live_counters_switch(&session->open, true);
+		wkl_live_counters_enable(&session->open);
 	if (!delay)
 		WKL_TRY(release_command(session));
 	WKL_TRY(pass_intervals(session, start));

@@ -4,8 +4,6 @@
 #include "counts/heuristics.h"
 #include "counts/saved/parts.h"
 
-#include <math.h>
-
 #define WINDOW ((size_t)256 * 1024)
 #define COMM_SIZE 16
 #define MAX_READINGS (1 << 22)

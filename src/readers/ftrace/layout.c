@@ -2,8 +2,6 @@
 #include "base/number.h"
 #include "readers/ftrace/dat.h"
 
-#include <inttypes.h>
-
 #define FIRST_LOAD_SIZE ((uint64_t)64 * 1024)
 #define TAG_SIZE 10
 #define MAX_SECTIONS 4096

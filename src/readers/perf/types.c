@@ -4,8 +4,6 @@
 #include "readers/heuristics.h"
 #include "readers/perf/record.h"
 
-#include <inttypes.h>
-
 /* A payload is padded so that it ends on a word, after the struct's own padding. */
 #define MAX_PAYLOAD_PADDING 16
 #define FILE_IDENTITY_SIZE 24

@@ -130,7 +130,7 @@ static struct wkl_error *walk(struct wkl_waits *waits, uint32_t lead, int64_t fr
 	command->lead = lead;
 	command->path.retries = wkl_waits_retries(waits);
 	return wkl_path_walk(waits->graph, lead, MAX(from, thread->born), MIN(to, thread->died),
-			     WKL_WALK_DEFAULT, &command->path);
+			     WKL_WALK_EXITS, &command->path);
 }
 
 struct wkl_error *wkl_command_find(struct wkl_waits *waits, int64_t from, int64_t to,

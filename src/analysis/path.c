@@ -272,12 +272,25 @@ static bool is_in_kernel(struct walker *walker, uint32_t thread)
 	return *known - 1;
 }
 
+static bool reaps(const struct wkl_graph *graph, uint32_t thread,
+		  const struct wkl_thread_interval *sleep)
+{
+	uint32_t cause = wkl_interval_cause(sleep);
+	int64_t died = graph->threads[cause].died;
+
+	return cause != WKL_IDLE && wkl_is_in_child_of(graph, cause, thread) && died < graph->end &&
+	       died - sleep->end <
+		       MAX(WKL_MAX_EXIT_TIME, (sleep->end - sleep->start) / WKL_EXIT_FRACTION);
+}
+
 /*
  * A kernel thread serves everyone, and is mostly woken by interrupts. What it did before a program
  * waited for it decided nothing, and no wakeup would lead the walk back to that program.
  */
 static enum wkl_walk walk_into(struct walker *walker, const struct frame *frame, uint32_t cause)
 {
+	if (frame->walk == WKL_WALK_EXITS && !is_in_kernel(walker, cause))
+		return WKL_WALK_EXITS;
 	return frame->walk == WKL_WALK_LAST &&
 			       (!is_in_kernel(walker, cause) || is_in_kernel(walker, frame->thread))
 		       ? WKL_WALK_LAST
@@ -347,7 +360,9 @@ static bool walk_back(struct walker *walker)
 		return charge_interval(walker, frame, start, interval);
 
 	enum wkl_walk walk = walk_into(walker, frame, cause);
-	int64_t bound = walk == WKL_WALK_LAST ? frame->bound : start;
+	bool stays = walk == WKL_WALK_LAST ||
+		     (walk == WKL_WALK_EXITS && reaps(walker->graph, thread, interval));
+	int64_t bound = stays ? frame->bound : start;
 
 	// A packet is under way from its sending on.
 	if (interval->waker.time < walker->time &&
@@ -395,14 +410,9 @@ static enum wkl_walk default_walk(struct wkl_graph *graph, uint32_t thread, int6
 	     time > from && (interval = wkl_graph_interval_before(graph, thread, time));
 	     time = interval->start) {
 		uint32_t cause = wkl_interval_cause(interval);
-		const struct wkl_graph_thread *waker = &graph->threads[cause];
-		bool reaps = wkl_is_in_child_of(graph, cause, thread) && waker->died < graph->end &&
-			     waker->died - interval->end <
-				     MAX(WKL_MAX_EXIT_TIME,
-					 (interval->end - interval->start) / WKL_EXIT_FRACTION);
 
 		if (cause != WKL_IDLE)
-			*(reaps ? &reaping : &other_waits) +=
+			*(reaps(graph, thread, interval) ? &reaping : &other_waits) +=
 				MIN(interval->end, time) - MAX(interval->start, from);
 	}
 	return reaping > other_waits ? WKL_WALK_LAST : WKL_WALK_WAIT;

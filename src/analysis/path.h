@@ -48,6 +48,9 @@ enum wkl_walk {
 	WKL_WALK_WAIT,
 	/** Follows the last waker back past the start of the wait, unless it is the kernel's. */
 	WKL_WALK_LAST,
+	/** As WKL_WALK_LAST at a wait that a child's exit ends, and as WKL_WALK_WAIT at any other.
+	 */
+	WKL_WALK_EXITS,
 };
 
 struct wkl_segment {

@@ -30,6 +30,8 @@ add_project_link_arguments('-Wl,--build-id', language: 'c')
 libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('json-c', include_type: 'system'),
+  # src/readers/libarchive.c loads the library when it is needed.
+  dependency('libarchive', version: '>= 3.4').partial_dependency(compile_args: true),
   dependency('libdw', version: '>= 0.175'),
   dependency('libelf'),
   dependency('libpcre2-8'),

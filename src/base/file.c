@@ -61,6 +61,26 @@ void wkl_file_clear(struct wkl_file *file)
 	*file = (struct wkl_file){ 0 };
 }
 
+struct wkl_file wkl_file_part(const struct wkl_file *file, uint64_t offset, uint64_t size)
+{
+	offset = MIN(offset, file->size);
+	return (struct wkl_file){ .size = MIN(size, file->size - offset),
+				  .fd = file->fd,
+				  .open = true,
+				  .base = file->base + offset };
+}
+
+struct wkl_error *wkl_file_duplicate(const struct wkl_file *file, struct wkl_file *copy)
+{
+	int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return wkl_error_errno(errno, "cannot open");
+	*copy = wkl_file_part(file, 0, file->size);
+	copy->fd = fd;
+	return NULL;
+}
+
 static struct wkl_error *past_end_error(uint64_t offset, uint64_t size)
 {
 	return wkl_error_new("the file is cut short: it lacks the %" PRIu64
@@ -78,8 +98,8 @@ static struct wkl_error *read_all(const struct wkl_file *file, uint64_t offset, 
 				  size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t count =
-			pread(file->fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+		ssize_t count = pread(file->fd, (char *)bytes + done, size - done,
+				      (off_t)(file->base + offset + done));
 
 		if (count == 0)
 			return changed_error("shrank");
@@ -169,6 +189,15 @@ struct wkl_error *wkl_file_append(struct wkl_file *file, const void *bytes, size
 
 	if (code)
 		return spool_error(code);
+	file->size += size;
+	return NULL;
+}
+
+struct wkl_error *wkl_file_append_zeros(struct wkl_file *file, uint64_t size)
+{
+	if (size &&
+	    (ftruncate(file->fd, (off_t)(file->size + size)) || lseek(file->fd, 0, SEEK_END) < 0))
+		return spool_error(errno);
 	file->size += size;
 	return NULL;
 }

@@ -18,6 +18,8 @@ struct wkl_file {
 	/** If watched: when it was last written, and a hash of a few parts. */
 	int64_t modified;
 	uint64_t fingerprint;
+	/** Where it starts in the descriptor's file, if it is a part of that. */
+	uint64_t base;
 };
 
 /** Opens a regular file. The message does not name it. */
@@ -29,6 +31,10 @@ struct wkl_error *wkl_file_open_spool(struct wkl_file *file);
 /** The same, but the caller unlinks @p path, and frees it even on failure. */
 struct wkl_error *wkl_file_open_named_spool(struct wkl_file *file, char **path);
 void wkl_file_clear(struct wkl_file *file);
+/** As much of that range as @p file has. It borrows the descriptor, so it is never cleared. */
+struct wkl_file wkl_file_part(const struct wkl_file *file, uint64_t offset, uint64_t size);
+/** Opens the same bytes again, with a descriptor of their own and unwatched. */
+struct wkl_error *wkl_file_duplicate(const struct wkl_file *file, struct wkl_file *copy);
 
 /** Reads exactly @p size bytes. */
 struct wkl_error *wkl_file_read(const struct wkl_file *file, uint64_t offset, void *bytes,
@@ -38,6 +44,7 @@ struct wkl_error *wkl_file_load(const struct wkl_file *file, uint64_t offset, ui
 				uint8_t **bytes);
 /** Adds to the end of a spool. */
 struct wkl_error *wkl_file_append(struct wkl_file *file, const void *bytes, size_t size);
+struct wkl_error *wkl_file_append_zeros(struct wkl_file *file, uint64_t size);
 
 static inline bool wkl_file_holds(const struct wkl_file *file, uint64_t offset, uint64_t size)
 {

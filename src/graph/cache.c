@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "graph/file.h"
+#include "readers/archive.h"
 #include "trace/stamp.h"
 
 #include <errno.h>
@@ -94,6 +95,15 @@ static uint64_t make_key(const char *real_path, const struct wkl_trace_set_optio
 	return XXH3_64bits_withSeed(key, strlen(key), layers & WKL_RULE_LAYERS ? layers : 0);
 }
 
+/* As realpath(), but it may go on into an archive. */
+static char *resolve(const char *path)
+{
+	size_t length = wkl_archive_prefix(path) ?: strlen(path);
+	g_autofree char *file = g_strndup(path, length), *real = realpath(file, NULL);
+
+	return real ? wkl_member_path(real, path + length) : NULL;
+}
+
 struct wkl_error *wkl_cache_open(const struct wkl_trace_set_options *inputs, unsigned layers,
 				 enum wkl_cache_use use, struct wkl_cache **result)
 {
@@ -104,7 +114,7 @@ struct wkl_error *wkl_cache_open(const struct wkl_trace_set_options *inputs, uns
 	if (use == WKL_CACHE_NEVER ||
 	    !(cache->stamp =
 		      stamp_all(paths, formats_from, use == WKL_CACHE_AUTO ? LARGE_TRACE : 0)) ||
-	    !(cache->real_path = realpath(paths[0], NULL)))
+	    !(cache->real_path = resolve(paths[0])))
 		return NULL;
 	WKL_TRY(wkl_cache_limit(&cache->limit));
 	cache->paths = paths;
@@ -117,7 +127,7 @@ struct wkl_error *wkl_cache_open(const struct wkl_trace_set_options *inputs, uns
 
 void wkl_cache_free(struct wkl_cache *cache)
 {
-	free(cache->real_path);
+	g_free(cache->real_path);
 	g_free(cache->stamp);
 	g_free(cache->folder);
 	g_free(cache);

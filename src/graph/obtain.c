@@ -3,10 +3,9 @@
 #include "graph/annotator.h"
 #include "graph/file.h"
 #include "graph/rule_layers.h"
-#include "readers/spool.h"
+#include "readers/reader.h"
+#include "readers/recordings.h"
 #include "trace/diagnose.h"
-
-#include <sys/stat.h>
 
 /*
  * The model reads the same events for any layers, so that layers which were built at different
@@ -90,24 +89,23 @@ static struct wkl_error *check_saved(const struct wkl_graph_order *order)
 static struct wkl_error *open_saved(struct wkl_graph_order *order, bool unpack)
 {
 	const char *path = order->inputs.paths[0];
-	WKL_AUTO_CLEAR(wkl_file) struct wkl_file file = { 0 };
-	g_autofree char *damage = NULL;
-	struct stat status;
+	WKL_AUTO_CLEAR(wkl_reader_input) struct wkl_reader_input input = { .path = path };
+	g_autofree char *damage = NULL, *root = wkl_recording_root(path);
 
 	if (order->inputs.paths[1])
 		return NULL;
 	// Opening a named pipe, only to close it again, would break it for its writer.
-	if (!strcmp(path, "-") || stat(path, &status) || !S_ISREG(status.st_mode))
+	if (!strcmp(path, "-") || !g_file_test(root, G_FILE_TEST_IS_REGULAR))
 		return NULL;
 
-	struct wkl_error *error = wkl_file_open(&file, path)
-					  ?: unpack ? wkl_spool_decompress(&file, &damage)
-						    : NULL;
+	struct wkl_error *error =
+		unpack ? wkl_reader_input_open(&input, &damage) : wkl_file_open(&input.file, path);
 
-	order->saved = !error && wkl_graph_file_recognised(&file);
+	order->saved = !error && input.file.open && wkl_graph_file_recognised(&input.file);
 	wkl_error_free(error);
-	return order->saved ? wkl_error_prefix(wkl_graph_read(&file, &order->graph), "%s", path)
-			    : NULL;
+	return order->saved
+		       ? wkl_error_prefix(wkl_graph_read(&input.file, &order->graph), "%s", path)
+		       : NULL;
 }
 
 static void store(struct wkl_job *job)

@@ -3,7 +3,6 @@
 
 #include "graph/format.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <xxhash.h>
@@ -391,11 +390,8 @@ static struct wkl_error *take_part(struct reader *reader, unsigned number,
 {
 	struct wkl_graph_part *part = &reader->store->parts[number];
 	size_t line_count = wkl_store_line_count(reader->store, number);
-	int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 
-	if (fd < 0)
-		return wkl_error_errno(errno, "cannot open");
-	part->file = (struct wkl_file){ file->size, fd, true };
+	WKL_TRY(wkl_file_duplicate(file, &part->file));
 	WKL_TRY_ALLOC(wkl_array_extend(&part->firsts, line_count + 1));
 	for (size_t line = 0; line < line_count; line++)
 		WKL_TRY_ALLOC(take_line(reader, part, line));

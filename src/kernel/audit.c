@@ -354,6 +354,21 @@ static bool may_be_filtered(const struct audit *audit)
 	return count_filter_signs(audit) && !hides_all_idle_exits(audit);
 }
 
+/* A recorder that goes with some threads sees them leave their CPUs, but never idle or others. */
+static bool has_only_own_events(const struct audit *audit)
+{
+	const struct wkl_machine *machine = machine_of(audit);
+	uint64_t chains = audit->switches;
+
+	if (audit->source->facts.states_scope || ever_leaves_idle(audit))
+		return false;
+	// A CPU's first switch has none to follow from.
+	WKL_FOR_EACH (cpu, &machine->cpus)
+		chains -= chains && cpu->started;
+	return hides_all_idle_exits(audit) || (machine->broken_chains >= WKL_MIN_FILTER_SIGNS &&
+					       2 * machine->broken_chains > chains);
+}
+
 /* Whether threads are on CPUs that no switch puts them on. */
 static bool has_unswitched_wakers(const struct audit *audit)
 {
@@ -378,29 +393,17 @@ static int32_t find_lone_tid(const struct audit *audit)
 		uint32_t index = wkl_map_get(&machine_of(audit)->by_tid, (uint32_t)regular->tid);
 
 		// A recorder that goes with one thread never sees it get a CPU.
-		if (regular->tid <= 0 || !regular->entries || !regular->exits ||
-		    (index != WKL_IDLE && is_outsider(audit, index)))
+		if (regular->tid <= 0 || !regular->entries || !regular->exits)
+			continue;
+		// Under a filter too, a thread can take the tid in an exec, and so appear unseen.
+		if (index != WKL_IDLE && is_outsider(audit, index) &&
+		    (!has_clear_sign || has_only_own_events(audit)))
 			continue;
 		if (has_clear_sign ||
 		    (has_sign && regular->entries + regular->exits >= WKL_MIN_LONE_SWITCHES))
 			return regular->tid;
 	}
 	return 0;
-}
-
-/* A recorder that goes with some threads sees them leave their CPUs, but never idle or others. */
-static bool has_only_own_events(const struct audit *audit)
-{
-	const struct wkl_machine *machine = machine_of(audit);
-	uint64_t chains = audit->switches;
-
-	if (audit->source->facts.states_scope || ever_leaves_idle(audit))
-		return false;
-	// A CPU's first switch has none to follow from.
-	WKL_FOR_EACH (cpu, &machine->cpus)
-		chains -= chains && cpu->started;
-	return hides_all_idle_exits(audit) || (machine->broken_chains >= WKL_MIN_FILTER_SIGNS &&
-					       2 * machine->broken_chains > chains);
 }
 
 static bool start_is_enough(const struct audit *audit)

@@ -1,11 +1,15 @@
 sources += files(
+  'archive.c',
   'coverage.c',
   'eventheader.c',
+  'libarchive.c',
+  'members.c',
   'open.c',
   'recordings.c',
   'spool.c',
   'thread_names.c',
   'tracing_data.c',
+  'tree.c',
 )
 subdir('ctf')
 subdir('perf')

@@ -1,6 +1,8 @@
 #include "readers/open.h"
 
 #include "base/graph_magic.h"
+#include "readers/archive.h"
+#include "readers/members.h"
 #include "readers/reader.h"
 #include "readers/spool.h"
 #include "readers/text/foreign.h"
@@ -42,16 +44,16 @@ static struct wkl_error *access_error(int code)
 	return error;
 }
 
-static struct wkl_error *open_file(struct wkl_reader_input *input)
+static struct wkl_error *open_file(struct wkl_reader_input *input, const char *path)
 {
-	if (!strcmp(input->path, "-")) {
+	if (!strcmp(path, "-")) {
 		if (isatty(STDIN_FILENO))
 			return wkl_error_new(
 				"it is a terminal; pipe a trace into it, or name a file");
 		return wkl_spool_stream(STDIN_FILENO, &input->file);
 	}
 
-	int fd = open(input->path, O_RDONLY | O_CLOEXEC);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct wkl_error *error = NULL;
 	struct stat status;
 
@@ -72,22 +74,42 @@ static struct wkl_error *open_file(struct wkl_reader_input *input)
 	return error;
 }
 
-struct wkl_error *wkl_reader_input_open(struct wkl_reader_input *input, char **damage)
+struct wkl_error *wkl_reader_input_load_head(struct wkl_reader_input *input)
 {
-	WKL_TRY(open_file(input));
-	if (input->is_folder)
-		return NULL;
-	WKL_TRY(wkl_spool_decompress(&input->file, damage));
-	if (!input->file.size)
-		return wkl_error_new("%s; record or copy it again", *damage ?: "the file is empty");
 	input->head_size = MIN(input->file.size, HEAD_SIZE);
 	return wkl_file_load(&input->file, 0, input->head_size, &input->head);
+}
+
+struct wkl_error *wkl_reader_input_open(struct wkl_reader_input *input, char **damage)
+{
+	size_t length = wkl_archive_prefix(input->path) ?: strlen(input->path);
+	g_autofree char *path = g_strndup(input->path, length);
+	const char *member = input->path + length;
+
+	WKL_TRY(open_file(input, path));
+	if (input->is_folder)
+		return NULL;
+
+	uint64_t allowance = wkl_allowance_for(input->file.size);
+
+	WKL_TRY(wkl_spool_decompress(&input->file, damage));
+	WKL_TRY(wkl_reader_input_load_head(input));
+	if (wkl_is_archive(input->head, input->head_size))
+		WKL_TRY(wkl_enter_archive(input, strcmp(path, "-") ? path : "/dev/stdin", member,
+					  allowance - MIN(allowance, input->file.size), damage));
+	else if (*member)
+		return access_error(ENOTDIR);
+	if (!input->is_folder && !input->file.size)
+		return wkl_error_new("%s; record or copy it again", *damage ?: "the file is empty");
+	return NULL;
 }
 
 void wkl_reader_input_clear(struct wkl_reader_input *input)
 {
 	wkl_file_clear(&input->file);
 	g_clear_pointer(&input->head, g_free);
+	g_clear_pointer(&input->tree, wkl_tree_unref);
+	g_clear_pointer(&input->member_path, g_free);
 }
 
 static struct wkl_error *open_input(struct wkl_reader_input *input, wkl_head_test *holds_counts,
@@ -103,7 +125,12 @@ static struct wkl_error *open_input(struct wkl_reader_input *input, wkl_head_tes
 	const struct wkl_reader *reader = wkl_reader_for(input);
 
 	if (reader) {
-		WKL_TRY(reader->open(input, source));
+		struct wkl_error *error = reader->open(input, source);
+
+		// What the reader misses may be what the archive has lost.
+		if (error)
+			return input->tree && damage ? wkl_error_prefix(error, "%s", damage)
+						     : error;
 		wkl_source_finish_index(*source);
 		if (damage)
 			wkl_source_note_damage(*source, "%s", damage);

@@ -7,11 +7,22 @@
 #include "base/file.h"
 #include "base/pool.h"
 #include "event/source.h"
+#include "readers/open.h"
+#include "readers/tree.h"
+
+/* The files that stand for a whole folder. */
+#define WKL_CTF_METADATA_NAME "metadata"
+#define WKL_PERF_HEADER_NAME "data"
 
 /** A file or a folder, about to be opened. */
 struct wkl_reader_input {
 	const char *path;
 	bool is_folder;
+	/** If the trace is in an archive: its members, and the string that `path` then is. */
+	struct wkl_tree *tree;
+	char *member_path;
+	/** Optional. In an archive, the files that pass it are chosen before any trace. */
+	wkl_head_test *prefers;
 	/**
 	 * Unless it is a folder: the file, already spooled if it was a stream or compressed as a
 	 * whole. A reader that keeps it copies the structure and zeroes this one.
@@ -25,8 +36,9 @@ struct wkl_reader_input {
 	const struct wkl_source *formats_from;
 };
 
-/** Opens `path`. @p damage gets a new clause if a compressed file is cut short. */
+/** Opens `path`. @p damage gets a new clause if a compressed file or an archive is damaged. */
 struct wkl_error *wkl_reader_input_open(struct wkl_reader_input *input, char **damage);
+struct wkl_error *wkl_reader_input_load_head(struct wkl_reader_input *input);
 void wkl_reader_input_clear(struct wkl_reader_input *input);
 
 struct wkl_reader {

@@ -1,25 +1,18 @@
 #include "readers/recordings.h"
 
 #include "base/output.h"
+#include "readers/archive.h"
 #include "readers/reader.h"
+#include "readers/spool.h"
 #include "readers/text/foreign.h"
 
-#define HEAD_SIZE ((size_t)64 * 1024)
-/* The files that stand for a whole folder. */
-#define CTF_METADATA "metadata"
-#define PERF_HEADER "data"
-#define GZIP_MAGIC "\x1f\x8b"
-#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
-/* After a byte that varies. */
-#define ZSTD_SKIPPABLE_MAGIC "\x2a\x4d\x18"
 /* How `perf stat -o` begins a file. Ours have perf's layouts, but not this line. */
 #define PERF_STAT_START "# started on "
 
 static struct wkl_error *load_head(struct wkl_reader_input *input)
 {
 	WKL_TRY(wkl_file_open(&input->file, input->path));
-	input->head_size = MIN(input->file.size, HEAD_SIZE);
-	return wkl_file_load(&input->file, 0, input->head_size, &input->head);
+	return wkl_reader_input_load_head(input);
 }
 
 static bool has_file_for(const struct wkl_reader *reader, const char *folder, const char *name)
@@ -39,22 +32,13 @@ static bool is_part_of_folder(const char *path)
 	g_autofree char *inner = g_path_get_basename(folder), *outer = g_path_get_dirname(folder);
 	bool is_numbered = *name != '.' && g_ascii_isdigit(name[strlen(name) - 1]);
 
-	return (is_numbered && has_file_for(&wkl_ctf_reader, folder, CTF_METADATA)) ||
+	return (is_numbered && has_file_for(&wkl_ctf_reader, folder, WKL_CTF_METADATA_NAME)) ||
 	       (g_str_equal(inner, "index") && g_str_has_suffix(name, ".idx") &&
-		has_file_for(&wkl_ctf_reader, outer, CTF_METADATA)) ||
-	       (is_numbered && g_str_has_prefix(name, PERF_HEADER ".") &&
-		has_file_for(&wkl_perf_reader, folder, PERF_HEADER)) ||
+		has_file_for(&wkl_ctf_reader, outer, WKL_CTF_METADATA_NAME)) ||
+	       (is_numbered && g_str_has_prefix(name, WKL_PERF_HEADER_NAME ".") &&
+		has_file_for(&wkl_perf_reader, folder, WKL_PERF_HEADER_NAME)) ||
 	       (g_str_has_prefix(inner, "kcore_dir") &&
-		has_file_for(&wkl_perf_reader, outer, PERF_HEADER));
-}
-
-/* No result is compressed, so what is inside need not be looked at. */
-static bool is_compressed(const struct wkl_reader_input *input)
-{
-	const char *head = (const char *)input->head;
-
-	return g_str_has_prefix(head, GZIP_MAGIC) || g_str_has_prefix(head, ZSTD_MAGIC) ||
-	       g_str_has_prefix(head + 1, ZSTD_SKIPPABLE_MAGIC);
+		has_file_for(&wkl_perf_reader, outer, WKL_PERF_HEADER_NAME));
 }
 
 /* It stops at the NUL that follows a head. */
@@ -89,15 +73,18 @@ static bool is_perfetto_export(const struct wkl_reader_input *input)
 /* What the file is, if it must be kept. */
 static const char *describe(const struct wkl_reader_input *input)
 {
-	if (is_compressed(input))
+	// No result is compressed or an archive, so what is inside need not be looked at.
+	if (wkl_is_compressed(input->head, input->head_size))
 		return "a compressed file, which may hold a recording";
+	if (wkl_is_archive(input->head, input->head_size))
+		return "an archive, which may hold a recording";
 	if (wkl_reader_for(input))
 		return "a recording";
 	if (g_str_has_prefix((const char *)input->head, PERF_STAT_START))
 		return "a recording of perf stat";
 	if (!is_perfetto_export(input) &&
 	    wkl_name_foreign((const char *)input->head, input->head_size, 1))
-		return "an archive or another tool's recording";
+		return "another tool's recording";
 	return NULL;
 }
 
@@ -126,10 +113,14 @@ char *wkl_recording_root(const char *path)
 {
 	g_autofree char *name = g_path_get_basename(path), *folder = g_path_get_dirname(path);
 	g_autofree char *first_part = g_strconcat(path, ".0", NULL);
+	size_t archive_length = wkl_archive_prefix(path);
 
-	if (g_str_equal(name, CTF_METADATA)
+	if (archive_length)
+		return g_strndup(path, archive_length);
+	if (g_str_equal(name, WKL_CTF_METADATA_NAME)
 		    ? has_file_for(&wkl_ctf_reader, folder, name)
-		    : g_str_equal(name, PERF_HEADER) && g_file_test(first_part, G_FILE_TEST_EXISTS))
+		    : g_str_equal(name, WKL_PERF_HEADER_NAME) &&
+			      g_file_test(first_part, G_FILE_TEST_EXISTS))
 		return g_steal_pointer(&folder);
 	return g_strdup(path);
 }

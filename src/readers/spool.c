@@ -1,7 +1,7 @@
 #include "readers/spool.h"
 
 #include "base/cleanup.h"
-#include "base/cursor.h"
+#include "readers/libarchive.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -13,17 +13,35 @@
 #define PIECE_SIZE ((size_t)256 * 1024)
 /* As `zstd --long=31` writes. */
 #define MAX_WINDOW_LOG 31
-/* Above the 1,032 that gzip and zlib can reach, so only zstd is checked. */
+/* Added to the size of zlib's window, it asks for gzip's header and checksum. */
+#define GZIP_WRAPPER 16
+#define GZIP_MAGIC "\x1f\x8b"
+#define MAGIC_SIZE 10
+/* Above the 1,032 that gzip, zip and zlib can reach. */
 #define MAX_EXPANSION 4096
 #define UNCHECKED_SIZE ((uint64_t)64 << 20)
 
+uint64_t wkl_allowance_for(uint64_t packed_size)
+{
+	return UNCHECKED_SIZE + MIN(packed_size, INT64_MAX / 2 / MAX_EXPANSION) * MAX_EXPANSION;
+}
+
+struct wkl_error *wkl_spend(uint64_t *allowance, uint64_t size)
+{
+	if (size > *allowance)
+		return wkl_error_new(
+			"it decompresses to more than %d times its size, the limit; if it is "
+			"a real trace, give it uncompressed",
+			MAX_EXPANSION);
+	*allowance -= size;
+	return NULL;
+}
+
 struct wkl_error *wkl_check_expansion(uint64_t packed_size, uint64_t size)
 {
-	if (size <= UNCHECKED_SIZE || (size - UNCHECKED_SIZE) / MAX_EXPANSION <= packed_size)
-		return NULL;
-	return wkl_error_new("it decompresses to more than %d times its size, the limit; if it is "
-			     "a real trace, give it uncompressed",
-			     MAX_EXPANSION);
+	uint64_t allowance = wkl_allowance_for(packed_size);
+
+	return wkl_spend(&allowance, size);
 }
 
 struct wkl_error *wkl_spool_stream(int fd, struct wkl_file *spool)
@@ -53,14 +71,17 @@ struct wkl_error *wkl_zstd_spool_feed(struct wkl_zstd_spool *spool, const void *
 		WKL_TRY_ALLOC(spool->stream = ZSTD_createDStream());
 		ZSTD_DCtx_setParameter(spool->stream, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
 		spool->output = g_malloc(PIECE_SIZE);
-		WKL_TRY(wkl_file_open_spool(&spool->file));
 	}
+	if (!spool->file.open)
+		WKL_TRY(wkl_file_open_spool(&spool->file));
 	for (bool more = size; more && !spool->fault;) {
 		ZSTD_outBuffer output = { spool->output, PIECE_SIZE, 0 };
 		size_t result = ZSTD_decompressStream(spool->stream, &output, &input);
 
 		WKL_TRY_ALLOC(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
-		WKL_TRY(wkl_check_expansion(spool->packed_size + input.pos, spool->file.size));
+		WKL_TRY(spool->allowance ? wkl_spend(spool->allowance, output.pos)
+					 : wkl_check_expansion(spool->packed_size + input.pos,
+							       spool->file.size));
 		if (ZSTD_isError(result))
 			spool->fault = ZSTD_getErrorName(result);
 		spool->inside_frame = result != 0;
@@ -79,74 +100,174 @@ void wkl_zstd_spool_clear(struct wkl_zstd_spool *spool)
 	*spool = (struct wkl_zstd_spool){ 0 };
 }
 
-static char *describe_fault(const char *method, const char *fault, const struct wkl_file *content)
-{
-	return g_strdup_printf("its %s data cannot be read past %" PRIu64 " bytes of content (%s)",
-			       method, content->size, fault);
-}
+/** The unpacking of a file that is compressed as a whole. */
+struct job {
+	const struct wkl_file *file;
+	struct wkl_file *spool;
+	uint64_t *allowance;
+	/** Why the rest cannot be read, or NULL. */
+	char *fault;
+};
 
-static struct wkl_error *unpack_zstd(const struct wkl_file *file, struct wkl_file *content,
-				     char **damage)
+static struct wkl_error *feed_zstd(const struct wkl_file *file, struct wkl_zstd_spool *spool)
 {
-	WKL_AUTO_CLEAR(wkl_zstd_spool) struct wkl_zstd_spool spool = { 0 };
 	g_autofree uint8_t *piece = g_malloc(PIECE_SIZE);
 
-	for (uint64_t offset = 0; offset < file->size && !spool.fault; offset += PIECE_SIZE) {
+	for (uint64_t offset = 0; offset < file->size && !spool->fault; offset += PIECE_SIZE) {
 		size_t size = MIN(PIECE_SIZE, file->size - offset);
 
 		WKL_TRY(wkl_file_read(file, offset, piece, size));
-		WKL_TRY(wkl_zstd_spool_feed(&spool, piece, size));
+		WKL_TRY(wkl_zstd_spool_feed(spool, piece, size));
 	}
-	if (spool.fault || spool.inside_frame)
-		*damage = describe_fault("zstd", spool.fault ?: "it is cut short", &spool.file);
-	*content = spool.file;
-	spool.file = (struct wkl_file){ 0 };
 	return NULL;
 }
 
-static struct wkl_error *unpack_gzip(const struct wkl_file *file, struct wkl_file *content,
-				     char **damage)
+/* libarchive refuses the window of `zstd --long=31`. */
+static struct wkl_error *unpack_zstd(struct job *job)
 {
-	g_autofree uint8_t *piece = g_malloc(PIECE_SIZE);
-	struct wkl_error *error = NULL;
-	int count, status;
+	WKL_AUTO_CLEAR(wkl_zstd_spool)
+	struct wkl_zstd_spool spool = { .file = *job->spool, .allowance = job->allowance };
+	struct wkl_error *error = feed_zstd(job->file, &spool);
 
-	WKL_TRY(wkl_file_open_spool(content));
-	lseek(file->fd, 0, SEEK_SET);
+	if (spool.fault || spool.inside_frame)
+		job->fault = g_strdup(spool.fault ?: WKL_CUT_SHORT);
+	*job->spool = spool.file;
+	spool.file = (struct wkl_file){ 0 };
+	return error;
+}
 
-	gzFile stream = gzdopen(dup(file->fd), "rb");
+/* Inflates the gzip member at @p offset, and moves that past it. */
+static struct wkl_error *inflate_member(struct job *job, z_stream *stream, uint8_t *input,
+					uint8_t *output, uint64_t *offset)
+{
+	int status = inflateReset(stream);
 
-	WKL_TRY_ALLOC(stream);
-	gzbuffer(stream, PIECE_SIZE / 2);
-	while (!error && (count = gzread(stream, piece, PIECE_SIZE)) > 0)
-		error = wkl_file_append(content, piece, count);
-	gzerror(stream, &status);
-	if (status != Z_OK)
-		*damage = describe_fault("gzip",
-					 status == Z_BUF_ERROR ? "it is cut short" : zError(status),
-					 content);
-	gzclose(stream);
-	return error ?: status == Z_MEM_ERROR ? wkl_error_no_memory() : NULL;
+	while (status == Z_OK) {
+		if (!stream->avail_in) {
+			stream->next_in = input;
+			stream->avail_in = MIN(PIECE_SIZE, job->file->size - *offset);
+			WKL_TRY(wkl_file_read(job->file, *offset, input, stream->avail_in));
+		}
+		stream->next_out = output;
+		stream->avail_out = PIECE_SIZE;
+		*offset += stream->avail_in;
+		status = inflate(stream, Z_NO_FLUSH);
+		*offset -= stream->avail_in;
+		WKL_TRY(wkl_spend(job->allowance, PIECE_SIZE - stream->avail_out));
+		WKL_TRY(wkl_file_append(job->spool, output, PIECE_SIZE - stream->avail_out));
+	}
+	WKL_TRY_ALLOC(status != Z_MEM_ERROR);
+	if (status != Z_STREAM_END)
+		job->fault = g_strdup(status == Z_BUF_ERROR ? WKL_CUT_SHORT : zError(status));
+	return NULL;
+}
+
+/* libarchive ignores gzip's checksum, so damaged content would pass for whole. */
+static struct wkl_error *unpack_gzip(struct job *job)
+{
+	__attribute__((cleanup(inflateEnd))) z_stream stream = { 0 };
+	g_autofree uint8_t *input = g_malloc(PIECE_SIZE), *output = g_malloc(PIECE_SIZE);
+	uint8_t next[sizeof(GZIP_MAGIC) - 1];
+
+	WKL_TRY_ALLOC(inflateInit2(&stream, MAX_WBITS + GZIP_WRAPPER) == Z_OK);
+	for (uint64_t offset = 0; !job->fault && wkl_file_holds(job->file, offset, sizeof(next));) {
+		WKL_TRY(wkl_file_read(job->file, offset, next, sizeof(next)));
+		// As gzip does, this ignores whatever else follows a member.
+		if (memcmp(next, GZIP_MAGIC, sizeof(next)) != 0)
+			break;
+		WKL_TRY(inflate_member(job, &stream, input, output, &offset));
+	}
+	return NULL;
+}
+
+static struct wkl_error *unpack_other(struct job *job)
+{
+	WKL_AUTO_CLEAR(wkl_unpacker) struct wkl_unpacker unpacker = { 0 };
+	struct wkl_entry entry;
+
+	WKL_TRY(wkl_unpacker_open(&unpacker, job->file, true));
+	WKL_TRY(wkl_unpacker_next(&unpacker, &entry));
+	if (entry.name)
+		WKL_TRY(wkl_unpacker_copy(&unpacker, job->spool, job->allowance));
+	job->fault = g_steal_pointer(&unpacker.fault);
+	return NULL;
+}
+
+static const struct method {
+	/** A ? stands for any byte. */
+	const char *name, *magic;
+	struct wkl_error *(*unpack)(struct job *job);
+} methods[] = {
+	{ .name = "zstd", .magic = "\x28\xb5\x2f\xfd", .unpack = unpack_zstd },
+	// A frame to be skipped, as pzstd writes first.
+	{ .name = "zstd", .magic = "?\x2a\x4d\x18", .unpack = unpack_zstd },
+	{ .name = "gzip", .magic = GZIP_MAGIC, .unpack = unpack_gzip },
+	{ .name = "xz", .magic = "\3757zXZ", .unpack = unpack_other },
+	{ .name = "bzip2", .magic = "BZh?1AY&SY", .unpack = unpack_other },
+	{ .name = "lz4", .magic = "\x04\x22\x4d\x18", .unpack = unpack_other },
+};
+
+static const struct method *find_method(const uint8_t *head, size_t size)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
+		const uint8_t *magic = (const uint8_t *)methods[i].magic;
+		size_t at = 0;
+
+		while (at < size && magic[at] && (magic[at] == '?' || magic[at] == head[at]))
+			at++;
+		if (!magic[at])
+			return &methods[i];
+	}
+	return NULL;
+}
+
+bool wkl_is_compressed(const uint8_t *head, size_t size)
+{
+	return find_method(head, size);
+}
+
+static struct wkl_error *method_of(const struct wkl_file *file, const struct method **method)
+{
+	uint8_t head[MAGIC_SIZE];
+	size_t size = MIN(file->size, sizeof(head));
+
+	WKL_TRY(wkl_file_read(file, 0, head, size));
+	*method = find_method(head, size);
+	return NULL;
+}
+
+struct wkl_error *wkl_spool_content(const struct wkl_file *file, struct wkl_file *spool,
+				    uint64_t *allowance, char **damage)
+{
+	struct job job = { .file = file, .spool = spool, .allowance = allowance };
+	uint64_t start = spool->size;
+	const struct method *method;
+
+	WKL_TRY(method_of(file, &method));
+	if (!method)
+		return wkl_error_new("the file changed while it was read");
+
+	struct wkl_error *error = method->unpack(&job);
+
+	if (job.fault)
+		*damage = g_strdup_printf("its %s data cannot be read past %" PRIu64
+					  " bytes of content (%s)",
+					  method->name, spool->size - start, job.fault);
+	g_free(job.fault);
+	return error;
 }
 
 struct wkl_error *wkl_spool_decompress(struct wkl_file *file, char **damage)
 {
 	WKL_AUTO_CLEAR(wkl_file) struct wkl_file content = { 0 };
-	uint8_t start[4];
+	uint64_t allowance = wkl_allowance_for(file->size);
+	const struct method *method;
 
-	if (file->size < sizeof(start))
+	WKL_TRY(method_of(file, &method));
+	if (!method)
 		return NULL;
-	WKL_TRY(wkl_file_read(file, 0, start, sizeof(start)));
-
-	uint32_t magic = wkl_load_u32(start, WKL_HOST_IS_BIG_ENDIAN);
-
-	if (magic == ZSTD_MAGICNUMBER ||
-	    (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START)
-		WKL_TRY(unpack_zstd(file, &content, damage));
-	else if (start[0] == 0x1f && start[1] == 0x8b)
-		WKL_TRY(unpack_gzip(file, &content, damage));
-	else
-		return NULL;
+	WKL_TRY(wkl_file_open_spool(&content));
+	WKL_TRY(wkl_spool_content(file, &content, &allowance, damage));
 	wkl_file_clear(file);
 	*file = content;
 	content = (struct wkl_file){ 0 };

@@ -46,7 +46,9 @@ bool wkl_stat_is_file(const char *path, struct wkl_pool *pool)
 struct wkl_error *wkl_stat_read(const struct wkl_stat_request *request, char **missing)
 {
 	WKL_AUTO_CLEAR(wkl_reader_input)
-	struct wkl_reader_input input = { .path = request->path, .pool = request->pool };
+	struct wkl_reader_input input = { .path = request->path,
+					  .pool = request->pool,
+					  .prefers = wkl_stat_is_text };
 	struct wkl_error *error = read_input(&input, request, missing);
 
 	if (error && error->kind == WKL_ERROR_USAGE)

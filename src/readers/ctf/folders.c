@@ -4,11 +4,11 @@
 #include "readers/ctf/metadata_file.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 #define MAX_FOLDER_DEPTH 12
 
 struct search {
+	const struct wkl_tree *tree;
 	/* Of the folders that have metadata. */
 	GPtrArray *paths;
 	size_t wanted;
@@ -38,21 +38,19 @@ static char *metadata_path(const char *folder)
 
 static void search_folder(struct search *search, const char *path, unsigned levels)
 {
-	struct stat status;
+	char *identity = wkl_tree_identify_folder(search->tree, path);
 
-	if (stat(path, &status) || !S_ISDIR(status.st_mode) ||
-	    !g_hash_table_add(search->visited, g_strdup_printf("%jx %jx", (uintmax_t)status.st_dev,
-							       (uintmax_t)status.st_ino)))
+	if (!identity || !g_hash_table_add(search->visited, identity))
 		return;
 
 	g_autofree char *metadata = metadata_path(path);
 
-	if (g_file_test(metadata, G_FILE_TEST_IS_REGULAR))
+	if (wkl_tree_file_size(search->tree, metadata) >= 0)
 		g_ptr_array_add(search->paths, g_strdup(path));
 	if (!levels || search->paths->len == search->wanted)
 		return;
 
-	g_autoptr(GPtrArray) names = wkl_list_folder(path, "*");
+	g_autoptr(GPtrArray) names = wkl_tree_list(search->tree, path);
 
 	if (errno && !search->unreadable) {
 		search->code = errno;
@@ -72,9 +70,11 @@ static void search_clear(struct search *search)
 	g_free(search->unreadable);
 }
 
-static struct search search_from(const char *root, unsigned levels, size_t wanted)
+static struct search search_from(const struct wkl_tree *tree, const char *root, unsigned levels,
+				 size_t wanted)
 {
-	struct search search = { .paths = g_ptr_array_new_with_free_func(g_free),
+	struct search search = { .tree = tree,
+				 .paths = g_ptr_array_new_with_free_func(g_free),
 				 .wanted = wanted,
 				 .visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 								  NULL) };
@@ -83,9 +83,10 @@ static struct search search_from(const char *root, unsigned levels, size_t wante
 	return search;
 }
 
-bool wkl_ctf_folder_has_trace(const char *folder)
+bool wkl_ctf_folder_has_trace(const struct wkl_tree *tree, const char *folder)
 {
-	WKL_AUTO_CLEAR(search) struct search search = search_from(folder, MAX_FOLDER_DEPTH, 1);
+	WKL_AUTO_CLEAR(search)
+	struct search search = search_from(tree, folder, MAX_FOLDER_DEPTH, 1);
 
 	return search.paths->len || search.code == EACCES;
 }
@@ -93,8 +94,8 @@ bool wkl_ctf_folder_has_trace(const char *folder)
 static struct wkl_error *list_traces(struct wkl_ctf_recording *recording, bool recursive)
 {
 	WKL_AUTO_CLEAR(search)
-	struct search search =
-		search_from(recording->root, recursive ? MAX_FOLDER_DEPTH : 0, SIZE_MAX);
+	struct search search = search_from(recording->tree, recording->root,
+					   recursive ? MAX_FOLDER_DEPTH : 0, SIZE_MAX);
 
 	if (search.unreadable && !search.paths->len)
 		return wkl_error_new("cannot open %s: %s; run as its owner, or have it made "
@@ -108,12 +109,13 @@ static struct wkl_error *list_traces(struct wkl_ctf_recording *recording, bool r
 	WKL_TRY_ALLOC(wkl_array_extend(&recording->traces, search.paths->len));
 	for (uint32_t i = 0; i < search.paths->len; i++) {
 		g_autofree char *path = metadata_path(search.paths->pdata[i]);
-		struct stat status;
+		int64_t size = wkl_tree_file_size(recording->tree, path);
 
 		recording->traces.items[i] = (struct wkl_ctf_trace){
+			.tree = recording->tree,
 			.folder = g_steal_pointer(&search.paths->pdata[i]),
 			.identity = i,
-			.metadata_size = stat(path, &status) ? 0 : status.st_size,
+			.metadata_size = MAX(size, 0),
 		};
 	}
 	return NULL;
@@ -141,7 +143,7 @@ static struct wkl_error *load_trace(struct loader *loader, struct wkl_ctf_trace 
 	g_autofree char *text = NULL;
 	bool cut;
 
-	WKL_TRY(wkl_ctf_load_metadata(path, &text, &cut));
+	WKL_TRY(wkl_ctf_load_metadata(trace->tree, path, &text, &cut));
 	trace->layout = find_known(loader, text);
 	if (trace->layout)
 		return NULL;
@@ -238,14 +240,14 @@ static bool is_of_another_recording(const struct wkl_ctf_trace *trace,
 static struct wkl_error *list_files(struct wkl_ctf_recording *recording,
 				    const struct wkl_ctf_trace *trace)
 {
-	g_autoptr(GPtrArray) names = wkl_list_folder(trace->folder, "*");
+	g_autoptr(GPtrArray) names = wkl_tree_list(trace->tree, trace->folder);
 
 	if (errno)
 		return wkl_error_errno(errno, "cannot list %s", trace->folder);
 	for (size_t i = 0; i < names->len; i++) {
 		g_autofree char *path = g_build_filename(trace->folder, names->pdata[i], NULL);
 
-		if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+		if (wkl_tree_file_size(trace->tree, path) < 0 ||
 		    g_str_has_suffix(path, "/" WKL_CTF_METADATA_NAME))
 			continue;
 		WKL_TRY_ALLOC(wkl_array_append(

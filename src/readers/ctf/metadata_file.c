@@ -72,12 +72,13 @@ static struct wkl_error *join_packets(uint8_t *bytes, size_t *size, bool *cut)
 	return NULL;
 }
 
-struct wkl_error *wkl_ctf_load_metadata(const char *path, char **text, bool *cut)
+struct wkl_error *wkl_ctf_load_metadata(const struct wkl_tree *tree, const char *path, char **text,
+					bool *cut)
 {
 	WKL_AUTO_CLEAR(wkl_file) struct wkl_file file = { 0 };
 	g_autofree uint8_t *bytes = NULL;
 
-	WKL_TRY(wkl_file_open(&file, path));
+	WKL_TRY(wkl_tree_open(tree, path, &file));
 	if (file.size > MAX_MEBIBYTES << 20)
 		return wkl_error_new("it is larger than %d MiB, the limit", MAX_MEBIBYTES);
 	WKL_TRY(wkl_file_load(&file, 0, file.size, &bytes));

@@ -35,7 +35,8 @@ struct wkl_error *wkl_ctf_read(const struct wkl_ctf_file *file, uint64_t offset,
 			       size_t size)
 {
 	WKL_AUTO_CLEAR(wkl_file) struct wkl_file opened = { 0 };
-	struct wkl_error *error = file->file.open ? NULL : wkl_file_open(&opened, file->path);
+	struct wkl_error *error =
+		file->file.open ? NULL : wkl_tree_open(file->trace->tree, file->path, &opened);
 	struct wkl_file known = file->file;
 
 	memset(bytes + size, 0, WKL_CTF_PADDING);
@@ -196,8 +197,8 @@ static bool index_has_more(const struct wkl_ctf_file *file)
 	struct {
 		uint32_t magic, major, minor, entry_size;
 	} header = { 0 };
-	struct wkl_error *error =
-		wkl_file_open(&index, path) ?: wkl_file_read(&index, 0, &header, sizeof(header));
+	struct wkl_error *error = wkl_tree_open(file->trace->tree, path, &index)
+					  ?: wkl_file_read(&index, 0, &header, sizeof(header));
 	uint64_t entry_size = GUINT32_FROM_BE(header.entry_size), offset = 0;
 	uint64_t entries = entry_size ? (index.size - sizeof(header)) / entry_size : 0;
 	bool usable = GUINT32_FROM_BE(header.magic) == INDEX_MAGIC && entries;
@@ -262,10 +263,11 @@ static void run_lister(void *context, size_t index)
 		searched,
 	};
 
-	file->error = slots ? wkl_error_prefix(wkl_file_open(&file->file, file->path)
-						       ?: wkl_file_watch(&file->file),
-					       "%s", file->path)
-			    : wkl_error_no_memory();
+	file->error =
+		slots ? wkl_error_prefix(wkl_tree_open(file->trace->tree, file->path, &file->file)
+						 ?: wkl_file_watch(&file->file),
+					 "%s", file->path)
+		      : wkl_error_no_memory();
 	if (!file->error)
 		file->error = list_file(&lister);
 	// Other hosts' traces need descriptors too. The size and the fingerprint stay.

@@ -44,6 +44,7 @@ static void clear(struct wkl_source *source)
 	wkl_array_clear(&recording->packets);
 	wkl_array_clear(&recording->blocks);
 	g_free(recording->root);
+	wkl_tree_unref(recording->tree);
 }
 
 /* A copy of the first of two values that the environment has: LTTng's name for it, or perf's. */
@@ -101,7 +102,7 @@ static void gather_facts(struct wkl_ctf_recording *recording)
 static bool recognises(const struct wkl_reader_input *input)
 {
 	if (input->is_folder)
-		return wkl_ctf_folder_has_trace(input->path);
+		return wkl_ctf_folder_has_trace(input->tree, input->path);
 	return wkl_ctf_is_metadata(input->head, input->head_size) ||
 	       wkl_ctf_is_stream(input->head, input->head_size);
 }
@@ -121,6 +122,7 @@ static struct wkl_error *open_recording(struct wkl_reader_input *input, struct w
 	struct wkl_ctf_recording *recording = wkl_source_new(sizeof(*recording), &ops, input->path);
 	WKL_AUTO(wkl_source) struct wkl_source *source = &recording->source;
 
+	recording->tree = wkl_tree_ref(input->tree);
 	recording->root =
 		input->is_folder ? g_strdup(input->path) : g_path_get_dirname(input->path);
 	for (size_t end = strlen(recording->root); end > 1 && recording->root[end - 1] == '/';)

@@ -13,9 +13,11 @@
 #include "base/pool.h"
 #include "event/source.h"
 #include "readers/ctf/walk.h"
+#include "readers/reader.h"
 
 /** A folder with a `metadata` file. */
 struct wkl_ctf_trace {
+	const struct wkl_tree *tree;
 	char *folder;
 	/** Shared by traces whose metadata is the same; NULL if that cannot be read. */
 	struct wkl_ctf_layout *layout;
@@ -84,7 +86,8 @@ struct wkl_ctf_block {
 
 struct wkl_ctf_recording {
 	struct wkl_source source;
-	/** The folder that was searched. */
+	/** The folder that was searched, and the archive's members if it is among them. */
+	struct wkl_tree *tree;
 	char *root;
 	/** By folder name. */
 	WKL_ARRAY(struct wkl_ctf_trace) traces;
@@ -106,9 +109,8 @@ static inline const char *wkl_ctf_short_path(const struct wkl_ctf_recording *rec
 }
 
 /* folders.c */
-#define WKL_CTF_METADATA_NAME "metadata"
 /** Whether there is a metadata file in @p folder or below it, or may be but for permissions. */
-bool wkl_ctf_folder_has_trace(const char *folder);
+bool wkl_ctf_folder_has_trace(const struct wkl_tree *tree, const char *folder);
 /**
  * Fills in `traces`, `layouts`, `main` and the paths of `files`. A trace whose metadata cannot be
  * read is damage, unless it is the only one. Traces of several recordings are an error.

@@ -9,7 +9,6 @@
 
 #define MAGIC_SIZE 8
 /* In a folder, the file that holds the header. */
-#define HEADER_NAME "data"
 
 static void clear(struct wkl_source *source)
 {
@@ -42,14 +41,15 @@ static bool recognises(const struct wkl_reader_input *input)
 	if (!input->is_folder)
 		return wkl_perf_has_magic(input->head, input->head_size);
 
-	g_autofree char *path = g_build_filename(input->path, HEADER_NAME, NULL);
+	g_autofree char *path = g_build_filename(input->path, WKL_PERF_HEADER_NAME, NULL);
 	WKL_AUTO_CLEAR(wkl_file) struct wkl_file file = { 0 };
 	uint8_t magic[MAGIC_SIZE] = { 0 };
 
 	// One that cannot be read is ours too, so that the user is told why.
-	if (access(path, R_OK) && errno == EACCES)
+	if (!input->tree && access(path, R_OK) && errno == EACCES)
 		return true;
-	wkl_error_free(wkl_file_open(&file, path) ?: wkl_file_read(&file, 0, magic, sizeof(magic)));
+	wkl_error_free(wkl_tree_open(input->tree, path, &file)
+			       ?: wkl_file_read(&file, 0, magic, sizeof(magic)));
 	return wkl_perf_has_magic(magic, sizeof(magic));
 }
 
@@ -64,34 +64,40 @@ static struct wkl_error *add_stream(struct wkl_perf *perf, struct wkl_file *file
 	return NULL;
 }
 
-static struct wkl_error *add_folder_file(struct wkl_perf *perf, const char *folder,
-					 const char *name)
+static struct wkl_error *add_folder_file(struct wkl_perf *perf, const struct wkl_tree *tree,
+					 const char *folder, const char *name)
 {
 	g_autofree char *path = g_build_filename(folder, name, NULL);
 	g_autofree char *label = g_strconcat("its file ", name, NULL);
 	WKL_AUTO_CLEAR(wkl_file) struct wkl_file file = { 0 };
 
-	WKL_TRY(wkl_error_prefix(wkl_file_open(&file, path) ?: wkl_file_watch(&file), "%s", name));
+	WKL_TRY(wkl_error_prefix(wkl_tree_open(tree, path, &file) ?: wkl_file_watch(&file), "%s",
+				 name));
 	return add_stream(perf, &file, label);
 }
 
 /* `perf record --threads` writes data.0, data.1 and so on beside the header. */
-static struct wkl_error *add_thread_files(struct wkl_perf *perf, const char *folder)
+static struct wkl_error *add_thread_files(struct wkl_perf *perf, const struct wkl_tree *tree,
+					  const char *folder)
 {
-	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+	g_autoptr(GPtrArray) names = wkl_tree_list(tree, folder);
 	guint64 count = 0, number;
 
-	for (const char *name; listing && (name = g_dir_read_name(listing));)
-		if (g_str_has_prefix(name, HEADER_NAME ".") &&
-		    g_ascii_string_to_unsigned(name + strlen(HEADER_NAME "."), 10, 0, WKL_MAX_CPUS,
-					       &number, NULL))
+	for (guint i = 0; i < names->len; i++) {
+		const char *name = names->pdata[i];
+
+		if (g_str_has_prefix(name, WKL_PERF_HEADER_NAME ".") &&
+		    g_ascii_string_to_unsigned(name + strlen(WKL_PERF_HEADER_NAME "."), 10, 0,
+					       WKL_MAX_CPUS, &number, NULL))
 			count = MAX(count, number + 1);
+	}
 	for (unsigned i = 0; i < count; i++) {
-		g_autofree char *name = g_strdup_printf(HEADER_NAME ".%u", i);
+		g_autofree char *name = g_strdup_printf(WKL_PERF_HEADER_NAME ".%u", i);
 		g_autofree char *path = g_build_filename(folder, name, NULL);
 
-		if (g_file_test(path, G_FILE_TEST_EXISTS)) {
-			WKL_TRY(add_folder_file(perf, folder, name));
+		if (tree ? wkl_tree_file_size(tree, path) >= 0
+			 : g_file_test(path, G_FILE_TEST_EXISTS)) {
+			WKL_TRY(add_folder_file(perf, tree, folder, name));
 			perf->ring_files += perf->ring_files == i;
 		} else {
 			perf->ring_count = count;
@@ -164,11 +170,11 @@ static struct wkl_error *open_perf(struct wkl_reader_input *input, struct wkl_so
 	g_autofree char *folder =
 		input->is_folder ? g_strdup(input->path) : g_path_get_dirname(input->path);
 
-	WKL_TRY(input->is_folder ? add_folder_file(perf, folder, HEADER_NAME)
+	WKL_TRY(input->is_folder ? add_folder_file(perf, input->tree, folder, WKL_PERF_HEADER_NAME)
 				 : add_stream(perf, &input->file, "the file"));
 	WKL_TRY(wkl_perf_read_header(perf));
 	if (perf->is_folder || input->is_folder)
-		WKL_TRY(add_thread_files(perf, folder));
+		WKL_TRY(add_thread_files(perf, input->tree, folder));
 	WKL_TRY(wkl_perf_index(perf, input->pool));
 	if (!perf->attrs.count)
 		return wkl_error_new("%s; record it again",

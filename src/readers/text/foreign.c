@@ -5,7 +5,6 @@
 #include <stdint.h>
 
 #define GIVE_PERF_DATA "; give the perf.data that it was made from"
-#define UNPACK "; unpack it, and give the trace inside"
 #define FTRACE_OPTION(name)                                                         \
 	"it is ftrace text printed with the option '" name "'; switch that off in " \
 	"trace_options, and read the buffer again"
@@ -18,11 +17,6 @@
 static const struct {
 	const char *sign, *message;
 } kinds[] = {
-	{ "\\A\\xfd7zXZ\\x00", "it is compressed with xz; pipe it in through xzcat" },
-	{ "\\ABZh\\d1AY&SY", "it is compressed with bzip2; pipe it in through bzcat" },
-	{ "\\A\\x04\\x22\\x4d\\x18", "it is compressed with lz4; pipe it in through lz4cat" },
-	{ "\\APK\\x03\\x04", "it is a zip archive" UNPACK },
-	{ "\\A[\\s\\S]{257}ustar", "it is a tar archive" UNPACK },
 	{ "\\ASIMPLEPERF", "it is the output of 'simpleperf report-sample'" GIVE_PERF_DATA },
 
 	{ "^ {0,80}time +cpu .{0,1100}task name|^ *" TIME " \\[\\d{4}\\] ",

@@ -1,12 +1,8 @@
 """However a trace was printed, it gives the right result or a refusal that names the cause."""
 
-import bz2
-import io
-import lzma
 import re
 import shutil
 import subprocess
-import tarfile
 import textwrap
 
 import pytest
@@ -112,23 +108,11 @@ def test_lines_cut_at_the_screens_edge(wakeline, recorded):
     assert "cut short" in refusal(wakeline, "".join(line[:120] + "\n" for line in lines).encode())
 
 
-def tar_of(data):
-    archive, member = io.BytesIO(), tarfile.TarInfo("trace")
-    member.size = len(data)
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        tar.addfile(member, io.BytesIO(data))
-    return archive.getvalue()
-
-
-EVENT = f"a-1 [000] d..2. 5.000001: {WAKING}\n".encode()
 FOREIGN = {
     "'verbose'": f"a 1 0 0 00000001 00000000 [12a05f5e8] 0.021ms (+0.003ms): {WAKING}\n".encode(),
     "'raw'": b"# tracer: nop\n172 1 61729571000 type: 314\n",
     "'hex'": b"# tracer: nop\n000000ac 00000001 0000000e5f5e0cb8 type: 314\n",
     "'nocontext-info'": f"# tracer: nop\n{WAKING}\n".encode(),
-    "xzcat": lzma.compress(EVENT),
-    "bzcat": bz2.compress(EVENT),
-    "tar archive": tar_of(EVENT),
 }
 
 

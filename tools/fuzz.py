@@ -22,7 +22,7 @@ LARGEST_SEED = 96 << 10
 TEXT_SEED = 6 << 10
 SEEDING_TESTS = (
     "perf_layouts eventheader tracedat_forms text_lines ctf_metadata ctf_streams why_causes spans"
-    " addendum"
+    " addendum archives"
 ).split()
 GRAPH_SOURCES = [
     f"perf/{name}.data"
@@ -61,6 +61,8 @@ def file_seeds(path: Path) -> Iterator[Seed]:
         yield "trace-dat", content
     elif content.startswith(b"\x89WKLGR") and path.suffix == ".seed":
         yield "graph", content
+    elif path.name == "packed":
+        yield "archive", content
     elif path.suffix == ".rules":
         yield "rules", content
     elif path.suffix == ".txt":

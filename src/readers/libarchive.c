@@ -224,6 +224,8 @@ struct wkl_error *wkl_unpacker_copy(struct wkl_unpacker *unpacker, struct wkl_fi
 		// A sparse file leaves out its holes.
 		uint64_t hole = offset > (la_int64_t)done ? offset - done : 0;
 
+		// This stops a long run of zeros well before the allowance would.
+		WKL_TRY(wkl_check_expansion(lib.archive_filter_bytes(unpacker->archive, -1), done));
 		WKL_TRY(wkl_spend(allowance, hole) ?: wkl_file_append_zeros(spool, hole));
 		// The last block comes with the verdict on the checksum.
 		if (bytes)

@@ -79,9 +79,10 @@ struct wkl_error *wkl_zstd_spool_feed(struct wkl_zstd_spool *spool, const void *
 		size_t result = ZSTD_decompressStream(spool->stream, &output, &input);
 
 		WKL_TRY_ALLOC(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
-		WKL_TRY(spool->allowance ? wkl_spend(spool->allowance, output.pos)
-					 : wkl_check_expansion(spool->packed_size + input.pos,
-							       spool->file.size));
+		WKL_TRY(wkl_check_expansion(spool->packed_size + input.pos, spool->content_size));
+		if (spool->allowance)
+			WKL_TRY(wkl_spend(spool->allowance, output.pos));
+		spool->content_size += output.pos;
 		if (ZSTD_isError(result))
 			spool->fault = ZSTD_getErrorName(result);
 		spool->inside_frame = result != 0;

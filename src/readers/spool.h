@@ -38,8 +38,8 @@ struct wkl_zstd_spool {
 	struct wkl_file file;
 	ZSTD_DStream *stream;
 	uint8_t *output;
-	uint64_t packed_size;
-	/** If set, it takes the place of the limit by `packed_size`. */
+	uint64_t packed_size, content_size;
+	/** Optional. The content comes out of it. */
 	uint64_t *allowance;
 	bool inside_frame;
 	/** zstd's reason for giving up, or NULL. Later pieces are then ignored. */

@@ -204,6 +204,7 @@ static const struct fuzz_target targets[] = {
 	{ "perf", run_trace },
 	{ "trace-dat", run_trace },
 	{ "text", run_trace },
+	{ "archive", run_trace },
 	{ "ctf-tsdl", run_ctf, FUZZ_BEFORE_SEPARATOR },
 	{ "ctf-json", run_ctf, FUZZ_BEFORE_SEPARATOR },
 	{ "ctf-stream", run_ctf, FUZZ_AFTER_SEPARATOR },

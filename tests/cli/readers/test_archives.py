@@ -150,7 +150,7 @@ def test_several_traces_are_listed_and_each_name_opens(wakeline, tmp_path, put, 
 def test_lttng_sessions_are_listed_whole(wakeline, tmp_path, put):
     trace = write(tmp_path / "t", "ctf")
     files = {}
-    for folder in "one/kernel", "one/ust/uid/0/64-bit", "two/archives/1/kernel", "two/archives/2/kernel":
+    for folder in "one/kernel", "one/ust/uid/0", "two/archives/1/kernel", "two/archives/2/kernel":
         files |= members(trace, folder)
     assert refusal(wakeline, put(tar_of(files))).endswith("name one: packed/one/, packed/two/")
 
@@ -196,7 +196,8 @@ def test_no_members_path_is_written(wakeline, tmp_path, put):
 def test_links_lead_to_members(wakeline, tmp_path, put, kind, prefix):
     trace = write(tmp_path / "t", "ctf")
     files = members(trace, "run")
-    files = {"stream": files["run/channel0_1"]} | files | {"run/channel0_1": (kind, prefix + "stream")}
+    files = {"stream": files["run/channel0_1"]} | files
+    files["run/channel0_1"] = kind, prefix + "stream"
     for name in put(tar_of(files)), "packed/run":
         assert wakeline("dump", name) == wakeline("dump", trace)
     trace = write(tmp_path / "u")
@@ -282,8 +283,8 @@ def test_the_limit_on_expansion_holds_across_members_and_wrappers(wakeline, put)
     ten_megabytes = zstd(bytes(10 << 20))
     assert "the limit" not in refusal(wakeline, put(ten_megabytes))
     inner = tar_of({f"{number}": ten_megabytes for number in range(12)})
-    assert "4096 times its size, the limit" in refusal(wakeline, put(zip_of({"inner": inner})))
-    assert "4096 times its size, the limit" in refusal(wakeline, put(bz2.compress(bytes(1 << 20)) * 90))
+    for packed in zip_of({"inner": inner}), bz2.compress(bytes(1 << 20)) * 90:
+        assert "4096 times its size, the limit" in refusal(wakeline, put(packed))
 
 
 def test_the_limits_on_members_and_nesting(wakeline, tmp_path, put):

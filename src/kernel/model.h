@@ -220,7 +220,7 @@ struct wkl_thread {
 	const struct wkl_text *name;
 	int32_t tid, pid;
 
-	/* The state machine's own, down to `request_done`. Nothing outside kernel/ reads them. */
+	/* The state machine's own, down to `has_sent`. Nothing outside kernel/ reads them. */
 	int64_t since;
 	/*
 	 * Ordered unlike struct wkl_interval on purpose. The compiler would copy them with one wide
@@ -281,6 +281,11 @@ struct wkl_batch {
 	 */
 	WKL_VIEW(struct wkl_queueing) queues_left;
 };
+
+static inline bool wkl_thread_exits(const struct wkl_thread *thread)
+{
+	return thread->exiting || thread->state == WKL_STATE_DEAD;
+}
 
 /** An event that the model has just taken. */
 struct wkl_observation {

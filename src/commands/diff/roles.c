@@ -39,11 +39,6 @@ static bool names_the_length(const struct wkl_source *source)
 	return false;
 }
 
-static bool exits(const struct wkl_thread *thread)
-{
-	return thread->exiting || thread->state == WKL_STATE_DEAD;
-}
-
 static const struct wkl_thread *find_command(const struct wkl_run *run,
 					     const struct wkl_model *model)
 {
@@ -76,8 +71,8 @@ struct wkl_error *wkl_diff_read_roles(struct wkl_diff *diff, struct wkl_diff_inp
 	g_autofree bool *of_command = g_try_new0(bool, model->threads.count);
 
 	WKL_TRY_ALLOC(of_command);
-	input->is_one_job =
-		command && exits(command) && !is_timed && !run->request->common.time_limit;
+	input->is_one_job = command && wkl_thread_exits(command) && !is_timed &&
+			    !run->request->common.time_limit;
 	input->may_be_timed = names_the_length(run->trace->source);
 	input->unmatched = copy_unmatched(&run->selection);
 	input->roles = g_hash_table_new(NULL, NULL);
@@ -97,7 +92,7 @@ struct wkl_error *wkl_diff_read_roles(struct wkl_diff *diff, struct wkl_diff_inp
 		WKL_TRY_ALLOC(name);
 		if (of_command[i])
 			role |= WKL_NAME_OF_COMMAND;
-		if (is_timed || !thread->parent || !exits(thread) ||
+		if (is_timed || !thread->parent || !wkl_thread_exits(thread) ||
 		    !wkl_window_holds(run->window, thread->born, thread->died))
 			role |= WKL_NAME_OUTLASTS;
 		g_hash_table_insert(input->roles, (void *)name, GUINT_TO_POINTER(role));

@@ -12,6 +12,7 @@
 #define MAX_NESTING 4
 #define MAX_LINKS_IN_A_ROW 40
 #define HEAD_SIZE 512
+#define EMPTY_ZIP_SIZE 22
 #define TAR_MAGIC_OFFSET 257
 
 struct unpacking {
@@ -239,6 +240,7 @@ static struct wkl_error *add_archive(struct unpacking *unpacking, const char *ro
 {
 	WKL_AUTO_CLEAR(wkl_unpacker) struct wkl_unpacker unpacker = { 0 };
 	struct wkl_member *folder = wkl_tree_member(unpacking->tree, root);
+	size_t members_before = unpacking->members;
 	struct wkl_entry entry;
 
 	WKL_TRY(wkl_unpacker_open(&unpacker, &file, false));
@@ -246,10 +248,14 @@ static struct wkl_error *add_archive(struct unpacking *unpacking, const char *ro
 		WKL_TRY(wkl_unpacker_next(&unpacker, &entry));
 		note_damage(folder, "the archive", unpacker.fault);
 		if (!entry.name)
-			return NULL;
+			break;
 		WKL_TRY(count_member(unpacking));
 		WKL_TRY(add_entry(unpacking, &unpacker, &entry, root, depth));
 	}
+	// libarchive takes a zip file for empty if the pointer to its directory is wrong.
+	if (unpacking->members == members_before && file.size > EMPTY_ZIP_SIZE)
+		note_damage(folder, "the archive", "its list of members is damaged");
+	return NULL;
 }
 // NOLINTEND(misc-no-recursion)
 

@@ -141,7 +141,13 @@ static struct wkl_error *choose(const struct wkl_reader_input *input, const GLis
 		if (wkl_path_is_within(path->data, scope) &&
 		    wkl_tree_file_size(input->tree, path->data) >= 0)
 			WKL_TRY(examine(input, path->data, scope, &finds));
-	if (*name && g_hash_table_contains(finds.sessions, named)) {
+
+	guint sessions = g_hash_table_size(finds.sessions);
+
+	// A folder of CTF traces that is named is read as it would be on disk.
+	if (*name && !is_absent &&
+	    (g_hash_table_contains(finds.sessions, named) ||
+	     (sessions > 1 && sessions == finds.traces->len))) {
 		*chosen = g_strdup(named);
 		return NULL;
 	}

@@ -112,6 +112,14 @@ void wkl_reader_input_clear(struct wkl_reader_input *input)
 	g_clear_pointer(&input->member_path, g_free);
 }
 
+/* It comes first, as the cause of whatever the reader found. */
+static void add_wrappers_damage(struct wkl_source *source, const char *damage)
+{
+	g_autofree char *own = g_steal_pointer(&source->damage);
+
+	wkl_source_note_damage(source, "%s%s%s", damage, own ? "; " : "", own ?: "");
+}
+
 static struct wkl_error *open_input(struct wkl_reader_input *input, wkl_head_test *holds_counts,
 				    struct wkl_source **source)
 {
@@ -133,7 +141,7 @@ static struct wkl_error *open_input(struct wkl_reader_input *input, wkl_head_tes
 						     : error;
 		wkl_source_finish_index(*source);
 		if (damage)
-			wkl_source_note_damage(*source, "%s", damage);
+			add_wrappers_damage(*source, damage);
 		return NULL;
 	}
 	if (input->head && holds_counts && holds_counts(input->head, input->head_size))

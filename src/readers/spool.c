@@ -206,6 +206,8 @@ static const struct method {
 	{ .name = "xz", .magic = "\3757zXZ", .unpack = unpack_other },
 	{ .name = "bzip2", .magic = "BZh?1AY&SY", .unpack = unpack_other },
 	{ .name = "lz4", .magic = "\x04\x22\x4d\x18", .unpack = unpack_other },
+	// As `lz4 -l` writes.
+	{ .name = "lz4", .magic = "\x02\x21\x4c\x18", .unpack = unpack_other },
 };
 
 static const struct method *find_method(const uint8_t *head, size_t size)

@@ -155,6 +155,13 @@ def test_lttng_sessions_are_listed_whole(wakeline, tmp_path, put):
     assert refusal(wakeline, put(tar_of(files))).endswith("name one: packed/one/, packed/two/")
 
 
+def test_a_named_folder_of_ctf_traces_is_one_recording(wakeline, tmp_path, put):
+    trace = write(tmp_path / "t", "ctf")
+    files = members(trace, "run/a") | members(trace, "run/b")
+    del files["run/a/channel0_0"], files["run/b/channel0_1"]
+    assert wakeline("dump", put(zip_of(files)) + "/run") == wakeline("dump", trace)
+
+
 def test_two_members_can_be_compared(wakeline, tmp_path, put):
     old, new = write(tmp_path / "old"), write(tmp_path / "new", seed=1)
     put(zip_of(members(old, "old") | members(new, "new")))
@@ -264,6 +271,19 @@ def test_a_damaged_header_loses_only_its_member(wakeline, tmp_path, put):
 def test_a_wrong_checksum_is_told(wakeline, tmp_path, put, pack):
     packed = pack(members(write(tmp_path / "t", "perf script"), "t"))
     assert "cannot be read" in wakeline("dump", put(packed.replace(b"prio=1", b"prio=2", 1))).stderr
+
+
+def test_the_archives_damage_is_told_before_the_traces(wakeline, tmp_path, put):
+    content = write(tmp_path / "t").read_bytes()
+    packed = zip_of({"t": content}, zipfile.ZIP_STORED)
+    packed = packed.replace(b"tracing", b"racing!")
+    warning = wakeline("dump", put(packed), status=None).stderr
+    assert warning.index("CRC") < warning.index("format")
+
+
+def test_a_zip_file_with_a_lost_directory_is_not_called_empty(wakeline, tmp_path, put):
+    packed = zip_of(members(write(tmp_path / "t"), "t")).replace(b"PK\1\2", b"PK\5\6")
+    assert "damaged" in refusal(wakeline, put(packed))
 
 
 def test_damage_to_another_member_is_not_the_traces(wakeline, tmp_path, put):

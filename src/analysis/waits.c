@@ -322,7 +322,7 @@ static bool read_thread(struct wkl_waits *waits, uint32_t thread)
 		enum wkl_path_state state = wkl_interval_path_state(interval);
 		bool is_delay = state == WKL_PATH_RUNNABLE;
 
-		if (state <= WKL_PATH_RUNNING ||
+		if (state <= WKL_PATH_RUNNING || (!is_delay && !waits->resolver) ||
 		    (is_delay && (interval->end - interval->start < WKL_MAX_IDLE_EXIT ||
 				  !(has_quota || wkl_is_real_time(interval->priority)))))
 			continue;

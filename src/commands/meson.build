@@ -15,6 +15,7 @@ sources += files(
   'info/info.c',
   'latency/histogram.c',
   'latency/latency.c',
+  'latency/quotas.c',
   'latency/tables.c',
   'latency/worst.c',
   'report/report.c',

@@ -15,5 +15,6 @@ sources += files(
   'report.c',
   'suggestion.c',
   'thread_words.c',
+  'throttling.c',
   'with_graph.c',
 )

@@ -4,6 +4,8 @@
 
 #include "base/number.h"
 
+#include <sched.h>
+
 struct wkl_thread_id wkl_thread_id_words(const struct wkl_graph_thread *thread)
 {
 	struct wkl_words words;
@@ -62,23 +64,29 @@ struct wkl_who wkl_cpu_words(const struct wkl_graph *graph, int cpu)
 	return who;
 }
 
+struct wkl_who wkl_policy_words(int policy, int priority)
+{
+	const char *name = policy == SCHED_FIFO ? "FIFO" : policy == SCHED_RR ? "RR" : "RR or FIFO";
+	struct wkl_who who;
+
+	if (priority < 0)
+		g_strlcpy(who.text, "DEADLINE", sizeof(who.text));
+	else if (wkl_is_real_time(priority))
+		g_snprintf(who.text, sizeof(who.text), "%s %d", name,
+			   WKL_MAX_REAL_TIME_PRIORITY - priority);
+	else
+		g_snprintf(who.text, sizeof(who.text), "nice %d", priority - WKL_DEFAULT_PRIORITY);
+	return who;
+}
+
 struct wkl_who wkl_priority_words(const struct wkl_graph *graph, uint32_t thread, int priority)
 {
 	const struct wkl_annotations *annotations = wkl_graph_annotations(graph);
 	size_t count = annotations ? annotations->policies.count : 0;
 	const struct wkl_thread_policy *policies = count ? annotations->policies.items : NULL;
 	size_t place = wkl_count_before(policies, count, thread, thread);
-	const char *policy = place == count || policies[place].thread != thread ? "RR or FIFO"
-			     : policies[place].is_round_robin			? "RR"
-										: "FIFO";
-	struct wkl_who who;
 
-	if (priority < 0)
-		g_strlcpy(who.text, "DEADLINE", sizeof(who.text));
-	else if (wkl_is_real_time(priority))
-		g_snprintf(who.text, sizeof(who.text), "%s %d", policy,
-			   WKL_MAX_REAL_TIME_PRIORITY - priority);
-	else
-		g_snprintf(who.text, sizeof(who.text), "nice %d", priority - WKL_DEFAULT_PRIORITY);
-	return who;
+	if (place == count || policies[place].thread != thread)
+		return wkl_policy_words(SCHED_OTHER, priority);
+	return wkl_policy_words(policies[place].is_round_robin ? SCHED_RR : SCHED_FIFO, priority);
 }

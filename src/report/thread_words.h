@@ -28,5 +28,7 @@ struct wkl_who wkl_who_as(struct wkl_graph *graph, uint32_t thread, uint32_t nam
 
 /** "CPU 2", or "CPU 2 of HOST" if there are several. */
 struct wkl_who wkl_cpu_words(const struct wkl_graph *graph, int cpu);
-/** "FIFO 80", "RR or FIFO 80" where the policy is not known, or "nice 19". */
+/** "FIFO 80", "RR or FIFO 80" where @p policy is neither SCHED_FIFO nor SCHED_RR, or "nice 19". */
+struct wkl_who wkl_policy_words(int policy, int priority);
+/** The same, with the policy that the graph has for the thread. */
 struct wkl_who wkl_priority_words(const struct wkl_graph *graph, uint32_t thread, int priority);

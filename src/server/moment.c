@@ -2,6 +2,7 @@
 
 #include "analysis/holder.h"
 #include "report/holder_words.h"
+#include "report/throttling.h"
 #include "server/answers.h"
 
 /* How many intervals back the last sleep is looked for. */
@@ -108,17 +109,34 @@ static char *describe_sleep(const struct moment *moment)
 			   has_detail ? detail->bytes : NULL, NULL);
 }
 
+/* Sets @p words to a new string, and @p hold unless the thread was throttled. */
+static struct wkl_error *describe_delay(const struct moment *moment, struct wkl_hold *hold,
+					char **words)
+{
+	WKL_AUTO_CLEAR(wkl_arena) struct wkl_arena arena = { 0 };
+	struct wkl_throttling throttling = {
+		.thread = moment->thread,
+		.wait = { .from = moment->interval.start, .to = moment->interval.end },
+	};
+
+	WKL_TRY(wkl_check_for_throttling(moment->graph, &throttling, 1, &arena));
+	if (throttling.words) {
+		*words = g_strdup(throttling.words->bytes);
+		return NULL;
+	}
+	WKL_TRY(wkl_find_interval_holder(moment->graph, moment->thread, &moment->interval, hold));
+	*words = wkl_hold_words(moment->graph, hold)
+			 ?: g_strdup(wkl_path_activity(WKL_PATH_RUNNABLE));
+	return NULL;
+}
+
 static struct wkl_error *write_cause(struct wkl_json *json, const struct moment *moment)
 {
 	struct wkl_hold hold = { .kind = WKL_HOLD_UNKNOWN };
 	g_autofree char *cause = is_asleep(&moment->interval) ? describe_sleep(moment) : NULL;
 
-	if (moment->interval.state == WKL_STATE_RUNNABLE) {
-		WKL_TRY(wkl_find_interval_holder(moment->graph, moment->thread, &moment->interval,
-						 &hold));
-		cause = wkl_hold_words(moment->graph, &hold)
-				?: g_strdup(wkl_path_activity(WKL_PATH_RUNNABLE));
-	}
+	if (moment->interval.state == WKL_STATE_RUNNABLE)
+		WKL_TRY(describe_delay(moment, &hold, &cause));
 	wkl_json_optional(json, "holder", hold.kind == WKL_HOLD_THREAD, hold.thread);
 	wkl_json_text(json, "cause", cause);
 	return NULL;
@@ -156,8 +174,10 @@ static struct wkl_error *write_interval(struct wkl_answer *answer, const struct 
 		      moment->thread == WKL_IDLE ? "" : transitions[interval->finish]);
 	wkl_json_optional(json, "cpu", interval->cpu >= 0,
 			  (int64_t)graph->thread_count + interval->cpu);
-	wkl_json_optional(json, "priority", interval->priority != WKL_NO_PRIORITY,
-			  interval->priority);
+	wkl_json_text(json, "priority",
+		      interval->priority == WKL_NO_PRIORITY
+			      ? NULL
+			      : wkl_priority_words(graph, moment->thread, interval->priority).text);
 	write_waker(json, moment);
 	wkl_json_boolean(json, "hasSlept", find_sleep(moment));
 	WKL_TRY(write_cause(json, moment));

@@ -206,7 +206,8 @@ export interface Interval {
 	endedWith: string;
 	/** The CPU's row. */
 	cpu: RowId | null;
-	priority: number | null;
+	/** Words such as "nice 0" or "FIFO 80". */
+	priority: string | null;
 	/** What ended this sleep; for a later interval, the thread's last sleep before it. */
 	waker: Waker | null;
 	/** Whether such a sleep was found, even with no known end. */

@@ -334,17 +334,24 @@ static struct wkl_error *read_span_paths(struct wkl_diff *diff, enum wkl_diff_si
 	WKL_TRY(read_spans(diff, side, &errors));
 	WKL_TRY(wkl_diff_ask(diff, side, &wkl_why_report,
 			     LIST("span", diff->options->span, "by", "name"), table));
-	for (size_t row = 0; row < table->row_count; row++) {
-		for (size_t column = TYPICAL; column <= SLOW; column++) {
-			bool slow = column == SLOW;
+	for (size_t column = TYPICAL; column <= SLOW; column++) {
+		g_autoptr(GHashTable) parts = new_parts();
+		bool slow = column == SLOW;
+
+		// A name and a state have a row for each cause, so the last of them gives the sum.
+		for (size_t row = 0; row < table->row_count; row++) {
+			struct part *part = find_part(parts, wkl_memory_text(table, row, COMM),
+						      wkl_memory_text(table, row, STATE));
+
+			wkl_spread_add(&part->spread, wkl_memory_number(table, row, column));
+
 			struct wkl_figure figure = { .kind = slow ? WKL_FIGURE_SLOW_PATH
 								  : WKL_FIGURE_PATH,
-						     .name = wkl_memory_text(table, row, COMM),
-						     .value = wkl_memory_number(table, row, column),
+						     .name = part->name,
+						     .value = part->spread.sum,
 						     .error = slow ? errors.slow : errors.typical };
 
-			WKL_TRY(add_path_part(diff, side, wkl_memory_text(table, row, STATE),
-					      figure));
+			WKL_TRY(add_path_part(diff, side, part->what, figure));
 		}
 	}
 	return NULL;

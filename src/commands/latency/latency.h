@@ -1,12 +1,14 @@
 /**
  * @file
  * What the parts of `wakeline latency` share: latency.c runs the pass, tables.c writes the tables
- * by thread and by CPU, histogram.c the histogram, and worst.c the longest delays.
+ * by thread and by CPU, histogram.c the histogram, worst.c the longest delays, and quotas.c tells
+ * which of those were throttling.
  */
 #pragma once
 
 #include "analysis/accounts.h"
 #include "report/report.h"
+#include "report/throttling.h"
 
 struct wkl_latency_options {
 	/** enum wkl_grouping, or WKL_NOT_GIVEN */
@@ -34,4 +36,9 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency);
 
 /** How many delays are to be kept. */
 size_t wkl_latency_worst_limit(const struct wkl_latency *latency);
+/** That of the thread's host, or NULL. */
+const struct wkl_snapshot *wkl_latency_snapshot(const struct wkl_latency *latency, uint32_t thread);
+/** Fills one of @p checks for each of the longest delays. */
+struct wkl_error *wkl_latency_find_throttling(struct wkl_latency *latency,
+					      struct wkl_throttling *checks);
 struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency);

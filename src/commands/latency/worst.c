@@ -3,6 +3,9 @@
 #include "kernel/holes.h"
 #include "report/holder_words.h"
 #include "report/ranking.h"
+#include "report/thread_words.h"
+
+#include <sched.h>
 
 #define SCREENFUL 30
 
@@ -26,6 +29,7 @@ enum column {
 	TID,
 	COMM,
 	PRIORITY,
+	PRIORITY_WORDS,
 	DELAY,
 	READY,
 	IN,
@@ -34,10 +38,14 @@ enum column {
 	HOLDER_TID,
 	HOLDER_COMM,
 	HOLDER_PRIORITY,
+	HOLDER_PRIORITY_WORDS,
 	HELD,
 	OTHER_IDLE,
-	CAUSE,
+	NOTE,
 	HELD_CPU,
+	CAUSE,
+	ON,
+	EVIDENCE,
 	COLUMN_COUNT
 };
 
@@ -46,7 +54,8 @@ static const struct wkl_column columns[COLUMN_COUNT] = {
 	{ "pid", NULL, WKL_COLUMN_INTEGER },
 	{ "tid", "TID", WKL_COLUMN_INTEGER },
 	{ "comm", "Comm", WKL_COLUMN_TEXT, .left_aligned = true },
-	{ "priority", "Prio", WKL_COLUMN_INTEGER },
+	{ "priority", NULL, WKL_COLUMN_INTEGER },
+	{ NULL, "Priority", WKL_COLUMN_TEXT, .left_aligned = true },
 	{ "delay_ns", "Delay", WKL_COLUMN_DURATION },
 	{ "ready_ns", "Ready at", WKL_COLUMN_TIME },
 	{ "in_ns", NULL, WKL_COLUMN_TIME },
@@ -54,16 +63,32 @@ static const struct wkl_column columns[COLUMN_COUNT] = {
 	{ "cpu", "CPU", WKL_COLUMN_INTEGER },
 	{ "held_by_tid", "TID", WKL_COLUMN_INTEGER, .heading = "Held longest by" },
 	{ "held_by_comm", "Comm", WKL_COLUMN_TEXT, .left_aligned = true },
-	{ "held_by_priority", "Prio", WKL_COLUMN_INTEGER },
+	{ "held_by_priority", NULL, WKL_COLUMN_INTEGER },
+	{ NULL, "Priority", WKL_COLUMN_TEXT, .left_aligned = true },
 	{ "held_ns", "For", WKL_COLUMN_DURATION },
 	{ "other_cpu_idle", "Other idle", WKL_COLUMN_BOOLEAN, .heading = "" },
 	{ "note", "Note", WKL_COLUMN_TEXT, .left_aligned = true },
 	{ "held_cpu", NULL, WKL_COLUMN_INTEGER },
+	{ "cause", NULL, WKL_COLUMN_TEXT },
+	{ "on", NULL, WKL_COLUMN_TEXT },
+	{ "evidence", NULL, WKL_COLUMN_TEXT },
 };
 
-static int64_t priority_cell(int16_t priority)
+/* Two cells: the kernel's number for programs, and words for people. */
+static void fill_priority(const struct wkl_latency *latency, union wkl_cell *cells, uint32_t thread,
+			  int priority)
 {
-	return priority == WKL_NO_PRIORITY ? WKL_ABSENT : priority;
+	cells[0].integer = priority == WKL_NO_PRIORITY ? WKL_ABSENT : priority;
+	cells[1].text = NULL;
+	if (priority == WKL_NO_PRIORITY || !latency->run->sink->for_people)
+		return;
+
+	const struct wkl_snapshot_thread *listed = wkl_snapshot_thread(
+		wkl_latency_snapshot(latency, thread), latency->model->threads.items[thread].tid);
+
+	cells[1].text = wkl_sink_text(
+		latency->run->sink,
+		wkl_policy_words(listed ? listed->policy : SCHED_OTHER, priority).text);
 }
 
 /* A new string, or NULL if it had one queue. */
@@ -120,20 +145,21 @@ static int64_t other_idle_cell(const struct wkl_latency *latency, const struct w
 }
 
 static void write_delay(const struct wkl_latency *latency, const struct wkl_holes *holes,
-			const struct wkl_long_delay *delay)
+			const struct wkl_long_delay *delay, const struct wkl_throttling *throttling)
 {
 	struct wkl_sink *sink = latency->run->sink;
 	const struct wkl_thread *thread = &latency->model->threads.items[delay->wait.thread];
 	const struct wkl_thread *holder = &latency->model->threads.items[delay->hold.thread];
 	const struct wkl_hosts *hosts = &latency->run->trace->source->hosts;
-	bool held = delay->hold.kind == WKL_HOLD_THREAD;
+	// Whoever runs while a thread is throttled is not in its way.
+	bool held = delay->hold.kind == WKL_HOLD_THREAD && !throttling->words;
 	union wkl_cell *row = wkl_sink_row(sink);
 
 	row[HOST].text = thread->host_name;
 	row[PID].integer = wkl_id_cell(thread->pid);
 	row[TID].integer = delay->tid;
 	row[COMM].text = thread->name;
-	row[PRIORITY].integer = priority_cell(delay->priority);
+	fill_priority(latency, row + PRIORITY, delay->wait.thread, delay->priority);
 	row[DELAY].integer = wkl_delay_length(delay);
 	row[READY].integer = delay->wait.start;
 	row[IN].integer = delay->wait.end;
@@ -144,11 +170,16 @@ static void write_delay(const struct wkl_latency *latency, const struct wkl_hole
 	row[HOLDER_COMM].text = held && delay->hold.name != WKL_NO_TEXT
 					? latency->model->texts.all.items[delay->hold.name]
 					: NULL;
-	row[HOLDER_PRIORITY].integer = held ? priority_cell(delay->hold.priority) : WKL_ABSENT;
+	fill_priority(latency, row + HOLDER_PRIORITY, delay->hold.thread,
+		      held ? delay->hold.priority : WKL_NO_PRIORITY);
 	row[HELD].integer = held ? delay->hold.time : WKL_ABSENT;
 	row[OTHER_IDLE].integer = other_idle_cell(latency, holes, delay);
-	row[CAUSE].text = note_on(latency, delay);
-	row[HELD_CPU].integer = delay->hold.kind == WKL_HOLD_UNKNOWN
+	row[NOTE].text = throttling->words ?: note_on(latency, delay);
+	row[CAUSE].text = wkl_sink_text(sink, throttling->words ? "quota" : "cpu");
+	row[ON].text = held ? holder->cgroup : throttling->on;
+	row[EVIDENCE].text =
+		wkl_sink_text(sink, throttling->words && !throttling->seen ? "inferred" : "seen");
+	row[HELD_CPU].integer = delay->hold.kind == WKL_HOLD_UNKNOWN || throttling->words
 					? WKL_ABSENT
 					: wkl_host_cpu(hosts, delay->hold.cpu);
 }
@@ -178,11 +209,14 @@ struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
 	struct wkl_sink *sink = latency->run->sink;
 	size_t listed = MIN(worst->offered, count_wanted(latency->options));
 	WKL_AUTO_CLEAR(wkl_holes) struct wkl_holes holes = { 0 };
+	g_autofree struct wkl_throttling *checks =
+		g_try_new(struct wkl_throttling, worst->delays.count + 1);
 
-	WKL_TRY_ALLOC(wkl_holes_init(&holes, latency->run->trace->source));
+	WKL_TRY_ALLOC(checks && wkl_holes_init(&holes, latency->run->trace->source));
+	WKL_TRY(wkl_latency_find_throttling(latency, checks));
 	WKL_TRY(WKL_SINK_BEGIN(sink, "worst", columns));
 	WKL_FOR_EACH (delay, &worst->delays)
-		write_delay(latency, &holes, delay);
+		write_delay(latency, &holes, delay, &checks[delay - worst->delays.items]);
 	WKL_TRY(wkl_sink_end(sink));
 	note_longer_wait(latency);
 	if (worst->delays.count < listed) {

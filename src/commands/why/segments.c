@@ -3,12 +3,25 @@
 #include "commands/why/why.h"
 #include "report/ranking.h"
 
+struct wkl_listed_segment wkl_why_list_segment(const struct wkl_why *why, size_t index)
+{
+	const struct wkl_path_annotations *annotations = &why->annotations;
+
+	return (struct wkl_listed_segment){
+		.segment = why->path.segments.items[index],
+		.hold = why->holders.longest.items[index],
+		.ipc = annotations->has_work ? annotations->segments.items[index].ipc : NAN,
+		.mhz = annotations->has_work ? annotations->segments.items[index].mhz : NAN,
+	};
+}
+
 /* Each distinct detail is put into words once. */
-static struct wkl_error *detail_text(struct wkl_why *why, struct wkl_map *known, size_t index,
+static struct wkl_error *detail_text(struct wkl_why *why, struct wkl_map *known,
+				     const struct wkl_listed_segment *listed,
 				     const struct wkl_text **text)
 {
-	const struct wkl_segment *segment = &why->path.segments.items[index];
-	const struct wkl_hold *hold = &why->holders.longest.items[index];
+	const struct wkl_segment *segment = &listed->segment;
+	const struct wkl_hold *hold = &listed->hold;
 	const struct wkl_detail detail = { .text = segment->detail, .hold = *hold };
 	enum wkl_path_state state = segment->state;
 	uint64_t key = (uint64_t)(uint16_t)hold->cpu << 48 | (uint64_t)hold->inferred << 47 |
@@ -65,20 +78,19 @@ static void add_to_detail(struct wkl_sink *sink, union wkl_cell *row, const char
 						  detail ? ", " : "", preposition, words);
 }
 
-static void add_cause(struct wkl_why *why, union wkl_cell *row, size_t index,
-		      const struct reason_cells *known)
+static void add_cause(struct wkl_why *why, union wkl_cell *row,
+		      const struct wkl_listed_segment *listed, const struct reason_cells *known)
 {
 	const struct wkl_path_annotations *annotations = &why->annotations;
 	const struct wkl_reason *reason = known->account.reason;
 	const struct wkl_resolved_stack *resolved =
 		reason->state == WKL_PATH_RUNNING ? &wkl_no_stack : reason->resolved;
-	const struct wkl_hold *hold = &why->holders.longest.items[index];
+	const struct wkl_hold *hold = &listed->hold;
 	const struct wkl_text *place = known->account.function ?: resolved->words;
 	struct wkl_sink *sink = why->run->sink;
-	double ipc = annotations->has_work ? annotations->segments.items[index].ipc : NAN,
-	       mhz = annotations->has_work ? annotations->segments.items[index].mhz : NAN;
-	union wkl_cell *cells = wkl_why_fill_annotations(annotations, row + SEGMENT_COLUMNS,
-							 resolved, &known->account, ipc, mhz);
+	union wkl_cell *cells =
+		wkl_why_fill_annotations(annotations, row + SEGMENT_COLUMNS, resolved,
+					 &known->account, listed->ipc, listed->mhz);
 
 	memcpy(cells, known->cells, sizeof(known->cells));
 	if (reason->explainer.cause == WKL_CAUSE_CPU && hold->kind == WKL_HOLD_THREAD)
@@ -87,7 +99,7 @@ static void add_cause(struct wkl_why *why, union wkl_cell *row, size_t index,
 	if (!sink->for_people)
 		return;
 
-	g_autofree char *speed = wkl_speed_words(ipc, mhz);
+	g_autofree char *speed = wkl_speed_words(listed->ipc, listed->mhz);
 
 	if (known->words)
 		add_to_detail(sink, row, "", known->words->bytes);
@@ -99,7 +111,8 @@ static void add_cause(struct wkl_why *why, union wkl_cell *row, size_t index,
 
 struct wkl_error *wkl_why_write_segments(struct wkl_why *why)
 {
-	struct wkl_column columns[SEGMENT_COLUMNS + WKL_ANNOTATION_COLUMNS + WKL_CAUSE_COLUMNS] = {
+	struct wkl_column columns[SEGMENT_COLUMNS + WKL_ANNOTATION_COLUMNS + WKL_CAUSE_COLUMNS +
+				  1] = {
 		{ "start_ns", "Start", WKL_COLUMN_TIME, 17 },
 		{ "end_ns", "End", WKL_COLUMN_TIME, 17 },
 		{ NULL, "Time", WKL_COLUMN_DURATION, 9 },
@@ -130,18 +143,24 @@ struct wkl_error *wkl_why_write_segments(struct wkl_why *why)
 		WKL_TRY_ALLOC(host = wkl_texts_intern(&why->texts, why->graph->host, SIZE_MAX));
 	wkl_why_add_annotation_columns(&why->annotations, &table, columns);
 	wkl_why_add_cause_columns(&table, columns);
+	if (why->threads.count > 1)
+		columns[table.column_count++] =
+			(struct wkl_column){ .name = "path_tid", .type = WKL_COLUMN_INTEGER };
 	WKL_TRY(wkl_sink_begin(sink, &table));
 
-	size_t count =
-		MIN(why->path.segments.count, wkl_top_rows(why->options->top, SIZE_MAX, sink));
+	size_t own = why->path.segments.count;
+	size_t count = MIN(own + why->other_segments.count,
+			   wkl_top_rows(why->options->top, SIZE_MAX, sink));
 
 	for (size_t i = 0; i < count && !sink->error; i++) {
-		const struct wkl_segment *segment = &why->path.segments.items[i];
+		const struct wkl_listed_segment listed =
+			i < own ? wkl_why_list_segment(why, i) : why->other_segments.items[i - own];
+		const struct wkl_segment *segment = &listed.segment;
 		const struct wkl_graph_thread *thread = &why->graph->threads[segment->thread];
 
 		if (!reasons[segment->reason].account.reason)
 			WKL_TRY(word_reason(why, segment->reason, &reasons[segment->reason]));
-		WKL_TRY(detail_text(why, &known, i, &detail));
+		WKL_TRY(detail_text(why, &known, &listed, &detail));
 
 		union wkl_cell *row = wkl_sink_row(sink);
 
@@ -155,7 +174,12 @@ struct wkl_error *wkl_why_write_segments(struct wkl_why *why)
 		row[DETAIL_COLUMN].text = detail;
 		row[8].integer = wkl_id_cell(thread->pid);
 		row[9].integer = wkl_id_cell(wkl_host_cpu(&why->graph->hosts, segment->cpu));
-		add_cause(why, row, i, &reasons[segment->reason]);
+		add_cause(why, row, &listed, &reasons[segment->reason]);
+		if (why->threads.count > 1)
+			row[table.column_count - 1].integer =
+				why->graph
+					->threads[why->causes.reasons.items[segment->reason].owner]
+					.tid;
 	}
 	return wkl_sink_end(sink);
 }

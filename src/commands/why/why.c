@@ -8,6 +8,7 @@
 static void wkl_why_clear(struct wkl_why *why)
 {
 	wkl_array_clear(&why->threads);
+	wkl_array_clear(&why->other_segments);
 	wkl_path_clear(&why->path);
 	wkl_path_causes_clear(&why->causes);
 	wkl_findings_clear(&why->findings);
@@ -39,6 +40,7 @@ struct wkl_error *wkl_why_begin(struct wkl_why *why, struct wkl_graph *graph)
 
 	why->graph = graph;
 	why->causes.waits = &why->waits;
+	why->other_segments.count = 0;
 	wkl_path_causes_clear(&why->causes);
 	WKL_TRY(wkl_why_check_grouping(why->run, graph));
 	if (common->base_frequency)
@@ -47,9 +49,9 @@ struct wkl_error *wkl_why_begin(struct wkl_why *why, struct wkl_graph *graph)
 					 why->options->folded);
 }
 
-static bool is_about_one(const struct wkl_why_options *options)
+static bool has_verdict(const struct wkl_why_options *options)
 {
-	return options->segments || options->tree || options->serial;
+	return !options->segments && !options->tree && !options->serial;
 }
 
 /* Only a thread that is asked about alone has its time before its birth explained. */
@@ -81,7 +83,7 @@ static struct wkl_error *choose_threads(struct wkl_why *why)
 	}
 	if (!threads->count)
 		return refuse_empty_path(why, *threads->items);
-	if (threads->count > 1 && is_about_one(why->options)) {
+	if (threads->count > 1 && (why->options->tree || why->options->serial)) {
 		wkl_run_note(why->run,
 			     "'%s' matches %zu threads; this table is about one, %s, which ran "
 			     "the longest",
@@ -131,8 +133,14 @@ static struct wkl_error *measure_path(void *context)
 	if (why->options->serial)
 		return wkl_serial_find(&why->serial, why->graph, &why->path);
 	wkl_path_sum_waits(&why->path);
-	return why->options->tree ? NULL
-				  : wkl_path_holders_find(&why->holders, &why->causes, &why->path);
+	if (why->options->tree)
+		return NULL;
+	WKL_TRY(wkl_path_holders_find(&why->holders, &why->causes, &why->path));
+	if (!why->options->segments || why->path.thread == *why->threads.items)
+		return NULL;
+	for (size_t i = 0; i < why->path.segments.count; i++)
+		WKL_TRY_ALLOC(wkl_array_append(&why->other_segments, wkl_why_list_segment(why, i)));
+	return NULL;
 }
 
 static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
@@ -140,7 +148,7 @@ static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
 	struct wkl_why *why = context;
 
 	WKL_TRY(wkl_why_walk_paths(why, graph, measure_path, why));
-	if (is_about_one(why->options))
+	if (!has_verdict(why->options))
 		return NULL;
 	WKL_TRY(wkl_path_causes_rank(&why->causes, &why->findings));
 	WKL_TRY(wkl_path_summary_make(&why->summary, &why->causes, why->options->by,
@@ -160,8 +168,8 @@ static struct wkl_error *show_path(void *context, struct wkl_graph *graph)
 	struct wkl_why *why = context;
 	const struct wkl_why_options *options = why->options;
 
-	WKL_TRY(is_about_one(options) ? write_table(why) : wkl_why_write_verdict(why));
-	if (is_about_one(options))
+	WKL_TRY(has_verdict(options) ? wkl_why_write_verdict(why) : write_table(why));
+	if (!has_verdict(options))
 		wkl_why_say_limits(why->run, graph, why->path.states);
 	wkl_why_note_annotations(why);
 	return NULL;

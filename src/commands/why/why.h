@@ -25,6 +25,13 @@ struct wkl_why_options {
 	bool segments, tree, serial, folded, all;
 };
 
+/** What --segments shows of one. */
+struct wkl_listed_segment {
+	struct wkl_segment segment;
+	struct wkl_hold hold;
+	double ipc, mhz;
+};
+
 struct wkl_why {
 	struct wkl_run *run;
 	const struct wkl_why_options *options;
@@ -32,6 +39,8 @@ struct wkl_why {
 	/** Those whose paths are explained. `path`, `holders` and `serial` are the first's. */
 	struct wkl_thread_list threads;
 	struct wkl_path path;
+	/** For --segments: those of the other threads' paths. */
+	WKL_ARRAY(struct wkl_listed_segment) other_segments;
 	struct wkl_waits waits;
 	struct wkl_path_causes causes;
 	struct wkl_findings findings;
@@ -121,6 +130,7 @@ char *wkl_speed_words(double ipc, double mhz);
 
 struct wkl_error *wkl_why_write_verdict(struct wkl_why *why);
 
+struct wkl_listed_segment wkl_why_list_segment(const struct wkl_why *why, size_t index);
 struct wkl_error *wkl_why_write_segments(struct wkl_why *why);
 struct wkl_error *wkl_why_write_tree(struct wkl_why *why);
 struct wkl_error *wkl_why_write_serial(struct wkl_why *why);

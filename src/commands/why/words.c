@@ -1,7 +1,7 @@
 /* How `wakeline why` names rows, states and limits, with or without a thread. */
 
-#include "commands/why/target_words.h"
 #include "commands/why/why.h"
+#include "commands/why/target_words.h"
 
 char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
 		       const struct wkl_detail *detail)
@@ -29,7 +29,8 @@ char *wkl_join_words(char *first, const char *separator, char *second)
 static char *describe_detail(const struct wkl_why *why, const struct wkl_path_row *row,
 			     const struct wkl_explanation *cpu)
 {
-	bool by_pool = cpu->holders.threads > 1 && cpu->holders.time > row->detail_time;
+	bool by_pool = cpu->holders.threads > 1 && cpu->holders.time > row->detail_time &&
+		       row->detail_time < row->time / 2;
 	g_autofree char *words =
 		by_pool ? g_strconcat("its CPU was held by ",
 				      wkl_party_words(&why->waits, &cpu->holders).text, NULL)

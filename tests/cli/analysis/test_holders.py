@@ -122,10 +122,14 @@ def test_latency_why_and_the_viewer_agree(wakeline, tmp_path):
             expected = str(row["held_cpu"]), row["held_by_comm"], str(row["held_by_tid"])
             window = limit(row["ready_ns"], row["in_ns"], zero=0, unit=1)
             (summary,) = wakeline.csv("why", source, "-t", row["tid"], *window)
-            assert HELD.match(summary["detail"]).groups() == expected
             share = re.search(r"(\d+)% of this", summary["detail"])
             held = 100 * row["held_ns"] / row["delay_ns"]
-            assert int(share[1]) == round(held) if share else held >= 95
+            if summary["detail"].startswith("its CPU was held by"):
+                # A pool had more than this one thread, which had under half.
+                assert held < 50 and (not share or int(share[1]) >= round(held))
+            else:
+                assert HELD.match(summary["detail"]).groups() == expected
+                assert int(share[1]) == round(held) if share else held >= 95
             parts = segments(wakeline, source, row["tid"], *window)
             queues = delays[row["ready_ns"], row["in_ns"]][1]
             assert [(part["start_ns"], part["end_ns"], part["cpu"]) for part in parts] == queues

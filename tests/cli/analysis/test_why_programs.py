@@ -5,7 +5,6 @@ from scene import A, B, C, D, Scene, path, table
 from script import BLOCK_SOFTIRQ
 
 READ, ACCEPT, NANOSLEEP, EPOLL_WAIT = 0, 43, 35, 232
-TURNS = "seem to take turns"
 
 
 def close(scene, folder, time=1001):
@@ -127,15 +126,10 @@ def rotation(names, always=()):
     return scene
 
 
-def test_threads_that_take_turns(wakeline, tmp_path):
-    trace = close(rotation("wwwx", always=[D]), tmp_path, 3001)
-    verdict = " ".join(wakeline("why", trace, "--thread", A).stdout.split())
-    assert f"w ({A}) slept on a timer 9 times, and for 100% of that time exactly one" in verdict
-    assert TURNS in wakeline("why", trace, "--thread", A, "--format", "csv").stderr
-
-
-@pytest.mark.parametrize("names, always", [("wxyz", []), ("wwww", [D]), ("wxxw", [D])])
-def test_strangers_and_threads_that_overlap_do_not_take_turns(wakeline, tmp_path, names, always):
+@pytest.mark.parametrize(
+    "names, always", [("wxyz", []), ("wwww", [D]), ("wxxw", [D]), ("wwwx", [D])]
+)
+def test_threads_on_staggered_timers_are_at_no_lock(wakeline, tmp_path, names, always):
     trace = close(rotation(names, always), tmp_path, 3001)
     verdict = wakeline("why", trace, "--thread", A).stdout
-    assert "sleeping on a timer" in verdict and TURNS not in verdict
+    assert "sleeping on a timer" in verdict and "a lock" not in verdict

@@ -73,7 +73,7 @@ def test_two_processes_with_one_pid_stay_apart(wakeline, tmp_path):
 def test_verdict(wakeline, pool):
     text = wakeline("why", pool, "--thread", "client", *WINDOW).stdout
     first = text.splitlines()[0]
-    assert re.match(r"client \(11\) took 1.00 ms. It ran for 180.0 us; 500.0 us \(50%\)", first)
+    assert re.match(r"client \(11\) took 1.00 ms and ran for 180.0 us; 500.0 us \(50%\)", first)
     assert "waiting for store (14)" in first and "timer" in first
     assert "client (11) waited for worker (13), which waited for store (14)" in text
 
@@ -117,7 +117,7 @@ def test_the_verdict_tells_a_parent_that_started_it_from_one_that_it_waited_for(
 def test_the_last_walk_does_not_claim_all_of_the_threads_running(wakeline, pool):
     """A runs for 180 us, but only its last 30 us follow the chain of its last waker."""
     text = wakeline("why", pool, "--thread", A, *WINDOW, "--walk", "last").stdout
-    assert "On this path it ran for 30.0 us" in text
+    assert "and, on this path, ran for 30.0 us" in text
 
 
 def test_tree(wakeline, pool):
@@ -166,8 +166,8 @@ def test_a_thread_by_name_glob_or_tid(wakeline, pool, selector, tid):
     assert explained(wakeline, pool, selector) == tid
 
 
-def test_an_ambiguous_name_lists_its_threads(wakeline, pool):
-    result = wakeline("why", pool, "--thread", "worker", status=1)
+def test_a_command_about_one_thread_lists_those_of_an_ambiguous_name(wakeline, pool):
+    result = wakeline("graph", pool, "--thread", "worker", status=1)
     assert not result.stdout and f"{B} (worker" in result.stderr and f"{C} (worker" in result.stderr
     assert "nobody" in wakeline("why", pool, "--thread", "nobody", status=1).stderr
 

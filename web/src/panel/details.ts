@@ -88,7 +88,7 @@ export function details(app: App): Part {
 				["End", when(end)],
 				["Began with", interval.beganWith],
 				["Ended with", interval.endedWith],
-				["Priority", priority?.toString()],
+				["Priority", priority ?? undefined],
 			]),
 			disabled && needsServer(app, "The waker, cause and stack need"),
 		];

@@ -66,18 +66,23 @@ struct wkl_error *wkl_spans_find(struct wkl_spans *spans, struct wkl_graph *grap
 	for (const struct wkl_link *link; (link = wkl_link_reader_next(reader));) {
 		const struct wkl_graph_rule *rule =
 			&graph->rules[link->layer - WKL_FIRST_RULE_LAYER];
-		bool marker = rule->kind == WKL_RULE_MARKERS;
+		bool marker = rule->kind == WKL_RULE_MARKERS || rule->kind == WKL_RULE_REQUESTS;
 		struct wkl_span span = { .start = link->from_time,
 					 .end = link->to_time,
 					 .first = link->from,
 					 .last = link->to,
 					 .name = marker ? link->label : rule->name,
 					 .key = marker ? 0 : link->label };
+		uint32_t server = span.last;
 
+		if (rule->kind == WKL_RULE_REQUESTS && (link = wkl_link_reader_next(reader))) {
+			span.key = link->label;
+			server = link->to;
+		}
 		if ((marker || rule->kind == WKL_RULE_SPAN) && wants_name(&search, span.name) &&
 		    wkl_window_holds(window, span.start, span.end) &&
 		    (!selection->active || is_selected(&search, span.first) ||
-		     is_selected(&search, span.last)))
+		     is_selected(&search, span.last) || is_selected(&search, server)))
 			WKL_TRY_ALLOC(wkl_array_append(&spans->list, span));
 	}
 	WKL_TRY_ALLOC(!search.failed);

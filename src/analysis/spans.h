@@ -1,6 +1,6 @@
 /**
  * @file
- * The spans of a graph: the links of its span rules and markers.
+ * The spans of a graph: the links of its span rules, markers and requests.
  */
 #pragma once
 

@@ -76,7 +76,7 @@ static const uint8_t wkl_stored_kinds[] = {
 _Static_assert(G_N_ELEMENTS(wkl_stored_kinds) == WKL_MEANS_LOSS,
 	       "add a new kind of event to the end of wkl_stored_kinds");
 _Static_assert(WKL_STATE_COUNT == 5 && WKL_TRANSITION_EXIT == 7 && WKL_WAKER_INTERRUPT == 5 &&
-		       WKL_LAYER_COUNT == 7 && WKL_OBJECT_NAMED == 4 && WKL_RULE_MARKERS == 3,
+		       WKL_LAYER_COUNT == 7 && WKL_OBJECT_NAMED == 4 && WKL_RULE_MESSAGES == 5,
 	       "graph files hold these numbers: see docs/graph-format.md");
 _Static_assert(WKL_WORK_COUNTS == 9 && WKL_MODULE_KERNEL_CODE == 5 && WKL_RATE_STATED == 3,
 	       "graph files hold these numbers too");

@@ -18,9 +18,11 @@
 /** One more bit stands for the layers of all rules, which are numbered from here. */
 #define WKL_FIRST_RULE_LAYER (WKL_LAYER_COUNT + 1)
 #define WKL_RULE_LAYERS (1U << WKL_FIRST_RULE_LAYER)
-/** The spans of B| and E| markers follow the user's rules as one more. */
+/** These follow the user's rules; the last two only if the trace shows TCP segments. */
 #define WKL_MARKERS_LAYER "markers"
-#define WKL_MAX_RULE_LAYERS (WKL_MAX_RULES + 1)
+#define WKL_REQUESTS_LAYER "tcp:requests"
+#define WKL_MESSAGES_LAYER "tcp:messages"
+#define WKL_MAX_RULE_LAYERS (WKL_MAX_RULES + 3)
 #define WKL_MAX_LAYERS (WKL_FIRST_RULE_LAYER + WKL_MAX_RULE_LAYERS)
 
 /** Of a layer; for WKL_LAYER_COUNT, "path", which the timelines give; beyond that, "rules". */

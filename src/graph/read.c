@@ -226,7 +226,7 @@ static void take_rules(struct wkl_decoder *index, struct wkl_graph_store *store)
 	index->bad |= !graph->rule_count;
 	for (size_t i = 0; i < graph->rule_count; i++) {
 		graph->rules[i].name = take(index, store->texts.all.count - 1);
-		graph->rules[i].kind = take(index, WKL_RULE_MARKERS);
+		graph->rules[i].kind = take(index, WKL_RULE_MESSAGES);
 	}
 }
 

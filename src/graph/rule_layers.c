@@ -1,14 +1,27 @@
 #include "graph/rule_layers.h"
 
 #include "graph/store.h"
+#include "kernel/sockets.h"
 
 /* How far a link is moved to its place here. The builder sorts the few that must go further. */
 #define REACH 256
 
+static const char *const built_in_layers[WKL_BUILT_IN_COUNT] = {
+	WKL_MARKERS_LAYER, WKL_REQUESTS_LAYER, WKL_MESSAGES_LAYER
+};
+
+bool wkl_is_built_in_rule_layer(const char *name)
+{
+	for (size_t i = 0; i < WKL_BUILT_IN_COUNT; i++)
+		if (!g_ascii_strcasecmp(name, built_in_layers[i]))
+			return true;
+	return false;
+}
+
 static struct wkl_error *check_name(const struct wkl_rule_word *title)
 {
 	bool taken = !g_ascii_strcasecmp(title->name, "all") ||
-		     !g_ascii_strcasecmp(title->name, WKL_MARKERS_LAYER);
+		     wkl_is_built_in_rule_layer(title->name);
 
 	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++)
 		taken |= !g_ascii_strcasecmp(title->name, wkl_layer_name(layer));
@@ -25,20 +38,22 @@ struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struc
 {
 	struct wkl_graph *graph = wkl_graph_builder_graph(links->builder);
 	size_t count = rules ? rules->list.count : 0;
+	size_t built_in = wkl_source_shows_segments(source) ? WKL_BUILT_IN_COUNT : 1;
 
-	for (size_t i = 0; i <= count; i++) {
+	for (size_t i = 0; i < count + built_in; i++) {
 		const struct wkl_rule *rule = i < count ? &rules->list.items[i] : NULL;
 		const struct wkl_text *name = wkl_texts_intern(
-			&model->texts, rule ? rule->title.name : WKL_MARKERS_LAYER, SIZE_MAX);
+			&model->texts, rule ? rule->title.name : built_in_layers[i - count],
+			SIZE_MAX);
 
 		WKL_TRY_ALLOC(name);
 		if (rule)
 			WKL_TRY(check_name(&rule->title));
 		graph->rules[graph->rule_count++] =
 			(struct wkl_graph_rule){ .name = name->index,
-						 .kind = rule ? rule->kind : WKL_RULE_MARKERS };
+						 .kind = rule ? rule->kind : WKL_RULE_MARKERS + (i - count) };
 	}
-	return wkl_matcher_new(rules, source, model, WKL_MATCH_MARKER_SPANS, &links->matcher);
+	return wkl_matcher_new(rules, source, model, WKL_MATCH_BUILT_IN, &links->matcher);
 }
 
 /* Passes the links on to the builder, but for the last @p kept. */
@@ -88,6 +103,10 @@ struct wkl_error *wkl_rule_links_take(void *context, G_GNUC_UNUSED const struct 
 
 struct wkl_error *wkl_rule_links_finish(struct wkl_rule_links *links, GPtrArray *notes)
 {
+	for (bool more = true; more;) {
+		WKL_TRY(wkl_matcher_next_requests(links->matcher, &more));
+		WKL_TRY(wkl_rule_links_take(links, NULL, NULL));
+	}
 	return wkl_matcher_finish(links->matcher, notes) ?: flush(links, 0);
 }
 

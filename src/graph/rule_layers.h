@@ -16,7 +16,7 @@ struct wkl_rule_links {
 	WKL_ARRAY(struct wkl_link) held;
 };
 
-/** Makes the matcher, and a layer for each of @p rules, which may be NULL, and for markers. */
+/** Makes the matcher, and a layer for each of @p rules, which may be NULL, and the built-in ones. */
 struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struct wkl_rules *rules,
 				       struct wkl_source *source, struct wkl_model *model);
 /** An observer's `take`. @p links is a struct wkl_rule_links. */
@@ -41,5 +41,6 @@ const struct wkl_cause *wkl_graph_cause_until(struct wkl_graph *graph, uint32_t 
 					      int64_t time);
 /** Bits, by place, of the rules of one kind. */
 uint64_t wkl_graph_rules_of_kind(const struct wkl_graph *graph, enum wkl_rule_kind kind);
+bool wkl_is_built_in_rule_layer(const char *name);
 /** Of any layer, a rule's included. */
 const char *wkl_graph_layer_name(struct wkl_graph *graph, unsigned layer);

@@ -14,6 +14,7 @@ sources += files(
   'names.c',
   'packets.c',
   'queues.c',
+  'sockets.c',
   'survey.c',
   'suspend.c',
   'switches.c',

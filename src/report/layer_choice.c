@@ -42,7 +42,7 @@ struct wkl_error *wkl_layers_parse(const struct wkl_request *request, const char
 	for (char **name = names; *name; name++) {
 		unsigned found = find_built_in(g_strstrip(*name), all);
 
-		if (!found && g_ascii_strcasecmp(*name, WKL_MARKERS_LAYER) != 0 &&
+		if (!found && !wkl_is_built_in_rule_layer(*name) &&
 		    !may_have_rules(request))
 			return unknown_layer(NULL, *name);
 		*layers |= found ?: WKL_RULE_LAYERS;
@@ -53,8 +53,9 @@ struct wkl_error *wkl_layers_parse(const struct wkl_request *request, const char
 struct wkl_error *wkl_layers_find_rules(struct wkl_graph *graph, const char *list, uint64_t *rules)
 {
 	g_auto(GStrv) names = wkl_split_list(list ?: "all");
-	uint64_t users = ((UINT64_C(1) << graph->rule_count) - 1) &
-			 ~wkl_graph_rules_of_kind(graph, WKL_RULE_MARKERS);
+	uint64_t users = wkl_graph_rules_of_kind(graph, WKL_RULE_LAYER) |
+			 wkl_graph_rules_of_kind(graph, WKL_RULE_CAUSE) |
+			 wkl_graph_rules_of_kind(graph, WKL_RULE_SPAN);
 
 	*rules = 0;
 	for (char **name = names; *name; name++) {

@@ -153,7 +153,9 @@ static struct wkl_error *bind_type(struct wkl_engine *engine, struct wkl_event_t
 	}
 	bound->host = type->host;
 	bound->user_space = type->user_space;
-	bound->wanted = bound->bindings.count || (marker && engine->flags & WKL_MATCH_MARKER_SPANS);
+	bound->minds_interrupts |= bound->of_sockets;
+	bound->wanted = bound->bindings.count || bound->of_sockets ||
+			(marker && engine->flags & WKL_MATCH_BUILT_IN);
 	if (bound->wanted)
 		wkl_event_type_subscribe(type, WKL_SUBSCRIBE_EVENTS);
 	if (bound->wanted && marker) {
@@ -169,6 +171,10 @@ static struct wkl_error *bind_type(struct wkl_engine *engine, struct wkl_event_t
 struct wkl_error *wkl_engine_bind(struct wkl_engine *engine, struct wkl_source *source)
 {
 	WKL_TRY_ALLOC(wkl_array_extend(&engine->types, source->types.count));
+	WKL_TRY_ALLOC(!(engine->flags & WKL_MATCH_BUILT_IN) ||
+		      wkl_connections_bind(engine, source));
+	for (size_t i = 0; i < engine->connections.types.count; i++)
+		engine->types.items[i].of_sockets = engine->connections.types.items[i].kind;
 	for (size_t i = 0; i < source->types.count; i++)
 		WKL_TRY(bind_type(engine, source->types.items[i], &engine->types.items[i]));
 	engine->types.items[WKL_LOSS_TYPE].wanted = true;

@@ -1,13 +1,14 @@
 /**
  * @file
  * The matcher's own state, shared by its parts: bind.c finds the rules' events and fields in a
- * trace, conditions.c tests events, matcher.c pairs them, markers.c reads trace_marker lines, and
- * verdict.c says how each rule fared.
+ * trace, conditions.c tests events, matcher.c pairs them, markers.c reads trace_marker lines,
+ * connections.h finds requests, and verdict.c says how each rule fared.
  */
 #pragma once
 
 #include "base/map.h"
 #include "base/number.h"
+#include "rules/connections.h"
 #include "rules/parse.h"
 #include "rules/pending.h"
 
@@ -49,6 +50,8 @@ struct wkl_bound_type {
 	/** The text of a marker. */
 	const struct wkl_field *marker;
 	bool wanted;
+	/** It bears on TCP connections. */
+	bool of_sockets;
 	/** Its rules need the names and threads that the event itself tells the model of. */
 	bool after_step;
 	/** A cause or a span names it. */
@@ -154,6 +157,8 @@ struct wkl_engine {
 	struct wkl_pending started;
 	size_t started_memory;
 	uint64_t unpaired_markers;
+
+	struct wkl_connections connections;
 
 	/** The first failure sticks. */
 	struct wkl_error *error;

@@ -180,7 +180,7 @@ struct wkl_bytes wkl_marker_take(struct wkl_engine *engine, const struct wkl_fie
 	while (text.size && g_ascii_isspace(text.start[text.size - 1]))
 		text.size--;
 	if (text.size && (text.size == 1 || text.start[1] == '|')) {
-		if (engine->flags & WKL_MATCH_MARKER_SPANS && wkl_engine_has_thread(engine))
+		if (engine->flags & WKL_MATCH_BUILT_IN && wkl_engine_has_thread(engine))
 			take_span_marker(engine, text);
 		return name;
 	}

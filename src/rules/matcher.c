@@ -374,6 +374,11 @@ static struct wkl_error *before_model(void *context, const struct wkl_event *eve
 		return NULL;
 	engine->event = event;
 	engine->asked_model = !engine->model;
+	if (type->of_sockets) {
+		wkl_connections_take_event(engine);
+		if (!type->bindings.count)
+			return g_steal_pointer(&engine->error);
+	}
 	if (G_UNLIKELY(event->type == WKL_LOSS_TYPE))
 		take_loss(engine, (const struct wkl_loss *)event->payload);
 	else if (type->after_step && engine->model)
@@ -479,6 +484,7 @@ void wkl_matcher_free(struct wkl_matcher *matcher)
 	wkl_array_clear(&engine->packed.bytes);
 	wkl_array_clear(&engine->open_spans);
 	wkl_pending_clear(&engine->started);
+	wkl_connections_clear(&engine->connections);
 	wkl_array_clear(&matcher->matches);
 	wkl_array_clear(&matcher->sightings);
 	wkl_arena_clear(&engine->arena);

@@ -11,6 +11,14 @@
 /** The most memory that the events which wait for their match may take, over all rules. */
 #define WKL_PENDING_LIMIT ((size_t)256 << 20)
 
+/** These follow the user's rules, in this order. */
+enum wkl_built_in_rule {
+	WKL_BUILT_IN_MARKERS,
+	WKL_BUILT_IN_REQUESTS,
+	WKL_BUILT_IN_MESSAGES,
+	WKL_BUILT_IN_COUNT,
+};
+
 struct wkl_match_end {
 	int64_t time;
 	/** As in struct wkl_link: the event's thread, unless the rule names another object. */
@@ -24,9 +32,9 @@ struct wkl_match {
 	struct wkl_match_end from, to;
 	/** An index into the model's texts; 0 for none. */
 	uint32_t label;
-	/** The rule's place; for a span of markers, the number of rules. */
+	/** The rule's place; or the number of rules plus an enum wkl_built_in_rule. */
 	uint16_t rule;
-	/** A span of S| and F| markers, which need not nest. */
+	/** It need not nest, as a span of B| and E| markers does. */
 	bool asynchronous;
 };
 
@@ -44,8 +52,8 @@ struct wkl_sighting {
 enum wkl_match_flags {
 	/** For clocks that disagree: pair nothing, and give sightings. It needs no model. */
 	WKL_MATCH_KEYS_ONLY = 1,
-	/** Also give the spans between B| and E| markers. */
-	WKL_MATCH_MARKER_SPANS = 2,
+	/** Also give the spans of markers and of requests. */
+	WKL_MATCH_BUILT_IN = 2,
 };
 
 struct wkl_matcher {
@@ -68,6 +76,11 @@ struct wkl_observer wkl_matcher_observer(struct wkl_matcher *matcher);
 struct wkl_error *wkl_matcher_step(struct wkl_matcher *matcher,
 				   const struct wkl_event *const *events, size_t count);
 
+/**
+ * After the last event, and before the two below: adds some of the requests on TCP connections to
+ * the matches, roughly by their start. Call it until @p more is false.
+ */
+struct wkl_error *wkl_matcher_next_requests(struct wkl_matcher *matcher, bool *more);
 /**
  * Adds new strings to @p notes: what stayed unmatched, and why a rule matched nothing. Fails for a
  * mistake that only the whole trace could show, such as a marker's misspelt name.

@@ -20,6 +20,13 @@ enum wkl_rule_kind {
 	WKL_RULE_SPAN,
 	/** Stands for all B| and E| markers; a match's label is its span's name. */
 	WKL_RULE_MARKERS,
+	/** The spans of requests on TCP connections, likewise labelled with their names. */
+	WKL_RULE_REQUESTS,
+	/**
+	 * Their messages, labelled with the client's address. A request's comes right after its
+	 * span, and the next with that label is the reply.
+	 */
+	WKL_RULE_MESSAGES,
 };
 
 /** A file, or the text of --rule, as valid UTF-8. */

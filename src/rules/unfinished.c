@@ -57,5 +57,6 @@ struct wkl_error *wkl_matcher_end_spans(struct wkl_matcher *matcher, int64_t end
 			place = span->outer;
 		}
 	}
-	return NULL;
+	wkl_requests_end(engine, end);
+	return g_steal_pointer(&engine->error);
 }

@@ -202,5 +202,5 @@ struct wkl_error *wkl_matcher_finish(struct wkl_matcher *matcher, GPtrArray *not
 		g_ptr_array_add(notes, g_strdup_printf("%" PRIu64 " of the span markers cannot be "
 						       "paired, so their spans are left out",
 						       engine->unpaired_markers));
-	return NULL;
+	return wkl_requests_explain(engine, notes);
 }

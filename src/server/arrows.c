@@ -60,7 +60,7 @@ struct wkl_layer_set wkl_viewer_layers(const struct wkl_viewer *viewer)
 		layers.has[layer] = graph->layers >> layer & 1;
 	for (unsigned rule = 0, layer = WKL_FIRST_RULE_LAYER; rule < graph->rule_count;
 	     rule++, layer++)
-		layers.has[layer] = graph->rules[rule].kind != WKL_RULE_MARKERS ||
+		layers.has[layer] = graph->rules[rule].kind < WKL_RULE_MARKERS ||
 				    first_pair(&viewer->summary, layer) <
 					    first_pair(&viewer->summary, layer + 1);
 	return layers;

@@ -102,7 +102,9 @@ static void write_layers(struct wkl_json *json, const struct wkl_viewer *viewer,
 	static const char *const kinds[] = { [WKL_RULE_LAYER] = "edge",
 					     [WKL_RULE_CAUSE] = "cause",
 					     [WKL_RULE_SPAN] = "span",
-					     [WKL_RULE_MARKERS] = "span" };
+					     [WKL_RULE_MARKERS] = "span",
+[WKL_RULE_REQUESTS] = "span",
+[WKL_RULE_MESSAGES] = "edge" };
 	struct wkl_graph *graph = viewer->graph;
 	struct wkl_layer_set layers = wkl_viewer_layers(viewer);
 

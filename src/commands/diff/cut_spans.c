@@ -28,7 +28,7 @@ static bool is_wanted(const struct pass *pass, const struct wkl_match *match)
 	const struct cut_spans_options *options = pass->run->request->options;
 	const struct wkl_rules *rules = pass->run->rules;
 
-	if (!rules || match->rule == rules->list.count)
+	if (!rules || match->rule >= rules->list.count)
 		return match->label &&
 		       g_str_equal(pass->model->texts.all.items[match->label]->bytes,
 				   options->span);
@@ -72,7 +72,7 @@ static struct wkl_error *run_cut_spans(struct wkl_run *run)
 
 	WKL_TRY(wkl_trace_new_model(run->trace, &(struct wkl_model_options){ .names_only = true },
 				    &pass.model));
-	WKL_TRY(wkl_matcher_new(run->rules, source, pass.model, WKL_MATCH_MARKER_SPANS,
+	WKL_TRY(wkl_matcher_new(run->rules, source, pass.model, WKL_MATCH_BUILT_IN,
 				&pass.matcher));
 	WKL_TRY(wkl_sink_begin(run->sink, &(struct wkl_table){ "cut_spans", &column, 1 }));
 
@@ -80,6 +80,8 @@ static struct wkl_error *run_cut_spans(struct wkl_run *run)
 						  { .context = &pass, .take = take_matches } };
 
 	WKL_TRY(wkl_trace_run(run->trace, pass.model, observers, G_N_ELEMENTS(observers)));
+	for (bool more = true; more; write_matches(&pass, false))
+		WKL_TRY(wkl_matcher_next_requests(pass.matcher, &more));
 	WKL_TRY(wkl_matcher_end_spans(pass.matcher, source->end));
 	write_matches(&pass, true);
 	return wkl_sink_end(run->sink);

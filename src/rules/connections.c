@@ -1,0 +1,577 @@
+/* Follows the turns of each TCP connection: who sent each, when it arrived, and who took it. */
+
+#include "rules/engine.h"
+
+#include <netinet/tcp.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* A segment of less than the smallest usual MSS is the end of a write. */
+#define FULL_SEGMENT 1200
+/* IPv4's and TCP's, with timestamps. Without those it is 12 less, and with IPv6 20 more. */
+#define USUAL_HEADER 52
+/* An acknowledgement is delayed by at most 500 ms; the rest is for the round trip. */
+#define MAX_ACKNOWLEDGEMENT_TIME WKL_SECOND
+/* A handshake takes this long only if it was repeated, as when the accept queue is full. */
+#define REPEATED_HANDSHAKE (900 * WKL_MILLISECOND)
+#define MAX_DESCRIPTOR (1 << 24)
+
+/** One end of a connection, at the event in hand. */
+struct socket {
+	struct wkl_connection *connection;
+	struct wkl_connection_end *own, *peer;
+	uint8_t end;
+};
+
+/** Some of a turn's data. */
+struct piece {
+	int64_t sent;
+	uint32_t bytes, sender;
+	int32_t descriptor;
+};
+
+bool wkl_connections_bind(struct wkl_engine *engine, struct wkl_source *source)
+{
+	struct wkl_connections *all = &engine->connections;
+	uint64_t kinds[WKL_MAX_HOSTS] = { 0 };
+
+	if (!wkl_source_shows_segments(source))
+		return true;
+	if (!wkl_array_extend(&all->types, source->types.count) ||
+	    !wkl_array_extend(&all->list, 1) || !wkl_array_extend(&all->turns, 1) ||
+	    !wkl_array_extend(&all->cpus, source->facts.cpu_count + 1))
+		return false;
+	WKL_FOR_EACH (type, &source->types)
+		kinds[(*type)->host] |= (uint64_t)(*type)->recorded << wkl_meaning_of(*type).kind;
+	for (size_t i = 0; i < source->types.count; i++)
+		all->types.items[i] = wkl_socket_type_subscribe(
+			source->types.items[i], kinds[source->types.items[i]->host]);
+	return true;
+}
+
+void wkl_connections_clear(struct wkl_connections *all)
+{
+	wkl_array_clear(&all->types);
+	wkl_array_clear(&all->list);
+	wkl_array_clear(&all->turns);
+	wkl_array_clear(&all->cpus);
+	wkl_array_clear(&all->threads);
+	wkl_map_clear(&all->by_endpoints);
+	wkl_map_clear(&all->by_descriptor);
+	wkl_map_clear(&all->connecting);
+	for (size_t host = 0; host < WKL_MAX_HOSTS; host++)
+		wkl_array_clear(&all->packets[host].list);
+}
+
+uint64_t wkl_endpoint_hash(const struct wkl_endpoint *endpoint)
+{
+	return XXH3_64bits(endpoint, sizeof(*endpoint));
+}
+
+static int64_t now(const struct wkl_engine *engine)
+{
+	return CLAMP(engine->event->time, engine->source->start, engine->source->end);
+}
+
+static uint8_t host_of(const struct wkl_engine *engine)
+{
+	return engine->types.items[engine->event->type].host;
+}
+
+/* The thread whose own doing the event is, or WKL_IDLE. */
+static uint32_t acting_thread(struct wkl_engine *engine)
+{
+	return wkl_engine_has_thread(engine) && !engine->in_interrupt ? engine->thread : WKL_IDLE;
+}
+
+/* A spare stands in if memory ran out. */
+static struct wkl_socket_thread *state_of(struct wkl_engine *engine, uint32_t thread)
+{
+	static _Thread_local struct wkl_socket_thread spare;
+	bool fits = wkl_array_extend(&engine->connections.threads, (size_t)thread + 1);
+
+	wkl_engine_check(engine, fits);
+	return fits ? &engine->connections.threads.items[thread] : &spare;
+}
+
+static uint64_t descriptor_key(const struct wkl_engine *engine, uint32_t index, int32_t descriptor)
+{
+	const struct wkl_thread *thread = &engine->model->threads.items[index];
+	uint32_t process = thread->pid == WKL_NO_ID ? thread->tid : thread->pid;
+
+	return ((uint64_t)thread->host << 32 | process) * MAX_DESCRIPTOR + descriptor;
+}
+
+/* Whether the thread sleeps, and nothing has woken it. The model may not follow wakings. */
+static bool is_asleep(struct wkl_engine *engine, uint32_t thread)
+{
+	struct wkl_interval open = wkl_model_open_interval(engine->model, thread);
+
+	return (open.state == WKL_STATE_SLEEPING || open.state == WKL_STATE_UNINTERRUPTIBLE) &&
+	       state_of(engine, thread)->woken_at < open.start;
+}
+
+static bool is_local(const struct wkl_connection *connection)
+{
+	const struct wkl_connection_end *ends = connection->ends;
+
+	return (ends[0].is_here && ends[1].is_here) ||
+	       wkl_endpoint_is_loopback(&ends[0].endpoint) ||
+	       !memcmp(ends[0].endpoint.address, ends[1].endpoint.address,
+		       sizeof(ends->endpoint.address));
+}
+
+/* With @p opens, endpoints that were used before start a new connection. */
+static bool find_socket(struct wkl_engine *engine, const struct wkl_endpoint endpoints[2],
+			bool opens, struct socket *socket)
+{
+	struct wkl_connections *all = &engine->connections;
+	uint64_t own = wkl_endpoint_hash(&endpoints[0]), peer = wkl_endpoint_hash(&endpoints[1]);
+	uint64_t key = own + peer + host_of(engine);
+	uint32_t place = wkl_map_get(&all->by_endpoints, key);
+	uint8_t end = own > peer;
+
+	if (!place || (opens && all->list.items[place].ends[end].is_here)) {
+		struct wkl_connection new = { .active_at = now(engine),
+					      .delayed_since = WKL_NO_TIME,
+					      .host = host_of(engine),
+					      .header = USUAL_HEADER };
+
+		new.ends[end].endpoint = endpoints[0];
+		new.ends[!end].endpoint = endpoints[1];
+		new.ends[0].heard_at = new.ends[1].heard_at = engine->source->start;
+		place = all->list.count;
+		if (!wkl_array_append(&all->list, new) ||
+		    !wkl_map_put(&all->by_endpoints, key, place)) {
+			wkl_engine_check(engine, false);
+			return false;
+		}
+	}
+
+	struct wkl_connection *connection = &all->list.items[place];
+
+	*socket = (struct socket){ .connection = connection,
+				   .own = &connection->ends[end],
+				   .peer = &connection->ends[!end],
+				   .end = end };
+	socket->own->is_here = true;
+	return true;
+}
+
+static struct wkl_turn *begin_turn(struct wkl_engine *engine, struct wkl_connection *connection,
+				   uint8_t from, struct piece piece)
+{
+	struct wkl_connections *all = &engine->connections;
+	struct wkl_turn turn = { .start = piece.sent,
+				 .sender = piece.sender,
+				 .connection = connection - all->list.items,
+				 .first_size = MIN(piece.bytes, UINT16_MAX),
+				 .from = from,
+				 .ends_write = true };
+
+	if (!connection->last_turn && connection->ends[from].connected &&
+	    connection->delayed_since != WKL_NO_TIME)
+		turn.start = MIN(turn.start, connection->delayed_since);
+	if (all->turns.count == UINT32_MAX || !wkl_array_append(&all->turns, turn)) {
+		wkl_engine_check(engine, false);
+		return NULL;
+	}
+	*(connection->last_turn ? &all->turns.items[connection->last_turn].next
+				: &connection->first_turn) = all->turns.count - 1;
+	return &all->turns.items[connection->last_turn = all->turns.count - 1];
+}
+
+/* Returns the turn, or NULL if memory ran out. */
+static struct wkl_turn *add_piece(struct wkl_engine *engine, struct wkl_connection *connection,
+				  uint8_t from, struct piece piece)
+{
+	struct wkl_connections *all = &engine->connections;
+	struct wkl_turn *turn = wkl_turn_at(all, connection->last_turn);
+	bool after_loss = connection->active_at <= engine->hosts[connection->host].lost_until[0];
+
+	if (turn) {
+		turn->incomplete |= after_loss;
+		piece.sent = MAX(piece.sent, turn->sent);
+	}
+	if ((!turn || turn->from != from) && !(turn = begin_turn(engine, connection, from, piece)))
+		return NULL;
+	turn->incomplete |= after_loss;
+	turn->shared |= piece.sender && turn->sender && piece.sender != turn->sender;
+	turn->sender = piece.sender ?: turn->sender;
+	turn->sent = turn->arrived = turn->taken = piece.sent;
+	turn->bytes += piece.bytes;
+	turn->unread += piece.bytes;
+	turn->read = false;
+	turn->writes += turn->ends_write && turn->writes < UINT16_MAX;
+	turn->ends_write = piece.bytes < FULL_SEGMENT;
+	connection->active_at = now(engine);
+	connection->ends[from].sender = turn->sender;
+	if (piece.sender && piece.descriptor >= 0)
+		wkl_engine_check(engine,
+				 wkl_map_put(&all->by_descriptor,
+					     descriptor_key(engine, piece.sender, piece.descriptor),
+					     2 * turn->connection + from));
+	return turn;
+}
+
+static struct piece claim_packet(struct wkl_sent_packet *packet, uint32_t bytes)
+{
+	packet->claimed = true;
+	return (struct piece){ .sent = packet->time,
+			       .bytes = bytes,
+			       .sender = packet->thread,
+			       .descriptor = packet->descriptor };
+}
+
+static struct wkl_claim claim_of(const struct wkl_engine *engine, struct socket socket)
+{
+	return (struct wkl_claim){
+		.since = MAX(socket.own->heard_at, now(engine) - MAX_ACKNOWLEDGEMENT_TIME),
+		.header = socket.connection->header,
+		.thread = socket.own->woken ?: socket.own->sender,
+	};
+}
+
+/* The socket has sent so many bytes since its last segment, and no socket here has shown them. */
+static void add_sent(struct wkl_engine *engine, struct socket socket, uint32_t bytes)
+{
+	struct wkl_sent_packets *packets = &engine->connections.packets[socket.connection->host];
+	struct wkl_claim claim = claim_of(engine, socket);
+
+	claim.bytes = bytes;
+
+	struct wkl_sent_packet *packet = wkl_sent_packets_find(packets, &claim);
+
+	if (!packet) {
+		struct wkl_turn *turn = add_piece(
+			engine, socket.connection, socket.end,
+			(struct piece){ .sent = claim.since, .bytes = bytes, .descriptor = -1 });
+
+		// The rest of a long turn goes out as acknowledgements come in.
+		if (turn)
+			turn->incomplete |= turn->bytes == bytes;
+		return;
+	}
+	for (uint32_t sender = packet->thread; packet && bytes;) {
+		uint32_t data = MIN(wkl_packet_data(packet, claim.header), bytes);
+
+		add_piece(engine, socket.connection, socket.end, claim_packet(packet, data));
+		if ((bytes -= data))
+			packet = wkl_sent_packets_next(packets, packet, sender, claim.header);
+	}
+}
+
+/* The turn is taken when @p thread next runs. */
+static void await_run(struct wkl_engine *engine, struct wkl_turn *turn, uint32_t thread)
+{
+	struct wkl_socket_thread *state = state_of(engine, thread);
+
+	turn->receiver = thread;
+	turn->abandoned = false;
+	if (turn->waits || wkl_model_open_interval(engine->model, thread).state == WKL_STATE_RUNNING)
+		return;
+	turn->waits = true;
+	turn->next_waiting = state->first_waiting;
+	state->first_waiting = turn - engine->connections.turns.items;
+}
+
+static void take_switch(struct wkl_engine *engine, const struct wkl_socket_type *type)
+{
+	struct wkl_connections *all = &engine->connections;
+	uint32_t thread =
+wkl_socket_event_thread(engine->model, type, engine->event);
+	struct wkl_socket_thread *state = state_of(engine, thread);
+
+	for (struct wkl_turn *turn; (turn = wkl_turn_at(all, state->first_waiting));) {
+		state->first_waiting = turn->next_waiting;
+		turn->waits = false;
+		if (!turn->read)
+			turn->taken = MAX(now(engine), turn->arrived);
+	}
+}
+
+/* Unless the data wakes a thread, the one that last sent on the socket is taken to read it. */
+static void settle_receiver(struct wkl_engine *engine, struct wkl_socket_cpu *cpu)
+{
+	struct wkl_turn *turn = wkl_turn_at(&engine->connections, cpu->turn);
+
+	cpu->turn = 0;
+	if (!turn)
+		return;
+
+	const struct wkl_connection *connection = &engine->connections.list.items[turn->connection];
+	uint32_t thread = turn->receiver ?: connection->ends[!turn->from].sender;
+
+	if (!thread)
+		return;
+
+	enum wkl_state state = wkl_model_open_interval(engine->model, thread).state;
+	bool asleep = is_asleep(engine, thread);
+
+	turn->unawaited = !turn->receiver && (asleep || state == WKL_STATE_RUNNING);
+	if (state == WKL_STATE_DEAD)
+		turn->abandoned = true;
+	else if (!asleep)
+		await_run(engine, turn, thread);
+}
+
+static void add_received(struct wkl_engine *engine, struct socket socket,
+			 struct wkl_socket_cpu *cpu, uint32_t bytes)
+{
+	struct wkl_connection *connection = socket.connection;
+	struct piece piece = { .sent = now(engine), .bytes = bytes, .descriptor = -1 };
+	struct wkl_sent_packet *packet =
+		cpu->address || is_local(connection)
+			? wkl_sent_packets_deliver(&engine->connections.packets[connection->host],
+						   cpu->address, bytes, connection->header)
+			: NULL;
+
+	if (packet) {
+		bool claimed = packet->claimed;
+
+		piece = claim_packet(packet, bytes);
+		// Behind an address translation, the sender's socket is of another connection.
+		packet->claimed = claimed || is_local(connection);
+	} else if (is_local(connection)) {
+		piece.sender = socket.peer->sender;
+	}
+
+	struct wkl_turn *turn = add_piece(engine, connection, !socket.end, piece);
+
+	if (!turn)
+		return;
+	turn->arrived = turn->taken = MAX(now(engine), turn->sent);
+	socket.own->woken = turn->bytes == bytes ? WKL_IDLE : socket.own->woken;
+	cpu->turn = connection->last_turn;
+	cpu->context = engine->event->context;
+	if (cpu->context == WKL_CONTEXT_THREAD)
+		settle_receiver(engine, cpu);
+}
+
+static bool is_header_size(uint32_t size)
+{
+	return size == USUAL_HEADER || size == 40 || size == 60 || size == 72;
+}
+
+static void take_segment(struct wkl_engine *engine, const struct wkl_socket_type *type,
+			 struct wkl_socket_cpu *cpu)
+{
+	const struct wkl_event *event = engine->event;
+	struct wkl_endpoint endpoints[2];
+	struct socket socket;
+
+	settle_receiver(engine, cpu);
+	if (!wkl_socket_endpoints(type, event, endpoints) ||
+	    !find_socket(engine, endpoints, false, &socket))
+		return;
+
+	struct wkl_connection *connection = socket.connection;
+	struct wkl_connection_end *own = socket.own;
+	uint32_t bytes = wkl_field_integer(type->size, event);
+	uint32_t next = wkl_field_integer(type->next_sequence, event);
+	uint32_t acknowledged = wkl_field_integer(type->unacknowledged, event);
+	uint32_t sent = next - (own->has_heard ? own->next_sequence : acknowledged);
+
+	// A segment that waited for the socket's lock is not the packet in hand.
+	if (event->context != WKL_CONTEXT_THREAD && is_header_size(cpu->size - bytes))
+		connection->header = cpu->size - bytes;
+	else
+		cpu->address = 0;
+	connection->crossings += own->heard_data && acknowledged != own->next_sequence;
+	// Data that comes with the end of a handshake has no event at its receiver.
+	if (sent && sent <= INT32_MAX && (!is_local(connection) || !connection->last_turn) &&
+	    (own->has_heard || !socket.peer->has_heard || !connection->last_turn))
+		add_sent(engine, socket, sent);
+	if (bytes)
+		add_received(engine, socket, cpu, bytes);
+	own->heard_at = now(engine);
+	own->next_sequence = next;
+	own->has_heard = true;
+	own->heard_data = bytes;
+	cpu->address = cpu->size = 0;
+}
+
+/* A socket that has begun to close shows no more segments, so its last data has no other sign. */
+static void close_socket(struct wkl_engine *engine, struct socket socket)
+{
+	struct wkl_claim claim = claim_of(engine, socket);
+	const struct wkl_turn *last =
+		wkl_turn_at(&engine->connections, socket.connection->last_turn);
+	struct wkl_sent_packet *packet;
+
+	socket.own->closed = true;
+	if (!last || (last->from != socket.end && socket.own->connected) ||
+	    (is_local(socket.connection) && !socket.peer->closed) ||
+	    !(claim.thread = acting_thread(engine)))
+		return;
+	// It may be another connection's, unless the socket is closed right after it.
+	claim.since = MAX(claim.since, state_of(engine, claim.thread)->woken_at);
+	packet = wkl_sent_packets_last(&engine->connections.packets[socket.connection->host],
+				       &claim);
+	if (packet)
+		add_piece(engine, socket.connection, socket.end,
+			  claim_packet(packet, wkl_packet_data(packet, claim.header)));
+}
+
+static void take_state(struct wkl_engine *engine, const struct wkl_socket_type *type)
+{
+	const struct wkl_event *event = engine->event;
+	struct wkl_map *connecting = &engine->connections.connecting;
+	struct wkl_endpoint endpoints[2];
+	struct socket socket;
+
+	if (!wkl_socket_endpoints(type, event, endpoints))
+		return;
+
+	int64_t from = wkl_field_integer(type->old_state, event);
+	int64_t to = wkl_field_integer(type->new_state, event);
+	uint64_t address = type->socket ? wkl_field_integer(type->socket, event) : 0;
+	int64_t start = engine->source->start;
+	bool opens = to == TCP_ESTABLISHED;
+
+	// Until it is established, a socket's events may lack a port.
+	if (to == TCP_SYN_SENT && address)
+		wkl_engine_check(engine, wkl_map_put(connecting, address,
+						     (now(engine) - start) / WKL_MILLISECOND + 1));
+	if ((!opens && to != TCP_FIN_WAIT1 && to != TCP_LAST_ACK &&
+	     !(to == TCP_CLOSE && (from == TCP_ESTABLISHED || from == TCP_CLOSE_WAIT))) ||
+	    !find_socket(engine, endpoints, opens, &socket))
+		return;
+	if (!opens) {
+		close_socket(engine, socket);
+		return;
+	}
+
+	uint32_t asked = from == TCP_SYN_SENT && address ? wkl_map_get(connecting, address) : 0;
+
+	socket.own->connected = from == TCP_SYN_SENT;
+	socket.own->accepted = from == TCP_SYN_RECV;
+	socket.own->heard_at = socket.connection->first_turn || socket.own->connected
+				       ? now(engine)
+				       : MIN(now(engine), socket.connection->active_at);
+	if (asked && now(engine) - (start + asked * WKL_MILLISECOND) >= REPEATED_HANDSHAKE)
+		socket.connection->delayed_since = start + asked * WKL_MILLISECOND;
+}
+
+static void send_packet(struct wkl_engine *engine, const struct wkl_meaning *meaning)
+{
+	struct wkl_bytes device = wkl_part_bytes(meaning, WKL_PART_NAME, engine->event);
+	struct wkl_sent_packet packet = {
+		.time = now(engine),
+		.address = wkl_part(meaning, WKL_PART_NUMBER, engine->event),
+		.size = wkl_part_or(meaning, WKL_PART_SIZE, engine->event, 0),
+		.thread = acting_thread(engine),
+	};
+
+	if (device.start)
+		memcpy(&packet.device, device.start, MIN(device.size, sizeof(packet.device)));
+	packet.descriptor = state_of(engine, packet.thread)->call - 1;
+	wkl_engine_check(engine, wkl_sent_packets_add(&engine->connections.packets[host_of(engine)],
+						      packet));
+}
+
+static void receive_packet(struct wkl_engine *engine, const struct wkl_meaning *meaning,
+			   struct wkl_socket_cpu *cpu)
+{
+	uint64_t address = wkl_part(meaning, WKL_PART_NUMBER, engine->event);
+
+	settle_receiver(engine, cpu);
+	cpu->size = wkl_part_or(meaning, WKL_PART_SIZE, engine->event, 0);
+	cpu->address = wkl_sent_packets_loop(&engine->connections.packets[host_of(engine)], address,
+					     cpu->size)
+			       ? address
+			       : 0;
+}
+
+static void take_waking(struct wkl_engine *engine, const struct wkl_socket_type *type,
+			struct wkl_socket_cpu *cpu)
+{
+	const struct wkl_event *event = engine->event;
+	int64_t tid = wkl_part(&type->meaning, WKL_PART_TID, event);
+	uint32_t thread = wkl_socket_event_thread(engine->model, type, event);
+	struct wkl_turn *turn = wkl_turn_at(&engine->connections, cpu->turn);
+
+	if (turn && cpu->context == event->context && tid > 0) {
+		thread = thread ?: wkl_model_find_thread(engine->model, event, (int32_t)tid);
+		cpu->turn = 0;
+		turn->arrived = turn->taken = MAX(now(engine), turn->arrived);
+		turn->unawaited = false;
+		engine->connections.list.items[turn->connection].ends[!turn->from].woken = thread;
+		await_run(engine, turn, thread);
+	}
+	state_of(engine, thread)->woken_at = now(engine);
+}
+
+static void enter_call(struct wkl_engine *engine, int64_t argument)
+{
+	uint32_t thread = acting_thread(engine);
+
+	if (thread)
+		state_of(engine, thread)->call =
+			argument >= 0 && argument < MAX_DESCRIPTOR ? (int32_t)argument + 1 : 0;
+}
+
+/* A call on the socket that returns a count, while data is unread, is taken for a read. */
+static void leave_call(struct wkl_engine *engine, int64_t result)
+{
+	struct wkl_connections *all = &engine->connections;
+	uint32_t thread = acting_thread(engine);
+	struct wkl_socket_thread *state = state_of(engine, thread);
+	uint32_t found = result > 0 && state->call
+				 ? wkl_map_get(&all->by_descriptor,
+					       descriptor_key(engine, thread, state->call - 1))
+				 : 0;
+	const struct wkl_connection *connection = &all->list.items[found / 2];
+	struct wkl_turn *turn = wkl_turn_at(all, connection->last_turn);
+
+	state->call = 0;
+	if (!turn || turn->from == found % 2 || result > turn->unread ||
+	    connection->ends[found % 2].closed)
+		return;
+	turn->unread -= result;
+	turn->taken = now(engine);
+	turn->receiver = thread;
+	turn->read = true;
+	turn->abandoned = false;
+}
+
+void wkl_connections_take_event(struct wkl_engine *engine)
+{
+	struct wkl_connections *all = &engine->connections;
+	const struct wkl_event *event = engine->event;
+	const struct wkl_socket_type *type = &all->types.items[event->type];
+	size_t place = event->cpu + 1;
+	struct wkl_socket_cpu *cpu = &all->cpus.items[place < all->cpus.count ? place : 0];
+
+	switch (type->kind) {
+	case WKL_SOCKET_SEGMENT:
+		take_segment(engine, type, cpu);
+		break;
+	case WKL_SOCKET_STATE:
+		take_state(engine, type);
+		break;
+	case WKL_SOCKET_PACKET_SENT:
+		send_packet(engine, &type->meaning);
+		break;
+	case WKL_SOCKET_PACKET_RECEIVED:
+		receive_packet(engine, &type->meaning, cpu);
+		break;
+	case WKL_SOCKET_WAKING:
+		take_waking(engine, type, cpu);
+		break;
+	case WKL_SOCKET_SWITCH:
+		settle_receiver(engine, cpu);
+		take_switch(engine, type);
+		break;
+	case WKL_SOCKET_SOFTIRQ_EXIT:
+		settle_receiver(engine, cpu);
+		break;
+	case WKL_SOCKET_CALL:
+		enter_call(engine, wkl_socket_call_value(type, event));
+		break;
+	default:
+		leave_call(engine, wkl_socket_call_value(type, event));
+		break;
+	}
+}

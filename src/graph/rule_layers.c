@@ -6,9 +6,9 @@
 /* How far a link is moved to its place here. The builder sorts the few that must go further. */
 #define REACH 256
 
-static const char *const built_in_layers[WKL_BUILT_IN_COUNT] = {
-	WKL_MARKERS_LAYER, WKL_REQUESTS_LAYER, WKL_MESSAGES_LAYER
-};
+static const char *const built_in_layers[WKL_BUILT_IN_COUNT] = { WKL_MARKERS_LAYER,
+								 WKL_REQUESTS_LAYER,
+								 WKL_MESSAGES_LAYER };
 
 bool wkl_is_built_in_rule_layer(const char *name)
 {
@@ -20,8 +20,8 @@ bool wkl_is_built_in_rule_layer(const char *name)
 
 static struct wkl_error *check_name(const struct wkl_rule_word *title)
 {
-	bool taken = !g_ascii_strcasecmp(title->name, "all") ||
-		     wkl_is_built_in_rule_layer(title->name);
+	bool taken =
+		!g_ascii_strcasecmp(title->name, "all") || wkl_is_built_in_rule_layer(title->name);
 
 	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++)
 		taken |= !g_ascii_strcasecmp(title->name, wkl_layer_name(layer));
@@ -51,7 +51,8 @@ struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struc
 			WKL_TRY(check_name(&rule->title));
 		graph->rules[graph->rule_count++] =
 			(struct wkl_graph_rule){ .name = name->index,
-						 .kind = rule ? rule->kind : WKL_RULE_MARKERS + (i - count) };
+						 .kind = rule ? rule->kind
+							      : WKL_RULE_MARKERS + (i - count) };
 	}
 	return wkl_matcher_new(rules, source, model, WKL_MATCH_BUILT_IN, &links->matcher);
 }

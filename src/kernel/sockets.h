@@ -52,7 +52,8 @@ struct wkl_socket_type wkl_socket_type_subscribe(struct wkl_event_type *type, ui
 bool wkl_socket_endpoints(const struct wkl_socket_type *type, const struct wkl_event *event,
 			  struct wkl_endpoint endpoints[2]);
 int64_t wkl_socket_call_value(const struct wkl_socket_type *type, const struct wkl_event *event);
-/** The thread that a waking wakes or a switch lets run; WKL_IDLE if the model has yet to meet it. */
+/** The thread that a waking wakes or a switch lets run; WKL_IDLE if the model has yet to meet it.
+ */
 uint32_t wkl_socket_event_thread(struct wkl_model *model, const struct wkl_socket_type *type,
 				 const struct wkl_event *event);
 

@@ -42,8 +42,7 @@ struct wkl_error *wkl_layers_parse(const struct wkl_request *request, const char
 	for (char **name = names; *name; name++) {
 		unsigned found = find_built_in(g_strstrip(*name), all);
 
-		if (!found && !wkl_is_built_in_rule_layer(*name) &&
-		    !may_have_rules(request))
+		if (!found && !wkl_is_built_in_rule_layer(*name) && !may_have_rules(request))
 			return unknown_layer(NULL, *name);
 		*layers |= found ?: WKL_RULE_LAYERS;
 	}

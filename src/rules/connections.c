@@ -269,7 +269,8 @@ static void await_run(struct wkl_engine *engine, struct wkl_turn *turn, uint32_t
 
 	turn->receiver = thread;
 	turn->abandoned = false;
-	if (turn->waits || wkl_model_open_interval(engine->model, thread).state == WKL_STATE_RUNNING)
+	if (turn->waits ||
+	    wkl_model_open_interval(engine->model, thread).state == WKL_STATE_RUNNING)
 		return;
 	turn->waits = true;
 	turn->next_waiting = state->first_waiting;
@@ -279,8 +280,7 @@ static void await_run(struct wkl_engine *engine, struct wkl_turn *turn, uint32_t
 static void take_switch(struct wkl_engine *engine, const struct wkl_socket_type *type)
 {
 	struct wkl_connections *all = &engine->connections;
-	uint32_t thread =
-wkl_socket_event_thread(engine->model, type, engine->event);
+	uint32_t thread = wkl_socket_event_thread(engine->model, type, engine->event);
 	struct wkl_socket_thread *state = state_of(engine, thread);
 
 	for (struct wkl_turn *turn; (turn = wkl_turn_at(all, state->first_waiting));) {

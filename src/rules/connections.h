@@ -15,7 +15,8 @@
 
 /** All that one end sends before the other does. Turns go by their place, and 0 is none. */
 struct wkl_turn {
-	/** When its first and its last data were sent, the last arrived, and the receiver had it. */
+	/** When its first and its last data were sent, the last arrived, and the receiver had it.
+	 */
 	int64_t start, sent, arrived, taken;
 	/** WKL_IDLE where the trace does not show one. */
 	uint32_t sender, receiver;
@@ -140,6 +141,6 @@ static inline struct wkl_turn *wkl_turn_at(const struct wkl_connections *connect
 	return place ? &connections->turns.items[place] : NULL;
 }
 
-#define WKL_FOR_EACH_TURN(turn, connections, connection)                                \
-	for (struct wkl_turn *turn = wkl_turn_at(connections, (connection)->first_turn); \
-	     turn; turn = wkl_turn_at(connections, turn->next))
+#define WKL_FOR_EACH_TURN(turn, connections, connection)                                       \
+	for (struct wkl_turn *turn = wkl_turn_at(connections, (connection)->first_turn); turn; \
+	     turn = wkl_turn_at(connections, turn->next))

@@ -288,10 +288,10 @@ struct wkl_error *wkl_requests_explain(const struct wkl_engine *engine, GPtrArra
 						       "requests cannot be paired",
 						       noted - MAX_PORTS_NOTED));
 	if (engine->connections.incomplete)
-		g_ptr_array_add(notes,
-				g_strdup_printf("%" PRIu64 " of the requests on TCP connections are "
-						"left out, since the trace lacks some of their "
-						"packets",
-						engine->connections.incomplete));
+		g_ptr_array_add(
+			notes, g_strdup_printf("%" PRIu64 " of the requests on TCP connections are "
+					       "left out, since the trace lacks some of their "
+					       "packets",
+					       engine->connections.incomplete));
 	return NULL;
 }

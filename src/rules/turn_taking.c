@@ -107,10 +107,11 @@ static bool runs_ahead(struct judge *judge, const struct wkl_connection *connect
 	uint64_t base = (uint64_t)(connection - judge->all->list.items) << 32;
 	uint32_t found = 0;
 
-	WKL_FOR_EACH_TURN (turn, judge->all, connection)
-		if (turn->from != connection->server && turn->writes == 1 && turn->next)
-			add(judge, &judge->whole_sizes, base | turn->bytes, 1);
-	WKL_FOR_EACH_TURN (turn, judge->all, connection) {
+	WKL_FOR_EACH_TURN(turn, judge->all, connection)
+	if (turn->from != connection->server && turn->writes == 1 && turn->next)
+		add(judge, &judge->whole_sizes, base | turn->bytes, 1);
+	WKL_FOR_EACH_TURN(turn, judge->all, connection)
+	{
 		if (turn->from == connection->server || turn->writes == 1 ||
 		    !wkl_map_get(&judge->whole_sizes, base | turn->first_size))
 			continue;
@@ -139,7 +140,8 @@ static enum wkl_protocol judge_connection(struct judge *judge,
 			   *replies = &tallies[connection->server];
 	uint32_t shared = 0, unawaited = 0, batches = 0;
 
-	WKL_FOR_EACH_TURN (turn, judge->all, connection) {
+	WKL_FOR_EACH_TURN(turn, judge->all, connection)
+	{
 		const struct wkl_turn *next = wkl_turn_at(judge->all, turn->next);
 		bool is_reply = turn->from == connection->server;
 
@@ -155,7 +157,8 @@ static enum wkl_protocol judge_connection(struct judge *judge,
 		unawaited += turn->unawaited;
 		batches += next && turn->writes >= MANY_WRITES && turn->writes == next->writes;
 	}
-	WKL_FOR_EACH_TURN (turn, judge->all, connection) {
+	WKL_FOR_EACH_TURN(turn, judge->all, connection)
+	{
 		struct tally *tally = &tallies[turn->from];
 
 		tally->larger += !turn->incomplete && turn->bytes > tally->smallest;
@@ -196,8 +199,8 @@ bool wkl_connections_judge(struct wkl_connections *all, const struct wkl_model *
 		uint32_t turns = 0;
 
 		connection->protocol = judge_connection(&judge, connection);
-		WKL_FOR_EACH_TURN (turn, all, connection)
-			turns++;
+		WKL_FOR_EACH_TURN(turn, all, connection)
+		turns++;
 		add(&judge, &judge.turns[connection->protocol == WKL_PIPELINES],
 		    client_key(connection, model), turns);
 	}

@@ -47,7 +47,7 @@ static bool has_spans(const struct wkl_viewer *viewer)
 {
 	uint64_t rules = wkl_graph_rules_of_kind(viewer->graph, WKL_RULE_SPAN) |
 			 wkl_graph_rules_of_kind(viewer->graph, WKL_RULE_MARKERS) |
-wkl_graph_rules_of_kind(viewer->graph, WKL_RULE_REQUESTS);
+			 wkl_graph_rules_of_kind(viewer->graph, WKL_RULE_REQUESTS);
 	struct wkl_layer_set layers = wkl_viewer_layers(viewer);
 
 	for (size_t rule = 0; rule < viewer->graph->rule_count; rule++)

@@ -99,12 +99,11 @@ static struct wkl_error *write_rows(struct wkl_json *json, const struct wkl_view
 static void write_layers(struct wkl_json *json, const struct wkl_viewer *viewer,
 			 struct wkl_view first, struct wkl_view reachable)
 {
-	static const char *const kinds[] = { [WKL_RULE_LAYER] = "edge",
-					     [WKL_RULE_CAUSE] = "cause",
-					     [WKL_RULE_SPAN] = "span",
-					     [WKL_RULE_MARKERS] = "span",
-[WKL_RULE_REQUESTS] = "span",
-[WKL_RULE_MESSAGES] = "edge" };
+	static const char *const kinds[] = {
+		[WKL_RULE_LAYER] = "edge",    [WKL_RULE_CAUSE] = "cause",
+		[WKL_RULE_SPAN] = "span",     [WKL_RULE_MARKERS] = "span",
+		[WKL_RULE_REQUESTS] = "span", [WKL_RULE_MESSAGES] = "edge"
+	};
 	struct wkl_graph *graph = viewer->graph;
 	struct wkl_layer_set layers = wkl_viewer_layers(viewer);
 

@@ -72,8 +72,7 @@ static struct wkl_error *run_cut_spans(struct wkl_run *run)
 
 	WKL_TRY(wkl_trace_new_model(run->trace, &(struct wkl_model_options){ .names_only = true },
 				    &pass.model));
-	WKL_TRY(wkl_matcher_new(run->rules, source, pass.model, WKL_MATCH_BUILT_IN,
-				&pass.matcher));
+	WKL_TRY(wkl_matcher_new(run->rules, source, pass.model, WKL_MATCH_BUILT_IN, &pass.matcher));
 	WKL_TRY(wkl_sink_begin(run->sink, &(struct wkl_table){ "cut_spans", &column, 1 }));
 
 	const struct wkl_observer observers[] = { wkl_matcher_observer(pass.matcher),

@@ -234,10 +234,11 @@ static const struct wkl_option spans_options[] = {
 const struct wkl_report wkl_spans_report = {
 	.name = "spans",
 	.summary = "how long each request, frame or call took",
-	.description = "Gives the durations and percentiles of spans. A request on a TCP "
-		       "connection is a span named tcp:PORT. Others lie between the two events of a "
-		       "rule that starts with 'span NAME:', or between a B| and an E| line in "
-		       "trace_marker, or an S| and an F| line.",
+	.description =
+		"Gives the durations and percentiles of spans. A request on a TCP "
+		"connection is a span named tcp:PORT. Others lie between the two events of a "
+		"rule that starts with 'span NAME:', or between a B| and an E| line in "
+		"trace_marker, or an S| and an F| line.",
 	WKL_REPORT_OPTIONS(spans_options, spans_options, .top = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,
 	.takes_rules = true,

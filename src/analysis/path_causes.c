@@ -1,5 +1,7 @@
 #include "analysis/path_causes.h"
 
+// A path can have millions of segments, and a call for each hash would show.
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 struct wkl_known_activity {

@@ -4,7 +4,7 @@ void wkl_path_holders_clear(struct wkl_path_holders *holders)
 {
 	wkl_array_clear(&holders->longest);
 	wkl_holds_clear(&holders->moved);
-	*holders = (struct wkl_path_holders){ 0 };
+	*holders = (struct wkl_path_holders){ .by_segment = holders->by_segment };
 }
 
 static bool is_move(const struct wkl_segment *from, const struct wkl_segment *to)
@@ -23,10 +23,9 @@ static bool is_in_own_moved_wait(const struct wkl_path *path, size_t index)
 }
 
 static void check_inversion(struct wkl_path_holders *holders, const struct wkl_path *path,
-			    size_t index)
+			    size_t index, const struct wkl_hold *hold)
 {
 	const struct wkl_segment *segment = &path->segments.items[index];
-	const struct wkl_hold *hold = &holders->longest.items[index];
 	int64_t length = segment->end - segment->start;
 
 	if (segment->own_priority >= segment->priority || segment->own_priority >= hold->priority ||
@@ -37,6 +36,7 @@ static void check_inversion(struct wkl_path_holders *holders, const struct wkl_p
 	if (length >= holders->inversion.longest) {
 		holders->inversion.longest = length;
 		holders->inversion.longest_segment = index;
+		holders->inversion.hold = *hold;
 	}
 }
 
@@ -48,7 +48,8 @@ struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders,
 	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
 
 	wkl_path_holders_clear(holders);
-	WKL_TRY_ALLOC(wkl_array_extend(&holders->longest, path->segments.count));
+	WKL_TRY_ALLOC(wkl_array_extend(&holders->longest,
+				       holders->by_segment ? path->segments.count : 0));
 	// Backwards, which is the way that timelines read fastest.
 	for (size_t i = path->segments.count; i--;) {
 		const struct wkl_segment *segment = &path->segments.items[i];
@@ -62,8 +63,12 @@ struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders,
 
 		wkl_holds_empty(&holds);
 		WKL_TRY_ALLOC(wkl_find_holds(&finder, &queueing, 1, &holds));
-		holders->longest.items[i] = wkl_holds_longest(&holds);
-		check_inversion(holders, path, i);
+
+		struct wkl_hold longest = wkl_holds_longest(&holds);
+
+		if (holders->by_segment)
+			holders->longest.items[i] = longest;
+		check_inversion(holders, path, i, &longest);
 		WKL_FOR_EACH (hold, &holds.list)
 			WKL_TRY_ALLOC(wkl_holds_add(&reason->holds, *hold) &&
 				      (!moved || wkl_holds_add(&holders->moved, *hold)));

@@ -9,7 +9,8 @@
 
 /** All zeros is empty. */
 struct wkl_path_holders {
-	/** By segment. */
+	/** Set this to get `longest`, which is by segment. */
+	bool by_segment;
 	WKL_ARRAY(struct wkl_hold) longest;
 	/** In those waits of the path's own thread that moved between CPUs. */
 	struct wkl_holds moved;
@@ -17,6 +18,7 @@ struct wkl_path_holders {
 	struct {
 		int64_t total, longest;
 		size_t longest_segment;
+		struct wkl_hold hold;
 	} inversion;
 };
 

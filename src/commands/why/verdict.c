@@ -342,8 +342,7 @@ static void say_inversion(const struct wkl_why *why)
 
 	const struct wkl_segment *segment =
 		&why->path.segments.items[why->holders.inversion.longest_segment];
-	const struct wkl_hold *hold =
-		&why->holders.longest.items[why->holders.inversion.longest_segment];
+	const struct wkl_hold *hold = &why->holders.inversion.hold;
 
 	wkl_why_tell(why->run,
 		     "priority inversion for %s: %s, at %s, waited for %s, at %s, which "

@@ -135,6 +135,7 @@ static struct wkl_error *measure_path(void *context)
 	wkl_path_sum_waits(&why->path);
 	if (why->options->tree)
 		return NULL;
+	why->holders.by_segment = why->options->segments;
 	WKL_TRY(wkl_path_holders_find(&why->holders, &why->causes, &why->path));
 	if (!why->options->segments || why->path.thread == *why->threads.items)
 		return NULL;

@@ -75,6 +75,26 @@ def test_the_viewer_has_the_commands_path(wakeline, tmp_path):
         }
 
 
+@pytest.mark.parametrize(
+    "scenario, cause", [(interpreter_lock, "lock"), (callers_and_workers, "queue")]
+)
+def test_a_large_trace_gives_the_same_causes(wakeline, tmp_path, scenario, cause):
+    """Over 200,000 runs of strangers make `why` look only at the threads that matter."""
+    program, _ = play(tmp_path, scenario, stacks=False)
+    (tmp_path / "small.txt").write_text(program.text())
+    turn = (
+        "x-{0} [030] d..2. 9999.000000: sched_switch: prev_comm=x prev_pid={0} prev_prio=120 "
+        "prev_state=R ==> next_comm=x next_pid={1} next_prio=120\n"
+    )
+    strangers = (turn.format(7001, 7002) + turn.format(7002, 7001)) * 101_000
+    (tmp_path / "large.txt").write_text(program.text() + strangers)
+    small, large = (
+        times(path(wakeline, name, A, *limit(0, SECOND)), "tid", "state", "cause", "on")
+        for name in ("small.txt", "large.txt")
+    )
+    assert small == large and small.most_common(1)[0][0][2] == cause
+
+
 def test_queueing_is_told_from_service(wakeline, tmp_path):
     """A caller's job takes 10 ms, and it is behind three others at its worker."""
     _, trace = play(tmp_path, callers_and_workers)
@@ -143,6 +163,8 @@ def test_latency_says_that_a_quota_is_inferred(wakeline, tmp_path):
     (worst,) = wakeline.csv("latency", trace, "--worst", 1, "--limit-to-tasks", A)
     assert cells(worst, "cause", "evidence", "held_by_tid") == ("quota", "inferred", None)
     assert worst["note"] == "probably throttled by /web's cpu.max"
+    piped = wakeline.csv("latency", "-", "--worst", 1, input=trace.read_bytes())
+    assert piped[0]["cause"] == "quota"
 
 
 @pytest.mark.parametrize("cgroup, facts", [("/", dict(snapshot=False)), ("/web", {})])

@@ -4,6 +4,8 @@
 
 /* The waits between this many runs are found in a few hundredths of a second. */
 #define AFFORDABLE_RUNS 200000
+/* A pool whose other threads have no more than this is always looked at. */
+#define AFFORDABLE_POOL_RUNS (AFFORDABLE_RUNS / 10)
 
 static bool is_small(const struct wkl_graph *graph)
 {
@@ -14,20 +16,28 @@ static bool is_small(const struct wkl_graph *graph)
 	return runs <= AFFORDABLE_RUNS;
 }
 
+struct kindred_pool {
+	bool has_marked;
+	/** One of those has timeouts, which may be retries at a lock, or its process is unknown. */
+	bool is_needed;
+	uint64_t other_runs;
+};
+
 /* What the marked threads have in common with others that can change what their waits mean. */
 struct kin {
 	struct wkl_thread_pools pools;
 	/** By thread. */
 	WKL_ARRAY(bool) wakers;
-	/** Sets. A pool is in it if its threads have timeouts, which may be retries at a lock. */
-	struct wkl_map retrying_pools, processes, cgroups;
+	WKL_ARRAY(struct kindred_pool) by_pool;
+	/** Sets. */
+	struct wkl_map processes, cgroups;
 };
 
 static void kin_clear(struct kin *kin)
 {
 	wkl_thread_pools_clear(&kin->pools);
 	wkl_array_clear(&kin->wakers);
-	wkl_map_clear(&kin->retrying_pools);
+	wkl_array_clear(&kin->by_pool);
 	wkl_map_clear(&kin->processes);
 	wkl_map_clear(&kin->cgroups);
 }
@@ -42,6 +52,7 @@ static bool add_kin(struct kin *kin, struct wkl_graph *graph, uint32_t thread,
 {
 	const struct wkl_graph_thread *facts = &graph->threads[thread];
 	const struct wkl_thread_interval *interval;
+	struct kindred_pool *pool = &kin->by_pool.items[kin->pools.of.items[thread]];
 	size_t timeouts = 0;
 
 	for (int64_t time = window.to;
@@ -51,9 +62,9 @@ static bool add_kin(struct kin *kin, struct wkl_graph *graph, uint32_t thread,
 		timeouts += interval->waker.kind == WKL_WAKER_TIMER;
 	}
 	wkl_graph_release_intervals(graph, thread);
-	return (timeouts < WKL_MIN_REPEATS ||
-		wkl_map_put(&kin->retrying_pools, kin->pools.of.items[thread], true)) &&
-	       (facts->pid == WKL_NO_ID ||
+	pool->has_marked = true;
+	pool->is_needed |= timeouts >= WKL_MIN_REPEATS || facts->pid == WKL_NO_ID;
+	return (facts->pid == WKL_NO_ID ||
 		wkl_map_put(&kin->processes, on_host(facts, facts->pid), true)) &&
 	       (facts->cgroup == WKL_NO_TEXT || !wkl_may_have_quota(graph, thread) ||
 		wkl_map_put(&kin->cgroups, on_host(facts, facts->cgroup), true));
@@ -62,11 +73,17 @@ static bool add_kin(struct kin *kin, struct wkl_graph *graph, uint32_t thread,
 static bool is_kin(const struct kin *kin, const struct wkl_graph *graph, uint32_t thread)
 {
 	const struct wkl_graph_thread *facts = &graph->threads[thread];
+	const struct kindred_pool *pool = &kin->by_pool.items[kin->pools.of.items[thread]];
 
-	return kin->wakers.items[thread] ||
-	       wkl_map_get(&kin->retrying_pools, kin->pools.of.items[thread]) ||
+	return kin->wakers.items[thread] || pool->is_needed ||
+	       (pool->has_marked && pool->other_runs <= AFFORDABLE_POOL_RUNS) ||
 	       wkl_map_get(&kin->processes, on_host(facts, facts->pid)) ||
 	       wkl_map_get(&kin->cgroups, on_host(facts, facts->cgroup));
+}
+
+static bool lives_in(const struct wkl_graph_thread *thread, struct wkl_window window)
+{
+	return thread->born <= window.to && thread->died >= window.from;
 }
 
 /* A lock's other users, and a server's other clients, are among those that wake its threads. */
@@ -79,12 +96,17 @@ struct wkl_error *wkl_waits_find_around(struct wkl_graph *graph,
 	if (is_small(graph))
 		return wkl_waits_find(graph, resolver, NULL, waits);
 	WKL_TRY(wkl_thread_pools_find(graph, &kin.pools));
-	WKL_TRY_ALLOC(wkl_array_extend(&kin.wakers, graph->thread_count));
+	WKL_TRY_ALLOC(wkl_array_extend(&kin.wakers, graph->thread_count) &&
+		      wkl_array_extend(&kin.by_pool, kin.pools.list.count));
+	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
+		if (marked[i])
+			WKL_TRY_ALLOC(add_kin(&kin, graph, i, window));
+		else if (lives_in(&graph->threads[i], window))
+			kin.by_pool.items[kin.pools.of.items[i]].other_runs +=
+				graph->threads[i].runs;
+	}
 	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
-		WKL_TRY_ALLOC(!marked[i] || add_kin(&kin, graph, i, window));
-	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
-		marked[i] |= graph->threads[i].born <= window.to &&
-			     graph->threads[i].died >= window.from && is_kin(&kin, graph, i);
+		marked[i] |= lives_in(&graph->threads[i], window) && is_kin(&kin, graph, i);
 	return wkl_waits_find(graph, resolver, marked, waits);
 }
 

@@ -143,6 +143,18 @@ bool wkl_why_needs_naming(const struct wkl_why *why, const struct wkl_finding *f
 		       : wkl_cause_has_object(finding->cause) && kind != WKL_TARGET_DEVICE;
 }
 
+/* Its namesakes, further down the chain, always wait a little for the same thing. */
+static bool is_nearly_all_its_own(const struct wkl_why *why, const struct wkl_finding *finding)
+{
+	int64_t own = 0;
+
+	WKL_FOR_EACH (reason, &why->causes.reasons)
+		if (&why->findings.list.items[reason->finding] == finding &&
+		    reason->explainer.thread == reason->owner)
+			own += reason->time;
+	return wkl_percent(own, finding->blocking) >= WKL_NEARLY_ALL;
+}
+
 struct wkl_error *wkl_why_say_finding(struct wkl_why *why, const struct wkl_finding *finding,
 				      const char *prefix)
 {
@@ -164,6 +176,10 @@ struct wkl_error *wkl_why_say_finding(struct wkl_why *why, const struct wkl_find
 	WKL_TRY(wkl_explain(&why->findings, &why->waits, NULL, finding, &explanation));
 	if (finding->cause == WKL_CAUSE_CPU)
 		WKL_TRY(wkl_explain_holds(&why->waits, &holds, &explanation));
+	if (why->threads.count == 1 && is_nearly_all_its_own(why, finding)) {
+		explanation.waiters.threads = 1;
+		explanation.waiters.names_differ = false;
+	}
 	wkl_word_finding(&why->waits, &why->findings, finding, &explanation, first, rest);
 	wkl_sink_say(why->run->sink, "%s%s", first->str, rest->str);
 	return NULL;

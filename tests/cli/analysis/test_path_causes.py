@@ -1,5 +1,6 @@
 """The causes on paths: `why --thread`, `why --span`, `latency --worst` and the viewer."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -83,16 +84,18 @@ def test_a_large_trace_gives_the_same_causes(wakeline, tmp_path, scenario, cause
     program, _ = play(tmp_path, scenario, stacks=False)
     (tmp_path / "small.txt").write_text(program.text())
     turn = (
-        "x-{0} [030] d..2. 9999.000000: sched_switch: prev_comm=x prev_pid={0} prev_prio=120 "
+        "x-{0} [030] d..2. {2}: sched_switch: prev_comm=x prev_pid={0} prev_prio=120 "
         "prev_state=R ==> next_comm=x next_pid={1} next_prio=120\n"
     )
-    strangers = (turn.format(7001, 7002) + turn.format(7002, 7001)) * 101_000
+    end = re.findall(r" ([\d.]+): ", program.text())[-1]
+    strangers = (turn.format(7001, 7002, end) + turn.format(7002, 7001, end)) * 101_000
     (tmp_path / "large.txt").write_text(program.text() + strangers)
     small, large = (
         times(path(wakeline, name, A, *limit(0, SECOND)), "tid", "state", "cause", "on")
         for name in ("small.txt", "large.txt")
     )
-    assert small == large and small.most_common(1)[0][0][2] == cause
+    assert small == large
+    assert sum(time for key, time in large.items() if key[2] == cause) > large.total() / 2
 
 
 def test_queueing_is_told_from_service(wakeline, tmp_path):

@@ -25,6 +25,7 @@ static struct wkl_error *add_queueings(struct queues *queues, const struct wkl_p
 				       const struct wkl_path *path)
 {
 	WKL_TRY_ALLOC(wkl_array_extend(&queues->by_reason, causes->reasons.count));
+	g_assert(queues->by_reason.items || !path->segments.count);
 	WKL_FOR_EACH (segment, &path->segments)
 		if (wkl_segment_has_holders(causes, segment))
 			WKL_TRY_ALLOC(wkl_array_append(&queues->by_reason.items[segment->reason],

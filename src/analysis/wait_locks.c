@@ -33,6 +33,8 @@ struct finder {
 	WKL_ARRAY(struct suspect) suspects;
 	struct wkl_map places;
 	WKL_ARRAY(struct dealings) dealings;
+	/** By thread: its pool as a suspect, once that has been asked for. */
+	WKL_ARRAY(uint32_t) pools;
 };
 
 static void finder_clear(struct finder *finder)
@@ -40,6 +42,7 @@ static void finder_clear(struct finder *finder)
 	wkl_array_clear(&finder->suspects);
 	wkl_map_clear(&finder->places);
 	wkl_array_clear(&finder->dealings);
+	wkl_array_clear(&finder->pools);
 }
 
 static bool has_object(const struct wkl_wait *wait)
@@ -95,7 +98,10 @@ static uint32_t suspect_of(struct finder *finder, uint32_t thread, const struct 
 	    call == WKL_CALL_READ || call == WKL_CALL_CHILD ||
 	    waits->graph->threads[wait->waker].died - wait->end < wkl_wait_length(wait))
 		return 0;
-	return wkl_pool_target(waits, WKL_TARGET_POOL_LOCK, thread);
+
+	uint32_t *pool = &finder->pools.items[thread];
+
+	return *pool = *pool ?: wkl_pool_target(waits, WKL_TARGET_POOL_LOCK, thread);
 }
 
 /* Valid until the next call. */
@@ -267,6 +273,14 @@ static void settle_hand_overs(struct finder *finder, uint32_t thread)
 	}
 }
 
+static bool has_locks(const struct finder *finder)
+{
+	WKL_FOR_EACH (suspect, &finder->suspects)
+		if (is_lock(suspect))
+			return true;
+	return false;
+}
+
 static bool find_hand_overs(struct finder *finder)
 {
 	struct wkl_waits *waits = finder->waits;
@@ -274,7 +288,7 @@ static bool find_hand_overs(struct finder *finder)
 
 	// Each pool may add a suspect.
 	if (!wkl_array_extend(&finder->suspects, waits->targets.count + waits->pools.list.count) ||
-	    !wkl_array_extend(&finder->dealings, 1))
+	    !wkl_array_extend(&finder->dealings, 1) || !wkl_array_extend(&finder->pools, threads))
 		return false;
 	for (uint32_t i = 0; i < threads; i++)
 		survey_objects(finder, i);
@@ -286,6 +300,8 @@ static bool find_hand_overs(struct finder *finder)
 		finder->suspects.items[dealings->suspect].members += dealings->waits > 0;
 	for (uint32_t i = 0; i < threads; i++)
 		count_hand_overs(finder, i);
+	if (!has_locks(finder))
+		return true;
 	for (uint32_t i = 0; i < threads; i++)
 		take_hand_overs(finder, i);
 	for (uint32_t i = 0; i < threads; i++)

@@ -71,6 +71,7 @@ struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_r
 	}
 	WKL_TRY_ALLOC(!targets.failed && !places.failed && !functions.failed && !served.failed);
 	reason = wkl_tally_leader(&targets).example;
+	g_assert(reason);
 	*account = (struct wkl_cause_account){
 		.reason = reason,
 		.seen = row->time ? row->seen > row->time / 2 : reason->explainer.seen,

@@ -19,6 +19,8 @@ sources += files(
   'path_summary.c',
   'path_waits.c',
   'queue_log.c',
+  'request_routes.c',
+  'requests.c',
   'row_order.c',
   'serial.c',
   'series.c',

@@ -418,12 +418,38 @@ static enum wkl_walk default_walk(struct wkl_graph *graph, uint32_t thread, int6
 	return reaping > other_waits ? WKL_WALK_LAST : WKL_WALK_WAIT;
 }
 
-struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
+static bool walk_thread(struct walker *walker, uint32_t thread, int64_t from)
+{
+	if (!wkl_array_append(&walker->stack, (struct frame){ .thread = thread,
+							      .bound = from,
+							      .walk = walker->path->walk }))
+		return false;
+	while (walker->stack.count) {
+		if (walker->time <= walker->stack.items[walker->stack.count - 1].bound)
+			walker->stack.count--;
+		else if (!walk_back(walker))
+			return false;
+	}
+	return true;
+}
+
+static bool walk_leg(struct walker *walker, const struct wkl_leg *leg)
+{
+	if (!follow_chain_to(walker, walker->path->thread) || !follow_chain_to(walker, leg->thread))
+		return false;
+	walker->path->waits.items[walker->wait].is_routed = true;
+	return leg->kind == WKL_LEG_AWAY
+		       ? charge(walker, leg->thread, leg->start, leg->state,
+				&(struct wkl_thread_interval){ .waker.detail = leg->detail })
+		       : walk_thread(walker, leg->thread, leg->start);
+}
+
+struct wkl_error *wkl_path_walk_legs(struct wkl_graph *graph, uint32_t thread, struct wkl_window window,
 				enum wkl_walk walk, struct wkl_path *path)
 {
 	WKL_AUTO_CLEAR(walker)
 	struct walker walker = {
-		.graph = graph, .path = path, .time = to, .own_priority = WKL_NO_PRIORITY
+		.graph = graph, .path = path, .time = window.to, .own_priority = WKL_NO_PRIORITY
 	};
 
 	// Each thread that the last walk visited is in one of its waits.
@@ -431,24 +457,25 @@ struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_
 		path->visits.items[wait->thread] = (struct wkl_visit){ 0 };
 	path->segments.count = path->waits.count = 0;
 	path->thread = thread;
-	path->window = (struct wkl_window){ .from = from, .to = to };
-	path->walk = walk == WKL_WALK_DEFAULT ? default_walk(graph, thread, from, to) : walk;
+	path->window = window;
+	path->walk = walk == WKL_WALK_DEFAULT ? default_walk(graph, thread, window.from, window.to) : walk;
 	path->starved = 0;
 	memset(path->states, 0, sizeof(path->states));
 	WKL_TRY_ALLOC(wkl_array_extend(&path->visits, graph->thread_count));
 	walker.visits = path->visits.items;
-	WKL_TRY_ALLOC(follow_chain_to(&walker, thread) &&
-		      wkl_array_append(&walker.stack, (struct frame){ .thread = thread,
-								      .bound = from,
-								      .walk = path->walk }));
-	while (walker.stack.count) {
-		if (walker.time <= walker.stack.items[walker.stack.count - 1].bound)
-			walker.stack.count--;
-		else
-			WKL_TRY_ALLOC(walk_back(&walker));
-	}
+	WKL_TRY_ALLOC(follow_chain_to(&walker, thread));
+	WKL_FOR_EACH (leg, &path->legs)
+		WKL_TRY_ALLOC(walk_leg(&walker, leg));
+	WKL_TRY_ALLOC(walk_thread(&walker, thread, window.from));
 	wkl_reverse(path->segments.items, path->segments.count);
 	return NULL;
+}
+
+struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
+				enum wkl_walk walk, struct wkl_path *path)
+{
+	path->legs.count = 0;
+	return wkl_path_walk_legs(graph, thread, (struct wkl_window){ .from = from, .to = to }, walk, path);
 }
 
 struct wkl_window wkl_path_window(const struct wkl_graph *graph, uint32_t index,
@@ -484,6 +511,7 @@ void wkl_path_sum_waits(struct wkl_path *path)
 
 void wkl_path_clear(struct wkl_path *path)
 {
+	wkl_array_clear(&path->legs);
 	wkl_array_clear(&path->segments);
 	wkl_array_clear(&path->waits);
 	wkl_array_clear(&path->visits);

@@ -87,6 +87,8 @@ static inline struct wkl_queueing wkl_segment_queueing(const struct wkl_segment 
 struct wkl_path_wait {
 	uint32_t waiter, thread;
 	uint32_t depth;
+	/** A request's route led to the thread, so its waiter's own waits say nothing of it. */
+	bool is_routed;
 	/* Set by wkl_path_sum_waits(). The place of the longest wait right below it, or 0. */
 	uint32_t longest;
 	/** Its time with all the waits below it, and when the last of that ends. */
@@ -99,6 +101,27 @@ struct wkl_retries {
 	const void *context;
 };
 
+enum wkl_leg_kind {
+	/** The thread, and whatever it waits for, is at work on the request. */
+	WKL_LEG_OWN,
+	/** It is at work on another. */
+	WKL_LEG_QUEUED,
+	/** The request is in `state`, whatever the thread does. */
+	WKL_LEG_AWAY,
+};
+
+/** A stretch of a request's route. It ends where the next in time starts. */
+struct wkl_leg {
+	int64_t start;
+	uint32_t thread;
+	/** In a queue, the client that is ahead; WKL_IDLE if that is not in the trace. */
+	uint32_t serving;
+	/** The index of a text: that client's address, or the detail of `state`; 0 for none. */
+	uint32_t detail;
+	/** enum wkl_leg_kind and wkl_path_state. */
+	uint8_t kind, state;
+};
+
 /** All zeros is empty. */
 struct wkl_path {
 	uint32_t thread;
@@ -107,6 +130,8 @@ struct wkl_path {
 	enum wkl_walk walk;
 	/** Optional; set it before a walk. */
 	struct wkl_retries retries;
+	/** Of a request, the latest first; otherwise there are none. */
+	WKL_ARRAY(struct wkl_leg) legs;
 	/** In time order. They tile the window: no gap, no overlap. */
 	WKL_ARRAY(struct wkl_segment) segments;
 	/** Its time in each state. */
@@ -126,6 +151,10 @@ bool wkl_is_in_child_of(const struct wkl_graph *graph, uint32_t thread, uint32_t
 /** The graph must hold WKL_TIMELINES. */
 struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_t from, int64_t to,
 				enum wkl_walk walk, struct wkl_path *path);
+/** The same along the path's `legs`, and then along the thread. */
+struct wkl_error *wkl_path_walk_legs(struct wkl_graph *graph, uint32_t thread,
+				     struct wkl_window window, enum wkl_walk walk,
+				     struct wkl_path *path);
 /**
  * The time that a thread's path covers. An open end of @p limit is that of the thread's life; a
  * given one may lie outside its life, but not outside the trace. It may be empty.

@@ -18,6 +18,8 @@ struct tracer {
 	bool is_baseline;
 	/** All activities that were asked for hold from `since` to `time`. */
 	int64_t since, time;
+	/** The place of the leg that it is on, if the path has any. */
+	size_t leg;
 	/** The later parts of the segments that were split, the latest first. */
 	WKL_ARRAY(struct wkl_segment) offcuts;
 };
@@ -109,6 +111,68 @@ static struct wkl_actor first_at_lock(struct tracer *tracer, uint32_t link, stru
 	return actor;
 }
 
+/* Leaves a lack of some resource its cause, unless it is another kind of client that is ahead. */
+static void take_from_queue(struct tracer *tracer, const struct wkl_leg *leg,
+			    struct wkl_reason *reason)
+{
+	struct wkl_waits *waits = tracer->causes->waits;
+	enum wkl_wait_cause cause = reason->explainer.cause;
+	bool is_other_kind = leg->serving != WKL_IDLE &&
+			     wkl_pool_of(waits, leg->serving) != wkl_pool_of(waits, reason->owner);
+
+	if (cause == WKL_CAUSE_QUOTA || cause == WKL_CAUSE_QUEUE ||
+	    (!is_other_kind && (cause == WKL_CAUSE_LOCK ||
+				wkl_is_resource(waits, cause, reason->explainer.target))))
+		return;
+	reason->holder = actor_of(activity_of(tracer, leg->thread), leg->thread);
+	reason->peer = leg->detail;
+	reason->explainer = (struct wkl_actor){
+		.resolved = &wkl_no_stack,
+		.thread = reason->owner,
+		.target = wkl_pool_target(waits, WKL_TARGET_POOL, leg->thread),
+		.other = leg->serving,
+		.cause = WKL_CAUSE_QUEUE,
+		.state = WKL_PATH_QUEUED,
+	};
+}
+
+static void take_from_route(struct tracer *tracer, struct wkl_reason *reason)
+{
+	const struct wkl_path *path = tracer->path;
+	struct wkl_waits *waits = tracer->causes->waits;
+
+	while (tracer->leg < path->legs.count &&
+	       path->legs.items[tracer->leg].start >= tracer->time)
+		tracer->leg++;
+	if (tracer->leg == path->legs.count)
+		return;
+
+	const struct wkl_leg *leg = &path->legs.items[tracer->leg];
+	static const uint8_t causes[WKL_PATH_STATE_COUNT] = {
+		[WKL_PATH_TIMER] = WKL_CAUSE_SLEEP,
+		[WKL_PATH_DISK] = WKL_CAUSE_DISK,
+		[WKL_PATH_NETWORK] = WKL_CAUSE_NETWORK,
+		[WKL_PATH_INTERRUPT] = WKL_CAUSE_INTERRUPT,
+	};
+
+	if (leg->kind == WKL_LEG_QUEUED)
+		take_from_queue(tracer, leg, reason);
+	if (leg->kind != WKL_LEG_AWAY)
+		return;
+	reason->resolved = &wkl_no_stack;
+	reason->holder = (struct wkl_actor){ 0 };
+	reason->explainer = (struct wkl_actor){
+		.resolved = &wkl_no_stack,
+		.thread = leg->thread,
+		.target = causes[leg->state] > WKL_CAUSE_SLEEP
+				  ? wkl_device_target(waits, leg->thread, leg->detail)
+				  : wkl_pool_target(waits, WKL_TARGET_POOL, leg->thread),
+		.cause = causes[leg->state],
+		.state = leg->state,
+		.seen = leg->state == WKL_PATH_NETWORK,
+	};
+}
+
 /* Of the stretch that ends at the tracer's time, whose start it sets. NULL if memory ran out. */
 static struct wkl_reason *find_reason(struct tracer *tracer, const struct wkl_segment *segment)
 {
@@ -136,6 +200,7 @@ static struct wkl_reason *find_reason(struct tracer *tracer, const struct wkl_se
 		reason.holder = actor_of(activity_of(tracer, activity->waker), activity->waker);
 	if (activity->cause == WKL_CAUSE_LOCK)
 		reason.explainer = first_at_lock(tracer, segment->wait, reason.explainer);
+	take_from_route(tracer, &reason);
 	return wkl_find_or_append(&causes->reasons, &causes->places,
 				  XXH3_64bits(&reason, offsetof(struct wkl_reason, time)), reason);
 }

@@ -24,7 +24,7 @@ static inline uint32_t wkl_find_explainer(const struct wkl_waits *waits,
 	if (wkl_is_resource(waits, last->cause, last->target) &&
 	    !waits->threads.items[segment->thread].in_kernel)
 		return segment->thread;
-	for (uint32_t link = segment->wait, depth = 0; link && depth < WKL_LOOK_BACK; depth++) {
+	for (uint32_t link = segment->wait, depth = 0; link && !links[link].is_routed && depth < WKL_LOOK_BACK; depth++) {
 		const struct wkl_activity *waiter =
 			activity_of(context, links[links[link].waiter].thread);
 
@@ -59,6 +59,8 @@ struct wkl_reason {
 	uint32_t thread, detail, state;
 	/** The thread whose path it is. */
 	uint32_t owner;
+	/** In a queue, the index of the text that names the client ahead, if it is no thread. */
+	uint64_t peer;
 
 	int64_t time, longest;
 	/** Its time on the paths that were only added for comparison. */

@@ -118,6 +118,25 @@ static bool has_retries(const struct wkl_waits *waits)
 	return false;
 }
 
+struct wkl_path_request wkl_span_path_request(const struct wkl_span *span,
+					      const struct wkl_requests *routes)
+{
+	return (struct wkl_path_request){ .thread = wkl_span_thread(span),
+					  .window = { .from = span->start, .to = span->end },
+					  .routes = routes,
+					  .exchange = wkl_exchange_of(routes, span) };
+}
+
+struct wkl_error *wkl_path_follow(struct wkl_graph *graph, const struct wkl_path_request *request,
+				  enum wkl_walk walk, struct wkl_path *path)
+{
+	path->legs.count = 0;
+	if (request->exchange)
+		WKL_TRY(wkl_requests_route(request->routes, request->exchange, request->window.to,
+					   path));
+	return wkl_path_walk_legs(graph, request->thread, request->window, walk, path);
+}
+
 struct wkl_error *wkl_waits_find_for_paths(struct wkl_graph *graph,
 					   struct wkl_stack_resolver *resolver,
 					   const struct wkl_path_request *requests, size_t count,
@@ -133,8 +152,7 @@ struct wkl_error *wkl_waits_find_for_paths(struct wkl_graph *graph,
 	for (size_t i = count; scouts && i--;) {
 		struct wkl_window window = requests[i].window;
 
-		WKL_TRY(wkl_path_walk(graph, requests[i].thread, window.from, window.to, walk,
-				      path));
+		WKL_TRY(wkl_path_follow(graph, &requests[i], walk, path));
 		WKL_FOR_EACH (link, &path->waits)
 			marked[link->thread] = true;
 		hull.from = MIN(hull.from, window.from);
@@ -144,8 +162,7 @@ struct wkl_error *wkl_waits_find_for_paths(struct wkl_graph *graph,
 	path->retries = wkl_waits_retries(waits);
 	if (scouts && !has_retries(waits))
 		return NULL;
-	return wkl_path_walk(graph, requests->thread, requests->window.from, requests->window.to,
-			     walk, path);
+	return wkl_path_follow(graph, requests, walk, path);
 }
 
 struct wkl_error *wkl_path_find(struct wkl_graph *graph, const struct wkl_symbol_options *symbols,

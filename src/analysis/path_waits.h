@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/path.h"
+#include "analysis/requests.h"
 #include "analysis/stack_resolver.h"
 
 struct wkl_waits;
@@ -12,7 +12,16 @@ struct wkl_waits;
 struct wkl_path_request {
 	uint32_t thread;
 	struct wkl_window window;
+	/** For the path of a request on a TCP connection; otherwise NULL. */
+	const struct wkl_requests *routes;
+	const struct wkl_exchange *exchange;
 };
+
+/** @p routes may be empty. */
+struct wkl_path_request wkl_span_path_request(const struct wkl_span *span,
+					      const struct wkl_requests *routes);
+struct wkl_error *wkl_path_follow(struct wkl_graph *graph, const struct wkl_path_request *request,
+				  enum wkl_walk walk, struct wkl_path *path);
 
 /**
  * Finds the waits that bear on one or more paths, and walks the first into @p path. That then

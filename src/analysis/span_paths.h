@@ -14,7 +14,8 @@ struct wkl_span_sample {
 };
 
 struct wkl_span_comparison {
-	struct wkl_span_sample slow, typical;
+	/** All the slowest; those of them that were walked; and the typical ones that were. */
+	struct wkl_span_sample slowest, slow, typical;
 };
 
 struct wkl_span_choice {

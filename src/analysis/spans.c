@@ -58,7 +58,7 @@ struct wkl_error *wkl_spans_find(struct wkl_spans *spans, struct wkl_graph *grap
 	struct wkl_link_reader *reader = wkl_link_reader_new(graph, WKL_RULE_LAYERS, WKL_NO_TIME);
 
 	spans->list.count = spans->names.count = 0;
-	spans->has_name = false;
+	spans->has_name = spans->has_requests = false;
 	WKL_TRY_ALLOC(wkl_array_extend(&search.selected, graph->thread_count));
 	for (size_t i = 0; i < graph->rule_count; i++)
 		if (graph->rules[i].kind == WKL_RULE_SPAN)
@@ -82,8 +82,10 @@ struct wkl_error *wkl_spans_find(struct wkl_spans *spans, struct wkl_graph *grap
 		if ((marker || rule->kind == WKL_RULE_SPAN) && wants_name(&search, span.name) &&
 		    wkl_window_holds(window, span.start, span.end) &&
 		    (!selection->active || is_selected(&search, span.first) ||
-		     is_selected(&search, span.last) || is_selected(&search, server)))
+		     is_selected(&search, span.last) || is_selected(&search, server))) {
 			WKL_TRY_ALLOC(wkl_array_append(&spans->list, span));
+			spans->has_requests |= rule->kind == WKL_RULE_REQUESTS;
+		}
 	}
 	WKL_TRY_ALLOC(!search.failed);
 	return NULL;

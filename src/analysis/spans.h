@@ -23,6 +23,8 @@ struct wkl_spans {
 	/** All that spans of the graph can have, and whether the one asked for is among them. */
 	WKL_ARRAY(uint32_t) names;
 	bool has_name;
+	/** Some in the list are requests on TCP connections. */
+	bool has_requests;
 };
 
 /** Starts afresh with those called @p name, or all for NULL, with a selected thread at an end. */

@@ -178,12 +178,14 @@ static void follow_aside(struct router *router, const struct wkl_exchange *excha
 	}
 	if (!idles || !knows)
 		return;
+
+	// Before a request of its own, a wait for the network is for that connection to open.
+	bool is_seen = last.waker.kind != WKL_WAKER_NETWORK || router->time < exchange->replied;
+
 	share_server(router, exchange, last.end);
 	if (last.waker.kind == WKL_WAKER_THREAD) {
 		walk(router, last.waker.thread, since);
 	} else {
-		bool is_seen = last.waker.kind != WKL_WAKER_NETWORK;
-
 		add_leg(router, (struct wkl_leg){ .start = since,
 						  .thread = exchange->server,
 						  .detail = is_seen ? last.waker.detail : 0,

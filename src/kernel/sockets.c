@@ -164,21 +164,21 @@ uint32_t wkl_socket_event_thread(struct wkl_model *model, const struct wkl_socke
 			   (uint32_t)wkl_part(&type->meaning, WKL_PART_TID, event));
 }
 
-static bool is_ipv4(const struct wkl_endpoint *endpoint)
+bool wkl_endpoint_is_ipv4(const struct wkl_endpoint *endpoint)
 {
 	return !memcmp(endpoint->address, mapped_prefix, IPV4_PLACE);
 }
 
 bool wkl_endpoint_is_loopback(const struct wkl_endpoint *endpoint)
 {
-	return is_ipv4(endpoint) ? endpoint->address[IPV4_PLACE] == IN_LOOPBACKNET
+	return wkl_endpoint_is_ipv4(endpoint) ? endpoint->address[IPV4_PLACE] == IN_LOOPBACKNET
 				 : !memcmp(endpoint->address, &in6addr_loopback, ADDRESS_SIZE);
 }
 
 void wkl_endpoint_append(GString *text, const struct wkl_endpoint *endpoint)
 {
 	char address[INET6_ADDRSTRLEN];
-	bool ipv4 = is_ipv4(endpoint);
+	bool ipv4 = wkl_endpoint_is_ipv4(endpoint);
 
 	inet_ntop(ipv4 ? AF_INET : AF_INET6, endpoint->address + (ipv4 ? IPV4_PLACE : 0), address,
 		  sizeof(address));

@@ -57,6 +57,7 @@ int64_t wkl_socket_call_value(const struct wkl_socket_type *type, const struct w
 uint32_t wkl_socket_event_thread(struct wkl_model *model, const struct wkl_socket_type *type,
 				 const struct wkl_event *event);
 
+bool wkl_endpoint_is_ipv4(const struct wkl_endpoint *endpoint);
 bool wkl_endpoint_is_loopback(const struct wkl_endpoint *endpoint);
 /** As "10.0.0.1:80" or "[::1]:80". */
 void wkl_endpoint_append(GString *text, const struct wkl_endpoint *endpoint);

@@ -9,8 +9,10 @@
 
 /* A segment of less than the smallest usual MSS is the end of a write. */
 #define FULL_SEGMENT 1200
-/* IPv4's and TCP's, with timestamps. Without those it is 12 less, and with IPv6 20 more. */
-#define USUAL_HEADER 52
+/* The headers of IP and TCP, and TCP's usual option. */
+#define IPV4_HEADERS 40
+#define IPV6_HEADERS 60
+#define TIMESTAMPS 12
 /* An acknowledgement is delayed by at most 500 ms; the rest is for the round trip. */
 #define MAX_ACKNOWLEDGEMENT_TIME WKL_SECOND
 /* A handshake takes this long only if it was repeated, as when the accept queue is full. */
@@ -122,6 +124,11 @@ static bool is_local(const struct wkl_connection *connection)
 		       sizeof(ends->endpoint.address));
 }
 
+static uint8_t bare_headers(const struct wkl_endpoint *endpoint)
+{
+	return wkl_endpoint_is_ipv4(endpoint) ? IPV4_HEADERS : IPV6_HEADERS;
+}
+
 /* With @p opens, endpoints that were used before start a new connection. */
 static bool find_socket(struct wkl_engine *engine, const struct wkl_endpoint endpoints[2],
 			bool opens, struct socket *socket)
@@ -136,7 +143,7 @@ static bool find_socket(struct wkl_engine *engine, const struct wkl_endpoint end
 		struct wkl_connection new = { .active_at = now(engine),
 					      .delayed_since = WKL_NO_TIME,
 					      .host = host_of(engine),
-					      .header = USUAL_HEADER };
+					      .header = bare_headers(endpoints) + TIMESTAMPS };
 
 		new.ends[end].endpoint = endpoints[0];
 		new.ends[!end].endpoint = endpoints[1];
@@ -349,11 +356,6 @@ static void add_received(struct wkl_engine *engine, struct socket socket,
 		settle_receiver(engine, cpu);
 }
 
-static bool is_header_size(uint32_t size)
-{
-	return size == USUAL_HEADER || size == 40 || size == 60 || size == 72;
-}
-
 static void take_segment(struct wkl_engine *engine, const struct wkl_socket_type *type,
 			 struct wkl_socket_cpu *cpu)
 {
@@ -372,12 +374,14 @@ static void take_segment(struct wkl_engine *engine, const struct wkl_socket_type
 	uint32_t next = wkl_field_integer(type->next_sequence, event);
 	uint32_t acknowledged = wkl_field_integer(type->unacknowledged, event);
 	uint32_t sent = next - (own->has_heard ? own->next_sequence : acknowledged);
+	uint32_t options = cpu->size - bytes - bare_headers(endpoints);
 
-	// A segment that waited for the socket's lock is not the packet in hand.
-	if (event->context != WKL_CONTEXT_THREAD && is_header_size(cpu->size - bytes))
-		connection->header = cpu->size - bytes;
-	else
+	// The last packet may be another: a socket can be locked, and a device passes on batches.
+	if (event->context == WKL_CONTEXT_THREAD ||
+	    (options != 0 && options != TIMESTAMPS))
 		cpu->address = 0;
+	else if (cpu->address || cpu->received == 1)
+		connection->header = cpu->size - bytes;
 	connection->crossings += own->heard_data && acknowledged != own->next_sequence;
 	// Data that comes with the end of a handshake has no event at its receiver.
 	if (sent && sent <= INT32_MAX && (!is_local(connection) || !connection->last_turn) &&
@@ -389,7 +393,7 @@ static void take_segment(struct wkl_engine *engine, const struct wkl_socket_type
 	own->next_sequence = next;
 	own->has_heard = true;
 	own->heard_data = bytes;
-	cpu->address = cpu->size = 0;
+	cpu->address = cpu->size = cpu->received = 0;
 }
 
 /* A socket that has begun to close shows no more segments, so its last data has no other sign. */
@@ -454,18 +458,26 @@ static void take_state(struct wkl_engine *engine, const struct wkl_socket_type *
 		socket.connection->delayed_since = start + asked * WKL_MILLISECOND;
 }
 
-static void send_packet(struct wkl_engine *engine, const struct wkl_meaning *meaning)
+static struct wkl_sent_packet read_packet(const struct wkl_engine *engine,
+					  const struct wkl_meaning *meaning)
 {
 	struct wkl_bytes device = wkl_part_bytes(meaning, WKL_PART_NAME, engine->event);
 	struct wkl_sent_packet packet = {
 		.time = now(engine),
 		.address = wkl_part(meaning, WKL_PART_NUMBER, engine->event),
 		.size = wkl_part_or(meaning, WKL_PART_SIZE, engine->event, 0),
-		.thread = acting_thread(engine),
 	};
 
-	if (device.start)
-		memcpy(&packet.device, device.start, MIN(device.size, sizeof(packet.device)));
+	for (size_t i = 0; i < MIN(device.size, sizeof(packet.device)) && device.start[i]; i++)
+		packet.device[i] = (char)device.start[i];
+	return packet;
+}
+
+static void send_packet(struct wkl_engine *engine, const struct wkl_meaning *meaning)
+{
+	struct wkl_sent_packet packet = read_packet(engine, meaning);
+
+	packet.thread = acting_thread(engine);
 	packet.descriptor = state_of(engine, packet.thread)->call - 1;
 	wkl_engine_check(engine, wkl_sent_packets_add(&engine->connections.packets[host_of(engine)],
 						      packet));
@@ -474,14 +486,13 @@ static void send_packet(struct wkl_engine *engine, const struct wkl_meaning *mea
 static void receive_packet(struct wkl_engine *engine, const struct wkl_meaning *meaning,
 			   struct wkl_socket_cpu *cpu)
 {
-	uint64_t address = wkl_part(meaning, WKL_PART_NUMBER, engine->event);
+	struct wkl_sent_packet packet = read_packet(engine, meaning);
+	bool is_own = wkl_sent_packets_loop(&engine->connections.packets[host_of(engine)], &packet);
 
 	settle_receiver(engine, cpu);
-	cpu->size = wkl_part_or(meaning, WKL_PART_SIZE, engine->event, 0);
-	cpu->address = wkl_sent_packets_loop(&engine->connections.packets[host_of(engine)], address,
-					     cpu->size)
-			       ? address
-			       : 0;
+	cpu->size = packet.size;
+	cpu->address = is_own ? packet.address : 0;
+	cpu->received++;
 }
 
 static void take_waking(struct wkl_engine *engine, const struct wkl_socket_type *type,
@@ -565,6 +576,7 @@ void wkl_connections_take_event(struct wkl_engine *engine)
 		take_switch(engine, type);
 		break;
 	case WKL_SOCKET_SOFTIRQ_EXIT:
+		cpu->received = 0;
 		settle_receiver(engine, cpu);
 		break;
 	case WKL_SOCKET_CALL:

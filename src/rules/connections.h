@@ -83,6 +83,8 @@ struct wkl_socket_cpu {
 	/** Of the packet in hand; the address is 0 unless this host sent it. */
 	uint64_t address;
 	uint32_t size;
+	/** How many have come since the last segment or softirq. */
+	uint32_t received;
 	/** The turn that its data belongs to, until that has woken a thread. */
 	uint32_t turn;
 	uint8_t context;

@@ -17,6 +17,11 @@ uint32_t wkl_packet_data(const struct wkl_sent_packet *packet, uint32_t header)
 	return packet->size - MIN(packet->size, header + ETH_HLEN);
 }
 
+static bool on_one_device(const struct wkl_sent_packet *a, const struct wkl_sent_packet *b)
+{
+	return !memcmp(a->device, b->device, sizeof(a->device));
+}
+
 bool wkl_sent_packets_add(struct wkl_sent_packets *packets, struct wkl_sent_packet packet)
 {
 	struct wkl_sent_packet *list = packets->list.items;
@@ -24,7 +29,7 @@ bool wkl_sent_packets_add(struct wkl_sent_packets *packets, struct wkl_sent_pack
 
 	// The same packet again, on its way through a bridge or out of a container.
 	if (count && list[count - 1].address == packet.address &&
-	    list[count - 1].size == packet.size && list[count - 1].device != packet.device &&
+	    list[count - 1].size == packet.size && !on_one_device(&list[count - 1], &packet) &&
 	    !list[count - 1].claimed) {
 		list[count - 1].looped = false;
 		return true;
@@ -43,18 +48,20 @@ static struct wkl_sent_packet *recent(struct wkl_sent_packets *packets, size_t b
 		       : NULL;
 }
 
-struct wkl_sent_packet *wkl_sent_packets_loop(struct wkl_sent_packets *packets, uint64_t address,
-					      uint32_t size)
+/* Any device reuses a packet's memory; only loopback and virtual pairs hand the packet back. */
+bool wkl_sent_packets_loop(struct wkl_sent_packets *packets, const struct wkl_sent_packet *received)
 {
 	struct wkl_sent_packet *packet;
 
 	for (size_t back = 0; (packet = recent(packets, back)); back++) {
-		if (packet->address != address)
+		if (packet->address != received->address)
 			continue;
-		packet->looped |= wkl_sizes_match(packet->size, size);
-		return packet->looped ? packet : NULL;
+		if (packet->delivered || !wkl_sizes_match(packet->size, received->size) ||
+		    (on_one_device(packet, received) && memcmp(packet->device, "lo", 3) != 0))
+			return false;
+		return packet->looped = true;
 	}
-	return NULL;
+	return false;
 }
 
 /* A socket that is locked takes its segments in later, and may have joined them meanwhile. */

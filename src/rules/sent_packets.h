@@ -11,8 +11,10 @@
 
 struct wkl_sent_packet {
 	int64_t time;
-	/** Of its buffer; and the start of its device's name. */
-	uint64_t address, device;
+	/** Of its buffer. */
+	uint64_t address;
+	/** The start of its name, padded with zeros. */
+	char device[8];
 	uint32_t size;
 	/** WKL_IDLE if an interrupt sent it. */
 	uint32_t thread;
@@ -42,9 +44,8 @@ struct wkl_claim {
 
 /** False if memory ran out. */
 bool wkl_sent_packets_add(struct wkl_sent_packets *packets, struct wkl_sent_packet packet);
-/** The host receives a packet. Returns it if it is one of its own. */
-struct wkl_sent_packet *wkl_sent_packets_loop(struct wkl_sent_packets *packets, uint64_t address,
-					      uint32_t size);
+/** Whether a packet that the host receives is one of its own. */
+bool wkl_sent_packets_loop(struct wkl_sent_packets *packets, const struct wkl_sent_packet *received);
 /** The host's own packet that a segment came in, or NULL. @p address is 0 if it is not known. */
 struct wkl_sent_packet *wkl_sent_packets_deliver(struct wkl_sent_packets *packets, uint64_t address,
 						 uint32_t bytes, uint32_t header);

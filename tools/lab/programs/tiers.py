@@ -1,9 +1,9 @@
 """The tiers of a small service, and its clients. Each prints its own log, in CLOCK_MONOTONIC.
 
-store ADDRESS            one thread; an order takes 1 ms, and a report computes for 120 ms
+store ADDRESS            one thread; an order takes 1 ms, and a report computes for 1 s
 app ADDRESS STORE        a dispatcher hands each request to a worker, which asks the store
 shop ADDRESS COUNT       three threads place orders, one after another
-reporter ADDRESS         asks for a report every second
+reporter ADDRESS         asks for a report every 3 s
 pipeline ADDRESS COUNT   keeps four PINGs under way on one connection to Redis
 """
 
@@ -51,7 +51,7 @@ def serve(address: str, port: int, take: Callable[[socket.socket, bytes], bool])
 def store(address: str) -> None:
     def take(peer: socket.socket, request: bytes) -> bool:
         start = time.monotonic()
-        while time.monotonic() < start + (0.12 if request == b"report" else 0.001):
+        while time.monotonic() < start + (1 if request == b"report" else 0.001):
             pass
         peer.sendall(request + b" is done")
         log(request.decode(), start)
@@ -92,7 +92,7 @@ def shop(address: str, count: str) -> None:
             while not reply.endswith(b"ok"):
                 reply += front.recv(4096)
             log("request", start)
-            time.sleep(0.01)
+            time.sleep(0.03)
 
     for _ in range(3):
         threading.Thread(target=order).start()
@@ -101,7 +101,7 @@ def shop(address: str, count: str) -> None:
 def reporter(address: str) -> None:
     upstream = socket.create_connection((address, STORE_PORT))
     while True:
-        time.sleep(1)
+        time.sleep(2)
         upstream.sendall(b"report")
         upstream.recv(4096)
 

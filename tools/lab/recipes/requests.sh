@@ -70,7 +70,7 @@ chain-front() {
 	await busybox nc 192.0.2.1 9000 -e true
 	await busybox nc 192.0.2.1 9001 -e true
 	take "Orders pass through nginx to the other host. This is the clients' log." \
-		-- python3 tiers.py shop 127.0.0.1 80
+		-- python3 tiers.py shop 127.0.0.1 40
 	busybox nc 192.0.2.1 9002 -e true
 }
 

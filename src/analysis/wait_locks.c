@@ -108,14 +108,11 @@ static uint32_t suspect_of(struct finder *finder, uint32_t thread, const struct 
 static struct dealings *dealings_of(struct finder *finder, uint32_t suspect, uint32_t thread)
 {
 	uint64_t key = (uint64_t)suspect << 32 | thread;
-	uint32_t place = wkl_map_get(&finder->places, key);
+	struct dealings *found = wkl_find_or_append(&finder->dealings, &finder->places, key,
+						    (struct dealings){ .suspect = suspect });
 
-	if (!place &&
-	    wkl_array_append(&finder->dealings, (struct dealings){ .suspect = suspect }) &&
-	    wkl_map_put(&finder->places, key, finder->dealings.count - 1))
-		place = finder->dealings.count - 1;
-	finder->waits->failed |= !place;
-	return &finder->dealings.items[place];
+	finder->waits->failed |= !found;
+	return found ?: finder->dealings.items;
 }
 
 static void meet(struct dealings *dealings, uint32_t partner)

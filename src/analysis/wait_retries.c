@@ -129,12 +129,7 @@ static void judge_pool(struct wkl_waits *waits, struct retrier *members, size_t 
 	}
 }
 
-static int compare_retriers(const void *a, const void *b)
-{
-	const struct retrier *first = a, *second = b;
-
-	return WKL_COMPARE(first->pool, second->pool) ?: WKL_COMPARE(first->thread, second->thread);
-}
+WKL_DEFINE_ORDER(compare_retriers, struct retrier, WKL_RISING(pool) ?: WKL_RISING(thread))
 
 void wkl_find_retried_locks(struct wkl_waits *waits)
 {

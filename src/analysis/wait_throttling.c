@@ -182,19 +182,9 @@ static uint32_t limit_of(struct wkl_waits *waits, uint32_t thread, const struct 
 	return wkl_cgroup_target(waits, WKL_TARGET_CPU_MAX, thread);
 }
 
-static int compare_ends(const void *a, const void *b)
-{
-	const struct delay *first = a, *second = b;
+WKL_DEFINE_ORDER(compare_ends, struct delay, WKL_FALLING(wait->end) ?: WKL_RISING(wait))
 
-	return WKL_COMPARE(second->wait->end, first->wait->end)
-		       ?: WKL_COMPARE(first->wait, second->wait);
-}
-
-static int compare_targets(const void *a, const void *b)
-{
-	return WKL_COMPARE(((const struct delay *)a)->target, ((const struct delay *)b)->target)
-		       ?: compare_ends(a, b);
-}
+WKL_DEFINE_ORDER(compare_targets, struct delay, WKL_RISING(target) ?: WKL_FALLING(wait->end) ?: WKL_RISING(wait))
 
 void wkl_find_throttling(struct wkl_waits *waits)
 {

@@ -336,12 +336,7 @@ static bool read_thread(struct wkl_waits *waits, uint32_t thread)
 	return true;
 }
 
-static int compare_replies(const void *a, const void *b)
-{
-	const struct wkl_reply *first = a, *second = b;
-
-	return WKL_COMPARE(first->time, second->time) ?: WKL_COMPARE(first->wait, second->wait);
-}
+WKL_DEFINE_ORDER(compare_replies, struct wkl_reply, WKL_RISING(time) ?: WKL_RISING(wait))
 
 /* Waking a kernel thread, such as the kworker of a terminal, is no reply to anyone. */
 static bool is_replied_to(const struct wkl_waits *waits, uint32_t thread,

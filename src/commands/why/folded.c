@@ -95,12 +95,7 @@ static void add_waiters(const struct wkl_why *why, GString *stack, uint32_t link
 		   links[link].stacks.waiter);
 }
 
-static int compare_lines(const void *left, const void *right)
-{
-	const struct line *a = left, *b = right;
-
-	return WKL_COMPARE(b->total, a->total) ?: strcmp(a->stack->bytes, b->stack->bytes);
-}
+WKL_DEFINE_ORDER(compare_lines, struct line, WKL_FALLING(total) ?: WKL_ALPHABETICAL(stack->bytes))
 
 /* Leaves that read the same share a line. */
 static struct wkl_error *make_lines(struct folding *folding)

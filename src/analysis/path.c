@@ -115,6 +115,7 @@ struct walker {
 	struct wkl_map next_waits;
 	uint32_t wait;
 	int16_t own_priority;
+	bool has_causes;
 };
 
 static void walker_clear(struct walker *walker)
@@ -248,6 +249,19 @@ static bool may_leave(struct walker *walker, uint32_t thread)
 	return !circular;
 }
 
+/* The path's own thread did not wait for a transaction that queued while it was busy. */
+static const struct wkl_cause *cause_until(struct walker *walker, uint32_t thread, int64_t time)
+{
+	const struct wkl_cause *rule = wkl_graph_cause_until(walker->graph, thread, time, false);
+	const struct wkl_cause *transaction =
+		thread == walker->path->thread
+			? NULL
+			: wkl_graph_cause_until(walker->graph, thread, time, true);
+
+	return transaction && (!rule || transaction->received > rule->received) ? transaction
+										: rule;
+}
+
 /* The receiver needed the message to go on, so the walk continues in the sender. */
 static bool follow_rule(struct walker *walker, struct frame *frame, const struct wkl_cause *cause)
 {
@@ -313,14 +327,13 @@ static bool walk_back(struct walker *walker)
 		return charge(walker, thread, MAX(suspend->start, floor), WKL_PATH_SUSPENDED, NULL);
 	if (suspend && suspend->end < walker->time)
 		floor = MAX(floor, suspend->end);
-	if (walker->graph->rule_count) {
-		const struct wkl_cause *rule =
-			wkl_graph_cause_until(walker->graph, thread, walker->time);
+	if (G_UNLIKELY(walker->has_causes)) {
+		const struct wkl_cause *rule = cause_until(walker, thread, walker->time);
 
 		if (rule && rule->received == walker->time) {
 			if (may_leave(walker, thread))
 				return follow_rule(walker, frame, rule);
-			rule = wkl_graph_cause_until(walker->graph, thread, walker->time - 1);
+			rule = cause_until(walker, thread, walker->time - 1);
 		}
 		floor = rule ? MAX(floor, rule->received) : floor;
 	}
@@ -420,9 +433,9 @@ static enum wkl_walk default_walk(struct wkl_graph *graph, uint32_t thread, int6
 
 static bool walk_thread(struct walker *walker, uint32_t thread, int64_t from)
 {
-	if (!wkl_array_append(&walker->stack, (struct frame){ .thread = thread,
-							      .bound = from,
-							      .walk = walker->path->walk }))
+	if (!wkl_array_append(
+		    &walker->stack,
+		    (struct frame){ .thread = thread, .bound = from, .walk = walker->path->walk }))
 		return false;
 	while (walker->stack.count) {
 		if (walker->time <= walker->stack.items[walker->stack.count - 1].bound)
@@ -444,13 +457,16 @@ static bool walk_leg(struct walker *walker, const struct wkl_leg *leg)
 		       : walk_thread(walker, leg->thread, leg->start);
 }
 
-struct wkl_error *wkl_path_walk_legs(struct wkl_graph *graph, uint32_t thread, struct wkl_window window,
-				enum wkl_walk walk, struct wkl_path *path)
+struct wkl_error *wkl_path_walk_legs(struct wkl_graph *graph, uint32_t thread,
+				     struct wkl_window window, enum wkl_walk walk,
+				     struct wkl_path *path)
 {
 	WKL_AUTO_CLEAR(walker)
-	struct walker walker = {
-		.graph = graph, .path = path, .time = window.to, .own_priority = WKL_NO_PRIORITY
-	};
+	struct walker walker = { .graph = graph,
+				 .path = path,
+				 .time = window.to,
+				 .own_priority = WKL_NO_PRIORITY,
+				 .has_causes = wkl_graph_may_have_causes(graph) };
 
 	// Each thread that the last walk visited is in one of its waits.
 	WKL_FOR_EACH (wait, &path->waits)
@@ -458,7 +474,8 @@ struct wkl_error *wkl_path_walk_legs(struct wkl_graph *graph, uint32_t thread, s
 	path->segments.count = path->waits.count = 0;
 	path->thread = thread;
 	path->window = window;
-	path->walk = walk == WKL_WALK_DEFAULT ? default_walk(graph, thread, window.from, window.to) : walk;
+	path->walk = walk == WKL_WALK_DEFAULT ? default_walk(graph, thread, window.from, window.to)
+					      : walk;
 	path->starved = 0;
 	memset(path->states, 0, sizeof(path->states));
 	WKL_TRY_ALLOC(wkl_array_extend(&path->visits, graph->thread_count));
@@ -475,7 +492,8 @@ struct wkl_error *wkl_path_walk(struct wkl_graph *graph, uint32_t thread, int64_
 				enum wkl_walk walk, struct wkl_path *path)
 {
 	path->legs.count = 0;
-	return wkl_path_walk_legs(graph, thread, (struct wkl_window){ .from = from, .to = to }, walk, path);
+	return wkl_path_walk_legs(graph, thread, (struct wkl_window){ .from = from, .to = to },
+				  walk, path);
 }
 
 struct wkl_window wkl_path_window(const struct wkl_graph *graph, uint32_t index,

@@ -42,6 +42,7 @@ void wkl_graph_part_clear(struct wkl_graph_part *part)
 		free(*slab);
 	wkl_array_clear(&part->slabs);
 	wkl_array_clear(&part->texts);
+	wkl_array_clear(&part->transactions);
 	wkl_name_history_clear(&part->names);
 	wkl_file_clear(&part->file);
 	g_clear_pointer(&part->annotations, wkl_annotations_free);

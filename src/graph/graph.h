@@ -22,7 +22,9 @@
 #define WKL_MARKERS_LAYER "markers"
 #define WKL_REQUESTS_LAYER "tcp:requests"
 #define WKL_MESSAGES_LAYER "tcp:messages"
-#define WKL_MAX_RULE_LAYERS (WKL_MAX_RULES + 3)
+/** The last, if the trace has Binder's events. */
+#define WKL_BINDER_LAYER "binder"
+#define WKL_MAX_RULE_LAYERS (WKL_MAX_RULES + 4)
 #define WKL_MAX_LAYERS (WKL_FIRST_RULE_LAYER + WKL_MAX_RULE_LAYERS)
 
 /** Of a layer; for WKL_LAYER_COUNT, "path", which the timelines give; beyond that, "rules". */

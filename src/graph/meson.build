@@ -1,6 +1,7 @@
 sources += files(
   'annotations.c',
   'annotator.c',
+  'binder.c',
   'build.c',
   'cache.c',
   'evidence.c',

@@ -1,6 +1,7 @@
 #include "graph/obtain.h"
 
 #include "graph/annotator.h"
+#include "graph/binder.h"
 #include "graph/file.h"
 #include "graph/rule_layers.h"
 #include "readers/reader.h"
@@ -37,6 +38,7 @@ static struct wkl_error *run_pass(struct wkl_graph_order *order, struct wkl_trac
 		wkl_graph_builder_new(trace->source, &trace->survey, layers);
 	WKL_AUTO(wkl_annotator) struct wkl_annotator *annotator = NULL;
 	WKL_AUTO_CLEAR(wkl_rule_links) struct wkl_rule_links links = { .builder = builder };
+	WKL_AUTO(wkl_binder) struct wkl_binder *binder = NULL;
 	struct wkl_observer observers[WKL_MAX_OBSERVERS] = {
 		{ .context = builder, .take = wkl_graph_builder_take },
 	};
@@ -50,6 +52,9 @@ static struct wkl_error *run_pass(struct wkl_graph_order *order, struct wkl_trac
 		observers[count++] =
 			(struct wkl_observer){ .context = &links, .take = wkl_rule_links_take };
 	}
+	WKL_TRY(wkl_binder_new(trace->source, model, &links, &binder));
+	if (binder)
+		observers[count++] = wkl_binder_observer(binder);
 	WKL_TRY(wkl_trace_run(trace, model, observers, count));
 	if (links.matcher)
 		WKL_TRY(wkl_rule_links_finish(&links, order->rule_notes));

@@ -2,6 +2,7 @@
  */
 
 #include "graph/format.h"
+#include "graph/rule_layers.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,6 +12,7 @@
 #define MIN_MODULE_SIZE 13
 #define MIN_FRAME_SIZE 4
 #define MIN_LIMIT_SIZE 6
+#define MIN_TRANSACTION_SIZE 5
 #define MIN_NAME_SIZE 2
 #define MIN_CHUNK_ENTRY_SIZE 3
 #define MIN_DIAGNOSTIC_SIZE 8
@@ -364,6 +366,24 @@ static bool take_names(struct wkl_decoder *index, struct wkl_graph_store *store)
 	return true;
 }
 
+static bool take_transactions(struct wkl_decoder *index, struct wkl_graph_store *store)
+{
+	const struct wkl_graph *graph = &store->graph;
+
+	for (size_t left = take_count(index, MIN_TRANSACTION_SIZE); left && !index->bad; left--) {
+		struct wkl_cause cause = { .sent = graph->start };
+
+		cause.sent += (int64_t)take(index, graph->end - cause.sent);
+		cause.received = cause.sent + (int64_t)take(index, graph->end - cause.sent);
+		cause.sender = take(index, store->threads.count - 1);
+		cause.receiver = take(index, store->threads.count - 1);
+		cause.name = take(index, store->texts.all.count - 1);
+		if (!wkl_array_append(&store->parts[WKL_TIMELINE_PART].transactions, cause))
+			return false;
+	}
+	return true;
+}
+
 static bool take_line(struct reader *reader, struct wkl_graph_part *part, uint32_t line)
 {
 	struct wkl_decoder *index = &reader->index;
@@ -428,6 +448,8 @@ static struct wkl_error *take_index(struct reader *reader, const struct wkl_file
 		WKL_TRY_ALLOC(take_annotations(&reader->index, store));
 	if (extras & WKL_EXTRA_QUEUES)
 		WKL_TRY_ALLOC(take_names(&reader->index, store));
+	if (extras & WKL_EXTRA_TRANSACTIONS)
+		WKL_TRY_ALLOC(take_transactions(&reader->index, store));
 	for (unsigned part = 0; part < WKL_GRAPH_PART_COUNT; part++) {
 		store->parts[part].seed = checksum;
 		if (store->graph.layers >> part & 1)
@@ -524,6 +546,8 @@ bool wkl_graph_absorb(struct wkl_graph *graph, struct wkl_graph *other)
 			if (!ours || !wkl_array_append(&part->texts, ours->index))
 				return false;
 		}
+		WKL_FOR_EACH (transaction, &part->transactions)
+			transaction->name = part->texts.items[transaction->name];
 	}
 	for (size_t i = 0; i < other->rule_count; i++)
 		graph->rules[graph->rule_count++] = (struct wkl_graph_rule){

@@ -136,7 +136,7 @@ const char *wkl_graph_layer_name(struct wkl_graph *graph, unsigned layer)
 
 /* Of two that arrive together, the one that was sent last is what the receiver waited for. */
 WKL_DEFINE_ORDER(compare_causes, struct wkl_cause,
-		 WKL_RISING(receiver) ?: WKL_RISING(received) ?: WKL_RISING(sent)
+		 WKL_RISING(is_transaction) ?: WKL_RISING(receiver) ?: WKL_RISING(received) ?: WKL_RISING(sent)
 		 ?: WKL_RISING(sender) ?: WKL_RISING(name))
 
 static void index_causes(struct wkl_graph_store *store)
@@ -162,11 +162,23 @@ static void index_causes(struct wkl_graph_store *store)
 		if (rules >> rule & 1 && !wkl_array_append(&store->causes, cause))
 			graph->out_of_memory = true;
 	}
+	WKL_FOR_EACH (transaction, &store->parts[WKL_TIMELINE_PART].transactions) {
+		if (wkl_array_append(&store->causes, *transaction))
+			store->causes.items[store->causes.count - 1].is_transaction = true;
+		else
+			graph->out_of_memory = true;
+	}
 	wkl_array_sort(&store->causes, compare_causes);
 }
 
+bool wkl_graph_may_have_causes(const struct wkl_graph *graph)
+{
+	return graph->rule_count ||
+	       wkl_store_of(graph)->parts[WKL_TIMELINE_PART].transactions.count;
+}
+
 const struct wkl_cause *wkl_graph_cause_until(struct wkl_graph *graph, uint32_t thread,
-					      int64_t time)
+					      int64_t time, bool of_transactions)
 {
 	struct wkl_graph_store *store = wkl_store_of(graph);
 
@@ -179,11 +191,13 @@ const struct wkl_cause *wkl_graph_cause_until(struct wkl_graph *graph, uint32_t 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (causes[middle].receiver < thread ||
-		    (causes[middle].receiver == thread && causes[middle].received <= time))
+		if ((WKL_COMPARE(causes[middle].is_transaction, of_transactions) ?: WKL_COMPARE(causes[middle].receiver, thread) ?: WKL_COMPARE(causes[middle].received, time)) <= 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low && causes[low - 1].receiver == thread ? &causes[low - 1] : NULL;
+	return low && causes[low - 1].receiver == thread &&
+			       causes[low - 1].is_transaction == of_transactions
+		       ? &causes[low - 1]
+		       : NULL;
 }

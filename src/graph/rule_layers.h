@@ -27,19 +27,24 @@ struct wkl_error *wkl_rule_links_take(void *links, const struct wkl_model *model
 struct wkl_error *wkl_rule_links_finish(struct wkl_rule_links *links, GPtrArray *notes);
 void wkl_rule_links_clear(struct wkl_rule_links *links);
 
-/** A link of a cause rule. */
+/** A link of a cause rule, or a Binder transaction that had to queue. */
 struct wkl_cause {
 	int64_t sent, received;
 	/** The sender is WKL_IDLE if it is no thread. */
 	uint32_t sender, receiver;
 	/** The index of the text that names the rule. */
 	uint32_t name;
+	bool is_transaction;
 };
 
-/** The last that @p thread received at @p time or before, or NULL. It lives as long as the graph.
+bool wkl_graph_may_have_causes(const struct wkl_graph *graph);
+
+/**
+ * The last that @p thread received at @p time or before, or NULL. It lives as long as the graph.
+ * It is one of the transactions, or else one of the rules'.
  */
 const struct wkl_cause *wkl_graph_cause_until(struct wkl_graph *graph, uint32_t thread,
-					      int64_t time);
+					      int64_t time, bool of_transactions);
 /** Bits, by place, of the rules of one kind. */
 uint64_t wkl_graph_rules_of_kind(const struct wkl_graph *graph, enum wkl_rule_kind kind);
 bool wkl_is_built_in_rule_layer(const char *name);

@@ -82,6 +82,8 @@ struct wkl_graph_part {
 	bool has_queues;
 	struct wkl_name_history names;
 	bool has_pauses;
+	/** The Binder transactions that had to queue, as they were received. */
+	WKL_ARRAY(struct wkl_cause) transactions;
 };
 
 /** The decoded chunk of one timeline, and the place in it of the last answer. */

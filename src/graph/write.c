@@ -1,4 +1,5 @@
 #include "graph/format.h"
+#include "graph/rule_layers.h"
 
 #include <xxhash.h>
 
@@ -209,11 +210,26 @@ static void put_names(struct buffer *index, const struct wkl_name_history *histo
 	}
 }
 
+static void put_transactions(struct buffer *index, const struct wkl_graph_store *store)
+{
+	const struct wkl_graph_part *part = &store->parts[WKL_TIMELINE_PART];
+
+	put_number(index, part->transactions.count);
+	WKL_FOR_EACH (transaction, &part->transactions) {
+		put_number(index, transaction->sent - store->graph.start);
+		put_number(index, transaction->received - transaction->sent);
+		put_number(index, transaction->sender);
+		put_number(index, transaction->receiver);
+		put_number(index, transaction->name);
+	}
+}
+
 static unsigned extras_of(const struct wkl_graph_store *store)
 {
 	return (wkl_graph_annotations(&store->graph) ? WKL_EXTRA_ANNOTATIONS : 0) |
 	       (store->parts[WKL_TIMELINE_PART].has_queues ? WKL_EXTRA_QUEUES : 0) |
-	       (store->parts[WKL_TIMELINE_PART].has_pauses ? WKL_EXTRA_PAUSES : 0);
+	       (store->parts[WKL_TIMELINE_PART].has_pauses ? WKL_EXTRA_PAUSES : 0) |
+	       (store->parts[WKL_TIMELINE_PART].transactions.count ? WKL_EXTRA_TRANSACTIONS : 0);
 }
 
 static void put_index(struct buffer *index, const struct wkl_graph_store *store, unsigned layers)
@@ -244,6 +260,8 @@ static void put_index(struct buffer *index, const struct wkl_graph_store *store,
 		put_annotations(index, wkl_graph_annotations(&store->graph), store->graph.start);
 	if (extras & WKL_EXTRA_QUEUES)
 		put_names(index, &store->parts[WKL_TIMELINE_PART].names, store->graph.start);
+	if (extras & WKL_EXTRA_TRANSACTIONS)
+		put_transactions(index, store);
 	for (unsigned part = 0; part < WKL_GRAPH_PART_COUNT; part++)
 		if (layers >> part & 1)
 			put_directory(index, &store->parts[part], store->graph.start);

@@ -42,7 +42,8 @@ struct wkl_error *wkl_layers_parse(const struct wkl_request *request, const char
 	for (char **name = names; *name; name++) {
 		unsigned found = find_built_in(g_strstrip(*name), all);
 
-		if (!found && !wkl_is_built_in_rule_layer(*name) && !may_have_rules(request))
+		if (!found && !wkl_is_built_in_rule_layer(*name) &&
+		    g_ascii_strcasecmp(*name, WKL_BINDER_LAYER) != 0 && !may_have_rules(request))
 			return unknown_layer(NULL, *name);
 		*layers |= found ?: WKL_RULE_LAYERS;
 	}
@@ -67,6 +68,11 @@ struct wkl_error *wkl_layers_find_rules(struct wkl_graph *graph, const char *lis
 			if (!g_ascii_strcasecmp(
 				    *name, wkl_graph_layer_name(graph, WKL_FIRST_RULE_LAYER + i)))
 				found = UINT64_C(1) << i;
+		if (!found && !g_ascii_strcasecmp(*name, WKL_BINDER_LAYER))
+			return wkl_error_new("the layer " WKL_BINDER_LAYER
+					     " needs the events binder_transaction and "
+					     "binder_transaction_received; record them, as "
+					     "atrace's category binder_driver does");
 		if (!found && !find_built_in(*name, WKL_LINK_LAYERS))
 			return unknown_layer(graph, *name);
 		*rules |= found;

@@ -124,7 +124,8 @@ build/traces:
 	@test -d $(SHARED)/traces/large || { echo "No $(SHARED)/traces/large." \
 		"Record large traces with tools/lab and name their folder in TRACES."; exit 1; }
 	rm -rf $@.part && mkdir -p $@.part
-	zstd -qd $(addprefix $(SHARED)/traces/large/,perf.data.zst trace.dat.zst) --output-dir-flat $@.part
+	zstd -qd $(addprefix $(SHARED)/traces/large/,perf.data.zst trace.dat.zst perfetto.pftrace.zst) \
+		--output-dir-flat $@.part
 	tar --zstd -xf $(SHARED)/traces/large/lttng.tar.zst -C $@.part --no-same-owner
 	chmod -R u+w $@.part && mv $@.part $@
 

@@ -8,6 +8,7 @@ class Trace(Enum):
     PERF = "perf.data"
     CTF = "lttng-large"
     DAT = "trace.dat"
+    PERFETTO = "perfetto.pftrace"
     SAMPLES = "samples.data"  # recorded for the run
     TEXT = "trace.txt"  # made from trace.dat
     COUNTS = "stat.data"  # made from the tests' data
@@ -22,7 +23,7 @@ class Cache(Enum):
 class Case:
     """In a command, TRACE stands for the trace and THREAD for its thread that switches most.
 
-    A peer named WAKELINE is the program itself.
+    A peer named WAKELINE is the program itself. It reads `peer_trace`, if there is one.
     """
 
     name: str
@@ -34,10 +35,12 @@ class Case:
     saved_share: float | None = None  # of the trace's size
     cache: Cache = Cache.EMPTY
     python: bool = False  # the command is a script, which prints its own wall and CPU seconds
+    peer_trace: Trace | None = None
     rows_per_second: float | None = None  # into the database that the command writes to DATABASE
 
 
 SUMMARY = "tasks --summary-only TRACE"
+LATENCY = "latency TRACE"
 WHY = "why --thread THREAD --cache always TRACE"
 ARROW = "bench/into_pyarrow.py TRACE"
 SQLITE = "export --to sqlite -o DATABASE TRACE"
@@ -48,7 +51,7 @@ CASES = [
     Case("summary", Trace.PERF, SUMMARY, f"{TIMEHIST} -s", 6, memory_share=0.30),
     Case("rows", Trace.PERF, "tasks TRACE", TIMEHIST, 12),
     Case("dump", Trace.PERF, "dump TRACE", "perf script -f -i TRACE", 5),
-    Case("latency", Trace.PERF, "latency TRACE", "perf sched latency -f -i TRACE", 8, 0.25),
+    Case("latency", Trace.PERF, LATENCY, "perf sched latency -f -i TRACE", 8, 0.25),
     Case("why-first", Trace.PERF, WHY, f"{TIMEHIST} -s", 3, saved_share=0.35),
     Case("why-second", Trace.PERF, WHY, f"{TIMEHIST} -s", 30, cache=Cache.FILLED),
     Case("folded", Trace.PERF, "why --folded TRACE", f"{TIMEHIST} -s", 2),
@@ -63,6 +66,10 @@ CASES = [
     Case("ctf", Trace.CTF, SUMMARY, "babeltrace2 -o dummy TRACE", 15),
     Case("trace-dat", Trace.DAT, SUMMARY, "trace-cmd report -w -F sched_process_exec -i TRACE", 2),
     Case("text", Trace.TEXT, SUMMARY, "awk '{n[$4]++}' TRACE", 1),
+    *(
+        Case(name, Trace.PERFETTO, command, f"WAKELINE {command}", 1, 1, peer_trace=Trace.PERF)
+        for name, command in [("pf-summary", SUMMARY), ("pf-latency", LATENCY), ("pf-why", WHY)]
+    ),
 ]
 
 

@@ -72,7 +72,8 @@ def compare(case: Case, program: Path, trace: Path, runs: int, cache: Path) -> l
     ours = [str(PACKAGE_PYTHON if case.python else program), *expand(case.command, program, trace)]
     database = cache.with_name("export.db")
     ours = [str(database) if word == "DATABASE" else word for word in ours]
-    peer = expand(case.peer, program, trace)
+    peer_trace = trace.with_name(case.peer_trace.value) if case.peer_trace else trace
+    peer = expand(case.peer, program, peer_trace)
 
     def prepare_cache() -> None:
         if case.cache is Cache.EMPTY:
@@ -89,6 +90,8 @@ def compare(case: Case, program: Path, trace: Path, runs: int, cache: Path) -> l
         prepare_cache()
         timing = run(ours)
         our_runs.append(own_timing(timing) if case.python else timing)
+        if case.peer_trace:
+            prepare_cache()
         peer_runs.append(run(peer))
     our_wall, peer_wall = (median(t.wall for t in side) for side in (our_runs, peer_runs))
     our_cpu, peer_cpu = (median(t.cpu for t in side) for side in (our_runs, peer_runs))
@@ -161,7 +164,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("cases", nargs="*", default=usual, help="any of: " + " ".join(names))
     parser.add_argument("--program", type=Path, default=Path("build/wakeline"))
     parser.add_argument(
-        "--traces", type=Path, required=True, help="holds perf.data, trace.dat and lttng-large"
+        "--traces", type=Path, required=True,
+        help="holds perf.data, trace.dat, perfetto.pftrace and lttng-large",
     )
     parser.add_argument(
         "--perf-data", type=Path, action="append", default=[], help="a further perf.data"

@@ -22,7 +22,7 @@ LARGEST_SEED = 96 << 10
 TEXT_SEED = 6 << 10
 SEEDING_TESTS = (
     "perf_layouts eventheader tracedat_forms text_lines ctf_metadata ctf_streams why_causes spans"
-    " addendum archives"
+    " addendum archives perfetto_packets"
 ).split()
 GRAPH_SOURCES = [
     f"perf/{name}.data"
@@ -59,6 +59,8 @@ def file_seeds(path: Path) -> Iterator[Seed]:
         yield "perf", re.sub(rb"(wakeline-addendum\t\d+\t\d+\t)[0-9a-f]+", rb"\g<1>0", content)
     elif content.startswith(b"\x17\x08Dtracing"):
         yield "trace-dat", content
+    elif path.suffix == ".pftrace":
+        yield "perfetto", content[:LARGEST_SEED]
     elif content.startswith(b"\x89WKLGR") and path.suffix == ".seed":
         yield "graph", content
     elif path.name == "packed":

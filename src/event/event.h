@@ -18,6 +18,7 @@
 #define WKL_MAX_TIME (INT64_MAX / 2)
 /** A CPU, pid or tid that the trace does not give. */
 #define WKL_NO_ID (-1)
+#define WKL_NO_PRIORITY INT16_MIN
 #define WKL_MAX_CPUS 16384
 #define WKL_MAX_EVENT_TYPES 65535
 /** So many of a system call's arguments are recorded. */

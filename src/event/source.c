@@ -70,6 +70,7 @@ void wkl_source_free(struct wkl_source *source)
 	g_clear_pointer(&source->names, wkl_carried_names_free);
 	g_array_unref(source->diagnostics);
 	g_free(source->damage);
+	g_free(source->switch_advice);
 	g_free(source->path);
 	g_free(source);
 }

@@ -138,6 +138,8 @@ struct wkl_source {
 	uint64_t dropped_samples;
 	/** The reader's account of the first damage in the file, as in an error; or NULL. */
 	char *damage;
+	/** If it has no switches: what it holds, and how to get them from its recorder; or NULL. */
+	char *switch_advice;
 	/** Whatever else the reader found odd. */
 	GArray *diagnostics;
 	/** Tracepoints cannot be decoded; a diagnostic says why. */

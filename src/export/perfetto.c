@@ -2,6 +2,8 @@
 
 #include "export/perfetto.h"
 
+#include "export/perfetto_bundle.h"
+#include "readers/perfetto/export_marks.h"
 #include "report/choice.h"
 #include "report/rates.h"
 #include "trace/tracks.h"
@@ -10,11 +12,14 @@
 
 static void put_hosts(struct wkl_perfetto *perfetto, const struct wkl_hosts *hosts)
 {
-	for (unsigned host = 0; wkl_hosts_are_several(hosts) && host < hosts->list.count; host++) {
+	for (unsigned host = 0; host < MAX(hosts->list.count, 1); host++) {
 		Wkl__Pb__Packet packet = WKL__PB__PACKET__INIT;
 		Wkl__Pb__SystemInfo info = WKL__PB__SYSTEM_INFO__INIT;
 
-		info.machine_name = wkl_perfetto_string(perfetto, wkl_host_name(hosts, host));
+		info.tracing_service_version = WKL_EXPORT_RECORDER WKL_VERSION;
+		if (wkl_hosts_are_several(hosts))
+			info.machine_name =
+				wkl_perfetto_string(perfetto, wkl_host_name(hosts, host));
 		packet.system_info = &info;
 		wkl_perfetto_put(perfetto, host, &packet);
 	}
@@ -57,6 +62,8 @@ static struct wkl_error *put_losses(struct wkl_perfetto *perfetto, const struct 
 
 		wkl_perfetto_put_slice(perfetto, track, loss->start, loss->end,
 				       loss->count == WKL_UNKNOWN_COUNT ? kind : counted);
+		if (!loss->user_space)
+			wkl_bundle_put_loss(perfetto, loss);
 	}
 	return NULL;
 }
@@ -85,7 +92,8 @@ static uint32_t start_counter(struct counters *counters, const struct wkl_track_
 					  "%s", name);
 	if (track->pid > 0)
 		return wkl_perfetto_track(
-			perfetto, wkl_perfetto_process_track(perfetto, track->host, track->pid),
+			perfetto,
+			wkl_perfetto_process_track(perfetto, track->host, track->pid, point->time),
 			true, "%s", name);
 
 	g_autofree char *owner = track->tid > 0 ? g_strdup_printf("Thread %d", track->tid)

@@ -23,6 +23,8 @@ struct wkl_perfetto {
 	WKL_ARRAY(uint8_t) bytes;
 	struct wkl_texts repaired;
 	uint32_t track_count;
+	/** By track: no event on it may be earlier. */
+	WKL_ARRAY(int64_t) track_starts;
 	/** By wkl_thread_key(), of a tid and of a pid. */
 	struct wkl_map thread_tracks, process_tracks;
 };
@@ -41,6 +43,8 @@ uint32_t wkl_perfetto_track(struct wkl_perfetto *perfetto, uint32_t parent, bool
 			    const char *format, ...) G_GNUC_PRINTF(4, 5);
 
 struct wkl_perfetto_thread {
+	/** 0 if it was there before the trace. */
+	int64_t forked_at;
 	int32_t tid, pid;
 	uint32_t incarnation;
 	uint8_t host;
@@ -53,7 +57,9 @@ uint32_t wkl_perfetto_thread_track(struct wkl_perfetto *perfetto,
 /** The same for one of `model`. */
 uint32_t wkl_perfetto_model_track(struct wkl_perfetto *perfetto, uint32_t thread);
 /** The track of a process, which starts if there is none yet. */
-uint32_t wkl_perfetto_process_track(struct wkl_perfetto *perfetto, unsigned host, int32_t pid);
+/** The process exists at @p time. */
+uint32_t wkl_perfetto_process_track(struct wkl_perfetto *perfetto, unsigned host, int32_t pid,
+				    int64_t time);
 
 /** An event of a type on a track, with nothing else set. */
 Wkl__Pb__TrackEvent wkl_perfetto_event(Wkl__Pb__TrackEvent__Type type, uint32_t track);

@@ -1,8 +1,9 @@
 #include "export/perfetto_bundle.h"
 
+#include "readers/perfetto/export_marks.h"
+
 /* The kernel's TRACE_FLAG_HARDIRQ. Perfetto does not tell it from a soft interrupt. */
 #define IN_INTERRUPT 0x08
-#define UNKNOWN_PRIORITY (-1)
 
 struct columns {
 	size_t count;
@@ -64,9 +65,26 @@ void wkl_bundle_put_event(struct wkl_perfetto *perfetto, int cpu, Wkl__Pb__Kerne
 	put_bundle(perfetto, cpu, &bundle);
 }
 
+void wkl_bundle_put_loss(struct wkl_perfetto *perfetto, const struct wkl_loss *loss)
+{
+	const struct wkl_hosts *hosts = &perfetto->run->trace->source->hosts;
+	Wkl__Pb__Bundle bundle = WKL__PB__BUNDLE__INIT;
+	Wkl__Pb__Loss message = WKL__PB__LOSS__INIT;
+
+	message.start = MAX(loss->start, perfetto->run->window.from);
+	message.end = MIN(loss->end, perfetto->run->window.to);
+	message.kind = loss->kind;
+	message.has_count = loss->count != WKL_UNKNOWN_COUNT;
+	message.count = loss->count;
+	message.has_on_any_cpu = message.on_any_cpu = loss->cpu < 0;
+	bundle.loss = &message;
+	put_bundle(perfetto, loss->cpu < 0 ? wkl_cpu_among_hosts(hosts, loss->host, 0) : loss->cpu,
+		   &bundle);
+}
+
 WKL_HOT int32_t priority_of(int16_t priority)
 {
-	return priority == WKL_NO_PRIORITY ? UNKNOWN_PRIORITY : priority;
+	return priority == WKL_NO_PRIORITY ? WKL_EXPORT_UNKNOWN_PRIORITY : priority;
 }
 
 /* The columns do not name the thread that leaves, so Perfetto drops a CPU's first switch there. */
@@ -77,6 +95,7 @@ static void put_first_switch(struct wkl_perfetto *perfetto, int cpu, const struc
 
 	whole.prev_comm = wkl_perfetto_string(perfetto, perfetto->model->threads.items->name);
 	whole.next_comm = wkl_perfetto_string(perfetto, first->name);
+	whole.prev_state = first->state;
 	whole.next_pid = first->tid;
 	whole.next_prio = priority_of(first->priority);
 	event.timestamp = first->time;

@@ -52,3 +52,5 @@ struct wkl_error *wkl_bundle_write(struct wkl_perfetto *perfetto, struct wkl_bun
 				   struct wkl_bundle_queue *queue);
 /** A bundle of one event, whose own message the caller has set. */
 void wkl_bundle_put_event(struct wkl_perfetto *perfetto, int cpu, Wkl__Pb__KernelEvent *event);
+/** A bundle that tells our own reader of a loss. */
+void wkl_bundle_put_loss(struct wkl_perfetto *perfetto, const struct wkl_loss *loss);

@@ -62,6 +62,7 @@ static uint32_t start_track(struct flows *flows, uint32_t object)
 						 .pid = thread->pid,
 						 .incarnation = thread->incarnation,
 						 .host = thread->host,
+						 .forked_at = thread->forked ? thread->born : 0,
 						 .name = wkl_graph_text(graph, thread->name) });
 	}
 	if (!flows->others)

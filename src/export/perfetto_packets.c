@@ -13,6 +13,7 @@ void wkl_perfetto_clear(struct wkl_perfetto *perfetto)
 	wkl_array_clear(&perfetto->chosen.threads);
 	wkl_array_clear(&perfetto->bytes);
 	wkl_texts_clear(&perfetto->repaired);
+	wkl_array_clear(&perfetto->track_starts);
 	wkl_map_clear(&perfetto->thread_tracks);
 	wkl_map_clear(&perfetto->process_tracks);
 }
@@ -81,14 +82,29 @@ char *wkl_perfetto_string(struct wkl_perfetto *perfetto, const struct wkl_text *
 	return (char *)(text ? text->bytes : "");
 }
 
-static uint32_t put_track(struct wkl_perfetto *perfetto, Wkl__Pb__Track *track)
+static int64_t start_of(const struct wkl_perfetto *perfetto, uint64_t track)
+{
+	return track < perfetto->track_starts.count ? perfetto->track_starts.items[track] : 0;
+}
+
+/*
+ * Perfetto looks a track's thread or process up at the time of its descriptor, or of a child's. One
+ * that is not forked by then is made up, and stays as a nameless twin. @p start is 0 for any time.
+ */
+static uint32_t put_track(struct wkl_perfetto *perfetto, Wkl__Pb__Track *track, int64_t start)
 {
 	Wkl__Pb__Packet packet = WKL__PB__PACKET__INIT;
 
+	packet.has_timestamp = start > 0;
+	packet.timestamp = start;
 	packet.has_sequence_flags = !perfetto->track_count;
 	packet.sequence_flags = SEQUENCE_STARTS;
 	packet.track_descriptor = track;
 	track->uuid = ++perfetto->track_count;
+	if (wkl_array_extend(&perfetto->track_starts, track->uuid + 1))
+		perfetto->track_starts.items[track->uuid] = start;
+	else
+		run_out_of_memory(perfetto);
 	put(perfetto, NO_MACHINE, &packet);
 	return perfetto->track_count;
 }
@@ -105,10 +121,11 @@ uint32_t wkl_perfetto_track(struct wkl_perfetto *perfetto, uint32_t parent, bool
 	track.has_parent_uuid = parent != 0;
 	track.parent_uuid = parent;
 	track.counter = is_counter ? &counter : NULL;
-	return put_track(perfetto, &track);
+	return put_track(perfetto, &track, start_of(perfetto, parent));
 }
 
-static uint32_t put_owned_track(struct wkl_perfetto *perfetto, int32_t pid, int32_t tid)
+static uint32_t put_owned_track(struct wkl_perfetto *perfetto, int32_t pid, int32_t tid,
+				int64_t start)
 {
 	Wkl__Pb__Track track = WKL__PB__TRACK__INIT;
 	Wkl__Pb__Owner owner = WKL__PB__OWNER__INIT;
@@ -117,7 +134,7 @@ static uint32_t put_owned_track(struct wkl_perfetto *perfetto, int32_t pid, int3
 	owner.has_tid = tid != WKL_NO_ID;
 	owner.tid = tid;
 	*(owner.has_tid ? &track.thread : &track.process) = &owner;
-	return put_track(perfetto, &track);
+	return put_track(perfetto, &track, start);
 }
 
 static uint32_t start_thread_track(struct wkl_perfetto *perfetto, struct wkl_perfetto_thread thread)
@@ -127,7 +144,8 @@ static uint32_t start_thread_track(struct wkl_perfetto *perfetto, struct wkl_per
 
 	// Perfetto finds a track's thread by its pid and tid alone.
 	if (!host && thread.pid > 0 && !thread.incarnation)
-		return put_owned_track(perfetto, thread.pid, thread.tid);
+		return put_owned_track(perfetto, thread.pid, thread.tid,
+				       thread.forked_at > 0 ? thread.forked_at + 1 : 0);
 	return wkl_perfetto_track(perfetto, 0, false, "%s (%s%s%d%s)",
 				  thread.name ? thread.name->bytes : "?", host ? host->bytes : "",
 				  host ? "/" : "", thread.tid, thread.incarnation ? life : "");
@@ -149,14 +167,17 @@ uint32_t wkl_perfetto_model_track(struct wkl_perfetto *perfetto, uint32_t index)
 	const struct wkl_thread *thread = &perfetto->model->threads.items[index];
 
 	return wkl_perfetto_thread_track(
-		perfetto, (struct wkl_perfetto_thread){ .tid = thread->tid,
-							.pid = thread->pid,
-							.incarnation = thread->incarnation,
-							.host = thread->host,
-							.name = thread->name });
+		perfetto,
+		(struct wkl_perfetto_thread){ .tid = thread->tid,
+					      .pid = thread->pid,
+					      .incarnation = thread->incarnation,
+					      .host = thread->host,
+					      .forked_at = thread->parent ? thread->born : 0,
+					      .name = thread->name });
 }
 
-uint32_t wkl_perfetto_process_track(struct wkl_perfetto *perfetto, unsigned host, int32_t pid)
+uint32_t wkl_perfetto_process_track(struct wkl_perfetto *perfetto, unsigned host, int32_t pid,
+				    int64_t time)
 {
 	const struct wkl_text *name = wkl_host_name(hosts_of(perfetto), host);
 	uint64_t key = wkl_thread_key(host, pid, 0);
@@ -165,7 +186,7 @@ uint32_t wkl_perfetto_process_track(struct wkl_perfetto *perfetto, unsigned host
 	if (track)
 		return track;
 	track = name ? wkl_perfetto_track(perfetto, 0, false, "Process %s/%d", name->bytes, pid)
-		     : put_owned_track(perfetto, pid, WKL_NO_ID);
+		     : put_owned_track(perfetto, pid, WKL_NO_ID, time);
 	if (!wkl_map_put(&perfetto->process_tracks, key, track))
 		run_out_of_memory(perfetto);
 	return track;
@@ -185,7 +206,7 @@ void wkl_perfetto_put_event(struct wkl_perfetto *perfetto, int64_t time, Wkl__Pb
 	Wkl__Pb__Packet packet = WKL__PB__PACKET__INIT;
 
 	packet.has_timestamp = true;
-	packet.timestamp = time;
+	packet.timestamp = MAX(time, start_of(perfetto, event->track_uuid));
 	packet.track_event = event;
 	put(perfetto, NO_MACHINE, &packet);
 }

@@ -4,6 +4,7 @@
  */
 
 #include "export/perfetto_bundle.h"
+#include "readers/perfetto/export_marks.h"
 
 #include <sched.h>
 
@@ -12,8 +13,8 @@
 #define LEAVES_SLEEPING 1
 #define LEAVES_UNINTERRUPTIBLE 2
 #define LEAVES_DEAD 16
-/* Perfetto has no "unknown". It shows this as N, "No Load", which alone is no kernel's state. */
-#define LEAVES_UNKNOWN 0x400
+/* R+ in Linux 4.4, which Perfetto assumes of a trace that names no kernel. */
+#define LEAVES_PREEMPTED_IN_KERNEL 0x800
 #define IDLE_PRIORITY 120
 
 struct lane {
@@ -82,8 +83,8 @@ WKL_HOT uint16_t leaving_state(const struct wkl_interval *run)
 		return run->next_state == WKL_STATE_SLEEPING ? LEAVES_SLEEPING
 							     : LEAVES_UNINTERRUPTIBLE;
 	if (run->finish == WKL_TRANSITION_PREEMPTION)
-		return LEAVES_RUNNABLE;
-	return run->finish == WKL_TRANSITION_EXIT ? LEAVES_DEAD : LEAVES_UNKNOWN;
+		return run->has_state_bits ? LEAVES_PREEMPTED_IN_KERNEL : LEAVES_RUNNABLE;
+	return run->finish == WKL_TRANSITION_EXIT ? LEAVES_DEAD : WKL_EXPORT_UNKNOWN_STATE;
 }
 
 /* A run gives the CPU back to the idle task. If the next follows at once, it takes that switch. */
@@ -92,11 +93,14 @@ WKL_HOT struct wkl_error *add_run(struct scheduling *scheduling, const struct wk
 	struct lane *lane = &scheduling->lanes.items[run->cpu];
 	__auto_type switches = &lane->queue.switches;
 	int64_t start = MAX(MAX(run->start, scheduling->window.from), lane->free_since);
-	uint16_t state = LEAVES_RUNNABLE;
+	uint16_t state = run->begin == WKL_TRANSITION_SWITCH_IN && start == run->start
+				 ? LEAVES_RUNNABLE
+				 : WKL_EXPORT_UNKNOWN_STATE;
 
 	if (start > run->end || start > scheduling->window.to)
 		return NULL;
-	if (switches->count && start == lane->free_since)
+	if (switches->count && start == lane->free_since && state == LEAVES_RUNNABLE &&
+	    switches->items[switches->count - 1].state != WKL_EXPORT_UNKNOWN_STATE)
 		state = switches->items[--switches->count].state;
 	if (G_UNLIKELY(switches->count + 2 > WKL_BUNDLE_EVENTS))
 		WKL_TRY(wkl_bundle_write(scheduling->perfetto, scheduling->room, &lane->queue));

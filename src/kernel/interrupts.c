@@ -216,7 +216,7 @@ static bool is_delivering(struct wkl_machine *machine, const struct wkl_cpu *cpu
 	const struct wkl_delivery *delivery = &cpu->delivery;
 
 	if (!delivery->waker.kind || delivery->depth != cpu->depth ||
-	    delivery->context != event->context)
+	    (delivery->context && event->context && delivery->context != event->context))
 		return false;
 	return current_frame(cpu, event->context) ||
 	       wkl_delivery_explains(

@@ -15,7 +15,6 @@
 
 /** The thread that stands for every CPU's idle task. As a waker or a parent it means none. */
 #define WKL_IDLE 0
-#define WKL_NO_PRIORITY INT16_MIN
 #define WKL_MAX_REAL_TIME_PRIORITY 99
 /** That of nice 0. */
 #define WKL_DEFAULT_PRIORITY 120
@@ -108,6 +107,8 @@ struct wkl_interval {
 	uint8_t state, begin, finish;
 	/** For a run that a switch ends: the state in which the thread leaves. */
 	uint8_t next_state;
+	/** That switch's state was not plain R. In a preemption it is then R+: in the kernel. */
+	bool has_state_bits;
 	union {
 		/** Unless it is running or runnable, with wkl_model_options.wakers. */
 		struct wkl_waker waker;

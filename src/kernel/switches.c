@@ -26,7 +26,7 @@ static uint32_t expect_instead(struct wkl_machine *machine, struct wkl_cpu *cpu,
 }
 
 WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
-		   enum wkl_departure departure)
+		   enum wkl_departure departure, bool has_state_bits)
 {
 	static const struct {
 		uint8_t state, transition;
@@ -58,8 +58,10 @@ WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 	struct wkl_interval *run = wkl_interval_emit(machine, thread, index, machine->now,
 						     results[departure].transition);
 
-	if (run)
+	if (run) {
 		run->next_state = results[departure].state;
+		run->has_state_bits = has_state_bits;
+	}
 	wkl_begin(machine, thread, results[departure].state, results[departure].transition);
 	// A waking that came while it ran ends this sleep, unless it does not sleep after all.
 	thread->woken_early &= results[departure].transition == WKL_TRANSITION_BLOCK;
@@ -68,7 +70,7 @@ WKL_HOT void leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t in
 void wkl_switches_leave(struct wkl_machine *machine, struct wkl_cpu *cpu, uint32_t index,
 			enum wkl_departure departure)
 {
-	leave(machine, cpu, index, departure);
+	leave(machine, cpu, index, departure, true);
 	cpu->started = true;
 	wkl_set_current(machine, cpu, WKL_NO_THREAD, WKL_NOBODY);
 }
@@ -230,6 +232,20 @@ static bool repeats_last_switch(struct wkl_machine *machine, const struct wkl_cp
 	return event->type != cpu->switch_type || machine->now - since <= WKL_MAX_REPETITION_TIME;
 }
 
+/* A compact switch names only the thread that comes in, so a CPU's first has none that leaves. */
+static void enter_after_unknown(struct wkl_machine *machine, struct wkl_cpu *cpu,
+				const struct wkl_meaning *meaning, const struct wkl_event *event)
+{
+	int32_t tid = wkl_part_id(meaning, WKL_PART_TID, event, false);
+
+	if (tid < 0)
+		return;
+	wkl_boundary_vacate(machine, cpu);
+	cpu->previous = WKL_NO_THREAD;
+	enter(machine, cpu, wkl_thread_find(machine, tid, meaning, WKL_PART_COMM, event),
+	      priority_of(machine, meaning, WKL_PART_PRIORITY, event, false));
+}
+
 WKL_HOT void take_switch(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			 const struct wkl_meaning *meaning, const struct wkl_event *event,
 			 bool direct)
@@ -244,9 +260,13 @@ WKL_HOT void take_switch(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	if (G_UNLIKELY(tid != cpu->tid || tid < 0 || machine->uses_records)) {
 		machine->announced = departure;
 		machine->announced_tid = tid;
-		if (machine->uses_records || tid < 0 ||
+		if (machine->uses_records ||
 		    repeats_last_switch(machine, cpu, tid, next_tid, event))
 			return;
+		if (tid < 0) {
+			enter_after_unknown(machine, cpu, meaning, event);
+			return;
+		}
 		index = expect_instead(machine, cpu, tid, departure, meaning, event);
 	}
 	if (index != WKL_IDLE)
@@ -254,7 +274,7 @@ WKL_HOT void take_switch(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	if (G_UNLIKELY(cpu->depth | cpu->delivery.waker.kind))
 		wkl_interrupt_switch_out(machine, cpu, index, departure, event);
 	cpu->switch_type = event->type;
-	leave(machine, cpu, index, departure);
+	leave(machine, cpu, index, departure, state);
 	enter(machine, cpu, wkl_thread_find(machine, next_tid, meaning, WKL_PART_COMM, event),
 	      priority_of(machine, meaning, WKL_PART_PRIORITY, event, direct));
 	if (G_UNLIKELY(cpu->preempted_count))

@@ -14,4 +14,5 @@ sources += files(
 subdir('ctf')
 subdir('perf')
 subdir('ftrace')
+subdir('perfetto')
 subdir('text')

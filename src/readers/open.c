@@ -13,14 +13,14 @@
 #include <unistd.h>
 
 #define HEAD_SIZE ((size_t)64 * 1024)
-#define SUPPORTED "give a perf.data, an LTTng folder, a trace.dat, or ftrace or perf script text"
+#define SUPPORTED                                                                              \
+	"give a perf.data, an LTTng folder, a trace.dat, a Perfetto trace, or ftrace or perf " \
+	"script text"
 
 /* The first that recognises an input reads it. */
 static const struct wkl_reader *const readers[] = {
-	&wkl_perf_reader,
-	&wkl_ctf_reader,
-	&wkl_trace_dat_reader,
-	&wkl_text_reader,
+	&wkl_perf_reader,     &wkl_ctf_reader,	&wkl_trace_dat_reader,
+	&wkl_perfetto_reader, &wkl_text_reader,
 };
 
 const struct wkl_reader *wkl_reader_for(const struct wkl_reader_input *input)

@@ -54,4 +54,5 @@ const struct wkl_reader *wkl_reader_for(const struct wkl_reader_input *input);
 extern const struct wkl_reader wkl_ctf_reader;
 extern const struct wkl_reader wkl_perf_reader;
 extern const struct wkl_reader wkl_trace_dat_reader;
+extern const struct wkl_reader wkl_perfetto_reader;
 extern const struct wkl_reader wkl_text_reader;

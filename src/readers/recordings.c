@@ -2,6 +2,7 @@
 
 #include "base/output.h"
 #include "readers/archive.h"
+#include "readers/perfetto/export_marks.h"
 #include "readers/reader.h"
 #include "readers/spool.h"
 #include "readers/text/foreign.h"
@@ -41,35 +42,6 @@ static bool is_part_of_folder(const char *path)
 		has_file_for(&wkl_perf_reader, outer, WKL_PERF_HEADER_NAME));
 }
 
-/* It stops at the NUL that follows a head. */
-static const uint8_t *skip_varint(const uint8_t *at)
-{
-	while (*at & 0x80)
-		at++;
-	return at + !!*at;
-}
-
-/*
- * After any time, an export's first packet has events, processes or its sequence. Perfetto's own
- * traces begin with clocks, or with compressed packets.
- */
-static bool is_perfetto_export(const struct wkl_reader_input *input)
-{
-	enum {
-		PACKET = 0x0a,
-		EVENTS = 0x0a,
-		PROCESSES = 0x12,
-		TIME = 0x40,
-		SEQUENCE = 0x50
-	};
-	const uint8_t *field = skip_varint(input->head + 1);
-
-	if (*field == TIME)
-		field = skip_varint(field + 1);
-	return input->head[0] == PACKET &&
-	       (*field == EVENTS || *field == PROCESSES || *field == SEQUENCE);
-}
-
 /* What the file is, if it must be kept. */
 static const char *describe(const struct wkl_reader_input *input)
 {
@@ -78,12 +50,16 @@ static const char *describe(const struct wkl_reader_input *input)
 		return "a compressed file, which may hold a recording";
 	if (wkl_is_archive(input->head, input->head_size))
 		return "an archive, which may hold a recording";
-	if (wkl_reader_for(input))
-		return "a recording";
+
+	const struct wkl_reader *reader = wkl_reader_for(input);
+
+	if (reader)
+		return reader == &wkl_perfetto_reader && wkl_is_perfetto_export(input)
+			       ? NULL
+			       : "a recording";
 	if (g_str_has_prefix((const char *)input->head, PERF_STAT_START))
 		return "a recording of perf stat";
-	if (!is_perfetto_export(input) &&
-	    wkl_name_foreign((const char *)input->head, input->head_size, 1))
+	if (wkl_name_foreign((const char *)input->head, input->head_size, 1))
 		return "another tool's recording";
 	return NULL;
 }

@@ -92,6 +92,13 @@ static const struct wording {
 	     "{count} {line was|lines were} not understood and left out. The first is line "
 	     "{amount}: {1}"),
 	NOTE(STRAY_FILE, "{subject} is not a stream of this trace, and is left out."),
+	NOTE(PACKETS_SKIPPED, "These packets of {trace} are not read: {1}."),
+	WARNING(MACHINES_SKIPPED,
+		"it has events of several machines, and only those of {subject} are read"),
+	NOTE(SESSIONS_OVERLAP,
+	     "Several sessions recorded the same events into {trace}. Each event counts once."),
+	NOTE(RECORDINGS_JOINED,
+	     "{trace} holds one recording after another. The events between them count as lost."),
 	NOTE(INSTANCES_OVERLAP,
 	     "Several instances recorded the same events. Analyses use the fullest copy and "
 	     "ignore those named like {subject}."),

@@ -197,10 +197,11 @@ static struct wkl_error *check_needs(const struct wkl_run *run)
 		if (source->damage)
 			return wkl_error_new("%s: no sched_switch events can be read: %s",
 					     source->path, source->damage);
-		return wkl_error_new(
-			"%s: it has no sched_switch events, which '%s' needs; record them with "
-			"'wakeline record' or 'perf record -e sched:sched_switch -a'",
-			source->path, run->report->name);
+		return wkl_error_new("%s: it has no sched_switch events, which '%s' needs; %s",
+				     source->path, run->report->name,
+				     source->switch_advice
+					     ?: "record them with 'wakeline record' or 'perf "
+						"record -e sched:sched_switch -a'");
 	}
 	if (run->report->needs && source->start == WKL_NO_TIME && source->block_times.count &&
 	    !(kinds & WKL_KIND(SWITCH)))

@@ -9,7 +9,12 @@ import struct
 from collections import defaultdict, namedtuple
 from dataclasses import dataclass
 
-STATES = {0: "runnable", 1: "sleeping", 2: "uninterruptible", 16: "dead", 0x400: "unknown"}
+# As in Linux 4.4, which Perfetto assumes of a trace that names no kernel.
+PREEMPTED = 0x800
+STATES = {
+    0: "runnable", PREEMPTED: "runnable", 1: "sleeping", 2: "uninterruptible", 16: "dead",
+    0x400: "unknown",
+}
 IN_INTERRUPT = 0x08 | 0x10
 CLONE_THREAD = 0x10000
 BEGIN, END, INSTANT, COUNTER = 1, 2, 3, 4
@@ -72,7 +77,7 @@ class Trace:
         self.runs, self.wakings, self.threads = [], [], []
         self.slices, self.flows, self.counters = [], [], defaultdict(list)
         self.alive, self.on_cpu, self.open, self.flowing = {}, {}, defaultdict(list), {}
-        self.queue = []
+        self.queue, self.end_states = [], []
         for data in Message(path.read_bytes(), 1).fields[1]:
             self.tokenize(Message(data, 1, 2, 8, 10, 11, 13, 45, 60, 98))
         # Equal times keep their order only within a CPU.
@@ -84,13 +89,15 @@ class Trace:
         machine = packet[98] or 0
         assert packet[10]
         if packet[1] is not None:
-            self.tokenize_bundle(machine, Message(packet[1], 1, 2, 4))
+            self.tokenize_bundle(machine, Message(packet[1], 1, 2, 4, 900))
         elif packet[2] is not None:
             self.queue.append((packet[8], -1, self.identify, machine, Message(packet[2], 1, 2)))
         elif packet[45] is not None:
-            self.machines[machine] = Message(packet[45], 17).text(17)
+            self.machines[machine] = Message(packet[45], 4, 17).text(17)
         elif packet[60] is not None:
-            self.describe(Message(packet[60], 1, 2, 3, 4, 5, 8))
+            track = Message(packet[60], 1, 2, 3, 4, 5, 8)
+            self.describe(track)
+            self.queue.append((packet[8] or 0, -1, self.resolve, self.tracks[track[1]]))
         else:
             event = Message(packet[11], 9, 11, 22, 23, 44, 47, 48)
             self.queue.append((packet[8], -1, self.track_event, self.tracks[event[11]], event))
@@ -147,6 +154,7 @@ class Trace:
                 self.runs.append(Run(*place, start, time, previous, name))
         if previous:
             self.enter(self.thread(place[0], previous), time, STATES[state])
+            self.end_states.append((time, previous, state))
         if tid:
             self.enter(self.thread(place[0], tid), time, "running")
         self.on_cpu[place] = time, tid, comm
@@ -179,7 +187,13 @@ class Trace:
         if track[8] is not None:
             self.counters[self.tracks[track[1]]] = []
 
+    def resolve(self, time, track):
+        """A track's thread is looked up, and made if need be, when the track is first met."""
+        if isinstance(track[0], int):
+            self.thread(0, track[0])
+
     def track_event(self, time, track, event):
+        self.resolve(time, track)
         assert (event[9] == COUNTER) == (track in self.counters)
         if event[9] == BEGIN:
             self.open[track].append((time, event.text(23)))

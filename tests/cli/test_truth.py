@@ -18,6 +18,7 @@ CHAIN = """
     ftrace/chain-v6.dat ftrace/chain-v7-none.dat ftrace/chain-v7-zstd.dat ftrace/chain-same-run.dat
     ftrace/chain-text.txt ftrace/chain-text-tgid.txt ftrace/chain-v7-zstd.report-latency.txt
     ftrace/chain-v7-zstd.report-raw-ns.txt ftrace/chain-v7-zstd.report.txt ctf2/chain
+    perfetto/chain-deflate.pftrace
 """.split()
 CHAIN_WITHOUT_INTERRUPTS = [
     f"perf/chain-{form}.data"
@@ -25,7 +26,7 @@ CHAIN_WITHOUT_INTERRUPTS = [
 ]
 LOCK = ["perf/lock-full.data", "lttng/lock", "ftrace/lock-text.txt"]
 DISK = ["perf/disk-full.data", "lttng/disk", "ftrace/disk-v7-zstd.dat"]
-TCP = ["perf/tcp-full.data", "lttng/tcp", "ftrace/tcp-v7-zstd.dat", "ctf2/tcp"]
+TCP = "perf/tcp-full.data lttng/tcp ftrace/tcp-v7-zstd.dat ctf2/tcp perfetto/tcp.pftrace".split()
 PREEMPT = ["perf/preempt-full.data", "lttng/preempt", "ftrace/preempt-text.txt"]
 FORKTREE = """
     perf/forktree-full.data lttng/forktree ftrace/forktree-v7-zstd.dat ftrace/forktree-text-tgid.txt

@@ -203,6 +203,7 @@ static void run_query(const uint8_t *bytes, size_t size)
 static const struct fuzz_target targets[] = {
 	{ "perf", run_trace },
 	{ "trace-dat", run_trace },
+	{ "perfetto", run_trace },
 	{ "text", run_trace },
 	{ "archive", run_trace },
 	{ "ctf-tsdl", run_ctf, FUZZ_BEFORE_SEPARATOR },

@@ -2,7 +2,6 @@
 
 #include <glib.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 #define GIVE_PERF_DATA "; give the perf.data that it was made from"
 #define FTRACE_OPTION(name)                                                         \
@@ -60,31 +59,8 @@ static bool occurs(const char *sign, const char *bytes, size_t size, unsigned le
 	return found;
 }
 
-/* It has no magic number, but is a protocol buffer in which only field 1 occurs, with a length. */
-static bool is_perfetto(const uint8_t *bytes, size_t size)
-{
-	const uint8_t packet_tag = 1 << 3 | 2;
-	size_t packets = 0;
-
-	for (size_t at = 0; at < size; packets++) {
-		size_t length = 0;
-		bool goes_on = true;
-
-		if (bytes[at++] != packet_tag)
-			return false;
-		for (unsigned shift = 0; goes_on && shift < 28 && at < size; shift += 7, at++) {
-			length |= (size_t)(bytes[at] & 0x7f) << shift;
-			goes_on = bytes[at] & 0x80;
-		}
-		at += length;
-	}
-	return packets > 1 && !g_utf8_validate_len((const char *)bytes, size, NULL);
-}
-
 const char *wkl_name_foreign(const char *bytes, size_t size, unsigned least)
 {
-	if (is_perfetto((const uint8_t *)bytes, size))
-		return "it is a Perfetto trace; convert it with Perfetto's 'traceconv systrace'";
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
 		if (occurs(kinds[i].sign, bytes, size, least))
 			return kinds[i].message;

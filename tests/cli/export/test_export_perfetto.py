@@ -170,7 +170,8 @@ def test_each_edge_is_a_flow(wakeline, export, recorded, layers):
     rows = wakeline.csv("graph", path, *(layers or ("--layer", "fork,block,net")))
     flows = export(path, *layers).flows
     assert rows and sorted((f.category, f.from_ns, f.to_ns) for f in flows) == sorted(
-        (row["layer"], row["from_ns"], row["to_ns"]) for row in rows
+        # A new thread's track begins just after its fork.
+        (row["layer"], row["from_ns"], row["to_ns"] + (row["layer"] == "fork")) for row in rows
     )
     between_threads = {
         (f"task:{f.from_track[0]}", f"task:{f.to_track[0]}")

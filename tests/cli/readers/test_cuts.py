@@ -32,6 +32,8 @@ TRACES = {
     "trace.dat 7 zstd": ("ftrace/chain-v7-zstd.dat", "", None),
     "text": ("ftrace/preempt-text.txt", "", None),
     "text in gzip": ("ftrace/preempt-text.txt", "", gzip.compress),
+    "Perfetto": ("perfetto/tcp.pftrace", "", None),
+    "Perfetto deflate": ("perfetto/chain-deflate.pftrace", "", None),
     "perf script": ("stacks/chain.script.txt", "", None),
 }
 

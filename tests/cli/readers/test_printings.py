@@ -121,11 +121,6 @@ def test_other_forms(wakeline, cause):
     assert cause in refusal(wakeline, FOREIGN[cause])
 
 
-def test_a_perfetto_trace(wakeline, recorded, tmp_path):
-    wakeline("export", "--to", "perfetto", "-o", "out.pftrace", recorded / "perf/tcp-full.data")
-    assert "a Perfetto trace" in refusal(wakeline, (tmp_path / "out.pftrace").read_bytes())
-
-
 def test_the_option_fields_as_recorded(wakeline, recorded):
     trace = recorded / "layouts/ftrace-fields.txt"
     text = trace.read_text()

@@ -1,0 +1,11 @@
+sources += files(
+  'catalog.c',
+  'decode.c',
+  'index.c',
+  'metadata.c',
+  'packets.c',
+  'reader.c',
+  'streams.c',
+  'tasks.c',
+  'types.c',
+)

@@ -1,0 +1,218 @@
+/**
+ * @file
+ * Field numbers from protos/perfetto/ in Perfetto's source, by message. catalog.c has those of the
+ * tracepoints, and metadata.c the names of the packets that are skipped.
+ */
+#pragma once
+
+/* Trace */
+#define WKL_PFT_PACKET 1
+
+/* TracePacket */
+enum {
+	WKL_PFT_PACKET_BUNDLE = 1,
+	WKL_PFT_PACKET_PROCESS_TREE = 2,
+	WKL_PFT_PACKET_CLOCKS = 6,
+	WKL_PFT_PACKET_TIME = 8,
+	WKL_PFT_PACKET_SEQUENCE = 10,
+	WKL_PFT_PACKET_INTERNED = 12,
+	WKL_PFT_PACKET_FLAGS = 13,
+	WKL_PFT_PACKET_CONFIG = 33,
+	WKL_PFT_PACKET_FTRACE_STATS = 34,
+	WKL_PFT_PACKET_TRACE_STATS = 35,
+	WKL_PFT_PACKET_SYNC_MARKER = 36,
+	WKL_PFT_PACKET_STATE_CLEARED = 41,
+	WKL_PFT_PACKET_AFTER_DROP = 42,
+	WKL_PFT_PACKET_SYSTEM_INFO = 45,
+	WKL_PFT_PACKET_DEFLATED = 50,
+	WKL_PFT_PACKET_DEFAULTS = 59,
+	WKL_PFT_PACKET_TRACK = 60,
+	WKL_PFT_PACKET_CPU_INFO = 67,
+	WKL_PFT_PACKET_SERVICE_EVENT = 69,
+	WKL_PFT_PACKET_EXTENSIONS = 72,
+	WKL_PFT_PACKET_IS_FIRST = 87,
+	WKL_PFT_PACKET_UUID = 89,
+	WKL_PFT_PACKET_MACHINE = 98,
+	WKL_PFT_PACKET_PROVENANCE = 124,
+	WKL_PFT_PACKET_ZSTD = 133,
+};
+
+/* TracePacket.SequenceFlags */
+#define WKL_PFT_FLAG_STATE_CLEARED 1
+
+/* FtraceEventBundle */
+enum {
+	WKL_PFT_BUNDLE_CPU = 1,
+	WKL_PFT_BUNDLE_EVENT = 2,
+	WKL_PFT_BUNDLE_AFTER_LOSS = 3,
+	WKL_PFT_BUNDLE_COMPACT = 4,
+	WKL_PFT_BUNDLE_CLOCK = 5,
+	WKL_PFT_BUNDLE_CLOCK_TIME = 6,
+	WKL_PFT_BUNDLE_BOOT_TIME = 7,
+	WKL_PFT_BUNDLE_ERROR = 8,
+	WKL_PFT_BUNDLE_PREVIOUS_END = 10,
+	WKL_PFT_BUNDLE_DESCRIPTOR = 11,
+	/** Not Perfetto's, which passes over it: export/perfetto.proto has the message. */
+	WKL_PFT_BUNDLE_EXPORTED_LOSS = 900,
+};
+
+/* FtraceEventBundle.FtraceError */
+#define WKL_PFT_ERROR_TIME 1
+
+enum {
+	WKL_PFT_LOSS_START = 1,
+	WKL_PFT_LOSS_END = 2,
+	WKL_PFT_LOSS_KIND = 3,
+	WKL_PFT_LOSS_COUNT = 4,
+	WKL_PFT_LOSS_ON_ANY_CPU = 5,
+};
+
+/* FtraceClock */
+enum {
+	WKL_PFT_FTRACE_BOOT = 0,
+	WKL_PFT_FTRACE_GLOBAL = 2,
+	WKL_PFT_FTRACE_LOCAL = 3,
+	WKL_PFT_FTRACE_MONO_RAW = 4,
+};
+
+/* FtraceEventBundle.CompactSched. Each time counts from the one before it. */
+enum wkl_pft_column {
+	WKL_PFT_SWITCH_TIMES = 1,
+	WKL_PFT_SWITCH_STATES = 2,
+	WKL_PFT_SWITCH_TIDS = 3,
+	WKL_PFT_SWITCH_PRIORITIES = 4,
+	WKL_PFT_COMPACT_NAME = 5,
+	WKL_PFT_SWITCH_NAMES = 6,
+	WKL_PFT_WAKING_TIMES = 7,
+	WKL_PFT_WAKING_TIDS = 8,
+	WKL_PFT_WAKING_TARGETS = 9,
+	WKL_PFT_WAKING_PRIORITIES = 10,
+	WKL_PFT_WAKING_NAMES = 11,
+	WKL_PFT_WAKING_FLAGS = 12,
+	WKL_PFT_COLUMN_LIMIT,
+};
+
+/* FtraceEvent */
+enum {
+	WKL_PFT_EVENT_TIME = 1,
+	WKL_PFT_EVENT_TID = 2,
+	WKL_PFT_EVENT_SWITCH = 4,
+	WKL_PFT_EVENT_FLAGS = 5,
+	WKL_PFT_EVENT_WAKING = 20,
+	WKL_PFT_EVENT_NEW_TASK = 235,
+	WKL_PFT_EVENT_RENAME = 236,
+	WKL_PFT_EVENT_EXEC = 237,
+	WKL_PFT_EVENT_FORK = 239,
+	WKL_PFT_EVENT_GENERIC = 327,
+	/** From here on, a recording numbers tracepoints as it likes, and describes them. */
+	WKL_PFT_FIRST_DESCRIBED_EVENT = 65536,
+};
+
+/* SchedSwitchFtraceEvent */
+enum {
+	WKL_PFT_PREV_COMM = 1,
+	WKL_PFT_PREV_TID = 2,
+	WKL_PFT_PREV_PRIORITY = 3,
+	WKL_PFT_PREV_STATE = 4,
+	WKL_PFT_NEXT_COMM = 5,
+	WKL_PFT_NEXT_TID = 6,
+	WKL_PFT_NEXT_PRIORITY = 7,
+};
+
+/* SchedWakingFtraceEvent */
+enum {
+	WKL_PFT_WOKEN_COMM = 1,
+	WKL_PFT_WOKEN_TID = 2,
+	WKL_PFT_WOKEN_PRIORITY = 3,
+	WKL_PFT_WOKEN_TARGET = 5,
+};
+
+/* TaskNewtaskFtraceEvent, TaskRenameFtraceEvent, SchedProcess{Exec,Fork}FtraceEvent */
+enum {
+	WKL_PFT_NEW_TASK_TID = 1,
+	WKL_PFT_NEW_TASK_FLAGS = 3,
+	WKL_PFT_RENAME_TID = 1,
+	WKL_PFT_RENAME_COMM = 3,
+	WKL_PFT_EXEC_TID = 2,
+	WKL_PFT_EXEC_OLD_TID = 3,
+	WKL_PFT_FORK_CHILD = 4,
+};
+
+/* GenericFtraceEvent, and its Field */
+enum {
+	WKL_PFT_GENERIC_NAME = 1,
+	WKL_PFT_GENERIC_FIELD = 2,
+	WKL_PFT_GENERIC_FIELD_NAME = 1,
+	WKL_PFT_GENERIC_TEXT = 3,
+	WKL_PFT_GENERIC_SIGNED = 4,
+	WKL_PFT_GENERIC_UNSIGNED = 5,
+};
+
+/* GenericEventDescriptor; protobuf's own DescriptorProto, FieldDescriptorProto and its Type */
+enum {
+	WKL_PFT_DESCRIPTOR_ID = 1,
+	WKL_PFT_DESCRIPTOR_MESSAGE = 2,
+	WKL_PFT_MESSAGE_NAME = 1,
+	WKL_PFT_MESSAGE_FIELD = 2,
+	WKL_PFT_FIELD_NAME = 1,
+	WKL_PFT_FIELD_NUMBER = 3,
+	WKL_PFT_FIELD_TYPE = 5,
+	WKL_PFT_TYPE_INT64 = 3,
+	WKL_PFT_TYPE_INT32 = 5,
+	WKL_PFT_TYPE_STRING = 9,
+	WKL_PFT_TYPE_BYTES = 12,
+};
+
+/* InternedData, InternedString */
+enum {
+	WKL_PFT_INTERNED_KERNEL_SYMBOL = 26,
+	WKL_PFT_INTERNED_ID = 1,
+	WKL_PFT_INTERNED_TEXT = 2,
+};
+
+/* ProcessTree, and its Process and Thread */
+enum {
+	WKL_PFT_TREE_PROCESS = 1,
+	WKL_PFT_TREE_THREAD = 2,
+	WKL_PFT_PROCESS_PID = 1,
+	WKL_PFT_PROCESS_PARENT = 2,
+	WKL_PFT_PROCESS_COMMAND = 3,
+	WKL_PFT_THREAD_TID = 1,
+	WKL_PFT_THREAD_NAME = 2,
+	WKL_PFT_THREAD_PID = 3,
+};
+
+/* ClockSnapshot, its Clock, and BuiltinClock */
+enum {
+	WKL_PFT_SNAPSHOT_CLOCK = 1,
+	WKL_PFT_CLOCK_ID = 1,
+	WKL_PFT_CLOCK_TIME = 2,
+	WKL_PFT_REALTIME = 1,
+	WKL_PFT_MONOTONIC_RAW = 5,
+	WKL_PFT_BOOTTIME = 6,
+};
+
+/* TracingServiceEvent */
+enum {
+	WKL_PFT_SERVICE_STARTED = 2,
+	WKL_PFT_SERVICE_DISABLED = 5,
+};
+
+/* SystemInfo, Utsname */
+enum {
+	WKL_PFT_SYSTEM_UTSNAME = 1,
+	WKL_PFT_SYSTEM_RECORDER = 4,
+	WKL_PFT_SYSTEM_CPU_COUNT = 8,
+	WKL_PFT_SYSTEM_NAME = 17,
+	WKL_PFT_UTSNAME_RELEASE = 3,
+	WKL_PFT_UTSNAME_MACHINE = 4,
+};
+
+/* FtraceStats, FtraceCpuStats; TraceStats, and its BufferStats */
+enum {
+	WKL_PFT_FTRACE_STATS_CPU = 2,
+	WKL_PFT_CPU_STATS_NUMBER = 1,
+	WKL_PFT_STATS_BUFFER = 1,
+	WKL_PFT_BUFFER_OVERWRITTEN = 3,
+	WKL_PFT_BUFFER_DISCARDED = 18,
+};

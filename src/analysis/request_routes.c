@@ -51,12 +51,13 @@ static void queue(struct router *router, uint32_t server, int64_t start,
 {
 	bool is_traced = ahead && is_thread(ahead->client);
 
-	add_leg(router, (struct wkl_leg){
-				.start = start,
-				.thread = server,
-				.serving = is_traced ? ahead->client : WKL_IDLE,
-				.detail = ahead && !is_traced ? connection_of(router, ahead)->key : 0,
-				.kind = WKL_LEG_QUEUED });
+	add_leg(router,
+		(struct wkl_leg){ .start = start,
+				  .thread = server,
+				  .serving = is_traced ? ahead->client : WKL_IDLE,
+				  .detail = ahead && !is_traced ? connection_of(router, ahead)->key
+								: 0,
+				  .kind = WKL_LEG_QUEUED });
 }
 
 static double mean_stay(const struct router *router, const struct wkl_exchange *exchange)

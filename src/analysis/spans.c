@@ -76,6 +76,7 @@ struct wkl_error *wkl_spans_find(struct wkl_spans *spans, struct wkl_graph *grap
 		uint32_t server = span.last;
 
 		if (rule->kind == WKL_RULE_REQUESTS && (link = wkl_link_reader_next(reader))) {
+			span.is_request = true;
 			span.key = link->label;
 			server = link->to;
 		}
@@ -84,7 +85,7 @@ struct wkl_error *wkl_spans_find(struct wkl_spans *spans, struct wkl_graph *grap
 		    (!selection->active || is_selected(&search, span.first) ||
 		     is_selected(&search, span.last) || is_selected(&search, server))) {
 			WKL_TRY_ALLOC(wkl_array_append(&spans->list, span));
-			spans->has_requests |= rule->kind == WKL_RULE_REQUESTS;
+			spans->has_requests |= span.is_request;
 		}
 	}
 	WKL_TRY_ALLOC(!search.failed);

@@ -12,8 +12,9 @@ struct wkl_span {
 	int64_t start, end;
 	/** Objects, as in struct wkl_link. */
 	uint32_t first, last;
-	/** Indexes of the graph's texts; the key is 0 if there is none. */
-	uint32_t name, key;
+	/** `name` and `key` are indexes of the graph's texts; the key is 0 if there is none. */
+	uint32_t name : 31, is_request : 1;
+	uint32_t key;
 };
 
 /** All zeros is empty. */

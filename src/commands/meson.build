@@ -41,6 +41,7 @@ sources += files(
   'why/segments.c',
   'why/shape.c',
   'why/span.c',
+  'why/tails.c',
   'why/target_words.c',
   'why/verdict.c',
   'why/why.c',

@@ -9,11 +9,15 @@ struct session {
 	bool keeps_trace;
 	/** What has been held back for the user. */
 	GPtrArray *notes;
+	/** The run has tried to open its trace before it was asked to; and how that failed. */
+	bool opened_early;
+	struct wkl_error *early_error;
 };
 
 static void session_clear(struct session *session)
 {
 	wkl_graph_order_clear(&session->order);
+	wkl_error_free(session->early_error);
 	session->run->cache = NULL;
 	g_ptr_array_unref(session->notes);
 }
@@ -22,10 +26,13 @@ static struct wkl_error *open_trace(void *context, struct wkl_trace **trace)
 {
 	struct session *session = context;
 
-	g_ptr_array_set_size(session->notes, 0);
+	if (!session->opened_early)
+		g_ptr_array_set_size(session->notes, 0);
 
-	struct wkl_error *error = wkl_run_open_trace(session->run);
+	struct wkl_error *error = session->opened_early ? g_steal_pointer(&session->early_error)
+							: wkl_run_open_trace(session->run);
 
+	session->opened_early = false;
 	*trace = session->run->trace;
 	return error;
 }
@@ -50,6 +57,34 @@ static struct wkl_graph_order order_for(struct session *session, unsigned layers
 	};
 }
 
+static bool is_cached(const struct wkl_graph_order *order, unsigned layers, uint64_t *kinds)
+{
+	WKL_AUTO(wkl_cache) struct wkl_cache *cache = NULL;
+
+	wkl_error_free(wkl_cache_open(&order->inputs, layers, order->cache_use, &cache));
+
+	WKL_AUTO(wkl_graph) struct wkl_graph *graph = cache ? wkl_cache_load(cache, layers) : NULL;
+
+	*kinds = graph ? graph->kinds : 0;
+	return graph;
+}
+
+/* The layers decide which cached graph is used, so this comes first. Errors show later. */
+static bool can_show_requests(struct session *session)
+{
+	const struct wkl_graph_order *order = &session->order;
+	uint64_t kinds;
+
+	if (order->given)
+		return false;
+	if (is_cached(order, order->layers, &kinds) ||
+	    is_cached(order, order->layers | WKL_RULE_LAYERS, &kinds))
+		return kinds & WKL_KIND(PACKET_PEER);
+	session->early_error = wkl_run_open_trace(session->run);
+	session->opened_early = true;
+	return !session->early_error && session->run->trace->survey.kinds & WKL_KIND(PACKET_PEER);
+}
+
 static struct wkl_error *attempt(struct session *session,
 				 struct wkl_error *(*compute)(void *, struct wkl_graph *),
 				 void *context)
@@ -58,6 +93,7 @@ static struct wkl_error *attempt(struct session *session,
 	struct wkl_graph *graph = session->order.graph;
 
 	g_assert(graph);
+	session->opened_early = false;
 	if (!session->keeps_trace)
 		wkl_run_close_trace(run);
 	run->cache = session->order.cache;
@@ -100,6 +136,8 @@ wkl_run_with_graph(struct wkl_run *run, unsigned layers,
 	*order = order_for(&session, layers);
 	run->held_notes = session.notes;
 	run->needs_nothing = order->layers == WKL_RULE_LAYERS;
+	if (layers & WKL_WITH_REQUESTS && !run->rules && can_show_requests(&session))
+		order->layers |= WKL_RULE_LAYERS;
 
 	struct wkl_error *error = wkl_graph_obtain(order) ?: attempt(&session, compute, context);
 

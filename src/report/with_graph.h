@@ -25,6 +25,8 @@ struct wkl_thread_list {
 /** With the layers: if the graph is new, `compute` finds the run's `trace` open, and may close it.
  */
 #define WKL_KEEP_TRACE (WKL_RULE_LAYERS << 4)
+/** With the layers: WKL_RULE_LAYERS too, if the trace can show requests on TCP connections. */
+#define WKL_WITH_REQUESTS (WKL_RULE_LAYERS << 5)
 
 /**
  * Gets a graph with @p layers: the request's own, the saved one that the user named, the cached one

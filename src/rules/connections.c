@@ -377,8 +377,7 @@ static void take_segment(struct wkl_engine *engine, const struct wkl_socket_type
 	uint32_t options = cpu->size - bytes - bare_headers(endpoints);
 
 	// The last packet may be another: a socket can be locked, and a device passes on batches.
-	if (event->context == WKL_CONTEXT_THREAD ||
-	    (options != 0 && options != TIMESTAMPS))
+	if (event->context == WKL_CONTEXT_THREAD || (options != 0 && options != TIMESTAMPS))
 		cpu->address = 0;
 	else if (cpu->address || cpu->received == 1)
 		connection->header = cpu->size - bytes;
@@ -555,6 +554,9 @@ void wkl_connections_take_event(struct wkl_engine *engine)
 	size_t place = event->cpu + 1;
 	struct wkl_socket_cpu *cpu = &all->cpus.items[place < all->cpus.count ? place : 0];
 
+	if (all->list.count == 1 && type->kind >= WKL_SOCKET_WAKING &&
+	    type->kind <= WKL_SOCKET_SOFTIRQ_EXIT)
+		return;
 	switch (type->kind) {
 	case WKL_SOCKET_SEGMENT:
 		take_segment(engine, type, cpu);

@@ -45,6 +45,7 @@ struct wkl_cause_account wkl_why_account_for_reason(const struct wkl_why *why,
 				    : NULL,
 		.function_share = 100,
 		.served = party_of_one(why, actor->other),
+		.peer = reason->peer ? wkl_graph_text(why->graph, reason->peer) : NULL,
 	};
 }
 
@@ -55,6 +56,7 @@ struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_r
 	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally places = { 0 };
 	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally functions = { 0 };
 	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally served = { 0 };
+	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally peers = { 0 };
 	const struct wkl_reason *reason = NULL;
 
 	while ((reason = wkl_row_reason(&why->summary, row, reason))) {
@@ -63,13 +65,15 @@ struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_r
 
 		wkl_tally_add(&targets, reason->explainer.target, time, reason);
 		wkl_tally_add(&served, part.served.thread, time, NULL);
+		wkl_tally_add(&peers, reason->peer, time, part.peer);
 		// Short runs have no samples, and are like those that have.
 		if (reason->explainer.resolved->number)
 			wkl_tally_add(&places, (uintptr_t)part.place, time, part.place);
 		if (reason->resolved->number)
 			wkl_tally_add(&functions, (uintptr_t)part.function, time, part.function);
 	}
-	WKL_TRY_ALLOC(!targets.failed && !places.failed && !functions.failed && !served.failed);
+	WKL_TRY_ALLOC(!targets.failed && !places.failed && !functions.failed && !served.failed &&
+		      !peers.failed);
 	reason = wkl_tally_leader(&targets).example;
 	g_assert(reason);
 	*account = (struct wkl_cause_account){
@@ -80,6 +84,7 @@ struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_r
 		.function_share =
 			wkl_percent(wkl_tally_leader(&functions).time, MAX(functions.total, 1)),
 		.served = party_of_one(why, wkl_tally_leader(&served).key),
+		.peer = wkl_tally_leader(&peers).example,
 	};
 	WKL_FOR_EACH (client, &served.rows)
 		account->served.names_differ |=
@@ -91,7 +96,8 @@ struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_r
 char *wkl_why_cause_words(const struct wkl_why *why, const struct wkl_cause_account *account)
 {
 	const struct wkl_actor *actor = &account->reason->explainer;
-	const struct wkl_text *served = wkl_party_name(&why->waits, &account->served);
+	const struct wkl_text *served =
+		wkl_party_name(&why->waits, &account->served) ?: account->peer;
 	bool is_its_own = actor->thread == account->reason->thread;
 	const char *doubt = account->seen ? "" : "probably ";
 
@@ -126,7 +132,7 @@ struct wkl_error *wkl_why_fill_cause(struct wkl_why *why, union wkl_cell *cells,
 	cells[0].text = wkl_texts_intern(texts, wkl_wait_cause_name(actor->cause), SIZE_MAX);
 	cells[1].text = target ? wkl_texts_intern(texts, target, SIZE_MAX) : account->cpu.cgroup;
 	cells[2].text = account->place;
-	cells[3].text = wkl_party_name(&why->waits, &account->served);
+	cells[3].text = wkl_party_name(&why->waits, &account->served) ?: account->peer;
 	cells[4].text = wkl_texts_intern(texts, account->seen ? "seen" : "inferred", SIZE_MAX);
 	WKL_TRY_ALLOC(cells[0].text && (!target || cells[1].text) && cells[4].text);
 	if (actor->cause == WKL_CAUSE_UNKNOWN && !account->seen)

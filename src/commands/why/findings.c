@@ -2,11 +2,13 @@
 
 #include "commands/why/findings.h"
 
+#include "commands/why/span.h"
 #include "commands/why/target_words.h"
 #include "report/ranking.h"
 #include "report/suggestion.h"
 
 #define FINDINGS_IN_WORDS 5
+#define MOST_TAILS 5
 #define SCREENFUL 15
 
 struct row {
@@ -25,6 +27,8 @@ struct report {
 	/** Those to show; or, of a healthy trace, the largest that is not worth showing. */
 	WKL_ARRAY(struct row) rows;
 	bool is_healthy;
+	/** Of struct wkl_why_tail. They follow the rows, or stand alone if those are healthy. */
+	GPtrArray *tails;
 	/** How many more are worth showing, and the waits of all that are. */
 	size_t hidden;
 	int64_t total;
@@ -33,6 +37,7 @@ struct report {
 static void report_clear(struct report *report)
 {
 	g_clear_pointer(&report->chosen, g_free);
+	g_clear_pointer(&report->tails, g_ptr_array_unref);
 	wkl_array_clear(&report->rows);
 	wkl_findings_clear(&report->findings);
 	wkl_waits_clear(&report->waits);
@@ -61,7 +66,14 @@ static struct wkl_error *choose_rows(struct report *report)
 				  report->scope.by_thread ? SCREENFUL : FINDINGS_IN_WORDS,
 				  report->run->sink);
 
+	// Tails take at most half of the places.
+	WKL_TRY(wkl_why_find_tails(report->run, report->waits.graph,
+				   report->scope.by_thread ? 0 : MIN(top / 2, MOST_TAILS),
+				   &report->tails));
+	top -= report->tails->len;
 	report->total = 0;
+	for (guint i = 0; i < report->tails->len; i++)
+		wkl_add_time(&report->total, wkl_why_tail_time(report->tails->pdata[i]));
 	report->hidden = 0;
 	wkl_findings_sort_shares(findings);
 	WKL_FOR_EACH (place, &findings->ranking) {
@@ -194,6 +206,36 @@ static void fill_row(const struct report *report, const struct row *row)
 	cells[ON_PATH].integer = report->findings.lead ? finding->on_path : WKL_ABSENT;
 }
 
+static struct wkl_error *fill_tail(const struct report *report, struct wkl_why_tail *tail)
+{
+	struct wkl_graph *graph = report->waits.graph;
+	struct wkl_sink *sink = report->run->sink;
+	struct wkl_path_row *largest = wkl_why_largest_row(&tail->comparison);
+	uint32_t client = wkl_span_thread(tail->comparison.spans.list.items);
+	union wkl_cell *cells = wkl_sink_row(sink), cause[WKL_CAUSE_COLUMNS];
+	struct wkl_cause_account account;
+
+	WKL_TRY(wkl_why_account_for_row(&tail->why, largest, &account));
+	WKL_TRY(wkl_why_fill_cause(&tail->why, cause, &account));
+	wkl_why_fill_identity(cells + HOST, graph, WKL_BY_THREAD, largest->representative);
+	cells[STATE].text = wkl_sink_text(sink, wkl_path_state_name(largest->state));
+	cells[BLOCKING].integer = wkl_why_tail_time(tail);
+	cells[SHARE].real = wkl_percent(cells[BLOCKING].integer, report->total);
+	cells[CAUSE] = cause[0];
+	cells[ON].text = wkl_graph_text(graph, tail->tail.name);
+	cells[IN] = cause[2];
+	// The span of a client that is not in the trace has its server's thread.
+	if (graph->threads[client].pid != graph->threads[largest->representative].pid)
+		cells[WAITERS].text = wkl_graph_text(graph, graph->threads[client].name);
+	cells[SERVING] = cause[3];
+	cells[EVIDENCE] = cause[4];
+	cells[OPEN].integer = false;
+	cells[LONGEST].integer = tail->tail.longest;
+	cells[HOLDER_IN].text = account.function;
+	cells[MOST_WAITERS].integer = cells[ELAPSED].integer = cells[ON_PATH].integer = WKL_ABSENT;
+	return NULL;
+}
+
 static struct wkl_error *write_table(const struct report *report)
 {
 	int by = report->options->by;
@@ -223,6 +265,8 @@ static struct wkl_error *write_table(const struct report *report)
 	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "blockers", columns, COLUMN_COUNT }));
 	for (size_t i = 0; !report->is_healthy && i < report->rows.count; i++)
 		fill_row(report, &report->rows.items[i]);
+	for (guint i = 0; i < report->tails->len; i++)
+		WKL_TRY(fill_tail(report, report->tails->pdata[i]));
 	return wkl_sink_end(sink);
 }
 
@@ -271,13 +315,16 @@ static void say_health(struct report *report)
 static void say_findings(struct report *report)
 {
 	struct wkl_sink *sink = report->run->sink;
+	size_t count = report->is_healthy ? 0 : report->rows.count;
 
-	for (size_t i = 0; i < report->rows.count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		g_autofree char *number = g_strdup_printf("%zu. ", i + 1);
 
 		say_finding(report, &report->rows.items[i], number);
 	}
-	if (report->rows.items->finding->is_commands_own &&
+	for (guint i = 0; i < report->tails->len; i++)
+		wkl_why_say_tail(report->tails->pdata[i], count + i + 1);
+	if (!report->tails->len && report->rows.items->finding->is_commands_own &&
 	    report->rows.items->finding->cause == WKL_CAUSE_WORK) {
 		wkl_sink_blank_line(sink);
 		wkl_sink_say(
@@ -323,7 +370,7 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 		wkl_run_note(report->run, "%s", *note);
 	if (!sink->for_people)
 		WKL_TRY(write_table(report));
-	else if (report->is_healthy)
+	else if (report->is_healthy && !report->tails->len)
 		say_health(report);
 	else if (report->scope.by_thread)
 		WKL_TRY(write_by_thread(report));
@@ -344,5 +391,5 @@ struct wkl_error *wkl_why_report_findings(struct wkl_run *run)
 	WKL_AUTO_CLEAR(report)
 	struct report report = { .run = run, .options = run->request->options };
 
-	return wkl_run_with_graph(run, WKL_TIMELINES, find, show, &report);
+	return wkl_run_with_graph(run, WKL_TIMELINES | WKL_WITH_REQUESTS, find, show, &report);
 }

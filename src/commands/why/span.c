@@ -1,20 +1,13 @@
 /* wakeline why --span: sets the paths of the slowest spans beside those of typical ones. */
 
-#include "analysis/span_paths.h"
-#include "commands/why/why.h"
+#include "commands/why/span.h"
+
+#include "commands/why/target_words.h"
 #include "graph/rule_layers.h"
 #include "report/ranking.h"
 
 #define SCREENFUL 10
 #define WHOLE (100 * WKL_MILLISECOND)
-
-struct comparison {
-	struct wkl_why *why;
-	/** Those that are compared, and some others, of `span_count` in all. */
-	struct wkl_spans spans;
-	size_t span_count;
-	struct wkl_span_comparison samples;
-};
 
 struct wkl_error *wkl_why_count_slowest(const char *text, size_t spans, size_t *count)
 {
@@ -35,9 +28,8 @@ struct wkl_error *wkl_why_count_slowest(const char *text, size_t spans, size_t *
 	return NULL;
 }
 
-static struct wkl_error *compare(void *context, struct wkl_graph *graph)
+struct wkl_error *wkl_why_compare_spans(struct wkl_why_spans *comparison, struct wkl_graph *graph)
 {
-	struct comparison *comparison = context;
 	struct wkl_why *why = comparison->why;
 	const struct wkl_why_options *options = why->options;
 	struct wkl_span_choice choice = {
@@ -56,13 +48,17 @@ static struct wkl_error *compare(void *context, struct wkl_graph *graph)
 	return wkl_path_causes_rank(&why->causes, &why->findings);
 }
 
+static struct wkl_error *compare(void *context, struct wkl_graph *graph)
+{
+	return wkl_why_compare_spans(context, graph);
+}
+
 static int64_t mean(int64_t total, size_t count)
 {
 	return count ? llround((double)total / (double)count) : 0;
 }
 
-/* How much longer the slow spans take on average: in one row, or with NULL in all. */
-static int64_t excess(const struct comparison *comparison, const struct wkl_path_row *row)
+int64_t wkl_why_excess(const struct wkl_why_spans *comparison, const struct wkl_path_row *row)
 {
 	struct wkl_span_sample slow = comparison->samples.slow,
 			       typical = comparison->samples.typical;
@@ -72,7 +68,7 @@ static int64_t excess(const struct comparison *comparison, const struct wkl_path
 }
 
 /* The finding with the most of the difference, and that part; NULL if none has any. */
-static struct wkl_error *find_main_cause(const struct comparison *comparison,
+static struct wkl_error *find_main_cause(const struct wkl_why_spans *comparison,
 					 const struct wkl_finding **finding, int64_t *most)
 {
 	const struct wkl_why *why = comparison->why;
@@ -92,10 +88,11 @@ static struct wkl_error *find_main_cause(const struct comparison *comparison,
 	return NULL;
 }
 
-static void say_durations(const struct comparison *comparison)
+static void say_durations(const struct wkl_why_spans *comparison)
 {
 	const struct wkl_why *why = comparison->why;
-	struct wkl_span_sample slow = comparison->samples.slow,
+	struct wkl_span_sample slow = comparison->samples.slowest,
+			       walked = comparison->samples.slow,
 			       typical = comparison->samples.typical;
 	g_autoptr(GString) words = g_string_new("The ");
 
@@ -110,27 +107,46 @@ static void say_durations(const struct comparison *comparison)
 		g_string_append_printf(words, ", and a typical one %s",
 				       wkl_duration_words(mean(typical.total, typical.count)).text);
 	wkl_sink_say(why->run->sink, "%s.", words->str);
+	if (walked.count < slow.count)
+		wkl_why_tell(
+			why->run,
+			"the slowest overlap so much that only %zu of them are compared, which "
+			"took %s on average",
+			walked.count, wkl_duration_words(mean(walked.total, walked.count)).text);
 }
 
-static struct wkl_error *say_largest_row(const struct comparison *comparison, const char *whole)
+struct wkl_path_row *wkl_why_largest_row(const struct wkl_why_spans *comparison)
+{
+	struct wkl_path_row *largest = comparison->why->summary.rows.items;
+
+	WKL_FOR_EACH (row, &comparison->why->summary.rows)
+		if (wkl_why_excess(comparison, row) > wkl_why_excess(comparison, largest))
+			largest = row;
+	return largest;
+}
+
+static const char *whole_words(const struct wkl_why_spans *comparison)
+{
+	return comparison->samples.typical.count ? "the difference" : "that";
+}
+
+static struct wkl_error *word_largest_row(const struct wkl_why_spans *comparison, char **sentence)
 {
 	struct wkl_why *why = comparison->why;
-	struct wkl_path_row *largest = why->summary.rows.items;
+	struct wkl_path_row *largest = wkl_why_largest_row(comparison);
+	int64_t extra = wkl_why_excess(comparison, largest);
 	struct wkl_cause_account account;
 
-	WKL_FOR_EACH (row, &why->summary.rows)
-		if (excess(comparison, row) > excess(comparison, largest))
-			largest = row;
 	WKL_TRY(wkl_why_account_for_row(why, largest, &account));
 
 	g_autofree char *detail = wkl_why_has_main_detail(largest)
 					  ? wkl_why_describe_row(why, largest, &account)
 					  : wkl_why_cause_words(why, &account);
 
-	wkl_sink_say(
-		why->run->sink, "The largest part of %s, %s (%.0f%%), is %s %s%s%s%s%s.", whole,
-		wkl_duration_words(excess(comparison, largest)).text,
-		wkl_percent(excess(comparison, largest), excess(comparison, NULL)),
+	*sentence = g_strdup_printf(
+		"The largest part of %s, %s (%.0f%%), is %s %s%s%s%s%s.", whole_words(comparison),
+		wkl_duration_words(extra).text,
+		wkl_percent(extra, wkl_why_excess(comparison, NULL)),
 		wkl_why_group_words(why->graph, why->options->by, largest->representative).text,
 		wkl_path_activity(largest->state), detail ? ": " : "", detail ?: "",
 		account.function ? ", most of all in " : "",
@@ -138,46 +154,106 @@ static struct wkl_error *say_largest_row(const struct comparison *comparison, co
 	return NULL;
 }
 
-static struct wkl_error *say_verdict(const struct comparison *comparison)
+/* A request's client may not be in the trace, so these words name only whom it was behind. */
+static struct wkl_error *word_queue(const struct wkl_why_spans *comparison,
+				    const struct wkl_finding *finding, int64_t part,
+				    char **sentence)
 {
 	struct wkl_why *why = comparison->why;
-	const char *whole = comparison->samples.typical.count ? "the difference" : "that";
+	struct wkl_explanation explanation;
+	const struct wkl_party *served = &explanation.served;
+
+	wkl_findings_sort_shares(&why->findings);
+	WKL_TRY(wkl_explain(&why->findings, &why->waits, NULL, finding, &explanation));
+
+	const struct wkl_text *place = wkl_code_place_name(&explanation.holder_place);
+	bool has_place =
+		place && explanation.holder_place.time > explanation.holder_place.total / 2;
+	GString *words = g_string_new(NULL);
+
+	g_string_printf(
+		words, "For %s (%.0f%% of %s) the slowest probably queued while %s served %s%s.",
+		wkl_duration_words(part).text, wkl_percent(part, wkl_why_excess(comparison, NULL)),
+		whole_words(comparison), wkl_party_words(&why->waits, &explanation.holders).text,
+		served->thread ? wkl_party_words(&why->waits, served).text : "other requests",
+		served->thread && wkl_percent(served->time, served->total) < WKL_NEARLY_ALL
+			? " and others"
+			: "");
+	if (explanation.held_time)
+		g_string_append_printf(words, " It was %s for %.0f%% of that time%s%s.",
+				       wkl_path_activity(explanation.state),
+				       wkl_percent(explanation.holder_time, explanation.held_time),
+				       has_place ? ", mostly in " : "",
+				       has_place ? place->bytes : "");
+	*sentence = g_string_free(words, FALSE);
+	return NULL;
+}
+
+static bool is_queue_of_requests(const struct wkl_why_spans *comparison,
+				 const struct wkl_finding *finding)
+{
+	return comparison->spans.has_requests && finding && finding->cause == WKL_CAUSE_QUEUE &&
+	       wkl_why_needs_naming(comparison->why, finding);
+}
+
+struct wkl_error *wkl_why_word_difference(const struct wkl_why_spans *comparison, char **sentence)
+{
 	const struct wkl_finding *finding = NULL;
-	int64_t extra = excess(comparison, NULL), part = 0;
+	int64_t part = 0;
+
+	*sentence = NULL;
+	if (wkl_why_excess(comparison, NULL) <= 0)
+		return NULL;
+	WKL_TRY(find_main_cause(comparison, &finding, &part));
+	return is_queue_of_requests(comparison, finding)
+		       ? word_queue(comparison, finding, part, sentence)
+		       : word_largest_row(comparison, sentence);
+}
+
+static struct wkl_error *say_verdict(const struct wkl_why_spans *comparison)
+{
+	struct wkl_why *why = comparison->why;
+	const struct wkl_finding *finding = NULL;
+	int64_t extra = wkl_why_excess(comparison, NULL), part = 0;
+	g_autofree char *sentence = NULL;
 
 	WKL_TRY(find_main_cause(comparison, &finding, &part));
-
-	bool names_cause = extra > 0 && finding && wkl_why_needs_naming(why, finding);
-
-	if (names_cause)
+	if (extra > 0 && finding && wkl_why_needs_naming(why, finding) &&
+	    !is_queue_of_requests(comparison, finding)) {
 		WKL_TRY(wkl_why_say_finding(why, finding,
 					    comparison->samples.slow.count > 1
 						    ? "In the slowest spans together, "
 						    : "In the slowest span, "));
+		sentence = g_strdup_printf("That cause is the largest part of %s, %s (%.0f%%).",
+					   whole_words(comparison), wkl_duration_words(part).text,
+					   wkl_percent(part, extra));
+	} else {
+		WKL_TRY(wkl_why_word_difference(comparison, &sentence));
+	}
 	say_durations(comparison);
-	if (names_cause)
-		wkl_sink_say(why->run->sink, "That cause is the largest part of %s, %s (%.0f%%).",
-			     whole, wkl_duration_words(part).text, wkl_percent(part, extra));
-	else if (extra > 0)
-		WKL_TRY(say_largest_row(comparison, whole));
+	if (sentence)
+		wkl_sink_say(why->run->sink, "%s", sentence);
 	wkl_sink_blank_line(why->run->sink);
 	return NULL;
 }
 
-static void say_next_steps(const struct comparison *comparison, size_t hidden_rows)
+static void say_next_steps(const struct wkl_why_spans *comparison, size_t hidden_rows)
 {
 	const struct wkl_why *why = comparison->why;
 	const struct wkl_span *slowest = comparison->spans.list.items;
 	struct wkl_sink *sink = why->run->sink;
 	uint32_t thread = wkl_span_thread(slowest);
 
-	if (thread != slowest->first && !wkl_graph_rules_of_kind(why->graph, WKL_RULE_CAUSE))
+	if (thread != slowest->first && !slowest->is_request &&
+	    !wkl_graph_rules_of_kind(why->graph, WKL_RULE_CAUSE))
 		wkl_why_tell(why->run, "this span ends in another thread than it begins in; if the "
 				       "work passes through a queue, a 'cause' rule lets the path "
 				       "follow it");
 	if (hidden_rows)
 		wkl_sink_say(sink, "%zu more rows are left out: --top 0 shows them.", hidden_rows);
-	if (thread != WKL_IDLE)
+	if (slowest->is_request && comparison->samples.slowest.count > 1)
+		wkl_sink_say(sink, "For the slowest alone, give --slowest 1.");
+	else if (!slowest->is_request && thread != WKL_IDLE)
 		wkl_sink_say(sink,
 			     "For the slowest alone, put --thread %s --time-limit %s:%s in "
 			     "place of --span.",
@@ -201,12 +277,12 @@ enum column {
 	COLUMN_COUNT
 };
 
-static struct wkl_error *add_row(const struct comparison *comparison, struct wkl_path_row *share,
+static struct wkl_error *add_row(const struct wkl_why_spans *comparison, struct wkl_path_row *share,
 				 struct wkl_ranking *ranking)
 {
 	struct wkl_why *why = comparison->why;
 	struct wkl_cause_account account;
-	int64_t extra = excess(comparison, NULL);
+	int64_t extra = wkl_why_excess(comparison, NULL);
 	union wkl_cell *row = wkl_ranking_add(ranking);
 
 	WKL_TRY_ALLOC(row);
@@ -215,7 +291,7 @@ static struct wkl_error *add_row(const struct comparison *comparison, struct wkl
 
 	g_autofree char *detail = wkl_why_describe_row(why, share, &account);
 
-	row[EXTRA].integer = excess(comparison, share);
+	row[EXTRA].integer = wkl_why_excess(comparison, share);
 	row[SHARE].real = extra > 0 ? wkl_percent(row[EXTRA].integer, extra) : NAN;
 	row[SLOW_TIME].integer = mean(share->time, comparison->samples.slow.count);
 	if (comparison->samples.typical.count)
@@ -239,7 +315,7 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 		{ "state", "State", WKL_COLUMN_TEXT, .left_aligned = true },
 		{ "detail", "Detail", WKL_COLUMN_TEXT, .left_aligned = true },
 	};
-	const struct comparison *comparison = context;
+	const struct wkl_why_spans *comparison = context;
 	struct wkl_run *run = comparison->why->run;
 	WKL_AUTO_CLEAR(wkl_ranking)
 	struct wkl_ranking ranking = {
@@ -261,7 +337,7 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 
 struct wkl_error *wkl_why_explain_span(struct wkl_why *why)
 {
-	struct comparison comparison = { .why = why };
+	struct wkl_why_spans comparison = { .why = why };
 	struct wkl_error *error = wkl_run_with_graph(why->run, WKL_TIMELINES | WKL_RULE_LAYERS,
 						     compare, show, &comparison);
 

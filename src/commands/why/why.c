@@ -5,7 +5,7 @@
 #include "analysis/path_waits.h"
 #include "report/rates.h"
 
-static void wkl_why_clear(struct wkl_why *why)
+void wkl_why_clear(struct wkl_why *why)
 {
 	wkl_array_clear(&why->threads);
 	wkl_array_clear(&why->other_segments);
@@ -193,7 +193,8 @@ static struct wkl_error *run_why(struct wkl_run *run)
 		return wkl_why_fold_time_off_cpu(&why);
 	if (options->folded)
 		return wkl_why_fold_paths(&why);
-	return wkl_run_with_graph(run, WKL_TIMELINES, find_path, show_path, &why);
+	return wkl_run_with_graph(run, WKL_TIMELINES | WKL_WITH_REQUESTS, find_path, show_path,
+				  &why);
 }
 
 static struct wkl_error *check_span(const struct wkl_why_options *options)

@@ -61,10 +61,13 @@ struct wkl_cause_account {
 	const struct wkl_text *place, *function;
 	double function_share;
 	struct wkl_party served;
+	/** The address of one that is not in the trace, or NULL. */
+	const struct wkl_text *peer;
 	/** As wkl_explain_holds() sets it. */
 	struct wkl_explanation cpu;
 };
 
+void wkl_why_clear(struct wkl_why *why);
 /** Starts afresh with a graph: opens the annotations, and empties the causes. */
 struct wkl_error *wkl_why_begin(struct wkl_why *why, struct wkl_graph *graph);
 /** Finds the path of each thread of --thread in turn, with its causes, and calls @p visit. */

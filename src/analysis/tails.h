@@ -1,0 +1,23 @@
+/**
+ * @file
+ * The ports whose slowest requests take far longer than their typical ones.
+ */
+#pragma once
+
+#include "analysis/spans.h"
+
+struct wkl_tail {
+	/** The index of the text that names its spans. */
+	uint32_t name;
+	int64_t median, p99, longest;
+};
+
+/** All zeros is empty. */
+struct wkl_tails {
+	/** The highest p99 first. */
+	WKL_ARRAY(struct wkl_tail) list;
+};
+
+struct wkl_error *wkl_tails_find(struct wkl_tails *tails, struct wkl_graph *graph,
+				 struct wkl_window window, const struct wkl_selection *selection);
+void wkl_tails_clear(struct wkl_tails *tails);

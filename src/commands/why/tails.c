@@ -1,0 +1,60 @@
+/* The heavy tails of ports, which plain `why` lists after its other findings. */
+
+#include "commands/why/span.h"
+#include "report/suggestion.h"
+
+static void free_tail(void *pointer)
+{
+	struct wkl_why_tail *tail = pointer;
+
+	wkl_spans_clear(&tail->comparison.spans);
+	wkl_why_clear(&tail->why);
+	g_free(tail->sentence);
+	g_free(tail);
+}
+
+struct wkl_error *wkl_why_find_tails(struct wkl_run *run, struct wkl_graph *graph, size_t most,
+				     GPtrArray **tails)
+{
+	WKL_AUTO_CLEAR(wkl_tails) struct wkl_tails found = { 0 };
+
+	*tails = g_ptr_array_new_with_free_func(free_tail);
+	WKL_TRY(wkl_tails_find(&found, graph, run->window, &run->selection));
+	for (size_t i = 0; i < MIN(found.list.count, most); i++) {
+		struct wkl_why_tail *tail = g_new0(struct wkl_why_tail, 1);
+
+		g_ptr_array_add(*tails, tail);
+		tail->tail = found.list.items[i];
+		tail->options = (struct wkl_why_options){
+			.span = wkl_graph_text(graph, tail->tail.name)->bytes,
+			.walk = WKL_NOT_GIVEN,
+			.by = WKL_BY_THREAD,
+		};
+		tail->why = (struct wkl_why){ .run = run, .options = &tail->options };
+		tail->comparison.why = &tail->why;
+		WKL_TRY(wkl_why_compare_spans(&tail->comparison, graph));
+		WKL_TRY(wkl_why_word_difference(&tail->comparison, &tail->sentence));
+	}
+	return NULL;
+}
+
+int64_t wkl_why_tail_time(const struct wkl_why_tail *tail)
+{
+	struct wkl_span_sample slowest = tail->comparison.samples.slowest;
+
+	return slowest.total - (int64_t)slowest.count * tail->tail.median;
+}
+
+void wkl_why_say_tail(const struct wkl_why_tail *tail, size_t number)
+{
+	struct wkl_sink *sink = tail->why.run->sink;
+	g_autofree char *command = wkl_suggest_command(tail->why.run, "why", NULL);
+
+	wkl_sink_say(sink, "%zu. %s has a heavy tail: of %zu requests, p50 is %s and p99 is %s.",
+		     number, tail->options.span, tail->comparison.span_count,
+		     wkl_duration_words(tail->tail.median).text,
+		     wkl_duration_words(tail->tail.p99).text);
+	if (tail->sentence)
+		wkl_sink_say(sink, "   %s", tail->sentence);
+	wkl_sink_say(sink, "   Next: %s --span %s", command, tail->options.span);
+}

@@ -154,7 +154,8 @@ static void take_sleep(struct wkl_waits *waits, uint32_t thread,
 		activity->cause = WKL_CAUSE_NETWORK;
 		activity->target = wkl_device_target(waits, thread, sleep.waker.detail);
 		activity->follows = false;
-	} else if (activity->follows && wait->queued_until > wait->start) {
+	} else if (activity->follows && wait->queued_until > wait->start &&
+		   !(wait->at_busy_thread && waits->joins_queue_to_work)) {
 		take_queueing(waits, thread, wait, time, activity);
 	}
 }

@@ -85,6 +85,18 @@ static struct wkl_error *pass_blame_on(struct wkl_findings *findings, const stru
 	return NULL;
 }
 
+/*
+ * A path through event loops follows one request at a time, and misses that a server further down
+ * is busy with the others. So a server on the path counts by all the time that it is waited for.
+ */
+static double reach_of(const struct wkl_finding *finding)
+{
+	if (!finding->holds_command || finding->is_commands_own ||
+	    (finding->cause != WKL_CAUSE_WORK && finding->cause != WKL_CAUSE_SLEEP))
+		return 1;
+	return CLAMP((double)finding->elapsed / (double)finding->on_path, 1, WKL_MAX_REACH);
+}
+
 static struct wkl_error *sum_families(struct wkl_findings *findings, const struct wkl_waits *waits)
 {
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map heads = { 0 };
@@ -96,7 +108,7 @@ static struct wkl_error *sum_families(struct wkl_findings *findings, const struc
 
 		WKL_TRY_ALLOC(wkl_map_put(&heads, family, head));
 		list[i].family_score = 0;
-		list[head].family_score += list[i].score;
+		list[head].family_score += list[i].score * reach_of(&list[i]);
 	}
 	// Backwards, since a family's sum is kept in its first.
 	for (uint32_t i = findings->list.count; --i;) {
@@ -121,7 +133,7 @@ static bool is_notable(const struct wkl_finding *finding, const struct wkl_waits
 {
 	return has_stall(finding, waits) ||
 	       (finding->family_score >= WKL_NOTABLE_SHARE &&
-		finding->score >= finding->family_score / WKL_MAX_FAMILY);
+		finding->score * reach_of(finding) >= finding->family_score / WKL_MAX_FAMILY);
 }
 
 static int compare_findings(const void *a, const void *b, void *list)
@@ -147,9 +159,11 @@ static struct wkl_error *score_by_path(struct wkl_findings *findings, const stru
 					 : weight_of(finding, waits) * (double)finding->on_path /
 						   (double)findings->path_length;
 	}
+	WKL_FOR_EACH (finding, &findings->list)
+		finding->holds_command = finding->score > 0;
 	WKL_TRY(sum_families(findings, waits));
 	WKL_FOR_EACH (finding, &findings->list) {
-		finding->holds_command = finding->score > 0 && is_notable(finding, waits);
+		finding->holds_command &= is_notable(finding, waits);
 		finding->path_score = finding->score;
 	}
 	return NULL;

@@ -199,6 +199,22 @@ static void set_weight(struct sweep *sweep, uint32_t thread, uint32_t blocked, u
 	node->held = held;
 }
 
+/* Of a chain of waiters, the first outside the root's process; else the one furthest behind. */
+static uint32_t find_client(struct sweep *sweep, uint32_t root)
+{
+	const struct wkl_graph_thread *threads = sweep->waits->graph->threads;
+	uint32_t client = wkl_forest_outer_waiter(&sweep->forest, root), thread = client;
+
+	for (unsigned depth = 0;
+	     depth < WKL_LOOK_THROUGH && thread != WKL_IDLE && !sweep->options->by_thread;
+	     depth++) {
+		if (sweep->nodes[thread].counts && threads[thread].pid != threads[root].pid)
+			client = thread;
+		thread = sweep->nodes[thread].above;
+	}
+	return client;
+}
+
 /* Brings a root's charge in line with its tree. */
 static void weigh_root(struct sweep *sweep, uint32_t root)
 {
@@ -214,8 +230,7 @@ static void weigh_root(struct sweep *sweep, uint32_t root)
 	// themselves.
 	set_weight(sweep, root, own_doing || by_thread ? held : MIN(held, 1), held);
 	if (held)
-		node->a_waiter =
-			node->children ? wkl_forest_outer_waiter(&sweep->forest, root) : root;
+		node->a_waiter = node->children ? find_client(sweep, root) : root;
 }
 
 static uint32_t root_of(struct sweep *sweep, uint32_t thread)
@@ -419,6 +434,7 @@ struct wkl_error *wkl_findings_find(struct wkl_waits *waits,
 	struct sweep sweep = { .waits = waits, .options = options, .findings = findings };
 
 	wkl_findings_clear(findings);
+	waits->joins_queue_to_work = true;
 	WKL_TRY(start_sweep(&sweep));
 	while (sweep.heap_size) {
 		struct change change = sweep.heap[0];

@@ -145,6 +145,8 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_WAKE_UP_WEIGHT 0.1
 /** Reclaim and faults also take CPU time, which without samples passes for the thread's work. */
 #define WKL_UNSAMPLED_MEMORY_WEIGHT 2
+/** A server counts for no more than so many times its share of the command's path. */
+#define WKL_MAX_REACH 4
 /** A finding matters from this weighted share of the time on, or if one wait is this long. */
 #define WKL_NOTABLE_SHARE 0.05
 #define WKL_NOTABLE_STALL (100 * WKL_MILLISECOND)

@@ -275,7 +275,7 @@ const struct wkl_text *wkl_sample_own_name(struct wkl_stack_resolver *resolver,
 	const struct wkl_place *place = &annotations->frames.items[leaf].place;
 	const struct wkl_module *module = &annotations->modules.items[place->module];
 
-	return module->kind == WKL_MODULE_FILE
+	return module->kind == WKL_MODULE_FILE && strstr(module->name, ".so")
 		       ? wkl_texts_intern(&resolver->texts, module->name, SIZE_MAX)
 		       : NULL;
 }

@@ -56,7 +56,7 @@ const struct wkl_resolved_stack *wkl_resolve_stack(struct wkl_stack_resolver *re
 /** The innermost function of the program's own, or NULL. This reads the program's symbols. */
 const struct wkl_text *wkl_stack_own_function(struct wkl_stack_resolver *resolver,
 					      const struct wkl_resolved_stack *resolved);
-/** The same; but if the sample is in a file that has no name for it, that file's name. */
+/** The same; but if the sample is in a library that has no name for it, that library's name. */
 const struct wkl_text *wkl_sample_own_name(struct wkl_stack_resolver *resolver,
 					   const struct wkl_resolved_stack *resolved);
 /** Bits of enum wkl_named_wait, for that function and those within it. */

@@ -40,6 +40,8 @@ static bool has_asked(const struct wkl_waits *waits, uint32_t thread, const stru
 static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
 {
 	WKL_FOR_EACH_WAIT (wait, waits, thread) {
+		if (wait->cause == WKL_CAUSE_SLEEP && wait->resolved->call_kind != WKL_CALL_POLL)
+			waits->threads.items[thread].on_timers += wkl_wait_length(wait);
 		if (wait->cause != WKL_CAUSE_WORK)
 			continue;
 
@@ -325,6 +327,14 @@ static const struct wkl_reply *find_last_ahead(const struct wkl_waits *waits, ui
 											   : NULL;
 }
 
+static bool is_lone_and_busy(const struct wkl_waits *waits, uint32_t server, uint32_t client)
+{
+	const struct wkl_graph_thread *facts = &waits->graph->threads[server];
+
+	return pair_of(waits, client, server).wakers == 1 &&
+	       facts->running > waits->threads.items[server].on_timers;
+}
+
 /* A wait and its retries, from `first` to `last`, queue as one. */
 static void find_queueing(struct wkl_waits *waits, uint32_t thread)
 {
@@ -347,10 +357,15 @@ static void find_queueing(struct wkl_waits *waits, uint32_t thread)
 				       *ahead =
 					       heavy ?: find_last_ahead(waits, thread, wait, start);
 
+		bool at_busy_thread =
+			ahead && wkl_pool_of(waits, ahead->waiter) == wkl_pool_of(waits, thread) &&
+			is_lone_and_busy(waits, wait->waker, thread);
+
 		for (struct wkl_wait *part = &own->items[first]; ahead && part <= wait; part++) {
 			if (part->cause != WKL_CAUSE_WORK)
 				continue;
 			part->queued_until = CLAMP(ahead->time, part->start, part->end);
+			part->at_busy_thread = at_busy_thread;
 			part->behind = heavy ? heavy->waiter : WKL_IDLE;
 		}
 	}

@@ -106,6 +106,8 @@ struct wkl_wait {
 	bool retried : 1;
 	/** The thread has something to get on with, as opposed to waiting for work. */
 	bool holds_up : 1;
+	/** It queued behind its own pool's jobs, at one thread that was running them. */
+	bool at_busy_thread : 1;
 	/** For the passes: `holds_up` is settled; its futex had a lock's value, or a mutex's. */
 	bool weighed : 1, lock_value : 1, mutex_value : 1;
 };
@@ -125,6 +127,8 @@ struct wkl_thread_waits {
 	uint32_t count, reply_count;
 	/** Where the last search of each ended. */
 	uint32_t hint, reply_hint;
+	/** Its time on its own timers, but for an event loop's. */
+	int64_t on_timers;
 	/** Its pool, as a target. */
 	uint32_t pool_target;
 	bool in_kernel;
@@ -162,6 +166,9 @@ struct wkl_waits {
 	/** From a waiter and a waker to 1 + a place in `pairs`. */
 	struct wkl_map pair_places;
 	WKL_ARRAY(struct wkl_pair) pairs;
+	/** Set it afterwards to take queueing at one busy thread as waiting for that thread's work.
+	 */
+	bool joins_queue_to_work;
 	/** Memory ran out. */
 	bool failed;
 };

@@ -176,6 +176,7 @@ struct wkl_waits {
 /**
  * Finds the waits of the threads that @p wanted marks, or of all if it is NULL. What several
  * threads' waits show together is found only among those. It borrows the graph and the sites.
+ * Without a @p resolver it leaves out all sleeps, which is enough to find throttling.
  */
 struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resolver *resolver,
 				 const bool *wanted, struct wkl_waits *waits);

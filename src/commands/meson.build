@@ -42,7 +42,6 @@ sources += files(
   'why/shape.c',
   'why/span.c',
   'why/tails.c',
-  'why/target_words.c',
   'why/verdict.c',
   'why/why.c',
   'why/words.c',

@@ -14,6 +14,7 @@ sources += files(
   'rates.c',
   'report.c',
   'suggestion.c',
+  'target_words.c',
   'thread_words.c',
   'throttling.c',
   'with_graph.c',

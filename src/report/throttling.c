@@ -1,7 +1,7 @@
 #include "report/throttling.h"
 
 #include "analysis/path_waits.h"
-#include "commands/why/target_words.h"
+#include "report/target_words.h"
 
 static struct wkl_error *check(const struct wkl_waits *waits, struct wkl_throttling *throttling,
 			       struct wkl_arena *arena)

@@ -2,7 +2,7 @@
 
 #include "analysis/tally.h"
 #include "commands/why/findings.h"
-#include "commands/why/target_words.h"
+#include "report/target_words.h"
 
 void wkl_why_add_cause_columns(struct wkl_table *table, struct wkl_column *columns)
 {

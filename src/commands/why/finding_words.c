@@ -2,7 +2,7 @@
 
 #include "base/number.h"
 #include "commands/why/findings.h"
-#include "commands/why/target_words.h"
+#include "report/target_words.h"
 
 /* In percent: a place or a party stands for the whole, or is at least worth naming. */
 #define NEARLY_ALL 90

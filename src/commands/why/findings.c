@@ -3,9 +3,9 @@
 #include "commands/why/findings.h"
 
 #include "commands/why/span.h"
-#include "commands/why/target_words.h"
 #include "report/ranking.h"
 #include "report/suggestion.h"
+#include "report/target_words.h"
 
 #define FINDINGS_IN_WORDS 5
 #define MOST_TAILS 5

@@ -2,9 +2,9 @@
 
 #include "commands/why/span.h"
 
-#include "commands/why/target_words.h"
 #include "graph/rule_layers.h"
 #include "report/ranking.h"
+#include "report/target_words.h"
 
 #define SCREENFUL 10
 #define WHOLE (100 * WKL_MILLISECOND)

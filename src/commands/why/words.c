@@ -1,7 +1,7 @@
 /* How `wakeline why` names rows, states and limits, with or without a thread. */
 
 #include "commands/why/why.h"
-#include "commands/why/target_words.h"
+#include "report/target_words.h"
 
 char *wkl_why_describe(const struct wkl_why *why, enum wkl_path_state state,
 		       const struct wkl_detail *detail)

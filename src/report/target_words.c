@@ -1,4 +1,4 @@
-#include "commands/why/target_words.h"
+#include "report/target_words.h"
 
 #include "base/number.h"
 #include "graph/annotations.h"

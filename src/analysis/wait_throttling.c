@@ -184,7 +184,10 @@ static uint32_t limit_of(struct wkl_waits *waits, uint32_t thread, const struct 
 
 WKL_DEFINE_ORDER(compare_ends, struct delay, WKL_FALLING(wait->end) ?: WKL_RISING(wait))
 
-WKL_DEFINE_ORDER(compare_targets, struct delay, WKL_RISING(target) ?: WKL_FALLING(wait->end) ?: WKL_RISING(wait))
+// clang-format off
+WKL_DEFINE_ORDER(compare_targets, struct delay,
+		 WKL_RISING(target) ?: WKL_FALLING(wait->end) ?: WKL_RISING(wait))
+// clang-format on
 
 void wkl_find_throttling(struct wkl_waits *waits)
 {

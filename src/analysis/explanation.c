@@ -296,13 +296,7 @@ struct wkl_error *wkl_explain_holds(struct wkl_waits *waits, const struct wkl_ho
 	return NULL;
 }
 
-static int compare_shares(const void *a, const void *b)
-{
-	const struct wkl_share *first = a, *second = b;
-
-	return WKL_COMPARE(first->finding, second->finding) ?:
-		       WKL_COMPARE(first->thread, second->thread) ?: WKL_COMPARE(second->time, first->time);
-}
+WKL_DEFINE_ORDER(compare_shares, struct wkl_share, WKL_RISING(finding) ?: WKL_RISING(thread) ?: WKL_FALLING(time))
 
 void wkl_findings_sort_shares(struct wkl_findings *findings)
 {

@@ -46,14 +46,13 @@ static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
 			continue;
 
 		uint64_t key = pair_key(waits, thread, wait->waker);
-		uint32_t place = wkl_map_get(&waits->pair_places, key);
+		struct wkl_pair *pair = wkl_find_or_append(&waits->pairs, &waits->pair_places, key,
+							   (struct wkl_pair){ 0 });
 
-		if (!place && !(wkl_array_append(&waits->pairs, (struct wkl_pair){ 0 }) &&
-				wkl_map_put(&waits->pair_places, key, place = waits->pairs.count)))
+		if (!pair)
 			return false;
 
-		struct wkl_pair *pair = &waits->pairs.items[place - 1];
-
+		uint32_t place = pair - waits->pairs.items + 1;
 		uint64_t waker_key = UINT64_C(1) << 62 | (uint64_t)place << 32 | wait->waker;
 
 		if (!wkl_map_get(&waits->pair_places, waker_key)) {

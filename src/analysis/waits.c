@@ -43,13 +43,11 @@ uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target)
 	};
 	uint64_t key = target.name || target.address ? XXH3_64bits(identity, sizeof(identity))
 						     : identity[0];
-	uint32_t place = wkl_map_get(&waits->target_places, key);
+	const struct wkl_target *found =
+		wkl_find_or_append(&waits->targets, &waits->target_places, key, target);
 
-	if (!place && wkl_array_append(&waits->targets, target) &&
-	    wkl_map_put(&waits->target_places, key, waits->targets.count - 1))
-		return waits->targets.count - 1;
-	waits->failed |= !place;
-	return place;
+	waits->failed |= !found;
+	return found ? found - waits->targets.items : 0;
 }
 
 uint32_t wkl_cgroup_target(struct wkl_waits *waits, enum wkl_target_kind kind, uint32_t thread)

@@ -161,7 +161,7 @@ struct wkl_waits {
 	WKL_ARRAY(struct wkl_reply) replies;
 	/** The first is of kind WKL_TARGET_NONE. */
 	WKL_ARRAY(struct wkl_target) targets;
-	/** From a hash of a target to its place. */
+	/** From a hash of a target to 1 + its place. */
 	struct wkl_map target_places;
 	/** From a waiter and a waker to 1 + a place in `pairs`. */
 	struct wkl_map pair_places;
@@ -175,7 +175,7 @@ struct wkl_waits {
 
 /**
  * Finds the waits of the threads that @p wanted marks, or of all if it is NULL. What several
- * threads' waits show together is found only among those. It borrows the graph and the sites.
+ * threads' waits show together is found only among those. It borrows the graph and the resolver.
  * Without a @p resolver it leaves out all sleeps, which is enough to find throttling.
  */
 struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resolver *resolver,
@@ -219,6 +219,6 @@ static inline uint32_t wkl_pool_target(struct wkl_waits *waits, enum wkl_target_
 uint32_t wkl_device_target(struct wkl_waits *waits, uint32_t thread, uint32_t name);
 /** A target that belongs to the thread's cgroup, or else to its pool. */
 uint32_t wkl_cgroup_target(struct wkl_waits *waits, enum wkl_target_kind kind, uint32_t thread);
-/** The target that a site's stack shows to be the memory's; 0 if it shows none. */
+/** The target that a stack shows to be the memory's; 0 if it shows none. */
 uint32_t wkl_memory_target(struct wkl_waits *waits, const struct wkl_resolved_stack *resolved,
 			   uint32_t thread);

@@ -41,7 +41,7 @@ struct sweep {
 	struct wkl_waits *waits;
 	const struct wkl_finding_options *options;
 	struct wkl_findings *findings;
-	/** From what a finding or a share is to its place; the first of each stays empty. */
+	/** From what a finding or a share is to 1 + its place; the first of each stays empty. */
 	struct wkl_map finding_places, share_places;
 	struct node *nodes;
 	struct wkl_forest forest;
@@ -108,11 +108,12 @@ static struct wkl_finding *finding_of(struct sweep *sweep, uint32_t thread)
 				 : wkl_graph_group_key(sweep->waits->graph, sweep->options->by,
 						       thread));
 	}
-	node->finding = wkl_map_get(&sweep->finding_places, key);
-	if (!node->finding && wkl_array_append(&findings->list, fresh) &&
-	    wkl_map_put(&sweep->finding_places, key, findings->list.count - 1))
-		node->finding = findings->list.count - 1;
-	sweep->failed |= !node->finding;
+
+	const struct wkl_finding *found =
+		wkl_find_or_append(&findings->list, &sweep->finding_places, key, fresh);
+
+	sweep->failed |= !found;
+	node->finding = found ? found - findings->list.items : 0;
 	return &findings->list.items[node->finding];
 }
 
@@ -129,22 +130,21 @@ static void add_share(struct sweep *sweep, enum wkl_share_kind kind, uint32_t fi
 				      activity->resolved->number,
 				      kind << 16 | activity->cause << 8 | activity->state };
 	uint64_t key = XXH3_64bits(identity, sizeof(identity));
-	uint32_t place = wkl_map_get(&sweep->share_places, key);
+	struct wkl_share *share =
+		wkl_find_or_append(&findings->shares, &sweep->share_places, key,
+				   (struct wkl_share){ .finding = finding,
+						       .thread = thread,
+						       .other = other,
+						       .serving = activity->serving,
+						       .target = activity->target,
+						       .resolved = activity->resolved,
+						       .kind = kind,
+						       .cause = activity->cause,
+						       .state = activity->state });
 
-	if (!place &&
-	    wkl_array_append(&findings->shares, (struct wkl_share){ .finding = finding,
-								    .thread = thread,
-								    .other = other,
-								    .serving = activity->serving,
-								    .target = activity->target,
-								    .resolved = activity->resolved,
-								    .kind = kind,
-								    .cause = activity->cause,
-								    .state = activity->state }) &&
-	    wkl_map_put(&sweep->share_places, key, findings->shares.count - 1))
-		place = findings->shares.count - 1;
-	sweep->failed |= !place;
-	add_time(&findings->shares.items[place].time, length, times);
+	if (share)
+		add_time(&share->time, length, times);
+	sweep->failed |= !share;
 }
 
 static void charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_t blocked,
@@ -272,11 +272,7 @@ static void note_wait(struct sweep *sweep, uint32_t thread)
 		MAX(finding->longest_real_time,
 		    activity->is_real_time ? sweep->time - activity->start : 0);
 	length = MIN(length, sweep->time - activity->start);
-	if (length > finding->longest) {
-		finding->longest = length;
-		finding->longest_end = sweep->time;
-		finding->longest_thread = thread;
-	}
+	finding->longest = MAX(finding->longest, length);
 }
 
 static bool is_asleep(const struct wkl_activity *activity)

@@ -25,10 +25,8 @@ struct wkl_finding {
 	int64_t held;
 	/** How much of the command's critical path it accounts for. */
 	int64_t on_path;
-	/** The longest single wait, and its thread and end; and the longest of a real-time thread.
-	 */
-	int64_t longest, longest_end, longest_real_time;
-	uint32_t longest_thread;
+	/** The longest single wait, and the longest of a real-time thread. */
+	int64_t longest, longest_real_time;
 	uint64_t waits;
 	uint32_t most_waiters;
 	/** How long the longest wait that outlasts the trace has lasted, or 0. */

@@ -296,7 +296,10 @@ struct wkl_error *wkl_explain_holds(struct wkl_waits *waits, const struct wkl_ho
 	return NULL;
 }
 
-WKL_DEFINE_ORDER(compare_shares, struct wkl_share, WKL_RISING(finding) ?: WKL_RISING(thread) ?: WKL_FALLING(time))
+// clang-format off
+WKL_DEFINE_ORDER(compare_shares, struct wkl_share,
+		 WKL_RISING(finding) ?: WKL_RISING(thread) ?: WKL_FALLING(time))
+// clang-format on
 
 void wkl_findings_sort_shares(struct wkl_findings *findings)
 {

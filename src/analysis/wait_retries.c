@@ -10,6 +10,8 @@ struct retrier {
 	uint32_t pool, thread;
 	/** Its timeouts, those that only another followed, and the waits that its pool ended. */
 	uint32_t timeouts, probes, hand_overs;
+	/** The timeouts that it ended by waking one of its pool. */
+	uint32_t releases;
 	/** Of the moments measured. */
 	uint32_t present, asleep;
 	/** It parks as a runtime's idle threads do. */
@@ -19,6 +21,20 @@ struct retrier {
 static bool is_timeout(const struct wkl_wait *wait)
 {
 	return wait->cause == WKL_CAUSE_SLEEP && !wait->presumed && !wait->target;
+}
+
+/* A thread that sleeps with a lock held excludes the others too, but wakes one as it ends. */
+static bool ends_in_release(const struct wkl_waits *waits, uint32_t thread,
+			    const struct wkl_wait *wait)
+{
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+	uint32_t next = wkl_replies_before(waits, thread, wait->end);
+	const struct wkl_reply *reply = own->replies + next;
+
+	return next < own->reply_count &&
+	       reply->time - wait->end < wkl_wait_length(wait) / WKL_BRIEF_DIVISOR &&
+	       waits->list.items[reply->wait].start < wait->end &&
+	       wkl_pool_of(waits, reply->waiter) == wkl_pool_of(waits, thread);
 }
 
 static struct retrier describe(const struct wkl_waits *waits, uint32_t thread)
@@ -42,6 +58,7 @@ static struct retrier describe(const struct wkl_waits *waits, uint32_t thread)
 		if (!is_timeout(wait))
 			continue;
 		retrier.timeouts++;
+		retrier.releases += ends_in_release(waits, thread, wait);
 		retrier.probes += wait + 1 < own->items + own->count && is_timeout(wait + 1) &&
 				  wait[1].start - wait->end < longest_stint / WKL_MAX_IMBALANCE;
 	}
@@ -105,14 +122,15 @@ static bool exclude_each_other(const struct wkl_waits *waits, struct retrier *me
 
 static void judge_pool(struct wkl_waits *waits, struct retrier *members, size_t count)
 {
-	uint64_t timeouts = 0, probes = 0, hand_overs = 0;
+	uint64_t timeouts = 0, probes = 0, hand_overs = 0, releases = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		timeouts += members[i].timeouts;
 		probes += members[i].probes;
 		hand_overs += members[i].hand_overs;
+		releases += members[i].releases;
 	}
-	if (count < 2 || count > WKL_MAX_RETRIERS ||
+	if (count < 2 || count > WKL_MAX_RETRIERS || releases > hand_overs / 2 ||
 	    (probes < timeouts / 2 && hand_overs < timeouts / WKL_MAX_IMBALANCE + 1) ||
 	    !exclude_each_other(waits, members, count))
 		return;

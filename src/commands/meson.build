@@ -35,6 +35,7 @@ sources += files(
   'tasks/work.c',
   'why/annotations.c',
   'why/causes.c',
+  'why/changes.c',
   'why/finding_words.c',
   'why/findings.c',
   'why/folded.c',
@@ -43,6 +44,8 @@ sources += files(
   'why/span.c',
   'why/tails.c',
   'why/verdict.c',
+  'why/what_if.c',
+  'why/what_if_words.c',
   'why/why.c',
   'why/words.c',
 )

@@ -3,6 +3,7 @@
 #include "commands/why/findings.h"
 
 #include "commands/why/span.h"
+#include "commands/why/what_if.h"
 #include "report/ranking.h"
 #include "report/suggestion.h"
 #include "report/target_words.h"
@@ -29,6 +30,8 @@ struct report {
 	bool is_healthy;
 	/** Of struct wkl_why_tail. They follow the rows, or stand alone if those are healthy. */
 	GPtrArray *tails;
+	/** What halving the first would gain, or NULL. */
+	char *gain;
 	/** How many more are worth showing, and the waits of all that are. */
 	size_t hidden;
 	int64_t total;
@@ -38,6 +41,7 @@ static void report_clear(struct report *report)
 {
 	g_clear_pointer(&report->chosen, g_free);
 	g_clear_pointer(&report->tails, g_ptr_array_unref);
+	g_clear_pointer(&report->gain, g_free);
 	wkl_array_clear(&report->rows);
 	wkl_findings_clear(&report->findings);
 	wkl_waits_clear(&report->waits);
@@ -123,7 +127,12 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 	wkl_stack_resolver_skip_callers(report->resolver);
 	WKL_TRY(wkl_waits_find(graph, report->resolver, NULL, &report->waits));
 	WKL_TRY(wkl_findings_find(&report->waits, &report->scope, &report->findings));
-	return choose_rows(report);
+	WKL_TRY(choose_rows(report));
+	if (!run->sink->for_people || report->is_healthy || report->scope.by_thread ||
+	    report->findings.leads_in_real_time)
+		return NULL;
+	return wkl_why_word_gain(&report->waits, run->window, report->rows.items->finding,
+				 &report->gain);
 }
 
 enum column {
@@ -292,6 +301,8 @@ static void say_finding(struct report *report, const struct row *row, const char
 		return;
 	if (rest->len)
 		wkl_sink_say(sink, "  %s", rest->str);
+	if (report->gain && row == report->rows.items)
+		wkl_sink_say(sink, "   %s", report->gain);
 	wkl_sink_say(sink, "   Next: %s", command);
 }
 

@@ -3,6 +3,7 @@
 #include "commands/why/why.h"
 
 #include "analysis/path_waits.h"
+#include "commands/why/what_if.h"
 #include "report/rates.h"
 
 void wkl_why_clear(struct wkl_why *why)
@@ -180,6 +181,8 @@ static struct wkl_error *run_why(struct wkl_run *run)
 {
 	const struct wkl_why_options *options = run->request->options;
 
+	if (options->what_if || options->gains)
+		return wkl_why_report_what_if(run);
 	if (!options->thread && !options->span && !options->folded)
 		return wkl_why_report_findings(run);
 
@@ -213,6 +216,8 @@ static struct wkl_error *check_why(const struct wkl_request *request)
 	const struct wkl_selection_options *selection = &request->common.selection;
 	int tables = options->segments + options->tree + options->serial;
 
+	if (options->what_if || options->gains)
+		return wkl_why_check_what_if(request);
 	if (options->folded && (tables || options->span))
 		return wkl_error_usage("--folded writes only stacks; leave out --segments, --tree, "
 				       "--serial and --span");
@@ -261,10 +266,16 @@ static const struct wkl_option why_options[] = {
 	{ "folded", WKL_OPTION_FLAG, OPTION(folded), NULL,
 	  "write folded stacks for a flame graph, in nanoseconds: the path's, or without --thread "
 	  "those of all time off a CPU" },
+	{ "what-if", WKL_OPTION_LINES, OPTION(what_if), "TASKS=P%|cause:CAUSE=P%",
+	  "estimate how long the thread, the spans or the recorded command would take if those "
+	  "tasks' running, or that cause's waits, took so long; may be repeated" },
+	{ "gains", WKL_OPTION_FLAG, OPTION(gains), NULL,
+	  "rank what halving each name's running, or each cause's waits, would gain" },
 	{ "by", WKL_OPTION_CHOICE, OPTION(by), "thread|process|comm|name",
 	  "a row for each of these and each state (default: thread; name is the same as comm)" },
 	{ "all", WKL_OPTION_FLAG, OPTION(all), NULL,
-	  "list every finding, and count threads that wait for work too" },
+	  "list every finding, and count threads that wait for work too; with --gains, try every "
+	  "row" },
 	{ "top", WKL_OPTION_COUNT, OPTION(top), "N",
 	  "only the first N rows; 0 for all (default: a screenful in text)" },
 	{ 0 },

@@ -22,7 +22,9 @@ struct wkl_why_options {
 	/** enum wkl_grouping */
 	int by;
 	int64_t top;
-	bool segments, tree, serial, folded, all;
+	/** A line for each change. */
+	char *what_if;
+	bool segments, tree, serial, folded, all, gains;
 };
 
 /** What --segments shows of one. */

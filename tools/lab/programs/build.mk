@@ -1,6 +1,8 @@
 # For make -j3. big.o is the longest job, but off the path, which is gen.h, the small jobs, near.o
 # and app.
 BIG = 1100
+NEAR = 1000
+EACH_SMALL = 250
 SMALL = small-1.o small-2.o small-3.o small-4.o
 
 app: big.o near.o
@@ -13,7 +15,7 @@ big.o: gen.h
 	@burn-big $(BIG)
 
 $(SMALL): gen.h
-	@burn-small 250
+	@burn-small $(EACH_SMALL)
 
 near.o: $(SMALL)
-	@burn-near 1000
+	@burn-near $(NEAR)

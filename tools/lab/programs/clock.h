@@ -25,3 +25,13 @@ static inline double seconds(int64_t nanoseconds)
 {
 	return (double)nanoseconds / SECOND;
 }
+
+/* Computes until the thread has had this much more time on a CPU. */
+static inline void use_cpu(int64_t duration)
+{
+	int64_t end = read_clock(CLOCK_THREAD_CPUTIME_ID) + duration;
+
+	while (read_clock(CLOCK_THREAD_CPUTIME_ID) < end)
+		for (volatile int i = 0; i < 10000; i++)
+			continue;
+}

@@ -1,0 +1,406 @@
+/* wakeline why --what-if and --gains. */
+
+#include "commands/why/what_if.h"
+
+#include "analysis/replay_heuristics.h"
+#include "report/ranking.h"
+
+#define SCREENFUL 10
+/* With more waits, a replay would make the findings much slower. */
+#define MAX_WAITS_UNASKED 250000
+
+struct report {
+	struct wkl_run *run;
+	const struct wkl_why_options *options;
+	GArray *changes;
+	struct wkl_stack_resolver *resolver;
+	struct wkl_waits waits;
+	struct wkl_spans spans;
+	struct wkl_what_if what_if;
+	struct wkl_estimate estimate;
+	struct wkl_gains gains;
+};
+
+static void report_clear(struct report *report)
+{
+	wkl_gains_clear(&report->gains);
+	wkl_what_if_clear(&report->what_if);
+	wkl_spans_clear(&report->spans);
+	wkl_waits_clear(&report->waits);
+	g_clear_pointer(&report->resolver, wkl_stack_resolver_free);
+	g_clear_pointer(&report->changes, g_array_unref);
+}
+
+static uint32_t find_command(const struct wkl_graph *graph)
+{
+	for (uint32_t i = WKL_IDLE + 1; graph->workload_pid && i < graph->thread_count; i++)
+		if (graph->threads[i].tid == graph->workload_pid && !graph->threads[i].host)
+			return i;
+	return WKL_IDLE;
+}
+
+/* Unlike a path, a replay has nothing to say of the time outside the thread's life. */
+static struct wkl_plan_options plan_for(const struct wkl_graph *graph, uint32_t thread,
+					struct wkl_window limit)
+{
+	const struct wkl_graph_thread *facts = &graph->threads[thread];
+
+	return (struct wkl_plan_options){ .thread = thread,
+					  .window = { .from = MAX(facts->born, limit.from),
+						      .to = MIN(facts->died, limit.to) } };
+}
+
+static struct wkl_error *choose_thread(struct report *report, struct wkl_graph *graph,
+				       struct wkl_plan_options *options)
+{
+	struct wkl_run *run = report->run;
+	uint32_t thread = find_command(graph);
+
+	if (report->options->thread)
+		WKL_TRY(wkl_run_find_thread(run, graph, report->options->thread, &thread));
+	if (thread == WKL_IDLE)
+		return wkl_error_new(
+			"%s: it records no command, so say what to time with --thread or --span",
+			wkl_run_trace_name(run));
+	*options = plan_for(graph, thread, run->window);
+	if (graph->threads[thread].born == WKL_NO_TIME ||
+	    options->window.from >= options->window.to)
+		return wkl_error_new("%s: %s has no time here to replay", wkl_run_trace_name(run),
+				     wkl_who(graph, thread).text);
+	return NULL;
+}
+
+static struct wkl_error *choose_spans(struct report *report, struct wkl_graph *graph,
+				      struct wkl_plan_options *options)
+{
+	struct wkl_spans *spans = &report->spans;
+	size_t kept = 0;
+
+	WKL_TRY(wkl_run_find_spans(report->run, graph, report->options->span, spans));
+	*options = (struct wkl_plan_options){
+		.spans = spans,
+		.window = { .from = MAX(graph->start, report->run->window.from),
+			    .to = MIN(graph->end, report->run->window.to) }
+	};
+	WKL_FOR_EACH (span, &spans->list)
+		if (wkl_span_thread(span) != WKL_IDLE)
+			spans->list.items[kept++] = *span;
+	if (!(spans->list.count = kept) || options->window.from >= options->window.to)
+		return wkl_error_new("%s: there is no '%s' span of a thread here to replay",
+				     wkl_run_trace_name(report->run), report->options->span);
+	return NULL;
+}
+
+static struct wkl_error *find_waits(struct report *report, struct wkl_graph *graph,
+				    struct wkl_window window)
+{
+	g_autofree bool *lives = g_try_new0(bool, graph->thread_count);
+
+	WKL_TRY_ALLOC(lives);
+	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
+		lives[i] =
+			graph->threads[i].born < window.to && graph->threads[i].died > window.from;
+	WKL_TRY(wkl_stack_resolver_new(graph, &report->run->request->common.symbols,
+				       &report->resolver));
+	return wkl_waits_find(graph, report->resolver, lives, &report->waits);
+}
+
+static struct wkl_error *compute(void *context, struct wkl_graph *graph)
+{
+	struct report *report = context;
+	struct wkl_run *run = report->run;
+	struct wkl_plan_options options;
+
+	report_clear(report);
+	*report = (struct report){ .run = run, .options = run->request->options };
+	if (!(graph->kinds & WKL_WAKE_KINDS))
+		return wkl_error_new("%s: it has no wakeup events, so there are no dependencies to "
+				     "replay; record them with 'wakeline record'",
+				     wkl_run_trace_name(run));
+	WKL_TRY(wkl_parse_changes(report->options->what_if, &report->changes));
+	WKL_TRY(report->options->span ? choose_spans(report, graph, &options)
+				      : choose_thread(report, graph, &options));
+	WKL_TRY(find_waits(report, graph, options.window));
+	WKL_TRY(wkl_what_if_open(&report->what_if, &report->waits, &options));
+	if (report->options->gains)
+		return wkl_gains_find(&report->gains, &report->what_if, report->options->all);
+	WKL_TRY(wkl_apply_changes(run, report->changes, &report->what_if));
+	WKL_TRY(wkl_what_if_estimate(&report->what_if, &report->estimate));
+	return wkl_what_if_bound(&report->what_if, &report->estimate);
+}
+
+static const unsigned percentiles[] = WKL_FIGURE_PERCENTILES;
+
+/* "make (412)", or what it did in a part of its life. A new string. */
+static char *subject_words(const struct wkl_plan *plan)
+{
+	struct wkl_graph *graph = plan->waits->graph;
+	const struct wkl_graph_thread *thread = &graph->threads[plan->options.thread];
+	bool is_whole = !wkl_last_step(plan, plan->options.thread)->cut &&
+			thread->born == plan->options.window.from;
+
+	return g_strdup_printf(is_whole ? "%s" : "what %s did here",
+			       wkl_who(graph, plan->options.thread).text);
+}
+
+static void say_estimate(const struct report *report)
+{
+	const struct wkl_what_if *what_if = &report->what_if;
+	const struct wkl_estimate *estimate = &report->estimate;
+	struct wkl_sink *sink = report->run->sink;
+	g_autofree char *change = wkl_supposition_words(report->changes),
+			*next = wkl_time_part_words(&report->waits, estimate->next);
+
+	if (report->options->span)
+		wkl_sink_say(sink, "If %s, then of %zu '%s' span%s:", change,
+			     report->spans.list.count, report->options->span,
+			     report->spans.list.count == 1 ? "" : "s");
+	for (size_t i = 0; i < what_if->figure_count; i++) {
+		g_autofree char *outcome = wkl_outcome_words(what_if->recorded.of[i],
+							     estimate->likely.of[i]),
+				*range = wkl_range_words(what_if, estimate, i),
+				*subject = report->options->span ? NULL
+								 : subject_words(&what_if->plan);
+
+		if (subject)
+			wkl_sink_say(sink, "If %s, %s would take %s.", change, subject, outcome);
+		else
+			wkl_sink_say(sink, "p%u would be %s.", percentiles[i], outcome);
+		wkl_sink_say(sink, "%sThe trace allows for anything from %s.",
+			     subject ? "" : "    ", range);
+	}
+	if (estimate->next_share > 0)
+		wkl_sink_say(sink, "The bottleneck would then be %s, with %.0f%% of the path%s.",
+			     next, 100 * estimate->next_share, report->options->span ? "s" : "");
+	wkl_sink_blank_line(sink);
+	wkl_say_assumptions(sink, what_if, estimate);
+}
+
+static struct wkl_error *write_estimate(const struct report *report)
+{
+	enum {
+		OLD,
+		NEW,
+		GAIN,
+		LOW,
+		HIGH,
+		NEXT_COMM,
+		NEXT_CAUSE,
+		REFUSAL,
+		PERCENTILE,
+		COUNT
+	};
+	static const struct wkl_column columns[COUNT] = {
+		{ "old_ns", NULL, WKL_COLUMN_DURATION },    { "new_ns", NULL, WKL_COLUMN_DURATION },
+		{ "gain_ns", NULL, WKL_COLUMN_DURATION },   { "low_ns", NULL, WKL_COLUMN_DURATION },
+		{ "high_ns", NULL, WKL_COLUMN_DURATION },   { "next_comm", NULL, WKL_COLUMN_TEXT },
+		{ "next_cause", NULL, WKL_COLUMN_TEXT },    { "refusal", NULL, WKL_COLUMN_TEXT },
+		{ "percentile", NULL, WKL_COLUMN_INTEGER },
+	};
+	static const char *const refusals[] = {
+		[WKL_REFUSAL_LOSSES] = "losses",
+		[WKL_REFUSAL_UNEXPLAINED] = "unexplained",
+		[WKL_REFUSAL_FIXED_LENGTH] = "fixed-length",
+		[WKL_REFUSAL_SPINNING] = "spinning",
+		[WKL_REFUSAL_TOO_LONG] = "too-long",
+	};
+	const struct wkl_estimate *estimate = &report->estimate;
+	struct wkl_sink *sink = report->run->sink;
+	bool has_next = !estimate->refusal && estimate->next_share > 0;
+
+	WKL_TRY(wkl_sink_begin(
+		sink,
+		&(struct wkl_table){ .name = "what_if",
+				     .columns = columns,
+				     .column_count = report->options->span ? COUNT : PERCENTILE }));
+	for (size_t i = 0; i < report->what_if.figure_count; i++) {
+		union wkl_cell *row = wkl_sink_row(sink);
+
+		row[OLD].integer = report->what_if.recorded.of[i];
+		row[NEW].integer = estimate->likely.of[i];
+		row[GAIN].integer = row[OLD].integer - row[NEW].integer;
+		row[LOW].integer = estimate->low.of[i];
+		row[HIGH].integer = estimate->high.of[i];
+		for (size_t column = NEW; estimate->refusal && column <= HIGH; column++)
+			row[column].integer = WKL_ABSENT;
+		row[NEXT_COMM].text =
+			has_next ? wkl_time_part_name(&report->waits, estimate->next) : NULL;
+		row[NEXT_CAUSE].text = wkl_sink_text(
+			sink, has_next ? wkl_wait_cause_name(estimate->next.cause) : NULL);
+		row[REFUSAL].text = wkl_sink_text(sink, refusals[estimate->refusal]);
+		if (report->options->span)
+			row[PERCENTILE].integer = percentiles[i];
+	}
+	return wkl_sink_end(sink);
+}
+
+static struct wkl_error *write_gains(const struct report *report, size_t count)
+{
+	enum {
+		COMM,
+		CAUSE,
+		TIME,
+		GAIN,
+		SLACK,
+		TAIL_GAIN,
+		COUNT
+	};
+	bool of_spans = report->options->span;
+	const struct wkl_column columns[COUNT] = {
+		{ "comm", "Name", WKL_COLUMN_TEXT, .left_aligned = true },
+		{ "cause", "Cause", WKL_COLUMN_TEXT, .left_aligned = true },
+		{ "time_ns", "Time", WKL_COLUMN_DURATION },
+		{ "gain_ns", of_spans ? "p50 gains" : "Halving gains", WKL_COLUMN_DURATION },
+		{ "slack_ns", of_spans ? NULL : "Slack", WKL_COLUMN_DURATION },
+		{ "p99_gain_ns", "p99 gains", WKL_COLUMN_DURATION },
+	};
+	struct wkl_sink *sink = report->run->sink;
+
+	WKL_TRY(wkl_sink_begin(
+		sink, &(struct wkl_table){ .name = "gains",
+					   .columns = columns,
+					   .column_count = of_spans ? COUNT : TAIL_GAIN }));
+	for (size_t i = 0; i < count; i++) {
+		const struct wkl_gain *gain = &report->gains.list.items[i];
+		union wkl_cell *row = wkl_sink_row(sink);
+
+		row[COMM].text = wkl_time_part_name(&report->waits, gain->part);
+		row[CAUSE].text = wkl_sink_text(sink, wkl_wait_cause_name(gain->part.cause));
+		row[TIME].integer = gain->time;
+		row[GAIN].integer = gain->has_gain ? gain->gain.of[0] : WKL_ABSENT;
+		row[SLACK].integer = gain->has_slack ? gain->slack : WKL_ABSENT;
+		if (of_spans)
+			row[TAIL_GAIN].integer = gain->has_gain ? gain->gain.of[1] : WKL_ABSENT;
+	}
+	return wkl_sink_end(sink);
+}
+
+static void say_best(const struct report *report)
+{
+	const struct wkl_gain *best = report->gains.list.items;
+	int64_t recorded = report->what_if.recorded.of[0];
+	g_autofree char *subject =
+		report->options->span ? g_strdup("p50") : subject_words(&report->what_if.plan);
+
+	if (!best || !((double)best->gain.of[0] > WKL_NEGLIGIBLE_SHARE * (double)recorded)) {
+		if (!report->gains.refused.refusal)
+			wkl_sink_say(report->run->sink,
+				     "Halving no one thing would shorten %s, which took %s.",
+				     subject, wkl_duration_words(recorded).text);
+		return;
+	}
+
+	g_autofree char *part = wkl_time_part_words(&report->waits, best->part),
+			*outcome = wkl_outcome_words(recorded, recorded - best->gain.of[0]);
+
+	wkl_sink_say(
+		report->run->sink,
+		"The most is to be gained from %s: if that took half as long, %s would take %s.",
+		part, subject, outcome);
+}
+
+static struct wkl_error *show_gains(const struct report *report)
+{
+	const struct wkl_gains *gains = &report->gains;
+	struct wkl_sink *sink = report->run->sink;
+	size_t count = MIN(gains->list.count, wkl_top_rows(report->options->top, SCREENFUL, sink));
+
+	say_best(report);
+	wkl_say_refusal(report->run, report->waits.graph, &gains->refused);
+	wkl_sink_blank_line(sink);
+	WKL_TRY(write_gains(report, count));
+	wkl_sink_blank_line(sink);
+	if (count < gains->list.count)
+		wkl_sink_say(sink, "Not shown: %zu more (--top 0 shows all).",
+			     gains->list.count - count);
+	if (gains->untried)
+		wkl_why_tell(report->run,
+			     "each figure takes a replay, so those of %zu rows with less of the "
+			     "path are left empty (--all tries all)",
+			     gains->untried);
+	wkl_sink_say(sink, "%s--what-if NAME=50%% gives a gain's range, and what it assumes.",
+		     report->options->span ? ""
+					   : "Slack is how much longer it could take at no cost. ");
+	return NULL;
+}
+
+static struct wkl_error *show(void *context, struct wkl_graph *graph)
+{
+	const struct report *report = context;
+
+	if (report->options->gains)
+		return show_gains(report);
+	wkl_say_refusal(report->run, graph, &report->estimate);
+	if (!report->run->sink->for_people)
+		return write_estimate(report);
+	if (!report->estimate.refusal)
+		say_estimate(report);
+	return NULL;
+}
+
+struct wkl_error *wkl_why_report_what_if(struct wkl_run *run)
+{
+	const struct wkl_why_options *options = run->request->options;
+	WKL_AUTO_CLEAR(report) struct report report = { .run = run };
+
+	return wkl_run_with_graph(run, WKL_TIMELINES | (options->span ? WKL_RULE_LAYERS : 0),
+				  compute, show, &report);
+}
+
+struct wkl_error *wkl_why_check_what_if(const struct wkl_request *request)
+{
+	const struct wkl_why_options *options = request->options;
+	const struct wkl_selection_options *selection = &request->common.selection;
+	g_autoptr(GArray) changes = NULL;
+
+	if (options->what_if && (options->gains || options->all))
+		return wkl_error_usage("--what-if tries one change; leave out --gains and --all");
+	if (options->thread && options->span)
+		return wkl_error_usage("a replay times either --thread or --span");
+	if (options->segments || options->tree || options->serial || options->folded ||
+	    options->slowest || options->walk != WKL_NOT_GIVEN || options->by != WKL_NOT_GIVEN)
+		return wkl_error_usage("--what-if and --gains show no path; leave out --segments, "
+				       "--tree, --serial, --folded, --slowest, --walk and --by");
+	if (!options->span && (selection->limit_to_tasks || selection->filter_tasks ||
+			       selection->cgroup || selection->container_pids))
+		return wkl_error_usage(
+			"a replay takes in all tasks; select tasks only to choose among spans");
+	return wkl_parse_changes(options->what_if, &changes);
+}
+
+struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window limit,
+				    const struct wkl_finding *finding, char **sentence)
+{
+	struct wkl_graph *graph = waits->graph;
+	uint32_t command = find_command(graph);
+	const struct wkl_graph_thread *facts = &graph->threads[command];
+	struct wkl_time_part part = { .cause = finding->cause,
+				      .pool = waits->targets.items[finding->target].pool };
+	struct wkl_plan_options options = plan_for(graph, command, limit);
+	WKL_AUTO_CLEAR(wkl_what_if) struct wkl_what_if what_if = { 0 };
+	struct wkl_estimate estimate;
+
+	if (command == WKL_IDLE || facts->born == WKL_NO_TIME || facts->born >= facts->died ||
+	    !wkl_has_exited(graph, command) || !wkl_window_holds(limit, facts->born, facts->died) ||
+	    part.cause == WKL_CAUSE_UNKNOWN || !finding->on_path)
+		return NULL;
+	if (waits->list.count > MAX_WAITS_UNASKED) {
+		*sentence = g_strdup("--gains tells what halving that would gain.");
+		return NULL;
+	}
+	WKL_TRY(wkl_what_if_open(&what_if, waits, &options));
+	wkl_what_if_scale(&what_if, part, 0.5);
+	WKL_TRY(wkl_what_if_estimate(&what_if, &estimate));
+	WKL_TRY(wkl_what_if_bound(&what_if, &estimate));
+	if (estimate.refusal)
+		return NULL;
+
+	g_autofree char *words = wkl_time_part_words(waits, part),
+			*range = wkl_range_words(&what_if, &estimate, 0),
+			*outcome = wkl_outcome_words(what_if.recorded.of[0], estimate.likely.of[0]);
+
+	*sentence = g_strdup_printf(
+		"If %s took half as long, the command would take %s; the trace allows for %s.",
+		words, outcome, range);
+	return NULL;
+}

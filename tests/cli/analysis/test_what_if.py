@@ -1,0 +1,282 @@
+"""why --what-if and --gains. Expected lengths are arithmetic on the programs below."""
+
+import re
+
+import pytest
+from machine import MS, Compute, Fork, Machine, Pipe, Sleep
+from simulator import simulate
+
+
+def compute(milliseconds):
+    yield Compute(milliseconds * MS)
+
+
+def record(wakeline, program, cpus=4, **options):
+    machine = Machine(cpus)
+    machine.run("main", program(machine))
+    return machine.script.write(wakeline.folder / "perf.data", **options)
+
+
+def what_if(wakeline, trace, *changes, thread="main"):
+    options = [f"--what-if={change}" for change in changes]
+    (row,) = wakeline.csv("why", trace, "--thread", thread, *options)
+    return row
+
+
+def about(milliseconds):
+    return pytest.approx(milliseconds * MS, abs=MS)
+
+
+def build(machine):
+    """10 ms, then 100 and 80 side by side, then 20."""
+    yield Compute(10 * MS)
+    yield Fork("long", compute(100))
+    yield Fork("near", compute(80))
+    yield from machine.reap()
+    yield from machine.reap()
+    yield Compute(20 * MS)
+
+
+def test_gain_ends_where_the_next_path_takes_over(wakeline):
+    row = what_if(wakeline, record(wakeline, build), "long=50%")
+    assert (row["old_ns"], row["new_ns"], row["gain_ns"]) == (about(130), about(110), about(20))
+    assert row["low_ns"] < row["new_ns"] < row["high_ns"] < 115 * MS
+    assert (row["next_comm"], row["next_cause"], row["refusal"]) == ("near", "work", None)
+
+
+@pytest.mark.parametrize(
+    "changes, length",
+    [
+        (["near=50%"], 130),
+        (["near=200%"], 190),
+        (["long,near=0%"], 30),
+        (["long=50%", "near=50%"], 80),
+        (["long=50%", "lo*=400%"], 230),
+        (["cause:work=50%"], 65),
+        (["cause:disk=0%"], 130),
+    ],
+)
+def test_changes(wakeline, changes, length):
+    assert what_if(wakeline, record(wakeline, build), *changes)["new_ns"] == about(length)
+
+
+def test_one_cpu_is_shared(wakeline):
+    trace = record(wakeline, build, cpus=1)
+    assert what_if(wakeline, trace, "near=50%")["new_ns"] == about(170)
+    assert what_if(wakeline, trace, "cause:cpu=0%")["new_ns"] == about(130)
+
+
+def test_child_that_was_never_waited_for_is_still_needed(wakeline):
+    def main(machine):
+        helper = yield Fork("helper", compute(60), True)
+        yield Compute(100 * MS)
+        yield from machine.join(helper)
+
+    row = what_if(wakeline, record(wakeline, main), "main=10%")
+    assert row["new_ns"] == about(60)
+    assert row["low_ns"] < 11 * MS  # the trace does not show the join
+
+
+def test_free_slot_takes_the_next_job(wakeline):
+    def main(machine):
+        yield Fork("long", compute(100))
+        for _ in range(6):
+            yield Fork("short", compute(20))
+            yield from machine.reap()
+        yield from machine.reap()
+
+    # The six take turns in one slot until the other is free at 20 ms.
+    assert what_if(wakeline, record(wakeline, main), "long=20%")["new_ns"] == about(80)
+
+
+def test_idle_worker_takes_the_next_job(wakeline):
+    def main(machine):
+        queues = [Pipe(machine, 99), Pipe(machine, 99)]
+
+        def worker(queue):
+            while (yield from queue.get()):
+                yield Compute(5 * MS)
+
+        workers = []
+        for i, queue in enumerate(queues):
+            workers.append((yield Fork(f"worker-{i}", worker(queue), True)))
+        for _ in range(20):  # as in a pool that wakes whichever worker went idle last
+            yield Compute(10 * MS)
+            yield from queues[0].put(True)
+        yield Compute(10 * MS)
+        for queue, thread in zip(queues, workers):
+            yield from queue.put(False)
+            yield from machine.join(thread)
+
+    row = what_if(wakeline, record(wakeline, main), "main=0%")
+    assert row["new_ns"] == about(50)
+    assert row["high_ns"] >= 100 * MS
+
+
+@pytest.mark.parametrize("periodic, length", [(True, 200), (False, 160)])
+def test_periodic_timer_does_not_get_shorter(wakeline, periodic, length):
+    def main(machine):
+        start = machine.now
+        for i in range(20):
+            yield Compute((3 + i % 2 * 2) * MS + i * 9000 - 85500)
+            yield Sleep(until=start + (i + 1) * 10 * MS) if periodic else Sleep(6 * MS)
+
+    row = what_if(wakeline, record(wakeline, main), "main=50%")
+    assert row["old_ns"] == about(200)
+    assert row["new_ns"] == pytest.approx(length * MS, abs=2 * MS)
+
+
+def test_gains_and_slack(wakeline):
+    rows = wakeline.csv("why", record(wakeline, build), "--thread", "main", "--gains")
+    assert list(rows[0]) == ["comm", "cause", "time_ns", "gain_ns", "slack_ns"]
+    assert [tuple(row.values()) for row in rows] == [
+        ("long", "work", about(100), about(20), 0),
+        ("main", "work", about(30), about(15), 0),
+        ("near", "work", about(80), 0, about(20)),
+    ]
+
+
+def test_words(wakeline):
+    trace = record(wakeline, build)
+    text = wakeline("why", trace, "--thread", "main", "--what-if", "long=50%").stdout
+    assert "would take 110.0 ms in place of 130.0 ms, a gain of 20.0 ms (15%)" in text
+    assert "The bottleneck would then be near's running, with 73% of the path." in text
+    assert "share 4 CPUs" in text
+    assert "from long's running" in wakeline("why", trace, "--thread", "main", "--gains").stdout
+
+
+def test_saved_graph_gives_the_same(wakeline):
+    trace = record(wakeline, build)
+    wakeline("graph", trace, "--save", "saved.graph")
+    assert what_if(wakeline, "saved.graph", "long=50%") == what_if(wakeline, trace, "long=50%")
+
+
+def timed_run(machine):
+    def worker(end):
+        while machine.now < end:
+            yield Compute(MS)
+
+    thread = yield Fork("worker", worker(machine.now + 100 * MS), True)
+    yield Sleep(100 * MS)
+    yield from machine.join(thread)
+
+
+def polling(machine):
+    thread = yield Fork("worker", compute(100), True)
+    while not thread.ended:
+        yield Sleep(3 * MS)
+
+
+def spinning(machine):
+    thread = yield Fork("worker", compute(100), True)
+    while not thread.ended:
+        yield Compute(MS // 50)
+
+
+@pytest.mark.parametrize(
+    "program, refusal", [(timed_run, "fixed-length"), (polling, "unexplained"), (spinning, "spinning")]
+)
+def test_refusals(wakeline, program, refusal):
+    trace = record(wakeline, program)
+    row = what_if(wakeline, trace, "worker=50%")
+    assert (row["refusal"], row["new_ns"], row["low_ns"]) == (refusal, None, None)
+    text = wakeline("why", trace, "--thread", "main", "--what-if", "worker=50%").stdout
+    assert text.startswith("There is no estimate: ")
+    rows = wakeline.csv("why", trace, "--thread", "main", "--gains")
+    assert [row["gain_ns"] for row in rows if row["comm"] == "worker"] == [None]
+
+
+def test_losses_on_the_path_are_refused(wakeline):
+    machine = Machine(4)
+    machine.run("main", build(machine))
+    events = machine.script.events
+    exit = next(e for e in events if e.name == "EXIT" and machine.script.comm(e.tid) == "long")
+    gone = [e for e in events if e.cpu == exit.cpu and abs(e.time - exit.time) < MS]
+    events[:] = [e for e in events if e not in gone]
+    machine.script.lost(exit.time + 2 * MS, exit.cpu, len(gone))
+    events.sort(key=lambda event: event.time)
+    trace = machine.script.write(wakeline.folder / "perf.data")
+    assert what_if(wakeline, trace, "long=50%")["refusal"] == "losses"
+
+
+def test_spans(wakeline):
+    def main(machine):
+        requests, replies = Pipe(machine, 1), Pipe(machine, 1)
+
+        def server():
+            while time := (yield from requests.get()):
+                yield Compute(time * MS)
+                yield from replies.put(None)
+
+        yield Fork("server", server())
+        for i in range(50):
+            yield Sleep(MS)
+            machine.script.tracepoint(machine.stamp(), machine.cpu, "sys_enter", id=0)
+            yield Compute(2 * MS)
+            yield from requests.put(40 if i == 7 else 10)
+            yield from replies.get()
+            machine.script.tracepoint(machine.stamp(), machine.cpu, "sys_exit", id=0, ret=0)
+        yield from requests.put(0)
+
+    trace = record(wakeline, main)
+    span = ["--rule", "span call: sys_enter(common_pid=(.*)).match(sys_exit(common_pid=\\1))"]
+    span += ["--span", "call"]
+    rows = wakeline.csv("why", trace, *span, "--what-if", "server=50%")
+    assert [(row["percentile"], row["old_ns"], row["new_ns"]) for row in rows] == [
+        (50, about(12), about(7)),
+        (99, about(42), about(22)),
+    ]
+    best = wakeline.csv("why", trace, *span, "--gains")[0]
+    assert (best["comm"], best["gain_ns"], best["p99_gain_ns"]) == ("server", about(5), about(20))
+
+
+@pytest.mark.parametrize(
+    "options, status, message",
+    [
+        (["--what-if", "long"], 2, "as in cc1=50%"),
+        (["--what-if", ""], 2, "as in cc1=50%"),
+        (["--what-if", "long=-5%"], 2, "from 0% to 10000%"),
+        (["--what-if", "long=0.5"], 2, "from 0% to 10000%"),
+        (["--what-if", "cause:dusk=5%"], 2, "'dusk' is no cause"),
+        (["--what-if", "long,nobody=5%"], 1, "no task matches 'nobody'"),
+        (["--what-if", "long=5%", "--gains"], 2, "leave out --gains"),
+        (["--gains", "--tree"], 2, "show no path"),
+    ],
+)
+def test_mistakes(wakeline, options, status, message):
+    trace = record(wakeline, build)
+    assert message in wakeline("why", trace, "--thread", "main", *options, status=status).stderr
+
+
+def assert_replays_exactly(wakeline, trace, thread):
+    """The range includes the strict reading, which nothing adjusts to the recording."""
+    row = what_if(wakeline, trace, "cause:work=100%", thread=thread)
+    assert row["low_ns"] == row["new_ns"] == row["high_ns"] == row["old_ns"] > 0, (trace, thread)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_change_gives_the_simulated_length(wakeline, seed):
+    world = simulate(seed, cpus=1 + seed, never=("exit", "exec"), losses=seed)
+    trace = world.write(wakeline.folder / "perf.data")
+    for thread in world.threads[:8]:
+        assert_replays_exactly(wakeline, trace, thread.tid)
+
+
+def test_no_change_gives_the_recorded_length(wakeline, recorded):
+    traces = [p for p in recorded.rglob("*") if p.suffix in (".data", ".dat", ".txt", ".pftrace")]
+    traces += [p.parent for p in recorded.rglob("kernel") if p.is_dir()]
+    replayed = 0
+    for trace in traces:
+        found = wakeline("why", trace, "--by=thread", "--all", "--top=1", status=None)
+        if suggested := re.search(r"--thread '?([^\s']+)", found.stdout):
+            assert_replays_exactly(wakeline, trace, suggested[1])
+            replayed += 1
+    assert replayed > 80
+
+
+def test_first_finding_has_its_gain(wakeline, recorded):
+    trace = recorded / "tutorials/pipeline-before.data"
+    text = wakeline("why", trace).stdout
+    (name, outcome), = re.findall(r"If (\S+)'s running took half .* would take (.*\));", text)
+    assert text.startswith(f"1. {name} ")
+    assert outcome in wakeline("why", trace, "--what-if", f"{name}=50%").stdout

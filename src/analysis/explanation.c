@@ -1,7 +1,7 @@
 #include "analysis/explanation.h"
 
+#include "analysis/heaviest.h"
 #include "analysis/holder.h"
-#include "analysis/tally.h"
 
 #define MOMENTS 16384
 
@@ -21,7 +21,7 @@ enum question {
 
 struct explainer {
 	struct wkl_waits *waits;
-	struct wkl_tally tallies[QUESTION_COUNT];
+	struct wkl_heaviest tallies[QUESTION_COUNT];
 	struct wkl_holds holds;
 	bool failed;
 };
@@ -29,7 +29,7 @@ struct explainer {
 static void explainer_clear(struct explainer *explainer)
 {
 	for (size_t i = 0; i < QUESTION_COUNT; i++)
-		wkl_tally_clear(&explainer->tallies[i]);
+		wkl_heaviest_clear(&explainer->tallies[i]);
 	wkl_holds_clear(&explainer->holds);
 }
 
@@ -37,8 +37,8 @@ static void add_named(struct explainer *explainer, enum question question, uint3
 		      uint32_t name, int64_t time, const void *example)
 {
 	if (thread != WKL_IDLE)
-		wkl_tally_add(&explainer->tallies[question], (uint64_t)name << 32 | thread, time,
-			      example);
+		wkl_heaviest_add(&explainer->tallies[question], (uint64_t)name << 32 | thread, time,
+				 example);
 }
 
 static void add_thread(struct explainer *explainer, enum question question, uint32_t thread,
@@ -49,7 +49,7 @@ static void add_thread(struct explainer *explainer, enum question question, uint
 }
 
 /* A thread under an earlier name is in no pool but that name's. */
-static uint64_t pool_key(const struct wkl_waits *waits, const struct wkl_tally_row *row)
+static uint64_t pool_key(const struct wkl_waits *waits, const struct wkl_weight *row)
 {
 	uint32_t thread = row->key, name = row->key >> 32;
 
@@ -59,26 +59,26 @@ static uint64_t pool_key(const struct wkl_waits *waits, const struct wkl_tally_r
 
 static struct wkl_party party_of(struct explainer *explainer, enum question question)
 {
-	const struct wkl_tally *threads = &explainer->tallies[question];
+	const struct wkl_heaviest *threads = &explainer->tallies[question];
 	const struct wkl_graph_thread *facts = explainer->waits->graph->threads;
-	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally pools = { 0 };
+	WKL_AUTO_CLEAR(wkl_heaviest) struct wkl_heaviest pools = { 0 };
 
-	WKL_FOR_EACH (row, &threads->rows)
-		wkl_tally_add(&pools, pool_key(explainer->waits, row), row->time, row);
+	WKL_FOR_EACH (row, &threads->weights)
+		wkl_heaviest_add(&pools, pool_key(explainer->waits, row), row->total, row);
 	explainer->failed |= pools.failed;
 
-	struct wkl_tally_row pool = wkl_tally_leader(&pools);
-	const struct wkl_tally_row *heaviest = pool.example;
+	struct wkl_weight pool = wkl_heaviest_of(&pools);
+	const struct wkl_weight *heaviest = pool.example;
 
 	if (!heaviest)
 		return (struct wkl_party){ 0 };
 
 	struct wkl_party party = { .thread = heaviest->key,
 				   .name = heaviest->key >> 32,
-				   .time = pool.time,
+				   .time = pool.total,
 				   .total = pools.total };
 
-	WKL_FOR_EACH (row, &threads->rows) {
+	WKL_FOR_EACH (row, &threads->weights) {
 		if (pool_key(explainer->waits, row) != pool.key)
 			continue;
 		party.threads++;
@@ -101,16 +101,19 @@ static void add_place(struct explainer *explainer, enum question question,
 		      const struct wkl_share *share)
 {
 	const struct wkl_resolved_stack *resolved = share->resolved;
-	const struct wkl_text *name = own_name(explainer, share) ?: resolved->call ?: (share->state == WKL_PATH_RUNNING ? NULL : resolved->function);
+	const struct wkl_text *innermost =
+		share->state == WKL_PATH_RUNNING ? NULL : resolved->function;
+	const struct wkl_text *name = own_name(explainer, share) ?: resolved->call ?: innermost;
 
 	// Short runs have no samples, and are like those that have.
 	if (resolved->number)
-		wkl_tally_add(&explainer->tallies[question], (uintptr_t)name, share->time, share);
+		wkl_heaviest_add(&explainer->tallies[question], (uintptr_t)name, share->time,
+				 share);
 }
 
 static struct wkl_code_place place_of(struct explainer *explainer, enum question question)
 {
-	struct wkl_tally_row row = wkl_tally_leader(&explainer->tallies[question]);
+	struct wkl_weight row = wkl_heaviest_of(&explainer->tallies[question]);
 	const struct wkl_share *share = row.example;
 
 	if (!row.key)
@@ -125,7 +128,7 @@ static struct wkl_code_place place_of(struct explainer *explainer, enum question
 		.is_routine = resolved->call_kind == WKL_CALL_FUTEX ||
 			      resolved->call_kind == WKL_CALL_SLEEP ||
 			      resolved->call_kind == WKL_CALL_POLL,
-		.time = row.time,
+		.time = row.total,
 		.total = explainer->tallies[question].total,
 	};
 }
@@ -144,7 +147,7 @@ static void take_wait(struct explainer *explainer, const struct wkl_share *share
 			   share->time);
 	add_thread(explainer, SERVED, share->serving, share->time);
 	add_place(explainer, PLACES, share);
-	wkl_tally_add(&explainer->tallies[STATES], share->state, share->time, NULL);
+	wkl_heaviest_add(&explainer->tallies[STATES], share->state, share->time, NULL);
 }
 
 /* Waiting for any thread is one thing to be doing, and so is running in any pool. */
@@ -160,11 +163,11 @@ static void take_holders(struct explainer *explainer, const struct wkl_share *sh
 		if (share->kind != WKL_SHARE_HOLD)
 			continue;
 		add_thread(explainer, HOLDERS, share->thread, share->time);
-		wkl_tally_add(&explainer->tallies[HOLDER_DOINGS], doing_of(share), share->time,
-			      share);
+		wkl_heaviest_add(&explainer->tallies[HOLDER_DOINGS], doing_of(share), share->time,
+				 share);
 	}
 
-	struct wkl_tally_row doing = wkl_tally_leader(&explainer->tallies[HOLDER_DOINGS]);
+	struct wkl_weight doing = wkl_heaviest_of(&explainer->tallies[HOLDER_DOINGS]);
 	const struct wkl_share *example = doing.example;
 
 	if (!example)
@@ -178,7 +181,7 @@ static void take_holders(struct explainer *explainer, const struct wkl_share *sh
 	explanation->state = example->state;
 	explanation->holder_cause = example->cause;
 	explanation->holder_target = example->target;
-	explanation->holder_time = doing.time;
+	explanation->holder_time = doing.total;
 	explanation->held_time = explainer->tallies[HOLDER_DOINGS].total;
 	explanation->holder_place = place_of(explainer, HOLDER_PLACES);
 	explanation->awaited = party_of(explainer, AWAITED);
@@ -269,17 +272,17 @@ static void take_cpu_holders(struct explainer *explainer, const struct wkl_holds
 		if (hold->kind != WKL_HOLD_THREAD)
 			continue;
 		add_named(explainer, HOLDERS, hold->thread, hold->name, hold->time, hold);
-		wkl_tally_add(&explainer->tallies[CGROUPS], graph->threads[hold->thread].cgroup,
-			      hold->time, NULL);
+		wkl_heaviest_add(&explainer->tallies[CGROUPS], graph->threads[hold->thread].cgroup,
+				 hold->time, NULL);
 	}
 
 	struct wkl_party holders = party_of(explainer, HOLDERS);
-	struct wkl_tally_row cgroup = wkl_tally_leader(&explainer->tallies[CGROUPS]);
+	struct wkl_weight cgroup = wkl_heaviest_of(&explainer->tallies[CGROUPS]);
 
-	WKL_FOR_EACH (row, &explainer->tallies[HOLDERS].rows)
+	WKL_FOR_EACH (row, &explainer->tallies[HOLDERS].weights)
 		if (row->key == ((uint64_t)holders.name << 32 | holders.thread))
 			explanation->priority = ((const struct wkl_hold *)row->example)->priority;
-	if (cgroup.time > holders.total / 2)
+	if (cgroup.total > holders.total / 2)
 		explanation->cgroup = wkl_graph_text(graph, cgroup.key);
 	explanation->state = holders.thread != WKL_IDLE ? WKL_PATH_RUNNING : WKL_PATH_RUNNABLE;
 }
@@ -321,7 +324,7 @@ struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_wa
 		if (all[i].kind == WKL_SHARE_WAIT)
 			take_wait(&explainer, &all[i], options && options->by_thread);
 	*explanation = (struct wkl_explanation){
-		.state = wkl_tally_leader(&explainer.tallies[STATES]).key,
+		.state = wkl_heaviest_of(&explainer.tallies[STATES]).key,
 		.priority = WKL_NO_PRIORITY,
 	};
 	take_holders(&explainer, all + first, count, explanation);

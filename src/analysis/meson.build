@@ -34,7 +34,6 @@ sources += files(
   'span_paths.c',
   'spans.c',
   'stack_resolver.c',
-  'tally.c',
   'thread_groups.c',
   'thread_pools.c',
   'wait_locks.c',

@@ -30,7 +30,7 @@ struct wkl_segment_annotations {
 static inline bool wkl_weigh_stack(struct wkl_heaviest *stacks, uint32_t row,
 				   const struct wkl_resolved_stack *stack, int64_t time)
 {
-	return !stack->words || wkl_heaviest_add(stacks, row, stack->words->index, stack, time);
+	return !stack->words || wkl_heaviest_add_in(stacks, row, stack->words->index, time, stack);
 }
 
 /** Never NULL. */

@@ -61,7 +61,7 @@ static bool add_details(struct wkl_path_summary *summary, struct wkl_path_row *r
 			return false;
 	if (!reason->time || row->state == WKL_PATH_RUNNING || row->state == WKL_PATH_RUNNABLE)
 		return true;
-	if (!wkl_heaviest_add(&summary->details, place, reason->detail, NULL, reason->time))
+	if (!wkl_heaviest_add_in(&summary->details, place, reason->detail, reason->time, NULL))
 		return false;
 
 	struct wkl_weight heaviest = wkl_heaviest_in(&summary->details, place);

@@ -1,6 +1,6 @@
 /* What causes add to the rows and segments of paths: their columns, and their words. */
 
-#include "analysis/tally.h"
+#include "analysis/heaviest.h"
 #include "commands/why/findings.h"
 #include "report/target_words.h"
 
@@ -52,41 +52,41 @@ struct wkl_cause_account wkl_why_account_for_reason(const struct wkl_why *why,
 struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_row *row,
 					  struct wkl_cause_account *account)
 {
-	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally targets = { 0 };
-	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally places = { 0 };
-	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally functions = { 0 };
-	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally served = { 0 };
-	WKL_AUTO_CLEAR(wkl_tally) struct wkl_tally peers = { 0 };
+	WKL_AUTO_CLEAR(wkl_heaviest) struct wkl_heaviest targets = { 0 };
+	WKL_AUTO_CLEAR(wkl_heaviest) struct wkl_heaviest places = { 0 };
+	WKL_AUTO_CLEAR(wkl_heaviest) struct wkl_heaviest functions = { 0 };
+	WKL_AUTO_CLEAR(wkl_heaviest) struct wkl_heaviest served = { 0 };
+	WKL_AUTO_CLEAR(wkl_heaviest) struct wkl_heaviest peers = { 0 };
 	const struct wkl_reason *reason = NULL;
 
 	while ((reason = wkl_row_reason(&why->summary, row, reason))) {
 		struct wkl_cause_account part = wkl_why_account_for_reason(why, reason);
 		int64_t time = row->time ? reason->time : reason->baseline;
 
-		wkl_tally_add(&targets, reason->explainer.target, time, reason);
-		wkl_tally_add(&served, part.served.thread, time, NULL);
-		wkl_tally_add(&peers, reason->peer, time, part.peer);
+		wkl_heaviest_add(&targets, reason->explainer.target, time, reason);
+		wkl_heaviest_add(&served, part.served.thread, time, NULL);
+		wkl_heaviest_add(&peers, reason->peer, time, part.peer);
 		// Short runs have no samples, and are like those that have.
 		if (reason->explainer.resolved->number)
-			wkl_tally_add(&places, (uintptr_t)part.place, time, part.place);
+			wkl_heaviest_add(&places, (uintptr_t)part.place, time, part.place);
 		if (reason->resolved->number)
-			wkl_tally_add(&functions, (uintptr_t)part.function, time, part.function);
+			wkl_heaviest_add(&functions, (uintptr_t)part.function, time, part.function);
 	}
 	WKL_TRY_ALLOC(!targets.failed && !places.failed && !functions.failed && !served.failed &&
 		      !peers.failed);
-	reason = wkl_tally_leader(&targets).example;
+	reason = wkl_heaviest_of(&targets).example;
 	g_assert(reason);
 	*account = (struct wkl_cause_account){
 		.reason = reason,
 		.seen = row->time ? row->seen > row->time / 2 : reason->explainer.seen,
-		.place = wkl_tally_leader(&places).example,
-		.function = wkl_tally_leader(&functions).example,
+		.place = wkl_heaviest_of(&places).example,
+		.function = wkl_heaviest_of(&functions).example,
 		.function_share =
-			wkl_percent(wkl_tally_leader(&functions).time, MAX(functions.total, 1)),
-		.served = party_of_one(why, wkl_tally_leader(&served).key),
-		.peer = wkl_tally_leader(&peers).example,
+			wkl_percent(wkl_heaviest_of(&functions).total, MAX(functions.total, 1)),
+		.served = party_of_one(why, wkl_heaviest_of(&served).key),
+		.peer = wkl_heaviest_of(&peers).example,
 	};
-	WKL_FOR_EACH (client, &served.rows)
+	WKL_FOR_EACH (client, &served.weights)
 		account->served.names_differ |=
 			why->graph->threads[client->key].name != account->served.name;
 	return row->holds.list.count ? wkl_explain_holds(&why->waits, &row->holds, &account->cpu)

@@ -73,6 +73,16 @@ static inline void set_timer(struct player *player, uint32_t step, int64_t time)
 		player->failed = true;
 }
 
+/* It may be by chance that the measured threads met an outsider just after its timer or arrival. */
+static inline bool is_unpaced(const struct player *player, const struct wkl_step *step)
+{
+	return player->reading == WKL_READING_LOOSE &&
+	       (step->scheduled || step->cause == WKL_CAUSE_SLEEP) &&
+	       player->factors->outsiders != 1 &&
+	       player->plan->threads.items[step->thread].matters &&
+	       !player->plan->threads.items[step->thread].is_own;
+}
+
 /* Where a wait's cause is scaled, it just lasts so long, whoever ended it. */
 static inline uint32_t need_of(const struct player *player, const struct wkl_step *step)
 {
@@ -80,7 +90,12 @@ static inline uint32_t need_of(const struct player *player, const struct wkl_ste
 			 step->scalable > 0 && !step->scheduled &&
 			 player->factors->causes[step->cause] != 1;
 
-	return is_scaled ? 0 : step->needs[player->reading];
+	uint32_t need = step->needs[player->reading];
+
+	if (is_scaled || (is_unpaced(player, step) && step->kind != WKL_STEP_JOB) ||
+	    (step->by_kernel && player->factors->threads.items[player->steps[need].thread] == 1))
+		return 0;
+	return need;
 }
 
 static inline bool is_shared_job(const struct player *player, const struct wkl_step *step)
@@ -120,8 +135,11 @@ static inline int64_t lag_of(const struct player *player, const struct wkl_step 
 {
 	int64_t lag = step->end - player->steps[need].end;
 
-	if (step->kind == WKL_STEP_RUN || step->kind == WKL_STEP_JOIN || step->kind == WKL_STEP_END)
+	if (step->kind == WKL_STEP_RUN || step->kind == WKL_STEP_JOIN ||
+	    step->kind == WKL_STEP_END || (step->kind == WKL_STEP_JOB && !wkl_step_length(step)))
 		return 0;
+	if (is_unpaced(player, step))
+		return plus(lag, (double)lag * (player->factors->outsiders - 1));
 	if (step->kind == WKL_STEP_START || step->scheduled)
 		return lag;
 	return plus(lag, (double)lag * (player->factors->causes[WKL_CAUSE_NETWORK] - 1));
@@ -147,7 +165,8 @@ static inline void complete(struct player *player, uint32_t index)
 	if (due > player->now) {
 		played->after = need;
 		set_timer(player, index, due);
-	} else if (is_shared_job(player, step)) {
+	} else if (is_shared_job(player, step) && player->factors->causes[WKL_CAUSE_QUEUE] == 1) {
+		// Were queueing scaled, the clients' waits would hold all that is left of it.
 		acquire(player, &player->crews.items[step->resource], index, 0);
 	} else {
 		end_step(player, index);
@@ -199,7 +218,9 @@ static inline void begin_wait(struct player *player, uint32_t index)
 	// A quota is used up by running.
 	if (step->cause == WKL_CAUSE_QUOTA)
 		factor *= factors->threads.items[step->thread];
-	if (step->doubtful && player->plan->threads.items[step->thread].matters)
+	if (is_unpaced(player, step))
+		factor = factors->outsiders;
+	else if (step->doubtful && player->plan->threads.items[step->thread].matters)
 		factor *= factors->doubtful;
 	last_for(player, index, plus(wkl_step_length(step), (factor - 1) * step->scalable));
 }
@@ -223,6 +244,11 @@ static inline void begin(struct player *player, uint32_t index)
 		   step->kind == WKL_STEP_JOB) {
 		begin_wait(player, index);
 	} else {
+		uint32_t crew = player->plan->threads.items[step->thread].crew;
+
+		if (step->kind == WKL_STEP_END && player->reorders &&
+		    player->plan->crews.items[crew].serves)
+			release(player, &player->crews.items[crew], index - 1);
 		if (player->reorders_locks && step->kind == WKL_STEP_RELEASE)
 			release(player, &player->locks.items[step->resource], index - 1);
 		complete(player, index);
@@ -319,8 +345,7 @@ struct wkl_error *wkl_replay_run(struct wkl_replay *replay)
 		player.played[thread->first].after = WKL_ORIGIN;
 		complete(&player, thread->first);
 		// A job is on offer whether or not its recorded worker is free.
-		for (uint32_t i = 0;
-		     plan->crews.items[thread->crew].shares_work && i < thread->count; i++)
+		for (uint32_t i = 0; thread->crew && i < thread->count; i++)
 			if (is_shared_job(&player, &player.steps[thread->first + i]) &&
 			    !player.steps[thread->first + i].cut)
 				complete(&player, thread->first + i);

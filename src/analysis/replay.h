@@ -15,6 +15,9 @@ struct wkl_factors {
 	double causes[WKL_CAUSE_COUNT];
 	/** Of waits that may be for any thread. */
 	double doubtful;
+	/** Of the timers and arrivals of those whom the measured threads wait for, but did not
+	 * start. */
+	double outsiders;
 };
 
 struct wkl_played_step {

@@ -35,7 +35,8 @@ static uint32_t waker_of(const struct wkl_plan *plan, const struct wkl_step *ste
 {
 	uint32_t waker = plan->steps.items[step->needs[WKL_READING_STRICT]].thread;
 
-	return step->kind == WKL_STEP_WAIT && waker != step->thread ? waker : WKL_IDLE;
+	return step->kind == WKL_STEP_WAIT && !step->by_kernel && waker != step->thread ? waker
+											: WKL_IDLE;
 }
 
 static bool find_crews(struct wkl_plan *plan)
@@ -118,6 +119,63 @@ static bool link_jobs(struct wkl_plan *plan)
 	return true;
 }
 
+/* Whether the wait is one for whatever comes next: a request, or else its timeout. */
+static bool awaits_anything(const struct wkl_plan *plan, const struct wkl_step *step)
+{
+	const struct wkl_wait *wait =
+		step->kind == WKL_STEP_WAIT && step->may_be_idle && !step->by_kernel
+			? wkl_wait_before(plan->waits, step->thread, step->end)
+			: NULL;
+
+	if (!wait)
+		return false;
+	if (wait->resolved->call_kind == WKL_CALL_UNKNOWN)
+		return !plan->threads.items[step->thread].is_own && !wait->holds_up;
+	return wait->resolved->call_kind == WKL_CALL_POLL ||
+	       wait->resolved->call_kind == WKL_CALL_ACCEPT;
+}
+
+/* A server that others' requests and its own timeouts wake in turn takes them in any order. */
+static bool link_server(struct wkl_plan *plan, uint32_t thread)
+{
+	struct wkl_plan_thread *own = &plan->threads.items[thread];
+	uint32_t first_waker = WKL_IDLE, requests = 0, others = 0;
+
+	if (!own->matters || thread == plan->options.thread ||
+	    plan->crews.items[own->crew].shares_work ||
+	    plan->waits->threads.items[thread].in_kernel)
+		return true;
+	WKL_FOR_EACH_STEP(step, plan, thread)
+	{
+		if (!awaits_anything(plan, step) || step->cut)
+			continue;
+		first_waker = first_waker ?: waker_of(plan, step);
+		requests += waker_of(plan, step) != WKL_IDLE;
+		others += !first_waker || waker_of(plan, step) != first_waker;
+	}
+	// One that ends with the command is part of its order.
+	if (!requests || !others || (own->is_own && !wkl_last_step(plan, thread)->cut))
+		return true;
+	if (!wkl_array_append(&plan->crews, (struct wkl_crew){ .size = 1, .serves = true }))
+		return false;
+	own->crew = plan->crews.count - 1;
+	WKL_FOR_EACH_STEP(step, plan, thread)
+	{
+		bool finds_request = step->kind == WKL_STEP_JOIN &&
+				     plan->steps.items[step->needs[WKL_READING_STRICT]].thread;
+
+		if (!finds_request && !awaits_anything(plan, step))
+			continue;
+		if (!finds_request && !waker_of(plan, step) && !step->cut) {
+			wkl_step_needs(step, WKL_ORIGIN, WKL_ORIGIN, WKL_ORIGIN);
+			step->scheduled = true;
+		}
+		step->kind = WKL_STEP_JOB;
+		step->resource = own->crew;
+	}
+	return true;
+}
+
 /* A writer fills its buffer before it first waits, and its reader empties it after its end. */
 static size_t guess_buffer(const struct wkl_plan *plan, uint32_t thread)
 {
@@ -195,7 +253,10 @@ bool wkl_link_steps(struct wkl_plan *plan)
 	if (!wkl_link_children(plan) || !find_crews(plan) || !link_jobs(plan))
 		return false;
 	wkl_link_timers(plan);
-	for (uint32_t i = WKL_IDLE + 1; i < plan->threads.count; i++)
+	for (uint32_t i = WKL_IDLE + 1; i < plan->threads.count; i++) {
+		if (!link_server(plan, i))
+			return false;
 		link_peers(plan, i);
+	}
 	return true;
 }

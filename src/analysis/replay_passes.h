@@ -44,7 +44,8 @@ static inline bool wkl_is_timeout(const struct wkl_wait *wait)
 	enum wkl_call_kind call = wait->resolved->call_kind;
 
 	return wait->retried && wait->waker != WKL_IDLE && call != WKL_CALL_SLEEP &&
-	       (call != WKL_CALL_UNKNOWN || wait->cause == WKL_CAUSE_LOCK);
+	       (call != WKL_CALL_UNKNOWN || wait->cause == WKL_CAUSE_LOCK ||
+		wait->side == WKL_SIDE_CLIENT);
 }
 
 /**

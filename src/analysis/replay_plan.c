@@ -92,9 +92,17 @@ static bool mark_who_matters(struct wkl_plan *plan)
 	for (size_t i = 0; plan->options.spans && i < plan->options.spans->list.count; i++)
 		threads[wkl_span_thread(&plan->options.spans->list.items[i])].matters = true;
 	threads[WKL_IDLE].matters = false;
-	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
-		if (threads[i].matters |= threads[graph->threads[i].parent].matters)
+	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
+		const struct wkl_graph_thread *facts = &graph->threads[i],
+					      *measured = &graph->threads[plan->options.thread];
+
+		threads[i].matters |= threads[facts->parent].matters;
+		threads[i].is_own =
+			threads[i].matters || (facts->pid == measured->pid && facts->pid > 0 &&
+					       facts->host == measured->host);
+		if (threads[i].matters)
 			pending[count++] = i;
+	}
 	while (count) {
 		uint32_t thread = pending[--count];
 
@@ -238,6 +246,7 @@ static void add_wait(struct planner *planner, const struct stretch *stretch,
 		step.cause = queued ? WKL_CAUSE_QUEUE : wait->cause;
 		step.scalable = (float)((queued ? wait->queued_until : step.end) - start);
 		step.resource = wait->target;
+		step.by_kernel = planner->plan->waits->threads.items[wait->waker].in_kernel;
 		planner->plan->has_locks |=
 			is_lock && planner->plan->threads.items[planner->thread].matters;
 		step.share = stretch->acted;

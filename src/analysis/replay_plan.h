@@ -79,6 +79,8 @@ struct wkl_step {
 	bool scheduled : 1;
 	/** It waits for work, or could. */
 	bool may_be_idle : 1;
+	/** A kernel thread ended it. That has other things to do, so its own time says little. */
+	bool by_kernel : 1;
 	/** The plan ends first. */
 	bool cut : 1;
 	/** With it, the thread has exited as far as its parent is concerned. */
@@ -95,14 +97,19 @@ struct wkl_plan_thread {
 	uint32_t first_exit, exit_count;
 	/** What is measured can depend on it. */
 	bool matters;
+	/** It is the measured thread, of its process, or descends from it; or it has a measured
+	 * span. */
+	bool is_own;
 	int64_t running;
 };
 
-/** The threads of one pool that a process started. */
+/** The threads of one pool that a process started; or a server on its own. */
 struct wkl_crew {
 	uint32_t size;
 	/** They are seen to take jobs from one source. */
 	bool shares_work;
+	/** It takes whatever comes first, so a request does not wait for its next timeout. */
+	bool serves;
 };
 
 struct wkl_plan_options {

@@ -51,12 +51,17 @@ static unsigned judge(const struct wkl_plan *plan, uint32_t thread)
 	struct series lengths, periods;
 	const struct wkl_step *last = NULL;
 	double slept = 0, paced = 0, elapsed = 0, waited = 0;
+	size_t timers = 0, wakings = 0;
 
 	lengths.count = periods.count = 0;
 	WKL_FOR_EACH_STEP(step, plan, thread)
 	{
-		if (step->kind != WKL_STEP_RUN && step->needs[WKL_READING_STRICT])
+		if (step->kind != WKL_STEP_RUN && step->needs[WKL_READING_STRICT]) {
 			waited += (double)wkl_step_length(step);
+			wakings += step->kind == WKL_STEP_WAIT && step->may_be_idle &&
+				   !step->by_kernel;
+		}
+		timers += is_timer(step);
 		if (!is_timer(step) || periods.count == MAX_JUDGED)
 			continue;
 		if (last) {
@@ -78,6 +83,9 @@ static unsigned judge(const struct wkl_plan *plan, uint32_t thread)
 	if (period_spread > period / WKL_MAX_IMBALANCE ||
 	    period_spread > WKL_STEADIER * length_spread)
 		return 0;
+	// An event loop that is mostly woken by others only happens to be asleep at its ticks.
+	if (timers < wakings / WKL_MAX_IMBALANCE)
+		return 1;
 	if (length_spread > WKL_STEADIER * period_spread)
 		return WKL_READING_COUNT;
 	// Other threads can keep it in step too, as at a lock that each holds over a sleep.

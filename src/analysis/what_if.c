@@ -118,6 +118,10 @@ static struct wkl_error *play(struct wkl_what_if *what_if, enum wkl_plan_reading
 		if (reading == WKL_READING_LOOSE && ABS(factor - 1) > ABS(factors->doubtful - 1))
 			factors->doubtful = factor;
 	}
+	factors->outsiders = factors->doubtful;
+	for (size_t i = 0; reading == WKL_READING_LOOSE && i < WKL_CAUSE_COUNT; i++)
+		if (ABS(factors->causes[i] - 1) > ABS(factors->outsiders - 1))
+			factors->outsiders = factors->causes[i];
 	if (reading != WKL_READING_STRICT)
 		WKL_TRY(even_out(what_if, reading == WKL_READING_LOOSE, evens_out));
 	replay->reading = reading;

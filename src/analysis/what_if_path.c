@@ -85,12 +85,17 @@ static void take_wait(struct walker *walker, const struct wkl_step *wait, int64_
 		      bool follows)
 {
 	struct wkl_replay_path *path = walker->path;
+	const struct wkl_plan *plan = walker->replay->plan;
 	bool is_packet = follows && !wait->scheduled && wait->kind != WKL_STEP_START;
 
 	if (follows && wait->scheduled)
 		path->scheduled += (double)time;
-	path->causes[is_packet || wait->cause == WKL_CAUSE_WORK ? WKL_CAUSE_NETWORK
-								: wait->cause] += (double)time;
+	if (!is_packet && wait->cause == WKL_CAUSE_WORK)
+		path->pools.items[wkl_pool_of(
+			plan->waits, plan->steps.items[wait->needs[WKL_READING_STRICT]].thread
+					     ?: wait->thread)] += (double)time;
+	else
+		path->causes[is_packet ? WKL_CAUSE_NETWORK : wait->cause] += (double)time;
 	path->lost += wait->lost ? (double)time : 0;
 	if (!wait->doubtful || walker->replay->factors->causes[wait->cause] != 1)
 		return;

@@ -6,6 +6,8 @@
 #include "report/ranking.h"
 
 #define SCREENFUL 10
+/* A finding gives only the range if that is wider than this part of the length. */
+#define VAGUE_DIVISOR 4
 /* With more waits, a replay would make the findings much slower. */
 #define MAX_WAITS_UNASKED 250000
 
@@ -399,8 +401,14 @@ struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window l
 			*range = wkl_range_words(&what_if, &estimate, 0),
 			*outcome = wkl_outcome_words(what_if.recorded.of[0], estimate.likely.of[0]);
 
-	*sentence = g_strdup_printf(
-		"If %s took half as long, the command would take %s; the trace allows for %s.",
-		words, outcome, range);
+	if (estimate.high.of[0] - estimate.low.of[0] > what_if.recorded.of[0] / VAGUE_DIVISOR)
+		*sentence = g_strdup_printf("If %s took half as long, the command's work, which "
+					    "took %s, could take anything from %s.",
+					    words, wkl_duration_words(what_if.recorded.of[0]).text,
+					    range);
+	else
+		*sentence = g_strdup_printf("If %s took half as long, the command's work would "
+					    "take %s; the trace allows for %s.",
+					    words, outcome, range);
 	return NULL;
 }

@@ -159,7 +159,8 @@ void wkl_say_assumptions(struct wkl_sink *sink, const struct wkl_what_if *what_i
 		wkl_sink_say(sink, "- a parent with all its slots full goes on when any child "
 				   "ends, and otherwise needs those that had ended;");
 	if (kinds & BIT(WKL_STEP_JOB) || (estimate && estimate->evens_out))
-		wkl_sink_say(sink, "- a pool's next job goes to whichever worker is free;");
+		wkl_sink_say(sink, "- jobs and requests are taken as they come, by whichever of a "
+				   "pool's workers is free;");
 	if (kinds & BIT(WKL_STEP_LOCK))
 		wkl_sink_say(sink, "- a lock goes to whoever asks first, and is not contended "
 				   "where it was not;");

@@ -506,3 +506,14 @@ struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resol
 	WKL_TRY_ALLOC(!waits->failed);
 	return NULL;
 }
+
+int64_t wkl_time_awaiting_work(const struct wkl_waits *waits, uint32_t thread,
+			       struct wkl_window window)
+{
+	int64_t time = 0;
+
+	WKL_FOR_EACH_WAIT (wait, waits, thread)
+		if (wait->waker != WKL_IDLE && !wait->holds_up)
+			time += wkl_wait_overlap(wait, window.from, window.to);
+	return time;
+}

@@ -186,6 +186,9 @@ void wkl_waits_clear(struct wkl_waits *waits);
 uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target);
 /** The thread's last wait that starts before @p time, or NULL. */
 struct wkl_wait *wkl_wait_before(const struct wkl_waits *waits, uint32_t thread, int64_t time);
+/** The thread's sleeps that another ended, and that did not hold it up. */
+int64_t wkl_time_awaiting_work(const struct wkl_waits *waits, uint32_t thread,
+			       struct wkl_window window);
 /** How many of a thread's replies come before @p time. */
 uint32_t wkl_replies_before(const struct wkl_waits *waits, uint32_t thread, int64_t time);
 

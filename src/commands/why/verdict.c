@@ -167,9 +167,18 @@ static struct wkl_error *add_main_wait(struct wkl_why *why, GString *words)
 				    *other = find_most_awaited(why);
 	enum wkl_path_state own_wait = longest_state(own->states, WKL_PATH_RUNNING);
 	int64_t by_others = wkl_why_length(why) - own->total;
+	int64_t idle = wkl_time_awaiting_work(&why->waits, why->path.thread, why->path.window);
 
 	if (wkl_why_share(why, wkl_why_length(why) - why->summary.own[WKL_PATH_RUNNING]) < NOTABLE)
 		return add_own_work(why, words);
+	// An event loop's idle time leads all over the system, and to nobody who is at fault.
+	if (other && other->total * 2 < by_others && idle * 2 > wkl_why_length(why)) {
+		g_string_append_printf(words,
+				       "; for %s (%.0f%%) it was probably waiting for work, so "
+				       "narrow the path to one job with --span or --time-limit",
+				       wkl_duration_words(idle).text, wkl_why_share(why, idle));
+		return NULL;
+	}
 	if (other && by_others > own->states[own_wait])
 		return add_awaited(why, words, other, by_others);
 	if (!own->states[own_wait]) {

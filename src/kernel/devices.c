@@ -310,6 +310,12 @@ static void probe_peer(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	if (delivery->waker.kind != WKL_WAKER_NETWORK)
 		return;
+	// Perfetto leaves arrays out.
+	if (!socket.start && !meaning->parts[WKL_PART_NAME] && port >= 0) {
+		delivery->waker.detail =
+			wkl_label(machine, wkl_mix(WKL_LABEL_PEER, port), "?:%d", (int)port);
+		return;
+	}
 	if (socket.size != SOCKADDR_IN6_SIZE) {
 		delivery->waker.detail =
 			wkl_label_bytes(machine, wkl_part_bytes(meaning, WKL_PART_NAME, event))

@@ -336,7 +336,8 @@ def test_tcp_charges_the_servers_thinking(recording):
         thinking = max(thinking[0], waiting), thinking[1]
         assert charged(rows, thinking, server, ON_CPU) == about(thinking)
         assert charged(rows, request, states=["network"]) < TOLERANCE
-        assert {row["detail"] for row in rows if row["state"] == "network"} == {"127.0.0.1:7000"}
+        peer = "?:7000" if recording.name.startswith("perfetto") else "127.0.0.1:7000"
+        assert {row["detail"] for row in rows if row["state"] == "network"} == {peer}
 
 
 @on(["lttng/two-hosts-client"])

@@ -67,7 +67,6 @@ static const struct wkl_pft_task *catch_up(const struct wkl_pft *pft,
 	for (; task < pft->tasks.items + pft->tasks.count && task->time <= time; task++) {
 		if (task->change == WKL_PFT_TOOK_OVER && task->ptid == occupant->tid)
 			occupant->tid = task->tid;
-		// An exec renames it first, under the tid that it has taken.
 		if (task->change == WKL_PFT_RENAMED && task->tid == occupant->tid) {
 			memcpy(occupant->comm, task->comm, WKL_PFT_COMM_SIZE);
 			occupant->has_comm = task->has_comm;
@@ -103,13 +102,20 @@ WKL_HOT void take_waking(const struct decoder *decoder, struct rows *rows,
 	payload->target_cpu = (int32_t)wkl_wire_small_varint(&rows->others);
 }
 
-/* Merges the two sets of columns. A waking is the work of whom the switches have put on the CPU. */
+/*
+ * Merges the two sets of columns with the plain events, which spares sorting them. A waking is the
+ * work of whom the switches have put on the CPU. At one time the compact event comes first, as it
+ * does in Perfetto.
+ */
 static void merge_rows(const struct decoder *decoder, struct rows switches, struct rows wakings,
 		       struct wkl_pft_switch *next_switch, struct wkl_pft_waking *next_waking)
 {
 	const struct wkl_pft *pft = decoder->pft;
 	__auto_type events = &decoder->buffer->events;
-	struct wkl_event *event = events->items + events->count;
+	struct wkl_event *event = events->items;
+	const struct wkl_event *plain = memmove(event + switches.left + wakings.left, event,
+						events->count * sizeof(*event));
+	const struct wkl_event *plain_end = plain + events->count;
 	struct wkl_pft_occupant occupant = decoder->block->occupant;
 	size_t passed = wkl_count_before(pft->tasks.items, pft->tasks.count, time, occupant.since);
 	const struct wkl_pft_task *task =
@@ -120,6 +126,8 @@ static void merge_rows(const struct decoder *decoder, struct rows switches, stru
 	advance(&switches);
 	advance(&wakings);
 	for (int64_t time; (time = MIN(switches.time, wakings.time)) != INT64_MAX;) {
+		while (plain < plain_end && plain->time < time)
+			*event++ = *plain++;
 		if (G_UNLIKELY(task && task->time <= time))
 			task = catch_up(pft, task, time, &occupant);
 		*event = (struct wkl_event){
@@ -144,6 +152,8 @@ static void merge_rows(const struct decoder *decoder, struct rows switches, stru
 			event++;
 		}
 	}
+	while (plain < plain_end)
+		*event++ = *plain++;
 	events->count = event - events->items;
 }
 
@@ -302,12 +312,15 @@ struct wkl_error *wkl_pft_decode_bundle(const struct wkl_pft *pft,
 			      buffer->bytes.items, block->size));
 
 	struct wkl_cursor bundle = wkl_cursor_over(buffer->bytes.items, block->size, false);
+	struct wkl_cursor compact = { 0 };
 
-	// Of two events with one time, the compact one comes first, as it does in Perfetto.
-	WKL_TRY(decode_compact(&decoder, wkl_wire_find(bundle, WKL_PFT_BUNDLE_COMPACT).bytes));
-	WKL_FOR_EACH_FIELD (field, bundle)
+	WKL_FOR_EACH_FIELD (field, bundle) {
 		if (field.number == WKL_PFT_BUNDLE_EVENT)
 			WKL_TRY(decode_plain(&decoder, field.bytes));
+		else if (field.number == WKL_PFT_BUNDLE_COMPACT)
+			compact = field.bytes;
+	}
+	WKL_TRY(decode_compact(&decoder, compact));
 	if (pft->is_export || decoder.stream->repeats_until >= block->first)
 		sift(&decoder);
 	return NULL;

@@ -254,3 +254,47 @@ def test_narrowing_cuts_times_and_threads(wakeline, export, recorded, truth, tmp
     scene.sleep(10, A)
     (thread,) = export(scene.write(tmp_path / "perf.data"), *limit(2, 5)).threads
     assert thread.states == [[ZERO + 2 * US, None, "running"]]
+
+
+def test_a_forked_thread_has_no_twin(export, recorded):
+    threads = export(recorded / CHAIN).threads
+    assert len({thread.tid for thread in threads}) == len(threads)
+
+
+def test_preemption_in_the_kernel_is_told_from_other_preemption(export, tmp_path):
+    scene = Scene()
+    scene.switch(0, 0, A)
+    scene.switch(1, 0, B, "R+")
+    scene.switch(2, 0, A, "R")
+    scene.switch(3, 0, 0, "S")
+    states = export(scene.write(tmp_path / "perf.data")).end_states
+    assert [(tid, state) for _, tid, state in states] == [(A, perfetto.PREEMPTED), (B, 0), (A, 1)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        CHAIN, "perf/oddnames-full.data", "perf/messaging-lost.data", "perf/chain-overwrite.data",
+        "lttng/disk", "ftrace/messaging-lost.dat", "ftrace/chain-v7-zstd.report.txt",
+        "perfetto/messaging-lost.pftrace",
+    ],
+)
+def test_an_export_reads_back_with_the_same_runs_wakers_and_losses(wakeline, recorded, name):
+    def read(path):
+        sleep_ends = {
+            (f"task:{row['tid']}", row["end_ns"])
+            for row in wakeline.csv("latency", "--intervals", path)
+            if row["state"] in ("sleeping", "uninterruptible") and row["duration_ns"]
+        }
+        wakers = {
+            (row["to"], row["to_ns"]): row["from"] if row["from"][:5] == "task:" else "interrupt"
+            for row in wakeline.csv("graph", "--layer", "wakeup", path)
+            if (row["to"], row["to_ns"]) in sleep_ends
+        }
+        rows = wakeline.csv("tasks", path)
+        runs = {(row["cpu"], row["tid"], row["in_ns"], row["out_ns"]) for row in rows if row["tid"]}
+        assert runs and wakers
+        return runs, wakers, wakeline.csv("info", "--losses", path)
+
+    wakeline("export", "--to", "perfetto", "-o", "out.pftrace", recorded / name)
+    assert read("out.pftrace") == read(recorded / name)

@@ -18,6 +18,7 @@ from statistics import median
 from typing import Callable
 
 import long_counts
+import many_requests
 import matrix
 import samples
 import scale
@@ -27,7 +28,7 @@ from commands import busiest_thread
 from measure import CommandFailed, Timing, peak_bytes, run
 
 PACKAGE_PYTHON = Path("build/python/env/bin/python")
-SUITES = ("view", "scale", "matrix")  # these print tables of their own
+SUITES = ("view", "requests", "scale", "matrix")  # these print tables of their own
 ROW = "{:<10} {:<18} {:>7} {:>7} {:>7} {:>6} {:>7} {:>6} {:>7} {:>6}  {}"
 HEADER = (
     "Case", "Trace", "Ours s", "Peer s", "Faster", "Target", "CPU", "MB", "Peer MB", "Share",
@@ -147,6 +148,9 @@ def run_suite(name: str, program: Path, traces: Path, scratch: Path) -> bool:
         if name == "view":
             print()
             viewer.report(program, viewer.stretch(large, scratch))
+        elif name == "requests":
+            print()
+            many_requests.report(program, scratch)
         elif name == "scale":
             scale.report(program, large, viewer.stretch(large, scratch), scratch)
         else:
@@ -158,7 +162,7 @@ def run_suite(name: str, program: Path, traces: Path, scratch: Path) -> bool:
 
 
 def parse_arguments() -> argparse.Namespace:
-    usual = [case.name for case in CASES] + [guard.name for guard in GUARDS] + ["view"]
+    usual = [case.name for case in CASES] + [guard.name for guard in GUARDS] + ["view", "requests"]
     names = [*usual, "scale", "matrix"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=usual, help="any of: " + " ".join(names))

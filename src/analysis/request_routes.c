@@ -129,6 +129,8 @@ static void share_server(struct router *router, const struct wkl_exchange *excha
 				? exchange
 				: find_owner(router, closing, end, start);
 
+		if (owner && owner->arrived >= router->time)
+			owner = exchange;
 		if (owner == exchange && is_last && start == exchange->arrived)
 			leave_earlier_sleep(
 				router, exchange,

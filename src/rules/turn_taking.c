@@ -16,7 +16,6 @@
 /* A reply of so many small writes over so long a time is a stream. */
 #define STREAM_WRITES 16
 #define STREAM_TIME (100 * WKL_MILLISECOND)
-#define SEVERAL_CONNECTIONS UINT32_MAX
 
 struct judge {
 	struct wkl_connections *all;
@@ -24,7 +23,7 @@ struct judge {
 	struct wkl_map uses, accepts;
 	/** From a connection and a size to whether one write of that size was a whole request. */
 	struct wkl_map whole_sizes;
-	/** From a thread to the one connection that it replies on. */
+	/** From a thread to how many replies it sent. */
 	struct wkl_map served;
 	/** From a client's name and a port to its turns that can be paired, and that cannot. */
 	struct wkl_map turns[2];
@@ -82,14 +81,9 @@ static void find_servers(struct judge *judge)
 	}
 	WKL_FOR_EACH (connection, &judge->all->list)
 		connection->server = find_server(judge, connection->ends);
-	WKL_FOR_EACH (connection, &judge->all->list) {
-		uint32_t thread = connection->ends[connection->server].sender;
-		uint32_t place = wkl_map_get(&judge->served, thread)
-					 ? SEVERAL_CONNECTIONS
-					 : connection - judge->all->list.items;
-
-		judge->failed |= thread && !wkl_map_put(&judge->served, thread, place);
-	}
+	WKL_FOR_EACH (turn, &judge->all->turns)
+		if (turn->sender && turn->from == judge->all->list.items[turn->connection].server)
+			add(judge, &judge->served, turn->sender, 1);
 }
 
 static void count_turn(struct tally *tally, const struct wkl_turn *turn)
@@ -167,9 +161,9 @@ static enum wkl_protocol judge_connection(struct judge *judge,
 	}
 
 	uint32_t count = requests->count;
-	bool has_own_thread =
-		wkl_map_get(&judge->served, connection->ends[connection->server].sender) ==
-		connection - judge->all->list.items;
+	uint32_t served = wkl_map_get(&judge->served, connection->ends[connection->server].sender);
+	// A thread with hardly any other client has no reason not to be waiting for this one.
+	bool has_own_thread = served && served <= replies->count + replies->count / RARE;
 	bool pipelines = (connection->crossings > 2 && connection->crossings > count / RARE) ||
 			 (shared > 1 && shared > count / RARE) || batches > count / 2 ||
 			 (has_own_thread && count >= FEW && unawaited > count / 2) ||

@@ -58,6 +58,8 @@ DECLARATIONS = {
     "raw_syscalls:sys_enter": "long id; void * arg0",
     "raw_syscalls:sys_exit": "long id; long ret",
     "power:cpu_frequency": "unsigned int state; unsigned int cpu_id",
+    "tcp:tcp_probe": "__u8 saddr[28]; __u8 daddr[28]; u16 sport; u16 dport; u16 data_len; "
+    "unsigned int snd_nxt; unsigned int snd_una",
 }
 FULL_NAME = {name.partition(":")[2]: name for name in DECLARATIONS}
 
@@ -179,7 +181,7 @@ class Tracepoint:
                 text = encoded(value) + b"\0"
                 value = len(text) << 16 | len(data)
                 data += text
-            elif code.endswith("s"):
+            elif code.endswith("s") and declaration.startswith("char"):
                 value = encoded(value)[:size - 1]
             struct.pack_into(self.order + code, data, offset, value)
         return bytes(data) + values.get("tail", b"")

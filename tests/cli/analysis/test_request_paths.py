@@ -1,0 +1,133 @@
+"""Where a request's time goes, and the heavy tails among the findings."""
+
+import pytest
+from scene import A, B, C, D, E, table
+from tcp_scene import CLIENT, SERVER, Connection, TcpScene
+
+
+def slowest(wakeline, scene, span="tcp:80"):
+    """The rows of the slowest request that have any time: (comm, state, cause, serving, time)."""
+    rows = wakeline.csv("why", scene.save(wakeline.folder), "--span", span, "--slowest", "1")
+    rows = table(rows, "comm", "state", "cause", "serving", "slow_ns")
+    return {row for row in rows if row[-1]}
+
+
+def test_an_event_loop_is_charged_only_for_the_requests_own_work(wakeline):
+    scene = TcpScene().start([A, C], [B])
+    own, other = Connection((40000, 80)), Connection((40001, 80))
+    scene.ask(100, C, other, wakes=B)
+    scene.ask(200, A, own)
+    # The client's event loop ticks meanwhile.
+    scene.ring(450, A)
+    scene.sleep(451, A)
+    scene.answer(700, B, other, wakes=C)
+    scene.answer(900, B, own, wakes=A)
+    assert slowest(wakeline, scene) == {
+        ("B", "running", "queue", "C", 500),
+        ("B", "running", "work", None, 200),
+    }
+    verdict = wakeline("why", "scene.data", "--span", "tcp:80", "--slowest", "1").stdout
+    assert "queued while B (12) served C (13)" in verdict
+
+
+def test_a_client_ahead_that_is_not_traced_goes_by_its_address(wakeline):
+    scene = TcpScene().start([], [B])
+    own, other = (Connection((40000, 80), (f"10.0.0.{n}", "10.0.0.1")) for n in (2, 3))
+    scene.arrive(100, other, SERVER, 30, wakes=B)
+    scene.arrive(200, own, SERVER, 30)
+    for time, connection in ((700, other), (900, own)):
+        scene.emit(time, B, connection, SERVER, 7)
+        scene.arrive(time + 50, connection, SERVER, 0)
+    assert slowest(wakeline, scene) == {
+        ("B", "running", "queue", "10.0.0.3:40000", 500),
+        ("B", "running", "work", None, 200),
+    }
+
+
+def test_a_proxys_request_leads_to_its_own_backend(wakeline):
+    scene = TcpScene().start([A, E], [B, C, D])
+    own, other = Connection((40000, 80)), Connection((40001, 80))
+    slow, quick = Connection((40002, 81)), Connection((40003, 82))
+    scene.ask(100, A, own, wakes=B)
+    scene.ask(110, B, slow, wakes=C)
+    # Another request passes through the proxy meanwhile, and wakes it twice.
+    scene.ask(300, E, other, wakes=B)
+    scene.ask(310, B, quick, wakes=D)
+    scene.answer(500, D, quick, wakes=B)
+    scene.answer(510, B, other, wakes=E)
+    scene.sleep(510, B)
+    scene.answer(900, C, slow, wakes=B)
+    scene.answer(920, B, own, wakes=A)
+    assert slowest(wakeline, scene) == {
+        ("C", "running", "work", None, 790),
+        ("B", "running", "work", None, 30),
+    }
+
+
+@pytest.mark.parametrize("replier", [B, C])
+def test_a_hand_off_to_a_worker(wakeline, replier):
+    scene = TcpScene().start([A, E], [B, C])
+    own, other = Connection((40000, 80)), Connection((40001, 80))
+    scene.ask(100, A, own, wakes=B)
+    scene.wake_up(110, C, by=B)
+    scene.sleep(110, B)
+    scene.ask(300, E, other, wakes=B)
+    scene.answer(310, B, other, wakes=E)
+    scene.sleep(310, B)
+    if replier == B:
+        scene.wake_up(900, B, by=C)
+    scene.answer(900, replier, own, wakes=A)
+    assert slowest(wakeline, scene) == {
+        ("C", "running", "work", None, 790),
+        ("B", "running", "work", None, 10),
+    }
+
+
+def test_a_batch_of_replies_is_charged_to_its_heavy_job(wakeline):
+    scene = TcpScene().start([A, C], [B])
+    light, heavy = Connection((40000, 80)), Connection((40001, 80))
+    for time in range(100, 1100, 50):
+        scene.ask(time, A, light, wakes=B)
+        scene.answer(time + 10, B, light, wakes=A)
+        scene.sleep(time + 10, B)
+    scene.ask(2000, A, light, wakes=B)
+    scene.ask(2001, C, heavy)
+    scene.answer(9000, B, light, wakes=A)
+    scene.answer(9000, B, heavy, wakes=C)
+    assert slowest(wakeline, scene) == {("B", "running", "queue", "C", 7000)}
+
+
+@pytest.mark.parametrize("job, is_heavy", [(30_000, True), (400, False)])
+def test_a_heavy_tail_is_a_finding(wakeline, job, is_heavy):
+    scene = TcpScene().start([A, C], [B])
+    light, heavy = Connection((40000, 80)), Connection((40001, 81))
+    for i in range(1, 121):
+        time, delay = 100_000 * i, 0 if i % 40 else job
+        if delay:
+            scene.ask(time - 1, C, heavy, wakes=B)
+        scene.transmit(time, A, light, CLIENT, 30, wakes=None if delay else B)
+        scene.sleep(time, A)
+        if delay:
+            scene.answer(time + delay, B, heavy, wakes=C)
+        scene.answer(time + delay + 100, B, light, wakes=A)
+        scene.sleep(time + delay + 100, B)
+    trace = scene.save(wakeline.folder)
+    tails = [row for row in wakeline.csv("why", trace) if row["on"] == "tcp:80"]
+    expected = [("B", "queue", "A", "C", 2 * job)] * is_heavy
+    assert table(tails, "comm", "cause", "waiters", "serving", "blocking_ns") == expected
+    assert ("tcp:80 has a heavy tail" in wakeline("why", trace).stdout) == is_heavy
+
+
+def test_the_chains_tail_is_the_stores_reports(wakeline, recorded):
+    traces = [recorded / f"requests/chain-{host}.data" for host in ("front", "back")]
+    row = wakeline.csv("why", *traces, "--span", "tcp:8080")[0]
+    assert (row["host"], row["comm"], row["serving"]) == ("back", "store", "reporter")
+    assert row["cause"] == "queue" and row["share_pct"] > 60
+
+
+def test_postgresqls_tail_is_the_sleep_of_the_rows_holder(wakeline, recorded):
+    trace = recorded / "requests/postgres.data"
+    options = "--span", "tcp:5432", "--limit-to-tasks", "pgbench", "--slowest", "4", "--by", "comm"
+    (row,) = (row for row in wakeline.csv("why", trace, *options) if row["state"] == "timer")
+    # By pgbench's log, the four slowest are each client's first update, and one held up in each.
+    assert (row["comm"], row["slow_ns"]) == ("postgres", pytest.approx(2 * 200e6 / 4, rel=0.05))

@@ -34,6 +34,7 @@ sources += files(
   'span_paths.c',
   'spans.c',
   'stack_resolver.c',
+  'tails.c',
   'thread_groups.c',
   'thread_pools.c',
   'wait_locks.c',

@@ -130,9 +130,18 @@ struct wkl_path_request wkl_span_path_request(const struct wkl_span *span,
 struct wkl_error *wkl_path_follow(struct wkl_graph *graph, const struct wkl_path_request *request,
 				  enum wkl_walk walk, struct wkl_path *path)
 {
+	WKL_AUTO_CLEAR(wkl_requests) struct wkl_requests own = { 0 };
+	const struct wkl_exchange *exchange = request->exchange;
+	struct wkl_span span;
+
+	if (!request->routes &&
+	    wkl_find_request_span(graph, request->thread, request->window, &span)) {
+		WKL_TRY(wkl_requests_find(&own, graph));
+		exchange = wkl_exchange_of(&own, &span);
+	}
 	path->legs.count = 0;
-	if (request->exchange)
-		WKL_TRY(wkl_requests_route(request->routes, request->exchange, request->window.to,
+	if (exchange)
+		WKL_TRY(wkl_requests_route(request->routes ?: &own, exchange, request->window.to,
 					   path));
 	return wkl_path_walk_legs(graph, request->thread, request->window, walk, path);
 }

@@ -20,6 +20,7 @@ struct wkl_path_request {
 /** @p routes may be empty. */
 struct wkl_path_request wkl_span_path_request(const struct wkl_span *span,
 					      const struct wkl_requests *routes);
+/** A thread's path over exactly the time of one of its requests is that request's, too. */
 struct wkl_error *wkl_path_follow(struct wkl_graph *graph, const struct wkl_path_request *request,
 				  enum wkl_walk walk, struct wkl_path *path);
 

@@ -2,8 +2,6 @@
 
 #include "analysis/requests.h"
 
-#include "analysis/tails.h"
-#include "base/durations.h"
 #include "graph/rule_layers.h"
 
 /* So many requests of a thread's that are under way are tried for one that it answers. */
@@ -171,71 +169,23 @@ const struct wkl_exchange *wkl_exchange_of(const struct wkl_requests *requests,
 	return NULL;
 }
 
-/* With fewer, p99 is just the slowest request. */
-#define FEWEST_REQUESTS 100
-/*
- * In the lab, healthy servers on a busy machine have a p99 of up to 7 times their median. A tail
- * within a few time slices is the scheduler's everyday work.
- */
-#define HEAVY_FACTOR 10
-#define LEAST_EXCESS (10 * WKL_MILLISECOND)
-
-struct port {
-	uint32_t name;
-	struct wkl_durations durations;
-};
-
-struct ports {
-	WKL_ARRAY(struct port) list;
-	struct wkl_map places;
-};
-
-static void ports_clear(struct ports *ports)
+bool wkl_find_request_span(struct wkl_graph *graph, uint32_t thread, struct wkl_window window,
+			   struct wkl_span *span)
 {
-	WKL_FOR_EACH (port, &ports->list)
-		wkl_durations_clear(&port->durations);
-	wkl_array_clear(&ports->list);
-	wkl_map_clear(&ports->places);
-}
-
-WKL_DEFINE_ORDER(compare_tails, struct wkl_tail, WKL_FALLING(p99) ?: WKL_RISING(name))
-
-struct wkl_error *wkl_tails_find(struct wkl_tails *tails, struct wkl_graph *graph,
-				 struct wkl_window window, const struct wkl_selection *selection)
-{
-	WKL_AUTO_CLEAR(wkl_spans) struct wkl_spans spans = { 0 };
-	WKL_AUTO_CLEAR(ports) struct ports ports = { 0 };
-
 	if (!wkl_graph_rules_of_kind(graph, WKL_RULE_REQUESTS))
-		return NULL;
-	WKL_TRY(wkl_spans_find(&spans, graph, NULL, window, selection));
-	WKL_FOR_EACH (span, &spans.list) {
-		if (!span->is_request)
+		return false;
+
+	WKL_AUTO(wkl_link_reader)
+	struct wkl_link_reader *reader = wkl_link_reader_new(graph, WKL_RULE_LAYERS, window.from);
+	const struct wkl_link *link;
+
+	while ((link = wkl_link_reader_next(reader)) && link->from_time == window.from) {
+		if (graph->rules[link->layer - WKL_FIRST_RULE_LAYER].kind != WKL_RULE_REQUESTS ||
+		    link->to_time != window.to || link->to != thread ||
+		    !(link = wkl_link_reader_next(reader)))
 			continue;
-
-		struct port *port = wkl_find_or_append(&ports.list, &ports.places, span->name,
-						       (struct port){ .name = span->name });
-
-		WKL_TRY_ALLOC(port && wkl_durations_add(&port->durations, wkl_span_duration(span)));
+		*span = (struct wkl_span){ .start = window.from, .key = link->label };
+		return true;
 	}
-	WKL_FOR_EACH (port, &ports.list) {
-		size_t count = wkl_durations_count(&port->durations);
-		struct wkl_tail tail = {
-			.name = port->name,
-			.median = wkl_durations_percentile(&port->durations, 50),
-			.p99 = wkl_durations_percentile(&port->durations, 99),
-			.longest = wkl_durations_select(&port->durations, count - 1),
-		};
-
-		if (count >= FEWEST_REQUESTS && tail.p99 / HEAVY_FACTOR >= tail.median &&
-		    tail.p99 - tail.median >= LEAST_EXCESS)
-			WKL_TRY_ALLOC(wkl_array_append(&tails->list, tail));
-	}
-	wkl_array_sort(&tails->list, compare_tails);
-	return NULL;
-}
-
-void wkl_tails_clear(struct wkl_tails *tails)
-{
-	wkl_array_clear(&tails->list);
+	return false;
 }

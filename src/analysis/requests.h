@@ -53,6 +53,9 @@ struct wkl_client_connection {
 struct wkl_error *wkl_requests_find(struct wkl_requests *requests, struct wkl_graph *graph);
 void wkl_requests_clear(struct wkl_requests *requests);
 
+/** Whether a request's span has just this window, and ends in @p thread. Sets its start and key. */
+bool wkl_find_request_span(struct wkl_graph *graph, uint32_t thread, struct wkl_window window,
+			   struct wkl_span *span);
 /** NULL if the span is none of them. */
 const struct wkl_exchange *wkl_exchange_of(const struct wkl_requests *requests,
 					   const struct wkl_span *span);

@@ -12,13 +12,17 @@
  * The model reads the same events for any layers, so that layers which were built at different
  * times agree on the threads and on what the trace lacks.
  */
-static struct wkl_model_options model_options(unsigned layers)
+static struct wkl_model_options model_options(const struct wkl_graph_order *order,
+					      const struct wkl_survey *survey)
 {
+	unsigned layers = order->layers;
+
 	// Rules alone need only to know whose each event is, and are never joined with other
 	// layers.
 	if (layers == WKL_RULE_LAYERS)
 		return (struct wkl_model_options){ .states = 1U << WKL_STATE_RUNNING,
-						   .interrupts = true,
+						   .interrupts = order->inputs.rules ||
+								 !survey->has_context_flags,
 						   .cgroups = true };
 	return (struct wkl_model_options){ .states = WKL_ALL_STATES,
 					   .layers = layers & (WKL_LINK_LAYERS | WKL_TIMELINES),
@@ -31,7 +35,7 @@ static struct wkl_model_options model_options(unsigned layers)
 static struct wkl_error *run_pass(struct wkl_graph_order *order, struct wkl_trace *trace)
 {
 	unsigned layers = order->layers;
-	const struct wkl_model_options options = model_options(layers);
+	const struct wkl_model_options options = model_options(order, &trace->survey);
 	WKL_AUTO(wkl_model) struct wkl_model *model = NULL;
 	WKL_AUTO(wkl_graph_builder)
 	struct wkl_graph_builder *builder =

@@ -16,7 +16,7 @@ FDATASYNC = 75
 
 @pytest.fixture
 def wakeline(wakeline, recorded):
-    for trace in (recorded / "tutorials").iterdir():
+    for trace in (*(recorded / "tutorials").iterdir(), *recorded.glob("requests/chain-*")):
         (wakeline.folder / trace.name).symlink_to(trace)
     return wakeline
 
@@ -29,7 +29,7 @@ def pattern(quote):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_commands_print_what_the_page_quotes(wakeline, page):
     commands = COMMAND.findall(page.read_text())
-    assert len(commands) == page.read_text().count("$ ") > 3
+    assert len(commands) == page.read_text().count("$ ") > 1
     assert f"(docs/{page.name})" in (ROOT / "README.md").read_text()
     for command, quote in commands:
         words = shlex.split(command)

@@ -251,9 +251,7 @@ static void say_next_steps(const struct wkl_why_spans *comparison, size_t hidden
 				       "follow it");
 	if (hidden_rows)
 		wkl_sink_say(sink, "%zu more rows are left out: --top 0 shows them.", hidden_rows);
-	if (slowest->is_request && comparison->samples.slowest.count > 1)
-		wkl_sink_say(sink, "For the slowest alone, give --slowest 1.");
-	else if (!slowest->is_request && thread != WKL_IDLE)
+	if (thread != WKL_IDLE)
 		wkl_sink_say(sink,
 			     "For the slowest alone, put --thread %s --time-limit %s:%s in "
 			     "place of --span.",

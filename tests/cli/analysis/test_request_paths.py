@@ -28,6 +28,10 @@ def test_an_event_loop_is_charged_only_for_the_requests_own_work(wakeline):
     }
     verdict = wakeline("why", "scene.data", "--span", "tcp:80", "--slowest", "1").stdout
     assert "queued while B (12) served C (13)" in verdict
+    # The viewer, too, asks for a span's path by its thread and its times.
+    alone = verdict.split("alone, put ")[1].split()[:4]
+    rows = table(wakeline.csv("why", "scene.data", *alone), "comm", "cause", "time_ns")
+    assert rows[:2] == [("B", "queue", 500), ("B", "work", 200)]
 
 
 def test_a_client_ahead_that_is_not_traced_goes_by_its_address(wakeline):

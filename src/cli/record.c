@@ -171,7 +171,6 @@ static void tell_next_command(const char *path, const struct wkl_record_plan *pl
 {
 	g_autofree char *operand = g_strconcat(*path == '-' ? "./" : "", path, NULL);
 	g_autofree char *quoted = wkl_shell_join((char *[]){ operand, NULL });
-	int32_t workload_pid = source->facts.workload_pid;
 
 	if (source->missing_formats)
 		wkl_cli_tell("next: wakeline info %s", quoted);
@@ -180,8 +179,6 @@ static void tell_next_command(const char *path, const struct wkl_record_plan *pl
 			     quoted);
 	else if (!has_type(source, is_waking))
 		wkl_cli_tell("next: wakeline tasks --summary-only %s", quoted);
-	else if (workload_pid && wkl_pids_are_global())
-		wkl_cli_tell("next: wakeline why --thread %d %s", workload_pid, quoted);
 	else
 		wkl_cli_tell("next: wakeline why %s", quoted);
 }

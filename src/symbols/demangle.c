@@ -99,8 +99,9 @@ char *wkl_demangle(const char *name)
 		return NULL;
 	pthread_once(&once, load_demangler);
 
-	// A version or "@plt" is kept; the mark of a compiler's copy, after the last E, is not.
-	const char *suffix = strchrnul(name, '@'), *copy_mark = strstr(name, "E.llvm.");
+	// A version, "@plt" or an offset is kept; the mark of a compiler's copy, after the last E,
+	// is not.
+	const char *suffix = name + strcspn(name, "@+"), *copy_mark = strstr(name, "E.llvm.");
 	g_autofree char *mangled = g_strndup(name, (copy_mark ? copy_mark + 1 : suffix) - name);
 	g_autofree char *whole = demangle ? demangle(mangled, NULL, NULL, NULL) : NULL;
 

@@ -72,7 +72,7 @@ export function paths() {
 	it("leads from the first verdict to a path across two hosts", async () => {
 		const hosts = ["server", "client"].map((name) => recorded(`lttng/two-hosts-${name}`));
 		await visit(await serve(...hosts), async (viewer) => {
-			await viewer.click("button", "Follow one that waited, tcp-client-0 (lab-client/1050)");
+			await viewer.click("button", "Follow tcp-client-0 (lab-client/1050)");
 			await assertSameAsWhy(viewer, "--thread", "lab-client/1050", ...hosts);
 			assert.deepEqual((await viewer.names("group")).slice(0, 2), ["Critical path", "lab-server"]);
 			assert.equal((await viewer.names())[0], "tcp-client-0");

@@ -181,6 +181,15 @@ def test_readers_behind_a_slow_writer(wakeline, tmp_path):
     assert row["blocking_ns"] == near(program.slept_in("look_up"))
 
 
+@pytest.mark.parametrize("offset, shown", [(0, ""), (0x30, "+0x30")])
+def test_a_lock_in_a_variable_of_cpp_is_demangled(wakeline, tmp_path, offset, shown):
+    program = Program()
+    lock = Lock(program, "_ZN5store5cacheE")
+    lock.arguments = (lock.arguments[0] + offset, *lock.arguments[1:])
+    contend(program, lock, nap(3 * MS))
+    assert first(wakeline, program.play(tmp_path))["on"] == f"store::cache{shown}"
+
+
 def test_one_long_wait_for_a_mutex(wakeline, tmp_path):
     program = Program()
     lock = Lock(program, "config_lock")

@@ -18,13 +18,17 @@ export function whyTab(app: App): Part {
 	const changed = watcher();
 	const canRank = app.trace.reports.includes("why") && app.trace.layers.some(({ name, total }) => name === "wakeup" && total > 0);
 
+	function nextStep(command: string): HTMLElement | null {
+		const [, option, selector] = / --(thread|span) '?([^\s']+)'?$/.exec(command) ?? [];
+		if (option === "span") return el("p", {}, button("Show the spans", () => app.set({ tab: "spans" })));
+		const thread = app.trace.rows.find((row) => row.selector === selector);
+		return thread ? el("p", {}, button(`Follow ${app.title(thread.id)}`, () => explainThread(app, thread.id))) : null;
+	}
+
 	/** The command's hints about what to type next become buttons, or go. */
 	function textNode(line: string, isFirst: boolean): HTMLElement | null {
 		if (line.startsWith("More: --")) return null;
-		if (line.startsWith("To follow one thread:")) return null;
-		const [, words, selector] = /^To follow (.*?): wakeline why .*--thread '?([^\s']+)/.exec(line) ?? [];
-		const thread = selector && app.trace.rows.find((row) => row.selector === selector);
-		if (thread) return button(`Follow ${words}`, () => explainThread(app, thread.id), { class: "primary" });
+		if (/^ *Next: /.test(line)) return nextStep(line);
 		return el("p", { class: isFirst ? "verdict" : undefined }, line);
 	}
 
@@ -59,18 +63,16 @@ export function whyTab(app: App): Part {
 		}
 		if (!path && !canRank) return fill(node, el("p", { class: "note" }, NO_WAKEUPS));
 		const parts = feed.value ? reportNodes(app, feed.value, textNode) : [placeholder(feed)];
-		const follow = parts.filter((part) => part instanceof HTMLButtonElement);
 		const title = path ? `Critical path of ${app.title(path.thread)}` : `What holds threads up, in ${wholeText(app)}`;
 		const tools = el(
 			"div",
 			{ class: "tools" },
 			el("span", { class: "note scope" }, title, lit && `, ${stretchText({ from: lit.start, to: lit.end })}`),
-			...follow,
 			path && walkChoice(),
 			download(app, "CSV", { ...query, format: "csv" }),
 			path && button("Clear", () => app.set({ path: null, pathFirst: false })),
 		);
-		fill(node, tools, ...parts.filter((part) => !(part instanceof HTMLButtonElement)));
+		fill(node, tools, ...parts);
 	}
 	return { node, update };
 }

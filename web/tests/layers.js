@@ -77,7 +77,7 @@ export function layers() {
 			});
 			for (const name of names) drawn.add(name);
 		}
-		assert.deepEqual([...drawn].sort(), ["block", "fork", "irq", "migration", "net", "switch", "wakeup"]);
+		assert.deepEqual([...drawn].sort(), ["block", "fork", "irq", "migration", "net", "switch", "tcp:messages", "tcp:requests", "wakeup"]);
 	});
 
 	it("starts with a rule's layer", async () => {

@@ -403,7 +403,7 @@ static const struct wkl_option tasks_options[] = {
 
 const struct wkl_report wkl_tasks_report = {
 	.name = "tasks",
-	.summary = "each stay of each thread on a CPU, and a summary per thread",
+	.summary = "each run of each thread on a CPU, and a summary per thread",
 	.description = "Lists when each thread ran, on which CPU and for how long. It takes the "
 		       "options of perf's task-analyzer.",
 	WKL_REPORT_OPTIONS(tasks_options, tasks_options),

@@ -141,7 +141,8 @@ static bool link_server(struct wkl_plan *plan, uint32_t thread)
 	struct wkl_plan_thread *own = &plan->threads.items[thread];
 	uint32_t first_waker = WKL_IDLE, requests = 0, others = 0;
 
-	if (!own->matters || thread == plan->options.thread ||
+	// Out of order, the stages of one request would come apart, and its span mean nothing.
+	if (plan->options.spans || !own->matters || thread == plan->options.thread ||
 	    plan->crews.items[own->crew].shares_work ||
 	    plan->waits->threads.items[thread].in_kernel)
 		return true;

@@ -258,9 +258,8 @@ static void add_wait(struct planner *planner, const struct stretch *stretch,
 	if (wait->cause == WKL_CAUSE_WORK)
 		step.cause = wait->state == WKL_PATH_TIMER ? WKL_CAUSE_SLEEP : WKL_CAUSE_UNKNOWN;
 	step.doubtful = step.cause == WKL_CAUSE_UNKNOWN || is_lock;
-	step.scheduled = step.may_be_idle &&
-			 (wait->cause == WKL_CAUSE_INTERRUPT ||
-			  (wait->cause == WKL_CAUSE_NETWORK && wait->side == WKL_SIDE_SERVER));
+	step.scheduled = step.may_be_idle && wait->cause == WKL_CAUSE_NETWORK &&
+			 wait->side == WKL_SIDE_SERVER;
 	add_delay(planner, step);
 }
 

@@ -1,6 +1,7 @@
 /* Finds the moments at which threads deal with each other: wakings, forks, requests and locks. */
 
 #include "analysis/replay_passes.h"
+#include "analysis/requests.h"
 #include "graph/rule_layers.h"
 
 struct hand_over {
@@ -172,6 +173,37 @@ static void add_spans(struct finder *finder, const struct wkl_spans *spans)
 	}
 }
 
+/* Event loops are often awake when a request or its reply comes, so no wakeup shows the order. */
+static void add_exchanges(struct finder *finder, const struct wkl_spans *spans)
+{
+	WKL_AUTO_CLEAR(wkl_requests) struct wkl_requests requests = { 0 };
+	struct wkl_error *error = wkl_requests_find(&requests, finder->waits->graph);
+
+	if (error) {
+		wkl_error_free(error);
+		finder->failed = true;
+		return;
+	}
+	WKL_FOR_EACH (exchange, &requests.list) {
+		uint32_t server = thread_of(exchange->server);
+		const __auto_type sent = &requests.sendings.items[server];
+		size_t before = wkl_count_before(sent->items, sent->count, time, exchange->replied);
+		int64_t begun =
+			MAX(exchange->arrived, before ? sent->items[before - 1].time : WKL_NO_TIME);
+
+		if (begun < exchange->replied)
+			add_message(finder, thread_of(exchange->client), exchange->start, server,
+				    begun);
+	}
+	WKL_FOR_EACH (span, &spans->list) {
+		const struct wkl_exchange *exchange = wkl_exchange_of(&requests, span);
+
+		if (exchange)
+			add_message(finder, thread_of(exchange->server), exchange->replied,
+				    wkl_span_thread(span), span->end - 1);
+	}
+}
+
 WKL_DEFINE_ORDER(compare_points, struct wkl_point, WKL_RISING(time) ?: WKL_RISING(order))
 
 /* By counting, since most threads' points are then in order already. */
@@ -220,5 +252,7 @@ bool wkl_find_points(const struct wkl_plan *plan, struct wkl_points *points)
 	add_causes(&finder);
 	if (plan->options.spans)
 		add_spans(&finder, plan->options.spans);
+	if (plan->options.spans && plan->options.spans->has_requests)
+		add_exchanges(&finder, plan->options.spans);
 	return !finder.failed && sort(&finder.found, graph->thread_count, points);
 }

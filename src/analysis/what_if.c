@@ -232,11 +232,24 @@ static double changed_share(const struct wkl_what_if *what_if)
 	return MIN(time / (double)(plan->options.window.to - plan->options.window.from), 1);
 }
 
+/* Whether any is above 1, or with a @p sign of -1 below it. */
+static bool has_factor_beyond(const struct wkl_factors *factors, int sign)
+{
+	bool found = false;
+
+	WKL_FOR_EACH (factor, &factors->threads)
+		found |= WKL_COMPARE(*factor, 1) == sign;
+	for (size_t i = 0; i < WKL_CAUSE_COUNT; i++)
+		found |= WKL_COMPARE(factors->causes[i], 1) == sign;
+	return found;
+}
+
 struct wkl_error *wkl_what_if_bound(struct wkl_what_if *what_if, struct wkl_estimate *estimate)
 {
 	struct wkl_figures strict, loose;
 	double changed = changed_share(what_if);
-	bool evens_out;
+	bool evens_out, slows = has_factor_beyond(&what_if->factors, 1),
+			hastens = has_factor_beyond(&what_if->factors, -1);
 
 	if (estimate->refusal)
 		return NULL;
@@ -258,8 +271,16 @@ struct wkl_error *wkl_what_if_bound(struct wkl_what_if *what_if, struct wkl_esti
 		// Even a small change can tip the order of much else.
 		int64_t margin = (int64_t)(MIN(part, 1) * sqrt(changed) * (double)likely);
 
-		estimate->low.of[i] = MAX(MIN(MIN(strict.of[i], other), likely) - margin, 0);
-		estimate->high.of[i] = MAX(MAX(strict.of[i], other), likely) + margin;
+		int64_t low = MIN(MIN(strict.of[i], other), likely),
+			high = MAX(MAX(strict.of[i], other), likely);
+
+		// A change that works the wrong way round does so by an accident of order.
+		if (!slows && changed > 0)
+			low = MIN(low, what_if->recorded.of[i]);
+		if (!hastens && changed > 0)
+			high = MAX(high, what_if->recorded.of[i]);
+		estimate->low.of[i] = MAX(low - margin, 0);
+		estimate->high.of[i] = high + margin;
 	}
 	return NULL;
 }

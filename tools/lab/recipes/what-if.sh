@@ -1,16 +1,12 @@
-# Records programs for the table in docs/what-if.md, into OUT/what-if. A case named NAME-CHANGE is
-# NAME with that change really made. Record NAME, predict, and only then record NAME-CHANGE.
-# Give ICOUNT=1 and one CPU for gzip and hashes, and IOPS=20 for dsync and 40 for dsync-disk.
+# Makes the table of docs/what-if.md, in OUT/what-if/NAME.truth. Each case records a program,
+# predicts a change, records it with the change really made, and then once more as it was.
+# Give ICOUNT=1 and one CPU for gzip and hashes. Run dsync with IOPS=20, and then with 40.
 SUITE=what-if
 # shellcheck source=cases.sh
 . /lab/recipes/cases.sh
 
-ON_SLOW_DISK=(dsync dsync-disk)
-OTHERS=(
-	build build-big build-near build-small batch batch-long pipeline pipeline-middle
-	crowded crowded-middle pool pool-workers fed fed-feeder lock lock-sleep
-	gzip gzip-level hashes hashes-rounds
-)
+ON_SLOW_DISK=(dsync)
+OTHERS=(build batch pipeline crowded pool fed lock gzip hashes)
 
 for copy in burn-{gen,big,near,small,link,long,short}; do
 	cp /usr/local/bin/burn "/usr/local/bin/$copy"
@@ -19,58 +15,73 @@ for copy in first middle last; do
 	cp /usr/local/bin/stage "/usr/local/bin/$copy"
 done
 
-make_with() { take "make $*" -- make -j3 -f build.mk "$@"; }
-build() { make_with; }
-build-big() { make_with BIG=550; }
-build-near() { make_with NEAR=500; }
-build-small() { make_with EACH_SMALL=125; }
+# predict CHANGE: old_ns,new_ns,gain_ns,low_ns,high_ns of the last recording.
+predict() {
+	wakeline why "/tmp/out/$SUITE/$name.data" --what-if "$1" --format csv | tail -n 1 | cut -d, -f1-5
+}
+length() { predict cause:work=100% | cut -d, -f1; }
+
+# trial RECORDER SETTING [CHANGE CHANGED_SETTING]...
+trial() {
+	local recorder=$1 setting=$2 changes=("${@:3}") i
+
+	"$recorder" "$setting" >&2
+	for ((i = 0; i < ${#changes[@]}; i += 2)); do
+		echo "${changes[i]} predicted $(predict "${changes[i]}")"
+	done
+	for ((i = 0; i < ${#changes[@]}; i += 2)); do
+		name=$name-$i "$recorder" "${changes[i + 1]}" >&2
+		echo "${changes[i]} measured $(name=$name-$i length)"
+	done
+	name=$name-again "$recorder" "$setting" >&2
+	echo "unchanged measured $(name=$name-again length)"
+}
+
+run_make() { take "$1" -- make -j3 -f build.mk "$1"; }
+build() {
+	trial run_make BIG=1100 burn-big=50% BIG=550 burn-near=50% NEAR=500 \
+		burn-small=50% EACH_SMALL=125
+}
 
 run_batch() {
 	for _ in 1 2 3; do
 		echo "burn-long $1 burn-short 300 burn-short 200 burn-short 400"
 	done >batch.txt
-	take "Long jobs take $1 ms." -- xargs -a batch.txt -P3 -n2 env
+	take "$1" -- xargs -a batch.txt -P3 -n2 env
 }
-batch() { run_batch 1200; }
-batch-long() { run_batch 600; }
+batch() { trial run_batch 1200 burn-long=50% 600; }
 
-pipe_on() {
-	take "On CPUs $1, the middle stage takes $2 ms a block." -- \
-		taskset -c "$1" sh -c "first 20 80 | middle $2 | last 28 >/dev/null"
+run_pipeline() {
+	take "$1" -- taskset -c "$cpus" sh -c "first 20 80 | middle $1 | last 28 >/dev/null"
 }
-pipeline() { pipe_on 0-3 40; }
-pipeline-middle() { pipe_on 0-3 20; }
-crowded() { pipe_on 1 40; }
-crowded-middle() { pipe_on 1 20; }
+pipeline() { cpus=0-3 trial run_pipeline 40 middle=50% 20; }
+crowded() { cpus=1 trial run_pipeline 40 middle=50% 20; }
 
-run_crew() { take "crew $*" -- crew "$@"; }
-pool() { run_crew 30 150 0; }
-pool-workers() { run_crew 30 75 0; }
-fed() { run_crew 50 100 0; }
-fed-feeder() { run_crew 25 100 0; }
-lock() { run_crew 0 70 50; }
-lock-sleep() { run_crew 0 70 25; }
+# shellcheck disable=SC2086
+run_crew() { take "$1" -- crew $1; }
+pool() { trial run_crew '30 150 0' 'worker-*=50%' '30 75 0'; }
+fed() { trial run_crew '50 100 0' crew=50% '25 100 0'; }
+lock() { trial run_crew '0 70 50' cause:sleep=50% '0 70 25'; }
 
-# The truth has what gzip takes alone at both levels, which is the change to ask about.
-compress() {
+run_gzip() { take "$1" -- sh -c "seq 150000 | squeeze -$1 | gunzip | sort -r | sha256sum"; }
+time_alone() { perf stat -x, -e task-clock -- "$@" <numbers 2>&1 >/dev/null | cut -d. -f1; }
+gzip() {
+	cp "$(type -P gzip)" /usr/local/bin/squeeze
 	seq 150000 >numbers
-	for level in 6 1; do
-		perf stat -x, -e task-clock -- gzip "-$level" <numbers 2>&1 >/dev/null
-	done
-	take "gzip -$1" -- sh -c "seq 150000 | gzip -$1 | gunzip | sort -r | sha256sum"
+	trial run_gzip 6 "squeeze=$((100 * $(time_alone squeeze -1) / $(time_alone squeeze -6)))%" 1
 }
-gzip() { compress 6; }
-gzip-level() { compress 1; }
 
-hash_with() {
+run_hashes() {
+	take "$1" -- sh -c "sha512sum $1 & md5sum numbers & sort numbers | uniq | wc; wait"
+}
+hashes() {
 	seq 400000 >numbers
-	take "sha512sum reads: $*" -- \
-		sh -c "sha512sum $* & md5sum numbers & sort numbers | uniq | wc; wait"
+	trial run_hashes "$(echo numbers{,,,,,,,})" sha512sum=50% "$(echo numbers{,,,})"
 }
-hashes() { hash_with numbers{,,,,,,,}; }
-hashes-rounds() { hash_with numbers{,,,}; }
 
-dsync() { take "$IOPS writes a second." -- dd if=/dev/zero of=/var/out bs=4k count=30 oflag=dsync; }
-dsync-disk() { dsync; }
+dsync() {
+	take "$IOPS" -- dd if=/dev/zero of=/var/out bs=4k count=30 oflag=dsync >&2
+	echo "cause:disk=50% predicted $(predict cause:disk=50%)"
+}
 
 run_cases "$@"

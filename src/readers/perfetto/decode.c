@@ -107,11 +107,12 @@ WKL_HOT void take_waking(const struct decoder *decoder, struct rows *rows,
  * work of whom the switches have put on the CPU. At one time the compact event comes first, as it
  * does in Perfetto.
  */
-static void merge_rows(const struct decoder *decoder, struct rows switches, struct rows wakings,
-		       struct wkl_pft_switch *next_switch, struct wkl_pft_waking *next_waking)
+static struct wkl_error *merge_rows(const struct decoder *decoder, struct rows switches,
+				    struct rows wakings)
 {
 	const struct wkl_pft *pft = decoder->pft;
 	__auto_type events = &decoder->buffer->events;
+	struct wkl_arena *arena = &decoder->buffer->arena;
 	struct wkl_event *event = events->items;
 	const struct wkl_event *plain = memmove(event + switches.left + wakings.left, event,
 						events->count * sizeof(*event));
@@ -134,20 +135,26 @@ static void merge_rows(const struct decoder *decoder, struct rows switches, stru
 			.time = time, .pid = WKL_NO_ID, .tid = occupant.tid, .cpu = cpu
 		};
 		if (time == switches.time) {
+			struct wkl_pft_switch *payload = wkl_arena_alloc(arena, sizeof(*payload));
+
+			WKL_TRY_ALLOC(payload);
 			event->type = pft->switch_type;
-			event->payload = (const uint8_t *)next_switch;
-			event->payload_size = sizeof(*next_switch);
-			take_switch(decoder, &switches, &occupant, next_switch++);
+			event->payload = (const uint8_t *)payload;
+			event->payload_size = sizeof(*payload);
+			take_switch(decoder, &switches, &occupant, payload);
 			advance(&switches);
 			event += keeps_switches;
 		} else {
+			struct wkl_pft_waking *payload = wkl_arena_alloc(arena, sizeof(*payload));
+
+			WKL_TRY_ALLOC(payload);
 			event->type = pft->waking_type;
-			event->payload = (const uint8_t *)next_waking;
-			event->payload_size = sizeof(*next_waking);
+			event->payload = (const uint8_t *)payload;
+			event->payload_size = sizeof(*payload);
 			if (wakings.flags.size)
 				event->context = wkl_context_from_flags(
 					wkl_wire_small_varint(&wakings.flags));
-			take_waking(decoder, &wakings, next_waking++);
+			take_waking(decoder, &wakings, payload);
 			advance(&wakings);
 			event++;
 		}
@@ -155,6 +162,7 @@ static void merge_rows(const struct decoder *decoder, struct rows switches, stru
 	while (plain < plain_end)
 		*event++ = *plain++;
 	events->count = event - events->items;
+	return NULL;
 }
 
 static struct wkl_error *decode_compact(struct decoder *decoder, struct wkl_cursor message)
@@ -182,17 +190,10 @@ static struct wkl_error *decode_compact(struct decoder *decoder, struct wkl_curs
 
 	switches.left = wkl_wire_count(switches.priorities);
 	wakings.left = wants(pft, pft->waking_type) ? wkl_wire_count(wakings.priorities) : 0;
-
-	struct wkl_pft_switch *switch_room =
-		wkl_arena_alloc(&buffer->arena, (switches.left + 1) * sizeof(*switch_room));
-	struct wkl_pft_waking *waking_room =
-		wkl_arena_alloc(&buffer->arena, (wakings.left + 1) * sizeof(*waking_room));
-
-	WKL_TRY_ALLOC(switch_room && waking_room && load_names(decoder, &compact) &&
+	WKL_TRY_ALLOC(load_names(decoder, &compact) &&
 		      wkl_array_reserve(&buffer->events,
 					buffer->events.count + switches.left + wakings.left + 1));
-	merge_rows(decoder, switches, wakings, switch_room, waking_room);
-	return NULL;
+	return merge_rows(decoder, switches, wakings);
 }
 
 static struct wkl_pft_waking read_waking(struct wkl_cursor message)

@@ -110,7 +110,7 @@ struct wkl_pft_task {
 	bool has_comm;
 	/** It is about the thread that had the tid when the trace began. */
 	bool from_start;
-	char comm[63];
+	char comm[31];
 };
 
 /** The letters are those of catalog.c. */

@@ -109,6 +109,13 @@ static uint32_t architecture_token(const char *machine)
 						 : seccomp_arch_resolve_name(machine);
 }
 
+int wkl_call_number(const char *machine, const char *name)
+{
+	uint32_t architecture = architecture_token(machine);
+
+	return architecture ? seccomp_syscall_resolve_name_arch(architecture, name) : -1;
+}
+
 /* Whose numbers a 32-bit process uses on this kernel; 0 if that is not known. */
 static uint32_t narrowed(uint32_t architecture, int32_t number)
 {

@@ -9,6 +9,8 @@
 struct wkl_calls;
 
 bool wkl_source_has_calls(const struct wkl_source *source);
+/** On a @p machine as `uname -m` prints it, which may be NULL. Negative if it is not known. */
+int wkl_call_number(const char *machine, const char *name);
 
 /** Adds its subscriptions to the source's. Borrows it. */
 struct wkl_error *wkl_calls_new(struct wkl_source *source, struct wkl_calls **calls);

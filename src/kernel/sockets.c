@@ -1,5 +1,6 @@
 #include "kernel/sockets.h"
 
+#include "kernel/calls.h"
 #include "kernel/cluster.h"
 
 #include <arpa/inet.h>
@@ -89,6 +90,29 @@ static enum wkl_socket_event find_by_meaning(enum wkl_meaning_kind meaning, uint
 	}
 }
 
+static void number_calls(struct wkl_socket_type *found, const struct wkl_event_type *type)
+{
+	static const struct {
+		const char *name;
+		enum wkl_socket_call kind;
+	} calls[] = {
+		{ "socket", WKL_SOCKET_OPEN },	  { "connect", WKL_SOCKET_CONNECT },
+		{ "read", WKL_SOCKET_READ },	  { "readv", WKL_SOCKET_READ },
+		{ "recvfrom", WKL_SOCKET_READ },  { "recvmsg", WKL_SOCKET_READ },
+		{ "write", WKL_SOCKET_WRITE },	  { "writev", WKL_SOCKET_WRITE },
+		{ "sendto", WKL_SOCKET_WRITE },	  { "sendmsg", WKL_SOCKET_WRITE },
+		{ "sendfile", WKL_SOCKET_WRITE }, { "close", WKL_SOCKET_CLOSE },
+	};
+
+	found->number = integer(type, "id");
+	for (size_t i = 0; i < G_N_ELEMENTS(calls); i++) {
+		int number = wkl_call_number(type->source->facts.architecture, calls[i].name);
+
+		if (number >= 0 && number < WKL_SOCKET_CALL_NUMBERS)
+			found->calls[number] = calls[i].kind;
+	}
+}
+
 struct wkl_socket_type wkl_socket_type_subscribe(struct wkl_event_type *type, uint64_t kinds)
 {
 	struct wkl_socket_type found = { .meaning = wkl_meaning_of(type) };
@@ -100,6 +124,9 @@ struct wkl_socket_type wkl_socket_type_subscribe(struct wkl_event_type *type, ui
 		WKL_FOR_EACH (field, &type->fields)
 			field->subscribed = true;
 	}
+	if (found.kind == WKL_SOCKET_CALL &&
+	    g_str_equal(wkl_event_type_short_name(type), "sys_enter"))
+		number_calls(&found, type);
 	return found;
 }
 
@@ -140,6 +167,15 @@ bool wkl_socket_endpoints(const struct wkl_socket_type *type, const struct wkl_e
 	return true;
 }
 
+enum wkl_socket_call wkl_socket_call_kind(const struct wkl_socket_type *type,
+					  const struct wkl_event *event)
+{
+	uint64_t number =
+		type->number ? (uint64_t)wkl_field_integer(type->number, event) : UINT64_MAX;
+
+	return number < WKL_SOCKET_CALL_NUMBERS ? type->calls[number] : WKL_SOCKET_OTHER_CALL;
+}
+
 int64_t wkl_socket_call_value(const struct wkl_socket_type *type, const struct wkl_event *event)
 {
 	const struct wkl_field *field = type->value;
@@ -171,8 +207,9 @@ bool wkl_endpoint_is_ipv4(const struct wkl_endpoint *endpoint)
 
 bool wkl_endpoint_is_loopback(const struct wkl_endpoint *endpoint)
 {
-	return wkl_endpoint_is_ipv4(endpoint) ? endpoint->address[IPV4_PLACE] == IN_LOOPBACKNET
-				 : !memcmp(endpoint->address, &in6addr_loopback, ADDRESS_SIZE);
+	return wkl_endpoint_is_ipv4(endpoint)
+		       ? endpoint->address[IPV4_PLACE] == IN_LOOPBACKNET
+		       : !memcmp(endpoint->address, &in6addr_loopback, ADDRESS_SIZE);
 }
 
 void wkl_endpoint_append(GString *text, const struct wkl_endpoint *endpoint)

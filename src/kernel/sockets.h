@@ -24,6 +24,18 @@ enum wkl_socket_event {
 	WKL_SOCKET_RETURN,
 };
 
+enum wkl_socket_call {
+	WKL_SOCKET_OTHER_CALL,
+	WKL_SOCKET_OPEN,
+	WKL_SOCKET_CONNECT,
+	WKL_SOCKET_READ,
+	WKL_SOCKET_WRITE,
+	WKL_SOCKET_CLOSE,
+};
+
+/** The numbers of those calls lie below this. */
+#define WKL_SOCKET_CALL_NUMBERS 384
+
 struct wkl_socket_type {
 	enum wkl_socket_event kind;
 	/** Of packets, wakings and switches. */
@@ -35,6 +47,10 @@ struct wkl_socket_type {
 	const struct wkl_field *old_state, *new_state, *protocol, *socket;
 	/** A call's first argument, or its result. */
 	const struct wkl_field *value;
+	/** A call's number, or NULL; and by that, its enum wkl_socket_call on the trace's machine.
+	 */
+	const struct wkl_field *number;
+	uint8_t calls[WKL_SOCKET_CALL_NUMBERS];
 };
 
 struct wkl_endpoint {
@@ -51,6 +67,8 @@ struct wkl_socket_type wkl_socket_type_subscribe(struct wkl_event_type *type, ui
 /** The socket's own and its peer's. False if the event is damaged, or of another protocol. */
 bool wkl_socket_endpoints(const struct wkl_socket_type *type, const struct wkl_event *event,
 			  struct wkl_endpoint endpoints[2]);
+enum wkl_socket_call wkl_socket_call_kind(const struct wkl_socket_type *type,
+					  const struct wkl_event *event);
 int64_t wkl_socket_call_value(const struct wkl_socket_type *type, const struct wkl_event *event);
 /** The thread that a waking wakes or a switch lets run; WKL_IDLE if the model has yet to meet it.
  */

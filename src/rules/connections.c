@@ -17,20 +17,12 @@
 #define MAX_ACKNOWLEDGEMENT_TIME WKL_SECOND
 /* A handshake takes this long only if it was repeated, as when the accept queue is full. */
 #define REPEATED_HANDSHAKE (900 * WKL_MILLISECOND)
-#define MAX_DESCRIPTOR (1 << 24)
 
 /** One end of a connection, at the event in hand. */
 struct socket {
 	struct wkl_connection *connection;
 	struct wkl_connection_end *own, *peer;
 	uint8_t end;
-};
-
-/** Some of a turn's data. */
-struct piece {
-	int64_t sent;
-	uint32_t bytes, sender;
-	int32_t descriptor;
 };
 
 bool wkl_connections_bind(struct wkl_engine *engine, struct wkl_source *source)
@@ -71,7 +63,7 @@ uint64_t wkl_endpoint_hash(const struct wkl_endpoint *endpoint)
 	return XXH3_64bits(endpoint, sizeof(*endpoint));
 }
 
-static int64_t now(const struct wkl_engine *engine)
+int64_t wkl_engine_now(const struct wkl_engine *engine)
 {
 	return CLAMP(engine->event->time, engine->source->start, engine->source->end);
 }
@@ -81,14 +73,13 @@ static uint8_t host_of(const struct wkl_engine *engine)
 	return engine->types.items[engine->event->type].host;
 }
 
-/* The thread whose own doing the event is, or WKL_IDLE. */
-static uint32_t acting_thread(struct wkl_engine *engine)
+uint32_t wkl_acting_thread(struct wkl_engine *engine)
 {
 	return wkl_engine_has_thread(engine) && !engine->in_interrupt ? engine->thread : WKL_IDLE;
 }
 
 /* A spare stands in if memory ran out. */
-static struct wkl_socket_thread *state_of(struct wkl_engine *engine, uint32_t thread)
+struct wkl_socket_thread *wkl_socket_thread(struct wkl_engine *engine, uint32_t thread)
 {
 	static _Thread_local struct wkl_socket_thread spare;
 	bool fits = wkl_array_extend(&engine->connections.threads, (size_t)thread + 1);
@@ -97,21 +88,13 @@ static struct wkl_socket_thread *state_of(struct wkl_engine *engine, uint32_t th
 	return fits ? &engine->connections.threads.items[thread] : &spare;
 }
 
-static uint64_t descriptor_key(const struct wkl_engine *engine, uint32_t index, int32_t descriptor)
-{
-	const struct wkl_thread *thread = &engine->model->threads.items[index];
-	uint32_t process = thread->pid == WKL_NO_ID ? thread->tid : thread->pid;
-
-	return ((uint64_t)thread->host << 32 | process) * MAX_DESCRIPTOR + descriptor;
-}
-
 /* Whether the thread sleeps, and nothing has woken it. The model may not follow wakings. */
 static bool is_asleep(struct wkl_engine *engine, uint32_t thread)
 {
 	struct wkl_interval open = wkl_model_open_interval(engine->model, thread);
 
 	return (open.state == WKL_STATE_SLEEPING || open.state == WKL_STATE_UNINTERRUPTIBLE) &&
-	       state_of(engine, thread)->woken_at < open.start;
+	       wkl_socket_thread(engine, thread)->woken_at < open.start;
 }
 
 static bool is_local(const struct wkl_connection *connection)
@@ -140,7 +123,7 @@ static bool find_socket(struct wkl_engine *engine, const struct wkl_endpoint end
 	uint8_t end = own > peer;
 
 	if (!place || (opens && all->list.items[place].ends[end].is_here)) {
-		struct wkl_connection new = { .active_at = now(engine),
+		struct wkl_connection new = { .active_at = wkl_engine_now(engine),
 					      .delayed_since = WKL_NO_TIME,
 					      .host = host_of(engine),
 					      .header = bare_headers(endpoints) + TIMESTAMPS };
@@ -167,7 +150,7 @@ static bool find_socket(struct wkl_engine *engine, const struct wkl_endpoint end
 }
 
 static struct wkl_turn *begin_turn(struct wkl_engine *engine, struct wkl_connection *connection,
-				   uint8_t from, struct piece piece)
+				   uint8_t from, struct wkl_piece piece)
 {
 	struct wkl_connections *all = &engine->connections;
 	struct wkl_turn turn = { .start = piece.sent,
@@ -189,9 +172,8 @@ static struct wkl_turn *begin_turn(struct wkl_engine *engine, struct wkl_connect
 	return &all->turns.items[connection->last_turn = all->turns.count - 1];
 }
 
-/* Returns the turn, or NULL if memory ran out. */
-static struct wkl_turn *add_piece(struct wkl_engine *engine, struct wkl_connection *connection,
-				  uint8_t from, struct piece piece)
+struct wkl_turn *wkl_connection_add(struct wkl_engine *engine, struct wkl_connection *connection,
+				    uint8_t from, struct wkl_piece piece)
 {
 	struct wkl_connections *all = &engine->connections;
 	struct wkl_turn *turn = wkl_turn_at(all, connection->last_turn);
@@ -212,29 +194,30 @@ static struct wkl_turn *add_piece(struct wkl_engine *engine, struct wkl_connecti
 	turn->read = false;
 	turn->writes += turn->ends_write && turn->writes < UINT16_MAX;
 	turn->ends_write = piece.bytes < FULL_SEGMENT;
-	connection->active_at = now(engine);
+	connection->active_at = wkl_engine_now(engine);
 	connection->ends[from].sender = turn->sender;
 	if (piece.sender && piece.descriptor >= 0)
-		wkl_engine_check(engine,
-				 wkl_map_put(&all->by_descriptor,
-					     descriptor_key(engine, piece.sender, piece.descriptor),
-					     2 * turn->connection + from));
+		wkl_engine_check(engine, wkl_map_put(&all->by_descriptor,
+						     wkl_descriptor_key(engine, piece.sender,
+									piece.descriptor),
+						     2 * turn->connection + from));
 	return turn;
 }
 
-static struct piece claim_packet(struct wkl_sent_packet *packet, uint32_t bytes)
+static struct wkl_piece claim_packet(struct wkl_sent_packet *packet, uint32_t bytes)
 {
 	packet->claimed = true;
-	return (struct piece){ .sent = packet->time,
-			       .bytes = bytes,
-			       .sender = packet->thread,
-			       .descriptor = packet->descriptor };
+	return (struct wkl_piece){ .sent = packet->time,
+				   .bytes = bytes,
+				   .sender = packet->thread,
+				   .descriptor = packet->descriptor };
 }
 
 static struct wkl_claim claim_of(const struct wkl_engine *engine, struct socket socket)
 {
 	return (struct wkl_claim){
-		.since = MAX(socket.own->heard_at, now(engine) - MAX_ACKNOWLEDGEMENT_TIME),
+		.since = MAX(socket.own->heard_at,
+			     wkl_engine_now(engine) - MAX_ACKNOWLEDGEMENT_TIME),
 		.header = socket.connection->header,
 		.thread = socket.own->woken ?: socket.own->sender,
 	};
@@ -251,9 +234,10 @@ static void add_sent(struct wkl_engine *engine, struct socket socket, uint32_t b
 	struct wkl_sent_packet *packet = wkl_sent_packets_find(packets, &claim);
 
 	if (!packet) {
-		struct wkl_turn *turn = add_piece(
-			engine, socket.connection, socket.end,
-			(struct piece){ .sent = claim.since, .bytes = bytes, .descriptor = -1 });
+		struct wkl_turn *turn = wkl_connection_add(engine, socket.connection, socket.end,
+							   (struct wkl_piece){ .sent = claim.since,
+									       .bytes = bytes,
+									       .descriptor = -1 });
 
 		// The rest of a long turn goes out as acknowledgements come in.
 		if (turn)
@@ -263,7 +247,8 @@ static void add_sent(struct wkl_engine *engine, struct socket socket, uint32_t b
 	for (uint32_t sender = packet->thread; packet && bytes;) {
 		uint32_t data = MIN(wkl_packet_data(packet, claim.header), bytes);
 
-		add_piece(engine, socket.connection, socket.end, claim_packet(packet, data));
+		wkl_connection_add(engine, socket.connection, socket.end,
+				   claim_packet(packet, data));
 		if ((bytes -= data))
 			packet = wkl_sent_packets_next(packets, packet, sender, claim.header);
 	}
@@ -272,7 +257,7 @@ static void add_sent(struct wkl_engine *engine, struct socket socket, uint32_t b
 /* The turn is taken when @p thread next runs. */
 static void await_run(struct wkl_engine *engine, struct wkl_turn *turn, uint32_t thread)
 {
-	struct wkl_socket_thread *state = state_of(engine, thread);
+	struct wkl_socket_thread *state = wkl_socket_thread(engine, thread);
 
 	turn->receiver = thread;
 	turn->abandoned = false;
@@ -288,13 +273,13 @@ static void take_switch(struct wkl_engine *engine, const struct wkl_socket_type 
 {
 	struct wkl_connections *all = &engine->connections;
 	uint32_t thread = wkl_socket_event_thread(engine->model, type, engine->event);
-	struct wkl_socket_thread *state = state_of(engine, thread);
+	struct wkl_socket_thread *state = wkl_socket_thread(engine, thread);
 
 	for (struct wkl_turn *turn; (turn = wkl_turn_at(all, state->first_waiting));) {
 		state->first_waiting = turn->next_waiting;
 		turn->waits = false;
 		if (!turn->read)
-			turn->taken = MAX(now(engine), turn->arrived);
+			turn->taken = MAX(wkl_engine_now(engine), turn->arrived);
 	}
 }
 
@@ -327,7 +312,9 @@ static void add_received(struct wkl_engine *engine, struct socket socket,
 			 struct wkl_socket_cpu *cpu, uint32_t bytes)
 {
 	struct wkl_connection *connection = socket.connection;
-	struct piece piece = { .sent = now(engine), .bytes = bytes, .descriptor = -1 };
+	struct wkl_piece piece = { .sent = wkl_engine_now(engine),
+				   .bytes = bytes,
+				   .descriptor = -1 };
 	struct wkl_sent_packet *packet =
 		cpu->address || is_local(connection)
 			? wkl_sent_packets_deliver(&engine->connections.packets[connection->host],
@@ -344,11 +331,11 @@ static void add_received(struct wkl_engine *engine, struct socket socket,
 		piece.sender = socket.peer->sender;
 	}
 
-	struct wkl_turn *turn = add_piece(engine, connection, !socket.end, piece);
+	struct wkl_turn *turn = wkl_connection_add(engine, connection, !socket.end, piece);
 
 	if (!turn)
 		return;
-	turn->arrived = turn->taken = MAX(now(engine), turn->sent);
+	turn->arrived = turn->taken = MAX(wkl_engine_now(engine), turn->sent);
 	socket.own->woken = turn->bytes == bytes ? WKL_IDLE : socket.own->woken;
 	cpu->turn = connection->last_turn;
 	cpu->context = engine->event->context;
@@ -388,7 +375,7 @@ static void take_segment(struct wkl_engine *engine, const struct wkl_socket_type
 		add_sent(engine, socket, sent);
 	if (bytes)
 		add_received(engine, socket, cpu, bytes);
-	own->heard_at = now(engine);
+	own->heard_at = wkl_engine_now(engine);
 	own->next_sequence = next;
 	own->has_heard = true;
 	own->heard_data = bytes;
@@ -406,15 +393,15 @@ static void close_socket(struct wkl_engine *engine, struct socket socket)
 	socket.own->closed = true;
 	if (!last || (last->from != socket.end && socket.own->connected) ||
 	    (is_local(socket.connection) && !socket.peer->closed) ||
-	    !(claim.thread = acting_thread(engine)))
+	    !(claim.thread = wkl_acting_thread(engine)))
 		return;
 	// It may be another connection's, unless the socket is closed right after it.
-	claim.since = MAX(claim.since, state_of(engine, claim.thread)->woken_at);
+	claim.since = MAX(claim.since, wkl_socket_thread(engine, claim.thread)->woken_at);
 	packet = wkl_sent_packets_last(&engine->connections.packets[socket.connection->host],
 				       &claim);
 	if (packet)
-		add_piece(engine, socket.connection, socket.end,
-			  claim_packet(packet, wkl_packet_data(packet, claim.header)));
+		wkl_connection_add(engine, socket.connection, socket.end,
+				   claim_packet(packet, wkl_packet_data(packet, claim.header)));
 }
 
 static void take_state(struct wkl_engine *engine, const struct wkl_socket_type *type)
@@ -435,8 +422,10 @@ static void take_state(struct wkl_engine *engine, const struct wkl_socket_type *
 
 	// Until it is established, a socket's events may lack a port.
 	if (to == TCP_SYN_SENT && address)
-		wkl_engine_check(engine, wkl_map_put(connecting, address,
-						     (now(engine) - start) / WKL_MILLISECOND + 1));
+		wkl_engine_check(
+			engine,
+			wkl_map_put(connecting, address,
+				    (wkl_engine_now(engine) - start) / WKL_MILLISECOND + 1));
 	if ((!opens && to != TCP_FIN_WAIT1 && to != TCP_LAST_ACK &&
 	     !(to == TCP_CLOSE && (from == TCP_ESTABLISHED || from == TCP_CLOSE_WAIT))) ||
 	    !find_socket(engine, endpoints, opens, &socket))
@@ -451,9 +440,10 @@ static void take_state(struct wkl_engine *engine, const struct wkl_socket_type *
 	socket.own->connected = from == TCP_SYN_SENT;
 	socket.own->accepted = from == TCP_SYN_RECV;
 	socket.own->heard_at = socket.connection->first_turn || socket.own->connected
-				       ? now(engine)
-				       : MIN(now(engine), socket.connection->active_at);
-	if (asked && now(engine) - (start + asked * WKL_MILLISECOND) >= REPEATED_HANDSHAKE)
+				       ? wkl_engine_now(engine)
+				       : MIN(wkl_engine_now(engine), socket.connection->active_at);
+	if (asked &&
+	    wkl_engine_now(engine) - (start + asked * WKL_MILLISECOND) >= REPEATED_HANDSHAKE)
 		socket.connection->delayed_since = start + asked * WKL_MILLISECOND;
 }
 
@@ -462,7 +452,7 @@ static struct wkl_sent_packet read_packet(const struct wkl_engine *engine,
 {
 	struct wkl_bytes device = wkl_part_bytes(meaning, WKL_PART_NAME, engine->event);
 	struct wkl_sent_packet packet = {
-		.time = now(engine),
+		.time = wkl_engine_now(engine),
 		.address = wkl_part(meaning, WKL_PART_NUMBER, engine->event),
 		.size = wkl_part_or(meaning, WKL_PART_SIZE, engine->event, 0),
 	};
@@ -476,8 +466,8 @@ static void send_packet(struct wkl_engine *engine, const struct wkl_meaning *mea
 {
 	struct wkl_sent_packet packet = read_packet(engine, meaning);
 
-	packet.thread = acting_thread(engine);
-	packet.descriptor = state_of(engine, packet.thread)->call - 1;
+	packet.thread = wkl_acting_thread(engine);
+	packet.descriptor = wkl_socket_thread(engine, packet.thread)->call - 1;
 	wkl_engine_check(engine, wkl_sent_packets_add(&engine->connections.packets[host_of(engine)],
 						      packet));
 }
@@ -502,48 +492,18 @@ static void take_waking(struct wkl_engine *engine, const struct wkl_socket_type 
 	uint32_t thread = wkl_socket_event_thread(engine->model, type, event);
 	struct wkl_turn *turn = wkl_turn_at(&engine->connections, cpu->turn);
 
-	if (turn && cpu->context == event->context && tid > 0) {
-		thread = thread ?: wkl_model_find_thread(engine->model, event, (int32_t)tid);
+	if (!thread && tid > 0)
+		thread = wkl_model_find_thread(engine->model, event, (int32_t)tid);
+	if (turn && cpu->context == event->context && thread) {
 		cpu->turn = 0;
-		turn->arrived = turn->taken = MAX(now(engine), turn->arrived);
+		turn->arrived = turn->taken = MAX(wkl_engine_now(engine), turn->arrived);
 		turn->unawaited = false;
 		engine->connections.list.items[turn->connection].ends[!turn->from].woken = thread;
 		await_run(engine, turn, thread);
 	}
-	state_of(engine, thread)->woken_at = now(engine);
-}
-
-static void enter_call(struct wkl_engine *engine, int64_t argument)
-{
-	uint32_t thread = acting_thread(engine);
-
-	if (thread)
-		state_of(engine, thread)->call =
-			argument >= 0 && argument < MAX_DESCRIPTOR ? (int32_t)argument + 1 : 0;
-}
-
-/* A call on the socket that returns a count, while data is unread, is taken for a read. */
-static void leave_call(struct wkl_engine *engine, int64_t result)
-{
-	struct wkl_connections *all = &engine->connections;
-	uint32_t thread = acting_thread(engine);
-	struct wkl_socket_thread *state = state_of(engine, thread);
-	uint32_t found = result > 0 && state->call
-				 ? wkl_map_get(&all->by_descriptor,
-					       descriptor_key(engine, thread, state->call - 1))
-				 : 0;
-	const struct wkl_connection *connection = &all->list.items[found / 2];
-	struct wkl_turn *turn = wkl_turn_at(all, connection->last_turn);
-
-	state->call = 0;
-	if (!turn || turn->from == found % 2 || result > turn->unread ||
-	    connection->ends[found % 2].closed)
-		return;
-	turn->unread -= result;
-	turn->taken = now(engine);
-	turn->receiver = thread;
-	turn->read = true;
-	turn->abandoned = false;
+	wkl_socket_thread(engine, thread)->woken_at = wkl_engine_now(engine);
+	if (engine->connections.has_calls)
+		wkl_socket_calls_take_waking(engine, thread);
 }
 
 void wkl_connections_take_event(struct wkl_engine *engine)
@@ -554,7 +514,7 @@ void wkl_connections_take_event(struct wkl_engine *engine)
 	size_t place = event->cpu + 1;
 	struct wkl_socket_cpu *cpu = &all->cpus.items[place < all->cpus.count ? place : 0];
 
-	if (all->list.count == 1 && type->kind >= WKL_SOCKET_WAKING &&
+	if (all->list.count == 1 && !all->has_calls && type->kind >= WKL_SOCKET_WAKING &&
 	    type->kind <= WKL_SOCKET_SOFTIRQ_EXIT)
 		return;
 	switch (type->kind) {
@@ -582,10 +542,11 @@ void wkl_connections_take_event(struct wkl_engine *engine)
 		settle_receiver(engine, cpu);
 		break;
 	case WKL_SOCKET_CALL:
-		enter_call(engine, wkl_socket_call_value(type, event));
+		all->has_calls = true;
+		wkl_socket_calls_enter(engine, type);
 		break;
 	default:
-		leave_call(engine, wkl_socket_call_value(type, event));
+		wkl_socket_calls_leave(engine, type);
 		break;
 	}
 }

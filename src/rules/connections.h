@@ -1,6 +1,7 @@
 /**
  * @file
- * Requests on TCP connections, which need no rule. connections.c follows each connection's turns,
+ * Requests on connections, which need no rule. connections.c follows each TCP connection's turns,
+ * socket_calls.c those of Unix sockets,
  * turn_taking.c judges whether those are requests and replies, and requests.c makes matches of
  * them. That waits for the end of the trace, since a connection may show only late that it
  * pipelines. docs/requests.md has the method.
@@ -70,6 +71,10 @@ struct wkl_connection {
 	/** How often an end sent data before it had all of the other's. */
 	uint32_t crossings;
 	uint8_t host, header;
+	/* Of a Unix socket, which has no endpoints: its client's, and a thread of its server's. */
+	bool is_unix;
+	int32_t process, descriptor;
+	uint32_t listener;
 	/* Set at the end of the trace. */
 	uint8_t server;
 	enum wkl_protocol protocol;
@@ -94,6 +99,12 @@ struct wkl_socket_thread {
 	int64_t woken_at;
 	/** 1 + the first argument of the system call that it is in, if that can be a descriptor. */
 	int32_t call;
+	/** That call's enum wkl_socket_call, its start, and the thread that it woke. */
+	uint8_t kind;
+	int64_t entered;
+	uint32_t has_woken;
+	/** The thread whose write last woke this one, or WKL_IDLE if something else did. */
+	uint32_t writer;
 	uint32_t first_waiting;
 };
 
@@ -115,6 +126,15 @@ struct wkl_connections {
 	/** The trace has ended, and the turns before this one have been made into matches. */
 	uint32_t next_turn;
 	uint64_t incomplete;
+	bool has_calls;
+};
+
+/** Some of a turn's data. */
+struct wkl_piece {
+	int64_t sent;
+	uint32_t bytes, sender;
+	/** The socket's, in the sender's process; or -1. */
+	int32_t descriptor;
 };
 
 struct wkl_engine;
@@ -126,6 +146,20 @@ bool wkl_connections_bind(struct wkl_engine *engine, struct wkl_source *source);
 void wkl_connections_take_event(struct wkl_engine *engine);
 void wkl_connections_clear(struct wkl_connections *connections);
 uint64_t wkl_endpoint_hash(const struct wkl_endpoint *endpoint);
+int64_t wkl_engine_now(const struct wkl_engine *engine);
+/** The thread whose own doing the event is, or WKL_IDLE. */
+uint32_t wkl_acting_thread(struct wkl_engine *engine);
+/** It is valid until the next call. */
+struct wkl_socket_thread *wkl_socket_thread(struct wkl_engine *engine, uint32_t thread);
+/** Returns the piece's turn, or NULL if memory ran out. */
+struct wkl_turn *wkl_connection_add(struct wkl_engine *engine, struct wkl_connection *connection,
+				    uint8_t from, struct wkl_piece piece);
+
+/* socket_calls.c */
+uint64_t wkl_descriptor_key(const struct wkl_engine *engine, uint32_t index, int32_t descriptor);
+void wkl_socket_calls_enter(struct wkl_engine *engine, const struct wkl_socket_type *type);
+void wkl_socket_calls_leave(struct wkl_engine *engine, const struct wkl_socket_type *type);
+void wkl_socket_calls_take_waking(struct wkl_engine *engine, uint32_t woken);
 
 /* turn_taking.c */
 /** Sets each connection's `server` and `protocol`. False if memory ran out. */

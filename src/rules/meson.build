@@ -11,6 +11,7 @@ sources += files(
   'pending.c',
   'requests.c',
   'sent_packets.c',
+  'socket_calls.c',
   'turn_taking.c',
   'unfinished.c',
   'value.c',

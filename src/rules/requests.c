@@ -16,8 +16,20 @@ static void name_connections(struct wkl_engine *engine)
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	WKL_FOR_EACH (connection, &engine->connections.list) {
+		const struct wkl_text *server =
+			engine->model->threads.items[connection->listener].name;
+
 		if (!connection->first_turn)
 			continue;
+		if (connection->is_unix) {
+			g_string_printf(text, "unix:%s",
+					connection->listener && server ? server->bytes : "unknown");
+			connection->name = scratch_text(engine, text);
+			g_string_printf(text, "%d/fd/%d", connection->process,
+					connection->descriptor);
+			connection->key = scratch_text(engine, text);
+			continue;
+		}
 		g_string_printf(text, "tcp:%u",
 				(unsigned)connection->ends[connection->server].endpoint.port);
 		connection->name = scratch_text(engine, text);
@@ -284,14 +296,14 @@ struct wkl_error *wkl_requests_explain(const struct wkl_engine *engine, GPtrArra
 		    noted++ < MAX_PORTS_NOTED)
 			g_ptr_array_add(notes, explain_port(engine, port));
 	if (noted > MAX_PORTS_NOTED)
-		g_ptr_array_add(notes, g_strdup_printf("%zu more TCP ports have connections whose "
+		g_ptr_array_add(notes, g_strdup_printf("%zu more servers have connections whose "
 						       "requests cannot be paired",
 						       noted - MAX_PORTS_NOTED));
 	if (engine->connections.incomplete)
-		g_ptr_array_add(
-			notes, g_strdup_printf("%" PRIu64 " of the requests on TCP connections are "
-					       "left out, since the trace lacks some of their "
-					       "packets",
-					       engine->connections.incomplete));
+		g_ptr_array_add(notes,
+				g_strdup_printf("%" PRIu64 " of the requests on connections are "
+						"left out, since the trace lacks some of their "
+						"packets",
+						engine->connections.incomplete));
 	return NULL;
 }

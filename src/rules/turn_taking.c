@@ -181,7 +181,8 @@ static uint64_t client_key(const struct wkl_connection *connection, const struct
 	struct wkl_endpoint client = connection->ends[!connection->server].endpoint;
 
 	client.port = connection->ends[connection->server].endpoint.port;
-	return wkl_endpoint_hash(&client) + (name ? name->index : 0);
+	return wkl_endpoint_hash(&client) + ((uint64_t)connection->listener << 32) +
+	       (name ? name->index : 0);
 }
 
 bool wkl_connections_judge(struct wkl_connections *all, const struct wkl_model *model)

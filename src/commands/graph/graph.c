@@ -240,6 +240,9 @@ static struct wkl_error *write_edges(struct wkl_named_edges *edges, uint64_t mos
 
 	name_layers(edges, layers);
 	for (size_t rule = 0; rule < edges->chosen.graph->rule_count; rule++) {
+		if (edges->chosen.hidden_rules >> rule & 1)
+			continue;
+
 		size_t length = strlen(
 			wkl_graph_layer_name(edges->chosen.graph, WKL_FIRST_RULE_LAYER + rule));
 
@@ -370,8 +373,9 @@ static struct wkl_error *run_graph(struct wkl_run *run)
 	WKL_TRY(wkl_request_open_output(run->request, options->save, &analysis.saved));
 	if (wkl_output_is_terminal(analysis.saved))
 		return wkl_error_usage("--save writes binary data; name a file, not a terminal");
-	return wkl_run_with_graph(run, layers | WKL_FOR_SAVING, write_saved, commit_saved,
-				  &analysis);
+	return wkl_run_with_graph(
+		run, layers | WKL_FOR_SAVING | (analysis.named_layers ? 0 : WKL_WITH_REQUESTS),
+		write_saved, commit_saved, &analysis);
 }
 
 static struct wkl_error *check_saving(const struct wkl_request *request)

@@ -49,6 +49,10 @@ void wkl_why_say_tail(const struct wkl_why_tail *tail, size_t number)
 {
 	struct wkl_sink *sink = tail->why.run->sink;
 	g_autofree char *command = wkl_suggest_command(tail->why.run, "why", NULL);
+	// A Unix socket's spans are named after a thread.
+	g_autofree char *word = g_str_has_prefix(tail->options.span, "tcp:")
+					? g_strdup(tail->options.span)
+					: g_shell_quote(tail->options.span);
 
 	wkl_sink_say(sink, "%zu. %s has a heavy tail: of %zu requests, p50 is %s and p99 is %s.",
 		     number, tail->options.span, tail->comparison.span_count,
@@ -56,5 +60,5 @@ void wkl_why_say_tail(const struct wkl_why_tail *tail, size_t number)
 		     wkl_duration_words(tail->tail.p99).text);
 	if (tail->sentence)
 		wkl_sink_say(sink, "   %s", tail->sentence);
-	wkl_sink_say(sink, "   Next: %s --span %s", command, tail->options.span);
+	wkl_sink_say(sink, "   Next: %s --span %s", command, word);
 }

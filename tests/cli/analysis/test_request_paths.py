@@ -135,3 +135,32 @@ def test_postgresqls_tail_is_the_sleep_of_the_rows_holder(wakeline, recorded):
     (row,) = (row for row in wakeline.csv("why", trace, *options) if row["state"] == "timer")
     # By pgbench's log, the four slowest are each client's first update, and one held up in each.
     assert (row["comm"], row["slow_ns"]) == ("postgres", pytest.approx(2 * 200e6 / 4, rel=0.05))
+
+
+def test_requests_that_all_overlap_keep_their_own_replies(wakeline):
+    scene = TcpScene().start([A, B])
+    connections = [Connection((40000 + i, 80)) for i in range(1500)]
+    for i, connection in enumerate(connections):
+        scene.transmit(10 + i, A, connection, CLIENT, 30)
+    for i, connection in enumerate(reversed(connections)):
+        scene.answer(2000 + i, B, connection, wakes=None)
+    rows = wakeline.csv("spans", scene.save(wakeline.folder))
+    assert table(rows, "key", "duration_ns") == [
+        (f"127.0.0.1:{40000 + i}", 3489 - 2 * i) for i in range(1500)
+    ]
+    assert sum(row[-1] for row in slowest(wakeline, scene)) == 3489
+
+
+def test_spans_that_overlap_much_are_sampled(wakeline):
+    scene = TcpScene().start([A])
+    for i in range(4000):
+        scene.tracepoint(10 + 10 * i, 0, "post", id=i)
+        scene.sleep(11 + 10 * i, A)
+        scene.ring(15 + 10 * i, A)
+    for i in range(4000):
+        scene.tracepoint(40_020 + i, 0, "fetch", id=i)
+    options = "--rule", r"span s: post(id=(.*)).match(fetch(id=\1))", "--span", "s"
+    verdict = wakeline("why", scene.save(wakeline.folder), *options, "--slowest", "50%").stdout
+    # Span i takes 40,010 - 9 i microseconds, so the first 2,000 take 31.0 ms on average.
+    assert "The 2000 slowest of 4000 's' spans took 31.0 ms" in verdict
+    assert "of them are compared, which took 31.0 ms" in verdict

@@ -131,7 +131,7 @@ def test_another_build_of_the_program_does_not_use_it(wakeline, recorded, tmp_pa
     (tmp_path / "other").chmod(0o700)
     other = [tmp_path / "other", "why", recorded / CHAIN, *ALWAYS]
     subprocess.run(other, env=wakeline.env, check=True, capture_output=True)
-    assert listed(wakeline, "state") == ["stale"]
+    assert set(listed(wakeline, "state")) == {"stale"}
     written = versions(wakeline)
     wakeline("why", recorded / CHAIN, *ALWAYS)
     assert versions(wakeline) != written
@@ -183,7 +183,7 @@ def test_commands_at_once(wakeline, recorded):
 
 def test_the_least_recently_used_go_first(wakeline, recorded, tmp_path):
     def use(name, limit):
-        wakeline("why", name, *ALWAYS, env={"WAKELINE_CACHE_LIMIT": str(limit)})
+        wakeline("graph", "-l", "switch", name, *ALWAYS, env={"WAKELINE_CACHE_LIMIT": str(limit)})
         for file in files(wakeline):  # time passes
             os.utime(file, (0, file.stat().st_mtime - 10))
         return "".join(os.path.basename(trace) for trace in listed(wakeline, "trace"))

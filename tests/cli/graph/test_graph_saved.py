@@ -60,6 +60,7 @@ class GraphFile:
             index.several(2 * (flags & 1))
             self.tids.append(tid // 2)
         layers, self.chunks = index.take(), []
+        index.several(2 * index.take() if layers >> 8 & 1 else 0)
         extras = index.take()
         assert extras & ~(QUEUES | PAUSES) == 0
         for _ in range(index.take() if extras & QUEUES else 0):
@@ -67,7 +68,7 @@ class GraphFile:
         lines = len(self.tids) + cpus + (cpus + 1) * bool(extras & PAUSES)
         lines += len(self.tids) * bool(extras & QUEUES)
         self.index_end = offset = 32 + struct.unpack_from("<Q", data, 16)[0]
-        for layer in (layer for layer in range(8) if layers >> layer & 1):
+        for layer in (layer for layer in range(9) if layers >> layer & 1):
             for _ in range(lines if layer == 7 else 1):
                 time = start // 2
                 for _ in range(index.take()):

@@ -214,6 +214,8 @@ def test_a_saved_graph_has_the_requests_and_their_messages(wakeline):
     wakeline("graph", trace, "--layer", "all,tcp:requests", "--save", "saved.graph")
     assert wakeline.csv("spans", "saved.graph") == wakeline.csv("spans", trace) != []
     assert len(wakeline.csv("graph", trace, "--layer", "tcp:messages")) == 2
+    wakeline("graph", trace, "--save", "whole.graph")
+    assert wakeline.csv("spans", "whole.graph") == wakeline.csv("spans", trace)
 
 
 def test_diff_fails_on_a_worse_p99_and_on_a_request_that_hangs(wakeline):
@@ -268,3 +270,14 @@ def test_the_chain_agrees_with_its_clients_log(wakeline, recorded, hosts):
 def test_a_real_pipelined_client_has_no_spans(wakeline, recorded):
     assert len(log_of(recorded, "pipelined")) == 300
     assert UNPAIRED in wakeline("spans", recorded / "requests/pipelined.data", status=1).stderr
+
+
+def test_a_unix_socket_agrees_with_redis_benchmark(wakeline, recorded):
+    names, figures = (line[0].replace('"', "").split(",") for line in log_of(recorded, "unix"))
+    own = dict(zip(names, figures))
+    (row,) = wakeline.csv("spans", recorded / "requests/unix.data", "--summary")
+    # It first asks for the server's settings.
+    assert (row["span"], row["count"]) == ("unix:redis-server", 600 + 1)
+    for percent in ("p50", "p99"):
+        logged = float(own[f"{percent}_latency_ms"]) * 1e6
+        assert row[f"{percent}_ns"] == pytest.approx(logged, rel=0.05)

@@ -6,8 +6,8 @@ SUITE=requests
 . /lab/recipes/cases.sh
 
 ON_SLOW_DISK=()
-OTHERS=(postgres pipelined chain-back chain-front)
-[ $# != 0 ] || set -- postgres pipelined
+OTHERS=(postgres pipelined unix chain-back chain-front)
+[ $# != 0 ] || set -- postgres pipelined unix
 
 # Over IPv6. One client holds a row for 200 ms, twice.
 postgres() {
@@ -35,6 +35,13 @@ pipelined() {
 	await redis-cli ping
 	take 'Four requests are always under way on one connection.' \
 		-- python3 tiers.py pipeline 127.0.0.1 300
+}
+
+unix() {
+	background redis-server --save '' --unixsocket /tmp/redis.sock >/dev/null
+	await redis-cli -s /tmp/redis.sock ping
+	take 'GETs on a Unix socket, with system calls.' \
+		--syscalls -- redis-benchmark -s /tmp/redis.sock -t get -c 3 -n 600 --csv
 }
 
 join_link() {

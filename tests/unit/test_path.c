@@ -1,6 +1,7 @@
 /* Paths, their summaries and their holders, on graphs that are made of a few intervals. */
 
 #include "analysis/path_holders.h"
+#include "analysis/path_summary.h"
 #include "analysis/serial.h"
 #include "base/number.h"
 #include "graph/build.h"
@@ -95,7 +96,10 @@ static struct wkl_graph *graph_of(const struct scene *scene)
 /** All that is worked out for MAIN. */
 struct result {
 	struct wkl_graph *graph;
+	struct wkl_stack_resolver *resolver;
+	struct wkl_waits waits;
 	struct wkl_path path;
+	struct wkl_path_causes causes;
 	struct wkl_path_summary summary;
 	struct wkl_path_holders holders;
 	struct wkl_serial serial;
@@ -106,31 +110,40 @@ static void result_clear(struct result *result)
 	wkl_array_clear(&result->serial.stretches);
 	wkl_path_holders_clear(&result->holders);
 	wkl_path_summary_clear(&result->summary);
+	wkl_path_causes_clear(&result->causes);
 	wkl_path_clear(&result->path);
+	wkl_waits_clear(&result->waits);
+	wkl_stack_resolver_free(result->resolver);
 	wkl_graph_free(result->graph);
 }
 
-static struct result analyse(const struct scene *scene, enum wkl_walk walk, enum wkl_grouping by)
+static void analyse(struct result *result, const struct scene *scene, enum wkl_walk walk,
+		    enum wkl_grouping by)
 {
-	struct result result = { .graph = graph_of(scene) };
+	static const struct wkl_symbol_options symbols;
+	struct wkl_graph *graph = result->graph = graph_of(scene);
 	int64_t reached = 0;
 
-	assert_null(wkl_path_walk(result.graph, MAIN, 0, END * MS, walk, &result.path));
-	WKL_FOR_EACH (segment, &result.path.segments) {
+	assert_null(wkl_stack_resolver_new(graph, &symbols, &result->resolver));
+	assert_null(wkl_waits_find(graph, result->resolver, NULL, &result->waits));
+	result->causes.waits = &result->waits;
+	assert_null(wkl_path_walk(graph, MAIN, 0, END * MS, walk, &result->path));
+	assert_null(wkl_path_causes_add(&result->causes, &result->path, false));
+	WKL_FOR_EACH (segment, &result->path.segments) {
 		assert_int_equal(segment->start, reached);
 		reached = segment->end;
 	}
 	assert_int_equal(reached, END * MS);
-	wkl_path_sum_waits(&result.path);
-	assert_null(wkl_path_summary_open(&result.summary, result.graph, by));
-	assert_null(wkl_path_summary_add(&result.summary, &result.path));
-	assert_null(wkl_path_holders_find(&result.holders, result.graph, &result.path,
-					  &result.summary));
-	assert_null(wkl_serial_find(&result.serial, result.graph, &result.path));
-	return result;
+	wkl_path_sum_waits(&result->path);
+	assert_null(wkl_path_holders_find(&result->holders, &result->causes, &result->path));
+	assert_null(wkl_path_summary_make(&result->summary, &result->causes, by, MAIN));
+	wkl_path_summary_name_holders(&result->summary);
+	assert_null(wkl_serial_find(&result->serial, graph, &result->path));
 }
 
-#define ANALYSE(...) WKL_AUTO_CLEAR(result) struct result result = analyse(__VA_ARGS__)
+#define ANALYSE(...)                                         \
+	WKL_AUTO_CLEAR(result) struct result result = { 0 }; \
+	analyse(&result, __VA_ARGS__)
 
 static const struct wkl_path_row *row_of(const struct result *result, uint32_t thread,
 					 enum wkl_path_state state)
@@ -242,11 +255,10 @@ static enum wkl_hold_kind reason_for_idling(int64_t microseconds, enum wkl_trans
 	return row_of(&result, MAIN, WKL_PATH_RUNNABLE)->detail.hold.kind;
 }
 
-TEST(only_a_long_wait_after_a_preemption_is_put_down_to_a_quota)
+TEST(a_long_wait_beside_an_idle_cpu_is_no_wake_up_from_idle)
 {
-	assert_int_equal(reason_for_idling(200, WKL_TRANSITION_PREEMPTION), WKL_HOLD_IDLE_WAKE_UP);
-	assert_int_equal(reason_for_idling(50000, WKL_TRANSITION_PREEMPTION), WKL_HOLD_IDLE_QUOTA);
-	assert_int_equal(reason_for_idling(50000, WKL_TRANSITION_WAKEUP), WKL_HOLD_IDLE_EITHER);
+	assert_int_equal(reason_for_idling(200, WKL_TRANSITION_WAKEUP), WKL_HOLD_IDLE_WAKE_UP);
+	assert_int_equal(reason_for_idling(50000, WKL_TRANSITION_WAKEUP), WKL_HOLD_IDLE);
 }
 
 /* MAIN waits for SECOND, which THIRD keeps off the CPU until 600. */
@@ -293,7 +305,7 @@ int main(void)
 		cmocka_unit_test(threads_that_wait_for_each_other_end_the_walk),
 		cmocka_unit_test(a_child_that_lives_on_after_the_wakeup_is_not_being_reaped),
 		cmocka_unit_test(the_second_thread_of_a_container_is_not_kthreadd),
-		cmocka_unit_test(only_a_long_wait_after_a_preemption_is_put_down_to_a_quota),
+		cmocka_unit_test(a_long_wait_beside_an_idle_cpu_is_no_wake_up_from_idle),
 		cmocka_unit_test(a_holder_that_outranks_the_waiter_is_no_inversion),
 		cmocka_unit_test(a_path_is_not_serial_beside_a_thread_that_runs_or_may_run),
 	};

@@ -299,8 +299,7 @@ def test_it_ends_with_the_size_the_losses_and_the_next_command(wakeline, recorde
     assert split_addendum(whole)[0] == original
     assert f"{len(whole) / 1000:.1f}" in done.stderr
     assert "no events lost" in done.stderr
-    thread = "--thread 1009 " * (os.stat("/proc/self/ns/pid").st_ino == INITIAL_PID_NAMESPACE)
-    assert f"wakeline why {thread}'my run.data'" in done.stderr
+    assert "wakeline why 'my run.data'" in done.stderr
     assert done.stdout == ""
 
 

@@ -42,6 +42,9 @@ class Case:
 SUMMARY = "tasks --summary-only TRACE"
 LATENCY = "latency TRACE"
 WHY = "why --thread THREAD --cache always TRACE"
+FIRST_WHY = "WAKELINE why --thread THREAD --cache never TRACE"
+WHAT_IF = WHY.replace("TRACE", "--what-if cause:work=50% TRACE")
+GAINS = WHY.replace("TRACE", "--gains TRACE")
 ARROW = "bench/into_pyarrow.py TRACE"
 SQLITE = "export --to sqlite -o DATABASE TRACE"
 TIMEHIST = "perf sched timehist -f -i TRACE"
@@ -54,6 +57,8 @@ CASES = [
     Case("latency", Trace.PERF, LATENCY, "perf sched latency -f -i TRACE", 8, 0.25),
     Case("why-first", Trace.PERF, WHY, f"{TIMEHIST} -s", 3, saved_share=0.35),
     Case("why-second", Trace.PERF, WHY, f"{TIMEHIST} -s", 30, cache=Cache.FILLED),
+    Case("what-if", Trace.PERF, WHAT_IF, FIRST_WHY, 1, cache=Cache.FILLED),
+    Case("gains", Trace.PERF, GAINS, FIRST_WHY, 1 / 3, cache=Cache.FILLED),
     Case("folded", Trace.PERF, "why --folded TRACE", f"{TIMEHIST} -s", 2),
     Case("rules", Trace.PERF, RULES, "WAKELINE latency TRACE", 0.5),
     Case("arrow", Trace.PERF, ARROW, "WAKELINE tasks TRACE", 0.5, python=True),

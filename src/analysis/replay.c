@@ -221,7 +221,7 @@ static inline void begin_wait(struct player *player, uint32_t index)
 	if (is_unpaced(player, step))
 		factor = factors->outsiders;
 	else if (step->doubtful && player->plan->threads.items[step->thread].matters)
-		factor *= factors->doubtful;
+		factor = factor == 1 ? factors->doubtful : factor;
 	last_for(player, index, plus(wkl_step_length(step), (factor - 1) * step->scalable));
 }
 

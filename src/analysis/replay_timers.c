@@ -50,7 +50,7 @@ static unsigned judge(const struct wkl_plan *plan, uint32_t thread)
 {
 	struct series lengths, periods;
 	const struct wkl_step *last = NULL;
-	double slept = 0, paced = 0, elapsed = 0, waited = 0;
+	double slept = 0, paced = 0, elapsed = 0, waited = 0, at_locks = 0;
 	size_t timers = 0, wakings = 0;
 
 	lengths.count = periods.count = 0;
@@ -62,6 +62,8 @@ static unsigned judge(const struct wkl_plan *plan, uint32_t thread)
 				   !step->by_kernel;
 		}
 		timers += is_timer(step);
+		if (step->kind == WKL_STEP_LOCK && periods.count < MAX_JUDGED)
+			at_locks += (double)wkl_step_length(step);
 		if (!is_timer(step) || periods.count == MAX_JUDGED)
 			continue;
 		if (last) {
@@ -83,12 +85,15 @@ static unsigned judge(const struct wkl_plan *plan, uint32_t thread)
 	if (period_spread > period / WKL_MAX_IMBALANCE ||
 	    period_spread > WKL_STEADIER * length_spread)
 		return 0;
+	// Threads that sleep with a lock held come round in turn, whatever each sleep's length.
+	if (at_locks > slept)
+		return 0;
 	// An event loop that is mostly woken by others only happens to be asleep at its ticks.
 	if (timers < wakings / WKL_MAX_IMBALANCE)
 		return 1;
 	if (length_spread > WKL_STEADIER * period_spread)
 		return WKL_READING_COUNT;
-	// Other threads can keep it in step too, as at a lock that each holds over a sleep.
+	// Other threads can keep it in step too.
 	if (paced > slept / WKL_IDLE_DIVISOR)
 		return 0;
 	return 1 + (oddness(elapsed / (double)periods.count) <

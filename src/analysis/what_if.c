@@ -118,6 +118,9 @@ static struct wkl_error *play(struct wkl_what_if *what_if, enum wkl_plan_reading
 		if (reading == WKL_READING_LOOSE && ABS(factor - 1) > ABS(factors->doubtful - 1))
 			factors->doubtful = factor;
 	}
+	// A lock that is retried on a timer may be no more than a sleep.
+	if (reading == WKL_READING_LOOSE && factors->doubtful == 1)
+		factors->doubtful = factors->causes[WKL_CAUSE_SLEEP];
 	factors->outsiders = factors->doubtful;
 	for (size_t i = 0; reading == WKL_READING_LOOSE && i < WKL_CAUSE_COUNT; i++)
 		if (ABS(factors->causes[i] - 1) > ABS(factors->outsiders - 1))
@@ -227,7 +230,9 @@ static double changed_share(const struct wkl_what_if *what_if)
 				ABS(factors->causes[WKL_CAUSE_CPU] - 1) *
 					((double)wkl_step_length(step) - step->scalable);
 		else if (plan->threads.items[step->thread].matters)
-			time += ABS(factors->causes[step->cause] - 1) * step->scalable;
+			time += (ABS(factors->causes[step->cause] - 1) +
+				 (step->doubtful ? ABS(factors->causes[WKL_CAUSE_SLEEP] - 1) : 0)) *
+				step->scalable;
 	}
 	return MIN(time / (double)(plan->options.window.to - plan->options.window.from), 1);
 }

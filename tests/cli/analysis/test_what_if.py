@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from machine import MS, Compute, Fork, Machine, Pipe, Sleep
+from machine import MS, Compute, Fork, Machine, Pipe, Semaphore, Sleep
 from simulator import simulate
 
 
@@ -113,6 +113,28 @@ def test_idle_worker_takes_the_next_job(wakeline):
     assert row["high_ns"] >= 100 * MS
 
 
+def test_lock_is_as_fast_as_its_holders(wakeline):
+    def main(machine):
+        lock = Semaphore(machine, 1)
+
+        def worker():
+            for i in range(20):
+                yield Compute(MS)
+                yield from lock.take()
+                yield Sleep((3 + i % 3) * MS + i // 19 * MS)
+                yield from lock.give()
+
+        threads = []
+        for i in range(3):
+            threads.append((yield Fork(f"worker-{i}", worker(), True)))
+        for thread in threads:
+            yield from machine.join(thread)
+
+    trace = record(wakeline, main)
+    assert what_if(wakeline, trace, "worker-*=0%")["new_ns"] == about(240)
+    assert what_if(wakeline, trace, "cause:sleep=50%")["new_ns"] == about(121)
+
+
 @pytest.mark.parametrize("periodic, length", [(True, 200), (False, 160)])
 def test_periodic_timer_does_not_get_shorter(wakeline, periodic, length):
     def main(machine):
@@ -124,6 +146,28 @@ def test_periodic_timer_does_not_get_shorter(wakeline, periodic, length):
     row = what_if(wakeline, record(wakeline, main), "main=50%")
     assert row["old_ns"] == about(200)
     assert row["new_ns"] == pytest.approx(length * MS, abs=2 * MS)
+
+
+def test_range_allows_for_an_outsider_being_ready_sooner(wakeline):
+    def main(machine):
+        requests, replies = Pipe(machine, 1), Pipe(machine, 1)
+
+        def helper():
+            yield Sleep(90 * MS)
+            yield from requests.get()
+            yield from replies.put(None)
+
+        def client():
+            yield Compute(100 * MS)
+            yield from requests.put(None)
+            yield from replies.get()
+
+        yield Fork("daemon", helper())
+        yield Fork("client", client())
+        yield Sleep(200 * MS)
+
+    row = what_if(wakeline, record(wakeline, main), "client=50%", thread="client")
+    assert row["low_ns"] < 50 * MS < 90 * MS < row["high_ns"]
 
 
 def test_gains_and_slack(wakeline):
@@ -174,7 +218,8 @@ def spinning(machine):
 
 
 @pytest.mark.parametrize(
-    "program, refusal", [(timed_run, "fixed-length"), (polling, "unexplained"), (spinning, "spinning")]
+    "program, refusal",
+    [(timed_run, "fixed-length"), (polling, "unexplained"), (spinning, "spinning")],
 )
 def test_refusals(wakeline, program, refusal):
     trace = record(wakeline, program)

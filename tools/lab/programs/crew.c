@@ -12,7 +12,7 @@
 
 enum {
 	WORKERS = 3,
-	JOBS = 60,
+	JOBS = 30,
 };
 
 static pthread_mutex_t store_lock = PTHREAD_MUTEX_INITIALIZER;

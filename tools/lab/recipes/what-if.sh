@@ -37,31 +37,34 @@ trial() {
 	echo "unchanged measured $(name=$name-again length)"
 }
 
-run_make() { take "$1" -- make -j3 -f build.mk "$1"; }
+# Jobs are long, so that the emulator's delays, which vary with the host's load, count for little.
+run_make() {
+	take "$1" -- make -j3 -f build.mk GEN=1200 BIG=3300 EACH_SMALL=750 NEAR=3000 LINK=900 "$1"
+}
 build() {
-	trial run_make BIG=1100 burn-big=50% BIG=550 burn-near=50% NEAR=500 \
-		burn-small=50% EACH_SMALL=125
+	trial run_make BIG=3300 burn-big=50% BIG=1650 burn-near=50% NEAR=1500 \
+		burn-small=50% EACH_SMALL=375
 }
 
 run_batch() {
 	for _ in 1 2 3; do
-		echo "burn-long $1 burn-short 300 burn-short 200 burn-short 400"
+		echo "burn-long $1 burn-short 900 burn-short 600 burn-short 1200"
 	done >batch.txt
 	take "$1" -- xargs -a batch.txt -P3 -n2 env
 }
-batch() { trial run_batch 1200 burn-long=50% 600; }
+batch() { trial run_batch 3600 burn-long=50% 1800; }
 
 run_pipeline() {
-	take "$1" -- taskset -c "$cpus" sh -c "first 20 80 | middle $1 | last 28 >/dev/null"
+	take "$1" -- taskset -c "$cpus" sh -c "first 120 30 | middle $1 | last 170 >/dev/null"
 }
-pipeline() { cpus=0-3 trial run_pipeline 40 middle=50% 20; }
-crowded() { cpus=1 trial run_pipeline 40 middle=50% 20; }
+pipeline() { cpus=0-3 trial run_pipeline 240 middle=50% 120; }
+crowded() { cpus=1,2 trial run_pipeline 240 middle=50% 120; }
 
 # shellcheck disable=SC2086
 run_crew() { take "$1" -- crew $1; }
-pool() { trial run_crew '30 150 0' 'worker-*=50%' '30 75 0'; }
-fed() { trial run_crew '50 100 0' crew=50% '25 100 0'; }
-lock() { trial run_crew '0 70 50' cause:sleep=50% '0 70 25'; }
+pool() { trial run_crew '150 750 0' 'worker-*=50%' '150 375 0'; }
+fed() { trial run_crew '250 500 0' crew=50% '125 500 0'; }
+lock() { trial run_crew '0 350 250' cause:sleep=50% '0 350 125'; }
 
 run_gzip() { take "$1" -- sh -c "seq 150000 | squeeze -$1 | gunzip | sort -r | sha256sum"; }
 time_alone() { perf stat -x, -e task-clock -- "$@" <numbers 2>&1 >/dev/null | cut -d. -f1; }

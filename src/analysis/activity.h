@@ -34,6 +34,8 @@ struct wkl_activity wkl_activity_before(struct wkl_waits *waits, uint32_t thread
 static inline bool wkl_is_resource(const struct wkl_waits *waits, enum wkl_wait_cause cause,
 				   uint32_t target)
 {
-	return cause >= WKL_CAUSE_CPU && cause <= WKL_CAUSE_DISK &&
-	       waits->targets.items[target].kind != WKL_TARGET_IDLE_CPU;
+	enum wkl_target_kind kind = waits->targets.items[target].kind;
+
+	return kind == WKL_TARGET_UNINTERRUPTIBLE ||
+	       (cause >= WKL_CAUSE_CPU && cause <= WKL_CAUSE_DISK && kind != WKL_TARGET_IDLE_CPU);
 }

@@ -88,10 +88,11 @@ static bool has_timekeeper(const struct wkl_waits *waits, const struct wkl_comma
 
 	// Boyer and Moore's vote finds the one candidate for a majority.
 	WKL_FOR_EACH (segment, &command->path.segments) {
-		uint32_t thread =
-			segment->state == WKL_PATH_TIMER || segment->state == WKL_PATH_BLOCKED
-				? segment->thread
-				: WKL_IDLE;
+		uint32_t thread = segment->state == WKL_PATH_TIMER ||
+						  segment->state == WKL_PATH_INTERRUPT ||
+						  segment->state == WKL_PATH_BLOCKED
+					  ? segment->thread
+					  : WKL_IDLE;
 
 		lead += (thread == sleeper ? 1 : -1) * (segment->end - segment->start);
 		sleeper = lead < 0 ? thread : sleeper;

@@ -184,8 +184,10 @@ struct wkl_error *wkl_findings_rank(struct wkl_findings *findings, const struct 
 	for (uint32_t i = 1; i < findings->list.count; i++) {
 		struct wkl_finding *finding = &findings->list.items[i];
 
-		finding->is_notable =
-			options->by_thread || finding->holds_command || is_notable(finding, waits);
+		finding->is_notable = options->by_thread || finding->holds_command ||
+				      is_notable(finding, waits) ||
+				      (weight_of(finding, waits) >= 1 &&
+				       finding->worst_spell >= WKL_NOTABLE_STALL);
 		if (options->by_thread)
 			finding->family_score = (double)finding->blocking;
 		WKL_TRY_ALLOC(!finding->blocking || wkl_array_append(&findings->ranking, i));

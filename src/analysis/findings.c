@@ -21,6 +21,9 @@ struct node {
 	/** Its own wait counts. */
 	bool counts;
 	bool is_chosen, in_command;
+	/** It is the tracer. Whoever started that waits for it, which is not what was to be traced.
+	 */
+	bool is_left_out;
 	/** The place of its activity's finding, or 0 until that is needed. */
 	uint32_t finding;
 	/** What it has added to that finding, at each moment since `charged_to`. */
@@ -162,9 +165,15 @@ static void charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_
 /* A change that is undone at the same moment leaves no trace. */
 static void count_waiters(struct sweep *sweep, struct wkl_finding *finding, int32_t change)
 {
-	if (finding->waiters && finding->since > sweep->time) {
-		finding->elapsed += finding->since - sweep->time;
+	int64_t length = MAX(finding->since - sweep->time, 0);
+
+	if (finding->waiters && length) {
+		finding->elapsed += length;
 		finding->most_waiters = MAX(finding->most_waiters, finding->waiters);
+		finding->spell += length;
+		finding->worst_spell = MAX(finding->worst_spell, finding->spell);
+	} else {
+		finding->spell = MAX(finding->spell - length / WKL_SPELL_GAP_DIVISOR, 0);
 	}
 	finding->since = sweep->time;
 	finding->waiters += change;
@@ -224,7 +233,7 @@ static void weigh_root(struct sweep *sweep, uint32_t root)
 
 	// Only the command's path can tell which of its own jobs keep it.
 	if ((own_doing && node->in_command && !by_thread) ||
-	    node->activity.state == WKL_PATH_SUSPENDED)
+	    node->activity.state == WKL_PATH_SUSPENDED || node->is_left_out)
 		held = 0;
 	// Those behind a thread that waits for a lock or a resource do not wait for that
 	// themselves.
@@ -273,6 +282,7 @@ static void note_wait(struct sweep *sweep, uint32_t thread)
 		    activity->is_real_time ? sweep->time - activity->start : 0);
 	length = MIN(length, sweep->time - activity->start);
 	finding->longest = MAX(finding->longest, length);
+	add_time(&finding->counted, sweep->time - MAX(activity->start, sweep->options->from), 1);
 }
 
 static bool is_asleep(const struct wkl_activity *activity)
@@ -302,6 +312,8 @@ static int64_t enter_activity(struct sweep *sweep, uint32_t thread)
 	counts &= !options->by_thread || activity->state != WKL_PATH_RUNNABLE;
 	if (activity->start == WKL_NO_TIME && facts->forked && node->children)
 		above = facts->parent;
+	if (node->is_left_out)
+		above = WKL_IDLE;
 	if (node->is_chosen && !counts && is_asleep(activity))
 		add_time(&sweep->findings->left_out, length, 1);
 	if (node->is_chosen && activity->whole && activity->state == WKL_PATH_UNKNOWN)
@@ -414,6 +426,8 @@ static struct wkl_error *start_sweep(struct sweep *sweep)
 			.charged_to = options->to,
 			.is_chosen = options->chosen ? options->chosen[i]
 						     : !thread->in_kernel && !thread->records,
+			.is_left_out = thread->records && !options->chosen && !options->all &&
+				       !options->by_thread,
 			.in_command = sweep->command.lead && sweep->command.has.items[i],
 		};
 		sweep->heap[sweep->heap_size++] =

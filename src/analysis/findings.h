@@ -27,8 +27,12 @@ struct wkl_finding {
 	int64_t on_path;
 	/** The longest single wait, and the longest of a real-time thread. */
 	int64_t longest, longest_real_time;
+	/** The waits that count by themselves, and their time. */
 	uint64_t waits;
+	int64_t counted;
 	uint32_t most_waiters;
+	/** The most waiting in any stretch of time, less a part of the gaps in that stretch. */
+	int64_t worst_spell;
 	/** How long the longest wait that outlasts the trace has lasted, or 0. */
 	int64_t open;
 	/** It is the recorded command's own work or sleep. */
@@ -45,7 +49,7 @@ struct wkl_finding {
 
 	/* The sweep's own: how many wait, and since when that has been so. */
 	uint32_t waiters;
-	int64_t since;
+	int64_t since, spell;
 };
 
 enum wkl_share_kind {
@@ -69,6 +73,12 @@ struct wkl_share {
 static inline bool wkl_finding_is_open(const struct wkl_finding *finding)
 {
 	return finding->open && finding->open >= MIN(finding->elapsed / 2, WKL_SECOND);
+}
+
+/** `waits` and `longest` leave out waits that count only for those behind them, so may mislead. */
+static inline bool wkl_finding_has_longest(const struct wkl_finding *finding)
+{
+	return finding->longest && finding->counted >= finding->blocking / 2;
 }
 
 struct wkl_finding_options {

@@ -17,6 +17,8 @@
 #define WKL_MAX_EXIT_TIME (50 * WKL_MILLISECOND)
 /** After a long wait, the exit may also take one part in so many of that wait. */
 #define WKL_EXIT_FRACTION 20
+/** A thread that polls for the order to stop is gone within so many periods of its last tick. */
+#define WKL_MAX_LAST_TICKS 3
 
 /** Linux starts kthreadd, the parent of all kernel threads, second. A container's 2 is another. */
 #define WKL_KTHREADD_TID 2
@@ -151,5 +153,7 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_NOTABLE_SHARE 0.05
 #define WKL_NOTABLE_STALL (100 * WKL_MILLISECOND)
 #define WKL_NOTABLE_REAL_TIME_STALL WKL_MILLISECOND
+/** Waits in close succession stall as one long wait does. So much of their gaps is taken off. */
+#define WKL_SPELL_GAP_DIVISOR 2
 /** Of findings that matter only together, those below this part of their sum are left out. */
 #define WKL_MAX_FAMILY 20

@@ -298,6 +298,33 @@ static bool reaps(const struct wkl_graph *graph, uint32_t thread,
 }
 
 /*
+ * Whether a child that ticks, as a monitor or a heartbeat does, ended within a tick or two of its
+ * parent's starting to wait. It was then told to stop, and is last only because the rest was done.
+ */
+static bool was_stopped(struct wkl_graph *graph, const struct wkl_thread_interval *reaping)
+{
+	const struct wkl_thread_interval *interval;
+	int64_t time = reaping->start, last = WKL_NO_TIME;
+	unsigned ticks = 0;
+
+	for (unsigned looked = 0;
+	     looked < WKL_LOOK_BACK &&
+	     (interval = wkl_graph_interval_before(graph, reaping->waker.thread, time));
+	     looked++, time = interval->start) {
+		enum wkl_path_state state = wkl_interval_path_state(interval);
+
+		if (interval->state != WKL_STATE_SLEEPING || interval->end > reaping->start ||
+		    (state != WKL_PATH_TIMER && state != WKL_PATH_INTERRUPT))
+			continue;
+		last = MAX(last, interval->end);
+		if (++ticks == WKL_MIN_REPEATS)
+			return (reaping->end - last) / WKL_MAX_LAST_TICKS <=
+			       (last - interval->end) / (ticks - 1);
+	}
+	return false;
+}
+
+/*
  * A kernel thread serves everyone, and is mostly woken by interrupts. What it did before a program
  * waited for it decided nothing, and no wakeup would lead the walk back to that program.
  */
@@ -373,8 +400,9 @@ static bool walk_back(struct walker *walker)
 		return charge_interval(walker, frame, start, interval);
 
 	enum wkl_walk walk = walk_into(walker, frame, cause);
-	bool stays = walk == WKL_WALK_LAST ||
-		     (walk == WKL_WALK_EXITS && reaps(walker->graph, thread, interval));
+	bool stays = walk != WKL_WALK_WAIT && reaps(walker->graph, thread, interval)
+			     ? !was_stopped(walker->graph, interval)
+			     : walk == WKL_WALK_LAST;
 	int64_t bound = stays ? frame->bound : start;
 
 	// A packet is under way from its sending on.

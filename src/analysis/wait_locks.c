@@ -14,6 +14,9 @@ struct suspect {
 	uint32_t waits, woken, members;
 	/** Waits that one member ended for another; and those in which it woke all others. */
 	uint32_t hand_overs, broadcasts;
+	/** Two of one pool wait on it; and the hand-overs in a pool, or in a lock's function. */
+	bool has_peers;
+	uint32_t among_peers;
 };
 
 /* One thread's dealings with one suspect. */
@@ -35,6 +38,8 @@ struct finder {
 	WKL_ARRAY(struct dealings) dealings;
 	/** By thread: its pool as a suspect, once that has been asked for. */
 	WKL_ARRAY(uint32_t) pools;
+	/** From a suspect and a pool to one of that pool that waits on it. */
+	struct wkl_map waiting_pools;
 };
 
 static void finder_clear(struct finder *finder)
@@ -43,6 +48,7 @@ static void finder_clear(struct finder *finder)
 	wkl_map_clear(&finder->places);
 	wkl_array_clear(&finder->dealings);
 	wkl_array_clear(&finder->pools);
+	wkl_map_clear(&finder->waiting_pools);
 }
 
 static bool has_object(const struct wkl_wait *wait)
@@ -121,6 +127,14 @@ static void meet(struct dealings *dealings, uint32_t partner)
 	dealings->partner = partner;
 }
 
+static void note_waiter(struct finder *finder, uint32_t suspect, uint32_t thread)
+{
+	uint64_t key = (uint64_t)suspect << 32 | wkl_pool_of(finder->waits, thread);
+
+	finder->suspects.items[suspect].has_peers |= wkl_map_get(&finder->waiting_pools, key) != 0;
+	finder->waits->failed |= !wkl_map_put(&finder->waiting_pools, key, thread);
+}
+
 static void count_dealings(struct finder *finder, uint32_t thread)
 {
 	const struct wkl_graph_thread *facts = &finder->waits->graph->threads[thread];
@@ -142,7 +156,8 @@ static void count_dealings(struct finder *finder, uint32_t thread)
 
 		meet(dealings, wait->waker);
 		dealings->active = active;
-		dealings->waits++;
+		if (!dealings->waits++)
+			note_waiter(finder, suspect, thread);
 		dealings->waited += wkl_wait_length(wait);
 		dealings = dealings_of(finder, suspect, wait->waker);
 		meet(dealings, thread);
@@ -211,14 +226,20 @@ static void count_hand_overs(struct finder *finder, uint32_t waker)
 			burst = 0;
 		}
 		suspect->hand_overs++;
+		suspect->among_peers +=
+			wkl_pool_of(waits, reply->waiter) == wkl_pool_of(waits, waker) ||
+			wkl_wait_names(waits, wait, WKL_NAMES_LOCK);
 		if (++burst > 1 && burst + 1 == suspect->members)
 			suspect->broadcasts += burst;
 	}
 }
 
+/* Peers that only ever get it from others are clients, on one condition variable with a server. */
 static bool is_lock(const struct suspect *suspect)
 {
 	return suspect->hand_overs >= WKL_MIN_REPEATS &&
+	       (!suspect->has_peers ||
+		suspect->among_peers * WKL_MAX_IMBALANCE >= suspect->hand_overs) &&
 	       100.0 * suspect->broadcasts / suspect->hand_overs < WKL_BARRIER_PERCENT;
 }
 

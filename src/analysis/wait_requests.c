@@ -131,17 +131,23 @@ static bool serves_as_pool(const struct wkl_waits *waits, uint32_t server, uint3
 static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait,
 		     unsigned depth);
 
+/* For how much of the wait its waker did not exist. A parent's wait is for its children's too. */
+static int64_t time_unborn(const struct wkl_waits *waits, uint32_t thread,
+			   const struct wkl_wait *wait)
+{
+	if (wkl_is_in_child_of(waits->graph, wait->waker, thread))
+		return 0;
+	return MAX(waits->graph->threads[wait->waker].born - wait->start, 0);
+}
+
 /* Whether the waker had nothing to do for a good part of the wait, so that its work came later. */
 static bool waker_idled(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait,
 			unsigned depth)
 {
-	const struct wkl_graph_thread *waker = &waits->graph->threads[wait->waker];
 	bool sleeps_on_the_job = serves_as_pool(waits, wait->waker, thread);
 	struct wkl_wait *other = wkl_wait_before(waits, wait->waker, wait->end);
-	int64_t idle = 0, from = wait->start;
+	int64_t idle = time_unborn(waits, thread, wait), from = wait->start;
 
-	if (!wkl_is_in_child_of(waits->graph, wait->waker, thread))
-		idle = MAX(waker->born - from, 0);
 	for (unsigned looked = 1; other && other->end > from; looked++) {
 		if (!(sleeps_on_the_job && other->cause == WKL_CAUSE_SLEEP &&
 		      other->resolved->call_kind != WKL_CALL_POLL) &&
@@ -167,6 +173,9 @@ static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 
 	if (wait->side == WKL_SIDE_CLIENT)
 		return true;
+	// Who starts late in the wait is a new client, and was asked nothing.
+	if (time_unborn(waits, thread, wait) > wkl_wait_length(wait) / WKL_IDLE_DIVISOR)
+		return false;
 	if (accepts != waits->threads.items[wait->waker].accepts)
 		return !accepts && wait->resolved->call_kind == WKL_CALL_READ;
 
@@ -178,7 +187,8 @@ static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 	    pair.after_asking <= pair.waited / 2 ||
 	    (pool == wkl_pool_of(waits, wait->waker) && waits->pools.list.items[pool].size > 2))
 		return false;
-	return back.first_end < pair.first_end ||
+	// Without sched_waking, the first to be woken may have seemed to be woken by an interrupt.
+	return (back.first_end < pair.first_end && waits->graph->kinds & WKL_KIND(WAKING)) ||
 	       fabs(pair.waited - back.waited) < pair.waited / WKL_MAX_IMBALANCE;
 }
 

@@ -134,14 +134,48 @@ uint32_t wkl_device_target(struct wkl_waits *waits, uint32_t thread, uint32_t de
 							   : NULL });
 }
 
+/*
+ * An interrupt that the trace does not name. Packets wake their readers from softirqs, and disks
+ * wake uninterruptible sleepers, so a hard interrupt that ends any other sleep is mostly a timer's.
+ */
+static void take_unnamed_interrupt(struct wkl_waits *waits, uint32_t thread, bool is_soft,
+				   struct wkl_wait *wait)
+{
+	const struct wkl_graph *graph = waits->graph;
+
+	if (wait->uninterruptible)
+		set_cause(wait, WKL_CAUSE_UNKNOWN,
+			  wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread), true);
+	// sched_wakeup alone may come from the interrupt that brings another CPU's waking.
+	else if (!is_soft && graph->has_context_flags && graph->kinds & WKL_KIND(WAKING) &&
+		 !(graph->kinds & (WKL_KIND(TIMER_ENTRY) | WKL_KIND(VECTOR_ENTRY))))
+		set_cause(wait, WKL_CAUSE_SLEEP, 0, false);
+	// Nothing says that two pools wait for the same one.
+	else
+		set_cause(wait, WKL_CAUSE_INTERRUPT,
+			  wkl_pool_target(waits, WKL_TARGET_DEVICE, thread), true);
+}
+
+/* Without block events, all that is known of a disk may be the softirq that every disk shares. */
+static uint32_t disk_target(struct wkl_waits *waits, uint32_t thread, uint32_t name)
+{
+	bool is_softirq = name && g_str_has_suffix(wkl_graph_text(waits->graph, name)->bytes,
+						   WKL_SOME_SOFTIRQ);
+
+	return wkl_device_target(waits, thread, is_softirq ? 0 : name);
+}
+
 static void take_waker(struct wkl_waits *waits, uint32_t thread,
 		       const struct wkl_thread_interval *interval, struct wkl_wait *wait)
 {
 	static const uint8_t causes[WKL_PATH_STATE_COUNT] = {
-		[WKL_PATH_DISK] = WKL_CAUSE_DISK,
 		[WKL_PATH_NETWORK] = WKL_CAUSE_NETWORK,
 		[WKL_PATH_INTERRUPT] = WKL_CAUSE_INTERRUPT,
 	};
+	const struct wkl_text *interrupt =
+		wait->state == WKL_PATH_INTERRUPT && interval->waker.detail
+			? wkl_graph_text(waits->graph, interval->waker.detail)
+			: NULL;
 
 	if (wait->state == WKL_PATH_NETWORK && interval->waker.detail) {
 		bool is_known,
@@ -155,6 +189,12 @@ static void take_waker(struct wkl_waits *waits, uint32_t thread,
 	}
 	if (wait->waker != WKL_IDLE)
 		set_cause(wait, WKL_CAUSE_WORK, 0, true);
+	else if (wait->state == WKL_PATH_INTERRUPT &&
+		 (!interrupt || !strcmp(interrupt->bytes, WKL_SOME_SOFTIRQ)))
+		take_unnamed_interrupt(waits, thread, interrupt, wait);
+	else if (wait->state == WKL_PATH_DISK)
+		set_cause(wait, WKL_CAUSE_DISK, disk_target(waits, thread, interval->waker.detail),
+			  true);
 	else if (causes[wait->state])
 		set_cause(wait, causes[wait->state],
 			  wkl_device_target(waits, thread, interval->waker.detail), true);
@@ -392,6 +432,19 @@ static const struct wkl_wait *find_disk_behind(const struct wkl_waits *waits,
 	return NULL;
 }
 
+/* Whether a kernel thread ended the wait as soon as an unnamed interrupt gave it the work. */
+static bool is_relayed_by_kernel(const struct wkl_waits *waits, const struct wkl_wait *wait)
+{
+	const struct wkl_wait *idle =
+		wait->cause == WKL_CAUSE_WORK && waits->threads.items[wait->waker].in_kernel
+			? wkl_wait_before(waits, wait->waker, wait->end)
+			: NULL;
+
+	return idle && idle->state == WKL_PATH_INTERRUPT &&
+	       !waits->targets.items[idle->target].name &&
+	       wkl_wait_overlap(idle, wait->start, wait->end) > wkl_wait_length(wait) / 2;
+}
+
 /* Without a stack: only memory.high makes a thread sleep this long on a timer, unwakeably. */
 static bool is_memory_penalty(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait)
 {
@@ -427,7 +480,7 @@ static void explain_uninterruptible(struct wkl_waits *waits, uint32_t thread)
 		else if (penalised && (wait->cause == WKL_CAUSE_UNKNOWN || killed))
 			set_cause(wait, WKL_CAUSE_MEMORY,
 				  wkl_cgroup_target(waits, WKL_TARGET_MEMORY_HIGH, thread), false);
-		else if (killed && !wait->resolved->function)
+		else if ((killed && !wait->resolved->function) || is_relayed_by_kernel(waits, wait))
 			set_cause(wait, WKL_CAUSE_UNKNOWN,
 				  wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread), true);
 		else if (by_program && !wait->resolved->function)
@@ -460,8 +513,14 @@ static void name_lone_disks(struct wkl_waits *waits)
 	}
 }
 
+static uint64_t process_key(const struct wkl_graph_thread *thread)
+{
+	return (uint64_t)thread->host << 32 | (uint32_t)thread->pid;
+}
+
 static void mark_threads(struct wkl_waits *waits)
 {
+	WKL_AUTO_CLEAR(wkl_map) struct wkl_map recorders = { 0 };
 	struct wkl_graph *graph = waits->graph;
 
 	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
@@ -473,9 +532,16 @@ static void mark_threads(struct wkl_waits *waits)
 		if (graph->workload_pid && thread->tid == graph->workload_pid &&
 		    !thread->incarnation)
 			waits->threads.items[thread->parent].records = true;
-		if (!graph->workload_pid && name && wkl_is_recorder_name(name->bytes))
+		if (!graph->workload_pid && name && wkl_is_recorder_name(name->bytes)) {
 			waits->threads.items[i].records = true;
+			waits->failed |= thread->pid != WKL_NO_ID &&
+					 !wkl_map_put(&recorders, process_key(thread), i);
+		}
 	}
+	// A tracer's daemon gives its threads names of their own.
+	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
+		if (wkl_map_get(&recorders, process_key(&graph->threads[i])))
+			waits->threads.items[i].records = true;
 }
 
 struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resolver *resolver,

@@ -9,6 +9,9 @@
 #include "event/snapshot.h"
 #include "kernel/model.h"
 
+/** The name of a softirq that only an event's flags show. */
+#define WKL_SOME_SOFTIRQ "softirq"
+
 /** A migration this soon after a waking is the choice of a CPU, not a move between queues. */
 #define WKL_MAX_PLACEMENT_TIME (100 * WKL_MICROSECOND)
 /** Two buffers that record one event do so within this time. */

@@ -317,7 +317,11 @@ struct wkl_waker wkl_interrupt_blame_waking(struct wkl_machine *machine, struct 
 					   ? wkl_kind_that_must_wake(wkl_thread_at(machine, woken))
 					   : WKL_WAKER_UNKNOWN;
 
-	return kind ? (struct wkl_waker){ .time = machine->now, .kind = kind } : waker;
+	if (kind)
+		return (struct wkl_waker){ .time = machine->now, .kind = kind };
+	if (waker.kind == WKL_WAKER_INTERRUPT && event->context == WKL_CONTEXT_SOFTIRQ)
+		waker.detail = wkl_label_word(machine, WKL_SOME_SOFTIRQ);
+	return waker;
 }
 
 uint32_t wkl_waker_object(struct wkl_machine *machine, const struct wkl_waker *waker)

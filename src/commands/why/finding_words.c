@@ -46,15 +46,45 @@ static void add_party(GString *words, const struct wkl_waits *waits, const struc
 		g_string_append(words, " and others");
 }
 
-static void begin(struct wording *wording, const char *verb)
+static bool is_plural(const struct wkl_party *party)
 {
-	add_party(wording->first, wording->waits, &wording->explanation->waiters);
-	g_string_append_printf(wording->first, " %s %s", verb,
-			       wkl_duration_words(wording->finding->blocking).text);
-	if (wording->explanation->helpers.thread != WKL_IDLE)
-		g_string_append_printf(
-			wording->first, " for %s, which %s",
-			wkl_party_words(wording->waits, &wording->explanation->helpers).text, verb);
+	return party->threads > 1 || wkl_percent(party->time, party->total) < NEARLY_ALL;
+}
+
+/* What comes before a length of time, and what stands without one. "was" becomes "were". */
+struct verb {
+	const char *timed, *untimed;
+};
+
+static const struct verb waited = { "waited", "waited" }, queued = { "queued for", "queued" },
+			 lost = { "lost", "lost time" }, slept = { "slept for", "slept" },
+			 stuck = { "slept uninterruptibly for", "slept uninterruptibly" },
+			 unseen = { "was out of sight for", "was out of sight" },
+			 throttled = { "was throttled for", "was throttled" };
+
+static void add_verb(GString *words, const char *verb, bool plural)
+{
+	bool is_were = plural && g_str_has_prefix(verb, "was ");
+
+	g_string_append_printf(words, " %s%s", is_were ? "were" : "",
+			       verb + (is_were ? strlen("was") : 0));
+}
+
+static void begin(struct wording *wording, struct verb verb)
+{
+	const struct wkl_party *waiters = &wording->explanation->waiters,
+			       *helpers = &wording->explanation->helpers;
+	GString *words = wording->first;
+
+	add_party(words, wording->waits, waiters);
+	add_verb(words, helpers->thread == WKL_IDLE ? verb.timed : waited.timed,
+		 is_plural(waiters));
+	g_string_append_printf(words, " %s", wkl_duration_words(wording->finding->blocking).text);
+	if (helpers->thread == WKL_IDLE)
+		return;
+	g_string_append_printf(words, " for %s, which",
+			       wkl_party_words(wording->waits, helpers).text);
+	add_verb(words, verb.untimed, helpers->threads > 1);
 }
 
 static void add_target(struct wording *wording, const char *preposition)
@@ -79,8 +109,10 @@ static void add_holders_doing(struct wording *wording, const char *subject)
 	if (explanation->awaited.thread != WKL_IDLE) {
 		g_string_append(words, "waiting for ");
 		add_party(words, wording->waits, &explanation->awaited);
+	} else if (cause == WKL_CAUSE_SLEEP && explanation->state == WKL_PATH_INTERRUPT) {
+		g_string_append(words, "sleeping, probably on a timer,");
 	} else if (cause == WKL_CAUSE_WORK || cause == WKL_CAUSE_SLEEP ||
-		   cause == WKL_CAUSE_UNKNOWN) {
+		   cause == WKL_CAUSE_UNKNOWN || explanation->state == WKL_PATH_INTERRUPT) {
 		g_string_append(words, wkl_path_activity(explanation->state));
 	} else {
 		g_autofree char *target =
@@ -108,7 +140,7 @@ static void word_lock(struct wording *wording)
 				  mostly(explanation->holders.time, explanation->holders.total),
 				  wkl_party_words(wording->waits, &explanation->holders).text);
 
-	begin(wording, "waited");
+	begin(wording, waited);
 	add_target(wording, "for");
 	add_place(wording->first, &explanation->place, false);
 	add_holders_doing(wording, holder);
@@ -127,7 +159,7 @@ static void word_queue(struct wording *wording)
 	bool behind_own = wkl_pool_of(wording->waits, served->thread) ==
 			  wkl_pool_of(wording->waits, explanation->waiters.thread);
 
-	begin(wording, "queued for");
+	begin(wording, queued);
 	g_string_append_printf(wording->first, " at %s",
 			       wkl_party_words(wording->waits, servers).text);
 	if (served->thread == WKL_IDLE || behind_own) {
@@ -151,7 +183,7 @@ static void word_cpu(struct wording *wording)
 			       wording->waits->graph->threads[explanation->waiters.thread].cgroup);
 	GString *words = wording->first;
 
-	begin(wording, "waited");
+	begin(wording, waited);
 	if (wording->waits->targets.items[wording->finding->target].kind == WKL_TARGET_IDLE_CPU) {
 		g_string_append(words, " for idle CPUs to wake up");
 		return;
@@ -185,7 +217,9 @@ static void word_work(struct wording *wording)
 
 	g_string_append_printf(words, "%s %s for %s",
 			       wkl_party_words(wording->waits, &explanation->holders).text,
-			       finding->cause == WKL_CAUSE_WORK ? "ran" : "slept on a timer",
+			       finding->cause == WKL_CAUSE_WORK ? "ran"
+			       : wkl_finding_is_seen(finding)	? "slept on a timer"
+								: "slept, probably on a timer,",
 			       wkl_duration_words(finding->elapsed).text);
 	if (finding->is_commands_own)
 		g_string_append(words, " on the command's critical path");
@@ -210,12 +244,16 @@ static void word_unknown(struct wording *wording)
 
 	if (wording->waits->targets.items[wording->finding->target].kind ==
 	    WKL_TARGET_UNINTERRUPTIBLE)
-		begin(wording, "slept uninterruptibly for");
+		begin(wording, stuck);
 	else
-		begin(wording,
-		      explanation->state == WKL_PATH_UNKNOWN ? "is out of sight for" : "slept for");
+		begin(wording, explanation->state == WKL_PATH_UNKNOWN ? unseen : slept);
 	add_place(wording->first, &explanation->place, true);
-	g_string_append(wording->rest, " The trace does not show what for.");
+	g_string_append(
+		wording->rest,
+		explanation->state == WKL_PATH_UNKNOWN ? " The trace does not show that time."
+		: explanation->state == WKL_PATH_INTERRUPT
+			? " An interrupt ended that, perhaps a disk's: the trace does not name it."
+			: " The trace does not show what for.");
 }
 
 static void word_resource(struct wording *wording)
@@ -226,16 +264,22 @@ static void word_resource(struct wording *wording)
 		[WKL_CAUSE_DISK] = "it sleeps uninterruptibly, with a request outstanding",
 	};
 	const struct wkl_finding *finding = wording->finding;
-	bool throttled =
+	bool is_throttled =
 		finding->cause == WKL_CAUSE_QUOTA ||
 		wording->waits->targets.items[finding->target].kind == WKL_TARGET_MEMORY_HIGH;
 	bool interrupted = wording->explanation->state == WKL_PATH_INTERRUPTED;
 
-	begin(wording, throttled ? "was throttled for" : interrupted ? "lost" : "waited");
-	add_target(wording, throttled ? "by" : interrupted ? "to" : "for");
+	begin(wording, is_throttled ? throttled : interrupted ? lost : waited);
+	add_target(wording, is_throttled ? "by" : interrupted ? "to" : "for");
 	if (finding->cause != WKL_CAUSE_QUOTA)
 		add_place(wording->first, &wording->explanation->place, true);
-	if (!wkl_finding_is_seen(finding) && !throttled && finding->cause == WKL_CAUSE_MEMORY)
+	if (wording->explanation->state == WKL_PATH_INTERRUPT &&
+	    finding->cause == WKL_CAUSE_INTERRUPT &&
+	    !wording->waits->targets.items[finding->target].name)
+		g_string_append(wording->rest, " The trace does not name it. If it brings a "
+					       "packet, the cause is its sender.");
+	else if (!wkl_finding_is_seen(finding) && !is_throttled &&
+		 finding->cause == WKL_CAUSE_MEMORY)
 		g_string_append(
 			wording->rest,
 			" That is inferred: it waits for the disk outside any system call.");
@@ -255,10 +299,16 @@ static void add_counts(struct wording *wording, const struct wkl_findings *findi
 
 		g_string_append_printf(wording->first, "; behind that, others waited %s at %s",
 				       wkl_duration_words(finding->behind_time).text, lock);
+	} else if (!finding->holds_command && finding->held / 2 > finding->blocking) {
+		g_string_append_printf(wording->rest, " Behind that, others waited %s.",
+				       wkl_duration_words(finding->held - finding->blocking).text);
 	}
 	if (wkl_finding_is_open(finding))
-		g_string_append(wording->first, ", and was still waiting when the trace ended");
-	if (finding->waits > 1 && finding->cause > WKL_CAUSE_SLEEP)
+		g_string_append_printf(
+			wording->first, ", and %swas still waiting when the trace ended",
+			is_plural(&wording->explanation->waiters) ? "at least one " : "");
+	if (finding->waits > 1 && finding->cause > WKL_CAUSE_SLEEP &&
+	    wkl_finding_has_longest(finding))
 		g_string_append_printf(wording->rest,
 				       " The longest of %" G_GUINT64_FORMAT " waits took %s.",
 				       finding->waits, wkl_duration_words(finding->longest).text);

@@ -208,9 +208,10 @@ static void fill_row(const struct report *report, const struct row *row)
 		wkl_sink_text(sink, wkl_finding_is_seen(finding) ? "seen" : "inferred");
 	cells[OPEN].integer = wkl_finding_is_open(finding);
 	cells[ELAPSED].integer = finding->elapsed;
-	cells[LONGEST].integer = finding->cause > WKL_CAUSE_SLEEP && finding->longest
-					 ? finding->longest
-					 : WKL_ABSENT;
+	cells[LONGEST].integer =
+		finding->cause > WKL_CAUSE_SLEEP && wkl_finding_has_longest(finding)
+			? finding->longest
+			: WKL_ABSENT;
 	cells[HOLDER_IN].text = wkl_code_place_name(&explanation->holder_place);
 	cells[ON_PATH].integer = report->findings.lead ? finding->on_path : WKL_ABSENT;
 }

@@ -1,0 +1,80 @@
+"""Plain `why` with scheduler events alone, where only an event's flags show an interrupt."""
+
+import pytest
+from programs import MS, SECOND, Channel, Lock, Program, forever, fsync, nap
+from scene import US, A, Scene
+
+
+def as_perf_sched_record(scene, folder):
+    scene.headings, scene.events = zip(
+        *(pair for pair in zip(scene.headings, scene.events) if pair[1].name.startswith("sched:"))
+    )
+    (folder / "sched.txt").write_text(scene.text())
+    return folder / "sched.txt"
+
+
+def first(wakeline, program, folder, *columns):
+    program.play(folder)
+    row = wakeline.csv("why", as_perf_sched_record(program, folder))[0]
+    return tuple(row[column] for column in columns)
+
+
+def test_a_pool_that_sleeps_on_the_job_has_a_queue(wakeline, tmp_path):
+    program = Program(stacks=False, snapshot=False)
+    jobs = Channel(program, "next_job")
+
+    def worker():
+        while True:
+            answer = yield from jobs.get()
+            yield nap(10 * MS)
+            answer.put()
+
+    def caller(answer):
+        while True:
+            yield 100
+            jobs.put(answer)
+            yield from answer.get()
+
+    for number in range(2):
+        program.start(f"worker-{number}", worker())
+    for number in range(8):
+        program.start(f"caller-{number}", caller(Channel(program, f"answer{number}")))
+    assert first(wakeline, program, tmp_path, "cause", "on") == ("queue", "worker-*")
+
+
+def test_uninterruptible_sleeps_are_each_pools_own(wakeline, tmp_path):
+    program = Program(stacks=False, snapshot=False)
+    program.start("writer", forever(MS, fsync(30 * MS)))
+    program.start("logger", forever(20 * MS, fsync(10 * MS, "flush")))
+    assert first(wakeline, program, tmp_path, "cause", "waiters", "blocking_ns") == (
+        "unknown", "writer", pytest.approx(program.slept_in("commit"), rel=0.02)
+    )
+
+
+def test_they_are_the_cause_behind_a_lock(wakeline, tmp_path):
+    program = Program(stacks=False, snapshot=False)
+    lock = Lock(program, "log_lock")
+
+    def worker():
+        while True:
+            yield 500
+            yield from lock.hold("append", fsync(10 * MS))
+
+    for number in range(4):
+        program.start(f"worker-{number}", worker())
+    assert first(wakeline, program, tmp_path, "cause", "state") == ("unknown", "interrupt")
+
+
+@pytest.mark.parametrize(
+    "context, cause, evidence", [("hard", "sleep", "inferred"), ("soft", "interrupt", "seen")]
+)
+def test_only_a_hard_interrupt_is_taken_for_a_timers(wakeline, tmp_path, context, cause, evidence):
+    scene = Scene()
+    scene.run(0, A)
+    scene.sleep(10, A)
+    with scene.irq(SECOND, 0, "any") if context == "hard" else scene.softirq(SECOND, 0, 3):
+        scene.waking(SECOND, 0, A)
+    scene.run(SECOND, A)
+    [row] = wakeline.csv("why", as_perf_sched_record(scene, tmp_path), "--all", "--top", 1)
+    assert (row["cause"], row["evidence"]) == (cause, evidence)
+    assert row["blocking_ns"] == (SECOND - 10) * US

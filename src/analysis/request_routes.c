@@ -20,17 +20,22 @@ static bool is_thread(uint32_t object)
 	return wkl_object_kind(object) == WKL_OBJECT_THREAD && object != WKL_IDLE;
 }
 
+static bool are_alike(const struct wkl_leg *a, const struct wkl_leg *b)
+{
+	return a->kind == b->kind && a->thread == b->thread && a->serving == b->serving &&
+	       a->state == b->state && a->detail == b->detail;
+}
+
 static void add_leg(struct router *router, struct wkl_leg leg)
 {
 	struct wkl_path *path = router->path;
-	struct wkl_leg *last = path->legs.count ? &path->legs.items[path->legs.count - 1] : NULL;
+	size_t count = path->legs.count;
 
 	if (leg.start >= router->time)
 		return;
 	router->time = leg.start;
-	if (last && last->kind == leg.kind && last->thread == leg.thread &&
-	    last->serving == leg.serving && last->state == leg.state && last->detail == leg.detail)
-		last->start = leg.start;
+	if (count && are_alike(&path->legs.items[count - 1], &leg))
+		path->legs.items[count - 1].start = leg.start;
 	else
 		router->failed |= !wkl_array_append(&path->legs, leg);
 }

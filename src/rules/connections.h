@@ -174,7 +174,10 @@ void wkl_requests_end(struct wkl_engine *engine, int64_t end);
 static inline struct wkl_turn *wkl_turn_at(const struct wkl_connections *connections,
 					   uint32_t place)
 {
-	return place ? &connections->turns.items[place] : NULL;
+	if (!place)
+		return NULL;
+	g_assert(connections->turns.items);
+	return &connections->turns.items[place];
 }
 
 #define WKL_FOR_EACH_TURN(turn, connections, connection)                                       \

@@ -101,6 +101,11 @@ char *wkl_why_cause_words(const struct wkl_why *why, const struct wkl_cause_acco
 	bool is_its_own = actor->thread == account->reason->thread;
 	const char *doubt = account->seen ? "" : "probably ";
 
+	if (actor->cause == WKL_CAUSE_QUEUE && account->reason->holder.thread != WKL_IDLE &&
+	    account->reason->holder.thread != account->reason->thread)
+		return g_strdup_printf("%sawaited by a server that is on %s%s", doubt,
+				       served ? "the request of " : "another request",
+				       served ? served->bytes : "");
 	if (actor->cause == WKL_CAUSE_QUEUE)
 		return served ? g_strdup_printf("%sserving %s first", doubt, served->bytes) : NULL;
 	if (!wkl_cause_has_object(actor->cause))

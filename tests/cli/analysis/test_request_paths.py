@@ -1,8 +1,9 @@
 """Where a request's time goes, and the heavy tails among the findings."""
 
 import pytest
-from scene import A, B, C, D, E, table
+from scene import US, A, B, C, D, E, table
 from tcp_scene import CLIENT, SERVER, Connection, TcpScene
+from view_support import serving
 
 
 def slowest(wakeline, scene, span="tcp:80"):
@@ -32,6 +33,13 @@ def test_an_event_loop_is_charged_only_for_the_requests_own_work(wakeline):
     alone = verdict.split("alone, put ")[1].split()[:4]
     rows = table(wakeline.csv("why", "scene.data", *alone), "comm", "cause", "time_ns")
     assert rows[:2] == [("B", "queue", 500), ("B", "work", 200)]
+    (span,) = (row for row in wakeline.csv("spans", "scene.data") if row["tid"] == A)
+    with serving(wakeline, "scene.data") as viewer:
+        assert "spans" in viewer.trace["reports"]
+        times = {f"path_{end}": span[f"{end}_ns"] - viewer.origin for end in ("start", "end")}
+        path = viewer("path", thread=viewer.row(tid=A), width=100, **viewer.whole, **times)
+        first = path["threads"][0]
+        assert (first["id"], round(first["time"] / US)) == (viewer.row(tid=B), 700)
 
 
 def test_a_client_ahead_that_is_not_traced_goes_by_its_address(wakeline):

@@ -121,7 +121,11 @@ def pipeline(address: str, count: str) -> None:
 
 
 ROLES: dict[str, Callable[..., None]] = {
-    role.__name__: role for role in (store, app, shop, reporter, pipeline)
+    "store": store,
+    "app": app,
+    "shop": shop,
+    "reporter": reporter,
+    "pipeline": pipeline,
 }
 name_thread(sys.argv[1])
 ROLES[sys.argv[1]](*sys.argv[2:])

@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-/* Neither clock passes this, and nothing longer is added to one. */
-#define MAX_TIME (INT64_C(1) << 61)
-
 /* A lock, or a crew's workers. */
 struct resource {
 	/** The steps that wait for it, the oldest first. */
@@ -56,7 +53,7 @@ static inline int64_t plus(int64_t whole, double more)
 {
 	if (more == 0)
 		return whole;
-	return (int64_t)CLAMP((double)whole + more, 0, (double)MAX_TIME);
+	return (int64_t)CLAMP((double)whole + more, 0, (double)WKL_MAX_REPLAY_TIME);
 }
 
 static inline void end_step(struct player *player, uint32_t step)
@@ -310,7 +307,7 @@ static void play(struct player *player)
 
 		player->now += passed;
 		player->shares = player->runs.count ? player->shares + passed * rate : 0;
-		if (player->now > MAX_TIME || player->shares > MAX_TIME)
+		if (player->now > WKL_MAX_REPLAY_TIME || player->shares > WKL_MAX_REPLAY_TIME)
 			return;
 		complete(player,
 			 wkl_agenda_take(to_timer < to_run ? &player->timers : &player->runs));

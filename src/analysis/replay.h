@@ -7,6 +7,9 @@
 
 #include "analysis/replay_plan.h"
 
+/** No clock of a replay passes this, and nothing longer is added to one. */
+#define WKL_MAX_REPLAY_TIME (INT64_C(1) << 61)
+
 /** What times are multiplied by. */
 struct wkl_factors {
 	/** By thread, of its running. */

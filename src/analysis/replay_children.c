@@ -128,10 +128,9 @@ static void link_parent(struct wkl_plan *plan, const struct event *first, const 
 				  .end = end,
 				  .first_exit = plan->threads.items[first->parent].first_exit,
 				  .most_alive = family.most_alive };
-	WKL_FOR_EACH_STEP(step, plan, first->parent)
-	reaps |= step->kind == WKL_STEP_JOIN && wkl_step_length(step);
-	WKL_FOR_EACH_STEP(step, plan, first->parent)
-	{
+	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, first->parent))
+		reaps |= step->kind == WKL_STEP_JOIN && wkl_step_length(step);
+	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, first->parent)) {
 		bool ends = step->kind == WKL_STEP_END && !step->cut;
 
 		if (step->kind == WKL_STEP_JOIN && wkl_step_length(step)) {

@@ -109,12 +109,12 @@ static bool link_jobs(struct wkl_plan *plan)
 		crew->shares_work = crew->size > 1 && own->jobs + own->answers >= WKL_MIN_REPEATS;
 		if (!crew->shares_work || own->jobs < WKL_MIN_REPEATS)
 			continue;
-		WKL_FOR_EACH_STEP(step, plan, i)
-		if (feeder_of(plan, step) == own->feeder ||
-		    (step->kind == WKL_STEP_WAIT && step->cut && step->may_be_idle)) {
-			step->kind = WKL_STEP_JOB;
-			step->resource = threads[i].crew;
-		}
+		WKL_FOR_EACH (step, WKL_STEPS_OF(plan, i))
+			if (feeder_of(plan, step) == own->feeder ||
+			    (step->kind == WKL_STEP_WAIT && step->cut && step->may_be_idle)) {
+				step->kind = WKL_STEP_JOB;
+				step->resource = threads[i].crew;
+			}
 	}
 	return true;
 }
@@ -146,8 +146,7 @@ static bool link_server(struct wkl_plan *plan, uint32_t thread)
 	    plan->crews.items[own->crew].shares_work ||
 	    plan->waits->threads.items[thread].in_kernel)
 		return true;
-	WKL_FOR_EACH_STEP(step, plan, thread)
-	{
+	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, thread)) {
 		if (!awaits_anything(plan, step) || step->cut)
 			continue;
 		first_waker = first_waker ?: waker_of(plan, step);
@@ -160,8 +159,7 @@ static bool link_server(struct wkl_plan *plan, uint32_t thread)
 	if (!wkl_array_append(&plan->crews, (struct wkl_crew){ .size = 1, .serves = true }))
 		return false;
 	own->crew = plan->crews.count - 1;
-	WKL_FOR_EACH_STEP(step, plan, thread)
-	{
+	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, thread)) {
 		bool finds_request = step->kind == WKL_STEP_JOIN &&
 				     plan->steps.items[step->needs[WKL_READING_STRICT]].thread;
 
@@ -183,11 +181,10 @@ static size_t guess_buffer(const struct wkl_plan *plan, uint32_t thread)
 	const struct wkl_step *first = NULL, *last = NULL;
 	double running = 0, running_first = 0, running_last = 0, gaps = -1;
 
-	WKL_FOR_EACH_STEP(step, plan, thread)
-	if (waker_of(plan, step))
-		last = step;
-	WKL_FOR_EACH_STEP(step, plan, thread)
-	{
+	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, thread))
+		if (waker_of(plan, step))
+			last = step;
+	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, thread)) {
 		running += step->kind == WKL_STEP_RUN ? (double)step->share : 0;
 		if (!last || waker_of(plan, step) != waker_of(plan, last))
 			continue;
@@ -196,7 +193,7 @@ static size_t guess_buffer(const struct wkl_plan *plan, uint32_t thread)
 		first = first ?: step;
 		gaps++;
 	}
-	if (gaps < WKL_MIN_REPEATS || running_last <= running_first)
+	if (!first || gaps < WKL_MIN_REPEATS || running_last <= running_first)
 		return WKL_MIN_BUFFERED;
 
 	const struct wkl_step *own_end = wkl_last_step(plan, thread),
@@ -224,8 +221,7 @@ static void link_peers(struct wkl_plan *plan, uint32_t thread)
 
 	size_t buffered = guess_buffer(plan, thread);
 
-	WKL_FOR_EACH_STEP(step, plan, thread)
-	{
+	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, thread)) {
 		struct wkl_step *source = &plan->steps.items[step->needs[WKL_READING_STRICT]];
 		uint32_t arrival = step - 1 - plan->steps.items;
 

@@ -60,10 +60,16 @@ void wkl_link_timers(struct wkl_plan *plan);
 /** Sets the runs' `share`, `latency` and `unused`. */
 bool wkl_share_cpus(struct wkl_plan *plan);
 
-#define WKL_FOR_EACH_STEP(step, plan, index)                                                   \
-	for (struct wkl_step *step = (plan)->steps.items + (plan)->threads.items[index].first, \
-			     *last_ = step + (plan)->threads.items[index].count;               \
-	     step != last_; step++)
+struct wkl_own_steps {
+	struct wkl_step *items;
+	size_t count;
+};
+
+/** A thread's steps, for WKL_FOR_EACH. */
+#define WKL_STEPS_OF(plan, thread)                                              \
+	(&(struct wkl_own_steps){ .items = (plan)->steps.items +                \
+					   (plan)->threads.items[thread].first, \
+				  .count = (plan)->threads.items[thread].count })
 
 static inline void wkl_step_needs(struct wkl_step *step, uint32_t strict, uint32_t likely,
 				  uint32_t loose)

@@ -415,6 +415,8 @@ struct wkl_error *wkl_plan_make(struct wkl_plan *plan, struct wkl_waits *waits,
 	planner.point = planner.points.items;
 	for (planner.thread = WKL_IDLE + 1; planner.thread < graph->thread_count; planner.thread++)
 		WKL_TRY_ALLOC(add_thread(&planner));
+	if (!options->spans && !plan->threads.items[options->thread].count)
+		return wkl_error_new("the thread has no time here to replay");
 	count_cpus(&planner);
 	planner_clear(&planner);
 	WKL_TRY_ALLOC(wkl_link_steps(plan) && wkl_share_cpus(plan));

@@ -54,8 +54,7 @@ static unsigned judge(const struct wkl_plan *plan, uint32_t thread)
 	size_t timers = 0, wakings = 0;
 
 	lengths.count = periods.count = 0;
-	WKL_FOR_EACH_STEP(step, plan, thread)
-	{
+	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, thread)) {
 		if (step->kind != WKL_STEP_RUN && step->needs[WKL_READING_STRICT]) {
 			waited += (double)wkl_step_length(step);
 			wakings += step->kind == WKL_STEP_WAIT && step->may_be_idle &&
@@ -113,8 +112,7 @@ void wkl_link_timers(struct wkl_plan *plan)
 		unsigned periodic = judge(plan, i);
 		uint32_t first = 0;
 
-		WKL_FOR_EACH_STEP(step, plan, i)
-		{
+		WKL_FOR_EACH (step, WKL_STEPS_OF(plan, i)) {
 			if (!is_timer(step))
 				continue;
 			for (unsigned reading = 0; reading < periodic; reading++)

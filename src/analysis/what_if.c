@@ -178,7 +178,8 @@ static int64_t calibrated(const struct wkl_what_if *what_if, size_t figure, int6
 
 	if (played == unchanged || unchanged == recorded || !unchanged)
 		return played + (recorded - unchanged);
-	return (int64_t)MIN((double)played * (double)recorded / (double)unchanged, INT64_MAX / 4);
+	return (int64_t)MIN((double)played * (double)recorded / (double)unchanged,
+			    (double)WKL_MAX_REPLAY_TIME);
 }
 
 static void find_next(const struct wkl_replay_path *path, struct wkl_estimate *estimate)
@@ -251,7 +252,7 @@ static bool has_factor_beyond(const struct wkl_factors *factors, int sign)
 
 struct wkl_error *wkl_what_if_bound(struct wkl_what_if *what_if, struct wkl_estimate *estimate)
 {
-	struct wkl_figures strict, loose;
+	struct wkl_figures strict = { 0 }, loose = { 0 };
 	double changed = changed_share(what_if);
 	bool evens_out, slows = has_factor_beyond(&what_if->factors, 1),
 			hastens = has_factor_beyond(&what_if->factors, -1);

@@ -20,7 +20,7 @@ void wkl_gains_clear(struct wkl_gains *gains)
 
 static void add_time(struct wkl_gain *gain, double time)
 {
-	gain->time = (int64_t)MIN((double)gain->time + time, INT64_MAX / 2);
+	gain->time = (int64_t)MIN((double)gain->time + time, (double)WKL_MAX_REPLAY_TIME);
 	gain->longest = MAX(gain->longest, (int64_t)time);
 }
 
@@ -107,8 +107,8 @@ static struct wkl_error *find_slack(struct trier *trier, struct wkl_gain *gain)
 			factor = cost < on_path ? MAX(factor * (1 - cost / on_path), 1) : 1;
 		}
 		if (factor == 1 || cost <= WKL_NEGLIGIBLE_SHARE * length) {
-			gain->slack =
-				(int64_t)MIN((factor - 1) * (double)gain->time, INT64_MAX / 2);
+			gain->slack = (int64_t)MIN((factor - 1) * (double)gain->time,
+						   (double)WKL_MAX_REPLAY_TIME);
 			gain->has_slack = true;
 			return NULL;
 		}

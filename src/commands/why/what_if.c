@@ -157,7 +157,7 @@ static void say_estimate(const struct report *report)
 		wkl_sink_say(sink, "If %s, then of %zu '%s' span%s:", change,
 			     report->spans.list.count, report->options->span,
 			     report->spans.list.count == 1 ? "" : "s");
-	for (size_t i = 0; i < what_if->figure_count; i++) {
+	for (size_t i = 0; i < MIN(what_if->figure_count, WKL_MAX_FIGURES); i++) {
 		g_autofree char *outcome = wkl_outcome_words(what_if->recorded.of[i],
 							     estimate->likely.of[i]),
 				*range = wkl_range_words(what_if, estimate, i),

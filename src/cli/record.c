@@ -122,8 +122,8 @@ static void tell_result(const char *path, const struct wkl_source *source)
 }
 
 /* The recording has its name by now, so that nothing here can cost it. */
-static void add_addendum(struct wkl_recording *recording, const struct wkl_record_plan *plan,
-			 struct wkl_source *source)
+static void finish_file(struct wkl_recording *recording, const struct wkl_record_plan *plan,
+			struct wkl_source *source)
 {
 	signal(SIGXFSZ, SIG_IGN);
 
@@ -131,6 +131,9 @@ static void add_addendum(struct wkl_recording *recording, const struct wkl_recor
 
 	if (error)
 		wkl_cli_tell("%s has its events, but no snapshot or names: %s", recording->path,
+			     error->message);
+	else if (plan->compresses && !source->damage && (error = wkl_recording_compress(recording)))
+		wkl_cli_tell("%s is whole, but not compressed: %s", recording->path,
 			     error->message);
 	wkl_error_free(error);
 }
@@ -210,7 +213,7 @@ static struct wkl_error *record(struct record_options *options)
 	WKL_TRY(open_draft(options, &source));
 	WKL_TRY(wkl_recording_keep(recording));
 	tell_ending(options, source);
-	add_addendum(recording, plan, source);
+	finish_file(recording, plan, source);
 	tell_result(recording->path, source);
 	tell_events_left_out(recording->path, plan, source);
 	tell_next_command(recording->path, plan, source);

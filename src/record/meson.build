@@ -1,5 +1,6 @@
 sources += files(
   'cgroups.c',
+  'compress.c',
   'naming.c',
   'plan.c',
   'presets.c',

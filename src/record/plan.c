@@ -129,10 +129,11 @@ static struct wkl_error *add_extras(struct wkl_record_plan *plan,
 		  .without = "Namespaces are not recorded: perf refuses --namespaces here." },
 		/* Without it, files are told apart by their inode numbers. */
 		{ .option = "--buildid-mmap", .is_wanted = plan->has_addresses },
+		/* Only tried: a perf that takes it can read a compressed file. */
 		{ .option = "-z",
 		  .is_wanted = plan->system_wide && has_switch_stacks(request),
-		  .without =
-			  "The file will be about ten times as large: this perf cannot compress." },
+		  .without = "The file will be about ten times as large: this perf cannot read a "
+			     "compressed one." },
 		{ .option = registers,
 		  .is_wanted = explains && registers,
 		  .without = "Locks will have no addresses: perf refuses --user-regs here." },
@@ -489,6 +490,13 @@ struct wkl_error *wkl_record_plan_new(const struct wkl_record_request *request,
 	plan->try_options = request->dry_run ? wkl_trial_predict : wkl_trial_run;
 	WKL_TRY(check_request(request));
 	WKL_TRY(plan_options(plan, request));
+
+	unsigned place;
+
+	plan->compresses =
+		g_ptr_array_find_with_equal_func(plan->options, "-z", g_str_equal, &place);
+	if (plan->compresses)
+		g_ptr_array_remove_index(plan->options, place);
 	if (request->buffer) {
 		add(plan->options, "-m");
 		add(plan->options, request->buffer);

@@ -42,6 +42,8 @@ struct wkl_record_plan {
 	bool system_wide;
 	/** It takes stacks or samples, whose addresses need names. */
 	bool has_addresses;
+	/** The file is to be compressed afterwards. */
+	bool compresses;
 	/** Fails if perf would not record all that the options ask for. */
 	struct wkl_error *(*try_options)(const GPtrArray *options);
 	/** The event whose samples read the frequency events, or NULL. */

@@ -1,6 +1,7 @@
 #include "record/recording.h"
 
 #include "readers/perf/addendum.h"
+#include "record/compress.h"
 #include "record/naming.h"
 
 #include <errno.h>
@@ -36,7 +37,7 @@ struct wkl_error *wkl_recording_check_path(const struct wkl_recording *recording
 static struct wkl_error *create_draft(struct wkl_recording *recording)
 {
 	g_autofree char *draft = g_strconcat(recording->path, ".part-XXXXXX", NULL);
-	int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
+	int fd = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		return wkl_error_errno(errno, "cannot create %s", recording->path);
@@ -153,6 +154,17 @@ struct wkl_error *wkl_recording_add_addendum(struct wkl_recording *recording,
 	g_autoptr(GString) addendum = wkl_addendum_format(snapshot, names);
 
 	return append(recording->file.fd, (off_t)source->facts.addendum_at, addendum);
+}
+
+struct wkl_error *wkl_recording_compress(struct wkl_recording *recording)
+{
+	WKL_AUTO_CLEAR(wkl_recording)
+	struct wkl_recording compressed = { .path = recording->path, .replace = true };
+
+	recording->file.size = MAX(lseek(recording->file.fd, 0, SEEK_END), 0);
+	WKL_TRY(create_draft(&compressed));
+	WKL_TRY(wkl_compress_recording(&recording->file, compressed.file.fd));
+	return wkl_recording_keep(&compressed);
 }
 
 void wkl_recording_clear(struct wkl_recording *recording)

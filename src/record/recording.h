@@ -43,5 +43,8 @@ struct wkl_error *wkl_recording_add_addendum(struct wkl_recording *recording,
 					     const struct wkl_record_plan *plan,
 					     struct wkl_source *source);
 
+/** Replaces the file that was kept by a compressed one. If that fails, the file stays. */
+struct wkl_error *wkl_recording_compress(struct wkl_recording *recording);
+
 /** Removes a draft that was not kept. */
 void wkl_recording_clear(struct wkl_recording *recording);

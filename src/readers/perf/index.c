@@ -289,10 +289,11 @@ static struct wkl_error *commit_scan(struct index *index, const struct wkl_perf_
 
 	if (scan->ending == WKL_PERF_SCAN_CUT) {
 		perf->lacks_end = true;
-		wkl_source_note_damage(source,
-				       "%s is cut short inside the record at offset %#" PRIx64
-				       "; copy it again to get the rest",
-				       scan->stream->label, scan->end);
+		wkl_source_note_damage(
+			source, "%s is cut short inside the record at offset %#" PRIx64 "; %s",
+			scan->stream->label, scan->end,
+			perf->is_compressed ? "'perf record -z' can fail to write its last events"
+					    : "copy it again to get the rest");
 	} else if (scan->ending != WKL_PERF_SCAN_COMPLETE) {
 		if (++index->damaged_places == MAX_DAMAGED_PLACES) {
 			g_clear_pointer(&source->damage, g_free);

@@ -5,7 +5,9 @@ import os
 import re
 import resource
 import shlex
+import shutil
 import signal
+import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -109,7 +111,7 @@ def recordings(wakeline):
 def test_the_default_is_the_why_preset_on_the_whole_system(wakeline):
     command, notes = dry_run(wakeline)
     assert command[:2] == ["perf", "record"]
-    assert {"-a", "--all-cgroups", "--namespaces", "-z", "--buildid-mmap"} <= set(command)
+    assert {"-a", "--all-cgroups", "--namespaces", "--buildid-mmap"} <= set(command)
     assert sorted(values(command, "-e")) == sorted(DEFAULT)
     assert values(command, "-k") == ["monotonic"]
     assert values(command, "-o") == ["perf.data"]
@@ -153,7 +155,7 @@ def test_an_old_kernel_is_asked_only_for_what_it_has(wakeline, perf):
 
 @pytest.mark.parametrize(
     "refused, note",
-    [("-z", "compress"), (SAMPLES, "not sampled"), ("--buildid-mmap", ""), ("regs", "Locks")],
+    [(SAMPLES, "not sampled"), ("--buildid-mmap", ""), ("regs", "Locks")],
 )
 def test_each_kind_of_evidence_is_given_up_alone(wakeline, perf, refused, note):
     whole, _ = planned(wakeline)
@@ -292,8 +294,30 @@ def test_when_nothing_may_be_recorded(wakeline, perf):
     assert not recordings(wakeline)
 
 
+@pytest.mark.parametrize("name", ["chain-full", "chain-callchains", "make-full"])
+def test_compressing_keeps_every_event_for_perf_and_for_us(wakeline, perf, recorded, name):
+    perf(writes=name)
+    command, _ = planned(wakeline)
+    original, ours = recorded / f"perf/{name}.data", wakeline.folder / "perf.data"
+    assert "-z" not in command and recordings(wakeline) == ["perf.data"]
+    assert ours.stat().st_size < original.stat().st_size / 2
+    assert stat.S_IMODE(ours.stat().st_mode) == 0o600
+    assert wakeline("dump", ours).stdout == wakeline("dump", original).stdout
+    assert "threads" in wakeline.json("info", ours)[0]["snapshot"]
+    script = [shutil.which("perf") or pytest.skip("no perf"), "script", "-f", "-F", "cpu,time,event"]
+    expected = subprocess.check_output([*script, "-i", original])
+    assert subprocess.check_output([*script, "-i", ours]) == expected != b""
+
+
+def test_a_perf_without_zstd_gets_a_plain_file(wakeline, perf, recorded):
+    perf(refuses=["-z"])
+    assert "ten times as large" in planned(wakeline)[1]
+    own, _ = split_addendum((wakeline.folder / "perf.data").read_bytes())
+    assert own == (recorded / "perf/chain-full.data").read_bytes()
+
+
 def test_it_ends_with_the_size_the_losses_and_the_next_command(wakeline, recorded):
-    done = wakeline("record", "-o", "my run.data", "--", "true")
+    done = wakeline("record", "--preset", "tasks", "-o", "my run.data", "--", "true")
     original = (recorded / "perf/chain-full.data").read_bytes()
     whole = (wakeline.folder / "my run.data").read_bytes()
     assert split_addendum(whole)[0] == original

@@ -77,9 +77,17 @@ static uint32_t find_worker(struct wkl_waits *waits, const struct wkl_command *c
 	return best;
 }
 
+static bool may_be_idle(const struct wkl_waits *waits, const struct wkl_segment *segment)
+{
+	return segment->state == WKL_PATH_TIMER || segment->state == WKL_PATH_INTERRUPT ||
+	       segment->state == WKL_PATH_BLOCKED ||
+	       (segment->state == WKL_PATH_NETWORK &&
+		wkl_is_listening(wkl_wait_before(waits, segment->thread, segment->end)));
+}
+
 /*
  * Whether a thread only times the run, as a benchmark's main thread or `timeout` does: the path is
- * mostly in its sleep, and that sleep paces nobody.
+ * mostly in its sleep, and that sleep paces nobody. One that only accepts requests is like it.
  */
 static bool has_timekeeper(const struct wkl_waits *waits, const struct wkl_command *command)
 {
@@ -88,11 +96,7 @@ static bool has_timekeeper(const struct wkl_waits *waits, const struct wkl_comma
 
 	// Boyer and Moore's vote finds the one candidate for a majority.
 	WKL_FOR_EACH (segment, &command->path.segments) {
-		uint32_t thread = segment->state == WKL_PATH_TIMER ||
-						  segment->state == WKL_PATH_INTERRUPT ||
-						  segment->state == WKL_PATH_BLOCKED
-					  ? segment->thread
-					  : WKL_IDLE;
+		uint32_t thread = may_be_idle(waits, segment) ? segment->thread : WKL_IDLE;
 
 		lead += (thread == sleeper ? 1 : -1) * (segment->end - segment->start);
 		sleeper = lead < 0 ? thread : sleeper;
@@ -116,8 +120,9 @@ static bool has_timekeeper(const struct wkl_waits *waits, const struct wkl_comma
 
 		slept += segment->end - segment->start;
 		sleeps++;
-		pacing += next && wkl_replies_before(waits, sleeper, wait->end) !=
-					  wkl_replies_before(waits, sleeper, next->start + 1);
+		pacing += next && !wkl_is_listening(wait) &&
+			  wkl_replies_before(waits, sleeper, wait->end) !=
+				  wkl_replies_before(waits, sleeper, next->start + 1);
 	}
 	return slept > length / 2 &&
 	       (pacing < WKL_MIN_REPEATS || pacing < sleeps / WKL_MAX_IMBALANCE);

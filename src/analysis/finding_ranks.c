@@ -129,6 +129,15 @@ static bool has_stall(const struct wkl_finding *finding, const struct wkl_waits 
 		finding->longest_real_time >= WKL_NOTABLE_REAL_TIME_STALL);
 }
 
+/* However long the trace is around it. */
+static bool has_spell(const struct wkl_finding *finding, const struct wkl_waits *waits)
+{
+	double weight = weight_of(finding, waits);
+
+	return weight >= WKL_OTHERS_WORK_WEIGHT &&
+	       finding->worst_spell >= (weight >= 1 ? WKL_NOTABLE_STALL : WKL_NOTABLE_WORK_STALL);
+}
+
 static bool is_notable(const struct wkl_finding *finding, const struct wkl_waits *waits)
 {
 	return has_stall(finding, waits) ||
@@ -185,9 +194,7 @@ struct wkl_error *wkl_findings_rank(struct wkl_findings *findings, const struct 
 		struct wkl_finding *finding = &findings->list.items[i];
 
 		finding->is_notable = options->by_thread || finding->holds_command ||
-				      is_notable(finding, waits) ||
-				      (weight_of(finding, waits) >= 1 &&
-				       finding->worst_spell >= WKL_NOTABLE_STALL);
+				      is_notable(finding, waits) || has_spell(finding, waits);
 		if (options->by_thread)
 			finding->family_score = (double)finding->blocking;
 		WKL_TRY_ALLOC(!finding->blocking || wkl_array_append(&findings->ranking, i));

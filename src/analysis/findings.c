@@ -155,9 +155,13 @@ static void charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_
 {
 	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
 	struct wkl_finding *finding = finding_of(sweep, thread);
+	const struct wkl_activity *waiting = &sweep->nodes[a_waiter].activity;
+	// Only a wakeup would show whom that is for.
+	bool is_guess = waiting->open && waiting->follows;
 
 	add_time(&finding->blocking, length, blocked);
-	add_time(&finding->seen, length, activity->seen ? blocked : 0);
+	add_time(&finding->seen, length, activity->seen && !is_guess ? blocked : 0);
+	finding->open = MAX(finding->open, is_guess ? waiting->whole : 0);
 	add_share(sweep, WKL_SHARE_WAIT, sweep->nodes[thread].finding, thread, a_waiter, length,
 		  blocked);
 }
@@ -377,6 +381,11 @@ static void charge_path(struct sweep *sweep, int64_t time)
 		struct node *node = &sweep->nodes[thread];
 		struct wkl_finding *finding = &sweep->findings->list.items[node->holds];
 
+		sweep->findings->path_length += length;
+		// A command that serves is not held up while nobody asks.
+		if (is_asleep(&node->activity) &&
+		    wkl_is_listening(wkl_wait_before(sweep->waits, thread, start + length)))
+			continue;
 		// A path goes through a lock's holder, who is the one thread that does not wait for
 		// it.
 		if (!node->contenders || finding->cause != WKL_CAUSE_LOCK ||
@@ -391,7 +400,6 @@ static void charge_path(struct sweep *sweep, int64_t time)
 			}
 		}
 		finding->on_path += length;
-		sweep->findings->path_length += length;
 	}
 }
 

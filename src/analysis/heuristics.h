@@ -97,6 +97,8 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
  * worker only waits: for them, the two differ by more than this factor.
  */
 #define WKL_MAX_IMBALANCE 8
+/** A thread that is at one end of this many percent of a pool's hand-overs gives out work. */
+#define WKL_DISPATCHER_PERCENT 90
 /** One thread wakes all others at once for this many percent of a barrier's waits. */
 #define WKL_BARRIER_PERCENT 80
 /**
@@ -155,5 +157,7 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_NOTABLE_REAL_TIME_STALL WKL_MILLISECOND
 /** Waits in close succession stall as one long wait does. So much of their gaps is taken off. */
 #define WKL_SPELL_GAP_DIVISOR 2
+/** Waiting for another's work is common, so it takes this long to be a stall. */
+#define WKL_NOTABLE_WORK_STALL (500 * WKL_MILLISECOND)
 /** Of findings that matter only together, those below this part of their sum are left out. */
 #define WKL_MAX_FAMILY 20

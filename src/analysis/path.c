@@ -298,13 +298,14 @@ static bool reaps(const struct wkl_graph *graph, uint32_t thread,
 }
 
 /*
- * Whether a child that ticks, as a monitor or a heartbeat does, ended within a tick or two of its
- * parent's starting to wait. It was then told to stop, and is last only because the rest was done.
+ * Whether a child that only ticks, as a monitor or a heartbeat does, ended within a tick or two of
+ * its parent's starting to wait. It was then told to stop, and is last only because the rest was
+ * done.
  */
 static bool was_stopped(struct wkl_graph *graph, const struct wkl_thread_interval *reaping)
 {
 	const struct wkl_thread_interval *interval;
-	int64_t time = reaping->start, last = WKL_NO_TIME;
+	int64_t time = reaping->end, last = WKL_NO_TIME, ran_between = 0, ran_after = 0;
 	unsigned ticks = 0;
 
 	for (unsigned looked = 0;
@@ -313,13 +314,23 @@ static bool was_stopped(struct wkl_graph *graph, const struct wkl_thread_interva
 	     looked++, time = interval->start) {
 		enum wkl_path_state state = wkl_interval_path_state(interval);
 
-		if (interval->state != WKL_STATE_SLEEPING || interval->end > reaping->start ||
-		    (state != WKL_PATH_TIMER && state != WKL_PATH_INTERRUPT))
+		if (state == WKL_PATH_RUNNING)
+			*(ticks ? &ran_between : &ran_after) += interval->end - interval->start;
+		if (interval->state < WKL_STATE_SLEEPING || interval->end > reaping->start)
 			continue;
+		// One that also waits for others, or for a disk, takes part in the work.
+		if (interval->state != WKL_STATE_SLEEPING ||
+		    (state != WKL_PATH_TIMER && state != WKL_PATH_INTERRUPT))
+			return false;
 		last = MAX(last, interval->end);
-		if (++ticks == WKL_MIN_REPEATS)
-			return (reaping->end - last) / WKL_MAX_LAST_TICKS <=
-			       (last - interval->end) / (ticks - 1);
+		if (++ticks < WKL_MIN_REPEATS)
+			continue;
+
+		int64_t period = (last - interval->end) / (ticks - 1);
+
+		// So does one that polled for its turn, and then ran for longer than before.
+		return (reaping->end - last) / WKL_MAX_LAST_TICKS <= period &&
+		       ran_after - ran_between <= period / WKL_BRIEF_DIVISOR;
 	}
 	return false;
 }

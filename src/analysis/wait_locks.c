@@ -17,6 +17,12 @@ struct suspect {
 	/** Two of one pool wait on it; and the hand-overs in a pool, or in a lock's function. */
 	bool has_peers;
 	uint32_t among_peers;
+	/** The waits of all its dealings, and the most that one thread was at either end of. */
+	uint32_t dealt, most_dealt;
+	/** The time of those waits, and of the ones that pass for a lock's. */
+	double dealt_time, handed_time;
+	/** A function in which it is waited for is named for a lock. */
+	bool is_named;
 };
 
 /* One thread's dealings with one suspect. */
@@ -29,6 +35,9 @@ struct dealings {
 	/** The last thread at the other end, and whether there were others. */
 	uint32_t partner;
 	bool has_partners;
+	/** Likewise, where it waits. */
+	const struct wkl_resolved_stack *place;
+	bool has_places;
 };
 
 struct finder {
@@ -155,6 +164,10 @@ static void count_dealings(struct finder *finder, uint32_t thread)
 		struct dealings *dealings = dealings_of(finder, suspect, thread);
 
 		meet(dealings, wait->waker);
+		dealings->has_places |= dealings->place && dealings->place != wait->resolved;
+		dealings->place = wait->resolved;
+		finder->suspects.items[suspect].is_named |=
+			wkl_wait_names(finder->waits, wait, WKL_NAMES_LOCK);
 		dealings->active = active;
 		if (!dealings->waits++)
 			note_waiter(finder, suspect, thread);
@@ -181,12 +194,28 @@ static bool takes_its_turn(const struct dealings *dealings)
 	return dealings->waits && dealings->waited >= dealings->waited_for / WKL_MAX_IMBALANCE;
 }
 
+/* Nothing but their names ties its waits together. */
+static bool is_vague(const struct finder *finder, uint32_t suspect)
+{
+	return finder->waits->targets.items[suspect].kind == WKL_TARGET_POOL_LOCK &&
+	       !finder->suspects.items[suspect].is_named;
+}
+
+/* A dispatcher that waits for its namesakes' results deals with each, and they only with it. */
+static bool has_dispatcher(const struct finder *finder, uint32_t place)
+{
+	const struct suspect *suspect = &finder->suspects.items[place];
+
+	return suspect->members > 2 && is_vague(finder, place) &&
+	       100.0 * suspect->most_dealt / suspect->dealt >= WKL_DISPATCHER_PERCENT;
+}
+
 /* The suspect, if both ends of this wait use it as a lock; otherwise 0. */
 static uint32_t handed_over(struct finder *finder, uint32_t thread, const struct wkl_wait *wait)
 {
 	uint32_t suspect = suspect_of(finder, thread, wait);
 
-	if (!suspect)
+	if (!suspect || has_dispatcher(finder, suspect))
 		return 0;
 
 	const struct wkl_graph_thread *threads = finder->waits->graph->threads;
@@ -200,8 +229,11 @@ static uint32_t handed_over(struct finder *finder, uint32_t thread, const struct
 	bool is_couple = !waiter.has_partners && !waker->has_partners &&
 			 (finder->suspects.items[suspect].members > 2 ||
 			  threads[thread].pid != threads[wait->waker].pid);
+	// One waits for a job, and the other for its result.
+	bool has_roles = is_vague(finder, suspect) && !waiter.has_places && !waker->has_places &&
+			 waiter.place != waker->place;
 
-	return takes_its_turn(waker) && !is_couple ? suspect : 0;
+	return takes_its_turn(waker) && !is_couple && !has_roles ? suspect : 0;
 }
 
 /* Goes through the waits that one thread ended, in bursts that are short beside those waits. */
@@ -243,6 +275,21 @@ static bool is_lock(const struct suspect *suspect)
 	       100.0 * suspect->broadcasts / suspect->hand_overs < WKL_BARRIER_PERCENT;
 }
 
+/* Of the waker's last waits, the one with most of this wait's time. NULL if it has none. */
+static const struct wkl_wait *find_main_wait(const struct wkl_waits *waits, uint32_t waker,
+					     const struct wkl_wait *wait, int64_t before)
+{
+	const struct wkl_wait *best = wkl_wait_before(waits, waker, before), *other = best;
+
+	for (unsigned looked = 1; other && other->start > wait->start && looked < WKL_LOOK_BACK &&
+				  (other = wkl_wait_beside(waits, waker, other, -1));
+	     looked++)
+		if (wkl_wait_overlap(other, wait->start, wait->end) >
+		    wkl_wait_overlap(best, wait->start, wait->end))
+			best = other;
+	return best;
+}
+
 /*
  * An idle worker that gets work often wakes the next. Such a wait was not for a lock, since its
  * waker slept through most of it too, until someone else brought work.
@@ -254,7 +301,7 @@ static bool is_relayed(struct finder *finder, const struct wkl_wait *wait)
 	for (unsigned depth = 0; depth < WKL_LOOK_BACK; depth++) {
 		uint32_t waker = link->waker;
 
-		link = wkl_wait_before(finder->waits, waker, link->end);
+		link = find_main_wait(finder->waits, waker, wait, link->end);
 		if (!link || link->cause == WKL_CAUSE_SLEEP || link->holds_up ||
 		    link->uninterruptible || link->state == WKL_PATH_RUNNABLE ||
 		    wkl_wait_overlap(link, wait->start, wait->end) <= wkl_wait_length(wait) / 2)
@@ -276,6 +323,8 @@ static void take_hand_overs(struct finder *finder, uint32_t thread)
 			continue;
 		// Marked apart from `cause`, so that the order of the threads changes nothing.
 		wait->weighed = true;
+		finder->suspects.items[suspect].handed_time +=
+			wait->waker == WKL_IDLE ? 0 : (double)wkl_wait_length(wait);
 	}
 }
 
@@ -284,10 +333,19 @@ static void settle_hand_overs(struct finder *finder, uint32_t thread)
 	WKL_FOR_EACH_WAIT (wait, finder->waits, thread) {
 		if (!wait->weighed)
 			continue;
-		wait->target = suspect_of(finder, thread, wait);
+
+		uint32_t place = suspect_of(finder, thread, wait);
+		const struct suspect *suspect = &finder->suspects.items[place];
+
+		wait->weighed = false;
+		// An object that is mostly waited on for work is a queue, whoever passes it on.
+		if (place == wait->target &&
+		    suspect->handed_time * WKL_IDLE_DIVISOR < suspect->dealt_time)
+			continue;
+		wait->target = place;
 		wait->retried = wait->cause == WKL_CAUSE_SLEEP;
 		wait->cause = WKL_CAUSE_LOCK;
-		wait->seen = wait->weighed = false;
+		wait->seen = false;
 	}
 }
 
@@ -314,8 +372,14 @@ static bool find_hand_overs(struct finder *finder)
 		take_mutexes(finder, i);
 		count_dealings(finder, i);
 	}
-	WKL_FOR_EACH (dealings, &finder->dealings)
-		finder->suspects.items[dealings->suspect].members += dealings->waits > 0;
+	WKL_FOR_EACH (dealings, &finder->dealings) {
+		struct suspect *suspect = &finder->suspects.items[dealings->suspect];
+
+		suspect->members += dealings->waits > 0;
+		suspect->dealt += dealings->waits;
+		suspect->dealt_time += (double)dealings->waited;
+		suspect->most_dealt = MAX(suspect->most_dealt, dealings->waits + dealings->wakes);
+	}
 	for (uint32_t i = 0; i < threads; i++)
 		count_hand_overs(finder, i);
 	if (!has_locks(finder))

@@ -380,6 +380,39 @@ static void find_queueing(struct wkl_waits *waits, uint32_t thread)
 	}
 }
 
+/*
+ * No wakeup shows whom a wait that outlasts the trace is for. If the thread waits as it did for its
+ * last reply, and whoever sent that has been busy all along, it is for the same again.
+ */
+static void follow_open_wait(struct wkl_waits *waits, uint32_t thread)
+{
+	struct wkl_wait *open = wkl_wait_before(waits, thread, INT64_MAX);
+	const struct wkl_wait *last = open;
+
+	if (!open || !open->open || open->cause != WKL_CAUSE_UNKNOWN || open->uninterruptible ||
+	    open->presumed || open->side == WKL_SIDE_SERVER ||
+	    wkl_wait_length(open) < WKL_NOTABLE_STALL)
+		return;
+	while ((last = wkl_wait_beside(waits, thread, last, -1)) && last->cause != WKL_CAUSE_WORK &&
+	       open - last < WKL_LOOK_THROUGH)
+		;
+	if (!last || last->cause != WKL_CAUSE_WORK || !last->holds_up || last->uninterruptible ||
+	    last->resolved != open->resolved || !awaits_reply(waits, thread, last) ||
+	    waits->graph->threads[last->waker].died < open->end)
+		return;
+
+	struct wkl_wait guess = *open;
+
+	guess.waker = last->waker;
+	if ((open->resolved->call_kind == WKL_CALL_UNKNOWN && !has_asked(waits, thread, &guess)) ||
+	    waker_idled(waits, thread, &guess, 0))
+		return;
+	open->cause = WKL_CAUSE_WORK;
+	open->waker = last->waker;
+	open->holds_up = open->retried = true;
+	open->seen = false;
+}
+
 void wkl_find_requests(struct wkl_waits *waits)
 {
 	for (uint32_t i = 0; i < waits->threads.count; i++) {
@@ -391,4 +424,6 @@ void wkl_find_requests(struct wkl_waits *waits)
 			holds_up(waits, i, wait, 0);
 		find_queueing(waits, i);
 	}
+	for (uint32_t i = 0; i < waits->threads.count; i++)
+		follow_open_wait(waits, i);
 }

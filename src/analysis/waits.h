@@ -112,6 +112,13 @@ struct wkl_wait {
 	bool weighed : 1, lock_value : 1, mutex_value : 1;
 };
 
+/** A server's wait for a request that no thread of the trace sends. */
+static inline bool wkl_is_listening(const struct wkl_wait *wait)
+{
+	return wait && wait->side == WKL_SIDE_SERVER && wait->waker == WKL_IDLE &&
+	       wait->resolved->call_kind != WKL_CALL_FUTEX && !wait->holds_up;
+}
+
 /** One thread's end of another's wait. */
 struct wkl_reply {
 	int64_t time;

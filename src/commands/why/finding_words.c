@@ -215,21 +215,23 @@ static void word_work(struct wording *wording)
 	const struct wkl_text *waiters = wkl_party_name(wording->waits, &explanation->waiters);
 	GString *words = wording->first;
 
-	g_string_append_printf(words, "%s %s for %s",
-			       wkl_party_words(wording->waits, &explanation->holders).text,
-			       finding->cause == WKL_CAUSE_WORK ? "ran"
-			       : wkl_finding_is_seen(finding)	? "slept on a timer"
-								: "slept, probably on a timer,",
-			       wkl_duration_words(finding->elapsed).text);
+	g_string_append_printf(
+		words, "%s %s for %s", wkl_party_words(wording->waits, &explanation->holders).text,
+		finding->cause == WKL_CAUSE_WORK	   ? "ran"
+		: explanation->state != WKL_PATH_INTERRUPT ? "slept on a timer"
+							   : "slept, probably on a timer,",
+		wkl_duration_words(finding->elapsed).text);
 	if (finding->is_commands_own)
 		g_string_append(words, " on the command's critical path");
 	else
-		g_string_append_printf(words, " while %s%s waited for %s",
+		g_string_append_printf(words, " while %s%s %swaited for %s",
 				       waiters ? waiters->bytes : "another thread",
 				       wkl_percent(explanation->waiters.time,
 						   explanation->waiters.total) < NEARLY_ALL
 					       ? " and others"
 					       : "",
+				       finding->open && !wkl_finding_is_seen(finding) ? "probably "
+										      : "",
 				       explanation->holders.threads > 1 ? "them" : "it");
 	add_place(words, &explanation->place, false);
 	if (wkl_percent(finding->elapsed, finding->blocking) < NEARLY_ALL)
@@ -303,7 +305,10 @@ static void add_counts(struct wording *wording, const struct wkl_findings *findi
 		g_string_append_printf(wording->rest, " Behind that, others waited %s.",
 				       wkl_duration_words(finding->held - finding->blocking).text);
 	}
-	if (wkl_finding_is_open(finding))
+	if (wkl_finding_is_open(finding) && finding->cause == WKL_CAUSE_WORK &&
+	    !finding->is_commands_own)
+		g_string_append(wording->rest, " No reply had come when the trace ended.");
+	else if (wkl_finding_is_open(finding))
 		g_string_append_printf(
 			wording->first, ", and %swas still waiting when the trace ended",
 			is_plural(&wording->explanation->waiters) ? "at least one " : "");

@@ -1,7 +1,22 @@
-"""Plain `why` does not blame what is merely beside the work, such as a ticker or the tracer."""
+"""Plain `why` blames no bystander, such as a ticker or the tracer, and calls no stall healthy."""
+
+import itertools
 
 import pytest
-from programs import FUTEX, MS, SECOND, WAIT_BITSET, Program, Sleep, forever, fsync, nap
+from programs import (
+    FUTEX,
+    MS,
+    POLL,
+    READ,
+    SECOND,
+    WAIT_BITSET,
+    Channel,
+    Program,
+    Sleep,
+    forever,
+    fsync,
+    nap,
+)
 from scene import US, A, B, C, Scene, segments
 
 
@@ -113,3 +128,104 @@ def test_a_spell_of_short_waits_is_not_lost_in_a_long_trace(wakeline, tmp_path, 
     program = Program()
     program.start("app", iter([gap, fsync(10 * MS)] * 30 + [nap(60 * SECOND)]))
     assert findings(wakeline, program.play(tmp_path, 20 * SECOND), "cause") == expected
+
+
+def client_and_server(program, slow_request, length):
+    requests = Channel(program, "next_request", stack=f"{POLL} |")
+    replies = Channel(program, "next_reply", stack=f"{READ} |")
+
+    def server():
+        for number in itertools.count():
+            yield from requests.get()
+            yield length if number == slow_request else 200
+            replies.put()
+
+    def client():
+        while True:
+            yield nap(50 * MS)
+            requests.put()
+            yield from replies.get()
+
+    program.start("server", server(), pid=None)
+    program.start("client", client(), pid=None)
+
+
+@pytest.mark.parametrize("length, expected", [(800 * MS, [("work", "server")]), (80 * MS, [])])
+def test_nor_is_one_long_wait_for_a_server(wakeline, tmp_path, length, expected):
+    program = Program()
+    client_and_server(program, 100, length)
+    assert findings(wakeline, program.play(tmp_path, 20 * SECOND), "cause", "comm") == expected
+
+
+@pytest.mark.parametrize("stacks", [True, False])
+def test_a_server_that_never_replies(wakeline, tmp_path, stacks):
+    program = Program(stacks=stacks)
+    client_and_server(program, 19, 60 * SECOND)
+    columns = "cause", "comm", "waiters", "evidence", "open", "blocking_ns"
+    assert findings(wakeline, program.play(tmp_path, 5 * SECOND), *columns) == [
+        ("work", "server", "client", "inferred", "true", pytest.approx(4 * SECOND * US, rel=0.01))
+    ]
+
+
+@pytest.mark.parametrize("stacks, helpers", [(True, 1), (True, 4), (False, 4)])
+def test_namesakes_that_give_and_take_jobs_are_at_no_lock(wakeline, tmp_path, stacks, helpers):
+    program = Program(stacks=stacks, snapshot=stacks)
+    jobs, results = Channel(program, "next_job"), Channel(program, "next_result")
+
+    def helper():
+        while True:
+            yield (yield from jobs.get())
+            results.put()
+
+    def main():
+        for _ in range(helpers):
+            program.start("app", helper())
+        while True:
+            yield 2 * MS
+            for number in range(helpers):
+                jobs.put((3 + 2 * number) * MS)
+                yield 20
+            for _ in range(helpers):
+                yield from results.get()
+                yield 10
+
+    program.start("app", main(), is_command=True)
+    assert set(findings(wakeline, program.play(tmp_path), "cause")) == {("work",)}
+
+
+def test_a_command_that_serves_is_not_held_up_by_its_clients_absence(wakeline, tmp_path):
+    program = Program()
+    program.comms[A], program.pids[A] = "perf-exec", A
+    program.existing.append((A, A, "perf-exec"))
+    program.run(0, A)
+    program.exec(0, 0, "server")
+    for start in range(MS, SECOND - 50 * MS, 50 * MS):
+        program.sleep(start, A, stack="inet_csk_accept __x64_sys_accept4 | listen main")
+        program.deliver(start + 49 * MS, A, packet=start, device="eth0")
+    assert ("network",) not in findings(wakeline, program.close(SECOND, tmp_path), "cause")
+
+
+def test_idle_workers_that_pass_a_job_on_after_a_brief_wait_are_at_no_lock(wakeline, tmp_path):
+    """As on a queue that is built of a semaphore, under an interpreter's lock."""
+    program = Program()
+    jobs = Channel(program, "next_job", futex=(WAIT_BITSET, 0))
+
+    def worker():
+        while True:
+            yield from jobs.get()
+            yield 100
+            yield Sleep(f"{FUTEX} | pause main", timeout=300)
+            jobs.signal()
+            yield 5 * MS
+            yield nap(10 * MS)
+
+    def feeder():
+        while True:
+            yield nap(40 * MS)
+            jobs.put()
+            jobs.items.append(None)
+
+    for number in range(4):
+        program.start(f"worker-{number}", worker())
+    program.start("feeder", feeder())
+    assert ("lock",) not in findings(wakeline, program.play(tmp_path), "cause")

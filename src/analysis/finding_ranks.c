@@ -80,7 +80,7 @@ static struct wkl_error *pass_blame_on(struct wkl_findings *findings, const stru
 			lack->behind_time = 0;
 		}
 		if (lack->behind == share->finding)
-			lack->behind_time += (int64_t)(part * (double)(lock->blocking / 2)) * 2;
+			lack->behind_time += (int64_t)MIN(part * (double)lock->blocking, 0x1p62);
 	}
 	return NULL;
 }

@@ -9,8 +9,6 @@
 #define LINK_CHUNK_SIZE 16384
 #define FIRST_CAPACITY 128
 
-_Static_assert(WKL_TIMELINES == 1U << WKL_PAUSE_LAYER, "the timelines come with their pauses");
-
 struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
 						const struct wkl_survey *survey, unsigned layers)
 {

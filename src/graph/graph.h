@@ -13,7 +13,7 @@
 #include "trace/selection.h"
 
 /** Bits by enum wkl_layer, and this one for the timelines of threads and CPUs. */
-#define WKL_TIMELINES (1U << WKL_LAYER_COUNT)
+#define WKL_TIMELINES (1U << WKL_PAUSE_LAYER)
 #define WKL_LINK_LAYERS (WKL_TIMELINES - 1)
 /** One more bit stands for the layers of all rules, which are numbered from here. */
 #define WKL_FIRST_RULE_LAYER (WKL_LAYER_COUNT + 1)

@@ -34,6 +34,7 @@ static void add_leg(struct router *router, struct wkl_leg leg)
 	if (leg.start >= router->time)
 		return;
 	router->time = leg.start;
+	g_assert(path->legs.items || !count);
 	if (count && are_alike(&path->legs.items[count - 1], &leg))
 		path->legs.items[count - 1].start = leg.start;
 	else

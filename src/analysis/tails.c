@@ -12,6 +12,8 @@
  */
 #define HEAVY_FACTOR 10
 #define LEAST_EXCESS (10 * WKL_MILLISECOND)
+/* A stall holds up few requests if clients wait for their replies: the same test, at p99.9. */
+#define RARER 10
 
 struct port {
 	uint32_t name;
@@ -31,7 +33,16 @@ static void ports_clear(struct ports *ports)
 	wkl_map_clear(&ports->places);
 }
 
-WKL_DEFINE_ORDER(compare_tails, struct wkl_tail, WKL_FALLING(p99) ?: WKL_RISING(name))
+WKL_DEFINE_ORDER(compare_tails, struct wkl_tail, WKL_FALLING(high) ?: WKL_RISING(name))
+
+static bool is_heavy(const struct wkl_tail *tail, size_t count)
+{
+	int64_t scale = tail->is_rare ? RARER : 1;
+
+	return count / scale >= FEWEST_REQUESTS &&
+	       tail->high / (HEAVY_FACTOR * scale) >= tail->median &&
+	       tail->high - tail->median >= LEAST_EXCESS;
+}
 
 struct wkl_error *wkl_tails_find(struct wkl_tails *tails, struct wkl_graph *graph,
 				 struct wkl_window window, const struct wkl_selection *selection)
@@ -56,12 +67,14 @@ struct wkl_error *wkl_tails_find(struct wkl_tails *tails, struct wkl_graph *grap
 		struct wkl_tail tail = {
 			.name = port->name,
 			.median = wkl_durations_percentile(&port->durations, 50),
-			.p99 = wkl_durations_percentile(&port->durations, 99),
+			.high = wkl_durations_percentile(&port->durations, 99),
 			.longest = wkl_durations_select(&port->durations, count - 1),
 		};
 
-		if (count >= FEWEST_REQUESTS && tail.p99 / HEAVY_FACTOR >= tail.median &&
-		    tail.p99 - tail.median >= LEAST_EXCESS)
+		if ((tail.is_rare = !is_heavy(&tail, count)))
+			tail.high = wkl_durations_select(
+				&port->durations, count - 1 - count / FEWEST_REQUESTS / RARER);
+		if (is_heavy(&tail, count))
 			WKL_TRY_ALLOC(wkl_array_append(&tails->list, tail));
 	}
 	wkl_array_sort(&tails->list, compare_tails);

@@ -9,12 +9,14 @@
 struct wkl_tail {
 	/** The index of the text that names its spans. */
 	uint32_t name;
-	int64_t median, p99, longest;
+	/** `high` is p99, or p99.9 if the tail is too rare for p99 to show it. */
+	int64_t median, high, longest;
+	bool is_rare;
 };
 
 /** All zeros is empty. */
 struct wkl_tails {
-	/** The highest p99 first. */
+	/** The highest first. */
 	WKL_ARRAY(struct wkl_tail) list;
 };
 

@@ -18,7 +18,8 @@ struct wkl_error *wkl_run_find_spans(const struct wkl_run *run, struct wkl_graph
 			"%s: it has no TCP requests that can be paired and no B| or S| "
 			"markers, and no rule defines a span; "
 			"give one, as in --rule 'span request: "
-			"begin(id=(.*)).match(end(id=\\1))'",
+			"begin(id=(.*)).match(end(id=\\1))'. Requests on Unix sockets need "
+			"'wakeline record --syscalls'",
 			wkl_run_trace_name(run));
 	for (size_t i = 0; i < spans->names.count; i++) {
 		const char *other = wkl_graph_text(graph, spans->names.items[i])->bytes;

@@ -17,6 +17,8 @@
 #define MAX_ACKNOWLEDGEMENT_TIME WKL_SECOND
 /* A handshake takes this long only if it was repeated, as when the accept queue is full. */
 #define REPEATED_HANDSHAKE (900 * WKL_MILLISECOND)
+/* No delayed acknowledgement holds a write back for so long, so the sender itself paused. */
+#define LONG_PAUSE (500 * WKL_MILLISECOND)
 
 /** One end of a connection, at the event in hand. */
 struct socket {
@@ -153,6 +155,7 @@ static struct wkl_turn *begin_turn(struct wkl_engine *engine, struct wkl_connect
 				   uint8_t from, struct wkl_piece piece)
 {
 	struct wkl_connections *all = &engine->connections;
+	const struct wkl_turn *last = wkl_turn_at(all, connection->last_turn);
 	struct wkl_turn turn = { .start = piece.sent,
 				 .sender = piece.sender,
 				 .connection = connection - all->list.items,
@@ -160,16 +163,20 @@ static struct wkl_turn *begin_turn(struct wkl_engine *engine, struct wkl_connect
 				 .from = from,
 				 .ends_write = true };
 
-	if (!connection->last_turn && connection->ends[from].connected &&
-	    connection->delayed_since != WKL_NO_TIME)
+	if (!last && connection->ends[from].connected && connection->delayed_since != WKL_NO_TIME)
 		turn.start = MIN(turn.start, connection->delayed_since);
+	if (last && last->from == from)
+		turn.unread = last->unread;
 	if (all->turns.count == UINT32_MAX || !wkl_array_append(&all->turns, turn)) {
 		wkl_engine_check(engine, false);
 		return NULL;
 	}
-	*(connection->last_turn ? &all->turns.items[connection->last_turn].next
-				: &connection->first_turn) = all->turns.count - 1;
-	return &all->turns.items[connection->last_turn = all->turns.count - 1];
+
+	struct wkl_turn *before = wkl_turn_at(all, connection->last_turn);
+
+	connection->last_turn = all->turns.count - 1;
+	*(before ? &before->next : &connection->first_turn) = connection->last_turn;
+	return wkl_turn_at(all, connection->last_turn);
 }
 
 struct wkl_turn *wkl_connection_add(struct wkl_engine *engine, struct wkl_connection *connection,
@@ -183,7 +190,12 @@ struct wkl_turn *wkl_connection_add(struct wkl_engine *engine, struct wkl_connec
 		turn->incomplete |= after_loss;
 		piece.sent = MAX(piece.sent, turn->sent);
 	}
-	if ((!turn || turn->from != from) && !(turn = begin_turn(engine, connection, from, piece)))
+
+	bool goes_on = turn && turn->from == from;
+	bool resumes = goes_on && turn->ends_write && piece.sent - turn->sent >= LONG_PAUSE;
+
+	connection->pauses |= resumes;
+	if ((!goes_on || resumes) && !(turn = begin_turn(engine, connection, from, piece)))
 		return NULL;
 	turn->incomplete |= after_loss;
 	turn->shared |= piece.sender && turn->sender && piece.sender != turn->sender;
@@ -278,6 +290,8 @@ static void take_switch(struct wkl_engine *engine, const struct wkl_socket_type 
 	for (struct wkl_turn *turn; (turn = wkl_turn_at(all, state->first_waiting));) {
 		state->first_waiting = turn->next_waiting;
 		turn->waits = false;
+		// An earlier switch to the thread may be among the lost events.
+		turn->incomplete |= turn->arrived <= engine->hosts[host_of(engine)].lost_until[0];
 		if (!turn->read)
 			turn->taken = MAX(wkl_engine_now(engine), turn->arrived);
 	}
@@ -404,6 +418,16 @@ static void close_socket(struct wkl_engine *engine, struct socket socket)
 				   claim_packet(packet, wkl_packet_data(packet, claim.header)));
 }
 
+/* @p end is the first to close. */
+static void mark_closing(struct wkl_engine *engine, const struct wkl_connection *connection,
+			 uint8_t end)
+{
+	struct wkl_turn *last = wkl_turn_at(&engine->connections, connection->last_turn);
+
+	if (last && last->from == end && wkl_engine_now(engine) - last->sent < LONG_PAUSE)
+		last->closes = true;
+}
+
 static void take_state(struct wkl_engine *engine, const struct wkl_socket_type *type)
 {
 	const struct wkl_event *event = engine->event;
@@ -426,12 +450,18 @@ static void take_state(struct wkl_engine *engine, const struct wkl_socket_type *
 			engine,
 			wkl_map_put(connecting, address,
 				    (wkl_engine_now(engine) - start) / WKL_MILLISECOND + 1));
-	if ((!opens && to != TCP_FIN_WAIT1 && to != TCP_LAST_ACK &&
+	if ((!opens && to != TCP_FIN_WAIT1 && to != TCP_CLOSE_WAIT && to != TCP_LAST_ACK &&
 	     !(to == TCP_CLOSE && (from == TCP_ESTABLISHED || from == TCP_CLOSE_WAIT))) ||
 	    !find_socket(engine, endpoints, opens, &socket))
 		return;
+	if (to == TCP_CLOSE_WAIT) {
+		mark_closing(engine, socket.connection, !socket.end);
+		return;
+	}
 	if (!opens) {
 		close_socket(engine, socket);
+		if (to == TCP_FIN_WAIT1)
+			mark_closing(engine, socket.connection, socket.end);
 		return;
 	}
 

@@ -14,7 +14,10 @@
 #include "rules/matcher.h"
 #include "rules/sent_packets.h"
 
-/** All that one end sends before the other does. Turns go by their place, and 0 is none. */
+/**
+ * All that one end sends before the other does. A long pause cuts it in parts, until
+ * wkl_connections_judge() joins them. Turns go by their place, and 0 is none.
+ */
 struct wkl_turn {
 	/** When its first and its last data were sent, the last arrived, and the receiver had it.
 	 */
@@ -41,6 +44,8 @@ struct wkl_turn {
 	bool waits : 1, read : 1;
 	/** Its receiver had exited. */
 	bool abandoned : 1;
+	/** Its sender closed the connection right after it. */
+	bool closes : 1;
 };
 
 struct wkl_connection_end {
@@ -70,6 +75,8 @@ struct wkl_connection {
 	uint32_t first_turn, last_turn;
 	/** How often an end sent data before it had all of the other's. */
 	uint32_t crossings;
+	/** One of its turns is in parts. */
+	bool pauses;
 	uint8_t host, header;
 	/* Of a Unix socket, which has no endpoints: its client's, and a thread of its server's. */
 	bool is_unix;
@@ -162,7 +169,7 @@ void wkl_socket_calls_leave(struct wkl_engine *engine, const struct wkl_socket_t
 void wkl_socket_calls_take_waking(struct wkl_engine *engine, uint32_t woken);
 
 /* turn_taking.c */
-/** Sets each connection's `server` and `protocol`. False if memory ran out. */
+/** Sets each connection's `server` and `protocol`, and joins turns. False if memory ran out. */
 bool wkl_connections_judge(struct wkl_connections *connections, const struct wkl_model *model);
 
 /* requests.c */

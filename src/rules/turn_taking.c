@@ -16,6 +16,8 @@
 /* A reply of so many small writes over so long a time is a stream. */
 #define STREAM_WRITES 16
 #define STREAM_TIME (100 * WKL_MILLISECOND)
+/* TLS's closing alert, HTTP/2's GOAWAY and a database's word that it hangs up are no larger. */
+#define MAX_FAREWELL 256
 
 struct judge {
 	struct wkl_connections *all;
@@ -86,6 +88,65 @@ static void find_servers(struct judge *judge)
 			add(judge, &judge->served, turn->sender, 1);
 }
 
+/* Whether the last part of a reply only says that the server closes an idle connection. */
+static bool is_farewell(const struct wkl_connection *connection, const struct wkl_turn *part,
+			uint32_t requests)
+{
+	const struct wkl_connection_end *server = &connection->ends[connection->server],
+					*client = &connection->ends[!connection->server];
+	// A server that answers one request on each connection also closes it after a late body.
+	bool is_kept_alive = requests > 1 || !(server->accepted || client->connected);
+
+	return part->closes && !part->next && part->bytes <= MAX_FAREWELL && is_kept_alive;
+}
+
+static void join(struct wkl_turn *turn, const struct wkl_turn *part)
+{
+	const struct wkl_turn head = *turn;
+
+	*turn = *part;
+	turn->start = head.start;
+	turn->first_size = head.first_size;
+	turn->sender = part->sender ?: head.sender;
+	turn->receiver = part->receiver ?: head.receiver;
+	turn->bytes += head.bytes;
+	turn->writes = MIN(head.writes + part->writes, UINT16_MAX);
+	turn->incomplete |= head.incomplete;
+	turn->shared |= head.shared;
+}
+
+/*
+ * Joins the parts of turns. What a client sent before a pause needed no reply, as when it closes a
+ * statement, so the request starts after it. Returns whether one end keeps sending unasked.
+ */
+static bool join_parts(struct wkl_connections *all, struct wkl_connection *connection)
+{
+	uint32_t requests = 0;
+	bool streams = false;
+
+	WKL_FOR_EACH_TURN(turn, all, connection)
+	{
+		bool is_reply = turn->from == connection->server;
+		unsigned pauses = 0;
+
+		requests += !is_reply;
+		for (struct wkl_turn *part;
+		     (part = wkl_turn_at(all, turn->next)) && part->from == turn->from;) {
+			if (is_reply && is_farewell(connection, part, requests)) {
+				turn->next = 0;
+				break;
+			}
+			join(turn, part);
+			turn->start = is_reply ? turn->start : part->start;
+			part->next = 0;
+			pauses++;
+		}
+		streams |= pauses > 1 && (is_reply || !turn->next);
+		connection->last_turn = turn - all->turns.items;
+	}
+	return streams;
+}
+
 static void count_turn(struct tally *tally, const struct wkl_turn *turn)
 {
 	tally->changes += tally->count && turn->writes != tally->last_writes;
@@ -121,6 +182,14 @@ static bool comes_in_multiples(const struct tally *tally)
 	return tally->count >= FEW && tally->larger > tally->count / RARE && !tally->indivisible;
 }
 
+/* The turn alone is several messages, where all the others are one. */
+static bool is_only_batch(const struct wkl_turn *turn, const struct tally *tally)
+{
+	return turn && tally->count >= FEW &&
+	       ((turn->writes >= MANY_WRITES && tally->split == 1) ||
+		(turn->bytes > tally->smallest && tally->larger == 1 && !tally->indivisible));
+}
+
 static bool is_irregular(const struct tally *tally)
 {
 	return tally->count >= FEW && tally->changes > tally->count / IRREGULAR;
@@ -132,6 +201,7 @@ static enum wkl_protocol judge_connection(struct judge *judge,
 	struct tally tallies[2] = { 0 };
 	const struct tally *requests = &tallies[!connection->server],
 			   *replies = &tallies[connection->server];
+	const struct wkl_turn *first_request = NULL, *last_reply = NULL;
 	uint32_t shared = 0, unawaited = 0, batches = 0;
 
 	WKL_FOR_EACH_TURN(turn, judge->all, connection)
@@ -145,8 +215,11 @@ static enum wkl_protocol judge_connection(struct judge *judge,
 		if (turn->incomplete)
 			continue;
 		count_turn(&tallies[turn->from], turn);
-		if (is_reply)
+		if (is_reply) {
+			last_reply = turn;
 			continue;
+		}
+		first_request = first_request ?: turn;
 		shared += turn->shared;
 		unawaited += turn->unawaited;
 		batches += next && turn->writes >= MANY_WRITES && turn->writes == next->writes;
@@ -164,7 +237,12 @@ static enum wkl_protocol judge_connection(struct judge *judge,
 	uint32_t served = wkl_map_get(&judge->served, connection->ends[connection->server].sender);
 	// A thread with hardly any other client has no reason not to be waiting for this one.
 	bool has_own_thread = served && served <= replies->count + replies->count / RARE;
-	bool pipelines = (connection->crossings > 2 && connection->crossings > count / RARE) ||
+	// A window that stays full shows only as it fills or drains, and its server never waits.
+	bool has_window =
+		(is_only_batch(first_request, requests) || is_only_batch(last_reply, replies)) &&
+		(unawaited > count / 2 || !connection->ends[connection->server].is_here);
+	bool pipelines = has_window ||
+			 (connection->crossings > 2 && connection->crossings > count / RARE) ||
 			 (shared > 1 && shared > count / RARE) || batches > count / 2 ||
 			 (has_own_thread && count >= FEW && unawaited > count / 2) ||
 			 (comes_in_multiples(requests) && comes_in_multiples(replies)) ||
@@ -193,7 +271,9 @@ bool wkl_connections_judge(struct wkl_connections *all, const struct wkl_model *
 	WKL_FOR_EACH (connection, &all->list) {
 		uint32_t turns = 0;
 
-		connection->protocol = judge_connection(&judge, connection);
+		connection->protocol = connection->pauses && join_parts(all, connection)
+					       ? WKL_STREAMS
+					       : judge_connection(&judge, connection);
 		WKL_FOR_EACH_TURN(turn, all, connection)
 		turns++;
 		add(&judge, &judge.turns[connection->protocol == WKL_PIPELINES],

@@ -134,6 +134,11 @@ static struct wkl_error *refuse_measure(const struct wkl_diff *diff,
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	g_autoptr(GString) known = g_string_new(NULL);
 
+	if (!diff->options->span && g_str_has_prefix(condition->text, "span_"))
+		return wkl_error_usage(
+			"--fail-if '%s': name the spans with --span; 'wakeline spans' "
+			"lists them",
+			condition->text);
 	WKL_FOR_EACH (change, &diff->changes)
 		if (g_hash_table_add(seen, (void *)change->measure))
 			g_string_append_printf(known, "%s%s", known->len ? ", " : "",

@@ -97,18 +97,17 @@ static void add_target(struct wording *wording, const char *preposition)
 		wkl_finding_is_seen(wording->finding) ? "" : "probably ", preposition, target);
 }
 
-static void add_holders_doing(struct wording *wording, const char *subject)
+void wkl_word_holders_doing(struct wkl_waits *waits, const struct wkl_explanation *explanation,
+			    const char *subject, GString *words)
 {
-	const struct wkl_explanation *explanation = wording->explanation;
 	enum wkl_wait_cause cause = explanation->holder_cause;
-	GString *words = wording->rest;
 
 	if (!explanation->held_time)
 		return;
 	g_string_append_printf(words, " %s was ", subject);
 	if (explanation->awaited.thread != WKL_IDLE) {
 		g_string_append(words, "waiting for ");
-		add_party(words, wording->waits, &explanation->awaited);
+		add_party(words, waits, &explanation->awaited);
 	} else if (cause == WKL_CAUSE_SLEEP && explanation->state == WKL_PATH_INTERRUPT) {
 		g_string_append(words, "sleeping, probably on a timer,");
 	} else if (cause == WKL_CAUSE_WORK || cause == WKL_CAUSE_SLEEP ||
@@ -116,7 +115,7 @@ static void add_holders_doing(struct wording *wording, const char *subject)
 		g_string_append(words, wkl_path_activity(explanation->state));
 	} else {
 		g_autofree char *target =
-			wkl_target_words(wording->waits, cause, explanation->holder_target);
+			wkl_target_words(waits, cause, explanation->holder_target);
 
 		g_string_append_printf(words, "held up by %s", target);
 	}
@@ -143,7 +142,7 @@ static void word_lock(struct wording *wording)
 	begin(wording, waited);
 	add_target(wording, "for");
 	add_place(wording->first, &explanation->place, false);
-	add_holders_doing(wording, holder);
+	wkl_word_holders_doing(wording->waits, explanation, holder, wording->rest);
 	if (!wkl_finding_is_seen(wording->finding))
 		g_string_append(wording->rest,
 				kind == WKL_TARGET_KERNEL_LOCK
@@ -170,7 +169,9 @@ static void word_queue(struct wording *wording)
 				       mostly(served->time, served->total),
 				       wkl_party_words(wording->waits, served).text);
 	}
-	add_holders_doing(wording, servers->threads > 1 ? "Whichever served them" : "It");
+	wkl_word_holders_doing(wording->waits, explanation,
+			       servers->threads > 1 ? "Whichever served them" : "It",
+			       wording->rest);
 	g_string_append(wording->rest, " Queueing is inferred: others got their replies first.");
 }
 

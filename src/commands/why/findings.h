@@ -17,3 +17,6 @@ static inline bool wkl_finding_is_seen(const struct wkl_finding *finding)
 void wkl_word_finding(struct wkl_waits *waits, const struct wkl_findings *findings,
 		      const struct wkl_finding *finding, const struct wkl_explanation *explanation,
 		      GString *first, GString *rest);
+/** Appends a sentence on what the holder of a lock or a queue's server did, if that is known. */
+void wkl_word_holders_doing(struct wkl_waits *waits, const struct wkl_explanation *explanation,
+			    const char *subject, GString *words);

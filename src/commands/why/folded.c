@@ -272,12 +272,14 @@ struct wkl_error *wkl_why_fold_paths(struct wkl_why *why)
 {
 	WKL_AUTO_CLEAR(folding) struct folding folding = { .why = why };
 
-	return wkl_run_with_graph(why->run, WKL_TIMELINES, fold_paths, show, &folding);
+	return wkl_run_with_graph(why->run, WKL_TIMELINES | WKL_WITH_REQUESTS, fold_paths, show,
+				  &folding);
 }
 
 struct wkl_error *wkl_why_fold_time_off_cpu(struct wkl_why *why)
 {
 	WKL_AUTO_CLEAR(folding) struct folding folding = { .why = why };
 
-	return wkl_run_with_graph(why->run, WKL_TIMELINES, fold_time_off_cpu, show, &folding);
+	return wkl_run_with_graph(why->run, WKL_TIMELINES | WKL_WITH_REQUESTS, fold_time_off_cpu,
+				  show, &folding);
 }

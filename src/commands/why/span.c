@@ -2,6 +2,7 @@
 
 #include "commands/why/span.h"
 
+#include "commands/why/findings.h"
 #include "graph/rule_layers.h"
 #include "report/ranking.h"
 #include "report/target_words.h"
@@ -166,9 +167,6 @@ static struct wkl_error *word_queue(const struct wkl_why_spans *comparison,
 	wkl_findings_sort_shares(&why->findings);
 	WKL_TRY(wkl_explain(&why->findings, &why->waits, NULL, finding, &explanation));
 
-	const struct wkl_text *place = wkl_code_place_name(&explanation.holder_place);
-	bool has_place =
-		place && explanation.holder_place.time > explanation.holder_place.total / 2;
 	GString *words = g_string_new(NULL);
 
 	g_string_printf(
@@ -179,12 +177,7 @@ static struct wkl_error *word_queue(const struct wkl_why_spans *comparison,
 		served->thread && wkl_percent(served->time, served->total) < WKL_NEARLY_ALL
 			? " and others"
 			: "");
-	if (explanation.held_time)
-		g_string_append_printf(words, " It was %s for %.0f%% of that time%s%s.",
-				       wkl_path_activity(explanation.state),
-				       wkl_percent(explanation.holder_time, explanation.held_time),
-				       has_place ? ", mostly in " : "",
-				       has_place ? place->bytes : "");
+	wkl_word_holders_doing(&why->waits, &explanation, "It", words);
 	*sentence = g_string_free(words, FALSE);
 	return NULL;
 }

@@ -54,10 +54,11 @@ void wkl_why_say_tail(const struct wkl_why_tail *tail, size_t number)
 					? g_strdup(tail->options.span)
 					: g_shell_quote(tail->options.span);
 
-	wkl_sink_say(sink, "%zu. %s has a heavy tail: of %zu requests, p50 is %s and p99 is %s.",
+	wkl_sink_say(sink, "%zu. %s has a heavy tail: of %zu requests, p50 is %s and %s is %s.",
 		     number, tail->options.span, tail->comparison.span_count,
 		     wkl_duration_words(tail->tail.median).text,
-		     wkl_duration_words(tail->tail.p99).text);
+		     tail->tail.is_rare ? "p99.9" : "p99",
+		     wkl_duration_words(tail->tail.high).text);
 	if (tail->sentence)
 		wkl_sink_say(sink, "   %s", tail->sentence);
 	wkl_sink_say(sink, "   Next: %s --span %s", command, word);

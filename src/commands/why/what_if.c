@@ -345,8 +345,9 @@ struct wkl_error *wkl_why_report_what_if(struct wkl_run *run)
 	const struct wkl_why_options *options = run->request->options;
 	WKL_AUTO_CLEAR(report) struct report report = { .run = run };
 
-	return wkl_run_with_graph(run, WKL_TIMELINES | (options->span ? WKL_RULE_LAYERS : 0),
-				  compute, show, &report);
+	return wkl_run_with_graph(
+		run, WKL_TIMELINES | (options->span ? WKL_RULE_LAYERS : WKL_WITH_REQUESTS), compute,
+		show, &report);
 }
 
 struct wkl_error *wkl_why_check_what_if(const struct wkl_request *request)

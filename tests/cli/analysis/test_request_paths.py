@@ -130,6 +130,48 @@ def test_a_heavy_tail_is_a_finding(wakeline, job, is_heavy):
     assert ("tcp:80 has a heavy tail" in wakeline("why", trace).stdout) == is_heavy
 
 
+@pytest.mark.parametrize("stall, is_heavy", [(50_000, True), (15_000, False)])
+def test_a_tail_that_is_too_rare_for_p99(wakeline, stall, is_heavy):
+    scene, connection = TcpScene().start([A], [B]), Connection((40000, 80))
+    time = 10
+    for i in range(1000):
+        scene.ask(time, A, connection, wakes=B)
+        time += 200 if i % 250 else stall
+        scene.answer(time, B, connection, wakes=A)
+        scene.sleep(time, B)
+        time += 10
+    verdict = wakeline("why", scene.save(wakeline.folder)).stdout
+    assert ("heavy tail" in verdict) == ("p50 is 200.0 us and p99.9 is 50.0 ms" in verdict)
+    assert ("heavy tail" in verdict) == is_heavy
+
+
+def test_a_queues_server_that_waits_for_a_thread_is_said_to(wakeline):
+    scene = TcpScene().start([A, C], [B, D])
+    own, other = Connection((40000, 80)), Connection((40001, 81))
+    scene.ask(100, C, other, wakes=B)
+    scene.wake_up(110, D, by=B)
+    scene.sleep(110, B)
+    scene.ask(200, A, own)
+    scene.wake_up(900, B, by=D)
+    scene.answer(910, B, other, wakes=C)
+    scene.answer(920, B, own, wakes=A)
+    verdict = wakeline("why", scene.save(wakeline.folder), "--span", "tcp:80").stdout
+    assert "served C (13). It was waiting for D (14) for 99%" in verdict
+
+
+def test_every_form_of_why_shares_one_cached_graph(wakeline):
+    scene, connection = TcpScene().start([A], [B]), Connection((40000, 80))
+    scene.ask(100, A, connection, wakes=B)
+    scene.answer(900, B, connection, wakes=A)
+    trace = scene.save(wakeline.folder)
+    thread = "--thread", str(A)
+    for form in ((), thread, ("--span", "tcp:80"), (*thread, "--gains"), ("--folded",)):
+        fresh = wakeline("why", trace, *form, "--cache", "never").stdout
+        cached = wakeline("why", trace, *form, "--cache", "always").stdout
+        assert cached.replace("always", "never") == fresh
+    assert [row["layer"] for row in wakeline.csv("cache")].count("path") == 1
+
+
 def test_the_chains_tail_is_the_stores_reports(wakeline, recorded):
     traces = [recorded / f"requests/chain-{host}.data" for host in ("front", "back")]
     row = wakeline.csv("why", *traces, "--span", "tcp:8080")[0]

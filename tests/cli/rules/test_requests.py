@@ -6,6 +6,7 @@ import pytest
 from scene import US, ZERO, A, B, C
 from tcp_scene import (
     CLIENT,
+    CLOSE_WAIT,
     ESTABLISHED,
     FIN_WAIT1,
     SERVER,
@@ -136,6 +137,75 @@ def test_a_request_during_a_loss_is_left_out(wakeline):
     assert "lacks some of their packets" in wakeline("spans", "scene.data").stderr
 
 
+def test_a_reply_is_left_out_if_its_clients_next_run_may_be_lost(wakeline):
+    scene, connection = TcpScene().start([A], [B]), Connection((40000, 80))
+    exchange(scene, 100, connection, 50)
+    scene.ask(200, A, connection, wakes=B)
+    scene.waking(249, 1, A, 0)
+    scene.answer(250, B, connection, wakes=None)
+    scene.lost(900, 0, 40)
+    scene.run(5000, A)
+    assert all(end - start == 50 for _, _, start, end in spans(wakeline, scene))
+
+
+def test_a_message_that_needs_no_reply_does_not_start_the_next_request(wakeline):
+    scene, connection = TcpScene().start([A], [B]), Connection((40000, 3306))
+    times = range(100, 8_000_000, 2_000_000)
+    for time in times:
+        exchange(scene, time, connection, 50)
+        scene.transmit(time + 60, A, connection, CLIENT, 9)
+    assert spans(wakeline, scene) == [("tcp:3306", A, time, time + 50) for time in times]
+
+
+def test_a_write_that_awaits_a_delayed_acknowledgement_is_part_of_its_request(wakeline):
+    scene, connection = TcpScene().start([A], [B]), Connection((40000, 80))
+    scene.transmit(100, A, connection, CLIENT, 90)
+    exchange(scene, 200_100, connection, 50)
+    assert spans(wakeline, scene) == [("tcp:80", A, 100, 200_150)]
+
+
+@pytest.mark.parametrize(
+    "earlier, size, closer, is_farewell",
+    [(1, 24, SERVER, True), (0, 24, SERVER, False), (1, 900, SERVER, False), (1, 24, CLIENT, False)],
+)
+def test_a_servers_farewell_is_no_part_of_its_last_reply(
+    wakeline, earlier, size, closer, is_farewell
+):
+    scene, connection = TcpScene().start([A], [B]), Connection((40000, 443))
+    scene.change(10, 7, connection, CLIENT, SYN_SENT, ESTABLISHED)
+    scene.change(10, 7, connection, SERVER, SYN_RECV, ESTABLISHED)
+    for time in (100,) * earlier + (200,):
+        exchange(scene, time, connection, 50)
+    scene.run(5_000_000, B)
+    scene.answer(5_000_000, B, connection, wakes=None, size=size)
+    scene.change(5_000_001, closer, connection, closer, ESTABLISHED, FIN_WAIT1)
+    assert spans(wakeline, scene)[earlier:] == [
+        ("tcp:443", A, 200, 250 if is_farewell else 5_000_000)
+    ]
+
+
+def test_the_farewell_of_a_server_that_is_not_traced(wakeline):
+    scene, connection = TcpScene().start([A]), Connection((40000, 443), ADDRESSES["ipv4"])
+    scene.emit(100, A, connection, CLIENT, 30)
+    scene.arrive(400, connection, CLIENT, 700)
+    scene.arrive(5_000_000, connection, CLIENT, 24)
+    scene.change(5_000_001, 7, connection, CLIENT, ESTABLISHED, CLOSE_WAIT)
+    assert spans(wakeline, scene) == [("tcp:443", A, 100, 400)]
+
+
+@pytest.mark.parametrize("edge", ["fills", "drains", None])
+def test_a_full_window_on_a_busy_server_shows_at_its_ends(wakeline, edge):
+    scene = TcpScene().start([A, B, C])
+    own, other = Connection((40000, 6379)), Connection((40001, 6379))
+    for i in range(30):
+        time = 100 * (i + 1)
+        scene.transmit(time, A, own, CLIENT, 4 * 30 if (edge, i) == ("fills", 0) else 30)
+        scene.transmit(time + 10, C, other, CLIENT, 30)
+        scene.answer(time + 40, B, own, None, 4 * 7 if (edge, i) == ("drains", 29) else 7)
+        scene.answer(time + 80, B, other, None)
+    assert {tid for _, tid, *_ in spans(wakeline, scene)} == ({C} if edge else {A, C})
+
+
 def window_of_four(scene, connection):
     for i in range(4):
         scene.transmit(10 + i, A, connection, CLIENT, 30, wakes=None if i else B)
@@ -170,19 +240,26 @@ def streamed(scene, connection):
         scene.answer(20_000 * (i + 1), B, connection, wakes=None, size=40 + i)
 
 
+def pushed(scene, connection):
+    scene.ask(10, A, connection, wakes=B)
+    for time in (50, 600_000, 1_300_000):
+        scene.answer(time, B, connection, wakes=None)
+
+
 @pytest.mark.parametrize(
-    "protocol", [window_of_four, window_from_before_the_trace, batches, multiplexed, streamed]
+    "protocol",
+    [window_of_four, window_from_before_the_trace, batches, multiplexed, streamed, pushed],
 )
 def test_what_cannot_be_paired_has_no_figure(wakeline, protocol):
     scene = TcpScene().start([A], [B])
     protocol(scene, Connection((40000, 6379)))
-    scene.run(700_000, A)
-    scene.sleep(700_000, B)
-    exchange(scene, 800_000, Connection((40001, 80)), 50)
+    scene.run(1_700_000, A)
+    scene.sleep(1_700_000, B)
+    exchange(scene, 1_800_000, Connection((40001, 80)), 50)
     assert {name for name, *_ in spans(wakeline, scene)} == {"tcp:80"}
     notes = wakeline("spans", "scene.data").stderr
     assert f"tcp:6379: on 1 of its 1 connection, {UNPAIRED}" in notes
-    assert ("stream" in notes) == (protocol is streamed)
+    assert ("stream" in notes) == (protocol in (streamed, pushed))
 
 
 def test_text_gives_the_same_spans(wakeline):
@@ -230,6 +307,7 @@ def test_diff_fails_on_a_worse_p99_and_on_a_request_that_hangs(wakeline):
     condition = "--span", "tcp:80", "--fail-if", "span_p99_ns>+50%"
     for name, status in (("old", 0), ("new", 3), ("hung", 3)):
         wakeline("diff", "old.data", f"{name}.data", *condition, status=status)
+    assert "--span" in wakeline("diff", "old.data", "new.data", *condition[2:], status=2).stderr
 
 
 def assert_like_log(rows, logged):

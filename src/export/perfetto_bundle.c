@@ -33,6 +33,9 @@ struct wkl_bundle_room {
 	Wkl__Pb__KernelEvent events[WKL_BUNDLE_EVENTS], *event_list[WKL_BUNDLE_EVENTS];
 	Wkl__Pb__Waking whole_wakings[WKL_BUNDLE_EVENTS];
 	size_t event_count;
+
+	Wkl__Pb__Cause causes[WKL_BUNDLE_EVENTS], *cause_list[WKL_BUNDLE_EVENTS];
+	size_t cause_count;
 };
 
 struct wkl_bundle_room *wkl_bundle_room_new(void)
@@ -142,6 +145,29 @@ static void add_whole_waking(struct wkl_perfetto *perfetto, struct wkl_bundle_ro
 	room->event_list[room->event_count++] = event;
 }
 
+static void add_cause(struct wkl_perfetto *perfetto, struct wkl_bundle_room *room,
+		      const struct wkl_waking *waking)
+{
+	const struct wkl_waker *waker = &waking->cause;
+	Wkl__Pb__Cause *cause = &room->causes[room->cause_count];
+
+	wkl__pb__cause__init(cause);
+	cause->time = waking->time;
+	cause->woken = waking->tid;
+	cause->kind = waker->kind;
+	if (waker->detail)
+		cause->detail = wkl_perfetto_string(
+			perfetto, perfetto->model->texts.all.items[waker->detail]);
+	cause->has_sender = cause->has_transit = waking->sender;
+	cause->sender = waking->sender;
+	cause->transit = waking->time - waker->time;
+	cause->has_answers = cause->answers = waker->answers;
+	cause->has_relay = cause->has_relay_us = waking->relay;
+	cause->relay = waking->relay;
+	cause->relay_us = waker->relay_us;
+	room->cause_list[room->cause_count++] = cause;
+}
+
 /* In the columns, the waker is whichever thread the switches have put on the CPU. */
 static void add_wakings(struct wkl_perfetto *perfetto, struct wkl_bundle_room *room,
 			const struct wkl_bundle_queue *queue)
@@ -150,13 +176,17 @@ static void add_wakings(struct wkl_perfetto *perfetto, struct wkl_bundle_room *r
 	size_t passed = 0;
 
 	WKL_FOR_EACH (waking, &queue->wakings) {
+		bool by_interrupt = waking->cause.kind > WKL_WAKER_THREAD;
+
+		if (!waking->waker)
+			add_cause(perfetto, room, waking);
 		while (!waking->late && passed < queue->switches.count &&
 		       switches[passed].time <= waking->time)
 			passed++;
 		if (waking->late || !passed || passed == queue->switches.count ||
 		    waking->target_cpu < 0 || waking->priority == WKL_NO_PRIORITY ||
 		    waking->time < room->wakings.last_time ||
-		    !(waking->by_interrupt || switches[passed - 1].tid == waking->waker)) {
+		    !(by_interrupt || switches[passed - 1].tid == waking->waker)) {
 			add_whole_waking(perfetto, room, waking);
 			continue;
 		}
@@ -165,7 +195,7 @@ static void add_wakings(struct wkl_perfetto *perfetto, struct wkl_bundle_room *r
 				     waking->tid, waking->priority);
 
 		room->targets[row] = waking->target_cpu;
-		room->flags[row] = waking->by_interrupt ? IN_INTERRUPT : 0;
+		room->flags[row] = by_interrupt ? IN_INTERRUPT : 0;
 	}
 }
 
@@ -193,6 +223,8 @@ static void put_room(struct wkl_perfetto *perfetto, struct wkl_bundle_room *room
 	bundle.compact_sched = room->name_count ? &compact : NULL;
 	bundle.n_events = room->event_count;
 	bundle.events = room->event_list;
+	bundle.n_causes = room->cause_count;
+	bundle.causes = room->cause_list;
 	put_bundle(perfetto, cpu, &bundle);
 }
 
@@ -203,7 +235,8 @@ struct wkl_error *wkl_bundle_write(struct wkl_perfetto *perfetto, struct wkl_bun
 		return NULL;
 	WKL_TRY_ALLOC(wkl_array_extend(&room->places, perfetto->model->texts.all.count));
 	room->bundle++;
-	room->name_count = room->event_count = room->switches.count = room->wakings.count = 0;
+	room->name_count = room->event_count = room->cause_count = 0;
+	room->switches.count = room->wakings.count = 0;
 	room->switches.last_time = room->wakings.last_time = 0;
 	WKL_FOR_EACH (next, &queue->switches) {
 		if (G_LIKELY(queue->started))

@@ -22,10 +22,12 @@ struct wkl_waking {
 	/** Of the thread that is woken. */
 	const struct wkl_text *name;
 	int32_t tid;
-	/** 0 if it is no thread, or not known. */
+	/** 0 if it is no thread, or not known. Then `cause` says more. */
 	int32_t waker;
+	struct wkl_waker cause;
+	/** The tids of the cause's `thread` and `relay`, or 0. */
+	int32_t sender, relay;
 	int16_t priority, target_cpu;
-	bool by_interrupt;
 	/** It may be earlier than the waking before it. */
 	bool late;
 };

@@ -142,6 +142,8 @@ WKL_HOT struct wkl_error *add_waking(struct scheduling *scheduling, int cpu, uin
 WKL_HOT struct wkl_error *end_sleep(struct scheduling *scheduling, const struct wkl_interval *sleep)
 {
 	const struct wkl_waker *waker = &sleep->waker;
+	const struct wkl_thread *actor = thread_at(scheduling, waker->thread);
+	bool is_local = actor->host == thread_at(scheduling, sleep->thread)->host;
 	// Perfetto keeps the order of equal times only within a CPU, and the switch must come
 	// first.
 	bool at_switch = sleep->start == sleep->end;
@@ -153,13 +155,13 @@ WKL_HOT struct wkl_error *end_sleep(struct scheduling *scheduling, const struct 
 		(struct wkl_waking){ .time = sleep->end,
 				     .name = sleep->name,
 				     .tid = sleep->tid,
-				     .waker = waker->kind == WKL_WAKER_THREAD
-						      ? thread_at(scheduling, waker->thread)->tid
-						      : 0,
+				     .waker = waker->kind == WKL_WAKER_THREAD ? actor->tid : 0,
+				     .cause = *waker,
+				     .sender = is_local ? actor->tid : 0,
+				     .relay = thread_at(scheduling, waker->relay)->tid,
 				     .priority = sleep->priority,
 				     .target_cpu = (int16_t)wkl_host_cpu(&scheduling->source->hosts,
 									 waker->target_cpu),
-				     .by_interrupt = waker->kind > WKL_WAKER_THREAD,
 				     .late = at_switch });
 }
 
@@ -183,11 +185,22 @@ static struct wkl_error *begin_wait(struct scheduling *scheduling, const struct 
 					       .late = true });
 }
 
-/* To Perfetto a thread is its tid. So one ends with this run, and another takes over. */
+/*
+ * To Perfetto a thread is its tid. So one ends with this run, and another takes over. Perfetto
+ * passes over the exec itself, which gives the run its new tid when it is read back.
+ */
 static struct wkl_error *add_exec_run(struct scheduling *scheduling, struct wkl_interval run)
 {
 	struct thread_view *view = &scheduling->threads.items[run.thread];
+	Wkl__Pb__KernelEvent event = WKL__PB__KERNEL_EVENT__INIT;
+	Wkl__Pb__Exec exec = WKL__PB__EXEC__INIT;
 
+	exec.pid = run.tid;
+	event.pid = exec.old_pid = view->first_tid;
+	event.timestamp = run.end - 1;
+	event.sched_process_exec = &exec;
+	if (run.start < run.end && wkl_window_holds(scheduling->window, run.end - 1, run.end - 1))
+		wkl_bundle_put_event(scheduling->perfetto, run.cpu, &event);
 	view->changed_tid_at = run.end;
 	view->runnable = false;
 	run.tid = view->first_tid;

@@ -1,6 +1,6 @@
 #include "kernel/vocabulary.h"
 
-#define MAX_PARTS 8
+#define MAX_PARTS 11
 
 struct spelling {
 	enum wkl_part part;
@@ -58,7 +58,10 @@ static const struct entry entries[] = {
 	      NEEDS(TID, "next_tid|next_pid"), NEEDS(STATE, "prev_state"),
 	      MAY_HAVE(OTHER_COMM, "prev_comm"), MAY_HAVE(COMM, "next_comm"),
 	      MAY_HAVE(OTHER_PRIORITY, "prev_prio"), MAY_HAVE(PRIORITY, "next_prio")),
-	EVENT(WAKING, "sched_waking", WAKE_PARTS),
+	EVENT(WAKING, "sched_waking", WAKE_PARTS, MAY_HAVE(CAUSE_KIND, "cause_kind"),
+	      MAY_HAVE(NAME, "cause"), MAY_HAVE(SENDER, "cause_sender"),
+	      MAY_HAVE(TRANSIT, "cause_transit"), MAY_HAVE(ANSWERS, "cause_answers"),
+	      MAY_HAVE(RELAY, "cause_relay"), MAY_HAVE(RELAY_US, "cause_relay_us")),
 	EVENT(WAKEUP, "sched_wakeup|sched_ttwu", WAKE_PARTS),
 	EVENT(WAKEUP_NEW, "sched_wakeup_new", WAKE_PARTS),
 	EVENT(MIGRATION, "sched_migrate_task", NEEDS(TID, "tid|pid"), NEEDS(CPU, "dest_cpu"),

@@ -75,6 +75,13 @@ enum wkl_part {
 	WKL_PART_PORT,
 	WKL_PART_ADDRESS_6,
 	WKL_PART_PORT_6,
+	/** What an export says was behind a waking, after struct wkl_waker. */
+	WKL_PART_CAUSE_KIND,
+	WKL_PART_SENDER,
+	WKL_PART_TRANSIT,
+	WKL_PART_ANSWERS,
+	WKL_PART_RELAY,
+	WKL_PART_RELAY_US,
 	/** The thread on the CPU, by its global id even if the recorder was in a container. */
 	WKL_PART_CURRENT_TID,
 	WKL_PART_COUNT,

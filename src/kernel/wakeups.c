@@ -109,6 +109,56 @@ static void take_placement(struct wkl_machine *machine, const struct wkl_cpu *cp
 	wkl_queues_move(machine, index, WKL_NO_ID, target);
 }
 
+/* WKL_IDLE if the event names none, or one that has not been seen. */
+static uint32_t thread_part(const struct wkl_machine *machine, const struct wkl_meaning *meaning,
+			    enum wkl_part part, const struct wkl_event *event)
+{
+	return wkl_map_get(&machine->by_tid, (uint32_t)wkl_part_or(meaning, part, event, 0));
+}
+
+/* An export has none of the events that show a waking's cause, and so states it. */
+static struct wkl_waker stated_waker(struct wkl_machine *machine, const struct wkl_meaning *meaning,
+				     const struct wkl_event *event, enum wkl_waker_kind kind)
+{
+	uint64_t transit = wkl_part_or(meaning, WKL_PART_TRANSIT, event, 0);
+	struct wkl_waker waker = {
+		.time = machine->now,
+		.detail = wkl_label_bytes(machine, wkl_part_bytes(meaning, WKL_PART_NAME, event)),
+		.kind = kind,
+	};
+
+	if (kind == WKL_WAKER_NETWORK &&
+	    transit <= (uint64_t)(machine->now - machine->source->start)) {
+		waker.time -= (int64_t)transit;
+		waker.thread = thread_part(machine, meaning, WKL_PART_SENDER, event);
+		waker.answers = wkl_part_or(meaning, WKL_PART_ANSWERS, event, 0);
+	}
+	if (kind != WKL_WAKER_UNKNOWN) {
+		waker.relay = thread_part(machine, meaning, WKL_PART_RELAY, event);
+		waker.relay_us = wkl_part_or(meaning, WKL_PART_RELAY_US, event, 0);
+	}
+	return waker;
+}
+
+WKL_HOT struct wkl_waker find_waker(struct wkl_machine *machine, struct wkl_cpu *cpu,
+				    const struct wkl_meaning *meaning,
+				    const struct wkl_event *event, uint32_t woken, int target)
+{
+	uint64_t kind = wkl_part_or(meaning, WKL_PART_CAUSE_KIND, event, WKL_WAKER_THREAD);
+
+	if (G_UNLIKELY(kind != WKL_WAKER_THREAD && kind <= WKL_WAKER_INTERRUPT))
+		return stated_waker(machine, meaning, event, (enum wkl_waker_kind)kind);
+
+	struct wkl_waker waker =
+		wkl_interrupt_blame_waking(machine, cpu, meaning, event, woken, target);
+
+	if (waker.kind == WKL_WAKER_NETWORK) {
+		waker.answers = wkl_thread_at(machine, woken)->has_sent;
+		wkl_thread_at(machine, woken)->has_sent = false;
+	}
+	return waker;
+}
+
 void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 			     const struct wkl_meaning *meaning, const struct wkl_event *event)
 {
@@ -128,11 +178,7 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	if (G_UNLIKELY(index == WKL_IDLE))
 		return;
 	if (machine->options.wakers) {
-		waker = wkl_interrupt_blame_waking(machine, cpu, meaning, event, index, target);
-		if (waker.kind == WKL_WAKER_NETWORK) {
-			waker.answers = wkl_thread_at(machine, index)->has_sent;
-			wkl_thread_at(machine, index)->has_sent = false;
-		}
+		waker = find_waker(machine, cpu, meaning, event, index, target);
 		waker.cpu = cpu->number;
 		waker.target_cpu = (int16_t)target;
 		if (cpu->delivery.link_pending)

@@ -89,7 +89,7 @@ class Trace:
         machine = packet[98] or 0
         assert packet[10]
         if packet[1] is not None:
-            self.tokenize_bundle(machine, Message(packet[1], 1, 2, 4, 900))
+            self.tokenize_bundle(machine, Message(packet[1], 1, 2, 4, 900, 901))
         elif packet[2] is not None:
             self.queue.append((packet[8], -1, self.identify, machine, Message(packet[2], 1, 2)))
         elif packet[45] is not None:
@@ -116,7 +116,7 @@ class Trace:
             assert name < len(names)
             self.queue.append((time, place[1], self.wake, place, None, tid, target, flags))
         for data in bundle.fields[2]:
-            event = Message(data, 1, 2, 4, 20, 235, 240)
+            event = Message(data, 1, 2, 4, 20, 235, 237, 240)
             self.queue.append((event[1], place[1], self.kernel_event, place, event))
 
     def kernel_event(self, time, place, event):
@@ -132,7 +132,7 @@ class Trace:
             child = self.thread(place[0], task[1])
             child.pid = None if task[3] & CLONE_THREAD else task[1]
             self.enter(child, time, "runnable")
-        else:
+        elif event[237] is None:
             self.alive.pop((place[0], Message(event[240], 2)[2]), None)
 
     def thread(self, machine, tid):

@@ -1,6 +1,5 @@
 /* Turns a bundle into events. */
 
-#include "readers/perfetto/export_marks.h"
 #include "readers/perfetto/trace.h"
 
 struct decoder {
@@ -269,30 +268,13 @@ static bool is_repeated(const struct decoder *decoder, const struct wkl_event *e
 	       wkl_map_get(&decoder->pft->written, wkl_pft_pair(stream->original, event->type));
 }
 
-/* Undoes what an export writes for what is not known. False for a switch that never happened. */
-static bool restore_exported(const struct wkl_pft *pft, const struct wkl_event *event)
-{
-	if (event->type != pft->switch_type)
-		return true;
-
-	// It lies in the buffer's own arena.
-	struct wkl_pft_switch *payload = (struct wkl_pft_switch *)event->payload;
-
-	if (payload->prev_prio == WKL_EXPORT_UNKNOWN_PRIORITY)
-		payload->prev_prio = WKL_NO_PRIORITY;
-	if (payload->next_prio == WKL_EXPORT_UNKNOWN_PRIORITY)
-		payload->next_prio = WKL_NO_PRIORITY;
-	return payload->prev_state != WKL_EXPORT_UNKNOWN_STATE;
-}
-
-static void sift(const struct decoder *decoder)
+static void drop_repeated(const struct decoder *decoder)
 {
 	__auto_type events = &decoder->buffer->events;
 	size_t kept = 0;
 
 	WKL_FOR_EACH (event, events)
-		if (!is_repeated(decoder, event) &&
-		    (!decoder->pft->is_export || restore_exported(decoder->pft, event)))
+		if (!is_repeated(decoder, event))
 			events->items[kept++] = *event;
 	events->count = kept;
 }
@@ -322,7 +304,8 @@ struct wkl_error *wkl_pft_decode_bundle(const struct wkl_pft *pft,
 			compact = field.bytes;
 	}
 	WKL_TRY(decode_compact(&decoder, compact));
-	if (pft->is_export || decoder.stream->repeats_until >= block->first)
-		sift(&decoder);
-	return NULL;
+	if (decoder.stream->repeats_until >= block->first)
+		drop_repeated(&decoder);
+	bundle.offset = 0;
+	return pft->is_export ? wkl_pft_restore_exported(pft, bundle, buffer) : NULL;
 }

@@ -1,6 +1,7 @@
 sources += files(
   'catalog.c',
   'decode.c',
+  'exported.c',
   'index.c',
   'metadata.c',
   'packets.c',

@@ -52,8 +52,9 @@ enum {
 	WKL_PFT_BUNDLE_ERROR = 8,
 	WKL_PFT_BUNDLE_PREVIOUS_END = 10,
 	WKL_PFT_BUNDLE_DESCRIPTOR = 11,
-	/** Not Perfetto's, which passes over it: export/perfetto.proto has the message. */
+	/** Not Perfetto's, which passes over them: export/perfetto.proto has the messages. */
 	WKL_PFT_BUNDLE_EXPORTED_LOSS = 900,
+	WKL_PFT_BUNDLE_EXPORTED_CAUSE = 901,
 };
 
 /* FtraceEventBundle.FtraceError */
@@ -65,6 +66,18 @@ enum {
 	WKL_PFT_LOSS_KIND = 3,
 	WKL_PFT_LOSS_COUNT = 4,
 	WKL_PFT_LOSS_ON_ANY_CPU = 5,
+};
+
+enum {
+	WKL_PFT_CAUSE_TIME = 1,
+	WKL_PFT_CAUSE_WOKEN = 2,
+	WKL_PFT_CAUSE_KIND = 3,
+	WKL_PFT_CAUSE_DETAIL = 4,
+	WKL_PFT_CAUSE_SENDER = 5,
+	WKL_PFT_CAUSE_TRANSIT = 6,
+	WKL_PFT_CAUSE_ANSWERS = 7,
+	WKL_PFT_CAUSE_RELAY = 8,
+	WKL_PFT_CAUSE_RELAY_US = 9,
 };
 
 /* FtraceClock */

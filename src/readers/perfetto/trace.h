@@ -201,15 +201,15 @@ static inline struct wkl_pft_recording *wkl_pft_latest_recording(const struct wk
 	return &pft->recordings.items[pft->recordings.count - 1];
 }
 
-/** Adds the field for a member of a payload, which is a text unless it has 32 bits. */
+/** Adds the field for a member of a payload, which is a text if it has more than 64 bits. */
 #define WKL_PFT_ADD_MEMBER(type, payload, member, its_guard)                           \
 	wkl_event_type_add_field(                                                      \
 		type, #member,                                                         \
 		(struct wkl_field){ .offset = offsetof(struct payload, member),        \
 				    .size = G_SIZEOF_MEMBER(struct payload, member),   \
 				    .guard = (its_guard),                              \
-				    .kind = G_SIZEOF_MEMBER(struct payload, member) == \
-							    sizeof(int32_t)            \
+				    .kind = G_SIZEOF_MEMBER(struct payload, member) <= \
+							    sizeof(int64_t)            \
 						    ? WKL_FIELD_INTEGER                \
 						    : WKL_FIELD_TEXT,                  \
 				    .is_signed = true })
@@ -290,6 +290,14 @@ struct wkl_error *wkl_pft_take_process_tree(struct wkl_pft *pft, struct wkl_curs
 struct wkl_error *wkl_pft_finish_tasks(struct wkl_pft *pft);
 struct wkl_error *wkl_pft_decode_tasks(const struct wkl_pft *pft, size_t block,
 				       struct wkl_event_buffer *buffer);
+
+/* exported.c */
+
+/** Adds the fields that an export's sched_waking has beyond the kernel's. */
+bool wkl_pft_add_cause_fields(struct wkl_event_type *type);
+/** For the events in @p buffer, which were decoded from @p bundle. */
+struct wkl_error *wkl_pft_restore_exported(const struct wkl_pft *pft, struct wkl_cursor bundle,
+					   struct wkl_event_buffer *buffer);
 
 /* decode.c */
 

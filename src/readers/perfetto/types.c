@@ -240,11 +240,11 @@ static bool add_switch_fields(struct wkl_event_type *type)
 	       ADD_SWITCH_FIELD(next_pid, 0) && ADD_SWITCH_FIELD(next_prio, 0);
 }
 
-static bool add_waking_fields(struct wkl_event_type *type)
+static bool add_waking_fields(struct wkl_event_type *type, bool is_export)
 {
 	type->describe = describe_known;
 	return ADD_WAKING_FIELD(comm) && ADD_WAKING_FIELD(pid) && ADD_WAKING_FIELD(prio) &&
-	       ADD_WAKING_FIELD(target_cpu);
+	       ADD_WAKING_FIELD(target_cpu) && (!is_export || wkl_pft_add_cause_fields(type));
 }
 
 struct wkl_error *wkl_pft_finish_types(struct wkl_pft *pft)
@@ -254,7 +254,7 @@ struct wkl_error *wkl_pft_finish_types(struct wkl_pft *pft)
 
 		WKL_TRY_ALLOC(i == pft->switch_type ? add_switch_fields(type)
 			      : i == pft->waking_type
-				      ? add_waking_fields(type)
+				      ? add_waking_fields(type, pft->is_export)
 				      : add_slot_fields(type, &pft->layouts.items[i]));
 	}
 	return NULL;

@@ -124,7 +124,7 @@ def test_a_reused_tid_is_another_thread_and_any_name_is_utf8(export, tmp_path):
     ] == [(name, ["runnable", "running", "dead"]) for name in ("first\ufffd", "second")]
 
 
-def test_a_thread_that_takes_its_leaders_tid_becomes_a_new_one(export, tmp_path):
+def test_a_thread_that_takes_its_leaders_tid_becomes_a_new_one(wakeline, export, tmp_path):
     scene = Scene({A: "A"})
     scene.run(0, A)
     scene.fork(1, 0, B, thread=True)
@@ -143,6 +143,8 @@ def test_a_thread_that_takes_its_leaders_tid_becomes_a_new_one(export, tmp_path)
         (B, [(1, "runnable"), (2, "running"), (6, "dead")]),
         (A, [(6, "runnable"), (8, "running"), (9, "sleeping")]),
     ]
+    runs = [row for row in wakeline.csv("tasks", "out.pftrace") if row["cpu"] == 1 and row["tid"]]
+    assert [(row["tid"], row["runtime_ns"]) for row in runs] == [(A, 4 * US), (A, US)]
 
 
 def test_losses_and_unknown_states_are_marked(wakeline, export, tmp_path):
@@ -276,7 +278,7 @@ def test_preemption_in_the_kernel_is_told_from_other_preemption(export, tmp_path
     [
         CHAIN, "perf/oddnames-full.data", "perf/messaging-lost.data", "perf/chain-overwrite.data",
         "lttng/disk", "ftrace/messaging-lost.dat", "ftrace/chain-v7-zstd.report.txt",
-        "perfetto/messaging-lost.pftrace",
+        "perfetto/messaging-lost.pftrace", "perf/tcp-full.data",
     ],
 )
 def test_an_export_reads_back_with_the_same_runs_wakers_and_losses(wakeline, recorded, name):
@@ -287,7 +289,7 @@ def test_an_export_reads_back_with_the_same_runs_wakers_and_losses(wakeline, rec
             if row["state"] in ("sleeping", "uninterruptible") and row["duration_ns"]
         }
         wakers = {
-            (row["to"], row["to_ns"]): row["from"] if row["from"][:5] == "task:" else "interrupt"
+            (row["to"], row["to_ns"]): (row["from"], row["from"][:5] == "task:" or row["label"])
             for row in wakeline.csv("graph", "--layer", "wakeup", path)
             if (row["to"], row["to_ns"]) in sleep_ends
         }
@@ -298,3 +300,19 @@ def test_an_export_reads_back_with_the_same_runs_wakers_and_losses(wakeline, rec
 
     wakeline("export", "--to", "perfetto", "-o", "out.pftrace", recorded / name)
     assert read("out.pftrace") == read(recorded / name)
+
+
+@pytest.mark.parametrize("name", ["chain", "tcp"])
+def test_an_export_reads_back_with_the_same_causes_on_a_path(wakeline, recorded, name):
+    def causes(path, tid):
+        rows = wakeline.csv("why", "--segments", "--thread", tid, path)
+        return [
+            (row["tid"], row["start_ns"], row["end_ns"], row["state"], row["detail"])
+            for row in rows if row["state"] in ("timer", "network")
+        ]
+
+    path = recorded / f"perf/{name}-full.data"
+    wakeline("export", "--to", "perfetto", "-o", "out.pftrace", path)
+    tids = [row["tid"] for row in wakeline.csv("latency", path) if row["comm"].startswith(name)]
+    expected = [causes(path, tid) for tid in tids]
+    assert any(expected) and [causes("out.pftrace", tid) for tid in tids] == expected

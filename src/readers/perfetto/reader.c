@@ -95,32 +95,71 @@ static bool is_text(const uint8_t *bytes, size_t size)
 	return true;
 }
 
-/* It has no magic number, and a packet's tag is also a newline. */
+static bool begins_as_bundle(struct wkl_cursor bundle)
+{
+	struct wkl_wire_field first;
+
+	return !bundle.size ||
+	       (wkl_wire_next(&bundle, &first) &&
+		(first.number != WKL_PFT_BUNDLE_CPU || first.type == WKL_WIRE_VARINT));
+}
+
+/* The low numbers have long been settled. */
+static bool fits_packet(const struct wkl_wire_field *field)
+{
+	bool is_number =
+		field->number == WKL_PFT_PACKET_USER || field->number == WKL_PFT_PACKET_TIME ||
+		field->number == WKL_PFT_PACKET_SEQUENCE || field->number == WKL_PFT_PACKET_FLAGS;
+
+	if (field->number > WKL_PFT_PACKET_FLAGS)
+		return field->type == WKL_WIRE_VARINT || field->type == WKL_WIRE_BYTES;
+	return field->type == (is_number ? WKL_WIRE_VARINT : WKL_WIRE_BYTES) &&
+	       (field->number != WKL_PFT_PACKET_BUNDLE || begins_as_bundle(field->bytes));
+}
+
+static bool is_packet(struct wkl_cursor packet, bool is_whole)
+{
+	if (packet.overrun)
+		return false;
+	WKL_FOR_EACH_FIELD (field, packet)
+		if (!fits_packet(&field))
+			return false;
+	return !packet.overrun || !is_whole;
+}
+
+/* It has no magic number. A packet's tag is also a newline, and begins many other protocol buffers.
+ */
 static bool recognises(const struct wkl_reader_input *input)
 {
 	struct wkl_cursor head = wkl_cursor_over(input->head, input->head_size, false);
-	size_t count = 0;
+	struct wkl_cursor length = head;
+	bool is_whole;
 
-	for (bool is_whole; count < PACKETS_TO_RECOGNISE && wkl_cursor_left(&head) > 2; count++) {
+	wkl_cursor_u8(&length);
+
+	uint64_t first_size = wkl_wire_varint(&length);
+
+	if (!first_size || length.overrun || first_size > input->file.size - length.offset)
+		return false;
+	for (size_t i = 0; i < PACKETS_TO_RECOGNISE && wkl_cursor_left(&head) > 2; i++) {
 		struct wkl_cursor packet = next_packet(&head, &is_whole);
 
-		if (packet.overrun)
-			return false;
-		for (struct wkl_wire_field field; wkl_wire_next(&packet, &field);)
-			continue;
-		if (packet.overrun &&
-		    (is_whole || (!count && input->head_size == input->file.size)))
+		if (!is_packet(packet, is_whole))
 			return false;
 	}
-	return count && !is_text(input->head, head.offset);
+	return !is_text(input->head, head.offset);
 }
 
-/* The service stamps each packet with its writer's user, and other recorders begin with clocks. */
+/*
+ * Released exports do not name their recorder. They number their sequences after the machines, and
+ * their tracks from 1, and have none of what the service or another recorder begins with.
+ */
 bool wkl_is_perfetto_export(const struct wkl_reader_input *input)
 {
 	struct wkl_cursor head = wkl_cursor_over(input->head, input->head_size, false);
-	bool is_whole, has_sequence = false;
-	struct wkl_cursor packet = next_packet(&head, &is_whole);
+	bool is_whole;
+	const struct wkl_cursor first = next_packet(&head, &is_whole);
+	struct wkl_cursor packet = first;
 
 	WKL_FOR_EACH_FIELD (field, packet) {
 		if (field.number == WKL_PFT_PACKET_SYSTEM_INFO) {
@@ -129,18 +168,22 @@ bool wkl_is_perfetto_export(const struct wkl_reader_input *input)
 
 			if (recorder && !g_str_has_prefix(recorder, WKL_EXPORT_RECORDER))
 				return false;
-		} else if (field.number == WKL_PFT_PACKET_SEQUENCE) {
-			has_sequence = true;
+		} else if (field.number == WKL_PFT_PACKET_TRACK) {
+			if (wkl_wire_find(field.bytes, WKL_PFT_TRACK_ID).value != 1 ||
+			    wkl_wire_find(first, WKL_PFT_PACKET_FLAGS).value !=
+				    WKL_PFT_FLAG_STATE_CLEARED)
+				return false;
 		} else if (field.number != WKL_PFT_PACKET_BUNDLE &&
 			   field.number != WKL_PFT_PACKET_PROCESS_TREE &&
 			   field.number != WKL_PFT_PACKET_TIME &&
+			   field.number != WKL_PFT_PACKET_SEQUENCE &&
 			   field.number != WKL_PFT_PACKET_FLAGS &&
-			   field.number != WKL_PFT_PACKET_TRACK &&
 			   field.number != WKL_PFT_PACKET_MACHINE) {
 			return false;
 		}
 	}
-	return has_sequence && !packet.overrun;
+	return !packet.overrun && wkl_wire_find(first, WKL_PFT_PACKET_SEQUENCE).value ==
+					  wkl_wire_find(first, WKL_PFT_PACKET_MACHINE).value + 1;
 }
 
 const struct wkl_reader wkl_perfetto_reader = { .recognises = recognises, .open = open_trace };

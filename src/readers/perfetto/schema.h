@@ -12,6 +12,7 @@
 enum {
 	WKL_PFT_PACKET_BUNDLE = 1,
 	WKL_PFT_PACKET_PROCESS_TREE = 2,
+	WKL_PFT_PACKET_USER = 3,
 	WKL_PFT_PACKET_CLOCKS = 6,
 	WKL_PFT_PACKET_TIME = 8,
 	WKL_PFT_PACKET_SEQUENCE = 10,
@@ -39,6 +40,9 @@ enum {
 
 /* TracePacket.SequenceFlags */
 #define WKL_PFT_FLAG_STATE_CLEARED 1
+
+/* TrackDescriptor */
+#define WKL_PFT_TRACK_ID 1
 
 /* FtraceEventBundle */
 enum {

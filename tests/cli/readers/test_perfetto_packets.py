@@ -303,3 +303,36 @@ def test_only_an_export_may_be_replaced(wakeline, trace):
     for kept, source in (recording, other), (other, recording):
         refused = wakeline("export", "--to", "perfetto", "-o", kept, source, status=2)
         assert "would replace a recording" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    "first",
+    [field(10, 1) + field(60, message(1, "track")), field(10, 77) + field(1, field(1, 0) + FIRST)],
+    ids=["track", "bundle"],
+)
+def test_a_trace_that_no_service_stamped_is_no_export(wakeline, trace, tmp_path, first):
+    (tmp_path / "theirs").write_bytes(field(1, first))
+    source = trace(bundle(0, FIRST))
+    refused = wakeline("export", "--to", "perfetto", "-o", "theirs", source, status=2)
+    assert "would replace a recording" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        field(1, message("input", "Placeholder")) * 5,
+        field(1, message(1, 2)) * 4,
+        "\n\n\nwords".encode("utf-16-le"),
+        b"\n\xf0\xf0\x7f" + bytes(range(256)) * 400,
+    ],
+    ids=["graphdef", "pprof", "utf-16", "binary"],
+)
+def test_other_files_that_begin_with_a_packets_tag_are_no_trace(wakeline, tmp_path, content):
+    (tmp_path / "other").write_bytes(content)
+    assert "not a trace" in wakeline("info", "other", status=1).stderr
+
+
+def test_text_that_begins_like_a_long_packet_stays_text(wakeline, tmp_path):
+    line = "  a-5 [000] d..2 1.000001: sched_waking: comm=b pid=6 prio=120 target_cpu=000\n"
+    (tmp_path / "text").write_text("\n\u2192\u2192 bell\a\n" + line * 1000, encoding="utf-8")
+    assert "ftrace text" in wakeline("info", "text").stdout

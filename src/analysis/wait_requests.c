@@ -78,12 +78,16 @@ static bool resumes(const struct wkl_waits *waits, uint32_t thread, const struct
 	enum wkl_call_kind call = timeout->resolved->call_kind;
 	bool at_lock = next->cause == WKL_CAUSE_LOCK && call == WKL_CALL_FUTEX;
 
-	if ((next->cause != WKL_CAUSE_WORK && !at_lock) || next->uninterruptible ||
-	    call != next->resolved->call_kind ||
-	    (at_lock ? timeout->resolved != next->resolved : timeout->target != next->target) ||
+	if (next->uninterruptible || call != next->resolved->call_kind ||
 	    next->start - timeout->end > wkl_wait_length(timeout) / WKL_BRIEF_DIVISOR ||
 	    wkl_replies_before(waits, thread, timeout->end) !=
 		    wkl_replies_before(waits, thread, next->start + 1))
+		return false;
+	// Where no interrupt is named, a client that ticks until a packet comes looks like this.
+	if (timeout->state == WKL_PATH_INTERRUPT && next->cause == WKL_CAUSE_INTERRUPT)
+		return call == WKL_CALL_UNKNOWN || call == WKL_CALL_POLL;
+	if ((next->cause != WKL_CAUSE_WORK && !at_lock) ||
+	    (at_lock ? timeout->resolved != next->resolved : timeout->target != next->target))
 		return false;
 	if (call != WKL_CALL_UNKNOWN)
 		return call == WKL_CALL_POLL || call == WKL_CALL_FUTEX || call == WKL_CALL_READ;

@@ -82,9 +82,12 @@ bool wkl_is_migration_thread(const struct wkl_text *name)
 /* Most traces do not show that kthreadd is a thread's parent. These are the busy ones. */
 bool wkl_is_kernel_name(const struct wkl_text *name)
 {
-	static const char *const prefixes[] = { "migration/", "jbd2/", "rcu_",	 "rcuo",
-						"rcuc/",      "rcub/", "kswapd", "kcompactd",
-						"watchdog/",  NULL };
+	static const char *const prefixes[] = {
+		"migration/", "jbd2/",		 "rcu_",      "rcuo",	   "rcuc/",
+		"rcub/",      "kswapd",		 "kcompactd", "watchdog/", "kjournald",
+		"xfsaild/",   "btrfs-transacti", "mmcqd/",    "scsi_eh_",  "usb-storage",
+		"khugepaged", "khungtaskd",	 "kauditd",   NULL,
+	};
 
 	return wkl_is_kworker(name) || wkl_serves_interrupts(name) ||
 	       starts_with_any(name, prefixes) || (name && g_str_equal(name->bytes, "kthreadd"));

@@ -78,3 +78,20 @@ def test_only_a_hard_interrupt_is_taken_for_a_timers(wakeline, tmp_path, context
     [row] = wakeline.csv("why", as_perf_sched_record(scene, tmp_path), "--all", "--top", 1)
     assert (row["cause"], row["evidence"]) == (cause, evidence)
     assert row["blocking_ns"] == (SECOND - 10) * US
+
+
+@pytest.mark.parametrize("work, cause", [(100, "interrupt"), (60 * MS, "sleep")])
+def test_a_client_that_ticks_until_a_packet_comes_waits_for_that(wakeline, tmp_path, work, cause):
+    """With much work between its sleeps, it is not just looking around."""
+    scene = Scene()
+    scene.run(0, A)
+    for tick in range(1, 6):
+        scene.sleep((tick - 1) * 200 * MS + work, A)
+        time = tick * 200 * MS
+        with scene.irq(time, 0, "any") if tick < 5 else scene.softirq(time, 0, 3):
+            scene.waking(time, 0, A)
+        scene.run(time, A)
+    rows = wakeline.csv("why", as_perf_sched_record(scene, tmp_path), "--all")
+    sleeps = 5 if cause == "interrupt" else 4
+    times = {row["cause"]: row["blocking_ns"] for row in rows}
+    assert times[cause] == sleeps * (200 * MS - work) * US

@@ -11,6 +11,7 @@ from perfetto_writer import (
 A, B, C, D = 11, 12, 13, 14
 RUNNABLE, SLEEPING, UNINTERRUPTIBLE = 0, 1, 2
 HARDIRQ = 8
+TIMER, NETWORK = 2, 4
 PRINT, FREQUENCY, BLOCKED_REASON, SEND, RECEIVE = 3, 11, 18, 50, 51
 NEW_TASK, RENAME, EXEC = 235, 236, 237
 LOST = field(3, 1)
@@ -336,3 +337,24 @@ def test_text_that_begins_like_a_long_packet_stays_text(wakeline, tmp_path):
     line = "  a-5 [000] d..2 1.000001: sched_waking: comm=b pid=6 prio=120 target_cpu=000\n"
     (tmp_path / "text").write_text("\n\u2192\u2192 bell\a\n" + line * 1000, encoding="utf-8")
     assert "ftrace text" in wakeline("info", "text").stdout
+
+
+@pytest.mark.parametrize(
+    "cause, waker",
+    [
+        ((TIMER, "hrtimer"), "irq:timer"),
+        ((NETWORK, "x" * 500, B, 1 << 62), "irq:network"),
+        ((NETWORK, "lo", A, 0, 1, A, -1), "irq:network"),
+        ((NETWORK, "lo", -5, 150, 1, 99, 0), "irq:network"),
+        ((77,), f"task:{B}"),
+    ],
+    ids=["sound", "sent-before-the-trace", "own-sender-and-relay", "strangers", "no-such-kind"],
+)
+def test_only_an_export_states_the_cause_of_a_waking(wakeline, trace, tmp_path, cause, waker):
+    switches = [(100, RUNNABLE, A), (200, SLEEPING, B), (400, RUNNABLE, A), (500, SLEEPING, B)]
+    events = bundle(0, compact(switches, [(300, A, 0, 0)]), field(901, message(300, A, *cause)))
+    (tmp_path / "export").write_bytes(packet(field(45, field(4, "wakeline 1"))) + events)
+    for path, expected in ("export", waker), (trace(events), f"task:{B}"):
+        (edge,) = wakeline.csv("graph", "--layer", "wakeup", path)
+        assert edge["from"] == expected
+        assert sum(row["time_ns"] for row in wakeline.csv("why", "--thread", A, path)) == 400

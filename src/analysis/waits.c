@@ -83,11 +83,13 @@ uint32_t wkl_memory_target(struct wkl_waits *waits, const struct wkl_resolved_st
 /* As wkl_count_before(). Most questions are about a time near the last, which @p hint keeps. */
 #define count_from_hint(items, count, member, key, hint)                                          \
 	({                                                                                        \
-		size_t first_ = (hint)-MIN((hint), NEAR), end_ = MIN((hint) + NEAR, (count));     \
-		if (first_ && (items)[first_ - 1].member >= (key))                                \
-			end_ = first_, first_ = 0;                                                \
-		else if (end_ < (count) && (items)[end_].member < (key))                          \
-			first_ = end_, end_ = (count);                                            \
+		size_t first_ = MIN((hint), (count)), end_ = first_;                              \
+		for (size_t step_ = NEAR; first_ && (items)[first_ - 1].member >= (key);          \
+		     step_ *= 2)                                                                  \
+			end_ = first_, first_ -= MIN(first_, step_);                              \
+		for (size_t step_ = NEAR; end_ < (count) && (items)[end_].member < (key);         \
+		     step_ *= 2)                                                                  \
+			first_ = end_, end_ = MIN(end_ + step_, (count));                         \
 		(hint) = first_ + wkl_count_before((items) + first_, end_ - first_, member, key); \
 	})
 

@@ -175,6 +175,7 @@ static struct wkl_turn *begin_turn(struct wkl_engine *engine, struct wkl_connect
 	struct wkl_turn *before = wkl_turn_at(all, connection->last_turn);
 
 	connection->last_turn = all->turns.count - 1;
+	connection->turn_count++;
 	*(before ? &before->next : &connection->first_turn) = connection->last_turn;
 	return wkl_turn_at(all, connection->last_turn);
 }

@@ -1,10 +1,9 @@
 /**
  * @file
  * Requests on connections, which need no rule. connections.c follows each TCP connection's turns,
- * socket_calls.c those of Unix sockets,
- * turn_taking.c judges whether those are requests and replies, and requests.c makes matches of
- * them. That waits for the end of the trace, since a connection may show only late that it
- * pipelines. docs/requests.md has the method.
+ * and socket_calls.c those of Unix sockets. turn_taking.c judges whether they are requests and
+ * replies, and requests.c makes matches of them. That waits for the end of the trace, since a
+ * connection may show only late that it pipelines. docs/requests.md has the method.
  */
 #pragma once
 
@@ -72,7 +71,7 @@ struct wkl_connection {
 	struct wkl_connection_end ends[2];
 	/** When it last carried data; and when it was asked for, if that had to be repeated. */
 	int64_t active_at, delayed_since;
-	uint32_t first_turn, last_turn;
+	uint32_t first_turn, last_turn, turn_count;
 	/** How often an end sent data before it had all of the other's. */
 	uint32_t crossings;
 	/** One of its turns is in parts. */

@@ -34,7 +34,9 @@ struct judge {
 
 /** Of the requests, or the replies, of one connection. */
 struct tally {
-	uint32_t count, smallest, larger, indivisible;
+	uint32_t count;
+	/** The least size, how many turns are larger, and the sizes' greatest common divisor. */
+	uint32_t smallest, larger, divisor;
 	uint32_t split, changes, last_writes;
 };
 
@@ -147,12 +149,29 @@ static bool join_parts(struct wkl_connections *all, struct wkl_connection *conne
 	return streams;
 }
 
+static uint32_t common_divisor(uint32_t a, uint32_t b)
+{
+	while (b) {
+		uint32_t rest = a % b;
+
+		a = b;
+		b = rest;
+	}
+	return a;
+}
+
 static void count_turn(struct tally *tally, const struct wkl_turn *turn)
 {
 	tally->changes += tally->count && turn->writes != tally->last_writes;
 	tally->last_writes = turn->writes;
 	tally->split += turn->writes > 1;
-	tally->smallest = tally->count++ ? MIN(tally->smallest, turn->bytes) : turn->bytes;
+	if (!tally->count || turn->bytes < tally->smallest) {
+		tally->smallest = turn->bytes;
+		tally->larger = tally->count;
+	}
+	tally->larger += turn->bytes > tally->smallest;
+	tally->divisor = common_divisor(turn->bytes, tally->divisor);
+	tally->count++;
 }
 
 /* A write that is a whole request elsewhere is followed by more, before any reply. */
@@ -179,7 +198,8 @@ static bool runs_ahead(struct judge *judge, const struct wkl_connection *connect
 
 static bool comes_in_multiples(const struct tally *tally)
 {
-	return tally->count >= FEW && tally->larger > tally->count / RARE && !tally->indivisible;
+	return tally->count >= FEW && tally->larger > tally->count / RARE &&
+	       tally->divisor == tally->smallest;
 }
 
 /* The turn alone is several messages, where all the others are one. */
@@ -187,7 +207,8 @@ static bool is_only_batch(const struct wkl_turn *turn, const struct tally *tally
 {
 	return turn && tally->count >= FEW &&
 	       ((turn->writes >= MANY_WRITES && tally->split == 1) ||
-		(turn->bytes > tally->smallest && tally->larger == 1 && !tally->indivisible));
+		(turn->bytes > tally->smallest && tally->larger == 1 &&
+		 tally->divisor == tally->smallest));
 }
 
 static bool is_irregular(const struct tally *tally)
@@ -223,14 +244,6 @@ static enum wkl_protocol judge_connection(struct judge *judge,
 		shared += turn->shared;
 		unawaited += turn->unawaited;
 		batches += next && turn->writes >= MANY_WRITES && turn->writes == next->writes;
-	}
-	WKL_FOR_EACH_TURN(turn, judge->all, connection)
-	{
-		struct tally *tally = &tallies[turn->from];
-
-		tally->larger += !turn->incomplete && turn->bytes > tally->smallest;
-		tally->indivisible +=
-			!turn->incomplete && tally->smallest && turn->bytes % tally->smallest;
 	}
 
 	uint32_t count = requests->count;
@@ -269,15 +282,11 @@ bool wkl_connections_judge(struct wkl_connections *all, const struct wkl_model *
 
 	find_servers(&judge);
 	WKL_FOR_EACH (connection, &all->list) {
-		uint32_t turns = 0;
-
 		connection->protocol = connection->pauses && join_parts(all, connection)
 					       ? WKL_STREAMS
 					       : judge_connection(&judge, connection);
-		WKL_FOR_EACH_TURN(turn, all, connection)
-		turns++;
 		add(&judge, &judge.turns[connection->protocol == WKL_PIPELINES],
-		    client_key(connection, model), turns);
+		    client_key(connection, model), connection->turn_count);
 	}
 	// A client that mostly pipelines is taken to do so where the signs are missing, too.
 	WKL_FOR_EACH (connection, &all->list) {

@@ -112,6 +112,19 @@ def test_a_new_connection_includes_its_wait_to_be_accepted(wakeline):
     assert spans(wakeline, scene) == [("tcp:50000", B, 101, 400), ("tcp:50000", B, 111, 700)]
 
 
+def test_a_port_that_is_used_again_starts_afresh(wakeline):
+    scene = TcpScene().start([A], [B])
+    for time in (100, 1000):
+        connection = Connection((40000, 80), sent=[time, time], acknowledged=[time, time])
+        scene.change(time, 7, connection, CLIENT, SYN_SENT, ESTABLISHED)
+        scene.change(time, 7, connection, SERVER, SYN_RECV, ESTABLISHED)
+        exchange(scene, time + 10, connection, 50)
+        # The client gives up on a second request.
+        scene.transmit(time + 100, A, connection, CLIENT, 30)
+        scene.change(time + 200, 7, connection, CLIENT, ESTABLISHED, FIN_WAIT1)
+    assert spans(wakeline, scene) == [("tcp:80", A, 110, 160), ("tcp:80", A, 1010, 1060)]
+
+
 def test_a_greeting_is_no_reply(wakeline):
     scene, connection = TcpScene().start([B], [A]), Connection((40000, 3306))
     scene.change(10, 7, connection, CLIENT, SYN_SENT, ESTABLISHED)
@@ -166,7 +179,12 @@ def test_a_write_that_awaits_a_delayed_acknowledgement_is_part_of_its_request(wa
 
 @pytest.mark.parametrize(
     "earlier, size, closer, is_farewell",
-    [(1, 24, SERVER, True), (0, 24, SERVER, False), (1, 900, SERVER, False), (1, 24, CLIENT, False)],
+    [
+        (1, 24, SERVER, True),
+        (0, 24, SERVER, False),
+        (1, 900, SERVER, False),
+        (1, 24, CLIENT, False),
+    ],
 )
 def test_a_servers_farewell_is_no_part_of_its_last_reply(
     wakeline, earlier, size, closer, is_farewell

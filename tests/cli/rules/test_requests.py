@@ -156,9 +156,10 @@ def test_a_reply_is_left_out_if_its_clients_next_run_may_be_lost(wakeline):
     scene.ask(200, A, connection, wakes=B)
     scene.waking(249, 1, A, 0)
     scene.answer(250, B, connection, wakes=None)
+    scene.waking(300, 0, C, 2)
     scene.lost(900, 0, 40)
     scene.run(5000, A)
-    assert all(end - start == 50 for _, _, start, end in spans(wakeline, scene))
+    assert spans(wakeline, scene) == [("tcp:80", A, 100, 150)]
 
 
 def test_a_message_that_needs_no_reply_does_not_start_the_next_request(wakeline):

@@ -94,7 +94,7 @@ def test_other_reports_merge(hosts, recorded):
 
     chain = ROOT / "examples/chain.data"
     for options, column in (({}, "blocking_ns"), ({"thread": "chain-A"}, "time_ns")):
-        alone = sum(row[column] for row in wakeline.open(chain).why(**options))
+        alone = sum(row[column] for row in wakeline.open(chain).why(by="comm", **options))
         merged = fleet.run("why", [chain] * 3, workers=0, **options).merged
         assert sum(row[column] for row in merged) == 3 * alone
 

@@ -304,7 +304,8 @@ def test_compressing_keeps_every_event_for_perf_and_for_us(wakeline, perf, recor
     assert stat.S_IMODE(ours.stat().st_mode) == 0o600
     assert wakeline("dump", ours).stdout == wakeline("dump", original).stdout
     assert "threads" in wakeline.json("info", ours)[0]["snapshot"]
-    script = [shutil.which("perf") or pytest.skip("no perf"), "script", "-f", "-F", "cpu,time,event"]
+    real_perf = shutil.which("perf") or pytest.skip("no perf")
+    script = [real_perf, "script", "-f", "-F", "cpu,time,event"]
     expected = subprocess.check_output([*script, "-i", original])
     assert subprocess.check_output([*script, "-i", ours]) == expected != b""
 

@@ -81,15 +81,30 @@ static inline bool is_unpaced(const struct player *player, const struct wkl_step
 }
 
 /* Where a wait's cause is scaled, it just lasts so long, whoever ended it. */
+static inline bool is_scaled(const struct wkl_factors *factors, const struct wkl_step *step)
+{
+	return step->cause != WKL_CAUSE_WORK && step->kind != WKL_STEP_JOIN && step->scalable > 0 &&
+	       !step->scheduled && factors->causes[step->cause] != 1;
+}
+
+/* Whether the step no longer needs another. A client that queues less would else queue anew. */
+static inline bool is_released(const struct wkl_plan *plan, const struct wkl_factors *factors,
+			       const struct wkl_step *step, uint32_t need)
+{
+	if (is_scaled(factors, step))
+		return true;
+	return factors->causes[WKL_CAUSE_QUEUE] != 1 && step->kind != WKL_STEP_START &&
+	       plan->steps.items[need].thread &&
+	       plan->threads.items[step->thread].queues_at ==
+		       1 + wkl_pool_of(plan->waits, plan->steps.items[need].thread);
+}
+
 static inline uint32_t need_of(const struct player *player, const struct wkl_step *step)
 {
-	bool is_scaled = step->cause != WKL_CAUSE_WORK && step->kind != WKL_STEP_JOIN &&
-			 step->scalable > 0 && !step->scheduled &&
-			 player->factors->causes[step->cause] != 1;
-
 	uint32_t need = step->needs[player->reading];
 
-	if (is_scaled || (is_unpaced(player, step) && step->kind != WKL_STEP_JOB) ||
+	if (is_released(player->plan, player->factors, step, need) ||
+	    (is_unpaced(player, step) && step->kind != WKL_STEP_JOB) ||
 	    (step->by_kernel && player->factors->threads.items[player->steps[need].thread] == 1))
 		return 0;
 	return need;
@@ -365,11 +380,15 @@ int64_t wkl_replay_time(const struct wkl_replay *replay, uint32_t thread, int64_
 		return 1 + time - replay->plan->options.window.from;
 	// A request comes when it is sent, however late its thread takes it.
 	if ((step->kind == WKL_STEP_WAIT || step->kind == WKL_STEP_JOB) && need &&
-	    time >= steps[need].end && played[need].end)
+	    !is_released(replay->plan, replay->factors, step, need) && time >= steps[need].end &&
+	    played[need].end)
 		return played[need].end + time - steps[need].end;
 	if (!played[index].end || time >= step->end)
 		return played[index].end ? played[index].end + time - step->end : 0;
 	if (!played[index - 1].end)
 		return 0;
+	// What is scaled comes first in a wait, and what ended it last.
+	if (is_scaled(replay->factors, step) && (double)(time - step[-1].end) >= step->scalable)
+		return MAX(played[index].end + time - step->end, played[index - 1].end);
 	return MIN(played[index - 1].end + time - step[-1].end, played[index].end);
 }

@@ -10,6 +10,8 @@
 #define WKL_CROWDED_SHARE 0.1
 /** They then may not use one on which they ran for under this part of their time on the busiest. */
 #define WKL_UNUSED_CPU_DIVISOR 20
+/** Nor one with under this part, if they hardly waited for it: they would have moved there. */
+#define WKL_SHUNNED_CPU_DIVISOR 3
 /** A buffer holds what its reader or writer deals with in at least, and at most, so many waits. */
 #define WKL_MIN_BUFFERED 4
 #define WKL_MAX_BUFFERED 256
@@ -28,8 +30,13 @@
 #define WKL_MAX_LOST_SHARE 0.05
 #define WKL_MAX_DOUBTFUL_SHARE 0.5
 #define WKL_MAX_SPINNING_SHARE 0.1
+/** Spans that overlap for this many times as long as threads are seen to queue may hide a queue. */
+#define WKL_HIDDEN_QUEUE_RATIO 10
 /** A sleep for this part of a run, which ends as close to its end, times that run. */
 #define WKL_TIMEKEEPING_SHARE 0.8
+/** A command that takes what its arguments state, and at most this much more, is timed by them. */
+#define WKL_OVERRUN_DIVISOR 10
+#define WKL_START_UP_TIME WKL_SECOND
 /** A run that ends within this part of another thread's life after its exit was waiting for it. */
 #define WKL_COINCIDENCE_DIVISOR 500
 

@@ -17,6 +17,14 @@ struct stretch {
 	bool after_loss;
 };
 
+/* Of the threads that matter on the measured host. */
+struct cpu_use {
+	/** Above 0 if any thread ran. */
+	double running;
+	double waiting;
+	bool is_open;
+};
+
 struct planner {
 	struct wkl_plan *plan;
 	struct wkl_points points;
@@ -29,9 +37,7 @@ struct planner {
 	bool run_goes_on;
 	/** The wait that ends the timeouts in hand. */
 	const struct wkl_wait *last_try;
-	/** By CPU, of the threads that matter on the measured host: their running; above 0 if any
-	 * ran. */
-	WKL_ARRAY(double) cpu_use;
+	WKL_ARRAY(struct cpu_use) cpu_use;
 	double running, runnable;
 	uint8_t host;
 	bool failed;
@@ -152,7 +158,7 @@ static void take_points(struct planner *planner, int64_t time)
 }
 
 static void count_cpu_use(struct planner *planner, const struct stretch *stretch, int64_t running,
-			  bool is_on_host)
+			  int64_t waiting, bool is_on_host)
 {
 	struct wkl_plan_thread *own = &planner->plan->threads.items[planner->thread];
 
@@ -163,7 +169,8 @@ static void count_cpu_use(struct planner *planner, const struct stretch *stretch
 		planner->failed = true;
 		return;
 	}
-	planner->cpu_use.items[stretch->cpu] += own->matters ? (double)running : DBL_MIN;
+	planner->cpu_use.items[stretch->cpu].running += own->matters ? (double)running : DBL_MIN;
+	planner->cpu_use.items[stretch->cpu].waiting += own->matters ? (double)waiting : 0;
 }
 
 static void add_run(struct planner *planner, const struct stretch *stretch)
@@ -190,7 +197,7 @@ static void add_run(struct planner *planner, const struct stretch *stretch)
 		run->cpu = stretch->cpu;
 		run->competes =
 			is_on_host && (matters || stretch->priority < WKL_YIELDING_PRIORITY);
-		count_cpu_use(planner, stretch, running, is_on_host);
+		count_cpu_use(planner, stretch, running, end - start - running, is_on_host);
 		planner->running += matters ? (double)running : 0;
 		planner->runnable += matters ? (double)(end - start - running) : 0;
 		take_points(planner, end);
@@ -245,6 +252,9 @@ static void add_wait(struct planner *planner, const struct stretch *stretch,
 		step.kind = is_lock ? WKL_STEP_LOCK : WKL_STEP_WAIT;
 		step.cause = queued ? WKL_CAUSE_QUEUE : wait->cause;
 		step.scalable = (float)((queued ? wait->queued_until : step.end) - start);
+		if (queued)
+			planner->plan->threads.items[planner->thread].queues_at =
+				1 + wkl_pool_of(planner->plan->waits, wait->waker);
 		step.resource = wait->target;
 		step.by_kernel = planner->plan->waits->threads.items[wait->waker].in_kernel;
 		planner->plan->has_locks |=
@@ -371,21 +381,28 @@ static void count_cpus(struct planner *planner)
 {
 	struct wkl_plan *plan = planner->plan;
 	const struct wkl_graph *graph = plan->waits->graph;
-	double least = 0;
+	struct cpu_use most = { 0 };
 
 	plan->crowding = planner->runnable / MAX(planner->running + planner->runnable, 1);
 	if (plan->crowding > WKL_CROWDED_SHARE)
-		WKL_FOR_EACH (use, &planner->cpu_use)
-			least = MAX(least, *use / WKL_UNUSED_CPU_DIVISOR);
-	WKL_FOR_EACH (use, &planner->cpu_use)
-		plan->cpus += *use > least;
-	plan->cpus = MAX(least > 0 || graph->threads[WKL_IDLE + 1].host_name ? plan->cpus
-									     : graph->cpu_count,
-			 1);
-	if (least > 0)
+		WKL_FOR_EACH (use, &planner->cpu_use) {
+			most.running = MAX(most.running, use->running);
+			most.waiting = MAX(most.waiting, use->waiting);
+		}
+	WKL_FOR_EACH (use, &planner->cpu_use) {
+		use->is_open = use->running > most.running / WKL_SHUNNED_CPU_DIVISOR ||
+			       (use->running > most.running / WKL_UNUSED_CPU_DIVISOR &&
+				use->waiting > most.waiting / WKL_UNUSED_CPU_DIVISOR);
+		plan->cpus += use->is_open;
+	}
+	plan->cpus =
+		MAX(most.running > 0 || graph->threads[WKL_IDLE + 1].host_name ? plan->cpus
+									       : graph->cpu_count,
+		    1);
+	if (most.running > 0)
 		WKL_FOR_EACH (step, &plan->steps)
 			step->competes &= (size_t)step->cpu < planner->cpu_use.count &&
-					  planner->cpu_use.items[step->cpu] > least;
+					  planner->cpu_use.items[step->cpu].is_open;
 }
 
 struct wkl_error *wkl_plan_make(struct wkl_plan *plan, struct wkl_waits *waits,

@@ -93,6 +93,8 @@ struct wkl_plan_thread {
 	/** Where the last search among them ended. */
 	uint32_t hint;
 	uint32_t crew;
+	/** 1 + the pool at which it last queued, or 0. */
+	uint32_t queues_at;
 	/** Its children's exits, in their recorded order. */
 	uint32_t first_exit, exit_count;
 	/** What is measured can depend on it. */

@@ -176,6 +176,10 @@ static int64_t calibrated(const struct wkl_what_if *what_if, size_t figure, int6
 {
 	int64_t recorded = what_if->recorded.of[figure], unchanged = what_if->unchanged.of[figure];
 
+	// Without reordering, the miss is all in waits for a CPU, and so shrinks with them.
+	if (!what_if->reorders && what_if->factors.causes[WKL_CAUSE_CPU] < 1)
+		recorded = unchanged + (int64_t)((double)(recorded - unchanged) *
+						 what_if->factors.causes[WKL_CAUSE_CPU]);
 	if (played == unchanged || unchanged == recorded || !unchanged)
 		return played + (recorded - unchanged);
 	return (int64_t)MIN((double)played * (double)recorded / (double)unchanged,

@@ -54,8 +54,12 @@ enum wkl_refusal {
 	WKL_REFUSAL_LOSSES,
 	/** The path is mostly in polling, or in waits whose waker is not known. */
 	WKL_REFUSAL_UNEXPLAINED,
+	/** Queueing is scaled, but the spans overlap with hardly a wait that shows any. */
+	WKL_REFUSAL_HIDDEN_QUEUE,
 	/** The run lasts as long as one thread's sleep. */
 	WKL_REFUSAL_FIXED_LENGTH,
+	/** It lasts as long as the command's arguments say. */
+	WKL_REFUSAL_STATED_LENGTH,
 	WKL_REFUSAL_SPINNING,
 	/** The result is beyond what a replay can count. */
 	WKL_REFUSAL_TOO_LONG,
@@ -111,6 +115,10 @@ struct wkl_error *wkl_what_if_bound(struct wkl_what_if *what_if, struct wkl_esti
 struct wkl_error *wkl_replay_path_find(struct wkl_replay_path *path,
 				       const struct wkl_replay *replay);
 void wkl_replay_path_clear(struct wkl_replay_path *path);
+/** A relative of the measured thread whose one sleep lasts about as long as that; or WKL_IDLE. */
+uint32_t wkl_find_timekeeper(const struct wkl_plan *plan);
+/** The recorded command's first thread, or WKL_IDLE. */
+uint32_t wkl_find_command_thread(const struct wkl_graph *graph);
 /** Sets the estimate's refusal, if the path cannot bear the change. */
 void wkl_what_if_check(struct wkl_what_if *what_if, const struct wkl_replay_path *path,
 		       struct wkl_estimate *estimate);

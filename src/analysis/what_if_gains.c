@@ -37,6 +37,12 @@ static void add_thread(struct wkl_gains *gains, const struct wkl_plan *plan, uin
 				MAX((double)wkl_step_length(step) - step->scalable, 0);
 		else if (!step->scheduled && (!step->cut || thread == plan->options.thread))
 			causes[step->cause] += step->scalable;
+		// A packet's way from its sender.
+		if ((step->kind == WKL_STEP_WAIT || step->kind == WKL_STEP_JOB) &&
+		    !step->scheduled && step->needs[WKL_READING_STRICT] && wkl_step_length(step))
+			causes[WKL_CAUSE_NETWORK] +=
+				(double)(step->end -
+					 plan->steps.items[step->needs[WKL_READING_STRICT]].end);
 	}
 	for (size_t i = 0; i < WKL_CAUSE_COUNT; i++)
 		if (i != WKL_CAUSE_WORK && i != WKL_CAUSE_UNKNOWN)

@@ -165,8 +165,33 @@ static bool descends_from(const struct wkl_graph *graph, uint32_t thread, uint32
 	return false;
 }
 
-/* A relative of the measured thread whose one sleep lasts about as long as that; or WKL_IDLE. */
-static uint32_t find_timekeeper(const struct wkl_plan *plan)
+uint32_t wkl_find_command_thread(const struct wkl_graph *graph)
+{
+	for (uint32_t i = WKL_IDLE + 1; graph->workload_pid && i < graph->thread_count; i++)
+		if (graph->threads[i].tid == graph->workload_pid && !graph->threads[i].host)
+			return i;
+	return WKL_IDLE;
+}
+
+/* Reading the clock leaves no event, so the command's arguments are all that shows a deadline. */
+static bool lasts_as_stated(const struct wkl_plan *plan)
+{
+	const struct wkl_graph *graph = plan->waits->graph;
+	struct wkl_window window = plan->options.window;
+	uint32_t command = wkl_find_command_thread(graph);
+	int64_t stated = graph->stated_length;
+
+	if (!stated || command == WKL_IDLE || graph->threads[command].born == WKL_NO_TIME)
+		return false;
+
+	int64_t overrun = graph->threads[command].died - graph->threads[command].born - stated;
+
+	return overrun >= 0 && overrun <= stated / WKL_OVERRUN_DIVISOR + WKL_START_UP_TIME &&
+	       (double)(window.to - window.from) >= WKL_TIMEKEEPING_SHARE * (double)stated &&
+	       descends_from(graph, plan->options.thread, command);
+}
+
+uint32_t wkl_find_timekeeper(const struct wkl_plan *plan)
 {
 	const struct wkl_graph *graph = plan->waits->graph;
 	struct wkl_window window = plan->options.window;
@@ -213,6 +238,22 @@ static const struct wkl_step *find_coincidence(const struct wkl_what_if *what_if
 	return NULL;
 }
 
+/* An event loop's requests queue while it does other things, so there is no wait to scale. */
+static bool may_hide_queue(const struct wkl_plan *plan)
+{
+	double overlap = 0, queued = 0;
+	int64_t busy_until = plan->options.window.from;
+
+	WKL_FOR_EACH (span, &plan->options.spans->list) {
+		overlap += (double)MAX(MIN(busy_until, span->end) - span->start, 0);
+		busy_until = MAX(busy_until, span->end);
+	}
+	WKL_FOR_EACH (step, &plan->steps)
+		if (step->cause == WKL_CAUSE_QUEUE && plan->threads.items[step->thread].matters)
+			queued += step->scalable;
+	return overlap > WKL_HIDDEN_QUEUE_RATIO * queued;
+}
+
 static void refuse(struct wkl_estimate *estimate, enum wkl_refusal refusal, uint32_t culprit,
 		   double share)
 {
@@ -239,8 +280,13 @@ void wkl_what_if_check(struct wkl_what_if *what_if, const struct wkl_replay_path
 	if (path->lost > WKL_MAX_LOST_SHARE * path->length)
 		refuse(estimate, WKL_REFUSAL_LOSSES, WKL_IDLE, path->lost / path->length);
 	else if (!changes_sleep && !what_if->plan.options.spans &&
-		 (timekeeper = find_timekeeper(&what_if->plan)))
+		 (timekeeper = wkl_find_timekeeper(&what_if->plan)))
 		refuse(estimate, WKL_REFUSAL_FIXED_LENGTH, timekeeper, 1);
+	else if (!what_if->plan.options.spans && lasts_as_stated(&what_if->plan))
+		refuse(estimate, WKL_REFUSAL_STATED_LENGTH, WKL_IDLE, 1);
+	else if (what_if->plan.options.spans && factors->causes[WKL_CAUSE_QUEUE] != 1 &&
+		 may_hide_queue(&what_if->plan))
+		refuse(estimate, WKL_REFUSAL_HIDDEN_QUEUE, WKL_IDLE, 1);
 	else if (path->spinning > WKL_MAX_SPINNING_SHARE * path->length)
 		refuse(estimate, WKL_REFUSAL_SPINNING, path->spinner,
 		       MIN(path->spinning / path->length, 1));

@@ -1,6 +1,7 @@
 /* Encodes intervals, links and annotations into chunks, as they come. */
 
 #include "graph/builder.h"
+#include "graph/stated_length.h"
 
 #include <sys/mman.h>
 
@@ -23,6 +24,9 @@ struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
 	graph->end = source->end;
 	graph->cpu_count = source->facts.cpu_count;
 	graph->workload_pid = source->facts.workload_pid;
+	if (graph->workload_pid && source->facts.command)
+		graph->stated_length =
+			wkl_stated_length(source->facts.command, graph->end - graph->start);
 	graph->per_task = source->facts.per_task;
 	graph->kinds = survey->kinds;
 	graph->has_context_flags = survey->has_context_flags;

@@ -19,6 +19,7 @@
 #define WKL_TRACE_HAS_CONTEXT_FLAGS 1
 #define WKL_TRACE_PER_TASK 2
 #define WKL_TRACE_HAS_HOSTS 4
+#define WKL_TRACE_HAS_STATED_LENGTH 8
 /* What the timelines hold besides intervals and slices. Before version 3, the version tells. */
 #define WKL_EXTRA_ANNOTATIONS 1
 #define WKL_EXTRA_QUEUES 2

@@ -12,6 +12,7 @@ sources += files(
   'read.c',
   'rule_layers.c',
   'stacks.c',
+  'stated_length.c',
   'timelines.c',
   'write.c',
 )

@@ -117,6 +117,8 @@ static void take_facts(struct wkl_decoder *index, struct wkl_graph *graph)
 		graph->kinds |= (kinds >> bit & 1) << wkl_stored_kinds[bit];
 	graph->has_context_flags = flags & WKL_TRACE_HAS_CONTEXT_FLAGS;
 	graph->per_task = flags & WKL_TRACE_PER_TASK;
+	if (flags & WKL_TRACE_HAS_STATED_LENGTH)
+		graph->stated_length = (int64_t)take(index, WKL_MAX_TIME);
 	if (flags & WKL_TRACE_HAS_HOSTS)
 		take_hosts(index, graph);
 }

@@ -67,7 +67,10 @@ static void put_facts(struct buffer *index, const struct wkl_graph *graph)
 	put_number(index, kinds);
 	put_number(index, (graph->has_context_flags ? WKL_TRACE_HAS_CONTEXT_FLAGS : 0) |
 				  (graph->per_task ? WKL_TRACE_PER_TASK : 0) |
-				  (graph->hosts.list.count ? WKL_TRACE_HAS_HOSTS : 0));
+				  (graph->hosts.list.count ? WKL_TRACE_HAS_HOSTS : 0) |
+				  (graph->stated_length ? WKL_TRACE_HAS_STATED_LENGTH : 0));
+	if (graph->stated_length)
+		put_number(index, graph->stated_length);
 	if (graph->hosts.list.count)
 		put_number(index, graph->hosts.list.count);
 	WKL_FOR_EACH (host, &graph->hosts.list) {

@@ -29,7 +29,7 @@ static struct wkl_error *parse(const char *text, struct wkl_scaling *change)
 	const char *equals = strrchr(text, '='), *rest = equals ? equals + 1 : "";
 	int64_t share;
 
-	if (equals == text || !wkl_parse_decimal(&rest, PERCENT, &share) ||
+	if (equals == text + strspn(text, ", ") || !wkl_parse_decimal(&rest, PERCENT, &share) ||
 	    strcmp(rest, "%") != 0 || share > MAX_PERCENT * PERCENT)
 		return wkl_error_usage(
 			"--what-if '%s': give tasks or a cause and how long they would "
@@ -82,11 +82,10 @@ static struct wkl_error *apply(const struct wkl_run *run, const struct wkl_scali
 
 	g_autoptr(GPtrArray) missed = wkl_selection_missed(&selection);
 
-	if (missed->len || (change->tasks && !selection.active))
+	if (missed->len)
 		return wkl_error_new(
 			"%s: --what-if: no task matches '%s'; 'wakeline tasks' lists them",
-			wkl_run_trace_name(run),
-			missed->len ? (const char *)missed->pdata[0] : change->tasks);
+			wkl_run_trace_name(run), (const char *)missed->pdata[0]);
 	return NULL;
 }
 

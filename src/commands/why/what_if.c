@@ -8,8 +8,12 @@
 #define SCREENFUL 10
 /* A finding gives only the range if that is wider than this part of the length. */
 #define VAGUE_DIVISOR 4
+/* A gain of this part of the length is hardly any. */
+#define LITTLE_DIVISOR 50
 /* With more waits, a replay would make the findings much slower. */
 #define MAX_WAITS_UNASKED 250000
+/* A deadline that is kept by reading the clock can never be ruled out. */
+#define SAME_WORK "That is for the same work: a run of fixed length would do more instead."
 
 struct report {
 	struct wkl_run *run;
@@ -33,14 +37,6 @@ static void report_clear(struct report *report)
 	g_clear_pointer(&report->changes, g_array_unref);
 }
 
-static uint32_t find_command(const struct wkl_graph *graph)
-{
-	for (uint32_t i = WKL_IDLE + 1; graph->workload_pid && i < graph->thread_count; i++)
-		if (graph->threads[i].tid == graph->workload_pid && !graph->threads[i].host)
-			return i;
-	return WKL_IDLE;
-}
-
 /* Unlike a path, a replay has nothing to say of the time outside the thread's life. */
 static struct wkl_plan_options plan_for(const struct wkl_graph *graph, uint32_t thread,
 					struct wkl_window limit)
@@ -56,7 +52,7 @@ static struct wkl_error *choose_thread(struct report *report, struct wkl_graph *
 				       struct wkl_plan_options *options)
 {
 	struct wkl_run *run = report->run;
-	uint32_t thread = find_command(graph);
+	uint32_t thread = wkl_find_command_thread(graph);
 
 	if (report->options->thread)
 		WKL_TRY(wkl_run_find_thread(run, graph, report->options->thread, &thread));
@@ -171,6 +167,8 @@ static void say_estimate(const struct report *report)
 		wkl_sink_say(sink, "%sThe trace allows for anything from %s.",
 			     subject ? "" : "    ", range);
 	}
+	if (!report->options->span)
+		wkl_sink_say(sink, SAME_WORK);
 	if (estimate->next_share > 0)
 		wkl_sink_say(sink, "The bottleneck would then be %s, with %.0f%% of the path%s.",
 			     next, 100 * estimate->next_share, report->options->span ? "s" : "");
@@ -202,7 +200,9 @@ static struct wkl_error *write_estimate(const struct report *report)
 	static const char *const refusals[] = {
 		[WKL_REFUSAL_LOSSES] = "losses",
 		[WKL_REFUSAL_UNEXPLAINED] = "unexplained",
+		[WKL_REFUSAL_HIDDEN_QUEUE] = "unexplained",
 		[WKL_REFUSAL_FIXED_LENGTH] = "fixed-length",
+		[WKL_REFUSAL_STATED_LENGTH] = "fixed-length",
 		[WKL_REFUSAL_SPINNING] = "spinning",
 		[WKL_REFUSAL_TOO_LONG] = "too-long",
 	};
@@ -299,6 +299,8 @@ static void say_best(const struct report *report)
 		report->run->sink,
 		"The most is to be gained from %s: if that took half as long, %s would take %s.",
 		part, subject, outcome);
+	if (!report->options->span)
+		wkl_sink_say(report->run->sink, SAME_WORK);
 }
 
 static struct wkl_error *show_gains(const struct report *report)
@@ -371,11 +373,27 @@ struct wkl_error *wkl_why_check_what_if(const struct wkl_request *request)
 	return wkl_parse_changes(options->what_if, &changes);
 }
 
+/* Without timers' events, a sleep on one is only a guess. */
+static bool is_known(const struct wkl_graph *graph, enum wkl_wait_cause cause)
+{
+	return cause != WKL_CAUSE_UNKNOWN && cause != WKL_CAUSE_INTERRUPT &&
+	       (cause != WKL_CAUSE_SLEEP || graph->kinds & WKL_KIND(TIMER_ENTRY));
+}
+
+/* Whether the range shows that there is a gain, or that there is hardly any. */
+static bool is_telling(int64_t recorded, const struct wkl_estimate *estimate)
+{
+	int64_t little = recorded / LITTLE_DIVISOR;
+
+	return estimate->high.of[0] < recorded - little ||
+	       (estimate->low.of[0] >= recorded - 2 * little && estimate->likely.of[0] <= recorded);
+}
+
 struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window limit,
 				    const struct wkl_finding *finding, char **sentence)
 {
 	struct wkl_graph *graph = waits->graph;
-	uint32_t command = find_command(graph);
+	uint32_t command = wkl_find_command_thread(graph);
 	const struct wkl_graph_thread *facts = &graph->threads[command];
 	struct wkl_time_part part = { .cause = finding->cause,
 				      .pool = waits->targets.items[finding->target].pool };
@@ -385,17 +403,20 @@ struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window l
 
 	if (command == WKL_IDLE || facts->born == WKL_NO_TIME || facts->born >= facts->died ||
 	    !wkl_has_exited(graph, command) || !wkl_window_holds(limit, facts->born, facts->died) ||
-	    part.cause == WKL_CAUSE_UNKNOWN || !finding->on_path)
+	    !is_known(graph, part.cause) || !finding->on_path)
 		return NULL;
 	if (waits->list.count > MAX_WAITS_UNASKED) {
 		*sentence = g_strdup("--gains tells what halving that would gain.");
 		return NULL;
 	}
 	WKL_TRY(wkl_what_if_open(&what_if, waits, &options));
+	// Halving all sleeps would halve that one too, which mends nothing.
+	if (wkl_find_timekeeper(&what_if.plan))
+		return NULL;
 	wkl_what_if_scale(&what_if, part, 0.5);
 	WKL_TRY(wkl_what_if_estimate(&what_if, &estimate));
 	WKL_TRY(wkl_what_if_bound(&what_if, &estimate));
-	if (estimate.refusal)
+	if (estimate.refusal || !is_telling(what_if.recorded.of[0], &estimate))
 		return NULL;
 
 	g_autofree char *words = wkl_time_part_words(waits, part),
@@ -404,12 +425,12 @@ struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window l
 
 	if (estimate.high.of[0] - estimate.low.of[0] > what_if.recorded.of[0] / VAGUE_DIVISOR)
 		*sentence = g_strdup_printf("If %s took half as long, the command's work, which "
-					    "took %s, could take anything from %s.",
+					    "took %s, could take anything from %s. " SAME_WORK,
 					    words, wkl_duration_words(what_if.recorded.of[0]).text,
 					    range);
 	else
 		*sentence = g_strdup_printf("If %s took half as long, the command's work would "
-					    "take %s; the trace allows for %s.",
+					    "take %s; the trace allows for %s. " SAME_WORK,
 					    words, outcome, range);
 	return NULL;
 }

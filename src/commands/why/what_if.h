@@ -26,7 +26,7 @@ struct wkl_error *wkl_why_report_what_if(struct wkl_run *run);
 
 /**
  * A new sentence on what halving a finding would gain the recorded command. It stays NULL if that
- * did not run to its end, or there is no estimate.
+ * did not run to its end, or no estimate tells whether there is a gain.
  */
 struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window limit,
 				    const struct wkl_finding *finding, char **sentence);

@@ -110,6 +110,12 @@ void wkl_say_refusal(struct wkl_run *run, struct wkl_graph *graph,
 			     "wait for",
 			     percent, who.text);
 		break;
+	case WKL_REFUSAL_HIDDEN_QUEUE:
+		wkl_why_tell(
+			run,
+			"there is no estimate for queueing: the spans overlap, but hardly a thread "
+			"waits for one of them alone. Ask about the server's running instead");
+		break;
 	case WKL_REFUSAL_FIXED_LENGTH:
 		wkl_why_tell(
 			run,
@@ -117,6 +123,15 @@ void wkl_say_refusal(struct wkl_run *run, struct wkl_graph *graph,
 			"sleep of %s. A faster program would do more in it; ask about its requests "
 			"with --span",
 			who.text);
+		break;
+	case WKL_REFUSAL_STATED_LENGTH:
+		wkl_why_tell(
+			run,
+			"there is no estimate: this looks like a run of fixed length, since an "
+			"argument of the command can mean %s and it took about that. A faster "
+			"program would do more in it; ask about its requests with --span, or "
+			"about the work of a part with --time-limit",
+			wkl_duration_words(graph->stated_length).text);
 		break;
 	case WKL_REFUSAL_SPINNING:
 		wkl_why_tell(
@@ -153,8 +168,7 @@ void wkl_say_assumptions(struct wkl_sink *sink, const struct wkl_what_if *what_i
 		has_children |= plan->threads.items[step->thread].exit_count > 1;
 	}
 	wkl_sink_say(sink, "This assumes that:");
-	wkl_sink_say(sink,
-		     "- every thread does the same work, and none spins or watches the clock;");
+	wkl_sink_say(sink, "- every thread does the same work, and none spins while it waits;");
 	if (has_children)
 		wkl_sink_say(sink, "- a parent with all its slots full goes on when any child "
 				   "ends, and otherwise needs those that had ended;");

@@ -3,8 +3,11 @@
 import re
 
 import pytest
-from machine import MS, Compute, Fork, Machine, Pipe, Semaphore, Sleep
+from machine import FIRST_TID, MS, Compute, Fork, Machine, Pipe, Semaphore, Sleep
+from recording import Recording
+from scene import US, A, B, C, Scene
 from simulator import simulate
+from tcp_scene import CLIENT, Connection, TcpScene
 
 
 def compute(milliseconds):
@@ -231,6 +234,81 @@ def test_refusals(wakeline, program, refusal):
     assert [row["gain_ns"] for row in rows if row["comm"] == "worker"] == [None]
 
 
+def record_command(wakeline, arguments, program):
+    machine = Machine(4, time_slice=100 * MS)
+
+    def command():
+        machine.script.exec(machine.stamp(), machine.cpu, "main")
+        yield from program(machine)
+
+    machine.script.existing.append((FIRST_TID + 1, FIRST_TID + 1, "perf-exec"))
+    machine.run("perf-exec", command())
+    words = ("perf", "record", "-D", "10", "--", "main", *arguments.split())
+    return machine.script.write(wakeline.folder / "perf.data", command=words)
+
+
+def ten_seconds(machine):
+    yield Fork("worker", compute(10_200))
+    yield from machine.reap()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["-c 6 -T 10", "-t4 -d10s -c9", "--runtime=10 -t 60", "-duration 0.17m", "for 10s", "-t10S"],
+)
+def test_command_that_takes_what_its_arguments_state_is_refused(wakeline, arguments):
+    trace = record_command(wakeline, arguments, ten_seconds)
+    wakeline("graph", trace, "--save", "saved.graph")
+    for source in (trace, "saved.graph"):
+        assert what_if(wakeline, source, "worker=50%")["refusal"] == "fixed-length"
+    assert "half as long" not in wakeline("why", trace).stdout
+
+
+@pytest.mark.parametrize("arguments", ["-j10", "-c 10 10", "-T 5", "--timeout 60", "-d 10m -t10k"])
+def test_other_arguments_leave_an_estimate_for_the_same_work(wakeline, arguments):
+    trace = record_command(wakeline, arguments, ten_seconds)
+    assert what_if(wakeline, trace, "worker=50%")["new_ns"] == about(5100)
+    for options in ([], ["--what-if", "worker=50%"], ["--gains"]):
+        text = " ".join(wakeline("why", trace, *options).stdout.split())
+        assert "would take 5.10 s" in text
+        assert "a run of fixed length would do more instead" in text
+
+
+def test_first_finding_has_no_gain_from_a_shorter_deadline(wakeline):
+    def main(machine):
+        def worker():
+            for i in range(100):
+                yield Compute((1 + i % 3) * MS)
+                yield Sleep(8 * MS)
+
+        thread = yield Fork("worker", worker(), True)
+        yield Sleep(990 * MS)
+        yield from machine.join(thread)
+
+    text = wakeline("why", record_command(wakeline, "", main)).stdout
+    assert text.startswith("1. ")
+    assert "half as long" not in text
+
+
+@pytest.mark.parametrize(
+    "stack, refusal",
+    [
+        ("| pthread_spin_lock main", "spinning"),
+        ("do_sched_yield __x64_sys_sched_yield | wait main", "spinning"),
+        ("_raw_spin_lock vfs_read | read main", None),
+        ("| compute with_spin_lock_held main", None),
+    ],
+)
+def test_samples_show_spinning(wakeline, stack, refusal):
+    scene = Recording({A: "main"})
+    scene.run(0, A)
+    for time in range(5000, 200_000, 10_000):
+        scene.cpu_sample(time, A, stack if time > 100_000 else "| compute main")
+    scene.sleep(200_000, A)
+    row = what_if(wakeline, scene.close(200_001, wakeline.folder), "main=50%")
+    assert row["refusal"] == refusal
+
+
 def test_losses_on_the_path_are_refused(wakeline):
     machine = Machine(4)
     machine.run("main", build(machine))
@@ -275,11 +353,71 @@ def test_spans(wakeline):
     assert (best["comm"], best["gain_ns"], best["p99_gain_ns"]) == ("server", about(5), about(20))
 
 
+def test_tcp_requests(wakeline):
+    scene = TcpScene().start([A], [B])
+    connection = Connection((40000, 80))
+    for i in range(20):
+        start = 1000 + i * 10_000
+        scene.ask(start, A, connection, wakes=B)
+        end = start + (8000 if i == 7 else 2000)
+        scene.answer(end, B, connection, wakes=A)
+        scene.sleep(end, B)
+    rows = wakeline.csv("why", scene.save(wakeline.folder), "--span=tcp:80", "--what-if=B=25%")
+    assert [(round(row["old_ns"] / US), round(row["new_ns"] / US)) for row in rows] == [
+        (2000, 500),
+        (8000, 2000),
+    ]
+
+
+@pytest.mark.parametrize("percent, length", [(0, 200), (200, 10_200)])
+def test_requests_queueing_is_scaled(wakeline, percent, length):
+    scene = TcpScene().start([A, C], [B])
+    own, other = Connection((40000, 80)), Connection((40001, 81))
+    scene.ask(100, C, other, wakes=B)
+    scene.ask(200, A, own)
+    scene.answer(5200, B, other, wakes=C)
+    scene.answer(5400, B, own, wakes=A)
+    scene.sleep(5400, B)
+    # This one met no queue, and must not be made to.
+    scene.ask(5500, A, own, wakes=B)
+    scene.answer(5600, B, own, wakes=A)
+    change = f"--what-if=cause:queue={percent}%"
+    row = wakeline.csv("why", scene.save(wakeline.folder), "--span=tcp:80", change)[1]
+    assert (round(row["old_ns"] / US), round(row["new_ns"] / US)) == (5200, length)
+
+
+def test_event_loops_queueing_is_refused(wakeline):
+    scene = TcpScene().start([A], [B])
+    first, second = Connection((40000, 80)), Connection((40001, 80))
+    scene.transmit(100, A, first, CLIENT, 30, wakes=B)
+    scene.ask(200, A, second)
+    scene.answer(5200, B, first, wakes=A)
+    scene.answer(5400, B, second, wakes=None)
+    trace = scene.save(wakeline.folder)
+    rows = wakeline.csv("why", trace, "--span=tcp:80", "--what-if=cause:queue=0%")
+    assert [row["refusal"] for row in rows] == ["unexplained"] * 2
+
+
+@pytest.mark.parametrize("change", ["cause:cpu=0%", "B=0%"])
+def test_thread_that_is_pinned_after_its_start_has_one_cpu(wakeline, change):
+    """It runs for 20 ms alone, and then for 100 ms in turns with B."""
+    scene = Scene()
+    scene.waking(0, 0, A, 0)
+    scene.run(0, A, cpu=0)
+    scene.switch(20_000, 0, 0, "R")
+    for turn in range(200):
+        scene.switch(20_000 + turn * 1000, 1, A if turn % 2 else B, "R")
+    scene.switch(220_000, 1, 0, "S")
+    row = what_if(wakeline, scene.save(wakeline.folder), change, thread="A")
+    assert (row["old_ns"], row["new_ns"]) == (about(220), pytest.approx(120 * MS, rel=0.02))
+
+
 @pytest.mark.parametrize(
     "options, status, message",
     [
         (["--what-if", "long"], 2, "as in cc1=50%"),
         (["--what-if", ""], 2, "as in cc1=50%"),
+        (["--what-if", ",=5%"], 2, "as in cc1=50%"),
         (["--what-if", "long=-5%"], 2, "from 0% to 10000%"),
         (["--what-if", "long=0.5"], 2, "from 0% to 10000%"),
         (["--what-if", "cause:dusk=5%"], 2, "'dusk' is no cause"),

@@ -121,8 +121,8 @@ static void take_from_queue(struct tracer *tracer, const struct wkl_leg *leg,
 			     wkl_pool_of(waits, leg->serving) != wkl_pool_of(waits, reason->owner);
 
 	if (cause == WKL_CAUSE_QUOTA || cause == WKL_CAUSE_QUEUE ||
-	    (!is_other_kind && (cause == WKL_CAUSE_LOCK ||
-				wkl_is_resource(waits, cause, reason->explainer.target))))
+	    (!is_other_kind &&
+	     (cause == WKL_CAUSE_LOCK || wkl_is_resource(waits, cause, reason->explainer.target))))
 		return;
 	reason->holder = actor_of(activity_of(tracer, leg->thread), leg->thread);
 	reason->peer = leg->detail;

@@ -24,7 +24,8 @@ static inline uint32_t wkl_find_explainer(const struct wkl_waits *waits,
 	if (wkl_is_resource(waits, last->cause, last->target) &&
 	    !waits->threads.items[segment->thread].in_kernel)
 		return segment->thread;
-	for (uint32_t link = segment->wait, depth = 0; link && !links[link].is_routed && depth < WKL_LOOK_BACK; depth++) {
+	for (uint32_t link = segment->wait, depth = 0;
+	     link && !links[link].is_routed && depth < WKL_LOOK_BACK; depth++) {
 		const struct wkl_activity *waiter =
 			activity_of(context, links[links[link].waiter].thread);
 

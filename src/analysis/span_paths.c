@@ -94,9 +94,8 @@ static struct wkl_error *choose_among(struct choice *chosen, const struct wkl_sp
 
 	for (size_t i = 0; i < count; i++)
 		time += (double)wkl_span_duration(&spans->list.items[ranks[i]]);
-	*sample = (struct wkl_span_sample){
-		.count = count_affordable(chosen->routes.graph, count, time)
-	};
+	*sample = (struct wkl_span_sample){ .count = count_affordable(chosen->routes.graph, count,
+								      time) };
 	for (size_t i = 0; i < sample->count; i++) {
 		const struct wkl_span *span =
 			&spans->list.items[ranks[(2 * i + 1) * count / (2 * sample->count)]];

@@ -45,7 +45,8 @@ struct wkl_claim {
 /** False if memory ran out. */
 bool wkl_sent_packets_add(struct wkl_sent_packets *packets, struct wkl_sent_packet packet);
 /** Whether a packet that the host receives is one of its own. */
-bool wkl_sent_packets_loop(struct wkl_sent_packets *packets, const struct wkl_sent_packet *received);
+bool wkl_sent_packets_loop(struct wkl_sent_packets *packets,
+			   const struct wkl_sent_packet *received);
 /** The host's own packet that a segment came in, or NULL. @p address is 0 if it is not known. */
 struct wkl_sent_packet *wkl_sent_packets_deliver(struct wkl_sent_packets *packets, uint64_t address,
 						 uint32_t bytes, uint32_t header);

@@ -126,8 +126,7 @@ static bool join_parts(struct wkl_connections *all, struct wkl_connection *conne
 	uint32_t requests = 0;
 	bool streams = false;
 
-	WKL_FOR_EACH_TURN(turn, all, connection)
-	{
+	WKL_FOR_EACH_TURN (turn, all, connection) {
 		bool is_reply = turn->from == connection->server;
 		unsigned pauses = 0;
 
@@ -181,11 +180,10 @@ static bool runs_ahead(struct judge *judge, const struct wkl_connection *connect
 	uint64_t base = (uint64_t)(connection - judge->all->list.items) << 32;
 	uint32_t found = 0;
 
-	WKL_FOR_EACH_TURN(turn, judge->all, connection)
-	if (turn->from != connection->server && turn->writes == 1 && turn->next)
-		add(judge, &judge->whole_sizes, base | turn->bytes, 1);
-	WKL_FOR_EACH_TURN(turn, judge->all, connection)
-	{
+	WKL_FOR_EACH_TURN (turn, judge->all, connection)
+		if (turn->from != connection->server && turn->writes == 1 && turn->next)
+			add(judge, &judge->whole_sizes, base | turn->bytes, 1);
+	WKL_FOR_EACH_TURN (turn, judge->all, connection) {
 		if (turn->from == connection->server || turn->writes == 1 ||
 		    !wkl_map_get(&judge->whole_sizes, base | turn->first_size))
 			continue;
@@ -225,8 +223,7 @@ static enum wkl_protocol judge_connection(struct judge *judge,
 	const struct wkl_turn *first_request = NULL, *last_reply = NULL;
 	uint32_t shared = 0, unawaited = 0, batches = 0;
 
-	WKL_FOR_EACH_TURN(turn, judge->all, connection)
-	{
+	WKL_FOR_EACH_TURN (turn, judge->all, connection) {
 		const struct wkl_turn *next = wkl_turn_at(judge->all, turn->next);
 		bool is_reply = turn->from == connection->server;
 

@@ -6,7 +6,10 @@ SUITE=plants
 . /lab/recipes/cases.sh
 
 ON_SLOW_DISK=(go-a)
-OTHERS=(mariadb-a mariadb-b memcached-a memcached-b go-b node apache git-gc sqlite pipeline router cron)
+OTHERS=(
+	mariadb-a mariadb-b memcached-a memcached-b go-b node apache git-gc sqlite pipeline router cron
+	redis-a redis-b redis-c rpc resolver shipper ledger mixer solver-a solver-b solver-c dump
+)
 
 # without ARGUMENT...: the run to compare with. It is recorded too, so that it pays the same price.
 without() {
@@ -203,6 +206,98 @@ cron() {
 	: >jobs.log
 	take 'Jobs pile up on a file lock, whose holder hung before the recording.' --duration 3
 	sort jobs.log | uniq -c
+}
+
+# Connections and services
+
+start_redis() {
+	background redis-server --bind 127.0.0.1 --save '' --pidfile "$PWD/redis.pid" >/dev/null
+	await redis-cli ping
+}
+redis-a() {
+	start_redis
+	trap 'tc qdisc del dev lo root' EXIT
+	tc qdisc add dev lo root netem delay 25ms
+	take 'One client asks for 45 keys in turn, over a link with a round trip of 50 ms.' \
+		-- "${TIMED[@]}" 'redis-cli -r 45 get key >/dev/null'
+}
+redis-b() {
+	start_redis
+	take 'Control: one client asks ten times a second.' \
+		-- "${TIMED[@]}" 'redis-cli -r 20 -i 0.1 get key >/dev/null'
+}
+redis-c() {
+	start_redis
+	# shellcheck disable=SC2016
+	background bash -c 'while kill -STOP $0; do sleep 0.45; kill -CONT $0; sleep 0.03; done' \
+		"$(cat redis.pid)"
+	take 'A limiter stops Redis with SIGSTOP for 0.45 s at a time.' \
+		-- "${TIMED[@]}" 'timeout 2.5 redis-cli -r -1 -i 0.01 get key | wc -l'
+}
+
+# take_logged PLANTED: records a service that prints its figures to NAME.log.
+take_logged() {
+	await grep wall_s "$name.log"
+	take "$1" --duration 3
+	tail -n 5 "$name.log"
+}
+
+rpc() {
+	start_redis
+	background python3 chores.py ping 2>"$name.log"
+	take_logged 'A request is two writes without TCP_NODELAY, so the second waits for a delayed ACK.'
+}
+
+resolver() {
+	rm -f /etc/resolv.conf
+	printf 'nameserver 127.0.0.1\noptions timeout:1 attempts:1\n' >/etc/resolv.conf
+	background socat -u UDP-RECV:53,bind=127.0.0.1 /dev/null
+	background python3 chores.py resolve 2>"$name.log"
+	take_logged 'The name server never answers, so each lookup times out after a second.'
+}
+
+shipper() {
+	background sh -c 'python3 chores.py log |
+		while head -c 8192 >/dev/null; do sleep 0.3; done' 2>"$name.log"
+	take_logged 'The service logs to a pipe, whose reader pauses for 0.3 s after every two lines.'
+}
+
+ledger() {
+	sqlite3 ledger.db 'create table entries(n)'
+	background sh -c "while echo 'begin immediate;'; do sleep 1.5; echo 'commit;'; sleep 0.1; done |
+		sqlite3 -cmd '.timeout 60000' ledger.db"
+	background python3 chores.py insert 2>"$name.log"
+	take_logged 'sqlite3 idles in a write transaction, and python3 sleeps and retries for the lock.'
+}
+
+# Threads and writeback
+
+mixer() {
+	background mixer >"$name.log"
+	await grep wall_s "$name.log"
+	cat "$name.log"
+	background taskset -c 1 sha256sum /dev/zero
+	take_logged 'Priority inversion: sha256sum keeps the holder of the mutex from its CPU.'
+}
+
+solver-a() { take 'One part has ten times the work of the others.' -- solver 20 20 200 20; }
+solver-b() { take 'Five threads may use only one CPU of four.' -- taskset -c 2 solver 40 40 40 40 40; }
+solver-c() { take 'Control: two equal parts, each with a CPU.' -- solver 170 170; }
+
+dump() {
+	trap 'echo 20 >/proc/sys/vm/dirty_ratio' EXIT
+	mkdir $CGROUPS/batch
+	echo +io >$CGROUPS/cgroup.subtree_control
+	sync
+	echo "$(cat /sys/block/vda/dev) wbps=1000000" >$CGROUPS/batch/io.max
+	echo 2000000 >/proc/sys/vm/dirty_bytes
+	in-cgroup batch dd if=/dev/zero of=/var/dump bs=64k count=1000 status=progress 2>"$name.log" &
+	sleep 2
+	take 'Buffered writes reach the dirty limit, on a volume that takes 1 MB a second.' --duration 3
+	for _ in {1..10}; do cat /proc/$!/wchan; echo; sleep 0.1; done | sort | uniq -c
+	tr '\r' '\n' <"$name.log"
+	cat $CGROUPS/batch/{io.pressure,cpu.stat}
+	echo "$(cat /sys/block/vda/dev) wbps=max" >$CGROUPS/batch/io.max
 }
 
 run_cases "$@"

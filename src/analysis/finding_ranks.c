@@ -18,6 +18,7 @@ static double weight_of(const struct wkl_finding *finding, const struct wkl_wait
 	case WKL_CAUSE_NETWORK:
 		return WKL_OTHERS_WORK_WEIGHT;
 	case WKL_CAUSE_INTERRUPT:
+	case WKL_CAUSE_RETRY:
 		return WKL_OWN_WORK_WEIGHT;
 	case WKL_CAUSE_MEMORY:
 		return annotations && annotations->has_samples ? 1 : WKL_UNSAMPLED_MEMORY_WEIGHT;

@@ -32,6 +32,8 @@ enum wkl_kernel_activity wkl_kernel_activity(const char *function)
 			"percpu_rwsem_wait __lock_sock ",
 		[WKL_IN_FILE_LOCK] = "locks_lock_inode_wait flock_lock_inode_wait fcntl_setlk* "
 				     "posix_lock_inode_wait do_lock_file_wait ",
+		[WKL_IN_SIGNAL_STOP] = "do_signal_stop* ",
+		[WKL_IN_DEBUGGER_STOP] = "ptrace_stop* ",
 		[WKL_IN_DISK_IO] =
 			"io_schedule* folio_wait_bit* wait_on_page_bit* balance_dirty_pages* "
 			"jbd2_log_wait_commit wait_transaction_locked xlog_wait* xlog_cil_force* "

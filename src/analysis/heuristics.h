@@ -42,6 +42,8 @@ enum wkl_kernel_activity {
 	WKL_IN_OTHER,
 	WKL_IN_KERNEL_LOCK,
 	WKL_IN_FILE_LOCK,
+	WKL_IN_SIGNAL_STOP,
+	WKL_IN_DEBUGGER_STOP,
 	WKL_IN_DISK_IO,
 	WKL_IN_PAGE_FAULT,
 	WKL_IN_RECLAIM,
@@ -92,6 +94,8 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 
 /** Fewer hand-overs, timeouts or periods than this can be a coincidence. */
 #define WKL_MIN_REPEATS 4
+/** Retries back off to this at least. Runtimes' idle monitors back off too, to about 10 ms. */
+#define WKL_MIN_BACK_OFF (40 * WKL_MILLISECOND)
 /**
  * A thread that shares a lock both waits for it and hands it on. A dispatcher only wakes, and a
  * worker only waits: for them, the two differ by more than this factor.

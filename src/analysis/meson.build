@@ -37,6 +37,7 @@ sources += files(
   'tails.c',
   'thread_groups.c',
   'thread_pools.c',
+  'wait_back_offs.c',
   'wait_locks.c',
   'wait_requests.c',
   'wait_retries.c',

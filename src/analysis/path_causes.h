@@ -87,7 +87,7 @@ struct wkl_path_causes {
 static inline bool wkl_cause_has_object(enum wkl_wait_cause cause)
 {
 	return cause == WKL_CAUSE_LOCK || cause == WKL_CAUSE_QUEUE || cause == WKL_CAUSE_QUOTA ||
-	       cause == WKL_CAUSE_MEMORY;
+	       cause == WKL_CAUSE_STOPPED || cause == WKL_CAUSE_MEMORY || cause == WKL_CAUSE_RETRY;
 }
 
 /** Splits the path's segments where their cause changes, and gives each its longest `reason`. */

@@ -212,6 +212,11 @@ static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *
 					wait->side != WKL_SIDE_SERVER &&
 					(awaits_reply(waits, thread, wait) ||
 					 !waker_idled(waits, thread, wait, depth));
+	case WKL_CAUSE_STOPPED:
+		// A signal stops idle threads too, so one stands for the process.
+		return wait->holds_up = wait->resolved->activity == WKL_IN_DEBUGGER_STOP ||
+					waits->graph->threads[thread].tid ==
+						waits->graph->threads[thread].pid;
 	case WKL_CAUSE_NETWORK:
 		return wait->holds_up = wait->side == WKL_SIDE_CLIENT;
 	case WKL_CAUSE_UNKNOWN:

@@ -12,8 +12,8 @@
 const char *wkl_wait_cause_name(enum wkl_wait_cause cause)
 {
 	static const char *const names[WKL_CAUSE_COUNT] = {
-		"unknown", "work",   "sleep", "lock",	 "queue",     "cpu",
-		"quota",   "memory", "disk",  "network", "interrupt",
+		"unknown", "work",   "sleep", "lock",	 "queue",     "cpu",   "quota",
+		"stopped", "memory", "disk",  "network", "interrupt", "retry",
 	};
 
 	return names[cause];
@@ -267,6 +267,18 @@ static void take_call(struct wkl_waits *waits, uint32_t thread, const struct wkl
 	}
 }
 
+static uint32_t stop_target(struct wkl_waits *waits, uint32_t thread,
+			    const struct wkl_resolved_stack *resolved)
+{
+	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
+	enum wkl_target_kind kind = resolved->activity == WKL_IN_SIGNAL_STOP
+					    ? WKL_TARGET_STOP_SIGNAL
+					    : WKL_TARGET_DEBUGGER;
+
+	return wkl_waits_target(
+		waits, (struct wkl_target){ .kind = kind, .host = facts->host, .pid = facts->pid });
+}
+
 static void take_stack(struct wkl_waits *waits, uint32_t thread,
 		       const struct wkl_sleep_facts *sleep, struct wkl_wait *wait)
 {
@@ -277,6 +289,9 @@ static void take_stack(struct wkl_waits *waits, uint32_t thread,
 
 	if (memory)
 		set_cause(wait, WKL_CAUSE_MEMORY, memory, true);
+	else if (resolved->activity == WKL_IN_SIGNAL_STOP ||
+		 resolved->activity == WKL_IN_DEBUGGER_STOP)
+		set_cause(wait, WKL_CAUSE_STOPPED, stop_target(waits, thread, resolved), true);
 	else if (resolved->activity == WKL_IN_FILE_LOCK)
 		set_cause(wait, WKL_CAUSE_LOCK,
 			  wkl_pool_target(waits, WKL_TARGET_FILE_LOCK, thread), true);
@@ -570,6 +585,7 @@ struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resol
 	name_lone_disks(waits);
 	wkl_find_throttling(waits);
 	wkl_find_locks(waits);
+	wkl_find_back_offs(waits);
 	wkl_find_requests(waits);
 	WKL_TRY_ALLOC(!waits->failed);
 	return NULL;

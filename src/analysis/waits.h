@@ -23,10 +23,14 @@ enum wkl_wait_cause {
 	WKL_CAUSE_QUEUE,
 	WKL_CAUSE_CPU,
 	WKL_CAUSE_QUOTA,
+	/** By a signal or a debugger. */
+	WKL_CAUSE_STOPPED,
 	WKL_CAUSE_MEMORY,
 	WKL_CAUSE_DISK,
 	WKL_CAUSE_NETWORK,
 	WKL_CAUSE_INTERRUPT,
+	/** Pauses between tries at something that the trace does not show. */
+	WKL_CAUSE_RETRY,
 	WKL_CAUSE_COUNT,
 };
 
@@ -52,6 +56,9 @@ enum wkl_target_kind {
 	WKL_TARGET_MEMORY_HIGH,
 	WKL_TARGET_RECLAIM,
 	WKL_TARGET_MAJOR_FAULT,
+	/* What stops the process `pid`. */
+	WKL_TARGET_STOP_SIGNAL,
+	WKL_TARGET_DEBUGGER,
 	/** A pool's uninterruptible sleeps, of which no more is known. */
 	WKL_TARGET_UNINTERRUPTIBLE,
 };

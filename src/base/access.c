@@ -50,7 +50,10 @@ void wkl_access_narrow(struct wkl_access *access, const char *path)
 		*access = WKL_ACCESS_PRIVATE;
 		return;
 	}
-	for (FTSENT *entry; (access->members || access->others) && (entry = fts_read(walk));) {
+	for (FTSENT *entry; (entry = fts_read(walk));) {
+		// fts_close() leaks unless something was read.
+		if (!access->members && !access->others)
+			break;
 		if (entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
 			*access = WKL_ACCESS_PRIVATE;
 		// No reader looks at hidden files.

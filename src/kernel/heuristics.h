@@ -90,7 +90,7 @@ static inline bool wkl_is_bare_ack(uint32_t size)
 /** A thread that waits for its own disk request goes to sleep soon after it issues it. */
 static inline bool wkl_awaits_request(int64_t issued, int64_t asleep_since)
 {
-	return asleep_since - issued < 100 * WKL_MILLISECOND;
+	return asleep_since != WKL_NO_TIME && asleep_since - issued < 100 * WKL_MILLISECOND;
 }
 
 /** Of threads asleep throughout, most wait for work. Not so one in the kernel's grip, or at a lock.

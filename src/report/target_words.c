@@ -88,6 +88,12 @@ char *wkl_target_words(const struct wkl_waits *waits, enum wkl_wait_cause cause,
 		return target->kind == WKL_TARGET_CPU_MAX
 			       ? limit_words(target, "cpu.max")
 			       : g_strdup("the limit on real-time threads");
+	case WKL_CAUSE_STOPPED:
+		return g_strdup(target->kind == WKL_TARGET_DEBUGGER
+					? "a debugger or tracer (ptrace)"
+					: "a stop signal");
+	case WKL_CAUSE_RETRY:
+		return g_strdup("something that it retries");
 	case WKL_CAUSE_MEMORY:
 		return target->kind == WKL_TARGET_MEMORY_HIGH ? limit_words(target, "memory.high")
 							      : shortage_words(target);

@@ -1,5 +1,6 @@
 /* Puts one finding in words: a first sentence that names the cause, and then its evidence. */
 
+#include "analysis/heuristics.h"
 #include "base/number.h"
 #include "commands/why/findings.h"
 #include "report/target_words.h"
@@ -60,6 +61,7 @@ static const struct verb waited = { "waited", "waited" }, queued = { "queued for
 			 lost = { "lost", "lost time" }, slept = { "slept for", "slept" },
 			 stuck = { "slept uninterruptibly for", "slept uninterruptibly" },
 			 unseen = { "was out of sight for", "was out of sight" },
+			 stopped = { "was stopped for", "was stopped" },
 			 throttled = { "was throttled for", "was throttled" };
 
 static void add_verb(GString *words, const char *verb, bool plural)
@@ -259,6 +261,30 @@ static void word_unknown(struct wording *wording)
 			: " The trace does not show what for.");
 }
 
+static void word_stop(struct wording *wording)
+{
+	begin(wording, stopped);
+	add_target(wording, "by");
+}
+
+static void word_retry(struct wording *wording)
+{
+	begin(wording, slept);
+	g_string_append(wording->first, ", probably between retries");
+	add_place(wording->first, &wording->explanation->place, false);
+	g_string_append(
+		wording->rest,
+		" That is inferred: the pauses grow. The trace does not show what keeps "
+		"failing, such as a busy lock or a connection, or if it only polls for work.");
+}
+
+static bool is_clients_port(const struct wkl_text *peer)
+{
+	bool is_known = false;
+
+	return peer && !wkl_is_server_port(peer, &is_known) && is_known;
+}
+
 static void word_resource(struct wording *wording)
 {
 	static const char *const inferences[WKL_CAUSE_COUNT] = {
@@ -281,6 +307,11 @@ static void word_resource(struct wording *wording)
 	    !wording->waits->targets.items[finding->target].name)
 		g_string_append(wording->rest, " The trace does not name it. If it brings a "
 					       "packet, the cause is its sender.");
+	else if (finding->cause == WKL_CAUSE_NETWORK &&
+		 is_clients_port(wording->waits->targets.items[finding->target].name))
+		g_string_append(wording->rest,
+				" That is a client's port. If the client had sent its request, a "
+				"slow link, a retransmission or Nagle's algorithm held it up.");
 	else if (!wkl_finding_is_seen(finding) && !is_throttled &&
 		 finding->cause == WKL_CAUSE_MEMORY)
 		g_string_append(
@@ -328,6 +359,7 @@ void wkl_word_finding(struct wkl_waits *waits, const struct wkl_findings *findin
 		[WKL_CAUSE_UNKNOWN] = word_unknown, [WKL_CAUSE_WORK] = word_work,
 		[WKL_CAUSE_SLEEP] = word_work,	    [WKL_CAUSE_LOCK] = word_lock,
 		[WKL_CAUSE_QUEUE] = word_queue,	    [WKL_CAUSE_CPU] = word_cpu,
+		[WKL_CAUSE_STOPPED] = word_stop,    [WKL_CAUSE_RETRY] = word_retry,
 	};
 	struct wording wording = { .waits = waits,
 				   .finding = finding,

@@ -322,6 +322,9 @@ static void say_health(struct report *report)
 			     "The system looks healthy: nothing holds threads up for long.");
 	if (report->rows.count)
 		say_finding(report, report->rows.items, "The most: ");
+	if (findings->left_out)
+		wkl_sink_say(report->run->sink, "A thread's own timeouts look like waiting for "
+						"work: if one is slow, give --thread NAME.");
 }
 
 static void say_findings(struct report *report)

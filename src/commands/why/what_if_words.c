@@ -12,10 +12,12 @@ static const char *const cause_words[WKL_CAUSE_COUNT] = {
 	[WKL_CAUSE_QUEUE] = "waiting in queues",
 	[WKL_CAUSE_CPU] = "waiting for a CPU",
 	[WKL_CAUSE_QUOTA] = "being throttled",
+	[WKL_CAUSE_STOPPED] = "being stopped",
 	[WKL_CAUSE_MEMORY] = "waiting for memory",
 	[WKL_CAUSE_DISK] = "waiting for a disk",
 	[WKL_CAUSE_NETWORK] = "waiting for the network",
 	[WKL_CAUSE_INTERRUPT] = "waiting for interrupts",
+	[WKL_CAUSE_RETRY] = "pausing between retries",
 };
 
 const struct wkl_text *wkl_time_part_name(const struct wkl_waits *waits, struct wkl_time_part part)

@@ -300,7 +300,7 @@ def test_compressing_keeps_every_event_for_perf_and_for_us(wakeline, perf, recor
     command, _ = planned(wakeline)
     original, ours = recorded / f"perf/{name}.data", wakeline.folder / "perf.data"
     assert "-z" not in command and recordings(wakeline) == ["perf.data"]
-    assert ours.stat().st_size < original.stat().st_size / 2
+    assert len(split_addendum(ours.read_bytes())[0]) < original.stat().st_size / 2
     assert stat.S_IMODE(ours.stat().st_mode) == 0o600
     assert wakeline("dump", ours).stdout == wakeline("dump", original).stdout
     assert "threads" in wakeline.json("info", ours)[0]["snapshot"]

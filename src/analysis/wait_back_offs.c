@@ -1,0 +1,109 @@
+/*
+ * Finds threads that retry something after ever longer pauses, as at a busy database or a server
+ * that is down. A thread that only keeps its pace sleeps about as long each time.
+ */
+
+#include "analysis/wait_passes.h"
+
+static bool is_pause(const struct wkl_wait *wait)
+{
+	return wait->cause == WKL_CAUSE_SLEEP && !wait->presumed &&
+	       wait->resolved->call_kind == WKL_CALL_SLEEP;
+}
+
+/* Whether the thread only made one more try in between, and then paused no less. */
+static bool follows_on(const struct wkl_wait *pause, const struct wkl_wait *next)
+{
+	int64_t length = wkl_wait_length(pause);
+
+	return is_pause(next) && next->resolved == pause->resolved &&
+	       next->start - pause->end < length / WKL_BRIEF_DIVISOR &&
+	       wkl_wait_length(next) > length - length / WKL_BRIEF_DIVISOR;
+}
+
+struct series {
+	/** Places among the thread's waits. */
+	size_t first, last;
+	/** Its pauses, and those that were clearly longer than all before. */
+	unsigned pauses, steps;
+	int64_t reached;
+};
+
+static struct series series_from(const struct wkl_thread_waits *own, size_t first)
+{
+	struct series series = { .first = first,
+				 .last = first,
+				 .pauses = 1,
+				 .reached = wkl_wait_length(&own->items[first]) };
+
+	for (size_t i = first + 1; i < own->count; i++) {
+		int64_t length = wkl_wait_length(&own->items[i]);
+
+		if (own->items[i].state == WKL_PATH_RUNNABLE)
+			continue;
+		if (!follows_on(&own->items[series.last], &own->items[i]))
+			break;
+		series.last = i;
+		series.pauses++;
+		if (length - series.reached > series.reached / WKL_BRIEF_DIVISOR) {
+			series.reached = length;
+			series.steps++;
+		}
+	}
+	return series;
+}
+
+static void mark(const struct wkl_thread_waits *own, struct series series)
+{
+	for (struct wkl_wait *wait = own->items + series.first; wait <= own->items + series.last;
+	     wait++) {
+		if (!is_pause(wait))
+			continue;
+		wait->cause = WKL_CAUSE_RETRY;
+		wait->target = own->pool_target;
+		wait->retried = true;
+		wait->seen = false;
+	}
+}
+
+static void find_in_thread(const struct wkl_thread_waits *own)
+{
+	struct series opening = { 0 };
+	bool is_first = true;
+
+	for (size_t i = 0; i < own->count; i++) {
+		if (!is_pause(&own->items[i]))
+			continue;
+
+		struct series series = series_from(own, i);
+
+		opening = is_first ? series : opening;
+		is_first = false;
+		i = series.last;
+		if (series.steps < WKL_MIN_REPEATS || series.reached < WKL_MIN_BACK_OFF)
+			continue;
+		mark(own, series);
+		// The trace may have begun when the pauses had grown already.
+		if (opening.pauses >= WKL_MIN_REPEATS &&
+		    ABS(opening.reached - series.reached) < series.reached / WKL_BRIEF_DIVISOR) {
+			mark(own, opening);
+			opening.pauses = 0;
+		}
+	}
+}
+
+void wkl_find_back_offs(struct wkl_waits *waits)
+{
+	const struct wkl_graph_thread *threads = waits->graph->threads;
+	g_autofree bool *has_child = g_try_new0(bool, waits->threads.count);
+
+	waits->failed |= !has_child;
+	if (!has_child || !wkl_graph_annotations(waits->graph))
+		return;
+	// Libraries wait for a child in the same way, when they are given a time limit.
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
+		has_child[threads[i].parent] |= threads[i].pid != threads[threads[i].parent].pid;
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
+		if (!has_child[i])
+			find_in_thread(&waits->threads.items[i]);
+}

@@ -1,0 +1,76 @@
+"""Plain `why` on threads that are stopped, or that pause between retries."""
+
+import pytest
+from programs import MS, READ, SECOND, Channel, Program, Sleep, forever, nap
+from scene import A, B
+
+
+def findings(wakeline, program, folder, length=SECOND):
+    return wakeline.csv("why", program.play(folder, length))
+
+
+@pytest.mark.parametrize(
+    "function, words", [("do_signal_stop", "a stop signal"), ("ptrace_stop.part.0", "a debugger")]
+)
+def test_a_stopped_server_is_the_cause_and_not_who_lets_it_go_on(
+    wakeline, tmp_path, function, words
+):
+    program = Program()
+    requests, replies = Channel(program, "request", READ), Channel(program, "reply", READ)
+
+    def server():
+        while True:
+            yield from requests.get()
+            yield Sleep(f"{function} get_signal | serve main")
+            replies.put()
+
+    def client():
+        while True:
+            requests.put()
+            yield from replies.get()
+            yield 100
+
+    def limiter():
+        while True:
+            yield nap(200 * MS)
+            program.rouse(A)
+
+    program.start("server", server(), pid=None)
+    program.start("client", client(), pid=None)
+    program.start("limiter", limiter(), pid=None)
+    trace = program.play(tmp_path)
+    row = wakeline.csv("why", trace)[0]
+    assert (row["cause"], row["comm"], row["evidence"]) == ("stopped", "server", "seen")
+    assert row["blocking_ns"] == pytest.approx(program.slept_in("serve"), rel=0.02)
+    verdict = wakeline("why", trace, "--thread", B).stdout.splitlines()[0]
+    assert "was stopped for" in verdict and words in verdict
+
+
+def pausing(lengths):
+    for length in lengths:
+        yield nap(length * MS, "try_again")
+        yield 50
+
+
+BACK_OFF = [1, 2, 5, 10, 20, 50, 100, 100, 100]
+
+
+@pytest.mark.parametrize("before", [[], [100] * 5], ids=["whole", "begun before the trace"])
+def test_pauses_that_grow_are_retries(wakeline, tmp_path, before):
+    program = Program()
+    program.start("writer", pausing(before + BACK_OFF))
+    [row] = findings(wakeline, program, tmp_path)
+    assert (row["cause"], row["in"], row["evidence"]) == ("retry", "try_again", "inferred")
+    assert row["blocking_ns"] == pytest.approx(program.slept_in("try_again"), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "lengths",
+    [[100] * 9, [1, 2, 3, 5, 7, 10] + [10] * 80, [50, 3, 80, 10, 200, 5, 120, 30, 300]],
+    ids=["a pace", "an idle monitor", "a timetable"],
+)
+def test_other_pauses_are_not(wakeline, tmp_path, lengths):
+    program = Program()
+    program.start("writer", pausing(lengths))
+    program.start("other", forever(100, nap(100 * MS)))
+    assert not findings(wakeline, program, tmp_path)

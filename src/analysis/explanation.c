@@ -1,9 +1,11 @@
 #include "analysis/explanation.h"
 
 #include "analysis/heaviest.h"
+#include "analysis/heuristics.h"
 #include "analysis/holder.h"
 
 #define MOMENTS 16384
+#define IDLE_MOMENTS 64
 
 enum question {
 	WAITERS,
@@ -309,6 +311,42 @@ void wkl_findings_sort_shares(struct wkl_findings *findings)
 	wkl_array_sort(&findings->shares, compare_shares);
 }
 
+static bool has_idle_cpu(struct wkl_graph *graph, unsigned host, int64_t time)
+{
+	for (int cpu = 0; cpu < (int)graph->cpu_count; cpu++) {
+		const struct wkl_cpu_slice *slice =
+			wkl_host_of_cpu(&graph->hosts, cpu) == host
+				? wkl_graph_slice_before(graph, cpu, time)
+				: NULL;
+
+		if (slice && slice->end >= time && slice->thread == WKL_IDLE)
+			return true;
+	}
+	return false;
+}
+
+/* Looks at evenly spread moments, since every wait against every CPU would take long. */
+static bool waits_beside_idle_cpu(struct wkl_graph *graph, uint32_t thread,
+				  const struct wkl_finding_options *options)
+{
+	const struct wkl_graph_thread *facts = &graph->threads[thread];
+	int64_t from = MAX(options->from, facts->born), to = MIN(options->to, facts->died);
+	unsigned waiting = 0, beside = 0;
+
+	for (int moment = 1; moment <= IDLE_MOMENTS; moment++) {
+		int64_t time = from + (to - from) / IDLE_MOMENTS * moment;
+		const struct wkl_thread_interval *interval =
+			wkl_graph_interval_before(graph, thread, time);
+
+		if (!interval || interval->end < time || interval->state != WKL_STATE_RUNNABLE)
+			continue;
+		waiting++;
+		beside += interval->end - interval->start > WKL_MAX_BALANCING &&
+			  has_idle_cpu(graph, facts->host, time);
+	}
+	return beside >= WKL_MIN_REPEATS && waiting - beside <= waiting / WKL_MAX_IMBALANCE;
+}
+
 struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_waits *waits,
 			      const struct wkl_finding_options *options,
 			      const struct wkl_finding *finding,
@@ -328,12 +366,15 @@ struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_wa
 		.priority = WKL_NO_PRIORITY,
 	};
 	take_holders(&explainer, all + first, count, explanation);
+	explanation->waiters = party_of(&explainer, WAITERS);
 	if (finding->cause == WKL_CAUSE_CPU && options && !options->by_thread &&
 	    waits->targets.items[finding->target].kind == WKL_TARGET_POOL) {
 		WKL_TRY_ALLOC(find_cpu_holds(&explainer, finding, all + first, count, options));
 		take_cpu_holders(&explainer, &explainer.holds, explanation);
+		explanation->beside_idle_cpu =
+			explanation->waiters.thread != WKL_IDLE &&
+			waits_beside_idle_cpu(waits->graph, explanation->waiters.thread, options);
 	}
-	explanation->waiters = party_of(&explainer, WAITERS);
 	explanation->holders = party_of(&explainer, HOLDERS);
 	explanation->helpers = party_of(&explainer, HELPERS);
 	if (explanation->helpers.time < finding->blocking / 2)

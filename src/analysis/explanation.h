@@ -53,6 +53,8 @@ struct wkl_explanation {
 	/** Of a CPU: its holders' priority, and the cgroup that held it longest, or NULL. */
 	int16_t priority;
 	const struct wkl_text *cgroup;
+	/** The chief waiter's waits were nearly all beside an idle CPU. */
+	bool beside_idle_cpu;
 };
 
 /** Sorts the findings' shares, as wkl_explain() needs them. */

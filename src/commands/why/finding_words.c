@@ -192,6 +192,9 @@ static void word_cpu(struct wording *wording)
 		return;
 	}
 	g_string_append(words, " for a CPU");
+	if (explanation->beside_idle_cpu)
+		g_string_append(wording->rest, " Another CPU was idle nearly all that time, which "
+					       "points to an affinity, a cpuset or a quota.");
 	if (holders->thread == WKL_IDLE)
 		return;
 	if (holders->time > holders->total / 2)

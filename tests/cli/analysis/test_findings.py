@@ -821,6 +821,19 @@ def test_holders_of_a_cpu_add_up_by_name(wakeline, tmp_path):
     assert cells(row, "cause", "comm", "on", "waiters") == ("cpu", "cruncher", "/batch", "app")
 
 
+@pytest.mark.parametrize("other_is_idle", [True, False])
+def test_an_idle_cpu_beside_a_crowded_one_is_pointed_out(wakeline, tmp_path, other_is_idle):
+    scene = Scene({A: "left", B: "right", C: "other"})
+    scene.run(0, C, cpu=1)
+    if other_is_idle:
+        scene.sleep(10, C)
+    for turn in range(50):
+        scene.switch(20 * turn * MS + 20, 0, (A, B)[turn % 2], "R")
+    scene.switch(SECOND, 1, 999, "R")
+    text = wakeline("why", scene.save(tmp_path)).stdout
+    assert "for a CPU" in text and ("Another CPU was idle" in text) == other_is_idle
+
+
 def test_a_nice_thread_is_meant_to_wait(wakeline, tmp_path):
     scene = Recording({A: "app", B: "indexer"}, priorities={B: 139})
     for start in range(0, SECOND, 70 * MS):

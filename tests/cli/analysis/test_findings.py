@@ -829,7 +829,8 @@ def test_an_idle_cpu_beside_a_crowded_one_is_pointed_out(wakeline, tmp_path, oth
         scene.sleep(10, C)
     for turn in range(50):
         scene.switch(20 * turn * MS + 20, 0, (A, B)[turn % 2], "R")
-    scene.switch(SECOND, 1, 999, "R")
+    scene.switch(SECOND, 1, 999, "S")
+    scene.waking(SECOND, 1, C)
     text = wakeline("why", scene.save(tmp_path)).stdout
     assert "for a CPU" in text and ("Another CPU was idle" in text) == other_is_idle
 

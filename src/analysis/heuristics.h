@@ -96,6 +96,8 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_MIN_REPEATS 4
 /** The scheduler moves a waiting thread to an idle CPU within a tick or so, if it may. */
 #define WKL_MAX_BALANCING (4 * WKL_MILLISECOND)
+/** A client gives a reply at least this long. An event loop's tick is mostly shorter. */
+#define WKL_MIN_REPLY_TIMEOUT (500 * WKL_MILLISECOND)
 /** Retries back off to this at least. Runtimes' idle monitors back off too, to about 10 ms. */
 #define WKL_MIN_BACK_OFF (40 * WKL_MILLISECOND)
 /**

@@ -1,9 +1,10 @@
 /*
- * Finds threads that retry something after ever longer pauses, as at a busy database or a server
- * that is down. A thread that only keeps its pace sleeps about as long each time.
+ * Finds the sleeps on a thread's own timer that are not its pace: pauses that grow between retries,
+ * as at a busy database, and requests that time out, as to a name server that is down.
  */
 
 #include "analysis/wait_passes.h"
+#include "graph/annotations.h"
 
 static bool is_pause(const struct wkl_wait *wait)
 {
@@ -66,7 +67,7 @@ static void mark(const struct wkl_thread_waits *own, struct series series)
 	}
 }
 
-static void find_in_thread(const struct wkl_thread_waits *own)
+static void find_back_offs(const struct wkl_thread_waits *own)
 {
 	struct series opening = { 0 };
 	bool is_first = true;
@@ -92,6 +93,40 @@ static void find_in_thread(const struct wkl_thread_waits *own)
 	}
 }
 
+static bool times_out_after_sending(struct wkl_waits *waits, uint32_t thread,
+				    const struct wkl_wait *wait)
+{
+	enum wkl_call_kind call = wait->resolved->call_kind;
+
+	if (wait->cause != WKL_CAUSE_SLEEP || wkl_wait_length(wait) < WKL_MIN_REPLY_TIMEOUT)
+		return false;
+
+	const struct wkl_sleep_facts *sleep =
+		wkl_graph_sleep_facts(waits->graph, thread, wait->start);
+
+	// The second argument of poll() counts its descriptors; that of the others is a pointer.
+	return sleep && sleep->flags & WKL_SLEEP_AFTER_SENDING &&
+	       (call == WKL_CALL_READ || call == WKL_CALL_WRITE ||
+		(call == WKL_CALL_POLL && sleep->arguments[1] == 1));
+}
+
+/* A thread that another, or a packet, has just woken may have sent a reply and be idle. */
+static void find_unanswered(struct wkl_waits *waits, uint32_t thread)
+{
+	bool sends_unasked = false;
+
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
+		if (sends_unasked && times_out_after_sending(waits, thread, wait)) {
+			wait->cause = WKL_CAUSE_NETWORK;
+			wait->target = wkl_device_target(waits, thread, 0);
+			wait->side = WKL_SIDE_CLIENT;
+			wait->seen = false;
+		}
+		if (wait->state != WKL_PATH_RUNNABLE && !wait->uninterruptible)
+			sends_unasked = wait->state == WKL_PATH_TIMER;
+	}
+}
+
 void wkl_find_back_offs(struct wkl_waits *waits)
 {
 	const struct wkl_graph_thread *threads = waits->graph->threads;
@@ -103,7 +138,9 @@ void wkl_find_back_offs(struct wkl_waits *waits)
 	// Libraries wait for a child in the same way, when they are given a time limit.
 	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
 		has_child[threads[i].parent] |= threads[i].pid != threads[threads[i].parent].pid;
-	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++) {
 		if (!has_child[i])
-			find_in_thread(&waits->threads.items[i]);
+			find_back_offs(&waits->threads.items[i]);
+		find_unanswered(waits, i);
+	}
 }

@@ -39,6 +39,8 @@ struct wkl_sleep_facts {
 #define WKL_SLEEP_OUTSIDE_CALL 2
 /** The kernel counts it as waiting for I/O. */
 #define WKL_SLEEP_IN_IOWAIT 4
+/** It has sent a packet since its last sleep. */
+#define WKL_SLEEP_AFTER_SENDING 8
 
 struct wkl_cpu_sample {
 	int64_t time;

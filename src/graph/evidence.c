@@ -7,7 +7,7 @@
 #define LOCK_SIZE 48
 
 struct evidence_type {
-	bool is_sample;
+	bool is_sample, sends;
 	/** Of sched_blocked_reason. */
 	struct wkl_field *sleeper, *io_wait, *caller;
 	/** Of hrtimer_expire_entry, in traces that spell it out. */
@@ -39,6 +39,7 @@ static struct evidence_type read_type(const struct wkl_event_type *type)
 
 	if (!type->recorded)
 		return own;
+	own.sends = wkl_meaning_of(type).kind == WKL_MEANS_PACKET_SENT;
 	if (wkl_meaning_of(type).kind == WKL_MEANS_TIMER_ENTRY)
 		own.timer = wkl_event_type_field_as(type, "function", WKL_FIELD_TEXT);
 	if (!strcmp(wkl_event_type_short_name(type), "sched_blocked_reason")) {
@@ -202,6 +203,10 @@ struct wkl_error *wkl_evidence_see(struct wkl_evidence *evidence, struct wkl_mod
 		return take_reason(evidence, model, event, sleeper, stack);
 	if (type->timer && wkl_field_is_present(type->timer, event))
 		WKL_TRY_ALLOC(take_timer(evidence, event, wkl_field_bytes(type->timer, event)));
+	if (type->sends && seen->thread > WKL_IDLE && event->context == WKL_CONTEXT_THREAD) {
+		WKL_TRY_ALLOC(wkl_array_extend(&evidence->threads, seen->thread + 1));
+		evidence->threads.items[seen->thread].flags |= WKL_SLEEP_AFTER_SENDING;
+	}
 	if (!type->is_sample || seen->thread <= WKL_IDLE)
 		return NULL;
 

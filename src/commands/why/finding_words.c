@@ -294,6 +294,7 @@ static void word_resource(struct wording *wording)
 		[WKL_CAUSE_QUOTA] = "the CPU was free for it, or the waits end on a fixed period",
 		[WKL_CAUSE_MEMORY] = "it is in a cgroup, and sleeps uninterruptibly on long timers",
 		[WKL_CAUSE_DISK] = "it sleeps uninterruptibly, with a request outstanding",
+		[WKL_CAUSE_NETWORK] = "it sent a packet, and timed out with no reply",
 	};
 	const struct wkl_finding *finding = wording->finding;
 	bool is_throttled =

@@ -74,3 +74,37 @@ def test_other_pauses_are_not(wakeline, tmp_path, lengths):
     program.start("writer", pausing(lengths))
     program.start("other", forever(100, nap(100 * MS)))
     assert not findings(wakeline, program, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "descriptors, sends, is_asked, expected",
+    [
+        (1, True, False, ["network"]),
+        (3, True, False, []),
+        (1, False, False, []),
+        (1, True, True, []),
+    ],
+    ids=["a request", "an event loop", "a pace", "a server's reply"],
+)
+def test_a_request_that_times_out(wakeline, tmp_path, descriptors, sends, is_asked, expected):
+    program = Program()
+    poll = "do_sys_poll __x64_sys_poll | look_up main"
+
+    def thread():
+        for packet in range(4):
+            yield Sleep(poll, (0x7000, 1, 0)) if is_asked else nap(MS)
+            if sends:
+                program.send(program.now, A, packet)
+            yield Sleep(poll, (0x7000, descriptors, 700), timeout=700 * MS)
+
+    def client():
+        for _ in range(4):
+            yield nap(740 * MS)
+            program.rouse(A)
+
+    program.start("app", thread())
+    if is_asked:
+        program.start("client", client())
+    rows = findings(wakeline, program, tmp_path, 4 * SECOND)
+    assert [row["cause"] for row in rows] == expected
+    assert all(row["blocking_ns"] == pytest.approx(2.8e9, rel=0.01) for row in rows)

@@ -60,12 +60,9 @@ static void take_delay(struct wkl_waits *waits, uint32_t thread,
 		       const struct wkl_thread_interval *interval, int64_t time,
 		       struct wkl_activity *activity)
 {
-	const struct wkl_wait *wait = interval->end - interval->start < WKL_MAX_IDLE_EXIT
-					      ? NULL
-					      : wkl_wait_before(waits, thread, time);
-	bool throttled = wait && wait->end >= time && wait->cause == WKL_CAUSE_QUOTA;
+	const struct wkl_wait *wait = wkl_throttling_in(waits, thread, interval, time);
 
-	if (throttled && time <= wait->queued_until) {
+	if (wait && time <= wait->queued_until) {
 		activity->cause = WKL_CAUSE_QUOTA;
 		activity->target = wait->target;
 		activity->seen = wait->seen;
@@ -78,13 +75,15 @@ static void take_delay(struct wkl_waits *waits, uint32_t thread,
 		wkl_graph_queueing_before(waits->graph, thread, interval, time);
 	const struct wkl_cpu_slice *slice =
 		queueing.cpu >= 0 ? wkl_graph_slice_before(waits->graph, queueing.cpu, time) : NULL;
+	struct wkl_thread_waits *own = &waits->threads.items[thread];
 	bool is_idle = slice && slice->end >= time && slice->thread == WKL_IDLE;
 
-	activity->start = MAX(queueing.start, throttled ? wait->queued_until : WKL_NO_TIME);
+	activity->start = MAX(queueing.start, wait ? wait->queued_until : WKL_NO_TIME);
 	activity->start = MAX(activity->start, is_idle ? slice->start : WKL_NO_TIME);
 	activity->cause = WKL_CAUSE_CPU;
-	activity->target = is_idle ? wkl_pool_target(waits, WKL_TARGET_IDLE_CPU, thread)
-				   : waits->threads.items[thread].pool_target;
+	if (is_idle && !own->idle_cpu_target)
+		own->idle_cpu_target = wkl_pool_target(waits, WKL_TARGET_IDLE_CPU, thread);
+	activity->target = is_idle ? own->idle_cpu_target : own->pool_target;
 	// A thread that was made nice is meant to wait.
 	activity->holds_up =
 		activity->is_real_time || (!is_idle && interval->priority <= WKL_DEFAULT_PRIORITY);
@@ -131,6 +130,7 @@ static void take_sleep(struct wkl_waits *waits, uint32_t thread,
 	activity->cause = wait->cause;
 	activity->seen = wait->seen;
 	activity->holds_up = wait->holds_up;
+	activity->listens = wkl_is_listening(wait);
 	activity->ends_wait &= !wait->retried;
 	activity->follows = wait->cause == WKL_CAUSE_WORK;
 	if (wait->cause == WKL_CAUSE_SLEEP ||
@@ -192,6 +192,8 @@ struct wkl_activity wkl_activity_before(struct wkl_waits *waits, uint32_t thread
 		take_delay(waits, thread, interval, time, &activity);
 	else
 		take_sleep(waits, thread, interval, time, &activity);
+	activity.in_kernel = waits->threads.items[thread].in_kernel;
+	activity.target_kind = waits->targets.items[activity.target].kind;
 	if (suspend && suspend->end > activity.start) {
 		activity.start = suspend->end;
 		activity.whole = MIN(activity.whole, time - activity.start);

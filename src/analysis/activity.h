@@ -16,26 +16,36 @@ struct wkl_activity {
 	/** The thread that ends it, or WKL_IDLE; and, in a queue, whose work that is doing. */
 	uint32_t waker, serving;
 	uint32_t target;
-	/** enum wkl_wait_cause and wkl_path_state. */
-	uint8_t cause, state;
+	/** enum wkl_wait_cause, wkl_path_state and wkl_target_kind. */
+	uint8_t cause, state, target_kind;
 	/** As in struct wkl_wait. */
 	bool seen, open, holds_up;
 	/** It is the last stretch of its wait. */
 	bool ends_wait;
-	bool is_real_time;
+	bool is_real_time, in_kernel;
 	/** Its cause is whatever its waker is doing. */
 	bool follows;
+	/** As wkl_is_listening() says of its wait. */
+	bool listens;
 };
 
 /** The stretch that ends at @p time. Before the thread's birth, `start` is WKL_NO_TIME. */
 struct wkl_activity wkl_activity_before(struct wkl_waits *waits, uint32_t thread, int64_t time);
 
 /** Whether the cause is a lack of something that the machine provides. */
+static inline bool wkl_is_resource_kind(enum wkl_wait_cause cause, enum wkl_target_kind kind)
+{
+	return kind == WKL_TARGET_UNINTERRUPTIBLE ||
+	       (cause >= WKL_CAUSE_CPU && cause <= WKL_CAUSE_DISK && kind != WKL_TARGET_IDLE_CPU);
+}
+
 static inline bool wkl_is_resource(const struct wkl_waits *waits, enum wkl_wait_cause cause,
 				   uint32_t target)
 {
-	enum wkl_target_kind kind = waits->targets.items[target].kind;
+	return wkl_is_resource_kind(cause, waits->targets.items[target].kind);
+}
 
-	return kind == WKL_TARGET_UNINTERRUPTIBLE ||
-	       (cause >= WKL_CAUSE_CPU && cause <= WKL_CAUSE_DISK && kind != WKL_TARGET_IDLE_CPU);
+static inline bool wkl_lacks_resource(const struct wkl_activity *activity)
+{
+	return wkl_is_resource_kind(activity->cause, activity->target_kind);
 }

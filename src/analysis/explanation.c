@@ -231,11 +231,12 @@ static bool sample_thread(struct queue_sampler *sampler, const struct wkl_waits 
 
 		struct wkl_queueing queueing = wkl_graph_queueing_before(
 			waits->graph, thread, interval, MIN(time, interval->end));
-		const struct wkl_wait *wait = wkl_wait_before(waits, thread, queueing.end);
+		const struct wkl_wait *wait =
+			wkl_throttling_in(waits, thread, interval, queueing.end);
 
 		time = queueing.start;
 		queueing.start = MAX(queueing.start, options->from);
-		if (wait && wait->cause == WKL_CAUSE_QUOTA)
+		if (wait)
 			queueing.start = MAX(queueing.start, wait->queued_until);
 		if (!sample_queueing(sampler, queueing))
 			return false;

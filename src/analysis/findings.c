@@ -6,11 +6,14 @@
 
 #include "analysis/findings.h"
 
+#include "analysis/activity_stream.h"
 #include "analysis/command.h"
 #include "analysis/forest.h"
 #include "analysis/heuristics.h"
 #include "analysis/path_causes.h"
 
+// There are millions of charges, and a call for each hash would show.
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 struct node {
@@ -20,7 +23,7 @@ struct node {
 	uint32_t children;
 	/** Its own wait counts. */
 	bool counts;
-	bool is_chosen, in_command;
+	bool is_chosen, in_command, records;
 	/** It is the tracer. Whoever started that waits for it, which is not what was to be traced.
 	 */
 	bool is_left_out;
@@ -35,11 +38,6 @@ struct node {
 	bool contends;
 };
 
-struct change {
-	int64_t time;
-	uint32_t thread;
-};
-
 struct sweep {
 	struct wkl_waits *waits;
 	const struct wkl_finding_options *options;
@@ -48,9 +46,6 @@ struct sweep {
 	struct wkl_map finding_places, share_places;
 	struct node *nodes;
 	struct wkl_forest forest;
-	/** Each thread's next change, the latest first. */
-	struct change *heap;
-	size_t heap_size;
 	int64_t time;
 	struct wkl_command command;
 	/** The path's segments that are yet to be charged in full. */
@@ -65,7 +60,6 @@ static void sweep_clear(struct sweep *sweep)
 	wkl_forest_clear(&sweep->forest);
 	wkl_command_clear(&sweep->command);
 	g_free(sweep->nodes);
-	g_free(sweep->heap);
 }
 
 /* Sums over many waiters of a long trace can pass the range. */
@@ -90,30 +84,30 @@ static struct wkl_finding *finding_of(struct sweep *sweep, uint32_t thread)
 	if (node->finding)
 		return &findings->list.items[node->finding];
 
-	struct wkl_finding fresh = {
-		.cause = activity->follows ? WKL_CAUSE_UNKNOWN : activity->cause,
-		.target = activity->follows ? 0 : activity->target,
-		.is_commands_own = node->in_command && is_own_doing(activity),
-	};
-	uint64_t key =
-		(uint64_t)fresh.is_commands_own << 40 | (uint64_t)fresh.cause << 32 | fresh.target;
+	uint8_t cause = activity->follows ? WKL_CAUSE_UNKNOWN : activity->cause, state = 0;
+	uint32_t target = activity->follows ? 0 : activity->target, last = WKL_IDLE;
+	bool is_commands_own = node->in_command && is_own_doing(activity);
+	uint64_t key = (uint64_t)is_commands_own << 40 | (uint64_t)cause << 32 | target;
 
 	if (sweep->options->by_thread) {
-		bool is_device =
-			sweep->waits->targets.items[fresh.target].kind == WKL_TARGET_DEVICE &&
-			fresh.cause != WKL_CAUSE_INTERRUPT;
+		bool is_device = !activity->follows && activity->target_kind == WKL_TARGET_DEVICE &&
+				 cause != WKL_CAUSE_INTERRUPT;
 
-		fresh.thread = is_device ? WKL_IDLE : thread;
-		fresh.state = is_device && fresh.cause == WKL_CAUSE_DISK ? WKL_PATH_DISK
-									 : activity->state;
-		key = (uint64_t)is_device << 56 | (uint64_t)fresh.state << 48 |
-		      (is_device ? fresh.target
+		last = is_device ? WKL_IDLE : thread;
+		state = is_device && cause == WKL_CAUSE_DISK ? WKL_PATH_DISK : activity->state;
+		key = (uint64_t)is_device << 56 | (uint64_t)state << 48 |
+		      (is_device ? target
 				 : wkl_graph_group_key(sweep->waits->graph, sweep->options->by,
 						       thread));
 	}
 
 	const struct wkl_finding *found =
-		wkl_find_or_append(&findings->list, &sweep->finding_places, key, fresh);
+		wkl_find_or_append(&findings->list, &sweep->finding_places, key,
+				   (struct wkl_finding){ .cause = cause,
+							 .target = target,
+							 .thread = last,
+							 .state = state,
+							 .is_commands_own = is_commands_own });
 
 	sweep->failed |= !found;
 	node->finding = found ? found - findings->list.items : 0;
@@ -125,13 +119,13 @@ static void add_share(struct sweep *sweep, enum wkl_share_kind kind, uint32_t fi
 {
 	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
 	struct wkl_findings *findings = sweep->findings;
-	const uint32_t identity[] = { finding,
-				      thread,
-				      other,
-				      activity->serving,
-				      activity->target,
-				      activity->resolved->number,
-				      kind << 16 | activity->cause << 8 | activity->state };
+	// In whole words, as the hash reads them: a load of several fresh stores stalls.
+	const uint64_t identity[] = {
+		(uint64_t)finding << 32 | thread,
+		(uint64_t)other << 32 | activity->serving,
+		(uint64_t)activity->target << 32 | activity->resolved->number,
+		kind << 16 | activity->cause << 8 | activity->state,
+	};
 	uint64_t key = XXH3_64bits(identity, sizeof(identity));
 	struct wkl_share *share =
 		wkl_find_or_append(&findings->shares, &sweep->share_places, key,
@@ -248,8 +242,13 @@ static void weigh_root(struct sweep *sweep, uint32_t root)
 
 static uint32_t root_of(struct sweep *sweep, uint32_t thread)
 {
-	return sweep->nodes[thread].above == WKL_IDLE ? thread
-						      : wkl_forest_root(&sweep->forest, thread);
+	// Nearly all trees are shallow, and climbing those costs less than asking the forest.
+	for (unsigned depth = 0; depth < WKL_LOOK_THROUGH; depth++) {
+		if (sweep->nodes[thread].above == WKL_IDLE)
+			return thread;
+		thread = sweep->nodes[thread].above;
+	}
+	return wkl_forest_root(&sweep->forest, thread);
 }
 
 static void leave_activity(struct sweep *sweep, uint32_t thread)
@@ -295,15 +294,15 @@ static bool is_asleep(const struct wkl_activity *activity)
 	       activity->state != WKL_PATH_UNKNOWN;
 }
 
-/* Puts the thread in what it was doing just before now, and returns when that began. */
-static int64_t enter_activity(struct sweep *sweep, uint32_t thread)
+/* Puts the thread in what it was doing just before now. */
+static void enter_activity(struct sweep *sweep, uint32_t thread,
+			   const struct wkl_activity *activity)
 {
 	const struct wkl_finding_options *options = sweep->options;
 	const struct wkl_graph_thread *facts = &sweep->waits->graph->threads[thread];
 	struct node *node = &sweep->nodes[thread];
-	struct wkl_activity *activity = &node->activity;
 
-	*activity = wkl_activity_before(sweep->waits, thread, sweep->time);
+	node->activity = *activity;
 
 	bool contends = activity->cause == WKL_CAUSE_LOCK || activity->cause == WKL_CAUSE_QUEUE;
 	bool counts =
@@ -345,14 +344,6 @@ static int64_t enter_activity(struct sweep *sweep, uint32_t thread)
 	}
 	if (counts || node->children)
 		weigh_root(sweep, root);
-	return activity->start;
-}
-
-static bool lacks_resource(const struct sweep *sweep, uint32_t thread)
-{
-	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
-
-	return wkl_is_resource(sweep->waits, activity->cause, activity->target);
 }
 
 static const struct wkl_activity *activity_of(void *sweep, uint32_t thread)
@@ -373,23 +364,22 @@ static void charge_path(struct sweep *sweep, int64_t time)
 			return;
 		sweep->segments_left -= start == segment->start;
 		end = start;
-		if (sweep->waits->threads.items[segment->thread].records)
+		if (sweep->nodes[segment->thread].records)
 			continue;
 
-		uint32_t thread = wkl_find_explainer(sweep->waits, &sweep->command.path, segment,
-						     activity_of, sweep);
+		uint32_t thread =
+			wkl_find_explainer(&sweep->command.path, segment, activity_of, sweep);
 		struct node *node = &sweep->nodes[thread];
 		struct wkl_finding *finding = &sweep->findings->list.items[node->holds];
 
 		sweep->findings->path_length += length;
 		// A command that serves is not held up while nobody asks.
-		if (is_asleep(&node->activity) &&
-		    wkl_is_listening(wkl_wait_before(sweep->waits, thread, start + length)))
+		if (is_asleep(&node->activity) && node->activity.listens)
 			continue;
 		// A path goes through a lock's holder, who is the one thread that does not wait for
 		// it.
 		if (!node->contenders || finding->cause != WKL_CAUSE_LOCK ||
-		    lacks_resource(sweep, thread)) {
+		    wkl_lacks_resource(&node->activity)) {
 			finding = finding_of(sweep, thread);
 			if (!node->blocked) {
 				charge(sweep, thread, length, 1, sweep->command.lead);
@@ -403,19 +393,13 @@ static void charge_path(struct sweep *sweep, int64_t time)
 	}
 }
 
-static bool comes_first(const struct change *a, const struct change *b)
-{
-	return a->time > b->time || (a->time == b->time && a->thread < b->thread);
-}
-
 static struct wkl_error *start_sweep(struct sweep *sweep)
 {
 	const struct wkl_finding_options *options = sweep->options;
 	size_t count = sweep->waits->threads.count;
 
 	sweep->nodes = g_try_new0(struct node, count);
-	sweep->heap = g_try_new(struct change, count);
-	WKL_TRY_ALLOC(sweep->nodes && sweep->heap && wkl_forest_init(&sweep->forest, count) &&
+	WKL_TRY_ALLOC(sweep->nodes && wkl_forest_init(&sweep->forest, count) &&
 		      wkl_array_extend(&sweep->findings->list, 1) &&
 		      wkl_array_extend(&sweep->findings->shares, 1));
 	if (!options->chosen && !options->by_thread)
@@ -425,7 +409,6 @@ static struct wkl_error *start_sweep(struct sweep *sweep)
 	sweep->findings->leads_in_real_time = sweep->command.is_real_time;
 	sweep->segments_left = sweep->command.path.segments.count;
 	sweep->time = options->to;
-	// Equal times in the order of the threads are a heap already.
 	for (uint32_t i = WKL_IDLE + 1; i < count; i++) {
 		const struct wkl_thread_waits *thread = &sweep->waits->threads.items[i];
 
@@ -436,10 +419,30 @@ static struct wkl_error *start_sweep(struct sweep *sweep)
 						     : !thread->in_kernel && !thread->records,
 			.is_left_out = thread->records && !options->chosen && !options->all &&
 				       !options->by_thread,
+			.records = thread->records,
 			.in_command = sweep->command.lead && sweep->command.has.items[i],
 		};
-		sweep->heap[sweep->heap_size++] =
-			(struct change){ .time = options->to, .thread = i };
+	}
+	return NULL;
+}
+
+static struct wkl_error *sweep_window(struct sweep *sweep)
+{
+	const struct wkl_finding_options *options = sweep->options;
+	WKL_AUTO(wkl_activity_stream)
+	struct wkl_activity_stream *stream = wkl_activity_stream_new(
+		sweep->waits, options->pool,
+		(struct wkl_window){ .from = options->from, .to = options->to });
+	const struct wkl_activity_change *change;
+
+	WKL_TRY_ALLOC(stream);
+	for (size_t count; (count = wkl_activity_stream_next(stream, &change));) {
+		for (; count--; change++) {
+			charge_path(sweep, change->time);
+			sweep->time = change->time;
+			leave_activity(sweep, change->thread);
+			enter_activity(sweep, change->thread, &change->activity);
+		}
 	}
 	return NULL;
 }
@@ -454,21 +457,7 @@ struct wkl_error *wkl_findings_find(struct wkl_waits *waits,
 	wkl_findings_clear(findings);
 	waits->joins_queue_to_work = true;
 	WKL_TRY(start_sweep(&sweep));
-	while (sweep.heap_size) {
-		struct change change = sweep.heap[0];
-
-		if (change.time <= options->from)
-			break;
-		charge_path(&sweep, change.time);
-		sweep.time = change.time;
-		leave_activity(&sweep, change.thread);
-		change.time = enter_activity(&sweep, change.thread);
-		if (change.time <= options->from) {
-			wkl_graph_release_intervals(waits->graph, change.thread);
-			change = sweep.heap[--sweep.heap_size];
-		}
-		wkl_heap_replace_root(sweep.heap, sweep.heap_size, change, comes_first);
-	}
+	WKL_TRY(sweep_window(&sweep));
 	charge_path(&sweep, options->from);
 	sweep.time = MIN(options->from, options->to);
 	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)

@@ -10,6 +10,7 @@
 
 #include "analysis/activity.h"
 #include "analysis/thread_groups.h"
+#include "base/pool.h"
 
 struct wkl_finding {
 	/** enum wkl_wait_cause */
@@ -82,6 +83,7 @@ static inline bool wkl_finding_has_longest(const struct wkl_finding *finding)
 }
 
 struct wkl_finding_options {
+	struct wkl_pool *pool;
 	int64_t from, to;
 	/** By thread, whose waits are of interest; NULL for all but the kernel's and the tracer's.
 	 */

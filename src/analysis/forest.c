@@ -56,12 +56,16 @@ static void rotate(struct wkl_stop *stops, uint32_t at)
 {
 	uint32_t parent = stops[at].up, top = stops[parent].up;
 	enum side side = side_of(stops, at);
+	uint32_t inner = stops[at].down[!side];
 
 	if (top)
 		stops[top].down[side_of(stops, parent)] = at;
-	attach(stops, parent, side, stops[at].down[!side]);
-	stops[at].down[!side] = 0;
-	attach(stops, at, !side, parent);
+	stops[at].sum = stops[parent].sum;
+	stops[parent].down[side] = inner;
+	stops[inner].up = parent;
+	add_up(stops, parent);
+	stops[at].down[!side] = parent;
+	stops[parent].up = at;
 	stops[at].up = top;
 }
 

@@ -1,6 +1,7 @@
 sources += files(
   'accounts.c',
   'activity.c',
+  'activity_stream.c',
   'command.c',
   'cpu_history.c',
   'edges.c',

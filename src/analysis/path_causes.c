@@ -180,8 +180,7 @@ static struct wkl_reason *find_reason(struct tracer *tracer, const struct wkl_se
 
 	tracer->since = segment->start;
 
-	uint32_t thread =
-		wkl_find_explainer(causes->waits, tracer->path, segment, activity_of, tracer);
+	uint32_t thread = wkl_find_explainer(tracer->path, segment, activity_of, tracer);
 	const struct wkl_activity *activity = &causes->known.items[thread].activity;
 	struct wkl_reason reason = {
 		.explainer = actor_of(activity, thread),

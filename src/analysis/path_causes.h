@@ -13,16 +13,14 @@
 typedef const struct wkl_activity *wkl_activity_getter(void *context, uint32_t thread);
 
 /** The thread in the segment's chain whose own activity explains it. */
-static inline uint32_t wkl_find_explainer(const struct wkl_waits *waits,
-					  const struct wkl_path *path,
+static inline uint32_t wkl_find_explainer(const struct wkl_path *path,
 					  const struct wkl_segment *segment,
 					  wkl_activity_getter *activity_of, void *context)
 {
 	const struct wkl_path_wait *links = path->waits.items;
 	const struct wkl_activity *last = activity_of(context, segment->thread);
 
-	if (wkl_is_resource(waits, last->cause, last->target) &&
-	    !waits->threads.items[segment->thread].in_kernel)
+	if (wkl_lacks_resource(last) && !last->in_kernel)
 		return segment->thread;
 	for (uint32_t link = segment->wait, depth = 0;
 	     link && !links[link].is_routed && depth < WKL_LOOK_BACK; depth++) {

@@ -13,11 +13,13 @@ static uint64_t pair_key(const struct wkl_waits *waits, uint32_t waiter, uint32_
 			       : UINT64_C(1) << 63 | (uint64_t)waiter << 32 | waker;
 }
 
-static struct wkl_pair pair_of(const struct wkl_waits *waits, uint32_t waiter, uint32_t waker)
+static const struct wkl_pair *pair_of(const struct wkl_waits *waits, uint32_t waiter,
+				      uint32_t waker)
 {
+	static const struct wkl_pair none;
 	uint32_t place = wkl_map_get(&waits->pair_places, pair_key(waits, waiter, waker));
 
-	return place ? waits->pairs.items[place - 1] : (struct wkl_pair){ 0 };
+	return place ? &waits->pairs.items[place - 1] : &none;
 }
 
 /* Whether the thread woke one of its waker's pool as it went to sleep. */
@@ -127,9 +129,9 @@ static void join_timeouts(struct wkl_waits *waits, uint32_t thread)
  */
 static bool serves_as_pool(const struct wkl_waits *waits, uint32_t server, uint32_t client)
 {
-	struct wkl_pair pair = pair_of(waits, client, server);
+	const struct wkl_pair *pair = pair_of(waits, client, server);
 
-	return pair.wakers > 1 && pair.waiters > pair.wakers;
+	return pair->wakers > 1 && pair->waiters > pair->wakers;
 }
 
 static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait,
@@ -172,7 +174,7 @@ static bool waker_idled(struct wkl_waits *waits, uint32_t thread, const struct w
 static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 			 const struct wkl_wait *wait)
 {
-	struct wkl_pair pair = pair_of(waits, thread, wait->waker);
+	const struct wkl_pair *pair = pair_of(waits, thread, wait->waker);
 	bool accepts = waits->threads.items[thread].accepts;
 
 	if (wait->side == WKL_SIDE_CLIENT)
@@ -184,16 +186,16 @@ static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 		return !accepts && wait->resolved->call_kind == WKL_CALL_READ;
 
 	uint32_t pool = wkl_pool_of(waits, thread);
-	struct wkl_pair back = pair_of(waits, wait->waker, thread);
+	const struct wkl_pair *back = pair_of(waits, wait->waker, thread);
 
 	// A pool's idle threads wake each other to pass work on.
-	if (wait->resolved->call_kind == WKL_CALL_POLL || !back.waits ||
-	    pair.after_asking <= pair.waited / 2 ||
+	if (wait->resolved->call_kind == WKL_CALL_POLL || !back->waits ||
+	    pair->after_asking <= pair->waited / 2 ||
 	    (pool == wkl_pool_of(waits, wait->waker) && waits->pools.list.items[pool].size > 2))
 		return false;
 	// Without sched_waking, the first to be woken may have seemed to be woken by an interrupt.
-	return (back.first_end < pair.first_end && waits->graph->kinds & WKL_KIND(WAKING)) ||
-	       fabs(pair.waited - back.waited) < pair.waited / WKL_MAX_IMBALANCE;
+	return (back->first_end < pair->first_end && waits->graph->kinds & WKL_KIND(WAKING)) ||
+	       fabs(pair->waited - back->waited) < pair->waited / WKL_MAX_IMBALANCE;
 }
 
 static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait,
@@ -230,10 +232,10 @@ static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *
 static bool has_heavier_jobs(const struct wkl_waits *waits, uint32_t client, uint32_t other,
 			     uint32_t server)
 {
-	struct wkl_pair own = pair_of(waits, client, server),
-			others = pair_of(waits, other, server);
+	const struct wkl_pair *own = pair_of(waits, client, server),
+			      *others = pair_of(waits, other, server);
 
-	return own.waited * others.waits > WKL_MAX_IMBALANCE * others.waited * own.waits;
+	return own->waited * others->waits > WKL_MAX_IMBALANCE * others->waited * own->waits;
 }
 
 /* Whether the waker woke another thread with a reply, as opposed to a job or a request of its own.
@@ -304,10 +306,10 @@ static const struct wkl_reply *find_heavy_in_batch(const struct wkl_waits *waits
 						   const struct wkl_wait *wait, int64_t start)
 {
 	const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
-	struct wkl_pair own = pair_of(waits, thread, wait->waker);
+	const struct wkl_pair *own = pair_of(waits, thread, wait->waker);
 	int64_t length = wait->end - start, slack = length / WKL_BRIEF_DIVISOR;
 
-	if ((double)length * own.waits < WKL_BRIEF_DIVISOR * own.waited)
+	if ((double)length * own->waits < WKL_BRIEF_DIVISOR * own->waited)
 		return NULL;
 
 	size_t middle = wkl_replies_before(waits, wait->waker, wait->end);
@@ -349,7 +351,7 @@ static bool is_lone_and_busy(const struct wkl_waits *waits, uint32_t server, uin
 {
 	const struct wkl_graph_thread *facts = &waits->graph->threads[server];
 
-	return pair_of(waits, client, server).wakers == 1 &&
+	return pair_of(waits, client, server)->wakers == 1 &&
 	       facts->running > waits->threads.items[server].on_timers;
 }
 

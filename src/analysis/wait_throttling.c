@@ -27,6 +27,16 @@ bool wkl_may_have_quota(struct wkl_graph *graph, uint32_t thread)
 	return !wkl_is_kernel_thread(graph, facts) && !(cgroup && !strcmp(cgroup->bytes, "/"));
 }
 
+const struct wkl_wait *wkl_throttling_in(const struct wkl_waits *waits, uint32_t thread,
+					 const struct wkl_thread_interval *delay, int64_t time)
+{
+	const struct wkl_wait *wait = delay->end - delay->start < WKL_MAX_IDLE_EXIT
+					      ? NULL
+					      : wkl_wait_before(waits, thread, time);
+
+	return wait && wait->end >= time && wait->cause == WKL_CAUSE_QUOTA ? wait : NULL;
+}
+
 static void look_at_cpu(struct wkl_waits *waits, struct delay *delay)
 {
 	struct wkl_graph *graph = waits->graph;

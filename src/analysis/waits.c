@@ -46,8 +46,10 @@ uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target)
 	const struct wkl_target *found =
 		wkl_find_or_append(&waits->targets, &waits->target_places, key, target);
 
-	waits->failed |= !found;
-	return found ? found - waits->targets.items : 0;
+	if (found)
+		return found - waits->targets.items;
+	waits->failed = true;
+	return 0;
 }
 
 uint32_t wkl_cgroup_target(struct wkl_waits *waits, enum wkl_target_kind kind, uint32_t thread)

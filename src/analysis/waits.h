@@ -143,8 +143,8 @@ struct wkl_thread_waits {
 	uint32_t hint, reply_hint;
 	/** Its time on its own timers, but for an event loop's. */
 	int64_t on_timers;
-	/** Its pool, as a target. */
-	uint32_t pool_target;
+	/** Its pool, as a target; and as one of WKL_TARGET_IDLE_CPU, once that is needed. */
+	uint32_t pool_target, idle_cpu_target;
 	bool in_kernel;
 	/** It waits for clients to connect. */
 	bool accepts;
@@ -200,6 +200,9 @@ void wkl_waits_clear(struct wkl_waits *waits);
 uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target);
 /** The thread's last wait that starts before @p time, or NULL. */
 struct wkl_wait *wkl_wait_before(const struct wkl_waits *waits, uint32_t thread, int64_t time);
+/** The wait that @p delay is, if that began as throttling; or NULL. @p time must be within it. */
+const struct wkl_wait *wkl_throttling_in(const struct wkl_waits *waits, uint32_t thread,
+					 const struct wkl_thread_interval *delay, int64_t time);
 /** The thread's sleeps that another ended, and that did not hold it up. */
 int64_t wkl_time_awaiting_work(const struct wkl_waits *waits, uint32_t thread,
 			       struct wkl_window window);

@@ -110,7 +110,8 @@ static bool start_worker(struct wkl_pool *pool)
 	return started;
 }
 
-void wkl_pool_submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(struct wkl_job *))
+static void submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(struct wkl_job *),
+		   bool owner_is_busy)
 {
 	job->run = run;
 	job->next = NULL;
@@ -121,10 +122,22 @@ void wkl_pool_submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(str
 	pool->last = job;
 	pool->queued++;
 	// If no thread can be started, the owner does the work as it waits.
-	if (pool->started + 1 < MIN(pool->threads, pool->queued) && start_worker(pool))
+	if (pool->started + 1 < MIN(pool->threads, pool->queued + owner_is_busy) &&
+	    start_worker(pool))
 		pool->started++;
 	pthread_cond_signal(&pool->job_queued);
 	pthread_mutex_unlock(&pool->lock);
+}
+
+void wkl_pool_submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(struct wkl_job *))
+{
+	submit(pool, job, run, false);
+}
+
+void wkl_pool_submit_beside(struct wkl_pool *pool, struct wkl_job *job,
+			    void (*run)(struct wkl_job *))
+{
+	submit(pool, job, run, true);
 }
 
 void wkl_pool_wait(struct wkl_pool *pool, struct wkl_job *job)

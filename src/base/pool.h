@@ -30,6 +30,9 @@ WKL_DEFINE_AUTO(wkl_pool)
 
 unsigned wkl_pool_threads(const struct wkl_pool *pool);
 void wkl_pool_submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(struct wkl_job *));
+/** For a job that is to run beside the owner's own work: even a lone one starts a worker. */
+void wkl_pool_submit_beside(struct wkl_pool *pool, struct wkl_job *job,
+			    void (*run)(struct wkl_job *));
 void wkl_pool_wait(struct wkl_pool *pool, struct wkl_job *job);
 
 /** Calls @p run for each index below @p count, in any order, and returns when all are done. */

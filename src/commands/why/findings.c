@@ -116,6 +116,7 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 	WKL_TRY(wkl_why_check_grouping(run, graph));
 	WKL_TRY(choose_threads(report, graph));
 	report->scope = (struct wkl_finding_options){
+		.pool = run->request->pool,
 		.from = MAX(run->window.from, graph->start),
 		.to = MIN(run->window.to, graph->end),
 		.chosen = report->chosen,

@@ -1,11 +1,7 @@
 #include "analysis/explanation.h"
 
+#include "analysis/finding_holds.h"
 #include "analysis/heaviest.h"
-#include "analysis/heuristics.h"
-#include "analysis/holder.h"
-
-#define MOMENTS 16384
-#define IDLE_MOMENTS 64
 
 enum question {
 	WAITERS,
@@ -24,7 +20,6 @@ enum question {
 struct explainer {
 	struct wkl_waits *waits;
 	struct wkl_heaviest tallies[QUESTION_COUNT];
-	struct wkl_holds holds;
 	bool failed;
 };
 
@@ -32,7 +27,6 @@ static void explainer_clear(struct explainer *explainer)
 {
 	for (size_t i = 0; i < QUESTION_COUNT; i++)
 		wkl_heaviest_clear(&explainer->tallies[i]);
-	wkl_holds_clear(&explainer->holds);
 }
 
 static void add_named(struct explainer *explainer, enum question question, uint32_t thread,
@@ -189,83 +183,6 @@ static void take_holders(struct explainer *explainer, const struct wkl_share *sh
 	explanation->awaited = party_of(explainer, AWAITED);
 }
 
-struct queue_sampler {
-	WKL_ARRAY(struct wkl_queueing) queueings;
-	/** The time queued from one sample to the next, or 0 to take all; and how much is to go. */
-	int64_t step, to_go;
-};
-
-static void queue_sampler_clear(struct queue_sampler *sampler)
-{
-	wkl_array_clear(&sampler->queueings);
-}
-
-static bool sample_queueing(struct queue_sampler *sampler, struct wkl_queueing queueing)
-{
-	int64_t length = queueing.end - queueing.start, first = queueing.start;
-
-	if (length <= 0 || !sampler->step)
-		return length <= 0 || wkl_array_append(&sampler->queueings, queueing);
-	for (; sampler->to_go < length; sampler->to_go += sampler->step) {
-		queueing.start = first + sampler->to_go;
-		queueing.end = queueing.start + 1;
-		if (!wkl_array_append(&sampler->queueings, queueing))
-			return false;
-	}
-	sampler->to_go -= length;
-	return true;
-}
-
-static bool sample_thread(struct queue_sampler *sampler, const struct wkl_waits *waits,
-			  uint32_t thread, const struct wkl_finding_options *options)
-{
-	const struct wkl_thread_interval *interval;
-
-	for (int64_t time = options->to;
-	     time > options->from &&
-	     (interval = wkl_graph_interval_before(waits->graph, thread, time));) {
-		if (interval->state != WKL_STATE_RUNNABLE) {
-			time = interval->start;
-			continue;
-		}
-
-		struct wkl_queueing queueing = wkl_graph_queueing_before(
-			waits->graph, thread, interval, MIN(time, interval->end));
-		const struct wkl_wait *wait =
-			wkl_throttling_in(waits, thread, interval, queueing.end);
-
-		time = queueing.start;
-		queueing.start = MAX(queueing.start, options->from);
-		if (wait)
-			queueing.start = MAX(queueing.start, wait->queued_until);
-		if (!sample_queueing(sampler, queueing))
-			return false;
-	}
-	wkl_graph_release_intervals(waits->graph, thread);
-	return true;
-}
-
-/* Only the heaviest holders are wanted, and of very many waits, evenly spaced moments tell those.
- */
-static bool find_cpu_holds(struct explainer *explainer, const struct wkl_finding *finding,
-			   const struct wkl_share *shares, size_t count,
-			   const struct wkl_finding_options *options)
-{
-	WKL_AUTO_CLEAR(wkl_holder_finder)
-	struct wkl_holder_finder finder = wkl_graph_holder_finder(explainer->waits->graph);
-	WKL_AUTO_CLEAR(queue_sampler)
-	struct queue_sampler sampler = { .step = finding->waits > MOMENTS
-							 ? finding->blocking / MOMENTS
-							 : 0 };
-
-	for (size_t i = 0; i < count; i++)
-		if ((!i || shares[i - 1].thread != shares[i].thread) &&
-		    !sample_thread(&sampler, explainer->waits, shares[i].thread, options))
-			return false;
-	return wkl_find_holds(&finder, sampler.queueings.items, sampler.queueings.count,
-			      &explainer->holds);
-}
-
 static void take_cpu_holders(struct explainer *explainer, const struct wkl_holds *holds,
 			     struct wkl_explanation *explanation)
 {
@@ -290,15 +207,21 @@ static void take_cpu_holders(struct explainer *explainer, const struct wkl_holds
 	explanation->state = holders.thread != WKL_IDLE ? WKL_PATH_RUNNING : WKL_PATH_RUNNABLE;
 }
 
-struct wkl_error *wkl_explain_holds(struct wkl_waits *waits, const struct wkl_holds *holds,
-				    struct wkl_explanation *explanation)
+static bool explain_holds(struct wkl_waits *waits, const struct wkl_holds *holds,
+			  struct wkl_explanation *explanation)
 {
 	WKL_AUTO_CLEAR(explainer) struct explainer explainer = { .waits = waits };
 
 	take_cpu_holders(&explainer, holds, explanation);
 	explanation->holders = party_of(&explainer, HOLDERS);
-	WKL_TRY_ALLOC(!explainer.failed && !explainer.tallies[HOLDERS].failed &&
-		      !explainer.tallies[CGROUPS].failed);
+	return !explainer.failed && !explainer.tallies[HOLDERS].failed &&
+	       !explainer.tallies[CGROUPS].failed;
+}
+
+struct wkl_error *wkl_explain_holds(struct wkl_waits *waits, const struct wkl_holds *holds,
+				    struct wkl_explanation *explanation)
+{
+	WKL_TRY_ALLOC(explain_holds(waits, holds, explanation));
 	return NULL;
 }
 
@@ -312,40 +235,15 @@ void wkl_findings_sort_shares(struct wkl_findings *findings)
 	wkl_array_sort(&findings->shares, compare_shares);
 }
 
-static bool has_idle_cpu(struct wkl_graph *graph, unsigned host, int64_t time)
+static struct wkl_share_range shares_of(const struct wkl_findings *findings,
+					const struct wkl_finding *finding)
 {
-	for (int cpu = 0; cpu < (int)graph->cpu_count; cpu++) {
-		const struct wkl_cpu_slice *slice =
-			wkl_host_of_cpu(&graph->hosts, cpu) == host
-				? wkl_graph_slice_before(graph, cpu, time)
-				: NULL;
+	uint32_t number = finding - findings->list.items;
+	const struct wkl_share *all = findings->shares.items;
+	size_t first = wkl_count_before(all, findings->shares.count, finding, number),
+	       end = wkl_count_before(all, findings->shares.count, finding, number + 1);
 
-		if (slice && slice->end >= time && slice->thread == WKL_IDLE)
-			return true;
-	}
-	return false;
-}
-
-/* Looks at evenly spread moments, since every wait against every CPU would take long. */
-static bool waits_beside_idle_cpu(struct wkl_graph *graph, uint32_t thread,
-				  const struct wkl_finding_options *options)
-{
-	const struct wkl_graph_thread *facts = &graph->threads[thread];
-	int64_t from = MAX(options->from, facts->born), to = MIN(options->to, facts->died);
-	unsigned waiting = 0, beside = 0;
-
-	for (int moment = 1; moment <= IDLE_MOMENTS; moment++) {
-		int64_t time = from + (to - from) / IDLE_MOMENTS * moment;
-		const struct wkl_thread_interval *interval =
-			wkl_graph_interval_before(graph, thread, time);
-
-		if (!interval || interval->end < time || interval->state != WKL_STATE_RUNNABLE)
-			continue;
-		waiting++;
-		beside += interval->end - interval->start > WKL_MAX_BALANCING &&
-			  has_idle_cpu(graph, facts->host, time);
-	}
-	return beside >= WKL_MIN_REPEATS && waiting - beside <= waiting / WKL_MAX_IMBALANCE;
+	return (struct wkl_share_range){ .items = all + first, .count = end - first };
 }
 
 struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_waits *waits,
@@ -354,28 +252,17 @@ struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_wa
 			      struct wkl_explanation *explanation)
 {
 	WKL_AUTO_CLEAR(explainer) struct explainer explainer = { .waits = waits };
-	uint32_t number = finding - findings->list.items;
-	const struct wkl_share *all = findings->shares.items;
-	size_t first = wkl_count_before(all, findings->shares.count, finding, number),
-	       count = wkl_count_before(all, findings->shares.count, finding, number + 1) - first;
+	struct wkl_share_range shares = shares_of(findings, finding);
 
-	for (size_t i = first; i < first + count; i++)
-		if (all[i].kind == WKL_SHARE_WAIT)
-			take_wait(&explainer, &all[i], options && options->by_thread);
+	WKL_FOR_EACH (share, &shares)
+		if (share->kind == WKL_SHARE_WAIT)
+			take_wait(&explainer, share, options && options->by_thread);
 	*explanation = (struct wkl_explanation){
 		.state = wkl_heaviest_of(&explainer.tallies[STATES]).key,
 		.priority = WKL_NO_PRIORITY,
 	};
-	take_holders(&explainer, all + first, count, explanation);
+	take_holders(&explainer, shares.items, shares.count, explanation);
 	explanation->waiters = party_of(&explainer, WAITERS);
-	if (finding->cause == WKL_CAUSE_CPU && options && !options->by_thread &&
-	    waits->targets.items[finding->target].kind == WKL_TARGET_POOL) {
-		WKL_TRY_ALLOC(find_cpu_holds(&explainer, finding, all + first, count, options));
-		take_cpu_holders(&explainer, &explainer.holds, explanation);
-		explanation->beside_idle_cpu =
-			explanation->waiters.thread != WKL_IDLE &&
-			waits_beside_idle_cpu(waits->graph, explanation->waiters.thread, options);
-	}
 	explanation->holders = party_of(&explainer, HOLDERS);
 	explanation->helpers = party_of(&explainer, HELPERS);
 	if (explanation->helpers.time < finding->blocking / 2)
@@ -385,5 +272,55 @@ struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_wa
 	for (size_t i = 0; i < QUESTION_COUNT; i++)
 		explainer.failed |= explainer.tallies[i].failed;
 	WKL_TRY_ALLOC(!explainer.failed);
+	return NULL;
+}
+
+struct explaining {
+	const struct wkl_findings *findings;
+	struct wkl_waits *waits;
+	const struct wkl_finding_options *options;
+	struct wkl_explained_finding *rows;
+	atomic_bool damaged, out_of_memory;
+};
+
+static void explain_cpu_holders(void *context, size_t index)
+{
+	struct explaining *explaining = context;
+	struct wkl_waits *waits = explaining->waits;
+	struct wkl_explained_finding *row = &explaining->rows[index];
+
+	if (row->finding->cause != WKL_CAUSE_CPU || explaining->options->by_thread ||
+	    waits->targets.items[row->finding->target].kind != WKL_TARGET_POOL)
+		return;
+
+	struct wkl_graph *twin = wkl_graph_twin(waits->graph);
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
+	uint32_t waiter = row->explanation.waiters.thread;
+
+	row->explanation.beside_idle_cpu =
+		waiter != WKL_IDLE && wkl_waits_beside_idle_cpu(twin, waiter, explaining->options);
+	if (!wkl_find_finding_holds(waits, twin, explaining->options, row->finding,
+				    shares_of(explaining->findings, row->finding), &holds) ||
+	    !explain_holds(waits, &holds, &row->explanation) || twin->out_of_memory)
+		explaining->out_of_memory = true;
+	if (twin->damaged)
+		explaining->damaged = true;
+	wkl_graph_free(twin);
+}
+
+struct wkl_error *wkl_explain_each(const struct wkl_findings *findings, struct wkl_waits *waits,
+				   const struct wkl_finding_options *options,
+				   struct wkl_explained_finding *rows, size_t count)
+{
+	struct explaining explaining = {
+		.findings = findings, .waits = waits, .options = options, .rows = rows
+	};
+
+	for (size_t i = 0; i < count; i++)
+		WKL_TRY(wkl_explain(findings, waits, options, rows[i].finding,
+				    &rows[i].explanation));
+	wkl_pool_for_each(options->pool, count, explain_cpu_holders, &explaining);
+	waits->graph->damaged |= explaining.damaged;
+	WKL_TRY_ALLOC(!explaining.out_of_memory);
 	return NULL;
 }

@@ -59,7 +59,7 @@ struct wkl_explanation {
 
 /** Sorts the findings' shares, as wkl_explain() needs them. */
 void wkl_findings_sort_shares(struct wkl_findings *findings);
-/** Without @p options, it leaves the holders of a CPU to wkl_explain_holds(). */
+/** Leaves the holders of a CPU to wkl_explain_holds(). @p options may be NULL. */
 struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_waits *waits,
 			      const struct wkl_finding_options *options,
 			      const struct wkl_finding *finding,
@@ -73,3 +73,13 @@ static inline const struct wkl_text *wkl_code_place_name(const struct wkl_code_p
 {
 	return place->function ?: place->kernel_function ?: place->call;
 }
+
+struct wkl_explained_finding {
+	const struct wkl_finding *finding;
+	struct wkl_explanation explanation;
+};
+
+/** Explains each row's finding, and finds who held the CPUs where it is a wait for those. */
+struct wkl_error *wkl_explain_each(const struct wkl_findings *findings, struct wkl_waits *waits,
+				   const struct wkl_finding_options *options,
+				   struct wkl_explained_finding *rows, size_t count);

@@ -24,8 +24,7 @@ struct node {
 	/** Its own wait counts. */
 	bool counts;
 	bool is_chosen, in_command, records;
-	/** It is the tracer. Whoever started that waits for it, which is not what was to be traced.
-	 */
+	/** It records. Whoever started it waits for it, which is not what was to be traced. */
 	bool is_left_out;
 	/** The place of its activity's finding, or 0 until that is needed. */
 	uint32_t finding;

@@ -30,9 +30,11 @@ bool wkl_may_have_quota(struct wkl_graph *graph, uint32_t thread)
 const struct wkl_wait *wkl_throttling_in(const struct wkl_waits *waits, uint32_t thread,
 					 const struct wkl_thread_interval *delay, int64_t time)
 {
-	const struct wkl_wait *wait = delay->end - delay->start < WKL_MAX_IDLE_EXIT
-					      ? NULL
-					      : wkl_wait_before(waits, thread, time);
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+	size_t count = own->is_throttled && delay->end - delay->start >= WKL_MAX_IDLE_EXIT
+			       ? wkl_count_before(own->items, own->count, start, time)
+			       : 0;
+	const struct wkl_wait *wait = count ? &own->items[count - 1] : NULL;
 
 	return wait && wait->end >= time && wait->cause == WKL_CAUSE_QUOTA ? wait : NULL;
 }
@@ -229,5 +231,8 @@ void wkl_find_throttling(struct wkl_waits *waits)
 		if (limit)
 			spend_throttled_time(delays.items + first, end - first, limit);
 	}
+	WKL_FOR_EACH (delay, &delays)
+		waits->threads.items[delay->thread].is_throttled |=
+			delay->wait->cause == WKL_CAUSE_QUOTA;
 	wkl_array_clear(&delays);
 }

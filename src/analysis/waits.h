@@ -146,6 +146,8 @@ struct wkl_thread_waits {
 	/** Its pool, as a target; and as one of WKL_TARGET_IDLE_CPU, once that is needed. */
 	uint32_t pool_target, idle_cpu_target;
 	bool in_kernel;
+	/** One of its waits is of WKL_CAUSE_QUOTA. */
+	bool is_throttled;
 	/** It waits for clients to connect. */
 	bool accepts;
 	/** Other processes wake it from its reads or polls. */
@@ -200,7 +202,8 @@ void wkl_waits_clear(struct wkl_waits *waits);
 uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target);
 /** The thread's last wait that starts before @p time, or NULL. */
 struct wkl_wait *wkl_wait_before(const struct wkl_waits *waits, uint32_t thread, int64_t time);
-/** The wait that @p delay is, if that began as throttling; or NULL. @p time must be within it. */
+/** The wait that @p delay is, if that began as throttling; or NULL. @p time must be within it. It
+ * leaves the hints alone, so several threads may ask at once. */
 const struct wkl_wait *wkl_throttling_in(const struct wkl_waits *waits, uint32_t thread,
 					 const struct wkl_thread_interval *delay, int64_t time);
 /** The thread's sleeps that another ended, and that did not hold it up. */

@@ -12,11 +12,6 @@
 #define MOST_TAILS 5
 #define SCREENFUL 15
 
-struct row {
-	const struct wkl_finding *finding;
-	struct wkl_explanation explanation;
-};
-
 struct report {
 	struct wkl_run *run;
 	const struct wkl_why_options *options;
@@ -26,7 +21,7 @@ struct report {
 	struct wkl_waits waits;
 	struct wkl_findings findings;
 	/** Those to show; or, of a healthy trace, the largest that is not worth showing. */
-	WKL_ARRAY(struct row) rows;
+	WKL_ARRAY(struct wkl_explained_finding) rows;
 	bool is_healthy;
 	/** Of struct wkl_why_tail. They follow the rows, or stand alone if those are healthy. */
 	GPtrArray *tails;
@@ -88,18 +83,17 @@ static struct wkl_error *choose_rows(struct report *report)
 		report->total += MIN(finding->blocking, INT64_MAX - report->total);
 		report->hidden += report->rows.count == top;
 		WKL_TRY_ALLOC(report->rows.count == top ||
-			      wkl_array_append(&report->rows, (struct row){ .finding = finding }));
+			      wkl_array_append(&report->rows, (struct wkl_explained_finding){
+								      .finding = finding }));
 	}
 	report->is_healthy = !report->rows.count;
 	if (report->is_healthy && findings->ranking.count)
 		WKL_TRY_ALLOC(wkl_array_append(
 			&report->rows,
-			(struct row){ .finding =
-					      &findings->list.items[*findings->ranking.items] }));
-	WKL_FOR_EACH (row, &report->rows)
-		WKL_TRY(wkl_explain(findings, &report->waits, &report->scope, row->finding,
-				    &row->explanation));
-	return NULL;
+			(struct wkl_explained_finding){
+				.finding = &findings->list.items[*findings->ranking.items] }));
+	return wkl_explain_each(findings, &report->waits, &report->scope, report->rows.items,
+				report->rows.count);
 }
 
 static struct wkl_error *find(void *context, struct wkl_graph *graph)
@@ -160,7 +154,8 @@ enum column {
 };
 
 /* Where no other thread is waited for, the waiters are themselves the end of the chain. */
-static void fill_identity(const struct report *report, const struct row *row, union wkl_cell *cells)
+static void fill_identity(const struct report *report, const struct wkl_explained_finding *row,
+			  union wkl_cell *cells)
 {
 	struct wkl_graph *graph = report->waits.graph;
 	const struct wkl_target *target = &report->waits.targets.items[row->finding->target];
@@ -183,7 +178,7 @@ static void fill_identity(const struct report *report, const struct row *row, un
 	}
 }
 
-static void fill_row(const struct report *report, const struct row *row)
+static void fill_row(const struct report *report, const struct wkl_explained_finding *row)
 {
 	const struct wkl_finding *finding = row->finding;
 	const struct wkl_explanation *explanation = &row->explanation;
@@ -282,7 +277,7 @@ static struct wkl_error *write_table(const struct report *report)
 }
 
 /* A new string. */
-static char *next_command(const struct report *report, const struct row *row)
+static char *next_command(const struct report *report, const struct wkl_explained_finding *row)
 {
 	return wkl_suggest_command(
 		report->run, "why",
@@ -290,7 +285,8 @@ static char *next_command(const struct report *report, const struct row *row)
 			.text);
 }
 
-static void say_finding(struct report *report, const struct row *row, const char *prefix)
+static void say_finding(struct report *report, const struct wkl_explained_finding *row,
+			const char *prefix)
 {
 	struct wkl_sink *sink = report->run->sink;
 	g_autoptr(GString) first = g_string_new(prefix), rest = g_string_new(NULL);
@@ -351,7 +347,7 @@ static void say_findings(struct report *report)
 
 static struct wkl_error *write_by_thread(struct report *report)
 {
-	const struct row *worst = report->rows.items;
+	const struct wkl_explained_finding *worst = report->rows.items;
 	struct wkl_sink *sink = report->run->sink;
 	uint32_t thread = worst->finding->thread;
 	g_autofree char *device = wkl_target_words(&report->waits, worst->finding->cause,

@@ -1,0 +1,120 @@
+#include "analysis/finding_holds.h"
+
+#include "analysis/heuristics.h"
+#include "analysis/holder.h"
+
+#define MOMENTS 16384
+#define IDLE_MOMENTS 64
+
+struct queue_sampler {
+	WKL_ARRAY(struct wkl_queueing) queueings;
+	/** The time queued from one sample to the next, or 0 to take all; and how much is to go. */
+	int64_t step, to_go;
+};
+
+static void queue_sampler_clear(struct queue_sampler *sampler)
+{
+	wkl_array_clear(&sampler->queueings);
+}
+
+static bool sample_queueing(struct queue_sampler *sampler, struct wkl_queueing queueing)
+{
+	int64_t length = queueing.end - queueing.start, first = queueing.start;
+
+	if (length <= 0 || !sampler->step)
+		return length <= 0 || wkl_array_append(&sampler->queueings, queueing);
+	for (; sampler->to_go < length; sampler->to_go += sampler->step) {
+		queueing.start = first + sampler->to_go;
+		queueing.end = queueing.start + 1;
+		if (!wkl_array_append(&sampler->queueings, queueing))
+			return false;
+	}
+	sampler->to_go -= length;
+	return true;
+}
+
+static bool sample_thread(struct queue_sampler *sampler, const struct wkl_waits *waits,
+			  struct wkl_graph *graph, uint32_t thread,
+			  const struct wkl_finding_options *options)
+{
+	const struct wkl_thread_interval *interval;
+
+	for (int64_t time = options->to;
+	     time > options->from && (interval = wkl_graph_interval_before(graph, thread, time));) {
+		if (interval->state != WKL_STATE_RUNNABLE) {
+			time = interval->start;
+			continue;
+		}
+
+		struct wkl_queueing queueing = wkl_graph_queueing_before(graph, thread, interval,
+									 MIN(time, interval->end));
+		const struct wkl_wait *wait =
+			wkl_throttling_in(waits, thread, interval, queueing.end);
+
+		time = queueing.start;
+		queueing.start = MAX(queueing.start, options->from);
+		if (wait)
+			queueing.start = MAX(queueing.start, wait->queued_until);
+		if (!sample_queueing(sampler, queueing))
+			return false;
+	}
+	wkl_graph_release_intervals(graph, thread);
+	return true;
+}
+
+/* Only the heaviest holders are wanted, and of very many waits, evenly spaced moments tell those.
+ */
+bool wkl_find_finding_holds(const struct wkl_waits *waits, struct wkl_graph *graph,
+			    const struct wkl_finding_options *options,
+			    const struct wkl_finding *finding, struct wkl_share_range shares,
+			    struct wkl_holds *holds)
+{
+	WKL_AUTO_CLEAR(wkl_holder_finder)
+	struct wkl_holder_finder finder = wkl_graph_holder_finder(graph);
+	WKL_AUTO_CLEAR(queue_sampler)
+	struct queue_sampler sampler = { .step = finding->waits > MOMENTS
+							 ? finding->blocking / MOMENTS
+							 : 0 };
+
+	WKL_FOR_EACH (share, &shares)
+		if ((share == shares.items || share[-1].thread != share->thread) &&
+		    !sample_thread(&sampler, waits, graph, share->thread, options))
+			return false;
+	return wkl_find_holds(&finder, sampler.queueings.items, sampler.queueings.count, holds);
+}
+
+static bool has_idle_cpu(struct wkl_graph *graph, unsigned host, int64_t time)
+{
+	for (int cpu = 0; cpu < (int)graph->cpu_count; cpu++) {
+		const struct wkl_cpu_slice *slice =
+			wkl_host_of_cpu(&graph->hosts, cpu) == host
+				? wkl_graph_slice_before(graph, cpu, time)
+				: NULL;
+
+		if (slice && slice->end >= time && slice->thread == WKL_IDLE)
+			return true;
+	}
+	return false;
+}
+
+/* Looks at evenly spread moments, since every wait against every CPU would take long. */
+bool wkl_waits_beside_idle_cpu(struct wkl_graph *graph, uint32_t thread,
+			       const struct wkl_finding_options *options)
+{
+	const struct wkl_graph_thread *facts = &graph->threads[thread];
+	int64_t from = MAX(options->from, facts->born), to = MIN(options->to, facts->died);
+	unsigned waiting = 0, beside = 0;
+
+	for (int moment = 1; moment <= IDLE_MOMENTS; moment++) {
+		int64_t time = from + (to - from) / IDLE_MOMENTS * moment;
+		const struct wkl_thread_interval *interval =
+			wkl_graph_interval_before(graph, thread, time);
+
+		if (!interval || interval->end < time || interval->state != WKL_STATE_RUNNABLE)
+			continue;
+		waiting++;
+		beside += interval->end - interval->start > WKL_MAX_BALANCING &&
+			  has_idle_cpu(graph, facts->host, time);
+	}
+	return beside >= WKL_MIN_REPEATS && waiting - beside <= waiting / WKL_MAX_IMBALANCE;
+}

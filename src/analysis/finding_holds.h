@@ -1,0 +1,27 @@
+/**
+ * @file
+ * Who held the CPUs that a finding's threads waited for, and whether another CPU was free.
+ */
+#pragma once
+
+#include "analysis/findings.h"
+#include "analysis/holds.h"
+
+/** One finding's shares, in the order of their threads. */
+struct wkl_share_range {
+	const struct wkl_share *items;
+	size_t count;
+};
+
+/**
+ * It reads timelines through @p graph alone, so calls with different twins can run at once. False
+ * if memory ran out.
+ */
+bool wkl_find_finding_holds(const struct wkl_waits *waits, struct wkl_graph *graph,
+			    const struct wkl_finding_options *options,
+			    const struct wkl_finding *finding, struct wkl_share_range shares,
+			    struct wkl_holds *holds);
+
+/** Whether another CPU was idle during nearly all of the thread's waits for one. */
+bool wkl_waits_beside_idle_cpu(struct wkl_graph *graph, uint32_t thread,
+			       const struct wkl_finding_options *options);

@@ -65,19 +65,19 @@ static struct wkl_hold nobodys_hold(const struct sweep *sweep, enum wkl_hold_kin
 				  .inferred = sweep->inferred };
 }
 
-static bool add_hold(struct sweep *sweep, struct wkl_hold hold)
+static bool add_hold(struct sweep *sweep, const struct wkl_hold *hold)
 {
 	struct wkl_holder_finder *finder = sweep->finder;
 
-	return wkl_array_extend(&finder->places, (size_t)hold.thread + 1) &&
-	       wkl_holds_add_at(sweep->holds, &finder->places.items[hold.thread], hold);
+	return wkl_array_extend(&finder->places, (size_t)hold->thread + 1) &&
+	       wkl_holds_add_at(sweep->holds, &finder->places.items[hold->thread], hold);
 }
 
 /* Charges the time back to @p start. */
-static bool charge(struct sweep *sweep, struct wkl_hold hold, int64_t start)
+static bool charge(struct sweep *sweep, struct wkl_hold *hold, int64_t start)
 {
-	if (__builtin_mul_overflow(sweep->time - start, sweep->waiters, &hold.time))
-		hold.time = INT64_MAX;
+	if (__builtin_mul_overflow(sweep->time - start, sweep->waiters, &hold->time))
+		hold->time = INT64_MAX;
 	sweep->time = start;
 	return add_hold(sweep, hold);
 }
@@ -92,7 +92,7 @@ static bool sweep_back_to(struct sweep *sweep, int64_t start)
 		struct wkl_hold hold = nobodys_hold(sweep, WKL_HOLD_UNKNOWN);
 
 		if (!slice || slice->end < sweep->time) {
-			if (!charge(sweep, hold, slice ? MAX(slice->end, start) : start))
+			if (!charge(sweep, &hold, slice ? MAX(slice->end, start) : start))
 				return false;
 			continue;
 		}
@@ -112,7 +112,7 @@ static bool sweep_back_to(struct sweep *sweep, int64_t start)
 		hold.thread = slice->thread;
 		hold.name = name.text;
 		hold.priority = slice->priority;
-		if (!charge(sweep, hold, MAX(since, name.since)))
+		if (!charge(sweep, &hold, MAX(since, name.since)))
 			return false;
 	}
 	sweep->time = start;
@@ -125,7 +125,7 @@ static bool charge_idle(struct sweep *sweep, int64_t idle)
 									    : WKL_HOLD_IDLE);
 
 	hold.time = idle;
-	return add_hold(sweep, hold);
+	return add_hold(sweep, &hold);
 }
 
 static int compare_queues(const struct wkl_queueing *a, const struct wkl_queueing *b)

@@ -25,14 +25,14 @@ void wkl_holds_merge(struct wkl_holds *holds)
 	holds->list.count = holds->merged = kept;
 }
 
-bool wkl_holds_add_at(struct wkl_holds *holds, size_t *place, struct wkl_hold hold)
+bool wkl_holds_add_at(struct wkl_holds *holds, size_t *place, const struct wkl_hold *hold)
 {
-	if (*place < holds->list.count && !compare_holds(&holds->list.items[*place], &hold)) {
-		wkl_add_time(&holds->list.items[*place].time, hold.time);
+	if (*place < holds->list.count && !compare_holds(&holds->list.items[*place], hold)) {
+		wkl_add_time(&holds->list.items[*place].time, hold->time);
 		return true;
 	}
 	*place = holds->list.count;
-	return !hold.time || wkl_array_append(&holds->list, hold);
+	return !hold->time || wkl_array_append(&holds->list, *hold);
 }
 
 bool wkl_holds_add(struct wkl_holds *holds, struct wkl_hold hold)
@@ -42,7 +42,7 @@ bool wkl_holds_add(struct wkl_holds *holds, struct wkl_hold hold)
 
 	size_t last = holds->list.count - 1;
 
-	return wkl_holds_add_at(holds, &last, hold);
+	return wkl_holds_add_at(holds, &last, &hold);
 }
 
 /* The idle task is one holder, whatever the reason. */

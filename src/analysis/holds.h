@@ -46,7 +46,7 @@ static inline void wkl_add_time(int64_t *sum, int64_t time)
 /** False if memory ran out. */
 bool wkl_holds_add(struct wkl_holds *holds, struct wkl_hold hold);
 /** The same without ever merging. It joins the hold at @p place if it can, and sets that. */
-bool wkl_holds_add_at(struct wkl_holds *holds, size_t *place, struct wkl_hold hold);
+bool wkl_holds_add_at(struct wkl_holds *holds, size_t *place, const struct wkl_hold *hold);
 void wkl_holds_merge(struct wkl_holds *holds);
 /**
  * The thread that held the CPUs longest, with all its time, and with the name, CPU and priority of

@@ -162,7 +162,11 @@ static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum w
 	if (!follow_chain_to(walker, thread))
 		return false;
 
-	struct wkl_segment segment = {
+	struct wkl_segment *segment = wkl_array_push(&walker->path->segments);
+
+	if (!segment)
+		return false;
+	*segment = (struct wkl_segment){
 		.start = start,
 		.end = walker->time,
 		.thread = thread,
@@ -172,27 +176,26 @@ static bool charge(struct walker *walker, uint32_t thread, int64_t start, enum w
 		.own_priority = walker->own_priority,
 		.state = state,
 	};
-
 	if (state == WKL_PATH_RUNNING || state == WKL_PATH_RUNNABLE) {
-		segment.cpu = interval->cpu;
-		segment.priority = interval->priority;
+		segment->cpu = interval->cpu;
+		segment->priority = interval->priority;
 	} else if (interval) {
-		segment.detail = state == WKL_PATH_UNKNOWN ? 0 : interval->waker.detail;
-		segment.cpu = (int16_t)(state == WKL_PATH_INTERRUPTED ? interval->cpu : WKL_NO_ID);
+		segment->detail = state == WKL_PATH_UNKNOWN ? 0 : interval->waker.detail;
+		segment->cpu = (int16_t)(state == WKL_PATH_INTERRUPTED ? interval->cpu : WKL_NO_ID);
 	}
 	// Only as far back as it was in one queue.
 	if (state == WKL_PATH_RUNNABLE) {
 		struct wkl_queueing part =
 			wkl_graph_queueing_before(walker->graph, thread, interval, walker->time);
 
-		segment.start = MAX(start, part.start);
-		segment.cpu = part.cpu;
-		segment.after_preemption = part.after_preemption;
-		segment.inferred = part.inferred;
+		segment->start = MAX(start, part.start);
+		segment->cpu = part.cpu;
+		segment->after_preemption = part.after_preemption;
+		segment->inferred = part.inferred;
 	}
-	walker->path->states[state] += segment.end - segment.start;
-	walker->time = segment.start;
-	return wkl_array_append(&walker->path->segments, segment);
+	walker->path->states[state] += segment->end - segment->start;
+	walker->time = segment->start;
+	return true;
 }
 
 /* Explains the last part of a run: an interrupt, or the thread's own work since one. */

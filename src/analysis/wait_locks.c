@@ -207,7 +207,7 @@ static bool has_dispatcher(const struct finder *finder, uint32_t place)
 	const struct suspect *suspect = &finder->suspects.items[place];
 
 	return suspect->members > 2 && is_vague(finder, place) &&
-	       100.0 * suspect->most_dealt / suspect->dealt >= WKL_DISPATCHER_PERCENT;
+	       100.0 * suspect->most_dealt >= (double)suspect->dealt * WKL_DISPATCHER_PERCENT;
 }
 
 /* The suspect, if both ends of this wait use it as a lock; otherwise 0. */

@@ -315,10 +315,10 @@ static void take_stack(struct wkl_waits *waits, uint32_t thread,
 		set_cause(wait, WKL_CAUSE_DISK, wkl_device_target(waits, thread, 0), true);
 }
 
-static struct wkl_wait read_sleep(struct wkl_waits *waits, uint32_t thread,
-				  const struct wkl_thread_interval *interval)
+static void read_sleep(struct wkl_waits *waits, uint32_t thread,
+		       const struct wkl_thread_interval *interval, struct wkl_wait *wait)
 {
-	struct wkl_wait wait = {
+	*wait = (struct wkl_wait){
 		.start = interval->start,
 		.end = interval->end,
 		.queued_until = interval->start,
@@ -330,21 +330,20 @@ static struct wkl_wait read_sleep(struct wkl_waits *waits, uint32_t thread,
 		.uninterruptible = interval->state == WKL_STATE_UNINTERRUPTIBLE,
 	};
 
-	take_waker(waits, thread, interval, &wait);
-	if (wait.presumed || !wkl_graph_annotations(waits->graph))
-		return wait;
+	take_waker(waits, thread, interval, wait);
+	if (wait->presumed || !wkl_graph_annotations(waits->graph))
+		return;
 
 	static const struct wkl_sleep_facts none;
 	const struct wkl_interval_stacks *stacks =
-		wkl_graph_stacks(waits->graph, thread, wait.start);
+		wkl_graph_stacks(waits->graph, thread, wait->start);
 	const struct wkl_sleep_facts *sleep =
-		wkl_graph_sleep_facts(waits->graph, thread, wait.start) ?: &none;
+		wkl_graph_sleep_facts(waits->graph, thread, wait->start) ?: &none;
 
 	if (stacks)
-		wait.resolved = wkl_resolve_stack(waits->resolver, stacks->own);
-	take_call(waits, thread, sleep, &wait);
-	take_stack(waits, thread, sleep, &wait);
-	return wait;
+		wait->resolved = wkl_resolve_stack(waits->resolver, stacks->own);
+	take_call(waits, thread, sleep, wait);
+	take_stack(waits, thread, sleep, wait);
 }
 
 /* Only the end of a long wait for a CPU can tell that it was throttling. */
@@ -383,9 +382,15 @@ static bool read_thread(struct wkl_waits *waits, uint32_t thread)
 		    (is_delay && (interval->end - interval->start < WKL_MAX_IDLE_EXIT ||
 				  !(has_quota || wkl_is_real_time(interval->priority)))))
 			continue;
-		if (!wkl_array_append(&waits->list, is_delay ? read_delay(waits, thread, interval)
-							     : read_sleep(waits, thread, interval)))
+
+		struct wkl_wait *wait = wkl_array_push(&waits->list);
+
+		if (!wait)
 			return false;
+		if (is_delay)
+			*wait = read_delay(waits, thread, interval);
+		else
+			read_sleep(waits, thread, interval, wait);
 	}
 	wkl_graph_release_intervals(graph, thread);
 	waits->threads.items[thread].count = waits->list.count - first;

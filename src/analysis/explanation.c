@@ -2,6 +2,7 @@
 
 #include "analysis/finding_holds.h"
 #include "analysis/heaviest.h"
+#include "analysis/wait_passes.h"
 
 enum question {
 	WAITERS,
@@ -246,6 +247,26 @@ static struct wkl_share_range shares_of(const struct wkl_findings *findings,
 	return (struct wkl_share_range){ .items = all + first, .count = end - first };
 }
 
+static uint32_t find_pipe_reader(const struct wkl_waits *waits, uint32_t writer,
+				 const struct wkl_finding_options *options)
+{
+	int64_t balance = 0, longest = 0;
+	uint32_t reader = WKL_IDLE;
+
+	WKL_FOR_EACH_WAIT (wait, waits, writer) {
+		int64_t length =
+			wait->holds_up ? wkl_wait_overlap(wait, options->from, options->to) : 0;
+		bool is_at_pipe = wait->resolved->activity == WKL_IN_FULL_PIPE;
+
+		balance += is_at_pipe ? length : -length;
+		if (is_at_pipe && wait->waker != WKL_IDLE && length > longest) {
+			longest = length;
+			reader = wait->waker;
+		}
+	}
+	return balance > 0 ? reader : WKL_IDLE;
+}
+
 struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_waits *waits,
 			      const struct wkl_finding_options *options,
 			      const struct wkl_finding *finding,
@@ -267,6 +288,9 @@ struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_wa
 	explanation->helpers = party_of(&explainer, HELPERS);
 	if (explanation->helpers.time < finding->blocking / 2)
 		explanation->helpers = (struct wkl_party){ 0 };
+	if (options && (finding->cause == WKL_CAUSE_WORK || finding->cause == WKL_CAUSE_SLEEP))
+		explanation->pipe_reader =
+			find_pipe_reader(waits, explanation->waiters.thread, options);
 	explanation->served = party_of(&explainer, SERVED);
 	explanation->place = place_of(&explainer, PLACES);
 	for (size_t i = 0; i < QUESTION_COUNT; i++)

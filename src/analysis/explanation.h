@@ -36,6 +36,9 @@ struct wkl_explanation {
 	/** The kernel thread through which they wait for a resource, if one has much of the time.
 	 */
 	struct wkl_party helpers;
+	/** If the chief waiter mostly waits at a full pipe, the thread that reads it; or WKL_IDLE.
+	 */
+	uint32_t pipe_reader;
 	/** In a queue: whose work was ahead. */
 	struct wkl_party served;
 	/** Where the waiters wait; for work and sleep, where the thread that they wait for is. */

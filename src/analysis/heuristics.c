@@ -32,6 +32,7 @@ enum wkl_kernel_activity wkl_kernel_activity(const char *function)
 			"percpu_rwsem_wait __lock_sock ",
 		[WKL_IN_FILE_LOCK] = "locks_lock_inode_wait flock_lock_inode_wait fcntl_setlk* "
 				     "posix_lock_inode_wait do_lock_file_wait ",
+		[WKL_IN_FULL_PIPE] = "*pipe_write pipe_wait_writable ",
 		[WKL_IN_SIGNAL_STOP] = "do_signal_stop* ",
 		[WKL_IN_DEBUGGER_STOP] = "ptrace_stop* ",
 		[WKL_IN_DISK_IO] =

@@ -13,7 +13,8 @@ void wkl_find_throttling(struct wkl_waits *waits);
 void wkl_find_locks(struct wkl_waits *waits);
 /** Part of the former. */
 void wkl_find_retried_locks(struct wkl_waits *waits);
-void wkl_find_back_offs(struct wkl_waits *waits);
+/** Tells retries and unanswered requests from the sleeps that are a thread's pace. */
+void wkl_find_timeouts(struct wkl_waits *waits);
 /** Joins timeouts to the wait that they interrupt, and finds who is held up and who queues. */
 void wkl_find_requests(struct wkl_waits *waits);
 

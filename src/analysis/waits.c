@@ -592,7 +592,7 @@ struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resol
 	name_lone_disks(waits);
 	wkl_find_throttling(waits);
 	wkl_find_locks(waits);
-	wkl_find_back_offs(waits);
+	wkl_find_timeouts(waits);
 	wkl_find_requests(waits);
 	WKL_TRY_ALLOC(!waits->failed);
 	return NULL;

@@ -240,6 +240,11 @@ static void word_work(struct wording *wording)
 										      : "",
 				       explanation->holders.threads > 1 ? "them" : "it");
 	add_place(words, &explanation->place, false);
+	if (explanation->pipe_reader != WKL_IDLE)
+		g_string_append_printf(
+			wording->rest, " %s was writing to a full pipe, which %s reads.",
+			wkl_who(wording->waits->graph, explanation->waiters.thread).text,
+			wkl_who(wording->waits->graph, explanation->pipe_reader).text);
 	if (wkl_percent(finding->elapsed, finding->blocking) < NEARLY_ALL)
 		g_string_append_printf(wording->rest, " Up to %u waited at once, for %s in all.",
 				       finding->most_waiters,

@@ -576,8 +576,10 @@ def test_a_full_pipe_waits_for_its_readers_sleep(wakeline, tmp_path):
 
     program.start("writer", forever(100, Sleep("pipe_write __x64_sys_write | emit main")), None)
     program.start("reader", reader(), None)
-    row = first(wakeline, program.play(tmp_path))
+    trace = program.play(tmp_path)
+    row = first(wakeline, trace)
     assert cells(row, "cause", "comm", "in", "waiters") == ("sleep", "reader", "throttle", "writer")
+    assert f"a full pipe, which reader ({B}) reads" in wakeline("why", trace).stdout
     assert row["blocking_ns"] == near(program.slept_in("emit"), 0.03)
 
 

@@ -55,7 +55,7 @@ run_batch() {
 batch() { trial run_batch 3600 burn-long=50% 1800; }
 
 run_pipeline() {
-	take "$1" -- taskset -c "$cpus" sh -c "first 120 30 | middle $1 | last 170 >/dev/null"
+	take "$1" -- taskset -c "${cpus:?}" sh -c "first 120 30 | middle $1 | last 170 >/dev/null"
 }
 pipeline() { cpus=0-3 trial run_pipeline 240 middle=50% 120; }
 crowded() { cpus=1,2 trial run_pipeline 240 middle=50% 120; }

@@ -127,7 +127,7 @@ static void find_unanswered(struct wkl_waits *waits, uint32_t thread)
 	}
 }
 
-void wkl_find_back_offs(struct wkl_waits *waits)
+void wkl_find_timeouts(struct wkl_waits *waits)
 {
 	const struct wkl_graph_thread *threads = waits->graph->threads;
 	g_autofree bool *has_child = g_try_new0(bool, waits->threads.count);

@@ -143,7 +143,7 @@ static int64_t time_unborn(const struct wkl_waits *waits, uint32_t thread,
 {
 	if (wkl_is_in_child_of(waits->graph, wait->waker, thread))
 		return 0;
-	return MAX(waits->graph->threads[wait->waker].born - wait->start, 0);
+	return MAX(waits->graph->threads[wait->waker].born, wait->start) - wait->start;
 }
 
 /* Whether the waker had nothing to do for a good part of the wait, so that its work came later. */

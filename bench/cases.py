@@ -59,6 +59,7 @@ CASES = [
     Case("why-second", Trace.PERF, WHY, f"{TIMEHIST} -s", 30, cache=Cache.FILLED),
     Case("what-if", Trace.PERF, WHAT_IF, FIRST_WHY, 1, cache=Cache.FILLED),
     Case("gains", Trace.PERF, GAINS, FIRST_WHY, 1 / 3, cache=Cache.FILLED),
+    Case("findings", Trace.PERF, "why --cache never TRACE", f"{TIMEHIST} -s", 3),
     Case("folded", Trace.PERF, "why --folded TRACE", f"{TIMEHIST} -s", 2),
     Case("rules", Trace.PERF, RULES, "WAKELINE latency TRACE", 0.5),
     Case("arrow", Trace.PERF, ARROW, "WAKELINE tasks TRACE", 0.5, python=True),

@@ -147,7 +147,7 @@ static void note_waiter(struct finder *finder, uint32_t suspect, uint32_t thread
 static void count_dealings(struct finder *finder, uint32_t thread)
 {
 	const struct wkl_graph_thread *facts = &finder->waits->graph->threads[thread];
-	int64_t active = facts->died - facts->born;
+	int64_t active = facts->born == WKL_NO_TIME ? 0 : facts->died - facts->born;
 
 	WKL_FOR_EACH_WAIT (wait, finder->waits, thread)
 		active -= wait->presumed || (wait->state == WKL_PATH_BLOCKED &&

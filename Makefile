@@ -51,8 +51,8 @@ THREADED_TESTS = $(addprefix tests/cli/,trace/test_jobs.py export/test_export.py
 # GLib hands its slices from thread to thread under locks that the sanitizer cannot see.
 test-threads:
 	@tools/install-packages build test
-	@G_SLICE=always-malloc $(MAKE) --no-print-directory test-in-build-tsan \
-		PYTEST_ARGS="$(THREADED_TESTS) $(PYTEST_ARGS)"
+	@G_SLICE=always-malloc TSAN_OPTIONS=suppressions=$(CURDIR)/tests/threads.supp \
+		$(MAKE) --no-print-directory test-in-build-tsan PYTEST_ARGS="$(THREADED_TESTS) $(PYTEST_ARGS)"
 
 # Configures again, since cmocka may have been installed only now.
 test-in-%: %/build.ninja

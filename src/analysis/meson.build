@@ -42,6 +42,7 @@ sources += files(
   'wait_locks.c',
   'wait_requests.c',
   'wait_retries.c',
+  'wait_targets.c',
   'wait_throttling.c',
   'wait_timeouts.c',
   'waits.c',

@@ -6,12 +6,15 @@ from enum import Enum, auto
 
 class Trace(Enum):
     PERF = "perf.data"
+    DEFAULT = "default.data"  # as `wakeline record` makes it, with stacks and registers
     CTF = "lttng-large"
     DAT = "trace.dat"
     PERFETTO = "perfetto.pftrace"
     SAMPLES = "samples.data"  # recorded for the run
     TEXT = "trace.txt"  # made from trace.dat
     COUNTS = "stat.data"  # made from the tests' data
+    ZSTD = "perf.data.zst"  # made from perf.data
+    COMPRESSED = "perf-z.data"  # likewise, as `perf record -z` writes it
 
 
 class Cache(Enum):
@@ -30,8 +33,8 @@ class Case:
     trace: Trace
     command: str
     peer: str
-    speedup: float
-    memory_share: float | None = None  # of the peer's peak
+    speedup: float  # 0 if there is no target
+    memory_share: float | None = None  # of the peer's peak, with 2 jobs
     saved_share: float | None = None  # of the trace's size
     cache: Cache = Cache.EMPTY
     python: bool = False  # the command is a script, which prints its own wall and CPU seconds
@@ -42,25 +45,29 @@ class Case:
 SUMMARY = "tasks --summary-only TRACE"
 LATENCY = "latency TRACE"
 WHY = "why --thread THREAD --cache always TRACE"
+FINDINGS = "why --cache never TRACE"
 FIRST_WHY = "WAKELINE why --thread THREAD --cache never TRACE"
 WHAT_IF = WHY.replace("TRACE", "--what-if cause:work=50% TRACE")
 GAINS = WHY.replace("TRACE", "--gains TRACE")
 ARROW = "bench/into_pyarrow.py TRACE"
 SQLITE = "export --to sqlite -o DATABASE TRACE"
 TIMEHIST = "perf sched timehist -f -i TRACE"
+PERF_SUMMARY = f"{TIMEHIST} -s"
+PERF_LATENCY = "perf sched latency -f -i TRACE"
+MEMORY = 0.15
 RULES = "graph --by thread --rule 'sched_waking(pid=(.*)).match(sched_switch(next_pid=\\1))' TRACE"
 
 CASES = [
-    Case("summary", Trace.PERF, SUMMARY, f"{TIMEHIST} -s", 6, memory_share=0.30),
-    Case("rows", Trace.PERF, "tasks TRACE", TIMEHIST, 12),
+    Case("summary", Trace.PERF, SUMMARY, PERF_SUMMARY, 10, MEMORY),
+    Case("rows", Trace.PERF, "tasks TRACE", TIMEHIST, 18, MEMORY),
     Case("dump", Trace.PERF, "dump TRACE", "perf script -f -i TRACE", 5),
-    Case("latency", Trace.PERF, LATENCY, "perf sched latency -f -i TRACE", 8, 0.25),
-    Case("why-first", Trace.PERF, WHY, f"{TIMEHIST} -s", 3, saved_share=0.35),
-    Case("why-second", Trace.PERF, WHY, f"{TIMEHIST} -s", 30, cache=Cache.FILLED),
+    Case("latency", Trace.PERF, LATENCY, PERF_LATENCY, 12, MEMORY),
+    Case("why-first", Trace.PERF, WHY, PERF_SUMMARY, 6, MEMORY, saved_share=0.35),
+    Case("why-second", Trace.PERF, WHY, PERF_SUMMARY, 100, MEMORY, cache=Cache.FILLED),
     Case("what-if", Trace.PERF, WHAT_IF, FIRST_WHY, 1, cache=Cache.FILLED),
     Case("gains", Trace.PERF, GAINS, FIRST_WHY, 1 / 3, cache=Cache.FILLED),
-    Case("findings", Trace.PERF, "why --cache never TRACE", f"{TIMEHIST} -s", 3),
-    Case("folded", Trace.PERF, "why --folded TRACE", f"{TIMEHIST} -s", 2),
+    Case("findings", Trace.PERF, FINDINGS, PERF_SUMMARY, 3, MEMORY),
+    Case("folded", Trace.PERF, "why --folded TRACE", PERF_SUMMARY, 2),
     Case("rules", Trace.PERF, RULES, "WAKELINE latency TRACE", 0.5),
     Case("arrow", Trace.PERF, ARROW, "WAKELINE tasks TRACE", 0.5, python=True),
     Case("sqlite", Trace.PERF, SQLITE, "WAKELINE tasks TRACE", 0, rows_per_second=1e6),
@@ -69,9 +76,17 @@ CASES = [
     Case("stat-live", Trace.PERF, "stat -- true", "perf stat -- true", 1),
     Case("report", Trace.SAMPLES, "report TRACE", "perf report --stdio -f -i TRACE", 5),
     Case("stat-saved", Trace.COUNTS, "stat TRACE", "perf stat report -i TRACE", 3),
-    Case("ctf", Trace.CTF, SUMMARY, "babeltrace2 -o dummy TRACE", 15),
-    Case("trace-dat", Trace.DAT, SUMMARY, "trace-cmd report -w -F sched_process_exec -i TRACE", 2),
+    Case("ctf", Trace.CTF, SUMMARY, "babeltrace2 -o dummy TRACE", 40),
+    Case("trace-dat", Trace.DAT, SUMMARY, "trace-cmd report -w -F sched_process_exec -i TRACE", 6),
     Case("text", Trace.TEXT, SUMMARY, "awk '{n[$4]++}' TRACE", 1),
+    *(
+        Case(name, trace, LATENCY, f"WAKELINE {LATENCY}", 1 / 1.5, peer_trace=Trace.PERF)
+        for name, trace in [("zstd", Trace.ZSTD), ("perf-z", Trace.COMPRESSED)]
+    ),
+    Case("rec-summary", Trace.DEFAULT, SUMMARY, PERF_SUMMARY, 0),
+    Case("rec-latency", Trace.DEFAULT, LATENCY, PERF_LATENCY, 0),
+    Case("rec-why", Trace.DEFAULT, WHY, PERF_SUMMARY, 0),
+    Case("rec-findings", Trace.DEFAULT, FINDINGS, PERF_SUMMARY, 0),
     *(
         Case(name, Trace.PERFETTO, command, f"WAKELINE {command}", 1, 1, peer_trace=Trace.PERF)
         for name, command in [("pf-summary", SUMMARY), ("pf-latency", LATENCY), ("pf-why", WHY)]

@@ -17,6 +17,8 @@ from pathlib import Path
 from statistics import median
 from typing import Callable
 
+import cores
+import formats
 import long_counts
 import many_requests
 import matrix
@@ -28,8 +30,8 @@ from commands import busiest_thread
 from measure import CommandFailed, Timing, peak_bytes, run
 
 PACKAGE_PYTHON = Path("build/python/env/bin/python")
-SUITES = ("view", "requests", "scale", "matrix")  # these print tables of their own
-ROW = "{:<10} {:<18} {:>7} {:>7} {:>7} {:>6} {:>7} {:>6} {:>7} {:>6}  {}"
+SUITES = ("cores", "view", "requests", "scale", "matrix")  # these print tables of their own
+ROW = "{:<12} {:<18} {:>7} {:>7} {:>7} {:>6} {:>7} {:>6} {:>7} {:>6}  {}"
 HEADER = (
     "Case", "Trace", "Ours s", "Peer s", "Faster", "Target", "CPU", "MB", "Peer MB", "Share",
     "Verdict",
@@ -40,12 +42,6 @@ def expand(template: str, program: Path, trace: Path) -> list[str]:
     paths = {"TRACE": str(trace), "WAKELINE": str(program)}
     words = [paths.get(word, word) for word in shlex.split(template)]
     return [busiest_thread(program, trace) if word == "THREAD" else word for word in words]
-
-
-def write_text_trace(dat: Path, text: Path) -> None:
-    with text.open("wb") as output:
-        run(["trace-cmd", "report", "-t", "-i", str(dat)], output)
-        os.fsync(output)  # or the write-back would compete with the timed runs
 
 
 def limit(what: str, share: float, most: float) -> str:
@@ -66,14 +62,15 @@ def judge_rows(database: Path, seconds: float, target: float) -> str:
     return f"{verdict}: {rows / seconds / 1e6:.2f} M rows/s, target {target / 1e6:g}"
 
 
-def compare(case: Case, program: Path, trace: Path, runs: int, cache: Path) -> list[str]:
+def compare(
+    case: Case, program: Path, trace: Path, peer_trace: Path, runs: int, cache: Path
+) -> list[str]:
     """The cells of one row, after the case and the trace."""
     if case.python and not PACKAGE_PYTHON.exists():
         return [*"-" * 8, "skipped: needs make python-package"]
     ours = [str(PACKAGE_PYTHON if case.python else program), *expand(case.command, program, trace)]
     database = cache.with_name("export.db")
     ours = [str(database) if word == "DATABASE" else word for word in ours]
-    peer_trace = trace.with_name(case.peer_trace.value) if case.peer_trace else trace
     peer = expand(case.peer, program, peer_trace)
 
     def prepare_cache() -> None:
@@ -83,7 +80,9 @@ def compare(case: Case, program: Path, trace: Path, runs: int, cache: Path) -> l
     shutil.rmtree(cache, ignore_errors=True)
     if case.cache is Cache.FILLED:
         run(ours)
-    our_peak, peer_peak = peak_bytes(ours), peak_bytes(peer)
+    jobs = ["--jobs", str(cores.FEW_JOBS)] if case.memory_share else []
+    our_peak = peak_bytes(ours + jobs)
+    peer_peak = peak_bytes(peer + jobs if peer[0] == str(program) else peer)
 
     our_runs: list[Timing] = []
     peer_runs: list[Timing] = []
@@ -97,7 +96,8 @@ def compare(case: Case, program: Path, trace: Path, runs: int, cache: Path) -> l
     our_wall, peer_wall = (median(t.wall for t in side) for side in (our_runs, peer_runs))
     our_cpu, peer_cpu = (median(t.cpu for t in side) for side in (our_runs, peer_runs))
 
-    verdicts = ["met" if peer_wall / our_wall >= case.speedup else "TOO SLOW"]
+    met = peer_wall / our_wall >= case.speedup
+    verdicts = ["met" if met else "TOO SLOW"] if case.speedup else []
     if case.rows_per_second is not None:
         verdicts = [judge_rows(database, our_wall, case.rows_per_second)]
     if case.memory_share is not None:
@@ -111,8 +111,8 @@ def compare(case: Case, program: Path, trace: Path, runs: int, cache: Path) -> l
     return [
         f"{our_wall:.3f}",
         f"{peer_wall:.3f}",
-        f"{peer_wall / our_wall:.1f}x",
-        f"{case.speedup:.2g}x" if case.speedup else "-",
+        f"{peer_wall / our_wall:.3g}x",
+        f"{case.speedup:.3g}x" if case.speedup else "-",
         f"{peer_cpu / our_cpu:.1f}x",
         f"{our_peak / 1e6:.0f}",
         f"{peer_peak / 1e6:.0f}",
@@ -140,12 +140,15 @@ def print_row(name: str, trace: Path, measure: Callable[[], list[str]]) -> bool:
     return True
 
 
-def run_suite(name: str, program: Path, traces: Path, scratch: Path) -> bool:
+def run_suite(name: str, arguments: argparse.Namespace, scratch: Path) -> bool:
     """False if a command failed."""
+    program, traces = arguments.program.resolve(), arguments.traces
     large = traces / Trace.PERF.value
     shutil.rmtree(scratch / "cache", ignore_errors=True)
     try:
-        if name == "view":
+        if name == "cores":
+            cores.report(program, [large, *arguments.perf_data], arguments.runs, scratch)
+        elif name == "view":
             print()
             viewer.report(program, viewer.stretch(large, scratch))
         elif name == "requests":
@@ -162,14 +165,15 @@ def run_suite(name: str, program: Path, traces: Path, scratch: Path) -> bool:
 
 
 def parse_arguments() -> argparse.Namespace:
-    usual = [case.name for case in CASES] + [guard.name for guard in GUARDS] + ["view", "requests"]
+    usual = [case.name for case in CASES] + [guard.name for guard in GUARDS]
+    usual += ["cores", "view", "requests"]
     names = [*usual, "scale", "matrix"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=usual, help="any of: " + " ".join(names))
     parser.add_argument("--program", type=Path, default=Path("build/wakeline"))
     parser.add_argument(
         "--traces", type=Path, required=True,
-        help="holds perf.data, trace.dat, perfetto.pftrace and lttng-large",
+        help="holds perf.data, default.data, trace.dat, perfetto.pftrace and lttng-large",
     )
     parser.add_argument(
         "--perf-data", type=Path, action="append", default=[], help="a further perf.data"
@@ -192,7 +196,8 @@ def main(scratch: Path) -> int:
 
     traces = {kind: [arguments.traces / kind.value] for kind in Trace}
     traces[Trace.PERF] += arguments.perf_data
-    for made in (Trace.TEXT, Trace.SAMPLES, Trace.COUNTS):
+    large = traces[Trace.PERF][0]
+    for made in (Trace.TEXT, Trace.SAMPLES, Trace.COUNTS, Trace.ZSTD, Trace.COMPRESSED):
         traces[made] = [scratch / made.value]
 
     if set(arguments.cases) - set(SUITES):
@@ -202,32 +207,34 @@ def main(scratch: Path) -> int:
 
     def measure(case: Case, trace: Path) -> list[str]:
         if case.trace is Trace.TEXT:
-            write_text_trace(traces[Trace.DAT][0], trace)
+            formats.write(trace, "trace-cmd", "report", "-t", "-i", traces[Trace.DAT][0])
         if case.trace is Trace.SAMPLES:
-            samples.record(program, traces[Trace.PERF][0], trace)
+            samples.record(program, large, trace)
         if case.trace is Trace.COUNTS:
             long_counts.write(trace)
-        return compare(case, program, trace, arguments.runs, cache)
+        if case.trace is Trace.ZSTD:
+            formats.write(trace, "zstd", "-c", large)
+        if case.trace is Trace.COMPRESSED:
+            formats.perf_compressed(large, trace)
+        if trace.parent == scratch:
+            run(["sync", str(trace)])  # or the write-back would compete with the timed runs
+        peer_trace = traces[case.peer_trace][0] if case.peer_trace else trace
+        return compare(case, program, trace, peer_trace, arguments.runs, cache)
 
     ran = [
         print_row(case.name, trace, functools.partial(measure, case, trace))
         for case in cases
         for trace in traces[case.trace]
     ]
-    large = traces[Trace.PERF][0]
     ran += [
         print_row(guard.name, large, functools.partial(try_guard, guard, program, large))
         for guard in GUARDS
         if guard.name in arguments.cases
     ]
-    ran += [
-        run_suite(name, program, arguments.traces, scratch)
-        for name in SUITES
-        if name in arguments.cases
-    ]
+    ran += [run_suite(name, arguments, scratch) for name in SUITES if name in arguments.cases]
     print()
     for case in cases:
-        print(f"{case.name:<10} wakeline {case.command:<42} peer: {case.peer}")
+        print(f"{case.name:<12} wakeline {case.command:<42} peer: {case.peer}")
     return int(not all(ran))
 
 

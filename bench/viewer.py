@@ -26,7 +26,7 @@ from measure import CommandFailed, run
 
 COPIES = 10  # of the large perf.data, which makes 31 million events
 WIDTH, ROWS, VIEWS, SHORTEST_VIEW = 1600, 50, 300, 10_000
-FIRST_PICTURE_TARGET, QUERY_TARGET = 1.0, 0.030
+FIRST_PICTURE_TARGET, CACHED_TARGET, QUERY_TARGET = 3.0, 1.0, 0.030
 ROW = "{:<22} {:>9} {:>9} {:>9} {:>9} {:>9}  {}"
 
 
@@ -151,7 +151,9 @@ def time_in_browser(program: Path, script: str, *arguments: str) -> None:
 def report(program: Path, trace: Path) -> None:
     """The cache must be empty."""
     print(ROW.format("wakeline view", "Median ms", "95% ms", "Worst ms", "CPU 95%", "Most kB", ""))
-    for name, runs, target in ("first picture", 1, None), ("... cached", 3, FIRST_PICTURE_TARGET):
+    for name, runs, target in (
+        ("first picture", 1, FIRST_PICTURE_TARGET), ("... cached", 3, CACHED_TARGET)
+    ):
         starts = []
         for _ in range(runs):
             start = time.perf_counter()

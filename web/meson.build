@@ -26,6 +26,7 @@ web_js = custom_target(
     'src/draw/theme.ts',
     'src/draw/ticks.ts',
     'src/format.ts',
+    'src/history.ts',
     'src/main.ts',
     'src/panel/details.ts',
     'src/panel/jump.ts',

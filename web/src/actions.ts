@@ -2,6 +2,7 @@
 
 import type { App } from "./app";
 import { barAt } from "./data/bars";
+import { themeName } from "./draw/theme";
 import { clamp, parseTime } from "./format";
 import type { Stretch } from "./format";
 import type { Interval, MomentQuery, PathChoice, RowId, Time, Waker } from "./protocol";
@@ -42,7 +43,7 @@ export function selectMoment(app: App, row: RowId, time: Time): void {
 
 export function explain(app: App, path: PathChoice): void {
 	const { tab, top, pathFirst } = app.state;
-	if (app.hasServer) app.set({ path, tab: tab === "sequence" ? tab : "why", top: pathFirst ? 0 : top });
+	if (app.hasServer) app.set({ path, tab: tab === "sequence" ? tab : "why", top: pathFirst ? null : top });
 	else app.say(`Another critical path needs the server: ${app.source.command}`);
 }
 
@@ -52,7 +53,7 @@ export function explainThread(app: App, thread: RowId): void {
 	const row = app.rows.get(thread);
 	explain(app, { thread, start: range?.from, end: range?.to });
 	if (!app.hasServer) return;
-	app.set({ pathFirst: true, search: "", top: 0 });
+	app.set({ pathFirst: true, search: "", top: null });
 	const { from, to } = app.trace;
 	frame(app, range ?? { from: clamp(row?.born ?? from, from, to), to: clamp(row?.died ?? to, from, to) }, 0.02);
 }
@@ -121,6 +122,10 @@ export function toggleLayer(app: App, name: string): void {
 	app.set({ layers: toggled(app.state.layers, name) });
 }
 
+export function toggleTheme(app: App): void {
+	app.set({ theme: themeName() === "dark" ? "light" : "dark" });
+}
+
 /** Takes a time or `A:B`, as `--time-limit` does. Returns what is wrong with the text, if anything. */
 export function goTo(app: App, text: string): string {
 	const { trace, extent } = app;
@@ -131,8 +136,9 @@ export function goTo(app: App, text: string): string {
 		return "Give seconds on the trace's clock (4.25), a time from its start (+0.2, +200ms), or A:B.";
 	}
 	if (to < extent.from || from > extent.to) return "That time is outside the trace. A leading + counts from its start.";
-	const length = to > from ? to - from : Math.min(app.length, (extent.to - extent.from) / 10);
-	app.setView(to > from ? from : from - length / 2, length);
+	const length = Math.min(app.length, (extent.to - extent.from) / 10);
+	if (to > from) frame(app, { from: Math.max(from, extent.from), to: Math.min(to, extent.to) }, 0);
+	else app.setView(from - length / 2, length);
 	if (to === from && app.state.moment) selectMoment(app, app.state.moment.row, from);
 	return "";
 }

@@ -2,10 +2,12 @@
 
 import { Scene } from "./data/scene";
 import type { Source } from "./data/source";
+import { showTheme } from "./draw/theme";
 import { clamp, rowTitle } from "./format";
 import type { Stretch } from "./format";
+import { Steps } from "./history";
 import type { Row, RowId, Time, Trace } from "./protocol";
-import { firstState, fromFragment, toFragment } from "./state";
+import { firstState, fromFragment } from "./state";
 import type { State } from "./state";
 
 export interface Part {
@@ -31,6 +33,7 @@ export class App {
 	wanted: RowId | null = null;
 	/** A passing message for the status line. */
 	message = "";
+	private readonly steps: Steps;
 	private pending = 0;
 	private frame = 0;
 	private restTimer = 0;
@@ -38,7 +41,7 @@ export class App {
 	constructor(readonly trace: Trace, readonly source: Source) {
 		this.rows = new Map(trace.rows.map((row) => [row.id, row]));
 		this.state = this.stateInUrl();
-		window.addEventListener("hashchange", () => this.set(this.stateInUrl()));
+		this.steps = new Steps(() => this.state, () => this.set({ ...this.stateInUrl(), theme: this.state.theme }));
 	}
 
 	get hasServer(): boolean {
@@ -112,6 +115,7 @@ export class App {
 		document.body.ariaBusy = "true";
 		this.frame ||= requestAnimationFrame(() => {
 			this.frame = 0;
+			showTheme(this.state.theme);
 			for (const part of this.parts) part.update();
 			document.body.ariaBusy = String(this.pending + this.frame + this.restTimer > 0);
 			document.body.classList.toggle("loading", this.isLoading);
@@ -128,7 +132,7 @@ export class App {
 	private rest(): void {
 		this.restTimer = 0;
 		this.isMoving = false;
-		history.replaceState(null, "", `#${toFragment(this.state)}`);
+		this.steps.record();
 		this.redraw();
 	}
 

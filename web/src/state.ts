@@ -1,12 +1,13 @@
 // What the person has chosen to look at, and how the URL's fragment holds it.
 
+import type { Theme } from "./draw/theme";
 import type { Stretch } from "./format";
 import type { MomentQuery, PathChoice, Trace } from "./protocol";
 
 export interface State {
 	view: Stretch;
-	/** How far the rows are scrolled, in pixels. */
-	top: number;
+	/** The line at the top, and how much of it is scrolled away. Lines may come late, so pixels alone would not do. */
+	top: { key: string; pixels: number } | null;
 	layers: string[];
 	onlyLinked: boolean;
 	reorder: boolean;
@@ -18,6 +19,8 @@ export interface State {
 	range: Stretch | null;
 	path: PathChoice | null;
 	tab: string;
+	/** Null follows the system. */
+	theme: Theme | null;
 }
 
 /** With more arrows than this, a first look at the whole trace is clearer without them. */
@@ -30,7 +33,7 @@ export function firstState(trace: Trace): State {
 	const usual = rules.length > 0 ? rules : present.filter(({ name }) => kernel.includes(name));
 	return {
 		view: { from: trace.from, to: Math.max(trace.to, trace.from + 1) },
-		top: 0,
+		top: null,
 		layers: usual.filter((layer) => layer.count <= MOST_FIRST_ARROWS).map((layer) => layer.name),
 		onlyLinked: false,
 		reorder: false,
@@ -41,6 +44,7 @@ export function firstState(trace: Trace): State {
 		range: null,
 		path: trace.thread === null ? null : { thread: trace.thread },
 		tab: "why",
+		theme: null,
 	};
 }
 
@@ -49,10 +53,10 @@ function numbers(...values: (number | undefined)[]): string {
 }
 
 export function toFragment(state: State): string {
-	const { view, moment, range, path } = state;
+	const { view, top, moment, range, path } = state;
 	const fields = {
 		view: numbers(view.from, view.to),
-		top: Math.round(state.top),
+		top: top && `${top.key}:${numbers(top.pixels)}`,
 		layers: state.layers.join(","),
 		linked: Number(state.onlyLinked),
 		reorder: Number(state.reorder),
@@ -64,6 +68,7 @@ export function toFragment(state: State): string {
 		walk: path?.walk,
 		pathfirst: Number(state.pathFirst),
 		tab: state.tab,
+		theme: state.theme,
 	};
 	const pairs = Object.entries(fields).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
 	return new URLSearchParams(pairs).toString().replace(/%3A/g, ":").replace(/%2C/g, ",");
@@ -79,15 +84,16 @@ export function fromFragment(trace: Trace, fragment: string): State {
 		const text = fields.get(name) ?? "";
 		return /^\d{1,16}(:\d{1,16})*$/.test(text) ? text.split(":").map(Number) : [];
 	};
-	const stretch = ([from, to]: number[]) => (from < to && to <= trace.duration ? { from, to } : null);
+	const stretch = ([from, to]: number[]) => (from < Math.min(to, trace.duration) ? { from, to: Math.min(to, trace.duration) } : null);
 	const kindOf = (id: number) => trace.rows.find((row) => row.id === id)?.kind;
+	const [, key, pixels] = /^(.+):(\d\d?)$/.exec(fields.get("top") ?? "") ?? [];
 	const [row, time] = integers("at");
 	const [thread, ...ends] = integers("path");
 	const explained = stretch(ends);
 	const walk = (["wait", "last"] as const).find((name) => name === fields.get("walk"));
 	return {
 		view: stretch(integers("view")) ?? first.view,
-		top: integers("top")[0] ?? 0,
+		top: key ? { key, pixels: Number(pixels) } : null,
 		layers: trace.layers.map((layer) => layer.name).filter((name) => list("layers").includes(name)),
 		onlyLinked: fields.has("linked"),
 		reorder: fields.has("reorder"),
@@ -98,6 +104,7 @@ export function fromFragment(trace: Trace, fragment: string): State {
 		range: stretch(integers("range")),
 		path: kindOf(thread) === "thread" ? { thread, start: explained?.from, end: explained?.to, walk } : null,
 		tab: fields.get("tab") ?? first.tab,
+		theme: (["light", "dark"] as const).find((name) => name === fields.get("theme")) ?? null,
 	};
 }
 

@@ -2,6 +2,7 @@
 
 import { after, describe } from "node:test";
 import { shutDown } from "./harness.js";
+import { history } from "./history.js";
 import { layers } from "./layers.js";
 import { navigation } from "./navigation.js";
 import { paths } from "./paths.js";
@@ -11,5 +12,5 @@ import { tables } from "./tables.js";
 
 describe("the page of wakeline view", { concurrency: 3 }, () => {
 	after(shutDown);
-	for (const suite of [rows, navigation, layers, paths, tables, savedPage]) suite();
+	for (const suite of [rows, navigation, history, layers, paths, tables, savedPage]) suite();
 });

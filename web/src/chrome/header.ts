@@ -1,9 +1,8 @@
 // The top of the page: the trace's name, search, go to time, zoom, theme and help.
 
-import { goTo } from "../actions";
+import { goTo, toggleTheme } from "../actions";
 import type { App, Part } from "../app";
 import { button, el } from "../dom";
-import { toggleTheme } from "../draw/theme";
 import { printable } from "../format";
 import type { Rows } from "../timeline/rows";
 
@@ -17,7 +16,7 @@ export function header(app: App, rows: Rows, help: HTMLDialogElement): Header {
 	const time = el("input", { type: "text", placeholder: "Go to +0.2 or A:B   G", "aria-label": "Go to time", spellcheck: "false" });
 	const tool = (label: string, name: string, action: () => void) => button(label, action, { title: name, "aria-label": name, class: "icon" });
 
-	search.addEventListener("input", () => app.set({ search: search.value, top: 0 }));
+	search.addEventListener("input", () => app.set({ search: search.value, top: null }));
 	search.addEventListener("keydown", (event) => {
 		if (event.key !== "Enter") return;
 		event.preventDefault();
@@ -46,10 +45,7 @@ export function header(app: App, rows: Rows, help: HTMLDialogElement): Header {
 		tool("−", "Zoom out", () => app.zoom(2, app.width / 2)),
 		tool("+", "Zoom in", () => app.zoom(0.5, app.width / 2)),
 		tool("↔", "Show the whole trace", () => app.setView(0, Infinity)),
-		tool("◐", "Switch between light and dark", () => {
-			toggleTheme();
-			app.redraw();
-		}),
+		tool("◐", "Switch between light and dark", () => toggleTheme(app)),
 		tool("?", "Help", () => help.showModal()),
 	);
 	return { node, search, time, update: () => search.value === app.state.search || (search.value = app.state.search) };

@@ -2,7 +2,6 @@
 
 import * as act from "../actions";
 import type { App } from "../app";
-import { toggleTheme } from "../draw/theme";
 import { LINE_HEIGHT } from "../timeline/lines";
 import type { Rows } from "../timeline/rows";
 import type { Tooltip } from "../timeline/tooltip";
@@ -88,26 +87,23 @@ export function listenToKeys(app: App, rows: Rows, tooltip: Tooltip, header: Hea
 		"?": () => help.showModal(),
 		0: () => app.setView(0, Infinity),
 		b: () => act.followWaker(app),
-		c: () => app.set({ pathFirst: !app.state.pathFirst, top: 0 }),
+		c: () => app.set({ pathFirst: !app.state.pathFirst, top: null }),
 		f: () => act.frame(app, act.selection(app) ?? app.extent),
 		g: () => header.time.select(),
-		l: () => app.set({ onlyLinked: !app.state.onlyLinked, top: 0 }),
+		l: () => app.set({ onlyLinked: !app.state.onlyLinked, top: null }),
 		m: () => {
 			const { from, to } = act.selection(app) ?? app.state.view;
 			act.selectRange(app, { from: Math.round(from), to: Math.round(to) }, undefined);
 		},
 		n: () => act.retrace(app),
-		o: () => app.set({ reorder: !app.state.reorder, top: 0 }),
+		o: () => app.set({ reorder: !app.state.reorder, top: null }),
 		p: () => {
 			const row = rows.cursorLine?.row;
 			const thread = row?.kind === "thread" ? row.id : act.selectedInterval(app)?.thread;
 			if (thread === undefined) app.say("Select a thread first.");
 			else act.explainThread(app, thread);
 		},
-		t: () => {
-			toggleTheme();
-			app.redraw();
-		},
+		t: () => act.toggleTheme(app),
 		escape: () => app.set(app.state.moment ?? app.state.range ? { moment: null, range: null } : { path: null, pathFirst: false }),
 	};
 	app.trace.layers.slice(0, 9).forEach(({ name, count }, place) => {

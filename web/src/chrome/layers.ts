@@ -20,9 +20,9 @@ export function layerBar(app: App): Part {
 		node.append(el("span", { class: "note" }, compact(count)));
 		return { name, input, node, sample };
 	});
-	const linked = checkbox("Only linked rows", (onlyLinked) => app.set({ onlyLinked, top: 0 }), "Only rows with an arrow in view (L)");
-	const reorder = checkbox("Shorten arrows", (on) => app.set({ reorder: on, top: 0 }), "Reorder the rows so that arrows are short (O)");
-	const path = checkbox("Path on top", (pathFirst) => app.set({ pathFirst, top: 0 }), "Gather the critical path's threads above the others (C)");
+	const linked = checkbox("Only linked rows", (onlyLinked) => app.set({ onlyLinked, top: null }), "Only rows with an arrow in view (L)");
+	const reorder = checkbox("Shorten arrows", (on) => app.set({ reorder: on, top: null }), "Reorder the rows so that arrows are short (O)");
+	const path = checkbox("Path on top", (pathFirst) => app.set({ pathFirst, top: null }), "Gather the critical path's threads above the others (C)");
 	const node = el(
 		"div",
 		{ class: "layers", role: "group", "aria-label": "Layers" },

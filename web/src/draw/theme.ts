@@ -8,27 +8,23 @@ export const FONT = "11px system-ui, sans-serif";
 const LAYER_STYLES = 7;
 const PROCESS_COLOURS = 8;
 
-export function themeName(): string {
-	return document.documentElement.dataset.theme ?? "light";
+export type Theme = "light" | "dark";
+
+export function themeName(): string | undefined {
+	return document.documentElement.dataset.theme;
 }
 
-function apply(name: string): void {
+/** With none chosen, the system's. */
+export function showTheme(chosen: Theme | null): void {
+	const name = chosen ?? (media.matches ? "dark" : "light");
+	if (name === themeName()) return;
 	document.documentElement.dataset.theme = name;
 	colours.clear();
 	hatching = null;
 }
 
-export function toggleTheme(): void {
-	apply(themeName() === "dark" ? "light" : "dark");
-}
-
 export function followSystemTheme(changed: () => void): void {
-	const follow = () => apply(media.matches ? "dark" : "light");
-	follow();
-	media.addEventListener("change", () => {
-		follow();
-		changed();
-	});
+	media.addEventListener("change", changed);
 }
 
 export function colour(name: string): string {

@@ -38,6 +38,7 @@ export class Rows implements Part {
 	private views = new Map<number, LineView>();
 	private readonly tracksChanged = watcher();
 	private readonly arrangementChanged = watcher();
+	private readonly topChanged = watcher();
 	private readonly overlayChanged = watcher();
 	private scrolled = 0;
 
@@ -74,12 +75,7 @@ export class Rows implements Part {
 		this.noteScroll();
 		this.arrange();
 		this.reveal();
-		if (app.state.top !== this.scrolled) {
-			node.scrollTop = app.state.top;
-			this.scrolled = node.scrollTop;
-			// Lines that are yet to come may make room for the rest of the way.
-			if (app.scene.hasPicture && !app.isLoading) app.state.top = this.scrolled;
-		}
+		if (this.topChanged(app.state.top, this.lines, height)) this.keepTop();
 		const top = this.scrolled;
 		const [first, last] = [Math.floor(top / LINE_HEIGHT), Math.ceil((top + height) / LINE_HEIGHT)];
 		const { onPath } = app.scene;
@@ -102,7 +98,22 @@ export class Rows implements Part {
 	private noteScroll(): void {
 		if (this.node.scrollTop === this.scrolled) return;
 		this.scrolled = this.node.scrollTop;
-		this.app.set({ top: this.scrolled });
+		this.setTop(this.scrolled);
+	}
+
+	private setTop(y: number): void {
+		const line = this.lines[Math.floor(y / LINE_HEIGHT)];
+		this.app.set({ top: y > 0 && line ? { key: line.key, pixels: y % LINE_HEIGHT } : null });
+	}
+
+	/** Holds the top line in its place, whatever comes or goes above it. */
+	private keepTop(): void {
+		const { top } = this.app.state;
+		const place = top ? this.lines.findIndex(({ key }) => key === top.key) : 0;
+		const y = place * LINE_HEIGHT + (top?.pixels ?? 0);
+		if (place < 0 || y === this.scrolled) return;
+		this.node.scrollTop = y;
+		this.scrolled = this.node.scrollTop;
 	}
 
 	private arrange(): void {
@@ -144,7 +155,7 @@ export class Rows implements Part {
 	private scrollTo(place: number): void {
 		const [y, height] = [place * LINE_HEIGHT, this.node.clientHeight];
 		const nearest = clamp(this.scrolled, y + LINE_HEIGHT - height, y);
-		this.app.set({ top: Math.abs(nearest - this.scrolled) > 2 * LINE_HEIGHT ? Math.max(0, y - height / 2) : nearest });
+		this.setTop(Math.abs(nearest - this.scrolled) > 2 * LINE_HEIGHT ? y - height / 2 : nearest);
 	}
 
 	private showLines(first: number, last: number): void {

@@ -1,16 +1,19 @@
 """Makes the inputs of `matrix`: the start of the large traces, in every form that is read."""
 
+import ctypes
 import struct
 from dataclasses import replace
 from pathlib import Path
 
 import long_counts
 from commands import SPAN, Input, rows_of, survey
-from measure import run
+from measure import CommandFailed, run
 
 EVENTS = 400_000
 SAMPLE, HEADER_ATTR, TRACING_DATA, COMPRESSED = 9, 64, 66, 81
-LARGEST_PAYLOAD = 65_000
+LARGEST_PAYLOAD, FLUSHED = 65_000, 512 << 10
+ZSTD_LEVEL, ZSTD_FLUSH = 100, 1  # ZSTD_c_compressionLevel and ZSTD_e_flush
+CTF_PACKET_SIZE = 56  # where LTTng puts it
 SAMPLE_TIME = 32  # where `perf sched record` puts it
 
 
@@ -58,15 +61,28 @@ def perf_pipe(plain: Path, path: Path) -> Path:
     return path
 
 
+class ZstdBuffer(ctypes.Structure):
+    _fields_ = [("bytes", ctypes.c_char_p), ("size", ctypes.c_size_t), ("used", ctypes.c_size_t)]
+
+
 def perf_compressed(plain: Path, path: Path) -> Path:
-    """As `perf record -z` writes."""
+    """As `perf record -z` writes: one zstd stream that is often flushed, and never ends."""
     whole = plain.read_bytes()
     offset, size = struct.unpack_from("<QQ", whole, long_counts.DATA_SECTION)
-    path.write_bytes(whole[offset:offset + size])
-    packed = write(path.with_suffix(".zst"), "zstd", "-1", "-c", path).read_bytes()
-    pieces = (packed[at:at + LARGEST_PAYLOAD] for at in range(0, len(packed), LARGEST_PAYLOAD))
-    data = b"".join(record(COMPRESSED, piece) for piece in pieces)
-    path.write_bytes(long_counts.with_data(whole, data))
+    zstd, room = ctypes.CDLL("libzstd.so.1"), ctypes.create_string_buffer(2 * FLUSHED)
+    zstd.ZSTD_createCCtx.restype = ctypes.c_void_p
+    stream, records = ctypes.c_void_p(zstd.ZSTD_createCCtx()), []
+    zstd.ZSTD_CCtx_setParameter(stream, ZSTD_LEVEL, 1)
+    for start in range(offset, offset + size, FLUSHED):
+        chunk = whole[start:min(start + FLUSHED, offset + size)]
+        given, made = ZstdBuffer(chunk, len(chunk)), ZstdBuffer(ctypes.addressof(room), len(room))
+        if zstd.ZSTD_compressStream2(stream, ctypes.byref(made), ctypes.byref(given), ZSTD_FLUSH):
+            raise CommandFailed(f"libzstd could not compress {plain}")
+        packed = ctypes.string_at(room, made.used)
+        for at in range(0, len(packed), LARGEST_PAYLOAD):
+            records.append(record(COMPRESSED, packed[at:at + LARGEST_PAYLOAD]))
+    zstd.ZSTD_freeCCtx(stream)
+    path.write_bytes(long_counts.with_data(whole, b"".join(records)))
     return path
 
 
@@ -74,10 +90,10 @@ def ctf_start(large: Path, folder: Path) -> Path:
     """The first packet of each stream."""
     folder.mkdir()
     (folder / "metadata").write_bytes((large / "kernel/metadata").read_bytes())
-    for index in (large / "kernel/index").iterdir():
-        (bits,) = struct.unpack_from(">Q", index.read_bytes(), 24)
-        with (large / "kernel" / index.stem).open("rb") as stream:
-            (folder / index.stem).write_bytes(stream.read(bits // 8))
+    for stream in (large / "kernel").glob("*_*"):
+        whole = stream.read_bytes()
+        (bits,) = struct.unpack_from("<Q", whole, CTF_PACKET_SIZE)
+        (folder / stream.name).write_bytes(whole[:bits // 8])
     return folder
 
 

@@ -107,7 +107,6 @@ def screen_queries(facts: dict[str, Any], start: int, end: int) -> dict[str, dic
         "groups": view | {"rows": ",".join(str(row["id"]) for row in cpus[:1] + threads[:4])},
         "arrows": view | {"layers": layers},
         "linked": {"from": start, "to": end, "layers": layers},
-        "statistics": {"from": start, "to": end},
     }
 
 

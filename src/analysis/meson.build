@@ -3,6 +3,7 @@ sources += files(
   'activity.c',
   'activity_stream.c',
   'command.c',
+  'contention.c',
   'cpu_history.c',
   'edges.c',
   'explanation.c',
@@ -50,4 +51,5 @@ sources += files(
   'what_if_gains.c',
   'what_if_path.c',
   'worst_delays.c',
+  'worst_instance.c',
 )

@@ -209,13 +209,40 @@ static struct wkl_error *end(struct wkl_sink *sink)
 	return NULL;
 }
 
+static void write_subject(const struct parts_sink *parts, const struct wkl_subject *subject)
+{
+	struct wkl_json *json = parts->json;
+
+	wkl_json_open(json, "subject", '{');
+	wkl_json_text(json, "cause", subject->cause);
+	wkl_json_text(json, "on", subject->on);
+	wkl_json_text(json, "span", subject->span);
+	wkl_json_boolean(json, "isSeen", subject->is_seen);
+	wkl_json_integer(json, "blocking", subject->blocking);
+	if (subject->thread) {
+		wkl_json_open(json, "worst", '{');
+		wkl_json_integer(json, "thread", subject->thread);
+		wkl_json_integer(json, "start", subject->start - parts->origin);
+		wkl_json_integer(json, "end", subject->end - parts->origin);
+		wkl_json_open(json, "focus", '[');
+		WKL_JSON_INTEGERS(json, subject->focus_start - parts->origin,
+				  subject->focus_end - parts->origin);
+		wkl_json_close(json, ']');
+		wkl_json_close(json, '}');
+	}
+	wkl_json_close(json, '}');
+}
+
 static struct wkl_error *say(struct wkl_sink *sink, const char *line)
 {
-	struct wkl_json *json = ((struct parts_sink *)sink)->json;
+	const struct parts_sink *parts = (struct parts_sink *)sink;
+	struct wkl_json *json = parts->json;
 
 	if (*line) {
 		wkl_json_open(json, NULL, '{');
 		wkl_json_text(json, "text", line);
+		if (sink->subject)
+			write_subject(parts, sink->subject);
 		wkl_json_close(json, '}');
 	}
 	return NULL;
@@ -241,7 +268,7 @@ struct wkl_sink *wkl_parts_sink_new(struct wkl_json *json, int64_t origin,
 						 .free = free_sink };
 	struct parts_sink *parts = g_new0(struct parts_sink, 1);
 
-	parts->sink = (struct wkl_sink){ .ops = &ops, .for_people = true };
+	parts->sink = (struct wkl_sink){ .ops = &ops, .for_people = true, .is_interactive = true };
 	parts->json = json;
 	parts->origin = origin;
 	parts->order = order;

@@ -18,7 +18,8 @@ struct offer {
 
 static const struct offer offers[] = {
 	{ &wkl_why_report, WKL_TIMELINES,
-	  "thread span slowest walk segments tree serial folded by top" SELECTION },
+	  "thread span slowest walk segments tree serial folded what-if gains all by "
+	  "top" SELECTION },
 	{ &wkl_tasks_report, 0,
 	  "summary summary-only summary-extended extended-times ns ms" SELECTION },
 	{ &wkl_latency_report, 0, "by sort top worst over histogram intervals" SELECTION },

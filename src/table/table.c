@@ -75,6 +75,13 @@ void wkl_sink_say(struct wkl_sink *sink, const char *format, ...)
 	wkl_error_keep_first(&sink->error, sink->ops->say(sink, line));
 }
 
+void wkl_sink_say_of(struct wkl_sink *sink, const struct wkl_subject *subject, const char *line)
+{
+	sink->subject = subject;
+	wkl_sink_say(sink, "%s", line);
+	sink->subject = NULL;
+}
+
 void wkl_sink_blank_line(struct wkl_sink *sink)
 {
 	wkl_sink_say(sink, "%s", "");

@@ -152,6 +152,19 @@ void wkl_rows_init(struct wkl_rows *rows, size_t capacity, const struct wkl_tabl
 void wkl_rows_reset(struct wkl_rows *rows);
 void wkl_rows_clear(struct wkl_rows *rows);
 
+/** What a sentence is about, for a reader who can go there. Texts that do not apply are NULL. */
+struct wkl_subject {
+	/** As the columns of these names have them; and the name of the spans that it is about. */
+	const char *cause, *on, *span;
+	bool is_seen;
+	int64_t blocking;
+	/** Its worst instance: a thread's number, or 0, and the stretch of that thread's path. */
+	uint32_t thread;
+	int64_t start, end;
+	/** The part of that stretch in which to look. */
+	int64_t focus_start, focus_end;
+};
+
 struct wkl_sink;
 
 struct wkl_sink_ops {
@@ -179,6 +192,10 @@ struct wkl_sink {
 	bool shows_colour;
 	/** It keeps the tables of several reports, which need keys to be joined by. */
 	bool joins_tables;
+	/** A page draws it: with the prose, it takes subjects and the figures that programs get. */
+	bool is_interactive;
+	/** That of the line being said, or NULL. */
+	const struct wkl_subject *subject;
 	struct wkl_table table;
 	struct wkl_column columns[WKL_MAX_COLUMNS];
 	struct wkl_rows *rows;
@@ -229,6 +246,8 @@ static inline struct wkl_error *wkl_sink_check(struct wkl_sink *sink)
 struct wkl_error *wkl_sink_end(struct wkl_sink *sink);
 /** Writes one line, between tables. Text from a trace is safe in it. A failure sticks. */
 void wkl_sink_say(struct wkl_sink *sink, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/** The same, for the first line about @p subject. Further lines about it start with a space. */
+void wkl_sink_say_of(struct wkl_sink *sink, const struct wkl_subject *subject, const char *line);
 void wkl_sink_blank_line(struct wkl_sink *sink);
 
 /** Drops the rows of a table that will not be ended. Call it before their texts are freed. */

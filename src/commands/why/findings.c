@@ -2,6 +2,7 @@
 
 #include "commands/why/findings.h"
 
+#include "analysis/worst_instance.h"
 #include "commands/why/span.h"
 #include "commands/why/what_if.h"
 #include "report/ranking.h"
@@ -22,6 +23,8 @@ struct report {
 	struct wkl_findings findings;
 	/** Those to show; or, of a healthy trace, the largest that is not worth showing. */
 	WKL_ARRAY(struct wkl_explained_finding) rows;
+	/** For an interactive sink, the worst of each row. */
+	WKL_ARRAY(struct wkl_instance) instances;
 	bool is_healthy;
 	/** Of struct wkl_why_tail. They follow the rows, or stand alone if those are healthy. */
 	GPtrArray *tails;
@@ -38,6 +41,7 @@ static void report_clear(struct report *report)
 	g_clear_pointer(&report->tails, g_ptr_array_unref);
 	g_clear_pointer(&report->gain, g_free);
 	wkl_array_clear(&report->rows);
+	wkl_array_clear(&report->instances);
 	wkl_findings_clear(&report->findings);
 	wkl_waits_clear(&report->waits);
 	g_clear_pointer(&report->resolver, wkl_stack_resolver_free);
@@ -96,6 +100,18 @@ static struct wkl_error *choose_rows(struct report *report)
 				report->rows.count);
 }
 
+static struct wkl_error *find_instances(struct report *report)
+{
+	struct wkl_window limit = { .from = report->scope.from, .to = report->scope.to };
+
+	WKL_TRY_ALLOC(wkl_array_extend(&report->instances, report->rows.count));
+	for (size_t i = 0; i < report->rows.count && report->run->sink->is_interactive; i++)
+		WKL_TRY(wkl_find_worst_instance(&report->findings, &report->waits, limit,
+						&report->rows.items[i],
+						&report->instances.items[i]));
+	return NULL;
+}
+
 static struct wkl_error *find(void *context, struct wkl_graph *graph)
 {
 	struct report *report = context;
@@ -123,6 +139,7 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 	WKL_TRY(wkl_waits_find(graph, report->resolver, NULL, &report->waits));
 	WKL_TRY(wkl_findings_find(&report->waits, &report->scope, &report->findings));
 	WKL_TRY(choose_rows(report));
+	WKL_TRY(find_instances(report));
 	if (!run->sink->for_people || report->is_healthy || report->scope.by_thread ||
 	    report->findings.leads_in_real_time)
 		return NULL;
@@ -178,15 +195,23 @@ static void fill_identity(const struct report *report, const struct wkl_explaine
 	}
 }
 
+/* A new string, or NULL. */
+static char *object_name(const struct report *report, const struct wkl_explained_finding *row)
+{
+	const struct wkl_text *cgroup = row->explanation.cgroup;
+
+	if (row->finding->cause == WKL_CAUSE_CPU)
+		return cgroup ? g_strdup(cgroup->bytes) : NULL;
+	return wkl_target_name(&report->waits, row->finding->target);
+}
+
 static void fill_row(const struct report *report, const struct wkl_explained_finding *row)
 {
 	const struct wkl_finding *finding = row->finding;
 	const struct wkl_explanation *explanation = &row->explanation;
 	struct wkl_sink *sink = report->run->sink;
 	union wkl_cell *cells = wkl_sink_row(sink);
-	g_autofree char *target = finding->cause == WKL_CAUSE_CPU
-					  ? NULL
-					  : wkl_target_name(&report->waits, finding->target);
+	g_autofree char *object = object_name(report, row);
 
 	fill_identity(report, row, cells);
 	cells[SHARE].real = wkl_percent(finding->blocking, report->total);
@@ -196,7 +221,7 @@ static void fill_row(const struct report *report, const struct wkl_explained_fin
 	cells[BLOCKING].integer = finding->blocking;
 	cells[MOST_WAITERS].integer = finding->most_waiters;
 	cells[CAUSE].text = wkl_sink_text(sink, wkl_wait_cause_name(finding->cause));
-	cells[ON].text = target ? wkl_sink_text(sink, target) : explanation->cgroup;
+	cells[ON].text = wkl_sink_text(sink, object);
 	cells[IN].text = wkl_code_place_name(&explanation->place);
 	cells[WAITERS].text = wkl_party_name(&report->waits, &explanation->waiters);
 	cells[SERVING].text = wkl_party_name(&report->waits, &explanation->served);
@@ -290,11 +315,21 @@ static void say_finding(struct report *report, const struct wkl_explained_findin
 {
 	struct wkl_sink *sink = report->run->sink;
 	g_autoptr(GString) first = g_string_new(prefix), rest = g_string_new(NULL);
-	g_autofree char *command = next_command(report, row);
+	g_autofree char *command = next_command(report, row), *object = object_name(report, row);
+	const struct wkl_instance *worst = &report->instances.items[row - report->rows.items];
+	const struct wkl_subject subject = { .cause = wkl_wait_cause_name(row->finding->cause),
+					     .on = object,
+					     .is_seen = wkl_finding_is_seen(row->finding),
+					     .blocking = row->finding->blocking,
+					     .thread = worst->thread,
+					     .start = worst->window.from,
+					     .end = worst->window.to,
+					     .focus_start = worst->focus.from,
+					     .focus_end = worst->focus.to };
 
 	wkl_word_finding(&report->waits, &report->findings, row->finding, &row->explanation, first,
 			 rest);
-	wkl_sink_say(sink, "%s", first->str);
+	wkl_sink_say_of(sink, &subject, first->str);
 	if (report->is_healthy)
 		return;
 	if (rest->len)
@@ -324,7 +359,7 @@ static void say_health(struct report *report)
 						"work: if one is slow, give --thread NAME.");
 }
 
-static void say_findings(struct report *report)
+static struct wkl_error *say_findings(struct report *report)
 {
 	struct wkl_sink *sink = report->run->sink;
 	size_t count = report->is_healthy ? 0 : report->rows.count;
@@ -335,7 +370,7 @@ static void say_findings(struct report *report)
 		say_finding(report, &report->rows.items[i], number);
 	}
 	for (guint i = 0; i < report->tails->len; i++)
-		wkl_why_say_tail(report->tails->pdata[i], count + i + 1);
+		WKL_TRY(wkl_why_say_tail(report->tails->pdata[i], count + i + 1));
 	if (!report->tails->len && report->rows.items->finding->is_commands_own &&
 	    report->rows.items->finding->cause == WKL_CAUSE_WORK) {
 		wkl_sink_blank_line(sink);
@@ -343,6 +378,7 @@ static void say_findings(struct report *report)
 			sink,
 			"Nothing else holds the command up much: its own work takes the time.");
 	}
+	return NULL;
 }
 
 static struct wkl_error *write_by_thread(struct report *report)
@@ -387,7 +423,7 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 	else if (report->scope.by_thread)
 		WKL_TRY(write_by_thread(report));
 	else
-		say_findings(report);
+		WKL_TRY(say_findings(report));
 	wkl_sink_blank_line(sink);
 	if (report->hidden)
 		wkl_sink_say(sink, "Not shown: %zu smaller (--top 0 shows all).", report->hidden);

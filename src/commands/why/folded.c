@@ -1,5 +1,4 @@
-/* Folded stacks for flame graphs: of a path, or of all the time that threads were off their CPUs.
- */
+/* Folded stacks for flame graphs: of a path, or of all threads' own time. */
 
 #include "commands/why/why.h"
 #include "graph/annotations.h"
@@ -166,14 +165,14 @@ static void note_lack_of_stacks(const struct wkl_why *why)
 }
 
 /* Each sample stands for its run up to the next one. */
-static bool add_run(struct folding *folding, const struct wkl_segment *segment, struct leaf leaf)
+static bool add_run(struct folding *folding, int64_t end, struct leaf leaf)
 {
-	for (int64_t time = segment->end; time > segment->start; time -= leaf.total) {
+	for (int64_t start = end - leaf.total, time = end; time > start; time -= leaf.total) {
 		struct wkl_activity activity =
-			wkl_activity_before(&folding->why->waits, segment->thread, time);
+			wkl_activity_before(&folding->why->waits, leaf.thread, time);
 
 		leaf.resolved = activity.resolved;
-		leaf.total = time - MAX(activity.start, segment->start);
+		leaf.total = time - MAX(activity.start, start);
 		if (!add_leaf(folding, leaf))
 			return false;
 	}
@@ -203,8 +202,9 @@ static struct wkl_error *fold_path(void *context)
 				     .thread = segment->thread,
 				     .total = segment->end - segment->start };
 
-		WKL_TRY_ALLOC(segment->state == WKL_PATH_RUNNING ? add_run(folding, segment, leaf)
-								 : add_leaf(folding, leaf));
+		WKL_TRY_ALLOC(segment->state == WKL_PATH_RUNNING
+				      ? add_run(folding, segment->end, leaf)
+				      : add_leaf(folding, leaf));
 	}
 	return make_lines(folding);
 }
@@ -217,7 +217,7 @@ static struct wkl_error *fold_paths(void *context, struct wkl_graph *graph)
 	return wkl_why_walk_paths(folding->why, graph, fold_path, folding);
 }
 
-static bool add_time_off_cpu(struct folding *folding, uint32_t thread)
+static bool add_own_time(struct folding *folding, uint32_t thread)
 {
 	struct wkl_why *why = folding->why;
 	struct wkl_window window = why->run->window;
@@ -232,6 +232,11 @@ static bool add_time_off_cpu(struct folding *folding, uint32_t thread)
 				     .total = wkl_window_overlap(window, interval->start, end) };
 
 		time = interval->start;
+		if (interval->state == WKL_STATE_RUNNING && why->options->all) {
+			if (!add_run(folding, MIN(end, window.to), leaf))
+				return false;
+			continue;
+		}
 		if (interval->state < WKL_STATE_RUNNABLE || !leaf.total)
 			continue;
 		leaf.resolved =
@@ -243,16 +248,23 @@ static bool add_time_off_cpu(struct folding *folding, uint32_t thread)
 	return true;
 }
 
-static struct wkl_error *fold_time_off_cpu(void *context, struct wkl_graph *graph)
+static struct wkl_error *fold_threads(void *context, struct wkl_graph *graph)
 {
 	struct folding *folding = context;
 	struct wkl_why *why = folding->why;
 
 	folding_clear(folding);
 	WKL_TRY(wkl_why_begin(why, graph));
+	if (why->options->all) {
+		// Runs are read through the waits, but need none of them.
+		g_autofree bool *none = g_try_new0(bool, graph->thread_count);
+
+		WKL_TRY_ALLOC(none);
+		WKL_TRY(wkl_waits_find(graph, why->annotations.resolver, none, &why->waits));
+	}
 	for (uint32_t thread = WKL_IDLE + 1; thread < graph->thread_count; thread++)
 		if (wkl_is_selected(&why->run->selection, graph, thread))
-			WKL_TRY_ALLOC(add_time_off_cpu(folding, thread));
+			WKL_TRY_ALLOC(add_own_time(folding, thread));
 	return make_lines(folding);
 }
 
@@ -276,10 +288,10 @@ struct wkl_error *wkl_why_fold_paths(struct wkl_why *why)
 				  &folding);
 }
 
-struct wkl_error *wkl_why_fold_time_off_cpu(struct wkl_why *why)
+struct wkl_error *wkl_why_fold_threads(struct wkl_why *why)
 {
 	WKL_AUTO_CLEAR(folding) struct folding folding = { .why = why };
 
-	return wkl_run_with_graph(why->run, WKL_TIMELINES | WKL_WITH_REQUESTS, fold_time_off_cpu,
-				  show, &folding);
+	return wkl_run_with_graph(why->run, WKL_TIMELINES | WKL_WITH_REQUESTS, fold_threads, show,
+				  &folding);
 }

@@ -38,4 +38,4 @@ struct wkl_error *wkl_why_find_tails(struct wkl_run *run, struct wkl_graph *grap
 				     GPtrArray **tails);
 /** The time by which its slowest requests together exceed typical ones. */
 int64_t wkl_why_tail_time(const struct wkl_why_tail *tail);
-void wkl_why_say_tail(const struct wkl_why_tail *tail, size_t number);
+struct wkl_error *wkl_why_say_tail(struct wkl_why_tail *tail, size_t number);

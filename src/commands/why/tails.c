@@ -45,7 +45,36 @@ int64_t wkl_why_tail_time(const struct wkl_why_tail *tail)
 	return slowest.total - (int64_t)slowest.count * tail->tail.median;
 }
 
-void wkl_why_say_tail(const struct wkl_why_tail *tail, size_t number)
+static struct wkl_error *say_headline(struct wkl_why_tail *tail, size_t number)
+{
+	const struct wkl_span *slowest = tail->comparison.spans.list.items;
+	g_autofree char *line = g_strdup_printf(
+		"%zu. %s has a heavy tail: of %zu requests, p50 is %s and %s is %s.", number,
+		tail->options.span, tail->comparison.span_count,
+		wkl_duration_words(tail->tail.median).text, tail->tail.is_rare ? "p99.9" : "p99",
+		wkl_duration_words(tail->tail.high).text);
+	struct wkl_cause_account account;
+
+	WKL_TRY(wkl_why_account_for_row(&tail->why, wkl_why_largest_row(&tail->comparison),
+					&account));
+	wkl_sink_say_of(tail->why.run->sink,
+			&(struct wkl_subject){
+				.cause = wkl_wait_cause_name(account.reason->explainer.cause),
+				.on = tail->options.span,
+				.span = tail->options.span,
+				.is_seen = account.seen,
+				.blocking = wkl_why_tail_time(tail),
+				.thread = wkl_span_thread(slowest),
+				.start = slowest->start,
+				.end = slowest->end,
+				.focus_start = slowest->start,
+				.focus_end = slowest->end,
+			},
+			line);
+	return NULL;
+}
+
+struct wkl_error *wkl_why_say_tail(struct wkl_why_tail *tail, size_t number)
 {
 	struct wkl_sink *sink = tail->why.run->sink;
 	g_autofree char *command = wkl_suggest_command(tail->why.run, "why", NULL);
@@ -54,12 +83,9 @@ void wkl_why_say_tail(const struct wkl_why_tail *tail, size_t number)
 					? g_strdup(tail->options.span)
 					: g_shell_quote(tail->options.span);
 
-	wkl_sink_say(sink, "%zu. %s has a heavy tail: of %zu requests, p50 is %s and %s is %s.",
-		     number, tail->options.span, tail->comparison.span_count,
-		     wkl_duration_words(tail->tail.median).text,
-		     tail->tail.is_rare ? "p99.9" : "p99",
-		     wkl_duration_words(tail->tail.high).text);
+	WKL_TRY(say_headline(tail, number));
 	if (tail->sentence)
 		wkl_sink_say(sink, "   %s", tail->sentence);
 	wkl_sink_say(sink, "   Next: %s --span %s", command, word);
+	return NULL;
 }

@@ -10,6 +10,8 @@
 #define VAGUE_DIVISOR 4
 /* A gain of this part of the length is hardly any. */
 #define LITTLE_DIVISOR 50
+/* A part with less of the path, with the change and without, is not listed. */
+#define LEAST_PERCENT 3
 /* With more waits, a replay would make the findings much slower. */
 #define MAX_WAITS_UNASKED 250000
 /* A deadline that is kept by reading the clock can never be ruled out. */
@@ -141,7 +143,59 @@ static char *subject_words(const struct wkl_plan *plan)
 			       wkl_who(graph, plan->options.thread).text);
 }
 
-static void say_estimate(const struct report *report)
+struct path_part {
+	uint32_t number;
+	/** In percent of the path, without the change and with it. */
+	double before, after;
+};
+
+// clang-format off
+WKL_DEFINE_ORDER(compare_parts, struct path_part,
+		 WKL_FALLING(after) ?: WKL_FALLING(before) ?: WKL_RISING(number))
+// clang-format on
+
+static double share_of(const struct wkl_replay_path *path, struct wkl_time_part part)
+{
+	return path->length > 0 ? 100 * wkl_time_on_path(path, part) / path->length : 0;
+}
+
+static struct wkl_error *write_path(const struct report *report)
+{
+	static const struct wkl_column columns[] = {
+		{ "comm", "Name", WKL_COLUMN_TEXT, .left_aligned = true },
+		{ "cause", "Cause", WKL_COLUMN_TEXT, .left_aligned = true },
+		{ "old_pct", "Of the path", WKL_COLUMN_PERCENT },
+		{ "new_pct", "Would be", WKL_COLUMN_PERCENT },
+	};
+	const struct wkl_what_if *what_if = &report->what_if;
+	struct wkl_sink *sink = report->run->sink;
+	size_t all = WKL_CAUSE_COUNT + what_if->path.pools.count, count = 0;
+	g_autofree struct path_part *parts = g_try_new(struct path_part, all);
+
+	WKL_TRY_ALLOC(parts);
+	for (uint32_t i = 0; i < all; i++) {
+		parts[count] = (struct path_part){
+			.number = i,
+			.before = share_of(&what_if->unchanged_path, wkl_time_part_number(i)),
+			.after = share_of(&what_if->path, wkl_time_part_number(i)),
+		};
+		count += MAX(parts[count].before, parts[count].after) >= LEAST_PERCENT;
+	}
+	qsort(parts, count, sizeof(*parts), compare_parts);
+	WKL_TRY(WKL_SINK_BEGIN(sink, "new_path", columns));
+	for (size_t i = 0; i < count; i++) {
+		struct wkl_time_part part = wkl_time_part_number(parts[i].number);
+		union wkl_cell *row = wkl_sink_row(sink);
+
+		row[0].text = wkl_time_part_name(&report->waits, part);
+		row[1].text = wkl_sink_text(sink, wkl_wait_cause_name(part.cause));
+		row[2].real = parts[i].before;
+		row[3].real = parts[i].after;
+	}
+	return wkl_sink_end(sink);
+}
+
+static struct wkl_error *say_estimate(const struct report *report)
 {
 	const struct wkl_what_if *what_if = &report->what_if;
 	const struct wkl_estimate *estimate = &report->estimate;
@@ -173,7 +227,10 @@ static void say_estimate(const struct report *report)
 		wkl_sink_say(sink, "The bottleneck would then be %s, with %.0f%% of the path%s.",
 			     next, 100 * estimate->next_share, report->options->span ? "s" : "");
 	wkl_sink_blank_line(sink);
+	WKL_TRY(write_path(report));
+	wkl_sink_blank_line(sink);
 	wkl_say_assumptions(sink, what_if, estimate);
+	return NULL;
 }
 
 static struct wkl_error *write_estimate(const struct report *report)
@@ -331,15 +388,14 @@ static struct wkl_error *show_gains(const struct report *report)
 static struct wkl_error *show(void *context, struct wkl_graph *graph)
 {
 	const struct report *report = context;
+	const struct wkl_sink *sink = report->run->sink;
 
 	if (report->options->gains)
 		return show_gains(report);
 	wkl_say_refusal(report->run, graph, &report->estimate);
-	if (!report->run->sink->for_people)
-		return write_estimate(report);
-	if (!report->estimate.refusal)
-		say_estimate(report);
-	return NULL;
+	if (sink->for_people && !report->estimate.refusal)
+		WKL_TRY(say_estimate(report));
+	return !sink->for_people || sink->is_interactive ? write_estimate(report) : NULL;
 }
 
 struct wkl_error *wkl_why_report_what_if(struct wkl_run *run)

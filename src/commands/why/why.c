@@ -193,7 +193,7 @@ static struct wkl_error *run_why(struct wkl_run *run)
 	if (options->span)
 		return wkl_why_explain_span(&why);
 	if (!options->thread)
-		return wkl_why_fold_time_off_cpu(&why);
+		return wkl_why_fold_threads(&why);
 	if (options->folded)
 		return wkl_why_fold_paths(&why);
 	return wkl_run_with_graph(run, WKL_TIMELINES | WKL_WITH_REQUESTS, find_path, show_path,
@@ -221,9 +221,8 @@ static struct wkl_error *check_why(const struct wkl_request *request)
 	if (options->folded && (tables || options->span))
 		return wkl_error_usage("--folded writes only stacks; leave out --segments, --tree, "
 				       "--serial and --span");
-	if (options->all && (options->thread || options->span || options->folded))
-		return wkl_error_usage(
-			"--all adds to the findings; leave out --thread, --span and --folded");
+	if (options->all && (options->thread || options->span))
+		return wkl_error_usage("--all adds to the findings; leave out --thread and --span");
 	if (options->span)
 		return check_span(options);
 	if (options->slowest)
@@ -275,7 +274,7 @@ static const struct wkl_option why_options[] = {
 	  "a row for each of these and each state (default: thread; name is the same as comm)" },
 	{ "all", WKL_OPTION_FLAG, OPTION(all), NULL,
 	  "list every finding, and count threads that wait for work too; with --gains, try every "
-	  "row" },
+	  "row; with --folded, add the time on a CPU" },
 	{ "top", WKL_OPTION_COUNT, OPTION(top), "N",
 	  "only the first N rows; 0 for all (default: a screenful in text)" },
 	{ 0 },

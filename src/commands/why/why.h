@@ -141,7 +141,7 @@ struct wkl_error *wkl_why_write_tree(struct wkl_why *why);
 struct wkl_error *wkl_why_write_serial(struct wkl_why *why);
 
 struct wkl_error *wkl_why_fold_paths(struct wkl_why *why);
-struct wkl_error *wkl_why_fold_time_off_cpu(struct wkl_why *why);
+struct wkl_error *wkl_why_fold_threads(struct wkl_why *why);
 
 struct wkl_error *wkl_why_report_findings(struct wkl_run *run);
 

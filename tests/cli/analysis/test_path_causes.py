@@ -248,6 +248,8 @@ def test_a_run_has_the_frames_of_its_samples(wakeline, tmp_path):
     assert folded[f"app ({A});main;compress;[running]"] == near(400 * MS * US)
     assert folded[f"app ({A});main;parse;[running]"] == near(100 * MS * US)
     assert sum(time for stack, time in folded.items() if ";rest;" in stack) == near(500 * MS * US)
+    own = {row["stack"]: row["time_ns"] for row in wakeline.csv("why", trace, "--folded", "--all")}
+    assert own[f"app ({A});main;parse;[running]"] == near(100 * MS * US)
     (running,) = (row for row in rows if row["state"] == "running")
     assert cells(running, "in", "function") == ("compress", "compress")
     assert "in compress for 80% of this" in wakeline("why", trace, "--thread", A).stdout

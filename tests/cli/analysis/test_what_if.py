@@ -188,6 +188,12 @@ def test_words(wakeline):
     text = wakeline("why", trace, "--thread", "main", "--what-if", "long=50%").stdout
     assert "would take 110.0 ms in place of 130.0 ms, a gain of 20.0 ms (15%)" in text
     assert "The bottleneck would then be near's running, with 73% of the path." in text
+    # near's 80 ms replace long's 100, beside main's 30.
+    assert [line.split() for line in text.splitlines() if line.endswith("%")] == [
+        ["near", "work", "0.0%", "72.7%"],
+        ["main", "work", "23.1%", "27.3%"],
+        ["long", "work", "76.9%", "0.0%"],
+    ]
     assert "share 4 CPUs" in text
     assert "from long's running" in wakeline("why", trace, "--thread", "main", "--gains").stdout
 

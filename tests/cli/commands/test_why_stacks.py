@@ -92,16 +92,18 @@ def test_off_cpu_stacks_agree_with_perf_script(wakeline, recorded, truth):
 
 
 @pytest.mark.parametrize("trace", ["stacks/chain.data", "perf/messaging-lost.data"])
-def test_off_cpu_weights_add_up_to_latency(wakeline, recorded, trace):
+@pytest.mark.parametrize("running", [[], ["running"]], ids=["off", "on and off"])
+def test_own_weights_add_up_to_latency(wakeline, recorded, trace, running):
     window = "--time-limit", "+0.05:+0.3"
     ours = Counter()
-    for stack, time in folded(wakeline, recorded / trace, *window).items():
+    options = ["--all"] if running else []
+    for stack, time in folded(wakeline, recorded / trace, *window, *options).items():
         ours[int(re.search(r"(\d+)\)?$", stack[0])[1]), stack[-1]] += time
     assert ours == Counter(
         {
             (row["tid"], f"[{state}]"): row[f"{state}_ns"]
             for row in wakeline.csv("latency", recorded / trace, *window)
-            for state in ("runnable", "sleeping", "uninterruptible")
+            for state in ("runnable", "sleeping", "uninterruptible", *running)
         }
     )
 

@@ -8,8 +8,8 @@ import type { Stretch } from "./format";
 import type { Interval, MomentQuery, PathChoice, RowId, Time, Waker } from "./protocol";
 import { toggled } from "./state";
 
-/** The moments that following wakers has left, for the way back. */
-const trail: MomentQuery[] = [];
+/** For a selection that following a waker has made, the one before it. */
+const trail = new WeakMap<MomentQuery, MomentQuery>();
 
 export function selectedInterval(app: App): Interval | null {
 	return app.scene.interval.value?.interval ?? null;
@@ -19,10 +19,17 @@ export function isWait({ state }: Interval): boolean {
 	return state !== "running" && state !== "unknown";
 }
 
-/** The range, or else the selected interval, or else the stretch that the path explains. */
+/** The selected interval, or else the range, or else the stretch that the path explains. */
 export function selection(app: App): Stretch | null {
-	const chosen = selectedInterval(app) ?? app.scene.path.value;
-	return app.state.range ?? (chosen && { from: chosen.start, to: chosen.end });
+	const { range } = app.state;
+	const chosen = selectedInterval(app) ?? (range ? null : app.scene.path.value);
+	return chosen ? { from: chosen.start, to: chosen.end } : range;
+}
+
+/** The part of a row's life that lies within the bounds. */
+function lifeOf(app: App, row: RowId, { from, to }: Stretch = app.extent): Stretch {
+	const { born = from, died = to } = app.rows.get(row) ?? {};
+	return { from: clamp(born, from, to), to: clamp(died, from, to) };
 }
 
 /** Fills most of the view with the stretch. */
@@ -35,10 +42,25 @@ function bringIntoView(app: App, time: Time): void {
 	if (x < 0 || x > app.width) app.setView(time - app.length / 2, app.length);
 }
 
-export function selectMoment(app: App, row: RowId, time: Time): void {
-	app.wanted = row;
-	app.set({ moment: { row, time: clamp(Math.round(time), 0, app.trace.duration) }, range: null });
-	bringIntoView(app, time);
+/** Leads to the first of these rows, and to their lives unless one of these fills half of the view. */
+export function showRows(app: App, rows: RowId[]): void {
+	app.wanted = rows[0];
+	app.redraw();
+	if (rows.map((row) => lifeOf(app, row, app.state.view)).some(({ from, to }) => to - from >= app.length / 2)) return;
+	const lives = rows.map((row) => lifeOf(app, row));
+	frame(app, lives.reduce((a, b) => ({ from: Math.min(a.from, b.from), to: Math.max(a.to, b.to) })));
+}
+
+function showMoment(app: App, moment: MomentQuery): void {
+	app.wanted = moment.row;
+	app.set({ moment });
+	bringIntoView(app, moment.time);
+}
+
+export function selectMoment(app: App, row: RowId, time: Time): MomentQuery {
+	const moment = { row, time: clamp(Math.round(time), 0, app.trace.duration) };
+	showMoment(app, moment);
+	return moment;
 }
 
 export function explain(app: App, path: PathChoice): void {
@@ -50,26 +72,26 @@ export function explain(app: App, path: PathChoice): void {
 /** Shows a thread's path at the top, over the range or else its life. */
 export function explainThread(app: App, thread: RowId): void {
 	const { range } = app.state;
-	const row = app.rows.get(thread);
+	if (app.rows.get(thread)?.kind !== "thread") return app.say("No thread is here to explain.");
 	explain(app, { thread, start: range?.from, end: range?.to });
 	if (!app.hasServer) return;
 	app.set({ pathFirst: true, search: "", top: null });
-	const { from, to } = app.trace;
-	frame(app, range ?? { from: clamp(row?.born ?? from, from, to), to: clamp(row?.died ?? to, from, to) }, 0.02);
+	frame(app, range ?? lifeOf(app, thread, app.trace), 0.02);
 }
 
 export function explainInterval(app: App, { thread, start, end }: Interval): void {
 	explain(app, { thread, start, end });
 }
 
-/** Selects an interval. A wait gets its path, unless it is itself a part of the path that is lit. */
+/** Selects an interval. A part of the lit path leaves that path and its range; any other wait gets its own. */
 export function pick(app: App, row: RowId, time: Time): void {
 	selectMoment(app, row, time);
-	const { moment } = app.state;
-	if (!moment || !app.hasServer || barAt(app.scene.pathBars(row), time)) return;
-	app.during(app.source.ask("interval", moment).then(({ interval }) => {
-		if (app.state.moment === moment && interval && isWait(interval)) explainInterval(app, interval);
-	}));
+	if (barAt(app.scene.pathBars(row), time)) return;
+	app.set({ range: null });
+	if (!app.hasServer) return;
+	withInterval(app, (interval) => {
+		if (interval && isWait(interval)) explainInterval(app, interval);
+	});
 }
 
 /** Selects a range, and explains it for the thread if there is one. */
@@ -80,15 +102,30 @@ export function selectRange(app: App, range: Stretch, thread: RowId | undefined)
 	else if (app.state.tab === "why" && app.hasServer) app.set({ tab: "statistics" });
 }
 
-/** Runs `step` on the selected interval as the source gives it, so that quick keys do not act on an older one. */
-function withInterval(app: App, step: (interval: Interval, moment: MomentQuery) => void): void {
-	const { moment } = app.state;
-	if (!moment) return app.say("Select an interval first.");
-	app.during(app.source.ask("interval", moment).then(({ interval }) => {
-		if (app.state.moment !== moment) return;
-		if (interval) step(interval, moment);
-		else app.say("The trace shows nothing here.");
-	}));
+type Step = (interval: Interval | null, moment: MomentQuery) => void | Promise<void>;
+
+/** The steps that wait for replies, and the selection that the next one starts from. */
+let queue: { moment: MomentQuery | null; steps: Step[] } | null = null;
+
+export function isStepping(app: App): boolean {
+	return app.state.moment !== null && queue?.moment === app.state.moment;
+}
+
+/** Runs `step` on the selection that earlier steps lead to, so that quick keys all count. Another selection drops them. */
+export function withInterval(app: App, step: Step): void {
+	if (!app.state.moment) return app.say("Select an interval first.");
+	if (isStepping(app)) return void queue?.steps.push(step);
+	const own: NonNullable<typeof queue> = (queue = { moment: app.state.moment, steps: [step] });
+	async function run(): Promise<void> {
+		for (const next of own.steps) {
+			const { moment } = own;
+			const reply = moment && (await app.source.ask("interval", moment));
+			if (!reply || app.state.moment !== moment) return;
+			await next(reply.interval, moment);
+			own.moment = app.state.moment;
+		}
+	}
+	app.during(run().finally(() => (own.moment = null)));
 }
 
 /** What stands for the waker of a thread that has not slept since its fork. */
@@ -101,21 +138,36 @@ export function starter(app: App, { thread, hasSlept }: Interval): Waker | null 
 export function followWaker(app: App): void {
 	if (!app.hasServer) return app.say(`Following a waker needs the server: ${app.source.command}`);
 	withInterval(app, (interval, moment) => {
+		if (!interval) return app.say("No thread is here, so there is no waker to follow.");
 		const waker = interval.waker ?? starter(app, interval);
 		if (!waker || waker.kind === "unknown") return app.say("The trace does not show what woke this thread.");
 		if (waker.thread === null || waker.time === null) return app.say(`The chain ends here, with a wakeup by: ${waker.kind}.`);
-		trail.push(moment);
-		selectMoment(app, waker.thread, waker.time);
+		trail.set(selectMoment(app, waker.thread, waker.time), moment);
 	});
 }
 
 export function retrace(app: App): void {
-	const moment = trail.pop();
-	if (moment) selectMoment(app, moment.row, moment.time);
+	withInterval(app, (_, moment) => {
+		const earlier = trail.get(moment);
+		if (earlier) showMoment(app, earlier);
+		else app.say("Nothing to return to: no waker was followed to here.");
+	});
 }
 
+/** From outside a thread's life, either direction leads into it. */
 export function stepInterval(app: App, direction: number): void {
-	withInterval(app, ({ start, end }, { row }) => selectMoment(app, row, direction < 0 ? start - 1 : end));
+	withInterval(app, async (interval, moment) => {
+		const { row, time } = moment;
+		const life = lifeOf(app, row);
+		if (time < life.from || time >= life.to) return void selectMoment(app, row, clamp(time, life.from, life.to - 1));
+		// An idle CPU has a bar but no interval.
+		const barHere = async () => barAt((await app.source.ask("bars", { rows: [row], from: time, to: time + 1, width: 1 })).rows[0]?.bars, time);
+		const { start, end } = interval ?? (await barHere()) ?? { start: time, end: time + 1 };
+		const next = direction < 0 ? start - 1 : end;
+		if (app.state.moment !== moment) return;
+		if (life.from <= next && next < life.to) selectMoment(app, row, next);
+		else app.say(`This is the ${direction < 0 ? "first" : "last"} interval of ${app.title(row)}.`);
+	});
 }
 
 export function toggleLayer(app: App, name: string): void {

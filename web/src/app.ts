@@ -23,6 +23,7 @@ export class App {
 	state: State;
 	readonly rows: Map<RowId, Row>;
 	readonly scene = new Scene(this);
+	readonly steps: Steps;
 	parts: Part[] = [];
 	/** Of the bars, in pixels. */
 	width = 1;
@@ -33,7 +34,6 @@ export class App {
 	wanted: RowId | null = null;
 	/** A passing message for the status line. */
 	message = "";
-	private readonly steps: Steps;
 	private pending = 0;
 	private frame = 0;
 	private restTimer = 0;

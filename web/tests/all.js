@@ -3,6 +3,7 @@
 import { after, describe } from "node:test";
 import { shutDown } from "./harness.js";
 import { history } from "./history.js";
+import { keys } from "./keys.js";
 import { layers } from "./layers.js";
 import { navigation } from "./navigation.js";
 import { paths } from "./paths.js";
@@ -12,5 +13,5 @@ import { tables } from "./tables.js";
 
 describe("the page of wakeline view", { concurrency: 3 }, () => {
 	after(shutDown);
-	for (const suite of [rows, navigation, history, layers, paths, tables, savedPage]) suite();
+	for (const suite of [rows, navigation, history, keys, layers, paths, tables, savedPage]) suite();
 });

@@ -1,6 +1,6 @@
 // The top of the page: the trace's name, search, go to time, zoom, theme and help.
 
-import { goTo, toggleTheme } from "../actions";
+import { goTo, showRows, toggleTheme } from "../actions";
 import type { App, Part } from "../app";
 import { button, el } from "../dom";
 import { printable } from "../format";
@@ -21,9 +21,9 @@ export function header(app: App, rows: Rows, help: HTMLDialogElement): Header {
 		if (event.key !== "Enter") return;
 		event.preventDefault();
 		rows.update();
-		app.wanted = rows.lines.find(({ row }) => row)?.row?.id ?? null;
+		const found = rows.lines.flatMap(({ row }) => row?.id ?? []);
+		if (search.value && found.length > 0) showRows(app, found);
 		rows.node.focus();
-		app.redraw();
 	});
 	time.addEventListener("input", () => time.setCustomValidity(""));
 	time.addEventListener("keydown", (event) => {

@@ -11,7 +11,8 @@ const SECTIONS: Record<string, [string, string][]> = {
 		["F", "Zoom to the selection"],
 		["0", "Show the whole trace"],
 		["G", "Go to a time"],
-		["/", "Search by name, TID or PID"],
+		["Alt+←", "Back to the previous view"],
+		["/", "Search by name, glob, TID or PID; Enter leads there"],
 	],
 	Select: [
 		["click", "Select an interval; explain it if it is a wait"],
@@ -19,7 +20,7 @@ const SECTIONS: Record<string, [string, string][]> = {
 		["↑  ↓", "Select in the row above or below"],
 		["←  →", "Step through intervals; fold or unfold a group"],
 		["M", "Make the selection, or the view, the range"],
-		["Esc", "Clear the selection, then the path"],
+		["Esc", "Clear the selection, then the range, then the path"],
 	],
 	Explain: [
 		["Enter", "The critical path of the selected wait"],

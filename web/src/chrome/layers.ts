@@ -12,7 +12,7 @@ export function layerBar(app: App): Part {
 	const layers = app.trace.layers.map(({ name, count, total }) => {
 		const title = `${counted(count, "arrow")} in ${wholeText(app)}`;
 		const { input, node } = checkbox(printable(name), () => toggleLayer(app, name), title);
-		const sample = el("canvas", { "aria-hidden": "true" });
+		const sample = el("canvas", { "aria-hidden": "true", width: 0, height: 0 });
 		input.disabled = total === 0;
 		input.ariaLabel = name;
 		input.after(sample);

@@ -1,6 +1,6 @@
 // Finds the thread and the moment that a row of a report is about, by its columns' names.
 
-import { explain, frame, selectMoment } from "../actions";
+import { explain, frame, selectMoment, showRows, toggleLayer } from "../actions";
 import type { App } from "../app";
 import type { Stretch } from "../format";
 import type { Row, Table } from "../protocol";
@@ -29,26 +29,71 @@ function threadOf(app: App, field: Field, stretch: Stretch | null): Row | undefi
 	return alive.find((row) => app.scene.onPath.has(row.id) && isNamed(row)) ?? alive.find(isNamed) ?? alive[0] ?? all.find(isNamed) ?? all[0];
 }
 
-export function jumpIn(app: App, { columns }: Table): Jump {
+/** For a row without a TID: the CPU, the device or the threads that it names. */
+function namedRows(app: App, field: Field): Row[] {
+	const { rows, hosts } = app.trace;
+	const [host, pid, name, cpu] = ["host", "pid", "comm", "cpu"].map(field);
+	const isNamed = (row: Row) => (typeof pid === "number" ? row.pid === pid : name ? row.name === name : row.kind === "cpu" && row.cpu === cpu);
+	return rows.filter((row) => isNamed(row) && !row.hidden && (!host || row.kind === "device" || hosts[row.host] === host));
+}
+
+function showNamed(app: App, rows: Row[]): void {
+	const { layers } = app.state;
+	// Such a row has no bars, only the arrows of its wakeups.
+	const isSource = rows[0].kind === "device" || rows[0].kind === "interrupt";
+	if (isSource && !layers.includes("wakeup")) toggleLayer(app, "wakeup");
+	showRows(app, rows.map(({ id }) => id));
+}
+
+/** As `why --span` does: backwards from the thread in which it ended, or else from the one in which it began. */
+function showSpan(app: App, field: Field, stretch: Stretch): void {
+	const { tab } = app.state;
+	const thread = threadOf(app, (name) => field(`end_${name}`), stretch) ?? threadOf(app, field, stretch);
+	frame(app, stretch, 0.1);
+	if (!thread) return app.say("This span began and ended outside any thread, so it has no path.");
+	selectMoment(app, thread.id, stretch.to);
+	explain(app, { thread: thread.id, start: stretch.from, end: stretch.to, walk: "wait" });
+	// The table stays, so that the next row can be tried.
+	app.set({ tab });
+}
+
+/** A summary gives only the times of a name's slowest span. */
+async function showSlowest(app: App, span: string, stretch: Stretch): Promise<void> {
+	frame(app, stretch, 0.1);
+	const { view } = app.state;
+	const { parts } = await app.source.ask("report", { name: "spans", span, list: true, ...stretch });
+	const fields = parts.flatMap((part) => ("table" in part ? part.table.rows.map((cells) => fieldsOf(part.table, cells)) : []));
+	const slowest = fields.find((field) => field("start_ns") === stretch.from && field("end_ns") === stretch.to);
+	if (slowest && app.state.view === view) showSpan(app, slowest, stretch);
+}
+
+function showStretch(app: App, field: Field, stretch: Stretch): void {
+	const row = threadOf(app, field, stretch) ?? namedRows(app, field)[0];
+	frame(app, stretch, 1);
+	if (row?.kind !== "thread" && row?.kind !== "cpu") return;
+	selectMoment(app, row.id, stretch.from);
+	app.set({ path: null });
+}
+
+function fieldsOf({ columns }: Table, cells: Cell[]): Field {
+	return (name) => cells[columns.findIndex((column) => column.name === name)];
+}
+
+export function jumpIn(app: App, table: Table): Jump {
 	return (cells) => {
-		const field: Field = (name) => cells[columns.findIndex((column) => column.name === name)];
-		const stretch = stretchOf(field);
-		if (!stretch && typeof field("tid") !== "number") return null;
-		return () => {
-			const { range, tab } = app.state;
-			// A span is explained backwards from the thread in which it ended.
-			const isSpan = field("end_tid") !== undefined;
-			const thread = threadOf(app, isSpan ? (name) => field(`end_${name}`) : field, stretch);
-			if (stretch) frame(app, stretch, isSpan ? 0.1 : 1);
-			if (!thread) return;
-			if (!stretch) {
-				app.wanted = thread.id;
-				return app.redraw();
-			}
-			selectMoment(app, thread.id, isSpan ? stretch.to : stretch.from);
-			if (isSpan) explain(app, { thread: thread.id, start: stretch.from, end: stretch.to, walk: "wait" });
-			// The table stays as it is, so that the next row can be tried.
-			app.set({ range, tab, ...(isSpan ? {} : { path: null }) });
-		};
+		const field = fieldsOf(table, cells);
+		const [stretch, span] = [stretchOf(field), field("span")];
+		if (stretch && field("end_tid") !== undefined) return () => showSpan(app, field, stretch);
+		if (stretch && typeof span === "string") return () => app.during(showSlowest(app, span, stretch));
+		if (stretch) return () => showStretch(app, field, stretch);
+		if (typeof field("tid") === "number") {
+			return () => {
+				const thread = threadOf(app, field, null);
+				if (thread) showRows(app, [thread.id]);
+				else app.say("This thread has no row here.");
+			};
+		}
+		const rows = namedRows(app, field);
+		return rows.length > 0 ? () => showNamed(app, rows) : null;
 	};
 }

@@ -2,6 +2,7 @@
 
 import { compact, counted, printable, rowName, rowTitle } from "../format";
 import type { Row, RowId, Trace, Track } from "../protocol";
+import type { Search } from "./search";
 
 export const LINE_HEIGHT = 22;
 
@@ -24,7 +25,8 @@ export interface Line extends Branch {
 }
 
 export interface Arrangement {
-	search: string;
+	/** If given, only the lines that it finds are shown. */
+	search: Search | null;
 	toggled: string[];
 	/** If given, no other rows are shown. */
 	only: Set<RowId> | null;
@@ -121,10 +123,18 @@ export function buildTree(trace: Trace, tracks: Track[]): Branch[] {
 	];
 }
 
+/** The keys to toggle, so that no folded group holds the row. Null if the tree does not have it. */
+export function foldsOver(tree: Branch[], toggled: string[], id: RowId): string[] | null {
+	for (const { key, row, children, foldedAtFirst = false } of tree) {
+		const inner = children ? foldsOver(children, toggled, id) : null;
+		if (inner) return foldedAtFirst === toggled.includes(key) ? inner : [key, ...inner];
+		if (row?.id === id) return [];
+	}
+	return null;
+}
+
 export function flatten(tree: Branch[], { search, toggled, only, order, pinned, path }: Arrangement): Line[] {
-	const words = search.toLowerCase().split(",").map((word) => word.trim()).filter(Boolean);
-	const matches = ({ label, row }: Branch) =>
-		words.some((word) => label.toLowerCase().includes(word) || word === String(row?.tid) || word === String(row?.pid));
+	const matches = ({ label, row }: Branch) => search?.(label, row) ?? true;
 	const lines: Line[] = [];
 	let gathered = new Set<RowId>();
 
@@ -138,7 +148,7 @@ export function flatten(tree: Branch[], { search, toggled, only, order, pinned, 
 			return passes;
 		}
 		// A filter opens every group, since it would otherwise seem to have found nothing.
-		const isFiltered = words.length > 0 || only !== null;
+		const isFiltered = search !== null || only !== null;
 		const key = isFiltered ? `${branch.key}f` : branch.key;
 		const isOpen = Boolean(order) || (Boolean(branch.foldedAtFirst) && !isFiltered) === toggled.includes(key);
 		const hasLine = !order && !isHidden;
@@ -151,9 +161,9 @@ export function flatten(tree: Branch[], { search, toggled, only, order, pinned, 
 		return passes;
 	}
 
-	add({ key: "w", label: "Critical path", note: counted(path.length, "thread"), children: path.map(leaf) }, 0, words.length === 0, false);
+	add({ key: "w", label: "Critical path", note: counted(path.length, "thread"), children: path.map(leaf) }, 0, search === null, false);
 	gathered = new Set(path.map(({ id }) => id));
-	for (const branch of tree) add(branch, 0, words.length === 0, false);
+	for (const branch of tree) add(branch, 0, search === null, false);
 	if (!order) return lines;
 	const places = new Map(order.map((id, place) => [id, place]));
 	const placeOf = ({ row, track }: Line) =>

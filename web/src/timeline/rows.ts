@@ -9,11 +9,14 @@ import { themeName } from "../draw/theme";
 import { clamp, printable, share } from "../format";
 import type { RowId } from "../protocol";
 import { toggled } from "../state";
-import { LINE_HEIGHT, buildTree, flatten } from "./lines";
+import { LINE_HEIGHT, buildTree, flatten, foldsOver } from "./lines";
 import type { Line } from "./lines";
+import { searchFor } from "./search";
 
 /** Lines beyond each edge, which the browser may scroll in before the next redraw. */
 const SPARE_LINES = 4;
+/** The first screen has room for this many lines of threads. */
+const FEWEST_THREADS = 5;
 
 class LineView {
 	readonly label = el("div", { class: "label" });
@@ -43,6 +46,7 @@ export class Rows implements Part {
 	private scrolled = 0;
 
 	constructor(private readonly app: App) {
+		this.cursor = app.state.moment ? `r${app.state.moment.row}` : "";
 		new ResizeObserver(() => app.redraw()).observe(this.node);
 		this.node.addEventListener("scroll", () => this.noteScroll(), { passive: true });
 	}
@@ -74,6 +78,7 @@ export class Rows implements Part {
 		app.width = Math.max(1, node.clientWidth - this.overlay.offsetLeft);
 		this.noteScroll();
 		this.arrange();
+		if (app.steps.isUntouched) this.makeRoom(height);
 		this.reveal();
 		if (this.topChanged(app.state.top, this.lines, height)) this.keepTop();
 		const top = this.scrolled;
@@ -129,7 +134,7 @@ export class Rows implements Part {
 		const path = [...pinned].flatMap((id) => this.app.rows.get(id) ?? []).filter((row) => pathFirst || row.hidden);
 		if (selected !== undefined) pinned.add(selected);
 		const only = onlyLinked && linked ? new Set([...linked, ...pinned]) : null;
-		this.lines = flatten(this.tree, { search, toggled: state.toggled, only, order: (reorder && linked) || null, pinned, path });
+		this.lines = flatten(this.tree, { search: searchFor(trace, search), toggled: state.toggled, only, order: (reorder && linked) || null, pinned, path });
 		this.places = new Map();
 		this.lines.forEach(({ row }, place) => row && this.places.set(row.id, place));
 		this.content.style.height = `${this.lines.length * LINE_HEIGHT}px`;
@@ -137,15 +142,33 @@ export class Rows implements Part {
 		this.scrolled = this.node.scrollTop;
 	}
 
+	/** Folds what comes before the threads, the largest group first, until some of them are on the screen. */
+	private makeRoom(height: number): void {
+		const first = this.lines.findIndex(({ row }) => row?.kind === "thread");
+		const needed = Math.min(first + FEWEST_THREADS, this.lines.length);
+		if (first < 0 || needed * LINE_HEIGHT <= height) return;
+		const groups = this.lines.slice(0, first).filter(({ isOpen, children }) => isOpen && children?.every(({ row, track }) => track ?? (row && row.kind !== "thread")));
+		const [largest] = groups.sort((a, b) => (b.children?.length ?? 0) - (a.children?.length ?? 0));
+		if (!largest) return;
+		this.toggle(largest);
+		this.arrange();
+		this.makeRoom(height);
+	}
+
 	private reveal(): void {
 		const { app } = this;
-		if (app.wanted === null) return;
-		if (!this.places.has(app.wanted) && app.state.search) {
-			app.set({ search: "" });
+		const { wanted } = app;
+		if (wanted === null) return;
+		app.wanted = null;
+		const folds = this.places.has(wanted) ? [] : foldsOver(this.tree, app.state.toggled, wanted);
+		if (!folds) return app.say(`${app.title(wanted)} has no row, as the options of wakeline view leave it out.`);
+		// Each remedy is tried only if the row is still missing.
+		for (const remedy of [{ search: "" }, { onlyLinked: false }, { toggled: folds.reduce(toggled, app.state.toggled) }]) {
+			if (this.places.has(wanted)) break;
+			app.set(remedy);
 			this.arrange();
 		}
-		const place = this.places.get(app.wanted);
-		app.wanted = null;
+		const place = this.places.get(wanted);
 		if (place === undefined) return;
 		this.cursor = this.lines[place].key;
 		this.scrollTo(place);

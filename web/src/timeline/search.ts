@@ -1,0 +1,51 @@
+// Which lines a search finds. It takes whatever the page or a command prints for a row, and what `--thread` takes.
+
+import { printable, rowName, rowTitle } from "../format";
+import type { Row, Trace } from "../protocol";
+
+export type Search = (label: string, row?: Row) => boolean;
+
+/** The kernel cuts a thread's name to this many bytes. */
+const LONGEST_NAME = 15;
+
+/** As fnmatch reads `*`, `?` and `[...]`. Null for a plain word. */
+function globOf(word: string): RegExp | null {
+	if (!/[*?[]/.test(word)) return null;
+	const source = word.replace(/\[([!^]?)([^\]]+)\]|\*+|[?$()+.[\\\]^{|}]/g, (text, not?: string, set?: string) => {
+		if (set) return `[${not && "^"}${set.replace(/\\/g, "\\\\")}]`;
+		return text[0] === "*" ? ".*" : text === "?" ? "." : `\\${text}`;
+	});
+	try {
+		return new RegExp(`^${source}$`, "s");
+	} catch {
+		// A range that runs backwards.
+		return null;
+	}
+}
+
+function wordSearch(trace: Trace, word: string): Search {
+	const glob = globOf(word);
+	// A title such as `make (412)`, or a row's name and note.
+	const [, name, id] = /^(.*?)[ (]+([^ ()]+)\)?$/.exec(word) ?? [];
+	const fits = (text: string) => text.includes(word) || (glob?.test(text) ?? false);
+	const namesOf = (row: Row) => [rowName(row)].map((each) => each.toLowerCase());
+
+	function idsOf({ host, tid, pid, selector = "" }: Row, withPid: boolean): string[] {
+		const own = [String(tid), selector.slice(selector.lastIndexOf("/") + 1), ...(withPid && pid !== undefined ? [String(pid)] : [])];
+		return [...own, ...own.map((each) => `${printable(trace.hosts[host]).toLowerCase()}/${each}`)];
+	}
+
+	return (label, row) => {
+		if (row?.kind !== "thread") return fits(label.toLowerCase()) || (row !== undefined && rowTitle(trace, row).toLowerCase() === word);
+		const names = namesOf(row);
+		const isCutFromWord = row.name.length === LONGEST_NAME && word.startsWith(row.name.toLowerCase()) && !word.endsWith(")");
+		return names.some(fits) || isCutFromWord || idsOf(row, true).includes(word) || (names.some((each) => each.trim() === name) && idsOf(row, false).includes(id));
+	};
+}
+
+/** Commas separate several words, though a name may have one too. Null if the text has no word. */
+export function searchFor(trace: Trace, text: string): Search | null {
+	const words = new Set([text, ...(text.match(/(?:\\,|[^,])+/g) ?? [])].map((word) => word.replace(/\\,/g, ",").trim().toLowerCase()));
+	const searches = [...words].filter(Boolean).map((word) => wordSearch(trace, word));
+	return searches.length > 0 ? (label, row) => searches.some((search) => search(label, row)) : null;
+}

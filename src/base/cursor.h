@@ -11,6 +11,13 @@
 
 #define WKL_HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
+/** For a loop that learns from each record where the next starts, and so cannot run ahead. */
+static inline void wkl_prefetch_ahead(const uint8_t *record)
+{
+	__builtin_prefetch((const void *)((uintptr_t)record + 512));
+	__builtin_prefetch((const void *)((uintptr_t)record + 576));
+}
+
 struct wkl_cursor {
 	const uint8_t *base;
 	/** offset <= size, always; after an overrun it stays at the fault. */

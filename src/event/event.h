@@ -247,9 +247,9 @@ WKL_HOT enum wkl_context wkl_context_from_flags(uint8_t flags)
 		NMI = 0x40
 	};
 
-	if (flags & (HARDIRQ | NMI))
-		return WKL_CONTEXT_HARDIRQ;
-	return flags & SOFTIRQ ? WKL_CONTEXT_SOFTIRQ : WKL_CONTEXT_THREAD;
+	// By arithmetic: a branch on it would be mispredicted.
+	return WKL_CONTEXT_THREAD + !!(flags & (SOFTIRQ | HARDIRQ | NMI)) +
+	       !!(flags & (HARDIRQ | NMI));
 }
 
 WKL_HOT int64_t wkl_load_integer(const uint8_t *bytes, uint32_t size, bool is_signed, bool swap)

@@ -79,6 +79,7 @@ static struct wkl_error *find_short_header(struct wkl_ctf_stream *stream)
 		return NULL;
 	stream->short_header = (struct wkl_ctf_short_header){
 		.steps = calloc(count, sizeof(struct wkl_ctf_step)),
+		.strides = calloc(count, sizeof(uint16_t)),
 		.step_count = count,
 		.bits = bits,
 		.id_shift = id->big_endian ? 64 - id->bits : 0,
@@ -87,7 +88,7 @@ static struct wkl_error *find_short_header(struct wkl_ctf_stream *stream)
 		.id_mask = wkl_ctf_mask(id->bits),
 		.time_mask = wkl_ctf_mask(time->bits),
 	};
-	WKL_TRY_ALLOC(stream->short_header.steps);
+	WKL_TRY_ALLOC(stream->short_header.steps && stream->short_header.strides);
 	stream->long_header = find_long_header(header);
 	return NULL;
 }
@@ -100,11 +101,13 @@ struct wkl_error *wkl_ctf_find_short_headers(struct wkl_ctf_layout *layout)
 		const struct wkl_ctf_short_header *header =
 			&wkl_ctf_layout_stream(layout, event->class->stream_id)->short_header;
 		bool is_static = event->direct && event->body.alignment <= 8;
+		uint64_t id = event->class->id,
+			 bits = is_static ? header->bits + event->body.bits : 0;
 
-		if (event->class->id < header->step_count)
-			header->steps[event->class->id] = (struct wkl_ctf_step){
-				event, is_static ? header->bits + event->body.bits : 0
-			};
+		if (id >= header->step_count)
+			continue;
+		header->steps[id] = (struct wkl_ctf_step){ .event = event, .bits = bits };
+		header->strides[id] = bits % 8 || bits / 8 > UINT16_MAX ? 0 : bits / 8;
 	}
 	return NULL;
 }
@@ -287,6 +290,42 @@ static bool finish_event(struct wkl_ctf_walk *walk, const struct wkl_ctf_event *
 	       wkl_ctf_fail(walk, WKL_CTF_BAD_CPU);
 }
 
+/* Decodes up to @p most events of a run, and returns how many it has passed. */
+static G_GNUC_NO_INLINE size_t decode_run(struct wkl_ctf_cursor *cursor,
+					  struct wkl_ctf_place *place, size_t most,
+					  struct wkl_event_buffer *buffer)
+{
+	const struct wkl_ctf_stream *stream = cursor->packet->stream;
+	const struct wkl_ctf_short_header header = stream->short_header;
+	struct wkl_ctf_run run = wkl_ctf_run_from(cursor, place);
+	struct wkl_event *event = buffer->events.items + buffer->events.count;
+	int16_t cpu = (int16_t)cursor->packet->cpu;
+	size_t left = most, header_size = header.bits / 8;
+
+	for (uint64_t size, id; left && (size = wkl_ctf_run_next(&run, &header, &id)); left--) {
+		const struct wkl_ctf_event *class = header.steps[id].event;
+		bool is_subscribed = class->type->subscription;
+
+		event->time = wkl_ctf_time(stream, run.cycles);
+		event->payload = run.next - size + header_size;
+		event->payload_size = size - header_size;
+		event->sample = NULL;
+		event->pid = event->tid = WKL_NO_ID;
+		event->cpu = cpu;
+		event->type = class->type_index;
+		event->context = WKL_CONTEXT_UNKNOWN;
+		if (G_UNLIKELY(class->has_identity) && is_subscribed &&
+		    !wkl_ctf_identify(class, event)) {
+			cursor->walk.fault = WKL_CTF_BAD_CPU;
+			break;
+		}
+		event += is_subscribed;
+	}
+	buffer->events.count = event - buffer->events.items;
+	wkl_ctf_run_finish(&run, cursor, place);
+	return most - left;
+}
+
 struct wkl_error *wkl_ctf_decode(const struct wkl_ctf_block *block, struct wkl_event_buffer *buffer)
 {
 	WKL_AUTO_CLEAR(wkl_ctf_cursor) struct wkl_ctf_cursor cursor = { 0 };
@@ -297,12 +336,14 @@ struct wkl_error *wkl_ctf_decode(const struct wkl_ctf_block *block, struct wkl_e
 	WKL_TRY(wkl_ctf_cursor_enter(&cursor, block->packet));
 	WKL_TRY(wkl_ctf_cursor_load(&cursor, block->start, end, buffer));
 	WKL_TRY_ALLOC(wkl_array_reserve(&buffer->events, block->event_count));
+	for (size_t left = block->event_count; left; left--) {
+		if (header.step_count)
+			left -= decode_run(&cursor, &place, left, buffer);
+		if (!left || cursor.walk.fault || !wkl_ctf_next(&cursor, &header, &place))
+			break;
 
-	struct wkl_event *event = buffer->events.items;
-
-	for (size_t left = block->event_count; left && wkl_ctf_next(&cursor, &header, &place);
-	     left--) {
 		const struct wkl_ctf_event *class = place.event;
+		struct wkl_event *event = &buffer->events.items[buffer->events.count];
 
 		if (!class->type->subscription)
 			continue;
@@ -310,9 +351,8 @@ struct wkl_error *wkl_ctf_decode(const struct wkl_ctf_block *block, struct wkl_e
 		if ((!class->direct || class->has_identity) &&
 		    !finish_event(&cursor.walk, class, event, &buffer->arena))
 			break;
-		event++;
+		buffer->events.count++;
 	}
-	buffer->events.count = event - buffer->events.items;
 	WKL_TRY_ALLOC(cursor.walk.fault != WKL_CTF_NO_MEMORY);
 	// The scan has read these events, so the file has changed since.
 	if (cursor.walk.fault)

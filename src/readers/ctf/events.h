@@ -87,6 +87,63 @@ WKL_HOT bool wkl_ctf_next(struct wkl_ctf_cursor *cursor, const struct wkl_ctf_sh
 	return true;
 }
 
+/**
+ * A run of events with a short header and a fixed size. Each one's start depends on the one
+ * before, so the time goes into that chain of loads, which this keeps as short as it can be.
+ */
+struct wkl_ctf_run {
+	const uint8_t *next, *end;
+	uint64_t cycles, max_cycles;
+};
+
+/** It is empty unless @p place is at a whole byte. */
+WKL_HOT struct wkl_ctf_run wkl_ctf_run_from(const struct wkl_ctf_cursor *cursor,
+					    const struct wkl_ctf_place *place)
+{
+	uint64_t end = place->position % 8 ? place->position : cursor->walk.end;
+
+	return (struct wkl_ctf_run){ .next = wkl_ctf_bytes_at(&cursor->walk, place->position),
+				     .end = wkl_ctf_bytes_at(&cursor->walk, end),
+				     .cycles = place->cycles,
+				     .max_cycles = cursor->max_cycles };
+}
+
+/** Steps over an event and returns its size in bytes; or returns 0, to leave it to wkl_ctf_next().
+ */
+WKL_HOT size_t wkl_ctf_run_next(struct wkl_ctf_run *run, const struct wkl_ctf_short_header *header,
+				uint64_t *id)
+{
+	// A choice of byte order would lengthen the chain.
+	if (WKL_HOST_IS_BIG_ENDIAN || header->swap)
+		return 0;
+
+	uint64_t word = wkl_load_u64(run->next, false);
+
+	wkl_prefetch_ahead(run->next);
+	*id = word & header->id_mask;
+	if (G_UNLIKELY(*id >= header->step_count))
+		return 0;
+
+	size_t size = header->strides[*id];
+	uint64_t cycles =
+		wkl_ctf_advance_clock(run->cycles, word >> header->time_shift, header->time_mask);
+
+	if (G_UNLIKELY(size - 1 >= (size_t)(run->end - run->next) ||
+		       !wkl_ctf_is_between(cycles, run->cycles, run->max_cycles)))
+		return 0;
+	run->next += size;
+	run->cycles = cycles;
+	return size;
+}
+
+/** Moves @p place, from which @p run started, to where that has got. */
+WKL_HOT void wkl_ctf_run_finish(const struct wkl_ctf_run *run, const struct wkl_ctf_cursor *cursor,
+				struct wkl_ctf_place *place)
+{
+	place->position += 8 * (run->next - wkl_ctf_bytes_at(&cursor->walk, place->position));
+	place->cycles = run->cycles;
+}
+
 /** Fills in the pid, tid, CPU and context from the payload. False if the CPU is out of range. */
 bool wkl_ctf_identify(const struct wkl_ctf_event *class, struct wkl_event *event);
 

@@ -464,6 +464,7 @@ void wkl_ctf_layout_free(struct wkl_ctf_layout *layout)
 	WKL_FOR_EACH (stream, &layout->streams) {
 		wkl_map_clear(&stream->events);
 		free(stream->short_header.steps);
+		free(stream->short_header.strides);
 	}
 	wkl_array_clear(&layout->streams);
 	wkl_array_clear(&layout->events);

@@ -90,6 +90,8 @@ struct wkl_ctf_step {
 struct wkl_ctf_short_header {
 	/** By id. There are none if the header has no such form. */
 	struct wkl_ctf_step *steps;
+	/** The same steps in bytes, which are quicker to index; 0 for any that does not fit. */
+	uint16_t *strides;
 	uint32_t step_count;
 	uint8_t bits, id_shift, time_shift;
 	bool swap;

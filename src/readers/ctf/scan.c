@@ -71,6 +71,28 @@ static bool cover_event(struct scanner *scanner, struct wkl_ctf_place place)
 					      .tid = event.tid });
 }
 
+/* Of a block's events so far. */
+struct tally {
+	uint64_t earliest, latest, largest_body;
+	uint32_t count;
+};
+
+/* Time does not step back within a run, so its last event is its latest. */
+static G_GNUC_NO_INLINE void skim_run(const struct wkl_ctf_cursor *cursor,
+				      struct wkl_ctf_place *place, struct tally *tally)
+{
+	const struct wkl_ctf_short_header header = cursor->packet->stream->short_header;
+	struct wkl_ctf_run run = wkl_ctf_run_from(cursor, place);
+	uint64_t largest = header.bits / 8, count = 0;
+
+	for (uint64_t size, id; (size = wkl_ctf_run_next(&run, &header, &id)); count++)
+		largest = MAX(largest, size);
+	wkl_ctf_run_finish(&run, cursor, place);
+	tally->latest = MAX(tally->latest, run.cycles);
+	tally->largest_body = MAX(tally->largest_body, 8 * largest - header.bits);
+	tally->count += count;
+}
+
 /* Makes a block of the whole events that the cursor has loaded, if there are any. */
 static bool scan_block(struct scanner *scanner, struct wkl_ctf_packet *packet)
 {
@@ -81,27 +103,30 @@ static bool scan_block(struct scanner *scanner, struct wkl_ctf_packet *packet)
 	struct wkl_ctf_block block = { .packet = packet,
 				       .start = place.position,
 				       .cycles = place.cycles };
-	uint64_t earliest = UINT64_MAX, latest = 0, end = cursor->walk.end;
-	uint64_t largest = scanner->largest_body;
+	struct tally tally = { .earliest = UINT64_MAX, .largest_body = scanner->largest_body };
 
 	// The first event tells who was on the CPU; the others matter if they name their own.
 	cursor->record_all = true;
 	for (struct wkl_ctf_place next = place;
-	     next.position < end && wkl_ctf_next(cursor, &header, &next); place = next) {
+	     next.position < cursor->walk.end && wkl_ctf_next(cursor, &header, &next);
+	     place = next) {
 		if (G_UNLIKELY(cursor->record_all) && !cover_event(scanner, next))
 			break;
-		earliest = MIN(earliest, next.cycles);
-		latest = MAX(latest, next.cycles);
-		largest = MAX(largest, next.position - next.body);
-		block.event_count++;
+		tally.earliest = MIN(tally.earliest, next.cycles);
+		tally.latest = MAX(tally.latest, next.cycles);
+		tally.largest_body = MAX(tally.largest_body, next.position - next.body);
+		tally.count++;
+		if (header.step_count && !cursor->record_all)
+			skim_run(cursor, &next, &tally);
 	}
-	if (!block.event_count)
+	if (!tally.count)
 		return false;
 	scanner->place = place;
-	scanner->largest_body = largest;
+	scanner->largest_body = tally.largest_body;
 	block.end = place.position;
-	block.time = wkl_ctf_time(stream, earliest);
-	packet->last_event_time = wkl_ctf_time(stream, latest);
+	block.event_count = tally.count;
+	block.time = wkl_ctf_time(stream, tally.earliest);
+	packet->last_event_time = wkl_ctf_time(stream, tally.latest);
 	if (!stream->has_event_cpu)
 		cover(scanner, packet->cpu,
 		      (struct wkl_cpu_extent){ .has_events = true,

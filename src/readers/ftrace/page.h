@@ -74,6 +74,7 @@ WKL_HOT bool wkl_dat_page_next(struct wkl_dat_page *page, bool swap, struct wkl_
 		uint32_t step = big_endian ? header & ((1 << STEP_BITS) - 1) : header >> KIND_BITS;
 		uint64_t size = kind * 4;
 
+		wkl_prefetch_ahead(body);
 		if (G_UNLIKELY(kind == LONG_EVENT || kind >= PADDING)) {
 			if (kind == PADDING && !step)
 				return false;

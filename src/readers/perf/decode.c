@@ -2,16 +2,11 @@
 
 #include <inttypes.h>
 
-/* A payload up to this size is copied in a few fixed moves, so both buffers have that much to
- * spare. */
-#define USUAL_PAYLOAD 80
-
 struct decoder {
 	const struct wkl_perf *perf;
 	struct wkl_event_buffer *buffer;
 	struct wkl_values scratch;
 	struct wkl_error *error;
-	const uint8_t *records;
 };
 
 struct wkl_error *wkl_perf_prepare(struct wkl_source *source)
@@ -21,6 +16,7 @@ struct wkl_error *wkl_perf_prepare(struct wkl_source *source)
 
 	WKL_FOR_EACH (attr, &perf->attrs)
 		wanted |= attr->subscription = source->types.items[attr->event_type]->subscription;
+	WKL_TRY(wkl_perf_tabulate_ids(perf));
 	return wanted & WKL_SUBSCRIBE_SAMPLES ? wkl_perf_deferred_load(perf) : NULL;
 }
 
@@ -119,7 +115,7 @@ WKL_HOT enum outcome decode_sample(struct decoder *decoder, const uint8_t *recor
 	if (G_UNLIKELY(!wkl_perf_sample_origin(perf, id, record, size, swap, &origin)))
 		return decode_total(decoder, id, record, size, event);
 	start_event(event, &origin, attr->event_type, swap);
-	if (G_LIKELY(attr->raw_follows && attr->subscription == WKL_SUBSCRIBE_EVENTS)) {
+	if (attr->raw_follows && attr->subscription == WKL_SUBSCRIBE_EVENTS) {
 		size_t payload_at = attr->fixed_end + sizeof(uint32_t);
 
 		if (G_UNLIKELY(size < payload_at))
@@ -161,52 +157,100 @@ static enum outcome decode_other(const struct wkl_perf *perf, const uint8_t *rec
 }
 
 /*
- * Moves the payload next to the others, and returns where the next goes. The records then stay in
- * this core's cache, and the consumer's core fetches half as much.
+ * Decodes tracepoints of which only the payload is wanted, as nearly all are, for as long as they
+ * are sound and the buffer has room. Returns the first record that it leaves.
  */
-WKL_HOT uint8_t *keep_payload(struct wkl_event *event, uint8_t *place)
+WKL_HOT const uint8_t *decode_run(const struct wkl_perf *perf, const uint8_t *record,
+				  const uint8_t *end, bool swap, struct wkl_event_buffer *buffer)
 {
-	WKL_PREPARE_TO_WRITE(place);
-	if (G_LIKELY(event->payload_size <= USUAL_PAYLOAD))
-		memcpy(place, event->payload, USUAL_PAYLOAD);
-	else
-		memcpy(place, event->payload, event->payload_size);
-	event->payload = place;
-	return place + event->payload_size;
+	const struct wkl_perf_id_table table = perf->id_table;
+	struct wkl_event *event = buffer->events.items + buffer->events.count;
+	const struct wkl_event *full = buffer->events.items + buffer->events.capacity;
+
+	while (end - record >= WKL_PERF_HEADER_SIZE && event != full) {
+		struct wkl_perf_header header = wkl_perf_header(record, swap);
+		size_t size = header.size;
+
+		wkl_prefetch_ahead(record);
+		if (G_UNLIKELY(header.type != PERF_RECORD_SAMPLE || size > (size_t)(end - record)))
+			break;
+
+		const struct wkl_perf_id_entry *entry =
+			wkl_perf_id_table_find(&table, record, size, swap);
+
+		if (G_UNLIKELY(!entry || !entry->flags_at ||
+			       size < entry->fixed_end + sizeof(uint64_t)))
+			break;
+
+		// Without a branch, since the types come in no order that could be predicted.
+		uint64_t frames = wkl_load_u64(record + entry->fixed_end, swap) &
+				  -(uint64_t)entry->has_call_chain;
+		size_t payload_at = entry->fixed_end + sizeof(uint32_t) +
+				    (MIN(frames, size) + entry->has_call_chain) * sizeof(uint64_t);
+
+		if (G_UNLIKELY(payload_at > size))
+			break;
+
+		uint32_t payload_size = wkl_load_u32(record + payload_at - sizeof(uint32_t), swap);
+		uint64_t time = wkl_load_u64(record + table.time_at, swap);
+		uint32_t cpu = wkl_load_u32(record + table.cpu_at, swap);
+
+		if (G_UNLIKELY(payload_size > size - payload_at ||
+			       payload_size < entry->payload_size || time - 1 >= WKL_MAX_TIME - 1 ||
+			       cpu >= WKL_MAX_CPUS))
+			break;
+		event->time = (int64_t)time;
+		event->payload = record + payload_at;
+		event->sample = NULL;
+		event->payload_size = payload_size;
+		event->pid = (int32_t)wkl_load_u32(record + table.tid_at, swap);
+		event->tid = (int32_t)wkl_load_u32(record + table.tid_at + sizeof(uint32_t), swap);
+		event->cpu = (int16_t)cpu;
+		event->type = entry->event_type;
+		event->context = wkl_context_from_flags(record[payload_at + entry->flags_at - 1]);
+		event += entry->is_subscribed;
+		record += size;
+	}
+	buffer->events.count = event - buffer->events.items;
+	return record;
+}
+
+static G_GNUC_NO_INLINE void
+decode_record(struct decoder *decoder, const struct wkl_perf_block *block, const uint8_t *record)
+{
+	const struct wkl_perf *perf = decoder->perf;
+	struct wkl_event_buffer *buffer = decoder->buffer;
+	struct wkl_event *event = &buffer->events.items[buffer->events.count];
+	struct wkl_perf_header header = wkl_perf_header(record, perf->swap);
+	enum outcome outcome =
+		header.type == PERF_RECORD_SAMPLE
+			? decode_sample(decoder, record, header.size, perf->swap, event)
+			: decode_other(perf, record, event);
+
+	buffer->events.count += outcome == TAKEN;
+	if (G_UNLIKELY(outcome == MALFORMED))
+		wkl_event_buffer_skip(buffer,
+				      "the record at offset %#" PRIx64
+				      " of %s does not fit any event's description",
+				      block->offset + (record - buffer->bytes.items),
+				      perf->streams.items[block->stream].label);
 }
 
 WKL_HOT struct wkl_error *decode_records(struct decoder *decoder,
 					 const struct wkl_perf_block *block, bool swap)
 {
 	struct wkl_event_buffer *buffer = decoder->buffer;
-	const uint8_t *bytes = decoder->records;
-	uint8_t *kept = buffer->bytes.items;
+	const uint8_t *record = buffer->bytes.items, *end = record + block->size;
 
-	for (size_t at = 0, size = block->size; at < size;) {
-		struct wkl_perf_header header = wkl_perf_header(bytes + at, swap);
+	while ((record = decode_run(decoder->perf, record, end, swap, buffer)) != end) {
+		size_t left = end - record;
+		size_t size = left < WKL_PERF_HEADER_SIZE ? 0 : wkl_perf_header(record, swap).size;
 
-		if (G_UNLIKELY(header.size < WKL_PERF_HEADER_SIZE || header.size > size - at))
+		if (G_UNLIKELY(size < WKL_PERF_HEADER_SIZE || size > left))
 			return wkl_perf_changed_error();
 		WKL_TRY_ALLOC(wkl_array_reserve(&buffer->events, buffer->events.count + 1));
-
-		struct wkl_event *event = &buffer->events.items[buffer->events.count];
-		enum outcome outcome =
-			G_LIKELY(header.type == PERF_RECORD_SAMPLE)
-				? decode_sample(decoder, bytes + at, header.size, swap, event)
-				: decode_other(decoder->perf, bytes + at, event);
-
-		if (outcome == TAKEN) {
-			WKL_PREPARE_TO_WRITE(event);
-			kept = keep_payload(event, kept);
-			buffer->events.count++;
-		}
-		if (G_UNLIKELY(outcome == MALFORMED))
-			wkl_event_buffer_skip(buffer,
-					      "the record at offset %#" PRIx64
-					      " of %s does not fit any event's description",
-					      block->offset + at,
-					      decoder->perf->streams.items[block->stream].label);
-		at += header.size;
+		decode_record(decoder, block, record);
+		record += size;
 	}
 	return NULL;
 }
@@ -228,12 +272,14 @@ struct wkl_error *wkl_perf_decode(const struct wkl_source *source, size_t number
 {
 	const struct wkl_perf *perf = (const struct wkl_perf *)source;
 	const struct wkl_perf_block *block = &perf->blocks.items[number];
-	g_autofree uint8_t *records = g_try_malloc(block->size + USUAL_PAYLOAD);
-	struct decoder decoder = { perf, buffer, { .arena = &buffer->arena }, .records = records };
+	struct decoder decoder = { .perf = perf,
+				   .buffer = buffer,
+				   .scratch = { .arena = &buffer->arena } };
 
-	WKL_TRY_ALLOC(records && wkl_array_reserve(&buffer->bytes, block->size + USUAL_PAYLOAD));
-	WKL_TRY(wkl_file_read(&perf->streams.items[block->stream].file, block->offset, records,
-			      block->size));
+	WKL_TRY_ALLOC(wkl_array_reserve(&buffer->bytes, block->size) &&
+		      wkl_array_reserve(&buffer->events, 1));
+	WKL_TRY(wkl_file_read(&perf->streams.items[block->stream].file, block->offset,
+			      buffer->bytes.items, block->size));
 
 	struct wkl_error *error = perf->swap ? decode_records(&decoder, block, true)
 					     : decode_records(&decoder, block, false);

@@ -125,6 +125,7 @@ static struct wkl_error *scan_stream(struct index *index, const struct wkl_perf_
 	WKL_AUTO_CLEAR(stream_scans) struct stream_scans guessed = { 0 };
 
 	stream_scans_clear(joined);
+	WKL_TRY(wkl_perf_tabulate_ids(index->perf));
 	for (uint64_t start = stream->start; start < stream->end; start += STRETCH_SIZE) {
 		struct wkl_perf_scan scan = { index->perf, stream, start,
 					      MIN(start + STRETCH_SIZE, stream->end),

@@ -5,6 +5,7 @@ sources += files(
   'deferred.c',
   'features.c',
   'header.c',
+  'id_table.c',
   'index.c',
   'metadata.c',
   'perf.c',

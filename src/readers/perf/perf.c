@@ -28,6 +28,7 @@ static void clear(struct wkl_source *source)
 	for (int i = 0; i < WKL_PERF_KEPT_FEATURES; i++)
 		g_bytes_unref(perf->kept_features[i]);
 	wkl_map_clear(&perf->ids);
+	wkl_array_clear(&perf->id_table.entries);
 	wkl_perf_deferred_clear(&perf->deferred);
 	wkl_map_clear(&perf->workload.perf_pids);
 	g_clear_pointer(&perf->pmus, g_hash_table_unref);

@@ -10,6 +10,7 @@
 
 #include "readers/perf/attr.h"
 #include "readers/perf/deferred.h"
+#include "readers/perf/id_table.h"
 #include "readers/perf/workload.h"
 #include "readers/reader.h"
 #include "readers/tracing_data.h"
@@ -61,6 +62,7 @@ struct wkl_perf {
 	uint8_t sample_id_at, trailer_id_at;
 	/** Grows with each change to the above, which outdates any index made before. */
 	unsigned layout_version;
+	struct wkl_perf_id_table id_table;
 	/** The CPUs that have an event which shows scheduling, if the file tells. */
 	WKL_ARRAY(bool) watched_cpus;
 	struct wkl_tracing_data tracing;

@@ -7,7 +7,8 @@
 #define MAX_KERNEL_RECORD ((size_t)UINT16_MAX)
 /* A block ends where time steps back, unless that would make it too small to be worth a job. */
 #define MIN_BLOCK_SIZE ((size_t)16 * 1024)
-#define MAX_BLOCK_SIZE ((size_t)128 * 1024)
+#define MAX_BLOCK_SIZE ((size_t)64 * 1024)
+#define MAX_BLOCK_SIZE_WITH_TIES ((size_t)256 * 1024)
 #define RECORDS_TO_TRUST 8
 #define LOST_BY_BPF_FILTER 0x8000
 
@@ -37,7 +38,7 @@ WKL_HOT void add_to_block(struct walk *walk, uint64_t offset, int64_t time)
 {
 	if (G_UNLIKELY(offset - walk->block_start >=
 		       (time < walk->previous ? MIN_BLOCK_SIZE : MAX_BLOCK_SIZE)) &&
-	    (time != walk->previous || offset - walk->block_start >= 2 * MAX_BLOCK_SIZE))
+	    (time != walk->previous || offset - walk->block_start >= MAX_BLOCK_SIZE_WITH_TIES))
 		end_block(walk, offset, offset);
 	walk->earliest = MIN(walk->earliest, time);
 	walk->previous = time;
@@ -256,20 +257,29 @@ static uint64_t note_other(struct walk *walk, const uint8_t *record, uint64_t of
 WKL_HOT size_t skim_run(const struct wkl_perf *perf, const uint8_t *window, size_t at, size_t limit,
 			size_t size, bool swap, struct wkl_perf_origin *origin)
 {
+	const struct wkl_perf_id_table table = perf->id_table;
 	int64_t time = origin->time;
+	int32_t cpu = origin->cpu;
 
 	while (at < limit) {
-		struct wkl_perf_header header = wkl_perf_header(window + at, swap);
+		const uint8_t *record = window + at;
+		struct wkl_perf_header header = wkl_perf_header(record, swap);
 		struct wkl_perf_origin next;
 
+		wkl_prefetch_ahead(record);
 		if (header.type != PERF_RECORD_SAMPLE || header.size > size - at)
 			break;
+		if (G_LIKELY(wkl_perf_id_table_find(&table, record, header.size, swap))) {
+			next.time = (int64_t)wkl_load_u64(record + table.time_at, swap);
+			next.cpu = (int32_t)wkl_load_u32(record + table.cpu_at, swap);
+		} else {
+			uint32_t id = wkl_perf_sample_id(perf, record, header.size, swap);
 
-		uint32_t id = wkl_perf_sample_id(perf, window + at, header.size, swap);
-
-		if (!id ||
-		    !wkl_perf_sample_origin(perf, id, window + at, header.size, swap, &next) ||
-		    next.cpu != origin->cpu || next.time < time)
+			if (!id ||
+			    !wkl_perf_sample_origin(perf, id, record, header.size, swap, &next))
+				break;
+		}
+		if (next.cpu != cpu || next.time < time || next.time >= WKL_MAX_TIME)
 			break;
 		time = next.time;
 		at += header.size;

@@ -33,7 +33,6 @@ web_js = custom_target(
     'src/panel/panel.ts',
     'src/panel/reports.ts',
     'src/panel/sequence.ts',
-    'src/panel/statistics.ts',
     'src/panel/tab.ts',
     'src/panel/table.ts',
     'src/panel/why.ts',

@@ -30,7 +30,7 @@ static void add_option(GString *line, const struct wkl_option *option,
 		words = g_strsplit(*(char *const *)value ?: "", "\n", 0);
 		for (char **word = words; *word; word++)
 			add_value(line, option->name, *word);
-	} else if (option->type == WKL_OPTION_TEXT) {
+	} else if (option->type == WKL_OPTION_TEXT || option->type == WKL_OPTION_LIST) {
 		add_value(line, option->name, *(char *const *)value);
 	}
 }
@@ -56,4 +56,17 @@ char *wkl_suggest_command(const struct wkl_run *run, const char *command, const 
 	add_value(line, "time-limit", request->common.time_limit);
 	add_value(line, "thread", thread);
 	return g_string_free(line, FALSE);
+}
+
+char *wkl_narrowing_words(const struct wkl_run *run, bool is_shared)
+{
+	struct wkl_common_options common = run->request->common;
+	GString *line = g_string_new(NULL);
+	char withheld[] = "...";
+
+	if (is_shared && common.selection.filter_tasks)
+		common.selection.filter_tasks = withheld;
+	for (const struct wkl_option *option = wkl_narrowing_options; option->name; option++)
+		add_option(line, option, &common);
+	return g_strchug(g_string_free(line, FALSE));
 }

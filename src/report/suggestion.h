@@ -12,3 +12,8 @@
  * what it hides. @p thread is the value for --thread, or NULL. A new string.
  */
 char *wkl_suggest_command(const struct wkl_run *run, const char *command, const char *thread);
+/**
+ * The time limit and the task selection as they were given: a new string, empty if there are none.
+ * With @p is_shared it does not name the tasks that are left out.
+ */
+char *wkl_narrowing_words(const struct wkl_run *run, bool is_shared);

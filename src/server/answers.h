@@ -134,9 +134,6 @@ void wkl_write_overview(struct wkl_json *json, const char *key, const struct wkl
 			int64_t width);
 struct wkl_error *wkl_answer_overview(struct wkl_answer *answer);
 
-/* statistics.c */
-struct wkl_error *wkl_answer_statistics(struct wkl_answer *answer);
-
 /* bars.c */
 /** Of a merged bar: rounded up to tens, so that alike neighbours join. */
 static inline int64_t wkl_busy_percentage(double share)

@@ -1,5 +1,6 @@
 /* The bars of a folded process or host: how busy its threads or CPUs are together. */
 
+#include "analysis/thread_groups.h"
 #include "server/answers.h"
 
 /* With more intervals than this in view, a group is worked out from about so many summaries. */
@@ -64,6 +65,13 @@ static unsigned host_of(const struct wkl_graph *graph, uint32_t row)
 		       : wkl_host_of_cpu(&graph->hosts, (int)(row - graph->thread_count));
 }
 
+static bool share_process(const struct wkl_graph *graph, uint32_t a, uint32_t b)
+{
+	return graph->threads[a].pid == graph->threads[b].pid &&
+	       wkl_graph_group_key(graph, WKL_BY_PROCESS, a) ==
+		       wkl_graph_group_key(graph, WKL_BY_PROCESS, b);
+}
+
 /* Returns how many can run at once, or 0 if memory ran out. */
 static size_t find_members(struct group *group, const struct wkl_viewer *viewer, uint32_t given)
 {
@@ -78,8 +86,7 @@ static size_t find_members(struct group *group, const struct wkl_viewer *viewer,
 
 		bool is_cpu = row >= graph->thread_count;
 		bool belongs =
-			is_cpu ? !is_process
-			       : is_process && graph->threads[row].pid == graph->threads[given].pid;
+			is_cpu ? !is_process : is_process && share_process(graph, row, given);
 
 		cpus += is_cpu;
 		if (belongs && !wkl_array_append(&group->members, row))

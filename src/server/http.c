@@ -18,6 +18,7 @@
 /* For a request's line and headers. */
 #define CONNECTION_MEMORY ((size_t)4 * WKL_MAX_QUERY_LENGTH)
 #define API "api/"
+#define HTML "text/html; charset=utf-8"
 
 #define COMMON_POLICY \
 	"default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -57,7 +58,7 @@ static struct {
 static const struct {
 	const char *name, *type, *text;
 } files[] = {
-	{ "", "text/html; charset=utf-8", wkl_page_html },
+	{ "", HTML, wkl_page_html },
 	{ "app.js", "text/javascript; charset=utf-8", wkl_page_script },
 	{ "app.css", "text/css; charset=utf-8", wkl_page_style },
 };
@@ -129,17 +130,24 @@ static bool has_token(const struct wkl_server *server, const char *target)
 	return !difference;
 }
 
-static struct wkl_reply find_file(const char *target)
+/* A person gets a page, and a program JSON. The texts are our own, and need no escaping. */
+static struct wkl_reply refusal(struct MHD_Connection *connection, enum wkl_status status,
+				const char *message)
 {
-	g_autofree char *name = g_strndup(target, strcspn(target, "?"));
+	const char *accepted = httpd.lookup_connection_value(connection, MHD_HEADER_KIND, "Accept");
 
-	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
-		if (!strcmp(name, files[i].name))
-			return (struct wkl_reply){ .status = WKL_STATUS_OK,
-						   .type = files[i].type,
-						   .body = g_strdup(files[i].text),
-						   .size = strlen(files[i].text) };
-	return wkl_reply_failure(WKL_STATUS_NOT_FOUND, "there is no such file");
+	if (!accepted || !strstr(accepted, "text/html"))
+		return wkl_reply_failure(status, message);
+
+	char *page = g_strdup_printf(
+		"<!doctype html>\n<html lang=\"en\">\n<meta name=\"color-scheme\" content=\"light "
+		"dark\">\n<title>wakeline</title>\n<body style=\"margin: 2em; font: 16px/1.5 "
+		"system-ui\">\n<h1>wakeline shows no trace at this address</h1>\n<p>%c%s.</p>\n",
+		g_ascii_toupper(*message), message + 1);
+
+	return (struct wkl_reply){
+		.status = status, .type = HTML, .body = page, .size = strlen(page)
+	};
 }
 
 static enum MHD_Result send_reply(struct MHD_Connection *connection, struct wkl_reply reply,
@@ -178,7 +186,22 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct wkl_
 static enum MHD_Result refuse(struct MHD_Connection *connection, enum wkl_status status,
 			      const char *message)
 {
-	return send_reply(connection, wkl_reply_failure(status, message), ANSWER_POLICY);
+	return send_reply(connection, refusal(connection, status, message), ANSWER_POLICY);
+}
+
+static enum MHD_Result send_file(struct MHD_Connection *connection, const char *target)
+{
+	g_autofree char *name = g_strndup(target, strcspn(target, "?"));
+
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+		if (!strcmp(name, files[i].name))
+			return send_reply(connection,
+					  (struct wkl_reply){ .status = WKL_STATUS_OK,
+							      .type = files[i].type,
+							      .body = g_strdup(files[i].text),
+							      .size = strlen(files[i].text) },
+					  PAGE_POLICY);
+	return refuse(connection, WKL_STATUS_NOT_FOUND, "there is no such file");
 }
 
 static bool has_hung_up(void *connection)
@@ -232,14 +255,17 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection,
 				connection,
 				wkl_viewer_answer(server->viewer, target + strlen(API), &asker),
 				ANSWER_POLICY);
-		return send_reply(connection, find_file(target), PAGE_POLICY);
+		return send_file(connection, target);
 	}
 	if (!is_loopback_host(httpd.lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
 		return refuse(connection, WKL_STATUS_FORBIDDEN,
 			      "open this as 127.0.0.1 or localhost");
 	if (!has_token(server, request->target))
-		return refuse(connection, WKL_STATUS_FORBIDDEN,
-			      "open the whole address that 'wakeline view' printed");
+		return refuse(
+			connection, WKL_STATUS_FORBIDDEN,
+			"this address is cut short, or from an earlier start of 'wakeline view'. "
+			"Each start prints a new one: open all of that, and add what follows "
+			"'#' here to return to the same view");
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
 		return refuse(connection, WKL_STATUS_BAD_METHOD, "only GET and HEAD are served");
 	request->checked = true;

@@ -24,7 +24,6 @@ server_sources = [page_files] + files(
   'reports.c',
   'reread.c',
   'rows.c',
-  'statistics.c',
   'summary.c',
   'summary_file.c',
   'tracks.c',

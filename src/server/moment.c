@@ -130,6 +130,48 @@ static struct wkl_error *describe_delay(const struct moment *moment, struct wkl_
 	return NULL;
 }
 
+/* When the holder began its longest run on a CPU for which the thread then queued. */
+static int64_t find_longest_hold(const struct moment *moment, uint32_t holder)
+{
+	const struct wkl_thread_interval *wait = &moment->interval;
+	int64_t longest = 0, began = wait->start;
+
+	for (int64_t time = wait->end; time > wait->start;) {
+		struct wkl_queueing part =
+			wkl_graph_queueing_before(moment->graph, moment->thread, wait, time);
+		const struct wkl_cpu_slice *slice;
+
+		while (time > part.start &&
+		       (slice = wkl_graph_slice_before(moment->graph, part.cpu, time))) {
+			int64_t start = MAX(slice->start, part.start);
+
+			if (slice->thread == holder && MIN(slice->end, time) - start > longest) {
+				longest = MIN(slice->end, time) - start;
+				began = start;
+			}
+			time = start;
+		}
+		time = part.start;
+	}
+	return began;
+}
+
+static void write_holder(struct wkl_json *json, const struct moment *moment,
+			 const struct wkl_hold *hold)
+{
+	if (hold->kind != WKL_HOLD_THREAD) {
+		wkl_json_text(json, "holder", NULL);
+		return;
+	}
+	wkl_json_open(json, "holder", '{');
+	wkl_json_integer(json, "thread", hold->thread);
+	wkl_json_text(json, "title", wkl_who_as(moment->graph, hold->thread, hold->name).text);
+	wkl_json_integer(json, "held", hold->time);
+	wkl_json_integer(json, "time",
+			 find_longest_hold(moment, hold->thread) - moment->graph->start);
+	wkl_json_close(json, '}');
+}
+
 static struct wkl_error *write_cause(struct wkl_json *json, const struct moment *moment)
 {
 	struct wkl_hold hold = { .kind = WKL_HOLD_UNKNOWN };
@@ -137,7 +179,7 @@ static struct wkl_error *write_cause(struct wkl_json *json, const struct moment 
 
 	if (moment->interval.state == WKL_STATE_RUNNABLE)
 		WKL_TRY(describe_delay(moment, &hold, &cause));
-	wkl_json_optional(json, "holder", hold.kind == WKL_HOLD_THREAD, hold.thread);
+	write_holder(json, moment, &hold);
 	wkl_json_text(json, "cause", cause);
 	return NULL;
 }
@@ -194,6 +236,20 @@ static void write_location(struct wkl_json *json, const struct wkl_resolved_stac
 	wkl_json_text(json, "syscall", resolved->call ? resolved->call->bytes : NULL);
 }
 
+/* A run has the stack of the wait before it. The waker is the one that write_waker() gives. */
+static struct wkl_wait_stacks find_stacks(struct wkl_stack_resolver *resolver,
+					  const struct moment *moment)
+{
+	bool runs = moment->interval.state == WKL_STATE_RUNNING;
+	struct wkl_wait_stacks found =
+		wkl_resolve_stacks_before(resolver, moment->thread, moment->interval.start + !runs);
+	const struct wkl_thread_interval *sleep = find_sleep(moment);
+
+	if (sleep)
+		found.waker = wkl_resolve_stacks_before(resolver, moment->thread, sleep->end).waker;
+	return found;
+}
+
 static struct wkl_error *write_stack(struct wkl_answer *answer, const struct moment *moment)
 {
 	struct wkl_viewer *viewer = answer->viewer;
@@ -205,8 +261,7 @@ static struct wkl_error *write_stack(struct wkl_answer *answer, const struct mom
 			WKL_TRY(wkl_stack_resolver_new(moment->graph,
 						       &viewer->run->request->common.symbols,
 						       &viewer->resolver));
-		found = wkl_resolve_stacks_before(viewer->resolver, moment->thread,
-						  moment->interval.start + 1);
+		found = find_stacks(viewer->resolver, moment);
 	}
 
 	g_auto(GStrv) notes = viewer->resolver ? wkl_stack_resolver_notes(viewer->resolver) : NULL;

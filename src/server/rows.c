@@ -1,14 +1,16 @@
 /* What the page first learns of a trace: its hosts, rows, layers and notes. */
 
+#include "analysis/thread_groups.h"
 #include "base/map.h"
 #include "graph/rule_layers.h"
+#include "report/suggestion.h"
 #include "server/answers.h"
 
 #include <inttypes.h>
 
-static uint64_t tid_key(const struct wkl_graph_thread *thread)
+static uint64_t id_key(const struct wkl_graph_thread *thread, int32_t id)
 {
-	return (uint64_t)thread->host << 32 | (uint32_t)thread->tid;
+	return (uint64_t)thread->host << 32 | (uint32_t)id;
 }
 
 static void write_thread(struct wkl_json *json, const struct wkl_viewer *viewer, uint32_t row,
@@ -27,10 +29,14 @@ static void write_thread(struct wkl_json *json, const struct wkl_viewer *viewer,
 	wkl_json_integer(json, "tid", thread->tid);
 	if (thread->pid != WKL_NO_ID)
 		wkl_json_integer(json, "pid", thread->pid);
+	if (wkl_map_get(reused, id_key(thread, thread->pid)))
+		wkl_json_integer(json, "process",
+				 (int64_t)wkl_graph_group_key(graph, WKL_BY_PROCESS, row));
 	// The first of these looks at every thread.
 	wkl_json_text(json, "selector",
-		      (wkl_map_get(reused, tid_key(thread)) ? wkl_thread_selector_words(graph, row)
-							    : wkl_thread_id_words(thread))
+		      (wkl_map_get(reused, id_key(thread, thread->tid))
+			       ? wkl_thread_selector_words(graph, row)
+			       : wkl_thread_id_words(thread))
 			      .text);
 	if (thread->born != WKL_NO_TIME) {
 		wkl_json_integer(json, "born", thread->born - graph->start);
@@ -75,7 +81,7 @@ static struct wkl_error *write_rows(struct wkl_json *json, const struct wkl_view
 	for (const struct wkl_graph_thread *thread = graph->threads;
 	     thread < graph->threads + graph->thread_count; thread++)
 		if (thread->incarnation)
-			WKL_TRY_ALLOC(wkl_map_put(&reused, tid_key(thread), true));
+			WKL_TRY_ALLOC(wkl_map_put(&reused, id_key(thread, thread->tid), true));
 	wkl_json_open(json, "rows", '[');
 	for (uint32_t row = 0; row < viewer->rows.count; row++) {
 		if (viewer->rows.items[row] < least)
@@ -165,6 +171,7 @@ struct wkl_error *wkl_write_trace(struct wkl_json *json, const char *key,
 {
 	g_autofree char *name = wkl_run_base_names(viewer->run);
 	g_autofree char *origin = g_strdup_printf("%" PRId64, viewer->graph->start);
+	g_autofree char *filters = wkl_narrowing_words(viewer->run, shown_only);
 	struct wkl_view view = wkl_viewer_first_view(viewer);
 	uint32_t workload = find_workload(viewer);
 
@@ -174,6 +181,7 @@ struct wkl_error *wkl_write_trace(struct wkl_json *json, const char *key,
 	wkl_json_integer(json, "duration", wkl_graph_duration(viewer->graph));
 	wkl_json_integer(json, "from", view.from);
 	wkl_json_integer(json, "to", view.to);
+	wkl_json_text(json, "filters", filters);
 	write_hosts(json, viewer->graph);
 	WKL_TRY(write_rows(json, viewer, shown_only ? WKL_ROW_SHOWN : WKL_ROW_HIDDEN));
 	write_layers(json, viewer, view,

@@ -3,23 +3,26 @@
 #include "server/answers.h"
 #include "trace/tracks.h"
 
+#include <inttypes.h>
 #include <malloc.h>
 
 #define MAX_REPLY_MIB 64
 /* About as many as fit in one reply. */
 #define MAX_SERVED_THREADS 300000
+/* The page's numbers hold no more nanoseconds exactly. */
+#define MAX_DURATION (INT64_C(1) << 53)
+#define DAY (INT64_C(86400) * 1000000000)
 
 static const struct {
 	const char *name;
 	struct wkl_error *(*answer)(struct wkl_answer *answer);
 } queries[] = {
-	{ "trace", wkl_answer_trace },	     { "overview", wkl_answer_overview },
-	{ "bars", wkl_answer_bars },	     { "arrows", wkl_answer_arrows },
-	{ "linked", wkl_answer_linked },     { "statistics", wkl_answer_statistics },
-	{ "interval", wkl_answer_interval }, { "stack", wkl_answer_stack },
-	{ "path", wkl_answer_path },	     { "report", wkl_answer_report },
-	{ "groups", wkl_answer_groups },     { "tracks", wkl_answer_tracks },
-	{ "track", wkl_answer_track },
+	{ "trace", wkl_answer_trace },	 { "overview", wkl_answer_overview },
+	{ "bars", wkl_answer_bars },	 { "arrows", wkl_answer_arrows },
+	{ "linked", wkl_answer_linked }, { "interval", wkl_answer_interval },
+	{ "stack", wkl_answer_stack },	 { "path", wkl_answer_path },
+	{ "report", wkl_answer_report }, { "groups", wkl_answer_groups },
+	{ "tracks", wkl_answer_tracks }, { "track", wkl_answer_track },
 };
 
 static struct wkl_reply reply_with(enum wkl_status status, struct wkl_json *json)
@@ -216,6 +219,19 @@ static struct wkl_error *obtain_summary(struct wkl_viewer *viewer)
 	return NULL;
 }
 
+static struct wkl_error *refuse_duration(const struct wkl_viewer *viewer)
+{
+	const char *advice = "one of its times is probably damaged";
+
+	WKL_FOR_EACH (host, &viewer->graph->hosts.list)
+		if (host->unfitted)
+			advice = "its hosts' clocks are not fitted to each other, so view each "
+				 "trace alone, or give --rules that link them";
+	return wkl_error_new("%s: it spans %" PRId64 " days, and a timeline holds %" PRId64 "; %s",
+			     wkl_run_trace_name(viewer->run),
+			     wkl_graph_duration(viewer->graph) / DAY, MAX_DURATION / DAY, advice);
+}
+
 static struct wkl_error *prepare(void *context, struct wkl_graph *graph)
 {
 	struct wkl_viewer *viewer = context;
@@ -225,6 +241,8 @@ static struct wkl_error *prepare(void *context, struct wkl_graph *graph)
 	if (graph->start == WKL_NO_TIME)
 		return wkl_error_new("%s: it has no events to show; record it again",
 				     wkl_run_trace_name(viewer->run));
+	if (wkl_graph_duration(graph) >= MAX_DURATION)
+		return refuse_duration(viewer);
 	if (!options->serves && misses_trace(viewer))
 		return wkl_error_new(
 			"%s: no part of it lies within --time-limit, so no page is written",

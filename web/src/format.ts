@@ -57,10 +57,15 @@ export function rowName(row: Row): string {
 	return row.kind === "cpu" ? `CPU ${row.cpu}` : printable(row.name) || "(no name)";
 }
 
+/** A thread's TID, with `#N` if others had it too. */
+export function tidText({ selector = "" }: Row): string {
+	return selector.slice(selector.lastIndexOf("/") + 1);
+}
+
 export function rowTitle(trace: Trace, row: Row | undefined): string {
 	if (!row) return "unknown";
+	if (row.selector) return `${rowName(row)} (${printable(row.selector)})`;
 	const host = trace.hosts.length > 1 ? printable(trace.hosts[row.host]) : "";
-	if (row.kind === "thread") return `${rowName(row)} (${host && `${host}/`}${row.tid})`;
 	return row.kind === "cpu" && host ? `${rowName(row)} (${host})` : rowName(row);
 }
 

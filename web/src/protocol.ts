@@ -37,9 +37,11 @@ export interface Row {
 	host: number;
 	/* Of a thread. */
 	tid?: number;
-	/** Absent if the trace does not show it. A process is the threads with one host and pid. */
+	/** Absent if the trace does not show it. */
 	pid?: number;
-	/** What `--thread` takes for this thread alone. */
+	/** Only if the pid was used again. A process is the threads with one host, pid and this. */
+	process?: number;
+	/** What `--thread` takes for this thread alone, and what reports call it: `412`, `web/322#1`. */
 	selector?: string;
 	born?: Time;
 	died?: Time;
@@ -72,6 +74,8 @@ export interface Trace {
 	/** The stretch to show first: all, or `--time-limit`. */
 	from: Time;
 	to: Time;
+	/** The options that narrow the time and the tasks, as they were given; or empty. */
+	filters: string;
 	/** At least one; a name may be empty. */
 	hosts: string[];
 	rows: Row[];
@@ -195,8 +199,18 @@ export interface Waker {
 	detail: string | null;
 }
 
+/** The thread that held the CPU longest during a wait for it, as in `latency --worst`. */
+export interface Holder {
+	thread: RowId;
+	/** With the name that it had then. */
+	title: string;
+	/** For how long in all, and when the longest stretch of that began. */
+	held: number;
+	time: Time;
+}
+
 export interface Interval {
-	/** For a CPU, the thread on it. */
+	/** For a CPU, the thread on it, or CPU_IDLE. */
 	thread: RowId;
 	start: Time;
 	end: Time;
@@ -212,8 +226,7 @@ export interface Interval {
 	waker: Waker | null;
 	/** Whether such a sleep was found, even with no known end. */
 	hasSlept?: boolean;
-	/** Of a wait for a CPU: who held it. */
-	holder: RowId | null;
+	holder: Holder | null;
 	/** Why it waited, in the words of `why`. */
 	cause: string | null;
 }
@@ -230,29 +243,11 @@ export interface Site {
 	syscall: string | null;
 }
 
-/** Where the thread slept or was preempted, and where its waker was. */
+/** Where the thread slept or was preempted (for a run, just before it), and where its waker was. */
 export interface Stack extends Site {
 	waker: Site;
 	/** On frames that have no names, and how to get them. */
 	notes: string[];
-}
-
-/* api/statistics */
-
-export interface StatisticsQuery {
-	from: Time;
-	to: Time;
-	/** By default every thread and CPU. */
-	rows?: RowId[];
-}
-
-export interface Statistics {
-	/** Time by place in STATES, summed over the threads. */
-	total: number[];
-	/** Those that ran or waited for a CPU, by falling running time; the first 200. */
-	threads: { id: RowId; states: number[]; intervals: number; longestDelay: number }[];
-	threadCount: number;
-	cpus: { id: RowId; busy: number; idle: number; unknown: number }[];
 }
 
 /* api/path. The server keeps the last few paths, so ask again at each pan or zoom. */

@@ -39,7 +39,7 @@ export function paths() {
 			const limit = (await viewer.field("range")).map((time) => `+${seconds(time)}`).join(":");
 			await assertSameAsWhy(viewer, "--thread", "chain-B", "--time-limit", limit, CHAIN);
 			await viewer.click("tab", "Statistics");
-			const [, running] = (await viewer.table()).find(([name]) => name === "chain-C (1012)");
+			const [, , , running] = (await viewer.table()).find(([, , name]) => name === "chain-C");
 			const expected = rowsOf("latency", "--time-limit", limit, CHAIN).find((row) => row.comm === "chain-C");
 			assert.equal(running, `${(expected.running_ns / 1e6).toFixed(1)} ms`);
 		});

@@ -143,12 +143,12 @@ static struct wkl_error *find_edges(void *context, struct wkl_graph *graph)
 	analysis->edges.chosen.hidden_rules = ~rules;
 	if (options->thread) {
 		WKL_TRY(wkl_run_find_thread(run, graph, options->thread, &thread));
-		WKL_TRY(wkl_edges_cut_to_hops(&analysis->edges.chosen, thread,
-					      MAX(options->hops, 1)));
 		if (layers & WKL_TIMELINES)
 			WKL_TRY(wkl_path_find(graph, &run->request->common.symbols, thread,
 					      run->window, options->walk,
 					      &analysis->edges.chosen.path));
+		WKL_TRY(wkl_edges_cut_to_hops(&analysis->edges.chosen, thread,
+					      MAX(options->hops, 1)));
 	}
 	if (!has_edges(analysis)) {
 		g_autofree char *names = wkl_layer_list(layers);

@@ -137,7 +137,12 @@ def test_latency_why_and_the_viewer_agree(wakeline, tmp_path):
             interval = viewer("interval", row=viewer.row(tid=row["tid"]), time=time)["interval"]
             assert interval["end"] - interval["start"] == row["delay_ns"]
             assert HELD.match(interval["cause"]).groups() == expected
-            assert interval["holder"] == viewer.row(tid=row["held_by_tid"])
+            holder = interval["holder"]
+            assert holder["thread"] == viewer.row(tid=row["held_by_tid"])
+            assert holder["held"] == row["held_ns"]
+            run = viewer("interval", row=holder["thread"], time=holder["time"])["interval"]
+            assert run["state"] == "running" and time <= holder["time"] < interval["end"]
+            assert viewer.rows[run["cpu"]]["cpu"] in {cpu for _, _, cpu in queues}
 
 
 def test_thousands_that_wait_at_once_are_not_each_read_through(wakeline, tmp_path):

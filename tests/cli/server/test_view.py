@@ -71,33 +71,12 @@ def test_merged_bars_follow_the_pixels_and_keep_a_rare_delay(wakeline, busy, wid
     assert delays == [intervals[3 * LATE_ROUND][:2]]
 
 
-def test_statistics_and_overview_add_up(wakeline, busy):
-    trace, intervals = busy
+def test_the_overview_adds_up(wakeline, busy):
+    trace, _ = busy
     with serving(wakeline, trace) as viewer:
-        for start, end in windows(20, ROUNDS * PERIOD):
-            time = Counter()
-            for a, b, state in intervals:
-                time[state] += max(min(b, end) - max(a, start), 0)
-            rows = [viewer.row(tid=A), viewer.row(cpu=0)]
-            found = viewer("statistics", start=start, end=end, rows=rows)
-            assert found["total"] == [time[state] for state in range(len(STATES))]
-            assert found["cpus"][0]["busy"] == time[RUNNING]
         overview = viewer("overview", width=8)
     assert overview["running"] == pytest.approx([1.25] * 8, abs=0.01)
     assert [delay == LATE for delay in overview["longestDelay"]] == [i == 4 for i in range(8)]
-
-
-def test_statistics_count_the_delays_that_latency_does(wakeline, busy):
-    trace, intervals = busy
-    woken, runs, _ = intervals[3 * LATE_ROUND]
-    with serving(wakeline, trace) as viewer:
-        for start, is_whole in ((woken, True), (woken + 1, False)):
-            end = runs + 40 * PERIOD
-            limit = f"{seconds(ZERO + start)}:{seconds(ZERO + end)}"
-            (row,) = wakeline.json("latency", trace, "--time-limit", limit, "--limit-to-tasks", A)
-            found = viewer("statistics", start=start, end=end, rows=viewer.row(tid=A))
-            assert found["threads"][0]["longestDelay"] == row["max_ns"]
-            assert (row["max_ns"] == LATE) == is_whole
 
 
 def test_many_arrows_are_bundled_and_none_is_lost(wakeline, busy):
@@ -208,7 +187,8 @@ def test_interval_names_the_waker_and_who_held_the_cpu(wakeline, tmp_path):
     waker = {"kind": "thread", "thread": b, "time": 20 * US, "detail": None}
     assert asleep["waker"] == queued["waker"] == running["waker"] == waker
     assert asleep["cause"] == "waiting for B (12)"
-    assert (queued["holder"], queued["cause"]) == (c, "CPU 0 was held by C (13)")
+    assert queued["cause"] == "CPU 0 was held by C (13)"
+    assert queued["holder"] == {"thread": c, "title": "C (13)", "held": 30 * US, "time": 20 * US}
 
 
 def test_stacks_of_a_wait_and_of_its_waker(wakeline, recorded):

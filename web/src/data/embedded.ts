@@ -79,7 +79,6 @@ export function embeddedSource(data: Embedded): Source {
 		tracks: () => ({ tracks: [] }),
 		track: needsServer,
 		stack: needsServer,
-		statistics: needsServer,
 	};
 	return {
 		command: data.command,

@@ -14,7 +14,6 @@ export interface Queries {
 	linked: [P.LinkedQuery, P.Linked];
 	interval: [P.MomentQuery, P.IntervalReply];
 	stack: [P.MomentQuery, P.Stack];
-	statistics: [P.StatisticsQuery, P.Statistics];
 	path: [P.PathQuery, P.Path];
 	tracks: [None, P.Tracks];
 	track: [P.TrackQuery, P.TrackValues];

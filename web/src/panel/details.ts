@@ -1,13 +1,13 @@
-// The side of the panel: all that is known of the selected interval, or the range's totals.
+// The side of the panel: all that is known of the selected interval, or of the range.
 
 import { explainInterval, explainThread, followWaker, frame, isWait, selectMoment, starter } from "../actions";
 import type { App, Part } from "../app";
 import { Feed } from "../data/feed";
 import { button, el, fill, watcher } from "../dom";
-import { clock, duration, offset, printable, share } from "../format";
+import { clock, duration, offset, printable } from "../format";
 import type { Stretch } from "../format";
-import { STATES } from "../protocol";
-import type { Interval, RowId, Site, Stack, Statistics, Time, Waker } from "../protocol";
+import { CPU_IDLE } from "../protocol";
+import type { Interval, RowId, Site, Stack, Time, Waker } from "../protocol";
 import { needsServer, placeholder } from "./tab";
 import { swatch } from "./table";
 
@@ -52,10 +52,9 @@ export function details(app: App): Part {
 	const stackBody = el("div");
 	const node = el("aside", { class: "details", "aria-label": "Details" }, body, stackBody);
 	const stack = new Feed<Stack>(app);
-	const totals = new Feed<Statistics>(app);
 	const [changed, stackChanged] = [watcher(), watcher()];
 
-	const link = (row: RowId, time: Time) => button(app.title(row), () => selectMoment(app, row, time), { class: "link" });
+	const link = (row: RowId, time: Time, title = app.title(row)) => button(title, () => selectMoment(app, row, time), { class: "link" });
 	const when = (time: Time) => el("span", {}, `${offset(time, 9)} s `, el("span", { class: "note" }, clock(app.trace, time)));
 
 	function wakerNode({ kind, thread, time, detail }: Waker): Node {
@@ -83,7 +82,7 @@ export function details(app: App): Part {
 				["Woken by", waker && wakerNode(waker)],
 				["Started by", parent && wakerNode(parent)],
 				["CPU", cpu !== null && app.title(cpu)],
-				["Held by", holder !== null && link(holder, (start + end) / 2)],
+				["Held by", holder && el("span", {}, link(holder.thread, holder.time, printable(holder.title)), ` for ${duration(holder.held)}`)],
 				["Start", when(start)],
 				["End", when(end)],
 				["Began with", interval.beganWith],
@@ -94,11 +93,15 @@ export function details(app: App): Part {
 		];
 	}
 
-	function rangeNodes(range: Stretch): (HTMLElement | false)[] {
-		const total = totals.value?.total ?? [];
-		const sum = total.reduce((a, b) => a + b, 0);
-		const stateFacts = total.map((time, place): Fact =>
-			[STATES[place], time > 0 && el("span", {}, swatch(STATES[place]), `${duration(time)} `, el("span", { class: "note" }, share(time, sum)))]);
+	function idleNodes({ cpu, start, end }: Interval): HTMLElement[] {
+		return [
+			el("h2", {}, app.title(cpu ?? NaN)),
+			el("p", { class: "state" }, `idle for ${duration(end - start)}`),
+			facts([["Start", when(start)], ["End", when(end)]]),
+		];
+	}
+
+	function rangeNodes(range: Stretch): HTMLElement[] {
 		return [
 			el("h2", {}, `Range of ${duration(range.to - range.from)}`),
 			el(
@@ -109,8 +112,6 @@ export function details(app: App): Part {
 				button("As a diagram", () => app.set({ tab: "sequence" })),
 			),
 			facts([["Start", when(range.from)], ["End", when(range.to)]]),
-			app.hasServer ? el("h3", {}, "All threads together") : needsServer(app, "Statistics need"),
-			app.hasServer && (totals.value ? facts(stateFacts) : placeholder(totals)),
 		];
 	}
 
@@ -119,18 +120,14 @@ export function details(app: App): Part {
 		const reply = app.scene.interval;
 		node.hidden = !moment && !range && app.state.tab !== "why";
 		const interval = reply.value?.interval;
-		if (!range || moment || app.isSelecting || !app.hasServer) totals.clear();
-		else totals.want(range, null, (signal) => app.source.ask("statistics", range, signal));
-		const place = moment && interval && app.hasServer && { row: interval.thread, time: moment.time };
+		const place = moment && interval && interval.thread !== CPU_IDLE && app.hasServer && { row: interval.thread, time: moment.time };
 		if (!place) stack.clear();
 		else stack.want(place, null, (signal) => app.source.ask("stack", place, signal));
 
 		if (stackChanged(Boolean(place), stack.value, stack.error)) fill(stackBody, ...(stack.value ? stackNodes(stack.value, interval?.state === "running") : [place && (stack.error ? facts([["Stack", printable(stack.error)]]) : placeholder(stack))]));
-		// The last details stay until the next ones come, which spares a flicker.
-		if (moment && !reply.value && !reply.error) return;
-		if (!changed(moment, range, reply.value, reply.error, totals.value, totals.error)) return;
-		if (interval) fill(body, ...intervalNodes(interval));
-		else if (reply.error) fill(body, placeholder(reply));
+		if (!changed(moment, range, reply.value, reply.error)) return;
+		if (interval) fill(body, ...(interval.thread === CPU_IDLE ? idleNodes(interval) : intervalNodes(interval)));
+		else if (moment && !reply.value) fill(body, el("h2", {}, app.title(moment.row)), placeholder(reply));
 		else if (moment) fill(body, el("h2", {}, app.title(moment.row)), el("p", { class: "note" }, `No thread's interval is here, at ${offset(moment.time, 9)} s.`));
 		else fill(body, ...(range ? rangeNodes(range) : hints(app)));
 	}

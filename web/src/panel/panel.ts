@@ -6,7 +6,6 @@ import { clamp } from "../format";
 import { details } from "./details";
 import { reportTab } from "./reports";
 import { sequenceTab } from "./sequence";
-import { statisticsTab } from "./statistics";
 import { whyTab } from "./why";
 
 const LONGEST_DELAYS = 200;
@@ -30,9 +29,9 @@ function splitter(panel: HTMLElement): HTMLElement {
 export function panel(app: App): Part {
 	const tabs = Object.entries({
 		Why: whyTab(app),
-		Statistics: statisticsTab(app),
+		Statistics: reportTab(app, "latency", { "By thread": { top: 0, sort: "running" }, "By process": { top: 0, by: "process", sort: "running" }, "By CPU": { by: "cpu" } }),
 		Tasks: reportTab(app, "tasks", { Summary: { "summary-only": true } }),
-		Latency: reportTab(app, "latency", { "By thread": { top: 0 }, "Longest delays": { worst: LONGEST_DELAYS } }),
+		Latency: reportTab(app, "latency", { "By thread": { top: 0, sort: "max" }, "Longest delays": { worst: LONGEST_DELAYS } }),
 		Spans: reportTab(app, "spans", { "Every span": { list: true }, "By name": { summary: true, top: 0 } }),
 		Sequence: sequenceTab(app),
 	}).map(([label, part]) => {

@@ -42,8 +42,8 @@ export function reportTab(app: App, name: ReportName, variants: Variants): Part 
 		if (!app.trace.reports.includes(name)) {
 			const lack = el("p", { class: "note" }, name === "spans"
 				? "This trace has no spans. They come from trace_marker lines, or from a span rule given with --rules."
-				: `${name} cannot run on this input.`);
-			if (changed()) fill(node, app.hasServer ? lack : needsServer(app, `The ${name} table needs`));
+				: "This table needs the trace's events, which a saved graph lacks and a pipe gives only once. View the trace's own file.");
+			if (changed()) fill(node, app.hasServer ? lack : needsServer(app, "This table needs"));
 			return;
 		}
 		const query: ReportQuery = { name, ...variants[chosen], ...range };

@@ -17,6 +17,7 @@ web_js = custom_target(
     'src/data/bars.ts',
     'src/data/embedded.ts',
     'src/data/feed.ts',
+    'src/data/link.ts',
     'src/data/scene.ts',
     'src/data/source.ts',
     'src/dom.ts',

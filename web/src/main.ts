@@ -5,8 +5,9 @@ import { header } from "./chrome/header";
 import { helpDialog } from "./chrome/help";
 import { listenToKeys } from "./chrome/keys";
 import { layerBar } from "./chrome/layers";
-import { notes, status } from "./chrome/status";
+import { filters, linkAlert, notes, status } from "./chrome/status";
 import { embeddedSource } from "./data/embedded";
+import { insist } from "./data/link";
 import { server } from "./data/source";
 import { el } from "./dom";
 import { followSystemTheme } from "./draw/theme";
@@ -21,7 +22,8 @@ import { Tooltip } from "./timeline/tooltip";
 async function start(): Promise<void> {
 	const saved = document.getElementById("wakeline-data")?.textContent;
 	const source = saved ? embeddedSource(JSON.parse(saved) as Embedded) : server;
-	const app = new App(await source.ask("trace", {}), source);
+	document.body.append(linkAlert());
+	const app = new App(await insist(() => source.ask("trace", {})), source);
 	document.title = `${printable(app.trace.name)} – wakeline`;
 	followSystemTheme(() => app.redraw());
 
@@ -31,7 +33,7 @@ async function start(): Promise<void> {
 	const top = header(app, rows, help);
 	const above = [layerBar(app), overview(app), ruler(app)];
 	const below = [status(app), panel(app), tooltip];
-	const nodes = [top.node, notes(app), ...[...above, rows, ...below].map(({ node }) => node), help];
+	const nodes = [top.node, filters(app), notes(app), ...[...above, rows, ...below].map(({ node }) => node), help];
 	document.body.append(el("main", { class: app.trace.hosts.length > 1 && "several-hosts" }, ...nodes));
 	// The rows go first, since they measure the width that the others draw in.
 	app.parts = [rows, top, ...above, ...below];

@@ -1,6 +1,6 @@
 // Answers queries from the data that `view --html` put in the page.
 
-import { STATES } from "../protocol";
+import { CPU_UNKNOWN, STATES } from "../protocol";
 import type { ArrowsQuery, Embedded, Interval, LayerArrows, LinkedQuery, MomentQuery } from "../protocol";
 import { barAt } from "./bars";
 import type { Query, QueryName, Reply, Source } from "./source";
@@ -47,7 +47,10 @@ export function embeddedSource(data: Embedded): Source {
 	function interval({ row, time }: MomentQuery): Interval | null {
 		const bar = barAt(barsOf.get(row)?.bars, time);
 		const isCpu = data.trace.rows.some(({ id, kind }) => id === row && kind === "cpu");
-		if (!bar || (isCpu && bar.value <= 0)) return null;
+		const { from, to, duration } = data.trace;
+		const isLeftOut = !barsOf.has(row) || (time <= from && from > 0) || (time >= to && to < duration);
+		if (!bar && isLeftOut) throw new Error(`This page does not hold that part of the trace. To see it, run: ${data.command}`);
+		if (!bar || (isCpu && bar.value === CPU_UNKNOWN)) return null;
 		return {
 			thread: isCpu ? bar.value : row,
 			start: bar.start,

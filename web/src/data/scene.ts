@@ -15,6 +15,9 @@ const PIXELS_PER_ARROW = 6;
 const BLOCK_ROWS = 8;
 const BLOCK_PIXELS = 128;
 
+/** Merged bars that are stretched more than this would pass for detail. */
+const MOST_STRETCH = 8;
+
 /** As many threads as fit on a screen. */
 const LEADING_THREADS = 15;
 
@@ -25,20 +28,20 @@ function inOrderOfArrival(threads: P.Path["threads"]): Map<P.RowId, number> {
 }
 
 export class Scene {
-	readonly bars = new Map<P.RowId, P.RowBars>();
+	readonly bars = new Map<P.RowId, P.RowBars & { view: P.View }>();
 	/** The threads on the path, with their time on it. */
 	onPath = new Map<P.RowId, number>();
-	readonly barsFeed: Feed<P.Bars>;
-	readonly groups: Feed<P.Bars>;
+	readonly barsFeed: Feed<P.Bars, P.View>;
+	readonly groups: Feed<P.Bars, P.View>;
 	readonly arrows: Feed<P.Arrows>;
 	readonly linked: Feed<P.Linked>;
-	readonly path: Feed<P.Path>;
+	readonly path: Feed<P.Path, P.PathQuery>;
 	readonly interval: Feed<P.IntervalReply>;
 	readonly tracks: Feed<P.Tracks>;
-	readonly trackValues: Feed<P.TrackValues>;
+	readonly trackValues: Feed<P.TrackValues, P.View>;
 
 	constructor(private readonly app: App) {
-		this.barsFeed = new Feed(app, (reply) => this.keep(reply));
+		this.barsFeed = new Feed(app, (reply, view) => this.keep(reply, view));
 		this.groups = new Feed(app);
 		this.arrows = new Feed(app);
 		this.linked = new Feed(app);
@@ -49,12 +52,13 @@ export class Scene {
 	}
 
 	get error(): string | null {
-		return this.barsFeed.error ?? this.groups.error ?? this.arrows.error ?? this.linked.error ?? this.trackValues.error;
+		const feeds = [this.barsFeed, this.groups, this.arrows, this.linked, this.tracks, this.trackValues];
+		return feeds.find(({ error }) => error)?.error ?? (this.path.error && `The path is missing. ${this.path.error}`);
 	}
 
-	/** Whether the rows have had their first bars. Slow queries wait for that. */
+	/** Whether the rows have had their first bars, or failed to. Slow queries wait for that. */
 	get hasPicture(): boolean {
-		return this.barsFeed.value !== null;
+		return this.barsFeed.value !== null || this.barsFeed.error !== null;
 	}
 
 	/** The bars that stand for a folded group. */
@@ -77,6 +81,17 @@ export class Scene {
 		return this.trackValues.value?.tracks.find(({ id }) => id === track.id)?.values;
 	}
 
+	/** The time for which the page has all that a line draws. Elsewhere, a blank would read as idle. */
+	loadedOf(line: Line): Stretch {
+		const { state, length, width } = this.app;
+		let { from, to } = state.view;
+		for (const view of this.viewsBehind(line)) {
+			if (!view || (view.to - view.from) / view.width > MOST_STRETCH * Math.max(1, length / width)) return { from, to: from };
+			[from, to] = [Math.max(from, view.from), Math.min(to, view.to)];
+		}
+		return { from, to: Math.max(from, to) };
+	}
+
 	/** Asks for what the lines from `first` up to `last` need. */
 	request(lines: Line[], first: number, last: number): void {
 		const { state, source, width } = this.app;
@@ -92,7 +107,8 @@ export class Scene {
 		this.barsFeed.want("bars", bars, async (signal) => (bars.rows.length > 0 ? source.ask("bars", bars, signal) : { rows: [] }));
 
 		const groups = { ...around, rows: near.flatMap(({ member, isOpen }) => (isOpen ? [] : (member ?? []))) };
-		if (groups.rows.length > 0) this.groups.want("groups", groups, (signal) => source.ask("groups", groups, signal));
+		if (groups.rows.length === 0) this.groups.clear();
+		else this.groups.want("groups", groups, (signal) => source.ask("groups", groups, signal));
 
 		const rows = idsOf(lines.slice(first, last)).slice(0, MOST_ROWS_ASKED);
 		const limit = Math.ceil(width / PIXELS_PER_ARROW / Math.sqrt(layers.length));
@@ -119,7 +135,8 @@ export class Scene {
 
 		if (this.hasPicture) this.tracks.want("tracks", null, (signal) => source.ask("tracks", {}, signal));
 		const values = { ...around, tracks: near.flatMap(({ track }) => track?.id ?? []) };
-		if (values.tracks.length > 0) this.trackValues.want("track", values, (signal) => source.ask("track", values, signal));
+		if (values.tracks.length === 0) this.trackValues.clear();
+		else this.trackValues.want("track", values, (signal) => source.ask("track", values, signal));
 	}
 
 	/** The view with a margin, on a grid that stays put during a pan so that merged bars do not shimmer. */
@@ -132,10 +149,20 @@ export class Scene {
 		return { from, to, width: clamp(Math.round((to - from) / pixel), 1, 8192) };
 	}
 
-	private keep(reply: P.Bars): void {
+	/** For each reply that a line draws from, the view that it is for, if it has come. */
+	private viewsBehind(line: Line): (P.View | undefined)[] {
+		const { row, track, member, isOpen } = line;
+		if (track) return [this.valuesOf(track) && this.trackValues.view];
+		if (member !== undefined && !isOpen) return [this.barsOfGroup(line) && this.groups.view];
+		if (row?.kind !== "thread" && row?.kind !== "cpu") return [];
+		const lit = this.path.value && this.onPath.has(row.id) ? [this.pathBars(row.id) && this.path.view] : [];
+		return [this.bars.get(row.id)?.view, ...lit];
+	}
+
+	private keep(reply: P.Bars, view: P.View): void {
 		for (const row of reply.rows) {
 			this.bars.delete(row.id);
-			this.bars.set(row.id, row);
+			this.bars.set(row.id, { ...row, view });
 		}
 		for (const id of this.bars.keys()) {
 			if (this.bars.size > MOST_ROWS_KEPT) this.bars.delete(id);

@@ -1,6 +1,7 @@
 // Where the page's data comes from: the server, or the page itself.
 
 import type * as P from "../protocol";
+import { link } from "./link";
 
 type None = Record<string, never>;
 
@@ -32,19 +33,15 @@ export interface Source {
 	file(query: P.ReportQuery, signal?: AbortSignal): Promise<Blob>;
 }
 
-async function get(name: string, query: object, signal?: AbortSignal): Promise<Response> {
+function target(name: string, query: object): string {
 	const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== false);
 	const parameters = new URLSearchParams(given.map(([key, value]) => [key, value === true ? "1" : String(value)]));
-	const response = await fetch(`api/${name}?${parameters.toString().replace(/%2C/g, ",")}`, { signal }).catch(() => {
-		throw new Error("The server does not answer. Is wakeline view still running?");
-	});
-	if (!response.ok) throw new Error(((await response.json()) as P.Failure).error);
-	return response;
+	return `api/${name}?${parameters.toString().replace(/%2C/g, ",")}`;
 }
 
 export const server: Source = {
 	command: null,
-	ask: async <N extends QueryName>(name: N, query: Query<N>, signal?: AbortSignal) =>
-		(await (await get(name, query, signal)).json()) as Reply<N>,
-	file: async (query, signal) => (await get("report", query, signal)).blob(),
+	ask: <N extends QueryName>(name: N, query: Query<N>, signal?: AbortSignal) =>
+		link.get(target(name, query), (response) => response.json() as Promise<Reply<N>>, signal),
+	file: (query, signal) => link.get(target("report", query), (response) => response.blob(), signal),
 };

@@ -22,16 +22,23 @@ export interface DrawnArrow extends Segment {
 	to: RowId | null;
 	length: number;
 	count: number;
+	/** The end that stands for a row with no line. */
+	ring?: { x: number; y: number };
 }
 
 export interface Frame {
 	height: number;
 	/** The middle of a row's line, or undefined if it has none. */
 	yOf(row: RowId): number | undefined;
+	/** The same for the folded group that holds a row. */
+	yOfFold(row: RowId): number | undefined;
 }
 
 /** An arrow whose other end is off the screen is only this long. */
 const STUB = 13;
+/** One whose other end has no line stays within its own, or it would seem to join the next row. */
+const FOLDED_STUB = { across: 11, along: 7 };
+const RING_RADIUS = 2.5;
 const CROWDED = 8;
 const MOST_COUNTS = 40;
 const MOST_COUNTS_BESIDE_PATH = 6;
@@ -58,6 +65,14 @@ function clipped(segment: Segment, width: number): Segment | null {
 	return { x1: left, y1: yAt(left), x2: right, y2: yAt(right) };
 }
 
+/** The loose end of a stub at (x, y), towards the other row. `side` is -1 if that acted first. */
+function looseEnd(frame: Frame, other: RowId, x: number, y: number, side: number) {
+	const otherY = frame.yOf(other);
+	if (otherY !== undefined) return { x: x + 4 * side, y: y + Math.sign(otherY - y) * STUB, isFolded: false };
+	const slope = Math.sign((frame.yOfFold(other) ?? y) - y);
+	return { x: x + FOLDED_STUB.across * side, y: y + slope * FOLDED_STUB.along, isFolded: true };
+}
+
 function place(app: App, frame: Frame, layer: LayerArrows): DrawnArrow[] {
 	const placed = new Map<string, DrawnArrow>();
 	const isShown = (y: number | undefined): y is number => y !== undefined && y >= 0 && y <= frame.height;
@@ -66,16 +81,21 @@ function place(app: App, frame: Frame, layer: LayerArrows): DrawnArrow[] {
 		const [x1, x2] = [Math.round(app.xOf(fromTime)) + 0.5, Math.round(app.xOf(toTime)) + 0.5];
 		const [y1, y2] = [frame.yOf(from), frame.yOf(to)];
 		let segment: Segment;
+		let loose;
 		if (isShown(y1) && isShown(y2)) segment = { x1, y1, x2, y2 };
-		else if (isShown(y2)) segment = { x1: x2 - 4, y1: y2 + ((y1 ?? -1) < 0 ? -STUB : STUB), x2, y2 };
-		else if (isShown(y1)) segment = { x1, y1, x2: x1 + 4, y2: y1 + ((y2 ?? -1) < 0 ? -STUB : STUB) };
-		else continue;
+		else if (isShown(y2)) {
+			loose = looseEnd(frame, from, x2, y2, -1);
+			segment = { x1: loose.x, y1: loose.y, x2, y2 };
+		} else if (isShown(y1)) {
+			loose = looseEnd(frame, to, x1, y1, 1);
+			segment = { x1, y1, x2: loose.x, y2: loose.y };
+		} else continue;
 		const seen = clipped(segment, app.width);
 		if (!seen) continue;
 		// Arrows that would lie on top of each other become one bundle.
 		const key = [Math.round(seen.x1 / CROWDED), Math.round(seen.x2 / CROWDED), seen.y1, seen.y2].join();
 		const other = placed.get(key);
-		if (!other) placed.set(key, { ...seen, layer: layer.name, from, to, length: toTime - fromTime, count });
+		if (!other) placed.set(key, { ...seen, layer: layer.name, from, to, length: toTime - fromTime, count, ring: loose?.isFolded ? loose : undefined });
 		else Object.assign(other, { count: other.count + count, from: other.from === from ? from : null, to: other.to === to ? to : null });
 	}
 	return [...placed.values()];
@@ -127,6 +147,14 @@ export function drawLayers(pen: Pen, app: App, frame: Frame): DrawnArrow[] {
 		strokeArrow(pen, arrow, 5 + pen.lineWidth);
 	}
 	pen.setLineDash([]);
+	pen.lineWidth = 1;
+	for (const { ring, layer } of arrows) {
+		if (!ring) continue;
+		pen.strokeStyle = styleOf(app, layer).colour;
+		pen.beginPath();
+		pen.arc(ring.x, ring.y, RING_RADIUS, 0, 2 * Math.PI);
+		pen.stroke();
+	}
 	pen.globalAlpha = isDimmed ? 0.6 : 1;
 	drawCounts(pen, app, arrows, isDimmed ? MOST_COUNTS_BESIDE_PATH : MOST_COUNTS);
 	pen.globalAlpha = 1;

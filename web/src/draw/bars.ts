@@ -2,7 +2,8 @@
 
 import type { App } from "../app";
 import { barAt, firstAfter } from "../data/bars";
-import { duration, rowName } from "../format";
+import { duration, rowName, tidText } from "../format";
+import type { Stretch } from "../format";
 import { CPU_IDLE, CPU_UNKNOWN, EXACT, PATH_STATES, STATES } from "../protocol";
 import type { Path, Row, RowBars, RowId, Time, Track } from "../protocol";
 import { LINE_HEIGHT } from "../timeline/lines";
@@ -89,7 +90,7 @@ function drawCpu(pen: Pen, app: App, { bars }: RowBars): void {
 		pen.fillRect(x, TOP + HEIGHT - height, busy === EXACT && width > 4 ? width - 1 : width, height);
 		if (thread && busy === EXACT && width >= NARROWEST_LABEL) {
 			const name = rowName(thread);
-			label(pen, x, width, app.scene.path.value ? "text" : "on-process", [`${name} (${thread.tid})`, name, `${name.slice(0, width / 8 - 1)}…`]);
+			label(pen, x, width, app.scene.path.value ? "text" : "on-process", [`${name} (${tidText(thread)})`, name, `${name.slice(0, width / 8 - 1)}…`]);
 		}
 	});
 }
@@ -153,6 +154,21 @@ export function drawGroup(pen: Pen, app: App, bars: RowBars): void {
 	pen.globalAlpha = app.scene.path.value ? DIMMED : 1;
 	drawThread(pen, app, bars, null);
 	pen.globalAlpha = 1;
+}
+
+/** Covers all of the view but the stretch that is loaded. */
+export function drawUnloaded(pen: Pen, app: App, loaded: Stretch, words: string): void {
+	const { from, to } = app.state.view;
+	for (const [start, end] of loaded.from < loaded.to ? [[from, loaded.from], [loaded.to, to]] : [[from, to]]) {
+		const x = Math.round(app.xOf(start));
+		const width = Math.round(app.xOf(end)) - x;
+		if (width <= 0) continue;
+		pen.fillStyle = colour("unloaded");
+		pen.fillRect(x, 0, width, LINE_HEIGHT - 1);
+		pen.font = FONT;
+		pen.textAlign = "center";
+		label(pen, x, width, "muted", [words]);
+	}
 }
 
 export function drawTrack(pen: Pen, app: App, track: Track): void {

@@ -161,13 +161,13 @@ export async function newPage() {
 	return (await (context ??= browserContext())).newPage();
 }
 
-/** Runs `check` on a new page, which must log no error and ask nothing of another address. */
-export async function visit(url, check) {
+/** Runs `check` on a new page, which must log no error but the `expected`, and ask nothing of another address. */
+export async function visit(url, check, expected) {
 	const page = await newPage();
 	const problems = [];
 	const home = url.split("#")[0];
 	page.on("pageerror", (error) => problems.push(error.stack));
-	page.on("console", (message) => message.type() === "error" && problems.push(`${message.text()} ${message.location().url}`));
+	page.on("console", (message) => message.type() === "error" && !expected?.test(message.text()) && problems.push(`${message.text()} ${message.location().url}`));
 	page.on("request", (request) => request.url().startsWith(home) || /^(blob|data):/.test(request.url()) || problems.push(request.url()));
 	try {
 		const viewer = new Viewer(page);

@@ -1,7 +1,6 @@
 // What the panel's tabs have in common.
 
 import type { App } from "../app";
-import type { Feed } from "../data/feed";
 import { button, el, saveAs } from "../dom";
 import { duration, offset, printable } from "../format";
 import type { Stretch } from "../format";
@@ -24,7 +23,7 @@ export function needsServer(app: App, what: string): HTMLElement {
 }
 
 /** What stands in for a value that has not come. */
-export function placeholder<T>(feed: Feed<T>): HTMLElement {
+export function placeholder(feed: { error: string | null }): HTMLElement {
 	return feed.error ? el("p", { class: "error", role: "alert" }, printable(feed.error)) : el("p", { class: "note working" }, "Working…");
 }
 

@@ -460,6 +460,13 @@ def test_several_hosts(wakeline, recorded):
         assert viewer.fetch("report", name="latency", format="csv") == expected
 
 
+def test_clocks_that_lie_years_apart_are_refused(wakeline, recorded):
+    traces = recorded / "lttng/two-hosts-client", recorded / "perf/tcp-full.data"
+    for how in ["--no-open"], ["--html", "page.html"]:
+        refused = wakeline("view", *how, *traces, status=1)
+        assert "view each trace alone" in refused.stderr and not refused.stdout
+
+
 def test_standard_input_serves_every_report(wakeline, recorded):
     expected = wakeline("latency", recorded / CHAIN, "--format", "csv").stdout
     with serving(wakeline, "-", input=(recorded / CHAIN).read_bytes()) as viewer:
@@ -536,6 +543,7 @@ def test_page_keeps_names_as_text_and_leaves_out_filtered_tasks(wakeline, tmp_pa
     assert not any(name in page for name in (names[A], names[B], '"private"', 'src="', '"app.css'))
     threads = (row for row in embedded(page)["trace"]["rows"] if row["kind"] == "thread")
     assert {row["name"] for row in threads} == {names[A], names[B]}
+    assert embedded(page)["trace"]["filters"] == "--filter-tasks ..."
 
 
 def test_page_past_its_limit_is_refused(wakeline, tmp_path):

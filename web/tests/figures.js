@@ -101,7 +101,7 @@ export function figures() {
 			assert.equal(await page.locator(".details button").count(), 0);
 			await viewer.press("p");
 			assert.equal(await viewer.field("path"), undefined);
-			assert.match(await viewer.text(".message"), /idle CPU/);
+			assert.match(await viewer.text(".message"), /No thread is here/);
 		});
 	});
 

@@ -1,6 +1,6 @@
 // Arranges the rows as a tree, and flattens it to the lines that are shown.
 
-import { compact, counted, printable, rowName, rowTitle } from "../format";
+import { compact, counted, printable, rowName, rowTitle, tidText } from "../format";
 import type { Row, RowId, Trace, Track } from "../protocol";
 import type { Search } from "./search";
 
@@ -56,7 +56,7 @@ function groupBy<T, K>(items: T[], keyOf: (item: T) => K): Map<K, T[]> {
 }
 
 function leaf(row: Row): Branch {
-	return { key: `r${row.id}`, label: rowName(row), note: String(row.tid ?? (row.kind === "interrupt" || row.kind === "device" ? row.kind : "")), row };
+	return { key: `r${row.id}`, label: rowName(row), note: row.kind === "interrupt" || row.kind === "device" ? row.kind : tidText(row), row };
 }
 
 export function buildTree(trace: Trace, tracks: Track[]): Branch[] {
@@ -80,7 +80,7 @@ export function buildTree(trace: Trace, tracks: Track[]): Branch[] {
 		const busy = threads.reduce((sum, row) => sum + (row.running ?? 0) + (row.longestDelay ?? 0), 0);
 		const isWorkload = threads.some((row) => row.id === trace.workload);
 		const isNew = isWorkload || leader.parent !== undefined;
-		const note = `${leader.pid} · ${counted(threads.length, "thread")}`;
+		const note = `${leader.tid === leader.pid ? tidText(leader) : leader.pid} · ${counted(threads.length, "thread")}`;
 		return {
 			branches: threads.length > 1 ? group(`p${leader.id}`, rowName(leader), note, leaves(threads), { member: leader.id }) : leaves(threads),
 			size: threads.length,
@@ -95,7 +95,7 @@ export function buildTree(trace: Trace, tracks: Track[]): Branch[] {
 	function host(rows: Row[], place: number): Branch[] {
 		const cpus = rows.filter((row) => row.kind === "cpu");
 		const threads = rows.filter((row) => row.kind === "thread");
-		const processes = [...groupBy(threads, (row) => row.pid ?? `r${row.id}`).values()].map(process);
+		const processes = [...groupBy(threads, (row) => (row.pid === undefined ? `r${row.id}` : `${row.pid} ${row.process}`)).values()].map(process);
 		processes.sort((a, b) => Number(a.isOutside) - Number(b.isOutside) || a.rank - b.rank || b.busy - a.busy);
 		const quiet = processes.slice(ALWAYS_OPEN).filter(({ isQuiet }) => isQuiet);
 		const folded = new Set(quiet.length >= FEWEST_QUIET ? quiet : []);
@@ -169,4 +169,15 @@ export function flatten(tree: Branch[], { search, toggled, only, order, pinned, 
 	const placeOf = ({ row, track }: Line) =>
 		(places.get(row?.id ?? track?.row ?? NaN) ?? order.length) - (row && gathered.has(row.id) ? order.length + 1 : 0);
 	return lines.sort((a, b) => placeOf(a) - placeOf(b));
+}
+
+/** For each row in a folded group, the place of that group's line. */
+export function foldPlaces(lines: Line[]): Map<RowId, number> {
+	const places = new Map<RowId, number>();
+	function add({ row, children = [] }: Branch, place: number): void {
+		if (row) places.set(row.id, place);
+		for (const child of children) add(child, place);
+	}
+	lines.forEach((line, place) => line.isOpen === false && add(line, place));
+	return places;
 }

@@ -3,13 +3,13 @@
 import type { App, Part } from "../app";
 import { beginDrawing, el, fill, watcher } from "../dom";
 import type { DrawnArrow } from "../draw/arrows";
-import { drawGroup, drawRow, drawTrack } from "../draw/bars";
+import { drawGroup, drawRow, drawTrack, drawUnloaded } from "../draw/bars";
 import { drawOverlay } from "../draw/overlay";
 import { themeName } from "../draw/theme";
 import { clamp, printable, share } from "../format";
 import type { RowId } from "../protocol";
 import { toggled } from "../state";
-import { LINE_HEIGHT, buildTree, flatten, foldsOver } from "./lines";
+import { LINE_HEIGHT, buildTree, flatten, foldPlaces, foldsOver } from "./lines";
 import type { Line } from "./lines";
 import { searchFor } from "./search";
 
@@ -38,6 +38,7 @@ export class Rows implements Part {
 	cursor = "";
 	private tree: ReturnType<typeof buildTree> = [];
 	private places = new Map<RowId, number>();
+	private folds = new Map<RowId, number>();
 	private views = new Map<number, LineView>();
 	private readonly tracksChanged = watcher();
 	private readonly arrangementChanged = watcher();
@@ -91,12 +92,11 @@ export class Rows implements Part {
 		const { arrows, path, interval } = app.scene;
 		if (!this.overlayChanged(app.state, app.width, height, top, this.lines, arrows.value, path.value, interval.value, themeName())) return;
 		this.overlay.style.top = `${top}px`;
+		const middle = (place?: number) => (place === undefined ? undefined : (place + 0.5) * LINE_HEIGHT - top);
 		this.arrows = drawOverlay(beginDrawing(this.overlay, app.width, height), app, {
 			height,
-			yOf: (row) => {
-				const place = this.places.get(row);
-				return place === undefined ? undefined : (place + 0.5) * LINE_HEIGHT - top;
-			},
+			yOf: (row) => middle(this.places.get(row)),
+			yOfFold: (row) => middle(this.folds.get(row)),
 		});
 	}
 
@@ -135,6 +135,7 @@ export class Rows implements Part {
 		if (selected !== undefined) pinned.add(selected);
 		const only = onlyLinked && linked ? new Set([...linked, ...pinned]) : null;
 		this.lines = flatten(this.tree, { search: searchFor(trace, search), toggled: state.toggled, only, order: (reorder && linked) || null, pinned, path });
+		this.folds = foldPlaces(this.lines);
 		this.places = new Map();
 		this.lines.forEach(({ row }, place) => row && this.places.set(row.id, place));
 		this.content.style.height = `${this.lines.length * LINE_HEIGHT}px`;
@@ -229,10 +230,13 @@ export class Rows implements Part {
 		const { scene } = app;
 		const group = scene.barsOfGroup(line);
 		const data = row ? scene.bars.get(row.id) : track ? scene.valuesOf(track) : group;
-		if (!view.pictureChanged(row, track, data, scene.path.value, app.state.view, app.width, themeName())) return;
+		const loaded = scene.loadedOf(line);
+		const lack = !app.hasServer ? "not in this page; unfold these rows" : scene.error ? "not loaded" : "loading…";
+		if (!view.pictureChanged(row, track, data, loaded.from, loaded.to, lack, scene.path.value, app.state.view, app.width, themeName())) return;
 		const pen = beginDrawing(view.canvas, app.width, LINE_HEIGHT);
 		if (row) drawRow(pen, app, row);
 		else if (track) drawTrack(pen, app, track);
 		else if (group) drawGroup(pen, app, group);
+		drawUnloaded(pen, app, loaded, lack);
 	}
 }

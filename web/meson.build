@@ -43,6 +43,7 @@ web_js = custom_target(
     'src/timeline/lines.ts',
     'src/timeline/pointer.ts',
     'src/timeline/rows.ts',
+    'src/timeline/search.ts',
     'src/timeline/tooltip.ts',
   ),
 )

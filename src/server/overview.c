@@ -12,7 +12,9 @@ static struct wkl_slice blend(const struct wkl_summary *summary, int64_t pixel, 
 	     slice < summary->slices.items + first + count; slice++) {
 		blended.running += slice->running / (double)count;
 		blended.runnable += slice->runnable / (double)count;
-		blended.longest_delay = MAX(blended.longest_delay, slice->longest_delay);
+		if (wkl_item_length(&slice->longest_delay) >
+		    wkl_item_length(&blended.longest_delay))
+			blended.longest_delay = slice->longest_delay;
 	}
 	return blended;
 }
@@ -37,9 +39,14 @@ void wkl_write_overview(struct wkl_json *json, const char *key, const struct wkl
 		wkl_json_real(json, NULL,
 			      to_thousandths(blend(&viewer->summary, i, width).runnable));
 	wkl_json_close(json, ']');
-	wkl_json_open(json, "longestDelay", '[');
-	for (int64_t i = 0; i < width; i++)
-		wkl_json_integer(json, NULL, blend(&viewer->summary, i, width).longest_delay);
+	wkl_json_open(json, "delays", '[');
+	for (int64_t i = 0; i < width; i++) {
+		struct wkl_item delay = blend(&viewer->summary, i, width).longest_delay;
+
+		wkl_json_open(json, NULL, '[');
+		WKL_JSON_INTEGERS(json, delay.start, delay.end, delay.value);
+		wkl_json_close(json, ']');
+	}
 	wkl_json_close(json, ']');
 	wkl_json_close(json, '}');
 }

@@ -8,9 +8,43 @@
 
 #include <inttypes.h>
 
+#define MAX_FORMER_NAMES 64
+
 static uint64_t id_key(const struct wkl_graph_thread *thread, int32_t id)
 {
 	return (uint64_t)thread->host << 32 | (uint32_t)id;
+}
+
+/* The latest first. The one that it only inherited is left out, or a search would find all
+ * children. */
+static void write_former_names(struct wkl_json *json, struct wkl_graph *graph, uint32_t row)
+{
+	const struct wkl_graph_thread *thread = &graph->threads[row];
+	struct wkl_dated_name name = wkl_graph_name_before(graph, row, INT64_MAX);
+	uint32_t names[MAX_FORMER_NAMES + 1] = { thread->name };
+	size_t count = 1;
+
+	while (name.since != INT64_MIN && count < G_N_ELEMENTS(names)) {
+		size_t place = 0;
+
+		name = wkl_graph_name_before(graph, row, name.since);
+		while (place < count && names[place] != name.text)
+			place++;
+
+		bool is_inherited =
+			thread->forked && name.since <= thread->born &&
+			name.text ==
+				wkl_graph_name_before(graph, thread->parent, thread->born).text;
+
+		if (place == count && !is_inherited && wkl_graph_text(graph, name.text))
+			names[count++] = name.text;
+	}
+	if (count == 1)
+		return;
+	wkl_json_open(json, "formerNames", '[');
+	for (size_t i = 1; i < count; i++)
+		wkl_json_text(json, NULL, wkl_graph_text(graph, names[i])->bytes);
+	wkl_json_close(json, ']');
 }
 
 static void write_thread(struct wkl_json *json, const struct wkl_viewer *viewer, uint32_t row,
@@ -26,6 +60,7 @@ static void write_thread(struct wkl_json *json, const struct wkl_viewer *viewer,
 	wkl_json_integer(json, "host", thread->host);
 	if (row == WKL_IDLE)
 		return;
+	write_former_names(json, graph, row);
 	wkl_json_integer(json, "tid", thread->tid);
 	if (thread->pid != WKL_NO_ID)
 		wkl_json_integer(json, "pid", thread->pid);

@@ -54,7 +54,8 @@ static bool add_row(struct builder *builder, enum wkl_series_kind kind)
 	return true;
 }
 
-static void add_to_overview(struct builder *builder, const struct wkl_thread_interval *interval)
+static void add_to_overview(struct builder *builder, uint32_t thread,
+			    const struct wkl_thread_interval *interval)
 {
 	struct wkl_slice *slices = builder->summary->slices.items;
 	double from =
@@ -63,9 +64,12 @@ static void add_to_overview(struct builder *builder, const struct wkl_thread_int
 		(double)(interval->end - builder->graph->start) * builder->slices_per_nanosecond;
 	int first = MIN((int)from, WKL_OVERVIEW_SLICES - 1);
 
-	if (interval->state == WKL_STATE_RUNNABLE)
+	if (interval->state == WKL_STATE_RUNNABLE &&
+	    interval->end - interval->start > wkl_item_length(&slices[first].longest_delay))
 		slices[first].longest_delay =
-			MAX(slices[first].longest_delay, interval->end - interval->start);
+			(struct wkl_item){ .start = interval->start - builder->graph->start,
+					   .end = interval->end - builder->graph->start,
+					   .value = thread };
 	for (int i = first; i < WKL_OVERVIEW_SLICES && i < to; i++)
 		*(interval->state == WKL_STATE_RUNNING ? &slices[i].running
 						       : &slices[i].runnable) +=
@@ -90,7 +94,7 @@ static bool add_thread(struct builder *builder, uint32_t thread)
 			    interval->state | (is_delay ? WKL_ITEM_IS_DELAY : 0)))
 			return false;
 		if (interval->state == WKL_STATE_RUNNING || interval->state == WKL_STATE_RUNNABLE)
-			add_to_overview(builder, interval);
+			add_to_overview(builder, thread, interval);
 	}
 	wkl_graph_release_intervals(graph, thread);
 	return add_row(builder, WKL_SERIES_THREAD);

@@ -18,7 +18,8 @@
 struct wkl_slice {
 	/** Summed over the threads. */
 	double running, runnable;
-	int64_t longest_delay;
+	/** The longest wait for a CPU that began here. Its value is the thread. */
+	struct wkl_item longest_delay;
 };
 
 struct wkl_pair {

@@ -36,6 +36,8 @@ export interface Row {
 	/** A place in `Trace.hosts`. */
 	host: number;
 	/* Of a thread. */
+	/** Up to 64 that it had before `name`, without the one that it inherited. */
+	formerNames?: string[];
 	tid?: number;
 	/** Absent if the trace does not show it. */
 	pid?: number;
@@ -132,14 +134,17 @@ export interface Bars {
  * host. `busy` is how much of the CPUs that they could use at once they did use.
  */
 
-/* api/overview?width=N: the whole trace, with one number a pixel in each list. */
+/* api/overview?width=N: the whole trace, with one item a pixel in each list. */
+
+/** All three are 0 where there is none. */
+export type Delay = [start: Time, end: Time, thread: RowId];
 
 export interface Overview {
 	/** The mean number of threads that ran, and that waited for a CPU. */
 	running: number[];
 	runnable: number[];
 	/** The longest wait for a CPU that began there. */
-	longestDelay: number[];
+	delays: Delay[];
 }
 
 /* api/arrows */

@@ -19,6 +19,8 @@ export interface State {
 	range: Stretch | null;
 	path: PathChoice | null;
 	tab: string;
+	/** The label of the chosen one among a tab's tables. */
+	variant: string | null;
 	/** Null follows the system. */
 	theme: Theme | null;
 }
@@ -44,6 +46,7 @@ export function firstState(trace: Trace): State {
 		range: null,
 		path: trace.thread === null ? null : { thread: trace.thread },
 		tab: "why",
+		variant: null,
 		theme: null,
 	};
 }
@@ -68,6 +71,7 @@ export function toFragment(state: State): string {
 		walk: path?.walk,
 		pathfirst: Number(state.pathFirst),
 		tab: state.tab,
+		variant: state.variant,
 		theme: state.theme,
 	};
 	const pairs = Object.entries(fields).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
@@ -104,6 +108,7 @@ export function fromFragment(trace: Trace, fragment: string): State {
 		range: stretch(integers("range")),
 		path: kindOf(thread) === "thread" ? { thread, start: explained?.from, end: explained?.to, walk } : null,
 		tab: fields.get("tab") ?? first.tab,
+		variant: fields.get("variant"),
 		theme: (["light", "dark"] as const).find((name) => name === fields.get("theme")) ?? null,
 	};
 }

@@ -76,7 +76,8 @@ def test_the_overview_adds_up(wakeline, busy):
     with serving(wakeline, trace) as viewer:
         overview = viewer("overview", width=8)
     assert overview["running"] == pytest.approx([1.25] * 8, abs=0.01)
-    assert [delay == LATE for delay in overview["longestDelay"]] == [i == 4 for i in range(8)]
+    lengths = [end - start for start, end, _ in overview["delays"]]
+    assert [length == LATE for length in lengths] == [i == 4 for i in range(8)]
 
 
 def test_many_arrows_are_bundled_and_none_is_lost(wakeline, busy):

@@ -3,7 +3,7 @@
 import { explain, frame, selectMoment, showRows, toggleLayer } from "../actions";
 import type { App } from "../app";
 import type { Stretch } from "../format";
-import type { Row, Table } from "../protocol";
+import type { ReportQuery, Row, Table } from "../protocol";
 import type { Cell, Jump } from "./table";
 
 type Field = (name: string) => Cell | undefined;
@@ -57,22 +57,22 @@ function showSpan(app: App, field: Field, stretch: Stretch): void {
 	app.set({ tab });
 }
 
-/** A summary gives only the times of a name's slowest span. */
-async function showSlowest(app: App, span: string, stretch: Stretch): Promise<void> {
-	frame(app, stretch, 0.1);
-	const { view } = app.state;
-	const { parts } = await app.source.ask("report", { name: "spans", span, list: true, ...stretch });
-	const fields = parts.flatMap((part) => ("table" in part ? part.table.rows.map((cells) => fieldsOf(part.table, cells)) : []));
-	const slowest = fields.find((field) => field("start_ns") === stretch.from && field("end_ns") === stretch.to);
-	if (slowest && app.state.view === view) showSpan(app, slowest, stretch);
+function showInterval(app: App, field: Field, stretch: Stretch): void {
+	const thread = threadOf(app, field, stretch);
+	frame(app, stretch, 1);
+	if (!thread) return;
+	selectMoment(app, thread.id, stretch.from);
+	app.set({ path: null });
 }
 
-function showStretch(app: App, field: Field, stretch: Stretch): void {
-	const row = threadOf(app, field, stretch) ?? namedRows(app, field)[0];
+/** A row that sums up many gives only the times of the longest. `list` is the report that says whose it was. */
+async function showLongest(app: App, list: ReportQuery, stretch: Stretch, show: typeof showSpan): Promise<void> {
 	frame(app, stretch, 1);
-	if (row?.kind !== "thread" && row?.kind !== "cpu") return;
-	selectMoment(app, row.id, stretch.from);
-	app.set({ path: null });
+	const { view } = app.state;
+	const { parts } = await app.source.ask("report", { ...list, ...stretch });
+	const fields = parts.flatMap((part) => ("table" in part ? part.table.rows.map((cells) => fieldsOf(part.table, cells)) : []));
+	const longest = fields.find((field) => stretchOf(field)?.from === stretch.from);
+	if (longest && app.state.view === view) show(app, longest, stretch);
 }
 
 function fieldsOf({ columns }: Table, cells: Cell[]): Field {
@@ -82,11 +82,12 @@ function fieldsOf({ columns }: Table, cells: Cell[]): Field {
 export function jumpIn(app: App, table: Table): Jump {
 	return (cells) => {
 		const field = fieldsOf(table, cells);
-		const [stretch, span] = [stretchOf(field), field("span")];
+		const [stretch, span, hasThread] = [stretchOf(field), field("span"), typeof field("tid") === "number"];
 		if (stretch && field("end_tid") !== undefined) return () => showSpan(app, field, stretch);
-		if (stretch && typeof span === "string") return () => app.during(showSlowest(app, span, stretch));
-		if (stretch) return () => showStretch(app, field, stretch);
-		if (typeof field("tid") === "number") {
+		if (stretch && typeof span === "string") return () => app.during(showLongest(app, { name: "spans", span, list: true }, stretch, showSpan));
+		if (stretch && hasThread) return () => showInterval(app, field, stretch);
+		if (stretch) return () => app.during(showLongest(app, { name: "latency", worst: 1 }, stretch, showInterval));
+		if (hasThread) {
 			return () => {
 				const thread = threadOf(app, field, null);
 				if (thread) showRows(app, [thread.id]);

@@ -12,15 +12,10 @@ type Variants = Record<string, Record<string, string | number | boolean>>;
 
 export function reportTab(app: App, name: ReportName, variants: Variants): Part {
 	const feed = new Feed<Report>(app);
-	const changed = watcher();
+	const [changed, choiceChanged] = [watcher(), watcher()];
 	const labels = Object.keys(variants);
-	let chosen = labels[0];
 	let order: TableOrder | null = null;
-	const choices = labels.map((label) => button(label, () => {
-		chosen = label;
-		order = null;
-		app.redraw();
-	}));
+	const choices = labels.map((label) => button(label, () => app.set({ variant: label })));
 	const scope = el("span", { class: "note scope" });
 	const saving = el("span");
 	const body = el("div");
@@ -46,6 +41,8 @@ export function reportTab(app: App, name: ReportName, variants: Variants): Part 
 			if (changed()) fill(node, app.hasServer ? lack : needsServer(app, "This table needs"));
 			return;
 		}
+		const chosen = labels.find((label) => label === app.state.variant) ?? labels[0];
+		if (choiceChanged(chosen)) order = null;
 		const query: ReportQuery = { name, ...variants[chosen], ...range };
 		const sorted = { ...query, ...order };
 		feed.want(sorted, null, (signal) => app.source.ask("report", sorted, signal));

@@ -220,7 +220,8 @@ export class Rows implements Part {
 		node.ariaSelected = String(isCursor);
 		if (isCursor) this.node.setAttribute("aria-activedescendant", node.id);
 		label.style.paddingLeft = `${22 + 12 * line.depth}px`;
-		label.title = row ? this.app.title(row.id) : line.label;
+		const formerly = row?.formerNames ? `, earlier ${row.formerNames.map(printable).join(", ")}` : "";
+		label.title = row ? this.app.title(row.id) + formerly : line.label;
 		fill(label, el("span", { class: "name" }, line.label), el("span", { class: "note" }, host + line.note), part && el("span", { class: "share" }, part));
 	}
 

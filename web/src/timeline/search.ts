@@ -1,6 +1,6 @@
 // Which lines a search finds. It takes whatever the page or a command prints for a row, and what `--thread` takes.
 
-import { printable, rowName, rowTitle } from "../format";
+import { printable, rowName, rowTitle, tidText } from "../format";
 import type { Row, Trace } from "../protocol";
 
 export type Search = (label: string, row?: Row) => boolean;
@@ -28,10 +28,11 @@ function wordSearch(trace: Trace, word: string): Search {
 	// A title such as `make (412)`, or a row's name and note.
 	const [, name, id] = /^(.*?)[ (]+([^ ()]+)\)?$/.exec(word) ?? [];
 	const fits = (text: string) => text.includes(word) || (glob?.test(text) ?? false);
-	const namesOf = (row: Row) => [rowName(row)].map((each) => each.toLowerCase());
+	const namesOf = (row: Row) => [rowName(row), ...(row.formerNames ?? []).map(printable)].map((each) => each.toLowerCase());
 
-	function idsOf({ host, tid, pid, selector = "" }: Row, withPid: boolean): string[] {
-		const own = [String(tid), selector.slice(selector.lastIndexOf("/") + 1), ...(withPid && pid !== undefined ? [String(pid)] : [])];
+	function idsOf(row: Row, withPid: boolean): string[] {
+		const { host, tid, pid } = row;
+		const own = [String(tid), tidText(row), ...(withPid && pid !== undefined ? [String(pid)] : [])];
 		return [...own, ...own.map((each) => `${printable(trace.hosts[host]).toLowerCase()}/${each}`)];
 	}
 
@@ -43,9 +44,12 @@ function wordSearch(trace: Trace, word: string): Search {
 	};
 }
 
-/** Commas separate several words, though a name may have one too. Null if the text has no word. */
+/** Commas separate several words, unless a name has them. Null if the text has no word. */
 export function searchFor(trace: Trace, text: string): Search | null {
-	const words = new Set([text, ...(text.match(/(?:\\,|[^,])+/g) ?? [])].map((word) => word.replace(/\\,/g, ",").trim().toLowerCase()));
-	const searches = [...words].filter(Boolean).map((word) => wordSearch(trace, word));
+	const searchOf = (word: string) => wordSearch(trace, word.trim().replace(/\\,/g, ",").toLowerCase());
+	const words = text.match(/(?:\\,|[^,])+/g)?.filter((word) => word.trim()) ?? [];
+	const whole = searchOf(text);
+	if (words.length > 1 && trace.rows.some((row) => whole(row.name, row))) return whole;
+	const searches = words.map(searchOf);
 	return searches.length > 0 ? (label, row) => searches.some((search) => search(label, row)) : null;
 }

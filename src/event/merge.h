@@ -2,10 +2,11 @@
  * @file
  * Delivers a source's subscribed events in time order.
  *
- * Blocks are decoded on the pool in the order of their earliest times, and a tournament tree picks
- * among those whose time has come. Memory follows the number of blocks that overlap in time, about
- * one per CPU. Ties keep file order, so the order is the same for any number of threads. An event
- * earlier than its block claimed is delivered late and counted, never dropped.
+ * Blocks are decoded on the pool in the order of their earliest times. Every few blocks end a
+ * stretch of time, whose events are then all at hand, and a worker puts those in order. Memory
+ * follows the number of blocks that overlap in time, about one per CPU. Ties keep file order, so the
+ * order is the same for any number of threads. An event earlier than its block claimed is delivered
+ * late and counted, never dropped.
  */
 #pragma once
 

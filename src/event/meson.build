@@ -8,4 +8,5 @@ sources += files(
   'snapshot.c',
   'sort.c',
   'source.c',
+  'stretch.c',
 )

@@ -1,5 +1,6 @@
 /* One host's state machine: what it subscribes to, and which part takes each event. */
 
+#include "event/stretch.h"
 #include "kernel/timeline.h"
 
 #define IDENTITY_KINDS                                                                  \
@@ -195,10 +196,10 @@ struct wkl_error *wkl_machine_step(struct wkl_machine *machine,
 
 	if (hooks)
 		for (; events < last; events++)
-			WKL_TRY(take_observed(machine, *events, &hooks[(*events)->type], end));
+			WKL_TRY(take_observed(machine, wkl_fetch_event(events), &hooks[(*events)->type], end));
 	else
 		for (; events < last; events++)
-			take_event(machine, *events, end);
+			take_event(machine, wkl_fetch_event(events), end);
 	WKL_TRY_ALLOC(!machine->failed);
 	return NULL;
 }

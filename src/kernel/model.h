@@ -369,7 +369,7 @@ WKL_DEFINE_AUTO(wkl_model)
 
 /** Has `before` and `after` of these observers called. Borrows them. */
 void wkl_model_observe(struct wkl_model *model, const struct wkl_observer *observers, size_t count);
-/** Takes the next events in time order. Those that it did not subscribe to do no harm. */
+/** Takes the next events of a merge. Those that it did not subscribe to do no harm. */
 struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event *const *events,
 				 size_t count);
 struct wkl_batch wkl_model_next_batch(struct wkl_model *model);

@@ -156,14 +156,19 @@ static struct wkl_error *prune_history(struct wkl_accounts *accounts, const stru
 	return NULL;
 }
 
-struct wkl_error *wkl_accounts_take(void *context, const struct wkl_model *model,
+static bool needs_history(const struct wkl_accounts *accounts)
+{
+	return accounts->by_cpu || accounts->lists_worst;
+}
+
+static struct wkl_error *take_batch(void *context, const struct wkl_model *model,
 				    const struct wkl_batch *batch)
 {
 	struct wkl_accounts *accounts = context;
 	const struct wkl_window window = accounts->window;
 
-	WKL_TRY_ALLOC(wkl_array_extend(&accounts->threads, model->threads.count));
-	if (accounts->by_cpu || accounts->lists_worst) {
+	WKL_TRY_ALLOC(wkl_array_extend(&accounts->threads, batch->thread_count));
+	if (needs_history(accounts)) {
 		WKL_TRY_ALLOC(wkl_queue_log_add(&accounts->queues, model, batch));
 		WKL_FOR_EACH (interval, &batch->intervals)
 			WKL_TRY_ALLOC(take_details(accounts, interval));
@@ -184,9 +189,16 @@ struct wkl_error *wkl_accounts_take(void *context, const struct wkl_model *model
 		if (!link->nested && link->cpu >= 0)
 			accounts->cpus.items[link->cpu].interrupts +=
 				wkl_window_overlap(window, link->from_time, link->to_time);
-	if (wkl_cpu_history_is_due(&accounts->history, model))
+	if (needs_history(accounts) && wkl_cpu_history_is_due(&accounts->history, model))
 		WKL_TRY(prune_history(accounts, model, false));
 	return NULL;
+}
+
+struct wkl_observer wkl_accounts_observer(struct wkl_accounts *accounts)
+{
+	return (struct wkl_observer){ .context = accounts,
+				      .take = take_batch,
+				      .runs_beside = !needs_history(accounts) };
 }
 
 struct wkl_error *wkl_accounts_finish(struct wkl_accounts *accounts, const struct wkl_model *model)

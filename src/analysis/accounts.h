@@ -56,9 +56,7 @@ struct wkl_accounts {
 	struct wkl_queue_log queues;
 };
 
-/** An observer's `take`, for a struct wkl_accounts. */
-struct wkl_error *wkl_accounts_take(void *accounts, const struct wkl_model *model,
-				    const struct wkl_batch *batch);
+struct wkl_observer wkl_accounts_observer(struct wkl_accounts *accounts);
 struct wkl_error *wkl_accounts_finish(struct wkl_accounts *accounts, const struct wkl_model *model);
 /** Moves each group's accounts into that of its first thread. */
 struct wkl_error *wkl_accounts_group(struct wkl_accounts *accounts, const struct wkl_model *model,

@@ -8,6 +8,10 @@
 #define MAX_THREADS 64
 /* Jobs take tens of microseconds, about as long as waking a thread: poll a little first. */
 #define POLLS_BEFORE_SLEEP 200
+/* More would only fight for the lock. A worker that takes a job wakes the next. */
+#define MAX_POLLING 2
+/* With so many, the owner leaves the jobs to them: its own work is what all then wait for. */
+#define ENOUGH_WORKERS 3
 /* The usual 8 MiB for each would use up a limit on the address space. */
 #define STACK_SIZE ((size_t)1024 * 1024)
 
@@ -15,8 +19,9 @@ struct wkl_pool {
 	pthread_mutex_t lock;
 	pthread_cond_t job_queued, job_done;
 	struct wkl_job *first, *last;
+	const struct wkl_job *awaited;
 	atomic_size_t queued;
-	unsigned threads, started;
+	unsigned threads, started, polling;
 	bool closing;
 	pthread_t workers[MAX_THREADS];
 };
@@ -62,20 +67,21 @@ static void run_first(struct wkl_pool *pool)
 	struct wkl_job *job = pool->first;
 
 	pool->first = job->next;
-	pool->queued--;
+	if (--pool->queued > pool->polling)
+		pthread_cond_signal(&pool->job_queued);
 	pthread_mutex_unlock(&pool->lock);
 	job->run(job);
 	pthread_mutex_lock(&pool->lock);
 	job->pending = false;
-	pthread_cond_signal(&pool->job_done);
+	if (job == pool->awaited)
+		pthread_cond_signal(&pool->job_done);
 }
 
-/* Drops the lock until a job is queued or @p awaited is done, or for a short while. */
+/* Drops the lock until @p awaited is done or, if it is NULL, a job is queued; or for a while. */
 static void poll_briefly(struct wkl_pool *pool, const struct wkl_job *awaited)
 {
 	pthread_mutex_unlock(&pool->lock);
-	for (int i = 0; i < POLLS_BEFORE_SLEEP && !pool->queued && (!awaited || awaited->pending);
-	     i++)
+	for (int i = 0; i < POLLS_BEFORE_SLEEP && (awaited ? awaited->pending : !pool->queued); i++)
 		sched_yield();
 	pthread_mutex_lock(&pool->lock);
 }
@@ -86,8 +92,11 @@ static void *work(void *argument)
 
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->closing) {
-		if (!pool->first)
+		if (!pool->first && pool->polling < MAX_POLLING) {
+			pool->polling++;
 			poll_briefly(pool, NULL);
+			pool->polling--;
+		}
 		if (pool->first)
 			run_first(pool);
 		else if (!pool->closing)
@@ -125,7 +134,8 @@ static void submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(struc
 	if (pool->started + 1 < MIN(pool->threads, pool->queued + owner_is_busy) &&
 	    start_worker(pool))
 		pool->started++;
-	pthread_cond_signal(&pool->job_queued);
+	if (!pool->polling)
+		pthread_cond_signal(&pool->job_queued);
 	pthread_mutex_unlock(&pool->lock);
 }
 
@@ -146,11 +156,12 @@ void wkl_pool_wait(struct wkl_pool *pool, struct wkl_job *job)
 		return;
 	pthread_mutex_lock(&pool->lock);
 	while (job->pending) {
-		if (pool->first) {
+		if (pool->first && pool->started < ENOUGH_WORKERS) {
 			run_first(pool);
 			continue;
 		}
 		poll_briefly(pool, job);
+		pool->awaited = job;
 		if (job->pending)
 			pthread_cond_wait(&pool->job_done, &pool->lock);
 	}

@@ -2,9 +2,9 @@
  * @file
  * Worker threads for coarse, independent jobs.
  *
- * One thread owns the pool: it alone submits and waits. While it waits it runs queued jobs itself,
- * so a pool of one starts no thread and runs the same code. Workers start when there is work for
- * them, which keeps small traces quick.
+ * One thread owns the pool: it alone submits and waits. Unless there are many workers, it runs
+ * queued jobs itself while it waits, so a pool of one starts no thread and runs the same code.
+ * Workers start when there is work for them, which keeps small traces quick.
  */
 #pragma once
 

@@ -131,7 +131,8 @@ static void decode_ahead(struct wkl_merge *merge)
 	size_t ahead = merge->ahead ? ramp_up(merge, merge->ahead + stretch_length(merge)) : 1;
 
 	while (merge->submitted < MIN(merge->entered + ahead, merge->plan.count)) {
-		struct block *block = merge->spare ? pop_block(&merge->spare) : g_new0(struct block, 1);
+		struct block *block =
+			merge->spare ? pop_block(&merge->spare) : g_new0(struct block, 1);
 
 		block->source = merge->source;
 		block->entry = merge->plan.items[merge->submitted++];

@@ -4,9 +4,9 @@
  *
  * Blocks are decoded on the pool in the order of their earliest times. Every few blocks end a
  * stretch of time, whose events are then all at hand, and a worker puts those in order. Memory
- * follows the number of blocks that overlap in time, about one per CPU. Ties keep file order, so the
- * order is the same for any number of threads. An event earlier than its block claimed is delivered
- * late and counted, never dropped.
+ * follows the number of blocks that overlap in time, about one per CPU. Ties keep file order, so
+ * the order is the same for any number of threads. An event earlier than its block claimed is
+ * delivered late and counted, never dropped.
  */
 #pragma once
 

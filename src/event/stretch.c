@@ -143,7 +143,8 @@ bool wkl_stretch_order(struct wkl_stretch *stretch)
 	    !wkl_array_reserve(&stretch->keys, 2 * count))
 		return false;
 
-	const struct wkl_event **gathered = stretch->gathered.items, **events = stretch->events.items;
+	const struct wkl_event **gathered = stretch->gathered.items,
+			       **events = stretch->events.items;
 	int64_t *times = stretch->times.items;
 	uint64_t *keys = stretch->keys.items;
 

@@ -410,14 +410,14 @@ bool wkl_builder_add_timelines(struct wkl_graph_builder *builder, size_t thread_
 	return true;
 }
 
-struct wkl_error *wkl_graph_builder_take(void *context, const struct wkl_model *model,
+struct wkl_error *wkl_graph_builder_take(void *context, G_GNUC_UNUSED const struct wkl_model *model,
 					 const struct wkl_batch *batch)
 {
 	struct wkl_graph_builder *builder = context;
 	bool keeps_timelines = builder->store->graph.layers & WKL_TIMELINES;
 	uint32_t cpu_count = builder->store->graph.cpu_count;
 
-	WKL_TRY_ALLOC(wkl_builder_add_timelines(builder, model->threads.count));
+	WKL_TRY_ALLOC(wkl_builder_add_timelines(builder, batch->thread_count));
 	// Events with no times have no place on a timeline.
 	if (builder->store->graph.start == WKL_NO_TIME)
 		return NULL;

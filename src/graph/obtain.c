@@ -44,7 +44,7 @@ static struct wkl_error *run_pass(struct wkl_graph_order *order, struct wkl_trac
 	WKL_AUTO_CLEAR(wkl_rule_links) struct wkl_rule_links links = { .builder = builder };
 	WKL_AUTO(wkl_binder) struct wkl_binder *binder = NULL;
 	struct wkl_observer observers[WKL_MAX_OBSERVERS] = {
-		{ .context = builder, .take = wkl_graph_builder_take },
+		{ .context = builder, .take = wkl_graph_builder_take, .runs_beside = true },
 	};
 	size_t count = 1;
 

@@ -156,6 +156,7 @@ WKL_HOT struct wkl_error *take_observed(struct wkl_machine *machine, const struc
 					const struct wkl_hooks *hooks, int64_t end)
 {
 	const struct wkl_shared *shared = machine->shared;
+	const struct wkl_batch_store *ended = &machine->model->ended;
 
 	for (unsigned left = hooks->before; left; left &= left - 1) {
 		const struct wkl_observer *observer = &shared->observers[__builtin_ctz(left)];
@@ -168,7 +169,7 @@ WKL_HOT struct wkl_error *take_observed(struct wkl_machine *machine, const struc
 	}
 
 	struct wkl_observation seen = { .event = event };
-	size_t first = shared->intervals.count;
+	size_t first = ended->intervals.count;
 
 	if (hooks->needs_thread)
 		wkl_thread_peek(machine, &seen);
@@ -177,8 +178,8 @@ WKL_HOT struct wkl_error *take_observed(struct wkl_machine *machine, const struc
 	// A switch may be the first that is seen of the thread that leaves.
 	if (seen.thread == WKL_NO_ID && seen.tid > 0)
 		seen.thread = (int32_t)wkl_map_get(&machine->by_tid, seen.tid) ?: WKL_NO_ID;
-	if ((seen.ended.count = shared->intervals.count - first))
-		seen.ended.items = shared->intervals.items + first;
+	if ((seen.ended.count = ended->intervals.count - first))
+		seen.ended.items = ended->intervals.items + first;
 	for (unsigned left = hooks->after; left; left &= left - 1) {
 		const struct wkl_observer *observer = &shared->observers[__builtin_ctz(left)];
 
@@ -196,7 +197,8 @@ struct wkl_error *wkl_machine_step(struct wkl_machine *machine,
 
 	if (hooks)
 		for (; events < last; events++)
-			WKL_TRY(take_observed(machine, wkl_fetch_event(events), &hooks[(*events)->type], end));
+			WKL_TRY(take_observed(machine, wkl_fetch_event(events),
+					      &hooks[(*events)->type], end));
 	else
 		for (; events < last; events++)
 			take_event(machine, wkl_fetch_event(events), end);

@@ -120,10 +120,6 @@ struct wkl_hooks {
 
 /** What the machines of all hosts share, besides the register of threads. */
 struct wkl_shared {
-	/* The next batch. */
-	WKL_ARRAY(struct wkl_interval) intervals;
-	WKL_ARRAY(struct wkl_link) links;
-	WKL_ARRAY(struct wkl_queueing) queues_left;
 	const struct wkl_observer *observers;
 	/** By event type; NULL if no observer looks at single events. */
 	struct wkl_hooks *hooks;
@@ -210,7 +206,7 @@ WKL_HOT bool wkl_wants_layer(const struct wkl_machine *machine, enum wkl_layer l
 WKL_HOT void wkl_add_link(struct wkl_machine *machine, struct wkl_link link)
 {
 	if (wkl_wants_layer(machine, link.layer))
-		machine->failed |= !wkl_array_append(&machine->shared->links, link);
+		machine->failed |= !wkl_array_append(&machine->model->ended.links, link);
 }
 
 /* A CPU that the index did not meet can only have bookkeeping records, which need none. */

@@ -50,9 +50,7 @@ void wkl_model_free(struct wkl_model *model)
 	WKL_FOR_EACH (member, &cluster->members)
 		wkl_machine_clear(&member->machine);
 	wkl_array_clear(&cluster->members);
-	wkl_array_clear(&cluster->shared.intervals);
-	wkl_array_clear(&cluster->shared.links);
-	wkl_array_clear(&cluster->shared.queues_left);
+	wkl_batch_store_clear(&model->ended);
 	wkl_transits_clear(&cluster->transits);
 	wkl_array_clear(&model->threads);
 	wkl_name_history_clear(&model->names);
@@ -99,18 +97,25 @@ struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event
 			      : wkl_machine_step(&cluster->members.items->machine, events, count);
 }
 
-struct wkl_batch wkl_model_next_batch(struct wkl_model *model)
+struct wkl_batch wkl_batch_store_take(struct wkl_batch_store *store, size_t thread_count)
 {
-	struct wkl_shared *shared = &wkl_cluster_of(model)->shared;
 	struct wkl_batch batch = {
-		.intervals = { .items = shared->intervals.items, .count = shared->intervals.count },
-		.links = { .items = shared->links.items, .count = shared->links.count },
-		.queues_left = { .items = shared->queues_left.items,
-				 .count = shared->queues_left.count },
+		.intervals = { .items = store->intervals.items, .count = store->intervals.count },
+		.links = { .items = store->links.items, .count = store->links.count },
+		.queues_left = { .items = store->queues_left.items,
+				 .count = store->queues_left.count },
+		.thread_count = thread_count,
 	};
 
-	shared->intervals.count = shared->links.count = shared->queues_left.count = 0;
+	store->intervals.count = store->links.count = store->queues_left.count = 0;
 	return batch;
+}
+
+void wkl_batch_store_clear(struct wkl_batch_store *store)
+{
+	wkl_array_clear(&store->intervals);
+	wkl_array_clear(&store->links);
+	wkl_array_clear(&store->queues_left);
 }
 
 struct wkl_error *wkl_model_finish(struct wkl_model *model)

@@ -281,7 +281,20 @@ struct wkl_batch {
 	 * rest is spent on its own `cpu`. Some are of a wait that then turns out to be unknown.
 	 */
 	WKL_VIEW(struct wkl_queueing) queues_left;
+	/** No thread in it has this index or a higher one. */
+	size_t thread_count;
 };
+
+/** The memory of a batch. All zeros is empty. */
+struct wkl_batch_store {
+	WKL_ARRAY(struct wkl_interval) intervals;
+	WKL_ARRAY(struct wkl_link) links;
+	WKL_ARRAY(struct wkl_queueing) queues_left;
+};
+
+void wkl_batch_store_clear(struct wkl_batch_store *store);
+/** Empties the store, whose memory the result borrows. */
+struct wkl_batch wkl_batch_store_take(struct wkl_batch_store *store, size_t thread_count);
 
 static inline bool wkl_thread_exits(const struct wkl_thread *thread)
 {
@@ -314,6 +327,9 @@ struct wkl_observer {
 	/** Follows each batch of events, while these are still valid, and the end of the trace. */
 	struct wkl_error *(*take)(void *context, const struct wkl_model *model,
 				  const struct wkl_batch *batch);
+	/** `take` needs only the batch. It may then get no model, and run on a worker, beside it.
+	 */
+	bool runs_beside;
 };
 
 #define WKL_MAX_OBSERVERS 8
@@ -356,6 +372,8 @@ struct wkl_model {
 	uint64_t contradictions;
 	/** For how long machines were suspended. */
 	int64_t suspended;
+	/** What has ended since the last batch. */
+	struct wkl_batch_store ended;
 };
 
 /**
@@ -372,7 +390,12 @@ void wkl_model_observe(struct wkl_model *model, const struct wkl_observer *obser
 /** Takes the next events of a merge. Those that it did not subscribe to do no harm. */
 struct wkl_error *wkl_model_step(struct wkl_model *model, const struct wkl_event *const *events,
 				 size_t count);
-struct wkl_batch wkl_model_next_batch(struct wkl_model *model);
+
+static inline struct wkl_batch wkl_model_next_batch(struct wkl_model *model)
+{
+	return wkl_batch_store_take(&model->ended, model->threads.count);
+}
+
 /** Ends every open interval at the end of the trace. */
 struct wkl_error *wkl_model_finish(struct wkl_model *model);
 

@@ -17,7 +17,7 @@ static void leave_queue(struct wkl_machine *machine, uint32_t index, int cpu, in
 	part.after_preemption =
 		thread->begin == WKL_TRANSITION_PREEMPTION && part.start == thread->since;
 	thread->moved_at = end;
-	machine->failed |= !wkl_array_append(&machine->shared->queues_left, part);
+	machine->failed |= !wkl_array_append(&machine->model->ended.queues_left, part);
 }
 
 void wkl_queues_move(struct wkl_machine *machine, uint32_t index, int from, int to)

@@ -57,7 +57,7 @@ WKL_HOT struct wkl_interval *wkl_interval_emit(struct wkl_machine *machine,
 	if (!(machine->options.states >> state & 1))
 		return NULL;
 
-	struct wkl_interval *interval = wkl_array_push(&machine->shared->intervals);
+	struct wkl_interval *interval = wkl_array_push(&machine->model->ended.intervals);
 
 	if (G_UNLIKELY(!interval)) {
 		machine->failed = true;

@@ -1,6 +1,7 @@
 sources += files(
   'combined.c',
   'diagnose.c',
+  'handover.c',
   'pass.c',
   'selection.c',
   'stamp.c',

@@ -1,6 +1,7 @@
 /* The one loop that reads a trace's events, and the one that drives the model with them. */
 
 #include "base/number.h"
+#include "trace/handover.h"
 #include "trace/trace.h"
 
 #define BATCHES_PER_PROGRESS 256
@@ -40,33 +41,21 @@ struct wkl_error *wkl_trace_read(struct wkl_trace *trace,
 
 struct pass {
 	struct wkl_model *model;
-	const struct wkl_observer *observers;
-	size_t count;
+	struct wkl_handover *handover;
 };
-
-static struct wkl_error *hand_over(const struct pass *pass, struct wkl_batch batch)
-{
-	for (const struct wkl_observer *observer = pass->observers;
-	     observer < pass->observers + pass->count; observer++)
-		if (observer->take)
-			WKL_TRY(observer->take(observer->context, pass->model, &batch));
-	return NULL;
-}
 
 static struct wkl_error *step_model(void *context, struct wkl_event_batch events)
 {
 	const struct pass *pass = context;
+	const struct wkl_batch_store *ended = &pass->model->ended;
 
 	if (!pass->model->options.unbatched)
 		return wkl_model_step(pass->model, events.events, events.count)
-			       ?: hand_over(pass, wkl_model_next_batch(pass->model));
+			       ?: wkl_handover_batch(pass->handover, pass->model);
 	for (size_t i = 0; i < events.count; i++) {
 		WKL_TRY(wkl_model_step(pass->model, events.events + i, 1));
-
-		struct wkl_batch batch = wkl_model_next_batch(pass->model);
-
-		if (batch.intervals.count || batch.links.count || batch.queues_left.count)
-			WKL_TRY(hand_over(pass, batch));
+		if (ended->intervals.count || ended->links.count || ended->queues_left.count)
+			WKL_TRY(wkl_handover_batch(pass->handover, pass->model));
 	}
 	return NULL;
 }
@@ -100,7 +89,9 @@ struct wkl_error *wkl_trace_new_model(struct wkl_trace *trace,
 struct wkl_error *wkl_trace_run(struct wkl_trace *trace, struct wkl_model *model,
 				const struct wkl_observer *observers, size_t count)
 {
-	struct pass pass = { .model = model, .observers = observers, .count = count };
+	WKL_AUTO_CLEAR(wkl_handover)
+	struct wkl_handover handover = wkl_handover_to(observers, count, trace->pool);
+	struct pass pass = { .model = model, .handover = &handover };
 
 	wkl_model_observe(model, observers, count);
 	WKL_TRY(wkl_trace_read(trace, step_model, &pass));
@@ -110,5 +101,5 @@ struct wkl_error *wkl_trace_run(struct wkl_trace *trace, struct wkl_model *model
 	trace->broken_runs = MAX(trace->broken_runs, model->broken_runs);
 	trace->contradictions = MAX(trace->contradictions, model->contradictions);
 	trace->suspended = model->suspended;
-	return hand_over(&pass, wkl_model_next_batch(model));
+	return wkl_handover_finish(&handover, model);
 }

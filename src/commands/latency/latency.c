@@ -89,8 +89,7 @@ static struct wkl_error *gather(struct wkl_latency *latency)
 	const struct wkl_observer observer =
 		latency->options->intervals
 			? (struct wkl_observer){ .context = latency, .take = write_intervals }
-			: (struct wkl_observer){ .context = &latency->accounts,
-						 .take = wkl_accounts_take };
+			: wkl_accounts_observer(&latency->accounts);
 
 	if (run->selection.active && (wanted.idle_runs || latency->options->intervals)) {
 		WKL_AUTO(wkl_model) struct wkl_model *first = NULL;

@@ -201,12 +201,12 @@ static void take_remnant(struct analysis *analysis, struct wkl_task *task,
 	}
 }
 
-WKL_HOT struct wkl_error *take_intervals(struct analysis *analysis, const struct wkl_model *model,
-					 const struct wkl_batch *batch, bool counts_work)
+WKL_HOT struct wkl_error *take_intervals(struct analysis *analysis, const struct wkl_batch *batch,
+					 bool counts_work)
 {
 	const struct wkl_window window = analysis->run->window;
 
-	WKL_TRY_ALLOC(wkl_array_extend(&analysis->tasks.list, model->threads.count));
+	WKL_TRY_ALLOC(wkl_array_extend(&analysis->tasks.list, batch->thread_count));
 	WKL_FOR_EACH (run, &batch->intervals) {
 		struct wkl_task *task = &analysis->tasks.list.items[run->thread];
 		const struct wkl_text *name = wkl_tasks_look_name(&analysis->look, run);
@@ -233,19 +233,20 @@ WKL_HOT struct wkl_error *take_intervals(struct analysis *analysis, const struct
 	return analysis->rows ? wkl_sink_check(analysis->rows) : NULL;
 }
 
-static struct wkl_error *take_runs(void *analysis, const struct wkl_model *model,
+static struct wkl_error *take_runs(void *analysis, G_GNUC_UNUSED const struct wkl_model *model,
 				   const struct wkl_batch *batch)
 {
-	return take_intervals(analysis, model, batch, false);
+	return take_intervals(analysis, batch, false);
 }
 
-static struct wkl_error *take_counted_runs(void *context, const struct wkl_model *model,
+static struct wkl_error *take_counted_runs(void *context,
+					   G_GNUC_UNUSED const struct wkl_model *model,
 					   const struct wkl_batch *batch)
 {
 	struct analysis *analysis = context;
 
-	WKL_TRY_ALLOC(wkl_array_extend(&analysis->tasks.work, model->threads.count));
-	WKL_TRY(take_intervals(analysis, model, batch, true));
+	WKL_TRY_ALLOC(wkl_array_extend(&analysis->tasks.work, batch->thread_count));
+	WKL_TRY(take_intervals(analysis, batch, true));
 	wkl_run_counter_forget(analysis->counter);
 	return NULL;
 }
@@ -324,7 +325,9 @@ static struct wkl_error *run_tasks(struct wkl_run *run)
 	WKL_TRY(wkl_trace_new_model(run->trace, &runs, &analysis.model));
 
 	struct wkl_observer observers[2] = {
-		{ .context = &analysis, .take = analysis.counter ? take_counted_runs : take_runs },
+		{ .context = &analysis,
+		  .take = analysis.counter ? take_counted_runs : take_runs,
+		  .runs_beside = !analysis.rows && !analysis.counter && !run->selection.active },
 	};
 
 	if (analysis.counter)

@@ -1,12 +1,13 @@
 // Cases in which the page could easily say something else than the commands.
 
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { it } from "node:test";
 import { pathToFileURL } from "node:url";
 import { CHAIN } from "./chain.js";
 import { recorded, rowsOf, scratch, seconds, serve, visit, wakeline } from "./harness.js";
+import { writeTrace } from "./made-up.js";
 
 async function open(trace, fragmentOf, check) {
 	const url = await serve(trace);
@@ -18,23 +19,6 @@ async function open(trace, fragmentOf, check) {
 async function download(viewer, label) {
 	const [saved] = await Promise.all([viewer.page.waitForEvent("download"), viewer.click("button", `Download ${label}`)]);
 	return readFileSync(await saved.path(), "utf8");
-}
-
-/** The kernel's text for events on one CPU, a millisecond apart. A task is `[name, tid, pid]`. */
-function writeTrace(name, script) {
-	const lines = ["# tracer: nop"];
-	let current = ["swapper/0", 0, 0];
-	const log = (event) => lines.push(`${current[0]}-${current[1]} (${current[2] || "-------"}) [000] d..2. ${(100 + lines.length / 1000).toFixed(6)}: ${event}`);
-	script({
-		fork: ([comm, tid]) => log(`sched_process_fork: comm=${current[0]} pid=${current[1]} child_comm=${comm} child_pid=${tid}`),
-		wake: ([comm, tid]) => log(`sched_waking: comm=${comm} pid=${tid} prio=120 target_cpu=000`),
-		switchTo(next, state = "S") {
-			log(`sched_switch: prev_comm=${current[0]} prev_pid=${current[1]} prev_prio=120 prev_state=${state} ==> next_comm=${next[0]} next_pid=${next[1]} next_prio=120`);
-			current = next;
-		},
-	});
-	writeFileSync(join(scratch, name), `${lines.join("\n")}\n`);
-	return join(scratch, name);
 }
 
 /** The rows of pixels, from the middle of a line, at which a layer's arrows are drawn. */

@@ -15,7 +15,7 @@ const PROGRAM = resolve(ROOT, process.env.WAKELINE ?? "build/wakeline");
 const FLAGS = ["gpu", "quic", "background-networking", "component-update", "sync"].map((name) => `--disable-${name}`);
 
 export const scratch = mkdtempSync(join(tmpdir(), "wakeline-web-"));
-const env = { ...process.env, XDG_CACHE_HOME: join(scratch, "cache") };
+export const env = { ...process.env, XDG_CACHE_HOME: join(scratch, "cache") };
 const servers = new Map();
 let context;
 
@@ -36,8 +36,8 @@ export function rowsOf(...args) {
 }
 
 /** One that `shutDown` does not know of. */
-export function startServer(args, environment = env) {
-	const child = spawn(PROGRAM, ["view", "--no-open", ...args], { env: environment, stdio: ["ignore", "pipe", "pipe"] });
+export function startServer(args, environment = env, opening = ["--no-open"]) {
+	const child = spawn(PROGRAM, ["view", ...opening, ...args], { env: environment, stdio: ["ignore", "pipe", "pipe"] });
 	let errors = "";
 	child.stderr.on("data", (text) => (errors += text));
 	const ended = once(child, "close");
@@ -52,11 +52,14 @@ export function serve(...args) {
 	return servers.get(key).url;
 }
 
+/** The program that the environment's variable names, or else the one on PATH. */
+export function browserPath(name, variable) {
+	const path = process.env[variable] ?? process.env.PATH.split(delimiter).map((folder) => join(folder, name)).find(existsSync);
+	return path ?? assert.fail(`No ${name} is on PATH. Install it, or name a browser in ${variable}.`);
+}
+
 async function browserContext() {
-	const found = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
-	const executablePath = process.env.CHROMIUM ?? found;
-	assert.ok(executablePath, "No chromium is on PATH. Install it, or name a browser in CHROMIUM.");
-	const browser = await chromium.launch({ executablePath, args: [...FLAGS, "--no-first-run"] });
+	const browser = await chromium.launch({ executablePath: browserPath("chromium", "CHROMIUM"), args: [...FLAGS, "--no-first-run"] });
 	return browser.newContext({ viewport: { width: 1400, height: 900 } });
 }
 
@@ -67,7 +70,7 @@ export async function shutDown() {
 	rmSync(scratch, { recursive: true });
 }
 
-class Viewer {
+export class Viewer {
 	constructor(page) {
 		this.page = page;
 	}

@@ -1,0 +1,55 @@
+// Where the rows of tables lead.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { it } from "node:test";
+import { CHAIN } from "./chain.js";
+import { ROOT, recorded, rowsOf, seconds, serve, visit, wakeline } from "./harness.js";
+
+const DISK = recorded("perf/disk-full.data");
+const CURSOR = ".line[aria-selected=true] .name";
+
+async function clickRow(viewer, text) {
+	await viewer.page.locator(".tab-body tbody tr", { hasText: text }).first().click();
+	await viewer.settle();
+}
+
+export function jumps() {
+	it("unfolds the row of a thread that has no moment to go to, whatever hides it", async () => {
+		await visit(`${await serve(CHAIN)}#tab=statistics&search=chain&linked=1&layers=wakeup`, async (viewer) => {
+			await clickRow(viewer, "kcompactd0");
+			assert.equal(await viewer.text(CURSOR), "kcompactd0");
+		});
+	});
+
+	it("leads from a CPU's or a process's row to the thread that had its longest delay", async () => {
+		const delays = rowsOf("latency", "--worst", "200", CHAIN);
+		await visit(`${await serve(CHAIN)}#tab=statistics`, async (viewer, page) => {
+			for (const [table, row, isOwn] of [["By process", "lab-main", ({ pid }) => pid === 1009], ["By CPU", "146.3 ms", ({ cpu }) => cpu === 1]]) {
+				const { comm, tid, ready_ns: time } = delays.find(isOwn);
+				await viewer.click("button", table);
+				await clickRow(viewer, row);
+				assert.equal(await viewer.text(".details h2"), `${comm} (${tid})`);
+				assert.match(await viewer.text(".details"), new RegExp(`runnable for.*${seconds(time)}`, "s"));
+			}
+			await page.reload();
+			await viewer.settle();
+			assert.equal(await viewer.text(".tab-body [aria-pressed=true]"), "By CPU");
+		});
+	});
+
+	it("explains a span that ends on a device as why --span does, from either table", async () => {
+		const args = ["--rules", join(ROOT, "examples/rules/block.rules"), DISK];
+		const [, tid, limit] = /--thread (\d+) --time-limit (\S+)/.exec(wakeline("why", "--span", "disk-request", ...args));
+		const verdict = wakeline("why", "--thread", tid, "--time-limit", limit, ...args).split("\n\n")[0].replace(/\s+/g, " ");
+		for (const table of ["Every span", "By name"]) {
+			await visit(`${await serve(...args)}#tab=spans`, async (viewer) => {
+				await viewer.click("button", table);
+				await clickRow(viewer, "829.5 µs");
+				assert.ok((await viewer.names("lit")).includes("disk-writer-0"));
+				await viewer.click("tab", "Why");
+				assert.equal(await viewer.text(".verdict"), verdict);
+			});
+		}
+	});
+}

@@ -49,6 +49,9 @@ export function history() {
 			await go(viewer, "goForward");
 			await go(viewer, "goForward");
 			assert.deepEqual(await look(), looks[2]);
+			await viewer.press("Escape", "b");
+			await go(viewer, "goBack");
+			assert.equal(await viewer.text(".line[aria-selected=true] .name"), "chain-A");
 		});
 	});
 

@@ -42,12 +42,12 @@ export class Rows implements Part {
 	private views = new Map<number, LineView>();
 	private readonly tracksChanged = watcher();
 	private readonly arrangementChanged = watcher();
+	private readonly selectionChanged = watcher();
 	private readonly topChanged = watcher();
 	private readonly overlayChanged = watcher();
 	private scrolled = 0;
 
 	constructor(private readonly app: App) {
-		this.cursor = app.state.moment ? `r${app.state.moment.row}` : "";
 		new ResizeObserver(() => app.redraw()).observe(this.node);
 		this.node.addEventListener("scroll", () => this.noteScroll(), { passive: true });
 	}
@@ -80,6 +80,9 @@ export class Rows implements Part {
 		this.noteScroll();
 		this.arrange();
 		if (app.steps.isUntouched) this.makeRoom(height);
+		// A reload and Back change the selection too.
+		const { moment } = app.state;
+		if (this.selectionChanged(moment) && moment) this.cursor = `r${moment.row}`;
 		this.reveal();
 		if (this.topChanged(app.state.top, this.lines, height)) this.keepTop();
 		const top = this.scrolled;

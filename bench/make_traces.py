@@ -38,7 +38,9 @@ SCHEDULER = [
 INTERRUPTS = ["softirq_entry", "softirq_exit", "hrtimer_expire_entry", "hrtimer_expire_exit"]
 # A recorder empties all buffers whenever one has filled.
 EVENTS_A_ROUND = 100_000
-CTF_PACKET = 1 << 20
+CTF_PACKET, CTF_EXTENDED = 1 << 20, 31
+# A record of either format holds so many bits of time. A longer step needs a longer record.
+STEP_BITS = 27
 
 
 class Tracepoint(tracepoints.Tracepoint):  # type: ignore[misc]
@@ -196,15 +198,18 @@ def write_dat(machine: Machine, path: Path) -> None:
         payload = TRACEPOINTS[event.name].pack(event)
         records, words = cpus[event.cpu], (len(payload) + 3) // 4
         step = event.time - (records[-1][0] if records else event.time)
-        records.append((event.time, dat.record(words, step, payload.ljust(4 * words, b"\0"))))
+        extension = dat.time_record(tracedat.TIME_EXTEND, step) if step >> STEP_BITS else b""
+        record = dat.record(words, 0 if extension else step, payload.ljust(4 * words, b"\0"))
+        records.append((event.time, extension + record))
         names[event.thread.tid] = event.thread.comm
 
-    def page(records: list[tuple[int, bytes]]) -> Any:
-        time, first = records[0]
-        step = int.from_bytes(first[:4], "little") >> 5
-        return dat.page(time - step, *(record for _, record in records))
+    def pages(records: list[tuple[int, bytes]]) -> Iterator[bytes]:
+        time = records[0][0]
+        for part in cut(records, dat.page_size - 16):
+            yield dat.page(time, *(record for _, record in part))
+            time = part[-1][0]
 
-    dat.buffers[""] = [list(map(page, cut(cpus[cpu], dat.page_size - 16))) for cpu in range(CPUS)]
+    dat.buffers[""] = [list(pages(cpus[cpu])) for cpu in range(CPUS)]
     described = tracepoints.tracing_data([TRACEPOINTS[name] for name in SCHEDULER], "<", 8)
     parts = described[described.index(b"header_page"):-8]
     saved_names = dat.sized("Q", b"".join(b"%d %s\n" % pair for pair in names.items() if pair[0]))
@@ -228,16 +233,20 @@ def ctf_metadata(number: int, tracepoint: Tracepoint) -> str:
 
 def write_ctf(machine: Machine, path: Path) -> None:
     numbers = {name: number for number, name in enumerate(SCHEDULER, 1)}
-    layouts = {name: "<I" + "".join(f[-1] for f in TRACEPOINTS[name].own) for name in SCHEDULER}
+    layouts = {name: "<" + "".join(f[-1] for f in TRACEPOINTS[name].own) for name in SCHEDULER}
     cpus: dict[int, list[tuple[int, bytes]]] = defaultdict(list)
     for event in scheduler_events(machine):
         layout = layouts[event.name]
         if event.name == "sched_process_exec":
-            layout = f"<I{len(event.thread.comm) + len('/bin/') + 1}sii"
+            layout = f"<{len(event.thread.comm) + len('/bin/') + 1}sii"
         # LTTng counts priorities from 100, and no other field has this value.
         values = (PRIORITY - 100 if value == PRIORITY else value for value in event.values)
-        head = event.time % 2**27 << 5 | numbers[event.name]
-        cpus[event.cpu].append((event.time, struct.pack(layout, head, *values)))
+        records, number = cpus[event.cpu], numbers[event.name]
+        if records and (event.time - records[-1][0]) >> STEP_BITS:
+            head = struct.pack("<BIQ", CTF_EXTENDED, number, event.time)
+        else:
+            head = struct.pack("<I", event.time % 2**STEP_BITS << 5 | number)
+        records.append((event.time, head + struct.pack(layout, *values)))
     metadata = "".join(ctf_metadata(numbers[name], TRACEPOINTS[name]) for name in SCHEDULER)
     lttng = ctf_writer.Lttng(more_metadata=metadata)
     lttng.event = lambda time, record, previous: record

@@ -174,7 +174,7 @@ static struct wkl_error *unwrap(struct unpacking *unpacking, const char *path,
 		g_autofree char *damage = NULL;
 
 		WKL_TRY(open_spool(unpacking->tree));
-		WKL_TRY(wkl_spool_content(&member->file, &unpacking->tree->spool,
+		WKL_TRY(wkl_spool_content(&member->file, &unpacking->tree->spool, NULL,
 					  &unpacking->allowance, &damage));
 		member->file = spooled_since(unpacking->tree, start);
 		member->damage = member->damage ?: g_steal_pointer(&damage);

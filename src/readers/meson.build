@@ -7,9 +7,11 @@ sources += files(
   'open.c',
   'recordings.c',
   'spool.c',
+  'spool_writer.c',
   'thread_names.c',
   'tracing_data.c',
   'tree.c',
+  'zstd_frames.c',
 )
 subdir('ctf')
 subdir('perf')

@@ -92,7 +92,7 @@ struct wkl_error *wkl_reader_input_open(struct wkl_reader_input *input, char **d
 
 	uint64_t allowance = wkl_allowance_for(input->file.size);
 
-	WKL_TRY(wkl_spool_decompress(&input->file, damage));
+	WKL_TRY(wkl_spool_decompress(&input->file, input->pool, damage));
 	WKL_TRY(wkl_reader_input_load_head(input));
 	if (wkl_is_archive(input->head, input->head_size))
 		WKL_TRY(wkl_enter_archive(input, strcmp(path, "-") ? path : "/dev/stdin", member,

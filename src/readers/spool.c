@@ -63,83 +63,73 @@ struct wkl_error *wkl_spool_stream(int fd, struct wkl_file *spool)
 	return NULL;
 }
 
-struct wkl_error *wkl_zstd_spool_feed(struct wkl_zstd_spool *spool, const void *bytes, size_t size)
+struct wkl_error *wkl_zstd_unpacker_feed(struct wkl_zstd_unpacker *unpacker, const void *bytes,
+					 size_t size)
 {
+	struct wkl_spool_writer *writer = unpacker->writer;
 	ZSTD_inBuffer input = { bytes, size, 0 };
 
-	if (!spool->stream) {
-		WKL_TRY_ALLOC(spool->stream = ZSTD_createDStream());
-		ZSTD_DCtx_setParameter(spool->stream, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
-		spool->output = g_malloc(PIECE_SIZE);
+	if (!unpacker->stream) {
+		WKL_TRY_ALLOC(unpacker->stream = ZSTD_createDStream());
+		ZSTD_DCtx_setParameter(unpacker->stream, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
 	}
-	if (!spool->file.open)
-		WKL_TRY(wkl_file_open_spool(&spool->file));
-	for (bool more = size; more && !spool->fault;) {
-		ZSTD_outBuffer output = { spool->output, PIECE_SIZE, 0 };
-		size_t result = ZSTD_decompressStream(spool->stream, &output, &input);
+	for (bool more = size; more && !unpacker->fault;) {
+		WKL_TRY(wkl_spool_writer_make_room(writer, PIECE_SIZE));
+
+		ZSTD_outBuffer output = { .dst = writer->piece + writer->used, .size = PIECE_SIZE };
+		size_t result = ZSTD_decompressStream(unpacker->stream, &output, &input);
 
 		WKL_TRY_ALLOC(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
-		WKL_TRY(wkl_check_expansion(spool->packed_size + input.pos, spool->content_size));
-		if (spool->allowance)
-			WKL_TRY(wkl_spend(spool->allowance, output.pos));
-		spool->content_size += output.pos;
+		WKL_TRY(wkl_check_expansion(unpacker->packed_size + input.pos,
+					    unpacker->content_size));
+		if (unpacker->allowance)
+			WKL_TRY(wkl_spend(unpacker->allowance, output.pos));
+		unpacker->content_size += output.pos;
+		writer->used += output.pos;
 		if (ZSTD_isError(result))
-			spool->fault = ZSTD_getErrorName(result);
-		spool->inside_frame = result != 0;
-		WKL_TRY(wkl_file_append(&spool->file, output.dst, output.pos));
+			unpacker->fault = ZSTD_getErrorName(result);
+		unpacker->inside_frame = result != 0;
 		more = input.pos < input.size || (result && output.pos == output.size);
 	}
-	spool->packed_size += size;
+	unpacker->packed_size += size;
 	return NULL;
 }
 
-void wkl_zstd_spool_clear(struct wkl_zstd_spool *spool)
+void wkl_zstd_unpacker_clear(struct wkl_zstd_unpacker *unpacker)
 {
-	wkl_file_clear(&spool->file);
-	ZSTD_freeDStream(spool->stream);
-	g_free(spool->output);
-	*spool = (struct wkl_zstd_spool){ 0 };
+	g_clear_pointer(&unpacker->stream, ZSTD_freeDStream);
 }
 
 /** The unpacking of a file that is compressed as a whole. */
 struct job {
 	const struct wkl_file *file;
-	struct wkl_file *spool;
+	struct wkl_spool_writer *writer;
 	uint64_t *allowance;
 	/** Why the rest cannot be read, or NULL. */
 	char *fault;
 };
 
-static struct wkl_error *feed_zstd(const struct wkl_file *file, struct wkl_zstd_spool *spool)
-{
-	g_autofree uint8_t *piece = g_malloc(PIECE_SIZE);
-
-	for (uint64_t offset = 0; offset < file->size && !spool->fault; offset += PIECE_SIZE) {
-		size_t size = MIN(PIECE_SIZE, file->size - offset);
-
-		WKL_TRY(wkl_file_read(file, offset, piece, size));
-		WKL_TRY(wkl_zstd_spool_feed(spool, piece, size));
-	}
-	return NULL;
-}
-
 /* libarchive refuses the window of `zstd --long=31`. */
 static struct wkl_error *unpack_zstd(struct job *job)
 {
-	WKL_AUTO_CLEAR(wkl_zstd_spool)
-	struct wkl_zstd_spool spool = { .file = *job->spool, .allowance = job->allowance };
-	struct wkl_error *error = feed_zstd(job->file, &spool);
+	WKL_AUTO_CLEAR(wkl_zstd_unpacker)
+	struct wkl_zstd_unpacker unpacker = { .writer = job->writer, .allowance = job->allowance };
+	g_autofree uint8_t *piece = g_malloc(PIECE_SIZE);
 
-	if (spool.fault || spool.inside_frame)
-		job->fault = g_strdup(spool.fault ?: WKL_CUT_SHORT);
-	*job->spool = spool.file;
-	spool.file = (struct wkl_file){ 0 };
-	return error;
+	for (uint64_t at = 0; at < job->file->size && !unpacker.fault; at += PIECE_SIZE) {
+		size_t size = MIN(PIECE_SIZE, job->file->size - at);
+
+		WKL_TRY(wkl_file_read(job->file, at, piece, size));
+		WKL_TRY(wkl_zstd_unpacker_feed(&unpacker, piece, size));
+	}
+	if (unpacker.fault || unpacker.inside_frame)
+		job->fault = g_strdup(unpacker.fault ?: WKL_CUT_SHORT);
+	return NULL;
 }
 
 /* Inflates the gzip member at @p offset, and moves that past it. */
 static struct wkl_error *inflate_member(struct job *job, z_stream *stream, uint8_t *input,
-					uint8_t *output, uint64_t *offset)
+					uint64_t *offset)
 {
 	int status = inflateReset(stream);
 
@@ -149,13 +139,14 @@ static struct wkl_error *inflate_member(struct job *job, z_stream *stream, uint8
 			stream->avail_in = MIN(PIECE_SIZE, job->file->size - *offset);
 			WKL_TRY(wkl_file_read(job->file, *offset, input, stream->avail_in));
 		}
-		stream->next_out = output;
+		WKL_TRY(wkl_spool_writer_make_room(job->writer, PIECE_SIZE));
+		stream->next_out = job->writer->piece + job->writer->used;
 		stream->avail_out = PIECE_SIZE;
 		*offset += stream->avail_in;
 		status = inflate(stream, Z_NO_FLUSH);
 		*offset -= stream->avail_in;
 		WKL_TRY(wkl_spend(job->allowance, PIECE_SIZE - stream->avail_out));
-		WKL_TRY(wkl_file_append(job->spool, output, PIECE_SIZE - stream->avail_out));
+		job->writer->used += PIECE_SIZE - stream->avail_out;
 	}
 	WKL_TRY_ALLOC(status != Z_MEM_ERROR);
 	if (status != Z_STREAM_END)
@@ -167,7 +158,7 @@ static struct wkl_error *inflate_member(struct job *job, z_stream *stream, uint8
 static struct wkl_error *unpack_gzip(struct job *job)
 {
 	__attribute__((cleanup(inflateEnd))) z_stream stream = { 0 };
-	g_autofree uint8_t *input = g_malloc(PIECE_SIZE), *output = g_malloc(PIECE_SIZE);
+	g_autofree uint8_t *input = g_malloc(PIECE_SIZE);
 	uint8_t next[sizeof(GZIP_MAGIC) - 1];
 
 	WKL_TRY_ALLOC(inflateInit2(&stream, MAX_WBITS + GZIP_WRAPPER) == Z_OK);
@@ -176,7 +167,7 @@ static struct wkl_error *unpack_gzip(struct job *job)
 		// As gzip does, this ignores whatever else follows a member.
 		if (memcmp(next, GZIP_MAGIC, sizeof(next)) != 0)
 			break;
-		WKL_TRY(inflate_member(job, &stream, input, output, &offset));
+		WKL_TRY(inflate_member(job, &stream, input, &offset));
 	}
 	return NULL;
 }
@@ -189,7 +180,7 @@ static struct wkl_error *unpack_other(struct job *job)
 	WKL_TRY(wkl_unpacker_open(&unpacker, job->file, true));
 	WKL_TRY(wkl_unpacker_next(&unpacker, &entry));
 	if (entry.name)
-		WKL_TRY(wkl_unpacker_copy(&unpacker, job->spool, job->allowance));
+		WKL_TRY(wkl_unpacker_copy(&unpacker, job->writer->spool, job->allowance));
 	job->fault = g_steal_pointer(&unpacker.fault);
 	return NULL;
 }
@@ -240,9 +231,11 @@ static struct wkl_error *method_of(const struct wkl_file *file, const struct met
 }
 
 struct wkl_error *wkl_spool_content(const struct wkl_file *file, struct wkl_file *spool,
-				    uint64_t *allowance, char **damage)
+				    struct wkl_pool *pool, uint64_t *allowance, char **damage)
 {
-	struct job job = { .file = file, .spool = spool, .allowance = allowance };
+	WKL_AUTO_CLEAR(wkl_spool_writer)
+	struct wkl_spool_writer writer = { .spool = spool, .pool = pool };
+	struct job job = { .file = file, .writer = &writer, .allowance = allowance };
 	uint64_t start = spool->size;
 	const struct method *method;
 
@@ -250,9 +243,9 @@ struct wkl_error *wkl_spool_content(const struct wkl_file *file, struct wkl_file
 	if (!method)
 		return wkl_error_new("the file changed while it was read");
 
-	struct wkl_error *error = method->unpack(&job);
+	struct wkl_error *error = method->unpack(&job) ?: wkl_spool_writer_finish(&writer);
 
-	if (job.fault)
+	if (job.fault && !error)
 		*damage = g_strdup_printf("its %s data cannot be read past %" PRIu64
 					  " bytes of content (%s)",
 					  method->name, spool->size - start, job.fault);
@@ -260,7 +253,7 @@ struct wkl_error *wkl_spool_content(const struct wkl_file *file, struct wkl_file
 	return error;
 }
 
-struct wkl_error *wkl_spool_decompress(struct wkl_file *file, char **damage)
+struct wkl_error *wkl_spool_decompress(struct wkl_file *file, struct wkl_pool *pool, char **damage)
 {
 	WKL_AUTO_CLEAR(wkl_file) struct wkl_file content = { 0 };
 	uint64_t allowance = wkl_allowance_for(file->size);
@@ -270,7 +263,7 @@ struct wkl_error *wkl_spool_decompress(struct wkl_file *file, char **damage)
 	if (!method)
 		return NULL;
 	WKL_TRY(wkl_file_open_spool(&content));
-	WKL_TRY(wkl_spool_content(file, &content, &allowance, damage));
+	WKL_TRY(wkl_spool_content(file, &content, pool, &allowance, damage));
 	wkl_file_clear(file);
 	*file = content;
 	content = (struct wkl_file){ 0 };

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/file.h"
+#include "readers/spool_writer.h"
 
 #include <zstd.h>
 
@@ -26,18 +26,17 @@ struct wkl_error *wkl_spool_stream(int fd, struct wkl_file *spool);
 bool wkl_is_compressed(const uint8_t *head, size_t size);
 /**
  * Appends the content of such a file to @p spool, out of @p allowance. If it is cut short or
- * damaged, that is what came before, and @p damage says so.
+ * damaged, that is what came before, and @p damage says so. @p pool may be NULL.
  */
 struct wkl_error *wkl_spool_content(const struct wkl_file *file, struct wkl_file *spool,
-				    uint64_t *allowance, char **damage);
+				    struct wkl_pool *pool, uint64_t *allowance, char **damage);
 /** If @p file is such a file, replaces it with a spool of its content. */
-struct wkl_error *wkl_spool_decompress(struct wkl_file *file, char **damage);
+struct wkl_error *wkl_spool_decompress(struct wkl_file *file, struct wkl_pool *pool, char **damage);
 
-/** A zstd stream that is decompressed into a spool piece by piece. All zeros is a new one. */
-struct wkl_zstd_spool {
-	struct wkl_file file;
+/** A zstd stream that is decompressed into a spool piece by piece. Set `writer`; zero the rest. */
+struct wkl_zstd_unpacker {
+	struct wkl_spool_writer *writer;
 	ZSTD_DStream *stream;
-	uint8_t *output;
 	uint64_t packed_size, content_size;
 	/** Optional. The content comes out of it. */
 	uint64_t *allowance;
@@ -46,6 +45,6 @@ struct wkl_zstd_spool {
 	const char *fault;
 };
 
-struct wkl_error *wkl_zstd_spool_feed(struct wkl_zstd_spool *spool, const void *bytes, size_t size);
-/** Also closes the file, unless the caller has moved it away. */
-void wkl_zstd_spool_clear(struct wkl_zstd_spool *spool);
+struct wkl_error *wkl_zstd_unpacker_feed(struct wkl_zstd_unpacker *unpacker, const void *bytes,
+					 size_t size);
+void wkl_zstd_unpacker_clear(struct wkl_zstd_unpacker *unpacker);

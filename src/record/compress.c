@@ -1,5 +1,6 @@
 #include "record/compress.h"
 
+#include "readers/perf/header.h"
 #include "readers/perf/record.h"
 
 #include <errno.h>
@@ -7,20 +8,10 @@
 #include <zstd.h>
 
 /* perf unpacks each compressed record into a buffer of the size that the file states. */
-#define CHUNK_SIZE (512 << 10)
+#define CHUNK_SIZE WKL_PERF_MAX_FRAME_CONTENT
 #define LEVEL 1
 #define FEATURE_COMPRESSED 27
 #define COMPRESSION_ZSTD 1
-
-struct section {
-	uint64_t offset, size;
-};
-
-struct file_header {
-	uint64_t magic, size, attr_size;
-	struct section attrs, data, event_types;
-	unsigned long features[256 / (CHAR_BIT * sizeof(unsigned long))];
-};
 
 struct compression_feature {
 	uint32_t version, type, level, ratio, buffer_size;
@@ -59,7 +50,10 @@ static struct wkl_error *copy(struct writer *writer, uint64_t from, uint64_t to)
 	return NULL;
 }
 
-/* All compressed records together are one zstd stream, which never ends. */
+/*
+ * Writes a frame of its own, which the reader unpacks on any thread. It takes one record, unless it
+ * hardly shrinks. perf reads on from frame to frame, provided that each ends with a record.
+ */
 static struct wkl_error *put_compressed(struct writer *writer, const void *bytes, size_t size)
 {
 	struct {
@@ -71,7 +65,7 @@ static struct wkl_error *put_compressed(struct writer *writer, const void *bytes
 	for (size_t left = 1; left || input.pos < size;) {
 		ZSTD_outBuffer output = { .dst = record.payload, .size = sizeof(record.payload) };
 
-		left = ZSTD_compressStream2(writer->zstd, &output, &input, ZSTD_e_flush);
+		left = ZSTD_compressStream2(writer->zstd, &output, &input, ZSTD_e_end);
 		if (ZSTD_isError(left))
 			return wkl_error_new("zstd: %s", ZSTD_getErrorName(left));
 		record.header =
@@ -114,7 +108,7 @@ static struct wkl_error *put_records(struct writer *writer, size_t size, size_t 
 	return end ? NULL : wkl_error_new("a record has an impossible size");
 }
 
-static struct wkl_error *put_data(struct writer *writer, struct section data)
+static struct wkl_error *put_data(struct writer *writer, struct wkl_perf_section data)
 {
 	for (size_t taken = 0; data.size; data.offset += taken, data.size -= taken) {
 		size_t size = MIN(data.size, CHUNK_SIZE);
@@ -126,12 +120,12 @@ static struct wkl_error *put_data(struct writer *writer, struct section data)
 }
 
 /* The table gains an entry, whose section comes first: an addendum must stay last. */
-static struct wkl_error *put_features(struct writer *writer, struct file_header *header)
+static struct wkl_error *put_features(struct writer *writer, struct wkl_perf_file_header *header)
 {
 	uint64_t table_at = header->data.offset + header->data.size;
 	size_t count = 0,
 	       place = __builtin_popcountl(header->features[0] & ((1UL << FEATURE_COMPRESSED) - 1));
-	struct section table[CHAR_BIT * sizeof(header->features)];
+	struct wkl_perf_section table[CHAR_BIT * sizeof(header->features)];
 	const struct compression_feature feature = {
 		.type = COMPRESSION_ZSTD,
 		.level = LEVEL,
@@ -149,7 +143,7 @@ static struct wkl_error *put_features(struct writer *writer, struct file_header 
 	for (size_t i = 0; i < count; i++)
 		table[i].offset += new_start + sizeof(feature) - old_start;
 	memmove(table + place + 1, table + place, (count - place) * sizeof(*table));
-	table[place] = (struct section){ .offset = new_start, .size = sizeof(feature) };
+	table[place] = (struct wkl_perf_section){ .offset = new_start, .size = sizeof(feature) };
 	header->features[0] |= 1UL << FEATURE_COMPRESSED;
 	header->data.size = writer->size - header->data.offset;
 	WKL_TRY(put(writer, table, (count + 1) * sizeof(*table)));
@@ -164,7 +158,7 @@ struct wkl_error *wkl_compress_recording(const struct wkl_file *input, int outpu
 				 .fd = output,
 				 .chunk = g_try_malloc(CHUNK_SIZE),
 				 .zstd = ZSTD_createCCtx() };
-	struct file_header header;
+	struct wkl_perf_file_header header;
 
 	WKL_TRY_ALLOC(writer.chunk && writer.zstd);
 	ZSTD_CCtx_setParameter(writer.zstd, ZSTD_c_compressionLevel, LEVEL);

@@ -42,7 +42,7 @@ struct wkl_error *wkl_listing_load(struct wkl_listing *listing, const char *path
 	g_autofree char *damage = NULL;
 
 	WKL_TRY(open_whole(path, &file));
-	WKL_TRY(wkl_spool_decompress(&file, &damage));
+	WKL_TRY(wkl_spool_decompress(&file, NULL, &damage));
 	if (damage)
 		return wkl_error_new("%s; copy it again", damage);
 	return wkl_file_load(&file, 0, file.size, (uint8_t **)&listing->text);

@@ -47,7 +47,9 @@ class Options:
     command: tuple = ("perf", "record", "-a")
     cpus: int = 0  # 0: as many as the events use
     form: str = "file"  # or "pipe", "folder", "killed"
-    compression: str = ""  # or "zstd", "zstd2", and "wrapped" for sizes that overflow 16 bits
+    # Or "zstd", "zstd2", "wrapped" for sizes that overflow 16 bits, and "frames" for a whole zstd
+    # frame in each record.
+    compression: str = ""
     payload_size: int = 1001  # of a compressed record; records are cut wherever it ends
     big_endian: bool = False
     architecture: str = ""  # by default, one that has this byte order
@@ -256,12 +258,24 @@ class Writer:
             return b"".join(self.record(COMPRESSED, piece) for piece in pieces)
         return b"".join(self.record(COMPRESSED2, self.words(len(p)) + padded(p)) for p in pieces)
 
+    def frames(self, data):
+        """Each states the size of its content, which is one stored block."""
+        size = self.options.payload_size
+        pieces = [data[at:at + size] for at in range(0, len(data), size)]
+        return b"".join(
+            self.record(COMPRESSED, b"\x28\xb5\x2f\xfd\xa0" + len(piece).to_bytes(4, "little")
+                        + (len(piece) << 3 | 1).to_bytes(3, "little") + piece)
+            for piece in pieces
+        )
+
     def stream(self, passes, marker):
-        """If compressed, one zstd frame of stored blocks that is never ended."""
+        """As perf compresses: one zstd frame, here of stored blocks, that is never ended."""
         output, frame_header = [], b"\x28\xb5\x2f\xfd\x00\x58"
         for buffers in passes:
             for data in filter(None, buffers):
-                if self.options.compression:
+                if self.options.compression == "frames":
+                    data = self.frames(data)
+                elif self.options.compression:
                     blocks = [data[at:at + 700] for at in range(0, len(data), 700)]
                     data = b"".join((len(b) << 3).to_bytes(3, "little") + b for b in blocks)
                     data, frame_header = self.compressed_records(frame_header + data), b""

@@ -13,6 +13,7 @@
 #include "readers/ftrace/clock.h"
 #include "readers/thread_names.h"
 #include "readers/tracing_data.h"
+#include "readers/zstd_frames.h"
 
 enum wkl_dat_compression {
 	WKL_DAT_PLAIN,
@@ -81,6 +82,7 @@ struct wkl_dat {
 	struct wkl_dat_clock clock;
 	struct wkl_thread_names names;
 	enum wkl_dat_compression compression;
+	struct wkl_zstd_contexts *zstd;
 	/** The size of the kernel's `long`, which a page's header has one of. */
 	uint32_t long_size;
 	/** Above every tracepoint's id. */

@@ -253,6 +253,7 @@ static void clear(struct wkl_source *source)
 	wkl_thread_names_clear(&dat->names);
 	wkl_dat_clock_clear(&dat->clock);
 	wkl_tracing_data_clear(&dat->tracing);
+	wkl_zstd_contexts_free(dat->zstd);
 	wkl_file_clear(&dat->file);
 }
 
@@ -278,6 +279,7 @@ static struct wkl_error *open_dat(struct wkl_reader_input *input, struct wkl_sou
 	struct wkl_source *source = wkl_source_new(sizeof(struct wkl_dat), &ops, input->path);
 	struct wkl_dat *dat = (struct wkl_dat *)source;
 
+	dat->zstd = wkl_zstd_contexts_new();
 	dat->file = input->file;
 	input->file = (struct wkl_file){ 0 };
 	WKL_TRY(read_layout(dat));

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <zlib.h>
-#include <zstd.h>
 
 #define SECTION_HEADER_SIZE 16
 #define SECTION_COMPRESSED 1
@@ -38,32 +37,26 @@ bool wkl_dat_find_section(const struct wkl_dat *dat, uint64_t offset,
 	return true;
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ZSTD_DCtx, ZSTD_freeDCtx)
-
 /* Unpacks pieces until one is damaged or @p room bytes are full, and counts the bytes. */
 static struct wkl_error *unpack_pieces(const struct wkl_dat *dat, struct wkl_cursor pieces,
 				       uint8_t *plain, size_t room, size_t *done)
 {
-	bool is_zlib = dat->compression == WKL_DAT_ZLIB;
-	g_autoptr(ZSTD_DCtx) context = is_zlib ? NULL : ZSTD_createDCtx();
-
-	WKL_TRY_ALLOC(is_zlib || context);
 	for (*done = 0; *done < room;) {
 		uint32_t packed_size = wkl_cursor_u32(&pieces), size = wkl_cursor_u32(&pieces);
 		const uint8_t *packed = wkl_cursor_take(&pieces, packed_size);
-		uLongf unpacked = size;
+		size_t unpacked;
 
 		if (!packed || size > room - *done)
 			break;
-		if (is_zlib) {
-			int status = uncompress(plain + *done, &unpacked, packed, packed_size);
+		if (dat->compression == WKL_DAT_ZLIB) {
+			uLongf inflated = size;
+			int status = uncompress(plain + *done, &inflated, packed, packed_size);
 
 			WKL_TRY_ALLOC(status != Z_MEM_ERROR);
-			if (status != Z_OK)
-				break;
+			unpacked = status == Z_OK ? inflated : SIZE_MAX;
 		} else {
-			unpacked = ZSTD_decompressDCtx(context, plain + *done, size, packed,
-						       packed_size);
+			WKL_TRY(wkl_zstd_unpack_frame(dat->zstd, packed, packed_size, plain + *done,
+						      size, &unpacked));
 		}
 		if (unpacked != size)
 			break;

@@ -116,7 +116,8 @@ struct wkl_perf_attr wkl_perf_attr_read(struct wkl_cursor bytes)
 	attr.regs_user = wkl_cursor_u64(&cursor);
 	wkl_cursor_u32(&cursor); // sample_stack_user
 	attr.clockid = (int32_t)wkl_cursor_u32(&cursor);
-	attr.regs_intr = wkl_cursor_u64(&cursor);
+	attr.user_register_count = __builtin_popcountll(attr.regs_user);
+	attr.interrupt_register_count = __builtin_popcountll(wkl_cursor_u64(&cursor));
 
 	if (has_flag(flags, big_endian, FLAG_FREQUENCY))
 		attr.period = 0;

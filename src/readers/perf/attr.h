@@ -27,7 +27,8 @@ struct wkl_perf_attr {
 
 	uint32_t type;
 	uint64_t config, period, sample_type, read_format, branch_sample_type;
-	uint64_t regs_user, regs_intr;
+	uint64_t regs_user;
+	uint8_t user_register_count, interrupt_register_count;
 	/** For a switch that has them: 1 + each argument's place among the user's registers. */
 	uint8_t argument_places[WKL_CALL_ARGUMENTS];
 	int32_t clockid;

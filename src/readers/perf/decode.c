@@ -278,8 +278,8 @@ struct wkl_error *wkl_perf_decode(const struct wkl_source *source, size_t number
 
 	WKL_TRY_ALLOC(wkl_array_reserve(&buffer->bytes, block->size) &&
 		      wkl_array_reserve(&buffer->events, 1));
-	WKL_TRY(wkl_file_read(&perf->streams.items[block->stream].file, block->offset,
-			      buffer->bytes.items, block->size));
+	WKL_TRY(wkl_perf_stream_read(&perf->streams.items[block->stream], block->offset,
+				     buffer->bytes.items, block->size));
 
 	struct wkl_error *error = perf->swap ? decode_records(&decoder, block, true)
 					     : decode_records(&decoder, block, false);

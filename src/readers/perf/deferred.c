@@ -32,8 +32,9 @@ static struct wkl_error *add_block(struct wkl_perf *perf, struct wkl_map *chains
 {
 	g_autofree uint8_t *bytes = NULL;
 
-	WKL_TRY(wkl_file_load(&perf->streams.items[block->stream].file, block->offset, block->size,
-			      &bytes));
+	WKL_TRY(wkl_perf_stream_load(
+		&perf->streams.items[block->stream],
+		(struct wkl_perf_span){ .offset = block->offset, .size = block->size }, &bytes));
 
 	struct wkl_cursor records = wkl_cursor_over(bytes, block->size, perf->swap);
 

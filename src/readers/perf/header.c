@@ -1,24 +1,19 @@
+#include "readers/perf/header.h"
 #include "readers/perf/addendum.h"
 #include "readers/perf/perf.h"
 
 #include <inttypes.h>
 
 #define MAGIC_SIZE 8
-#define PIPE_HEADER_SIZE 16
-#define HEADER_SIZE_WITHOUT_FEATURES 72
-#define HEADER_SIZE 104
-#define SECTION_SIZE 16
+#define PIPE_HEADER_SIZE offsetof(struct wkl_perf_file_header, attr_size)
+#define HEADER_SIZE_WITHOUT_FEATURES offsetof(struct wkl_perf_file_header, features)
+#define SECTION_SIZE sizeof(struct wkl_perf_section)
 #define EVENT_TYPE_SIZE 72
-#define FEATURE_COUNT 256
 #define FEATURE_HOSTNAME 3
 #define FEATURE_DIR_FORMAT 24
 #define FEATURE_SIMPLEPERF_META 129
 /* The other features can be large (symbol tables, BPF programs) and tell us nothing. */
 #define LAST_PERF_FEATURE_READ 29
-
-struct section {
-	uint64_t offset, size;
-};
 
 bool wkl_perf_has_magic(const uint8_t *bytes, size_t size)
 {
@@ -27,9 +22,9 @@ bool wkl_perf_has_magic(const uint8_t *bytes, size_t size)
 		!memcmp(bytes, "PERFFILE", MAGIC_SIZE));
 }
 
-static struct section read_section(struct wkl_cursor *cursor)
+static struct wkl_perf_section read_section(struct wkl_cursor *cursor)
 {
-	struct section section;
+	struct wkl_perf_section section;
 
 	section.offset = wkl_cursor_u64(cursor);
 	section.size = wkl_cursor_u64(cursor);
@@ -41,8 +36,8 @@ static const struct wkl_file *main_file(const struct wkl_perf *perf)
 	return &perf->streams.items[0].file;
 }
 
-static struct wkl_error *load(const struct wkl_perf *perf, struct section section, uint8_t **bytes,
-			      struct wkl_cursor *cursor)
+static struct wkl_error *load(const struct wkl_perf *perf, struct wkl_perf_section section,
+			      uint8_t **bytes, struct wkl_cursor *cursor)
 {
 	WKL_TRY(wkl_file_load(main_file(perf), section.offset, section.size, bytes));
 	*cursor = wkl_cursor_over(*bytes, section.size, perf->swap);
@@ -71,7 +66,7 @@ struct wkl_error *wkl_perf_add_attr(struct wkl_perf *perf, struct wkl_cursor att
 	return NULL;
 }
 
-static struct wkl_error *read_attrs(struct wkl_perf *perf, struct section section,
+static struct wkl_error *read_attrs(struct wkl_perf *perf, struct wkl_perf_section section,
 				    uint64_t entry_size)
 {
 	g_autofree uint8_t *bytes = NULL;
@@ -87,7 +82,7 @@ static struct wkl_error *read_attrs(struct wkl_perf *perf, struct section sectio
 	WKL_TRY(load(perf, section, &bytes, &table));
 	while (wkl_cursor_left(&table) >= entry_size) {
 		struct wkl_cursor attr = wkl_cursor_split(&table, entry_size - SECTION_SIZE), ids;
-		struct section ids_section = read_section(&table);
+		struct wkl_perf_section ids_section = read_section(&table);
 		g_autofree uint8_t *id_bytes = NULL;
 
 		WKL_TRY(load(perf, ids_section, &id_bytes, &ids));
@@ -99,7 +94,7 @@ static struct wkl_error *read_attrs(struct wkl_perf *perf, struct section sectio
 	return NULL;
 }
 
-static struct wkl_error *read_event_types(struct wkl_perf *perf, struct section section)
+static struct wkl_error *read_event_types(struct wkl_perf *perf, struct wkl_perf_section section)
 {
 	g_autofree uint8_t *bytes = NULL;
 	struct wkl_cursor table;
@@ -120,7 +115,7 @@ static void read_feature_bits(struct wkl_cursor bitmap, bool *present)
 	struct wkl_cursor probe = bitmap;
 	unsigned width = big_endian && !(wkl_cursor_u64(&probe) >> FEATURE_HOSTNAME & 1) ? 32 : 64;
 
-	for (unsigned first = 0; first < FEATURE_COUNT; first += width) {
+	for (unsigned first = 0; first < WKL_PERF_FEATURE_COUNT; first += width) {
 		uint64_t word = width == 32 ? wkl_cursor_u32(&bitmap) : wkl_cursor_u64(&bitmap);
 
 		for (unsigned bit = 0; bit < width; bit++)
@@ -132,18 +127,19 @@ static struct wkl_error *read_features(struct wkl_perf *perf, uint64_t table_off
 				       const bool *present)
 {
 	const struct wkl_file *file = main_file(perf);
-	struct section whole = { table_offset, MIN(file->size - table_offset,
-						   (uint64_t)FEATURE_COUNT * SECTION_SIZE) };
+	struct wkl_perf_section whole = { table_offset,
+					  MIN(file->size - table_offset,
+					      (uint64_t)WKL_PERF_FEATURE_COUNT * SECTION_SIZE) };
 	g_autofree uint8_t *table_bytes = NULL;
 	struct wkl_cursor table;
 	uint64_t end = table_offset;
 
 	WKL_TRY(load(perf, whole, &table_bytes, &table));
-	for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
+	for (unsigned feature = 0; feature < WKL_PERF_FEATURE_COUNT; feature++) {
 		if (!present[feature])
 			continue;
 
-		struct section section = read_section(&table);
+		struct wkl_perf_section section = read_section(&table);
 		g_autofree uint8_t *bytes = NULL;
 		struct wkl_cursor content;
 
@@ -173,13 +169,23 @@ static struct wkl_error *header_error(const char *cause)
 	return wkl_error_new("%s; copy or record it again", cause);
 }
 
-static struct wkl_error *read_file_header(struct wkl_perf *perf, struct wkl_cursor header)
+static struct wkl_perf_section stored_section(const struct wkl_perf_section *stored, bool swap)
+{
+	struct wkl_cursor cursor = wkl_cursor_over(stored, sizeof(*stored), swap);
+
+	return read_section(&cursor);
+}
+
+/* The file has the first @p size bytes of @p header. */
+static struct wkl_error *read_file_header(struct wkl_perf *perf,
+					  const struct wkl_perf_file_header *header, size_t size)
 {
 	struct wkl_perf_stream *stream = &perf->streams.items[0];
-	uint64_t file_size = stream->file.size, attr_size = wkl_cursor_u64(&header);
-	struct section attrs = read_section(&header), data = read_section(&header),
-		       event_types = read_section(&header);
-	bool features[FEATURE_COUNT];
+	uint64_t file_size = stream->file.size,
+		 attr_size = wkl_load_u64(&header->attr_size, perf->swap);
+	struct wkl_perf_section attrs = stored_section(&header->attrs, perf->swap);
+	struct wkl_perf_section data = stored_section(&header->data, perf->swap);
+	bool features[WKL_PERF_FEATURE_COUNT];
 	struct wkl_error *error = read_attrs(perf, attrs, attr_size);
 
 	if (error)
@@ -188,11 +194,14 @@ static struct wkl_error *read_file_header(struct wkl_perf *perf, struct wkl_curs
 							 ", cannot be read",
 							 attrs.offset),
 					"copy or record it again");
-	if (data.offset > file_size || data.offset < header.size)
+	if (data.offset > file_size || data.offset < size)
 		return header_error(
 			"the file is cut short before its first event, or its header is damaged");
-	WKL_TRY(read_event_types(perf, event_types));
-	read_feature_bits(wkl_cursor_split(&header, FEATURE_COUNT / 8), features);
+	WKL_TRY(read_event_types(perf, stored_section(&header->event_types, perf->swap)));
+	read_feature_bits(wkl_cursor_over(header->features,
+					  size == sizeof(*header) ? sizeof(header->features) : 0,
+					  perf->swap),
+			  features);
 	perf->is_folder = features[FEATURE_DIR_FORMAT];
 
 	stream->start = data.offset;
@@ -219,16 +228,16 @@ static struct wkl_error *read_file_header(struct wkl_perf *perf, struct wkl_curs
 struct wkl_error *wkl_perf_read_header(struct wkl_perf *perf)
 {
 	struct wkl_perf_stream *stream = &perf->streams.items[0];
-	uint8_t bytes[HEADER_SIZE] = { 0 };
+	struct wkl_perf_file_header header = { 0 };
 
-	WKL_TRY(wkl_file_read(&stream->file, 0, bytes, MIN(sizeof(bytes), stream->file.size)));
+	WKL_TRY(wkl_file_read(&stream->file, 0, &header, MIN(sizeof(header), stream->file.size)));
 	// The first version's magic is the same in both byte orders, so go by the size that
 	// follows.
-	perf->swap = wkl_load_u64(bytes + MAGIC_SIZE, false) > UINT32_MAX;
+	perf->swap = header.size > UINT32_MAX;
 
-	uint64_t size = wkl_load_u64(bytes + MAGIC_SIZE, perf->swap);
+	uint64_t size = wkl_load_u64(&header.size, perf->swap);
 
-	if (stream->file.size < MIN(MAX(size, PIPE_HEADER_SIZE), HEADER_SIZE))
+	if (stream->file.size < MIN(MAX(size, PIPE_HEADER_SIZE), sizeof(header)))
 		return header_error("the file is cut short inside its perf.data header");
 	if (size == PIPE_HEADER_SIZE) {
 		perf->is_pipe = true;
@@ -239,9 +248,5 @@ struct wkl_error *wkl_perf_read_header(struct wkl_perf *perf)
 	if (size < HEADER_SIZE_WITHOUT_FEATURES || size > stream->file.size)
 		return header_error(
 			"its perf.data header is damaged at offset 0x8, where it gives its size");
-
-	struct wkl_cursor header = wkl_cursor_over(bytes, MIN(size, HEADER_SIZE), perf->swap);
-
-	header.offset = PIPE_HEADER_SIZE;
-	return read_file_header(perf, header);
+	return read_file_header(perf, &header, MIN(size, sizeof(header)));
 }

@@ -15,8 +15,6 @@
 #define STRETCH_SIZE ((uint64_t)8 * 1024 * 1024)
 #define MAX_DAMAGED_PLACES 1000
 #define MAX_TRAILING_TEXT 4096
-/* The payload that fills a COMPRESSED2 record; one whose size wrapped has another header there. */
-#define FULL_PAYLOAD (UINT16_MAX - WKL_PERF_PREFIX_SIZE)
 
 struct lane {
 	struct wkl_perf_lane seen;
@@ -63,8 +61,12 @@ static bool is_trailing_text(const struct wkl_perf *perf, const struct wkl_perf_
 
 	if (!perf->is_pipe || size > MAX_TRAILING_TEXT)
 		return false;
-	wkl_error_free(wkl_file_load(&stream->file, offset, size, &text));
-	return text && text[size - 1] == '\n' &&
+
+	struct wkl_error *error = wkl_perf_stream_load(
+		stream, (struct wkl_perf_span){ .offset = offset, .size = size }, &text);
+
+	wkl_error_free(error);
+	return !error && text[size - 1] == '\n' &&
 	       g_utf8_validate_len((const char *)text, size, NULL);
 }
 
@@ -145,70 +147,48 @@ static struct wkl_error *read_metadata(struct wkl_perf *perf, const struct wkl_p
 
 		if (span->offset < from)
 			continue;
-		WKL_TRY(wkl_file_load(&scan->stream->file, span->offset, span->size, &record));
+		WKL_TRY(wkl_perf_stream_load(scan->stream, *span, &record));
 		WKL_TRY(wkl_perf_read_metadata(perf, record, span->size));
 	}
 	return NULL;
 }
 
-static struct wkl_error *decompress_record(const struct wkl_perf_scan *scan,
-					   struct wkl_perf_span span, struct wkl_zstd_spool *spool)
+/* The content of all the compressed records of a file becomes a stream of ours. */
+static struct wkl_error *add_content(struct index *index, size_t file_number,
+				     const struct stream_scans *scans)
 {
-	g_autofree uint8_t *bytes = NULL;
+	struct wkl_perf *perf = index->perf;
+	const struct wkl_perf_stream *outer = &perf->streams.items[file_number];
+	WKL_AUTO_CLEAR(wkl_perf_stream)
+	struct wkl_perf_stream content = {
+		.file = outer->file,
+		.label = g_strconcat("the decompressed content of ", outer->label, NULL),
+		.file_label = outer->label,
+	};
+	// Blocks of frames may part events of equal time, whose order a backward buffer must mend.
+	bool needs_spool = perf->overwrites;
+	uint64_t packed_size = 0;
 
-	WKL_TRY(wkl_file_load(&scan->stream->file, span.offset, span.size, &bytes));
-
-	struct wkl_cursor record = wkl_cursor_over(bytes, span.size, scan->perf->swap);
-	struct wkl_perf_header header =
-		wkl_perf_header(wkl_cursor_take(&record, WKL_PERF_HEADER_SIZE), record.swap);
-
-	if (header.type == WKL_PERF_COMPRESSED)
-		return wkl_zstd_spool_feed(spool, bytes + record.offset, wkl_cursor_left(&record));
-
-	struct wkl_cursor payload = wkl_cursor_split(&record, wkl_cursor_u64(&record));
-
-	while (!payload.overrun && wkl_cursor_left(&payload)) {
-		struct wkl_cursor piece =
-			wkl_cursor_split(&payload, MIN(wkl_cursor_left(&payload), FULL_PAYLOAD));
-
-		WKL_TRY(wkl_zstd_spool_feed(spool, piece.base, piece.size));
-		wkl_cursor_take(&payload, WKL_PERF_PREFIX_SIZE);
-	}
-	return NULL;
-}
-
-/* All compressed records of a stream are one zstd stream, whose content becomes a stream of ours.
- */
-static struct wkl_error *decompress_stream(struct wkl_perf *perf, const struct stream_scans *scans)
-{
-	WKL_AUTO_CLEAR(wkl_zstd_spool) struct wkl_zstd_spool spool = { 0 };
-	const char *label = NULL;
-
+	content.file.open = false;
 	WKL_FOR_EACH (scan, &scans->list) {
-		label = scan->stream->label;
-		WKL_FOR_EACH (span, &scan->compressed) {
-			WKL_TRY(decompress_record(scan, *span, &spool));
-			if (!spool.fault)
-				continue;
-			perf->lacks_end = true;
-			wkl_source_note_damage(
-				&perf->source,
-				"%s is damaged at offset %#" PRIx64
-				" (zstd: %s), and the compressed events from there on are missing",
-				label, span->offset, spool.fault);
+		WKL_FOR_EACH (found, &scan->compressed) {
+			struct wkl_perf_compressed frame = { .record = found->record,
+							     .content_end = content.end +=
+							     found->content_size };
+
+			WKL_TRY_ALLOC(wkl_array_append(&content.frames, frame));
+			needs_spool |= !found->content_size;
+			packed_size += found->record.size - WKL_PERF_HEADER_SIZE;
 		}
-		perf->lacks_end |= scan->ending != WKL_PERF_SCAN_COMPLETE && spool.file.open;
+		perf->lacks_end |= scan->ending != WKL_PERF_SCAN_COMPLETE && content.frames.count;
 	}
-	if (!spool.file.open)
+	if (!content.frames.count)
 		return NULL;
-
-	struct wkl_perf_stream *stream = wkl_array_push(&perf->streams);
-
-	WKL_TRY_ALLOC(stream);
-	*stream = (struct wkl_perf_stream){ spool.file, 0, spool.file.size,
-					    g_strconcat("the decompressed content of ", label,
-							NULL) };
-	spool.file = (struct wkl_file){ 0 };
+	content.zstd = perf->zstd = perf->zstd ?: wkl_zstd_contexts_new();
+	WKL_TRY(needs_spool ? wkl_perf_stream_spool(&content, perf, index->pool)
+			    : wkl_check_expansion(packed_size, content.end));
+	WKL_TRY_ALLOC(wkl_array_append(&perf->streams, content));
+	content = (struct wkl_perf_stream){ 0 };
 	perf->is_compressed = true;
 	return NULL;
 }
@@ -315,11 +295,10 @@ static struct wkl_error *commit_scan(struct index *index, const struct wkl_perf_
 	return NULL;
 }
 
-static struct wkl_error *index_stream(struct index *index, size_t number, bool may_be_compressed)
+static struct wkl_error *survey_stream(struct index *index, const struct wkl_perf_stream *stream,
+				       struct stream_scans *scans)
 {
 	struct wkl_perf *perf = index->perf;
-	const struct wkl_perf_stream *stream = &perf->streams.items[number];
-	WKL_AUTO_CLEAR(stream_scans) struct stream_scans scans = { 0 };
 	WKL_AUTO_CLEAR(wkl_perf_scan)
 	struct wkl_perf_scan head = {
 		perf,
@@ -337,17 +316,33 @@ static struct wkl_error *index_stream(struct index *index, size_t number, bool m
 	unsigned layout_version = perf->layout_version;
 	bool has_bad_samples = false;
 
-	WKL_TRY(scan_stream(index, stream, false, &scans));
-	WKL_FOR_EACH (scan, &scans.list) {
+	WKL_TRY(scan_stream(index, stream, false, scans));
+	WKL_FOR_EACH (scan, &scans->list) {
 		WKL_TRY(read_metadata(perf, scan, head.end));
 		has_bad_samples |= scan->bad_sample_size > 0;
 	}
 	// Only now that every id is known does a sample that fits none of them mean damage.
 	if (has_bad_samples || perf->layout_version != layout_version)
-		WKL_TRY(scan_stream(index, stream, true, &scans));
+		WKL_TRY(scan_stream(index, stream, true, scans));
+	return NULL;
+}
+
+static struct wkl_error *index_stream(struct index *index, size_t number, bool may_be_compressed)
+{
+	struct wkl_perf_stream *stream = &index->perf->streams.items[number];
+	WKL_AUTO_CLEAR(stream_scans) struct stream_scans scans = { 0 };
+	struct wkl_error *error = survey_stream(index, stream, &scans);
+
+	// A frame is damaged. Spooling finds out which, and keeps what comes before it.
+	if (error && stream->frames.count) {
+		wkl_error_free(error);
+		error = wkl_perf_stream_spool(stream, index->perf, index->pool)
+				?: survey_stream(index, stream, &scans);
+	}
+	WKL_TRY(error);
 	WKL_FOR_EACH (scan, &scans.list)
 		WKL_TRY(commit_scan(index, scan));
-	return may_be_compressed ? decompress_stream(perf, &scans) : NULL;
+	return may_be_compressed ? add_content(index, number, &scans) : NULL;
 }
 
 static bool is_watched(const struct wkl_perf *perf, size_t cpu)

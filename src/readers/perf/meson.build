@@ -11,6 +11,7 @@ sources += files(
   'perf.c',
   'sample.c',
   'scan.c',
+  'stream.c',
   'types.c',
   'workload.c',
 )

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #define MAGIC_SIZE 8
-/* In a folder, the file that holds the header. */
 
 static void clear(struct wkl_source *source)
 {
@@ -16,12 +15,11 @@ static void clear(struct wkl_source *source)
 
 	WKL_FOR_EACH (attr, &perf->attrs)
 		g_free(attr->name);
-	WKL_FOR_EACH (stream, &perf->streams) {
-		wkl_file_clear(&stream->file);
-		g_free(stream->label);
-	}
+	WKL_FOR_EACH (stream, &perf->streams)
+		wkl_perf_stream_clear(stream);
 	wkl_array_clear(&perf->attrs);
 	wkl_array_clear(&perf->streams);
+	g_clear_pointer(&perf->zstd, wkl_zstd_contexts_free);
 	wkl_array_clear(&perf->blocks);
 	wkl_array_clear(&perf->watched_cpus);
 	wkl_array_clear(&perf->split_record);
@@ -60,7 +58,9 @@ static struct wkl_error *add_stream(struct wkl_perf *perf, struct wkl_file *file
 	struct wkl_perf_stream *stream = wkl_array_push(&perf->streams);
 
 	WKL_TRY_ALLOC(stream);
-	*stream = (struct wkl_perf_stream){ *file, 0, file->size, g_strdup(label) };
+	*stream = (struct wkl_perf_stream){ .file = *file,
+					    .end = file->size,
+					    .label = g_strdup(label) };
 	*file = (struct wkl_file){ 0 };
 	return NULL;
 }

@@ -11,6 +11,7 @@
 #include "readers/perf/attr.h"
 #include "readers/perf/deferred.h"
 #include "readers/perf/id_table.h"
+#include "readers/perf/stream.h"
 #include "readers/perf/workload.h"
 #include "readers/reader.h"
 #include "readers/tracing_data.h"
@@ -19,13 +20,6 @@
 #define WKL_PERF_KERNEL_TYPES 23
 #define WKL_PERF_VARIANTS (WKL_PERF_KERNEL_TYPES * 3)
 #define WKL_PERF_MAX_ATTRS 32767
-
-struct wkl_perf_stream {
-	struct wkl_file file;
-	uint64_t start, end;
-	/** Its name in messages. */
-	char *label;
-};
 
 struct wkl_perf_block {
 	uint64_t offset;
@@ -74,6 +68,7 @@ struct wkl_perf {
 	WKL_ARRAY(uint8_t) split_record;
 
 	WKL_ARRAY(struct wkl_perf_stream) streams;
+	struct wkl_zstd_contexts *zstd;
 	WKL_ARRAY(struct wkl_perf_block) blocks;
 	struct wkl_perf_workload workload;
 	struct wkl_perf_deferred deferred;

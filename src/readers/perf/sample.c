@@ -5,6 +5,11 @@
 #define WORD sizeof(uint64_t)
 #define BRANCH_SIZE (3 * WORD)
 #define FIELDS_UP_TO_PAYLOAD (((uint64_t)PERF_SAMPLE_BRANCH_STACK - 1) | PERF_SAMPLE_IDENTIFIER)
+/* Those of `wakeline record` and of `perf record -g`. */
+#define USUAL_FIELDS                                                                     \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |  \
+	 PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | \
+	 PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_CGROUP)
 #define BRANCH_HAS_COUNTERS (1ULL << 19)
 /* In a call chain, the next word is the cookie of a later record, which has the user frames. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
@@ -12,6 +17,8 @@
 struct parser {
 	const struct wkl_perf *perf;
 	const struct wkl_perf_attr *attr;
+	/** The attribute's `sample_type`. */
+	uint64_t fields;
 	struct wkl_cursor *cursor;
 	/** NULL if the sample is only to be stepped over. */
 	struct wkl_sample *sample;
@@ -23,7 +30,7 @@ struct parser {
 
 static bool has(const struct parser *parser, uint64_t field)
 {
-	return parser->attr->sample_type & field;
+	return parser->fields & field;
 }
 
 static uint64_t optional_word(struct parser *parser, uint64_t field)
@@ -121,18 +128,22 @@ static struct wkl_cursor take_deferred(const struct parser *parser, struct wkl_c
 
 static void add_frames(struct wkl_sample *sample, uint64_t *stack, struct wkl_cursor frames)
 {
-	for (uint64_t context = 0, count = frames.size / WORD; count; count--) {
-		uint64_t address = wkl_cursor_u64(&frames);
+	uint32_t depth = sample->stack_depth, kernel_depth = sample->kernel_depth;
+	bool in_kernel = false;
+
+	for (size_t i = 0; i < frames.size / WORD; i++) {
+		uint64_t address = wkl_load_u64(frames.base + i * WORD, frames.swap);
 
 		// The highest values mark where kernel, user and guest frames begin.
 		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			context = address;
+			in_kernel = address == (uint64_t)PERF_CONTEXT_KERNEL;
 			continue;
 		}
-		stack[sample->stack_depth++] = address;
-		if (context == (uint64_t)PERF_CONTEXT_KERNEL)
-			sample->kernel_depth = sample->stack_depth;
+		stack[depth++] = address;
+		kernel_depth = in_kernel ? depth : kernel_depth;
 	}
+	sample->stack_depth = depth;
+	sample->kernel_depth = kernel_depth;
 }
 
 static void read_stack(struct parser *parser, struct wkl_cursor *cursor)
@@ -193,14 +204,17 @@ static void read_branches(struct parser *parser)
 	add_other(parser, NULL, WKL_VALUE_CLOSE, 0);
 }
 
-static void read_registers(struct parser *parser, uint64_t field, const char *name, uint64_t mask)
+static void read_registers(struct parser *parser, uint64_t field, const char *name, unsigned count)
 {
 	// The ABI word is zero when the registers could not be had.
 	if (!optional_word(parser, field))
 		return;
+
+	struct wkl_cursor values = split_array(parser->cursor, count, WORD);
+
 	add_other(parser, name, WKL_VALUE_OPEN_LIST, 0);
-	for (int left = __builtin_popcountll(mask); left; left--)
-		add_other(parser, NULL, WKL_VALUE_HEX, wkl_cursor_u64(parser->cursor));
+	while (parser->others && wkl_cursor_left(&values))
+		add_other(parser, NULL, WKL_VALUE_HEX, wkl_cursor_u64(&values));
 	add_other(parser, NULL, WKL_VALUE_CLOSE, 0);
 }
 
@@ -210,8 +224,7 @@ static void read_arguments(struct parser *parser)
 {
 	const struct wkl_perf_attr *attr = parser->attr;
 	struct wkl_cursor ahead = *parser->cursor;
-	const uint8_t *words =
-		wkl_cursor_take(&ahead, WORD * (1 + __builtin_popcountll(attr->regs_user)));
+	const uint8_t *words = wkl_cursor_take(&ahead, WORD * (1 + attr->user_register_count));
 
 	if (!words || wkl_load_u64(words, ahead.swap) != PERF_SAMPLE_REGS_ABI_64)
 		return;
@@ -237,7 +250,8 @@ static void read_fields_after_payload(struct parser *parser)
 		read_branches(parser);
 	if (parser->attr->argument_places[0])
 		read_arguments(parser);
-	read_registers(parser, PERF_SAMPLE_REGS_USER, "user_regs", parser->attr->regs_user);
+	read_registers(parser, PERF_SAMPLE_REGS_USER, "user_regs",
+		       parser->attr->user_register_count);
 
 	uint64_t stack_size = optional_word(parser, PERF_SAMPLE_STACK_USER);
 
@@ -256,7 +270,8 @@ static void read_fields_after_payload(struct parser *parser)
 	}
 	read_other(parser, PERF_SAMPLE_DATA_SRC, "data_src", WKL_VALUE_HEX);
 	read_other(parser, PERF_SAMPLE_TRANSACTION, "transaction", WKL_VALUE_HEX);
-	read_registers(parser, PERF_SAMPLE_REGS_INTR, "intr_regs", parser->attr->regs_intr);
+	read_registers(parser, PERF_SAMPLE_REGS_INTR, "intr_regs",
+		       parser->attr->interrupt_register_count);
 	read_other(parser, PERF_SAMPLE_PHYS_ADDR, "phys_addr", WKL_VALUE_HEX);
 	parser->sample->cgroup = optional_word(parser, PERF_SAMPLE_CGROUP);
 	read_other(parser, PERF_SAMPLE_DATA_PAGE_SIZE, "data_page_size", WKL_VALUE_UNSIGNED);
@@ -298,14 +313,11 @@ static void read_fixed_fields(struct parser *parser)
 	}
 }
 
-struct wkl_error *wkl_perf_read_sample(const struct wkl_perf *perf,
-				       const struct wkl_perf_attr *attr, struct wkl_cursor *record,
-				       struct wkl_values *scratch, struct wkl_event *event)
+static struct wkl_error *read_sample(struct parser parser, struct wkl_event *event)
 {
-	struct parser parser = { perf, attr, record, .arena = scratch->arena };
+	const struct wkl_perf_attr *attr = parser.attr;
+	struct wkl_cursor *record = parser.cursor;
 
-	if (attr->subscription & WKL_SUBSCRIBE_EVERYTHING)
-		parser.others = scratch;
 	if (attr->subscription & WKL_SUBSCRIBE_SAMPLES) {
 		WKL_TRY_ALLOC(event->sample = parser.sample =
 				      wkl_arena_alloc(parser.arena, sizeof(*parser.sample)));
@@ -329,7 +341,37 @@ struct wkl_error *wkl_perf_read_sample(const struct wkl_perf *perf,
 		read_fields_after_payload(&parser);
 	if (attr->is_off_cpu)
 		read_off_cpu(&parser, raw, event);
-	if (parser.others && (scratch->list.count || scratch->failed))
-		WKL_TRY_ALLOC(parser.sample->others = wkl_values_finish(scratch));
+	if (parser.others && (parser.others->list.count || parser.others->failed))
+		WKL_TRY_ALLOC(parser.sample->others = wkl_values_finish(parser.others));
 	return parser.out_of_memory ? wkl_error_no_memory() : NULL;
+}
+
+/* All is inlined, so that the first call keeps nothing that its constants rule out. */
+__attribute__((flatten)) struct wkl_error *
+wkl_perf_read_sample(const struct wkl_perf *perf, const struct wkl_perf_attr *attr,
+		     struct wkl_cursor *record, struct wkl_values *scratch, struct wkl_event *event)
+{
+	bool wants_others = attr->subscription & WKL_SUBSCRIBE_EVERYTHING;
+
+	if (!wants_others && !record->swap && !(attr->sample_type & ~(uint64_t)USUAL_FIELDS)) {
+		struct wkl_cursor own = wkl_cursor_over(record->base, record->size, false);
+		struct parser usual = { .perf = perf,
+					.attr = attr,
+					.fields = attr->sample_type & USUAL_FIELDS,
+					.cursor = &own,
+					.arena = scratch->arena };
+		struct wkl_error *error = read_sample(usual, event);
+
+		record->overrun = own.overrun;
+		return error;
+	}
+
+	struct parser any = { .perf = perf,
+			      .attr = attr,
+			      .fields = attr->sample_type,
+			      .cursor = record,
+			      .arena = scratch->arena,
+			      .others = wants_others ? scratch : NULL };
+
+	return read_sample(any, event);
 }

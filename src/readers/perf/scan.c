@@ -7,15 +7,14 @@
 #define MAX_KERNEL_RECORD ((size_t)UINT16_MAX)
 /* A block ends where time steps back, unless that would make it too small to be worth a job. */
 #define MIN_BLOCK_SIZE ((size_t)16 * 1024)
-#define MAX_BLOCK_SIZE ((size_t)64 * 1024)
-#define MAX_BLOCK_SIZE_WITH_TIES ((size_t)256 * 1024)
+#define MAX_BLOCK_SIZE ((size_t)128 * 1024)
 #define RECORDS_TO_TRUST 8
 #define LOST_BY_BPF_FILTER 0x8000
 
 struct walk {
 	struct wkl_perf_scan *scan;
 	/** The block being built; it has no events while `earliest` is INT64_MAX. */
-	uint64_t block_start;
+	uint64_t block_start, min_block_size, max_block_size;
 	int64_t earliest, previous;
 	/** The earliest times in this pass over the ring buffers and in the one before. */
 	int64_t round_start, last_round_start;
@@ -37,8 +36,8 @@ static void end_block(struct walk *walk, uint64_t end, uint64_t next_start)
 WKL_HOT void add_to_block(struct walk *walk, uint64_t offset, int64_t time)
 {
 	if (G_UNLIKELY(offset - walk->block_start >=
-		       (time < walk->previous ? MIN_BLOCK_SIZE : MAX_BLOCK_SIZE)) &&
-	    (time != walk->previous || offset - walk->block_start >= MAX_BLOCK_SIZE_WITH_TIES))
+		       (time < walk->previous ? walk->min_block_size : walk->max_block_size)) &&
+	    (time != walk->previous || offset - walk->block_start >= 2 * MAX_BLOCK_SIZE))
 		end_block(walk, offset, offset);
 	walk->earliest = MIN(walk->earliest, time);
 	walk->previous = time;
@@ -208,10 +207,12 @@ static bool is_metadata(uint32_t type)
 	}
 }
 
-static void note_recorder_record(struct walk *walk, struct wkl_perf_header header,
+static void note_recorder_record(struct walk *walk, const uint8_t *record,
 				 struct wkl_perf_span span)
 {
 	struct wkl_perf_scan *scan = walk->scan;
+	struct wkl_perf_header header = wkl_perf_header(record, scan->perf->swap);
+	struct wkl_perf_found_frame frame = { .record = span };
 
 	if (header.type == WKL_PERF_FINISHED_ROUND && walk->round_start != INT64_MAX) {
 		walk->last_round_start = walk->round_start;
@@ -219,12 +220,14 @@ static void note_recorder_record(struct walk *walk, struct wkl_perf_header heade
 	}
 	if (is_metadata(header.type))
 		walk->out_of_memory |= !wkl_array_append(&scan->metadata, span);
+	if (header.type == WKL_PERF_COMPRESSED)
+		frame.content_size = wkl_perf_frame_content_size(record, header.size);
 	if (header.type == WKL_PERF_COMPRESSED || header.type == WKL_PERF_COMPRESSED2)
-		walk->out_of_memory |= !wkl_array_append(&scan->compressed, span);
+		walk->out_of_memory |= !wkl_array_append(&scan->compressed, frame);
 	// The decoder steps by header sizes, and should not have to read bulk that it has no use
 	// for.
 	if (span.size != header.size ||
-	    span.offset + span.size - walk->block_start > MAX_BLOCK_SIZE)
+	    span.offset + span.size - walk->block_start > walk->max_block_size)
 		end_block(walk, span.offset, span.offset + span.size);
 }
 
@@ -246,7 +249,7 @@ static uint64_t note_other(struct walk *walk, const uint8_t *record, uint64_t of
 	if (header.type < WKL_PERF_ATTR)
 		note_kernel_record(walk, record, offset);
 	else
-		note_recorder_record(walk, header, (struct wkl_perf_span){ offset, length });
+		note_recorder_record(walk, record, (struct wkl_perf_span){ offset, length });
 	return length;
 }
 
@@ -323,8 +326,8 @@ WKL_HOT bool walk_window(struct walk *walk, const uint8_t *window, size_t starts
 			if (origin.time == WKL_NO_TIME)
 				continue;
 			at = skim_run(perf, window, at,
-				      MIN(starts, walk->block_start + MAX_BLOCK_SIZE - base), size,
-				      swap, &origin);
+				      MIN(starts, walk->block_start + walk->max_block_size - base),
+				      size, swap, &origin);
 			walk->previous = origin.time;
 			extend_lane(walk, &origin);
 			continue;
@@ -352,18 +355,36 @@ static struct wkl_error *read_window(const struct wkl_perf_stream *stream, uint6
 {
 	*size = MIN(*size, stream->end - offset);
 	memset(window + *size, 0, WKL_PERF_PREFIX_SIZE);
-	return wkl_file_read(&stream->file, offset, window, *size);
+	return wkl_perf_stream_read(stream, offset, window, *size);
+}
+
+/* Unpacking part of a frame costs as much as all of it, so a window ends where a frame does. */
+static size_t window_size(const struct wkl_perf_stream *stream, uint64_t offset)
+{
+	const size_t least = MAX_KERNEL_RECORD + WKL_PERF_PREFIX_SIZE;
+
+	G_STATIC_ASSERT(MAX_KERNEL_RECORD + WKL_PERF_PREFIX_SIZE + WKL_PERF_MAX_FRAME_CONTENT <=
+			WINDOW_SIZE);
+	return stream->frames.count ? wkl_perf_stream_frame_end(stream, offset + least) - offset
+				    : WINDOW_SIZE;
 }
 
 void wkl_perf_scan_run(struct wkl_perf_scan *scan)
 {
 	g_autofree uint8_t *window = g_malloc(WINDOW_SIZE + WKL_PERF_PREFIX_SIZE);
-	struct walk walk = { scan,	scan->start, INT64_MAX, WKL_NO_TIME,
-			     INT64_MAX, WKL_NO_TIME, false };
-	bool more = true;
+	// For the same reason, each window of frames is one block.
+	bool has_frames = scan->stream->frames.count, more = true;
+	struct walk walk = { .scan = scan,
+			     .block_start = scan->start,
+			     .min_block_size = has_frames ? WINDOW_SIZE : MIN_BLOCK_SIZE,
+			     .max_block_size = has_frames ? WINDOW_SIZE : MAX_BLOCK_SIZE,
+			     .earliest = INT64_MAX,
+			     .previous = WKL_NO_TIME,
+			     .round_start = INT64_MAX,
+			     .last_round_start = WKL_NO_TIME };
 
 	for (scan->end = scan->start; more && scan->end < scan->limit;) {
-		size_t size = WINDOW_SIZE;
+		size_t size = window_size(scan->stream, scan->end);
 
 		if ((scan->error = read_window(scan->stream, scan->end, window, &size)))
 			return;
@@ -374,6 +395,8 @@ void wkl_perf_scan_run(struct wkl_perf_scan *scan)
 
 		more = scan->perf->swap ? walk_window(&walk, window, starts, size, true)
 					: walk_window(&walk, window, starts, size, false);
+		if (has_frames)
+			end_block(&walk, scan->end, scan->end);
 	}
 	end_block(&walk, scan->end, scan->end);
 	if (walk.out_of_memory)

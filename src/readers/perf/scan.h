@@ -7,8 +7,10 @@
 
 #include "readers/perf/perf.h"
 
-struct wkl_perf_span {
-	uint64_t offset, size;
+struct wkl_perf_found_frame {
+	struct wkl_perf_span record;
+	/** As wkl_perf_frame_content_size() gives it. */
+	size_t content_size;
 };
 
 struct wkl_perf_timed_block {
@@ -47,7 +49,8 @@ struct wkl_perf_scan {
 	/** The size of the last bad sample, or 0. */
 	uint16_t bad_sample_size;
 	WKL_ARRAY(struct wkl_perf_timed_block) blocks;
-	WKL_ARRAY(struct wkl_perf_span) metadata, compressed;
+	WKL_ARRAY(struct wkl_perf_span) metadata;
+	WKL_ARRAY(struct wkl_perf_found_frame) compressed;
 	/** One that starts at WKL_NO_TIME follows the CPU's last event in an earlier stretch. */
 	WKL_ARRAY(struct wkl_loss) losses;
 	/** By CPU + 1: the first is for events with no CPU. */

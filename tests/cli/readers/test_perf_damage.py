@@ -225,6 +225,17 @@ def test_damage_among_compressed_records(wakeline, recorded, tmp_path, where):
     assert set() < runs(wakeline, "t") < runs(wakeline, whole)
 
 
+def test_a_damaged_frame_costs_the_events_from_there_on(wakeline, tmp_path, world):
+    whole = world.write(tmp_path / "whole", compression="frames")
+    content = bytearray(whole.read_bytes())
+    frames = [start for start, _, kind in records(content) if kind == 81]
+    start = frames[len(frames) // 2]
+    content[start + 17] |= 4  # its stored block now claims to be compressed
+    (tmp_path / "t").write_bytes(content)
+    one_line(wakeline("tasks", "t"), "warning", f"damaged at offset {start:#x} (zstd: ")
+    assert set() < runs(wakeline, "t") < runs(wakeline, whole)
+
+
 def test_zeros_after_a_killed_recording_cost_nothing(wakeline, tmp_path, world):
     """A file system can leave them after a power cut."""
     whole, killed = world.write(tmp_path / "whole"), world.write(tmp_path / "t", form="killed")
@@ -242,6 +253,7 @@ MUTATED = {
     "file": dict(fields=("id", "tid", "time", "cpu", "callchain", "raw"), group=("cycles",)),
     "pipe": dict(form="pipe", kernel="6.16", big_endian=True),
     "compressed": dict(compression="zstd2"),
+    "frames": dict(compression="frames"),
     "switch records": dict(switch_records="cpu"),
 }
 

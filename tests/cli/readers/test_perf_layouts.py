@@ -22,6 +22,11 @@ LAYOUTS = [
     dict(compression="zstd2", payload_size=65512, **ONE_ROUND),
     dict(compression="wrapped"),
     dict(compression="wrapped", fields=EVERY_FIELD, **ONE_ROUND),
+    dict(compression="frames"),
+    dict(compression="frames", payload_size=7, form="pipe", big_endian=True),
+    dict(compression="frames", payload_size=60_000, fields=EVERY_FIELD, **ONE_ROUND),
+    dict(compression="frames", form="folder"),
+    dict(compression="frames", overwrite=True),
     dict(long_size=4),
     dict(big_endian=True),
     dict(big_endian=True, long_size=4),
@@ -124,6 +129,15 @@ def test_equal_times_keep_the_order_of_the_file(wakeline, tmp_path):
     assert [(event["cpu"], event["fields"]["next_pid"]) for event in events] == [
         (cpu, tid) for cpu in (0, 1) for tid in range(1, 400)
     ]
+
+
+def test_frames_of_their_own_need_no_temporary_file(wakeline, tmp_path, world):
+    nowhere = {"TMPDIR": str(tmp_path / "absent")}
+    framed = world.write(tmp_path / "framed", compression="frames")
+    expected = wakeline("dump", world.write(tmp_path / "plain")).stdout
+    assert wakeline("dump", framed, env=nowhere).stdout == expected != ""
+    streamed = world.write(tmp_path / "streamed", compression="zstd")
+    assert "TMPDIR" in wakeline("dump", streamed, env=nowhere, status=1).stderr
 
 
 def test_equal_times_in_an_overwritten_ring_keep_the_order_of_writing(wakeline, tmp_path):

@@ -302,7 +302,8 @@ def test_compressing_keeps_every_event_for_perf_and_for_us(wakeline, perf, recor
     assert "-z" not in command and recordings(wakeline) == ["perf.data"]
     assert len(split_addendum(ours.read_bytes())[0]) < original.stat().st_size / 2
     assert stat.S_IMODE(ours.stat().st_mode) == 0o600
-    assert wakeline("dump", ours).stdout == wakeline("dump", original).stdout
+    no_spool = {"TMPDIR": str(wakeline.folder / "absent")}
+    assert wakeline("dump", ours, env=no_spool).stdout == wakeline("dump", original).stdout
     assert "threads" in wakeline.json("info", ours)[0]["snapshot"]
     real_perf = shutil.which("perf") or pytest.skip("no perf")
     script = [real_perf, "script", "-f", "-F", "cpu,time,event"]

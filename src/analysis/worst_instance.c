@@ -120,7 +120,8 @@ struct wkl_error *wkl_find_worst_instance(const struct wkl_findings *findings,
 		WKL_TRY(find_costliest_wait(waits, row, awaited, limit, instance));
 	}
 	instance->focus = instance->window;
-	if (instance->thread != WKL_IDLE || waiter == WKL_IDLE)
+	if (instance->thread != WKL_IDLE || waiter == WKL_IDLE ||
+	    length_of(life_of(waits->graph, waiter, limit)) <= 0)
 		return NULL;
 	// No one wait stands for it, so the waiter's whole path does.
 	instance->thread = waiter;

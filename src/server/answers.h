@@ -43,6 +43,7 @@ enum wkl_lane_kind {
 	WKL_LANE_REPORTS,
 	/** Passes over the trace, or over all waits. */
 	WKL_LANE_PASSES,
+	WKL_LANE_SCATTER,
 	WKL_LANE_COUNT,
 };
 
@@ -67,6 +68,9 @@ struct wkl_viewer {
 	pthread_mutex_t paths_lock;
 	/** NULL until they are asked for; set in the passes' lane. */
 	struct wkl_track_set *_Atomic tracks;
+	struct wkl_queue_set *_Atomic queues;
+	/** NULL until spans are asked for; it belongs to the scatter's lane. */
+	struct wkl_scatter *scatter;
 	/** NULL until they are asked for; they belong to the stacks' lane. */
 	struct wkl_stack_resolver *resolver;
 };
@@ -77,8 +81,16 @@ struct wkl_answer {
 	const struct wkl_asker *asker;
 	struct wkl_query query;
 	struct wkl_json json;
-	/** As in struct wkl_reply, for one that is not JSON. */
+	/** As in struct wkl_response, for one that is not JSON. */
 	const char *type, *download;
+	/** Of struct wkl_explained. If set, it gets the worst instances that the reply names. */
+	GArray *instances;
+};
+
+/** A thread, and the limit of its path. */
+struct wkl_explained {
+	uint32_t thread;
+	struct wkl_window window;
 };
 
 /* viewer.c */
@@ -170,8 +182,9 @@ struct wkl_error *wkl_answer_interval(struct wkl_answer *answer);
 struct wkl_error *wkl_answer_stack(struct wkl_answer *answer);
 
 /* paths.c */
-/** All of the path of --thread. Its threads become shown rows. */
-struct wkl_error *wkl_write_whole_path(struct wkl_answer *answer, const char *key);
+/** All of one path. Its threads become shown rows. */
+struct wkl_error *wkl_write_whole_path(struct wkl_answer *answer, const char *key,
+				       struct wkl_explained explained);
 struct wkl_error *wkl_answer_path(struct wkl_answer *answer);
 void wkl_kept_path_release(struct wkl_kept_path *path);
 
@@ -180,10 +193,20 @@ struct wkl_error *wkl_answer_tracks(struct wkl_answer *answer);
 struct wkl_error *wkl_answer_track(struct wkl_answer *answer);
 void wkl_track_set_free(struct wkl_track_set *tracks);
 
+/* queues.c */
+struct wkl_error *wkl_answer_queues(struct wkl_answer *answer);
+struct wkl_error *wkl_answer_queue(struct wkl_answer *answer);
+void wkl_queue_set_free(struct wkl_queue_set *set);
+
+/* scatter.c */
+struct wkl_error *wkl_answer_scatter(struct wkl_answer *answer);
+void wkl_scatter_free(struct wkl_scatter *scatter);
+
 /* reports.c */
 void wkl_write_report_names(struct wkl_json *json, const struct wkl_viewer *viewer);
-/** What `why` says of the thread of --thread. */
-struct wkl_error *wkl_write_verdict(struct wkl_answer *answer, const char *key);
+/** What `why` says of a thread; or, of WKL_IDLE, its findings. */
+struct wkl_error *wkl_write_verdict(struct wkl_answer *answer, const char *key,
+				    struct wkl_explained explained);
 struct wkl_error *wkl_answer_report(struct wkl_answer *answer);
 
 /* parts_sink.c */
@@ -194,6 +217,5 @@ struct wkl_table_order {
 	size_t table, column;
 };
 
-/** Adds prose and tables to an open list, with times that count from @p origin. */
-struct wkl_sink *wkl_parts_sink_new(struct wkl_json *json, int64_t origin,
-				    struct wkl_table_order order);
+/** Adds prose and tables to an open list in the answer's JSON. */
+struct wkl_sink *wkl_parts_sink_new(struct wkl_answer *answer, struct wkl_table_order order);

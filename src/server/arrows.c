@@ -7,34 +7,34 @@
 #define MAX_ARROWS 10000
 #define PIXELS_PER_ARROW 4
 
-static const struct wkl_pair *first_pair(const struct wkl_summary *summary, unsigned layer)
+static const struct wkl_row_pair *first_pair(const struct wkl_summary *summary, unsigned layer)
 {
-	static const struct wkl_pair none;
-	const struct wkl_pair *pairs = summary->pairs.items;
+	static const struct wkl_row_pair none;
+	const struct wkl_row_pair *pairs = summary->pairs.items;
 
 	return summary->pairs.count
 		       ? pairs + wkl_count_before(pairs, summary->pairs.count, layer, layer)
 		       : &none;
 }
 
-#define FOR_EACH_PAIR(pair, viewer, layer)                                              \
-	for (const struct wkl_pair *pair = first_pair(&(viewer)->summary, layer),       \
-				   *end_ = first_pair(&(viewer)->summary, (layer) + 1); \
+#define FOR_EACH_PAIR(pair, viewer, layer)                                                  \
+	for (const struct wkl_row_pair *pair = first_pair(&(viewer)->summary, layer),       \
+				       *end_ = first_pair(&(viewer)->summary, (layer) + 1); \
 	     pair < end_; pair++)
 
 static const struct wkl_series *series_of(const struct wkl_viewer *viewer,
-					  const struct wkl_pair *pair)
+					  const struct wkl_row_pair *pair)
 {
 	return &viewer->summary.series.items[pair->series];
 }
 
-static bool is_shown(const struct wkl_viewer *viewer, const struct wkl_pair *pair)
+static bool is_shown(const struct wkl_viewer *viewer, const struct wkl_row_pair *pair)
 {
 	return viewer->rows.items[pair->from] == WKL_ROW_SHOWN &&
 	       viewer->rows.items[pair->to] == WKL_ROW_SHOWN;
 }
 
-static uint64_t count_in(const struct wkl_viewer *viewer, const struct wkl_pair *pair,
+static uint64_t count_in(const struct wkl_viewer *viewer, const struct wkl_row_pair *pair,
 			 struct wkl_view view)
 {
 	if (pair->start > view.to || pair->end < view.from || !is_shown(viewer, pair))
@@ -90,7 +90,7 @@ static struct wkl_layer_set take_layers(struct wkl_answer *answer)
 struct bundler {
 	struct wkl_series_walk walk;
 	struct wkl_json *json;
-	const struct wkl_pair *pair;
+	const struct wkl_row_pair *pair;
 	/** The time that one bundle covers: 0 for none, and INT64_MAX for all. */
 	int64_t cell, cell_end;
 	struct wkl_digest bundle;
@@ -133,7 +133,7 @@ static void take_digest(struct wkl_series_walk *walk, const struct wkl_digest *d
 
 /* In at most @p bundles; with 0, one by one. */
 static void write_pair(struct wkl_json *json, const struct wkl_viewer *viewer,
-		       const struct wkl_pair *pair, struct wkl_view view, uint64_t bundles)
+		       const struct wkl_row_pair *pair, struct wkl_view view, uint64_t bundles)
 {
 	// The view cuts a cell at each edge, which makes one more.
 	int64_t cell = bundles > 1 ? (view.to - view.from) / (int64_t)(bundles - 1) + 1
@@ -154,7 +154,7 @@ static void write_pair(struct wkl_json *json, const struct wkl_viewer *viewer,
 }
 
 struct candidate {
-	const struct wkl_pair *pair;
+	const struct wkl_row_pair *pair;
 	uint64_t count;
 	/** How many of its two rows are on screen. */
 	unsigned ends;

@@ -131,8 +131,8 @@ static bool has_token(const struct wkl_server *server, const char *target)
 }
 
 /* A person gets a page, and a program JSON. The texts are our own, and need no escaping. */
-static struct wkl_reply refusal(struct MHD_Connection *connection, enum wkl_status status,
-				const char *message)
+static struct wkl_response refusal(struct MHD_Connection *connection, enum wkl_status status,
+				   const char *message)
 {
 	const char *accepted = httpd.lookup_connection_value(connection, MHD_HEADER_KIND, "Accept");
 
@@ -145,12 +145,12 @@ static struct wkl_reply refusal(struct MHD_Connection *connection, enum wkl_stat
 		"system-ui\">\n<h1>wakeline shows no trace at this address</h1>\n<p>%c%s.</p>\n",
 		g_ascii_toupper(*message), message + 1);
 
-	return (struct wkl_reply){
+	return (struct wkl_response){
 		.status = status, .type = HTML, .body = page, .size = strlen(page)
 	};
 }
 
-static enum MHD_Result send_reply(struct MHD_Connection *connection, struct wkl_reply reply,
+static enum MHD_Result send_reply(struct MHD_Connection *connection, struct wkl_response reply,
 				  const char *policy)
 {
 	struct MHD_Response *response =
@@ -196,10 +196,10 @@ static enum MHD_Result send_file(struct MHD_Connection *connection, const char *
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
 		if (!strcmp(name, files[i].name))
 			return send_reply(connection,
-					  (struct wkl_reply){ .status = WKL_STATUS_OK,
-							      .type = files[i].type,
-							      .body = g_strdup(files[i].text),
-							      .size = strlen(files[i].text) },
+					  (struct wkl_response){ .status = WKL_STATUS_OK,
+								 .type = files[i].type,
+								 .body = g_strdup(files[i].text),
+								 .size = strlen(files[i].text) },
 					  PAGE_POLICY);
 	return refuse(connection, WKL_STATUS_NOT_FOUND, "there is no such file");
 }

@@ -26,6 +26,54 @@ static void hide_rows(struct wkl_viewer *viewer, struct wkl_view view)
 	}
 }
 
+static struct wkl_error *write_explained(struct wkl_answer *answer, struct wkl_explained explained)
+{
+	if (explained.thread != WKL_IDLE)
+		return wkl_write_verdict(answer, "why", explained)
+			       ?: wkl_write_whole_path(answer, "path", explained);
+	wkl_json_text(&answer->json, "why", NULL);
+	wkl_json_text(&answer->json, "path", NULL);
+	return NULL;
+}
+
+static bool repeats_earlier(const struct wkl_explained *first, const struct wkl_explained *own)
+{
+	while (first->thread != own->thread || first->window.from != own->window.from ||
+	       first->window.to != own->window.to)
+		first++;
+	return first != own;
+}
+
+/* Findings name whoever is waited for, so a page that is to leave tasks out has none. */
+static struct wkl_error *write_findings(struct wkl_answer *answer)
+{
+	const struct wkl_viewer *viewer = answer->viewer;
+	struct wkl_json *json = &answer->json;
+	g_autoptr(GArray) instances = g_array_new(false, false, sizeof(struct wkl_explained));
+
+	answer->instances = instances;
+	if (viewer->run->selection.active || !(viewer->graph->kinds & WKL_WAKE_KINDS) ||
+	    !(viewer->graph->layers & WKL_TIMELINES))
+		wkl_json_text(json, "findings", NULL);
+	else
+		WKL_TRY(wkl_write_verdict(answer, "findings",
+					  (struct wkl_explained){ .window = viewer->run->window }));
+	answer->instances = NULL;
+	wkl_json_open(json, "instances", '[');
+	for (guint i = 0; i < instances->len; i++) {
+		const struct wkl_explained *instance =
+			&g_array_index(instances, struct wkl_explained, i);
+
+		if (repeats_earlier(instance - i, instance))
+			continue;
+		wkl_json_open(json, NULL, '{');
+		WKL_TRY(write_explained(answer, *instance));
+		wkl_json_close(json, '}');
+	}
+	wkl_json_close(json, ']');
+	return NULL;
+}
+
 static struct wkl_error *write_data(struct wkl_answer *answer)
 {
 	struct wkl_viewer *viewer = answer->viewer;
@@ -39,13 +87,9 @@ static struct wkl_error *write_data(struct wkl_answer *answer)
 
 	hide_rows(viewer, view);
 	wkl_json_open(json, NULL, '{');
-	if (viewer->thread != WKL_IDLE) {
-		WKL_TRY(wkl_write_verdict(answer, "why"));
-		WKL_TRY(wkl_write_whole_path(answer, "path"));
-	} else {
-		wkl_json_text(json, "why", NULL);
-		wkl_json_text(json, "path", NULL);
-	}
+	WKL_TRY(write_explained(answer, (struct wkl_explained){ .thread = viewer->thread,
+								.window = viewer->run->window }));
+	WKL_TRY(write_findings(answer));
 	WKL_TRY(wkl_write_trace(json, "trace", viewer, true));
 	wkl_write_overview(json, "overview", viewer, OVERVIEW_WIDTH);
 	wkl_json_open(json, "bars", '{');

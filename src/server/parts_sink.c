@@ -16,6 +16,8 @@ struct parts_sink {
 	struct wkl_sink sink;
 	struct wkl_json *json;
 	int64_t origin;
+	/** As in struct wkl_answer. */
+	GArray *instances;
 	/** Of the current table, with those that are cut. */
 	size_t row_count;
 	struct wkl_table_order order;
@@ -218,7 +220,12 @@ static void write_subject(const struct parts_sink *parts, const struct wkl_subje
 	wkl_json_text(json, "on", subject->on);
 	wkl_json_text(json, "span", subject->span);
 	wkl_json_boolean(json, "isSeen", subject->is_seen);
-	wkl_json_integer(json, "blocking", subject->blocking);
+	if (subject->thread && parts->instances)
+		g_array_append_vals(parts->instances,
+				    &(struct wkl_explained){ .thread = subject->thread,
+							     .window = { .from = subject->start,
+									 .to = subject->end } },
+				    1);
 	if (subject->thread) {
 		wkl_json_open(json, "worst", '{');
 		wkl_json_integer(json, "thread", subject->thread);
@@ -257,8 +264,7 @@ static void free_sink(struct wkl_sink *sink)
 	g_free(sink);
 }
 
-struct wkl_sink *wkl_parts_sink_new(struct wkl_json *json, int64_t origin,
-				    struct wkl_table_order order)
+struct wkl_sink *wkl_parts_sink_new(struct wkl_answer *answer, struct wkl_table_order order)
 {
 	static const struct wkl_sink_ops ops = { .begin = begin,
 						 .take_rows = take_rows,
@@ -269,8 +275,9 @@ struct wkl_sink *wkl_parts_sink_new(struct wkl_json *json, int64_t origin,
 	struct parts_sink *parts = g_new0(struct parts_sink, 1);
 
 	parts->sink = (struct wkl_sink){ .ops = &ops, .for_people = true, .is_interactive = true };
-	parts->json = json;
-	parts->origin = origin;
+	parts->json = &answer->json;
+	parts->origin = answer->viewer->graph->start;
+	parts->instances = answer->instances;
 	parts->order = order;
 	parts->rows = (struct wkl_rows){ .cells = parts->cells, .capacity = BATCH_ROWS };
 	return &parts->sink;

@@ -247,17 +247,18 @@ struct wkl_error *wkl_answer_path(struct wkl_answer *answer)
 	return NULL;
 }
 
-struct wkl_error *wkl_write_whole_path(struct wkl_answer *answer, const char *key)
+struct wkl_error *wkl_write_whole_path(struct wkl_answer *answer, const char *key,
+				       struct wkl_explained explained)
 {
 	struct wkl_viewer *viewer = answer->viewer;
 	g_autoptr(kept_path) path = NULL;
 
 	WKL_TRY(find_path(answer,
-			  (struct path_choice){ .thread = viewer->thread,
+			  (struct path_choice){ .thread = explained.thread,
 						.walk = WKL_WALK_DEFAULT,
-						.window = viewer->run->window },
+						.window = explained.window },
 			  &path));
-	viewer->rows.items[viewer->thread] = WKL_ROW_SHOWN;
+	viewer->rows.items[explained.thread] = WKL_ROW_SHOWN;
 	WKL_FOR_EACH (row, &path->rows)
 		viewer->rows.items[row->thread] = WKL_ROW_SHOWN;
 	write_path(&answer->json, key, path, viewer->graph->start,

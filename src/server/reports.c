@@ -144,7 +144,7 @@ static struct wkl_error *write_parts(struct wkl_answer *answer, const char *key,
 	WKL_AUTO(wkl_pool)
 	struct wkl_pool *pool = wkl_pool_new(wkl_pool_threads(viewer->run->request->pool));
 	WKL_AUTO(wkl_sink)
-	struct wkl_sink *sink = wkl_parts_sink_new(json, viewer->graph->start, order);
+	struct wkl_sink *sink = wkl_parts_sink_new(answer, order);
 
 	call->request.pool = pool;
 	call->request.sink = sink;
@@ -224,13 +224,17 @@ struct wkl_error *wkl_answer_report(struct wkl_answer *answer)
 	return write_format(answer, offer, call, follows_path, format);
 }
 
-struct wkl_error *wkl_write_verdict(struct wkl_answer *answer, const char *key)
+struct wkl_error *wkl_write_verdict(struct wkl_answer *answer, const char *key,
+				    struct wkl_explained explained)
 {
-	const struct wkl_viewer *viewer = answer->viewer;
+	const struct wkl_graph *graph = answer->viewer->graph;
+	bool follows_path = explained.thread != WKL_IDLE;
 	WKL_AUTO(wkl_call) struct wkl_call *call = wkl_call_new(&wkl_why_report);
 
-	WKL_TRY(set_window(call, viewer->run->window));
-	WKL_TRY(wkl_call_set(call, "thread",
-			     wkl_thread_selector_words(viewer->graph, viewer->thread).text));
-	return write_parts(answer, key, &offers[0], call, true, (struct wkl_table_order){ 0 });
+	WKL_TRY(set_window(call, explained.window));
+	if (follows_path)
+		WKL_TRY(wkl_call_set(call, "thread",
+				     wkl_thread_selector_words(graph, explained.thread).text));
+	return write_parts(answer, key, &offers[0], call, follows_path,
+			   (struct wkl_table_order){ 0 });
 }

@@ -188,7 +188,7 @@ WKL_HOT bool find_row(struct builder *builder, uint32_t object, uint32_t *row)
 static bool add_pair(struct builder *builder, const struct wkl_link *link, uint64_t key)
 {
 	struct wkl_summary *summary = builder->summary;
-	struct wkl_pair pair = { .layer = link->layer, .series = summary->series.count };
+	struct wkl_row_pair pair = { .layer = link->layer, .series = summary->series.count };
 
 	return find_row(builder, link->from, &pair.from) && find_row(builder, link->to, &pair.to) &&
 	       wkl_array_append(&summary->pairs, pair) &&
@@ -227,7 +227,7 @@ static bool add_links(struct builder *builder, unsigned layers, double done, dou
 	return true;
 }
 
-WKL_DEFINE_ORDER(compare_pairs, struct wkl_pair,
+WKL_DEFINE_ORDER(compare_pairs, struct wkl_row_pair,
 		 WKL_RISING(layer) ?: WKL_RISING(from) ?: WKL_RISING(to))
 
 static bool add_all(struct builder *builder)

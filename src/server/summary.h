@@ -22,7 +22,7 @@ struct wkl_slice {
 	struct wkl_item longest_delay;
 };
 
-struct wkl_pair {
+struct wkl_row_pair {
 	uint32_t from, to, layer;
 	/** Its place among the series. */
 	uint32_t series;
@@ -41,7 +41,7 @@ struct wkl_summary {
 	/** Those of the threads and CPUs, by row; then those of the pairs. */
 	WKL_ARRAY(struct wkl_series) series;
 	/** By layer, then by rows. */
-	WKL_ARRAY(struct wkl_pair) pairs;
+	WKL_ARRAY(struct wkl_row_pair) pairs;
 	WKL_ARRAY(struct wkl_other_row) others;
 	WKL_ARRAY(char) names;
 	/** Equal parts of the whole trace. */

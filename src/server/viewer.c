@@ -17,23 +17,25 @@ static const struct {
 	const char *name;
 	struct wkl_error *(*answer)(struct wkl_answer *answer);
 } queries[] = {
-	{ "trace", wkl_answer_trace },	 { "overview", wkl_answer_overview },
-	{ "bars", wkl_answer_bars },	 { "arrows", wkl_answer_arrows },
-	{ "linked", wkl_answer_linked }, { "interval", wkl_answer_interval },
-	{ "stack", wkl_answer_stack },	 { "path", wkl_answer_path },
-	{ "report", wkl_answer_report }, { "groups", wkl_answer_groups },
-	{ "tracks", wkl_answer_tracks }, { "track", wkl_answer_track },
+	{ "trace", wkl_answer_trace },	   { "overview", wkl_answer_overview },
+	{ "bars", wkl_answer_bars },	   { "arrows", wkl_answer_arrows },
+	{ "linked", wkl_answer_linked },   { "interval", wkl_answer_interval },
+	{ "stack", wkl_answer_stack },	   { "path", wkl_answer_path },
+	{ "report", wkl_answer_report },   { "groups", wkl_answer_groups },
+	{ "tracks", wkl_answer_tracks },   { "track", wkl_answer_track },
+	{ "queues", wkl_answer_queues },   { "queue", wkl_answer_queue },
+	{ "scatter", wkl_answer_scatter },
 };
 
-static struct wkl_reply reply_with(enum wkl_status status, struct wkl_json *json)
+static struct wkl_response reply_with(enum wkl_status status, struct wkl_json *json)
 {
-	return (struct wkl_reply){ .status = status,
-				   .type = "application/json",
-				   .body = g_steal_pointer(&json->text.items),
-				   .size = json->text.count };
+	return (struct wkl_response){ .status = status,
+				      .type = "application/json",
+				      .body = g_steal_pointer(&json->text.items),
+				      .size = json->text.count };
 }
 
-struct wkl_reply wkl_reply_failure(enum wkl_status status, const char *message)
+struct wkl_response wkl_reply_failure(enum wkl_status status, const char *message)
 {
 	struct wkl_json json = { .limit = SIZE_MAX };
 
@@ -44,9 +46,9 @@ struct wkl_reply wkl_reply_failure(enum wkl_status status, const char *message)
 	return reply_with(status, &json);
 }
 
-static struct wkl_reply finish(struct wkl_answer *answer, struct wkl_error *error)
+static struct wkl_response finish(struct wkl_answer *answer, struct wkl_error *error)
 {
-	struct wkl_reply reply;
+	struct wkl_response reply;
 
 	if (answer->json.too_large) {
 		wkl_error_free(error);
@@ -77,8 +79,8 @@ void wkl_answer_clear(struct wkl_answer *answer)
 	wkl_array_clear(&answer->json.text);
 }
 
-struct wkl_reply wkl_viewer_answer(struct wkl_viewer *viewer, const char *target,
-				   const struct wkl_asker *asker)
+struct wkl_response wkl_viewer_answer(struct wkl_viewer *viewer, const char *target,
+				      const struct wkl_asker *asker)
 {
 	WKL_AUTO_CLEAR(wkl_answer)
 	struct wkl_answer answer = { .viewer = viewer,
@@ -290,6 +292,9 @@ static void viewer_clear(struct wkl_viewer *viewer)
 		g_clear_pointer(&viewer->paths[i], wkl_kept_path_release);
 	if (viewer->tracks)
 		wkl_track_set_free(viewer->tracks);
+	if (viewer->queues)
+		wkl_queue_set_free(viewer->queues);
+	g_clear_pointer(&viewer->scatter, wkl_scatter_free);
 	wkl_summary_clear(&viewer->summary);
 	wkl_array_clear(&viewer->rows);
 	g_clear_pointer(&viewer->stamps, g_ptr_array_unref);

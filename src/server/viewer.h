@@ -32,7 +32,7 @@ enum wkl_status {
 	WKL_STATUS_FAILED = 422,
 };
 
-struct wkl_reply {
+struct wkl_response {
 	enum wkl_status status;
 	const char *type;
 	/** The caller frees it with free(). */
@@ -52,9 +52,9 @@ struct wkl_asker {
  * @p target is what follows "api/", as in "bars?rows=1". @p asker may be NULL. Any number of
  * threads may call it.
  */
-struct wkl_reply wkl_viewer_answer(struct wkl_viewer *viewer, const char *target,
-				   const struct wkl_asker *asker);
-struct wkl_reply wkl_reply_failure(enum wkl_status status, const char *message);
+struct wkl_response wkl_viewer_answer(struct wkl_viewer *viewer, const char *target,
+				      const struct wkl_asker *asker);
+struct wkl_response wkl_reply_failure(enum wkl_status status, const char *message);
 
 /** Writes one page that needs no server. */
 struct wkl_error *wkl_viewer_write_page(struct wkl_viewer *viewer, struct wkl_output *output);

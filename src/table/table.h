@@ -157,7 +157,6 @@ struct wkl_subject {
 	/** As the columns of these names have them; and the name of the spans that it is about. */
 	const char *cause, *on, *span;
 	bool is_seen;
-	int64_t blocking;
 	/** Its worst instance: a thread's number, or 0, and the stretch of that thread's path. */
 	uint32_t thread;
 	int64_t start, end;

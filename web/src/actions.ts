@@ -8,6 +8,8 @@ import type { Stretch } from "./format";
 import type { Interval, MomentQuery, PathChoice, RowId, Time, Waker } from "./protocol";
 import { toggled } from "./state";
 
+/** The tabs that are about the lit path, besides Why. */
+const PATH_TABS = ["sequence", "flame", "what-if"];
 /** For a selection that following a waker has made, the one before it. */
 const trail = new WeakMap<MomentQuery, MomentQuery>();
 
@@ -65,7 +67,7 @@ export function selectMoment(app: App, row: RowId, time: Time): MomentQuery {
 
 export function explain(app: App, path: PathChoice): void {
 	const { tab, top, pathFirst } = app.state;
-	if (app.hasServer) app.set({ path, tab: tab === "sequence" ? tab : "why", top: pathFirst ? null : top });
+	if (app.hasServer) app.set({ path, tab: PATH_TABS.includes(tab) ? tab : "why", top: pathFirst ? null : top });
 	else app.say(`Another critical path needs the server: ${app.source.command}`);
 }
 

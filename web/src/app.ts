@@ -1,5 +1,6 @@
 // What all parts of the page share: the state, the data, and one redraw a frame.
 
+import { Answers } from "./data/answers";
 import { Scene } from "./data/scene";
 import type { Source } from "./data/source";
 import { showTheme } from "./draw/theme";
@@ -7,7 +8,7 @@ import { clamp, rowTitle } from "./format";
 import type { Stretch } from "./format";
 import { Steps } from "./history";
 import type { Row, RowId, Time, Trace } from "./protocol";
-import { firstState, fromFragment } from "./state";
+import { fromFragment } from "./state";
 import type { State } from "./state";
 
 export interface Part {
@@ -23,6 +24,7 @@ export class App {
 	state: State;
 	readonly rows: Map<RowId, Row>;
 	readonly scene = new Scene(this);
+	readonly answers = new Answers(this);
 	readonly steps: Steps;
 	parts: Part[] = [];
 	/** Of the bars, in pixels. */
@@ -138,8 +140,6 @@ export class App {
 
 	private stateInUrl(): State {
 		const state = fromFragment(this.trace, location.hash);
-		// A saved page has one path, which is either shown or not.
-		const path = this.hasServer ? state.path : state.path && firstState(this.trace).path;
-		return { ...state, path, view: this.fitted(state.view.from, state.view.to - state.view.from) };
+		return { ...state, view: this.fitted(state.view.from, state.view.to - state.view.from) };
 	}
 }

@@ -16,6 +16,7 @@ import { panel } from "./panel/panel";
 import type { Embedded } from "./protocol";
 import { overview, ruler } from "./timeline/axis";
 import { listenToPointer } from "./timeline/pointer";
+import { queueRows } from "./timeline/queues";
 import { Rows } from "./timeline/rows";
 import { Tooltip } from "./timeline/tooltip";
 
@@ -31,7 +32,7 @@ async function start(): Promise<void> {
 	const tooltip = new Tooltip(app, rows);
 	const help = helpDialog();
 	const top = header(app, rows, help);
-	const above = [layerBar(app), overview(app), ruler(app)];
+	const above = [layerBar(app), overview(app), ruler(app), queueRows(app)];
 	const below = [status(app), panel(app), tooltip];
 	const nodes = [top.node, filters(app), notes(app), ...[...above, rows, ...below].map(({ node }) => node), help];
 	document.body.append(el("main", { class: app.trace.hosts.length > 1 && "several-hosts" }, ...nodes));

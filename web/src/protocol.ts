@@ -21,6 +21,8 @@ export const PATH_STATES = [
 	"unknown", "running", "runnable", "timer", "disk", "network", "interrupt", "blocked", "queued",
 	"interrupted", "suspended",
 ] as const;
+/** The causes of waits whose time `--what-if` can scale. */
+export const CAUSES = ["work", "sleep", "lock", "queue", "cpu", "quota", "stopped", "memory", "disk", "network", "interrupt", "retry"] as const;
 /** The value of a CPU's bar is the id of the thread that ran, or one of these. */
 export const CPU_IDLE = 0;
 export const CPU_UNKNOWN = -1;
@@ -312,6 +314,63 @@ export interface TrackValues {
 	tracks: { id: number; values: number[] }[];
 }
 
+/* api/queues lists the locks, pools, quotas and ports, and may take seconds the first time. api/queue gives one's rows. */
+
+export interface Queue {
+	/** Its place in the list. */
+	id: number;
+	/** As in a finding. A port's cause is `queue`. */
+	cause: "lock" | "queue" | "quota";
+	on: string | null;
+	words: string;
+	isSeen: boolean;
+	/** The waiters' time in the whole trace, summed; and the most at once. */
+	blocking: number;
+	mostWaiters: number;
+}
+
+export interface QueueList {
+	/** The 1,000 with most waiting, the most first. */
+	queues: Queue[];
+}
+
+export interface QueueView {
+	/** The waiters' time in view, summed. */
+	waited: number;
+	/**
+	 * First, like a CPU's: the lock's holder, or the client whose work is ahead. Then, unless there are
+	 * more than pixels, the waits by start. They are EXACT and may overlap; the value is the waiter, or 0.
+	 */
+	rows: [RowBars, RowBars?];
+	/** Four numbers for each pixel with waiters: start, end, their time in it, and 0. */
+	depths: number[];
+}
+
+/* api/scatter */
+
+export interface ScatterQuery {
+	span: string;
+	/** It takes the spans that lie wholly within these. */
+	from?: Time;
+	to?: Time;
+	/** At most 512. */
+	columns: number;
+	least?: number;
+}
+
+export interface Scatter {
+	/** Of all spans with this name, and at least 1. */
+	shortest: number;
+	longest: number;
+	/**
+	 * Four numbers a dot: start, duration, the thread whose path explains it or 0, count. It is the
+	 * longest of so many spans in one column and of about one duration.
+	 */
+	dots: number[];
+	/** How many take `least` or longer. */
+	slow: number;
+}
+
 /* api/report */
 
 export type ReportName = "why" | "tasks" | "latency" | "spans" | "graph";
@@ -355,9 +414,27 @@ export interface Table {
 	cut: boolean;
 }
 
+/** Where a finding is at its worst: a path, and the part of it in which to look. */
+export interface Instance {
+	thread: RowId;
+	start: Time;
+	end: Time;
+	focus: [Time, Time];
+}
+
+/** What a finding is about. It comes with the first line, and further lines start with a space. */
+export interface Subject {
+	cause: string;
+	on: string | null;
+	/** Of a heavy tail: the name of its spans. */
+	span: string | null;
+	isSeen: boolean;
+	worst?: Instance;
+}
+
 export interface Report {
 	/** In the order of the command's text: for `why`, the verdict comes first. */
-	parts: ({ text: string } | { table: Table })[];
+	parts: ({ text: string; subject?: Subject } | { table: Table })[];
 	notes: string[];
 }
 
@@ -376,6 +453,9 @@ export interface Embedded {
 	/** With `--thread`: its whole path, EXACT, and what `why` says of it. */
 	path: Path | null;
 	why: Report | null;
+	/** Unless tasks are selected: plain `why`, and the same two for each finding's worst instance. */
+	findings: Report | null;
+	instances: { path: Path; why: Report }[];
 	/** The command that serves the same view with every query. */
 	command: string;
 }

@@ -19,6 +19,14 @@ export interface State {
 	range: Stretch | null;
 	path: PathChoice | null;
 	tab: string;
+	/** The queues that are rows although no finding is about them, or the reverse. */
+	queues: number[];
+	/** In the scatter: the name of its spans, and the duration from which they are compared with typical ones. */
+	span: string;
+	slow: number | null;
+	/** For what-if: the words for what is timed, and the values of `--what-if`. */
+	timed: string;
+	changes: string[];
 	/** The label of the chosen one among a tab's tables. */
 	variant: string | null;
 	/** Null follows the system. */
@@ -46,6 +54,11 @@ export function firstState(trace: Trace): State {
 		range: null,
 		path: trace.thread === null ? null : { thread: trace.thread },
 		tab: "why",
+		queues: [],
+		span: "",
+		slow: null,
+		timed: "",
+		changes: [],
 		variant: null,
 		theme: null,
 	};
@@ -71,6 +84,11 @@ export function toFragment(state: State): string {
 		walk: path?.walk,
 		pathfirst: Number(state.pathFirst),
 		tab: state.tab,
+		queues: numbers(...state.queues),
+		span: state.span,
+		slow: state.slow,
+		timed: state.timed,
+		changes: state.changes.join("\n"),
 		variant: state.variant,
 		theme: state.theme,
 	};
@@ -108,6 +126,11 @@ export function fromFragment(trace: Trace, fragment: string): State {
 		range: stretch(integers("range")),
 		path: kindOf(thread) === "thread" ? { thread, start: explained?.from, end: explained?.to, walk } : null,
 		tab: fields.get("tab") ?? first.tab,
+		queues: integers("queues"),
+		span: fields.get("span") ?? "",
+		slow: integers("slow")[0] ?? null,
+		timed: fields.get("timed") ?? "",
+		changes: fields.get("changes")?.split("\n").filter((change) => /.=[\d.]+%$/.test(change)) ?? [],
 		variant: fields.get("variant"),
 		theme: (["light", "dark"] as const).find((name) => name === fields.get("theme")) ?? null,
 	};

@@ -58,7 +58,7 @@ export function navigation() {
 		});
 		assert.deepEqual(await visit(address, look), expected);
 		await visit(`${url}#view=9:3&at=99999:1&path=x&layers=nope&range=1&tab=%3Cb%3E&top=999999`, async (viewer) => {
-			assert.match(await viewer.text(".verdict"), /^1\. chain-C \(1012\) slept on a timer/);
+			assert.match(await viewer.text(".finding:first-of-type h2"), /^1\. chain-C \(1012\) slept on a timer/);
 		});
 	});
 

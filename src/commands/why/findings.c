@@ -320,7 +320,6 @@ static void say_finding(struct report *report, const struct wkl_explained_findin
 	const struct wkl_subject subject = { .cause = wkl_wait_cause_name(row->finding->cause),
 					     .on = object,
 					     .is_seen = wkl_finding_is_seen(row->finding),
-					     .blocking = row->finding->blocking,
 					     .thread = worst->thread,
 					     .start = worst->window.from,
 					     .end = worst->window.to,

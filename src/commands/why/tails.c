@@ -63,7 +63,6 @@ static struct wkl_error *say_headline(struct wkl_why_tail *tail, size_t number)
 				.on = tail->options.span,
 				.span = tail->options.span,
 				.is_seen = account.seen,
-				.blocking = wkl_why_tail_time(tail),
 				.thread = wkl_span_thread(slowest),
 				.start = slowest->start,
 				.end = slowest->end,

@@ -1,7 +1,7 @@
 // Answers queries from the data that `view --html` put in the page.
 
 import { CPU_UNKNOWN, STATES } from "../protocol";
-import type { ArrowsQuery, Embedded, Interval, LayerArrows, LinkedQuery, MomentQuery } from "../protocol";
+import type { ArrowsQuery, Embedded, Interval, LayerArrows, LinkedQuery, MomentQuery, Row, Time } from "../protocol";
 import { barAt } from "./bars";
 import type { Query, QueryName, Reply, Source } from "./source";
 
@@ -69,6 +69,13 @@ export function embeddedSource(data: Embedded): Source {
 		return [...new Set([...data.order.filter((id) => ends.has(id)), ...ends])];
 	}
 
+	/** With no ends it is the path of `--thread`. */
+	function explained(isThread: (row: Row) => boolean, start?: Time, end?: Time) {
+		const thread = data.trace.rows.find(isThread)?.id;
+		if (start === undefined) return thread === data.trace.thread ? data : undefined;
+		return data.instances.find(({ path }) => path.thread === thread && path.start === start && path.end === end);
+	}
+
 	const answers: { [N in QueryName]: (query: Query<N>) => Reply<N> } = {
 		trace: () => data.trace,
 		overview: () => data.overview,
@@ -77,11 +84,14 @@ export function embeddedSource(data: Embedded): Source {
 		arrows: (query) => ({ layers: chosen(query.layers).map((layer) => layerArrows(layer, query)) }),
 		linked: (query) => ({ rows: linked(query) }),
 		interval: (query) => ({ interval: interval(query) }),
-		path: () => data.path ?? needsServer(),
-		report: () => data.why ?? needsServer(),
+		path: ({ thread, start, end }) => explained(({ id }) => id === thread, start, end)?.path ?? needsServer(),
+		report: ({ thread, from, to }) => (thread ? explained(({ selector }) => selector === thread, from, to)?.why : data.findings) ?? needsServer(),
 		tracks: () => ({ tracks: [] }),
 		track: needsServer,
 		stack: needsServer,
+		queues: needsServer,
+		queue: needsServer,
+		scatter: needsServer,
 	};
 	return {
 		command: data.command,

@@ -18,6 +18,9 @@ export interface Queries {
 	path: [P.PathQuery, P.Path];
 	tracks: [None, P.Tracks];
 	track: [P.TrackQuery, P.TrackValues];
+	queues: [None, P.QueueList];
+	queue: [P.View & { id: number }, P.QueueView];
+	scatter: [P.ScatterQuery, P.Scatter];
 	report: [P.ReportQuery, P.Report];
 }
 

@@ -81,7 +81,7 @@ function drawThread(pen: Pen, app: App, { id, bars, delays }: RowBars, path: Pat
 	pen.fill();
 }
 
-function drawCpu(pen: Pen, app: App, { bars }: RowBars): void {
+export function drawCpu(pen: Pen, app: App, { bars }: RowBars): void {
 	eachBar(app, bars, (x, width, value, busy) => {
 		if (value === CPU_IDLE && busy <= 0) return;
 		const thread = value === CPU_UNKNOWN || value === CPU_IDLE ? undefined : app.rows.get(value);

@@ -8,6 +8,7 @@ import { clock, duration, offset, printable } from "../format";
 import type { Stretch } from "../format";
 import { CPU_IDLE } from "../protocol";
 import type { Interval, RowId, Site, Stack, Time, Waker } from "../protocol";
+import { waitCauses } from "./causes";
 import { needsServer, placeholder } from "./tab";
 import { swatch } from "./table";
 
@@ -51,6 +52,7 @@ export function details(app: App): Part {
 	const body = el("div");
 	const stackBody = el("div");
 	const node = el("aside", { class: "details", "aria-label": "Details" }, body, stackBody);
+	const causes = waitCauses(app);
 	const stack = new Feed<Stack>(app);
 	const [changed, stackChanged] = [watcher(), watcher()];
 
@@ -77,6 +79,7 @@ export function details(app: App): Part {
 				button("Follow the waker", () => followWaker(app), { disabled: disabled || typeof (waker ?? parent)?.thread !== "number", title: "B" }),
 				button("Explain the thread", () => explainThread(app, thread), { disabled, title: "P" }),
 			),
+			causes.node,
 			facts([
 				["Cause", cause && printable(cause)],
 				["Woken by", waker && wakerNode(waker)],
@@ -124,6 +127,7 @@ export function details(app: App): Part {
 		if (!place) stack.clear();
 		else stack.want(place, null, (signal) => app.source.ask("stack", place, signal));
 
+		causes.update();
 		if (stackChanged(Boolean(place), stack.value, stack.error)) fill(stackBody, ...(stack.value ? stackNodes(stack.value, interval?.state === "running") : [place && (stack.error ? facts([["Stack", printable(stack.error)]]) : placeholder(stack))]));
 		if (!changed(moment, range, reply.value, reply.error)) return;
 		if (interval) fill(body, ...(interval.thread === CPU_IDLE ? idleNodes(interval) : intervalNodes(interval)));

@@ -4,8 +4,12 @@ import type { App, Part } from "../app";
 import { button, drag, el, fill } from "../dom";
 import { clamp } from "../format";
 import { details } from "./details";
+import { flameTab } from "./flame";
+import { queuesTab } from "./queues";
 import { reportTab } from "./reports";
+import { scatterTab } from "./scatter";
 import { sequenceTab } from "./sequence";
+import { whatIfTab } from "./what-if";
 import { whyTab } from "./why";
 
 const LONGEST_DELAYS = 200;
@@ -29,13 +33,17 @@ function splitter(panel: HTMLElement): HTMLElement {
 export function panel(app: App): Part {
 	const tabs = Object.entries({
 		Why: whyTab(app),
+		Flame: flameTab(app),
+		Scatter: scatterTab(app),
+		Queues: queuesTab(app),
+		"What if": whatIfTab(app),
 		Statistics: reportTab(app, "latency", { "By thread": { top: 0, sort: "running" }, "By process": { top: 0, by: "process", sort: "running" }, "By CPU": { by: "cpu" } }),
 		Tasks: reportTab(app, "tasks", { Summary: { "summary-only": true } }),
 		Latency: reportTab(app, "latency", { "By thread": { top: 0, sort: "max" }, "Longest delays": { worst: LONGEST_DELAYS } }),
 		Spans: reportTab(app, "spans", { "Every span": { list: true }, "By name": { summary: true, top: 0 } }),
 		Sequence: sequenceTab(app),
 	}).map(([label, part]) => {
-		const name = label.toLowerCase();
+		const name = label.toLowerCase().replace(" ", "-");
 		return { name, part, handle: button(label, () => app.set({ tab: name }), { role: "tab", id: `tab-${name}` }) };
 	});
 	const side = details(app);

@@ -4,7 +4,7 @@ import type { App, Part } from "../app";
 import { Feed } from "../data/feed";
 import { button, el, fill, watcher } from "../dom";
 import type { Report, ReportName, ReportQuery, TableOrder } from "../protocol";
-import { download, needsServer, placeholder, reportNodes, stretchText, wholeText } from "./tab";
+import { NO_SPANS, download, needsServer, placeholder, reportNodes, stretchText, wholeText } from "./tab";
 import type { Sorter } from "./table";
 
 /** A command's options, by the name of the button that chooses them. */
@@ -36,7 +36,7 @@ export function reportTab(app: App, name: ReportName, variants: Variants): Part 
 		if (app.isSelecting) return;
 		if (!app.trace.reports.includes(name)) {
 			const lack = el("p", { class: "note" }, name === "spans"
-				? "This trace has no spans. They come from trace_marker lines, or from a span rule given with --rules."
+				? NO_SPANS
 				: "This table needs the trace's events, which a saved graph lacks and a pipe gives only once. View the trace's own file.");
 			if (changed()) fill(node, app.hasServer ? lack : needsServer(app, "This table needs"));
 			return;

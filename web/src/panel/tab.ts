@@ -4,10 +4,18 @@ import type { App } from "../app";
 import { button, el, saveAs } from "../dom";
 import { duration, offset, printable } from "../format";
 import type { Stretch } from "../format";
-import type { Report, ReportQuery } from "../protocol";
+import type { PathChoice, Report, ReportQuery } from "../protocol";
 import { jumpIn } from "./jump";
 import { tableNode } from "./table";
-import type { Sorter } from "./table";
+import type { Cell, Sorter } from "./table";
+
+/** A table's row, by the names of its columns. */
+export type Fields = Record<string, Cell>;
+
+export const NO_SPANS = "This trace has no spans. They come from socket events, from trace_marker lines, or from a span rule given with --rules.";
+const NO_WAKEUPS =
+	"This input has no wakeups, so it does not show who waits for whom; 'wakeline record' records them. " +
+	"Statistics, Tasks and Latency show where the time went.";
 
 export function stretchText({ from, to }: Stretch): string {
 	return `${duration(to - from)} from ${offset(from)} s`;
@@ -20,6 +28,25 @@ export function wholeText({ trace }: App): string {
 
 export function needsServer(app: App, what: string): HTMLElement {
 	return el("div", { class: "needs-server" }, el("p", {}, `${what} the server. To start it, run:`), el("code", {}, app.source.command));
+}
+
+/** Says why the page cannot find who waits for whom, if it cannot. */
+export function lackOfPaths(app: App, what: string): HTMLElement | null {
+	if (!app.hasServer) return needsServer(app, what);
+	return app.answers.hasFindings ? null : el("p", { class: "note" }, NO_WAKEUPS);
+}
+
+export function pathQuery(app: App, { thread, start, end, walk }: PathChoice): ReportQuery {
+	return { name: "why", thread: app.rows.get(thread)?.selector, from: start, to: end, walk };
+}
+
+/** The rows of the report's tables, or of the one with this name. */
+export function records({ parts }: Report, name?: string): Fields[] {
+	return parts.flatMap((part) => {
+		if (!("table" in part) || (name && part.table.name !== name)) return [];
+		const { columns, rows } = part.table;
+		return rows.map((cells) => Object.fromEntries(columns.map((column, place) => [column.name ?? "", cells[place]])));
+	});
 }
 
 /** What stands in for a value that has not come. */
@@ -38,6 +65,11 @@ export function checkbox(label: string, change: (checked: boolean) => void, titl
 	return { input, node: el("label", { class: "check", title }, input, label) };
 }
 
+/** The trace's own notes are at the top of the page already. */
+export function noteNodes(app: App, { notes }: Report): HTMLElement[] {
+	return notes.filter((note) => !app.trace.notes.some((known) => note.endsWith(known))).map((note) => el("p", { class: "note" }, printable(note)));
+}
+
 type TextNode = (line: string, isFirst: boolean) => HTMLElement | null;
 
 /** A report's texts and tables. `textNode` may put something better in a line's place. */
@@ -47,7 +79,5 @@ export function reportNodes(app: App, report: Report, textNode: TextNode, sorter
 		if ("table" in part) return tableNode(part.table, jumpIn(app, part.table), sorterOf?.(tables++));
 		return part.text.split("\n").filter(Boolean).flatMap((line) => textNode(printable(line), place === 0) ?? []);
 	});
-	// The trace's own notes are at the top of the page already.
-	const notes = report.notes.filter((note) => !app.trace.notes.some((known) => note.endsWith(known)));
-	return [...parts, ...notes.map((note) => el("p", { class: "note" }, printable(note)))];
+	return [...parts, ...noteNodes(app, report)];
 }

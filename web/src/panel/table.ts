@@ -55,6 +55,7 @@ function groupRow(columns: Column[]): HTMLElement | false {
 
 export function tableNode(table: Table, jump: Jump, sorter?: Sorter): HTMLElement {
 	const shown = table.columns.flatMap((column, place) => (column.heading === null ? [] : [{ column, place }]));
+	const evidence = table.columns.findIndex(({ name }) => name === "evidence");
 	const rows = [...table.rows];
 	const body = el("tbody");
 	const footer = el("p", { class: "note" });
@@ -63,6 +64,7 @@ export function tableNode(table: Table, jump: Jump, sorter?: Sorter): HTMLElemen
 	function rowNode(cells: Cell[]): HTMLElement {
 		const action = jump(cells);
 		const node = el("tr", action ? { class: "jumps", tabindex: 0 } : {}, ...shown.map(({ column, place }) => cellNode(column, cells[place])));
+		node.classList.toggle("inferred", cells[evidence] === "inferred");
 		node.addEventListener("click", () => action?.());
 		node.addEventListener("keydown", (event) => {
 			const neighbour = { ArrowDown: node.nextElementSibling, ArrowUp: node.previousElementSibling }[event.key];

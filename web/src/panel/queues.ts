@@ -1,0 +1,37 @@
+// The tab that lists the locks, pools, quotas and ports at which threads queued.
+
+import type { App, Part } from "../app";
+import { el, fill, watcher } from "../dom";
+import type { Column, Queue } from "../protocol";
+import { lackOfPaths, placeholder } from "./tab";
+import { tableNode } from "./table";
+
+const COLUMNS: Column[] = [
+	{ name: "id", heading: null, type: "integer" },
+	{ name: "words", heading: "Waited for", type: "text" },
+	{ name: "evidence", heading: "Evidence", type: "text" },
+	{ name: "blocking_ns", heading: "Waiters' time", type: "duration" },
+	{ name: "most_waiters", heading: "Most at once", type: "integer" },
+];
+
+export function queuesTab(app: App): Part {
+	const { answers } = app;
+	const node = el("div");
+	const changed = watcher();
+
+	function list(queues: Queue[]): HTMLElement {
+		if (queues.length === 0) return el("p", { class: "note" }, "No thread is seen to queue at a lock, a pool, a quota or a port.");
+		const rows = queues.map(({ id, words, isSeen, blocking, mostWaiters }) => [id, words, isSeen ? "seen" : "inferred", blocking, mostWaiters]);
+		return tableNode({ name: "queues", columns: COLUMNS, rows, cut: false }, ([id]) => () => answers.toggleQueue(queues[Number(id)]));
+	}
+
+	function update(): void {
+		const lack = lackOfPaths(app, "Rows for locks, pools and ports need");
+		if (!lack) answers.requestQueues();
+		const { value, error } = answers.queues;
+		if (!changed(value, error)) return;
+		const scope = el("span", { class: "note scope" }, "Of all threads, over the whole trace. A click shows or hides its row, under the ruler.");
+		fill(node, ...(lack ? [lack] : [el("div", { class: "tools" }, scope), value ? list(value.queues) : placeholder(answers.queues)]));
+	}
+	return { node, update };
+}

@@ -75,15 +75,13 @@ static void take_delay(struct wkl_waits *waits, uint32_t thread,
 		wkl_graph_queueing_before(waits->graph, thread, interval, time);
 	const struct wkl_cpu_slice *slice =
 		queueing.cpu >= 0 ? wkl_graph_slice_before(waits->graph, queueing.cpu, time) : NULL;
-	struct wkl_thread_waits *own = &waits->threads.items[thread];
 	bool is_idle = slice && slice->end >= time && slice->thread == WKL_IDLE;
 
 	activity->start = MAX(queueing.start, wait ? wait->queued_until : WKL_NO_TIME);
 	activity->start = MAX(activity->start, is_idle ? slice->start : WKL_NO_TIME);
 	activity->cause = WKL_CAUSE_CPU;
-	if (is_idle && !own->idle_cpu_target)
-		own->idle_cpu_target = wkl_pool_target(waits, WKL_TARGET_IDLE_CPU, thread);
-	activity->target = is_idle ? own->idle_cpu_target : own->pool_target;
+	activity->target = is_idle ? wkl_pool_target(waits, WKL_TARGET_IDLE_CPU, thread)
+				   : waits->threads.items[thread].pool_target;
 	// A thread that was made nice is meant to wait.
 	activity->holds_up =
 		activity->is_real_time || (!is_idle && interval->priority <= WKL_DEFAULT_PRIORITY);

@@ -1,467 +1,195 @@
 /*
- * Sweeps all threads' timelines together, backwards in time. At each moment the waits form a
- * forest: a thread that waits for another's work hangs under it. Each root's own activity is
- * charged for the waiters in its tree.
+ * Cuts the window into stretches that workers sweep, and adds those up from the latest back. The
+ * cuts depend on the trace alone, so that the result is the same for any number of workers.
  */
 
-#include "analysis/findings.h"
-
-#include "analysis/activity_stream.h"
-#include "analysis/command.h"
-#include "analysis/forest.h"
+#include "analysis/finding_sweep.h"
 #include "analysis/heuristics.h"
-#include "analysis/path_causes.h"
+#include "analysis/holds.h"
 
-// There are millions of charges, and a call for each hash would show.
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#define MAX_STRETCHES 256
+/* A stretch begins by finding its place in every thread, which must be a small part of its work. */
+#define MIN_RUNS 32768
+#define MIN_RUNS_PER_THREAD 96
+#define BINS 4096
 
-struct node {
-	struct wkl_activity activity;
-	/** The thread that it hangs under, or WKL_IDLE if it is a root. */
-	uint32_t above;
-	uint32_t children;
-	/** Its own wait counts. */
-	bool counts;
-	bool is_chosen, in_command, records;
-	/** It records. Whoever started it waits for it, which is not what was to be traced. */
-	bool is_left_out;
-	/** The place of its activity's finding, or 0 until that is needed. */
-	uint32_t finding;
-	/** What it has added to that finding, at each moment since `charged_to`. */
-	uint32_t blocked, held, a_waiter;
-	int64_t charged_to;
-	/** The lock or queue at which threads wait for it, and how many do. */
-	uint32_t holds, contenders;
-	/** Its wait is among its waker's `contenders`. */
-	bool contends;
-};
-
-struct sweep {
-	struct wkl_waits *waits;
+struct sweeps {
 	const struct wkl_finding_options *options;
-	struct wkl_findings *findings;
-	/** From what a finding or a share is to 1 + its place; the first of each stays empty. */
-	struct wkl_map finding_places, share_places;
-	struct node *nodes;
-	struct wkl_forest forest;
-	int64_t time;
 	struct wkl_command command;
-	/** The path's segments that are yet to be charged in full. */
-	size_t segments_left;
-	bool failed;
+	size_t count;
+	/** The latest first. Each stretch ends at its own, and begins at the next. */
+	int64_t cuts[MAX_STRETCHES + 1];
+	struct wkl_ledger *ledgers;
 };
 
-static void sweep_clear(struct sweep *sweep)
+static void ledger_clear(struct wkl_ledger *ledger)
 {
-	wkl_map_clear(&sweep->finding_places);
-	wkl_map_clear(&sweep->share_places);
-	wkl_forest_clear(&sweep->forest);
-	wkl_command_clear(&sweep->command);
-	g_free(sweep->nodes);
+	wkl_ledger_close(ledger);
+	wkl_findings_clear(&ledger->findings);
 }
 
-/* Sums over many waiters of a long trace can pass the range. */
-static void add_time(int64_t *sum, int64_t length, uint32_t times)
+static void sweeps_clear(struct sweeps *sweeps)
 {
-	if (__builtin_mul_overflow(length, times, &length) ||
-	    __builtin_add_overflow(*sum, length, sum))
-		*sum = INT64_MAX;
+	wkl_command_clear(&sweeps->command);
+	for (size_t i = 0; sweeps->ledgers && i < sweeps->count; i++)
+		ledger_clear(&sweeps->ledgers[i]);
+	g_free(sweeps->ledgers);
 }
 
-static bool is_own_doing(const struct wkl_activity *activity)
+/* Spreads each thread's runs evenly over its life. Returns how many are in the window. */
+static double count_runs(const struct wkl_graph *graph, struct wkl_window window, double *bins)
 {
-	return activity->cause == WKL_CAUSE_WORK || activity->cause == WKL_CAUSE_SLEEP;
-}
+	double width = (double)(window.to - window.from) / BINS, total = 0;
 
-static struct wkl_finding *finding_of(struct sweep *sweep, uint32_t thread)
-{
-	struct node *node = &sweep->nodes[thread];
-	const struct wkl_activity *activity = &node->activity;
-	struct wkl_findings *findings = sweep->findings;
+	for (size_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
+		const struct wkl_graph_thread *thread = &graph->threads[i];
+		int64_t from = MAX(thread->born, window.from), to = MIN(thread->died, window.to);
 
-	if (node->finding)
-		return &findings->list.items[node->finding];
-
-	uint8_t cause = activity->follows ? WKL_CAUSE_UNKNOWN : activity->cause, state = 0;
-	uint32_t target = activity->follows ? 0 : activity->target, last = WKL_IDLE;
-	bool is_commands_own = node->in_command && is_own_doing(activity);
-	uint64_t key = (uint64_t)is_commands_own << 40 | (uint64_t)cause << 32 | target;
-
-	if (sweep->options->by_thread) {
-		bool is_device = !activity->follows && activity->target_kind == WKL_TARGET_DEVICE &&
-				 cause != WKL_CAUSE_INTERRUPT;
-
-		last = is_device ? WKL_IDLE : thread;
-		state = is_device && cause == WKL_CAUSE_DISK ? WKL_PATH_DISK : activity->state;
-		key = (uint64_t)is_device << 56 | (uint64_t)state << 48 |
-		      (is_device ? target
-				 : wkl_graph_group_key(sweep->waits->graph, sweep->options->by,
-						       thread));
-	}
-
-	const struct wkl_finding *found =
-		wkl_find_or_append(&findings->list, &sweep->finding_places, key,
-				   (struct wkl_finding){ .cause = cause,
-							 .target = target,
-							 .thread = last,
-							 .state = state,
-							 .is_commands_own = is_commands_own });
-
-	sweep->failed |= !found;
-	node->finding = found ? found - findings->list.items : 0;
-	return &findings->list.items[node->finding];
-}
-
-static void add_share(struct sweep *sweep, enum wkl_share_kind kind, uint32_t finding,
-		      uint32_t thread, uint32_t other, int64_t length, uint32_t times)
-{
-	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
-	struct wkl_findings *findings = sweep->findings;
-	// In whole words, as the hash reads them: a load of several fresh stores stalls.
-	const uint64_t identity[] = {
-		(uint64_t)finding << 32 | thread,
-		(uint64_t)other << 32 | activity->serving,
-		(uint64_t)activity->target << 32 | activity->resolved->number,
-		kind << 16 | activity->cause << 8 | activity->state,
-	};
-	uint64_t key = XXH3_64bits(identity, sizeof(identity));
-	struct wkl_share *share =
-		wkl_find_or_append(&findings->shares, &sweep->share_places, key,
-				   (struct wkl_share){ .finding = finding,
-						       .thread = thread,
-						       .other = other,
-						       .serving = activity->serving,
-						       .target = activity->target,
-						       .resolved = activity->resolved,
-						       .kind = kind,
-						       .cause = activity->cause,
-						       .state = activity->state });
-
-	if (share)
-		add_time(&share->time, length, times);
-	sweep->failed |= !share;
-}
-
-static void charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_t blocked,
-		   uint32_t a_waiter)
-{
-	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
-	struct wkl_finding *finding = finding_of(sweep, thread);
-	const struct wkl_activity *waiting = &sweep->nodes[a_waiter].activity;
-	// Only a wakeup would show whom that is for.
-	bool is_guess = waiting->open && waiting->follows;
-
-	add_time(&finding->blocking, length, blocked);
-	add_time(&finding->seen, length, activity->seen && !is_guess ? blocked : 0);
-	finding->open = MAX(finding->open, is_guess ? waiting->whole : 0);
-	add_share(sweep, WKL_SHARE_WAIT, sweep->nodes[thread].finding, thread, a_waiter, length,
-		  blocked);
-}
-
-/* A change that is undone at the same moment leaves no trace. */
-static void count_waiters(struct sweep *sweep, struct wkl_finding *finding, int32_t change)
-{
-	int64_t length = MAX(finding->since - sweep->time, 0);
-
-	if (finding->waiters && length) {
-		finding->elapsed += length;
-		finding->most_waiters = MAX(finding->most_waiters, finding->waiters);
-		finding->spell += length;
-		finding->worst_spell = MAX(finding->worst_spell, finding->spell);
-	} else {
-		finding->spell = MAX(finding->spell - length / WKL_SPELL_GAP_DIVISOR, 0);
-	}
-	finding->since = sweep->time;
-	finding->waiters += change;
-}
-
-/* Charges a thread up to now. Call it before its activity, its tree or its contenders change. */
-static void settle(struct sweep *sweep, uint32_t thread)
-{
-	struct node *node = &sweep->nodes[thread];
-	int64_t length = node->charged_to - sweep->time;
-
-	node->charged_to = sweep->time;
-	if (!length)
-		return;
-	if (node->contenders && !node->contends && node->activity.cause != WKL_CAUSE_LOCK)
-		add_share(sweep, WKL_SHARE_HOLD, node->holds, thread,
-			  node->activity.follows ? node->activity.waker : WKL_IDLE, length, 1);
-	if (node->held)
-		add_time(&finding_of(sweep, thread)->held, length, node->held);
-	if (node->blocked)
-		charge(sweep, thread, length, node->blocked, node->a_waiter);
-}
-
-static void set_weight(struct sweep *sweep, uint32_t thread, uint32_t blocked, uint32_t held)
-{
-	struct node *node = &sweep->nodes[thread];
-
-	settle(sweep, thread);
-	if (blocked != node->blocked)
-		count_waiters(sweep, finding_of(sweep, thread), (int32_t)(blocked - node->blocked));
-	node->blocked = blocked;
-	node->held = held;
-}
-
-/* Of a chain of waiters, the first outside the root's process; else the one furthest behind. */
-static uint32_t find_client(struct sweep *sweep, uint32_t root)
-{
-	const struct wkl_graph_thread *threads = sweep->waits->graph->threads;
-	uint32_t client = wkl_forest_outer_waiter(&sweep->forest, root), thread = client;
-
-	for (unsigned depth = 0;
-	     depth < WKL_LOOK_THROUGH && thread != WKL_IDLE && !sweep->options->by_thread;
-	     depth++) {
-		if (sweep->nodes[thread].counts && threads[thread].pid != threads[root].pid)
-			client = thread;
-		thread = sweep->nodes[thread].above;
-	}
-	return client;
-}
-
-/* Brings a root's charge in line with its tree. */
-static void weigh_root(struct sweep *sweep, uint32_t root)
-{
-	struct node *node = &sweep->nodes[root];
-	bool own_doing = is_own_doing(&node->activity), by_thread = sweep->options->by_thread;
-	uint32_t held = node->children ? wkl_forest_weight(&sweep->forest, root) : node->counts;
-
-	// Only the command's path can tell which of its own jobs keep it.
-	if ((own_doing && node->in_command && !by_thread) ||
-	    node->activity.state == WKL_PATH_SUSPENDED || node->is_left_out)
-		held = 0;
-	// Those behind a thread that waits for a lock or a resource do not wait for that
-	// themselves.
-	set_weight(sweep, root, own_doing || by_thread ? held : MIN(held, 1), held);
-	if (held)
-		node->a_waiter = node->children ? find_client(sweep, root) : root;
-}
-
-static uint32_t root_of(struct sweep *sweep, uint32_t thread)
-{
-	// Nearly all trees are shallow, and climbing those costs less than asking the forest.
-	for (unsigned depth = 0; depth < WKL_LOOK_THROUGH; depth++) {
-		if (sweep->nodes[thread].above == WKL_IDLE)
-			return thread;
-		thread = sweep->nodes[thread].above;
-	}
-	return wkl_forest_root(&sweep->forest, thread);
-}
-
-static void leave_activity(struct sweep *sweep, uint32_t thread)
-{
-	struct node *node = &sweep->nodes[thread];
-	uint32_t above = node->above;
-
-	set_weight(sweep, thread, 0, 0);
-	if (node->contends) {
-		settle(sweep, node->activity.waker);
-		sweep->nodes[node->activity.waker].contenders--;
-	}
-	if (above != WKL_IDLE) {
-		wkl_forest_cut(&sweep->forest, thread);
-		sweep->nodes[above].children--;
-		node->above = WKL_IDLE;
-		if (node->counts || node->children)
-			weigh_root(sweep, root_of(sweep, above));
-	}
-	node->contends = false;
-	node->finding = 0;
-}
-
-static void note_wait(struct sweep *sweep, uint32_t thread)
-{
-	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
-	struct wkl_finding *finding = finding_of(sweep, thread);
-	int64_t length = MIN(activity->whole, sweep->options->to - sweep->options->from);
-
-	finding->waits += activity->ends_wait;
-	finding->open = MAX(finding->open, activity->open ? length : 0);
-	finding->longest_real_time =
-		MAX(finding->longest_real_time,
-		    activity->is_real_time ? sweep->time - activity->start : 0);
-	length = MIN(length, sweep->time - activity->start);
-	finding->longest = MAX(finding->longest, length);
-	add_time(&finding->counted, sweep->time - MAX(activity->start, sweep->options->from), 1);
-}
-
-static bool is_asleep(const struct wkl_activity *activity)
-{
-	return activity->whole && activity->state != WKL_PATH_RUNNABLE &&
-	       activity->state != WKL_PATH_UNKNOWN;
-}
-
-/* Puts the thread in what it was doing just before now. */
-static void enter_activity(struct sweep *sweep, uint32_t thread,
-			   const struct wkl_activity *activity)
-{
-	const struct wkl_finding_options *options = sweep->options;
-	const struct wkl_graph_thread *facts = &sweep->waits->graph->threads[thread];
-	struct node *node = &sweep->nodes[thread];
-
-	node->activity = *activity;
-
-	bool contends = activity->cause == WKL_CAUSE_LOCK || activity->cause == WKL_CAUSE_QUEUE;
-	bool counts =
-		node->is_chosen && (activity->holds_up || (options->all && is_asleep(activity)));
-	uint32_t above =
-		activity->follows || (contends && options->by_thread) ? activity->waker : WKL_IDLE;
-	int64_t length = sweep->time - MAX(activity->start, options->from);
-
-	// By thread, waiting for a CPU shows only where others wait for the thread.
-	counts &= !options->by_thread || activity->state != WKL_PATH_RUNNABLE;
-	if (activity->start == WKL_NO_TIME && facts->forked && node->children)
-		above = facts->parent;
-	if (node->is_left_out)
-		above = WKL_IDLE;
-	if (node->is_chosen && !counts && is_asleep(activity))
-		add_time(&sweep->findings->left_out, length, 1);
-	if (node->is_chosen && activity->whole && activity->state == WKL_PATH_UNKNOWN)
-		add_time(&sweep->findings->unknown, length, 1);
-	if (counts != node->counts)
-		wkl_forest_set_weight(&sweep->forest, thread, counts);
-	node->counts = counts;
-	// Times that were rounded, or wrong, can make threads wait for each other in a circle.
-	uint32_t root = above == WKL_IDLE ? thread : root_of(sweep, above);
-
-	if (root != thread) {
-		node->above = above;
-		sweep->nodes[above].children++;
-		wkl_forest_hang(&sweep->forest, thread, above);
-	} else if (counts) {
-		note_wait(sweep, thread);
-	}
-	if (contends && !options->by_thread && activity->waker != WKL_IDLE &&
-	    (counts || node->children)) {
-		finding_of(sweep, thread);
-		settle(sweep, activity->waker);
-		sweep->nodes[activity->waker].holds = node->finding;
-		sweep->nodes[activity->waker].contenders++;
-		node->contends = true;
-	}
-	if (counts || node->children)
-		weigh_root(sweep, root);
-}
-
-static const struct wkl_activity *activity_of(void *sweep, uint32_t thread)
-{
-	return &((const struct sweep *)sweep)->nodes[thread].activity;
-}
-
-/* Charges the command's path from now back to @p time. */
-static void charge_path(struct sweep *sweep, int64_t time)
-{
-	const struct wkl_segment *segments = sweep->command.path.segments.items;
-
-	for (int64_t end = sweep->time; sweep->segments_left && end > time;) {
-		const struct wkl_segment *segment = &segments[sweep->segments_left - 1];
-		int64_t start = MAX(segment->start, time), length = MIN(end, segment->end) - start;
-
-		if (length <= 0)
-			return;
-		sweep->segments_left -= start == segment->start;
-		end = start;
-		if (sweep->nodes[segment->thread].records)
+		if (thread->born == WKL_NO_TIME || from >= to)
 			continue;
 
-		uint32_t thread =
-			wkl_find_explainer(&sweep->command.path, segment, activity_of, sweep);
-		struct node *node = &sweep->nodes[thread];
-		struct wkl_finding *finding = &sweep->findings->list.items[node->holds];
+		size_t first = MIN((size_t)((double)(from - window.from) / width), BINS - 1),
+		       end = MIN((size_t)((double)(to - window.from) / width) + 1, BINS);
+		double runs = (double)thread->runs * (double)(to - from) /
+			      (double)(thread->died - thread->born);
 
-		sweep->findings->path_length += length;
-		// A command that serves is not held up while nobody asks.
-		if (is_asleep(&node->activity) && node->activity.listens)
+		bins[first] += runs / (double)(end - first);
+		bins[end] -= runs / (double)(end - first);
+		total += runs;
+	}
+	for (size_t i = 1; i < BINS; i++)
+		bins[i] += bins[i - 1];
+	return total;
+}
+
+/* Returns about how many runs the stretches have together. */
+static uint64_t cut_window(struct sweeps *sweeps, const struct wkl_graph *graph)
+{
+	struct wkl_window window = { .from = sweeps->options->from, .to = sweeps->options->to };
+
+	if (window.from >= window.to)
+		return 0;
+
+	g_autofree double *bins = g_new0(double, BINS + 1);
+	double total = count_runs(graph, window, bins), runs = 0,
+	       enough = MAX(total / (MAX_STRETCHES - 1),
+			    (double)MAX(MIN_RUNS, MIN_RUNS_PER_THREAD * graph->thread_count));
+	int64_t width = (window.to - window.from) / BINS;
+
+	sweeps->cuts[0] = window.to;
+	for (size_t i = BINS; width && --i && sweeps->count + 1 < MAX_STRETCHES;) {
+		if ((runs += bins[i]) < enough)
 			continue;
-		// A path goes through a lock's holder, who is the one thread that does not wait for
-		// it.
-		if (!node->contenders || finding->cause != WKL_CAUSE_LOCK ||
-		    wkl_lacks_resource(&node->activity)) {
-			finding = finding_of(sweep, thread);
-			if (!node->blocked) {
-				charge(sweep, thread, length, 1, sweep->command.lead);
-				finding->elapsed += finding->waiters ? 0 : length;
-				finding->most_waiters = MAX(finding->most_waiters, 1);
-				finding->open = MAX(finding->open,
-						    node->activity.open ? node->activity.whole : 0);
-			}
-		}
-		finding->on_path += length;
+		sweeps->cuts[++sweeps->count] = window.from + width * (int64_t)i;
+		runs = 0;
 	}
+	sweeps->cuts[++sweeps->count] = window.from;
+	return (uint64_t)MIN(total, UINT32_MAX);
 }
 
-static struct wkl_error *start_sweep(struct sweep *sweep)
+static void sweep_stretch(struct wkl_waits *waits, void *context, size_t index)
 {
-	const struct wkl_finding_options *options = sweep->options;
-	size_t count = sweep->waits->threads.count;
+	struct sweeps *sweeps = context;
+	// Apart from its neighbours, which other workers write.
+	struct wkl_ledger ledger = { 0 };
 
-	sweep->nodes = g_try_new0(struct node, count);
-	WKL_TRY_ALLOC(sweep->nodes && wkl_forest_init(&sweep->forest, count) &&
-		      wkl_array_extend(&sweep->findings->list, 1) &&
-		      wkl_array_extend(&sweep->findings->shares, 1));
-	if (!options->chosen && !options->by_thread)
-		WKL_TRY(wkl_command_find(sweep->waits, options->from, options->to,
-					 &sweep->command));
-	sweep->findings->lead = sweep->command.lead;
-	sweep->findings->leads_in_real_time = sweep->command.is_real_time;
-	sweep->segments_left = sweep->command.path.segments.count;
-	sweep->time = options->to;
-	for (uint32_t i = WKL_IDLE + 1; i < count; i++) {
-		const struct wkl_thread_waits *thread = &sweep->waits->threads.items[i];
-
-		sweep->nodes[i] = (struct node){
-			.activity.resolved = &wkl_no_stack,
-			.charged_to = options->to,
-			.is_chosen = options->chosen ? options->chosen[i]
-						     : !thread->in_kernel && !thread->records,
-			.is_left_out = thread->records && !options->chosen && !options->all &&
-				       !options->by_thread,
-			.records = thread->records,
-			.in_command = sweep->command.lead && sweep->command.has.items[i],
-		};
-	}
-	return NULL;
+	wkl_sweep_stretch(
+		waits, sweeps->options, &sweeps->command,
+		(struct wkl_window){ .from = sweeps->cuts[index + 1], .to = sweeps->cuts[index] },
+		&ledger);
+	wkl_ledger_close(&ledger);
+	sweeps->ledgers[index] = ledger;
 }
 
-static struct wkl_error *sweep_window(struct sweep *sweep)
+/* @p part is of the stretch that ends at @p end. */
+static void add_spells(struct wkl_finding *sum, const struct wkl_finding *part, int64_t end)
 {
-	const struct wkl_finding_options *options = sweep->options;
-	WKL_AUTO(wkl_activity_stream)
-	struct wkl_activity_stream *stream = wkl_activity_stream_new(
-		sweep->waits, options->pool,
-		(struct wkl_window){ .from = options->from, .to = options->to });
-	const struct wkl_activity_change *change;
+	int64_t spell = MAX(sum->spell - MAX(sum->since - end, 0) / WKL_SPELL_GAP_DIVISOR, 0);
 
-	WKL_TRY_ALLOC(stream);
-	for (size_t count; (count = wkl_activity_stream_next(stream, &change));) {
-		for (; count--; change++) {
-			charge_path(sweep, change->time);
-			sweep->time = change->time;
-			leave_activity(sweep, change->thread);
-			enter_activity(sweep, change->thread, &change->activity);
-		}
+	sum->worst_spell = MAX(sum->worst_spell, part->worst_spell);
+	if (part->most_net_spell)
+		sum->worst_spell = MAX(sum->worst_spell, spell + part->most_net_spell);
+	sum->spell = MAX(part->spell, spell + part->net_spell);
+	sum->since = part->since;
+}
+
+static void add_finding(struct wkl_finding *sum, const struct wkl_finding *part)
+{
+	wkl_add_time(&sum->blocking, part->blocking);
+	wkl_add_time(&sum->seen, part->seen);
+	wkl_add_time(&sum->held, part->held);
+	wkl_add_time(&sum->counted, part->counted);
+	sum->elapsed += part->elapsed;
+	sum->on_path += part->on_path;
+	sum->waits += part->waits;
+	sum->longest = MAX(sum->longest, part->longest);
+	sum->longest_real_time = MAX(sum->longest_real_time, part->longest_real_time);
+	sum->most_waiters = MAX(sum->most_waiters, part->most_waiters);
+	sum->open = MAX(sum->open, part->open);
+}
+
+static bool add_stretch(struct wkl_ledger *ledger, const struct wkl_findings *part, int64_t end)
+{
+	struct wkl_findings *all = &ledger->findings;
+	g_autofree uint32_t *places = g_try_new0(uint32_t, part->list.count);
+
+	if (!places)
+		return false;
+	for (size_t i = 1; i < part->list.count; i++) {
+		const struct wkl_finding *finding = &part->list.items[i];
+		struct wkl_finding *sum = wkl_find_or_append(
+			&all->list, &ledger->finding_places, finding->key,
+			(struct wkl_finding){ .cause = finding->cause,
+					      .target = finding->target,
+					      .thread = finding->thread,
+					      .state = finding->state,
+					      .is_commands_own = finding->is_commands_own });
+
+		if (!sum)
+			return false;
+		places[i] = sum - all->list.items;
+		add_finding(sum, finding);
+		add_spells(sum, finding, end);
 	}
-	return NULL;
+	for (size_t i = 1; i < part->shares.count; i++) {
+		struct wkl_share share = part->shares.items[i];
+
+		share.finding = places[share.finding];
+
+		uint32_t place = wkl_ledger_share(ledger, &share);
+
+		if (!place)
+			return false;
+		wkl_add_time(&all->shares.items[place].time, share.time);
+	}
+	wkl_add_time(&all->left_out, part->left_out);
+	wkl_add_time(&all->unknown, part->unknown);
+	all->path_length += part->path_length;
+	return true;
 }
 
 struct wkl_error *wkl_findings_find(struct wkl_waits *waits,
 				    const struct wkl_finding_options *options,
 				    struct wkl_findings *findings)
 {
-	WKL_AUTO_CLEAR(sweep)
-	struct sweep sweep = { .waits = waits, .options = options, .findings = findings };
+	WKL_AUTO_CLEAR(sweeps) struct sweeps sweeps = { .options = options };
+	WKL_AUTO_CLEAR(ledger) struct wkl_ledger ledger = { 0 };
+	uint64_t runs = cut_window(&sweeps, waits->graph);
 
 	wkl_findings_clear(findings);
 	waits->joins_queue_to_work = true;
-	WKL_TRY(start_sweep(&sweep));
-	WKL_TRY(sweep_window(&sweep));
-	charge_path(&sweep, options->from);
-	sweep.time = MIN(options->from, options->to);
-	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
-		set_weight(&sweep, i, 0, 0);
-	WKL_TRY_ALLOC(!sweep.failed && !waits->failed);
+	if (!options->chosen && !options->by_thread)
+		WKL_TRY(wkl_command_find(waits, options->from, options->to, &sweeps.command));
+	wkl_graph_release_timelines(waits->graph);
+	WKL_TRY_ALLOC(sweeps.ledgers = g_try_new0(struct wkl_ledger, sweeps.count + 1));
+	wkl_waits_share(waits, sweeps.count, runs, sweep_stretch, &sweeps);
+	WKL_TRY_ALLOC(!waits->failed && wkl_ledger_open(&ledger));
+	for (size_t i = 0; i < sweeps.count; i++)
+		WKL_TRY_ALLOC(add_stretch(&ledger, &sweeps.ledgers[i].findings, sweeps.cuts[i]));
+	*findings = ledger.findings;
+	ledger.findings = (struct wkl_findings){ 0 };
+	findings->lead = sweeps.command.lead;
+	findings->leads_in_real_time = sweeps.command.is_real_time;
 	return wkl_findings_rank(findings, waits, options);
 }
 

@@ -48,9 +48,12 @@ struct wkl_finding {
 	double score, family_score, path_score;
 	bool holds_command, is_notable;
 
-	/* The sweep's own: how many wait, and since when that has been so. */
+	/* The sweep's own: what tells it from others, how many wait, and since when that many. */
+	uint64_t key;
 	uint32_t waiters;
 	int64_t since, spell;
+	/** What its stretch would add to a long spell that came before: so far, and at most. */
+	int64_t net_spell, most_net_spell;
 };
 
 enum wkl_share_kind {

@@ -110,14 +110,6 @@ struct wkl_error *wkl_waits_find_around(struct wkl_graph *graph,
 	return wkl_waits_find(graph, resolver, marked, waits);
 }
 
-static bool has_retries(const struct wkl_waits *waits)
-{
-	WKL_FOR_EACH (wait, &waits->list)
-		if (wait->retried && wait->waker != WKL_IDLE)
-			return true;
-	return false;
-}
-
 struct wkl_path_request wkl_span_path_request(const struct wkl_span *span,
 					      const struct wkl_requests *routes)
 {
@@ -169,7 +161,7 @@ struct wkl_error *wkl_waits_find_for_paths(struct wkl_graph *graph,
 	}
 	WKL_TRY(wkl_waits_find_around(graph, resolver, marked, hull, waits));
 	path->retries = wkl_waits_retries(waits);
-	if (scouts && !has_retries(waits))
+	if (scouts && !waits->has_retries)
 		return NULL;
 	return wkl_path_follow(graph, requests, walk, path);
 }

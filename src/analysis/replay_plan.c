@@ -424,7 +424,7 @@ struct wkl_error *wkl_plan_make(struct wkl_plan *plan, struct wkl_waits *waits,
 		wkl_array_extend(&plan->threads, graph->thread_count) && mark_who_matters(plan) &&
 		wkl_find_points(plan, &planner.points) &&
 		wkl_array_append(&planner.points, (struct wkl_point){ .thread = UINT32_MAX }) &&
-		wkl_array_reserve(&plan->steps, 2 * waits->list.count + planner.points.count) &&
+		wkl_array_reserve(&plan->steps, 2 * waits->count + planner.points.count) &&
 		wkl_array_extend(&plan->steps, WKL_ORIGIN + 1));
 	WKL_FOR_EACH (step, &plan->steps)
 		*step = (struct wkl_step){ .end = options->window.from,

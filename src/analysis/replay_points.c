@@ -8,6 +8,8 @@ struct hand_over {
 	/** The wait, with its timeouts. */
 	int64_t start, end;
 	uint32_t lock, waiter, holder;
+	/** Locks are sorted as they are met, since the order of their places is luck. */
+	uint32_t lock_rank;
 };
 
 struct finder {
@@ -98,7 +100,7 @@ static void add_waits(struct finder *finder, uint32_t thread)
 }
 
 WKL_DEFINE_ORDER(compare_hand_overs, struct hand_over,
-		 WKL_RISING(lock) ?: WKL_RISING(end) ?: WKL_RISING(waiter))
+		 WKL_RISING(lock_rank) ?: WKL_RISING(end) ?: WKL_RISING(waiter))
 
 static void add_lock_point(struct finder *finder, enum wkl_step_kind kind, uint32_t lock,
 			   uint32_t thread, int64_t time)
@@ -112,7 +114,12 @@ static void add_holds(struct finder *finder)
 {
 	struct hand_over *all = finder->hand_overs.items;
 	size_t count = finder->hand_overs.count;
+	WKL_AUTO_CLEAR(wkl_map) struct wkl_map ranks = { 0 };
 
+	for (size_t i = 0; i < count; i++) {
+		all[i].lock_rank = wkl_map_get(&ranks, all[i].lock) ?: ranks.count + 1;
+		finder->failed |= !wkl_map_put(&ranks, all[i].lock, all[i].lock_rank);
+	}
 	wkl_array_sort(&finder->hand_overs, compare_hand_overs);
 	for (size_t i = count; i-- > 1;)
 		if (all[i - 1].lock == all[i].lock)

@@ -35,6 +35,11 @@ struct wkl_stack_resolver {
 	struct wkl_map places;
 	WKL_ARRAY(const struct wkl_resolved_stack *) stacks;
 	struct wkl_texts texts;
+	/** By a resolved stack's number: 1 + its named waits, once they have been asked for. */
+	WKL_ARRAY(uint8_t) named_waits;
+	/** Of a twin. */
+	struct wkl_stack_resolver *origin;
+	pthread_mutex_t *lock;
 };
 
 const struct wkl_resolved_stack wkl_no_stack;
@@ -55,8 +60,21 @@ struct wkl_error *wkl_stack_resolver_new(struct wkl_graph *graph,
 	return NULL;
 }
 
+struct wkl_stack_resolver *wkl_stack_resolver_twin(struct wkl_stack_resolver *resolver,
+						   struct wkl_graph *graph, pthread_mutex_t *lock)
+{
+	struct wkl_stack_resolver *twin = g_new(struct wkl_stack_resolver, 1);
+
+	*twin = (struct wkl_stack_resolver){ .graph = graph,
+					     .annotations = resolver->annotations,
+					     .origin = resolver,
+					     .lock = lock };
+	return twin;
+}
+
 void wkl_stack_resolver_free(struct wkl_stack_resolver *resolver)
 {
+	wkl_array_clear(&resolver->named_waits);
 	g_clear_pointer(&resolver->namer, wkl_namer_free);
 	wkl_array_clear(&resolver->frames);
 	wkl_map_clear(&resolver->places);
@@ -203,6 +221,22 @@ static struct wkl_error *add_resolved(struct wkl_stack_resolver *resolver,
 }
 
 static const struct wkl_resolved_stack *
+find_resolved(struct wkl_stack_resolver *resolver, struct wkl_stack_id stack_id, bool in_interrupt);
+
+static struct wkl_error *borrow_resolved(struct wkl_stack_resolver *twin,
+					 struct wkl_stack_id stack_id, bool in_interrupt)
+{
+	pthread_mutex_lock(twin->lock);
+
+	const struct wkl_resolved_stack *resolved =
+		find_resolved(twin->origin, stack_id, in_interrupt);
+
+	pthread_mutex_unlock(twin->lock);
+	WKL_TRY_ALLOC(wkl_array_append(&twin->stacks, resolved));
+	return NULL;
+}
+
+static const struct wkl_resolved_stack *
 find_resolved(struct wkl_stack_resolver *resolver, struct wkl_stack_id stack_id, bool in_interrupt)
 {
 	uint64_t key = (uint64_t)stack_id.stack << 32 | stack_id.call << 1 | in_interrupt;
@@ -211,7 +245,9 @@ find_resolved(struct wkl_stack_resolver *resolver, struct wkl_stack_id stack_id,
 	if (G_LIKELY(place) || !(stack_id.stack | stack_id.call))
 		return place ? resolver->stacks.items[place - 1] : &wkl_no_stack;
 
-	struct wkl_error *error = add_resolved(resolver, stack_id, in_interrupt);
+	struct wkl_error *error = resolver->origin
+					  ? borrow_resolved(resolver, stack_id, in_interrupt)
+					  : add_resolved(resolver, stack_id, in_interrupt);
 
 	if (!error && wkl_map_put(&resolver->places, key, resolver->stacks.count))
 		return resolver->stacks.items[resolver->stacks.count - 1];
@@ -285,7 +321,18 @@ unsigned wkl_stack_named_waits(struct wkl_stack_resolver *resolver,
 {
 	unsigned named_waits = 0;
 
-	find_own_frame(resolver, resolved->stack, &named_waits);
+	if (resolved->number < resolver->named_waits.count &&
+	    resolver->named_waits.items[resolved->number])
+		return resolver->named_waits.items[resolved->number] - 1;
+	if (resolver->origin) {
+		pthread_mutex_lock(resolver->lock);
+		named_waits = wkl_stack_named_waits(resolver->origin, resolved);
+		pthread_mutex_unlock(resolver->lock);
+	} else {
+		find_own_frame(resolver, resolved->stack, &named_waits);
+	}
+	if (wkl_array_extend(&resolver->named_waits, (size_t)resolved->number + 1))
+		resolver->named_waits.items[resolved->number] = named_waits + 1;
 	return named_waits;
 }
 

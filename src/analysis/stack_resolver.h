@@ -9,6 +9,8 @@
 #include "graph/annotations.h"
 #include "symbols/namer.h"
 
+#include <pthread.h>
+
 struct wkl_resolved_frame {
 	/** A function, or an address if it has no name. */
 	const struct wkl_text *name;
@@ -24,7 +26,7 @@ struct wkl_resolved_stack {
 	/** Innermost first, from that function on. */
 	const struct wkl_resolved_frame *frames;
 	uint32_t depth;
-	/** Tells it from the others. */
+	/** Tells it from the others. Which of two is less depends on the workers' luck. */
 	uint32_t number;
 	uint32_t stack;
 	/** `function` is the kernel's. */
@@ -46,6 +48,13 @@ struct wkl_error *wkl_stack_resolver_new(struct wkl_graph *graph,
 					 struct wkl_stack_resolver **resolver);
 void wkl_stack_resolver_free(struct wkl_stack_resolver *resolver);
 WKL_DEFINE_AUTO(wkl_stack_resolver)
+
+/**
+ * For a worker, with its twin of the graph. It answers wkl_resolve_stack(), wkl_stack_named_waits()
+ * and wkl_resolve_stacks_before(); what it has not met yet, it asks of @p resolver under @p lock.
+ */
+struct wkl_stack_resolver *wkl_stack_resolver_twin(struct wkl_stack_resolver *resolver,
+						   struct wkl_graph *graph, pthread_mutex_t *lock);
 
 /** From now on stacks end with the kernel's frames, so that no program's symbols are read. */
 void wkl_stack_resolver_skip_callers(struct wkl_stack_resolver *resolver);

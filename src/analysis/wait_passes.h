@@ -2,16 +2,63 @@
  * @file
  * The passes that wkl_waits_find() makes over all waits, in this order. Lack of memory sets
  * `failed`.
+ *
+ * A pass takes the threads in any order and several at once. So it writes only to its own thread's
+ * waits, and to no member that it reads of another's. What it sums over threads it first sums for
+ * each, and then adds up in their order.
  */
 #pragma once
 
 #include "analysis/heuristics.h"
 #include "analysis/waits.h"
 
+/** What a thread's waits have had among them. Most passes need few threads. */
+enum wkl_wait_trait {
+	WKL_HAS_WAITS = 1 << 0,
+	WKL_HAS_WAKERS = 1 << 1,
+	WKL_HAS_REPLIES = 1 << 2,
+	WKL_HAS_DELAYS = 1 << 3,
+	WKL_HAS_TIMEOUTS = 1 << 4,
+	WKL_HAS_UNINTERRUPTIBLES = 1 << 5,
+	WKL_HAS_DISKS = 1 << 6,
+	/** Futexes or semaphores. */
+	WKL_HAS_OBJECTS = 1 << 7,
+	/** Wakers in its own pool. */
+	WKL_HAS_PEERS = 1 << 8,
+	/** Calls or packets that may bring requests. */
+	WKL_HAS_INPUT = 1 << 9,
+	WKL_HAS_HAND_OVERS = 1 << 10,
+	/** Waits for which `holds_up` depends on what the waker did meanwhile. */
+	WKL_HAS_DOUBTS = 1 << 11,
+};
+
+/** One thread's waits for one waker. */
+struct wkl_tie {
+	uint32_t waker, waits;
+	/** Where the waker's next reply to it goes. */
+	struct wkl_reply *next_reply;
+	/** As in struct wkl_pair. */
+	int64_t waited, after_asking, first_end;
+};
+
+typedef void wkl_thread_pass(struct wkl_waits *twin, void *context, uint32_t thread);
+
+/** Visits the threads that have any of @p traits, as wkl_waits_share() does. */
+void wkl_for_threads_with(struct wkl_waits *waits, unsigned traits, wkl_thread_pass *visit,
+			  void *context);
+/** A new tie is zero but for its waker. Valid until the next call; NULL if memory ran out. */
+struct wkl_tie *wkl_tie_to(struct wkl_waits *waits, uint32_t thread, uint32_t waker);
+
+/** Call it for each thread, and then the next once. */
+void wkl_count_replies(struct wkl_waits *waits, uint32_t thread);
+void wkl_index_replies(struct wkl_waits *waits);
+/** Tells what uninterruptible sleeps were for, and which disk a wait was for. */
+void wkl_explain_uninterruptibles(struct wkl_waits *waits);
 /** Tells throttling from other long waits for a CPU. */
 void wkl_find_throttling(struct wkl_waits *waits);
 void wkl_find_locks(struct wkl_waits *waits);
-/** Part of the former. */
+/** Parts of the former. */
+void wkl_find_handed_locks(struct wkl_waits *waits);
 void wkl_find_retried_locks(struct wkl_waits *waits);
 /** Tells retries and unanswered requests from the sleeps that are a thread's pace. */
 void wkl_find_timeouts(struct wkl_waits *waits);
@@ -31,6 +78,20 @@ static inline int64_t wkl_wait_length(const struct wkl_wait *wait)
 static inline int64_t wkl_wait_overlap(const struct wkl_wait *wait, int64_t from, int64_t to)
 {
 	return MAX(MIN(wait->end, to) - MAX(wait->start, from), 0);
+}
+
+/** Whether it is for a futex or a semaphore, which may or may not be a lock. */
+static inline bool wkl_wait_has_object(const struct wkl_wait *wait)
+{
+	return wait->target && wait->cause <= WKL_CAUSE_SLEEP && !wait->uninterruptible;
+}
+
+static inline void wkl_wait_set_cause(struct wkl_wait *wait, enum wkl_wait_cause cause,
+				      uint32_t target, bool seen)
+{
+	wait->cause = cause;
+	wait->target = target;
+	wait->seen = seen;
 }
 
 /** Whether a function that the thread waits in is named for this. */

@@ -4,13 +4,16 @@
 
 #include <math.h>
 
+#define AT_FIRST_SIGHT (-1)
+#define WITHIN_POOL (UINT64_C(1) << 63)
+
 /* Pools deal with each other as wholes; within one, threads do. */
 static uint64_t pair_key(const struct wkl_waits *waits, uint32_t waiter, uint32_t waker)
 {
 	uint32_t first = wkl_pool_of(waits, waiter), second = wkl_pool_of(waits, waker);
 
 	return first != second ? (uint64_t)first << 32 | second
-			       : UINT64_C(1) << 63 | (uint64_t)waiter << 32 | waker;
+			       : WITHIN_POOL | (uint64_t)waiter << 32 | waker;
 }
 
 static const struct wkl_pair *pair_of(const struct wkl_waits *waits, uint32_t waiter,
@@ -39,15 +42,32 @@ static bool has_asked(const struct wkl_waits *waits, uint32_t thread, const stru
 	return false;
 }
 
-static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
+static void list_ties(struct wkl_waits *waits, uint32_t thread)
 {
+	int64_t on_timers = 0;
+
 	WKL_FOR_EACH_WAIT (wait, waits, thread) {
 		if (wait->cause == WKL_CAUSE_SLEEP && wait->resolved->call_kind != WKL_CALL_POLL)
-			waits->threads.items[thread].on_timers += wkl_wait_length(wait);
-		if (wait->cause != WKL_CAUSE_WORK)
-			continue;
+			on_timers += wkl_wait_length(wait);
 
-		uint64_t key = pair_key(waits, thread, wait->waker);
+		struct wkl_tie *tie = wait->cause == WKL_CAUSE_WORK
+					      ? wkl_tie_to(waits, thread, wait->waker)
+					      : NULL;
+
+		if (!tie)
+			continue;
+		tie->first_end = tie->first_end ?: wait->end;
+		tie->waits += !wait->retried;
+		tie->waited += wkl_wait_length(wait);
+		tie->after_asking += has_asked(waits, thread, wait) ? wkl_wait_length(wait) : 0;
+	}
+	waits->threads.items[thread].on_timers = on_timers;
+}
+
+static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
+{
+	WKL_FOR_EACH (tie, &waits->threads.items[thread].ties) {
+		uint64_t key = pair_key(waits, thread, tie->waker);
 		struct wkl_pair *pair = wkl_find_or_append(&waits->pairs, &waits->pair_places, key,
 							   (struct wkl_pair){ 0 });
 
@@ -55,21 +75,25 @@ static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
 			return false;
 
 		uint32_t place = pair - waits->pairs.items + 1;
-		uint64_t waker_key = UINT64_C(1) << 62 | (uint64_t)place << 32 | wait->waker;
+		uint64_t waker_key = UINT64_C(1) << 62 | (uint64_t)place << 32 | tie->waker;
 
-		if (!wkl_map_get(&waits->pair_places, waker_key)) {
+		// A pair of threads has one waker.
+		if (key & WITHIN_POOL) {
+			pair->wakers = 1;
+		} else if (!wkl_map_get(&waits->pair_places, waker_key)) {
 			if (!wkl_map_put(&waits->pair_places, waker_key, place))
 				return false;
 			pair->wakers++;
 		}
 		pair->waiters += pair->last_waiter != thread;
-		pair->first_end = pair->last_waiter ? MIN(pair->first_end, wait->end) : wait->end;
+		pair->first_end =
+			pair->last_waiter ? MIN(pair->first_end, tie->first_end) : tie->first_end;
 		pair->last_waiter = thread;
-		pair->waits += !wait->retried;
-		pair->waited += (double)wkl_wait_length(wait);
-		pair->after_asking +=
-			has_asked(waits, thread, wait) ? (double)wkl_wait_length(wait) : 0;
+		pair->waits += tie->waits;
+		pair->waited += (double)tie->waited;
+		pair->after_asking += (double)tie->after_asking;
 	}
+	wkl_array_clear(&waits->threads.items[thread].ties);
 	return true;
 }
 
@@ -134,8 +158,7 @@ static bool serves_as_pool(const struct wkl_waits *waits, uint32_t server, uint3
 	return pair->wakers > 1 && pair->waiters > pair->wakers;
 }
 
-static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait,
-		     unsigned depth);
+static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait, int depth);
 
 /* For how much of the wait its waker did not exist. A parent's wait is for its children's too. */
 static int64_t time_unborn(const struct wkl_waits *waits, uint32_t thread,
@@ -146,25 +169,46 @@ static int64_t time_unborn(const struct wkl_waits *waits, uint32_t thread,
 	return MAX(waits->graph->threads[wait->waker].born, wait->start) - wait->start;
 }
 
-/* Whether the waker had nothing to do for a good part of the wait, so that its work came later. */
-static bool waker_idled(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait,
-			unsigned depth)
+/** How long a waker had nothing to do during a wait, and how long would be a good part of that. */
+struct idling {
+	int64_t time, limit;
+	/** How much more it may be, in waits that are not weighed yet. */
+	int64_t doubt;
+};
+
+/* From a @p depth of 0 on, it weighs the waker's waits as it needs them. */
+static struct idling measure_idling(struct wkl_waits *waits, uint32_t thread,
+				    const struct wkl_wait *wait, int depth)
 {
 	bool sleeps_on_the_job = serves_as_pool(waits, wait->waker, thread);
 	struct wkl_wait *other = wkl_wait_before(waits, wait->waker, wait->end);
-	int64_t idle = time_unborn(waits, thread, wait), from = wait->start;
+	struct idling idling = { .time = time_unborn(waits, thread, wait) };
+	int64_t from = wait->start;
 
 	for (unsigned looked = 1; other && other->end > from; looked++) {
 		if (!(sleeps_on_the_job && other->cause == WKL_CAUSE_SLEEP &&
 		      other->resolved->call_kind != WKL_CALL_POLL) &&
 		    other->state != WKL_PATH_RUNNABLE && !other->uninterruptible &&
-		    !holds_up(waits, wait->waker, other, depth + 1))
-			idle += wkl_wait_overlap(other, from, wait->end);
+		    !(depth == AT_FIRST_SIGHT ? other->holds_up
+					      : holds_up(waits, wait->waker, other, depth + 1)))
+			*(depth == AT_FIRST_SIGHT && !other->weighed ? &idling.doubt
+								     : &idling.time) +=
+				wkl_wait_overlap(other, from, wait->end);
 		if (looked == WKL_LOOK_BACK)
 			from = MAX(from, other->start);
 		other = wkl_wait_beside(waits, wait->waker, other, -1);
 	}
-	return idle > (wait->end - from) / WKL_IDLE_DIVISOR;
+	idling.limit = (wait->end - from) / WKL_IDLE_DIVISOR;
+	return idling;
+}
+
+/* Whether the waker had nothing to do for a good part of the wait, so that its work came later. */
+static bool waker_idled(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait,
+			int depth)
+{
+	struct idling idling = measure_idling(waits, thread, wait, depth);
+
+	return idling.time > idling.limit;
 }
 
 /*
@@ -198,35 +242,93 @@ static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 	       fabs(pair->waited - back->waited) < pair->waited / WKL_MAX_IMBALANCE;
 }
 
-static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait,
-		     unsigned depth)
+static bool holds_up_by_itself(const struct wkl_waits *waits, uint32_t thread,
+			       const struct wkl_wait *wait)
+{
+	if (wait->presumed || wait->uninterruptible)
+		return !wait->presumed;
+	switch (wait->cause) {
+	case WKL_CAUSE_WORK:
+		return !waits->threads.items[thread].in_kernel && wait->side != WKL_SIDE_SERVER &&
+		       awaits_reply(waits, thread, wait);
+	case WKL_CAUSE_STOPPED:
+		// A signal stops idle threads too, so one stands for the process.
+		return wait->resolved->activity == WKL_IN_DEBUGGER_STOP ||
+		       waits->graph->threads[thread].tid == waits->graph->threads[thread].pid;
+	case WKL_CAUSE_NETWORK:
+		return wait->side == WKL_SIDE_CLIENT;
+	case WKL_CAUSE_UNKNOWN:
+		return wait->open && wait->side == WKL_SIDE_CLIENT;
+	default:
+		return wait->cause != WKL_CAUSE_SLEEP && wait->cause != WKL_CAUSE_INTERRUPT;
+	}
+}
+
+/* Any other wait for work holds the thread up unless its waker idled. */
+static void weigh_by_themselves(struct wkl_waits *waits, G_GNUC_UNUSED void *context,
+				uint32_t thread)
+{
+	struct wkl_thread_waits *own = &waits->threads.items[thread];
+	bool has_doubts = false;
+
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
+		bool holds = holds_up_by_itself(waits, thread, wait);
+		bool is_settled = holds || wait->cause != WKL_CAUSE_WORK || wait->presumed ||
+				  own->in_kernel || wait->side == WKL_SIDE_SERVER;
+
+		wait->holds_up = holds;
+		wait->weighed = is_settled;
+		has_doubts |= !is_settled;
+	}
+	own->traits |= has_doubts ? WKL_HAS_DOUBTS : 0;
+}
+
+/* Settles the waits that come out the same whichever way their wakers' open ones do. */
+static void weigh_at_first_sight(struct wkl_waits *waits, G_GNUC_UNUSED void *context,
+				 uint32_t thread)
+{
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
+		if (wait->weighed)
+			continue;
+
+		struct idling idling = measure_idling(waits, thread, wait, AT_FIRST_SIGHT);
+
+		wait->waker_idled = idling.time > idling.limit;
+		wait->waker_is_known =
+			wait->waker_idled || idling.time + idling.doubt <= idling.limit;
+	}
+}
+
+static void take_first_sight(struct wkl_waits *waits, G_GNUC_UNUSED void *context, uint32_t thread)
+{
+	bool has_doubts = false;
+
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
+		if (wait->weighed)
+			continue;
+		wait->holds_up = wait->waker_is_known && !wait->waker_idled;
+		wait->weighed = wait->waker_is_known;
+		has_doubts |= !wait->weighed;
+	}
+	if (!has_doubts)
+		waits->threads.items[thread].traits &= ~WKL_HAS_DOUBTS;
+}
+
+static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait, int depth)
 {
 	if (wait->weighed || depth > WKL_LOOK_THROUGH)
 		return wait->holds_up;
 	wait->weighed = true;
-	if (wait->presumed)
-		return false;
-	if (wait->uninterruptible)
-		return wait->holds_up = true;
-	switch (wait->cause) {
-	case WKL_CAUSE_WORK:
-		return wait->holds_up = !waits->threads.items[thread].in_kernel &&
-					wait->side != WKL_SIDE_SERVER &&
-					(awaits_reply(waits, thread, wait) ||
-					 !waker_idled(waits, thread, wait, depth));
-	case WKL_CAUSE_STOPPED:
-		// A signal stops idle threads too, so one stands for the process.
-		return wait->holds_up = wait->resolved->activity == WKL_IN_DEBUGGER_STOP ||
-					waits->graph->threads[thread].tid ==
-						waits->graph->threads[thread].pid;
-	case WKL_CAUSE_NETWORK:
-		return wait->holds_up = wait->side == WKL_SIDE_CLIENT;
-	case WKL_CAUSE_UNKNOWN:
-		return wait->holds_up = wait->open && wait->side == WKL_SIDE_CLIENT;
-	default:
-		return wait->holds_up =
-			       wait->cause != WKL_CAUSE_SLEEP && wait->cause != WKL_CAUSE_INTERRUPT;
-	}
+	return wait->holds_up = !waker_idled(waits, thread, wait, depth);
+}
+
+/* What is left hangs on chains of waits, so the order counts, and one worker takes it all. */
+static void weigh_chains(struct wkl_waits *waits)
+{
+	for (uint32_t i = 0; i < waits->threads.count; i++)
+		if (waits->threads.items[i].traits & WKL_HAS_DOUBTS)
+			WKL_FOR_EACH_WAIT (wait, waits, i)
+				holds_up(waits, i, wait, 0);
 }
 
 static bool has_heavier_jobs(const struct wkl_waits *waits, uint32_t client, uint32_t other,
@@ -244,7 +346,7 @@ static bool is_reply_to_client(const struct wkl_waits *waits, uint32_t waiter,
 			       const struct wkl_wait *wait, const struct wkl_reply *reply)
 {
 	uint32_t server = wait->waker;
-	const struct wkl_wait *ended = &waits->list.items[reply->wait];
+	const struct wkl_wait *ended = wkl_wait_ended_by(waits, reply);
 
 	if (reply->waiter == waiter || ended->cause != WKL_CAUSE_WORK ||
 	    ended->side == WKL_SIDE_SERVER || ended->presumed ||
@@ -319,7 +421,7 @@ static const struct wkl_reply *find_heavy_in_batch(const struct wkl_waits *waits
 		const struct wkl_reply *reply = &server->replies[i];
 
 		if (ABS(reply->time - wait->end) <= slack &&
-		    waits->list.items[reply->wait].start - start <= slack &&
+		    wkl_wait_ended_by(waits, reply)->start - start <= slack &&
 		    is_reply_to_client(waits, thread, wait, reply) &&
 		    has_heavier_jobs(waits, reply->waiter, thread, wait->waker))
 			return reply;
@@ -356,7 +458,7 @@ static bool is_lone_and_busy(const struct wkl_waits *waits, uint32_t server, uin
 }
 
 /* A wait and its retries, from `first` to `last`, queue as one. */
-static void find_queueing(struct wkl_waits *waits, uint32_t thread)
+static void find_queueing(struct wkl_waits *waits, G_GNUC_UNUSED void *context, uint32_t thread)
 {
 	const struct wkl_thread_waits *own = &waits->threads.items[thread];
 
@@ -422,19 +524,34 @@ static void follow_open_wait(struct wkl_waits *waits, uint32_t thread)
 	open->waker = last->waker;
 	open->holds_up = open->retried = true;
 	open->seen = false;
+	waits->has_retries = true;
+}
+
+static void find_ties(struct wkl_waits *waits, void *has_retries, uint32_t thread)
+{
+	if (waits->threads.items[thread].traits & WKL_HAS_TIMEOUTS) {
+		join_timeouts(waits, thread);
+		WKL_FOR_EACH_WAIT (wait, waits, thread)
+			if (wait->retried && wait->waker != WKL_IDLE &&
+			    !*(atomic_bool *)has_retries)
+				*(atomic_bool *)has_retries = true;
+	}
+	list_ties(waits, thread);
 }
 
 void wkl_find_requests(struct wkl_waits *waits)
 {
-	for (uint32_t i = 0; i < waits->threads.count; i++) {
-		join_timeouts(waits, i);
+	atomic_bool has_retries = false;
+
+	wkl_for_threads_with(waits, WKL_HAS_WAKERS | WKL_HAS_TIMEOUTS, find_ties, &has_retries);
+	waits->has_retries = has_retries;
+	for (uint32_t i = 0; i < waits->threads.count; i++)
 		waits->failed |= !add_to_pairs(waits, i);
-	}
-	for (uint32_t i = 0; i < waits->threads.count; i++) {
-		WKL_FOR_EACH_WAIT (wait, waits, i)
-			holds_up(waits, i, wait, 0);
-		find_queueing(waits, i);
-	}
+	wkl_for_threads_with(waits, WKL_HAS_WAITS, weigh_by_themselves, NULL);
+	wkl_for_threads_with(waits, WKL_HAS_DOUBTS, weigh_at_first_sight, NULL);
+	wkl_for_threads_with(waits, WKL_HAS_DOUBTS, take_first_sight, NULL);
+	weigh_chains(waits);
+	wkl_for_threads_with(waits, WKL_HAS_WAKERS, find_queueing, NULL);
 	for (uint32_t i = 0; i < waits->threads.count; i++)
 		follow_open_wait(waits, i);
 }

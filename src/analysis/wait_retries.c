@@ -33,7 +33,7 @@ static bool ends_in_release(const struct wkl_waits *waits, uint32_t thread,
 
 	return next < own->reply_count &&
 	       reply->time - wait->end < wkl_wait_length(wait) / WKL_BRIEF_DIVISOR &&
-	       waits->list.items[reply->wait].start < wait->end &&
+	       wkl_wait_ended_by(waits, reply)->start < wait->end &&
 	       wkl_pool_of(waits, reply->waiter) == wkl_pool_of(waits, thread);
 }
 
@@ -149,20 +149,32 @@ static void judge_pool(struct wkl_waits *waits, struct retrier *members, size_t 
 
 WKL_DEFINE_ORDER(compare_retriers, struct retrier, WKL_RISING(pool) ?: WKL_RISING(thread))
 
+struct retriers {
+	struct retrier *items;
+	size_t count, capacity;
+};
+
+static void find_retrier(struct wkl_waits *waits, void *context, uint32_t thread)
+{
+	if (waits->threads.items[thread].in_kernel ||
+	    waits->pools.list.items[wkl_pool_of(waits, thread)].size < 2)
+		return;
+
+	struct retrier retrier = describe(waits, thread);
+	struct retriers *retriers = context;
+
+	if (retrier.timeouts < WKL_MIN_REPEATS || retrier.parks)
+		return;
+	pthread_mutex_lock(waits->lock);
+	waits->failed |= !wkl_array_append(retriers, retrier);
+	pthread_mutex_unlock(waits->lock);
+}
+
 void wkl_find_retried_locks(struct wkl_waits *waits)
 {
-	WKL_ARRAY(struct retrier) retriers = { 0 };
+	struct retriers retriers = { 0 };
 
-	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++) {
-		if (waits->threads.items[i].in_kernel ||
-		    waits->pools.list.items[wkl_pool_of(waits, i)].size < 2)
-			continue;
-
-		struct retrier retrier = describe(waits, i);
-
-		waits->failed |= retrier.timeouts >= WKL_MIN_REPEATS && !retrier.parks &&
-				 !wkl_array_append(&retriers, retrier);
-	}
+	wkl_for_threads_with(waits, WKL_HAS_TIMEOUTS, find_retrier, &retriers);
 	wkl_array_sort(&retriers, compare_retriers);
 	for (size_t first = 0, end = 0; first < retriers.count; first = end) {
 		while (end < retriers.count &&

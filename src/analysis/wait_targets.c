@@ -5,24 +5,74 @@
 
 #include <xxhash.h>
 
-uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target)
+static uint64_t key_of(const struct wkl_target *target)
 {
 	// The two futexes of a condition variable or a read-write lock share a 64-bit word.
 	const uint64_t identity[] = {
-		(uint64_t)target.pool << 32 | target.host << 8 | target.kind,
-		(uintptr_t)target.name,
-		target.kind == WKL_TARGET_FUTEX ? target.address / 8 : target.address,
-		target.pid,
+		(uint64_t)target->pool << 32 | target->host << 8 | target->kind,
+		(uintptr_t)target->name,
+		target->kind == WKL_TARGET_FUTEX ? target->address / 8 : target->address,
+		target->pid,
 	};
-	uint64_t key = target.name || target.address ? XXH3_64bits(identity, sizeof(identity))
-						     : identity[0];
-	const struct wkl_target *found =
-		wkl_find_or_append(&waits->targets, &waits->target_places, key, target);
 
-	if (found)
-		return found - waits->targets.items;
-	waits->failed = true;
-	return 0;
+	return target->name || target->address || target->pid
+		       ? XXH3_64bits(identity, sizeof(identity))
+		       : identity[0];
+}
+
+/* Twins go on reading the targets where they were, so those are left there. */
+static bool make_room(struct wkl_waits *waits)
+{
+	size_t count = waits->targets.count;
+
+	if (count < waits->targets.capacity)
+		return true;
+
+	struct wkl_target *room = wkl_slabs_take(&waits->slabs, 2 * count * sizeof(*room));
+
+	if (!room)
+		return false;
+	waits->targets.items = memcpy(room, waits->targets.items, count * sizeof(*room));
+	waits->targets.capacity = 2 * count;
+	return true;
+}
+
+/* 0 if memory ran out. */
+static uint32_t find_or_add(struct wkl_waits *waits, uint64_t key, const struct wkl_target *target)
+{
+	uint32_t place = wkl_map_get(&waits->target_places, key);
+	struct wkl_target *known = &waits->targets.items[place];
+
+	if (place && target->waiter < known->waiter) {
+		known->waiter = target->waiter;
+		known->address = target->address;
+		known->place = target->place;
+	}
+	if (place || !make_room(waits) ||
+	    !wkl_map_put(&waits->target_places, key, waits->targets.count))
+		return place;
+	waits->targets.items[waits->targets.count] = *target;
+	return waits->targets.count++;
+}
+
+uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target)
+{
+	uint64_t key = key_of(&target);
+	uint32_t place = wkl_map_get(&waits->target_places, key);
+
+	if (G_LIKELY(place))
+		return place;
+	if (waits->origin) {
+		pthread_mutex_lock(waits->lock);
+		place = find_or_add(waits->origin, key, &target);
+		waits->targets = waits->origin->targets;
+		pthread_mutex_unlock(waits->lock);
+		waits->failed |= !wkl_map_put(&waits->target_places, key, place);
+	} else {
+		place = find_or_add(waits, key, &target);
+	}
+	waits->failed |= !place;
+	return place;
 }
 
 uint32_t wkl_device_target(struct wkl_waits *waits, uint32_t thread, uint32_t detail)

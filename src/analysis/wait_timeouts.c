@@ -127,20 +127,25 @@ static void find_unanswered(struct wkl_waits *waits, uint32_t thread)
 	}
 }
 
+static void find_in_thread(struct wkl_waits *waits, void *has_child, uint32_t thread)
+{
+	if (!((const bool *)has_child)[thread])
+		find_back_offs(&waits->threads.items[thread]);
+	find_unanswered(waits, thread);
+	wkl_graph_release_intervals(waits->graph, thread);
+}
+
 void wkl_find_timeouts(struct wkl_waits *waits)
 {
+	if (!wkl_graph_annotations(waits->graph))
+		return;
+
 	const struct wkl_graph_thread *threads = waits->graph->threads;
 	g_autofree bool *has_child = g_try_new0(bool, waits->threads.count);
 
 	waits->failed |= !has_child;
-	if (!has_child || !wkl_graph_annotations(waits->graph))
-		return;
 	// Libraries wait for a child in the same way, when they are given a time limit.
-	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
+	for (uint32_t i = WKL_IDLE + 1; has_child && i < waits->threads.count; i++)
 		has_child[threads[i].parent] |= threads[i].pid != threads[threads[i].parent].pid;
-	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++) {
-		if (!has_child[i])
-			find_back_offs(&waits->threads.items[i]);
-		find_unanswered(waits, i);
-	}
+	wkl_for_threads_with(waits, WKL_HAS_TIMEOUTS, find_in_thread, has_child);
 }

@@ -20,15 +20,16 @@ const char *wkl_wait_cause_name(enum wkl_wait_cause cause)
 
 void wkl_waits_clear(struct wkl_waits *waits)
 {
+	WKL_FOR_EACH (thread, &waits->threads)
+		wkl_array_clear(&thread->ties);
 	wkl_thread_pools_clear(&waits->pools);
 	wkl_array_clear(&waits->threads);
-	wkl_array_clear(&waits->list);
-	wkl_array_clear(&waits->replies);
-	wkl_array_clear(&waits->targets);
+	g_free(waits->hints);
+	wkl_slabs_clear(&waits->slabs);
 	wkl_map_clear(&waits->target_places);
 	wkl_map_clear(&waits->pair_places);
 	wkl_array_clear(&waits->pairs);
-	*waits = (struct wkl_waits){ 0 };
+	*waits = (struct wkl_waits){ .pool = waits->pool };
 }
 
 /* As wkl_count_before(). Most questions are about a time near the last, which @p hint keeps. */
@@ -46,17 +47,19 @@ void wkl_waits_clear(struct wkl_waits *waits)
 
 struct wkl_wait *wkl_wait_before(const struct wkl_waits *waits, uint32_t thread, int64_t time)
 {
-	struct wkl_thread_waits *own = &waits->threads.items[thread];
-	size_t count = count_from_hint(own->items, own->count, start, time, own->hint);
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+	size_t count =
+		count_from_hint(own->items, own->count, start, time, waits->hints[thread].wait);
 
 	return count ? &own->items[count - 1] : NULL;
 }
 
 uint32_t wkl_replies_before(const struct wkl_waits *waits, uint32_t thread, int64_t time)
 {
-	struct wkl_thread_waits *own = &waits->threads.items[thread];
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
 
-	return count_from_hint(own->replies, own->reply_count, time, time, own->reply_hint);
+	return count_from_hint(own->replies, own->reply_count, time, time,
+			       waits->hints[thread].reply);
 }
 
 static uint32_t retried_waker(const void *waits, uint32_t thread, int64_t start)
@@ -71,13 +74,6 @@ struct wkl_retries wkl_waits_retries(const struct wkl_waits *waits)
 	return (struct wkl_retries){ .waker = retried_waker, .context = waits };
 }
 
-static void set_cause(struct wkl_wait *wait, enum wkl_wait_cause cause, uint32_t target, bool seen)
-{
-	wait->cause = cause;
-	wait->target = target;
-	wait->seen = seen;
-}
-
 /*
  * An interrupt that the trace does not name. Packets wake their readers from softirqs, and disks
  * wake uninterruptible sleepers, so a hard interrupt that ends any other sleep is mostly a timer's.
@@ -88,16 +84,17 @@ static void take_unnamed_interrupt(struct wkl_waits *waits, uint32_t thread, boo
 	const struct wkl_graph *graph = waits->graph;
 
 	if (wait->uninterruptible)
-		set_cause(wait, WKL_CAUSE_UNKNOWN,
-			  wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread), true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_UNKNOWN,
+				   wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread),
+				   true);
 	// sched_wakeup alone may come from the interrupt that brings another CPU's waking.
 	else if (!is_soft && graph->has_context_flags && graph->kinds & WKL_KIND(WAKING) &&
 		 !(graph->kinds & (WKL_KIND(TIMER_ENTRY) | WKL_KIND(VECTOR_ENTRY))))
-		set_cause(wait, WKL_CAUSE_SLEEP, 0, false);
+		wkl_wait_set_cause(wait, WKL_CAUSE_SLEEP, 0, false);
 	// Nothing says that two pools wait for the same one.
 	else
-		set_cause(wait, WKL_CAUSE_INTERRUPT,
-			  wkl_pool_target(waits, WKL_TARGET_DEVICE, thread), true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_INTERRUPT,
+				   wkl_pool_target(waits, WKL_TARGET_DEVICE, thread), true);
 }
 
 /* Without block events, all that is known of a disk may be the softirq that every disk shares. */
@@ -132,24 +129,25 @@ static void take_waker(struct wkl_waits *waits, uint32_t thread,
 			wait->side = WKL_SIDE_CLIENT;
 	}
 	if (wait->waker != WKL_IDLE)
-		set_cause(wait, WKL_CAUSE_WORK, 0, true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_WORK, 0, true);
 	else if (wait->state == WKL_PATH_INTERRUPT &&
 		 (!interrupt || !strcmp(interrupt->bytes, WKL_SOME_SOFTIRQ)))
 		take_unnamed_interrupt(waits, thread, interrupt, wait);
 	else if (wait->state == WKL_PATH_DISK)
-		set_cause(wait, WKL_CAUSE_DISK, disk_target(waits, thread, interval->waker.detail),
-			  true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_DISK,
+				   disk_target(waits, thread, interval->waker.detail), true);
 	else if (causes[wait->state])
-		set_cause(wait, causes[wait->state],
-			  wkl_device_target(waits, thread, interval->waker.detail), true);
+		wkl_wait_set_cause(wait, causes[wait->state],
+				   wkl_device_target(waits, thread, interval->waker.detail), true);
 	else if (wait->open && interval->waker.kind == WKL_WAKER_DISK)
-		set_cause(wait, WKL_CAUSE_DISK,
-			  wkl_device_target(waits, thread, interval->waker.detail), false);
+		wkl_wait_set_cause(wait, WKL_CAUSE_DISK,
+				   wkl_device_target(waits, thread, interval->waker.detail), false);
 	else if (wait->uninterruptible)
-		set_cause(wait, WKL_CAUSE_UNKNOWN,
-			  wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread), true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_UNKNOWN,
+				   wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread),
+				   true);
 	else if (wait->state == WKL_PATH_TIMER)
-		set_cause(wait, WKL_CAUSE_SLEEP, 0, true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_SLEEP, 0, true);
 }
 
 /* Only notes the object: wkl_find_locks() decides whether it is a lock. */
@@ -166,6 +164,7 @@ static void take_futex(struct wkl_waits *waits, const struct wkl_graph_thread *t
 			       .address = sleep->arguments[0],
 			       .pid = operation & FUTEX_PRIVATE_FLAG ? thread->pid : WKL_NO_ID,
 			       .place = sleep->variable,
+			       .waiter = thread - waits->graph->threads,
 		       });
 	wait->lock_value = wkl_is_lock_futex(operation, value);
 	wait->mutex_value = wait->lock_value && command != FUTEX_WAIT_BITSET;
@@ -201,8 +200,9 @@ static void take_call(struct wkl_waits *waits, uint32_t thread, const struct wkl
 		break;
 	case WKL_CALL_FILE_LOCK:
 		if (by_thread)
-			set_cause(wait, WKL_CAUSE_LOCK,
-				  wkl_pool_target(waits, WKL_TARGET_FILE_LOCK, thread), true);
+			wkl_wait_set_cause(wait, WKL_CAUSE_LOCK,
+					   wkl_pool_target(waits, WKL_TARGET_FILE_LOCK, thread),
+					   true);
 		break;
 	default:
 		break;
@@ -230,29 +230,31 @@ static void take_stack(struct wkl_waits *waits, uint32_t thread,
 	uint32_t memory = wkl_memory_target(waits, resolved, thread);
 
 	if (memory)
-		set_cause(wait, WKL_CAUSE_MEMORY, memory, true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_MEMORY, memory, true);
 	else if (resolved->activity == WKL_IN_SIGNAL_STOP ||
 		 resolved->activity == WKL_IN_DEBUGGER_STOP)
-		set_cause(wait, WKL_CAUSE_STOPPED, stop_target(waits, thread, resolved), true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_STOPPED, stop_target(waits, thread, resolved),
+				   true);
 	else if (resolved->activity == WKL_IN_FILE_LOCK)
-		set_cause(wait, WKL_CAUSE_LOCK,
-			  wkl_pool_target(waits, WKL_TARGET_FILE_LOCK, thread), true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_LOCK,
+				   wkl_pool_target(waits, WKL_TARGET_FILE_LOCK, thread), true);
 	else if (resolved->activity == WKL_IN_KERNEL_LOCK && resolved->call_kind != WKL_CALL_FUTEX)
-		set_cause(wait, WKL_CAUSE_LOCK,
-			  wkl_waits_target(
-				  waits,
-				  (struct wkl_target){ .kind = WKL_TARGET_KERNEL_LOCK,
-						       .host = waits->graph->threads[thread].host,
-						       .name = resolved->lock_taker }),
-			  true);
+		wkl_wait_set_cause(
+			wait, WKL_CAUSE_LOCK,
+			wkl_waits_target(
+				waits,
+				(struct wkl_target){ .kind = WKL_TARGET_KERNEL_LOCK,
+						     .host = waits->graph->threads[thread].host,
+						     .name = resolved->lock_taker }),
+			true);
 	else if (resolved->activity == WKL_IN_PAGE_FAULT ||
 		 (sleep->flags & WKL_SLEEP_OUTSIDE_CALL &&
 		  (for_io || wait->cause == WKL_CAUSE_DISK)))
-		set_cause(wait, WKL_CAUSE_MEMORY,
-			  wkl_cgroup_target(waits, WKL_TARGET_MAJOR_FAULT, thread),
-			  resolved->activity == WKL_IN_PAGE_FAULT);
+		wkl_wait_set_cause(wait, WKL_CAUSE_MEMORY,
+				   wkl_cgroup_target(waits, WKL_TARGET_MAJOR_FAULT, thread),
+				   resolved->activity == WKL_IN_PAGE_FAULT);
 	else if (for_io && wait->cause != WKL_CAUSE_DISK && wait->cause != WKL_CAUSE_NETWORK)
-		set_cause(wait, WKL_CAUSE_DISK, wkl_device_target(waits, thread, 0), true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_DISK, wkl_device_target(waits, thread, 0), true);
 }
 
 static void read_sleep(struct wkl_waits *waits, uint32_t thread,
@@ -306,175 +308,93 @@ static struct wkl_wait read_delay(struct wkl_waits *waits, uint32_t thread,
 						      first.cpu == interval->cpu };
 }
 
-static bool read_thread(struct wkl_waits *waits, uint32_t thread)
+static bool is_sleep(const struct wkl_thread_interval *interval)
 {
-	struct wkl_graph *graph = waits->graph;
-	bool has_quota = wkl_may_have_quota(graph, thread);
-	size_t first = waits->list.count;
-	const struct wkl_thread_interval *interval;
-
-	for (int64_t time = INT64_MAX; (interval = wkl_graph_interval_before(graph, thread, time));
-	     time = interval->start) {
-		enum wkl_path_state state = wkl_interval_path_state(interval);
-		bool is_delay = state == WKL_PATH_RUNNABLE;
-
-		if (state <= WKL_PATH_RUNNING || (!is_delay && !waits->resolver) ||
-		    (is_delay && (interval->end - interval->start < WKL_MAX_IDLE_EXIT ||
-				  !(has_quota || wkl_is_real_time(interval->priority)))))
-			continue;
-
-		struct wkl_wait *wait = wkl_array_push(&waits->list);
-
-		if (!wait)
-			return false;
-		if (is_delay)
-			*wait = read_delay(waits, thread, interval);
-		else
-			read_sleep(waits, thread, interval, wait);
-	}
-	wkl_graph_release_intervals(graph, thread);
-	waits->threads.items[thread].count = waits->list.count - first;
-	wkl_reverse(waits->list.items + first, waits->list.count - first);
-	return true;
+	return interval->state >= WKL_STATE_SLEEPING ||
+	       (interval->state == WKL_STATE_UNKNOWN &&
+		wkl_interval_path_state(interval) != WKL_PATH_UNKNOWN);
 }
 
-WKL_DEFINE_ORDER(compare_replies, struct wkl_reply, WKL_RISING(time) ?: WKL_RISING(wait))
-
-/* Waking a kernel thread, such as the kworker of a terminal, is no reply to anyone. */
-static bool is_replied_to(const struct wkl_waits *waits, uint32_t thread,
+static unsigned traits_of(const struct wkl_waits *waits, uint32_t thread,
 			  const struct wkl_wait *wait)
 {
-	return wait->waker != WKL_IDLE && !waits->threads.items[thread].in_kernel;
+	enum wkl_call_kind call = wait->resolved->call_kind;
+	bool is_woken = wait->waker != WKL_IDLE;
+
+	return WKL_HAS_WAITS | is_woken * WKL_HAS_WAKERS |
+	       (wait->state == WKL_PATH_RUNNABLE) * WKL_HAS_DELAYS |
+	       (wait->cause == WKL_CAUSE_SLEEP) * WKL_HAS_TIMEOUTS |
+	       wait->uninterruptible * WKL_HAS_UNINTERRUPTIBLES |
+	       (wait->cause == WKL_CAUSE_DISK) * WKL_HAS_DISKS |
+	       wkl_wait_has_object(wait) * WKL_HAS_OBJECTS |
+	       (is_woken && wkl_pool_of(waits, wait->waker) == wkl_pool_of(waits, thread)) *
+		       WKL_HAS_PEERS |
+	       (call == WKL_CALL_READ || call == WKL_CALL_POLL || wait->state == WKL_PATH_NETWORK) *
+		       WKL_HAS_INPUT;
 }
 
-static bool index_replies(struct wkl_waits *waits)
+static bool keep_waits(struct wkl_waits *twin, uint32_t thread)
 {
-	struct wkl_thread_waits *threads = waits->threads.items;
-	size_t total = 0;
+	struct wkl_thread_waits *own = &twin->threads.items[thread];
+	size_t count = twin->unkept.count;
+	unsigned traits = 0, delays = 0;
 
-	for (uint32_t i = 0; i < waits->threads.count; i++)
-		WKL_FOR_EACH_WAIT (wait, waits, i)
-			threads[wait->waker].reply_count += is_replied_to(waits, i, wait);
-	if (!wkl_array_reserve(&waits->replies, waits->list.count + 1))
+	pthread_mutex_lock(twin->lock);
+	own->items = wkl_slabs_take(&twin->origin->slabs, count * sizeof(*own->items));
+	twin->origin->count += count;
+	pthread_mutex_unlock(twin->lock);
+	if (!own->items)
 		return false;
-	WKL_FOR_EACH (thread, &waits->threads) {
-		thread->replies = waits->replies.items + total;
-		total += thread->reply_count;
-		thread->reply_count = 0;
+	own->count = count;
+	for (size_t i = 0; i < count; i++) {
+		own->items[i] = twin->unkept.items[count - 1 - i];
+		traits |= traits_of(twin, thread, &own->items[i]);
+		delays += own->items[i].state == WKL_PATH_RUNNABLE;
 	}
-	for (uint32_t i = 0; i < waits->threads.count; i++)
-		WKL_FOR_EACH_WAIT (wait, waits, i)
-			if (is_replied_to(waits, i, wait))
-				threads[wait->waker].replies[threads[wait->waker].reply_count++] =
-					(struct wkl_reply){ .time = wait->end,
-							    .waiter = i,
-							    .wait = wait - waits->list.items };
-	WKL_FOR_EACH (thread, &waits->threads)
-		if (thread->reply_count &&
-		    thread->replies->waiter != thread->replies[thread->reply_count - 1].waiter)
-			qsort(thread->replies, thread->reply_count, sizeof(*thread->replies),
-			      compare_replies);
+	own->traits = traits;
+	own->delay_count = delays;
+	wkl_count_replies(twin, thread);
 	return true;
 }
 
-/* The disk's wait that a journal or a kworker passed on by ending this one, or NULL. */
-static const struct wkl_wait *find_disk_behind(const struct wkl_waits *waits,
-					       const struct wkl_wait *wait)
+static void read_thread(struct wkl_waits *waits, void *wanted, size_t thread)
 {
-	const struct wkl_wait *behind = wait;
+	if (thread == WKL_IDLE || (wanted && !((const bool *)wanted)[thread]))
+		return;
 
-	for (unsigned depth = 0; depth < WKL_LOOK_THROUGH; depth++) {
-		if (behind->waker == WKL_IDLE || !waits->threads.items[behind->waker].in_kernel)
-			return NULL;
-		behind = wkl_wait_before(waits, behind->waker, behind->end);
-		// One that then took half of the wait to pass it on is the cause itself.
-		if (!behind || wait->end - behind->end > wkl_wait_length(wait) / 2)
-			return NULL;
-		if (behind->state == WKL_PATH_DISK)
-			return behind;
+	struct wkl_graph *graph = waits->graph;
+	bool has_quota = wkl_may_have_quota(graph, thread);
+	struct wkl_interval_range chunk;
+
+	waits->unkept.count = 0;
+	for (int64_t time = INT64_MAX;
+	     (chunk = wkl_graph_intervals_before(graph, thread, time)).count;
+	     time = chunk.items->start) {
+		if (!wkl_array_reserve(&waits->unkept, waits->unkept.count + chunk.count)) {
+			waits->failed = true;
+			return;
+		}
+		for (const struct wkl_thread_interval *interval = chunk.items + chunk.count;
+		     interval-- != chunk.items;) {
+			struct wkl_wait *wait = &waits->unkept.items[waits->unkept.count];
+
+			// No search for a time finds the first of two that start together.
+			if (interval->start == time)
+				continue;
+			time = interval->start;
+			if (is_sleep(interval) && waits->resolver)
+				read_sleep(waits, thread, interval, wait);
+			else if (interval->state == WKL_STATE_RUNNABLE &&
+				 interval->end - interval->start >= WKL_MAX_IDLE_EXIT &&
+				 (has_quota || wkl_is_real_time(interval->priority)))
+				*wait = read_delay(waits, thread, interval);
+			else
+				continue;
+			waits->unkept.count++;
+		}
 	}
-	return NULL;
-}
-
-/* Whether a kernel thread ended the wait as soon as an unnamed interrupt gave it the work. */
-static bool is_relayed_by_kernel(const struct wkl_waits *waits, const struct wkl_wait *wait)
-{
-	const struct wkl_wait *idle =
-		wait->cause == WKL_CAUSE_WORK && waits->threads.items[wait->waker].in_kernel
-			? wkl_wait_before(waits, wait->waker, wait->end)
-			: NULL;
-
-	return idle && idle->state == WKL_PATH_INTERRUPT &&
-	       !waits->targets.items[idle->target].name &&
-	       wkl_wait_overlap(idle, wait->start, wait->end) > wkl_wait_length(wait) / 2;
-}
-
-/* Without a stack: only memory.high makes a thread sleep this long on a timer, unwakeably. */
-static bool is_memory_penalty(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait)
-{
-	const struct wkl_text *cgroup =
-		wkl_graph_text(waits->graph, waits->graph->threads[thread].cgroup);
-
-	return wait->cause == WKL_CAUSE_UNKNOWN && wait->state == WKL_PATH_TIMER &&
-	       !wait->resolved->function && !wait->resolved->call && cgroup &&
-	       strcmp(cgroup->bytes, "/") != 0 && wkl_wait_length(wait) > WKL_MAX_DIRTY_PAUSE;
-}
-
-/* An uninterruptible sleep that a thread ends is for a disk, a child, a lock, or its killer's. */
-static void explain_uninterruptible(struct wkl_waits *waits, uint32_t thread)
-{
-	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
-	bool penalised = false;
-
-	WKL_FOR_EACH_WAIT (wait, waits, thread)
-		penalised |= wait->uninterruptible && is_memory_penalty(waits, thread, wait);
-	WKL_FOR_EACH_WAIT (wait, waits, thread) {
-		if (!wait->uninterruptible)
-			continue;
-
-		const struct wkl_wait *disk = find_disk_behind(waits, wait);
-		bool by_program = wait->cause == WKL_CAUSE_WORK &&
-				  !waits->threads.items[wait->waker].in_kernel &&
-				  !wkl_is_in_child_of(waits->graph, wait->waker, thread);
-		bool killed = by_program && facts->died < waits->graph->end &&
-			      facts->died - wait->end < wkl_wait_length(wait) / WKL_BRIEF_DIVISOR;
-
-		if (disk && (wait->cause == WKL_CAUSE_WORK || wait->cause == WKL_CAUSE_DISK))
-			set_cause(wait, WKL_CAUSE_DISK, disk->target, true);
-		else if (penalised && (wait->cause == WKL_CAUSE_UNKNOWN || killed))
-			set_cause(wait, WKL_CAUSE_MEMORY,
-				  wkl_cgroup_target(waits, WKL_TARGET_MEMORY_HIGH, thread), false);
-		else if ((killed && !wait->resolved->function) || is_relayed_by_kernel(waits, wait))
-			set_cause(wait, WKL_CAUSE_UNKNOWN,
-				  wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread), true);
-		else if (by_program && !wait->resolved->function)
-			set_cause(wait, WKL_CAUSE_LOCK,
-				  wkl_waits_target(waits,
-						   (struct wkl_target){
-							   .kind = WKL_TARGET_KERNEL_LOCK,
-							   .pool = wkl_pool_of(waits, thread) }),
-				  false);
-	}
-}
-
-/* A wait whose completion is not in the trace is for the only disk that its host waits for. */
-static void name_lone_disks(struct wkl_waits *waits)
-{
-	uint32_t disks[WKL_MAX_HOSTS] = { 0 };
-
-	WKL_FOR_EACH (wait, &waits->list) {
-		const struct wkl_target *target = &waits->targets.items[wait->target];
-		uint32_t *disk = &disks[target->host];
-
-		if (wait->cause == WKL_CAUSE_DISK && target->name)
-			*disk = !*disk || *disk == wait->target ? wait->target : UINT32_MAX;
-	}
-	WKL_FOR_EACH (wait, &waits->list) {
-		uint32_t disk = disks[waits->targets.items[wait->target].host];
-
-		if (wait->cause == WKL_CAUSE_DISK && disk && disk != UINT32_MAX)
-			wait->target = disk;
-	}
+	wkl_graph_release_intervals(graph, thread);
+	waits->failed |= waits->unkept.count && !keep_waits(waits, thread);
 }
 
 static uint64_t process_key(const struct wkl_graph_thread *thread)
@@ -511,29 +431,29 @@ static void mark_threads(struct wkl_waits *waits)
 struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resolver *resolver,
 				 const bool *wanted, struct wkl_waits *waits)
 {
-	size_t first = 0;
+	static void (*const passes[])(struct wkl_waits *) = {
+		wkl_index_replies,   wkl_explain_uninterruptibles,
+		wkl_find_throttling, wkl_find_locks,
+		wkl_find_timeouts,   wkl_find_requests,
+	};
+	uint64_t runs = 0;
 
 	wkl_waits_clear(waits);
 	waits->graph = graph;
 	waits->resolver = resolver;
 	WKL_TRY(wkl_thread_pools_find(graph, &waits->pools));
-	WKL_TRY_ALLOC(wkl_array_extend(&waits->threads, graph->thread_count) &&
-		      wkl_array_extend(&waits->targets, 1) && wkl_array_reserve(&waits->list, 1));
+	waits->hints = g_try_new0(struct wkl_wait_hints, graph->thread_count);
+	waits->targets.items = wkl_slabs_take(&waits->slabs, sizeof(struct wkl_target));
+	WKL_TRY_ALLOC(wkl_array_extend(&waits->threads, graph->thread_count) && waits->hints &&
+		      waits->targets.items);
+	*waits->targets.items = (struct wkl_target){ .kind = WKL_TARGET_NONE };
+	waits->targets.count = waits->targets.capacity = 1;
 	mark_threads(waits);
 	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
-		WKL_TRY_ALLOC((wanted && !wanted[i]) || read_thread(waits, i));
-	WKL_FOR_EACH (thread, &waits->threads) {
-		thread->items = waits->list.items + first;
-		first += thread->count;
-	}
-	WKL_TRY_ALLOC(index_replies(waits));
-	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
-		explain_uninterruptible(waits, i);
-	name_lone_disks(waits);
-	wkl_find_throttling(waits);
-	wkl_find_locks(waits);
-	wkl_find_timeouts(waits);
-	wkl_find_requests(waits);
+		runs += !wanted || wanted[i] ? graph->threads[i].runs : 0;
+	wkl_waits_share(waits, graph->thread_count, runs, read_thread, (void *)wanted);
+	for (size_t i = 0; i < G_N_ELEMENTS(passes) && !waits->failed; i++)
+		passes[i](waits);
 	WKL_TRY_ALLOC(!waits->failed);
 	return NULL;
 }

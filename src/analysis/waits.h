@@ -12,6 +12,8 @@
 #include "analysis/stack_resolver.h"
 #include "analysis/thread_pools.h"
 #include "base/map.h"
+#include "base/pool.h"
+#include "base/slabs.h"
 
 enum wkl_wait_cause {
 	WKL_CAUSE_UNKNOWN,
@@ -77,6 +79,8 @@ struct wkl_target {
 	int32_t pid;
 	/** The stack of one frame that places a futex in its program's data. */
 	uint32_t place;
+	/** The first thread that waits on a futex, whose `address` and `place` these are. */
+	uint32_t waiter;
 };
 
 /** A part in an exchange of requests and replies. */
@@ -94,29 +98,55 @@ struct wkl_wait {
 	const struct wkl_resolved_stack *resolved;
 	/** The thread that ended it, or that ended the last of its retries; or WKL_IDLE. */
 	uint32_t waker;
-	/** The client whose one job it queued behind, or WKL_IDLE if there were several or none. */
-	uint32_t behind;
+	union {
+		/** The client whose one job it queued behind; WKL_IDLE for several or none. */
+		uint32_t behind;
+		/** Of a wait for a CPU: where it ended, and at what priority. */
+		struct {
+			int16_t cpu, priority;
+		};
+	};
 	/** A place among the targets. */
 	uint32_t target;
-	/** Of a wait for a CPU: where it ended, and at what priority. */
-	int16_t cpu, priority;
-	/** enum wkl_wait_cause, wkl_path_state and wkl_side. */
-	uint8_t cause, state, side;
+
+	/*
+	 * The rest is four bytes. While a pass writes one of them, other workers may read the other
+	 * three.
+	 */
+
+	/** enum wkl_wait_cause */
+	uint8_t cause : 4;
 	/** Events show the cause; otherwise only their pattern suggests it. */
 	bool seen : 1;
+	/** A timeout ended it, and the thread went on waiting for the same thing. */
+	bool retried : 1;
+	uint8_t : 0;
+
+	/** enum wkl_path_state */
+	uint8_t state : 4;
 	/** It outlasts the trace. */
 	bool open : 1;
 	/** It began before the trace, so not even that it was a sleep is seen. */
 	bool presumed : 1;
 	bool uninterruptible : 1, after_preemption : 1;
-	/** A timeout ended it, and the thread went on waiting for the same thing. */
-	bool retried : 1;
+	uint8_t : 0;
+
+	/** enum wkl_side */
+	uint8_t side : 2;
+	/** For the passes: its futex had a lock's value, or a mutex's. */
+	bool lock_value : 1, mutex_value : 1;
+	/** Likewise: both of its ends treat it as a lock's; its futex's, or else its pool's. */
+	bool handed_over : 1, at_object : 1;
+	/** Likewise: what its waker's waits settle at first sight, and whether they do. */
+	bool waker_idled : 1, waker_is_known : 1;
+	uint8_t : 0;
+
 	/** The thread has something to get on with, as opposed to waiting for work. */
 	bool holds_up : 1;
 	/** It queued behind its own pool's jobs, at one thread that was running them. */
 	bool at_busy_thread : 1;
-	/** For the passes: `holds_up` is settled; its futex had a lock's value, or a mutex's. */
-	bool weighed : 1, lock_value : 1, mutex_value : 1;
+	/** For the passes: `holds_up` is settled. */
+	bool weighed : 1;
 };
 
 /** A server's wait for a request that no thread of the trace sends. */
@@ -130,7 +160,7 @@ static inline bool wkl_is_listening(const struct wkl_wait *wait)
 struct wkl_reply {
 	int64_t time;
 	uint32_t waiter;
-	/** A place among the waits. */
+	/** A place among the waiter's waits. */
 	uint32_t wait;
 };
 
@@ -139,12 +169,15 @@ struct wkl_thread_waits {
 	struct wkl_wait *items;
 	struct wkl_reply *replies;
 	uint32_t count, reply_count;
-	/** Where the last search of each ended. */
-	uint32_t hint, reply_hint;
+	/** How many of its waits are for a CPU. */
+	uint32_t delay_count;
+	/** For the passes: bits of enum wkl_wait_trait; and its waits summed by their waker. */
+	unsigned traits;
+	WKL_ARRAY(struct wkl_tie) ties;
 	/** Its time on its own timers, but for an event loop's. */
 	int64_t on_timers;
-	/** Its pool, as a target; and as one of WKL_TARGET_IDLE_CPU, once that is needed. */
-	uint32_t pool_target, idle_cpu_target;
+	/** Its pool, as a target. */
+	uint32_t pool_target;
 	bool in_kernel;
 	/** One of its waits is of WKL_CAUSE_QUOTA. */
 	bool is_throttled;
@@ -166,18 +199,30 @@ struct wkl_pair {
 	uint32_t waiters, wakers, last_waiter;
 };
 
+/** Where the last searches of a thread's waits, of its replies and for a tie to it ended. */
+struct wkl_wait_hints {
+	uint32_t wait, reply, tie;
+};
+
 /** All zeros is empty. */
 struct wkl_waits {
+	/** Optional; set it first. Clearing keeps it. */
+	struct wkl_pool *pool;
 	struct wkl_graph *graph;
 	struct wkl_stack_resolver *resolver;
 	struct wkl_thread_pools pools;
 	/** By thread. */
 	WKL_ARRAY(struct wkl_thread_waits) threads;
-	WKL_ARRAY(struct wkl_wait) list;
-	WKL_ARRAY(struct wkl_reply) replies;
-	/** The first is of kind WKL_TARGET_NONE. */
+	struct wkl_wait_hints *hints;
+	/** Of all threads' waits, and the memory of those and of the replies. */
+	size_t count;
+	struct wkl_slabs slabs;
+	/**
+	 * The first is of kind WKL_TARGET_NONE. The order of the rest depends on the workers' luck,
+	 * so no result may follow it.
+	 */
 	WKL_ARRAY(struct wkl_target) targets;
-	/** From a hash of a target to 1 + its place. */
+	/** From a hash of a target to its place. */
 	struct wkl_map target_places;
 	/** From a waiter and a waker to 1 + a place in `pairs`. */
 	struct wkl_map pair_places;
@@ -187,6 +232,13 @@ struct wkl_waits {
 	bool joins_queue_to_work;
 	/** Memory ran out. */
 	bool failed;
+	/** One of the waits is retried and has a waker. */
+	bool has_retries;
+	/** Of a twin: whose it is, and the lock around that. */
+	struct wkl_waits *origin;
+	pthread_mutex_t *lock;
+	/** Of a twin that reads a thread: its waits so far, the latest first. */
+	WKL_ARRAY(struct wkl_wait) unkept;
 };
 
 /**
@@ -198,12 +250,22 @@ struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resol
 				 const bool *wanted, struct wkl_waits *waits);
 void wkl_waits_clear(struct wkl_waits *waits);
 
+typedef void wkl_waits_task(struct wkl_waits *twin, void *context, size_t index);
+
+/**
+ * Calls @p task for each index below @p count, on as many workers as @p work_size, in waits or
+ * segments, is worth. Each takes its indexes in rising order, and has a twin of the waits, with
+ * its own graph and resolver, through which it may search, read timelines and add targets. What
+ * fails in a twin fails in @p waits, after which no task is begun.
+ */
+void wkl_waits_share(struct wkl_waits *waits, size_t count, uint64_t work_size,
+		     wkl_waits_task *task, void *context);
+
 /** The target's place, which is new if there is none like it. */
 uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target);
 /** The thread's last wait that starts before @p time, or NULL. */
 struct wkl_wait *wkl_wait_before(const struct wkl_waits *waits, uint32_t thread, int64_t time);
-/** The wait that @p delay is, if that began as throttling; or NULL. @p time must be within it. It
- * leaves the hints alone, so several threads may ask at once. */
+/** The wait that @p delay is, if that began as throttling; or NULL. @p time must be within it. */
 const struct wkl_wait *wkl_throttling_in(const struct wkl_waits *waits, uint32_t thread,
 					 const struct wkl_thread_interval *delay, int64_t time);
 /** The thread's sleeps that another ended, and that did not hold it up. */
@@ -225,6 +287,12 @@ bool wkl_may_have_quota(struct wkl_graph *graph, uint32_t thread);
 
 /** Lets a path follow a wait through its timeouts. */
 struct wkl_retries wkl_waits_retries(const struct wkl_waits *waits);
+
+static inline const struct wkl_wait *wkl_wait_ended_by(const struct wkl_waits *waits,
+						       const struct wkl_reply *reply)
+{
+	return &waits->threads.items[reply->waiter].items[reply->wait];
+}
 
 static inline uint32_t wkl_pool_of(const struct wkl_waits *waits, uint32_t thread)
 {

@@ -9,6 +9,7 @@ sources += files(
   'number.c',
   'output.c',
   'pool.c',
+  'slabs.c',
   'symbol_table.c',
   'text.c',
   'values.c',

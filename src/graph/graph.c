@@ -64,9 +64,7 @@ void wkl_graph_free(struct wkl_graph *graph)
 {
 	struct wkl_graph_store *store = wkl_store_of(graph);
 
-	WKL_FOR_EACH (cursor, &store->cursors)
-		free(*cursor);
-	wkl_array_clear(&store->cursors);
+	wkl_graph_release_timelines(graph);
 	wkl_array_clear(&store->causes);
 	g_free(store->buffer);
 	if (store->is_twin) {

@@ -139,6 +139,15 @@ const struct wkl_pause *wkl_graph_interruption_before(struct wkl_graph *graph, i
 						      int64_t time);
 const struct wkl_pause *wkl_graph_suspend_before(struct wkl_graph *graph, unsigned host,
 						 int64_t time);
+
+struct wkl_interval_range {
+	const struct wkl_thread_interval *items;
+	size_t count;
+};
+
+/** That last interval, after as many of those before it as were read with it. */
+struct wkl_interval_range wkl_graph_intervals_before(struct wkl_graph *graph, uint32_t thread,
+						     int64_t time);
 /** The part of a runnable interval that ends at @p time, from when the thread joined that queue. */
 struct wkl_queueing wkl_graph_queueing_before(struct wkl_graph *graph, uint32_t thread,
 					      const struct wkl_thread_interval *wait, int64_t time);
@@ -147,6 +156,8 @@ struct wkl_dated_name wkl_graph_name_before(const struct wkl_graph *graph, uint3
 					    int64_t time);
 /** Frees what reading the thread's intervals took, so that a pass over all stays small. */
 void wkl_graph_release_intervals(struct wkl_graph *graph, uint32_t thread);
+/** The same for all timelines. */
+void wkl_graph_release_timelines(struct wkl_graph *graph);
 
 /** Checks the stored links that start in a stretch of time, much faster than reading them. */
 void wkl_graph_check_links(struct wkl_graph *graph, unsigned layers, int64_t from, int64_t to);

@@ -326,6 +326,16 @@ const struct wkl_thread_interval *wkl_graph_interval_before(struct wkl_graph *gr
 	return record_before(wkl_store_of(graph), thread, time, sizeof(struct wkl_thread_interval));
 }
 
+struct wkl_interval_range wkl_graph_intervals_before(struct wkl_graph *graph, uint32_t thread,
+						     int64_t time)
+{
+	const struct wkl_thread_interval *last = wkl_graph_interval_before(graph, thread, time);
+	size_t earlier = last ? wkl_store_of(graph)->cursors.items[thread]->place : 0;
+
+	return (struct wkl_interval_range){ .items = last ? last - earlier : NULL,
+					    .count = last ? earlier + 1 : 0 };
+}
+
 const struct wkl_cpu_slice *wkl_graph_slice_before(struct wkl_graph *graph, int cpu, int64_t time)
 {
 	if ((unsigned)cpu >= graph->cpu_count)
@@ -473,4 +483,13 @@ void wkl_graph_release_intervals(struct wkl_graph *graph, uint32_t thread)
 	     line < MIN(wkl_annotation_line(store, thread + 1, 0), store->cursors.count);
 	     line++)
 		g_clear_pointer(&store->cursors.items[line], free);
+}
+
+void wkl_graph_release_timelines(struct wkl_graph *graph)
+{
+	struct wkl_graph_store *store = wkl_store_of(graph);
+
+	WKL_FOR_EACH (cursor, &store->cursors)
+		free(*cursor);
+	wkl_array_clear(&store->cursors);
 }

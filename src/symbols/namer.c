@@ -360,6 +360,16 @@ struct wkl_error *wkl_namer_find(struct wkl_namer *namer, const struct wkl_modul
 	return NULL;
 }
 
+/* The kernel comes before its modules. */
+static int compare_names(const void *a, const void *b)
+{
+	const char *first = (*(const struct wkl_text *const *)a)->bytes,
+		   *second = (*(const struct wkl_text *const *)b)->bytes;
+
+	return g_str_has_prefix(second, "[kernel") - g_str_has_prefix(first, "[kernel")
+		       ?: strcmp(first, second);
+}
+
 GStrv wkl_namer_notes(const struct wkl_namer *namer)
 {
 	static const char *const reasons[LACK_COUNT] = {
@@ -390,9 +400,15 @@ GStrv wkl_namer_notes(const struct wkl_namer *namer)
 		size_t listed = MIN(names->all.count, MAX_NAMES_IN_NOTE);
 		g_autoptr(GString) note = g_string_new("no symbols for ");
 
+		// Several workers may have asked, in any order.
+		g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+
+		for (size_t i = 0; i < names->all.count; i++)
+			g_ptr_array_add(sorted, (void *)names->all.items[i]);
+		g_ptr_array_sort(sorted, compare_names);
 		for (size_t i = 0; i < listed; i++)
 			g_string_append_printf(note, "%s%s", i ? ", " : "",
-					       names->all.items[i]->bytes);
+					       ((const struct wkl_text *)sorted->pdata[i])->bytes);
 		if (names->all.count > listed)
 			g_string_append_printf(note, " and %zu more", names->all.count - listed);
 		if (listed) {

@@ -136,6 +136,7 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 	};
 	WKL_TRY(wkl_stack_resolver_new(graph, &run->request->common.symbols, &report->resolver));
 	wkl_stack_resolver_skip_callers(report->resolver);
+	report->waits.pool = run->request->pool;
 	WKL_TRY(wkl_waits_find(graph, report->resolver, NULL, &report->waits));
 	WKL_TRY(wkl_findings_find(&report->waits, &report->scope, &report->findings));
 	WKL_TRY(choose_rows(report));

@@ -102,6 +102,7 @@ static struct wkl_error *find_waits(struct report *report, struct wkl_graph *gra
 			graph->threads[i].born < window.to && graph->threads[i].died > window.from;
 	WKL_TRY(wkl_stack_resolver_new(graph, &report->run->request->common.symbols,
 				       &report->resolver));
+	report->waits.pool = report->run->request->pool;
 	return wkl_waits_find(graph, report->resolver, lives, &report->waits);
 }
 
@@ -461,7 +462,7 @@ struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window l
 	    !wkl_has_exited(graph, command) || !wkl_window_holds(limit, facts->born, facts->died) ||
 	    !is_known(graph, part.cause) || !finding->on_path)
 		return NULL;
-	if (waits->list.count > MAX_WAITS_UNASKED) {
+	if (waits->count > MAX_WAITS_UNASKED) {
 		*sentence = g_strdup("--gains tells what halving that would gain.");
 		return NULL;
 	}

@@ -40,6 +40,7 @@ struct wkl_error *wkl_why_begin(struct wkl_why *why, struct wkl_graph *graph)
 	double base_hz = 0;
 
 	why->graph = graph;
+	why->waits.pool = why->run->request->pool;
 	why->causes.waits = &why->waits;
 	why->other_segments.count = 0;
 	wkl_path_causes_clear(&why->causes);

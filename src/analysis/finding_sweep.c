@@ -1,0 +1,582 @@
+/*
+ * Sweeps all threads' timelines together, backwards in time. At each moment the waits form a
+ * forest: a thread that waits for another's work hangs under it. Each root's own activity is
+ * charged for the waiters in its tree.
+ */
+
+#include "analysis/finding_sweep.h"
+
+#include "analysis/forest.h"
+#include "analysis/heuristics.h"
+#include "analysis/path_causes.h"
+
+// There are millions of charges, and a call for each hash would show.
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+struct node {
+	struct wkl_activity activity;
+	/** The thread that it hangs under, or WKL_IDLE if it is a root. */
+	uint32_t above;
+	uint32_t children;
+	/** Its own wait counts. */
+	bool counts;
+	bool is_chosen, in_command, records;
+	/** It records. Whoever started it waits for it, which is not what was to be traced. */
+	bool is_left_out;
+	/** The place of its activity's finding, or 0 until that is needed. */
+	uint32_t finding;
+	/** What it has added to that finding, at each moment since `charged_to`. */
+	uint32_t blocked, held, a_waiter;
+	int64_t charged_to;
+	/** The lock or queue at which threads wait for it, and how many do. */
+	uint32_t holds, contenders;
+	/** Its wait is among its waker's `contenders`. */
+	bool contends;
+	/** The weight that the forest has for it, which is kept up only while it is in a tree. */
+	bool has_weight;
+	/** Its last finding and its last share: off its CPU, and on it. */
+	uint32_t last_findings[2], last_shares[2];
+};
+
+/** When a thread's next activity ends. */
+struct turn {
+	int64_t time;
+	uint32_t thread;
+};
+
+struct sweep {
+	struct wkl_waits *waits;
+	const struct wkl_finding_options *options;
+	struct wkl_ledger *ledger;
+	struct wkl_findings *findings;
+	struct wkl_window stretch;
+	struct node *nodes;
+	struct wkl_forest forest;
+	int64_t time;
+	/** The latest first. */
+	WKL_ARRAY(struct turn) heap;
+	const struct wkl_command *command;
+	/** The path's segments that are yet to be charged in full. */
+	size_t segments_left;
+	bool failed;
+};
+
+static void sweep_clear(struct sweep *sweep)
+{
+	wkl_forest_clear(&sweep->forest);
+	wkl_array_clear(&sweep->heap);
+	g_free(sweep->nodes);
+}
+
+bool wkl_ledger_open(struct wkl_ledger *ledger)
+{
+	return wkl_array_extend(&ledger->findings.list, 1) &&
+	       wkl_array_extend(&ledger->findings.shares, 1);
+}
+
+void wkl_ledger_close(struct wkl_ledger *ledger)
+{
+	wkl_map_clear(&ledger->finding_places);
+	wkl_map_clear(&ledger->share_places);
+}
+
+uint32_t wkl_ledger_share(struct wkl_ledger *ledger, const struct wkl_share *like)
+{
+	// In whole words, as the hash reads them: a load of several fresh stores stalls.
+	const uint64_t identity[] = {
+		(uint64_t)like->finding << 32 | like->thread,
+		(uint64_t)like->other << 32 | like->serving,
+		(uint64_t)like->target << 32 | like->resolved->number,
+		like->kind << 16 | like->cause << 8 | like->state,
+	};
+	size_t known = ledger->findings.shares.count;
+	struct wkl_share *share =
+		wkl_find_or_append(&ledger->findings.shares, &ledger->share_places,
+				   XXH3_64bits(identity, sizeof(identity)), *like);
+
+	if (ledger->findings.shares.count > known)
+		ledger->findings.shares.items[known].time = 0;
+	return share ? share - ledger->findings.shares.items : 0;
+}
+
+/* Sums over many waiters of a long trace can pass the range. */
+static void add_time(int64_t *sum, int64_t length, uint32_t times)
+{
+	if (__builtin_mul_overflow(length, times, &length) ||
+	    __builtin_add_overflow(*sum, length, sum))
+		*sum = INT64_MAX;
+}
+
+static bool is_own_doing(const struct wkl_activity *activity)
+{
+	return activity->cause == WKL_CAUSE_WORK || activity->cause == WKL_CAUSE_SLEEP;
+}
+
+static void look_finding_up(struct sweep *sweep, uint32_t thread)
+{
+	struct node *node = &sweep->nodes[thread];
+	const struct wkl_activity *activity = &node->activity;
+	struct wkl_findings *findings = sweep->findings;
+	uint8_t cause = activity->follows ? WKL_CAUSE_UNKNOWN : activity->cause, state = 0;
+	uint32_t target = activity->follows ? 0 : activity->target, last = WKL_IDLE;
+	bool is_commands_own = node->in_command && is_own_doing(activity);
+	uint64_t key = (uint64_t)is_commands_own << 40 | (uint64_t)cause << 32 | target;
+
+	if (sweep->options->by_thread) {
+		bool is_device = !activity->follows && activity->target_kind == WKL_TARGET_DEVICE &&
+				 cause != WKL_CAUSE_INTERRUPT;
+
+		last = is_device ? WKL_IDLE : thread;
+		state = is_device && cause == WKL_CAUSE_DISK ? WKL_PATH_DISK : activity->state;
+		key = (uint64_t)is_device << 56 | (uint64_t)state << 48 |
+		      (is_device ? target
+				 : wkl_graph_group_key(sweep->waits->graph, sweep->options->by,
+						       thread));
+	}
+
+	uint32_t *known = &node->last_findings[activity->state == WKL_PATH_RUNNING];
+
+	if (!*known || findings->list.items[*known].key != key) {
+		const struct wkl_finding *found =
+			wkl_find_or_append(&findings->list, &sweep->ledger->finding_places, key,
+					   (struct wkl_finding){ .cause = cause,
+								 .target = target,
+								 .thread = last,
+								 .state = state,
+								 .is_commands_own = is_commands_own,
+								 .key = key,
+								 .since = sweep->stretch.to });
+
+		sweep->failed |= !found;
+		*known = found ? found - findings->list.items : 0;
+	}
+	node->finding = *known;
+}
+
+WKL_HOT struct wkl_finding *finding_of(struct sweep *sweep, uint32_t thread)
+{
+	if (!sweep->nodes[thread].finding)
+		look_finding_up(sweep, thread);
+	return &sweep->findings->list.items[sweep->nodes[thread].finding];
+}
+
+WKL_HOT void add_share(struct sweep *sweep, enum wkl_share_kind kind, uint32_t finding,
+		       uint32_t thread, uint32_t other, int64_t length, uint32_t times)
+{
+	struct node *node = &sweep->nodes[thread];
+	const struct wkl_activity *activity = &node->activity;
+	uint32_t *known = &node->last_shares[activity->state == WKL_PATH_RUNNING];
+	const struct wkl_share *last = &sweep->findings->shares.items[*known];
+
+	if (last->finding != finding || last->other != other ||
+	    last->serving != activity->serving || last->target != activity->target ||
+	    last->resolved != activity->resolved || last->kind != kind ||
+	    last->cause != activity->cause || last->state != activity->state) {
+		*known = wkl_ledger_share(sweep->ledger,
+					  &(struct wkl_share){ .finding = finding,
+							       .thread = thread,
+							       .other = other,
+							       .serving = activity->serving,
+							       .target = activity->target,
+							       .resolved = activity->resolved,
+							       .kind = kind,
+							       .cause = activity->cause,
+							       .state = activity->state });
+		sweep->failed |= !*known;
+	}
+	add_time(&sweep->findings->shares.items[*known].time, length, times);
+}
+
+static void charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_t blocked,
+		   uint32_t a_waiter)
+{
+	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
+	struct wkl_finding *finding = finding_of(sweep, thread);
+	const struct wkl_activity *waiting = &sweep->nodes[a_waiter].activity;
+	// Only a wakeup would show whom that is for.
+	bool is_guess = waiting->open && waiting->follows;
+
+	add_time(&finding->blocking, length, blocked);
+	add_time(&finding->seen, length, activity->seen && !is_guess ? blocked : 0);
+	finding->open = MAX(finding->open, is_guess ? waiting->whole : 0);
+	add_share(sweep, WKL_SHARE_WAIT, sweep->nodes[thread].finding, thread, a_waiter, length,
+		  blocked);
+}
+
+/* A change that is undone at the same moment leaves no trace. */
+static void count_waiters(struct sweep *sweep, struct wkl_finding *finding, int32_t change)
+{
+	int64_t length = MAX(finding->since - sweep->time, 0);
+
+	if (finding->waiters && length) {
+		finding->elapsed += length;
+		finding->most_waiters = MAX(finding->most_waiters, finding->waiters);
+		finding->spell += length;
+		finding->worst_spell = MAX(finding->worst_spell, finding->spell);
+		finding->net_spell += length;
+		finding->most_net_spell = MAX(finding->most_net_spell, finding->net_spell);
+	} else {
+		finding->net_spell -= length / WKL_SPELL_GAP_DIVISOR;
+		finding->spell = MAX(finding->spell - length / WKL_SPELL_GAP_DIVISOR, 0);
+	}
+	finding->since = sweep->time;
+	finding->waiters += change;
+}
+
+/* Charges a thread up to now. Call it before its activity, its tree or its contenders change. */
+static void settle(struct sweep *sweep, uint32_t thread)
+{
+	struct node *node = &sweep->nodes[thread];
+	int64_t length = node->charged_to - sweep->time;
+
+	node->charged_to = sweep->time;
+	if (!length)
+		return;
+	if (node->contenders && !node->contends && node->activity.cause != WKL_CAUSE_LOCK)
+		add_share(sweep, WKL_SHARE_HOLD, node->holds, thread,
+			  node->activity.follows ? node->activity.waker : WKL_IDLE, length, 1);
+	if (node->held)
+		add_time(&finding_of(sweep, thread)->held, length, node->held);
+	if (node->blocked)
+		charge(sweep, thread, length, node->blocked, node->a_waiter);
+}
+
+static void set_weight(struct sweep *sweep, uint32_t thread, uint32_t blocked, uint32_t held)
+{
+	struct node *node = &sweep->nodes[thread];
+
+	settle(sweep, thread);
+	if (blocked != node->blocked)
+		count_waiters(sweep, finding_of(sweep, thread), (int32_t)(blocked - node->blocked));
+	node->blocked = blocked;
+	node->held = held;
+}
+
+/* Of a chain of waiters, the first outside the root's process; else the one furthest behind. */
+static uint32_t find_client(struct sweep *sweep, uint32_t root)
+{
+	const struct wkl_graph_thread *threads = sweep->waits->graph->threads;
+	uint32_t client = wkl_forest_outer_waiter(&sweep->forest, root), thread = client;
+
+	for (unsigned depth = 0;
+	     depth < WKL_LOOK_THROUGH && thread != WKL_IDLE && !sweep->options->by_thread;
+	     depth++) {
+		if (sweep->nodes[thread].counts && threads[thread].pid != threads[root].pid)
+			client = thread;
+		thread = sweep->nodes[thread].above;
+	}
+	return client;
+}
+
+/* Brings a root's charge in line with its tree. */
+static void weigh_root(struct sweep *sweep, uint32_t root)
+{
+	struct node *node = &sweep->nodes[root];
+	bool own_doing = is_own_doing(&node->activity), by_thread = sweep->options->by_thread;
+	uint32_t held = node->children ? wkl_forest_weight(&sweep->forest, root) : node->counts;
+
+	// Only the command's path can tell which of its own jobs keep it.
+	if ((own_doing && node->in_command && !by_thread) ||
+	    node->activity.state == WKL_PATH_SUSPENDED || node->is_left_out)
+		held = 0;
+	// Those behind a thread that waits for a lock or a resource do not wait for that
+	// themselves.
+	set_weight(sweep, root, own_doing || by_thread ? held : MIN(held, 1), held);
+	if (held)
+		node->a_waiter = node->children ? find_client(sweep, root) : root;
+}
+
+static uint32_t root_of(struct sweep *sweep, uint32_t thread)
+{
+	// Nearly all trees are shallow, and climbing those costs less than asking the forest.
+	for (unsigned depth = 0; depth < WKL_LOOK_THROUGH; depth++) {
+		if (sweep->nodes[thread].above == WKL_IDLE)
+			return thread;
+		thread = sweep->nodes[thread].above;
+	}
+	return wkl_forest_root(&sweep->forest, thread);
+}
+
+static void leave_activity(struct sweep *sweep, uint32_t thread)
+{
+	struct node *node = &sweep->nodes[thread];
+	uint32_t above = node->above;
+
+	set_weight(sweep, thread, 0, 0);
+	if (node->contends) {
+		settle(sweep, node->activity.waker);
+		sweep->nodes[node->activity.waker].contenders--;
+	}
+	if (above != WKL_IDLE) {
+		wkl_forest_cut(&sweep->forest, thread);
+		sweep->nodes[above].children--;
+		node->above = WKL_IDLE;
+		if (node->counts || node->children)
+			weigh_root(sweep, root_of(sweep, above));
+	}
+	node->contends = false;
+	node->finding = 0;
+}
+
+static void note_wait(struct sweep *sweep, uint32_t thread)
+{
+	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
+	struct wkl_finding *finding = finding_of(sweep, thread);
+	int64_t length = MIN(activity->whole, sweep->options->to - sweep->options->from);
+
+	finding->waits += activity->ends_wait;
+	finding->open = MAX(finding->open, activity->open ? length : 0);
+	finding->longest_real_time =
+		MAX(finding->longest_real_time,
+		    activity->is_real_time ? sweep->time - activity->start : 0);
+	length = MIN(length, sweep->time - activity->start);
+	finding->longest = MAX(finding->longest, length);
+	add_time(&finding->counted, sweep->time - MAX(activity->start, sweep->stretch.from), 1);
+}
+
+static bool is_asleep(const struct wkl_activity *activity)
+{
+	return activity->whole && activity->state != WKL_PATH_RUNNABLE &&
+	       activity->state != WKL_PATH_UNKNOWN;
+}
+
+static void update_weight(struct sweep *sweep, uint32_t thread)
+{
+	struct node *node = &sweep->nodes[thread];
+
+	if (node->has_weight != node->counts)
+		wkl_forest_set_weight(&sweep->forest, thread, node->counts);
+	node->has_weight = node->counts;
+}
+
+/* Puts the thread in its `activity`, which is what it was doing just before now. */
+static void enter_activity(struct sweep *sweep, uint32_t thread)
+{
+	const struct wkl_finding_options *options = sweep->options;
+	const struct wkl_graph_thread *facts = &sweep->waits->graph->threads[thread];
+	struct node *node = &sweep->nodes[thread];
+	const struct wkl_activity *activity = &node->activity;
+	bool contends = activity->cause == WKL_CAUSE_LOCK || activity->cause == WKL_CAUSE_QUEUE;
+	bool counts =
+		node->is_chosen && (activity->holds_up || (options->all && is_asleep(activity)));
+	uint32_t above =
+		activity->follows || (contends && options->by_thread) ? activity->waker : WKL_IDLE;
+	int64_t length = sweep->time - MAX(activity->start, sweep->stretch.from);
+
+	// By thread, waiting for a CPU shows only where others wait for the thread.
+	counts &= !options->by_thread || activity->state != WKL_PATH_RUNNABLE;
+	if (activity->start == WKL_NO_TIME && facts->forked && node->children)
+		above = facts->parent;
+	if (node->is_left_out)
+		above = WKL_IDLE;
+	if (node->is_chosen && !counts && is_asleep(activity))
+		add_time(&sweep->findings->left_out, length, 1);
+	if (node->is_chosen && activity->whole && activity->state == WKL_PATH_UNKNOWN)
+		add_time(&sweep->findings->unknown, length, 1);
+	node->counts = counts;
+	if (node->children)
+		update_weight(sweep, thread);
+	// Times that were rounded, or wrong, can make threads wait for each other in a circle.
+	uint32_t root = above == WKL_IDLE ? thread : root_of(sweep, above);
+
+	if (root != thread) {
+		node->above = above;
+		sweep->nodes[above].children++;
+		update_weight(sweep, thread);
+		update_weight(sweep, above);
+		wkl_forest_hang(&sweep->forest, thread, above);
+	} else if (counts) {
+		note_wait(sweep, thread);
+	}
+	if (contends && !options->by_thread && activity->waker != WKL_IDLE &&
+	    (counts || node->children)) {
+		finding_of(sweep, thread);
+		settle(sweep, activity->waker);
+		sweep->nodes[activity->waker].holds = node->finding;
+		sweep->nodes[activity->waker].contenders++;
+		node->contends = true;
+	}
+	if (counts || node->children)
+		weigh_root(sweep, root);
+}
+
+static const struct wkl_activity *activity_of(void *sweep, uint32_t thread)
+{
+	return &((const struct sweep *)sweep)->nodes[thread].activity;
+}
+
+/* Charges the command's path from now back to @p time. */
+static void charge_path(struct sweep *sweep, int64_t time)
+{
+	const struct wkl_segment *segments = sweep->command->path.segments.items;
+
+	for (int64_t end = sweep->time; sweep->segments_left && end > time;) {
+		const struct wkl_segment *segment = &segments[sweep->segments_left - 1];
+		int64_t start = MAX(segment->start, time), length = MIN(end, segment->end) - start;
+
+		if (length <= 0)
+			return;
+		sweep->segments_left -= start == segment->start;
+		end = start;
+		if (sweep->nodes[segment->thread].records)
+			continue;
+
+		uint32_t thread =
+			wkl_find_explainer(&sweep->command->path, segment, activity_of, sweep);
+		struct node *node = &sweep->nodes[thread];
+		struct wkl_finding *finding = &sweep->findings->list.items[node->holds];
+
+		sweep->findings->path_length += length;
+		// A command that serves is not held up while nobody asks.
+		if (is_asleep(&node->activity) && node->activity.listens)
+			continue;
+		// A path goes through a lock's holder, who is the one thread that does not wait for
+		// it.
+		if (!node->contenders || finding->cause != WKL_CAUSE_LOCK ||
+		    wkl_lacks_resource(&node->activity)) {
+			finding = finding_of(sweep, thread);
+			if (!node->blocked) {
+				charge(sweep, thread, length, 1, sweep->command->lead);
+				finding->elapsed += finding->waiters ? 0 : length;
+				finding->most_waiters = MAX(finding->most_waiters, 1);
+				finding->open = MAX(finding->open,
+						    node->activity.open ? node->activity.whole : 0);
+			}
+		}
+		finding->on_path += length;
+	}
+}
+
+static bool start_sweep(struct sweep *sweep)
+{
+	const struct wkl_finding_options *options = sweep->options;
+	const struct wkl_path *path = &sweep->command->path;
+	size_t count = sweep->waits->threads.count;
+
+	sweep->nodes = g_try_new0(struct node, count);
+	if (!sweep->nodes || !wkl_forest_init(&sweep->forest, count) ||
+	    !wkl_array_reserve(&sweep->heap, count) || !wkl_ledger_open(sweep->ledger))
+		return false;
+	sweep->time = sweep->stretch.to;
+	sweep->segments_left =
+		wkl_count_before(path->segments.items, path->segments.count, start, sweep->time);
+	for (uint32_t i = WKL_IDLE + 1; i < count; i++) {
+		const struct wkl_thread_waits *thread = &sweep->waits->threads.items[i];
+
+		sweep->nodes[i] = (struct node){
+			.activity.resolved = &wkl_no_stack,
+			.charged_to = sweep->time,
+			.is_chosen = options->chosen ? options->chosen[i]
+						     : !thread->in_kernel && !thread->records,
+			.is_left_out = thread->records && !options->chosen && !options->all &&
+				       !options->by_thread,
+			.records = thread->records,
+			.in_command = sweep->command->lead && sweep->command->has.items[i],
+		};
+	}
+	return true;
+}
+
+/* Without branches, since which of two comes first cannot be predicted. */
+static bool comes_first(const struct turn *a, const struct turn *b)
+{
+	return (a->time > b->time) | ((a->time == b->time) & (a->thread < b->thread));
+}
+
+WKL_DEFINE_ORDER(compare_turns, struct turn, WKL_FALLING(time) ?: WKL_RISING(thread))
+
+/*
+ * The activity that is under way as the stretch ends, and when that ends: both as a sweep of the
+ * whole window would have met them, so that the cut changes nothing.
+ */
+static struct wkl_activity activity_at_cut(struct sweep *sweep, uint32_t thread, int64_t *end)
+{
+	struct wkl_graph *graph = sweep->waits->graph;
+	const struct wkl_thread_interval *interval =
+		wkl_graph_interval_before(graph, thread, sweep->time);
+	struct wkl_activity activity;
+
+	*end = !interval			      ? graph->threads[thread].born
+	       : interval->state == WKL_STATE_RUNNING ? sweep->time
+						      : interval->end;
+	*end = CLAMP(*end, sweep->time, sweep->options->to);
+	while ((activity = wkl_activity_before(sweep->waits, thread, interval ? *end : sweep->time))
+		       .start >= sweep->time)
+		*end = activity.start;
+	activity.ends_wait &= *end == sweep->time;
+	return activity;
+}
+
+static bool enter_stretch(struct sweep *sweep)
+{
+	size_t count = sweep->waits->threads.count;
+	g_autofree struct wkl_activity *activities = g_try_new(struct wkl_activity, count);
+	struct turn *turns = sweep->heap.items;
+
+	if (!activities)
+		return false;
+	for (uint32_t i = WKL_IDLE + 1; i < count; i++) {
+		turns[i - 1].thread = i;
+		activities[i] = activity_at_cut(sweep, i, &turns[i - 1].time);
+		if (activities[i].start <= sweep->stretch.from)
+			wkl_graph_release_intervals(sweep->waits->graph, i);
+	}
+	qsort(turns, count - 1, sizeof(*turns), compare_turns);
+	for (size_t i = 0; i < count - 1; i++) {
+		uint32_t thread = turns[i].thread;
+
+		leave_activity(sweep, thread);
+		sweep->nodes[thread].activity = activities[thread];
+		enter_activity(sweep, thread);
+		if (activities[thread].start > sweep->stretch.from)
+			turns[sweep->heap.count++] =
+				(struct turn){ .time = activities[thread].start, .thread = thread };
+	}
+	// What is sorted is a heap.
+	wkl_array_sort(&sweep->heap, compare_turns);
+	return true;
+}
+
+static void take_turn(struct sweep *sweep)
+{
+	struct turn turn = sweep->heap.items[0];
+	struct node *node = &sweep->nodes[turn.thread];
+
+	charge_path(sweep, turn.time);
+	sweep->time = turn.time;
+	leave_activity(sweep, turn.thread);
+	node->activity = wkl_activity_before(sweep->waits, turn.thread, turn.time);
+	enter_activity(sweep, turn.thread);
+	turn.time = node->activity.start;
+	if (turn.time <= sweep->stretch.from) {
+		wkl_graph_release_intervals(sweep->waits->graph, turn.thread);
+		turn = sweep->heap.items[--sweep->heap.count];
+	}
+	wkl_heap_replace_root(sweep->heap.items, sweep->heap.count, turn, comes_first);
+}
+
+void wkl_sweep_stretch(struct wkl_waits *waits, const struct wkl_finding_options *options,
+		       const struct wkl_command *command, struct wkl_window stretch,
+		       struct wkl_ledger *ledger)
+{
+	WKL_AUTO_CLEAR(sweep)
+	struct sweep sweep = { .waits = waits,
+			       .options = options,
+			       .ledger = ledger,
+			       .findings = &ledger->findings,
+			       .stretch = stretch,
+			       .command = command };
+
+	if (!start_sweep(&sweep) || !enter_stretch(&sweep)) {
+		waits->failed = true;
+		return;
+	}
+	while (sweep.heap.count)
+		take_turn(&sweep);
+	charge_path(&sweep, stretch.from);
+	sweep.time = stretch.from;
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
+		set_weight(&sweep, i, 0, 0);
+	waits->failed |= sweep.failed;
+}

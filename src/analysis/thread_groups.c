@@ -8,6 +8,12 @@ bool wkl_is_selected(const struct wkl_selection *selection, struct wkl_graph *gr
 	return wkl_selection_accepts(selection, &identity, thread, wkl_graph_lineage(graph));
 }
 
+/* A thread that the trace names early comes before its parent. The order also ends any cycle. */
+static bool is_older(const struct wkl_graph_thread *threads, uint32_t a, uint32_t b)
+{
+	return (WKL_COMPARE(threads[a].born, threads[b].born) ?: WKL_COMPARE(a, b)) < 0;
+}
+
 uint32_t wkl_group_representative(const struct wkl_graph *graph, enum wkl_grouping by,
 				  uint32_t thread)
 {
@@ -16,8 +22,8 @@ uint32_t wkl_group_representative(const struct wkl_graph *graph, enum wkl_groupi
 
 	if (by != WKL_BY_PROCESS || threads[thread].pid == WKL_NO_ID)
 		return thread;
-	// Each thread of a process descends from its leader, which comes before it.
-	while (threads[representative].parent < representative &&
+	// Each thread of a process descends from its leader.
+	while (is_older(threads, threads[representative].parent, representative) &&
 	       threads[threads[representative].parent].pid == threads[representative].pid &&
 	       threads[representative].tid != threads[representative].pid)
 		representative = threads[representative].parent;

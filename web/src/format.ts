@@ -11,11 +11,17 @@ export function clamp(value: number, least: number, most: number): number {
 	return Math.max(least, Math.min(value, most));
 }
 
+function roundToEven(value: number): number {
+	const nearest = Math.round(value);
+	return nearest - value === 0.5 ? nearest - (nearest % 2) : nearest;
+}
+
 /** In the units and digits of the command line. */
 export function duration(ns: number): string {
 	if (ns < 1000) return ns === 0 ? "0" : `${Math.round(ns)} ns`;
 	const [size, unit] = ns >= 999.95e6 ? [1e9, "s"] : ns >= 999.95e3 ? [1e6, "ms"] : [1e3, "µs"];
-	return `${(ns / size).toFixed(ns / size < 9.995 || unit === "s" ? 2 : 1)} ${unit}`;
+	const decimals = ns / size < 9.995 || unit === "s" ? 2 : 1;
+	return `${(roundToEven(ns / (size / 10 ** decimals)) / 10 ** decimals).toFixed(decimals)} ${unit}`;
 }
 
 /** Seconds since the start of the trace, as `--time-limit` takes them. */

@@ -13,7 +13,7 @@ const TRACES = [
 	["perf/make-full.data"],
 	["perf/forktree-full.data"],
 	["perf/messaging-lost.data"],
-	["perf/throttled-cgroup.data"],
+	["plants/ledger.data"],
 	["ftrace/disk-v7-zstd.dat"],
 	["ftrace/lock-text.txt"],
 	["perfetto/tcp.pftrace"],
@@ -42,12 +42,12 @@ function assertShows(text, value) {
 
 /** One trace, as its page and the commands show it. */
 class Comparison {
-	constructor(viewer, trace, args) {
-		Object.assign(this, { viewer, page: viewer.page, trace, args });
+	constructor(viewer, trace, files, rules) {
+		Object.assign(this, { viewer, page: viewer.page, trace, files, rules });
 	}
 
-	text(...options) {
-		return wakeline(...options, ...this.args);
+	text(command, ...options) {
+		return wakeline(command, ...options, ...(command === "latency" || command === "tasks" ? [] : this.rules), ...this.files);
 	}
 
 	/** With times from the start of the trace, since a double cannot hold those of every clock. */
@@ -78,11 +78,11 @@ class Comparison {
 
 	/** Each row of the open table must be a line of the command's text, word for word. */
 	async assertTable(...options) {
-		const asWords = (text) => text.trim().split(/\s+/);
+		const asWords = (text) => text.split(/\s+/).filter((word) => !["", "-", "–"].includes(word));
 		const lines = this.text(...options).split("\n").map(asWords);
 		const clock = (offset) => Number(this.trace.origin) / 1e9 + Number(offset);
 		const isSame = (word, printed) =>
-			/^\+\d+\.\d{6}$/.test(word) ? Math.abs(clock(word) - printed) < 2e-6 : word.replace("µs", "us").replace("–", "-") === printed;
+			/^\+\d+\.\d{6}$/.test(word) ? Math.abs(clock(word) - printed) < 2e-6 : word.replace("µs", "us") === printed;
 		const table = (await this.page.locator(".tab-body table").count()) > 0 ? await this.viewer.table() : [];
 		let place = 0;
 		for (const cells of table) {
@@ -128,9 +128,10 @@ class Comparison {
 		const tasks = this.rows("tasks", "--summary-only", ...limit).slice(0, ROWS_ON_A_PAGE);
 		const headings = await this.page.locator(".tab-body th").allTextContents();
 		const table = headings.length > 0 ? await this.viewer.table() : [];
-		assert.equal(table.length, tasks.length);
+		assert.equal(table.length, tasks.length, limit.join(" "));
 		for (const [heading, column] of Object.entries(TASK_COLUMNS)) {
-			table.forEach((cells, place) => assertShows(cells[headings.indexOf(heading)], tasks[place][column]));
+			// A column of zeros may be left out.
+			table.forEach((cells, place) => assertShows(cells[headings.indexOf(heading)] ?? "0", tasks[place][column]));
 		}
 	}
 
@@ -164,7 +165,10 @@ class Comparison {
 	async checkPath(thread, from, to) {
 		const options = ["--thread", thread.selector, "--time-limit", `+${seconds(from)}:+${seconds(to)}`];
 		await this.show({ path: `${thread.id}:${from}:${to}`, pathfirst: 1 });
-		assert.equal(await this.viewer.text(".verdict"), this.text("why", ...options).split("\n\n")[0].replace(/\s+/g, " "));
+		const printed = this.text("why", ...options).replace(/\s+/g, " ");
+		const [verdict, ...sentences] = await this.page.locator(".tab-body > div > p:not(.note, :has(button))").allTextContents();
+		assert.ok(printed.startsWith(verdict), verdict);
+		for (const sentence of sentences) assert.ok(printed.includes(sentence.replace(/\s+/g, " ")), sentence);
 		assert.ok((await this.assertTable("why", ...options)) > 0);
 
 		const times = new Map();
@@ -180,11 +184,11 @@ class Comparison {
 
 async function compare(names, random) {
 	const rules = names[0].startsWith("rules/") ? ["--rules", join(ROOT, "examples/rules/pool.rules")] : [];
-	const args = [...rules, ...names.map(recorded)];
-	const url = await serve(...args);
+	const files = names.map(recorded);
+	const url = await serve(...rules, ...files);
 	const trace = await (await fetch(`${url}api/trace`)).json();
 	await visit(url, async (viewer) => {
-		const comparison = new Comparison(viewer, trace, args);
+		const comparison = new Comparison(viewer, trace, files, rules);
 		const pick = (list) => list[random(list.length)];
 		const intervals = comparison.rows("latency", "--intervals").filter(({ duration_ns }) => duration_ns > 0);
 		const wakeups = comparison.rows("graph", "--layer", "wakeup");

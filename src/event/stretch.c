@@ -3,6 +3,7 @@
 /* A key is the leading bits of an event's time in the stretch, and then its place. */
 #define DIGIT_BITS 11
 #define DIGIT_VALUES (1U << DIGIT_BITS)
+#define KEY_BITS (2 * DIGIT_BITS)
 #define PLACE_BITS 32
 #define INSERT_BELOW 32
 
@@ -80,7 +81,7 @@ static void sort_roughly(uint64_t *keys, uint64_t *spare, size_t count, const in
 		keys[highs[digit_of(spare[i], 1)]++] = spare[i];
 }
 
-/* Each level of recursion tells two more digits of the times apart, so there are at most four. */
+/* Each level of recursion tells two more digits of the times apart, so there are at most three. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static void sort_by_time(uint64_t *keys, uint64_t *spare, size_t count, const int64_t *times)
 {
@@ -100,8 +101,10 @@ static void sort_by_time(uint64_t *keys, uint64_t *spare, size_t count, const in
 	}
 	if (rising)
 		return;
-	sort_roughly(keys, spare, count, times, earliest,
-		     g_bit_storage(((uint64_t)latest - earliest) >> 2 * DIGIT_BITS));
+
+	unsigned bits = g_bit_storage((uint64_t)latest - earliest);
+
+	sort_roughly(keys, spare, count, times, earliest, MAX(bits, KEY_BITS) - KEY_BITS);
 	for (size_t end = 1; end < count; end++) {
 		size_t first = end - 1;
 

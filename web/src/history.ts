@@ -18,8 +18,8 @@ function gestureOf(event: Event): string {
 }
 
 export class Steps {
-	/** The address chose nothing, and nor has the person yet. */
-	isUntouched = location.hash === "";
+	/** The state came from the address, and the person has done nothing since. */
+	isRestored = true;
 	private recorded: State;
 	/** Whether the next change is a new step. Others amend the last, as when a reply completes a click. */
 	private isNew = false;
@@ -31,7 +31,7 @@ export class Steps {
 		history.scrollRestoration = "manual";
 		window.addEventListener("popstate", () => {
 			restore();
-			this.isUntouched = false;
+			this.isRestored = true;
 			this.recorded = current();
 			this.isNew = false;
 			this.last.gesture = "";
@@ -51,7 +51,7 @@ export class Steps {
 
 	private note(event: Event): void {
 		const { last } = this;
-		this.isUntouched = false;
+		this.isRestored = false;
 		this.last = { gesture: gestureOf(event), time: event.timeStamp };
 		if (event.type !== "pointerdown" && this.last.gesture === last.gesture && event.timeStamp - last.time < PAUSE) return;
 		if (place(this.current()) !== place(this.recorded)) this.record();

@@ -73,6 +73,17 @@ export function history() {
 		});
 	}
 
+	it("stays where it was scrolled to when a pan shortens other arrows", async () => {
+		await visit(`${await serve(crowd(200, 4))}#layers=wakeup&reorder=1&view=0:600000`, async (viewer, page) => {
+			await page.locator(".rows").evaluate((rows) => (rows.scrollTop = 220));
+			await page.waitForURL(/top=/);
+			const before = await viewer.names();
+			await viewer.enter("g", "+1ms:+1.6ms");
+			assert.notDeepEqual(await viewer.names(), before);
+			assert.equal(await page.locator(".rows").evaluate((rows) => rows.scrollTop), 220);
+		});
+	});
+
 	it("cuts a stretch off at the trace's end, in the box and in the address", async () => {
 		await visit(`${await serve(CHAIN)}#view=250000000:900000000000`, async (viewer) => {
 			await viewer.press("1");

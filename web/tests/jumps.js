@@ -1,4 +1,4 @@
-// Where the rows of tables lead.
+// Where the rows of tables, and arrows, lead.
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
@@ -6,7 +6,7 @@ import { it } from "node:test";
 import { CHAIN } from "./chain.js";
 import { ROOT, recorded, rowsOf, seconds, serve, visit, wakeline } from "./harness.js";
 
-const DISK = recorded("perf/disk-full.data");
+const DISK = ["--rules", join(ROOT, "examples/rules/block.rules"), recorded("perf/disk-full.data")];
 const CURSOR = ".line[aria-selected=true] .name";
 
 async function clickRow(viewer, text) {
@@ -39,11 +39,10 @@ export function jumps() {
 	});
 
 	it("explains a span that ends on a device as why --span does, from either table", async () => {
-		const args = ["--rules", join(ROOT, "examples/rules/block.rules"), DISK];
-		const [, tid, limit] = /--thread (\d+) --time-limit (\S+)/.exec(wakeline("why", "--span", "disk-request", ...args));
-		const verdict = wakeline("why", "--thread", tid, "--time-limit", limit, ...args).split("\n\n")[0].replace(/\s+/g, " ");
+		const [, tid, limit] = /--thread (\d+) --time-limit (\S+)/.exec(wakeline("why", "--span", "disk-request", ...DISK));
+		const verdict = wakeline("why", "--thread", tid, "--time-limit", limit, ...DISK).split("\n\n")[0].replace(/\s+/g, " ");
 		for (const table of ["Every span", "By name"]) {
-			await visit(`${await serve(...args)}#tab=spans`, async (viewer) => {
+			await visit(`${await serve(...DISK)}#tab=spans`, async (viewer) => {
 				await viewer.click("button", table);
 				await clickRow(viewer, "829.5 µs");
 				assert.ok((await viewer.names("lit")).includes("disk-writer-0"));
@@ -51,5 +50,16 @@ export function jumps() {
 				assert.equal(await viewer.text(".verdict"), verdict);
 			});
 		}
+	});
+
+	it("explains a span from its arrow in the disk's row", async () => {
+		const [span] = rowsOf("spans", ...DISK);
+		await visit(await serve(...DISK), async (viewer, page) => {
+			await viewer.enter("g", `${seconds(span.end_ns - 1e6)}:${seconds(span.end_ns + 1e6)}`);
+			await page.mouse.click(...(await viewer.point((await viewer.names("object"))[0], 0.5)));
+			await viewer.settle();
+			const [, start, end] = await viewer.field("path");
+			assert.deepEqual([await viewer.text(".details h2"), end - start], [`${span.comm} (${span.tid})`, span.duration_ns]);
+		});
 	});
 }

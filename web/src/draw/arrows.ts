@@ -1,8 +1,8 @@
 // Draws what joins rows: the layers' arrows, the path's hops, and the selection's waker.
 
 import type { App } from "../app";
-import { compact } from "../format";
-import type { LayerArrows, RowId } from "../protocol";
+import { clamp, compact } from "../format";
+import type { LayerArrows, RowId, Time } from "../protocol";
 import { FONT, colour, layerStyle } from "./theme";
 
 type Pen = CanvasRenderingContext2D;
@@ -14,13 +14,14 @@ export interface Segment {
 	y2: number;
 }
 
-/** An arrow as it lies on the screen, for tooltips. */
+/** An arrow as it lies on the screen, for tooltips and clicks. */
 export interface DrawnArrow extends Segment {
 	layer: string;
 	/** Null for several rows. */
 	from: RowId | null;
 	to: RowId | null;
-	length: number;
+	/** One of those that it stands for. */
+	edge: { from: RowId; to: RowId; start: Time; end: Time };
 	count: number;
 	/** The end that stands for a row with no line. */
 	ring?: { x: number; y: number };
@@ -39,9 +40,17 @@ const STUB = 13;
 /** One whose other end has no line stays within its own, or it would seem to join the next row. */
 const FOLDED_STUB = { across: 11, along: 7 };
 const RING_RADIUS = 2.5;
+/** How near to an arrow the pointer counts as on it. */
+const REACH = 3;
 const CROWDED = 8;
 const MOST_COUNTS = 40;
 const MOST_COUNTS_BESIDE_PATH = 6;
+
+export function isNear({ x1, y1, x2, y2 }: Segment, x: number, y: number): boolean {
+	const [dx, dy] = [x2 - x1, y2 - y1];
+	const along = clamp(((x - x1) * dx + (y - y1) * dy) / (dx * dx + dy * dy || 1), 0, 1);
+	return Math.hypot(x1 + along * dx - x, y1 + along * dy - y) <= REACH;
+}
 
 export function strokeArrow(pen: Pen, { x1, y1, x2, y2 }: Segment, head: number): void {
 	const angle = Math.atan2(y2 - y1, x2 - x1);
@@ -95,7 +104,7 @@ function place(app: App, frame: Frame, layer: LayerArrows): DrawnArrow[] {
 		// Arrows that would lie on top of each other become one bundle.
 		const key = [Math.round(seen.x1 / CROWDED), Math.round(seen.x2 / CROWDED), seen.y1, seen.y2].join();
 		const other = placed.get(key);
-		if (!other) placed.set(key, { ...seen, layer: layer.name, from, to, length: toTime - fromTime, count, ring: loose?.isFolded ? loose : undefined });
+		if (!other) placed.set(key, { ...seen, layer: layer.name, from, to, edge: { from, to, start: fromTime, end: toTime }, count, ring: loose?.isFolded ? loose : undefined });
 		else Object.assign(other, { count: other.count + count, from: other.from === from ? from : null, to: other.to === to ? to : null });
 	}
 	return [...placed.values()];

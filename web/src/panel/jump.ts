@@ -1,6 +1,6 @@
 // Finds the thread and the moment that a row of a report is about, by its columns' names.
 
-import { explain, frame, selectMoment, showRows, toggleLayer } from "../actions";
+import { explain, frame, selectMoment, showRows } from "../actions";
 import type { App } from "../app";
 import type { Stretch } from "../format";
 import type { ReportQuery, Row, Table } from "../protocol";
@@ -35,14 +35,6 @@ function namedRows(app: App, field: Field): Row[] {
 	const [host, pid, name, cpu] = ["host", "pid", "comm", "cpu"].map(field);
 	const isNamed = (row: Row) => (typeof pid === "number" ? row.pid === pid : name ? row.name === name : row.kind === "cpu" && row.cpu === cpu);
 	return rows.filter((row) => isNamed(row) && !row.hidden && (!host || row.kind === "device" || hosts[row.host] === host));
-}
-
-function showNamed(app: App, rows: Row[]): void {
-	const { layers } = app.state;
-	// Such a row has no bars, only the arrows of its wakeups.
-	const isSource = rows[0].kind === "device" || rows[0].kind === "interrupt";
-	if (isSource && !layers.includes("wakeup")) toggleLayer(app, "wakeup");
-	showRows(app, rows.map(({ id }) => id));
 }
 
 /** As `why --span` does: backwards from the thread in which it ended, or else from the one in which it began. */
@@ -95,6 +87,6 @@ export function jumpIn(app: App, table: Table): Jump {
 			};
 		}
 		const rows = namedRows(app, field);
-		return rows.length > 0 ? () => showNamed(app, rows) : null;
+		return rows.length > 0 ? () => showRows(app, rows.map(({ id }) => id)) : null;
 	};
 }

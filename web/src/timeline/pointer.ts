@@ -1,8 +1,10 @@
 // The mouse on the rows: wheel, clicks and drags.
 
-import { explainThread, frame, pick, selectRange, selection } from "../actions";
+import { explain, explainThread, frame, pick, selectMoment, selectRange, selection } from "../actions";
 import type { App } from "../app";
 import { drag } from "../dom";
+import { isNear } from "../draw/arrows";
+import type { DrawnArrow } from "../draw/arrows";
 import { clamp } from "../format";
 import type { Rows } from "./rows";
 
@@ -22,6 +24,16 @@ export function panByDrag(app: App, down: PointerEvent): void {
 		app.pan(last - clientX);
 		last = clientX;
 	});
+}
+
+/** Leads from a row without bars to an arrow's thread. A span gets its path, and so does the wait that an arrow ends. */
+function followArrow(app: App, { layer, edge: { from, to, start, end } }: DrawnArrow): void {
+	const thread = [to, from].find((id) => app.rows.get(id)?.kind === "thread");
+	if (thread === undefined) return app.say("This arrow has no thread at either end.");
+	const isSpan = app.trace.layers.some(({ name, kind }) => name === layer && kind === "span");
+	if (!isSpan) return pick(app, thread, thread === to ? end - 1 : start);
+	selectMoment(app, thread, end);
+	explain(app, { thread, start, end, walk: "wait" });
 }
 
 export function listenToPointer(app: App, rows: Rows): void {
@@ -47,6 +59,7 @@ export function listenToPointer(app: App, rows: Rows): void {
 		const start = timeOf(down);
 		rows.cursor = line?.key ?? "";
 		const rangeTo = (event: MouseEvent) => ({ from: Math.min(start, timeOf(event)), to: Math.max(start, timeOf(event)) });
+		const arrow = rows.arrows.find((each) => isNear(each, xOf(down), down.clientY - rows.overlay.getBoundingClientRect().top));
 		const selects = down.pointerType !== "touch";
 		drag(down, (event) => {
 			app.isSelecting = selects;
@@ -57,6 +70,7 @@ export function listenToPointer(app: App, rows: Rows): void {
 			else if (moved) return;
 			else if (row?.kind === "thread" || row?.kind === "cpu") pick(app, row.id, app.scene.delayNear(row.id, start)?.from ?? start);
 			else if (line?.children) rows.toggle(line);
+			else if (arrow) followArrow(app, arrow);
 			else app.set({ moment: null, range: null });
 		});
 	});

@@ -44,8 +44,10 @@ export class Rows implements Part {
 	private readonly arrangementChanged = watcher();
 	private readonly selectionChanged = watcher();
 	private readonly topChanged = watcher();
+	private readonly layoutChanged = watcher();
 	private readonly overlayChanged = watcher();
 	private scrolled = 0;
+	private isFirstLook = location.hash === "";
 
 	constructor(private readonly app: App) {
 		new ResizeObserver(() => app.redraw()).observe(this.node);
@@ -79,12 +81,16 @@ export class Rows implements Part {
 		app.width = Math.max(1, node.clientWidth - this.overlay.offsetLeft);
 		this.noteScroll();
 		this.arrange();
-		if (app.steps.isUntouched) this.makeRoom(height);
+		this.isFirstLook &&= app.steps.isRestored;
+		if (this.isFirstLook) this.makeRoom(height);
 		// A reload and Back change the selection too.
 		const { moment } = app.state;
 		if (this.selectionChanged(moment) && moment) this.cursor = `r${moment.row}`;
 		this.reveal();
-		if (this.topChanged(app.state.top, this.lines, height)) this.keepTop();
+		const [hasMoved, isRearranged] = [this.topChanged(app.state.top), this.layoutChanged(this.lines, height)];
+		// Reordered rows change places at each pan, and the screen is not to run after one of them.
+		if (isRearranged && !hasMoved && app.state.top && app.state.reorder && !app.steps.isRestored) this.setTop(this.scrolled);
+		else if (hasMoved || isRearranged) this.keepTop();
 		const top = this.scrolled;
 		const [first, last] = [Math.floor(top / LINE_HEIGHT), Math.ceil((top + height) / LINE_HEIGHT)];
 		const { onPath } = app.scene;

@@ -4,20 +4,13 @@ import type { App, Part } from "../app";
 import { barAt } from "../data/bars";
 import type { Bar } from "../data/bars";
 import { el, fill } from "../dom";
+import { isNear } from "../draw/arrows";
 import type { DrawnArrow } from "../draw/arrows";
-import { clamp, compact, counted, duration, offset, printable } from "../format";
+import { compact, counted, duration, offset, printable } from "../format";
 import { CPU_IDLE, CPU_UNKNOWN, EXACT, PATH_STATES, STATES } from "../protocol";
 import type { Row, Time } from "../protocol";
 import type { Line } from "./lines";
 import type { Rows } from "./rows";
-
-const REACH = 3;
-
-function isNear({ x1, y1, x2, y2 }: DrawnArrow, x: number, y: number): boolean {
-	const [dx, dy] = [x2 - x1, y2 - y1];
-	const along = clamp(((x - x1) * dx + (y - y1) * dy) / (dx * dx + dy * dy || 1), 0, 1);
-	return Math.hypot(x1 + along * dx - x, y1 + along * dy - y) <= REACH;
-}
 
 function describeBar(app: App, row: Row, { start, end, value, busy }: Bar): string {
 	const occupant = () => (value === CPU_IDLE ? "idle" : value === CPU_UNKNOWN ? "unknown" : app.title(value));
@@ -50,7 +43,8 @@ function describeLine(app: App, line: Line, time: Time): string[] {
 	];
 }
 
-function describeArrow(app: App, { layer, from, to, length, count }: DrawnArrow): string {
+function describeArrow(app: App, { layer, from, to, edge, count }: DrawnArrow): string {
+	const length = edge.end - edge.start;
 	const size = count > 1 ? `, ${counted(count, "time")}` : length > 0 ? `, ${duration(length)}` : "";
 	return `${printable(layer)}: ${[from, to].map((id) => (id === null ? "several" : app.title(id))).join(" → ")}${size}`;
 }

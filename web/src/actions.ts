@@ -34,6 +34,12 @@ function lifeOf(app: App, row: RowId, { from, to }: Stretch = app.extent): Stret
 	return { from: clamp(born, from, to), to: clamp(died, from, to) };
 }
 
+/** In the whole trace, of which a saved page may hold only a part. */
+function livesAt(app: App, row: RowId, time: Time): boolean {
+	const { from, to } = lifeOf(app, row, { from: 0, to: app.trace.duration });
+	return from <= time && time < to;
+}
+
 /** Fills most of the view with the stretch. */
 export function frame(app: App, { from, to }: Stretch, margin = 0.08): void {
 	app.setView(from - margin * (to - from), (1 + 2 * margin) * (to - from));
@@ -168,6 +174,7 @@ export function stepInterval(app: App, direction: number): void {
 		const next = direction < 0 ? start - 1 : end;
 		if (app.state.moment !== moment) return;
 		if (life.from <= next && next < life.to) selectMoment(app, row, next);
+		else if (livesAt(app, row, next)) app.say(`This page does not hold that part of the trace. To see it, run: ${app.source.command}`);
 		else app.say(`This is the ${direction < 0 ? "first" : "last"} interval of ${app.title(row)}.`);
 	});
 }

@@ -143,7 +143,7 @@ export function figures() {
 			await page.locator(".line.thread").getByText("new", { exact: true }).dblclick();
 			await viewer.settle();
 			assert.match(await viewer.text(".verdict"), /^new \(322#2\)/);
-			assert.match(await viewer.text(".scope"), /new \(322#2\)/);
+			assert.match(await viewer.text(".tab-body .scope"), /new \(322#2\)/);
 		});
 	});
 

@@ -12,7 +12,7 @@ export function writeTrace(name, script) {
 	script({
 		fork: ([comm, tid]) => log(`sched_process_fork: comm=${current[0]} pid=${current[1]} child_comm=${comm} child_pid=${tid}`),
 		wake: ([comm, tid]) => log(`sched_waking: comm=${comm} pid=${tid} prio=120 target_cpu=000`),
-		switchTo(next, state = "S") {
+		switchTo(next, state = current[1] === 0 ? "R" : "S") {
 			log(`sched_switch: prev_comm=${current[0]} prev_pid=${current[1]} prev_prio=120 prev_state=${state} ==> next_comm=${next[0]} next_pid=${next[1]} next_prio=120`);
 			current = next;
 		},

@@ -127,13 +127,10 @@ static void sum_items(struct wkl_series_walk *walk, const struct wkl_item *items
 
 	for (const struct wkl_item *item = items; item < items + count; item++) {
 		int64_t inside = MIN(item->end, walk->to) - MAX(item->start, walk->from);
-		struct wkl_item counted = *item;
 
-		if (sum->kind == WKL_SERIES_THREAD && inside < wkl_item_length(item))
-			counted.value &= ~WKL_ITEM_IS_DELAY;
 		if (sum->kind != WKL_SERIES_PLAIN && !inside)
 			continue;
-		wkl_digest_add(&sum->total, sum->kind, &counted);
+		wkl_digest_add(&sum->total, sum->kind, item);
 		sum->total.time[wkl_item_state(sum->kind, item)] -= wkl_item_length(item) - inside;
 	}
 }

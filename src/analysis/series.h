@@ -15,16 +15,13 @@
 
 /** What an item's value is, and which items a node keeps the longest of. */
 enum wkl_series_kind {
-	/** An enum wkl_state, perhaps with WKL_ITEM_IS_DELAY. The longest wait for a CPU. */
+	/** An enum wkl_state. The longest wait for a CPU. */
 	WKL_SERIES_THREAD,
 	/** The thread on the CPU plus one, or 0 if that is not known. The longest run. */
 	WKL_SERIES_CPU,
 	/** Anything. Every item counts as running, and they may overlap. */
 	WKL_SERIES_PLAIN,
 };
-
-/** As wkl_interval_is_delay() says: a wait for a CPU with both ends seen. */
-#define WKL_ITEM_IS_DELAY 8
 
 struct wkl_item {
 	int64_t start, end;
@@ -40,8 +37,6 @@ struct wkl_digest {
 	/** By enum wkl_state; an idle CPU sleeps. Sums of overlapping items may wrap around. */
 	uint64_t time[WKL_STATE_COUNT];
 	uint64_t count;
-	/** As `latency` counts it. */
-	int64_t longest_delay;
 };
 
 #define WKL_EMPTY_DIGEST      \
@@ -107,7 +102,7 @@ WKL_HOT void wkl_digest_compete(struct wkl_digest *digest, const struct wkl_item
 WKL_HOT enum wkl_state wkl_item_state(enum wkl_series_kind kind, const struct wkl_item *item)
 {
 	if (kind == WKL_SERIES_THREAD)
-		return item->value & ~WKL_ITEM_IS_DELAY;
+		return item->value;
 	if (kind == WKL_SERIES_PLAIN || item->value > WKL_IDLE + 1)
 		return WKL_STATE_RUNNING;
 	return item->value ? WKL_STATE_SLEEPING : WKL_STATE_UNKNOWN;
@@ -124,8 +119,6 @@ WKL_HOT void wkl_digest_add(struct wkl_digest *digest, enum wkl_series_kind kind
 	digest->count++;
 	if (state == (kind == WKL_SERIES_THREAD ? WKL_STATE_RUNNABLE : WKL_STATE_RUNNING))
 		wkl_digest_compete(digest, item);
-	if (item->value & WKL_ITEM_IS_DELAY && kind == WKL_SERIES_THREAD)
-		digest->longest_delay = MAX(digest->longest_delay, wkl_item_length(item));
 }
 
 WKL_HOT void wkl_digest_merge(struct wkl_digest *digest, const struct wkl_digest *other)
@@ -135,6 +128,5 @@ WKL_HOT void wkl_digest_merge(struct wkl_digest *digest, const struct wkl_digest
 	for (size_t i = 0; i < WKL_STATE_COUNT; i++)
 		digest->time[i] += other->time[i];
 	digest->count += other->count;
-	digest->longest_delay = MAX(digest->longest_delay, other->longest_delay);
 	wkl_digest_compete(digest, &other->longest);
 }

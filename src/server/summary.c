@@ -84,14 +84,7 @@ static bool add_thread(struct builder *builder, uint32_t thread)
 		     thread == WKL_IDLE ? NULL
 					: wkl_graph_interval_before(graph, thread, INT64_MAX);
 	     interval; interval = wkl_graph_interval_before(graph, thread, interval->start)) {
-		bool is_delay =
-			interval->state == WKL_STATE_RUNNABLE &&
-			wkl_interval_is_delay(&(struct wkl_interval){ .state = interval->state,
-								      .begin = interval->begin,
-								      .finish = interval->finish });
-
-		if (!gather(builder, interval->start, interval->end,
-			    interval->state | (is_delay ? WKL_ITEM_IS_DELAY : 0)))
+		if (!gather(builder, interval->start, interval->end, interval->state))
 			return false;
 		if (interval->state == WKL_STATE_RUNNING || interval->state == WKL_STATE_RUNNABLE)
 			add_to_overview(builder, thread, interval);

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { it } from "node:test";
 import { CHAIN } from "./chain.js";
-import { ROOT, recorded, rowsOf, seconds, serve, visit, wakeline } from "./harness.js";
+import { ROOT, assertNear, recorded, rowsOf, seconds, serve, visit, wakeline } from "./harness.js";
 
 const DISK = ["--rules", join(ROOT, "examples/rules/block.rules"), recorded("perf/disk-full.data")];
 const CURSOR = ".line[aria-selected=true] .name";
@@ -60,6 +60,18 @@ export function jumps() {
 			await viewer.settle();
 			const [, start, end] = await viewer.field("path");
 			assert.deepEqual([await viewer.text(".details h2"), end - start], [`${span.comm} (${span.tid})`, span.duration_ns]);
+		});
+	});
+
+	it("leads from a finding about a device to the longest wait for it", async () => {
+		const args = ["--time-limit", "+0.0685:+0.0735", "--limit-to-tasks", "disk-writer-0", DISK.at(-1)];
+		const { longest_ns: longest } = rowsOf("why", ...args).find(({ cause }) => cause === "disk");
+		await visit(await serve(...args), async (viewer, page) => {
+			await page.locator(".finding h2", { hasText: "the disk 254:0" }).click();
+			await viewer.settle();
+			const [, start, end] = await viewer.field("path");
+			assertNear(end - start, longest, longest / 10);
+			assert.ok((await viewer.names("lit")).includes("disk-writer-0"));
 		});
 	});
 }

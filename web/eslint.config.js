@@ -19,7 +19,7 @@ export default typescript.config(
     files: ["tests/*.js", "bench/*.js", "*.js"],
     languageOptions: {
       globals: Object.fromEntries(
-        "process console URL URLSearchParams document window performance requestAnimationFrame getComputedStyle setTimeout"
+        "process console fetch URL URLSearchParams document window performance requestAnimationFrame getComputedStyle setTimeout"
           .split(" ")
           .map((name) => [name, "readonly"]),
       ),

@@ -223,12 +223,12 @@ static struct wkl_error *obtain_summary(struct wkl_viewer *viewer)
 
 static struct wkl_error *refuse_duration(const struct wkl_viewer *viewer)
 {
-	const char *advice = "one of its times is probably damaged";
+	const char *advice =
+		wkl_hosts_are_several(&viewer->graph->hosts)
+			? "its hosts' clocks are probably not fitted to each other, so view each "
+			  "trace alone, or give --rules that link them"
+			: "one of its times is probably damaged";
 
-	WKL_FOR_EACH (host, &viewer->graph->hosts.list)
-		if (host->unfitted)
-			advice = "its hosts' clocks are not fitted to each other, so view each "
-				 "trace alone, or give --rules that link them";
 	return wkl_error_new("%s: it spans %" PRId64 " days, and a timeline holds %" PRId64 "; %s",
 			     wkl_run_trace_name(viewer->run),
 			     wkl_graph_duration(viewer->graph) / DAY, MAX_DURATION / DAY, advice);

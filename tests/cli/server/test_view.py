@@ -8,7 +8,7 @@ from scene import MS, US, ZERO, A, B, C, Scene, segments
 from script import Script
 from support import ROOT, seconds
 from view_support import (
-    EXACT, PATH_STATES, RUNNABLE, RUNNING, SLEEPING, STATES, embedded, groups, serving,
+    EXACT, PATH_STATES, RUNNABLE, RUNNING, SLEEPING, embedded, groups, serving,
 )
 
 CHAIN = "perf/chain-full.data"

@@ -44,6 +44,8 @@ struct wkl_loss {
 	/** Only events of user-space types are missing; the kernel's are whole. */
 	bool user_space;
 	uint8_t host;
+	/** It lies between recordings that were joined, so no buffer was at fault. */
+	bool is_seam;
 };
 
 /** One CPU's part of a trace. */

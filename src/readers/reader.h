@@ -42,6 +42,8 @@ struct wkl_error *wkl_reader_input_load_head(struct wkl_reader_input *input);
 void wkl_reader_input_clear(struct wkl_reader_input *input);
 
 struct wkl_reader {
+	/** Such as "a trace.dat". */
+	const char *what;
 	/** Judges by content, never by name. */
 	bool (*recognises)(const struct wkl_reader_input *input);
 	/** Reads the metadata and builds the index. The caller puts the path before any message. */

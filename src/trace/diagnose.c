@@ -12,6 +12,7 @@ struct wkl_loss_summary wkl_summarise_losses(const struct wkl_source *source,
 		if (loss->kind != kind)
 			continue;
 		summary.places++;
+		summary.seams += loss->is_seam;
 		if (loss->count == WKL_UNKNOWN_COUNT)
 			summary.events_uncounted = true;
 		else
@@ -29,6 +30,7 @@ static void diagnose_losses(const struct wkl_source *source, GArray *found)
 	struct wkl_loss_summary dropped = wkl_summarise_losses(source, WKL_LOSS_DROPPED);
 	uint64_t inferred = wkl_summarise_losses(source, WKL_LOSS_INFERRED).places;
 
+	dropped.places -= dropped.seams;
 	if (!dropped.events)
 		WKL_DIAGNOSE(found, LOST_UNCOUNTED, dropped.places);
 	else if (dropped.events_uncounted)

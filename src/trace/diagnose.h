@@ -9,6 +9,8 @@
 /** Totals over the source's losses of one kind. */
 struct wkl_loss_summary {
 	uint64_t places, cpus, events;
+	/** So many of the places lie between joined recordings. */
+	uint64_t seams;
 	/** Some of them do not say how many events they took. */
 	bool events_uncounted;
 };

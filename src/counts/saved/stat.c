@@ -1,12 +1,24 @@
+#include "base/graph_magic.h"
 #include "counts/saved/parts.h"
 
 static struct wkl_error *read_input(struct wkl_reader_input *input,
 				    const struct wkl_stat_request *request, char **missing)
 {
 	WKL_TRY(wkl_reader_input_open(input, missing));
+
+	const struct wkl_reader *reader = wkl_reader_for(input);
+
+	// A log may have both a trace's lines and counts, so any text is tried as counts.
+	if (reader && reader != &wkl_perf_reader && reader != &wkl_text_reader)
+		return wkl_error_new("it is %s, which holds events, not counts, so 'wakeline "
+				     "tasks' reads it; " WKL_STAT_SUPPORTED,
+				     reader->what);
 	if (input->is_folder)
 		return wkl_error_new("it is a folder; " WKL_STAT_SUPPORTED);
-	if (!wkl_perf_reader.recognises(input))
+	if (wkl_has_graph_magic(input->head, input->head_size))
+		return wkl_error_new(
+			"it is a saved graph, which 'wakeline why' reads; " WKL_STAT_SUPPORTED);
+	if (reader != &wkl_perf_reader)
 		return wkl_stat_read_text(&input->file, request, missing);
 
 	WKL_AUTO(wkl_source) struct wkl_source *source = NULL;

@@ -142,4 +142,6 @@ static struct wkl_error *open_recording(struct wkl_reader_input *input, struct w
 	return NULL;
 }
 
-const struct wkl_reader wkl_ctf_reader = { recognises, open_recording };
+const struct wkl_reader wkl_ctf_reader = { .what = "a CTF trace",
+					   .recognises = recognises,
+					   .open = open_recording };

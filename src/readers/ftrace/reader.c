@@ -301,4 +301,6 @@ static bool recognises(const struct wkl_reader_input *input)
 	return wkl_tracing_data_recognise(input->head, input->head_size);
 }
 
-const struct wkl_reader wkl_trace_dat_reader = { recognises, open_dat };
+const struct wkl_reader wkl_trace_dat_reader = { .what = "a trace.dat",
+						 .recognises = recognises,
+						 .open = open_dat };

@@ -186,4 +186,6 @@ static struct wkl_error *open_perf(struct wkl_reader_input *input, struct wkl_so
 	return NULL;
 }
 
-const struct wkl_reader wkl_perf_reader = { recognises, open_perf };
+const struct wkl_reader wkl_perf_reader = { .what = "a perf.data",
+					    .recognises = recognises,
+					    .open = open_perf };

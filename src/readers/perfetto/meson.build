@@ -7,6 +7,7 @@ sources += files(
   'packets.c',
   'reader.c',
   'streams.c',
+  'survey.c',
   'tasks.c',
   'types.c',
 )

@@ -54,13 +54,13 @@ static struct wkl_error *open_trace(struct wkl_reader_input *input, struct wkl_s
 	struct wkl_pft *pft = new_trace(input->path, &input->file, 0);
 	WKL_AUTO(wkl_source) struct wkl_source *source = &pft->source;
 
-	WKL_TRY(wkl_pft_read_packets(pft));
+	WKL_TRY(wkl_pft_read_packets(pft, input->pool));
 	// The machine that ran the service need not have been traced itself.
 	if (!pft->blocks.count && pft->other_bundles) {
 		pft = new_trace(input->path, &pft->file, pft->other_machine);
 		wkl_source_free(source);
 		source = &pft->source;
-		WKL_TRY(wkl_pft_read_packets(pft));
+		WKL_TRY(wkl_pft_read_packets(pft, input->pool));
 	}
 	wkl_pft_describe_clock(pft);
 	WKL_TRY(wkl_pft_finish_types(pft));
@@ -186,4 +186,6 @@ bool wkl_is_perfetto_export(const struct wkl_reader_input *input)
 					  wkl_wire_find(first, WKL_PFT_PACKET_MACHINE).value + 1;
 }
 
-const struct wkl_reader wkl_perfetto_reader = { .recognises = recognises, .open = open_trace };
+const struct wkl_reader wkl_perfetto_reader = { .what = "a Perfetto trace",
+						.recognises = recognises,
+						.open = open_trace };

@@ -126,6 +126,29 @@ struct joiner {
 	uint64_t repeating;
 };
 
+static bool is_joined(const struct joiner *joiner)
+{
+	return joiner->last_start > joiner->first_end;
+}
+
+/* Whether its recorder lost events after its last ones. */
+static bool lacks_end(const struct wkl_pft *pft, const struct wkl_pft_stream *stream)
+{
+	const struct wkl_pft_writer *writer = &pft->writers.items[stream->writer];
+
+	return stream->has_gap || stream->drops != writer->drops ||
+	       pft->recordings.items[writer->recording].filled;
+}
+
+/* A stretch in which the CPU had no stream. */
+static struct wkl_error *add_pause(struct wkl_pft *pft, int32_t cpu, int64_t start, int64_t end,
+				   bool is_seam)
+{
+	WKL_TRY(add_loss(pft, cpu, WKL_LOSS_DROPPED, start, end));
+	pft->source.losses.items[pft->source.losses.count - 1].is_seam = is_seam;
+	return NULL;
+}
+
 static struct wkl_error *add_leading_loss(const struct joiner *joiner,
 					  const struct wkl_pft_stream *stream)
 {
@@ -139,7 +162,7 @@ static struct wkl_error *add_leading_loss(const struct joiner *joiner,
 		 pft->recordings.items[writer->recording].wrapped)
 		kind = WKL_LOSS_OVERWRITTEN;
 	else if (writer->first > joiner->first_end)
-		kind = WKL_LOSS_DROPPED;
+		return add_pause(pft, stream->cpu, WKL_NO_TIME, stream->extent.first, true);
 	else
 		return NULL;
 	return add_loss(pft, stream->cpu, kind, WKL_NO_TIME, stream->extent.first);
@@ -154,8 +177,9 @@ static struct wkl_error *add_trailing_loss(const struct joiner *joiner,
 
 	if (stream->faults != pft->faults || wkl_pft_is_unfinished(recording))
 		open_gap(stream, WKL_LOSS_DAMAGED);
-	else if (stream->drops != writer->drops || recording->filled ||
-		 writer->last < joiner->last_start)
+	else if (!lacks_end(pft, stream) && writer->last < joiner->last_start)
+		return add_pause(pft, stream->cpu, stream->extent.last, WKL_NO_TIME, true);
+	else if (lacks_end(pft, stream))
 		open_gap(stream, WKL_LOSS_DROPPED);
 	return stream->has_gap
 		       ? add_loss(pft, stream->cpu, stream->gap, stream->extent.last, WKL_NO_TIME)
@@ -181,8 +205,10 @@ static struct wkl_error *join_cpu(struct joiner *joiner, const struct rank *rank
 			stream->repeats_until = leader->extent.last;
 			joiner->repeating += stream->has_switches;
 		} else if (leads) {
-			WKL_TRY(add_loss(pft, stream->cpu, WKL_LOSS_DROPPED, leader->extent.last,
-					 covered_from = stream->extent.first));
+			covered_from = stream->extent.first;
+			WKL_TRY(add_pause(pft, stream->cpu, leader->extent.last, covered_from,
+					  is_joined(joiner) && !lacks_end(pft, leader) &&
+						  !stream->lacks_start));
 		}
 		leader = leads ? stream : leader;
 	}
@@ -230,7 +256,6 @@ struct wkl_error *wkl_pft_join_streams(struct wkl_pft *pft)
 		WKL_TRY(join_cpu(&joiner, ranks + first, end - first));
 	}
 	WKL_DIAGNOSE(pft->source.diagnostics, SESSIONS_OVERLAP, !!joiner.repeating);
-	WKL_DIAGNOSE(pft->source.diagnostics, RECORDINGS_JOINED,
-		     joiner.last_start > joiner.first_end);
+	WKL_DIAGNOSE(pft->source.diagnostics, RECORDINGS_JOINED, is_joined(&joiner));
 	return pft->source.damage && count ? add_silent_cpus(pft) : NULL;
 }

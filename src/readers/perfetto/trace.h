@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "base/pool.h"
 #include "base/text.h"
 #include "event/source.h"
 #include "readers/perfetto/bundle.h"
@@ -217,7 +218,7 @@ static inline struct wkl_pft_recording *wkl_pft_latest_recording(const struct wk
 /* packets.c */
 
 /** Takes each packet in turn, to the metadata or to the index. */
-struct wkl_error *wkl_pft_read_packets(struct wkl_pft *pft);
+struct wkl_error *wkl_pft_read_packets(struct wkl_pft *pft, struct wkl_pool *pool);
 /** Notes damage that may have cost events of any CPU. */
 void wkl_pft_note_fault(struct wkl_pft *pft, const char *what, uint64_t offset);
 
@@ -230,12 +231,6 @@ struct wkl_error *wkl_pft_take_metadata(struct wkl_pft *pft, const struct wkl_pf
 void wkl_pft_describe_clock(struct wkl_pft *pft);
 /** Says what was skipped, and what to do if there are no switches. */
 void wkl_pft_diagnose(struct wkl_pft *pft);
-
-/* index.c */
-
-/** Surveys a bundle that lies at @p offset, and adds its block. */
-struct wkl_error *wkl_pft_index_bundle(struct wkl_pft *pft, uint32_t writer,
-				       struct wkl_cursor bundle, uint64_t offset);
 
 /* streams.c */
 
@@ -266,6 +261,9 @@ char *wkl_pft_look_up(uint32_t id);
 /** Finds the type of an event, or adds it, and learns what it can of its fields. */
 struct wkl_error *wkl_pft_learn_type(struct wkl_pft *pft, uint32_t recording,
 				     const struct wkl_pft_event *event, uint16_t *type);
+/** The event's type, or 0 unless wkl_pft_learn_type() would learn nothing from it. */
+uint16_t wkl_pft_settled_type(const struct wkl_pft *pft, uint32_t recording,
+			      const struct wkl_pft_event *event);
 struct wkl_error *wkl_pft_take_descriptor(struct wkl_pft *pft, uint32_t recording,
 					  struct wkl_cursor descriptor);
 /** Gives the types their fields. */
@@ -281,7 +279,12 @@ void wkl_pft_clear_layouts(struct wkl_pft *pft);
 
 /* tasks.c */
 
-/** For an event that makes or renames a thread, or changes its tid. */
+/** Whether it may make or rename a thread, or change its tid. */
+static inline bool wkl_pft_is_task_event(const struct wkl_pft_event *event)
+{
+	return event->id >= WKL_PFT_EVENT_NEW_TASK && event->id <= WKL_PFT_EVENT_FORK;
+}
+
 struct wkl_error *wkl_pft_take_task_event(struct wkl_pft *pft, int cpu,
 					  const struct wkl_pft_event *event);
 struct wkl_error *wkl_pft_take_process_tree(struct wkl_pft *pft, struct wkl_cursor tree,

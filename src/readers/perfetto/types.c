@@ -151,6 +151,24 @@ struct wkl_error *wkl_pft_learn_type(struct wkl_pft *pft, uint32_t recording,
 	return NULL;
 }
 
+uint16_t wkl_pft_settled_type(const struct wkl_pft *pft, uint32_t recording,
+			      const struct wkl_pft_event *event)
+{
+	uint16_t type = wkl_pft_type_of(pft, recording, event);
+	struct wkl_cursor message = event->message;
+	uint64_t generic_fields = 0;
+
+	if (!type || G_LIKELY(!pft->layouts.items[type].is_open))
+		return type;
+	WKL_FOR_EACH_FIELD (field, message) {
+		generic_fields += field.number == WKL_PFT_GENERIC_FIELD;
+		if (lacks_slot(&pft->layouts.items[type],
+			       event->id == WKL_PFT_EVENT_GENERIC ? generic_fields : field.number))
+			return 0;
+	}
+	return type;
+}
+
 static enum wkl_pft_kind kind_of_described(uint64_t type)
 {
 	if (type == WKL_PFT_TYPE_STRING || type == WKL_PFT_TYPE_BYTES)

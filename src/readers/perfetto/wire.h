@@ -117,9 +117,13 @@ WKL_HOT void wkl_wire_pad_text(char *room, size_t size, struct wkl_cursor text)
 /** How many numbers a packed field holds. */
 static inline size_t wkl_wire_count(struct wkl_cursor packed)
 {
-	size_t count = 0;
+	const uint64_t ones = 0x0101010101010101;
+	size_t count = 0, i = 0;
 
-	for (size_t i = 0; i < packed.size; i++)
+	// The product's top byte is the sum of the eight.
+	for (; i + sizeof(ones) <= packed.size; i += sizeof(ones))
+		count += (~wkl_load_u64(packed.base + i, false) >> 7 & ones) * ones >> 56;
+	for (; i < packed.size; i++)
 		count += packed.base[i] < WKL_WIRE_MORE;
 	return count;
 }

@@ -161,4 +161,6 @@ static struct wkl_error *open_text(struct wkl_reader_input *input, struct wkl_so
 	return NULL;
 }
 
-const struct wkl_reader wkl_text_reader = { recognises, open_text };
+const struct wkl_reader wkl_text_reader = { .what = "a text trace",
+					    .recognises = recognises,
+					    .open = open_text };

@@ -147,6 +147,9 @@ def test_a_record_file_can_be_summed_anew(wakeline, recorded):
         ("stat/csv-per-cpu.csv", "--per-core", "not by core"),
         ("stat/csv-plain.csv", "--no-scale", "scaled its counts already"),
         ("perf/chain-full.data", "-j", "not counts"),
+        ("ftrace/chain-same-run.dat", "-j", "it is a trace.dat"),
+        ("perfetto/chain-deflate.pftrace", "-j", "it is a Perfetto trace"),
+        ("lttng/chain", "-j", "it is a CTF trace"),
         ("stat", "-j", "a folder"),
     ],
 )

@@ -125,6 +125,26 @@ def test_files_that_were_joined(wakeline, trace, order):
     path = trace(one, config(), other)
     assert runs(wakeline, path) == RUNS_AROUND_A_GAP
     assert "recordings_joined" in codes(wakeline, path)
+    assert "larger buffer" not in wakeline("info", path).stderr
+
+
+def test_a_real_loss_in_joined_files_is_still_told(wakeline, trace):
+    third = compact([(900, RUNNABLE, B), (950, RUNNABLE, A)])
+    path = trace(bundle(0, FIRST), bundle(0, SECOND, LOST), config(), bundle(0, third))
+    assert "lost events in 1 place (a larger buffer" in wakeline("info", path).stderr
+
+
+@pytest.mark.parametrize("jobs", [1, 7])
+@pytest.mark.parametrize("deflated", [False, True])
+def test_large_bundles_are_indexed_in_order(wakeline, trace, jobs, deflated):
+    switches = [(100 + 10 * i, RUNNABLE, 20 + i % 7) for i in range(60_000)]
+    bundles = [bundle(0, compact(switches[at:at + 100])) for at in range(0, len(switches), 100)]
+    if deflated:
+        groups = [b"".join(bundles[at:at + 3]) for at in range(0, len(bundles), 3)]
+        bundles = [packet(field(50, zlib.compress(group))) for group in groups]
+    rows = wakeline.csv("tasks", "--jobs", jobs, trace(*bundles))
+    expected = [(tid, time, time + 10) for time, _, tid in switches[:-1]]
+    assert [(row["tid"], row["in_ns"], row["out_ns"]) for row in rows] == expected
 
 
 def test_events_that_two_sessions_recorded_count_once(wakeline, trace):

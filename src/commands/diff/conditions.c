@@ -88,11 +88,12 @@ static bool is_about(const struct condition *condition, const char *measure)
 }
 
 /** A level is what the new input shows, whatever its length. NAN if there is nothing to test. */
-static double tested_value(const struct condition *condition, const struct wkl_change *change)
+static double tested_value(const struct condition *condition, const struct wkl_change *change,
+			   struct wkl_comparison numbers)
 {
 	if (condition->subject == OF_LEVEL)
-		return change->sides[WKL_NEW].value;
-	return condition->subject == OF_CHANGE ? change->change : change->percent;
+		return change->values[WKL_NEW];
+	return condition->subject == OF_CHANGE ? numbers.change : numbers.percent;
 }
 
 static bool is_met(const struct condition *condition, double value)
@@ -119,9 +120,9 @@ static struct wkl_change find_failure(const struct wkl_diff *diff,
 			continue;
 
 		struct wkl_change trial = *change;
+		struct wkl_comparison numbers = wkl_diff_judge(diff, basis, &trial);
 
-		wkl_diff_judge(diff, basis, &trial);
-		if (is_met(condition, tested_value(condition, &trial)) &&
+		if (is_met(condition, tested_value(condition, &trial, numbers)) &&
 		    !is_excused(diff->options, condition, &trial))
 			return trial;
 	}
@@ -147,19 +148,22 @@ static struct wkl_error *refuse_measure(const struct wkl_diff *diff,
 			       condition->text, known->str);
 }
 
-static void describe_failure(GString *words, const struct condition *condition,
-			     const struct wkl_change *first, size_t count)
+static void describe_failure(GString *words, const struct wkl_diff *diff, enum wkl_basis basis,
+			     const struct condition *condition, const struct wkl_change *first,
+			     size_t count)
 {
+	struct wkl_comparison numbers = wkl_diff_compare(diff, basis, first);
+
 	g_string_append_printf(words, "%s'%s' is met by %s", words->len ? "; " : "",
 			       condition->text,
 			       first->name->length ? first->name->bytes : "the whole");
 	if (condition->subject == OF_LEVEL)
 		g_string_append_printf(words, " (%s)",
-				       wkl_change_words(first, first->sides[WKL_NEW].value).text);
+				       wkl_change_words(first, first->values[WKL_NEW]).text);
 	else
 		g_string_append_printf(words, " (from %s to %s%s)",
-				       wkl_change_words(first, first->base).text,
-				       wkl_change_words(first, first->scaled).text,
+				       wkl_change_words(first, numbers.base).text,
+				       wkl_change_words(first, numbers.scaled).text,
 				       first->is_chance ? ", which may be noise" : "");
 	if (count > 1)
 		g_string_append_printf(words, " and %zu more", count - 1);
@@ -181,7 +185,7 @@ static void note_excused(const struct wkl_diff *diff, const struct condition *co
 {
 	g_autoptr(GString) words = g_string_new(NULL);
 
-	describe_failure(words, condition, first, count);
+	describe_failure(words, diff, wkl_diff_basis(diff), condition, first, count);
 	wkl_run_note(diff->run,
 		     "%s, but noise fails no condition; a longer recording can tell more",
 		     words->str);
@@ -194,14 +198,16 @@ static struct wkl_error *apply(struct wkl_diff *diff, const struct condition *co
 	size_t found = 0, tested = 0, failed = 0, gone = 0, excused = 0;
 
 	WKL_FOR_EACH (change, &diff->changes) {
-		double value = tested_value(condition, change);
-
 		if (!is_about(condition, change->measure->bytes))
 			continue;
 		if (condition->is_duration && !wkl_change_is_duration(change))
 			return wkl_error_usage("--fail-if '%s': %s takes a plain number, or a "
 					       "percentage",
 					       condition->text, change->measure->bytes);
+
+		double value = tested_value(condition, change,
+					    wkl_diff_compare(diff, wkl_diff_basis(diff), change));
+
 		found++;
 		tested += !isnan(value);
 		if (change->verdict == WKL_ONLY_OLD && !gone++)
@@ -228,7 +234,7 @@ static struct wkl_error *apply(struct wkl_diff *diff, const struct condition *co
 	if (first_gone)
 		note_untested(diff, condition, first_gone, gone);
 	if (first)
-		describe_failure(words, condition, first, failed);
+		describe_failure(words, diff, wkl_diff_basis(diff), condition, first, failed);
 	else if (first_excused)
 		note_excused(diff, condition, first_excused, excused);
 	return NULL;
@@ -254,7 +260,7 @@ static struct wkl_error *check_basis(const struct wkl_diff *diff, char **texts)
 		}
 		if (!first.name || failing++)
 			continue;
-		describe_failure(words, &condition, &first, 1);
+		describe_failure(words, diff, bases[i], &condition, &first, 1);
 		g_string_append(words, bases[i] == WKL_BASIS_TOTALS ? " as the totals stand"
 								    : " once they are scaled");
 	}

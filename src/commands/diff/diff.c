@@ -14,34 +14,55 @@ static void wkl_diff_clear(struct wkl_diff *diff)
 		g_clear_pointer(&diff->inputs[side].unmatched, g_ptr_array_unref);
 	}
 	wkl_array_clear(&diff->changes);
+	wkl_array_clear(&diff->samples);
 	wkl_texts_clear(&diff->texts);
 	wkl_map_clear(&diff->places);
 	g_hash_table_unref(diff->remarks);
 }
 
-struct wkl_error *wkl_diff_add(struct wkl_diff *diff, enum wkl_diff_side side,
-			       const struct wkl_figure *figure)
+static bool add_changes(struct wkl_diff *diff, const struct wkl_text *name,
+			const struct wkl_figure *figures, size_t count)
 {
-	if (isnan(figure->value))
-		return NULL;
+	for (const struct wkl_figure *figure = figures; figure < figures + count; figure++) {
+		struct wkl_change change = {
+			.kind = figure->kind,
+			.name = name,
+			.measure = wkl_texts_intern(&diff->texts, figure->measure, SIZE_MAX),
+			.traits = figure->traits,
+			.values = { NAN, NAN },
+			.errors = { NAN, NAN },
+		};
 
-	const struct wkl_text *name = wkl_texts_intern(&diff->texts, figure->name, SIZE_MAX);
-	const struct wkl_text *measure = wkl_texts_intern(&diff->texts, figure->measure, SIZE_MAX);
+		if (!change.measure || !wkl_array_append(&diff->changes, change))
+			return false;
+	}
+	return true;
+}
 
-	WKL_TRY_ALLOC(name && measure);
+struct wkl_error *wkl_diff_add_all(struct wkl_diff *diff, enum wkl_diff_side side,
+				   const struct wkl_figure *figures, size_t count,
+				   const struct wkl_figure_sample *sample)
+{
+	const struct wkl_text *name = wkl_texts_intern(&diff->texts, figures->name, SIZE_MAX);
+	const struct wkl_text *measure = wkl_texts_intern(&diff->texts, figures->measure, SIZE_MAX);
 
-	const struct wkl_figure missing = { .value = NAN, .error = NAN };
-	uint64_t key = (uint64_t)figure->kind << 60 | (uint64_t)name->index << 30 | measure->index;
-	struct wkl_change *change =
-		wkl_find_or_append(&diff->changes, &diff->places, key,
-				   (struct wkl_change){ .kind = figure->kind,
-							.name = name,
-							.measure = measure,
-							.role = figure->role,
-							.sides = { missing, missing } });
+	WKL_TRY_ALLOC(name && measure && (!sample || wkl_array_append(&diff->samples, *sample)));
 
-	WKL_TRY_ALLOC(change);
-	change->sides[side] = *figure;
+	uint64_t key = (uint64_t)figures->kind << 60 | (uint64_t)name->index << 30 | measure->index;
+
+	if (!wkl_map_get(&diff->places, key))
+		WKL_TRY_ALLOC(wkl_map_put(&diff->places, key, diff->changes.count + 1) &&
+			      add_changes(diff, name, figures, count));
+
+	struct wkl_change *changes = &diff->changes.items[wkl_map_get(&diff->places, key) - 1];
+
+	for (size_t i = 0; i < count; i++) {
+		if (isnan(figures[i].value))
+			continue;
+		changes[i].values[side] = figures[i].value;
+		changes[i].errors[side] = figures[i].error;
+		changes[i].samples[side] = sample ? diff->samples.count - 1 : 0;
+	}
 	return NULL;
 }
 
@@ -80,22 +101,23 @@ static struct wkl_error *check_kinds(const struct wkl_diff *diff)
 	return NULL;
 }
 
-/** Otherwise the way of recording would pass for a change, or hide one. */
-static void drop_unlike(struct wkl_diff *diff)
+static void keep_comparable(struct wkl_diff *diff)
 {
 	const struct wkl_diff_input *old = &diff->inputs[WKL_OLD], *new = &diff->inputs[WKL_NEW];
+	// The way of recording would then pass for a change, or hide one.
+	bool are_unlike = old->extent.has_wakeups != new->extent.has_wakeups;
 	size_t kept = 0;
 
-	if (old->extent.has_wakeups == new->extent.has_wakeups)
-		return;
 	WKL_FOR_EACH (change, &diff->changes)
-		if (!change->sides[WKL_OLD].needs_wakeups && !change->sides[WKL_NEW].needs_wakeups)
+		if (!(isnan(change->values[WKL_OLD]) && isnan(change->values[WKL_NEW])) &&
+		    !(are_unlike && change->traits.needs_wakeups))
 			diff->changes.items[kept++] = *change;
 	diff->changes.count = kept;
-	wkl_run_note(diff->run,
-		     "only %s has wakeup events, so delays and time off the CPU are not compared; "
-		     "record both in the same way",
-		     (old->extent.has_wakeups ? old : new)->name);
+	if (are_unlike)
+		wkl_run_note(diff->run,
+			     "only %s has wakeup events, so delays and time off the CPU are not "
+			     "compared; record both in the same way",
+			     (old->extent.has_wakeups ? old : new)->name);
 }
 
 static struct wkl_error *run_diff(struct wkl_run *run)
@@ -108,18 +130,20 @@ static struct wkl_error *run_diff(struct wkl_run *run)
 	};
 	struct wkl_error *failure = NULL;
 
+	WKL_TRY_ALLOC(wkl_array_extend(&diff.samples, 1));
 	for (int side = 0; side < WKL_SIDES; side++)
 		WKL_TRY(read_input(&diff, side));
 	WKL_TRY(check_kinds(&diff));
 	for (int side = 0; side < WKL_SIDES && !diff.inputs[side].is_stat; side++)
 		WKL_TRY(wkl_diff_read_details(&diff, side));
-	drop_unlike(&diff);
+	keep_comparable(&diff);
 	WKL_FOR_EACH (change, &diff.changes)
 		wkl_diff_judge(&diff, wkl_diff_basis(&diff), change);
 	// Conditions name the failure that ranks first, and failures then go to the top.
 	wkl_diff_rank(&diff);
 	WKL_TRY(wkl_diff_apply_conditions(&diff, &failure));
-	wkl_diff_rank(&diff);
+	if (failure)
+		wkl_diff_rank(&diff);
 
 	struct wkl_error *error = wkl_diff_write(&diff) ?: wkl_sink_check(run->sink);
 

@@ -53,6 +53,24 @@ enum wkl_measure_role {
 	WKL_MEASURE_PART_OF_WAIT,
 };
 
+/** How a measure is compared. */
+struct wkl_measure_traits {
+	/** enum wkl_measure_role */
+	uint8_t role;
+	/** How many of each hundred in its sample a change in it is about. */
+	uint8_t reach;
+	/** It grows with the length of the trace, or of the path. */
+	bool is_total : 1;
+	/** If the other input lacks it, it is 0 there, as with a part of a path. */
+	bool zero_if_missing : 1;
+	/** It means something else in a trace that has no wakeup events. */
+	bool needs_wakeups : 1;
+	/** Time before a thread is first seen is unknown, and was most likely this. */
+	bool may_be_unknown : 1;
+	/** It fills whatever time is left, so an idle thread's only repeats the trace's length. */
+	bool is_remainder : 1;
+};
+
 /** What one input says of one thing. Its texts are borrowed. */
 struct wkl_figure {
 	enum wkl_figure_kind kind;
@@ -60,26 +78,18 @@ struct wkl_figure {
 	const char *name, *measure;
 	/** `error` is a standard error, or NAN. */
 	double value, error;
-	/** It grows with the length of the trace, or of the path. */
-	bool is_total;
-	/** How many delays or spans a change in it is about; 0 counts as 1. */
-	double weight;
-	/** Time that the trace does not show, and that may belong to it. */
-	double unseen;
-	/** If the other input lacks it, it is 0 there, as with a part of a path. */
-	bool zero_if_missing;
-	/** It means something else in a trace that has no wakeup events. */
-	bool needs_wakeups;
-	/** For a total of the threads of one name: how many they are, and the sum of their lives.
+	struct wkl_measure_traits traits;
+};
+
+/** What some figures were taken from. All zeros says nothing. */
+struct wkl_figure_sample {
+	/** Of the delays or the spans; for a metric, the sum of its weights. */
+	double count;
+	/** Of the threads of one name: their number, the sum of their lives, and its unknown part.
 	 */
-	double threads, life;
-	/** Unless it is 0, a change in it ranks as no larger than this. */
-	double most_impact;
-	/** How many values its error was judged from; 0 if they are plenty. */
-	double support;
+	double threads, life, unknown;
 	/** Of spans: the value and error with the unfinished ones left out. 0 if there are none. */
 	double finished_value, finished_error;
-	enum wkl_measure_role role;
 };
 
 /** In rank order. */
@@ -118,25 +128,31 @@ enum wkl_name_role {
 	WKL_NAME_OUTLASTS = 2,
 };
 
+/** Each name of a thread has over a dozen, so it keeps only what ranking needs. */
 struct wkl_change {
-	enum wkl_figure_kind kind;
 	/** Interned in the diff. */
 	const struct wkl_text *name, *measure;
-	enum wkl_measure_role role;
 	/** A side that lacks it has the value NAN. */
-	struct wkl_figure sides[WKL_SIDES];
-	/** What is compared: the old value, and the new one at the old length. NAN where not known.
-	 */
-	double base, scaled;
-	double change, percent, noise;
-	/** Chance could explain it, however large it is in percent. */
-	bool is_chance;
-	bool is_gain;
-	enum wkl_concern concern;
+	double values[WKL_SIDES], errors[WKL_SIDES];
+	/** Places among the diff's samples. */
+	uint32_t samples[WKL_SIDES];
 	/** What it is ranked by within its kind. */
 	double impact;
-	enum wkl_verdict verdict;
-	bool fails;
+	struct wkl_measure_traits traits;
+	/** enum wkl_figure_kind, enum wkl_concern and enum wkl_verdict */
+	uint8_t kind, concern, verdict;
+	/** Chance could explain it, however large it is in percent. */
+	bool is_chance : 1;
+	bool is_gain : 1, fails : 1;
+};
+
+/** The numbers of a change. NAN where not known. */
+struct wkl_comparison {
+	/** The old value, and the new one at the old length, which `scale` takes it to. */
+	double base, scaled, scale;
+	double change, percent;
+	/** How large a change may be chance, and how much of that is time that a trace hides. */
+	double noise, unseen;
 };
 
 struct wkl_diff_input {
@@ -164,6 +180,8 @@ struct wkl_diff {
 	const struct wkl_diff_options *options;
 	struct wkl_diff_input inputs[WKL_SIDES];
 	WKL_ARRAY(struct wkl_change) changes;
+	/** The first says nothing. */
+	WKL_ARRAY(struct wkl_figure_sample) samples;
 	/** From a figure's key to 1 + its place in `changes`. */
 	struct wkl_map places;
 	struct wkl_texts texts;
@@ -188,9 +206,19 @@ static inline bool wkl_change_is_duration(const struct wkl_change *change)
 }
 
 /* diff.c */
-/** One whose value is NAN is left out. */
-struct wkl_error *wkl_diff_add(struct wkl_diff *diff, enum wkl_diff_side side,
-			       const struct wkl_figure *figure);
+/**
+ * Adds figures of one name, which must be of the same measures whenever the first is. One whose
+ * value is NAN is left out. @p sample may be NULL.
+ */
+struct wkl_error *wkl_diff_add_all(struct wkl_diff *diff, enum wkl_diff_side side,
+				   const struct wkl_figure *figures, size_t count,
+				   const struct wkl_figure_sample *sample);
+
+static inline struct wkl_error *wkl_diff_add(struct wkl_diff *diff, enum wkl_diff_side side,
+					     const struct wkl_figure *figure)
+{
+	return wkl_diff_add_all(diff, side, figure, 1, NULL);
+}
 
 /* inputs.c */
 struct wkl_error *wkl_diff_open_input(struct wkl_diff *diff, enum wkl_diff_side side);
@@ -211,8 +239,11 @@ unsigned wkl_diff_role(const struct wkl_diff *diff, const struct wkl_change *cha
 extern const struct wkl_report wkl_cut_spans_report;
 
 /* verdicts.c */
+struct wkl_comparison wkl_diff_compare(const struct wkl_diff *diff, enum wkl_basis basis,
+				       const struct wkl_change *change);
 /** Fills in all that follows from a change's two sides. */
-void wkl_diff_judge(const struct wkl_diff *diff, enum wkl_basis basis, struct wkl_change *change);
+struct wkl_comparison wkl_diff_judge(const struct wkl_diff *diff, enum wkl_basis basis,
+				     struct wkl_change *change);
 void wkl_diff_rank(struct wkl_diff *diff);
 
 /* traces.c */

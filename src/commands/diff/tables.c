@@ -52,16 +52,18 @@ static struct wkl_error *write_for_programs(const struct wkl_diff *diff)
 			continue;
 
 		union wkl_cell *cell = wkl_sink_row(sink);
+		struct wkl_comparison numbers =
+			wkl_diff_compare(diff, wkl_diff_basis(diff), change);
 
 		cell++->text = wkl_sink_text(sink, kind_names[change->kind]);
 		cell++->text = change->name;
 		cell++->text = change->measure;
-		cell++->real = change->base;
-		cell++->real = change->sides[WKL_NEW].value;
-		cell++->real = change->scaled;
-		cell++->real = change->change;
-		cell++->real = isfinite(change->percent) ? change->percent : NAN;
-		cell++->real = change->noise;
+		cell++->real = numbers.base;
+		cell++->real = change->values[WKL_NEW];
+		cell++->real = numbers.scaled;
+		cell++->real = numbers.change;
+		cell++->real = isfinite(numbers.percent) ? numbers.percent : NAN;
+		cell++->real = numbers.noise;
 		cell++->text = wkl_sink_text(sink, verdict_names[change->verdict]);
 		cell->integer = change->fails;
 	}
@@ -82,7 +84,7 @@ static bool is_worth_a_row(const struct wkl_diff *diff, const struct wkl_change 
 		return false;
 	return change->verdict != WKL_SAME && change->kind != WKL_FIGURE_LENGTH &&
 	       (!is_one_sided(change) || diff->inputs[WKL_OLD].is_stat) &&
-	       change->role != WKL_MEASURE_PART_OF_WAIT;
+	       change->traits.role != WKL_MEASURE_PART_OF_WAIT;
 }
 
 /** A new string. */
@@ -97,30 +99,32 @@ static char *measure_words(const struct wkl_change *change)
 	return g_strndup(measure, strlen(measure) - strlen("_ns"));
 }
 
-static void add_row(struct wkl_sink *sink, const struct wkl_change *change)
+static void add_row(const struct wkl_diff *diff, const struct wkl_change *change)
 {
 	static const char *const marks[] = {
 		"", "untested", "only in the new", "only in the old", "noise", "same"
 	};
+	struct wkl_sink *sink = diff->run->sink;
+	struct wkl_comparison numbers = wkl_diff_compare(diff, wkl_diff_basis(diff), change);
 	union wkl_cell *cell = wkl_sink_row(sink);
 	const char *mark = marks[change->verdict];
 	g_autofree char *measure = measure_words(change);
 
 	cell++->text = change->name;
 	cell++->text = wkl_sink_text(sink, measure);
-	cell++->text = wkl_sink_text(sink, wkl_change_words(change, change->base).text);
-	cell++->text = wkl_sink_text(sink, wkl_change_words(change, change->scaled).text);
+	cell++->text = wkl_sink_text(sink, wkl_change_words(change, numbers.base).text);
+	cell++->text = wkl_sink_text(sink, wkl_change_words(change, numbers.scaled).text);
 	cell++->text =
 		is_one_sided(change)
 			? NULL
-			: wkl_sink_printf(sink, "%c%s", change->change < 0 ? '-' : '+',
-					  wkl_change_words(change, fabs(change->change)).text);
+			: wkl_sink_printf(sink, "%c%s", numbers.change < 0 ? '-' : '+',
+					  wkl_change_words(change, fabs(numbers.change)).text);
 	cell++->text =
-		isfinite(change->percent)
-			? wkl_sink_printf(sink, fabs(change->percent) < 10 ? "%+.1f%%" : "%+.0f%%",
-					  change->percent)
+		isfinite(numbers.percent)
+			? wkl_sink_printf(sink, fabs(numbers.percent) < 10 ? "%+.1f%%" : "%+.0f%%",
+					  numbers.percent)
 			: NULL;
-	cell++->text = wkl_sink_text(sink, wkl_change_words(change, change->noise).text);
+	cell++->text = wkl_sink_text(sink, wkl_change_words(change, numbers.noise).text);
 	cell++->text = wkl_sink_printf(sink, "%s%s%s", change->fails ? "FAILS" : "",
 				       change->fails && *mark ? ", " : "", mark);
 	cell->integer = wkl_style(change->fails			 ? WKL_COLOUR_RED
@@ -179,7 +183,7 @@ static struct wkl_error *write_kind(const struct wkl_diff *diff, enum wkl_figure
 			change->verdict == WKL_NOISE && diff->options->top == WKL_NOT_GIVEN;
 
 		if (shown++ < (is_filler ? top / FILLED_FRACTION + 1 : top) || change->fails)
-			add_row(sink, change);
+			add_row(diff, change);
 		else
 			*hidden += change->verdict <= WKL_UNTESTED;
 	}
@@ -192,11 +196,11 @@ static void say_one_sided(const struct wkl_diff *diff, enum wkl_diff_side side)
 	size_t top = wkl_top_rows(diff->options->top, ROWS_OF_A_KIND, diff->run->sink), count = 0;
 
 	WKL_FOR_EACH (change, &diff->changes)
-		if (change->kind == WKL_FIGURE_STATE && isnan(change->sides[!side].value) &&
-		    change->role == WKL_MEASURE_RUNNING && count++ < top)
-			g_string_append_printf(
-				names, "%s%s (%s)", names->len ? ", " : "", change->name->bytes,
-				wkl_change_words(change, change->sides[side].value).text);
+		if (change->kind == WKL_FIGURE_STATE && isnan(change->values[!side]) &&
+		    change->traits.role == WKL_MEASURE_RUNNING && count++ < top)
+			g_string_append_printf(names, "%s%s (%s)", names->len ? ", " : "",
+					       change->name->bytes,
+					       wkl_change_words(change, change->values[side]).text);
 	if (count > top)
 		g_string_append_printf(names, " and %zu more", count - top);
 	if (count)
@@ -256,13 +260,15 @@ static void say_worst(const struct wkl_diff *diff)
 			return;
 
 		g_autofree char *measure = measure_words(change);
+		struct wkl_comparison numbers =
+			wkl_diff_compare(diff, wkl_diff_basis(diff), change);
 
 		wkl_sink_say(sink, "Worse%s: %s, %s%s, from %s to %s.",
 			     change->kind < WKL_FIGURE_STATE ? "" : " in the recorded command",
 			     change->name->bytes, measure,
 			     change->kind == WKL_FIGURE_DELAY ? " delay" : "",
-			     wkl_change_words(change, change->base).text,
-			     wkl_change_words(change, change->scaled).text);
+			     wkl_change_words(change, numbers.base).text,
+			     wkl_change_words(change, numbers.scaled).text);
 		return;
 	}
 }

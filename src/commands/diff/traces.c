@@ -6,41 +6,46 @@
 #include "commands/diff/diff.h"
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
+/** A total that is known only with wakeup events. */
+#define OFF_CPU .is_total = true, .needs_wakeups = true
 
 /** A column of `latency`. */
 static const struct thread_measure {
 	const char *column, *error_column;
 	enum wkl_figure_kind kind;
-	bool is_total;
-	/** The share of the delays that it speaks for. */
-	double reach;
-	/** Time before a thread is first seen is unknown, and was most likely this. */
-	bool may_be_unknown;
-	bool needs_no_wakeups;
-	/** It fills whatever time is left, so an idle thread's only repeats the trace's length. */
-	bool is_remainder;
-	enum wkl_measure_role role;
+	struct wkl_measure_traits traits;
 } thread_measures[] = {
-	{ "running_ns", "running_error_ns", WKL_FIGURE_STATE, true, .role = WKL_MEASURE_RUNNING,
-	  .needs_no_wakeups = true },
-	{ "runnable_ns", "runnable_error_ns", WKL_FIGURE_STATE, true, .role = WKL_MEASURE_WAIT },
-	{ "sleeping_ns", "sleeping_error_ns", WKL_FIGURE_STATE, true, .may_be_unknown = true,
-	  .is_remainder = true },
-	{ "uninterruptible_ns", "uninterruptible_error_ns", WKL_FIGURE_STATE, true,
-	  .role = WKL_MEASURE_WAIT, .may_be_unknown = true },
-	{ "unknown_ns", "unknown_error_ns", WKL_FIGURE_LENGTH, true },
-	{ "runnable_while_idle_ns", "runnable_error_ns", WKL_FIGURE_STATE, true,
-	  .role = WKL_MEASURE_PART_OF_WAIT },
-	{ "life_ns", "", WKL_FIGURE_LENGTH, true, .needs_no_wakeups = true },
-	{ "mean_ns", "mean_error_ns", WKL_FIGURE_DELAY, .reach = 1 },
-	{ "p50_ns", "p50_error_ns", WKL_FIGURE_DELAY, .reach = 0.5 },
-	{ "p99_ns", "p99_error_ns", WKL_FIGURE_DELAY, .reach = 0.01 },
-	{ "max_ns", "max_error_ns", WKL_FIGURE_DELAY },
-	{ "threads", "", WKL_FIGURE_COUNT, .needs_no_wakeups = true },
-	{ "delays", "", WKL_FIGURE_COUNT, true },
-	{ "voluntary_switches", "", WKL_FIGURE_COUNT, true, .needs_no_wakeups = true },
-	{ "forced_switches", "", WKL_FIGURE_COUNT, true, .needs_no_wakeups = true },
-	{ "migrations", "", WKL_FIGURE_COUNT, true, .needs_no_wakeups = true },
+	{ "running_ns",
+	  "running_error_ns",
+	  WKL_FIGURE_STATE,
+	  { .is_total = true, .role = WKL_MEASURE_RUNNING } },
+	{ "runnable_ns",
+	  "runnable_error_ns",
+	  WKL_FIGURE_STATE,
+	  { OFF_CPU, .role = WKL_MEASURE_WAIT } },
+	{ "sleeping_ns",
+	  "sleeping_error_ns",
+	  WKL_FIGURE_STATE,
+	  { OFF_CPU, .may_be_unknown = true, .is_remainder = true } },
+	{ "uninterruptible_ns",
+	  "uninterruptible_error_ns",
+	  WKL_FIGURE_STATE,
+	  { OFF_CPU, .role = WKL_MEASURE_WAIT, .may_be_unknown = true } },
+	{ "unknown_ns", "unknown_error_ns", WKL_FIGURE_LENGTH, { OFF_CPU } },
+	{ "runnable_while_idle_ns",
+	  "runnable_error_ns",
+	  WKL_FIGURE_STATE,
+	  { OFF_CPU, .role = WKL_MEASURE_PART_OF_WAIT } },
+	{ "life_ns", "", WKL_FIGURE_LENGTH, { .is_total = true } },
+	{ "mean_ns", "mean_error_ns", WKL_FIGURE_DELAY, { .needs_wakeups = true, .reach = 100 } },
+	{ "p50_ns", "p50_error_ns", WKL_FIGURE_DELAY, { .needs_wakeups = true, .reach = 50 } },
+	{ "p99_ns", "p99_error_ns", WKL_FIGURE_DELAY, { .needs_wakeups = true, .reach = 1 } },
+	{ "max_ns", "max_error_ns", WKL_FIGURE_DELAY, { .needs_wakeups = true } },
+	{ "threads", "", WKL_FIGURE_COUNT },
+	{ "delays", "", WKL_FIGURE_COUNT, { OFF_CPU } },
+	{ "voluntary_switches", "", WKL_FIGURE_COUNT, { .is_total = true } },
+	{ "forced_switches", "", WKL_FIGURE_COUNT, { .is_total = true } },
+	{ "migrations", "", WKL_FIGURE_COUNT, { .is_total = true } },
 };
 
 struct wkl_error *wkl_diff_read_threads(struct wkl_diff *diff, enum wkl_diff_side side)
@@ -80,41 +85,36 @@ struct wkl_error *wkl_diff_read_threads(struct wkl_diff *diff, enum wkl_diff_sid
 		diff, side,
 		&(struct wkl_figure){ WKL_FIGURE_LENGTH, "", "trace_ns", length, NAN }));
 	for (size_t row = 0; row < table->row_count; row++) {
+		struct wkl_figure figures[G_N_ELEMENTS(thread_measures)];
+		const struct wkl_figure_sample sample = {
+			.count = wkl_memory_number(table, row, DELAYS),
+			.threads = wkl_memory_number(table, row, THREADS),
+			.life = wkl_memory_number(table, row, LIFE),
+			.unknown = wkl_memory_number(table, row, UNKNOWN),
+		};
+		// A trace that shows none of a thread's runs does not show that it had none.
+		bool is_unseen = !wkl_memory_number(table, row, RUNNING) && sample.unknown;
+
 		for (size_t i = 0; i < G_N_ELEMENTS(thread_measures); i++) {
 			const struct thread_measure *measure = &thread_measures[i];
-			struct wkl_figure figure = {
+			struct wkl_figure *figure = &figures[i];
+
+			*figure = (struct wkl_figure){
 				.kind = measure->kind,
 				.name = wkl_memory_text(table, row, COMM),
 				.measure = measure->column,
-				.role = measure->role,
 				.value = wkl_memory_number(table, row, FIRST_MEASURE + 2 * i),
 				.error = wkl_memory_number(table, row, FIRST_MEASURE + 2 * i + 1),
-				.is_total = measure->is_total,
-				.weight = measure->reach * wkl_memory_number(table, row, DELAYS),
-				.needs_wakeups = !measure->needs_no_wakeups,
-				.threads = wkl_memory_number(table, row, THREADS),
-				.life = wkl_memory_number(table, row, LIFE),
+				.traits = measure->traits,
 			};
-
-			// A trace that shows none of a thread's runs does not show that it had
-			// none.
-			if (measure->kind == WKL_FIGURE_STATE && !figure.value &&
-			    !wkl_memory_number(table, row, RUNNING) &&
-			    wkl_memory_number(table, row, UNKNOWN))
-				continue;
-			if (measure->kind == WKL_FIGURE_DELAY)
-				figure.support = wkl_memory_number(table, row, DELAYS);
-			if (measure->may_be_unknown)
-				figure.unseen = wkl_memory_number(table, row, UNKNOWN);
-			if (measure->is_remainder)
-				figure.most_impact = fmax(wkl_memory_number(table, row, LIFE) -
-								  figure.value - figure.unseen,
-							  1);
+			if (measure->kind == WKL_FIGURE_STATE && !figure->value && is_unseen)
+				figure->value = NAN;
 			// Events are taken to come at random; the threads are simply there.
 			if (measure->kind == WKL_FIGURE_COUNT)
-				figure.error = measure->is_total ? sqrt(fmax(figure.value, 1)) : 0;
-			WKL_TRY(wkl_diff_add(diff, side, &figure));
+				figure->error =
+					measure->traits.is_total ? sqrt(fmax(figure->value, 1)) : 0;
 		}
+		WKL_TRY(wkl_diff_add_all(diff, side, figures, G_N_ELEMENTS(figures), &sample));
 	}
 	return NULL;
 }
@@ -175,9 +175,9 @@ static struct wkl_error *add_path_part(struct wkl_diff *diff, enum wkl_diff_side
 					       "path_", state, "_ns", NULL);
 
 	figure.measure = measure;
-	figure.zero_if_missing = true;
+	figure.traits.zero_if_missing = true;
 	if (is_state(state, WKL_PATH_RUNNABLE))
-		figure.role = WKL_MEASURE_WAIT;
+		figure.traits.role = WKL_MEASURE_WAIT;
 	return wkl_diff_add(diff, side, &figure);
 }
 
@@ -215,7 +215,7 @@ static struct wkl_error *read_path(struct wkl_diff *diff, enum wkl_diff_side sid
 					     .name = part->name,
 					     .value = part->spread.sum,
 					     .error = wkl_total_part_error(whole, path_total(part)),
-					     .is_total = true };
+					     .traits.is_total = true };
 
 		WKL_TRY(add_path_part(diff, side, part->what, figure));
 	}
@@ -245,8 +245,7 @@ static struct wkl_figure measure_spans(const char *name, const struct span_measu
 {
 	struct wkl_figure figure = { .kind = WKL_FIGURE_SPAN,
 				     .name = name,
-				     .measure = measure->name,
-				     .support = (double)wkl_durations_count(durations) };
+				     .measure = measure->name };
 
 	if (measure->percent) {
 		figure.value = (double)wkl_durations_percentile(durations, measure->percent);
@@ -309,14 +308,16 @@ static struct wkl_error *read_spans(struct wkl_diff *diff, enum wkl_diff_side si
 	for (size_t i = 0; i < G_N_ELEMENTS(span_measures); i++) {
 		struct wkl_figure figure =
 			cut ? measure_spans(name, &span_measures[i], &durations) : finished[i];
+		const struct wkl_figure_sample sample = { .count = (double)(count + cut),
+							  .finished_value =
+								  cut ? finished[i].value : 0,
+							  .finished_error = finished[i].error };
 
-		figure.finished_value = cut ? finished[i].value : 0;
-		figure.finished_error = finished[i].error;
-		WKL_TRY(wkl_diff_add(diff, side, &figure));
+		WKL_TRY(wkl_diff_add_all(diff, side, &figure, 1, &sample));
 	}
 	return wkl_diff_add(diff, side,
 			    &(struct wkl_figure){ WKL_FIGURE_COUNT, name, "spans", (double)count,
-						  sqrt((double)count), true });
+						  sqrt((double)count), .traits.is_total = true });
 }
 
 static struct wkl_error *read_span_paths(struct wkl_diff *diff, enum wkl_diff_side side)
@@ -389,13 +390,16 @@ static struct wkl_error *read_metrics(struct wkl_diff *diff, enum wkl_diff_side 
 
 	for (const GList *link = all; link; link = link->next) {
 		const struct part *part = link->data;
+		const struct wkl_figure figure = { .kind = WKL_FIGURE_METRIC,
+						   .name = part->name,
+						   .measure = part->what,
+						   .value = wkl_ratio_value(&part->ratio),
+						   .error = wkl_ratio_error(&part->ratio),
+						   .traits.reach = 100 };
 
-		WKL_TRY(wkl_diff_add(diff, side,
-				     &(struct wkl_figure){ WKL_FIGURE_METRIC, part->name,
-							   part->what,
-							   wkl_ratio_value(&part->ratio),
-							   wkl_ratio_error(&part->ratio),
-							   .weight = part->ratio.weights.sum }));
+		WKL_TRY(wkl_diff_add_all(
+			diff, side, &figure, 1,
+			&(struct wkl_figure_sample){ .count = part->ratio.weights.sum }));
 	}
 	return NULL;
 }

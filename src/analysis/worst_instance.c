@@ -3,7 +3,7 @@
 #include "analysis/wait_passes.h"
 
 /* So many of a thread's longest waits are walked, to see whom each was for. */
-#define WALKED_WAITS 16
+#define WALKED_WAITS 256
 
 static struct wkl_window cut(struct wkl_window limit, int64_t start, int64_t end)
 {
@@ -21,26 +21,32 @@ static struct wkl_window life_of(const struct wkl_graph *graph, uint32_t thread,
 	return cut(limit, graph->threads[thread].born, graph->threads[thread].died);
 }
 
+/* One that counts by itself, which @p counts says of @p worst, goes before any that does not. */
 static void find_longest_activity(struct wkl_waits *waits, const struct wkl_finding *finding,
 				  uint32_t thread, struct wkl_window limit,
-				  struct wkl_instance *worst)
+				  struct wkl_instance *worst, bool *counts)
 {
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
 	const struct wkl_thread_interval *interval;
 
 	for (int64_t time = limit.to; time > limit.from && (interval = wkl_graph_interval_before(
 								    waits->graph, thread, time));) {
-		if (time - interval->start <= length_of(worst->window)) {
+		if (*counts && time - interval->start <= length_of(worst->window)) {
 			time = interval->start;
 			continue;
 		}
 
 		struct wkl_activity activity = wkl_activity_before(waits, thread, time);
 		struct wkl_window window = cut(limit, activity.start, time);
+		bool holds_up = activity.holds_up && !own->in_kernel && !own->records;
 
 		if (!activity.follows && activity.cause == finding->cause &&
 		    activity.target == finding->target &&
-		    length_of(window) > length_of(worst->window))
+		    (WKL_COMPARE(holds_up, *counts)
+			     ?: WKL_COMPARE(length_of(window), length_of(worst->window))) > 0) {
 			*worst = (struct wkl_instance){ .thread = thread, .window = window };
+			*counts = holds_up;
+		}
 		time = activity.start;
 	}
 	wkl_graph_release_intervals(waits->graph, thread);
@@ -70,7 +76,7 @@ static bool shows_cause(const struct wkl_segment *segment, enum wkl_wait_cause c
 	return cause != WKL_CAUSE_WORK || segment->state == WKL_PATH_RUNNING;
 }
 
-/* The wait of the chief waiter's in which most of the time goes to the pool of @p awaited. */
+/* The chief waiter's wait with most time in the pool of @p awaited, weighed by its share there. */
 static struct wkl_error *find_costliest_wait(struct wkl_waits *waits,
 					     const struct wkl_explained_finding *row,
 					     uint32_t awaited, struct wkl_window limit,
@@ -91,6 +97,7 @@ static struct wkl_error *find_costliest_wait(struct wkl_waits *waits,
 			if (wkl_pool_of(waits, segment->thread) == wkl_pool_of(waits, awaited) &&
 			    shows_cause(segment, row->finding->cause))
 				time += segment->end - segment->start;
+		time = (int64_t)((double)time * (double)time / (double)length_of(longest[i]));
 		if (time > most)
 			*worst = (struct wkl_instance){ .thread = waiter, .window = longest[i] };
 		most = MAX(most, time);
@@ -108,6 +115,7 @@ struct wkl_error *wkl_find_worst_instance(const struct wkl_findings *findings,
 	bool is_own_doing = finding->cause == WKL_CAUSE_WORK || finding->cause == WKL_CAUSE_SLEEP;
 	uint32_t awaited = is_own_doing ? explanation->holders.thread : explanation->helpers.thread;
 	uint32_t waiter = explanation->waiters.thread, last = WKL_IDLE;
+	bool counts = false;
 
 	*instance = (struct wkl_instance){ 0 };
 	if (awaited == WKL_IDLE) {
@@ -115,7 +123,7 @@ struct wkl_error *wkl_find_worst_instance(const struct wkl_findings *findings,
 			if (&findings->list.items[share->finding] == finding &&
 			    share->kind == WKL_SHARE_WAIT && share->thread != last)
 				find_longest_activity(waits, finding, last = share->thread, limit,
-						      instance);
+						      instance, &counts);
 	} else if (!finding->is_commands_own) {
 		WKL_TRY(find_costliest_wait(waits, row, awaited, limit, instance));
 	}

@@ -2,6 +2,7 @@
 
 import { after, describe } from "node:test";
 import { agreement } from "./agreement.js";
+import { answers } from "./answers.js";
 import { browsers } from "./browsers.js";
 import { figures } from "./figures.js";
 import { shutDown } from "./harness.js";
@@ -20,5 +21,5 @@ import { tables } from "./tables.js";
 
 describe("the page of wakeline view", { concurrency: 3 }, () => {
 	after(shutDown);
-	for (const suite of [rows, navigation, history, keys, search, jumps, overview, browsers, layers, paths, tables, figures, agreement, link, savedPage]) suite();
+	for (const suite of [rows, navigation, history, keys, search, jumps, overview, browsers, layers, paths, tables, figures, agreement, answers, link, savedPage]) suite();
 });

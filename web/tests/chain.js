@@ -18,7 +18,12 @@ export const MARKS = Object.fromEntries(
 /** The Why tab must give the verdict and the table of `why` with these arguments. */
 export async function assertSameAsWhy(viewer, ...args) {
 	const verdict = wakeline("why", ...args).split("\n\n")[0].replace(/\s+/g, " ");
-	assert.equal(await viewer.text(".verdict"), verdict);
+	const opening = await viewer.page.locator(".verdict").evaluate((first) => {
+		const lines = [];
+		for (let node = first; node?.tagName === "P"; node = node.nextElementSibling) lines.push(node.innerText);
+		return lines.join(" ");
+	});
+	assert.equal(opening, verdict);
 	const expected = rowsOf("why", ...args);
 	const table = await viewer.table();
 	assert.ok(table.length > 1);

@@ -16,7 +16,7 @@ export interface Dot {
 	count: number;
 }
 
-const MARGIN = { left: 62, right: 8, top: 8, bottom: 20 };
+const MARGIN = { left: 62, right: 28, top: 8, bottom: 20 };
 /** The axis reaches this many times beyond the shortest and the longest span. */
 const HEADROOM = 1.2;
 const RADIUS = 2.5;
@@ -97,7 +97,7 @@ export class Plot {
 		pen.fillStyle = colour("text");
 		pen.fillRect(MARGIN.left, y, this.innerWidth, 1);
 		pen.textAlign = "left";
-		pen.fillText(name, MARGIN.left + 3, y < MARGIN.top + 12 ? y + 12 : y - 3);
+		pen.fillText(name, MARGIN.left + this.innerWidth + 4, y + 4);
 	}
 
 	drawRing(pen: Pen, start: Time, length: number): void {

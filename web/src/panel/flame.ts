@@ -56,7 +56,7 @@ function treeOf({ parts }: Report, keeps: (state: string) => boolean): Frame {
 	return root;
 }
 
-/** Callers are above their callees. `widest` and its callers fill the width. */
+/** Callers are above their callees, and the busiest are on the left. `widest` and its callers fill the width. */
 function draw(picture: HTMLElement, root: Frame, widest: Frame): void {
 	const nodes: HTMLElement[] = [];
 	let deepest = 0;
@@ -74,7 +74,7 @@ function draw(picture: HTMLElement, root: Frame, widest: Frame): void {
 	function descend(frame: Frame, depth: number, left: number): void {
 		if (frame.time < NARROWEST * widest.time) return;
 		place(frame, depth, left);
-		for (const callee of [...frame.callees.values()].sort((a, b) => b.time - a.time)) {
+		for (const callee of [...frame.callees.values()].sort((a, b) => b.onCpu - a.onCpu || b.time - a.time)) {
 			descend(callee, depth + 1, left);
 			left += callee.time / widest.time;
 		}
@@ -98,10 +98,10 @@ function graphNodes(app: App, report: Report, root: Frame): HTMLElement[] {
 /** The options of `why`, and the words for what they cover. */
 function scopeOf(app: App): [ReportQuery, string] {
 	const { path, range } = app.state;
-	if (path) return [pathQuery(app, path), `The critical path of ${app.title(path.thread)}; below a waiter is whom it waited for`];
 	const interval = selectedInterval(app);
-	const stretch = range ?? (interval && { from: interval.start, to: interval.end });
-	return [{ name: "why", all: true, ...stretch }, `All threads, over ${stretch ? stretchText(stretch) : wholeText(app)}`];
+	const chosen = path ?? (interval?.thread ? { thread: interval.thread, start: interval.start, end: interval.end } : null);
+	if (chosen) return [pathQuery(app, chosen), `The ${path ? "critical path" : "selected interval"} of ${app.title(chosen.thread)}; under a waiter is whom it waited for`];
+	return [{ name: "why", all: true, by: "comm", ...range }, `All threads by name, over ${range ? stretchText(range) : wholeText(app)}`];
 }
 
 export function flameTab(app: App): Part {
@@ -121,7 +121,7 @@ export function flameTab(app: App): Part {
 			if (changed()) fill(node, needsServer(app, "The flame graph needs"));
 			return;
 		}
-		if (app.isSelecting) return;
+		if (app.isSelecting || !app.scene.interval.isCurrent) return;
 		const [options, words] = scopeOf(app);
 		const query = { ...options, folded: true };
 		feed.want(query, null, (signal) => app.source.ask("report", query, signal));

@@ -58,7 +58,7 @@ function outcomeNodes(report: Report): HTMLElement[] {
 	const full = Math.max(1, ...figures.flatMap((figure) => [Number(figure.old_ns), Number(figure.high_ns)]));
 	// The path of spans is that of them all, and not of one percentile.
 	const parts = figures.length === 1 ? records(report, "new_path") : [];
-	return figures.flatMap((figure) => {
+	const bars = figures.flatMap((figure) => {
 		const [low, high] = [Number(figure.low_ns), Number(figure.high_ns)];
 		const name = figure.percentile ? `p${figure.percentile} ` : "";
 		const estimate = lengthBar(`${name}estimate`, Number(figure.new_ns), full, parts, "new_pct");
@@ -68,6 +68,7 @@ function outcomeNodes(report: Report): HTMLElement[] {
 		estimate.lastElementChild?.append(allowed);
 		return [lengthBar(`${name}recorded`, Number(figure.old_ns), full, parts, "old_pct"), estimate];
 	});
+	return parts.length > 0 ? [...bars, el("p", { class: "note" }, "The pieces are shares of the critical path, and not in the order of time.")] : bars;
 }
 
 /** A row of the gains or of the new path is the next thing to try. */
@@ -98,7 +99,7 @@ function subjects(app: App, spans: Report | null): Map<string, Partial<ReportQue
 function changeBox(app: App): HTMLElement[] {
 	const busiest = app.trace.rows.filter(({ kind }) => kind === "thread").sort((a, b) => (b.running ?? 0) - (a.running ?? 0));
 	const values = [...CAUSES.map((cause) => `cause:${cause}`), ...[...new Set(busiest.map(({ name }) => name))].slice(0, MOST_NAMES)];
-	const input = el("input", { list: "changeable", placeholder: "Add a thread or a cause", "aria-label": "Thread or cause to change" });
+	const input = el("input", { list: "changeable", placeholder: "Add a thread or cause", "aria-label": "Thread or cause to change" });
 	input.addEventListener("change", () => {
 		if (input.value) setChange(app, input.value, FIRST_PERCENT);
 		input.value = "";

@@ -8,7 +8,7 @@ import { Feed } from "../data/feed";
 import { beginDrawing, button, el, fill, watcher } from "../dom";
 import { drawDepths, drawHolders, drawWaiters, inSlots } from "../draw/queues";
 import { processColour, themeName } from "../draw/theme";
-import { duration, printable, rowName } from "../format";
+import { duration, printable, rowName, tidText } from "../format";
 import { causeBadge } from "../panel/causes";
 import { CPU_UNKNOWN, EXACT } from "../protocol";
 import type { Queue, QueueView, Row, RowId } from "../protocol";
@@ -30,10 +30,12 @@ function threadsIn(app: App, bars: number[] = []): Row[] {
 	return [...times].sort((a, b) => b[1] - a[1]).slice(0, MOST_NAMED).flatMap(([id]) => (id > 0 && app.rows.get(id)) || []);
 }
 
-function colouredName(row: Row): HTMLElement {
+/** Namesakes go by their TIDs. */
+function colouredName(row: Row, place: number, all: Row[]): HTMLElement {
+	const isRepeated = all.slice(0, place).some(({ name }) => name === row.name);
 	const swatch = el("span", { class: "swatch" });
 	swatch.style.background = processColour(row.tid ?? 0);
-	return el("span", {}, swatch, `${rowName(row)} `);
+	return el("span", {}, swatch, `${isRepeated ? tidText(row) : rowName(row)} `);
 }
 
 function queueRow(app: App, queue: Queue): Part {
@@ -104,7 +106,7 @@ function queueRow(app: App, queue: Queue): Part {
 		if (slots) drawWaiters(pen, app, slots, height, captions.waiters);
 		else drawDepths(pen, app, view?.depths ?? [], height);
 		fill(holderNames, ...threadsIn(app, holds?.bars).map(colouredName));
-		fill(waiterNames, slots || !view ? [...new Set(threadsIn(app, waits?.bars).map(rowName))].join(", ") : "how many; zoom in for who");
+		fill(waiterNames, slots || !view ? [...new Set(threadsIn(app, waits?.bars).map(rowName))].join(", ") : "a count; zoom in for names");
 		fill(waited, view ? `${duration(view.waited)} of waiting in view` : "not loaded");
 	}
 	return { node, update };

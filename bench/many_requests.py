@@ -1,9 +1,11 @@
-"""Times `spans` and `why --span` beside `latency`, on made-up requests that overlap."""
+"""Times `spans` and `why --span` beside `latency`, and the viewer, on made-up requests."""
 
+import json
 import random
 import sys
 from pathlib import Path
 
+import viewer
 from commands import print_cells, print_head
 from measure import CommandFailed, run
 
@@ -43,6 +45,21 @@ def write_seed(path: Path) -> None:
     scene.write(path)
 
 
+def time_viewer(program: Path, trace: Path) -> None:
+    """The scatter and the port's row, whose first queries read every request."""
+    with viewer.serving(program, trace) as served:
+        views = list(viewer.random_views(0, viewer.first_picture(served)["duration"]))
+        print(viewer.ROW.format(*viewer.HEADINGS))
+        viewer.print_row("finding the queues", [served.cost("queues", {})], None)
+        queues = json.loads(served.fetch("queues", {}))["queues"]
+        port = next(queue["id"] for queue in queues if queue["on"] == "tcp:6379")
+        dots = {"span": "tcp:6379", "columns": viewer.WIDTH // 8}
+        viewer.print_row("reading the spans", [served.cost("scatter", dots)], None)
+        for name, query in ("scatter", dots), ("queue", {"id": port, "width": viewer.WIDTH}):
+            costs = [served.cost(name, query | {"from": start, "to": end}) for start, end in views]
+            viewer.print_row(name, costs, viewer.QUERY_TARGET)
+
+
 def report(program: Path, scratch: Path) -> None:
     tool, seed, trace = scratch / "stretch", scratch / "seed.data", scratch / "requests.data"
     run(["cc", "-O2", "-o", str(tool), str(ROOT / "tools/lab/stretch.c")])
@@ -60,6 +77,7 @@ def report(program: Path, scratch: Path) -> None:
             cache = [] if command == "latency" else ["--cache", "never"]
             words = [str(program), *command.split(), *cache, str(trace)]
             times.append(min(run(words).cpu for _ in range(RUNS)))
+    time_viewer(program, trace)
     trace.unlink()
     sizes = (f"{size:,} requests, CPU s" for size in SIZES)
     print_head("Command", *sizes, "Times as long", "Times latency", "Target", "")

@@ -28,6 +28,7 @@ COPIES = 10  # of the large perf.data, which makes 31 million events
 WIDTH, ROWS, VIEWS, SHORTEST_VIEW = 1600, 50, 300, 10_000
 FIRST_PICTURE_TARGET, CACHED_TARGET, QUERY_TARGET = 3.0, 1.0, 0.030
 ROW = "{:<22} {:>9} {:>9} {:>9} {:>9} {:>9}  {}"
+HEADINGS = ("wakeline view", "Median ms", "95% ms", "Worst ms", "CPU 95%", "Most kB", "")
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,7 @@ def time_in_browser(program: Path, script: str, *arguments: str) -> None:
 
 def report(program: Path, trace: Path) -> None:
     """The cache must be empty."""
-    print(ROW.format("wakeline view", "Median ms", "95% ms", "Worst ms", "CPU 95%", "Most kB", ""))
+    print(ROW.format(*HEADINGS))
     for name, runs, target in (
         ("first picture", 1, FIRST_PICTURE_TARGET), ("... cached", 3, CACHED_TARGET)
     ):

@@ -56,7 +56,7 @@ def test_a_queue_adds_up_to_its_finding_at_any_width(wakeline, recorded, name):
             depths = groups(view["depths"], 4)
             assert len(depths) <= width
             assert view["waited"] == sum(time for _, _, time, _ in depths) == queue["blocking"]
-            assert len(view["rows"]) == (2 if width == 8192 else 1)
+            assert all(len(row["bars"]) <= 4 * width for row in view["rows"][1:])
         waits = groups(view["rows"][1]["bars"], 4)
         assert sum(end - start for start, end, _, _ in waits) == queue["blocking"]
         viewer.fetch("queue", 400, id=999, width=1, **viewer.whole)

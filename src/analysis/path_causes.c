@@ -11,17 +11,22 @@ struct wkl_known_activity {
 	int64_t until;
 };
 
+/** The later parts of the segments that were split, the latest first. */
+struct offcuts {
+	struct wkl_segment *items;
+	size_t count, capacity;
+};
+
 /* Goes backwards along a path. */
 struct tracer {
 	struct wkl_path_causes *causes;
-	const struct wkl_path *path;
+	struct wkl_path *path;
 	bool is_baseline;
 	/** All activities that were asked for hold from `since` to `time`. */
 	int64_t since, time;
 	/** The place of the leg that it is on, if the path has any. */
 	size_t leg;
-	/** The later parts of the segments that were split, the latest first. */
-	WKL_ARRAY(struct wkl_segment) offcuts;
+	struct offcuts offcuts;
 };
 
 static void tracer_clear(struct tracer *tracer)
@@ -173,6 +178,40 @@ static void take_from_route(struct tracer *tracer, struct wkl_reason *reason)
 	};
 }
 
+static uint64_t kind_of(const struct wkl_actor *actor)
+{
+	return (uint64_t)actor->other << 32 | actor->cause << 16 | actor->state << 8 |
+	       actor->seen << 1 | actor->open;
+}
+
+/* NULL if memory ran out. */
+WKL_HOT struct wkl_reason *find_like(struct wkl_path_causes *causes, const struct wkl_reason *like)
+{
+	// In whole words, as the hash reads them: a load of several fresh stores stalls.
+	const uint64_t identity[] = {
+		(uintptr_t)like->explainer.resolved,
+		(uint64_t)like->explainer.thread << 32 | like->explainer.target,
+		kind_of(&like->explainer),
+		(uintptr_t)like->holder.resolved,
+		(uint64_t)like->holder.thread << 32 | like->holder.target,
+		kind_of(&like->holder),
+		(uint64_t)like->resolved->number << 32 | like->state,
+		(uint64_t)like->thread << 32 | like->detail,
+		(uint64_t)like->owner << 32 | like->peer,
+	};
+
+	return wkl_find_or_append(&causes->reasons, &causes->places,
+				  XXH3_64bits(identity, sizeof(identity)),
+				  (struct wkl_reason){ .explainer = like->explainer,
+						       .holder = like->holder,
+						       .resolved = like->resolved,
+						       .thread = like->thread,
+						       .detail = like->detail,
+						       .state = like->state,
+						       .owner = like->owner,
+						       .peer = like->peer });
+}
+
 /* Of the stretch that ends at the tracer's time, whose start it sets. NULL if memory ran out. */
 static struct wkl_reason *find_reason(struct tracer *tracer, const struct wkl_segment *segment)
 {
@@ -200,8 +239,7 @@ static struct wkl_reason *find_reason(struct tracer *tracer, const struct wkl_se
 	if (activity->cause == WKL_CAUSE_LOCK)
 		reason.explainer = first_at_lock(tracer, segment->wait, reason.explainer);
 	take_from_route(tracer, &reason);
-	return wkl_find_or_append(&causes->reasons, &causes->places,
-				  XXH3_64bits(&reason, offsetof(struct wkl_reason, time)), reason);
+	return find_like(causes, &reason);
 }
 
 static bool are_one_cause(const struct wkl_actor *a, const struct wkl_actor *b)
@@ -241,6 +279,103 @@ static bool explain_segment(struct tracer *tracer, struct wkl_segment *segment)
 	return true;
 }
 
+static bool trace(struct tracer *tracer, size_t first, size_t end)
+{
+	if (!wkl_array_extend(&tracer->causes->known, tracer->causes->waits->threads.count))
+		return false;
+	while (end-- > first)
+		if (!explain_segment(tracer, &tracer->path->segments.items[end]))
+			return false;
+	return true;
+}
+
+uint32_t *wkl_path_causes_join(struct wkl_path_causes *causes, const struct wkl_path_causes *part)
+{
+	g_autofree uint32_t *places = g_try_new(uint32_t, part->reasons.count + 1);
+
+	for (size_t i = 0; places && i < part->reasons.count; i++) {
+		const struct wkl_reason *reason = &part->reasons.items[i];
+		struct wkl_reason *sum = find_like(causes, reason);
+
+		if (!sum)
+			return NULL;
+		wkl_add_time(&sum->time, reason->time);
+		wkl_add_time(&sum->baseline, reason->baseline);
+		sum->longest = MAX(sum->longest, reason->longest);
+		places[i] = sum - causes->reasons.items;
+	}
+	causes->is_real_time |= part->is_real_time;
+	return g_steal_pointer(&places);
+}
+
+struct piece {
+	struct wkl_path_causes causes;
+	struct offcuts offcuts;
+};
+
+struct pieces {
+	/** Of the whole path. */
+	struct tracer *tracer;
+	WKL_ARRAY(struct piece) list;
+};
+
+static void pieces_clear(struct pieces *pieces)
+{
+	WKL_FOR_EACH (piece, &pieces->list) {
+		wkl_path_causes_clear(&piece->causes);
+		wkl_array_clear(&piece->offcuts);
+	}
+	wkl_array_clear(&pieces->list);
+}
+
+static void trace_piece(struct wkl_waits *waits, void *context, size_t index)
+{
+	struct pieces *pieces = context;
+	struct wkl_path *path = pieces->tracer->path;
+	struct wkl_path_causes causes = { .waits = waits };
+	struct tracer tracer = { .causes = &causes,
+				 .path = path,
+				 .is_baseline = pieces->tracer->is_baseline };
+
+	waits->failed |= !trace(&tracer, wkl_path_piece_end(path, index + 1),
+				wkl_path_piece_end(path, index));
+	wkl_array_clear(&causes.known);
+	pieces->list.items[index] = (struct piece){ .causes = causes, .offcuts = tracer.offcuts };
+}
+
+static bool join_piece(struct tracer *tracer, const struct piece *piece, size_t index)
+{
+	struct wkl_path *path = tracer->path;
+	g_autofree uint32_t *places = wkl_path_causes_join(tracer->causes, &piece->causes);
+
+	if (!places)
+		return false;
+	for (size_t i = wkl_path_piece_end(path, index + 1), end = wkl_path_piece_end(path, index);
+	     i < end; i++)
+		path->segments.items[i].reason = places[path->segments.items[i].reason];
+	WKL_FOR_EACH (offcut, &piece->offcuts) {
+		offcut->reason = places[offcut->reason];
+		if (!wkl_array_append(&tracer->offcuts, *offcut))
+			return false;
+	}
+	return true;
+}
+
+static bool trace_in_pieces(struct tracer *tracer)
+{
+	WKL_AUTO_CLEAR(pieces) struct pieces pieces = { .tracer = tracer };
+	struct wkl_waits *waits = tracer->causes->waits;
+	size_t count = wkl_path_piece_count(tracer->path);
+
+	if (!wkl_array_extend(&pieces.list, count))
+		return false;
+	wkl_waits_share(waits, count, tracer->path->segments.count, trace_piece, &pieces);
+	for (size_t i = 0; i < count; i++)
+		if (waits->failed || !join_piece(tracer, &pieces.list.items[i], i))
+			return false;
+	return true;
+}
+
 static bool insert_offcuts(const struct tracer *tracer, struct wkl_path *path)
 {
 	size_t left = path->segments.count, place = left + tracer->offcuts.count;
@@ -262,9 +397,9 @@ struct wkl_error *wkl_path_causes_add(struct wkl_path_causes *causes, struct wkl
 	struct tracer tracer = { .causes = causes, .path = path, .is_baseline = is_baseline };
 	size_t count = path->segments.count;
 
-	WKL_TRY_ALLOC(wkl_array_extend(&causes->known, causes->waits->threads.count));
-	for (size_t i = count; i--;)
-		WKL_TRY_ALLOC(explain_segment(&tracer, &path->segments.items[i]));
+	// A twin begins with no chunk read, which would cost a short path more than its tracing.
+	WKL_TRY_ALLOC(wkl_path_piece_count(path) > 1 ? trace_in_pieces(&tracer)
+						     : trace(&tracer, 0, count));
 	causes->is_real_time |=
 		count && wkl_is_real_time(path->segments.items[count / 2].own_priority);
 	WKL_TRY_ALLOC(insert_offcuts(&tracer, path) && !causes->waits->failed);

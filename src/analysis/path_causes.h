@@ -48,7 +48,7 @@ struct wkl_actor {
 	bool seen, open;
 };
 
-/** All time on the paths that is alike in the members before `time`, which have no padding. */
+/** All time on the paths that is alike in the members before `time`. */
 struct wkl_reason {
 	struct wkl_actor explainer;
 	/** Who has the lock or serves the queue; otherwise all zeros. */
@@ -59,7 +59,7 @@ struct wkl_reason {
 	/** The thread whose path it is. */
 	uint32_t owner;
 	/** In a queue, the index of the text that names the client ahead, if it is no thread. */
-	uint64_t peer;
+	uint32_t peer;
 
 	int64_t time, longest;
 	/** Its time on the paths that were only added for comparison. */
@@ -81,6 +81,22 @@ struct wkl_path_causes {
 	bool is_real_time;
 };
 
+#define WKL_PIECE_SEGMENTS 4096
+#define WKL_MAX_PIECES 64
+
+/** Workers take a long path in pieces, whose number depends on the path alone. */
+static inline size_t wkl_path_piece_count(const struct wkl_path *path)
+{
+	return CLAMP(path->segments.count / MAX(WKL_PIECE_SEGMENTS, path->visits.count), 1,
+		     WKL_MAX_PIECES);
+}
+
+/** The segment after a piece's last. They are numbered from the latest, as they are read. */
+static inline size_t wkl_path_piece_end(const struct wkl_path *path, size_t piece)
+{
+	return path->segments.count - path->segments.count * piece / wkl_path_piece_count(path);
+}
+
 /** Whether another target makes it another cause, and not just another detail. */
 static inline bool wkl_cause_has_object(enum wkl_wait_cause cause)
 {
@@ -91,6 +107,8 @@ static inline bool wkl_cause_has_object(enum wkl_wait_cause cause)
 /** Splits the path's segments where their cause changes, and gives each its longest `reason`. */
 struct wkl_error *wkl_path_causes_add(struct wkl_path_causes *causes, struct wkl_path *path,
 				      bool is_baseline);
+/** Adds the reasons of @p part. Returns, by reason, its new place; NULL if memory ran out. */
+uint32_t *wkl_path_causes_join(struct wkl_path_causes *causes, const struct wkl_path_causes *part);
 /** Ranks the causes as plain `why` ranks those on a command's path. It starts afresh. */
 struct wkl_error *wkl_path_causes_rank(struct wkl_path_causes *causes,
 				       struct wkl_findings *findings);

@@ -40,38 +40,118 @@ static void check_inversion(struct wkl_path_holders *holders, const struct wkl_p
 	}
 }
 
-struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders,
-					struct wkl_path_causes *causes, const struct wkl_path *path)
+/** One piece's holds for one reason. */
+struct reason_holds {
+	uint32_t reason;
+	struct wkl_holds holds;
+};
+
+struct piece {
+	/** Its `longest` stays empty. */
+	struct wkl_path_holders holders;
+	WKL_ARRAY(struct reason_holds) reasons;
+};
+
+struct search {
+	struct wkl_path_holders *holders;
+	const struct wkl_path_causes *causes;
+	const struct wkl_path *path;
+	WKL_ARRAY(struct piece) pieces;
+};
+
+static void search_clear(struct search *search)
+{
+	WKL_FOR_EACH (piece, &search->pieces) {
+		wkl_path_holders_clear(&piece->holders);
+		WKL_FOR_EACH (reason, &piece->reasons)
+			wkl_holds_clear(&reason->holds);
+		wkl_array_clear(&piece->reasons);
+	}
+	wkl_array_clear(&search->pieces);
+}
+
+static bool add_holds(struct wkl_holds *sum, const struct wkl_holds *holds)
+{
+	WKL_FOR_EACH (hold, &holds->list)
+		if (!wkl_holds_add(sum, *hold))
+			return false;
+	return true;
+}
+
+static bool find_in_piece(const struct search *search, struct wkl_graph *graph, size_t index,
+			  struct piece *piece)
 {
 	WKL_AUTO_CLEAR(wkl_holder_finder)
-	struct wkl_holder_finder finder = wkl_graph_holder_finder(causes->waits->graph);
+	struct wkl_holder_finder finder = wkl_graph_holder_finder(graph);
 	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
+	WKL_AUTO_CLEAR(wkl_map) struct wkl_map places = { 0 };
+	const struct wkl_path *path = search->path;
 
-	wkl_path_holders_clear(holders);
-	WKL_TRY_ALLOC(wkl_array_extend(&holders->longest,
-				       holders->by_segment ? path->segments.count : 0));
 	// Backwards, which is the way that timelines read fastest.
-	for (size_t i = path->segments.count; i--;) {
+	for (size_t i = wkl_path_piece_end(path, index),
+		    first = wkl_path_piece_end(path, index + 1);
+	     i-- > first;) {
 		const struct wkl_segment *segment = &path->segments.items[i];
 
-		if (!wkl_segment_has_holders(causes, segment))
+		if (!wkl_segment_has_holders(search->causes, segment))
 			continue;
 
 		struct wkl_queueing queueing = wkl_segment_queueing(segment);
-		struct wkl_reason *reason = &causes->reasons.items[segment->reason];
-		bool moved = is_in_own_moved_wait(path, i);
+		struct reason_holds *reason =
+			wkl_find_or_append(&piece->reasons, &places, segment->reason,
+					   (struct reason_holds){ .reason = segment->reason });
 
 		wkl_holds_empty(&holds);
-		WKL_TRY_ALLOC(wkl_find_holds(&finder, &queueing, 1, &holds));
+		if (!reason || !wkl_find_holds(&finder, &queueing, 1, &holds))
+			return false;
 
 		struct wkl_hold longest = wkl_holds_longest(&holds);
 
-		if (holders->by_segment)
-			holders->longest.items[i] = longest;
-		check_inversion(holders, path, i, &longest);
-		WKL_FOR_EACH (hold, &holds.list)
-			WKL_TRY_ALLOC(wkl_holds_add(&reason->holds, *hold) &&
-				      (!moved || wkl_holds_add(&holders->moved, *hold)));
+		if (search->holders->by_segment)
+			search->holders->longest.items[i] = longest;
+		check_inversion(&piece->holders, path, i, &longest);
+		if (!add_holds(&reason->holds, &holds) ||
+		    (is_in_own_moved_wait(path, i) && !add_holds(&piece->holders.moved, &holds)))
+			return false;
+	}
+	return true;
+}
+
+static void search_piece(struct wkl_waits *waits, void *context, size_t index)
+{
+	struct search *search = context;
+	struct piece piece = { 0 };
+
+	waits->failed |= !find_in_piece(search, waits->graph, index, &piece);
+	search->pieces.items[index] = piece;
+}
+
+struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders,
+					struct wkl_path_causes *causes, const struct wkl_path *path)
+{
+	WKL_AUTO_CLEAR(search)
+	struct search search = { .holders = holders, .causes = causes, .path = path };
+	size_t count = wkl_path_piece_count(path);
+
+	wkl_path_holders_clear(holders);
+	WKL_TRY_ALLOC(wkl_array_extend(&search.pieces, count) &&
+		      wkl_array_extend(&holders->longest,
+				       holders->by_segment ? path->segments.count : 0));
+	if (count > 1)
+		wkl_waits_share(causes->waits, count, path->segments.count, search_piece, &search);
+	else
+		search_piece(causes->waits, &search, 0);
+	WKL_TRY_ALLOC(!causes->waits->failed);
+	WKL_FOR_EACH (piece, &search.pieces) {
+		int64_t inverted = holders->inversion.total + piece->holders.inversion.total;
+
+		if (piece->holders.inversion.longest >= holders->inversion.longest)
+			holders->inversion = piece->holders.inversion;
+		holders->inversion.total = inverted;
+		WKL_TRY_ALLOC(add_holds(&holders->moved, &piece->holders.moved));
+		WKL_FOR_EACH (reason, &piece->reasons)
+			WKL_TRY_ALLOC(add_holds(&causes->reasons.items[reason->reason].holds,
+						&reason->holds));
 	}
 	return NULL;
 }

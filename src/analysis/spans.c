@@ -139,6 +139,13 @@ struct wkl_error *wkl_spans_keep_ranks(struct wkl_spans *spans, size_t *ranks, s
 		if (sizes[bucket_of(span, bits)])
 			spans->list.items[kept++] = *span;
 	spans->list.count = kept;
+
+	// What comes next needs the memory.
+	struct wkl_span *shrunk = reallocarray(spans->list.items, kept + 1, sizeof(*shrunk));
+
+	WKL_TRY_ALLOC(shrunk);
+	spans->list.items = shrunk;
+	spans->list.capacity = kept + 1;
 	wkl_array_sort(&spans->list, compare_spans);
 	return NULL;
 }

@@ -2,9 +2,9 @@
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { CHAIN } from "./chain.js";
+import { CHAIN, MARKS } from "./chain.js";
 import { Forward } from "./forward.js";
-import { assertNear, recorded, serve, visit } from "./harness.js";
+import { assertNear, recorded, seconds, serve, visit } from "./harness.js";
 
 /** The browser itself logs each request that fails. */
 const FAILED_REQUEST = /^Failed to load resource/;
@@ -52,6 +52,16 @@ export function link() {
 			assert.equal(await viewer.barCoverage("CPU 0", "unloaded"), 0);
 			assert.match(await viewer.text("#arrow-count"), /^\d+ arrows in view/);
 			assert.ok((await viewer.table()).length > 10);
+		});
+	});
+
+	it("does not pass merged bars off as detail", async () => {
+		await throughForward("#tab=tasks", async (viewer, page, forward) => {
+			await forward.cut();
+			await viewer.enter("g", `${seconds(MARKS.spin - 2e6)}:${seconds(MARKS.spin + 2e6)}`);
+			// It passes the request on within a pixel of the whole trace, while perf sleeps throughout.
+			assert.equal(await viewer.barCoverage("chain-B", "unloaded"), 1);
+			assert.equal(await viewer.barCoverage("perf", "unloaded"), 0);
 		});
 	});
 

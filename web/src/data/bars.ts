@@ -1,5 +1,7 @@
 // Looking things up in the flat lists of four numbers that hold bars and track values.
 
+import type { Stretch } from "../format";
+import { EXACT } from "../protocol";
 import type { Time } from "../protocol";
 
 export interface Bar {
@@ -25,4 +27,12 @@ export function barAt(bars: number[] | undefined, time: Time): Bar | null {
 	const place = firstAfter(bars, time);
 	const [start, end, value, busy] = bars.slice(place, place + 4);
 	return start <= time ? { start, end, value, busy } : null;
+}
+
+/** Whether no bar in the stretch is a merged one. */
+export function areExact(bars: number[], { from, to }: Stretch): boolean {
+	for (let i = firstAfter(bars, from); i < bars.length && bars[i] < to; i += 4) {
+		if (bars[i + 3] !== EXACT) return false;
+	}
+	return true;
 }

@@ -5,6 +5,7 @@ import { clamp } from "../format";
 import type { Stretch } from "../format";
 import type * as P from "../protocol";
 import type { Line } from "../timeline/lines";
+import { areExact } from "./bars";
 import { Feed } from "./feed";
 
 const MOST_ROWS_KEPT = 1024;
@@ -85,8 +86,9 @@ export class Scene {
 	loadedOf(line: Line): Stretch {
 		const { state, length, width } = this.app;
 		let { from, to } = state.view;
-		for (const view of this.viewsBehind(line)) {
-			if (!view || (view.to - view.from) / view.width > MOST_STRETCH * Math.max(1, length / width)) return { from, to: from };
+		const isCoarse = (view: P.View) => (view.to - view.from) / view.width > MOST_STRETCH * Math.max(1, length / width);
+		for (const { view, bars } of this.repliesBehind(line)) {
+			if (!view || !bars || (isCoarse(view) && (line.track || !areExact(bars, state.view)))) return { from, to: from };
 			[from, to] = [Math.max(from, view.from), Math.min(to, view.to)];
 		}
 		return { from, to: Math.max(from, to) };
@@ -149,14 +151,14 @@ export class Scene {
 		return { from, to, width: clamp(Math.round((to - from) / pixel), 1, 8192) };
 	}
 
-	/** For each reply that a line draws from, the view that it is for, if it has come. */
-	private viewsBehind(line: Line): (P.View | undefined)[] {
+	/** What each reply that a line draws from has for it, and the view that it is for. */
+	private repliesBehind(line: Line): { bars?: number[]; view?: P.View }[] {
 		const { row, track, member, isOpen } = line;
-		if (track) return [this.valuesOf(track) && this.trackValues.view];
-		if (member !== undefined && !isOpen) return [this.barsOfGroup(line) && this.groups.view];
+		if (track) return [{ bars: this.valuesOf(track), view: this.trackValues.view }];
+		if (member !== undefined && !isOpen) return [{ bars: this.barsOfGroup(line)?.bars, view: this.groups.view }];
 		if (row?.kind !== "thread" && row?.kind !== "cpu") return [];
-		const lit = this.path.value && this.onPath.has(row.id) ? [this.pathBars(row.id) && this.path.view] : [];
-		return [this.bars.get(row.id)?.view, ...lit];
+		const lit = this.path.value && this.onPath.has(row.id) ? [{ bars: this.pathBars(row.id), view: this.path.view }] : [];
+		return [this.bars.get(row.id) ?? {}, ...lit];
 	}
 
 	private keep(reply: P.Bars, view: P.View): void {

@@ -2,35 +2,94 @@
 
 #include "graph/varint.h"
 
-#define LEAF_ITEMS 64
 #define BRANCHES 8
 #define MAX_LEVELS 24
 /* An item is its value with this flag, then any gap since the last one's end, then its length. */
 #define HAS_GAP 1
-#define ITEM_ROOM (3 * WKL_VARINT_ROOM)
+#define ITEM_ROOM ((size_t)3 * WKL_VARINT_ROOM)
+
+WKL_HOT uint8_t *encode(uint8_t *out, const struct wkl_item *item, int64_t last_end)
+{
+	int64_t gap = item->start - last_end;
+
+	out = wkl_put_varint(out, (uint64_t)item->value << 1 | (gap ? HAS_GAP : 0));
+	if (gap)
+		out = wkl_put_varint(out, wkl_zigzag(gap));
+	return wkl_put_varint(out, wkl_item_length(item));
+}
+
+/* Most pairs of rows have a few arrows, for which arrays of the usual first size would be waste. */
+static bool start_small(struct wkl_series *series)
+{
+	series->nodes.items = malloc(sizeof(*series->nodes.items));
+	series->offsets.items = malloc(sizeof(*series->offsets.items));
+	series->bytes.items = malloc(2 * ITEM_ROOM);
+	if (!series->nodes.items || !series->offsets.items || !series->bytes.items)
+		return false;
+	series->nodes.capacity = series->offsets.capacity = 1;
+	series->bytes.capacity = 2 * ITEM_ROOM;
+	return true;
+}
+
+static bool begin_leaf(struct wkl_series *series, int64_t start)
+{
+	series->last_end = start;
+	return (series->nodes.items || start_small(series)) &&
+	       wkl_array_append(&series->nodes, WKL_EMPTY_DIGEST) &&
+	       wkl_array_append(&series->offsets, series->bytes.count);
+}
 
 bool wkl_series_add(struct wkl_series *series, struct wkl_item item)
 {
-	if (!series->nodes.count ||
-	    series->nodes.items[series->nodes.count - 1].count == LEAF_ITEMS) {
-		if (!wkl_array_append(&series->nodes, WKL_EMPTY_DIGEST) ||
-		    !wkl_array_append(&series->offsets, series->bytes.count))
-			return false;
-		series->last_end = item.start;
-	}
+	if (G_UNLIKELY(!series->nodes.count ||
+		       series->nodes.items[series->nodes.count - 1].count == WKL_LEAF_ITEMS) &&
+	    !begin_leaf(series, item.start))
+		return false;
 	if (!wkl_array_reserve(&series->bytes, series->bytes.count + ITEM_ROOM))
 		return false;
-
-	int64_t gap = item.start - series->last_end;
-	uint8_t *out = wkl_put_varint(series->bytes.items + series->bytes.count,
-				      (uint64_t)item.value << 1 | (gap ? HAS_GAP : 0));
-
-	if (gap)
-		out = wkl_put_varint(out, wkl_zigzag(gap));
-	series->bytes.count = wkl_put_varint(out, wkl_item_length(&item)) - series->bytes.items;
-	series->last_end = item.end;
 	wkl_digest_add(&series->nodes.items[series->nodes.count - 1], series->kind, &item);
+	series->bytes.count =
+		encode(series->bytes.items + series->bytes.count, &item, series->last_end) -
+		series->bytes.items;
+	series->last_end = item.end;
 	return true;
+}
+
+WKL_HOT void fill_leaf(struct wkl_series *series, enum wkl_series_kind kind,
+		       const struct wkl_item *items, size_t count)
+{
+	struct wkl_digest digest = WKL_EMPTY_DIGEST;
+	uint8_t *out = series->bytes.items + series->bytes.count;
+	int64_t last_end = items->start;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct wkl_item item = items[i];
+
+		out = encode(out, &item, last_end);
+		last_end = item.end;
+		wkl_digest_add(&digest, kind, &item);
+	}
+	series->bytes.count = out - series->bytes.items;
+	series->nodes.items[series->nodes.count - 1] = digest;
+}
+
+bool wkl_series_add_leaf(struct wkl_series *series, const struct wkl_item *items, size_t count)
+{
+	if (!begin_leaf(series, items->start) ||
+	    !wkl_array_reserve(&series->bytes, series->bytes.count + count * ITEM_ROOM))
+		return false;
+	// A constant kind takes its tests out of the loop.
+	if (series->kind == WKL_SERIES_THREAD)
+		fill_leaf(series, WKL_SERIES_THREAD, items, count);
+	else
+		fill_leaf(series, series->kind, items, count);
+	return true;
+}
+
+void wkl_series_reverse_leaves(struct wkl_series *series)
+{
+	wkl_reverse(series->nodes.items, series->nodes.count);
+	wkl_reverse(series->offsets.items, series->offsets.count);
 }
 
 bool wkl_series_finish(struct wkl_series *series)
@@ -51,6 +110,22 @@ bool wkl_series_finish(struct wkl_series *series)
 				(series->bytes.count + WKL_VARINT_ROOM + 7) / 8 * 8);
 }
 
+#define MOVE(array)                                                            \
+	({                                                                     \
+		size_t size_ = from->array.count * sizeof(*from->array.items); \
+                                                                               \
+		to->array.count = from->array.count;                           \
+		from->array.count = 0;                                         \
+		!size_ || ((to->array.items = wkl_slabs_take(slabs, size_)) && \
+			   memcpy(to->array.items, from->array.items, size_)); \
+	})
+
+bool wkl_series_move(struct wkl_series *from, struct wkl_slabs *slabs, struct wkl_series *to)
+{
+	*to = (struct wkl_series){ .kind = from->kind };
+	return MOVE(nodes) && MOVE(offsets) && MOVE(bytes);
+}
+
 void wkl_series_clear(struct wkl_series *series)
 {
 	wkl_array_clear(&series->nodes);
@@ -62,7 +137,7 @@ static void open_leaf(const struct wkl_series *series, size_t leaf, struct wkl_s
 {
 	const struct wkl_digest *node = &series->nodes.items[leaf];
 	const uint8_t *at = series->bytes.items + series->offsets.items[leaf];
-	struct wkl_item items[LEAF_ITEMS];
+	struct wkl_item items[WKL_LEAF_ITEMS];
 	int64_t time = node->start;
 	size_t count = 0;
 

@@ -3,15 +3,18 @@
  * Stretches of time in the order of their starts, with summaries at every resolution: a row's bars,
  * or the arrows between two rows.
  *
- * A leaf sums up a fixed number of items, and each higher node a fixed number of nodes. A walk
- * opens only the nodes that are wider than its grain, and each level has at most one of those for
- * each grain of the view. So its cost follows the pixels, however the items cluster.
+ * A leaf sums up at most a fixed number of items, and each higher node a fixed number of nodes. A
+ * walk opens only the nodes that are wider than its grain, and each level has at most one of those
+ * for each grain of the view. So its cost follows the pixels, however the items cluster.
  *
  * A finished series never changes, and any number of threads may walk it.
  */
 #pragma once
 
+#include "base/slabs.h"
 #include "graph/graph.h"
+
+#define WKL_LEAF_ITEMS 64
 
 /** What an item's value is, and which items a node keeps the longest of. */
 enum wkl_series_kind {
@@ -54,9 +57,16 @@ struct wkl_series {
 	int64_t last_end;
 };
 
-/* Both give false if memory ran out. */
+/* These give false if memory ran out. */
 bool wkl_series_add(struct wkl_series *series, struct wkl_item item);
+/** In place of wkl_series_add(), and faster: 1 to WKL_LEAF_ITEMS items. */
+bool wkl_series_add_leaf(struct wkl_series *series, const struct wkl_item *items, size_t count);
 bool wkl_series_finish(struct wkl_series *series);
+/** Empties a finished series, which keeps its memory. @p to lies in the slabs: never clear it. */
+bool wkl_series_move(struct wkl_series *from, struct wkl_slabs *slabs, struct wkl_series *to);
+
+/** For leaves that were added from the last to the first. */
+void wkl_series_reverse_leaves(struct wkl_series *series);
 void wkl_series_clear(struct wkl_series *series);
 
 struct wkl_series_walk {

@@ -115,6 +115,7 @@ static struct wkl_error *serve(const struct wkl_view_options *view, struct wkl_v
 			wkl_cli_tell("open that address in a browser; Ctrl-C stops the viewer");
 		if (!options->no_open && has_browser())
 			launcher = open_browser(url);
+		wkl_viewer_fill_cache(viewer);
 		while (sem_wait(&stop_wanted) && errno == EINTR)
 			continue;
 	}

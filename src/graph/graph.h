@@ -124,6 +124,14 @@ WKL_DEFINE_AUTO(wkl_graph)
 /** Another handle on the same parts, which another thread may read. Free it before the graph. */
 struct wkl_graph *wkl_graph_twin(const struct wkl_graph *graph);
 
+/** Also tells @p graph of the faults that the twin met. */
+static inline void wkl_graph_free_twin(struct wkl_graph *graph, struct wkl_graph *twin)
+{
+	graph->damaged |= twin->damaged;
+	graph->out_of_memory |= twin->out_of_memory;
+	wkl_graph_free(twin);
+}
+
 /** NULL for WKL_NO_TEXT. It lives as long as the graph. */
 const struct wkl_text *wkl_graph_text(struct wkl_graph *graph, uint32_t index);
 

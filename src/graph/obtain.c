@@ -156,10 +156,10 @@ struct wkl_error *wkl_graph_rebuild(struct wkl_graph_order *order)
 	for (guint i = first_note; i < order->rule_notes->len; i++)
 		WKL_DIAGNOSE(order->graph->diagnostics, RULE_OUTCOME, 1,
 			     .details = { order->rule_notes->pdata[i] });
-	if (order->cache) {
+	if (order->cache)
 		wkl_cache_label(order->cache, order->graph);
+	if (order->cache && !order->leaves_storing)
 		wkl_pool_submit(order->pool, &order->storing, store);
-	}
 	return NULL;
 }
 

@@ -15,6 +15,8 @@ struct wkl_graph_order {
 	bool any_layers_do;
 	bool needs_cgroups;
 	enum wkl_cache_use cache_use;
+	/** A new graph is labelled for the cache, but not stored. */
+	bool leaves_storing;
 	struct wkl_pool *pool;
 	/** Optional: a graph that is already open, which counts as saved and stays the caller's. */
 	struct wkl_graph *given;

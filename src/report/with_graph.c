@@ -49,6 +49,7 @@ static struct wkl_graph_order order_for(struct session *session, unsigned layers
 		.any_layers_do = layers & WKL_ANY_SAVED_LAYERS,
 		.needs_cgroups = run->selection.cgroups.list.count,
 		.cache_use = layers & WKL_FOR_SAVING ? WKL_CACHE_NEVER : request->common.cache,
+		.leaves_storing = layers & WKL_CACHED_BY_CALLER,
 		.pool = request->pool,
 		.given = request->graph,
 		.open_trace = open_trace,
@@ -149,8 +150,6 @@ wkl_run_with_graph(struct wkl_run *run, unsigned layers,
 	for (guint i = 0; i < session.notes->len && !(order->graph && order->graph->damaged); i++)
 		wkl_run_note(run, "%s", (const char *)session.notes->pdata[i]);
 	WKL_TRY(wkl_run_check_graph(run, order->graph, error));
-	if (layers & WKL_CACHED_BEFORE_SHOWING)
-		wkl_graph_await_cache(order);
 	error = wkl_run_check_graph(run, order->graph, show(context, order->graph));
 	// Rows may point to the graph's texts.
 	wkl_sink_abandon(run->sink);

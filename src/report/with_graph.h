@@ -20,8 +20,8 @@ struct wkl_thread_list {
 #define WKL_ANY_SAVED_LAYERS (WKL_RULE_LAYERS << 1)
 /** With the layers: they will be written to one file, so they cannot come from the cache's. */
 #define WKL_FOR_SAVING (WKL_RULE_LAYERS << 2)
-/** With the layers: `show` may last long, so a new graph is in the cache before that begins. */
-#define WKL_CACHED_BEFORE_SHOWING (WKL_RULE_LAYERS << 3)
+/** With the layers: the caller puts a new graph in the run's `cache`, when it has time. */
+#define WKL_CACHED_BY_CALLER (WKL_RULE_LAYERS << 3)
 /** With the layers: if the graph is new, `compute` finds the run's `trace` open, and may close it.
  */
 #define WKL_KEEP_TRACE (WKL_RULE_LAYERS << 4)

@@ -53,6 +53,11 @@ struct wkl_viewer {
 	struct wkl_graph *graph;
 	struct wkl_lane lanes[WKL_LANE_COUNT];
 	struct wkl_summary summary;
+	/** What the cache lacks yet. */
+	bool is_graph_new, is_summary_new;
+	/** The cache's copy takes the summary's place once no query holds `summary_lock`. */
+	struct wkl_summary *_Atomic stored_summary;
+	pthread_rwlock_t summary_lock;
 	/** By row: enum wkl_presence. */
 	WKL_ARRAY(uint8_t) rows;
 	/** That of --thread, or WKL_IDLE. */
@@ -125,6 +130,10 @@ static inline int64_t wkl_viewer_clock(const struct wkl_viewer *viewer, int64_t 
 {
 	return viewer->graph->start + CLAMP(time, 0, wkl_graph_duration(viewer->graph));
 }
+
+/* page.c */
+/** Refuses a page whose threads alone are too many, before their summary is made. */
+struct wkl_error *wkl_check_page_rows(const struct wkl_viewer *viewer);
 
 /* reread.c */
 struct wkl_error *wkl_viewer_stamp_inputs(struct wkl_viewer *viewer);

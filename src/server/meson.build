@@ -28,6 +28,7 @@ server_sources = [page_files] + files(
   'scatter.c',
   'summary.c',
   'summary_file.c',
+  'summary_rows.c',
   'tracks.c',
   'viewer.c',
 )

@@ -5,9 +5,39 @@
 #include "server/files.h"
 
 #define MAX_DATA_MB 20
+/* Those of the names of a thread's members, in the rows and in the bars. */
+#define LEAST_ROW_BYTES 128
 #define OVERVIEW_WIDTH 2048
 #define STYLE_TAG "<link rel=\"stylesheet\" href=\"app.css\">"
 #define SCRIPT_TAG "<script src=\"app.js\"></script>"
+
+static bool lives_outside(const struct wkl_graph *graph, size_t row, struct wkl_view view)
+{
+	const struct wkl_graph_thread *thread = &graph->threads[row];
+
+	return thread->born != WKL_NO_TIME &&
+	       (thread->born - graph->start > view.to || thread->died - graph->start < view.from);
+}
+
+static struct wkl_error *refuse_size(const struct wkl_viewer *viewer)
+{
+	return wkl_error_new("%s: the page would hold more than %d MB; narrow it with "
+			     "--time-limit, --limit-to-tasks or --filter-tasks",
+			     wkl_run_trace_name(viewer->run), MAX_DATA_MB);
+}
+
+struct wkl_error *wkl_check_page_rows(const struct wkl_viewer *viewer)
+{
+	struct wkl_graph *graph = viewer->graph;
+	struct wkl_view view = wkl_viewer_first_view(viewer);
+	size_t count = 0;
+
+	for (uint32_t row = WKL_IDLE + 1; row < graph->thread_count; row++)
+		count += graph->threads[row].born != WKL_NO_TIME &&
+			 !lives_outside(graph, row, view) &&
+			 wkl_is_selected(&viewer->run->selection, graph, row);
+	return count * LEAST_ROW_BYTES > (size_t)MAX_DATA_MB * 1000000 ? refuse_size(viewer) : NULL;
+}
 
 /* A CPU's bars would name the threads that a selection leaves out, and take most of the room. */
 static void hide_rows(struct wkl_viewer *viewer, struct wkl_view view)
@@ -17,13 +47,9 @@ static void hide_rows(struct wkl_viewer *viewer, struct wkl_view view)
 	for (size_t row = graph->thread_count; row < wkl_rows_with_bars(viewer); row++)
 		if (viewer->run->selection.active)
 			viewer->rows.items[row] = WKL_ROW_HIDDEN;
-	for (size_t row = WKL_IDLE + 1; row < graph->thread_count; row++) {
-		const struct wkl_graph_thread *thread = &graph->threads[row];
-
-		if (thread->born != WKL_NO_TIME && (thread->born - graph->start > view.to ||
-						    thread->died - graph->start < view.from))
+	for (size_t row = WKL_IDLE + 1; row < graph->thread_count; row++)
+		if (lives_outside(graph, row, view))
 			viewer->rows.items[row] = WKL_ROW_HIDDEN;
-	}
 }
 
 static struct wkl_error *write_explained(struct wkl_answer *answer, struct wkl_explained explained)
@@ -106,11 +132,7 @@ static struct wkl_error *write_data(struct wkl_answer *answer)
 	wkl_json_close(json, '}');
 	wkl_json_finish(json);
 	WKL_TRY_ALLOC(!json->out_of_memory);
-	if (json->too_large)
-		return wkl_error_new("%s: the page would hold more than %d MB; narrow it with "
-				     "--time-limit, --limit-to-tasks or --filter-tasks",
-				     wkl_run_trace_name(viewer->run), MAX_DATA_MB);
-	return NULL;
+	return json->too_large ? refuse_size(viewer) : NULL;
 }
 
 /* How a content security policy names this text. */

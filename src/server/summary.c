@@ -2,110 +2,54 @@
 
 #include "base/map.h"
 #include "report/with_graph.h"
+#include "server/summary_rows.h"
 
 #include <sys/mman.h>
 
 /* Only the longest are kept. The CPUs' own rows show them all. */
 #define MAX_LOST 1000
-#define LINKS_PER_REPORT 65536
-/* About how the time of a build is shared. */
-#define THREADS_SHARE 0.4
-#define CPUS_SHARE 0.15
+/* Each takes every so-manieth row, which parts the CPUs and the busy threads. */
+#define ROW_TASKS 64
+#define LAYER_TASKS (WKL_FIRST_RULE_LAYER + 1)
+/* About how much of a build's time goes on the layers. */
+#define LAYERS_SHARE 0.4
+
+/** Two objects that a layer joins. */
+struct found_pair {
+	struct wkl_series arrows;
+	uint32_t from, to, layer;
+};
+
+/** One layer, or all those of the rules; or some rows. */
+struct task {
+	struct wkl_job job;
+	struct builder *builder;
+	uint32_t number;
+	bool succeeded;
+	/* Of a layer: its twin of the graph, and its pairs in the order of their first arrows. */
+	struct wkl_graph *graph;
+	WKL_ARRAY(struct found_pair) pairs;
+};
 
 struct builder {
 	struct wkl_graph *graph;
 	struct wkl_summary *summary;
-	/** One row's items, from the last to the first, as the graph reads fastest. */
-	WKL_ARRAY(struct wkl_item) backwards;
-	/** Each gives a place plus one. */
-	struct wkl_map others, pairs[WKL_MAX_LAYERS];
-	double slices_per_nanosecond;
-	struct wkl_progress progress;
+	/** Layers come first, since one may take longer than any rows. */
+	struct task tasks[LAYER_TASKS + ROW_TASKS];
+	GAsyncQueue *idle_makers;
+	/** From an object to its place plus one. */
+	struct wkl_map others;
 };
 
 static void builder_clear(struct builder *builder)
 {
-	wkl_array_clear(&builder->backwards);
+	for (struct task *task = builder->tasks; task < builder->tasks + LAYER_TASKS; task++) {
+		WKL_FOR_EACH (pair, &task->pairs)
+			wkl_series_clear(&pair->arrows);
+		wkl_array_clear(&task->pairs);
+	}
+	g_async_queue_unref(builder->idle_makers);
 	wkl_map_clear(&builder->others);
-	for (size_t i = 0; i < WKL_MAX_LAYERS; i++)
-		wkl_map_clear(&builder->pairs[i]);
-}
-
-static bool gather(struct builder *builder, int64_t start, int64_t end, uint32_t value)
-{
-	int64_t origin = builder->graph->start;
-
-	return start >= end ||
-	       wkl_array_append(&builder->backwards, (struct wkl_item){ .start = start - origin,
-									.end = end - origin,
-									.value = value });
-}
-
-static bool add_row(struct builder *builder, enum wkl_series_kind kind)
-{
-	struct wkl_series *series = wkl_array_push(&builder->summary->series);
-
-	if (!series)
-		return false;
-	*series = (struct wkl_series){ .kind = kind };
-	while (builder->backwards.count)
-		if (!wkl_series_add(series, builder->backwards.items[--builder->backwards.count]))
-			return false;
-	return true;
-}
-
-static void add_to_overview(struct builder *builder, uint32_t thread,
-			    const struct wkl_thread_interval *interval)
-{
-	struct wkl_slice *slices = builder->summary->slices.items;
-	double from =
-		(double)(interval->start - builder->graph->start) * builder->slices_per_nanosecond;
-	double to =
-		(double)(interval->end - builder->graph->start) * builder->slices_per_nanosecond;
-	int first = MIN((int)from, WKL_OVERVIEW_SLICES - 1);
-
-	if (interval->state == WKL_STATE_RUNNABLE &&
-	    interval->end - interval->start > wkl_item_length(&slices[first].longest_delay))
-		slices[first].longest_delay =
-			(struct wkl_item){ .start = interval->start - builder->graph->start,
-					   .end = interval->end - builder->graph->start,
-					   .value = thread };
-	for (int i = first; i < WKL_OVERVIEW_SLICES && i < to; i++)
-		*(interval->state == WKL_STATE_RUNNING ? &slices[i].running
-						       : &slices[i].runnable) +=
-			MIN(to, i + 1) - MAX(from, i);
-}
-
-static bool add_thread(struct builder *builder, uint32_t thread)
-{
-	struct wkl_graph *graph = builder->graph;
-
-	for (const struct wkl_thread_interval *interval =
-		     thread == WKL_IDLE ? NULL
-					: wkl_graph_interval_before(graph, thread, INT64_MAX);
-	     interval; interval = wkl_graph_interval_before(graph, thread, interval->start)) {
-		if (!gather(builder, interval->start, interval->end, interval->state))
-			return false;
-		if (interval->state == WKL_STATE_RUNNING || interval->state == WKL_STATE_RUNNABLE)
-			add_to_overview(builder, thread, interval);
-	}
-	wkl_graph_release_intervals(graph, thread);
-	return add_row(builder, WKL_SERIES_THREAD);
-}
-
-static bool add_cpu(struct builder *builder, int cpu)
-{
-	struct wkl_graph *graph = builder->graph;
-	int64_t next = graph->end;
-
-	for (const struct wkl_cpu_slice *slice = wkl_graph_slice_before(graph, cpu, INT64_MAX);
-	     slice; slice = wkl_graph_slice_before(graph, cpu, next)) {
-		if (!gather(builder, slice->end, next, 0) ||
-		    !gather(builder, slice->start, MIN(slice->end, next), slice->thread + 1))
-			return false;
-		next = slice->start;
-	}
-	return gather(builder, graph->start, next, 0) && add_row(builder, WKL_SERIES_CPU);
 }
 
 static void join_losses(struct wkl_summary *summary)
@@ -160,7 +104,7 @@ static bool add_other(struct builder *builder, uint32_t object)
 	       wkl_map_put(&builder->others, object, summary->others.count);
 }
 
-WKL_HOT bool find_row(struct builder *builder, uint32_t object, uint32_t *row)
+static bool find_row(struct builder *builder, uint32_t object, uint32_t *row)
 {
 	const struct wkl_graph *graph = builder->graph;
 
@@ -178,99 +122,129 @@ WKL_HOT bool find_row(struct builder *builder, uint32_t object, uint32_t *row)
 	return true;
 }
 
-static bool add_pair(struct builder *builder, const struct wkl_link *link, uint64_t key)
+static bool find_pairs(struct task *task, struct wkl_map *places)
 {
-	struct wkl_summary *summary = builder->summary;
-	struct wkl_row_pair pair = { .layer = link->layer, .series = summary->series.count };
-
-	return find_row(builder, link->from, &pair.from) && find_row(builder, link->to, &pair.to) &&
-	       wkl_array_append(&summary->pairs, pair) &&
-	       wkl_array_append(&summary->series,
-				(struct wkl_series){ .kind = WKL_SERIES_PLAIN }) &&
-	       wkl_map_put(&builder->pairs[link->layer], key, summary->series.count);
-}
-
-/* They take the progress from @p done to @p done plus @p share. */
-static bool add_links(struct builder *builder, unsigned layers, double done, double share)
-{
-	size_t count = 0;
-	struct wkl_graph *graph = builder->graph;
+	const int64_t origin = task->graph->start;
 	WKL_AUTO(wkl_link_reader)
-	struct wkl_link_reader *reader = wkl_link_reader_new(graph, layers, WKL_NO_TIME);
+	struct wkl_link_reader *reader = wkl_link_reader_new(
+		task->graph, task->graph->layers & 1U << task->number, WKL_NO_TIME);
 
 	for (const struct wkl_link *link; (link = wkl_link_reader_next(reader));) {
-		uint64_t key = (uint64_t)link->from << 32 | link->to;
-		uint32_t place = wkl_map_get(&builder->pairs[link->layer], key);
+		struct found_pair *pair = wkl_find_or_append(
+			&task->pairs, &places[link->layer], (uint64_t)link->from << 32 | link->to,
+			(struct found_pair){ .arrows.kind = WKL_SERIES_PLAIN,
+					     .from = link->from,
+					     .to = link->to,
+					     .layer = link->layer });
 
-		if (G_UNLIKELY(!(++count % LINKS_PER_REPORT)))
-			wkl_progress_report(
-				&builder->progress,
-				done + share * (double)(link->from_time - graph->start) /
-						(double)wkl_graph_duration(graph));
-		if (G_UNLIKELY(!place)) {
-			if (!add_pair(builder, link, key))
-				return false;
-			place = builder->summary->series.count;
-		}
-		if (!wkl_series_add(&builder->summary->series.items[place - 1],
-				    (struct wkl_item){ .start = link->from_time - graph->start,
-						       .end = link->to_time - graph->start }))
+		if (!pair || !wkl_series_add(&pair->arrows,
+					     (struct wkl_item){ .start = link->from_time - origin,
+								.end = link->to_time - origin }))
 			return false;
 	}
+	WKL_FOR_EACH (pair, &task->pairs)
+		if (!wkl_series_finish(&pair->arrows))
+			return false;
+	return true;
+}
+
+static void run_layer(struct wkl_job *job)
+{
+	struct task *task = (struct task *)job;
+	struct wkl_map places[WKL_MAX_LAYERS] = { 0 };
+
+	task->succeeded = find_pairs(task, places);
+	for (size_t i = 0; i < WKL_MAX_LAYERS; i++)
+		wkl_map_clear(&places[i]);
+}
+
+static void run_rows(struct wkl_job *job)
+{
+	struct task *task = (struct task *)job;
+	struct builder *builder = task->builder;
+	struct wkl_summary *summary = builder->summary;
+	struct wkl_row_maker *maker =
+		g_async_queue_try_pop(builder->idle_makers) ?: wkl_row_maker_new(builder->graph);
+
+	if (!maker)
+		return;
+	task->succeeded = true;
+	for (size_t row = task->number - LAYER_TASKS;
+	     row < summary->series.count && task->succeeded; row += ROW_TASKS)
+		task->succeeded = wkl_row_maker_make(maker, row, &summary->series.items[row]);
+	g_async_queue_push(builder->idle_makers, maker);
+}
+
+static bool run_tasks(struct builder *builder, struct wkl_pool *pool, struct wkl_progress progress)
+{
+	g_autoptr(GPtrArray) makers = g_ptr_array_new();
+	bool succeeded = true;
+
+	for (uint32_t i = 0; i < G_N_ELEMENTS(builder->tasks); i++) {
+		builder->tasks[i] =
+			(struct task){ .builder = builder,
+				       .number = i,
+				       .graph = i < LAYER_TASKS ? wkl_graph_twin(builder->graph)
+								: NULL };
+		wkl_pool_submit(pool, &builder->tasks[i].job,
+				i < LAYER_TASKS ? run_layer : run_rows);
+	}
+	for (uint32_t i = 0; i < G_N_ELEMENTS(builder->tasks); i++) {
+		wkl_pool_wait(pool, &builder->tasks[i].job);
+		succeeded &= builder->tasks[i].succeeded;
+		wkl_progress_report(&progress, i < LAYER_TASKS
+						       ? LAYERS_SHARE * i / LAYER_TASKS
+						       : LAYERS_SHARE + (1 - LAYERS_SHARE) *
+										(i - LAYER_TASKS) /
+										ROW_TASKS);
+	}
+	for (uint32_t i = 0; i < LAYER_TASKS; i++)
+		wkl_graph_free_twin(builder->graph, builder->tasks[i].graph);
+	for (void *maker; (maker = g_async_queue_try_pop(builder->idle_makers));)
+		g_ptr_array_add(makers, maker);
+	return wkl_row_makers_finish(makers, builder->graph, builder->summary) && succeeded;
+}
+
+static bool take_pairs(struct builder *builder, struct task *task)
+{
+	struct wkl_summary *summary = builder->summary;
+
+	WKL_FOR_EACH (found, &task->pairs) {
+		struct wkl_digest whole = wkl_series_whole(&found->arrows);
+		struct wkl_row_pair pair = { .layer = found->layer,
+					     .series = summary->series.count,
+					     .start = whole.start,
+					     .end = whole.end };
+
+		if (!find_row(builder, found->from, &pair.from) ||
+		    !find_row(builder, found->to, &pair.to) ||
+		    !wkl_array_append(&summary->pairs, pair) ||
+		    !wkl_array_append(&summary->series, found->arrows))
+			return false;
+		found->arrows = (struct wkl_series){ 0 };
+	}
+	wkl_array_clear(&task->pairs);
 	return true;
 }
 
 WKL_DEFINE_ORDER(compare_pairs, struct wkl_row_pair,
 		 WKL_RISING(layer) ?: WKL_RISING(from) ?: WKL_RISING(to))
 
-static bool add_all(struct builder *builder)
-{
-	const struct wkl_graph *graph = builder->graph;
-	const double layer_share = (1 - THREADS_SHARE - CPUS_SHARE) / (WKL_FIRST_RULE_LAYER + 1);
-	double all_runs = 1, runs = 0;
-
-	for (uint32_t thread = 0; thread < graph->thread_count; thread++)
-		all_runs += (double)graph->threads[thread].runs;
-	for (uint32_t thread = 0; thread < graph->thread_count; thread++) {
-		wkl_progress_report(&builder->progress, THREADS_SHARE * runs / all_runs);
-		runs += (double)graph->threads[thread].runs;
-		if (!add_thread(builder, thread))
-			return false;
-	}
-	for (uint32_t cpu = 0; cpu < graph->cpu_count; cpu++) {
-		wkl_progress_report(&builder->progress,
-				    THREADS_SHARE + CPUS_SHARE * cpu / graph->cpu_count);
-		if (!add_cpu(builder, (int)cpu))
-			return false;
-	}
-	for (unsigned layer = 0; layer <= WKL_FIRST_RULE_LAYER; layer++)
-		if (!add_links(builder, graph->layers & 1U << layer,
-			       THREADS_SHARE + CPUS_SHARE + layer * layer_share, layer_share))
-			return false;
-	return true;
-}
-
-struct wkl_error *wkl_summary_build(struct wkl_graph *graph, struct wkl_progress progress,
-				    struct wkl_summary *summary)
+struct wkl_error *wkl_summary_build(struct wkl_graph *graph, struct wkl_pool *pool,
+				    struct wkl_progress progress, struct wkl_summary *summary)
 {
 	WKL_AUTO_CLEAR(builder)
 	struct builder builder = { .graph = graph,
 				   .summary = summary,
-				   .slices_per_nanosecond =
-					   WKL_OVERVIEW_SLICES / (double)wkl_graph_duration(graph),
-				   .progress = progress };
-	bool built = wkl_array_extend(&summary->slices, WKL_OVERVIEW_SLICES) && add_all(&builder);
+				   .idle_makers = g_async_queue_new() };
+	bool built = wkl_array_extend(&summary->series,
+				      (size_t)graph->thread_count + graph->cpu_count) &&
+		     run_tasks(&builder, pool, progress);
 
+	for (size_t i = 0; i < LAYER_TASKS && built; i++)
+		built = take_pairs(&builder, &builder.tasks[i]);
 	wkl_progress_report(&progress, 1);
 	WKL_TRY_ALLOC(built);
-	WKL_FOR_EACH (series, &summary->series)
-		WKL_TRY_ALLOC(wkl_series_finish(series));
-	WKL_FOR_EACH (pair, &summary->pairs) {
-		struct wkl_digest whole = wkl_series_whole(&summary->series.items[pair->series]);
-
-		pair->start = whole.start;
-		pair->end = whole.end;
-	}
 	wkl_array_sort(&summary->pairs, compare_pairs);
 	return NULL;
 }
@@ -281,7 +255,11 @@ void wkl_summary_clear(struct wkl_summary *summary)
 		munmap(summary->block, summary->block_size);
 	} else {
 		WKL_FOR_EACH (series, &summary->series)
-			wkl_series_clear(series);
+			if (series->kind == WKL_SERIES_PLAIN)
+				wkl_series_clear(series);
+		WKL_FOR_EACH (slabs, &summary->slabs)
+			wkl_slabs_clear(slabs);
+		wkl_array_clear(&summary->slabs);
 		wkl_array_clear(&summary->pairs);
 		wkl_array_clear(&summary->others);
 		wkl_array_clear(&summary->names);

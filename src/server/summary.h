@@ -2,7 +2,7 @@
  * @file
  * All that panning and zooming read: a series for each row, and one for each pair of rows that a
  * layer joins. It is made from the graph in one pass and then needs the graph no more, so queries
- * of it take no lock. Times count from the start of the trace.
+ * of it never take turns. Times count from the start of the trace.
  *
  * Rows are numbered with the graph's threads first, then its CPUs, then the other ends of arrows.
  */
@@ -49,6 +49,8 @@ struct wkl_summary {
 	/** In order, and apart from each other. */
 	WKL_ARRAY(struct wkl_item) lost;
 	bool may_have_tracks;
+	/** If it was built: these hold the series of the threads and CPUs. */
+	WKL_ARRAY(struct wkl_slabs) slabs;
 	/** If it came from the cache: the mapped file, with every array but that of the series. */
 	uint8_t *block;
 	size_t block_size;
@@ -58,8 +60,8 @@ struct wkl_summary {
 bool wkl_summary_take_losses(struct wkl_summary *summary, const struct wkl_graph *graph,
 			     const struct wkl_source *source);
 /** Fills the other arrays. */
-struct wkl_error *wkl_summary_build(struct wkl_graph *graph, struct wkl_progress progress,
-				    struct wkl_summary *summary);
+struct wkl_error *wkl_summary_build(struct wkl_graph *graph, struct wkl_pool *pool,
+				    struct wkl_progress progress, struct wkl_summary *summary);
 void wkl_summary_clear(struct wkl_summary *summary);
 
 /** False, with the summary empty, unless the cache has a whole one for this trace. */

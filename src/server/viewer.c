@@ -79,6 +79,24 @@ void wkl_answer_clear(struct wkl_answer *answer)
 	wkl_array_clear(&answer->json.text);
 }
 
+/* The system can take back the memory of the stored summary, unlike that of the built one. */
+static void try_stored_summary(struct wkl_viewer *viewer)
+{
+	if (!viewer->stored_summary || pthread_rwlock_trywrlock(&viewer->summary_lock))
+		return;
+
+	g_autofree struct wkl_summary *stored = atomic_exchange(&viewer->stored_summary, NULL);
+	struct wkl_summary built = viewer->summary;
+
+	if (stored)
+		viewer->summary = *stored;
+	pthread_rwlock_unlock(&viewer->summary_lock);
+	if (stored) {
+		wkl_summary_clear(&built);
+		malloc_trim(0);
+	}
+}
+
 struct wkl_response wkl_viewer_answer(struct wkl_viewer *viewer, const char *target,
 				      const struct wkl_asker *asker)
 {
@@ -92,7 +110,13 @@ struct wkl_response wkl_viewer_answer(struct wkl_viewer *viewer, const char *tar
 		if (g_strcmp0(halves[0], queries[i].name) != 0)
 			continue;
 		wkl_query_parse(&answer.query, halves[1] ?: "");
-		return finish(&answer, queries[i].answer(&answer));
+		pthread_rwlock_rdlock(&viewer->summary_lock);
+
+		struct wkl_error *error = queries[i].answer(&answer);
+
+		pthread_rwlock_unlock(&viewer->summary_lock);
+		try_stored_summary(viewer);
+		return finish(&answer, error);
 	}
 	return wkl_reply_failure(WKL_STATUS_NOT_FOUND, "there is no such query");
 }
@@ -184,21 +208,35 @@ static struct wkl_error *take_from_trace(void *context, struct wkl_trace *trace)
 	return NULL;
 }
 
-static void store_summary(struct wkl_viewer *viewer)
+/* Frees @p error. */
+static bool is_stored(const struct wkl_run *run, const char *what, struct wkl_error *error)
 {
-	const struct wkl_run *run = viewer->run;
-	struct wkl_error *error = wkl_summary_store(run->cache, viewer->graph, &viewer->summary);
-	struct wkl_summary stored = { 0 };
+	bool succeeded = !error;
 
 	if (error && run->request->common.cache == WKL_CACHE_ALWAYS)
-		wkl_run_note(run, "the summary is not cached: %s", error->message);
-	// The system can take back the memory of the stored one.
-	if (!error && wkl_summary_load(run->cache, run->request->pool, &stored)) {
-		wkl_summary_clear(&viewer->summary);
-		viewer->summary = stored;
-		malloc_trim(0);
-	}
+		wkl_run_note(run, "the %s is not cached: %s", what, error->message);
 	wkl_error_free(error);
+	return succeeded;
+}
+
+void wkl_viewer_fill_cache(struct wkl_viewer *viewer)
+{
+	const struct wkl_run *run = viewer->run;
+	const struct wkl_view_options *options = run->request->options;
+	struct wkl_graph *graph = viewer->graph;
+	struct wkl_summary stored = { 0 };
+
+	if (!run->cache || graph->damaged || graph->out_of_memory)
+		return;
+	if (viewer->is_graph_new)
+		is_stored(run, "graph", wkl_cache_store(run->cache, graph));
+	if (viewer->is_summary_new &&
+	    is_stored(run, "summary", wkl_summary_store(run->cache, graph, &viewer->summary)) &&
+	    options->serves && wkl_summary_load(run->cache, run->request->pool, &stored)) {
+		viewer->stored_summary = g_memdup2(&stored, sizeof(stored));
+		try_stored_summary(viewer);
+	}
+	viewer->is_graph_new = viewer->is_summary_new = false;
 }
 
 static struct wkl_error *obtain_summary(struct wkl_viewer *viewer)
@@ -215,9 +253,9 @@ static struct wkl_error *obtain_summary(struct wkl_viewer *viewer)
 	else if (viewer->stamps)
 		WKL_TRY(wkl_viewer_reopen(viewer, take_from_trace, viewer));
 	wkl_run_close_trace(run);
-	WKL_TRY(wkl_summary_build(viewer->graph, run->request->progress, &viewer->summary));
-	if (run->cache && !viewer->graph->damaged && !viewer->graph->out_of_memory)
-		store_summary(viewer);
+	WKL_TRY(wkl_summary_build(viewer->graph, run->request->pool, run->request->progress,
+				  &viewer->summary));
+	viewer->is_summary_new = true;
 	return NULL;
 }
 
@@ -234,12 +272,11 @@ static struct wkl_error *refuse_duration(const struct wkl_viewer *viewer)
 			     wkl_graph_duration(viewer->graph) / DAY, MAX_DURATION / DAY, advice);
 }
 
-static struct wkl_error *prepare(void *context, struct wkl_graph *graph)
+static struct wkl_error *check_and_summarise(struct wkl_viewer *viewer)
 {
-	struct wkl_viewer *viewer = context;
+	struct wkl_graph *graph = viewer->graph;
 	const struct wkl_view_options *options = viewer->run->request->options;
 
-	viewer->graph = graph;
 	if (graph->start == WKL_NO_TIME)
 		return wkl_error_new("%s: it has no events to show; record it again",
 				     wkl_run_trace_name(viewer->run));
@@ -253,6 +290,8 @@ static struct wkl_error *prepare(void *context, struct wkl_graph *graph)
 		return wkl_error_new("%s: it has more than %d threads, the limit of a served page; "
 				     "write a part of it with --html FILE --time-limit A:B",
 				     wkl_run_trace_name(viewer->run), MAX_SERVED_THREADS);
+	if (!options->serves)
+		WKL_TRY(wkl_check_page_rows(viewer));
 	if (viewer->run->reads_saved_graph)
 		g_clear_pointer(&viewer->stamps, g_ptr_array_unref);
 	if (!(graph->layers & WKL_TIMELINES))
@@ -261,6 +300,22 @@ static struct wkl_error *prepare(void *context, struct wkl_graph *graph)
 	if (options->thread)
 		WKL_TRY(wkl_run_find_thread(viewer->run, graph, options->thread, &viewer->thread));
 	return obtain_summary(viewer) ?: choose_rows(viewer);
+}
+
+static struct wkl_error *prepare(void *context, struct wkl_graph *graph)
+{
+	struct wkl_viewer *viewer = context;
+
+	viewer->graph = graph;
+	viewer->is_graph_new = viewer->run->trace;
+	viewer->is_summary_new = false;
+
+	struct wkl_error *error = check_and_summarise(viewer);
+
+	// The user will try again with other options.
+	if (error)
+		wkl_viewer_fill_cache(viewer);
+	return error;
 }
 
 static struct wkl_error *use(void *context, struct wkl_graph *graph)
@@ -276,6 +331,7 @@ static struct wkl_error *use(void *context, struct wkl_graph *graph)
 
 	struct wkl_error *error = options->use(options, viewer);
 
+	wkl_viewer_fill_cache(viewer);
 	g_clear_pointer(&viewer->resolver, wkl_stack_resolver_free);
 	for (struct wkl_lane *lane = viewer->lanes; lane < viewer->lanes + WKL_LANE_COUNT; lane++) {
 		pthread_mutex_destroy(&lane->lock);
@@ -295,10 +351,12 @@ static void viewer_clear(struct wkl_viewer *viewer)
 	if (viewer->queues)
 		wkl_queue_set_free(viewer->queues);
 	g_clear_pointer(&viewer->scatter, wkl_scatter_free);
+	try_stored_summary(viewer);
 	wkl_summary_clear(&viewer->summary);
 	wkl_array_clear(&viewer->rows);
 	g_clear_pointer(&viewer->stamps, g_ptr_array_unref);
 	pthread_mutex_destroy(&viewer->paths_lock);
+	pthread_rwlock_destroy(&viewer->summary_lock);
 }
 
 static struct wkl_error *run_view(struct wkl_run *run)
@@ -306,10 +364,11 @@ static struct wkl_error *run_view(struct wkl_run *run)
 	WKL_AUTO_CLEAR(viewer) struct wkl_viewer viewer = { .run = run };
 
 	pthread_mutex_init(&viewer.paths_lock, NULL);
+	pthread_rwlock_init(&viewer.summary_lock, NULL);
 	WKL_TRY(wkl_viewer_stamp_inputs(&viewer));
 	return wkl_run_with_graph(run,
 				  WKL_LINK_LAYERS | WKL_TIMELINES | WKL_RULE_LAYERS |
-					  WKL_ANY_SAVED_LAYERS | WKL_CACHED_BEFORE_SHOWING |
+					  WKL_ANY_SAVED_LAYERS | WKL_CACHED_BY_CALLER |
 					  WKL_KEEP_TRACE,
 				  prepare, use, &viewer);
 }

@@ -56,5 +56,11 @@ struct wkl_response wkl_viewer_answer(struct wkl_viewer *viewer, const char *tar
 				      const struct wkl_asker *asker);
 struct wkl_response wkl_reply_failure(enum wkl_status status, const char *message);
 
+/**
+ * Puts a new graph and its summary in the cache, while other threads answer queries. Call it in
+ * `use`, on that thread, once the user has nothing more to wait for.
+ */
+void wkl_viewer_fill_cache(struct wkl_viewer *viewer);
+
 /** Writes one page that needs no server. */
 struct wkl_error *wkl_viewer_write_page(struct wkl_viewer *viewer, struct wkl_output *output);

@@ -31,7 +31,8 @@ MAY_USE: dict[str, list[str]] = {
     "api": ["export"],
     "server": ["export"],
     "record": ["kernel", "counts", "symbols"],
-    "cli": ["api", "server", "record"],
+    "watch": ["commands", "record"],
+    "cli": ["api", "server", "watch"],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 

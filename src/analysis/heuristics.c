@@ -155,7 +155,7 @@ bool wkl_is_housekeeping(const struct wkl_text *interrupt, int64_t length)
 bool wkl_is_recorder_name(const char *name)
 {
 	return matches("perf simpleperf trace-cmd atrace lttng lttng-sessiond lttng-consumerd "
-		       "perfetto tracebox traced traced_probes ",
+		       "perfetto tracebox traced traced_probes wakeline ",
 		       name);
 }
 

@@ -53,6 +53,9 @@ void wkl_cli_prepare_endings(void);
 /* record.c */
 int wkl_cli_record(int argc, char **argv);
 
+/* watch.c */
+int wkl_cli_watch(int argc, char **argv);
+
 /* stat.c */
 int wkl_cli_stat(int argc, char **argv);
 

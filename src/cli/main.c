@@ -21,6 +21,7 @@ static const struct command {
 	{ "view", "the timeline, in a browser", wkl_cli_view },
 	{ "export", WKL_EXPORT_SUMMARY, run_export },
 	{ "record", "record what the other commands need, with perf", wkl_cli_record },
+	{ "watch", "follow the running system, and catch a rare stall", wkl_cli_watch },
 	{ 0 },
 };
 

@@ -7,4 +7,6 @@ cli_sources = files(
   'run_report.c',
   'stat.c',
   'view.c',
+  'watch.c',
+  'watch_display.c',
 )

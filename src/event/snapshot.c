@@ -56,3 +56,17 @@ const char *wkl_snapshot_disk_name(const struct wkl_snapshot *snapshot, uint32_t
 	}
 	return NULL;
 }
+
+struct wkl_stuck_thread wkl_snapshot_new_stuck(struct wkl_snapshot *snapshot,
+					       const struct wkl_snapshot_thread *thread, char state)
+{
+	return (struct wkl_stuck_thread){ .tid = thread->tid,
+					  .pid = thread->pid,
+					  .name = wkl_snapshot_keep(snapshot, thread->name),
+					  .state = state,
+					  .call = WKL_SNAPSHOT_NONE,
+					  .variable = "",
+					  .function = "",
+					  .module = "",
+					  .kernel_stack = "" };
+}

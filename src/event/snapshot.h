@@ -91,6 +91,10 @@ WKL_DEFINE_AUTO(wkl_snapshot)
 
 /** A copy that lasts as long as the snapshot. NULL becomes "". */
 const char *wkl_snapshot_keep(struct wkl_snapshot *snapshot, const char *text);
+/** One of which only that is known. The caller adds it. */
+struct wkl_stuck_thread wkl_snapshot_new_stuck(struct wkl_snapshot *snapshot,
+					       const struct wkl_snapshot_thread *thread,
+					       char state);
 /** Puts the threads in order, once all are added. */
 void wkl_snapshot_sort(struct wkl_snapshot *snapshot);
 

@@ -18,9 +18,8 @@ enum {
 #define COMMAND_ONLY_LACKS                                                                    \
 	"It shows when those threads ran, but not who woke them, who held their CPU, or any " \
 	"interrupt, disk or network event, stack or counter"
-#define HOW_TO_GET_PRIVILEGE                                                      \
-	"run wakeline record with sudo, on a kernel whose tracefs is mounted at " \
-	"/sys/kernel/tracing"
+#define WITH_PRIVILEGE "with sudo, on a kernel whose tracefs is mounted at /sys/kernel/tracing"
+#define HOW_TO_GET_PRIVILEGE "run wakeline record " WITH_PRIVILEGE
 
 /* 99 Hz, so as not to keep step with the timer tick. `I` leaves out the idle task. */
 #define CPU_SAMPLES "cpu-clock/period=10101010,call-graph=fp,name=cpu-clock/I"
@@ -438,6 +437,9 @@ static struct wkl_error *plan_options(struct wkl_record_plan *plan,
 	g_autofree char *cause = g_strdup(refusal->message);
 
 	wkl_error_free(refusal);
+	if (request->watches)
+		return wkl_error_new(
+			"cannot watch the system: %s; run wakeline watch " WITH_PRIVILEGE, cause);
 	if (!request->workload)
 		return wkl_error_new("cannot record the whole system: %s; " HOW_TO_GET_PRIVILEGE
 				     ", or name a command of your own: wakeline record -- COMMAND",

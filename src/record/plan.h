@@ -22,6 +22,8 @@ struct wkl_record_request {
 	bool frequency;
 	/** Follow the workload alone, as an unprivileged user must. */
 	bool command_only;
+	/** It is for `watch`, which has no use for less than the whole system. */
+	bool watches;
 	/** Open no event, and so try nothing: go by what tracefs and sysfs list. */
 	bool dry_run;
 	/** Each CPU's buffer as perf takes it, such as "64M"; NULL chooses by the machine's size.

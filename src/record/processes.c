@@ -87,13 +87,8 @@ static uint64_t number_after_key(const char *text, const char *key)
 	return g_ascii_strtoull(wkl_text_after_key(text, key) ?: "", NULL, 10);
 }
 
-static const char *keep(struct wkl_processes *processes, const char *text)
-{
-	return g_string_chunk_insert_const(processes->strings, text);
-}
-
 /* Its name, in brackets, may hold any character. */
-static bool read_stat(struct wkl_processes *processes, const char *folder, struct thread *thread)
+static bool read_stat(GStringChunk *strings, const char *folder, struct thread *thread)
 {
 	g_autofree char *text = wkl_read_line(folder, "stat");
 	char *name = text ? strchr(text, '(') : NULL, *rest = name ? strrchr(name, ')') : NULL;
@@ -106,7 +101,7 @@ static bool read_stat(struct wkl_processes *processes, const char *folder, struc
 	thread->state = *rest++;
 	for (int i = STAT_STATE + 1; i <= STAT_POLICY; i++)
 		fields[i] = (int64_t)g_ascii_strtoull(rest, &rest, 10);
-	thread->facts.name = keep(processes, name + 1);
+	thread->facts.name = g_string_chunk_insert_const(strings, name + 1);
 	thread->facts.policy = (int32_t)fields[STAT_POLICY];
 	thread->facts.priority = (int32_t)fields[STAT_RT_PRIORITY];
 	thread->facts.nice = (int32_t)fields[STAT_NICE];
@@ -116,7 +111,7 @@ static bool read_stat(struct wkl_processes *processes, const char *folder, struc
 }
 
 /* Lines of "NUMBER:CONTROLLERS:PATH". That of version 2 has no controllers, and comes last. */
-static void read_cgroups(struct wkl_processes *processes, const char *folder,
+static void read_cgroups(GStringChunk *strings, const char *folder,
 			 struct wkl_snapshot_thread *thread)
 {
 	g_autofree char *text = wkl_read_line(folder, "cgroup");
@@ -129,10 +124,10 @@ static void read_cgroups(struct wkl_processes *processes, const char *folder,
 		const char *const *controllers = (const char *const *)list;
 
 		if (path && (*list ? g_strv_contains(controllers, "cpu") : !*thread->cgroup))
-			thread->cgroup = keep(processes, path);
+			thread->cgroup = g_string_chunk_insert_const(strings, path);
 		if (path &&
 		    (*list ? g_strv_contains(controllers, "memory") : !*thread->memory_cgroup))
-			thread->memory_cgroup = keep(processes, path);
+			thread->memory_cgroup = g_string_chunk_insert_const(strings, path);
 	}
 }
 
@@ -164,9 +159,9 @@ static void look_at_thread(struct wkl_processes *processes, int32_t pid, int32_t
 	struct thread thread = { .facts = { .tid = tid, .pid = pid } };
 	bool is_first_look = processes->searches == 1;
 
-	if (!read_stat(processes, folder, &thread))
+	if (!read_stat(processes->strings, folder, &thread))
 		return;
-	read_cgroups(processes, folder, &thread.facts);
+	read_cgroups(processes->strings, folder, &thread.facts);
 	if (is_asleep(&thread) && is_first_look) {
 		thread.switches = count_switches(folder);
 		thread.has_slept_throughout = true;
@@ -346,14 +341,8 @@ static const char *read_kernel_stack(const char *folder, struct wkl_snapshot *sn
 static bool add_if_stuck(const struct thread *thread, struct wkl_snapshot *snapshot)
 {
 	g_autofree char *folder = thread_folder(thread->facts.pid, thread->facts.tid);
-	struct wkl_stuck_thread stuck = { .tid = thread->facts.tid,
-					  .pid = thread->facts.pid,
-					  .name = wkl_snapshot_keep(snapshot, thread->facts.name),
-					  .state = thread->state,
-					  .call = WKL_SNAPSHOT_NONE,
-					  .variable = "",
-					  .function = "",
-					  .module = "" };
+	struct wkl_stuck_thread stuck =
+		wkl_snapshot_new_stuck(snapshot, &thread->facts, thread->state);
 
 	read_call(folder, &stuck);
 	stuck.kernel_stack = read_kernel_stack(folder, snapshot);
@@ -381,6 +370,46 @@ bool wkl_processes_report(struct wkl_processes *processes, struct wkl_snapshot *
 	}
 	wkl_snapshot_sort(snapshot);
 	return true;
+}
+
+static bool add_if_blocked(int32_t pid, int32_t tid, struct wkl_snapshot *snapshot)
+{
+	g_autofree char *folder = thread_folder(pid, tid);
+	struct thread thread = { .facts = { .tid = tid, .pid = pid } };
+
+	if (!read_stat(snapshot->strings, folder, &thread) || thread.state != 'D')
+		return true;
+	read_cgroups(snapshot->strings, folder, &thread.facts);
+	return wkl_array_append(&snapshot->threads, thread.facts) &&
+	       wkl_array_append(&snapshot->stuck,
+				wkl_snapshot_new_stuck(snapshot, &thread.facts, thread.state));
+}
+
+bool wkl_list_blocked_threads(struct wkl_snapshot *snapshot)
+{
+	g_autoptr(GDir) listing = g_dir_open("/proc", 0, NULL);
+
+	for (int32_t pid; (pid = next_id(listing));) {
+		g_autofree char *folder = g_strdup_printf("/proc/%" PRId32 "/task", pid);
+		g_autoptr(GDir) tasks = g_dir_open(folder, 0, NULL);
+
+		for (int32_t tid; (tid = next_id(tasks));)
+			if (!add_if_blocked(pid, tid, snapshot))
+				return false;
+	}
+	wkl_snapshot_sort(snapshot);
+	return true;
+}
+
+void wkl_describe_blocked_thread(struct wkl_snapshot *snapshot, struct wkl_stuck_thread *stuck)
+{
+	g_autofree char *folder = thread_folder(stuck->pid, stuck->tid);
+	struct thread thread = { 0 };
+
+	if (!read_stat(snapshot->strings, folder, &thread) || thread.state != 'D')
+		return;
+	read_call(folder, stuck);
+	stuck->kernel_stack = read_kernel_stack(folder, snapshot);
 }
 
 unsigned wkl_processes_root_count(const struct wkl_processes *processes)

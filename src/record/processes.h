@@ -18,6 +18,11 @@ void wkl_processes_look_at_new(struct wkl_processes *processes);
 /** Takes the last look, and adds the threads and the stuck ones. False if memory ran out. */
 bool wkl_processes_report(struct wkl_processes *processes, struct wkl_snapshot *snapshot);
 
+/** Adds the threads that are uninterruptible now, also as stuck ones. False if memory ran out. */
+bool wkl_list_blocked_threads(struct wkl_snapshot *snapshot);
+/** Sets its system call and kernel stack to what they are now, if it is still uninterruptible. */
+void wkl_describe_blocked_thread(struct wkl_snapshot *snapshot, struct wkl_stuck_thread *stuck);
+
 /** The number of root folders, other than ours, that processes have been seen to have. */
 unsigned wkl_processes_root_count(const struct wkl_processes *processes);
 /** An O_PATH descriptor of what @p path is under such a root, or -1. No link leads out of it. */

@@ -34,7 +34,7 @@ struct wkl_error *wkl_recording_check_path(const struct wkl_recording *recording
 	return NULL;
 }
 
-static struct wkl_error *create_draft(struct wkl_recording *recording)
+struct wkl_error *wkl_recording_create_draft(struct wkl_recording *recording)
 {
 	g_autofree char *draft = g_strconcat(recording->path, ".part-XXXXXX", NULL);
 	int fd = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, 0600);
@@ -75,7 +75,7 @@ struct wkl_error *wkl_recording_run(struct wkl_recording *recording,
 	g_auto(GStrv) command = NULL;
 	unsigned on_interrupt, on_terminate;
 
-	WKL_TRY(create_draft(recording));
+	WKL_TRY(wkl_recording_create_draft(recording));
 	command = wkl_record_plan_command(plan, recording->draft);
 	if (plan->system_wide)
 		recording->witness = wkl_witness_new();
@@ -133,13 +133,27 @@ static struct wkl_error *append(int fd, off_t offset, const GString *addendum)
 	return wkl_error_errno(code, "cannot write");
 }
 
+struct wkl_error *wkl_recording_add_snapshot(struct wkl_recording *recording,
+					     struct wkl_source *source,
+					     struct wkl_snapshot *snapshot,
+					     const struct wkl_processes *processes, bool with_names)
+{
+	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(0);
+	WKL_AUTO(wkl_carried_names) struct wkl_carried_names *names = NULL;
+
+	if (with_names)
+		WKL_TRY(wkl_name_addresses(source, pool, processes, snapshot, &names));
+
+	g_autoptr(GString) addendum = wkl_addendum_format(snapshot, names);
+
+	return append(recording->file.fd, (off_t)source->facts.addendum_at, addendum);
+}
+
 struct wkl_error *wkl_recording_add_addendum(struct wkl_recording *recording,
 					     const struct wkl_record_plan *plan,
 					     struct wkl_source *source)
 {
-	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(0);
 	WKL_AUTO(wkl_snapshot) struct wkl_snapshot *snapshot = NULL;
-	WKL_AUTO(wkl_carried_names) struct wkl_carried_names *names = NULL;
 
 	// A file that perf did not finish has no end to put it at.
 	if (!source->facts.addendum_at || (!recording->witness && !plan->has_addresses))
@@ -147,13 +161,9 @@ struct wkl_error *wkl_recording_add_addendum(struct wkl_recording *recording,
 	if (recording->witness)
 		WKL_TRY(wkl_witness_report(recording->witness, source->start, source->end,
 					   &snapshot));
-	if (plan->has_addresses)
-		WKL_TRY(wkl_name_addresses(source, pool, wkl_witness_processes(recording->witness),
-					   snapshot, &names));
-
-	g_autoptr(GString) addendum = wkl_addendum_format(snapshot, names);
-
-	return append(recording->file.fd, (off_t)source->facts.addendum_at, addendum);
+	return wkl_recording_add_snapshot(recording, source, snapshot,
+					  wkl_witness_processes(recording->witness),
+					  plan->has_addresses);
 }
 
 struct wkl_error *wkl_recording_compress(struct wkl_recording *recording)
@@ -162,7 +172,7 @@ struct wkl_error *wkl_recording_compress(struct wkl_recording *recording)
 	struct wkl_recording compressed = { .path = recording->path, .replace = true };
 
 	recording->file.size = MAX(lseek(recording->file.fd, 0, SEEK_END), 0);
-	WKL_TRY(create_draft(&compressed));
+	WKL_TRY(wkl_recording_create_draft(&compressed));
 	WKL_TRY(wkl_compress_recording(&recording->file, compressed.file.fd));
 	return wkl_recording_keep(&compressed);
 }

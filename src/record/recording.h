@@ -28,6 +28,9 @@ struct wkl_recording {
 /** Fails unless `path` is free, or is a file that may be replaced. */
 struct wkl_error *wkl_recording_check_path(const struct wkl_recording *recording);
 
+/** Opens `file`, as an empty draft. */
+struct wkl_error *wkl_recording_create_draft(struct wkl_recording *recording);
+
 /** Waits for perf, and meanwhile passes SIGINT and SIGTERM on to it. */
 struct wkl_error *wkl_recording_run(struct wkl_recording *recording,
 				    const struct wkl_record_plan *plan);
@@ -42,6 +45,13 @@ struct wkl_error *wkl_recording_keep(struct wkl_recording *recording);
 struct wkl_error *wkl_recording_add_addendum(struct wkl_recording *recording,
 					     const struct wkl_record_plan *plan,
 					     struct wkl_source *source);
+
+/** The same with a snapshot that the caller has taken. It and @p processes may be NULL. */
+struct wkl_error *wkl_recording_add_snapshot(struct wkl_recording *recording,
+					     struct wkl_source *source,
+					     struct wkl_snapshot *snapshot,
+					     const struct wkl_processes *processes,
+					     bool with_names);
 
 /** Replaces the file that was kept by a compressed one. If that fails, the file stays. */
 struct wkl_error *wkl_recording_compress(struct wkl_recording *recording);

@@ -104,8 +104,8 @@ static bool add_disks(struct wkl_snapshot *snapshot)
 	return true;
 }
 
-struct wkl_error *wkl_witness_report(struct wkl_witness *witness, int64_t start, int64_t end,
-				     struct wkl_snapshot **result)
+struct wkl_error *wkl_witness_report_limits(const struct wkl_witness *witness, int64_t start,
+					    int64_t end, struct wkl_snapshot **result)
 {
 	WKL_AUTO(wkl_snapshot) struct wkl_snapshot *snapshot = wkl_snapshot_new();
 
@@ -113,11 +113,22 @@ struct wkl_error *wkl_witness_report(struct wkl_witness *witness, int64_t start,
 	snapshot->end = read_clock(CLOCK_MONOTONIC);
 	snapshot->rt_runtime = read_microseconds("sched_rt_runtime_us");
 	snapshot->rt_period = read_microseconds("sched_rt_period_us");
-	wkl_cgroup_log_search(witness->cgroups, snapshot->end);
-	wkl_cgroup_log_read(witness->cgroups, snapshot->end);
 	WKL_TRY_ALLOC(wkl_cgroup_log_report(witness->cgroups, start, end, snapshot) &&
-		      (!witness->processes || wkl_processes_report(witness->processes, snapshot)) &&
 		      add_disks(snapshot));
+	*result = g_steal_pointer(&snapshot);
+	return NULL;
+}
+
+struct wkl_error *wkl_witness_report(struct wkl_witness *witness, int64_t start, int64_t end,
+				     struct wkl_snapshot **result)
+{
+	WKL_AUTO(wkl_snapshot) struct wkl_snapshot *snapshot = NULL;
+	int64_t now = read_clock(CLOCK_MONOTONIC);
+
+	wkl_cgroup_log_search(witness->cgroups, now);
+	wkl_cgroup_log_read(witness->cgroups, now);
+	WKL_TRY(wkl_witness_report_limits(witness, start, end, &snapshot));
+	WKL_TRY_ALLOC(!witness->processes || wkl_processes_report(witness->processes, snapshot));
 	*result = g_steal_pointer(&snapshot);
 	return NULL;
 }

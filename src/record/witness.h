@@ -20,5 +20,8 @@ WKL_DEFINE_AUTO(wkl_witness)
 /** Takes the last look. @p start and @p end are those of the trace. */
 struct wkl_error *wkl_witness_report(struct wkl_witness *witness, int64_t start, int64_t end,
 				     struct wkl_snapshot **snapshot);
+/** A snapshot from the looks so far, with no threads. */
+struct wkl_error *wkl_witness_report_limits(const struct wkl_witness *witness, int64_t start,
+					    int64_t end, struct wkl_snapshot **snapshot);
 /** NULL if /proc does not number them as the trace does, or @p witness is NULL. */
 const struct wkl_processes *wkl_witness_processes(const struct wkl_witness *witness);

@@ -64,6 +64,11 @@ static void free_kernel(gpointer kernel)
 	g_free(kernel);
 }
 
+GHashTable *wkl_kernel_cache_new(void)
+{
+	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_kernel);
+}
+
 static struct wkl_error *check_folder(const char *option, const char *path)
 {
 	if (path && !g_file_test(path, G_FILE_TEST_IS_DIR))
@@ -76,7 +81,8 @@ struct wkl_error *wkl_namer_new(const struct wkl_symbol_options *options, struct
 	WKL_AUTO(wkl_namer) struct wkl_namer *namer = g_new0(struct wkl_namer, 1);
 
 	namer->options = *options;
-	namer->kernels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_kernel);
+	namer->kernels = options->kernel_cache ? g_hash_table_ref(options->kernel_cache)
+					       : wkl_kernel_cache_new();
 	wkl_search_init(&namer->search, options);
 	WKL_TRY(check_folder("--symfs", options->symfs));
 	WKL_TRY(check_folder("--buildid-dir", options->build_id_folder));

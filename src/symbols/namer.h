@@ -18,7 +18,12 @@ struct wkl_symbol_options {
 	bool keep_mangled;
 	/** Read files' variables too. */
 	bool reads_variables;
+	/** Optional, from wkl_kernel_cache_new(): one namer after another then reads a kernel once.
+	 */
+	GHashTable *kernel_cache;
 };
+
+GHashTable *wkl_kernel_cache_new(void);
 
 struct wkl_symbol {
 	/** NULL if it is not known. Interned, and it lasts as long as the namer. */

@@ -1,0 +1,75 @@
+/**
+ * @file
+ * Takes in perf's pipe format as it comes, keeps its latest records, and knows up to when it has
+ * those of every CPU. Any stretch that it keeps can be written as an ordinary perf.data.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "watch/heading.h"
+#include "watch/ledger.h"
+#include "watch/ring.h"
+
+struct wkl_feed_loss {
+	/** The times of the CPU's records before and after it. */
+	int64_t start, end;
+	int32_t cpu;
+	uint64_t count;
+	GBytes *record;
+};
+
+/** Set `pool` and `most_bytes`, and zero the rest. */
+struct wkl_feed {
+	struct wkl_pool *pool;
+	/** That the description of the stream may take. */
+	size_t most_bytes;
+
+	/** What has come and is not yet taken; until the first event, that is everything. */
+	WKL_ARRAY(uint8_t) input;
+	/** How much of that is whole records, and where it lies in the stream. */
+	size_t examined;
+	uint64_t offset;
+	struct wkl_heading heading;
+	/** The reader's account of the heading, which has no events. NULL until they begin. */
+	struct wkl_source *description;
+	struct wkl_ring ring;
+	struct wkl_ledger *ledger;
+	WKL_ARRAY(struct wkl_feed_loss) losses;
+	/** The times of the first and the latest event, and before which none is kept. */
+	int64_t start, newest, tail;
+	/** `newest` at the last two ends of perf's passes over its buffers, the later first; or 0.
+	 */
+	int64_t rounds[2];
+	/** The owner sets `awaited`; `late` counts the events that come although they are older. */
+	int64_t awaited;
+	uint64_t late;
+	/** Drops that LOST records told of, and the total that perf read when it ended. */
+	uint64_t drops_told, drops_in_all;
+};
+
+/** Room for @p size more bytes, or NULL if memory ran out. */
+uint8_t *wkl_feed_room(struct wkl_feed *feed, size_t size);
+/** Takes that many bytes of the room. After an error, it has all that came before the fault. */
+struct wkl_error *wkl_feed_take(struct wkl_feed *feed, size_t size);
+/** At the end of the stream: fails if that is inside a record, or before any event. */
+struct wkl_error *wkl_feed_end(const struct wkl_feed *feed);
+void wkl_feed_clear(struct wkl_feed *feed);
+
+/** Every CPU's events have come up to this time. */
+int64_t wkl_feed_delivered(const struct wkl_feed *feed);
+/** perf has looked into each CPU's buffer since this time, if its marks can be believed. */
+int64_t wkl_feed_polled(const struct wkl_feed *feed);
+/** The memory that the records take. */
+size_t wkl_feed_size(const struct wkl_feed *feed);
+/** No stretch will begin before @p time. */
+void wkl_feed_forget(struct wkl_feed *feed, int64_t time);
+
+/** A thread without events in a stretch is there only if @p snapshot, if given, has it stuck. */
+struct wkl_error *wkl_feed_write(const struct wkl_feed *feed, struct wkl_window window,
+				 enum wkl_ledger_detail detail, const struct wkl_snapshot *snapshot,
+				 struct wkl_file *file);
+
+/** Makes an empty file in memory, unless @p file is open. */
+struct wkl_error *wkl_memory_file_open(struct wkl_file *file);
+/** A path by which @p file can be opened. A new string. */
+char *wkl_memory_file_path(const struct wkl_file *file);

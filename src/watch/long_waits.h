@@ -1,0 +1,30 @@
+/**
+ * @file
+ * The long delays and uninterruptible sleeps of one stretch after another.
+ *
+ * The model starts afresh on each stretch, and does not know a thread until its first event. A wait
+ * that was open at the end of the stretch before is what fills that time.
+ */
+#pragma once
+
+#include "watch/stretch.h"
+
+/** Set `conditions`, and zero the rest. */
+struct wkl_long_waits {
+	const struct wkl_watch_conditions *conditions;
+	/** Those under way at the end of the last stretch, of all threads. */
+	struct wkl_stalls open;
+};
+
+/**
+ * Adds to @p found, for the selected threads, each one's longest wait of each kind that ended after
+ * @p since, and those that are still open. The stretch must begin a little before @p since, where
+ * the last one ended. With @p is_last, no other follows.
+ */
+struct wkl_error *wkl_long_waits_find(struct wkl_long_waits *waits,
+				      struct wkl_feed_stretch *stretch, int64_t since, bool is_last,
+				      struct wkl_stalls *found);
+/** Adds to the snapshot's stuck threads those blocked throughout a stretch that starts at @p from
+ * and ends with the last. */
+struct wkl_error *wkl_long_waits_list_stuck(const struct wkl_long_waits *waits, int64_t from,
+					    struct wkl_snapshot *snapshot);

@@ -1,0 +1,16 @@
+sources += files(
+  'conditions.c',
+  'feed.c',
+  'findings.c',
+  'follow.c',
+  'heading.c',
+  'ledger.c',
+  'long_spans.c',
+  'long_waits.c',
+  'lookout.c',
+  'recorder.c',
+  'ring.c',
+  'saving.c',
+  'stretch.c',
+  'watch.c',
+)

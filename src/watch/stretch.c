@@ -1,0 +1,161 @@
+#include "watch/stretch.h"
+
+#include "analysis/heuristics.h"
+
+/* Past so many tids, the older of two lists is dropped. */
+#define MOST_CHOSEN 65536
+
+enum {
+	PASSED_OVER = 1,
+	CHOSEN
+};
+
+static void close_trace(struct wkl_feed_stretch *stretch)
+{
+	g_clear_pointer(&stretch->trace, wkl_trace_free);
+	wkl_selection_clear(&stretch->selection);
+	stretch->selection = (struct wkl_selection){ 0 };
+}
+
+/*
+ * A file shows only a CPU's first and last event, and the model doubts all that lies outside them.
+ * The feed knows more: that a CPU was being recorded before the stretch, and after it.
+ */
+static struct wkl_error *widen_extents(struct wkl_feed_stretch *stretch, struct wkl_source *source)
+{
+	const struct wkl_feed *feed = stretch->feed;
+	const struct wkl_window window = stretch->window;
+	int64_t first = source->start;
+
+	stretch->last_events.count = 0;
+	WKL_TRY_ALLOC(wkl_array_extend(&stretch->last_events, feed->ring.lanes.count));
+	for (size_t cpu = 0; cpu + 1 < feed->ring.lanes.count; cpu++) {
+		const struct wkl_ring_lane *lane = &feed->ring.lanes.items[cpu + 1];
+		struct wkl_cpu_extent extent = {
+			.first = window.to, .last = window.from, .pid = WKL_NO_ID, .tid = WKL_NO_ID
+		};
+
+		if (cpu < source->cpus.count && source->cpus.items[cpu].has_events) {
+			extent = source->cpus.items[cpu];
+			stretch->last_events.items[cpu] = extent.last;
+		}
+		if (lane->earliest && lane->earliest <= window.from)
+			extent.first = window.from;
+		if (lane->latest >= window.to)
+			extent.last = window.to;
+		if (extent.has_events || (extent.first == window.from && extent.last == window.to))
+			WKL_TRY(wkl_source_cover(source, (int64_t)cpu, extent));
+	}
+	WKL_FOR_EACH (loss, &source->losses)
+		if (loss->start == first)
+			loss->start = source->start;
+	wkl_source_finish_index(source);
+	return NULL;
+}
+
+struct wkl_error *wkl_feed_stretch_open(struct wkl_feed_stretch *stretch, struct wkl_window window,
+					enum wkl_ledger_detail detail, struct wkl_snapshot *taken)
+{
+	WKL_AUTO(wkl_snapshot) struct wkl_snapshot *snapshot = taken;
+	WKL_AUTO(wkl_trace) struct wkl_trace *trace = g_new0(struct wkl_trace, 1);
+
+	close_trace(stretch);
+	stretch->window = window;
+	trace->pool = stretch->feed->pool;
+	WKL_TRY(wkl_memory_file_open(&stretch->file));
+	WKL_TRY(wkl_feed_write(stretch->feed, window, detail, snapshot, &stretch->file));
+
+	g_autofree char *path = wkl_memory_file_path(&stretch->file);
+
+	WKL_TRY(wkl_source_open(path, trace->pool, NULL, NULL, &trace->source));
+	if (trace->source->start == WKL_NO_TIME)
+		return NULL;
+	g_free(trace->source->path);
+	trace->source->path = g_strdup("the stream");
+	trace->source->snapshot = g_steal_pointer(&snapshot);
+	// A command that perf started is seen to start in one stretch only.
+	trace->source->facts.workload_pid = 0;
+	WKL_TRY(widen_extents(stretch, trace->source));
+	WKL_TRY(wkl_survey_take(trace->source, trace->pool, &trace->survey));
+	wkl_selection_init(&stretch->selection, stretch->selection_options);
+	stretch->trace = g_steal_pointer(&trace);
+	return NULL;
+}
+
+void wkl_feed_stretch_clear(struct wkl_feed_stretch *stretch)
+{
+	close_trace(stretch);
+	wkl_array_clear(&stretch->last_events);
+	wkl_file_clear(&stretch->file);
+	wkl_map_clear(&stretch->chosen[0]);
+	wkl_map_clear(&stretch->chosen[1]);
+}
+
+enum wkl_ledger_detail wkl_feed_stretch_detail(const struct wkl_feed_stretch *stretch)
+{
+	return wkl_selection_is_given(stretch->selection_options) ? WKL_LEDGER_THREADS
+								  : WKL_LEDGER_CHANGES;
+}
+
+/* A thread shows its cgroup and its container only as it leaves a CPU. */
+static bool is_undecided(const struct wkl_feed_stretch *stretch, const struct wkl_thread *thread)
+{
+	return (stretch->selection_options->cgroup && !thread->cgroup) ||
+	       (stretch->selection_options->container_pids && thread->container_pid == WKL_NO_ID);
+}
+
+static bool is_accepted(const struct wkl_feed_stretch *stretch, const struct wkl_model *model,
+			uint32_t thread)
+{
+	struct wkl_identity identity = wkl_model_identity(model, thread);
+
+	return wkl_selection_accepts(&stretch->selection, &identity, thread,
+				     wkl_model_lineage(model));
+}
+
+struct wkl_error *wkl_feed_stretch_note_selection(struct wkl_feed_stretch *stretch,
+						  const struct wkl_model *model)
+{
+	if (!stretch->selection_options->cgroup && !stretch->selection_options->container_pids)
+		return NULL;
+	if (stretch->chosen[0].count > MOST_CHOSEN) {
+		wkl_map_clear(&stretch->chosen[1]);
+		stretch->chosen[1] = stretch->chosen[0];
+		stretch->chosen[0] = (struct wkl_map){ 0 };
+	}
+	for (uint32_t i = WKL_IDLE + 1; i < model->threads.count; i++)
+		if (!is_undecided(stretch, &model->threads.items[i]))
+			WKL_TRY_ALLOC(
+				wkl_map_put(&stretch->chosen[0], model->threads.items[i].tid,
+					    is_accepted(stretch, model, i) ? CHOSEN : PASSED_OVER));
+	return NULL;
+}
+
+static bool is_selected(const struct wkl_feed_stretch *stretch, const struct wkl_model *model,
+			uint32_t index)
+{
+	const struct wkl_thread *thread = &model->threads.items[index];
+
+	if (thread->name && wkl_is_recorder_name(thread->name->bytes))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(stretch->own_pids); i++)
+		if (stretch->own_pids[i] && !stretch->trace->survey.foreign_ids &&
+		    (thread->pid == stretch->own_pids[i] || thread->tid == stretch->own_pids[i]))
+			return false;
+	if (!is_undecided(stretch, thread))
+		return is_accepted(stretch, model, index);
+	return (wkl_map_get(&stretch->chosen[0], thread->tid)
+			?: wkl_map_get(&stretch->chosen[1], thread->tid)) == CHOSEN;
+}
+
+void wkl_feed_stretch_identify(const struct wkl_feed_stretch *stretch,
+			       const struct wkl_model *model, uint32_t index,
+			       struct wkl_stall *stall)
+{
+	const struct wkl_thread *thread = &model->threads.items[index];
+
+	stall->tid = thread->tid;
+	stall->pid = thread->pid;
+	g_strlcpy(stall->name, thread->name ? thread->name->bytes : "", sizeof(stall->name));
+	stall->is_selected = is_selected(stretch, model, index);
+}

@@ -1,0 +1,44 @@
+/**
+ * @file
+ * A stretch of a feed, open as an ordinary trace; and which of its threads are watched.
+ */
+#pragma once
+
+#include "trace/selection.h"
+#include "trace/trace.h"
+#include "watch/conditions.h"
+#include "watch/feed.h"
+
+/** Set the first part, and zero the rest. It serves for one stretch after another. */
+struct wkl_feed_stretch {
+	const struct wkl_feed *feed;
+	const struct wkl_selection_options *selection_options;
+	/** The processes that do the watching, or 0. */
+	int32_t own_pids[2];
+
+	struct wkl_window window;
+	/** NULL if the stretch has no events. */
+	struct wkl_trace *trace;
+	struct wkl_selection selection;
+	/** By CPU: the time of its last event in the stretch, or 0. */
+	WKL_ARRAY(int64_t) last_events;
+	struct wkl_file file;
+	/** The tids that were selected when their cgroup or container last showed; newer first. */
+	struct wkl_map chosen[2];
+};
+
+/** Closes the one before. Takes @p snapshot, which may be NULL. */
+struct wkl_error *wkl_feed_stretch_open(struct wkl_feed_stretch *stretch, struct wkl_window window,
+					enum wkl_ledger_detail detail,
+					struct wkl_snapshot *snapshot);
+void wkl_feed_stretch_clear(struct wkl_feed_stretch *stretch);
+
+/** The least that the selection needs. */
+enum wkl_ledger_detail wkl_feed_stretch_detail(const struct wkl_feed_stretch *stretch);
+/** Notes which threads a finished model shows to be selected, for stretches that will not. */
+struct wkl_error *wkl_feed_stretch_note_selection(struct wkl_feed_stretch *stretch,
+						  const struct wkl_model *model);
+/** Sets the stall's ids, name and `is_selected`. No recorder's thread is ever selected. */
+void wkl_feed_stretch_identify(const struct wkl_feed_stretch *stretch,
+			       const struct wkl_model *model, uint32_t thread,
+			       struct wkl_stall *stall);

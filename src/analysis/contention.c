@@ -5,6 +5,9 @@
 #include "analysis/requests.h"
 #include "analysis/wait_passes.h"
 
+/* A route passes each message that its server sends meanwhile. So many take a few seconds. */
+#define AFFORDABLE_MESSAGES 64000000
+
 struct gatherer {
 	struct wkl_contentions *found;
 	int64_t origin;
@@ -128,9 +131,27 @@ static bool take_route(struct gatherer *gatherer, const struct wkl_exchange *exc
 	return true;
 }
 
+static bool are_affordable(const struct wkl_requests *requests)
+{
+	size_t passed = 0;
+
+	WKL_FOR_EACH (exchange, &requests->list) {
+		if (wkl_object_kind(exchange->server) != WKL_OBJECT_THREAD)
+			continue;
+
+		const __auto_type sent = &requests->sendings.items[exchange->server];
+
+		passed += wkl_count_before(sent->items, sent->count, time, exchange->replied) -
+			  wkl_count_before(sent->items, sent->count, time, exchange->arrived);
+	}
+	return passed <= AFFORDABLE_MESSAGES;
+}
+
 static struct wkl_error *take_requests(struct gatherer *gatherer, struct wkl_graph *graph)
 {
 	WKL_TRY(wkl_requests_find(&gatherer->requests, graph));
+	if ((gatherer->found->lacks_ports = !are_affordable(&gatherer->requests)))
+		return NULL;
 	WKL_TRY_ALLOC(wkl_array_extend(&gatherer->served_until, graph->thread_count));
 	WKL_FOR_EACH (exchange, &gatherer->requests.list) {
 		WKL_TRY(wkl_requests_route(&gatherer->requests, exchange, exchange->received,

@@ -34,6 +34,8 @@ struct wkl_contention {
 struct wkl_contentions {
 	/** By falling `blocking`. */
 	WKL_ARRAY(struct wkl_contention) list;
+	/** Requests overlap so much that finding who was ahead of each would take too long. */
+	bool lacks_ports;
 };
 
 /** The waits must be of all threads. Times count from the start of the trace. */

@@ -115,6 +115,7 @@ struct wkl_error *wkl_answer_queues(struct wkl_answer *answer)
 	const struct wkl_queue_set *set = answer->viewer->queues;
 
 	wkl_json_open(json, NULL, '{');
+	wkl_json_boolean(json, "lacksPorts", set->contentions.lacks_ports);
 	wkl_json_open(json, "queues", '[');
 	for (size_t i = 0; i < set->queues.count; i++) {
 		const struct wkl_contention *contention = &set->contentions.list.items[i];

@@ -332,6 +332,8 @@ export interface Queue {
 export interface QueueList {
 	/** The 1,000 with most waiting, the most first. */
 	queues: Queue[];
+	/** Requests overlap too much to find who was ahead of each. */
+	lacksPorts: boolean;
 }
 
 export interface QueueView {

@@ -2,7 +2,7 @@
 
 import type { App, Part } from "../app";
 import { el, fill, watcher } from "../dom";
-import type { Column, Queue } from "../protocol";
+import type { Column, QueueList } from "../protocol";
 import { lackOfPaths, placeholder } from "./tab";
 import { tableNode } from "./table";
 
@@ -19,8 +19,8 @@ export function queuesTab(app: App): Part {
 	const node = el("div");
 	const changed = watcher();
 
-	function list(queues: Queue[]): HTMLElement {
-		if (queues.length === 0) return el("p", { class: "note" }, "No thread is seen to queue at a lock, a pool, a quota or a port.");
+	function list({ queues, lacksPorts }: QueueList): HTMLElement {
+		if (queues.length === 0 && !lacksPorts) return el("p", { class: "note" }, "No thread is seen to queue at a lock, a pool, a quota or a port.");
 		const rows = queues.map(({ id, words, isSeen, blocking, mostWaiters }) => [id, words, isSeen ? "seen" : "inferred", blocking, mostWaiters]);
 		return tableNode({ name: "queues", columns: COLUMNS, rows, cut: false }, ([id]) => () => answers.toggleQueue(queues[Number(id)]));
 	}
@@ -30,8 +30,9 @@ export function queuesTab(app: App): Part {
 		if (!lack) answers.requestQueues();
 		const { value, error } = answers.queues;
 		if (!changed(value, error)) return;
-		const scope = el("span", { class: "note scope" }, "Of all threads, over the whole trace. A click shows or hides its row, under the ruler.");
-		fill(node, ...(lack ? [lack] : [el("div", { class: "tools" }, scope), value ? list(value.queues) : placeholder(answers.queues)]));
+		const scope = el("span", { class: "note scope" }, "Of all threads, over the whole trace. A click shows or hides its row, under the ruler.",
+			value?.lacksPorts && " Ports are left out: their requests overlap too much.");
+		fill(node, ...(lack ? [lack] : [el("div", { class: "tools" }, scope), value ? list(value) : placeholder(answers.queues)]));
 	}
 	return { node, update };
 }

@@ -91,7 +91,7 @@ function subjects(app: App, spans: Report | null): Map<string, Partial<ReportQue
 		const over = from !== undefined && to !== undefined ? `, ${stretchText({ from, to })}` : "";
 		found.set(app.title(thread) + over, { thread: app.rows.get(thread)?.selector, from, to });
 	}
-	if (workload !== null) found.set(`the recorded command, ${app.title(workload)}`, {});
+	if (workload !== null) found.set(`the recorded command, ${app.title(workload)}`, { thread: app.rows.get(workload)?.selector });
 	for (const { span } of spans ? records(spans) : []) found.set(`the spans ${printable(String(span))}`, { span: String(span), ...range });
 	return found;
 }

@@ -202,6 +202,9 @@ struct wkl_error *wkl_answer_tracks(struct wkl_answer *answer);
 struct wkl_error *wkl_answer_track(struct wkl_answer *answer);
 void wkl_track_set_free(struct wkl_track_set *tracks);
 
+/* causes.c */
+struct wkl_error *wkl_answer_causes(struct wkl_answer *answer);
+
 /* queues.c */
 struct wkl_error *wkl_answer_queues(struct wkl_answer *answer);
 struct wkl_error *wkl_answer_queue(struct wkl_answer *answer);

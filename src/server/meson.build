@@ -12,6 +12,7 @@ page_files = custom_target(
 server_sources = [page_files] + files(
   'arrows.c',
   'bars.c',
+  'causes.c',
   'groups.c',
   'http.c',
   'json.c',

@@ -24,7 +24,7 @@ static const struct {
 	{ "report", wkl_answer_report },   { "groups", wkl_answer_groups },
 	{ "tracks", wkl_answer_tracks },   { "track", wkl_answer_track },
 	{ "queues", wkl_answer_queues },   { "queue", wkl_answer_queue },
-	{ "scatter", wkl_answer_scatter },
+	{ "scatter", wkl_answer_scatter }, { "causes", wkl_answer_causes },
 };
 
 static struct wkl_response reply_with(enum wkl_status status, struct wkl_json *json)

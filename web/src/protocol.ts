@@ -314,16 +314,27 @@ export interface TrackValues {
 	tracks: { id: number; values: number[] }[];
 }
 
+/* api/causes?thread=ID&from=A&to=B: what the thread itself did or waited for, the longest first. */
+
+export interface Cause {
+	/** As in a finding. Of a wait, `work` is whatever its waker did. */
+	cause: string;
+	on: string | null;
+	isSeen: boolean;
+}
+
+export interface Causes {
+	causes: (Cause & { time: number })[];
+}
+
 /* api/queues lists the locks, pools, quotas and ports, and may take seconds the first time. api/queue gives one's rows. */
 
-export interface Queue {
+export interface Queue extends Cause {
 	/** Its place in the list. */
 	id: number;
-	/** As in a finding. A port's cause is `queue`. */
+	/** A port's is `queue`. */
 	cause: "lock" | "queue" | "quota";
-	on: string | null;
 	words: string;
-	isSeen: boolean;
 	/** The waiters' time in the whole trace, summed; and the most at once. */
 	blocking: number;
 	mostWaiters: number;
@@ -425,12 +436,9 @@ export interface Instance {
 }
 
 /** What a finding is about. It comes with the first line, and further lines start with a space. */
-export interface Subject {
-	cause: string;
-	on: string | null;
+export interface Subject extends Cause {
 	/** Of a heavy tail: the name of its spans. */
 	span: string | null;
-	isSeen: boolean;
 	worst?: Instance;
 }
 

@@ -77,14 +77,11 @@ export function answers() {
 			assert.deepEqual((await page.locator(".queue .name").allInnerTexts()).map((text) => text.split(/[ ,]/)[0]), [finding.comm, finding.waiters]);
 
 			await viewer.click("button", "Show the worst");
-			await viewer.press("Escape");
 			await page.locator(".queue .waiters").click({ position: { x: 500, y: 5 } });
 			await viewer.settle();
-			const [options] = await litPath(viewer);
-			const atLock = rowsOf("why", ...options, MIXER).filter(({ cause }) => cause === "lock");
-			const line = await page.locator(".causes p", { hasText: "lock" }).innerText();
-			assert.match(line, /lock\s+playlist_lock$/);
-			assertShows(line, atLock.reduce((sum, row) => sum + row.time_ns, 0));
+			const line = await viewer.text(".causes p");
+			assert.deepEqual(line.split(/\s+/).slice(2), [finding.cause, finding.on]);
+			assertShows(line, finding.longest_ns);
 
 			await viewer.click("button", "Hide the lock playlist_lock");
 			assert.equal(await page.locator(".queue").count(), 0);

@@ -34,6 +34,12 @@ def test_the_path_of_a_worst_instance_shows_its_finding(wakeline, recorded, name
             assert worst["start"] <= worst["focus"][0] < worst["focus"][1] <= worst["end"]
             if finding["longest_ns"]:
                 assert worst["end"] - worst["start"] == finding["longest_ns"]
+            if finding["longest_ns"] and finding["cause"] != "cpu" and not subject["span"]:
+                where = {key: worst[key] for key in ("thread", "start", "end")}
+                assert viewer("causes", **where)["causes"] == [
+                    {key: subject[key] for key in ("cause", "on", "isSeen")}
+                    | {"time": finding["longest_ns"]}
+                ]
             path = wakeline.csv(
                 "why", trace, "--thread", viewer.rows[worst["thread"]]["selector"],
                 *limit(viewer, worst["start"], worst["end"]),

@@ -1,14 +1,15 @@
 // The findings, and the locks, pools and ports that can be rows. Several parts of the page show them.
 
 import type { App } from "../app";
-import type { Queue, QueueList, Report, Subject } from "../protocol";
+import type { Cause, Queue, QueueList, Report, Subject } from "../protocol";
 import { toggled } from "../state";
 import { Feed } from "./feed";
 
-/** So many of the findings' objects are rows at first. */
+/** So many of the findings' objects are rows at first, if they have this share of the first one's waiting. */
 const MOST_FIRST_QUEUES = 2;
+const LEAST_SHARE = 0.1;
 
-type Named = Pick<Subject, "cause" | "on"> & Partial<Subject>;
+type Named = Cause & Partial<Subject>;
 
 export function hasQueue({ cause, span }: Named): boolean {
 	return Boolean(span) || ["lock", "queue", "quota"].includes(cause);
@@ -35,7 +36,8 @@ export class Answers {
 		const first = new Set<Queue>();
 		for (const subject of this.subjects) {
 			const queue = this.queuesCalled(subject).find((each) => !first.has(each));
-			if (queue && first.size < MOST_FIRST_QUEUES) first.add(queue);
+			const [leader] = first;
+			if (queue && first.size < MOST_FIRST_QUEUES && queue.blocking >= LEAST_SHARE * (leader?.blocking ?? 0)) first.add(queue);
 		}
 		const added = queues.flatMap((id) => this.queues.value?.queues[id] ?? []).filter((queue) => !first.has(queue));
 		return [...[...first].filter(({ id }) => !queues.includes(id)), ...added];

@@ -89,6 +89,7 @@ export function embeddedSource(data: Embedded): Source {
 		tracks: () => ({ tracks: [] }),
 		track: needsServer,
 		stack: needsServer,
+		causes: needsServer,
 		queues: needsServer,
 		queue: needsServer,
 		scatter: needsServer,

@@ -18,6 +18,7 @@ export interface Queries {
 	path: [P.PathQuery, P.Path];
 	tracks: [None, P.Tracks];
 	track: [P.TrackQuery, P.TrackValues];
+	causes: [{ thread: P.RowId; from: P.Time; to: P.Time }, P.Causes];
 	queues: [None, P.QueueList];
 	queue: [P.View & { id: number }, P.QueueView];
 	scatter: [P.ScatterQuery, P.Scatter];

@@ -90,7 +90,7 @@ export function drawCpu(pen: Pen, app: App, { bars }: RowBars): void {
 		pen.fillRect(x, TOP + HEIGHT - height, busy === EXACT && width > 4 ? width - 1 : width, height);
 		if (thread && busy === EXACT && width >= NARROWEST_LABEL) {
 			const name = rowName(thread);
-			label(pen, x, width, app.scene.path.value ? "text" : "on-process", [`${name} (${tidText(thread)})`, name, `${name.slice(0, width / 8 - 1)}…`]);
+			label(pen, x, width, pen.globalAlpha < 1 ? "text" : "on-process", [`${name} (${tidText(thread)})`, name, `${name.slice(0, width / 8 - 1)}…`]);
 		}
 	});
 }

@@ -11,6 +11,7 @@ import { download, needsServer, noteNodes, pathQuery, placeholder, stretchText, 
 const FRAME_HEIGHT = 18;
 /** As a share of the width. */
 const NARROWEST = 0.002;
+const NEARLY_ALL = 0.95;
 const ON_CPU = ["[running]", "[interrupted]"];
 
 /** Which stacks to keep, by the state that is their last frame. */
@@ -36,7 +37,7 @@ class Frame {
 	/** For the style sheet: a state for the last frame of a stack, and otherwise where its time is. */
 	get kind(): string {
 		if (this.callees.size === 0 && this.caller) return `swatch ${this.name.slice(1, -1)}`;
-		return this.onCpu === this.time ? "on" : this.onCpu === 0 ? "off" : "mixed";
+		return this.onCpu >= NEARLY_ALL * this.time ? "on" : this.onCpu <= (1 - NEARLY_ALL) * this.time ? "off" : "mixed";
 	}
 }
 

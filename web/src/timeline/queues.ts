@@ -107,7 +107,7 @@ function queueRow(app: App, queue: Queue): Part {
 		else drawDepths(pen, app, view?.depths ?? [], height);
 		fill(holderNames, ...threadsIn(app, holds?.bars).map(colouredName));
 		fill(waiterNames, slots || !view ? [...new Set(threadsIn(app, waits?.bars).map(rowName))].join(", ") : "a count; zoom in for names");
-		fill(waited, view ? `${duration(view.waited)} of waiting in view` : "not loaded");
+		fill(waited, !view ? "not loaded" : view.waited > 0 ? `${duration(view.waited)} of waiting in view` : "no waiting is seen in view");
 	}
 	return { node, update };
 }

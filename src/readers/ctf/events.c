@@ -306,6 +306,7 @@ static G_GNUC_NO_INLINE size_t decode_run(struct wkl_ctf_cursor *cursor,
 		const struct wkl_ctf_event *class = header.steps[id].event;
 		bool is_subscribed = class->type->subscription;
 
+		WKL_PREPARE_TO_WRITE(event);
 		event->time = wkl_ctf_time(stream, run.cycles);
 		event->payload = run.next - size + header_size;
 		event->payload_size = size - header_size;

@@ -36,6 +36,7 @@ WKL_HOT struct wkl_error *decode_page(const struct wkl_dat *dat,
 			wkl_event_buffer_skip(buffer, "a %s event is shorter than its format",
 					      type->name);
 		} else {
+			WKL_PREPARE_TO_WRITE(event);
 			*event++ = (struct wkl_event){
 				.time = time,
 				.payload = payload.start,

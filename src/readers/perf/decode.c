@@ -199,6 +199,7 @@ WKL_HOT const uint8_t *decode_run(const struct wkl_perf *perf, const uint8_t *re
 			       payload_size < entry->payload_size || time - 1 >= WKL_MAX_TIME - 1 ||
 			       cpu >= WKL_MAX_CPUS))
 			break;
+		WKL_PREPARE_TO_WRITE(event);
 		event->time = (int64_t)time;
 		event->payload = record + payload_at;
 		event->sample = NULL;

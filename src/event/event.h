@@ -166,6 +166,8 @@ enum wkl_subscription {
 	WKL_SUBSCRIBE_SAMPLES = 2,
 	/** Keep everything, for wkl_event_describe(). Comes with both of the above. */
 	WKL_SUBSCRIBE_EVERYTHING = 4,
+	/** Fill in wkl_event.sample, if the tracer notes cgroups: at least its `cgroup`. */
+	WKL_SUBSCRIBE_CGROUPS = 8,
 };
 
 /** How perf programmed an event. All zeros for another tracer's. */

@@ -8,6 +8,9 @@
 
 #include <linux/perf_event.h>
 
+#define WKL_PERF_FIELDS_UP_TO_PAYLOAD \
+	(((uint64_t)PERF_SAMPLE_BRANCH_STACK - 1) | PERF_SAMPLE_IDENTIFIER)
+
 struct wkl_perf_attr {
 	/* Offsets from a sample's start; 0 for a field that it lacks. */
 	uint8_t tid_at, time_at, cpu_at;

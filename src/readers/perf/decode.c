@@ -7,6 +7,8 @@ struct decoder {
 	struct wkl_event_buffer *buffer;
 	struct wkl_values scratch;
 	struct wkl_error *error;
+	/** Events in a row from one cgroup share a sample that gives only that. */
+	const struct wkl_sample *cgroup_sample;
 };
 
 struct wkl_error *wkl_perf_prepare(struct wkl_source *source)
@@ -156,14 +158,41 @@ static enum outcome decode_other(const struct wkl_perf *perf, const uint8_t *rec
 	return event->payload_size < type->fixed_size ? MALFORMED : TAKEN;
 }
 
-/*
- * Decodes tracepoints of which only the payload is wanted, as nearly all are, for as long as they
- * are sound and the buffer has room. Returns the first record that it leaves.
- */
-WKL_HOT const uint8_t *decode_run(const struct wkl_perf *perf, const uint8_t *record,
-				  const uint8_t *end, bool swap, struct wkl_event_buffer *buffer)
+/* NULL unless the @p size bytes after the payload are as expected. */
+WKL_HOT const struct wkl_sample *sample_of_cgroup(struct decoder *decoder, const uint8_t *tail,
+						  size_t size, size_t full_size, bool swap)
 {
-	const struct wkl_perf_id_table table = perf->id_table;
+	const size_t word = sizeof(uint64_t);
+
+	if (G_UNLIKELY(size < word))
+		return NULL;
+
+	// Registers that could not be had leave only a word of zero.
+	bool lacks_registers = full_size > word && !wkl_load_u64(tail, false);
+	uint64_t cgroup = wkl_load_u64(tail + size - word, swap);
+
+	if (G_UNLIKELY(size != (lacks_registers ? 2 * word : full_size)))
+		return NULL;
+	if (!decoder->cgroup_sample || decoder->cgroup_sample->cgroup != cgroup) {
+		struct wkl_sample *sample =
+			wkl_arena_alloc(&decoder->buffer->arena, sizeof(*sample));
+
+		if (sample)
+			*sample = (struct wkl_sample){ .cgroup = cgroup };
+		decoder->cgroup_sample = sample;
+	}
+	return decoder->cgroup_sample;
+}
+
+/*
+ * Decodes tracepoints of which only the payload and cgroup are wanted, as nearly all are, for as
+ * long as they are sound and the buffer has room. Returns the first record that it leaves.
+ */
+WKL_HOT const uint8_t *decode_run(struct decoder *decoder, const uint8_t *record,
+				  const uint8_t *end, bool swap, bool wants_cgroups)
+{
+	const struct wkl_perf_id_table table = decoder->perf->id_table;
+	struct wkl_event_buffer *buffer = decoder->buffer;
 	struct wkl_event *event = buffer->events.items + buffer->events.count;
 	const struct wkl_event *full = buffer->events.items + buffer->events.capacity;
 
@@ -203,6 +232,11 @@ WKL_HOT const uint8_t *decode_run(const struct wkl_perf *perf, const uint8_t *re
 		event->time = (int64_t)time;
 		event->payload = record + payload_at;
 		event->sample = NULL;
+		if (wants_cgroups && entry->tail_size &&
+		    !(event->sample = sample_of_cgroup(decoder, record + payload_at + payload_size,
+						       size - payload_at - payload_size,
+						       entry->tail_size, swap)))
+			break;
 		event->payload_size = payload_size;
 		event->pid = (int32_t)wkl_load_u32(record + table.tid_at, swap);
 		event->tid = (int32_t)wkl_load_u32(record + table.tid_at + sizeof(uint32_t), swap);
@@ -238,12 +272,13 @@ decode_record(struct decoder *decoder, const struct wkl_perf_block *block, const
 }
 
 WKL_HOT struct wkl_error *decode_records(struct decoder *decoder,
-					 const struct wkl_perf_block *block, bool swap)
+					 const struct wkl_perf_block *block, bool swap,
+					 bool wants_cgroups)
 {
 	struct wkl_event_buffer *buffer = decoder->buffer;
 	const uint8_t *record = buffer->bytes.items, *end = record + block->size;
 
-	while ((record = decode_run(decoder->perf, record, end, swap, buffer)) != end) {
+	while ((record = decode_run(decoder, record, end, swap, wants_cgroups)) != end) {
 		size_t left = end - record;
 		size_t size = left < WKL_PERF_HEADER_SIZE ? 0 : wkl_perf_header(record, swap).size;
 
@@ -282,8 +317,11 @@ struct wkl_error *wkl_perf_decode(const struct wkl_source *source, size_t number
 	WKL_TRY(wkl_perf_stream_read(&perf->streams.items[block->stream], block->offset,
 				     buffer->bytes.items, block->size));
 
-	struct wkl_error *error = perf->swap ? decode_records(&decoder, block, true)
-					     : decode_records(&decoder, block, false);
+	// The usual cases get a copy of the loop each.
+	struct wkl_error *error = perf->swap ? decode_records(&decoder, block, true, true)
+				  : perf->id_table.wants_cgroups
+					  ? decode_records(&decoder, block, false, true)
+					  : decode_records(&decoder, block, false, false);
 
 	if (perf->overwrites)
 		reverse_ties(buffer->events.items, buffer->events.count);

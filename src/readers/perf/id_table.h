@@ -16,9 +16,11 @@ struct wkl_perf;
 struct wkl_perf_id_entry {
 	/** As in the attribute; 0 if the id is unknown, or its samples are laid out otherwise. */
 	uint8_t fixed_end;
-	/** As in the attribute; 0 unless the payload is all that is wanted of the samples. */
+	/** As in the attribute; 0 if more is wanted of the samples than payload and cgroup. */
 	uint8_t flags_at;
 	bool has_call_chain, is_subscribed;
+	/** If the cgroup is wanted: the bytes after the payload, which it ends. Otherwise 0. */
+	uint16_t tail_size;
 	uint16_t event_type, payload_size;
 };
 
@@ -28,6 +30,7 @@ struct wkl_perf_id_table {
 	uint64_t first_id;
 	/** Offsets from a sample's start. */
 	size_t id_at, tid_at, time_at, cpu_at;
+	bool wants_cgroups;
 };
 
 /** Brings `id_table` up to date with the ids, the attributes and their subscriptions. */

@@ -4,7 +4,6 @@
 
 #define WORD sizeof(uint64_t)
 #define BRANCH_SIZE (3 * WORD)
-#define FIELDS_UP_TO_PAYLOAD (((uint64_t)PERF_SAMPLE_BRANCH_STACK - 1) | PERF_SAMPLE_IDENTIFIER)
 /* Those of `wakeline record` and of `perf record -g`. */
 #define USUAL_FIELDS                                                                     \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |  \
@@ -318,7 +317,7 @@ static struct wkl_error *read_sample(struct parser parser, struct wkl_event *eve
 	const struct wkl_perf_attr *attr = parser.attr;
 	struct wkl_cursor *record = parser.cursor;
 
-	if (attr->subscription & WKL_SUBSCRIBE_SAMPLES) {
+	if (attr->subscription & (WKL_SUBSCRIBE_SAMPLES | WKL_SUBSCRIBE_CGROUPS)) {
 		WKL_TRY_ALLOC(event->sample = parser.sample =
 				      wkl_arena_alloc(parser.arena, sizeof(*parser.sample)));
 		*parser.sample = (struct wkl_sample){ 0 };
@@ -337,7 +336,7 @@ static struct wkl_error *read_sample(struct parser parser, struct wkl_event *eve
 	event->payload_size = raw.size;
 	if (parser.others && raw.size && !attr->payload_size && !attr->is_off_cpu)
 		wkl_values_add_bytes(parser.others, "raw", raw.base, raw.size);
-	if (parser.sample && has(&parser, ~FIELDS_UP_TO_PAYLOAD))
+	if (parser.sample && has(&parser, ~WKL_PERF_FIELDS_UP_TO_PAYLOAD))
 		read_fields_after_payload(&parser);
 	if (attr->is_off_cpu)
 		read_off_cpu(&parser, raw, event);

@@ -340,7 +340,7 @@ static struct wkl_error *read_sample(struct parser parser, struct wkl_event *eve
 		read_fields_after_payload(&parser);
 	if (attr->is_off_cpu)
 		read_off_cpu(&parser, raw, event);
-	if (parser.others && (parser.others->list.count || parser.others->failed))
+	if (parser.sample && parser.others && (parser.others->list.count || parser.others->failed))
 		WKL_TRY_ALLOC(parser.sample->others = wkl_values_finish(parser.others));
 	return parser.out_of_memory ? wkl_error_no_memory() : NULL;
 }

@@ -9,6 +9,7 @@ import pytest
 
 from commands import COMMANDS, OUTPUT, TO_FILE, arguments, is_sanitized, zstd
 from simulator import simulate
+from tracedat import Dat
 
 # With counters and switches, so that most commands have something to write.
 TRACES = {"spans": "rules/pool-markers.dat", "counters": "perf/arm64-chain-switch-counters.data"}
@@ -112,12 +113,15 @@ def test_a_signal_leaves_nothing_behind(wakeline, tmp_path, command, number, dra
 
 @pytest.fixture(scope="module")
 def long_traces(recorded, tmp_path_factory):
-    """Each takes several blocks, and dumps to more than a pipe holds."""
+    """Each has more blocks than are read ahead, and dumps to more than a pipe holds."""
     world = simulate(seed=7, cpus=2, threads=10, steps=8000)
+    dat = Dat()
+    stays = [dat.switch(10, 0, 7, 0), dat.switch(10, 7, 0)] * 25
+    dat.buffers[""] = [[dat.page(10**9 + i * 10**6, *stays) for i in range(1000)]]
     return {
         "perf": world.write(tmp_path_factory.mktemp("long") / "t"),
         "CTF": recorded / "lttng/chain-same-run",
-        "trace.dat": recorded / "ftrace/chain-same-run.dat",
+        "trace.dat": dat.write(tmp_path_factory.mktemp("long") / "t"),
         "text": recorded / "ftrace/forktree-text-tgid.txt",
     }
 

@@ -24,13 +24,14 @@ import many_requests
 import matrix
 import samples
 import scale
+import streams
 import viewer
 from cases import CASES, GUARDS, Cache, Case, Guard, Trace
 from commands import busiest_thread
 from measure import CommandFailed, Timing, peak_bytes, run
 
 PACKAGE_PYTHON = Path("build/python/env/bin/python")
-SUITES = ("cores", "view", "requests", "scale", "matrix")  # these print tables of their own
+SUITES = ("cores", "view", "requests", "watch", "scale", "matrix")  # with tables of their own
 ROW = "{:<12} {:<18} {:>7} {:>7} {:>7} {:>6} {:>7} {:>6} {:>7} {:>6}  {}"
 HEADER = (
     "Case", "Trace", "Ours s", "Peer s", "Faster", "Target", "CPU", "MB", "Peer MB", "Share",
@@ -154,6 +155,9 @@ def run_suite(name: str, arguments: argparse.Namespace, scratch: Path) -> bool:
         elif name == "requests":
             print()
             many_requests.report(program, scratch)
+        elif name == "watch":
+            print()
+            streams.report(program, [large, *arguments.perf_data], arguments.runs, scratch)
         elif name == "scale":
             scale.report(program, large, viewer.stretch(large, scratch), scratch)
         else:
@@ -166,7 +170,7 @@ def run_suite(name: str, arguments: argparse.Namespace, scratch: Path) -> bool:
 
 def parse_arguments() -> argparse.Namespace:
     usual = [case.name for case in CASES] + [guard.name for guard in GUARDS]
-    usual += ["cores", "view", "requests"]
+    usual += ["cores", "view", "requests", "watch"]
     names = [*usual, "scale", "matrix"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=usual, help="any of: " + " ".join(names))

@@ -22,7 +22,7 @@ LARGEST_SEED = 96 << 10
 TEXT_SEED = 6 << 10
 SEEDING_TESTS = (
     "perf_layouts eventheader tracedat_forms text_lines ctf_metadata ctf_streams why_causes spans"
-    " addendum archives perfetto_packets"
+    " addendum archives perfetto_packets watch"
 ).split()
 GRAPH_SOURCES = [
     f"perf/{name}.data"
@@ -57,6 +57,8 @@ def file_seeds(path: Path) -> Iterator[Seed]:
     elif content.startswith((b"PERFILE2", b"2ELIFREP")):
         # The fuzzer's build takes every checksum to be 0.
         yield "perf", re.sub(rb"(wakeline-addendum\t\d+\t\d+\t)[0-9a-f]+", rb"\g<1>0", content)
+        if content[8:16].strip(b"\0") == b"\x10":
+            yield "stream", content[:LARGEST_SEED]
     elif content.startswith(b"\x17\x08Dtracing"):
         yield "trace-dat", content
     elif path.suffix == ".pftrace":

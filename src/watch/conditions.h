@@ -51,7 +51,12 @@ struct wkl_stall {
 	/** The tid is 0 for a span that has no thread. The CPU may be WKL_NO_ID. */
 	int32_t tid, pid, cpu;
 	char name[16];
-	bool is_open;
+	bool is_open, after_preemption;
+	/**
+	 * Its thread was woken just before it went to sleep, so it may be asleep or waiting for a
+	 * CPU. It is of the kind that the sleep would be, or a delay if that would be none.
+	 */
+	bool is_ambiguous;
 	/** It was found under way, so `start` is only when that was. */
 	bool began_earlier;
 	/** The user is interested in its thread. */

@@ -1,6 +1,7 @@
 #include "watch/long_waits.h"
 
 #include "base/number.h"
+#include "kernel/heuristics.h"
 
 #define WAIT_KINDS 2
 /* perf stops recording one CPU after another, within about this time. */
@@ -9,13 +10,19 @@
 /* Of a thread in this stretch. A wait with no end is none. */
 struct history {
 	bool is_seen;
-	/** When its first event shows it to be woken, or to get a CPU; or 0. */
-	int64_t woken, scheduled;
+	/** Its first event; and its tid, which an exec may change later. */
+	enum wkl_transition first;
+	int64_t first_time;
+	int32_t first_tid;
 	struct wait {
 		int64_t start, end;
 		int16_t cpu;
-	} longest[WAIT_KINDS], open;
+		uint8_t begin, finish;
+	} longest[WAIT_KINDS], open, after_first;
 	enum wkl_stall_kind open_kind;
+	bool is_ambiguous;
+	/** In which its last run left it. */
+	uint8_t next_state;
 	int16_t first_cpu;
 };
 
@@ -27,9 +34,11 @@ struct search {
 	struct wkl_model *model;
 	/** By thread. */
 	WKL_ARRAY(struct history) histories;
-	/** From a tid to the first thread that has it; and the tids in `open`. */
+	/** From a tid to the first thread that has events under it; and the tids in `open`. */
 	struct wkl_map threads, open_tids;
 	struct wkl_stalls open, *found;
+	/** By CPU: when it was last idle, or 0. */
+	WKL_ARRAY(int64_t) idle_until;
 	/** When the last loss ended, or 0. */
 	int64_t lost_until;
 };
@@ -38,6 +47,7 @@ static void search_clear(struct search *search)
 {
 	g_clear_pointer(&search->model, wkl_model_free);
 	wkl_array_clear(&search->histories);
+	wkl_array_clear(&search->idle_until);
 	wkl_map_clear(&search->threads);
 	wkl_map_clear(&search->open_tids);
 	wkl_stalls_clear(&search->open);
@@ -50,12 +60,40 @@ static void take_first(struct history *history, const struct wkl_interval *inter
 
 	history->is_seen = true;
 	history->first_cpu = interval->cpu;
-	if (is_unknown && interval->finish == WKL_TRANSITION_WAKEUP)
-		history->woken = interval->end;
-	else if (is_unknown && interval->finish == WKL_TRANSITION_SWITCH_IN)
-		history->scheduled = interval->end;
-	else if (interval->begin == WKL_TRANSITION_SWITCH_IN)
-		history->scheduled = interval->start;
+	history->first_tid = interval->tid;
+	history->first = is_unknown ? interval->finish : interval->begin;
+	history->first_time = is_unknown ? interval->end : interval->start;
+}
+
+/* A sleep that ends with no waking, where those are recorded, ended at some earlier time. */
+static bool has_seen_end(const struct search *search, enum wkl_stall_kind kind,
+			 enum wkl_transition finish)
+{
+	bool needs_waking =
+		kind == WKL_STALL_BLOCKED && search->stretch->trace->survey.kinds & WKL_WAKE_KINDS;
+
+	return finish == (needs_waking ? WKL_TRANSITION_WAKEUP : WKL_TRANSITION_SWITCH_IN);
+}
+
+static void take_wait(struct search *search, struct history *history,
+		      const struct wkl_interval *interval, enum wkl_stall_kind kind)
+{
+	const struct wait wait = { .start = interval->start,
+				   .end = interval->end,
+				   .cpu = interval->cpu,
+				   .begin = interval->begin,
+				   .finish = interval->finish };
+	struct wait *longest = &history->longest[kind];
+
+	if (history->first == WKL_TRANSITION_WAKEUP && wait.start == history->first_time)
+		history->after_first = wait;
+	if (interval->finish == WKL_TRANSITION_TRACE) {
+		history->open = wait;
+		history->open_kind = kind;
+	} else if (wait.end - wait.start > longest->end - longest->start &&
+		   wait.end > search->since && has_seen_end(search, kind, interval->finish)) {
+		*longest = wait;
+	}
 }
 
 static struct wkl_error *take_intervals(void *context, const struct wkl_model *model,
@@ -66,27 +104,29 @@ static struct wkl_error *take_intervals(void *context, const struct wkl_model *m
 	WKL_TRY_ALLOC(wkl_array_extend(&search->histories, model->threads.count));
 	WKL_FOR_EACH (interval, &batch->intervals) {
 		struct history *history = &search->histories.items[interval->thread];
-		bool is_blocked = interval->state == WKL_STATE_UNINTERRUPTIBLE;
 
+		if (interval->thread == WKL_IDLE) {
+			if (interval->cpu >= 0)
+				search->idle_until.items[interval->cpu] = interval->end;
+			continue;
+		}
 		if (G_UNLIKELY(!history->is_seen))
 			take_first(history, interval);
-		if (!is_blocked && (interval->state != WKL_STATE_RUNNABLE ||
-				    (interval->begin != WKL_TRANSITION_WAKEUP &&
-				     interval->begin != WKL_TRANSITION_PREEMPTION)))
-			continue;
-
-		enum wkl_stall_kind kind = is_blocked ? WKL_STALL_BLOCKED : WKL_STALL_DELAY;
-		struct wait wait = { .start = interval->start,
-				     .end = interval->end,
-				     .cpu = interval->cpu },
-			    *longest = &history->longest[kind];
-
-		if (interval->finish == WKL_TRANSITION_TRACE) {
-			history->open = wait;
-			history->open_kind = kind;
-		} else if (interval->finish != WKL_TRANSITION_LOSS && wait.end > search->since &&
-			   wait.end - wait.start > longest->end - longest->start) {
-			*longest = wait;
+		if (interval->state == WKL_STATE_RUNNING) {
+			history->next_state = interval->next_state;
+		} else if (interval->state == WKL_STATE_UNINTERRUPTIBLE) {
+			take_wait(search, history, interval, WKL_STALL_BLOCKED);
+		} else if (interval->state == WKL_STATE_RUNNABLE) {
+			if (interval->begin != WKL_TRANSITION_FORK)
+				take_wait(search, history, interval, WKL_STALL_DELAY);
+		} else if (interval->state == WKL_STATE_UNKNOWN &&
+			   interval->begin == WKL_TRANSITION_BLOCK &&
+			   interval->finish == WKL_TRANSITION_TRACE) {
+			history->is_ambiguous = true;
+			take_wait(search, history, interval,
+				  history->next_state == WKL_STATE_UNINTERRUPTIBLE
+					  ? WKL_STALL_BLOCKED
+					  : WKL_STALL_DELAY);
 		}
 	}
 	return NULL;
@@ -112,7 +152,7 @@ static int64_t certain_until(const struct search *search, const struct wkl_stall
 
 static bool report(struct search *search, struct wkl_stall wait)
 {
-	return !wait.is_selected || wait.end <= wait.start ||
+	return !wait.is_selected || wait.is_ambiguous || wait.end <= wait.start ||
 	       wkl_array_append(&search->found->list, wait);
 }
 
@@ -129,17 +169,54 @@ static bool keep_open(struct search *search, struct wkl_stall wait, bool is_conf
 	       wkl_map_put(&search->open_tids, wait.tid, true) && report(search, wait);
 }
 
+static bool is_listed(const struct wkl_snapshot *snapshot, size_t count, int32_t tid)
+{
+	size_t place = wkl_count_before(snapshot->stuck.items, count, tid, tid);
+
+	return place < count && snapshot->stuck.items[place].tid == tid;
+}
+
+/* Of one that has had no event: its CPU would have run it, or else /proc tells. */
+static bool is_surely_blocked(const struct search *search, const struct wkl_stall *wait)
+{
+	const struct wkl_trace *trace = search->stretch->trace;
+	const struct wkl_snapshot *snapshot = trace ? trace->source->snapshot : NULL;
+
+	return wait->kind == WKL_STALL_BLOCKED &&
+	       (((size_t)wait->cpu < search->idle_until.count &&
+		 search->idle_until.items[wait->cpu] > wait->start + WKL_LONGEST_IDLE_EXIT) ||
+		(snapshot && is_listed(snapshot, snapshot->stuck.count, wait->tid)));
+}
+
 static bool carry_over(struct search *search, struct wkl_stall wait)
 {
 	uint32_t thread = wkl_map_get(&search->threads, wait.tid);
-	const struct history *history = thread ? &search->histories.items[thread] : NULL;
 
-	if (!history || !history->is_seen || search->model->threads.items[thread].stuck)
+	if (!thread) {
+		wait.is_ambiguous &= !is_surely_blocked(search, &wait);
 		return keep_open(search, wait, true);
-	wait.is_open = false;
-	wait.end = history->scheduled ?: wait.kind == WKL_STALL_BLOCKED ? history->woken : 0;
-	if (wait.kind == WKL_STALL_DELAY)
-		wait.cpu = history->first_cpu;
+	}
+
+	const struct history *history = &search->histories.items[thread];
+	struct wait rest = { .end = history->first_time,
+			     .cpu = history->first_cpu,
+			     .finish = history->first };
+
+	if (wait.is_ambiguous && history->first == WKL_TRANSITION_SWITCH_IN) {
+		wait.kind = WKL_STALL_DELAY;
+		wait.condition =
+			wkl_watch_condition_for(search->waits->conditions, wait.kind, NULL);
+	}
+	// A thread that is preempted as it goes to sleep can still be woken, and goes on waiting.
+	if (wait.after_preemption && history->after_first.end) {
+		rest = history->after_first;
+		wait.cpu = rest.cpu;
+		if (rest.finish == WKL_TRANSITION_TRACE)
+			return keep_open(search, wait, false);
+	}
+	wait.is_open = wait.is_ambiguous = false;
+	wait.cpu = wait.kind == WKL_STALL_DELAY ? rest.cpu : wait.cpu;
+	wait.end = has_seen_end(search, wait.kind, rest.finish) ? rest.end : 0;
 	return search->lost_until >= wait.start || report(search, wait);
 }
 
@@ -152,6 +229,7 @@ static struct wkl_stall stall_of(const struct search *search, uint32_t thread,
 		.start = wait.start,
 		.end = wait.end,
 		.cpu = wait.cpu,
+		.after_preemption = wait.begin == WKL_TRANSITION_PREEMPTION,
 		.began_earlier = search->model->threads.items[thread].stuck,
 	};
 
@@ -173,16 +251,23 @@ static bool conclude(struct search *search, uint32_t thread)
 	if (!open.end || trace->source->facts.per_task || trace->survey.filtered)
 		return true;
 	open.end = open.start;
-	return keep_open(search, stall_of(search, thread, history->open_kind, open), false);
+
+	struct wkl_stall wait = stall_of(search, thread, history->open_kind, open);
+
+	wait.is_ambiguous = history->is_ambiguous;
+	return keep_open(search, wait, false);
 }
 
 static struct wkl_error *run_model(struct search *search)
 {
 	struct wkl_feed_stretch *stretch = search->stretch;
 	const struct wkl_model_options options = { .states = WKL_ALL_STATES,
+						   .idle_runs = true,
 						   .cgroups = stretch->selection_options->cgroup };
 	const struct wkl_observer observer = { .context = search, .take = take_intervals };
 
+	WKL_TRY_ALLOC(
+		wkl_array_extend(&search->idle_until, stretch->trace->source->facts.cpu_count));
 	WKL_TRY(wkl_trace_new_model(stretch->trace, &options, &search->model));
 	WKL_TRY(wkl_trace_run(stretch->trace, search->model, &observer, 1));
 	WKL_TRY(wkl_feed_stretch_note_selection(stretch, search->model));
@@ -191,12 +276,11 @@ static struct wkl_error *run_model(struct search *search)
 	// Events are missing that no loss accounts for.
 	if (search->model->contradictions || stretch->trace->tally.skipped)
 		search->lost_until = stretch->window.to;
-	// A tid's last thread may be only a name, from before the stretch.
 	for (uint32_t i = search->model->threads.count; --i > WKL_IDLE;) {
-		int32_t tid = search->model->threads.items[i].tid;
+		const struct history *history = &search->histories.items[i];
 
-		if (search->histories.items[i].is_seen || !wkl_map_get(&search->threads, tid))
-			WKL_TRY_ALLOC(wkl_map_put(&search->threads, tid, i));
+		if (history->is_seen && !search->model->threads.items[i].stuck)
+			WKL_TRY_ALLOC(wkl_map_put(&search->threads, history->first_tid, i));
 	}
 	return NULL;
 }
@@ -226,20 +310,13 @@ struct wkl_error *wkl_long_waits_find(struct wkl_long_waits *waits,
 	return NULL;
 }
 
-static bool is_listed(const struct wkl_snapshot *snapshot, size_t count, int32_t tid)
-{
-	size_t place = wkl_count_before(snapshot->stuck.items, count, tid, tid);
-
-	return place < count && snapshot->stuck.items[place].tid == tid;
-}
-
 struct wkl_error *wkl_long_waits_list_stuck(const struct wkl_long_waits *waits, int64_t from,
 					    struct wkl_snapshot *snapshot)
 {
 	size_t listed = snapshot->stuck.count;
 
 	WKL_FOR_EACH (wait, &waits->open.list) {
-		if (wait->kind != WKL_STALL_BLOCKED ||
+		if (wait->kind != WKL_STALL_BLOCKED || wait->is_ambiguous ||
 		    (wait->start >= from && !wait->began_earlier) ||
 		    is_listed(snapshot, listed, wait->tid))
 			continue;

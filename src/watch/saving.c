@@ -65,7 +65,8 @@ static struct wkl_error *add_addendum(const struct wkl_saver *saver,
 {
 	WKL_AUTO(wkl_source) struct wkl_source *source = NULL;
 	bool is_from_here = saver->lookout ||
-			    !g_strcmp0(saver->feed->description->facts.host, g_get_host_name());
+			    (!saver->options->common.symbols.symfs &&
+			     !g_strcmp0(saver->feed->description->facts.host, g_get_host_name()));
 
 	if (!is_from_here && !snapshot->stuck.count)
 		return NULL;

@@ -15,7 +15,7 @@
 #define LONGEST_MOMENT (500 * WKL_MILLISECOND)
 /* A CPU with no events is taken to be quiet, and not late, once perf has been so far ahead. */
 #define PATIENCE (10 * WKL_SECOND)
-/* After a loss, /proc is searched for blocked threads again, but no sooner than this. */
+/* When the events leave doubt, /proc is searched for blocked threads again, after this long. */
 #define LOOK_PAUSE (10 * WKL_SECOND)
 
 /* Findings get a tenth of the time that passes, can save up this much, and read so many bytes. */
@@ -238,7 +238,14 @@ static struct wkl_error *end_interval(struct wkl_watch *watch)
 		MIN(watch->credit + (now - watch->credit_time) / FINDINGS_FRACTION, MOST_CREDIT);
 	watch->credit_time = now;
 	if (watch->credit > 0 && !watch->is_blind) {
-		WKL_TRY(ask_for_findings(watch, &findings));
+		struct wkl_error *error = ask_for_findings(watch, &findings);
+
+		// The conditions do not depend on them.
+		if (error && !watch->told_of_findings)
+			wkl_watch_remark(watch->observer, WKL_REMARK_WARNING, "no findings: %s",
+					 error->message);
+		watch->told_of_findings |= error != NULL;
+		wkl_error_free(error);
 		watch->credit -= cpu_time() - started;
 	}
 	interval->findings = findings;
@@ -253,10 +260,13 @@ static struct wkl_error *end_interval(struct wkl_watch *watch)
 	return NULL;
 }
 
-/* The events of a thread that was blocked before the start, or before a loss, may never come. */
+/* No event may ever show a thread that was blocked before the start, or before a loss. */
 static struct wkl_error *look_for_blocked(struct wkl_watch *watch, int64_t to,
 					  struct wkl_snapshot **snapshot)
 {
+	WKL_FOR_EACH (wait, &watch->waits.open.list)
+		if (wait->is_ambiguous && wait->kind == WKL_STALL_BLOCKED && wkl_stall_length(wait))
+			watch->look_at = watch->look_at ?: to + LOOK_PAUSE;
 	if (!watch->blocked && watch->look_at && to >= watch->look_at) {
 		watch->look_at = 0;
 		WKL_TRY(wkl_lookout_list_blocked(watch->saver.lookout, &watch->blocked));
@@ -424,11 +434,15 @@ static struct wkl_error *forget(struct wkl_watch *watch)
 static struct wkl_error *check_events(struct wkl_watch *watch)
 {
 	struct wkl_source *source = watch->feed.description;
+	uint64_t kinds = wkl_recorded_kinds(source);
 
-	if (!(wkl_recorded_kinds(source) & WKL_KIND(SWITCH)))
+	if (!(kinds & WKL_KIND(SWITCH)))
 		return wkl_error_new(
-			"it has no sched_switch events, which 'watch' needs; 'wakeline "
+			"the stream has no sched_switch events, which 'watch' needs; 'wakeline "
 			"record --dry-run' prints perf's options");
+	if (watch->options->common.selection.cgroup && !(kinds & WKL_KIND(CGROUP_RECORD)))
+		return wkl_error_new(
+			"the stream does not show cgroups; add perf's option --all-cgroups");
 	return wkl_long_spans_check(&watch->spans, source);
 }
 

@@ -46,7 +46,7 @@ struct wkl_watch {
 	int64_t credit, credit_time;
 	/** The feed's count of late events at the last step. */
 	uint64_t late_told;
-	bool is_blind, told_of_memory;
+	bool is_blind, told_of_memory, told_of_findings;
 };
 
 /** Borrows all three. */

@@ -1,8 +1,10 @@
 #include "targets.h"
 
+#include "base/number.h"
 #include "report/call.h"
 #include "server/viewer.h"
 #include "table/writer.h"
+#include "watch/watch.h"
 
 #include <glib/gstdio.h>
 #include <stdio.h>
@@ -200,6 +202,67 @@ static void run_query(const uint8_t *bytes, size_t size)
 	free(wkl_viewer_answer(viewer, query, NULL).body);
 }
 
+static struct wkl_error *ignore_interval(G_GNUC_UNUSED void *context,
+					 G_GNUC_UNUSED const struct wkl_watch_interval *interval)
+{
+	return NULL;
+}
+
+static struct wkl_error *remove_catch(G_GNUC_UNUSED void *context,
+				      const struct wkl_watch_catch *caught)
+{
+	g_unlink(caught->path);
+	if (caught->start_path)
+		g_unlink(caught->start_path);
+	return NULL;
+}
+
+static void ignore_remark(G_GNUC_UNUSED void *context, G_GNUC_UNUSED enum wkl_remark kind,
+			  G_GNUC_UNUSED const char *sentence)
+{
+}
+
+/* The size picks the conditions, and the pieces in which the stream comes. */
+static void run_stream(const uint8_t *bytes, size_t size)
+{
+	static char *const conditions[] = { "delay>1s\nblocked>30ms", "delay>5ms",
+					    "span:tcp:80>1ms" };
+	const struct wkl_watch_options options = {
+		.until = conditions[size / 8 % G_N_ELEMENTS(conditions)],
+		.interval = 200 * WKL_MILLISECOND,
+		.last = 100 * WKL_MILLISECOND,
+		.repeat = 2,
+		.memory = 1 << 20,
+		.output = input_path,
+		.common.symbols.symfs = folder
+	};
+	const struct wkl_watch_observer observer = { .show_interval = ignore_interval,
+						     .show_catch = remove_catch,
+						     .remark = ignore_remark };
+	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(1);
+	WKL_AUTO(wkl_watch) struct wkl_watch *watch = NULL;
+	struct wkl_error *error = wkl_watch_new(&options, &observer, pool, &watch);
+
+	if (error)
+		g_error("no watch: %s", error->message);
+	for (size_t at = 0, piece = 7 + size % 4093; !error && at < size; at += piece) {
+		piece = MIN(piece, size - at);
+		memcpy(wkl_feed_room(&watch->feed, piece), bytes + at, piece);
+		error = wkl_feed_take(&watch->feed, piece) ?: wkl_watch_advance(watch);
+	}
+	if (watch->feed.newest)
+		wkl_error_free(wkl_watch_finish(watch, !error, true));
+	wkl_error_free(error);
+}
+
+static void run_condition(const uint8_t *bytes, size_t size)
+{
+	g_autofree char *text = g_strndup((const char *)bytes, size);
+	WKL_AUTO_CLEAR(wkl_watch_conditions) struct wkl_watch_conditions conditions = { 0 };
+
+	wkl_error_free(wkl_watch_conditions_parse(&conditions, text));
+}
+
 static const struct fuzz_target targets[] = {
 	{ "perf", run_trace },
 	{ "trace-dat", run_trace },
@@ -214,6 +277,8 @@ static const struct fuzz_target targets[] = {
 	{ "stat", run_stat },
 	{ "metric", run_metric },
 	{ "http", run_query },
+	{ "stream", run_stream },
+	{ "condition", run_condition },
 };
 
 static void remove_folder(void)

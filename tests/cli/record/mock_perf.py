@@ -1,6 +1,7 @@
-"""Stands in for perf in test_record.py, as perf.json in the current folder describes it."""
+"""Stands in for perf under `record` and `watch`, as perf.json in the current folder says."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -43,6 +44,20 @@ for refused in machine["refuses"]:
     if refused in options + events:
         sys.exit(f"Error:\nNo permission for {refused}.\nMore advice.")
 output = options[options.index("-o") + 1]
+if output == "-":
+    # It writes the stream up to `pause`, the rest when it is told to flush, and then waits.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    Path("perf.args").write_text(json.dumps([os.getpid(), *args]))
+    stream = Path(machine["writes"]).read_bytes()
+    sys.stdout.buffer.write(stream[: machine["pause"]])
+    sys.stdout.flush()
+    (control,) = [int(o.removeprefix("--control=fd:")) for o in options if "--control" in o]
+    assert os.read(control, 5) == b"ping\n"
+    sys.stdout.buffer.write(stream[machine["pause"]:])
+    sys.stdout.flush()
+    if not machine["status"]:
+        signal.sigwait([signal.SIGINT])
+    sys.exit(machine["status"])
 if ".part-" not in output:
     opened = [machine["opens_as"].get(event, event) for event in events]
     Path(output).write_bytes(describing(filter(None, opened)))

@@ -10,12 +10,12 @@ cd /tmp/out/watch || exit
 start() {
 	env --default-signal=INT wakeline watch "${@:2}" >"$1.out" 2>"$1.err" &
 	watcher=$!
-	while ! grep -q events "$1.out" && kill -0 "$watcher"; do sleep 1; done
+	while ! grep -qs events "$1.out" && kill -0 "$watcher"; do sleep 1; done
 }
 # ends_with STATUS: waits for watch, which must leave no perf behind.
 ends_with() {
 	local status=0
-	for _ in $(seq 120); do
+	for _ in $(seq 60); do
 		kill -0 "$watcher" 2>/dev/null && sleep 1
 	done
 	kill -KILL "$watcher" 2>/dev/null
@@ -59,15 +59,9 @@ part_stall() {
 
 # A writer to a frozen file system is uninterruptible until that is thawed.
 hang() {
-	if [ ! -d /tmp/frozen ]; then
-		mkdir /tmp/frozen
-		truncate -s 8M /tmp/disk
-		mkfs.ext4 -q /tmp/disk
-		mount -o loop /tmp/disk /tmp/frozen
-		cp /usr/bin/touch /tmp/writer
-	fi
-	fsfreeze -f /tmp/frozen
-	/tmp/writer /tmp/frozen/file &
+	cp /usr/bin/touch /tmp/writer
+	check fsfreeze -f /
+	/tmp/writer /root/file &
 }
 
 part_hang() {
@@ -80,7 +74,7 @@ part_hang() {
 	start hung --until 'blocked>5s' --last 2s -o hung.data
 	ends_with 3
 	caught hung 'writer .* was uninterruptible for at least' 'percpu_rwsem|start_write'
-	fsfreeze -u /tmp/frozen
+	fsfreeze -u /
 }
 
 part_request() {

@@ -141,6 +141,7 @@ static struct wkl_error *run(struct cli_options *options, char **operands, bool 
 	struct wkl_watch_display display = {
 		.output = output,
 		.as_json = options->as_json,
+		.is_terminal = wkl_output_is_terminal(output),
 		// A command writes to the terminal too.
 		.redraws = wkl_output_is_terminal(output) && !command &&
 			   g_strcmp0(g_getenv("TERM"), "dumb") != 0,

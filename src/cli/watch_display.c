@@ -11,6 +11,18 @@
 static const char *const worst_titles[] = { "Longest delays", "Longest blocked" };
 static const char *const worst_keys[] = { "delays", "blocked" };
 
+/* A terminal that has hung up must not keep the last stretch from being saved. */
+static struct wkl_error *put(const struct wkl_watch_display *display, const char *bytes,
+			     size_t size)
+{
+	struct wkl_error *error = wkl_output_write(display->output, bytes, size);
+
+	if (!display->is_terminal)
+		return error;
+	wkl_error_free(error);
+	return NULL;
+}
+
 static void add_thread(GString *text, const struct wkl_stall *stall)
 {
 	g_autofree char *name = wkl_escape_string(stall->name, WKL_ESCAPE_TERMINAL);
@@ -126,10 +138,9 @@ static struct wkl_error *end_line(const struct wkl_watch_display *display, struc
 	wkl_json_close(json, '}');
 	wkl_json_finish(json);
 
-	struct wkl_error *error =
-		json->out_of_memory || !wkl_array_append(&json->text, '\n')
-			? wkl_error_no_memory()
-			: wkl_output_write(display->output, json->text.items, json->text.count);
+	struct wkl_error *error = json->out_of_memory || !wkl_array_append(&json->text, '\n')
+					  ? wkl_error_no_memory()
+					  : put(display, json->text.items, json->text.count);
 
 	wkl_array_clear(&json->text);
 	return error;
@@ -164,7 +175,7 @@ static struct wkl_error *show_interval(void *context, const struct wkl_watch_int
 
 	if (display->redraws)
 		redraw(display, text);
-	return wkl_output_write(display->output, text->str, text->len);
+	return put(display, text->str, text->len);
 }
 
 static struct wkl_error *write_catch(const struct wkl_watch_display *display,
@@ -234,7 +245,7 @@ static struct wkl_error *show_catch(void *context, const struct wkl_watch_catch 
 		g_string_append_printf(text, "\n%s\n", caught->explanation);
 	add_line(text, "Next: %s", caught->view_command);
 	g_string_append_c(text, '\n');
-	return wkl_output_write(display->output, text->str, text->len);
+	return put(display, text->str, text->len);
 }
 
 static void remark(void *context, enum wkl_remark kind, const char *sentence)

@@ -6,10 +6,10 @@
 
 #include "watch/options.h"
 
-/** Set the first three, and zero the rest. */
+/** Set all but `rows`. */
 struct wkl_watch_display {
 	struct wkl_output *output;
-	bool as_json, redraws;
+	bool as_json, is_terminal, redraws;
 	/** The rows that the last interval took, which the next one replaces. */
 	unsigned rows;
 };

@@ -48,6 +48,8 @@ struct wkl_stall {
 	const struct wkl_watch_condition *condition;
 	/** If it is open, `end` is how far it is known to have lasted. */
 	int64_t start, end;
+	/** Of a delay: how long the watch itself, or its perf, held the CPU. */
+	int64_t own_time;
 	/** The tid is 0 for a span that has no thread. The CPU may be WKL_NO_ID. */
 	int32_t tid, pid, cpu;
 	char name[16];
@@ -70,6 +72,12 @@ struct wkl_stalls {
 static inline int64_t wkl_stall_length(const struct wkl_stall *stall)
 {
 	return stall->end - stall->start;
+}
+
+static inline bool wkl_stall_meets_condition(const struct wkl_stall *stall)
+{
+	return stall->condition &&
+	       wkl_stall_length(stall) - stall->own_time > stall->condition->threshold;
 }
 
 static inline void wkl_stalls_clear(struct wkl_stalls *stalls)

@@ -345,16 +345,18 @@ static void add_unfinished_loss(const struct wkl_feed *feed, const struct wkl_fe
 	wkl_store_u64(records->data + records->len - attr->trailer_time_at, end, perf->swap);
 }
 
-struct wkl_error *wkl_feed_write(const struct wkl_feed *feed, struct wkl_window window,
-				 enum wkl_ledger_detail detail, const struct wkl_snapshot *snapshot,
+struct wkl_error *wkl_feed_write(const struct wkl_feed *feed, const struct wkl_feed_cut *cut,
 				 struct wkl_file *file)
 {
+	const struct wkl_window window = cut->window;
 	g_autoptr(GByteArray) records = g_byte_array_new();
 	uint8_t round[WKL_PERF_HEADER_SIZE] = { 0 };
 
-	wkl_ledger_write(feed->ledger, window.from, window.to, detail, records);
-	if (snapshot)
-		WKL_FOR_EACH (stuck, &snapshot->stuck)
+	wkl_ledger_write(feed->ledger, window.from, window.to, cut->detail, records);
+	if (cut->earlier)
+		g_byte_array_append(records, cut->earlier->data, cut->earlier->len);
+	if (cut->snapshot)
+		WKL_FOR_EACH (stuck, &cut->snapshot->stuck)
 			if (stuck->state == 'D')
 				wkl_ledger_write_name(feed->ledger, stuck->pid, stuck->tid,
 						      stuck->name, records);

@@ -64,9 +64,17 @@ size_t wkl_feed_size(const struct wkl_feed *feed);
 /** No stretch will begin before @p time. */
 void wkl_feed_forget(struct wkl_feed *feed, int64_t time);
 
-/** A thread without events in a stretch is there only if @p snapshot, if given, has it stuck. */
-struct wkl_error *wkl_feed_write(const struct wkl_feed *feed, struct wkl_window window,
-				 enum wkl_ledger_detail detail, const struct wkl_snapshot *snapshot,
+/** What to write of a feed. */
+struct wkl_feed_cut {
+	struct wkl_window window;
+	enum wkl_ledger_detail detail;
+	/** Optional. Its uninterruptible threads get a name, since they have no events. */
+	struct wkl_snapshot *snapshot;
+	/** Optional: records from before the window. */
+	const GByteArray *earlier;
+};
+
+struct wkl_error *wkl_feed_write(const struct wkl_feed *feed, const struct wkl_feed_cut *cut,
 				 struct wkl_file *file);
 
 /** Makes an empty file in memory, unless @p file is open. */

@@ -9,6 +9,9 @@
 /* So much of a connection's past is there to tell whether it takes turns. */
 #define CONNECTION_LEAD (500 * WKL_MILLISECOND)
 
+/* A request that is sent has arrived within this time, if its server is on the same host. */
+#define ARRIVAL_TIME (2 * WKL_MILLISECOND)
+
 /* A span that is long or open, and the objects at its ends. */
 struct candidate {
 	struct wkl_stall span;
@@ -22,6 +25,8 @@ struct search {
 	struct wkl_matcher *matcher;
 	/** From a rule and a label to 1 + the place of their condition; or past them, for none. */
 	struct wkl_map conditions;
+	/** The starts of those that were open before this stretch. */
+	struct wkl_map open_starts;
 	WKL_ARRAY(struct candidate) candidates;
 };
 
@@ -30,6 +35,7 @@ static void search_clear(struct search *search)
 	g_clear_pointer(&search->matcher, wkl_matcher_free);
 	g_clear_pointer(&search->model, wkl_model_free);
 	wkl_map_clear(&search->conditions);
+	wkl_map_clear(&search->open_starts);
 	wkl_array_clear(&search->candidates);
 }
 
@@ -83,6 +89,97 @@ int64_t wkl_long_spans_lead(const struct wkl_long_spans *spans)
 	return 0;
 }
 
+struct keeper {
+	const struct wkl_perf *perf;
+	/** By event type. */
+	bool *is_wanted;
+	GByteArray *records;
+};
+
+static struct wkl_error *keep_records(void *context, const uint8_t *records, size_t size,
+				      G_GNUC_UNUSED size_t count)
+{
+	const struct keeper *keeper = context;
+
+	for (const uint8_t *end = records + size; records < end;) {
+		struct wkl_perf_header header = wkl_perf_header(records, keeper->perf->swap);
+		struct wkl_perf_origin origin;
+
+		if (header.type == PERF_RECORD_SAMPLE &&
+		    wkl_ring_origin(keeper->perf, records, header, &origin) &&
+		    keeper->is_wanted[origin.attr->event_type])
+			g_byte_array_append(keeper->records, records, header.size);
+		records += header.size;
+	}
+	return NULL;
+}
+
+struct wkl_error *wkl_long_spans_keep_beginning(struct wkl_long_spans *spans,
+						const struct wkl_feed *feed, int64_t start,
+						int64_t tail)
+{
+	const struct wkl_source *source = feed->description;
+	g_autofree bool *is_wanted = g_new(bool, source->types.count);
+	struct keeper keeper = { .perf = feed->ring.perf, .is_wanted = is_wanted };
+	struct wkl_window window = {
+		.from = start,
+		.to = MIN(start + (wkl_long_spans_lead(spans) ? ARRIVAL_TIME : 0), tail - 1)
+	};
+
+	WKL_TRY_ALLOC(wkl_array_reserve(&spans->beginnings, spans->beginnings.count + 1));
+	// No record is kept twice. Nor is any switch or waking, which the gap would contradict.
+	if (spans->beginnings.count)
+		window.from =
+			MAX(start, spans->beginnings.items[spans->beginnings.count - 1].end + 1);
+	for (size_t i = 0; i < source->types.count; i++)
+		is_wanted[i] = !(UINT64_C(1) << wkl_meaning_of(source->types.items[i]).kind &
+				 (WKL_SWITCH_KINDS | WKL_WAKE_KINDS | WKL_KIND(WAKEUP_NEW) |
+				  WKL_KIND(MIGRATION) | WKL_KIND(FORK)));
+	keeper.records = g_byte_array_new();
+	spans->beginnings.items[spans->beginnings.count++] = (struct wkl_span_beginning){
+		.start = start, .end = window.to, .records = keeper.records
+	};
+	WKL_FOR_EACH (lane, &feed->ring.lanes)
+		WKL_TRY(wkl_ring_visit(&feed->ring, lane, window, keep_records, &keeper));
+	return NULL;
+}
+
+GByteArray *wkl_long_spans_beginnings(const struct wkl_long_spans *spans)
+{
+	GByteArray *records = g_byte_array_new();
+
+	WKL_FOR_EACH (beginning, &spans->beginnings)
+		g_byte_array_append(records, beginning->records->data, beginning->records->len);
+	return records;
+}
+
+/* Keeps those of the open spans that have yet to meet their condition. */
+static void sweep_beginnings(struct wkl_long_spans *spans)
+{
+	size_t left = 0;
+
+	WKL_FOR_EACH (beginning, &spans->beginnings) {
+		bool is_needed = false;
+
+		WKL_FOR_EACH (span, &spans->open.list)
+			is_needed |= span->start >= beginning->start &&
+				     span->start <= beginning->end &&
+				     !wkl_stall_meets_condition(span);
+		if (is_needed)
+			spans->beginnings.items[left++] = *beginning;
+		else
+			g_byte_array_unref(beginning->records);
+	}
+	spans->beginnings.count = left;
+}
+
+void wkl_long_spans_clear(struct wkl_long_spans *spans)
+{
+	wkl_stalls_clear(&spans->open);
+	sweep_beginnings(spans);
+	wkl_array_clear(&spans->beginnings);
+}
+
 static size_t rule_count(const struct search *search)
 {
 	return search->spans->rules ? search->spans->rules->list.count : 0;
@@ -118,6 +215,12 @@ static struct wkl_error *find_condition(struct search *search, const struct wkl_
 	return NULL;
 }
 
+/* Other spans began among the records that are kept, and ended in the time that is not. */
+static bool is_stale(const struct search *search, int64_t start)
+{
+	return start < search->stretch->window.from && !wkl_map_get(&search->open_starts, start);
+}
+
 static struct wkl_error *sift(struct search *search, bool are_open)
 {
 	WKL_FOR_EACH (match, &search->matcher->matches) {
@@ -134,7 +237,7 @@ static struct wkl_error *sift(struct search *search, bool are_open)
 		struct wkl_stall *span = &candidate.span;
 
 		WKL_TRY(find_condition(search, match, &span->condition));
-		if (!span->condition)
+		if (!span->condition || is_stale(search, span->start))
 			continue;
 		search->spans->has_seen_any = true;
 		if (are_open && match->rule == rule_count(search) + WKL_BUILT_IN_REQUESTS &&
@@ -178,9 +281,11 @@ struct wkl_error *wkl_long_spans_find(struct wkl_long_spans *spans,
 	const struct wkl_model_options options = { .names_only = true,
 						   .cgroups = stretch->selection_options->cgroup };
 
-	spans->open.list.count = 0;
 	if (!trace)
 		return NULL;
+	WKL_FOR_EACH (span, &spans->open.list)
+		WKL_TRY_ALLOC(wkl_map_put(&search.open_starts, span->start, true));
+	spans->open.list.count = 0;
 	WKL_TRY(wkl_trace_new_model(trace, &options, &search.model));
 	WKL_TRY(wkl_matcher_new(spans->rules, trace->source, search.model, WKL_MATCH_BUILT_IN,
 				&search.matcher));
@@ -199,5 +304,6 @@ struct wkl_error *wkl_long_spans_find(struct wkl_long_spans *spans,
 		WKL_TRY_ALLOC(!span.is_open || wkl_array_append(&spans->open.list, span));
 		WKL_TRY_ALLOC(!span.is_selected || wkl_array_append(&found->list, span));
 	}
+	sweep_beginnings(spans);
 	return NULL;
 }

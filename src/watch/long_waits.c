@@ -15,12 +15,15 @@ struct history {
 	int64_t first_time;
 	int32_t first_tid;
 	struct wait {
-		int64_t start, end;
+		int64_t start, end, own_time;
 		int16_t cpu;
 		uint8_t begin, finish;
 	} longest[WAIT_KINDS], open, after_first;
 	enum wkl_stall_kind open_kind;
 	bool is_ambiguous;
+	/** Whether it is one of the watch's own, as of when it had this name. */
+	bool is_own;
+	const struct wkl_text *name;
 	/** In which its last run left it. */
 	uint8_t next_state;
 	int16_t first_cpu;
@@ -37,6 +40,8 @@ struct search {
 	/** From a tid to the first thread that has events under it; and the tids in `open`. */
 	struct wkl_map threads, open_tids;
 	struct wkl_stalls open, *found;
+	/** The runs of the watch's own threads, as they ended. */
+	WKL_ARRAY(struct wkl_queueing) own_runs;
 	/** By CPU: when it was last idle, or 0. */
 	WKL_ARRAY(int64_t) idle_until;
 	/** When the last loss ended, or 0. */
@@ -48,6 +53,7 @@ static void search_clear(struct search *search)
 	g_clear_pointer(&search->model, wkl_model_free);
 	wkl_array_clear(&search->histories);
 	wkl_array_clear(&search->idle_until);
+	wkl_array_clear(&search->own_runs);
 	wkl_map_clear(&search->threads);
 	wkl_map_clear(&search->open_tids);
 	wkl_stalls_clear(&search->open);
@@ -75,14 +81,46 @@ static bool has_seen_end(const struct search *search, enum wkl_stall_kind kind,
 	return finish == (needs_waking ? WKL_TRANSITION_WAKEUP : WKL_TRANSITION_SWITCH_IN);
 }
 
+static int64_t own_time_in(const struct search *search, int cpu, struct wkl_window window)
+{
+	int64_t time = 0;
+
+	for (size_t i = search->own_runs.count;
+	     i-- && search->own_runs.items[i].end > window.from;) {
+		const struct wkl_queueing *run = &search->own_runs.items[i];
+
+		time += run->cpu == cpu ? wkl_window_overlap(window, run->start, run->end) : 0;
+	}
+	return time;
+}
+
+static bool take_run(struct search *search, struct history *history, const struct wkl_interval *run)
+{
+	history->next_state = run->next_state;
+	if (G_UNLIKELY(history->name != run->name)) {
+		history->name = run->name;
+		history->is_own = wkl_feed_stretch_is_own(
+			search->stretch, &search->model->threads.items[run->thread]);
+	}
+	return !history->is_own ||
+	       wkl_array_append(&search->own_runs, (struct wkl_queueing){ .start = run->start,
+									  .end = run->end,
+									  .cpu = run->cpu });
+}
+
+static int64_t net_length(const struct wait *wait)
+{
+	return wait->end - wait->start - wait->own_time;
+}
+
 static void take_wait(struct search *search, struct history *history,
 		      const struct wkl_interval *interval, enum wkl_stall_kind kind)
 {
-	const struct wait wait = { .start = interval->start,
-				   .end = interval->end,
-				   .cpu = interval->cpu,
-				   .begin = interval->begin,
-				   .finish = interval->finish };
+	struct wait wait = { .start = interval->start,
+			     .end = interval->end,
+			     .cpu = interval->cpu,
+			     .begin = interval->begin,
+			     .finish = interval->finish };
 	struct wait *longest = &history->longest[kind];
 
 	if (history->first == WKL_TRANSITION_WAKEUP && wait.start == history->first_time)
@@ -90,9 +128,14 @@ static void take_wait(struct search *search, struct history *history,
 	if (interval->finish == WKL_TRANSITION_TRACE) {
 		history->open = wait;
 		history->open_kind = kind;
-	} else if (wait.end - wait.start > longest->end - longest->start &&
-		   wait.end > search->since && has_seen_end(search, kind, interval->finish)) {
-		*longest = wait;
+	} else if (net_length(&wait) > net_length(longest) && wait.end > search->since &&
+		   has_seen_end(search, kind, interval->finish)) {
+		if (kind == WKL_STALL_DELAY)
+			wait.own_time = own_time_in(
+				search, wait.cpu,
+				(struct wkl_window){ .from = wait.start, .to = wait.end });
+		if (net_length(&wait) >= net_length(longest))
+			*longest = wait;
 	}
 }
 
@@ -113,7 +156,7 @@ static struct wkl_error *take_intervals(void *context, const struct wkl_model *m
 		if (G_UNLIKELY(!history->is_seen))
 			take_first(history, interval);
 		if (interval->state == WKL_STATE_RUNNING) {
-			history->next_state = interval->next_state;
+			WKL_TRY_ALLOC(take_run(search, history, interval));
 		} else if (interval->state == WKL_STATE_UNINTERRUPTIBLE) {
 			take_wait(search, history, interval, WKL_STALL_BLOCKED);
 		} else if (interval->state == WKL_STATE_RUNNABLE) {
@@ -150,6 +193,15 @@ static int64_t certain_until(const struct search *search, const struct wkl_stall
 		       : wait->end;
 }
 
+/* Adds what this stretch has to the own time of a delay that lasted until @p end. */
+static void add_own_time(const struct search *search, struct wkl_stall *wait, int64_t end)
+{
+	const struct wkl_window window = { .from = MAX(wait->start, search->since), .to = end };
+
+	if (wait->kind == WKL_STALL_DELAY)
+		wait->own_time += own_time_in(search, wait->cpu, window);
+}
+
 static bool report(struct search *search, struct wkl_stall wait)
 {
 	return !wait.is_selected || wait.is_ambiguous || wait.end <= wait.start ||
@@ -163,6 +215,7 @@ static bool keep_open(struct search *search, struct wkl_stall wait, bool is_conf
 	if (search->lost_until >= wait.start || wkl_map_get(&search->open_tids, wait.tid))
 		return true;
 	wait.is_open = true;
+	add_own_time(search, &wait, search->stretch->window.to);
 	if (is_confirmed || search->is_last)
 		wait.end = MAX(wait.end, certain_until(search, &wait));
 	return wkl_array_append(&search->open.list, wait) &&
@@ -217,6 +270,7 @@ static bool carry_over(struct search *search, struct wkl_stall wait)
 	wait.is_open = wait.is_ambiguous = false;
 	wait.cpu = wait.kind == WKL_STALL_DELAY ? rest.cpu : wait.cpu;
 	wait.end = has_seen_end(search, wait.kind, rest.finish) ? rest.end : 0;
+	add_own_time(search, &wait, wait.end);
 	return search->lost_until >= wait.start || report(search, wait);
 }
 
@@ -228,6 +282,7 @@ static struct wkl_stall stall_of(const struct search *search, uint32_t thread,
 		.condition = wkl_watch_condition_for(search->waits->conditions, kind, NULL),
 		.start = wait.start,
 		.end = wait.end,
+		.own_time = wait.own_time,
 		.cpu = wait.cpu,
 		.after_preemption = wait.begin == WKL_TRANSITION_PREEMPTION,
 		.began_earlier = search->model->threads.items[thread].stuck,

@@ -64,6 +64,7 @@ static struct wkl_error *add_addendum(const struct wkl_saver *saver,
 				      struct wkl_snapshot *snapshot)
 {
 	WKL_AUTO(wkl_source) struct wkl_source *source = NULL;
+	// Only then are the files that it names this machine's.
 	bool is_from_here = saver->lookout ||
 			    (!saver->options->common.symbols.symfs &&
 			     !g_strcmp0(saver->feed->description->facts.host, g_get_host_name()));
@@ -107,9 +108,12 @@ static struct wkl_error *save_stretch(const struct wkl_saver *saver, struct wkl_
 
 	WKL_TRY(wkl_saver_snapshot(saver, window, true, &snapshot));
 	WKL_TRY(wkl_recording_create_draft(&recording));
-	WKL_TRY(wkl_error_prefix(wkl_feed_write(saver->feed, window, WKL_LEDGER_EVERYTHING,
-						snapshot, &recording.file),
-				 "%s", path));
+
+	const struct wkl_feed_cut cut = { .window = window,
+					  .detail = WKL_LEDGER_EVERYTHING,
+					  .snapshot = snapshot };
+
+	WKL_TRY(wkl_error_prefix(wkl_feed_write(saver->feed, &cut, &recording.file), "%s", path));
 	return finish_file(saver, &recording, snapshot);
 }
 

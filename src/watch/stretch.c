@@ -53,17 +53,16 @@ static struct wkl_error *widen_extents(struct wkl_feed_stretch *stretch, struct 
 	return NULL;
 }
 
-struct wkl_error *wkl_feed_stretch_open(struct wkl_feed_stretch *stretch, struct wkl_window window,
-					enum wkl_ledger_detail detail, struct wkl_snapshot *taken)
+struct wkl_error *wkl_feed_stretch_open(struct wkl_feed_stretch *stretch, struct wkl_feed_cut cut)
 {
-	WKL_AUTO(wkl_snapshot) struct wkl_snapshot *snapshot = taken;
+	WKL_AUTO(wkl_snapshot) struct wkl_snapshot *snapshot = cut.snapshot;
 	WKL_AUTO(wkl_trace) struct wkl_trace *trace = g_new0(struct wkl_trace, 1);
 
 	close_trace(stretch);
-	stretch->window = window;
+	stretch->window = cut.window;
 	trace->pool = stretch->feed->pool;
 	WKL_TRY(wkl_memory_file_open(&stretch->file));
-	WKL_TRY(wkl_feed_write(stretch->feed, window, detail, snapshot, &stretch->file));
+	WKL_TRY(wkl_feed_write(stretch->feed, &cut, &stretch->file));
 
 	g_autofree char *path = wkl_memory_file_path(&stretch->file);
 
@@ -131,17 +130,29 @@ struct wkl_error *wkl_feed_stretch_note_selection(struct wkl_feed_stretch *stret
 	return NULL;
 }
 
+static bool has_tracers_name(const struct wkl_thread *thread)
+{
+	return thread->name && wkl_is_recorder_name(thread->name->bytes);
+}
+
+bool wkl_feed_stretch_is_own(const struct wkl_feed_stretch *stretch,
+			     const struct wkl_thread *thread)
+{
+	if (!*stretch->own_pids)
+		return has_tracers_name(thread);
+	for (size_t i = 0; i < G_N_ELEMENTS(stretch->own_pids); i++)
+		if (thread->pid == stretch->own_pids[i] || thread->tid == stretch->own_pids[i])
+			return true;
+	return false;
+}
+
 static bool is_selected(const struct wkl_feed_stretch *stretch, const struct wkl_model *model,
 			uint32_t index)
 {
 	const struct wkl_thread *thread = &model->threads.items[index];
 
-	if (thread->name && wkl_is_recorder_name(thread->name->bytes))
+	if (has_tracers_name(thread) || wkl_feed_stretch_is_own(stretch, thread))
 		return false;
-	for (size_t i = 0; i < G_N_ELEMENTS(stretch->own_pids); i++)
-		if (stretch->own_pids[i] && !stretch->trace->survey.foreign_ids &&
-		    (thread->pid == stretch->own_pids[i] || thread->tid == stretch->own_pids[i]))
-			return false;
 	if (!is_undecided(stretch, thread))
 		return is_accepted(stretch, model, index);
 	return (wkl_map_get(&stretch->chosen[0], thread->tid)

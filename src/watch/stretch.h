@@ -27,10 +27,8 @@ struct wkl_feed_stretch {
 	struct wkl_map chosen[2];
 };
 
-/** Closes the one before. Takes @p snapshot, which may be NULL. */
-struct wkl_error *wkl_feed_stretch_open(struct wkl_feed_stretch *stretch, struct wkl_window window,
-					enum wkl_ledger_detail detail,
-					struct wkl_snapshot *snapshot);
+/** Closes the one before. Takes the cut's snapshot. */
+struct wkl_error *wkl_feed_stretch_open(struct wkl_feed_stretch *stretch, struct wkl_feed_cut cut);
 void wkl_feed_stretch_clear(struct wkl_feed_stretch *stretch);
 
 /** The least that the selection needs. */
@@ -38,6 +36,9 @@ enum wkl_ledger_detail wkl_feed_stretch_detail(const struct wkl_feed_stretch *st
 /** Notes which threads a finished model shows to be selected, for stretches that will not. */
 struct wkl_error *wkl_feed_stretch_note_selection(struct wkl_feed_stretch *stretch,
 						  const struct wkl_model *model);
+/** Whether it is a thread of the perf that makes the stream, or of a watch. */
+bool wkl_feed_stretch_is_own(const struct wkl_feed_stretch *stretch,
+			     const struct wkl_thread *thread);
 /** Sets the stall's ids, name and `is_selected`. No recorder's thread is ever selected. */
 void wkl_feed_stretch_identify(const struct wkl_feed_stretch *stretch,
 			       const struct wkl_model *model, uint32_t thread,

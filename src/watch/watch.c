@@ -69,7 +69,7 @@ void wkl_watch_free(struct wkl_watch *watch)
 		wkl_file_clear(&watch->excerpts[i].file);
 	g_clear_pointer(&watch->blocked, wkl_snapshot_free);
 	wkl_stalls_clear(&watch->waits.open);
-	wkl_stalls_clear(&watch->spans.open);
+	wkl_long_spans_clear(&watch->spans);
 	wkl_feed_stretch_clear(&watch->stretch);
 	wkl_feed_clear(&watch->feed);
 	g_clear_pointer(&watch->rules, wkl_rules_free);
@@ -100,7 +100,7 @@ static bool watches_spans(const struct wkl_watch *watch)
 static bool may_be_caught(const struct wkl_stall *stall)
 {
 	return stall->condition && (stall->is_selected || stall->kind == WKL_STALL_SPAN) &&
-	       wkl_stall_length(stall) <= stall->condition->threshold;
+	       !wkl_stall_meets_condition(stall);
 }
 
 /* The first start, from @p from on, among the stalls that are caught or may be; or INT64_MAX. */
@@ -155,8 +155,8 @@ static double severity(const struct wkl_stall *stall)
 static void hold_against_condition(struct wkl_watch *watch, const struct wkl_stall *stall)
 {
 	// One that met it before the last saved stretch ended is in that.
-	if (!stall->condition || wkl_stall_length(stall) <= stall->condition->threshold ||
-	    stall->start + stall->condition->threshold < watch->saved)
+	if (!wkl_stall_meets_condition(stall) ||
+	    stall->start + stall->own_time + stall->condition->threshold < watch->saved)
 		return;
 	if (!watch->save_at || severity(stall) >= severity(&watch->caught))
 		watch->caught = *stall;
@@ -197,7 +197,10 @@ static struct wkl_error *ask_for_findings(struct wkl_watch *watch, char **findin
 	window.from = wkl_ring_reach(&watch->feed.ring, window, MOST_FINDINGS_BYTES);
 	interval->findings_from = MAX(window.from, interval->window.from);
 	WKL_TRY(wkl_saver_snapshot(&watch->saver, window, false, &snapshot));
-	WKL_TRY(wkl_feed_stretch_open(&watch->stretch, window, WKL_LEDGER_EVERYTHING, snapshot));
+	WKL_TRY(wkl_feed_stretch_open(&watch->stretch,
+				      (struct wkl_feed_cut){ .window = window,
+							     .detail = WKL_LEDGER_EVERYTHING,
+							     .snapshot = snapshot }));
 	if (!watch->stretch.trace || !(watch->stretch.trace->survey.kinds & WKL_WAKE_KINDS)) {
 		*findings = g_strdup("");
 		return NULL;
@@ -284,22 +287,24 @@ static struct wkl_error *find_stalls(struct wkl_watch *watch, int64_t to, bool i
 				     struct wkl_stalls *found)
 {
 	struct wkl_feed_stretch *stretch = &watch->stretch;
-	enum wkl_ledger_detail detail = wkl_feed_stretch_detail(stretch);
-	struct wkl_window window = { .from = watch->checked - OVERLAP, .to = to };
-	struct wkl_snapshot *blocked = NULL;
+	struct wkl_feed_cut cut = { .window = { .from = watch->checked - OVERLAP, .to = to },
+				    .detail = wkl_feed_stretch_detail(stretch) };
 
-	WKL_TRY(look_for_blocked(watch, to, &blocked));
-	WKL_TRY(wkl_feed_stretch_open(stretch, window, detail, blocked));
+	WKL_TRY(look_for_blocked(watch, to, &cut.snapshot));
+	WKL_TRY(wkl_feed_stretch_open(stretch, cut));
 	WKL_TRY(wkl_long_waits_find(&watch->waits, stretch, watch->checked, is_last, found));
 	if (!watches_spans(watch))
 		return NULL;
 
 	int64_t from = MIN(first_start(watch, watch->feed.tail, true), watch->checked) -
 		       wkl_long_spans_lead(&watch->spans);
+	g_autoptr(GByteArray) beginnings = wkl_long_spans_beginnings(&watch->spans);
 
-	if (from < window.from) {
-		window.from = MAX(from, watch->feed.tail);
-		WKL_TRY(wkl_feed_stretch_open(stretch, window, detail, NULL));
+	if (from < cut.window.from || beginnings->len) {
+		cut.window.from = MAX(MIN(from, cut.window.from), watch->feed.tail);
+		cut.snapshot = NULL;
+		cut.earlier = beginnings;
+		WKL_TRY(wkl_feed_stretch_open(stretch, cut));
 	}
 	return wkl_long_spans_find(&watch->spans, stretch, found);
 }
@@ -382,7 +387,9 @@ static struct wkl_error *take_excerpts(struct wkl_watch *watch, int64_t tail)
 						     .to = MIN(start + reach, watch->checked) };
 		} while ((reach /= 2) && wkl_ring_size_of(&feed->ring, excerpt->window) > most);
 		WKL_TRY(wkl_memory_file_open(&excerpt->file));
-		WKL_TRY(wkl_feed_write(feed, excerpt->window, WKL_LEDGER_EVERYTHING, NULL,
+		WKL_TRY(wkl_feed_write(feed,
+				       &(struct wkl_feed_cut){ .window = excerpt->window,
+							       .detail = WKL_LEDGER_EVERYTHING },
 				       &excerpt->file));
 	}
 	return NULL;
@@ -390,11 +397,6 @@ static struct wkl_error *take_excerpts(struct wkl_watch *watch, int64_t tail)
 
 static void tell_of_memory(struct wkl_watch *watch, int64_t tail)
 {
-	if (first_start(watch, watch->feed.tail, true) < tail)
-		wkl_watch_remark(watch->observer, WKL_REMARK_WARNING,
-				 "a span that has been open for %s is no longer followed; give "
-				 "watch more --memory",
-				 wkl_duration_words(watch->checked - tail).text);
 	if (watch->told_of_memory || watch->checked - tail >= watch->options->last)
 		return;
 	watch->told_of_memory = true;
@@ -423,6 +425,8 @@ static struct wkl_error *forget(struct wkl_watch *watch)
 
 	tail = MIN(tail, watch->checked - OVERLAP);
 	WKL_TRY(take_excerpts(watch, tail));
+	for (int64_t start = feed->tail; (start = first_start(watch, start, true)) < tail; start++)
+		WKL_TRY(wkl_long_spans_keep_beginning(&watch->spans, feed, start, tail));
 	tell_of_memory(watch, tail);
 	wkl_feed_forget(feed, tail);
 	if (wkl_feed_size(feed) / 2 > watch->options->memory)

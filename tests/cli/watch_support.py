@@ -13,9 +13,10 @@ ALWAYS = ("sched:sched_waking", "sched:sched_process_fork")
 class Stream(TcpScene):
     """A timer ticks on each CPU, as it does under `wakeline record`. Script events in time order."""
 
-    def __init__(self, comms=NAMES, cpus=3, tick=50 * M, **facts):
+    def __init__(self, comms=NAMES, cpus=3, tick=50 * M, ticks_from=0, **facts):
         super().__init__(comms, **facts)
-        self.cpus, self.ticking, self.tick, self.ticked = cpus, set(range(cpus)), tick, 0
+        self.cpus, self.ticking = cpus, set(range(cpus))
+        self.tick, self.ticked = tick, ticks_from
 
     def add(self, time, cpu, event, fields):
         while self.ticked + self.tick < time:

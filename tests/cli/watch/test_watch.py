@@ -155,12 +155,12 @@ def test_a_hung_thread_stays_in_the_intervals_and_the_file(wakeline):
         assert table(rows, "waiters", "open") == [("victim", True)]
 
 
-def requests(slow_for):
+def requests(slow_for, **how):
     """A client asks a server ten times a second, and the request at 5 s is slow."""
-    stream, connection = Stream({A: "client", B: "server"}, cpus=2), Connection((40000, 6379))
+    stream, connection = Stream({A: "client", B: "server"}, cpus=2, **how), Connection((40000, 6379))
     stream.start([A], asleep=[B])
     time = 100 * M
-    while time < 12 * S:
+    while time < 9 * S:
         stream.ask(time, A, connection, wakes=B)
         if time == 5 * S:
             stream.sleep(time + 5, B)
@@ -181,6 +181,13 @@ def test_one_slow_request(wakeline, slow_for, limit, last):
     assert not catches(wakeline, requests(100 * M), *options, status=0)
 
 
+def test_the_start_of_a_request_outlasts_the_memory(wakeline):
+    stream = requests(3100 * M, tick=M // 8, ticks_from=5 * S)
+    options = "--until", "span:tcp:6379>3s", "--last", "1s", "--memory", "4M"
+    (caught,) = catches(wakeline, stream, *options)
+    assert brief(caught["stall"]) == (A, 5 * S, 3100 * M + 100) and caught["start_file"]
+
+
 def test_a_port_that_has_no_requests_is_pointed_out(wakeline):
     _, messages = watch(wakeline, requests(M), "--until", "span:tcp:80>1s", status=0)
     assert "no span had a name that --until gives" in messages
@@ -199,6 +206,19 @@ def test_a_span_of_a_rule_that_began_before_the_last_stretch(wakeline, ends):
     assert brief(caught["stall"])[:2] == (A, 2 * S) and caught["stall"]["open"] != ends
     assert table(caught["why"], "tid", "state")[0] == (A, "running")
     assert "--rule" in caught["view"]
+
+
+def test_the_start_of_a_span_outlasts_the_memory(wakeline):
+    stream = Stream(tick=M // 4)
+    stream.run(M, A)
+    for time, event, job in (
+        (90 * M, "post", 1), (100 * M, "post", 2), (2500 * M, "fetch", 1), (3200 * M, "fetch", 2)
+    ):
+        stream.tracepoint(time, 0, event, id=job)
+    options = "--rule", SPAN_RULE, "--until", "span:job>3s", "--last", "1s", "--memory", "4M"
+    (caught,) = catches(wakeline, stream.until(3500 * M), *options)
+    assert brief(caught["stall"])[:2] == (A, 100 * M) and caught["start_file"]
+    assert table(caught["why"], "tid", "state")[0] == (A, "running")
 
 
 def three_stalls():
@@ -269,6 +289,33 @@ def test_the_watchers_own_delays_meet_no_condition(wakeline, name):
     stream.stall(S, 50 * M)
     lines, _ = watch(wakeline, stream.until(3 * S), "--until", "delay>10ms", status=0)
     assert not any(line["delays"] or line["findings"] for line in lines)
+
+
+@pytest.mark.parametrize("start", [S, 2030 * M])
+@pytest.mark.parametrize("others, status", [(5 * M, 0), (15 * M, 3)])
+def test_the_time_for_which_perf_holds_the_cpu_does_not_count(wakeline, start, others, status):
+    stream = Stream({A: "victim", B: "hog", C: "perf"})
+    stream.run(start - 10, C, cpu=0)
+    stream.waking(start, 0, A)
+    stream.switch(start + 50 * M, 0, B, "S")
+    stream.switch(start + 50 * M + others, 0, A, "S")
+    lines, _ = watch(wakeline, stream.until(3 * S), "--until", "delay>10ms", status=status)
+    shown = [lines[-1]["stall"]] if status else [d for line in lines for d in line["delays"]]
+    assert (A, start, 50 * M + others) in map(brief, shown)
+
+
+def test_a_reused_tid_is_explained_as_the_thread_that_waited(wakeline):
+    stream = Stream()
+    stream.run(S, C)
+    for time in 2 * S, 3 * S:
+        stream.fork(time, 2, 77, comm=f"born-{time // S}")
+        stream.wakeup_new(time + 1, 2, 77)
+        stream.switch(time + (50 * M if time == 3 * S else 2), 2, 77)
+        stream.exit(time + 60 * M, 2)
+        stream.switch(time + 60 * M + 1, 2, C, "Z")
+    options = "--until", "delay>10ms", "--filter-tasks", "other"
+    (caught,) = catches(wakeline, stream.until(5 * S), *options)
+    assert table(caught["why"], "comm", "state") == [("born-3", "runnable")]
 
 
 def test_old_names_and_maps_are_kept_and_those_of_the_dead_are_not(wakeline, tmp_path):

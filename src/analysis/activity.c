@@ -4,8 +4,9 @@
 #include "graph/annotations.h"
 
 /* The run's last sample before @p time, or else its first. NULL if it has none. */
-static const struct wkl_cpu_sample *sample_in(struct wkl_graph *graph, uint32_t thread,
-					      const struct wkl_thread_interval *run, int64_t time)
+static G_GNUC_NO_INLINE const struct wkl_cpu_sample *
+sample_in(struct wkl_graph *graph, uint32_t thread, const struct wkl_thread_interval *run,
+	  int64_t time)
 {
 	const struct wkl_cpu_sample *sample = wkl_graph_sample_before(graph, thread, time);
 	int64_t first = WKL_NO_TIME;
@@ -23,7 +24,9 @@ static void take_run(struct wkl_waits *waits, uint32_t thread,
 		     struct wkl_activity *activity)
 {
 	struct wkl_graph *graph = waits->graph;
-	const struct wkl_pause *pause = wkl_graph_interruption_before(graph, run->cpu, time);
+	const struct wkl_pause *pause =
+		waits->has_interruptions ? wkl_graph_interruption_before(graph, run->cpu, time)
+					 : NULL;
 
 	while (pause && pause->end > run->start &&
 	       wkl_is_housekeeping(wkl_graph_text(graph, pause->name), pause->end - pause->start))
@@ -39,7 +42,8 @@ static void take_run(struct wkl_waits *waits, uint32_t thread,
 	activity->cause = WKL_CAUSE_WORK;
 	activity->target = waits->threads.items[thread].pool_target;
 
-	const struct wkl_cpu_sample *sample = sample_in(graph, thread, run, time);
+	const struct wkl_cpu_sample *sample =
+		waits->has_annotations ? sample_in(graph, thread, run, time) : NULL;
 
 	if (!sample)
 		return;
@@ -60,7 +64,9 @@ static void take_delay(struct wkl_waits *waits, uint32_t thread,
 		       const struct wkl_thread_interval *interval, int64_t time,
 		       struct wkl_activity *activity)
 {
-	const struct wkl_wait *wait = wkl_throttling_in(waits, thread, interval, time);
+	const struct wkl_wait *wait = waits->threads.items[thread].is_throttled
+					      ? wkl_throttling_in(waits, thread, interval, time)
+					      : NULL;
 
 	if (wait && time <= wait->queued_until) {
 		activity->cause = WKL_CAUSE_QUOTA;
@@ -87,8 +93,9 @@ static void take_delay(struct wkl_waits *waits, uint32_t thread,
 		activity->is_real_time || (!is_idle && interval->priority <= WKL_DEFAULT_PRIORITY);
 }
 
-static void take_queueing(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait,
-			  int64_t time, struct wkl_activity *activity)
+static G_GNUC_NO_INLINE void take_queueing(struct wkl_waits *waits, uint32_t thread,
+					   const struct wkl_wait *wait, int64_t time,
+					   struct wkl_activity *activity)
 {
 	const struct wkl_thread_waits *server = &waits->threads.items[wait->waker];
 
@@ -114,9 +121,9 @@ static void take_queueing(struct wkl_waits *waits, uint32_t thread, const struct
 	activity->ends_wait = time == wait->queued_until && !wait->retried;
 }
 
-static void take_sleep(struct wkl_waits *waits, uint32_t thread,
-		       const struct wkl_thread_interval *interval, int64_t time,
-		       struct wkl_activity *activity)
+static G_GNUC_NO_INLINE void take_sleep(struct wkl_waits *waits, uint32_t thread,
+					const struct wkl_thread_interval *interval, int64_t time,
+					struct wkl_activity *activity)
 {
 	const struct wkl_wait *wait = wkl_wait_before(waits, thread, time);
 	const struct wkl_thread_interval sleep = *interval;
@@ -137,7 +144,7 @@ static void take_sleep(struct wkl_waits *waits, uint32_t thread,
 	else if (!activity->follows)
 		activity->target = wait->target;
 
-	int64_t starved = sleep.waker.relay == thread
+	int64_t starved = sleep.waker.relay == WKL_IDLE || sleep.waker.relay == thread
 				  ? sleep.end
 				  : wkl_interval_starved_since(waits->graph, &sleep);
 
@@ -158,43 +165,58 @@ static void take_sleep(struct wkl_waits *waits, uint32_t thread,
 	}
 }
 
-struct wkl_activity wkl_activity_before(struct wkl_waits *waits, uint32_t thread, int64_t time)
+static void take_wait(struct wkl_waits *waits, uint32_t thread,
+		      const struct wkl_thread_interval *interval, int64_t time,
+		      struct wkl_activity *activity)
+{
+	activity->whole = interval->end - interval->start;
+	activity->open = interval->finish == WKL_TRANSITION_TRACE;
+	activity->ends_wait = interval->end == time;
+	if (interval->state == WKL_STATE_RUNNABLE) {
+		activity->state = WKL_PATH_RUNNABLE;
+		take_delay(waits, thread, interval, time, activity);
+		return;
+	}
+	activity->state = wkl_interval_path_state(interval);
+	activity->seen = activity->state != WKL_PATH_UNKNOWN;
+	take_sleep(waits, thread, interval, time, activity);
+}
+
+void wkl_read_activity(struct wkl_waits *waits, uint32_t thread, int64_t time,
+		       struct wkl_activity *activity)
 {
 	struct wkl_graph *graph = waits->graph;
 	const struct wkl_pause *suspend =
-		wkl_graph_suspend_before(graph, graph->threads[thread].host, time);
+		G_UNLIKELY(graph->kinds & WKL_KIND(SUSPEND))
+			? wkl_graph_suspend_before(graph, graph->threads[thread].host, time)
+			: NULL;
 	const struct wkl_thread_interval *interval = wkl_graph_interval_before(graph, thread, time);
-	struct wkl_activity activity = { .start = WKL_NO_TIME, .resolved = &wkl_no_stack };
 
+	*activity = (struct wkl_activity){ .start = WKL_NO_TIME, .resolved = &wkl_no_stack };
 	if (!interval)
-		return activity;
+		return;
 	if (interval->end < time) {
-		activity.start = interval->end;
-		return activity;
+		activity->start = interval->end;
+		return;
 	}
 	if (suspend && suspend->end >= time) {
-		activity.start = suspend->start;
-		activity.state = WKL_PATH_SUSPENDED;
-		return activity;
+		activity->start = suspend->start;
+		activity->state = WKL_PATH_SUSPENDED;
+		return;
 	}
-	activity.start = interval->start;
-	activity.whole = interval->state == WKL_STATE_RUNNING ? 0 : interval->end - interval->start;
-	activity.state = wkl_interval_path_state(interval);
-	activity.seen = activity.state != WKL_PATH_UNKNOWN;
-	activity.open = activity.whole && interval->finish == WKL_TRANSITION_TRACE;
-	activity.ends_wait = activity.whole && interval->end == time;
-	activity.is_real_time = wkl_is_real_time(interval->priority);
-	if (interval->state == WKL_STATE_RUNNING)
-		take_run(waits, thread, interval, time, &activity);
-	else if (interval->state == WKL_STATE_RUNNABLE)
-		take_delay(waits, thread, interval, time, &activity);
-	else
-		take_sleep(waits, thread, interval, time, &activity);
-	activity.in_kernel = waits->threads.items[thread].in_kernel;
-	activity.target_kind = waits->targets.items[activity.target].kind;
-	if (suspend && suspend->end > activity.start) {
-		activity.start = suspend->end;
-		activity.whole = MIN(activity.whole, time - activity.start);
+	activity->start = interval->start;
+	activity->seen = true;
+	activity->is_real_time = wkl_is_real_time(interval->priority);
+	activity->in_kernel = waits->threads.items[thread].in_kernel;
+	if (interval->state == WKL_STATE_RUNNING) {
+		activity->state = WKL_PATH_RUNNING;
+		take_run(waits, thread, interval, time, activity);
+	} else {
+		take_wait(waits, thread, interval, time, activity);
 	}
-	return activity;
+	activity->target_kind = waits->targets.items[activity->target].kind;
+	if (suspend && suspend->end > activity->start) {
+		activity->start = suspend->end;
+		activity->whole = MIN(activity->whole, time - activity->start);
+	}
 }

@@ -30,7 +30,17 @@ struct wkl_activity {
 };
 
 /** The stretch that ends at @p time. Before the thread's birth, `start` is WKL_NO_TIME. */
-struct wkl_activity wkl_activity_before(struct wkl_waits *waits, uint32_t thread, int64_t time);
+void wkl_read_activity(struct wkl_waits *waits, uint32_t thread, int64_t time,
+		       struct wkl_activity *activity);
+
+static inline struct wkl_activity wkl_activity_before(struct wkl_waits *waits, uint32_t thread,
+						      int64_t time)
+{
+	struct wkl_activity activity;
+
+	wkl_read_activity(waits, thread, time, &activity);
+	return activity;
+}
 
 /** Whether the cause is a lack of something that the machine provides. */
 static inline bool wkl_is_resource_kind(enum wkl_wait_cause cause, enum wkl_target_kind kind)

@@ -33,31 +33,44 @@ static bool sample_queueing(struct queue_sampler *sampler, struct wkl_queueing q
 	return true;
 }
 
+static bool sample_delay(struct queue_sampler *sampler, const struct wkl_waits *waits,
+			 struct wkl_graph *graph, uint32_t thread,
+			 const struct wkl_thread_interval *delay, struct wkl_window window)
+{
+	int64_t from = MAX(delay->start, window.from), time = MIN(delay->end, window.to);
+
+	// Which queues it was in matters only if a sample falls into it.
+	if (time - from <= sampler->to_go && !waits->threads.items[thread].is_throttled) {
+		sampler->to_go -= MAX(time - from, 0);
+		return true;
+	}
+	while (time > from) {
+		struct wkl_queueing queueing =
+			wkl_graph_queueing_before(graph, thread, delay, time);
+		const struct wkl_wait *wait = wkl_throttling_in(waits, thread, delay, queueing.end);
+
+		time = queueing.start;
+		queueing.start = MAX(queueing.start, wait ? MAX(from, wait->queued_until) : from);
+		if (!sample_queueing(sampler, queueing))
+			return false;
+	}
+	return true;
+}
+
 static bool sample_thread(struct queue_sampler *sampler, const struct wkl_waits *waits,
 			  struct wkl_graph *graph, uint32_t thread,
 			  const struct wkl_finding_options *options)
 {
-	const struct wkl_thread_interval *interval;
+	struct wkl_window window = { .from = options->from, .to = options->to };
+	struct wkl_interval_range chunk;
 
-	for (int64_t time = options->to;
-	     time > options->from && (interval = wkl_graph_interval_before(graph, thread, time));) {
-		if (interval->state != WKL_STATE_RUNNABLE) {
-			time = interval->start;
-			continue;
-		}
-
-		struct wkl_queueing queueing = wkl_graph_queueing_before(graph, thread, interval,
-									 MIN(time, interval->end));
-		const struct wkl_wait *wait =
-			wkl_throttling_in(waits, thread, interval, queueing.end);
-
-		time = queueing.start;
-		queueing.start = MAX(queueing.start, options->from);
-		if (wait)
-			queueing.start = MAX(queueing.start, wait->queued_until);
-		if (!sample_queueing(sampler, queueing))
-			return false;
-	}
+	for (int64_t time = window.to;
+	     time > window.from && (chunk = wkl_graph_intervals_before(graph, thread, time)).count;
+	     time = chunk.items->start)
+		for (size_t i = chunk.count; i--;)
+			if (chunk.items[i].state == WKL_STATE_RUNNABLE &&
+			    !sample_delay(sampler, waits, graph, thread, &chunk.items[i], window))
+				return false;
 	wkl_graph_release_intervals(graph, thread);
 	return true;
 }

@@ -10,10 +10,6 @@
 #include "analysis/heuristics.h"
 #include "analysis/path_causes.h"
 
-// There are millions of charges, and a call for each hash would show.
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 struct node {
 	struct wkl_activity activity;
 	/** The thread that it hangs under, or WKL_IDLE if it is a root. */
@@ -33,8 +29,12 @@ struct node {
 	uint32_t holds, contenders;
 	/** Its wait is among its waker's `contenders`. */
 	bool contends;
-	/** The weight that the forest has for it, which is kept up only while it is in a tree. */
+	/** Its weight in the forest: `counts`, as it was last hung. A root is to have none. */
 	bool has_weight;
+	/** The path's charge depends on it, so must be brought up to now before it changes. */
+	bool is_watched;
+	/** Of a root: how many count in the rest of its tree, and whom they stand for. */
+	uint32_t below, client;
 	/** Its last finding and its last share: off its CPU, and on it. */
 	uint32_t last_findings[2], last_shares[2];
 };
@@ -59,6 +59,10 @@ struct sweep {
 	const struct wkl_command *command;
 	/** The path's segments that are yet to be charged in full. */
 	size_t segments_left;
+	/** The path is charged up to here; and its present segment lasts back to there. */
+	int64_t path_time, path_due;
+	/** Who explains the present segment, or WKL_IDLE until that is needed; who was asked. */
+	uint32_t explainer, watched[WKL_LOOK_BACK + 1], watched_count;
 	bool failed;
 };
 
@@ -67,37 +71,6 @@ static void sweep_clear(struct sweep *sweep)
 	wkl_forest_clear(&sweep->forest);
 	wkl_array_clear(&sweep->heap);
 	g_free(sweep->nodes);
-}
-
-bool wkl_ledger_open(struct wkl_ledger *ledger)
-{
-	return wkl_array_extend(&ledger->findings.list, 1) &&
-	       wkl_array_extend(&ledger->findings.shares, 1);
-}
-
-void wkl_ledger_close(struct wkl_ledger *ledger)
-{
-	wkl_map_clear(&ledger->finding_places);
-	wkl_map_clear(&ledger->share_places);
-}
-
-uint32_t wkl_ledger_share(struct wkl_ledger *ledger, const struct wkl_share *like)
-{
-	// In whole words, as the hash reads them: a load of several fresh stores stalls.
-	const uint64_t identity[] = {
-		(uint64_t)like->finding << 32 | like->thread,
-		(uint64_t)like->other << 32 | like->serving,
-		(uint64_t)like->target << 32 | like->resolved->number,
-		like->kind << 16 | like->cause << 8 | like->state,
-	};
-	size_t known = ledger->findings.shares.count;
-	struct wkl_share *share =
-		wkl_find_or_append(&ledger->findings.shares, &ledger->share_places,
-				   XXH3_64bits(identity, sizeof(identity)), *like);
-
-	if (ledger->findings.shares.count > known)
-		ledger->findings.shares.items[known].time = 0;
-	return share ? share - ledger->findings.shares.items : 0;
 }
 
 /* Sums over many waiters of a long trace can pass the range. */
@@ -204,8 +177,10 @@ static void charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_
 		  blocked);
 }
 
+static void charge_path(struct sweep *sweep);
+
 /* A change that is undone at the same moment leaves no trace. */
-static void count_waiters(struct sweep *sweep, struct wkl_finding *finding, int32_t change)
+WKL_HOT void count_waiters(struct sweep *sweep, struct wkl_finding *finding, int32_t change)
 {
 	int64_t length = MAX(finding->since - sweep->time, 0);
 
@@ -224,31 +199,45 @@ static void count_waiters(struct sweep *sweep, struct wkl_finding *finding, int3
 	finding->waiters += change;
 }
 
-/* Charges a thread up to now. Call it before its activity, its tree or its contenders change. */
-static void settle(struct sweep *sweep, uint32_t thread)
+static void charge_up_to_now(struct sweep *sweep, uint32_t thread)
 {
 	struct node *node = &sweep->nodes[thread];
 	int64_t length = node->charged_to - sweep->time;
 
-	node->charged_to = sweep->time;
-	if (!length)
-		return;
 	if (node->contenders && !node->contends && node->activity.cause != WKL_CAUSE_LOCK)
 		add_share(sweep, WKL_SHARE_HOLD, node->holds, thread,
 			  node->activity.follows ? node->activity.waker : WKL_IDLE, length, 1);
-	if (node->held)
+	if (node->held) {
 		add_time(&finding_of(sweep, thread)->held, length, node->held);
-	if (node->blocked)
 		charge(sweep, thread, length, node->blocked, node->a_waiter);
+	}
 }
 
-static void set_weight(struct sweep *sweep, uint32_t thread, uint32_t blocked, uint32_t held)
+/* Call it before a thread's activity, its tree or its contenders change. */
+WKL_HOT void settle(struct sweep *sweep, uint32_t thread)
+{
+	struct node *node = &sweep->nodes[thread];
+
+	if (node->is_watched)
+		charge_path(sweep);
+	if (node->held | node->contenders && node->charged_to != sweep->time)
+		charge_up_to_now(sweep, thread);
+	node->charged_to = sweep->time;
+}
+
+WKL_HOT void set_weight(struct sweep *sweep, uint32_t thread, uint32_t blocked, uint32_t held)
 {
 	struct node *node = &sweep->nodes[thread];
 
 	settle(sweep, thread);
-	if (blocked != node->blocked)
+	if (blocked != node->blocked) {
+		uint32_t waiters = finding_of(sweep, thread)->waiters;
+
+		// The path adds to a finding's `elapsed` while nobody else does.
+		if ((!waiters || waiters == node->blocked - blocked) && sweep->explainer)
+			charge_path(sweep);
 		count_waiters(sweep, finding_of(sweep, thread), (int32_t)(blocked - node->blocked));
+	}
 	node->blocked = blocked;
 	node->held = held;
 }
@@ -269,12 +258,25 @@ static uint32_t find_client(struct sweep *sweep, uint32_t root)
 	return client;
 }
 
+/* Call it when a root's tree has changed. */
+static void survey_tree(struct sweep *sweep, uint32_t root)
+{
+	struct node *node = &sweep->nodes[root];
+
+	if (node->children && node->has_weight) {
+		wkl_forest_set_weight(&sweep->forest, root, 0);
+		node->has_weight = false;
+	}
+	node->below = node->children ? wkl_forest_weight(&sweep->forest, root) : 0;
+	node->client = node->below ? find_client(sweep, root) : WKL_IDLE;
+}
+
 /* Brings a root's charge in line with its tree. */
-static void weigh_root(struct sweep *sweep, uint32_t root)
+WKL_HOT void weigh_root(struct sweep *sweep, uint32_t root)
 {
 	struct node *node = &sweep->nodes[root];
 	bool own_doing = is_own_doing(&node->activity), by_thread = sweep->options->by_thread;
-	uint32_t held = node->children ? wkl_forest_weight(&sweep->forest, root) : node->counts;
+	uint32_t held = node->below + node->counts;
 
 	// Only the command's path can tell which of its own jobs keep it.
 	if ((own_doing && node->in_command && !by_thread) ||
@@ -283,8 +285,13 @@ static void weigh_root(struct sweep *sweep, uint32_t root)
 	// Those behind a thread that waits for a lock or a resource do not wait for that
 	// themselves.
 	set_weight(sweep, root, own_doing || by_thread ? held : MIN(held, 1), held);
-	if (held)
-		node->a_waiter = node->children ? find_client(sweep, root) : root;
+	node->a_waiter = node->client ?: root;
+}
+
+static void reweigh_tree(struct sweep *sweep, uint32_t root)
+{
+	survey_tree(sweep, root);
+	weigh_root(sweep, root);
 }
 
 static uint32_t root_of(struct sweep *sweep, uint32_t thread)
@@ -298,7 +305,7 @@ static uint32_t root_of(struct sweep *sweep, uint32_t thread)
 	return wkl_forest_root(&sweep->forest, thread);
 }
 
-static void leave_activity(struct sweep *sweep, uint32_t thread)
+WKL_HOT void leave_activity(struct sweep *sweep, uint32_t thread)
 {
 	struct node *node = &sweep->nodes[thread];
 	uint32_t above = node->above;
@@ -312,14 +319,15 @@ static void leave_activity(struct sweep *sweep, uint32_t thread)
 		wkl_forest_cut(&sweep->forest, thread);
 		sweep->nodes[above].children--;
 		node->above = WKL_IDLE;
+		survey_tree(sweep, thread);
 		if (node->counts || node->children)
-			weigh_root(sweep, root_of(sweep, above));
+			reweigh_tree(sweep, root_of(sweep, above));
 	}
 	node->contends = false;
 	node->finding = 0;
 }
 
-static void note_wait(struct sweep *sweep, uint32_t thread)
+WKL_HOT void note_wait(struct sweep *sweep, uint32_t thread)
 {
 	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
 	struct wkl_finding *finding = finding_of(sweep, thread);
@@ -341,13 +349,16 @@ static bool is_asleep(const struct wkl_activity *activity)
 	       activity->state != WKL_PATH_UNKNOWN;
 }
 
-static void update_weight(struct sweep *sweep, uint32_t thread)
+static void hang(struct sweep *sweep, uint32_t thread, uint32_t above)
 {
 	struct node *node = &sweep->nodes[thread];
 
 	if (node->has_weight != node->counts)
 		wkl_forest_set_weight(&sweep->forest, thread, node->counts);
 	node->has_weight = node->counts;
+	node->above = above;
+	sweep->nodes[above].children++;
+	wkl_forest_hang(&sweep->forest, thread, above);
 }
 
 /* Puts the thread in its `activity`, which is what it was doing just before now. */
@@ -375,20 +386,13 @@ static void enter_activity(struct sweep *sweep, uint32_t thread)
 	if (node->is_chosen && activity->whole && activity->state == WKL_PATH_UNKNOWN)
 		add_time(&sweep->findings->unknown, length, 1);
 	node->counts = counts;
-	if (node->children)
-		update_weight(sweep, thread);
 	// Times that were rounded, or wrong, can make threads wait for each other in a circle.
 	uint32_t root = above == WKL_IDLE ? thread : root_of(sweep, above);
 
-	if (root != thread) {
-		node->above = above;
-		sweep->nodes[above].children++;
-		update_weight(sweep, thread);
-		update_weight(sweep, above);
-		wkl_forest_hang(&sweep->forest, thread, above);
-	} else if (counts) {
+	if (root != thread)
+		hang(sweep, thread, above);
+	else if (counts)
 		note_wait(sweep, thread);
-	}
 	if (contends && !options->by_thread && activity->waker != WKL_IDLE &&
 	    (counts || node->children)) {
 		finding_of(sweep, thread);
@@ -397,55 +401,91 @@ static void enter_activity(struct sweep *sweep, uint32_t thread)
 		sweep->nodes[activity->waker].contenders++;
 		node->contends = true;
 	}
-	if (counts || node->children)
+	if (!counts && !node->children)
+		return;
+	if (root == thread)
 		weigh_root(sweep, root);
+	else
+		reweigh_tree(sweep, root);
 }
 
-static const struct wkl_activity *activity_of(void *sweep, uint32_t thread)
+static const struct wkl_activity *watch(void *context, uint32_t thread)
 {
-	return &((const struct sweep *)sweep)->nodes[thread].activity;
+	struct sweep *sweep = context;
+
+	if (!sweep->nodes[thread].is_watched)
+		sweep->watched[sweep->watched_count++] = thread;
+	sweep->nodes[thread].is_watched = true;
+	return &sweep->nodes[thread].activity;
 }
 
-/* Charges the command's path from now back to @p time. */
-static void charge_path(struct sweep *sweep, int64_t time)
+static void charge_explainer(struct sweep *sweep, int64_t length)
 {
-	const struct wkl_segment *segments = sweep->command->path.segments.items;
+	uint32_t thread = sweep->explainer;
+	struct node *node = &sweep->nodes[thread];
+	struct wkl_finding *finding = &sweep->findings->list.items[node->holds];
 
-	for (int64_t end = sweep->time; sweep->segments_left && end > time;) {
-		const struct wkl_segment *segment = &segments[sweep->segments_left - 1];
-		int64_t start = MAX(segment->start, time), length = MIN(end, segment->end) - start;
-
-		if (length <= 0)
-			return;
-		sweep->segments_left -= start == segment->start;
-		end = start;
-		if (sweep->nodes[segment->thread].records)
-			continue;
-
-		uint32_t thread =
-			wkl_find_explainer(&sweep->command->path, segment, activity_of, sweep);
-		struct node *node = &sweep->nodes[thread];
-		struct wkl_finding *finding = &sweep->findings->list.items[node->holds];
-
-		sweep->findings->path_length += length;
-		// A command that serves is not held up while nobody asks.
-		if (is_asleep(&node->activity) && node->activity.listens)
-			continue;
-		// A path goes through a lock's holder, who is the one thread that does not wait for
-		// it.
-		if (!node->contenders || finding->cause != WKL_CAUSE_LOCK ||
-		    wkl_lacks_resource(&node->activity)) {
-			finding = finding_of(sweep, thread);
-			if (!node->blocked) {
-				charge(sweep, thread, length, 1, sweep->command->lead);
-				finding->elapsed += finding->waiters ? 0 : length;
-				finding->most_waiters = MAX(finding->most_waiters, 1);
-				finding->open = MAX(finding->open,
-						    node->activity.open ? node->activity.whole : 0);
-			}
+	sweep->findings->path_length += length;
+	// A command that serves is not held up while nobody asks.
+	if (is_asleep(&node->activity) && node->activity.listens)
+		return;
+	// A path goes through a lock's holder, who is the one thread that does not wait for it.
+	if (!node->contenders || finding->cause != WKL_CAUSE_LOCK ||
+	    wkl_lacks_resource(&node->activity)) {
+		finding = finding_of(sweep, thread);
+		if (!node->blocked) {
+			charge(sweep, thread, length, 1, sweep->command->lead);
+			finding->elapsed += finding->waiters ? 0 : length;
+			finding->most_waiters = MAX(finding->most_waiters, 1);
+			finding->open =
+				MAX(finding->open, node->activity.open ? node->activity.whole : 0);
 		}
-		finding->on_path += length;
 	}
+	finding->on_path += length;
+}
+
+/* Charges the path's present segment up to now. Who explains it is then asked afresh. */
+static void charge_path(struct sweep *sweep)
+{
+	if (sweep->explainer && sweep->path_time > sweep->time)
+		charge_explainer(sweep, sweep->path_time - sweep->time);
+	while (sweep->watched_count)
+		sweep->nodes[sweep->watched[--sweep->watched_count]].is_watched = false;
+	sweep->explainer = WKL_IDLE;
+	sweep->path_due = INT64_MAX;
+}
+
+/* Call it before the time moves back past `path_due`. */
+static void follow_path(struct sweep *sweep, int64_t time)
+{
+	const struct wkl_path *path = &sweep->command->path;
+
+	for (; sweep->segments_left; sweep->segments_left--) {
+		const struct wkl_segment *segment = &path->segments.items[sweep->segments_left - 1];
+
+		if (segment->end <= time) {
+			sweep->path_due = segment->end;
+			return;
+		}
+		if (!sweep->explainer && !sweep->nodes[segment->thread].records &&
+		    segment->start < sweep->time) {
+			sweep->path_time = MIN(segment->end, sweep->time);
+			sweep->explainer = wkl_find_explainer(path, segment, watch, sweep);
+		}
+		sweep->path_due = segment->start;
+		if (segment->start <= time)
+			return;
+		sweep->time = segment->start;
+		charge_path(sweep);
+	}
+	sweep->path_due = INT64_MIN;
+}
+
+static void go_back_to(struct sweep *sweep, int64_t time)
+{
+	if (time < sweep->path_due && time < sweep->time)
+		follow_path(sweep, time);
+	sweep->time = time;
 }
 
 static bool start_sweep(struct sweep *sweep)
@@ -459,6 +499,7 @@ static bool start_sweep(struct sweep *sweep)
 	    !wkl_array_reserve(&sweep->heap, count) || !wkl_ledger_open(sweep->ledger))
 		return false;
 	sweep->time = sweep->stretch.to;
+	sweep->path_due = INT64_MAX;
 	sweep->segments_left =
 		wkl_count_before(path->segments.items, path->segments.count, start, sweep->time);
 	for (uint32_t i = WKL_IDLE + 1; i < count; i++) {
@@ -481,7 +522,7 @@ static bool start_sweep(struct sweep *sweep)
 /* Without branches, since which of two comes first cannot be predicted. */
 static bool comes_first(const struct turn *a, const struct turn *b)
 {
-	return (a->time > b->time) | ((a->time == b->time) & (a->thread < b->thread));
+	return a->time > b->time - (a->thread < b->thread);
 }
 
 WKL_DEFINE_ORDER(compare_turns, struct turn, WKL_FALLING(time) ?: WKL_RISING(thread))
@@ -543,10 +584,9 @@ static void take_turn(struct sweep *sweep)
 	struct turn turn = sweep->heap.items[0];
 	struct node *node = &sweep->nodes[turn.thread];
 
-	charge_path(sweep, turn.time);
-	sweep->time = turn.time;
+	go_back_to(sweep, turn.time);
 	leave_activity(sweep, turn.thread);
-	node->activity = wkl_activity_before(sweep->waits, turn.thread, turn.time);
+	wkl_read_activity(sweep->waits, turn.thread, turn.time, &node->activity);
 	enter_activity(sweep, turn.thread);
 	turn.time = node->activity.start;
 	if (turn.time <= sweep->stretch.from) {
@@ -574,8 +614,8 @@ void wkl_sweep_stretch(struct wkl_waits *waits, const struct wkl_finding_options
 	}
 	while (sweep.heap.count)
 		take_turn(&sweep);
-	charge_path(&sweep, stretch.from);
-	sweep.time = stretch.from;
+	go_back_to(&sweep, stretch.from);
+	charge_path(&sweep);
 	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
 		set_weight(&sweep, i, 0, 0);
 	waits->failed |= sweep.failed;

@@ -4,8 +4,6 @@
  */
 
 #include "analysis/finding_sweep.h"
-#include "analysis/heuristics.h"
-#include "analysis/holds.h"
 
 #define MAX_STRETCHES 256
 /* A stretch begins by finding its place in every thread, which must be a small part of its work. */
@@ -22,17 +20,11 @@ struct sweeps {
 	struct wkl_ledger *ledgers;
 };
 
-static void ledger_clear(struct wkl_ledger *ledger)
-{
-	wkl_ledger_close(ledger);
-	wkl_findings_clear(&ledger->findings);
-}
-
 static void sweeps_clear(struct sweeps *sweeps)
 {
 	wkl_command_clear(&sweeps->command);
 	for (size_t i = 0; sweeps->ledgers && i < sweeps->count; i++)
-		ledger_clear(&sweeps->ledgers[i]);
+		wkl_ledger_clear(&sweeps->ledgers[i]);
 	g_free(sweeps->ledgers);
 }
 
@@ -101,79 +93,12 @@ static void sweep_stretch(struct wkl_waits *waits, void *context, size_t index)
 	sweeps->ledgers[index] = ledger;
 }
 
-/* @p part is of the stretch that ends at @p end. */
-static void add_spells(struct wkl_finding *sum, const struct wkl_finding *part, int64_t end)
-{
-	int64_t spell = MAX(sum->spell - MAX(sum->since - end, 0) / WKL_SPELL_GAP_DIVISOR, 0);
-
-	sum->worst_spell = MAX(sum->worst_spell, part->worst_spell);
-	if (part->most_net_spell)
-		sum->worst_spell = MAX(sum->worst_spell, spell + part->most_net_spell);
-	sum->spell = MAX(part->spell, spell + part->net_spell);
-	sum->since = part->since;
-}
-
-static void add_finding(struct wkl_finding *sum, const struct wkl_finding *part)
-{
-	wkl_add_time(&sum->blocking, part->blocking);
-	wkl_add_time(&sum->seen, part->seen);
-	wkl_add_time(&sum->held, part->held);
-	wkl_add_time(&sum->counted, part->counted);
-	sum->elapsed += part->elapsed;
-	sum->on_path += part->on_path;
-	sum->waits += part->waits;
-	sum->longest = MAX(sum->longest, part->longest);
-	sum->longest_real_time = MAX(sum->longest_real_time, part->longest_real_time);
-	sum->most_waiters = MAX(sum->most_waiters, part->most_waiters);
-	sum->open = MAX(sum->open, part->open);
-}
-
-static bool add_stretch(struct wkl_ledger *ledger, const struct wkl_findings *part, int64_t end)
-{
-	struct wkl_findings *all = &ledger->findings;
-	g_autofree uint32_t *places = g_try_new0(uint32_t, part->list.count);
-
-	if (!places)
-		return false;
-	for (size_t i = 1; i < part->list.count; i++) {
-		const struct wkl_finding *finding = &part->list.items[i];
-		struct wkl_finding *sum = wkl_find_or_append(
-			&all->list, &ledger->finding_places, finding->key,
-			(struct wkl_finding){ .cause = finding->cause,
-					      .target = finding->target,
-					      .thread = finding->thread,
-					      .state = finding->state,
-					      .is_commands_own = finding->is_commands_own });
-
-		if (!sum)
-			return false;
-		places[i] = sum - all->list.items;
-		add_finding(sum, finding);
-		add_spells(sum, finding, end);
-	}
-	for (size_t i = 1; i < part->shares.count; i++) {
-		struct wkl_share share = part->shares.items[i];
-
-		share.finding = places[share.finding];
-
-		uint32_t place = wkl_ledger_share(ledger, &share);
-
-		if (!place)
-			return false;
-		wkl_add_time(&all->shares.items[place].time, share.time);
-	}
-	wkl_add_time(&all->left_out, part->left_out);
-	wkl_add_time(&all->unknown, part->unknown);
-	all->path_length += part->path_length;
-	return true;
-}
-
 struct wkl_error *wkl_findings_find(struct wkl_waits *waits,
 				    const struct wkl_finding_options *options,
 				    struct wkl_findings *findings)
 {
 	WKL_AUTO_CLEAR(sweeps) struct sweeps sweeps = { .options = options };
-	WKL_AUTO_CLEAR(ledger) struct wkl_ledger ledger = { 0 };
+	WKL_AUTO_CLEAR(wkl_ledger) struct wkl_ledger ledger = { 0 };
 	uint64_t runs = cut_window(&sweeps, waits->graph);
 
 	wkl_findings_clear(findings);
@@ -185,7 +110,8 @@ struct wkl_error *wkl_findings_find(struct wkl_waits *waits,
 	wkl_waits_share(waits, sweeps.count, runs, sweep_stretch, &sweeps);
 	WKL_TRY_ALLOC(!waits->failed && wkl_ledger_open(&ledger));
 	for (size_t i = 0; i < sweeps.count; i++)
-		WKL_TRY_ALLOC(add_stretch(&ledger, &sweeps.ledgers[i].findings, sweeps.cuts[i]));
+		WKL_TRY_ALLOC(wkl_ledger_add_stretch(&ledger, &sweeps.ledgers[i].findings,
+						     sweeps.cuts[i]));
 	*findings = ledger.findings;
 	ledger.findings = (struct wkl_findings){ 0 };
 	findings->lead = sweeps.command.lead;

@@ -1,6 +1,7 @@
 #include "analysis/holder.h"
 
 #include "analysis/heuristics.h"
+#include "base/runs.h"
 
 #include <math.h>
 
@@ -8,6 +9,8 @@
 struct wkl_queue_change {
 	int64_t time;
 	const struct wkl_queueing *queueing;
+	/** Its CPU, and whether that is inferred. */
+	int32_t queue;
 	bool is_end;
 };
 
@@ -134,12 +137,12 @@ static int compare_queues(const struct wkl_queueing *a, const struct wkl_queuein
 }
 
 /* By sweep, and in each the latest first. */
-static int compare_changes(const void *left, const void *right)
+static bool comes_first(const struct wkl_queue_change *a, const struct wkl_queue_change *b)
 {
-	const struct wkl_queue_change *a = left, *b = right;
-
-	return compare_queues(a->queueing, b->queueing) ?: WKL_COMPARE(b->time, a->time);
+	return (a->queue < b->queue) | ((a->queue == b->queue) & (a->time > b->time));
 }
+
+WKL_DEFINE_RUN_SORT(sort_changes, struct wkl_queue_change, comes_first)
 
 static struct sweep start_sweep(struct wkl_holder_finder *finder, struct wkl_holds *holds,
 				const struct wkl_queueing *queue)
@@ -161,16 +164,15 @@ static bool list_changes(struct wkl_holder_finder *finder, const struct wkl_queu
 		if (each->start >= each->end)
 			continue;
 		change = &finder->changes.items[finder->changes.count];
-		change[0] = (struct wkl_queue_change){ .time = each->end,
-						       .queueing = each,
-						       .is_end = true };
-		change[1] = (struct wkl_queue_change){ .time = each->start, .queueing = each };
+		change[0] = change[1] =
+			(struct wkl_queue_change){ .time = each->start,
+						   .queueing = each,
+						   .queue = 2 * each->cpu + each->inferred };
+		change[0].time = each->end;
+		change[0].is_end = true;
 		finder->changes.count += 2;
 	}
-	// Those of one queueing are in order.
-	if (finder->changes.count > 2)
-		wkl_array_sort(&finder->changes, compare_changes);
-	return true;
+	return sort_changes(finder->changes.items, finder->changes.count);
 }
 
 bool wkl_find_holds(struct wkl_holder_finder *finder, const struct wkl_queueing *queueings,

@@ -7,6 +7,7 @@ sources += files(
   'edges.c',
   'explanation.c',
   'finding_holds.c',
+  'finding_ledger.c',
   'finding_ranks.c',
   'finding_sweep.c',
   'findings.c',

@@ -51,7 +51,7 @@ static const struct wkl_activity *activity_of(void *context, uint32_t thread)
 
 	if (!known->activity.resolved || tracer->time > known->until ||
 	    tracer->time <= known->activity.start) {
-		known->activity = wkl_activity_before(tracer->causes->waits, thread, tracer->time);
+		wkl_read_activity(tracer->causes->waits, thread, tracer->time, &known->activity);
 		known->until = tracer->time;
 	}
 	tracer->since = MAX(tracer->since, known->activity.start);

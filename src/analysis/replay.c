@@ -242,6 +242,9 @@ static inline void begin(struct player *player, uint32_t index)
 {
 	const struct wkl_step *step = &player->steps[index];
 
+	// The thread comes to its next steps only after hundreds of others have had their turn.
+	__builtin_prefetch(step + 2);
+	__builtin_prefetch(&player->played[index + 2]);
 	if (is_shared_job(player, step)) {
 		release(player, &player->crews.items[step->resource], index - 1);
 		return;

@@ -16,8 +16,8 @@ static uint64_t pair_key(const struct wkl_waits *waits, uint32_t waiter, uint32_
 			       : WITHIN_POOL | (uint64_t)waiter << 32 | waker;
 }
 
-static const struct wkl_pair *pair_of(const struct wkl_waits *waits, uint32_t waiter,
-				      uint32_t waker)
+WKL_HOT const struct wkl_pair *pair_of(const struct wkl_waits *waits, uint32_t waiter,
+				       uint32_t waker)
 {
 	static const struct wkl_pair none;
 	uint32_t place = wkl_map_get(&waits->pair_places, pair_key(waits, waiter, waker));
@@ -153,6 +153,9 @@ static void join_timeouts(struct wkl_waits *waits, uint32_t thread)
  */
 static bool serves_as_pool(const struct wkl_waits *waits, uint32_t server, uint32_t client)
 {
+	if (wkl_pool_of(waits, client) == wkl_pool_of(waits, server))
+		return false;
+
 	const struct wkl_pair *pair = pair_of(waits, client, server);
 
 	return pair->wakers > 1 && pair->waiters > pair->wakers;
@@ -164,9 +167,11 @@ static bool holds_up(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *
 static int64_t time_unborn(const struct wkl_waits *waits, uint32_t thread,
 			   const struct wkl_wait *wait)
 {
-	if (wkl_is_in_child_of(waits->graph, wait->waker, thread))
-		return 0;
-	return MAX(waits->graph->threads[wait->waker].born, wait->start) - wait->start;
+	int64_t born = waits->graph->threads[wait->waker].born;
+
+	return born <= wait->start || wkl_is_in_child_of(waits->graph, wait->waker, thread)
+		       ? 0
+		       : born - wait->start;
 }
 
 /** How long a waker had nothing to do during a wait, and how long would be a good part of that. */
@@ -218,7 +223,6 @@ static bool waker_idled(struct wkl_waits *waits, uint32_t thread, const struct w
 static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 			 const struct wkl_wait *wait)
 {
-	const struct wkl_pair *pair = pair_of(waits, thread, wait->waker);
 	bool accepts = waits->threads.items[thread].accepts;
 
 	if (wait->side == WKL_SIDE_CLIENT)
@@ -230,12 +234,16 @@ static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 		return !accepts && wait->resolved->call_kind == WKL_CALL_READ;
 
 	uint32_t pool = wkl_pool_of(waits, thread);
-	const struct wkl_pair *back = pair_of(waits, wait->waker, thread);
 
 	// A pool's idle threads wake each other to pass work on.
-	if (wait->resolved->call_kind == WKL_CALL_POLL || !back->waits ||
-	    pair->after_asking <= pair->waited / 2 ||
+	if (wait->resolved->call_kind == WKL_CALL_POLL ||
 	    (pool == wkl_pool_of(waits, wait->waker) && waits->pools.list.items[pool].size > 2))
+		return false;
+
+	const struct wkl_pair *pair = pair_of(waits, thread, wait->waker),
+			      *back = pair_of(waits, wait->waker, thread);
+
+	if (!back->waits || pair->after_asking <= pair->waited / 2)
 		return false;
 	// Without sched_waking, the first to be woken may have seemed to be woken by an interrupt.
 	return (back->first_end < pair->first_end && waits->graph->kinds & WKL_KIND(WAKING)) ||
@@ -342,8 +350,8 @@ static bool has_heavier_jobs(const struct wkl_waits *waits, uint32_t client, uin
 
 /* Whether the waker woke another thread with a reply, as opposed to a job or a request of its own.
  */
-static bool is_reply_to_client(const struct wkl_waits *waits, uint32_t waiter,
-			       const struct wkl_wait *wait, const struct wkl_reply *reply)
+WKL_HOT bool is_reply_to_client(const struct wkl_waits *waits, uint32_t waiter,
+				const struct wkl_wait *wait, const struct wkl_reply *reply)
 {
 	uint32_t server = wait->waker;
 	const struct wkl_wait *ended = wkl_wait_ended_by(waits, reply);

@@ -273,7 +273,7 @@ static void read_sleep(struct wkl_waits *waits, uint32_t thread,
 	};
 
 	take_waker(waits, thread, interval, wait);
-	if (wait->presumed || !wkl_graph_annotations(waits->graph))
+	if (wait->presumed || !waits->has_annotations)
 		return;
 
 	static const struct wkl_sleep_facts none;
@@ -441,6 +441,9 @@ struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resol
 	wkl_waits_clear(waits);
 	waits->graph = graph;
 	waits->resolver = resolver;
+	waits->has_annotations = wkl_graph_annotations(graph);
+	for (int cpu = 0; cpu < (int)graph->cpu_count && !waits->has_interruptions; cpu++)
+		waits->has_interruptions = wkl_graph_interruption_before(graph, cpu, INT64_MAX);
 	WKL_TRY(wkl_thread_pools_find(graph, &waits->pools));
 	waits->hints = g_try_new0(struct wkl_wait_hints, graph->thread_count);
 	waits->targets.items = wkl_slabs_take(&waits->slabs, sizeof(struct wkl_target));

@@ -232,6 +232,8 @@ struct wkl_waits {
 	bool joins_queue_to_work;
 	/** Memory ran out. */
 	bool failed;
+	/** What the graph has, which saves asking it for each run. */
+	bool has_interruptions, has_annotations;
 	/** One of the waits is retried and has a waker. */
 	bool has_retries;
 	/** Of a twin: whose it is, and the lock around that. */

@@ -12,102 +12,136 @@ struct wkl_timeline_cursor {
 	int64_t records[];
 };
 
-static int16_t take_priority(struct wkl_decoder *decoder)
+WKL_HOT int16_t take_priority(struct wkl_decoder *decoder)
 {
 	return (int16_t)wkl_unzigzag(wkl_decoder_take(decoder, UINT16_MAX + 1));
 }
 
-static int16_t take_cpu(struct wkl_decoder *decoder, const struct wkl_graph_store *store)
+WKL_HOT int16_t take_cpu(struct wkl_decoder *decoder, const struct wkl_graph_store *store)
 {
 	return (int16_t)(wkl_decoder_take(decoder, store->graph.cpu_count + 1) - 1);
 }
 
-WKL_HOT struct wkl_waker take_waker(struct wkl_decoder *decoder,
-				    const struct wkl_graph_store *store)
+/* A length is as often one byte more as not, so a branch on that would be mispredicted. */
+WKL_HOT int64_t take_length(struct wkl_decoder *decoder)
 {
-	uint64_t bound = (uint64_t)store->threads.count << WKL_WAKER_THREAD_SHIFT;
-	uint64_t head = wkl_decoder_take(decoder, bound);
-	struct wkl_waker waker = { .time = decoder->time };
+	uint64_t word = wkl_load_le64(decoder->at);
 
-	if (G_UNLIKELY(head % (1U << WKL_WAKER_THREAD_SHIFT) == WKL_WAKER_RELAYED)) {
-		waker.relay = head >> WKL_WAKER_THREAD_SHIFT;
-		waker.relay_us = wkl_decoder_take(decoder, (uint64_t)UINT32_MAX + 1);
-		head = wkl_decoder_take(decoder, bound);
-	}
-	waker.thread = head >> WKL_WAKER_THREAD_SHIFT;
-	waker.kind = wkl_decoder_check(decoder, head % WKL_WAKER_HAS_MORE, WKL_WAKER_ANSWER + 1);
-	waker.answers = waker.kind == WKL_WAKER_ANSWER;
-	waker.kind = waker.answers ? WKL_WAKER_NETWORK : waker.kind;
-	if (head & WKL_WAKER_HAS_MORE) {
-		waker.detail = wkl_decoder_text(decoder, store, &store->parts[WKL_TIMELINE_PART],
-						wkl_take_varint(&decoder->at));
-		waker.time -= (int64_t)wkl_decoder_take(
-			decoder, (uint64_t)(waker.time - store->graph.start) + 1);
-	}
-	return waker;
+	if (G_UNLIKELY(!(uint8_t)word))
+		return wkl_decoder_advance(decoder);
+
+	unsigned size = __builtin_ctzll(word) + 1;
+	int64_t length = (int64_t)(word << (64 - 8 * size) >> (64 - 7 * size));
+
+	decoder->at += size;
+	if (G_LIKELY(length <= decoder->limit - decoder->time))
+		return decoder->time += length;
+	decoder->bad = true;
+	return decoder->time;
 }
 
-static bool decode_intervals(const struct wkl_graph_store *store, struct wkl_decoder decoder,
-			     struct wkl_thread_interval *intervals, size_t count)
+/* What a waker has beyond a kind and a thread. By value, so the decoder can stay in registers. */
+static G_GNUC_NO_INLINE struct wkl_decoder take_rest_of_waker(struct wkl_decoder decoder,
+							      const struct wkl_graph_store *store,
+							      uint64_t head,
+							      struct wkl_waker *waker)
+{
+	uint64_t bound = (uint64_t)store->threads.count << WKL_WAKER_THREAD_SHIFT;
+
+	if (head % (1U << WKL_WAKER_THREAD_SHIFT) == WKL_WAKER_RELAYED) {
+		waker->relay = head >> WKL_WAKER_THREAD_SHIFT;
+		waker->relay_us = wkl_decoder_take(&decoder, (uint64_t)UINT32_MAX + 1);
+		head = wkl_decoder_take(&decoder, bound);
+	}
+	waker->thread = head >> WKL_WAKER_THREAD_SHIFT;
+	waker->kind = wkl_decoder_check(&decoder, head % WKL_WAKER_HAS_MORE, WKL_WAKER_ANSWER + 1);
+	waker->answers = waker->kind == WKL_WAKER_ANSWER;
+	waker->kind = waker->answers ? WKL_WAKER_NETWORK : waker->kind;
+	if (head & WKL_WAKER_HAS_MORE) {
+		waker->detail = wkl_decoder_text(&decoder, store, &store->parts[WKL_TIMELINE_PART],
+						 wkl_take_varint(&decoder.at));
+		waker->time -= (int64_t)wkl_decoder_take(
+			&decoder, (uint64_t)(waker->time - store->graph.start) + 1);
+	}
+	return decoder;
+}
+
+static G_GNUC_NO_INLINE bool decode_intervals(const struct wkl_graph_store *store,
+					      struct wkl_decoder decoder,
+					      struct wkl_thread_interval *intervals, size_t count)
 {
 	int16_t cpu = WKL_NO_ID, priority = WKL_NO_PRIORITY;
 	uint8_t transition = WKL_TRANSITION_TRACE;
 	bool has_former_cpus = !store->parts[WKL_TIMELINE_PART].has_queues;
+	uint64_t bound = (uint64_t)store->threads.count << WKL_WAKER_THREAD_SHIFT;
+	struct wkl_thread_interval *interval = intervals;
 
-	for (struct wkl_thread_interval *interval = intervals;
-	     interval < intervals + count && wkl_decoder_has_more(&decoder); interval++) {
-		unsigned head = *decoder.at++;
+	// Most have no waker.
+	memset(intervals, 0, count * sizeof(*intervals));
+	for (; interval < intervals + count && decoder.at < decoder.end; interval++) {
+		unsigned head = *decoder.at++, state = head & WKL_INTERVAL_FIELD_MASK;
 
 		if (G_UNLIKELY(head & WKL_INTERVAL_DETACHED)) {
 			transition = wkl_decoder_take(&decoder, WKL_TRANSITION_EXIT + 1);
 			wkl_decoder_advance(&decoder);
 		}
-		interval->former_cpu =
-			(int16_t)(transition == WKL_TRANSITION_PREEMPTION ? cpu : WKL_NO_ID);
-		if (head & WKL_INTERVAL_MOVED) {
+		if (G_UNLIKELY(has_former_cpus))
+			interval->former_cpu =
+				(int16_t)(transition == WKL_TRANSITION_PREEMPTION ? cpu
+										  : WKL_NO_ID);
+		if (G_UNLIKELY(head & WKL_INTERVAL_MOVED)) {
 			cpu = take_cpu(&decoder, store);
 			priority = take_priority(&decoder);
-			if (has_former_cpus &&
-			    (head & WKL_INTERVAL_FIELD_MASK) == WKL_STATE_RUNNABLE)
+			if (has_former_cpus && state == WKL_STATE_RUNNABLE)
 				interval->former_cpu = take_cpu(&decoder, store);
 		}
 		interval->start = decoder.time;
-		interval->end = wkl_decoder_advance(&decoder);
+		interval->end = take_length(&decoder);
 		interval->cpu = cpu;
 		interval->priority = priority;
-		interval->state = wkl_decoder_check(&decoder, head & WKL_INTERVAL_FIELD_MASK,
-						    WKL_STATE_COUNT);
+		interval->state = state;
 		interval->begin = transition;
 		interval->finish = transition =
 			head >> WKL_INTERVAL_FIELD_BITS & WKL_INTERVAL_FIELD_MASK;
-		interval->waker =
-			wkl_interval_has_waker(interval->state, transition, !has_former_cpus)
-				? take_waker(&decoder, store)
-				: (struct wkl_waker){ 0 };
+		if (state == WKL_STATE_RUNNING || state == WKL_STATE_RUNNABLE)
+			continue;
+		if (G_UNLIKELY(state >= WKL_STATE_COUNT))
+			return false;
+		if (!wkl_interval_has_waker(state, transition, !has_former_cpus))
+			continue;
+
+		uint64_t first = wkl_decoder_take(&decoder, bound);
+
+		interval->waker.time = decoder.time;
+		interval->waker.thread = first >> WKL_WAKER_THREAD_SHIFT;
+		interval->waker.kind = first % (1U << WKL_WAKER_THREAD_SHIFT);
+		if (interval->waker.kind >= WKL_WAKER_ANSWER)
+			decoder = take_rest_of_waker(decoder, store, first, &interval->waker);
 	}
-	return !decoder.bad && decoder.at == decoder.end;
+	return !decoder.bad && decoder.at == decoder.end && interval == intervals + count;
 }
 
-static bool decode_slices(const struct wkl_graph_store *store, struct wkl_decoder decoder,
-			  struct wkl_cpu_slice *slices, size_t count)
+static G_GNUC_NO_INLINE bool decode_slices(const struct wkl_graph_store *store,
+					   struct wkl_decoder decoder, struct wkl_cpu_slice *slices,
+					   size_t count)
 {
+	uint64_t bound = (uint64_t)store->threads.count << WKL_SLICE_THREAD_SHIFT;
 	int16_t priority = WKL_NO_PRIORITY;
+	struct wkl_cpu_slice *slice = slices;
 
-	for (struct wkl_cpu_slice *slice = slices;
-	     slice < slices + count && wkl_decoder_has_more(&decoder); slice++) {
-		uint64_t head = wkl_decoder_take(&decoder, (uint64_t)store->threads.count
-								   << WKL_SLICE_THREAD_SHIFT);
+	for (; slice < slices + count && decoder.at < decoder.end; slice++) {
+		uint64_t head = wkl_decoder_take(&decoder, bound);
 
 		if (G_UNLIKELY(head & WKL_SLICE_DETACHED))
 			wkl_decoder_advance(&decoder);
 		if (G_UNLIKELY(head & WKL_SLICE_NEW_PRIORITY))
 			priority = take_priority(&decoder);
 		slice->start = decoder.time;
-		slice->end = wkl_decoder_advance(&decoder);
+		slice->end = take_length(&decoder);
 		slice->thread = head >> WKL_SLICE_THREAD_SHIFT;
 		slice->priority = (int16_t)(slice->thread == WKL_IDLE ? WKL_NO_PRIORITY : priority);
 	}
-	return !decoder.bad && decoder.at == decoder.end;
+	return !decoder.bad && decoder.at == decoder.end && slice == slices + count;
 }
 
 static bool decode_pauses(const struct wkl_graph_store *store, struct wkl_decoder decoder,
@@ -261,15 +295,35 @@ static struct wkl_timeline_cursor *make_room(struct wkl_graph_store *store, size
 	return *cursor;
 }
 
+/* Many lines are empty, and are asked again and again. Returns NULL. */
+static struct wkl_timeline_cursor *note_emptiness(struct wkl_graph_store *store, size_t line)
+{
+	const struct wkl_graph_part *part = &store->parts[WKL_TIMELINE_PART];
+	struct wkl_timeline_cursor *cursor = part->firsts.count ? make_room(store, line, 0) : NULL;
+
+	if (!cursor)
+		return NULL;
+
+	uint32_t first = part->firsts.items[line];
+
+	cursor->from = INT64_MIN;
+	cursor->to =
+		first < part->firsts.items[line + 1] ? part->chunks.items[first].time : INT64_MAX;
+	cursor->count = 0;
+	return NULL;
+}
+
 /* Decodes the line's last chunk that starts before @p time, if there is one. */
-static struct wkl_timeline_cursor *load(struct wkl_graph_store *store, size_t line, int64_t time,
-					size_t record_size)
+static G_GNUC_NO_INLINE struct wkl_timeline_cursor *load(struct wkl_graph_store *store, size_t line,
+							 int64_t time, size_t record_size)
 {
 	const struct wkl_graph_part *part = &store->parts[WKL_TIMELINE_PART];
 	size_t before = part->firsts.count ? wkl_chunks_before(part, line, time) : 0;
 
-	if (!before || store->graph.damaged)
+	if (store->graph.damaged)
 		return NULL;
+	if (!before)
+		return note_emptiness(store, line);
 
 	size_t next = part->firsts.items[line] + before;
 	const struct wkl_chunk *chunk = &part->chunks.items[next - 1];
@@ -303,15 +357,19 @@ WKL_HOT const void *record_before(struct wkl_graph_store *store, size_t line, in
 	if (G_UNLIKELY(!cursor || time <= cursor->from || time > cursor->to) &&
 	    !(cursor = load(store, line, time, record_size)))
 		return NULL;
+	if (!cursor->count)
+		return NULL;
 
 	const int64_t *starts = cursor->records;
 	size_t stride = record_size / sizeof(*starts), place = cursor->place;
 
 	// The first record starts before the time, which ends the first loop.
-	while (starts[place * stride] >= time)
-		place--;
-	while (place + 1 < cursor->count && starts[(place + 1) * stride] < time)
-		place++;
+	if (starts[place * stride] >= time)
+		while (starts[--place * stride] >= time)
+			;
+	else
+		while (place + 1 < cursor->count && starts[(place + 1) * stride] < time)
+			place++;
 	cursor->place = place;
 	// A sweep goes backwards, and comes here again only after hundreds of other threads.
 	__builtin_prefetch(starts + (place - MIN(place, 2)) * stride);
@@ -367,8 +425,9 @@ const struct wkl_pause *wkl_graph_suspend_before(struct wkl_graph *graph, unsign
 }
 
 /* An old file names one queue that the thread left, and not when. An idle CPU did not keep it. */
-static void apply_former_cpu(struct wkl_graph *graph, const struct wkl_thread_interval *wait,
-			     struct wkl_queueing *part)
+static G_GNUC_NO_INLINE void apply_former_cpu(struct wkl_graph *graph,
+					      const struct wkl_thread_interval *wait,
+					      struct wkl_queueing *part)
 {
 	if (wait->former_cpu == wait->cpu)
 		return;

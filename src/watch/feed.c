@@ -1,5 +1,6 @@
 #include "watch/feed.h"
 
+#include "base/number.h"
 #include "watch/byte_order.h"
 
 #include <errno.h>
@@ -7,6 +8,8 @@
 #include <sys/mman.h>
 
 #define MAGIC_SIZE 8
+/* perf stops recording one CPU after another, within about this time. */
+#define STOPPING_TIME (250 * WKL_MILLISECOND)
 #define HOW_TO_FEED "pipe 'perf record -o -' into it"
 
 struct wkl_error *wkl_memory_file_open(struct wkl_file *file)
@@ -302,6 +305,11 @@ int64_t wkl_feed_delivered(const struct wkl_feed *feed)
 int64_t wkl_feed_polled(const struct wkl_feed *feed)
 {
 	return feed->rounds[1];
+}
+
+int64_t wkl_feed_before_stopping(const struct wkl_feed *feed)
+{
+	return feed->newest - STOPPING_TIME;
 }
 
 size_t wkl_feed_size(const struct wkl_feed *feed)

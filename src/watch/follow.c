@@ -9,8 +9,10 @@
 #include <poll.h>
 #include <sys/wait.h>
 
-/* The most that Linux allows without privilege; and a read that stays in the core's cache. */
+/* The most that Linux allows without privilege. perf's own pipe holds what comes during a pause. */
 #define PIPE_SIZE (1 << 20)
+#define PERF_PIPE_SIZE (64 << 20)
+/* It stays in the core's cache. */
 #define READ_SIZE ((size_t)256 * 1024)
 #define FLUSH_MILLISECONDS 200
 #define LONGEST_NAP_MILLISECONDS 16
@@ -192,6 +194,8 @@ static void read_stream(struct follower *follower)
 	const struct wkl_child *command = &follower->recorder.command;
 
 	fcntl(follower->fd, F_SETPIPE_SZ, PIPE_SIZE);
+	if (is_live(follower))
+		fcntl(follower->fd, F_SETPIPE_SZ, PERF_PIPE_SIZE);
 	follower->ticker = g_timeout_add(FLUSH_MILLISECONDS, tick, follower);
 	resume(follower);
 	while (!follower->is_done &&

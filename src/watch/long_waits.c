@@ -4,8 +4,6 @@
 #include "kernel/heuristics.h"
 
 #define WAIT_KINDS 2
-/* perf stops recording one CPU after another, within about this time. */
-#define STOPPING_TIME (250 * WKL_MILLISECOND)
 
 /* Of a thread in this stretch. A wait with no end is none. */
 struct history {
@@ -42,6 +40,9 @@ struct search {
 	struct wkl_stalls open, *found;
 	/** The runs of the watch's own threads, as they ended. */
 	WKL_ARRAY(struct wkl_queueing) own_runs;
+	/** From the tid of a thread with no other event to 1 + the CPU that it was last moved to.
+	 */
+	struct wkl_map moves;
 	/** By CPU: when it was last idle, or 0. */
 	WKL_ARRAY(int64_t) idle_until;
 	/** When the last loss ended, or 0. */
@@ -55,6 +56,7 @@ static void search_clear(struct search *search)
 	wkl_array_clear(&search->idle_until);
 	wkl_array_clear(&search->own_runs);
 	wkl_map_clear(&search->threads);
+	wkl_map_clear(&search->moves);
 	wkl_map_clear(&search->open_tids);
 	wkl_stalls_clear(&search->open);
 }
@@ -145,14 +147,22 @@ static struct wkl_error *take_intervals(void *context, const struct wkl_model *m
 	struct search *search = context;
 
 	WKL_TRY_ALLOC(wkl_array_extend(&search->histories, model->threads.count));
+	WKL_FOR_EACH (move, &batch->links)
+		if (!search->histories.items[move->label].is_seen)
+			WKL_TRY_ALLOC(wkl_map_put(&search->moves,
+						  model->threads.items[move->label].tid,
+						  1 + wkl_object_number(move->to)));
 	WKL_FOR_EACH (interval, &batch->intervals) {
 		struct history *history = &search->histories.items[interval->thread];
 
-		if (interval->thread == WKL_IDLE) {
-			if (interval->cpu >= 0)
+		if (interval->state == WKL_STATE_RUNNING && interval->cpu >= 0) {
+			search->waits->holders.items[interval->cpu] =
+				interval->finish == WKL_TRANSITION_TRACE ? interval->tid : 0;
+			if (interval->thread == WKL_IDLE)
 				search->idle_until.items[interval->cpu] = interval->end;
-			continue;
 		}
+		if (interval->thread == WKL_IDLE)
+			continue;
 		if (G_UNLIKELY(!history->is_seen))
 			take_first(history, interval);
 		if (interval->state == WKL_STATE_RUNNING) {
@@ -183,14 +193,19 @@ static int64_t certain_until(const struct search *search, const struct wkl_stall
 
 	if (search->is_last)
 		end = MIN(end, MAX(wkl_feed_delivered(stretch->feed),
-				   stretch->feed->newest - STOPPING_TIME));
-	if (wait->kind == WKL_STALL_BLOCKED || search->is_last)
+				   wkl_feed_before_stopping(stretch->feed)));
+	if (wait->kind == WKL_STALL_BLOCKED)
 		return end;
-	// A thread that is woken while it runs seems to wait, until its CPU shows who is on it.
-	return wait->cpu >= 0 && (size_t)wait->cpu < stretch->last_events.count &&
-			       stretch->last_events.items[wait->cpu]
-		       ? MIN(end, stretch->feed->ring.lanes.items[wait->cpu + 1].latest)
-		       : wait->end;
+
+	int32_t holder = (size_t)wait->cpu < search->waits->holders.count
+				 ? search->waits->holders.items[wait->cpu]
+				 : 0;
+
+	// Some kernels hide the switches out of idle. And a thread can be woken while it runs.
+	if (!holder || holder == wait->tid)
+		return wait->end;
+	return search->is_last ? end
+			       : MIN(end, stretch->feed->ring.lanes.items[wait->cpu + 1].latest);
 }
 
 /* Adds what this stretch has to the own time of a delay that lasted until @p end. */
@@ -241,25 +256,47 @@ static bool is_surely_blocked(const struct search *search, const struct wkl_stal
 		(snapshot && is_listed(snapshot, snapshot->stuck.count, wait->tid)));
 }
 
+static void make_delay(const struct search *search, struct wkl_stall *wait)
+{
+	wait->kind = WKL_STALL_DELAY;
+	wait->condition = wkl_watch_condition_for(search->waits->conditions, wait->kind, NULL);
+	wait->is_ambiguous = false;
+}
+
+/* Of a thread that has neither run nor been woken in this stretch. */
+static bool prolong(struct search *search, struct wkl_stall wait)
+{
+	uint32_t move = wkl_map_get(&search->moves, wait.tid);
+
+	// Only a thread that has been woken is moved.
+	if (move && wait.is_ambiguous)
+		make_delay(search, &wait);
+	if (move && wait.kind == WKL_STALL_BLOCKED)
+		return true;
+	wait.cpu = move ? (int32_t)move - 1 : wait.cpu;
+	wait.is_ambiguous &= !is_surely_blocked(search, &wait);
+	return keep_open(search, wait, true);
+}
+
 static bool carry_over(struct search *search, struct wkl_stall wait)
 {
 	uint32_t thread = wkl_map_get(&search->threads, wait.tid);
 
-	if (!thread) {
-		wait.is_ambiguous &= !is_surely_blocked(search, &wait);
-		return keep_open(search, wait, true);
-	}
+	if (!thread)
+		return prolong(search, wait);
 
 	const struct history *history = &search->histories.items[thread];
 	struct wait rest = { .end = history->first_time,
 			     .cpu = history->first_cpu,
 			     .finish = history->first };
 
-	if (wait.is_ambiguous && history->first == WKL_TRANSITION_SWITCH_IN) {
-		wait.kind = WKL_STALL_DELAY;
-		wait.condition =
-			wkl_watch_condition_for(search->waits->conditions, wait.kind, NULL);
+	// This stretch has its start too, but perhaps not what came just before that.
+	if (history->open.start == wait.start) {
+		wait.cpu = history->open.cpu;
+		return keep_open(search, wait, false);
 	}
+	if (wait.is_ambiguous && history->first == WKL_TRANSITION_SWITCH_IN)
+		make_delay(search, &wait);
 	// A thread that is preempted as it goes to sleep can still be woken, and goes on waiting.
 	if (wait.after_preemption && history->after_first.end) {
 		rest = history->after_first;
@@ -317,12 +354,14 @@ static struct wkl_error *run_model(struct search *search)
 {
 	struct wkl_feed_stretch *stretch = search->stretch;
 	const struct wkl_model_options options = { .states = WKL_ALL_STATES,
+						   .layers = 1U << WKL_LAYER_MIGRATION,
 						   .idle_runs = true,
 						   .cgroups = stretch->selection_options->cgroup };
 	const struct wkl_observer observer = { .context = search, .take = take_intervals };
+	size_t cpus = stretch->trace->source->facts.cpu_count;
 
-	WKL_TRY_ALLOC(
-		wkl_array_extend(&search->idle_until, stretch->trace->source->facts.cpu_count));
+	WKL_TRY_ALLOC(wkl_array_extend(&search->idle_until, cpus) &&
+		      wkl_array_extend(&search->waits->holders, cpus));
 	WKL_TRY(wkl_trace_new_model(stretch->trace, &options, &search->model));
 	WKL_TRY(wkl_trace_run(stretch->trace, search->model, &observer, 1));
 	WKL_TRY(wkl_feed_stretch_note_selection(stretch, search->model));
@@ -333,9 +372,12 @@ static struct wkl_error *run_model(struct search *search)
 		search->lost_until = stretch->window.to;
 	for (uint32_t i = search->model->threads.count; --i > WKL_IDLE;) {
 		const struct history *history = &search->histories.items[i];
+		const struct wkl_thread *thread = &search->model->threads.items[i];
 
-		if (history->is_seen && !search->model->threads.items[i].stuck)
-			WKL_TRY_ALLOC(wkl_map_put(&search->threads, history->first_tid, i));
+		if (history->is_seen && !thread->stuck)
+			WKL_TRY_ALLOC(wkl_map_put(&search->threads, history->first_tid, i) &&
+				      (wkl_map_get(&search->threads, thread->tid) ||
+				       wkl_map_put(&search->threads, thread->tid, i)));
 	}
 	return NULL;
 }
@@ -386,4 +428,10 @@ struct wkl_error *wkl_long_waits_list_stuck(const struct wkl_long_waits *waits, 
 	}
 	wkl_snapshot_sort(snapshot);
 	return NULL;
+}
+
+void wkl_long_waits_clear(struct wkl_long_waits *waits)
+{
+	wkl_stalls_clear(&waits->open);
+	wkl_array_clear(&waits->holders);
 }

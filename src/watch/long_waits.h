@@ -14,7 +14,11 @@ struct wkl_long_waits {
 	const struct wkl_watch_conditions *conditions;
 	/** Those under way at the end of the last stretch, of all threads. */
 	struct wkl_stalls open;
+	/** By CPU: the tid that was last seen to stay on it, or 0. */
+	WKL_ARRAY(int32_t) holders;
 };
+
+void wkl_long_waits_clear(struct wkl_long_waits *waits);
 
 /**
  * Adds to @p found, for the selected threads, each one's longest wait of each kind that ended after

@@ -21,29 +21,26 @@ static void close_trace(struct wkl_feed_stretch *stretch)
  * A file shows only a CPU's first and last event, and the model doubts all that lies outside them.
  * The feed knows more: that a CPU was being recorded before the stretch, and after it.
  */
-static struct wkl_error *widen_extents(struct wkl_feed_stretch *stretch, struct wkl_source *source)
+static struct wkl_error *widen_extents(const struct wkl_feed_stretch *stretch,
+				       struct wkl_source *source)
 {
 	const struct wkl_feed *feed = stretch->feed;
 	const struct wkl_window window = stretch->window;
 	int64_t first = source->start;
 
-	stretch->last_events.count = 0;
-	WKL_TRY_ALLOC(wkl_array_extend(&stretch->last_events, feed->ring.lanes.count));
 	for (size_t cpu = 0; cpu + 1 < feed->ring.lanes.count; cpu++) {
 		const struct wkl_ring_lane *lane = &feed->ring.lanes.items[cpu + 1];
 		struct wkl_cpu_extent extent = {
 			.first = window.to, .last = window.from, .pid = WKL_NO_ID, .tid = WKL_NO_ID
 		};
 
-		if (cpu < source->cpus.count && source->cpus.items[cpu].has_events) {
+		if (cpu < source->cpus.count && source->cpus.items[cpu].has_events)
 			extent = source->cpus.items[cpu];
-			stretch->last_events.items[cpu] = extent.last;
-		}
 		if (lane->earliest && lane->earliest <= window.from)
 			extent.first = window.from;
-		if (lane->latest >= window.to)
-			extent.last = window.to;
-		if (extent.has_events || (extent.first == window.from && extent.last == window.to))
+		extent.last = CLAMP(MAX(lane->latest, wkl_feed_before_stopping(feed)), extent.last,
+				    window.to);
+		if (extent.has_events || extent.first == window.from)
 			WKL_TRY(wkl_source_cover(source, (int64_t)cpu, extent));
 	}
 	WKL_FOR_EACH (loss, &source->losses)
@@ -84,7 +81,6 @@ struct wkl_error *wkl_feed_stretch_open(struct wkl_feed_stretch *stretch, struct
 void wkl_feed_stretch_clear(struct wkl_feed_stretch *stretch)
 {
 	close_trace(stretch);
-	wkl_array_clear(&stretch->last_events);
 	wkl_file_clear(&stretch->file);
 	wkl_map_clear(&stretch->chosen[0]);
 	wkl_map_clear(&stretch->chosen[1]);

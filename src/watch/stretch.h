@@ -20,8 +20,6 @@ struct wkl_feed_stretch {
 	/** NULL if the stretch has no events. */
 	struct wkl_trace *trace;
 	struct wkl_selection selection;
-	/** By CPU: the time of its last event in the stretch, or 0. */
-	WKL_ARRAY(int64_t) last_events;
 	struct wkl_file file;
 	/** The tids that were selected when their cgroup or container last showed; newer first. */
 	struct wkl_map chosen[2];

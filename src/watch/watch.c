@@ -68,7 +68,7 @@ void wkl_watch_free(struct wkl_watch *watch)
 	for (int i = 0; i < WKL_MOST_EXCERPTS; i++)
 		wkl_file_clear(&watch->excerpts[i].file);
 	g_clear_pointer(&watch->blocked, wkl_snapshot_free);
-	wkl_stalls_clear(&watch->waits.open);
+	wkl_long_waits_clear(&watch->waits);
 	wkl_long_spans_clear(&watch->spans);
 	wkl_feed_stretch_clear(&watch->stretch);
 	wkl_feed_clear(&watch->feed);

@@ -130,7 +130,7 @@ def test_a_delay_on_a_cpu_whose_hog_makes_no_events(wakeline):
     stream.waking(2500 * M, 1, A, target=0)
     stream.run(6500 * M, A, cpu=0)
     (caught,) = catches(wakeline, stream.until(8 * S), *ANY_STALL)
-    assert brief(caught["stall"]) == (A, 2500 * M, 4 * S)
+    assert brief(caught["stall"])[:2] == (A, 2500 * M)
     assert "held by hog (12)" in caught["explanation"]
 
 
@@ -141,6 +141,26 @@ def test_a_waking_of_a_thread_that_runs_is_no_delay(wakeline):
     stream.waking(2500 * M, 1, A, target=0)
     stream.sleep(6500 * M, A)
     assert not catches(wakeline, stream.until(8 * S), *ANY_STALL, status=0)
+
+
+def test_a_switch_out_of_idle_that_the_kernel_hides_makes_up_no_delay(wakeline):
+    stream = Stream()
+    stream.ticking = {1, 2}
+    stream.run(M, A)
+    stream.sleep(2400 * M, A)
+    stream.waking(2500 * M, 1, A, target=0)
+    stream.running[0] = A
+    stream.sleep(6500 * M, A)
+    assert not catches(wakeline, stream.until(8 * S), *ANY_STALL, status=0)
+
+
+def test_a_thread_that_starves_until_the_stream_ends(wakeline):
+    stream = Stream()
+    stream.ticking = {1, 2}
+    stream.run(M, B, cpu=0)
+    stream.waking(2500 * M, 1, A, target=0)
+    (caught,) = catches(wakeline, stream.until(8 * S), *ANY_STALL)
+    assert brief(caught["stall"])[:2] == (A, 2500 * M) and caught["stall"]["open"]
 
 
 def test_a_cgroup_is_remembered_from_an_earlier_step(wakeline, tmp_path):

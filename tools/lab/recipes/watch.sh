@@ -21,7 +21,10 @@ ends_with() {
 	kill -KILL "$watcher" 2>/dev/null
 	wait "$watcher" || status=$?
 	check test "$status" = "$1"
-	sleep 1
+	# One that is killed takes a while to close its events.
+	for _ in $(seq 10); do
+		pgrep -x perf >/dev/null && sleep 1
+	done
 	check test -z "$(pgrep -x perf)"
 }
 # caught NAME PATTERN...: watch said each, and perf and wakeline read the private file.
@@ -122,19 +125,34 @@ part_endings() {
 	check grep 'run wakeline watch with sudo' unprivileged.err
 }
 
-# Operations a second, and the share of the time that watch and perf ran.  Give one CPU.
+ran() { awk '{ sum += $1 } END { printf "%.0f", sum }' "/proc/$1"/task/*/schedstat; }
+# shares COMMAND...: what the command prints, and the share of a CPU that watch and perf took.
+shares() {
+	local perf start=${EPOCHREALTIME/./}
+	perf=$(pgrep -x perf)
+	local before=("$(ran "$watcher")" "$(ran "$perf")") result
+	result=$("$@")
+	local time=$((${EPOCHREALTIME/./} - start))
+	echo "$result; thousandths of a CPU: watch $((($(ran "$watcher") - before[0]) / time))," \
+		"perf $((($(ran "$perf") - before[1]) / time))"
+}
+redis_rate() { "$@" redis-benchmark -t get -c 4 -n 60000 --csv | awk -F'"' '$2 == "GET" { print $4 }'; }
+
+# Requests a second of a server that fills the machine.  Give ICOUNT=1 and one CPU.
 part_cost() {
 	redis-server --save '' --daemonize yes >/dev/null
 	sleep 1
-	rate() { redis-benchmark -t get -c 4 -n 100000 --csv | awk -F'"' '$2 == "GET" { print $4 }'; }
-	echo "cost: alone $(rate)"
+	echo "cost: alone $(redis_rate)"
+	echo "cost: recorded $(redis_rate wakeline record -o /tmp/cost.data -- 2>/dev/null)"
 	start cost --until 'delay>10s' -o cost.data
-	echo "cost: watched $(rate)"
+	echo "cost: idle$(shares sleep 20)"
+	echo "cost: watched $(shares redis_rate)"
 	kill -KILL "$watcher"
 	stop_load
 }
 
-for part in ${*:-stall hang request endings quiet}; do
+[ $# != 0 ] || set -- stall hang request endings quiet
+for part; do
 	"part_$part"
 	echo "$part: $failures failures so far, at $SECONDS s"
 	cp -r /tmp/out/. /out/

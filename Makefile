@@ -46,7 +46,7 @@ test-sanitized:
 	@tools/install-packages build test
 	@$(MAKE) --no-print-directory test-in-build-asan
 
-THREADED_TESTS = $(addprefix tests/cli/,trace/test_jobs.py export/test_export.py server)
+THREADED_TESTS = $(addprefix tests/cli/,trace/test_jobs.py analysis/test_findings_jobs.py export/test_export.py server)
 
 # GLib hands its slices from thread to thread under locks that the sanitizer cannot see.
 test-threads:

@@ -4,10 +4,7 @@ import re
 from collections import Counter
 
 import pytest
-from programs import MS, POLL, SECOND, Channel, Program, Sleep, nap
-from recording import Recording
-from scene import US, A, B, C, D, Scene, limit, segments
-from test_findings import (
+from findings_support import (
     callers_and_workers,
     cells,
     hot_mutex,
@@ -16,6 +13,9 @@ from test_findings import (
     sampled,
     share_a_cpu,
 )
+from programs import MS, POLL, SECOND, Channel, Program, Sleep, nap
+from recording import Recording
+from scene import US, A, B, C, D, Scene, limit, segments
 from view_support import serving
 
 

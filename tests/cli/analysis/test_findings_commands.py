@@ -1,0 +1,77 @@
+"""Plain `why` on a recorded command."""
+
+
+import pytest
+from findings_support import (
+    cells,
+    contend,
+    disk_beside_a_strangers_lock,
+    findings,
+    first,
+    near,
+    timed_benchmark,
+)
+from programs import (
+    MS,
+    Channel,
+    Lock,
+    Program,
+    forever,
+    nap,
+)
+from scene import US
+
+
+def test_what_holds_the_command_up_comes_before_greater_waits(wakeline, tmp_path):
+    program = Program()
+    disk_beside_a_strangers_lock(program)
+    rows = findings(wakeline, program.play(tmp_path))
+    assert cells(rows[0], "cause", "waiters") == ("disk", "app")
+    [lock] = [row for row in rows if row["cause"] == "lock"]
+    assert lock["blocking_ns"] > 5 * rows[0]["blocking_ns"] and lock["on_path_ns"] == 0
+
+
+def test_a_lock_among_the_commands_threads_that_is_off_its_path(wakeline, tmp_path):
+    program = Program()
+
+    def main():
+        contend(program, Lock(program, "stats_lock"), 3 * MS)
+        yield from program.join(program.start("packer", iter([900 * MS])))
+
+    program.start("app", main(), is_command=True)
+    row = first(wakeline, program.play(tmp_path))
+    assert cells(row, "cause", "comm", "on_path_ns") == ("work", "packer", near(900 * MS * US))
+
+
+@pytest.mark.parametrize("tick", [950 * MS, 95 * MS])
+def test_a_main_thread_that_only_times_the_run_is_not_the_cause(wakeline, tmp_path, tick):
+    program = Program()
+    timed_benchmark(program, tick)
+    assert cells(first(wakeline, program.play(tmp_path)), "cause", "on") == ("lock", "cache_lock")
+
+
+def test_a_command_that_sleeps_between_its_steps_is_held_up_by_that(wakeline, tmp_path):
+    program = Program()
+    program.start("app", forever(MS, nap(20 * MS, "back_off")), is_command=True)
+    row = first(wakeline, program.play(tmp_path))
+    assert cells(row, "cause", "in") == ("sleep", "back_off")
+    assert row["blocking_ns"] == near(program.slept_in("back_off"), 0.03)
+
+
+def test_a_main_thread_that_paces_its_workers_is_the_cause(wakeline, tmp_path):
+    program = Program()
+    jobs = Channel(program, "next_job")
+
+    def worker():
+        while True:
+            yield from jobs.get()
+            yield 3 * MS
+
+    def main():
+        program.start("worker", worker())
+        for _ in range(45):
+            yield nap(20 * MS, "pace")
+            jobs.put()
+
+    program.start("app", main(), is_command=True)
+    assert cells(first(wakeline, program.play(tmp_path)), "cause", "in") == ("sleep", "pace")

@@ -1,0 +1,129 @@
+"""Plain `why` on queues, work and sleep."""
+
+
+import pytest
+from findings_support import (
+    callers_and_workers,
+    causes,
+    cells,
+    findings,
+    first,
+    near,
+    sampled,
+    slow_server,
+    with_and_without_stacks,
+)
+from programs import (
+    MS,
+    SECOND,
+    Channel,
+    Program,
+    Sleep,
+    forever,
+    nap,
+)
+from scene import US, A, B
+
+
+@with_and_without_stacks
+def test_queueing_is_told_from_service(wakeline, tmp_path, stacks):
+    """Of eight callers, two are being served at any moment."""
+    program = Program(stacks=stacks)
+    callers_and_workers(program)
+    rows = findings(wakeline, program.play(tmp_path))
+    assert [cells(row, "cause", "on", "waiters", "blocking_ns") for row in rows] == [
+        ("queue", "exec-*", "caller-*", near(6 * SECOND * US, 0.06)),
+        ("work", "exec-*", "caller-*", near(2 * SECOND * US, 0.06)),
+    ]
+
+
+@with_and_without_stacks
+def test_a_pool_with_a_worker_for_each_caller_has_no_queue(wakeline, tmp_path, stacks):
+    program = Program(stacks=stacks)
+    callers_and_workers(program, callers=3, workers=3, think=nap(30 * MS))
+    assert causes(wakeline, program.play(tmp_path)) <= {"work"}
+
+
+@with_and_without_stacks
+def test_a_client_waits_for_its_servers_work(wakeline, tmp_path, stacks):
+    program = Program(stacks=stacks)
+    slow_server(program)
+    row = first(wakeline, program.play(tmp_path))
+    assert cells(row, "cause", "comm", "waiters") == ("work", "server", "client")
+    assert row["blocking_ns"] == near(program.slept_in("await_reply"), 0.03)
+
+
+def bounded_queue(program, producers=1):
+    room, items = Channel(program, "await_room"), Channel(program, "next_item")
+    room.items.extend([None] * 4)
+
+    def producer():
+        while True:
+            yield from room.get()
+            yield MS
+            items.put()
+
+    def consumer():
+        while True:
+            yield from items.get()
+            yield 10 * MS
+            room.put()
+
+    for number in range(producers):
+        program.start(f"producer-{number}", producer())
+    program.start("consumer", consumer())
+
+
+@with_and_without_stacks
+@pytest.mark.parametrize("producers", [1, 4])
+def test_producers_at_a_full_queue_wait_for_the_consumer(wakeline, tmp_path, stacks, producers):
+    program = Program(stacks=stacks)
+    bounded_queue(program, producers)
+    row = first(wakeline, program.play(tmp_path))
+    assert row["cause"] in ("work", "queue") and row["comm"] == "consumer"
+
+
+@with_and_without_stacks
+def test_a_busy_dispatcher_holds_its_idle_workers_at_no_lock_or_queue(wakeline, tmp_path, stacks):
+    program = Program(stacks=stacks)
+    jobs = Channel(program, "next_job")
+
+    def dispatcher():
+        while True:
+            yield 10 * MS
+            jobs.put()
+
+    def worker():
+        while True:
+            yield from jobs.get()
+            yield MS
+
+    program.start("dispatcher", dispatcher())
+    for number in range(4):
+        program.start(f"worker-{number}", worker())
+    rows = findings(wakeline, program.play(tmp_path))
+    assert {cells(row, "cause", "comm") for row in rows} <= {("work", "dispatcher")}
+
+
+def test_a_full_pipe_waits_for_its_readers_sleep(wakeline, tmp_path):
+    program = Program()
+
+    def reader():
+        while True:
+            yield nap(20 * MS, "throttle")
+            program.rouse(A)
+
+    program.start("writer", forever(100, Sleep("pipe_write __x64_sys_write | emit main")), None)
+    program.start("reader", reader(), None)
+    trace = program.play(tmp_path)
+    row = first(wakeline, trace)
+    assert cells(row, "cause", "comm", "in", "waiters") == ("sleep", "reader", "throttle", "writer")
+    assert f"a full pipe, which reader ({B}) reads" in wakeline("why", trace).stdout
+    assert row["blocking_ns"] == near(program.slept_in("emit"), 0.03)
+
+
+def test_work_is_placed_by_its_samples(wakeline, tmp_path):
+    program = Program()
+    stacks = ["| compress main"] * 3 + ["| parse main"]
+    program.start("app", sampled(program, *stacks), is_command=True)
+    assert cells(first(wakeline, program.play(tmp_path)), "cause", "in") == ("work", "compress")

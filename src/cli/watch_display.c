@@ -185,6 +185,7 @@ static struct wkl_error *write_catch(const struct wkl_watch_display *display,
 
 	if (caught->stall) {
 		wkl_json_text(&json, "condition", caught->stall->condition->text);
+		wkl_json_text(&json, "began", caught->began);
 		add_stall(&json, "stall", caught->stall);
 		wkl_json_text(&json, "start_file", caught->start_path);
 	}
@@ -205,7 +206,7 @@ static void add_line(GString *text, const char *format, ...)
 	g_string_append_printf(text, "%s\n", escaped);
 }
 
-static void add_stall_words(GString *text, const struct wkl_stall *stall)
+static void add_stall_words(GString *text, const struct wkl_stall *stall, const char *began)
 {
 	static const char *const verbs[] = { " waited for a CPU for ", " was uninterruptible for ",
 					     " took " };
@@ -221,7 +222,7 @@ static void add_stall_words(GString *text, const struct wkl_stall *stall)
 	g_autofree char *condition = wkl_escape_string(stall->condition->text, WKL_ESCAPE_TERMINAL);
 
 	g_string_append_printf(text, "Caught %s: %s, from %s.\n", condition, words->str,
-			       wkl_time_words(stall->start).text);
+			       began ?: wkl_time_words(stall->start).text);
 }
 
 static struct wkl_error *show_catch(void *context, const struct wkl_watch_catch *caught)
@@ -235,7 +236,7 @@ static struct wkl_error *show_catch(void *context, const struct wkl_watch_catch 
 
 	display->rows = 0;
 	if (caught->stall)
-		add_stall_words(text, caught->stall);
+		add_stall_words(text, caught->stall, caught->began);
 	add_line(text, "Saved the last %s to %s.",
 		 wkl_duration_words(caught->window.to - caught->window.from).text, caught->path);
 	if (caught->start_path)

@@ -44,6 +44,8 @@ struct wkl_watch_interval {
 struct wkl_watch_catch {
 	/** NULL if no condition was met. */
 	const struct wkl_stall *stall;
+	/** When it began, by the wall clock and as ISO 8601; NULL if the stream does not tell. */
+	const char *began;
 	const char *path;
 	/** NULL, or the file with the stall's start, which the other could not hold. */
 	const char *start_path;

@@ -1,5 +1,6 @@
 #include "watch/saving.h"
 
+#include "base/number.h"
 #include "record/recording.h"
 #include "watch/findings.h"
 
@@ -138,6 +139,17 @@ static struct wkl_error *save_excerpt(const struct wkl_saver *saver,
 	return finish_file(saver, &recording, snapshot);
 }
 
+/* A new string, or NULL. */
+static char *wall_clock_words(const struct wkl_trace_facts *facts, int64_t time)
+{
+	int64_t microseconds = time / WKL_MICROSECOND + facts->clock_offset / WKL_MICROSECOND;
+	g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_local(0);
+	g_autoptr(GDateTime) moment =
+		facts->has_clock_offset ? g_date_time_add(epoch, microseconds) : NULL;
+
+	return moment ? g_date_time_format_iso8601(moment) : NULL;
+}
+
 static struct wkl_error *explain(const struct wkl_saver *saver, struct wkl_watch_catch caught)
 {
 	const struct wkl_stall *stall = caught.stall;
@@ -151,6 +163,8 @@ static struct wkl_error *explain(const struct wkl_saver *saver, struct wkl_watch
 					 .observer = saver->observer };
 	g_autofree char *explanation = NULL, *table = NULL,
 			*command = wkl_question_view_command(&question);
+	g_autofree char *began =
+		stall ? wall_clock_words(&saver->feed->description->facts, stall->start) : NULL;
 	struct wkl_error *error = wkl_question_ask(&question, WKL_FORMAT_TEXT, &explanation);
 
 	question.observer = NULL;
@@ -160,6 +174,7 @@ static struct wkl_error *explain(const struct wkl_saver *saver, struct wkl_watch
 		wkl_watch_remark(saver->observer, WKL_REMARK_WARNING, "no explanation: %s",
 				 error->message);
 	wkl_error_free(error);
+	caught.began = began;
 	caught.explanation = explanation;
 	caught.table = table;
 	caught.view_command = command;

@@ -1,31 +1,16 @@
-#include "watch/watch.h"
+/* Decides when a step can be taken, and holds what each finds against the conditions. */
 
-#include "base/number.h"
-#include "watch/findings.h"
-
-#include <inttypes.h>
-#include <time.h>
+#include "watch/parts.h"
 
 #define LONGEST_STEP WKL_SECOND
 #define SHORTEST_STEP (20 * WKL_MILLISECOND)
-/* A step sees this much of the one before: a waking may come before its thread has gone to sleep.
- */
-#define OVERLAP (10 * WKL_MILLISECOND)
-/* What a saved stretch has on each side of a stall, at most. */
-#define LONGEST_MOMENT (500 * WKL_MILLISECOND)
 /* A CPU with no events is taken to be quiet, and not late, once perf has been so far ahead. */
 #define PATIENCE (10 * WKL_SECOND)
 /* When the events leave doubt, /proc is searched for blocked threads again, after this long. */
 #define LOOK_PAUSE (10 * WKL_SECOND)
 
-/* Findings get a tenth of the time that passes, can save up this much, and read so many bytes. */
-#define FINDINGS_FRACTION 10
-#define MOST_CREDIT (200 * WKL_MILLISECOND)
-#define MOST_FINDINGS_BYTES ((uint64_t)32 << 20)
-
-/* Fractions of the memory: for events that wait to be checked, and between two looks at it. */
+/* Of the memory, for events that wait to be checked. */
 #define UNCHECKED_FRACTION 4
-#define WEIGHING_FRACTION 16
 
 enum step_kind {
 	STEP_PLAIN,
@@ -50,7 +35,6 @@ struct wkl_error *wkl_watch_new(const struct wkl_watch_options *options,
 					   .observer = observer,
 					   .feed = &watch->feed,
 					   .waits = &watch->waits };
-	watch->credit = MOST_CREDIT;
 	watch->look_at = 1;
 	watch->kernel_cache = wkl_kernel_cache_new();
 	WKL_TRY(wkl_watch_conditions_parse(&watch->conditions, options->until));
@@ -68,6 +52,7 @@ void wkl_watch_free(struct wkl_watch *watch)
 	for (int i = 0; i < WKL_MOST_EXCERPTS; i++)
 		wkl_file_clear(&watch->excerpts[i].file);
 	g_clear_pointer(&watch->blocked, wkl_snapshot_free);
+	wkl_map_clear(&watch->hung);
 	wkl_long_waits_clear(&watch->waits);
 	wkl_long_spans_clear(&watch->spans);
 	wkl_feed_stretch_clear(&watch->stretch);
@@ -83,51 +68,12 @@ bool wkl_watch_is_over(const struct wkl_watch *watch)
 	return watch->options->repeat && watch->catches >= MAX(watch->options->repeat, 1);
 }
 
-static int64_t moment(const struct wkl_watch *watch)
-{
-	return MIN(watch->options->last / 4, LONGEST_MOMENT);
-}
-
 static bool watches_spans(const struct wkl_watch *watch)
 {
 	WKL_FOR_EACH (condition, &watch->conditions.list)
 		if (condition->span)
 			return true;
 	return false;
-}
-
-/* It is open, and will meet its condition if it lasts. */
-static bool may_be_caught(const struct wkl_stall *stall)
-{
-	return stall->condition && (stall->is_selected || stall->kind == WKL_STALL_SPAN) &&
-	       !wkl_stall_meets_condition(stall);
-}
-
-/* The first start, from @p from on, among the stalls that are caught or may be; or INT64_MAX. */
-static int64_t first_start(const struct wkl_watch *watch, int64_t from, bool of_spans_only)
-{
-	const struct wkl_stall *caught = &watch->caught;
-	int64_t first = INT64_MAX;
-
-	if (watch->save_at && caught->start >= from &&
-	    (!of_spans_only || caught->kind == WKL_STALL_SPAN))
-		first = caught->start;
-	WKL_FOR_EACH (span, &watch->spans.open.list)
-		if (span->start >= from && may_be_caught(span))
-			first = MIN(first, span->start);
-	WKL_FOR_EACH (wait, &watch->waits.open.list)
-		if (wait->start >= from && !of_spans_only && may_be_caught(wait))
-			first = MIN(first, wait->start);
-	return first;
-}
-
-static struct wkl_excerpt *excerpt_with(struct wkl_watch *watch, int64_t time)
-{
-	for (int i = 0; i < WKL_MOST_EXCERPTS; i++)
-		if (watch->excerpts[i].file.open &&
-		    wkl_window_holds(watch->excerpts[i].window, time, time))
-			return &watch->excerpts[i];
-	return NULL;
 }
 
 static struct wkl_error *save(struct wkl_watch *watch)
@@ -137,14 +83,17 @@ static struct wkl_error *save(struct wkl_watch *watch)
 				     .to = watch->checked };
 
 	if (stall)
-		window.from = MIN(window.from, stall->start - moment(watch));
+		window.from = MIN(window.from, stall->start - wkl_watch_moment(watch));
 	window.from = MAX(window.from, MAX(watch->feed.tail, watch->feed.start));
 	watch->saved = watch->checked;
 	watch->save_at = 0;
 	watch->catches += stall != NULL;
-	return wkl_saver_save(
-		&watch->saver, window, stall,
-		stall && stall->start < window.from ? excerpt_with(watch, stall->start) : NULL);
+	if (stall && stall->kind == WKL_STALL_BLOCKED && stall->is_open)
+		WKL_TRY_ALLOC(wkl_map_put(&watch->hung, stall->tid, true));
+	return wkl_saver_save(&watch->saver, window, stall,
+			      stall && stall->start < window.from
+				      ? wkl_watch_excerpt_with(watch, stall->start)
+				      : NULL);
 }
 
 static double severity(const struct wkl_stall *stall)
@@ -156,111 +105,12 @@ static void hold_against_condition(struct wkl_watch *watch, const struct wkl_sta
 {
 	// One that met it before the last saved stretch ended is in that.
 	if (!wkl_stall_meets_condition(stall) ||
-	    stall->start + stall->own_time + stall->condition->threshold < watch->saved)
+	    stall->start + stall->own_time + stall->condition->threshold < watch->saved ||
+	    (stall->began_earlier && wkl_map_get(&watch->hung, stall->tid)))
 		return;
 	if (!watch->save_at || severity(stall) >= severity(&watch->caught))
 		watch->caught = *stall;
-	watch->save_at = watch->save_at ?: stall->end + moment(watch);
-}
-
-static void rank(struct wkl_watch_interval *interval, const struct wkl_stall *wait)
-{
-	__auto_type worst = &interval->worst[wait->kind];
-	size_t place = 0;
-
-	while (place < worst->count && worst->items[place].tid != wait->tid)
-		place++;
-	place = MIN(place, WKL_WORST_SHOWN - 1);
-	if (place == worst->count)
-		worst->count++;
-	else if (wkl_stall_length(wait) < wkl_stall_length(&worst->items[place]))
-		return;
-	for (; place && wkl_stall_length(&worst->items[place - 1]) < wkl_stall_length(wait);
-	     place--)
-		worst->items[place] = worst->items[place - 1];
-	worst->items[place] = *wait;
-}
-
-static struct wkl_error *ask_for_findings(struct wkl_watch *watch, char **findings)
-{
-	struct wkl_watch_interval *interval = &watch->interval;
-	struct wkl_window window = interval->window;
-	struct wkl_snapshot *snapshot;
-
-	// A wait is explained by how it began.
-	for (size_t kind = 0; kind < G_N_ELEMENTS(interval->worst); kind++)
-		for (size_t i = 0; i < interval->worst[kind].count; i++)
-			if (interval->worst[kind].items[i].start >= watch->feed.tail)
-				window.from =
-					MIN(window.from, interval->worst[kind].items[i].start);
-	window.from = MAX(window.from - OVERLAP, watch->feed.tail);
-	window.from = wkl_ring_reach(&watch->feed.ring, window, MOST_FINDINGS_BYTES);
-	interval->findings_from = MAX(window.from, interval->window.from);
-	WKL_TRY(wkl_saver_snapshot(&watch->saver, window, false, &snapshot));
-	WKL_TRY(wkl_feed_stretch_open(&watch->stretch,
-				      (struct wkl_feed_cut){ .window = window,
-							     .detail = WKL_LEDGER_EVERYTHING,
-							     .snapshot = snapshot }));
-	if (!watch->stretch.trace || !(watch->stretch.trace->survey.kinds & WKL_WAKE_KINDS)) {
-		*findings = g_strdup("");
-		return NULL;
-	}
-
-	g_autofree char *path = wkl_memory_file_path(&watch->stretch.file);
-	struct wkl_common_options common = watch->options->common;
-	const struct wkl_question question = {
-		.path = path,
-		.trace = watch->stretch.trace,
-		.pool = watch->feed.pool,
-		.common = &common,
-		.window = &(struct wkl_window){ .from = interval->findings_from, .to = window.to },
-	};
-
-	common.symbols.kernel_cache = watch->kernel_cache;
-	return wkl_question_ask_briefly(
-		&question, watch->options->for_programs ? WKL_FORMAT_JSON : WKL_FORMAT_TEXT,
-		findings);
-}
-
-static int64_t cpu_time(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-	return time.tv_sec * WKL_SECOND + time.tv_nsec;
-}
-
-static struct wkl_error *end_interval(struct wkl_watch *watch)
-{
-	struct wkl_watch_interval *interval = &watch->interval;
-	int64_t now = g_get_monotonic_time() * WKL_MICROSECOND, started = cpu_time();
-	g_autofree char *findings = NULL;
-
-	interval->window.to = watch->checked;
-	watch->credit =
-		MIN(watch->credit + (now - watch->credit_time) / FINDINGS_FRACTION, MOST_CREDIT);
-	watch->credit_time = now;
-	if (watch->credit > 0 && !watch->is_blind) {
-		struct wkl_error *error = ask_for_findings(watch, &findings);
-
-		// The conditions do not depend on them.
-		if (error && !watch->told_of_findings)
-			wkl_watch_remark(watch->observer, WKL_REMARK_WARNING, "no findings: %s",
-					 error->message);
-		watch->told_of_findings |= error != NULL;
-		wkl_error_free(error);
-		watch->credit -= cpu_time() - started;
-	}
-	interval->findings = findings;
-	WKL_TRY(watch->observer->show_interval(watch->observer->context, interval));
-	if (interval->lost)
-		wkl_watch_remark(watch->observer, WKL_REMARK_WARNING,
-				 "falling behind: perf lost %" PRIu64 " events by %s, and no wait "
-				 "that they touch can meet a condition; give perf a larger buffer, "
-				 "or watch more --jobs",
-				 interval->lost, wkl_time_words(watch->checked).text);
-	*interval = (struct wkl_watch_interval){ .window.from = watch->checked };
-	return NULL;
+	watch->save_at = watch->save_at ?: stall->end + wkl_watch_moment(watch);
 }
 
 /* No event may ever show a thread that was blocked before the start, or before a loss. */
@@ -287,7 +137,8 @@ static struct wkl_error *find_stalls(struct wkl_watch *watch, int64_t to, bool i
 				     struct wkl_stalls *found)
 {
 	struct wkl_feed_stretch *stretch = &watch->stretch;
-	struct wkl_feed_cut cut = { .window = { .from = watch->checked - OVERLAP, .to = to },
+	struct wkl_feed_cut cut = { .window = { .from = watch->checked - WKL_WATCH_OVERLAP,
+						.to = to },
 				    .detail = wkl_feed_stretch_detail(stretch) };
 
 	WKL_TRY(look_for_blocked(watch, to, &cut.snapshot));
@@ -296,7 +147,7 @@ static struct wkl_error *find_stalls(struct wkl_watch *watch, int64_t to, bool i
 	if (!watches_spans(watch))
 		return NULL;
 
-	int64_t from = MIN(first_start(watch, watch->feed.tail, true), watch->checked) -
+	int64_t from = MIN(wkl_watch_first_start(watch, watch->feed.tail, true), watch->checked) -
 		       wkl_long_spans_lead(&watch->spans);
 	g_autoptr(GByteArray) beginnings = wkl_long_spans_beginnings(&watch->spans);
 
@@ -348,91 +199,15 @@ static struct wkl_error *step(struct wkl_watch *watch, int64_t to, enum step_kin
 		WKL_TRY(find_stalls(watch, to, kind == STEP_LAST, &found));
 	count_events(watch, to);
 	watch->checked = to;
-	watch->feed.awaited = to - OVERLAP;
+	watch->feed.awaited = to - WKL_WATCH_OVERLAP;
 	WKL_FOR_EACH (stall, &found.list) {
 		hold_against_condition(watch, stall);
 		if (stall->kind != WKL_STALL_SPAN)
-			rank(&watch->interval, stall);
+			wkl_watch_rank(&watch->interval, stall);
 	}
 	if (to - watch->interval.window.from >= watch->options->interval)
-		WKL_TRY(end_interval(watch));
+		WKL_TRY(wkl_watch_end_interval(watch));
 	return watch->save_at && to >= watch->save_at ? save(watch) : NULL;
-}
-
-static bool is_needed(const struct wkl_watch *watch, const struct wkl_excerpt *excerpt)
-{
-	return excerpt->file.open &&
-	       first_start(watch, excerpt->window.from, false) <= excerpt->window.to;
-}
-
-/* Sets aside the starts of the stalls that may yet be caught, before the feed forgets them. */
-static struct wkl_error *take_excerpts(struct wkl_watch *watch, int64_t tail)
-{
-	const struct wkl_feed *feed = &watch->feed;
-	uint64_t most = watch->options->memory / WEIGHING_FRACTION;
-	struct wkl_excerpt *excerpt = watch->excerpts, *end = excerpt + WKL_MOST_EXCERPTS;
-
-	for (int64_t start = feed->tail; (start = first_start(watch, start, false)) < tail;
-	     start++) {
-		while (excerpt < end && is_needed(watch, excerpt))
-			excerpt++;
-		if (excerpt == end || excerpt_with(watch, start))
-			continue;
-
-		int64_t reach = watch->options->last;
-
-		do {
-			excerpt->window =
-				(struct wkl_window){ .from = MAX(start - reach / 4, feed->tail),
-						     .to = MIN(start + reach, watch->checked) };
-		} while ((reach /= 2) && wkl_ring_size_of(&feed->ring, excerpt->window) > most);
-		WKL_TRY(wkl_memory_file_open(&excerpt->file));
-		WKL_TRY(wkl_feed_write(feed,
-				       &(struct wkl_feed_cut){ .window = excerpt->window,
-							       .detail = WKL_LEDGER_EVERYTHING },
-				       &excerpt->file));
-	}
-	return NULL;
-}
-
-static void tell_of_memory(struct wkl_watch *watch, int64_t tail)
-{
-	if (watch->told_of_memory || watch->checked - tail >= watch->options->last)
-		return;
-	watch->told_of_memory = true;
-	wkl_watch_remark(watch->observer, WKL_REMARK_NOTE,
-			 "at this rate of events, --memory holds only the last %s",
-			 wkl_duration_words(watch->checked - tail).text);
-}
-
-static struct wkl_error *forget(struct wkl_watch *watch)
-{
-	struct wkl_feed *feed = &watch->feed;
-	int64_t lead = MAX(moment(watch), wkl_long_spans_lead(&watch->spans));
-	int64_t wanted = MIN(watch->checked - MAX(watch->options->last, lead + OVERLAP),
-			     first_start(watch, feed->tail, false) - lead);
-	size_t room = watch->options->memory - watch->options->memory / WEIGHING_FRACTION;
-
-	wkl_feed_forget(feed, wanted);
-	if (wkl_feed_size(feed) <= room)
-		return NULL;
-
-	// The names and maps go with the events of their time.
-	double share = (double)feed->ring.size / (double)wkl_feed_size(feed);
-	int64_t tail = wkl_ring_reach(&feed->ring,
-				      (struct wkl_window){ .from = feed->tail, .to = feed->newest },
-				      (uint64_t)(share * (double)room));
-
-	tail = MIN(tail, watch->checked - OVERLAP);
-	WKL_TRY(take_excerpts(watch, tail));
-	for (int64_t start = feed->tail; (start = first_start(watch, start, true)) < tail; start++)
-		WKL_TRY(wkl_long_spans_keep_beginning(&watch->spans, feed, start, tail));
-	tell_of_memory(watch, tail);
-	wkl_feed_forget(feed, tail);
-	if (wkl_feed_size(feed) / 2 > watch->options->memory)
-		return wkl_error_new("%s of its events take twice the --memory; give it more",
-				     wkl_duration_words(feed->newest - feed->tail).text);
-	return NULL;
 }
 
 static struct wkl_error *check_events(struct wkl_watch *watch)
@@ -485,7 +260,7 @@ static struct wkl_error *step_to(struct wkl_watch *watch, int64_t limit, bool go
 
 		WKL_TRY(step(watch, MIN(to, limit),
 			     kind == STEP_LAST && to < limit ? STEP_PLAIN : kind));
-		WKL_TRY(forget(watch));
+		WKL_TRY(wkl_watch_forget(watch));
 	}
 	return NULL;
 }
@@ -507,7 +282,7 @@ static struct wkl_error *make_room(struct wkl_watch *watch, int64_t certain)
 		if (needed > unchecked.from)
 			WKL_TRY(step_to(watch, needed, true, STEP_BLIND));
 	}
-	return forget(watch);
+	return wkl_watch_forget(watch);
 }
 
 struct wkl_error *wkl_watch_advance(struct wkl_watch *watch)
@@ -521,7 +296,7 @@ struct wkl_error *wkl_watch_advance(struct wkl_watch *watch)
 
 	WKL_TRY(place_start(watch));
 	WKL_TRY(step_to(watch, certain, false, STEP_PLAIN));
-	if (feed->offset - watch->weighed_at < watch->options->memory / WEIGHING_FRACTION)
+	if (feed->offset - watch->weighed_at < watch->options->memory / WKL_WATCH_WEIGHING_FRACTION)
 		return NULL;
 	watch->weighed_at = feed->offset;
 	return make_room(watch, certain);
@@ -546,7 +321,7 @@ struct wkl_error *wkl_watch_finish(struct wkl_watch *watch, bool is_whole, bool 
 	if (wkl_watch_is_over(watch))
 		return NULL;
 	if (watch->interval.events)
-		WKL_TRY(end_interval(watch));
+		WKL_TRY(wkl_watch_end_interval(watch));
 	if (watches_spans(watch) && !watch->spans.has_seen_any)
 		wkl_watch_remark(watch->observer, WKL_REMARK_WARNING,
 				 "no span had a name that --until gives; 'wakeline spans' lists "

@@ -37,6 +37,8 @@ struct wkl_watch {
 	/** The worst that has met a condition, and when to save it; or 0. */
 	struct wkl_stall caught;
 	int64_t save_at;
+	/** The tids that were saved as still blocked. After a loss, /proc shows them anew. */
+	struct wkl_map hung;
 	struct wkl_excerpt excerpts[WKL_MOST_EXCERPTS];
 	/** The threads that /proc showed blocked, until a step covers that look; and the next look.
 	 */

@@ -58,6 +58,15 @@ def test_perf_reads_the_saved_file(wakeline, recorded, tmp_path):
     assert len(events(stream)) > 100 and events(tmp_path / "a.data") == events(stream)
 
 
+def test_a_catch_has_its_time_by_the_wall_clock(wakeline):
+    writer = stalled().writer()
+    clock = writer.words(29) + writer.pack("II", 1, 1) + writer.words(1_700_000_000 * 10**9, ZERO)
+    data = writer.pipe(writer.record(80, clock) + writer.stream(writer.passes(), b""))
+    wakeline.env["TZ"] = "UTC"
+    (caught,) = catches(wakeline, data, "--until", "delay>10ms")
+    assert caught["began"] == "2023-11-14T22:13:50Z"
+
+
 @pytest.mark.parametrize(
     "options", [dict(big_endian=True), dict(rounds="lying"), dict(rounds="absent"), dict(cpus=4)]
 )

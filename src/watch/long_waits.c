@@ -248,12 +248,15 @@ static bool is_listed(const struct wkl_snapshot *snapshot, size_t count, int32_t
 static bool is_surely_blocked(const struct search *search, const struct wkl_stall *wait)
 {
 	const struct wkl_trace *trace = search->stretch->trace;
-	const struct wkl_snapshot *snapshot = trace ? trace->source->snapshot : NULL;
 
-	return wait->kind == WKL_STALL_BLOCKED &&
-	       (((size_t)wait->cpu < search->idle_until.count &&
-		 search->idle_until.items[wait->cpu] > wait->start + WKL_LONGEST_IDLE_EXIT) ||
-		(snapshot && is_listed(snapshot, snapshot->stuck.count, wait->tid)));
+	if (!trace || wait->kind != WKL_STALL_BLOCKED)
+		return false;
+
+	const struct wkl_snapshot *snapshot = trace->source->snapshot;
+
+	return (snapshot && is_listed(snapshot, snapshot->stuck.count, wait->tid)) ||
+	       (search->idle_until.items && (size_t)wait->cpu < search->idle_until.count &&
+		search->idle_until.items[wait->cpu] > wait->start + WKL_LONGEST_IDLE_EXIT);
 }
 
 static void make_delay(const struct search *search, struct wkl_stall *wait)

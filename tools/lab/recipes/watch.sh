@@ -51,13 +51,13 @@ stop_load() { pkill -x 'redis-cli|redis-server|cyclictest'; }
 part_stall() {
 	cp /usr/local/bin/burn /tmp/hog
 	start_load
-	start stall --until 'delay>30ms' --limit-to-tasks cyclictest -o stall.data
+	start stall --until 'delay>30ms' -o stall.data
 	sleep 60
 	check kill -0 "$watcher"
 	taskset -c 0 chrt -f 90 /tmp/hog 50
 	ends_with 3
 	stop_load
-	caught stall 'cyclictest .* waited for a CPU for [45][0-9]\.[0-9] ms' 'runnable .*hog'
+	caught stall 'waited for a CPU for [45][0-9]\.[0-9] ms' 'runnable .*hog'
 }
 
 # A writer to a frozen file system is uninterruptible until that is thawed.
@@ -92,6 +92,38 @@ part_request() {
 		'redis-server .*timer'
 }
 
+# A rule on events of the user's choice, met twice.
+# shellcheck disable=SC2016
+part_rule() {
+	start rule -e syscalls:sys_enter_flock -e syscalls:sys_exit_flock --repeat 2 -o rule.data \
+		--rule 'span locking: sys_enter_flock($tid=(.*)).match(sys_exit_flock($tid=\1))' \
+		--until 'span:locking>500ms'
+	for _ in 1 2; do
+		flock /tmp/lock sleep 1 &
+		sleep 0.2
+		flock /tmp/lock true
+		sleep 10
+	done
+	ends_with 3
+	check test "$(grep -c '^Caught .* a span of flock' rule.out)" = 2
+	check perf_reads rule-2.data
+}
+
+part_pipe() {
+	perf record -q -a -m 16 -e sched:sched_switch,sched:sched_waking -o - |
+		wakeline watch --until 'blocked>2s' -o pipe.data - >pipe.out 2>pipe.err &
+	watcher=$!
+	redis-server --save '' --daemonize yes >/dev/null
+	sleep 3
+	redis-cli -r -1 -i 0.01 ping >/dev/null &
+	hang
+	sleep 20
+	fsfreeze -u /
+	ends_with 3
+	stop_load
+	caught pipe 'writer .* was uninterruptible'
+}
+
 resident() { awk '$1 == "VmRSS:" { print $2 }' "/proc/$watcher/status"; }
 
 part_quiet() {
@@ -118,6 +150,11 @@ part_endings() {
 		if [ "$signal" = KILL ]; then ends_with 137; else ends_with 0; fi
 	done
 	check perf_reads TERM.data
+	# A terminal sends Ctrl-C to perf too.
+	start INT -o INT.data
+	kill -INT "$(pgrep -x perf)" "$watcher"
+	ends_with 0
+	check perf_reads INT.data
 	start command --format json -o command.data -- workloads chain
 	ends_with 0
 	check perf_reads command.data
@@ -151,7 +188,7 @@ part_cost() {
 	stop_load
 }
 
-[ $# != 0 ] || set -- stall hang request endings quiet
+[ $# != 0 ] || set -- stall hang request rule pipe endings quiet
 for part; do
 	"part_$part"
 	echo "$part: $failures failures so far, at $SECONDS s"

@@ -99,6 +99,11 @@ static bool account_queues(struct wkl_accounts *accounts, const struct wkl_inter
 	return true;
 }
 
+static void add_run(struct wkl_account *cpu, uint32_t thread, int64_t time)
+{
+	*(thread == WKL_IDLE ? &cpu->idle : &cpu->times[WKL_STATE_RUNNING]) += time;
+}
+
 static bool account_cpu(struct wkl_accounts *accounts, const struct wkl_interval *interval,
 			bool chosen)
 {
@@ -107,8 +112,7 @@ static bool account_cpu(struct wkl_accounts *accounts, const struct wkl_interval
 	int64_t overlap = wkl_window_overlap(window, interval->start, interval->end);
 
 	if (interval->state == WKL_STATE_RUNNING) {
-		*(interval->thread == WKL_IDLE ? &cpu->idle : &cpu->times[WKL_STATE_RUNNING]) +=
-			overlap;
+		add_run(cpu, interval->thread, overlap);
 		cpu->voluntary += interval->finish >= WKL_TRANSITION_PREEMPTION &&
 				  wkl_window_holds(window, interval->end, interval->end);
 	}
@@ -209,6 +213,64 @@ struct wkl_error *wkl_accounts_finish(struct wkl_accounts *accounts, const struc
 	return prune_history(accounts, model, true);
 }
 
+static bool take_stored(struct wkl_accounts *accounts, uint32_t thread,
+			const struct wkl_thread_interval *stored)
+{
+	const struct wkl_interval interval = { .start = stored->start,
+					       .end = stored->end,
+					       .thread = thread,
+					       .cpu = stored->cpu,
+					       .state = stored->state,
+					       .begin = stored->begin,
+					       .finish = stored->finish };
+
+	if (accounts->by_thread)
+		return account_thread(&accounts->threads.items[thread], accounts->window,
+				      &interval);
+	return (size_t)interval.cpu >= accounts->cpus.count ||
+	       !is_counted_delay(accounts->window, &interval) ||
+	       add_delay(&accounts->cpus.items[interval.cpu].delays, interval.start,
+			 interval.end - interval.start);
+}
+
+/* A timeline reads backwards, a range at a time, but is accounted for in the order of time. */
+static bool take_timeline(struct wkl_accounts *accounts, struct wkl_graph *graph, uint32_t thread)
+{
+	g_autoptr(GArray) bounds = g_array_new(false, false, sizeof(int64_t));
+	struct wkl_interval_range range;
+
+	for (int64_t time = INT64_MAX;
+	     (range = wkl_graph_intervals_before(graph, thread, time)).count;
+	     time = range.items->start)
+		g_array_append_val(bounds, time);
+	for (guint i = bounds->len; i--;) {
+		range = wkl_graph_intervals_before(graph, thread,
+						   g_array_index(bounds, int64_t, i));
+		WKL_FOR_EACH (stored, &range)
+			if (!take_stored(accounts, thread, stored))
+				return false;
+	}
+	wkl_graph_release_intervals(graph, thread);
+	return true;
+}
+
+struct wkl_error *wkl_accounts_take_graph(struct wkl_accounts *accounts, struct wkl_graph *graph)
+{
+	WKL_TRY_ALLOC(wkl_array_extend(&accounts->threads, graph->thread_count) &&
+		      wkl_array_extend(&accounts->cpus, graph->cpu_count));
+	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
+		if (wkl_is_chosen(&accounts->chosen, i))
+			WKL_TRY_ALLOC(take_timeline(accounts, graph, i));
+	for (int cpu = 0; accounts->by_cpu && cpu < (int)graph->cpu_count; cpu++)
+		for (const struct wkl_cpu_slice *slice =
+			     wkl_graph_slice_before(graph, cpu, accounts->window.to);
+		     slice && slice->end > accounts->window.from;
+		     slice = wkl_graph_slice_before(graph, cpu, slice->start))
+			add_run(&accounts->cpus.items[cpu], slice->thread,
+				wkl_window_overlap(accounts->window, slice->start, slice->end));
+	return NULL;
+}
+
 static bool absorb(struct wkl_account *to, struct wkl_account *from)
 {
 	if (wkl_durations_count(&from->delays.all) &&
@@ -229,8 +291,8 @@ static bool absorb(struct wkl_account *to, struct wkl_account *from)
 	return wkl_durations_absorb(&to->delays.all, &from->delays.all);
 }
 
-struct wkl_error *wkl_accounts_group(struct wkl_accounts *accounts, const struct wkl_model *model,
-				     enum wkl_grouping by)
+struct wkl_error *wkl_accounts_group(struct wkl_accounts *accounts,
+				     const struct wkl_thread *threads, enum wkl_grouping by)
 {
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map first_by_key = { 0 };
 	struct wkl_account *list = accounts->threads.items;
@@ -241,7 +303,7 @@ struct wkl_error *wkl_accounts_group(struct wkl_accounts *accounts, const struct
 		if (!list[i].present || by == WKL_BY_THREAD)
 			continue;
 
-		const struct wkl_thread *thread = &model->threads.items[i];
+		const struct wkl_thread *thread = &threads[i];
 		const struct wkl_text *text = by == WKL_BY_CGROUP ? thread->cgroup : thread->name;
 		uint64_t key = wkl_group_key(by, i, thread->host, thread->pid,
 					     text ? text->index : WKL_NO_TEXT);
@@ -249,9 +311,8 @@ struct wkl_error *wkl_accounts_group(struct wkl_accounts *accounts, const struct
 		bool leads = thread->tid == thread->pid;
 
 		// A leader born after the last one died starts another process with the same pid.
-		if (!first ||
-		    (by == WKL_BY_PROCESS && leads && thread->incarnation &&
-		     thread->born >= model->threads.items[list[first].representative].died)) {
+		if (!first || (by == WKL_BY_PROCESS && leads && thread->incarnation &&
+			       thread->born >= threads[list[first].representative].died)) {
 			WKL_TRY_ALLOC(wkl_map_put(&first_by_key, key, i));
 			continue;
 		}

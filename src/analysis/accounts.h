@@ -1,7 +1,7 @@
 /**
  * @file
  * Each thread's and each CPU's time in each state within a window, and their delays from runnable
- * to running, summed in one pass over the model's batches.
+ * to running, summed in one pass over the model's batches or a graph's timelines.
  */
 #pragma once
 
@@ -58,8 +58,13 @@ struct wkl_accounts {
 
 struct wkl_observer wkl_accounts_observer(struct wkl_accounts *accounts);
 struct wkl_error *wkl_accounts_finish(struct wkl_accounts *accounts, const struct wkl_model *model);
+/**
+ * In place of a pass. A graph does not show idleness during a wait, nor a CPU's interrupts,
+ * switches and queue as the model does, and no worst delays are listed.
+ */
+struct wkl_error *wkl_accounts_take_graph(struct wkl_accounts *accounts, struct wkl_graph *graph);
 /** Moves each group's accounts into that of its first thread. */
-struct wkl_error *wkl_accounts_group(struct wkl_accounts *accounts, const struct wkl_model *model,
-				     enum wkl_grouping by);
+struct wkl_error *wkl_accounts_group(struct wkl_accounts *accounts,
+				     const struct wkl_thread *threads, enum wkl_grouping by);
 void wkl_accounts_find_percentiles(wkl_account_list *list, struct wkl_pool *pool);
 void wkl_accounts_clear(struct wkl_accounts *accounts);

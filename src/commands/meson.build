@@ -13,6 +13,7 @@ sources += files(
   'dump/dump.c',
   'graph/graph.c',
   'info/info.c',
+  'latency/from_graph.c',
   'latency/histogram.c',
   'latency/latency.c',
   'latency/quotas.c',

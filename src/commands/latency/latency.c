@@ -11,6 +11,7 @@ static void wkl_latency_clear(struct wkl_latency *latency)
 	wkl_sink_abandon(latency->run->sink);
 	wkl_accounts_clear(&latency->accounts);
 	wkl_arena_clear(&latency->arena);
+	g_free(latency->graph_threads);
 	g_clear_pointer(&latency->model, wkl_model_free);
 }
 
@@ -110,6 +111,7 @@ static struct wkl_error *gather(struct wkl_latency *latency)
 		WKL_TRY(wkl_run_choose_threads(run, latency->model, true,
 					       &latency->accounts.chosen));
 	WKL_TRY(wkl_accounts_finish(&latency->accounts, latency->model));
+	latency->threads = latency->model->threads.items;
 
 	const struct wkl_extent *extent = run->request->extent;
 
@@ -117,10 +119,8 @@ static struct wkl_error *gather(struct wkl_latency *latency)
 					   : NULL;
 }
 
-static void note_limits(const struct wkl_run *run)
+void wkl_latency_note_limits(const struct wkl_run *run, uint64_t kinds)
 {
-	uint64_t kinds = run->trace->survey.kinds;
-
 	if (!(kinds & WKL_WAKE_KINDS))
 		wkl_run_note(run, "the trace has no wakeup events, so only delays after preemption "
 				  "are measured, and a wait after a wakeup counts as sleeping; "
@@ -130,13 +130,13 @@ static void note_limits(const struct wkl_run *run)
 				  "both count as sleeping");
 }
 
-static void note_missing_wakeups(const struct wkl_latency *latency)
+void wkl_latency_note_missing_wakeups(const struct wkl_latency *latency, uint64_t kinds)
 {
 	int64_t unwoken = 0;
 
 	WKL_FOR_EACH (account, &latency->accounts.threads)
 		unwoken += account->present ? account->unwoken : 0;
-	if (unwoken && latency->run->trace->survey.kinds & WKL_WAKE_KINDS)
+	if (unwoken && kinds & WKL_WAKE_KINDS)
 		wkl_run_note(latency->run,
 			     "the trace lacks the wakeups of %" PRId64
 			     " sleep%s, so the wait for a CPU after those counts as sleeping",
@@ -164,6 +164,8 @@ static struct wkl_error *run_latency(struct wkl_run *run)
 
 	if (!tables)
 		options.by = WKL_BY_THREAD;
+	if (run->request->graph)
+		return wkl_latency_run_on_graph(&latency);
 	WKL_TRY(wkl_run_open(run));
 	if (options.by == WKL_BY_CGROUP)
 		WKL_TRY(wkl_run_require_cgroups(run));
@@ -171,7 +173,7 @@ static struct wkl_error *run_latency(struct wkl_run *run)
 		return wkl_error_new("%s: its events do not say on which CPU they happened; record "
 				     "with 'perf record --sample-cpu'",
 				     run->trace->source->path);
-	note_limits(run);
+	wkl_latency_note_limits(run, run->trace->survey.kinds);
 	latency.accounts = (struct wkl_accounts){
 		.window = run->window,
 		.by_thread = options.histogram ||
@@ -184,7 +186,7 @@ static struct wkl_error *run_latency(struct wkl_run *run)
 		.worst.limit = wkl_latency_worst_limit(&latency),
 	};
 	WKL_TRY(gather(&latency));
-	note_missing_wakeups(&latency);
+	wkl_latency_note_missing_wakeups(&latency, run->trace->survey.kinds);
 	if (options.histogram) {
 		WKL_TRY(wkl_latency_write_histogram(&latency));
 		if (tables > 1)

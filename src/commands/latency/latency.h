@@ -1,8 +1,8 @@
 /**
  * @file
  * What the parts of `wakeline latency` share: latency.c runs the pass, tables.c writes the tables
- * by thread and by CPU, histogram.c the histogram, worst.c the longest delays, and quotas.c tells
- * which of those were throttling.
+ * by thread and by CPU, histogram.c the histogram, worst.c the longest delays, quotas.c tells
+ * which of those were throttling, and from_graph.c does without the pass.
  */
 #pragma once
 
@@ -21,11 +21,22 @@ struct wkl_latency_options {
 struct wkl_latency {
 	struct wkl_run *run;
 	const struct wkl_latency_options *options;
+	/** One of the two is NULL. */
 	struct wkl_model *model;
+	const struct wkl_graph *graph;
+	/** The model's, or else `graph_threads`. */
+	const struct wkl_thread *threads;
+	struct wkl_thread *graph_threads;
 	struct wkl_accounts accounts;
 	const struct wkl_text *state_names[WKL_STATE_COUNT];
 	struct wkl_arena arena;
 };
+
+/** @p kinds are those of the trace's events. */
+void wkl_latency_note_limits(const struct wkl_run *run, uint64_t kinds);
+void wkl_latency_note_missing_wakeups(const struct wkl_latency *latency, uint64_t kinds);
+/** Writes the table of `--by` from the request's graph. */
+struct wkl_error *wkl_latency_run_on_graph(struct wkl_latency *latency);
 
 struct wkl_error *wkl_latency_write_histogram(const struct wkl_latency *latency);
 

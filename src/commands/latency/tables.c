@@ -248,7 +248,7 @@ static struct wkl_error *check_processes(const struct wkl_latency *latency)
 	for (size_t i = 0; i < latency->accounts.threads.count; i++) {
 		threads += latency->accounts.threads.items[i].present;
 		without_pid += latency->accounts.threads.items[i].present &&
-			       latency->model->threads.items[i].pid == WKL_NO_ID;
+			       latency->threads[i].pid == WKL_NO_ID;
 	}
 	return wkl_run_check_processes(latency->run, threads, without_pid);
 }
@@ -258,10 +258,12 @@ static void say_how_to_go_on(const struct wkl_latency *latency, size_t shown, si
 	static const char *const plurals[] = { "threads", "processes", "names", "names",
 					       "cgroups" };
 	struct wkl_sink *sink = latency->run->sink;
+
+	if (latency->graph || latency->accounts.lists_worst || !count)
+		return;
+
 	int32_t workload = latency->run->trace->source->facts.workload_pid;
 
-	if (latency->accounts.lists_worst || !count)
-		return;
 	wkl_sink_blank_line(sink);
 	if (shown < count && latency->options->sort)
 		wkl_sink_say(sink, "These are the first %zu of %zu %s; --top 0 shows all.", shown,
@@ -278,6 +280,14 @@ static void say_how_to_go_on(const struct wkl_latency *latency, size_t shown, si
 			     workload);
 }
 
+static struct wkl_host_facts host_facts(const struct wkl_latency *latency, unsigned host)
+{
+	const struct wkl_graph *graph = latency->graph;
+
+	return graph ? (struct wkl_host_facts){ .start = graph->start, .end = graph->end }
+		     : wkl_trace_host_facts(latency->run->trace, host);
+}
+
 struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 {
 	struct wkl_column columns[THREAD_COLUMNS];
@@ -290,19 +300,18 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 	memcpy(columns, thread_columns, sizeof(columns));
 	if (latency->options->by == WKL_BY_PROCESS)
 		WKL_TRY(check_processes(latency));
-	WKL_TRY(wkl_accounts_group(&latency->accounts, latency->model, latency->options->by));
+	WKL_TRY(wkl_accounts_group(&latency->accounts, latency->threads, latency->options->by));
 	wkl_accounts_find_percentiles(&latency->accounts.threads, latency->run->request->pool);
 	WKL_FOR_EACH (account, &latency->accounts.threads) {
 		if (!account->present)
 			continue;
 
-		const struct wkl_thread *thread =
-			&latency->model->threads.items[account->representative];
+		const struct wkl_thread *thread = &latency->threads[account->representative];
 		union wkl_cell *row = wkl_ranking_add(&ranking);
 
 		WKL_TRY_ALLOC(row);
 		fill_thread_row(row, account, thread,
-				!wkl_trace_host_facts(latency->run->trace, thread->host).per_task);
+				!latency->graph && !host_facts(latency, thread->host).per_task);
 		row[THREAD_ID].integer = account->representative;
 		blank_what_varies(row, latency->options->by);
 		if (latency->options->errors)
@@ -319,8 +328,8 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 
 struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 {
-	const struct wkl_trace *trace = latency->run->trace;
-	const struct wkl_hosts *hosts = &trace->source->hosts;
+	const struct wkl_hosts *hosts =
+		latency->graph ? &latency->graph->hosts : &latency->run->trace->source->hosts;
 	WKL_AUTO_CLEAR(wkl_ranking)
 	struct wkl_ranking ranking = {
 		.table = { .name = "cpus", .columns = cpu_columns, .column_count = CPU_COLUMNS }
@@ -333,7 +342,7 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 	for (size_t cpu = 0; cpu < latency->accounts.cpus.count; cpu++) {
 		const struct wkl_account *account = &latency->accounts.cpus.items[cpu];
 		unsigned host = wkl_host_of_cpu(hosts, (int)cpu);
-		struct wkl_host_facts facts = wkl_trace_host_facts(trace, host);
+		struct wkl_host_facts facts = host_facts(latency, host);
 		int64_t span = wkl_window_overlap(latency->run->window, facts.start, facts.end);
 		union wkl_cell *row = wkl_ranking_add(&ranking);
 
@@ -344,6 +353,9 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 		row[IDLE].integer = account->idle;
 		row[CPU_UNKNOWN].integer =
 			MAX(span - account->idle - account->times[WKL_STATE_RUNNING], 0);
+		fill_delays(row + CPU_DELAYS, &account->delays);
+		if (latency->graph)
+			continue;
 		if (facts.kinds & WKL_INTERRUPT_KINDS)
 			row[INTERRUPTS].integer = account->interrupts;
 		row[SWITCHES].integer = account->voluntary;
@@ -352,7 +364,6 @@ struct wkl_error *wkl_latency_write_cpus(struct wkl_latency *latency)
 			cpu < latency->accounts.history.cpus.count
 				? latency->accounts.history.cpus.items[cpu].longest_queue
 				: 0;
-		fill_delays(row + CPU_DELAYS, &account->delays);
 	}
 	WKL_TRY(find_sort_column(latency->options, &sort));
 	return wkl_ranking_write(&ranking, sort, CPU + 1,

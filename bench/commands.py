@@ -53,6 +53,8 @@ COMMANDS = [
     Command("latency --intervals", memory_share=0.10),
     Command("why", reads_graphs=True, served=True, memory_share=0.35),
     Command("why --thread THREAD", reads_graphs=True, served=True, memory_share=0.35),
+    Command("why --thread THREAD --what-if cause:work=50%", reads_graphs=True),
+    Command("why --thread THREAD --gains", reads_graphs=True),
     Command("why --folded", (), reads_graphs=True, memory_share=0.35),
     Command("why --span wait", more="--rule SPAN", reads_graphs=True, memory_share=0.35),
     Command("spans --list", more="--top 0 --rule SPAN", reads_graphs=True),

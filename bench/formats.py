@@ -97,6 +97,22 @@ def ctf_start(large: Path, folder: Path) -> Path:
     return folder
 
 
+def archive(member: Path, path: Path) -> Path:
+    run(["tar", "--zstd", "-cf", str(path), "-C", str(member.parent), member.name])
+    return path
+
+
+def perfetto_start(large: Path, folder: Path) -> Path:
+    """The packets in the first seventh."""
+    whole, end = large.read_bytes(), 0
+    while end < len(whole) // 7:
+        last = next(at for at in range(end + 1, len(whole)) if whole[at] < 0x80)
+        size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(whole[end + 1:last + 1]))
+        end = last + 1 + size
+    (folder / large.name).write_bytes(whole[:end])
+    return folder / large.name
+
+
 def dat_start(large: Path, path: Path) -> Path:
     run(["trace-cmd", "split", "-i", str(large), "-o", str(path), "-e", str(EVENTS)])
     return path.with_name(path.name + ".1")
@@ -120,6 +136,8 @@ def traces(program: Path, large: Path, folder: Path) -> list[Input]:
         form("perf -z", perf_compressed(data, folder / "compressed.data")),
         form(".zst", write(folder / "perf.data.zst", "zstd", "-c", data), "perf -z"),
         form(".gz", write(folder / "perf.data.gz", "gzip", "-c", data), ".zst"),
+        form(".tar.zst", archive(data, folder / "perf.tar.zst"), ".zst"),
+        survey(program, "Perfetto", perfetto_start(large / "perfetto.pftrace", folder), "perf"),
         survey(program, "CTF", ctf_start(large / "lttng-large", folder / "ctf"), "perf"),
         survey(program, "trace.dat", dat, "perf"),
         survey(program, "its text", text, "trace.dat"),

@@ -288,9 +288,6 @@ struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_wa
 	explanation->helpers = party_of(&explainer, HELPERS);
 	if (explanation->helpers.time < finding->blocking / 2)
 		explanation->helpers = (struct wkl_party){ 0 };
-	if (options && (finding->cause == WKL_CAUSE_WORK || finding->cause == WKL_CAUSE_SLEEP))
-		explanation->pipe_reader =
-			find_pipe_reader(waits, explanation->waiters.thread, options);
 	explanation->served = party_of(&explainer, SERVED);
 	explanation->place = place_of(&explainer, PLACES);
 	for (size_t i = 0; i < QUESTION_COUNT; i++)
@@ -304,7 +301,9 @@ struct explaining {
 	struct wkl_waits *waits;
 	const struct wkl_finding_options *options;
 	struct wkl_explained_finding *rows;
-	atomic_bool damaged, out_of_memory;
+	/** Twins of the graph that no worker uses. A new one costs as much as there are threads. */
+	GAsyncQueue *twins;
+	atomic_bool out_of_memory;
 };
 
 static void explain_cpu_holders(void *context, size_t index)
@@ -317,7 +316,8 @@ static void explain_cpu_holders(void *context, size_t index)
 	    waits->targets.items[row->finding->target].kind != WKL_TARGET_POOL)
 		return;
 
-	struct wkl_graph *twin = wkl_graph_twin(waits->graph);
+	struct wkl_graph *twin =
+		g_async_queue_try_pop(explaining->twins) ?: wkl_graph_twin(waits->graph);
 	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
 	uint32_t waiter = row->explanation.waiters.thread;
 
@@ -325,26 +325,39 @@ static void explain_cpu_holders(void *context, size_t index)
 		waiter != WKL_IDLE && wkl_waits_beside_idle_cpu(twin, waiter, explaining->options);
 	if (!wkl_find_finding_holds(waits, twin, explaining->options, row->finding,
 				    shares_of(explaining->findings, row->finding), &holds) ||
-	    !explain_holds(waits, &holds, &row->explanation) || twin->out_of_memory)
+	    !explain_holds(waits, &holds, &row->explanation))
 		explaining->out_of_memory = true;
-	if (twin->damaged)
-		explaining->damaged = true;
-	wkl_graph_free(twin);
+	g_async_queue_push(explaining->twins, twin);
 }
 
 struct wkl_error *wkl_explain_each(const struct wkl_findings *findings, struct wkl_waits *waits,
 				   const struct wkl_finding_options *options,
 				   struct wkl_explained_finding *rows, size_t count)
 {
-	struct explaining explaining = {
-		.findings = findings, .waits = waits, .options = options, .rows = rows
-	};
+	g_autoptr(GAsyncQueue) twins = g_async_queue_new();
+	struct explaining explaining = { .findings = findings,
+					 .waits = waits,
+					 .options = options,
+					 .rows = rows,
+					 .twins = twins };
+	// By thread, its reader plus one: one thread may be the waiter of very many findings.
+	WKL_AUTO_CLEAR(wkl_map) struct wkl_map readers = { 0 };
 
-	for (size_t i = 0; i < count; i++)
-		WKL_TRY(wkl_explain(findings, waits, options, rows[i].finding,
-				    &rows[i].explanation));
+	for (struct wkl_explained_finding *row = rows; row < rows + count; row++) {
+		WKL_TRY(wkl_explain(findings, waits, options, row->finding, &row->explanation));
+		if (row->finding->cause != WKL_CAUSE_WORK && row->finding->cause != WKL_CAUSE_SLEEP)
+			continue;
+
+		uint32_t writer = row->explanation.waiters.thread;
+
+		WKL_TRY_ALLOC(wkl_map_get(&readers, writer) ||
+			      wkl_map_put(&readers, writer,
+					  find_pipe_reader(waits, writer, options) + 1));
+		row->explanation.pipe_reader = wkl_map_get(&readers, writer) - 1;
+	}
 	wkl_pool_for_each(options->pool, count, explain_cpu_holders, &explaining);
-	waits->graph->damaged |= explaining.damaged;
+	for (struct wkl_graph *twin; (twin = g_async_queue_try_pop(twins));)
+		wkl_graph_free_twin(waits->graph, twin);
 	WKL_TRY_ALLOC(!explaining.out_of_memory);
 	return NULL;
 }

@@ -497,6 +497,16 @@ def test_a_trace_that_is_replaced_is_not_mixed_in(wakeline, recorded, tmp_path):
         assert "has changed" in viewer("report", name="latency", status=422)["error"]
 
 
+def test_the_summary_is_the_same_for_any_number_of_jobs(wakeline, recorded):
+    def look(jobs):
+        trace = recorded / "perf/messaging-lost.data"
+        with serving(wakeline, trace, "--cache", "never", "--jobs", jobs) as viewer:
+            bars = viewer("bars", rows=list(viewer.rows), width=300, **viewer.whole)
+            return viewer.trace, viewer("overview", width=2000), bars
+
+    assert look("1") == look("7")
+
+
 def test_the_cached_summary_is_used_and_disposable(wakeline, busy):
     def look():
         with serving(wakeline, busy[0], "--cache", "always") as viewer:

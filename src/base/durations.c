@@ -1,6 +1,8 @@
 #include "base/durations.h"
 
 #define BUCKET_BITS 11
+/* Enough to be worth clearing all buckets. */
+#define MANY (1 << (BUCKET_BITS - 2))
 #define SORT_BELOW 24
 #define FEWEST_FOR_BOUNDS 5
 
@@ -39,7 +41,7 @@ WKL_HOT uint32_t magnitude_bucket(uint32_t value)
 
 static uint32_t select_small(uint32_t *values, size_t count, size_t rank)
 {
-	if (count >= 1 << (BUCKET_BITS - 2))
+	if (count >= MANY)
 		NARROW(values, count, rank, 1 << BUCKET_BITS, magnitude_bucket(value));
 	while (count >= SORT_BELOW) {
 		uint32_t differing = 0;
@@ -62,6 +64,32 @@ static uint32_t select_small(uint32_t *values, size_t count, size_t rank)
 		values[place] = value;
 	}
 	return values[rank];
+}
+
+/*
+ * Moves to the front the values of the buckets that hold the ranks from @p low to @p high, so that
+ * each of those ranks is found among few. Returns how many they are, and sets how many are smaller.
+ */
+static size_t gather_ranks(uint32_t *values, size_t count, size_t low, size_t high, size_t *smaller)
+{
+	uint32_t sizes[1 << BUCKET_BITS] = { 0 }, first = 0, last;
+	size_t kept = 0, reached;
+
+	for (size_t i = 0; i < count; i++)
+		sizes[magnitude_bucket(values[i])]++;
+	for (*smaller = 0; *smaller + sizes[first] <= low; first++)
+		*smaller += sizes[first];
+	for (last = first, reached = *smaller + sizes[first]; reached <= high;)
+		reached += sizes[++last];
+	for (size_t i = 0; i < count; i++) {
+		uint32_t value = values[i];
+
+		if (magnitude_bucket(value) - first <= last - first) {
+			values[i] = values[kept];
+			values[kept++] = value;
+		}
+	}
+	return kept;
 }
 
 static int compare_large(const void *left, const void *right)
@@ -97,9 +125,16 @@ double wkl_durations_percentile_error(struct wkl_durations *durations, unsigned 
 	if (count < FEWEST_FOR_BOUNDS)
 		return NAN;
 
-	int64_t middle = wkl_durations_select(durations, rank);
-	int64_t low = wkl_durations_select(durations, rank - MIN(reach, rank));
-	int64_t high = wkl_durations_select(durations, MIN(rank + reach, count - 1));
+	size_t first = rank - MIN(reach, rank), last = MIN(rank + reach, count - 1), smaller = 0;
+	struct wkl_durations near = *durations;
+
+	if (count >= MANY && last < near.small.count)
+		near.small.count =
+			gather_ranks(near.small.items, near.small.count, first, last, &smaller);
+
+	int64_t middle = wkl_durations_select(&near, rank - smaller);
+	int64_t low = wkl_durations_select(&near, first - smaller);
+	int64_t high = wkl_durations_select(&near, last - smaller);
 
 	return (double)MAX(middle - low, high - middle) / 2;
 }

@@ -119,7 +119,7 @@ static struct wkl_error *list_candidates(const struct search *search, const char
 
 		g_string_append_printf(
 			list, "%s%s (%s, ", i ? "; " : "",
-			wkl_thread_selector_words(search->graph, candidate->thread).text,
+			wkl_thread_id_words(&search->graph->threads[candidate->thread]).text,
 			wkl_graph_identity(search->graph, candidate->thread).name ?: "no name");
 		if (thread->pid != WKL_NO_ID)
 			g_string_append_printf(list, "pid %" PRId32 ", ", thread->pid);

@@ -23,18 +23,6 @@ struct wkl_thread_id wkl_thread_id_words(const struct wkl_graph_thread *thread)
 	return id;
 }
 
-struct wkl_thread_id wkl_thread_selector_words(const struct wkl_graph *graph, uint32_t thread)
-{
-	struct wkl_thread_id words = wkl_thread_id_words(&graph->threads[thread]);
-
-	for (size_t i = 0; i < graph->thread_count && !strchr(words.text, '#'); i++)
-		if (graph->threads[i].incarnation &&
-		    graph->threads[i].host == graph->threads[thread].host &&
-		    graph->threads[i].tid == graph->threads[thread].tid)
-			g_strlcat(words.text, "#1", sizeof(words.text));
-	return words;
-}
-
 struct wkl_who wkl_who(struct wkl_graph *graph, uint32_t thread)
 {
 	return wkl_who_as(graph, thread, graph->threads[thread].name);

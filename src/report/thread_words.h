@@ -13,8 +13,6 @@ struct wkl_thread_id {
 /** The tid as `--thread` takes it: after "HOST/" if there are several, and with "#1", "#2" and so
  * on if several threads had it. */
 struct wkl_thread_id wkl_thread_id_words(const struct wkl_graph_thread *thread);
-/** What --thread takes for this thread alone: TID#1 for the first of several with its tid. */
-struct wkl_thread_id wkl_thread_selector_words(const struct wkl_graph *graph, uint32_t thread);
 
 /** Big enough for a name, which is cut if it is longer than any real one, and an id. */
 struct wkl_who {

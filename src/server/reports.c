@@ -234,7 +234,7 @@ struct wkl_error *wkl_write_verdict(struct wkl_answer *answer, const char *key,
 	WKL_TRY(set_window(call, explained.window));
 	if (follows_path)
 		WKL_TRY(wkl_call_set(call, "thread",
-				     wkl_thread_selector_words(graph, explained.thread).text));
+				     wkl_thread_id_words(&graph->threads[explained.thread]).text));
 	return write_parts(answer, key, &offers[0], call, follows_path,
 			   (struct wkl_table_order){ 0 });
 }

@@ -67,12 +67,7 @@ static void write_thread(struct wkl_json *json, const struct wkl_viewer *viewer,
 	if (wkl_map_get(reused, id_key(thread, thread->pid)))
 		wkl_json_integer(json, "process",
 				 (int64_t)wkl_graph_group_key(graph, WKL_BY_PROCESS, row));
-	// The first of these looks at every thread.
-	wkl_json_text(json, "selector",
-		      (wkl_map_get(reused, id_key(thread, thread->tid))
-			       ? wkl_thread_selector_words(graph, row)
-			       : wkl_thread_id_words(thread))
-			      .text);
+	wkl_json_text(json, "selector", wkl_thread_id_words(thread).text);
 	if (thread->born != WKL_NO_TIME) {
 		wkl_json_integer(json, "born", thread->born - graph->start);
 		wkl_json_integer(json, "died", thread->died - graph->start);

@@ -35,6 +35,16 @@ static int compare(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+/* Half the wider way to the values that lie two binomial deviations from the rank. */
+static double expected_error(const int64_t *sorted, size_t count, size_t rank, unsigned percent)
+{
+	size_t reach = MAX((size_t)ceil(sqrt((double)count * percent * (100 - percent)) / 50), 2);
+	int64_t below = sorted[rank] - sorted[rank - MIN(reach, rank)];
+	int64_t above = sorted[MIN(rank + reach, count - 1)] - sorted[rank];
+
+	return (double)MAX(below, above) / 2;
+}
+
 static void check(GRand *chance, enum shape shape, size_t count)
 {
 	g_autofree int64_t *sorted = g_new(int64_t, count);
@@ -57,6 +67,9 @@ static void check(GRand *chance, enum shape shape, size_t count)
 		while (covered * 100 < percent * count)
 			covered++;
 		assert_int_equal(wkl_durations_percentile(all, percent), sorted[covered - 1]);
+		if (count >= 5)
+			assert_true(wkl_durations_percentile_error(all, percent) ==
+				    expected_error(sorted, count, covered - 1, percent));
 	}
 	wkl_durations_clear(all);
 	wkl_durations_clear(&halves[1]);

@@ -307,7 +307,7 @@ static char *next_command(const struct report *report, const struct wkl_explaine
 {
 	return wkl_suggest_command(
 		report->run, "why",
-		wkl_thread_selector_words(report->waits.graph, row->explanation.waiters.thread)
+		wkl_thread_id_words(&report->waits.graph->threads[row->explanation.waiters.thread])
 			.text);
 }
 

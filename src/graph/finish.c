@@ -1,6 +1,7 @@
 /* Ends the building of a graph: takes over the threads, and sorts and indexes the chunks. */
 
 #include "base/map.h"
+#include "base/runs.h"
 #include "graph/builder.h"
 
 static uint32_t index_of(const struct wkl_text *text)
@@ -102,25 +103,23 @@ static bool finish_timelines(struct wkl_graph_builder *builder, struct wkl_model
 	return index_part(store, WKL_TIMELINE_PART);
 }
 
-static int compare_links(const void *a, const void *b, G_GNUC_UNUSED void *unused)
+static bool starts_earlier(const struct wkl_link *a, const struct wkl_link *b)
 {
-	const struct wkl_link *x = a, *y = b;
-
-	return WKL_COMPARE(x->from_time, y->from_time);
+	return a->from_time < b->from_time;
 }
+
+WKL_DEFINE_RUN_SORT(sort_links, struct wkl_link, starts_earlier)
 
 /* Encodes the layer again with its overtaken links in their places. */
 static bool merge_overtaken(struct wkl_graph_builder *builder, unsigned layer)
 {
-	const struct wkl_link *late = builder->overtaken[layer].items;
+	struct wkl_link *late = builder->overtaken[layer].items;
 	size_t count = builder->overtaken[layer].count;
 	const struct wkl_link *end = late + count;
 	struct wkl_graph_store old = *builder->store;
 
-	if (count > INT_MAX)
+	if (!sort_links(late, count))
 		return false;
-	// Unlike qsort, this sort is stable.
-	g_qsort_with_data(late, (int)count, sizeof(*late), compare_links, NULL);
 	builder->store->parts[layer] = (struct wkl_graph_part){ 0 };
 	builder->layers[layer].time = WKL_NO_TIME;
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/runs.h"
+
 #define MODIFIERS "ukhIGHpPSDWe"
 #define MOST_PRECISE 3
 
@@ -440,26 +442,29 @@ static const struct wkl_pmu *group_key(const struct wkl_live_event *event)
 		       : NULL;
 }
 
-static int compare_group_keys(const void *a, const void *b, G_GNUC_UNUSED void *data)
+static bool has_earlier_group(const struct wkl_live_event *a, const struct wkl_live_event *b)
 {
 	const struct wkl_pmu *first = group_key(a), *second = group_key(b);
 
-	return strverscmp(first ? first->name : "", second ? second->name : "");
+	return strverscmp(first ? first->name : "", second ? second->name : "") < 0;
 }
 
+WKL_DEFINE_RUN_SORT(sort_by_group, struct wkl_live_event, has_earlier_group)
+
 /** Makes the events from @p first on into a group for each PMU among them. */
-static void form_groups(struct wkl_live_events *events, size_t first)
+static struct wkl_error *form_groups(struct wkl_live_events *events, size_t first)
 {
 	struct wkl_live_event *members = wkl_live_event_at(events, first);
 	size_t count = count_events(events) - first;
 
-	g_qsort_with_data(members, (int)count, sizeof(*members), compare_group_keys, NULL);
+	WKL_TRY_ALLOC(sort_by_group(members, count));
 	for (size_t i = 1; i < count; i++) {
 		members[i].follows = group_key(&members[i]) == group_key(&members[i - 1]);
 		// The kernel takes these from a leader only.
 		members[i].attr.pinned &= !members[i].follows;
 		members[i].attr.exclusive &= !members[i].follows;
 	}
+	return NULL;
 }
 
 static struct wkl_error *parse_group(struct wkl_live_events *events, const char **text)
@@ -481,9 +486,8 @@ static struct wkl_error *parse_group(struct wkl_live_events *events, const char 
 		++*text;
 		WKL_TRY(parse_event(events, text, modifiers));
 	} while (**text == ',');
-	form_groups(events, first);
 	*text = end + strlen(modifiers);
-	return NULL;
+	return form_groups(events, first);
 }
 
 struct wkl_error *wkl_live_events_parse(struct wkl_live_events *events, const char *text)

@@ -28,7 +28,7 @@ struct wkl_query;
 struct wkl_report;
 struct wkl_result;
 
-/** Of the library in use, such as "0.1.0". */
+/** Of the library in use, such as "0.2.0". */
 const char *wkl_version(void);
 
 /* Errors */

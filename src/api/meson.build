@@ -15,7 +15,7 @@ if not get_option('python')
     dependencies: core,
     link_args: '-Wl,--version-script=' + version_script,
     link_depends: version_script,
-    version: '0.1.0',
+    version: meson.project_version(),
     install: true,
   )
   install_headers('../../include/wakeline.h')

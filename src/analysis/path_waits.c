@@ -138,6 +138,12 @@ struct wkl_error *wkl_path_follow(struct wkl_graph *graph, const struct wkl_path
 	return wkl_path_walk_legs(graph, request->thread, request->window, walk, path);
 }
 
+void wkl_path_release_threads(struct wkl_graph *graph, const struct wkl_path *path)
+{
+	WKL_FOR_EACH (link, &path->waits)
+		wkl_graph_release_intervals(graph, link->thread);
+}
+
 struct wkl_error *wkl_waits_find_for_paths(struct wkl_graph *graph,
 					   struct wkl_stack_resolver *resolver,
 					   const struct wkl_path_request *requests, size_t count,
@@ -156,6 +162,7 @@ struct wkl_error *wkl_waits_find_for_paths(struct wkl_graph *graph,
 		WKL_TRY(wkl_path_follow(graph, &requests[i], walk, path));
 		WKL_FOR_EACH (link, &path->waits)
 			marked[link->thread] = true;
+		wkl_path_release_threads(graph, path);
 		hull.from = MIN(hull.from, window.from);
 		hull.to = MAX(hull.to, window.to);
 	}

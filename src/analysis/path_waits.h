@@ -23,6 +23,8 @@ struct wkl_path_request wkl_span_path_request(const struct wkl_span *span,
 /** A thread's path over exactly the time of one of its requests is that request's, too. */
 struct wkl_error *wkl_path_follow(struct wkl_graph *graph, const struct wkl_path_request *request,
 				  enum wkl_walk walk, struct wkl_path *path);
+/** Frees what reading the path's threads took. The next of many paths is mostly elsewhere. */
+void wkl_path_release_threads(struct wkl_graph *graph, const struct wkl_path *path);
 
 /**
  * Finds the waits that bear on one or more paths, and walks the first into @p path. That then

@@ -337,6 +337,8 @@ struct wkl_error *wkl_replay_run(struct wkl_replay *replay)
 	const struct wkl_plan *plan = replay->plan;
 
 	replay->steps.count = 0;
+	WKL_TRY_ALLOC(wkl_array_reserve(&replay->steps, plan->steps.count));
+	wkl_use_huge_pages(replay->steps.items, plan->steps.count * sizeof(*replay->steps.items));
 	WKL_TRY_ALLOC(wkl_array_extend(&replay->steps, plan->steps.count));
 
 	WKL_AUTO_CLEAR(player)

@@ -426,6 +426,8 @@ struct wkl_error *wkl_plan_make(struct wkl_plan *plan, struct wkl_waits *waits,
 		wkl_array_append(&planner.points, (struct wkl_point){ .thread = UINT32_MAX }) &&
 		wkl_array_reserve(&plan->steps, 2 * waits->count + planner.points.count) &&
 		wkl_array_extend(&plan->steps, WKL_ORIGIN + 1));
+	// A replay goes along all threads' steps at once, each in a page of its own.
+	wkl_use_huge_pages(plan->steps.items, plan->steps.capacity * sizeof(*plan->steps.items));
 	WKL_FOR_EACH (step, &plan->steps)
 		*step = (struct wkl_step){ .end = options->window.from,
 					   .kind = WKL_STEP_MILESTONE };

@@ -153,6 +153,7 @@ struct wkl_error *wkl_spans_compare(struct wkl_graph *graph, struct wkl_stack_re
 		WKL_TRY(wkl_path_causes_add(causes, &path, i >= slow));
 		if (i < slow)
 			WKL_TRY(add_queueings(&queues, causes, &path));
+		wkl_path_release_threads(graph, &path);
 	}
 	WKL_TRY(wkl_path_summary_make(summary, causes, choice->by, requests->thread));
 	return find_holders(&queues, summary);

@@ -4,6 +4,15 @@
 
 #define HUGE_PAGE_SIZE ((size_t)2 << 20)
 
+void wkl_use_huge_pages(void *bytes, size_t size)
+{
+	size_t skipped = -(uintptr_t)bytes % HUGE_PAGE_SIZE;
+
+	if (size > skipped + HUGE_PAGE_SIZE)
+		madvise((uint8_t *)bytes + skipped, (size - skipped) & -HUGE_PAGE_SIZE,
+			MADV_HUGEPAGE);
+}
+
 void *wkl_slabs_take(struct wkl_slabs *slabs, size_t size)
 {
 	size = (size + 7) & ~(size_t)7;
@@ -16,8 +25,7 @@ void *wkl_slabs_take(struct wkl_slabs *slabs, size_t size)
 
 		if (!slab)
 			return NULL;
-		if (room > HUGE_PAGE_SIZE)
-			madvise(slab, room, MADV_HUGEPAGE);
+		wkl_use_huge_pages(slab, room);
 		slabs->list.items[slabs->list.count++] = slabs->next = slab;
 		slabs->left = room;
 		slabs->total += room;

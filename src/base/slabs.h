@@ -19,3 +19,6 @@ struct wkl_slabs {
 /** Returns @p size bytes aligned to 8, or NULL if memory ran out. */
 void *wkl_slabs_take(struct wkl_slabs *slabs, size_t size);
 void wkl_slabs_clear(struct wkl_slabs *slabs);
+
+/** Asks for huge pages in any memory that is about to be filled, if it is larger than one. */
+void wkl_use_huge_pages(void *bytes, size_t size);

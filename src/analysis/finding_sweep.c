@@ -552,7 +552,7 @@ static struct wkl_activity activity_at_cut(struct sweep *sweep, uint32_t thread,
 static bool enter_stretch(struct sweep *sweep)
 {
 	size_t count = sweep->waits->threads.count;
-	g_autofree struct wkl_activity *activities = g_try_new(struct wkl_activity, count);
+	g_autofree struct wkl_activity *activities = g_try_new0(struct wkl_activity, count);
 	struct turn *turns = sweep->heap.items;
 
 	if (!activities)

@@ -363,17 +363,19 @@ static uint32_t handed_over(const struct finder *finder, uint32_t thread,
 
 /* What one waker has to add to one suspect. */
 struct tally {
-	struct suspect *suspect;
+	uint32_t suspect;
 	uint32_t hand_overs, among_peers, broadcasts;
 };
 
-static void add_tally(const struct tally *tally)
+static void add_tally(struct finder *finder, const struct tally *tally)
 {
-	if (!tally->suspect)
+	struct suspect *suspect = &finder->suspects.items[tally->suspect];
+
+	if (!tally->hand_overs)
 		return;
-	tally->suspect->hand_overs += tally->hand_overs;
-	tally->suspect->among_peers += tally->among_peers;
-	tally->suspect->broadcasts += tally->broadcasts;
+	suspect->hand_overs += tally->hand_overs;
+	suspect->among_peers += tally->among_peers;
+	suspect->broadcasts += tally->broadcasts;
 }
 
 /* Goes through the waits that one thread ended, in bursts that are short beside those waits. */
@@ -391,13 +393,12 @@ static void count_hand_overs(struct wkl_waits *waits, void *context, uint32_t wa
 		uint32_t place = waits->threads.items[reply->waiter].traits & WKL_HAS_HAND_OVERS
 					 ? handed_over(finder, reply->waiter, wait)
 					 : 0;
-		struct suspect *suspect = &finder->suspects.items[place];
 
 		if (!place)
 			continue;
-		if (suspect != tally.suspect) {
-			add_tally(&tally);
-			tally = (struct tally){ .suspect = suspect };
+		if (place != tally.suspect) {
+			add_tally(finder, &tally);
+			tally = (struct tally){ .suspect = place };
 		}
 		if (!first || wait->start >= first->end ||
 		    wait->end - first->end > wkl_wait_length(wait) / WKL_BRIEF_DIVISOR) {
@@ -408,10 +409,10 @@ static void count_hand_overs(struct wkl_waits *waits, void *context, uint32_t wa
 		tally.among_peers +=
 			wkl_pool_of(waits, reply->waiter) == wkl_pool_of(waits, waker) ||
 			wkl_wait_names(waits, wait, WKL_NAMES_LOCK);
-		if (++burst > 1 && burst + 1 == suspect->members)
+		if (++burst > 1 && burst + 1 == finder->suspects.items[place].members)
 			tally.broadcasts += burst;
 	}
-	add_tally(&tally);
+	add_tally(finder, &tally);
 }
 
 /* Peers that only ever get it from others are clients, on one condition variable with a server. */

@@ -69,7 +69,8 @@ static struct wkl_graph *graph_of(const struct scene *scene)
 {
 	struct wkl_source source = { .end = END * MS, .facts.cpu_count = 2 };
 	struct wkl_batch batch = { .intervals = { .items = scene->intervals,
-						  .count = scene->count } };
+						  .count = scene->count },
+				   .thread_count = THREAD_COUNT };
 	WKL_AUTO(wkl_graph_builder)
 	struct wkl_graph_builder *builder =
 		wkl_graph_builder_new(&source, &(struct wkl_survey){ 0 }, WKL_TIMELINES);

@@ -46,6 +46,23 @@ def test_a_stopped_server_is_the_cause_and_not_who_lets_it_go_on(
     assert "was stopped for" in verdict and words in verdict
 
 
+def test_two_stopped_processes_are_two_findings(wakeline, tmp_path):
+    program = Program()
+    stop = Sleep("do_signal_stop get_signal | serve main")
+
+    def limiter():
+        while True:
+            yield nap(200 * MS)
+            program.rouse(A)
+            program.rouse(B)
+
+    program.start("first", forever(100, stop), pid=None)
+    program.start("second", forever(100, stop), pid=None)
+    program.start("limiter", limiter(), pid=None)
+    rows = findings(wakeline, program, tmp_path)
+    assert sorted(row["comm"] for row in rows if row["cause"] == "stopped") == ["first", "second"]
+
+
 def pausing(lengths):
     for length in lengths:
         yield nap(length * MS, "try_again")

@@ -36,8 +36,9 @@ SCHEDULER = [
                  "process_exit")
 ]
 INTERRUPTS = ["softirq_entry", "softirq_exit", "hrtimer_expire_entry", "hrtimer_expire_exit"]
-# A recorder empties all buffers whenever one has filled.
-EVENTS_A_ROUND = 100_000
+# A recorder empties all buffers whenever one has filled. This is about as in a recording of 32
+# CPUs; far longer rounds would slow perf's sorting down.
+EVENTS_A_ROUND = 10_000
 CTF_PACKET, CTF_EXTENDED = 1 << 20, 31
 # A record of either format holds so many bits of time. A longer step needs a longer record.
 STEP_BITS = 27

@@ -227,7 +227,7 @@ static bool add_step(struct wkl_contention *contention, int64_t time, int change
 static bool count_waiters(struct wkl_contention *contention)
 {
 	size_t count = contention->waits.count;
-	g_autofree int64_t *ends = g_try_new(int64_t, count);
+	g_autofree int64_t *ends = wkl_try_new(int64_t, count);
 	const struct wkl_item *waits = contention->waits.items;
 
 	if (!ends)

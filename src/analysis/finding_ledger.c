@@ -74,7 +74,7 @@ static void add_finding(struct wkl_finding *sum, const struct wkl_finding *part)
 bool wkl_ledger_add_stretch(struct wkl_ledger *ledger, const struct wkl_findings *part, int64_t end)
 {
 	struct wkl_findings *all = &ledger->findings;
-	g_autofree uint32_t *places = g_try_new0(uint32_t, part->list.count);
+	g_autofree uint32_t *places = wkl_try_new0(uint32_t, part->list.count);
 
 	if (!places)
 		return false;

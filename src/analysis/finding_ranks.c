@@ -50,7 +50,7 @@ static uint64_t family_of(const struct wkl_finding *finding, const struct wkl_wa
 static struct wkl_error *pass_blame_on(struct wkl_findings *findings, const struct wkl_waits *waits)
 {
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map places = { 0 };
-	g_autofree double *holding = g_try_new0(double, findings->list.count);
+	g_autofree double *holding = wkl_try_new0(double, findings->list.count);
 	struct wkl_finding *list = findings->list.items;
 
 	WKL_TRY_ALLOC(holding);

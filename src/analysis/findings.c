@@ -106,7 +106,7 @@ struct wkl_error *wkl_findings_find(struct wkl_waits *waits,
 	if (!options->chosen && !options->by_thread)
 		WKL_TRY(wkl_command_find(waits, options->from, options->to, &sweeps.command));
 	wkl_graph_release_timelines(waits->graph);
-	WKL_TRY_ALLOC(sweeps.ledgers = g_try_new0(struct wkl_ledger, sweeps.count + 1));
+	WKL_TRY_ALLOC(sweeps.ledgers = wkl_try_new0(struct wkl_ledger, sweeps.count + 1));
 	wkl_waits_share(waits, sweeps.count, runs, sweep_stretch, &sweeps);
 	WKL_TRY_ALLOC(!waits->failed && wkl_ledger_open(&ledger));
 	for (size_t i = 0; i < sweeps.count; i++)

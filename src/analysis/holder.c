@@ -400,7 +400,7 @@ bool wkl_find_longest_holds(struct wkl_holder_finder *finder, struct wkl_cpu_wai
 	if (!count)
 		return true;
 
-	g_autofree struct member *members = g_try_new(struct member, count);
+	g_autofree struct member *members = wkl_try_new(struct member, count);
 	WKL_AUTO_CLEAR(group) struct group group = { .finder = finder };
 	size_t most = (size_t)sqrt((double)count);
 

@@ -291,7 +291,7 @@ static bool trace(struct tracer *tracer, size_t first, size_t end)
 
 uint32_t *wkl_path_causes_join(struct wkl_path_causes *causes, const struct wkl_path_causes *part)
 {
-	g_autofree uint32_t *places = g_try_new(uint32_t, part->reasons.count + 1);
+	g_autofree uint32_t *places = wkl_try_new(uint32_t, part->reasons.count + 1);
 
 	for (size_t i = 0; places && i < part->reasons.count; i++) {
 		const struct wkl_reason *reason = &part->reasons.items[i];

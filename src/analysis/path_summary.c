@@ -133,7 +133,7 @@ struct wkl_error *wkl_path_summary_add_speeds(struct wkl_path_summary *summary,
 	if (!annotations->has_work)
 		return NULL;
 
-	g_autofree struct wkl_work *sums = g_try_new0(struct wkl_work, summary->groups.count);
+	g_autofree struct wkl_work *sums = wkl_try_new0(struct wkl_work, summary->groups.count);
 
 	WKL_TRY_ALLOC(sums);
 	for (size_t thread = 0; thread < annotations->work.count; thread++)

@@ -43,7 +43,7 @@ static bool is_reaping(const struct wkl_plan *plan, const struct wkl_step *step)
 /* Of several wakings by one child, such as that which ends a vfork, the last is its exit. */
 static bool find_events(struct wkl_plan *plan, struct events *events)
 {
-	g_autofree uint32_t *reapings = g_try_new0(uint32_t, plan->threads.count);
+	g_autofree uint32_t *reapings = wkl_try_new0(uint32_t, plan->threads.count);
 	struct wkl_step *steps = plan->steps.items;
 
 	if (!reapings)

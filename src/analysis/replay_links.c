@@ -86,7 +86,7 @@ static uint32_t feeder_of(const struct wkl_plan *plan, const struct wkl_step *st
 static bool link_jobs(struct wkl_plan *plan)
 {
 	const struct wkl_plan_thread *threads = plan->threads.items;
-	g_autofree struct feeding *feedings = g_try_new0(struct feeding, plan->crews.count);
+	g_autofree struct feeding *feedings = wkl_try_new0(struct feeding, plan->crews.count);
 
 	if (!feedings)
 		return false;

@@ -162,7 +162,7 @@ static void add_causes(struct finder *finder)
 /* A span that ends in another thread is taken up there once that has ended the one before. */
 static void add_spans(struct finder *finder, const struct wkl_spans *spans)
 {
-	g_autofree int64_t *busy_until = g_try_new0(int64_t, finder->waits->threads.count);
+	g_autofree int64_t *busy_until = wkl_try_new0(int64_t, finder->waits->threads.count);
 
 	if (!busy_until) {
 		finder->failed = true;
@@ -216,7 +216,7 @@ WKL_DEFINE_ORDER(compare_points, struct wkl_point, WKL_RISING(time) ?: WKL_RISIN
 /* By counting, since most threads' points are then in order already. */
 static bool sort(const struct wkl_points *found, size_t threads, struct wkl_points *points)
 {
-	g_autofree size_t *ends = g_try_new0(size_t, threads + 1);
+	g_autofree size_t *ends = wkl_try_new0(size_t, threads + 1);
 
 	if (!ends || !wkl_array_reserve(points, found->count + 1))
 		return false;

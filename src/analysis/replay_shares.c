@@ -41,7 +41,7 @@ struct runner {
 bool wkl_share_cpus(struct wkl_plan *plan)
 {
 	WKL_AUTO_CLEAR(wkl_agenda) struct wkl_agenda agenda = { 0 };
-	g_autofree struct runner *runners = g_try_new0(struct runner, plan->threads.count);
+	g_autofree struct runner *runners = wkl_try_new0(struct runner, plan->threads.count);
 	struct wkl_step *steps = plan->steps.items, *run;
 	struct clocks clocks = { 0 };
 	int64_t now = plan->options.window.from;

@@ -115,7 +115,7 @@ static struct wkl_error *find_children(struct wkl_requests *requests,
 	if (!replies || replies == count)
 		return NULL;
 
-	g_autofree uint32_t *next = g_try_new(uint32_t, (size_t)count + 1);
+	g_autofree uint32_t *next = wkl_try_new(uint32_t, (size_t)count + 1);
 
 	WKL_TRY_ALLOC(next);
 	for (uint32_t i = 0; i <= count; i++)

@@ -89,7 +89,7 @@ struct wkl_error *wkl_serial_find(struct wkl_serial *serial, struct wkl_graph *g
 {
 	struct bins bins = { .window = path->window,
 			     .width = (path->window.to - path->window.from + BINS - 1) / BINS };
-	g_autofree struct tally *tallies = g_try_new0(struct tally, graph->thread_count);
+	g_autofree struct tally *tallies = wkl_try_new0(struct tally, graph->thread_count);
 	size_t next = 0;
 
 	WKL_TRY_ALLOC(tallies);

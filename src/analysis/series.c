@@ -21,9 +21,9 @@ WKL_HOT uint8_t *encode(uint8_t *out, const struct wkl_item *item, int64_t last_
 /* Most pairs of rows have a few arrows, for which arrays of the usual first size would be waste. */
 static bool start_small(struct wkl_series *series)
 {
-	series->nodes.items = malloc(sizeof(*series->nodes.items));
-	series->offsets.items = malloc(sizeof(*series->offsets.items));
-	series->bytes.items = malloc(2 * ITEM_ROOM);
+	series->nodes.items = wkl_try_malloc(sizeof(*series->nodes.items));
+	series->offsets.items = wkl_try_malloc(sizeof(*series->offsets.items));
+	series->bytes.items = wkl_try_malloc(2 * ITEM_ROOM);
 	if (!series->nodes.items || !series->offsets.items || !series->bytes.items)
 		return false;
 	series->nodes.capacity = series->offsets.capacity = 1;

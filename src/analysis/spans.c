@@ -121,7 +121,7 @@ struct wkl_error *wkl_spans_keep_ranks(struct wkl_spans *spans, size_t *ranks, s
 {
 	unsigned bits = MIN(g_bit_storage(spans->list.count) * 2 / 3, MAX_BUCKET_BITS);
 	size_t buckets = (size_t)64 << bits, passed = 0, dropped = 0, next = 0, kept = 0;
-	g_autofree size_t *sizes = g_try_new0(size_t, buckets);
+	g_autofree size_t *sizes = wkl_try_new0(size_t, buckets);
 
 	WKL_TRY_ALLOC(sizes);
 	WKL_FOR_EACH (span, &spans->list)

@@ -219,7 +219,7 @@ static bool make_room(struct groups *groups)
 
 	for (size_t i = 1; i < count; i++)
 		firsts[i] += firsts[i - 1];
-	return (groups->delays = g_try_new(struct delay, firsts[count - 1] + 1));
+	return (groups->delays = wkl_try_new(struct delay, firsts[count - 1] + 1));
 }
 
 static void list_delays(struct wkl_waits *waits, void *context, uint32_t thread)

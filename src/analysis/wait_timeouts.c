@@ -141,7 +141,7 @@ void wkl_find_timeouts(struct wkl_waits *waits)
 		return;
 
 	const struct wkl_graph_thread *threads = waits->graph->threads;
-	g_autofree bool *has_child = g_try_new0(bool, waits->threads.count);
+	g_autofree bool *has_child = wkl_try_new0(bool, waits->threads.count);
 
 	waits->failed |= !has_child;
 	// Libraries wait for a child in the same way, when they are given a time limit.

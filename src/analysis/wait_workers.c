@@ -28,7 +28,7 @@ static struct wkl_waits *make_twin(struct wkl_waits *waits, pthread_mutex_t *loc
 				 ? wkl_stack_resolver_twin(waits->resolver, twin->graph, lock)
 				 : NULL;
 	twin->target_places = (struct wkl_map){ 0 };
-	twin->hints = g_try_new0(struct wkl_wait_hints, waits->threads.count);
+	twin->hints = wkl_try_new0(struct wkl_wait_hints, waits->threads.count);
 	twin->failed = !twin->hints;
 	return twin;
 }

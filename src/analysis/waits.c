@@ -445,7 +445,7 @@ struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resol
 	for (int cpu = 0; cpu < (int)graph->cpu_count && !waits->has_interruptions; cpu++)
 		waits->has_interruptions = wkl_graph_interruption_before(graph, cpu, INT64_MAX);
 	WKL_TRY(wkl_thread_pools_find(graph, &waits->pools));
-	waits->hints = g_try_new0(struct wkl_wait_hints, graph->thread_count);
+	waits->hints = wkl_try_new0(struct wkl_wait_hints, graph->thread_count);
 	waits->targets.items = wkl_slabs_take(&waits->slabs, sizeof(struct wkl_target));
 	WKL_TRY_ALLOC(wkl_array_extend(&waits->threads, graph->thread_count) && waits->hints &&
 		      waits->targets.items);

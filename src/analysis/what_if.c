@@ -76,7 +76,7 @@ static struct wkl_error *even_out(struct wkl_what_if *what_if, bool every_crew, 
 {
 	const struct wkl_plan *plan = &what_if->plan;
 	double *factors = what_if->played_factors.threads.items;
-	g_autofree struct crew_speed *speeds = g_try_new0(struct crew_speed, plan->crews.count);
+	g_autofree struct crew_speed *speeds = wkl_try_new0(struct crew_speed, plan->crews.count);
 
 	WKL_TRY_ALLOC(speeds);
 	for (size_t i = 0; i < plan->threads.count; i++) {

@@ -49,6 +49,7 @@ struct wkl_error *wkl_query_new(const char *name, struct wkl_query **result)
 	const struct wkl_report *report;
 
 	*result = NULL;
+	WKL_TRY_ALLOC(wkl_has_room(0));
 	WKL_TRY(wkl_error_publish(find_report(name, &report)));
 
 	struct wkl_query *query = *result = g_new0(struct wkl_query, 1);
@@ -83,6 +84,8 @@ void wkl_query_add_trace(struct wkl_query *query, const char *path)
 
 struct wkl_error *wkl_query_set(struct wkl_query *query, const char *name, const char *value)
 {
+	WKL_TRY_ALLOC(wkl_has_room(0));
+
 	const struct wkl_option *option =
 		wkl_call_find_option(query->call, name, &(void *){ NULL });
 
@@ -175,11 +178,12 @@ static struct wkl_error *run_without_signals(struct wkl_query *query, struct wkl
 
 struct wkl_error *wkl_query_run(struct wkl_query *query, struct wkl_result **result)
 {
-	WKL_AUTO(wkl_arrow_table) struct wkl_arrow_table *table = wkl_arrow_table_new();
-
+	*result = NULL;
 	g_ptr_array_set_size(query->notes, 0);
 	g_ptr_array_set_size(query->warnings, 0);
+	WKL_TRY_ALLOC(wkl_has_room(0));
 
+	WKL_AUTO(wkl_arrow_table) struct wkl_arrow_table *table = wkl_arrow_table_new();
 	struct wkl_error *error = run_without_signals(query, table);
 
 	*result = !error || error->kind == WKL_ERROR_THRESHOLD

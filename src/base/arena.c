@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/headroom.h"
+
 #include <stdlib.h>
 
 #define CHUNK_SIZE ((size_t)32 * 1024)
@@ -22,7 +24,8 @@ void *wkl_arena_alloc_slow(struct wkl_arena *arena, size_t size)
 	if (!chunk || chunk->size < size) {
 		// Replacing a spare chunk that is too small keeps reuse from piling chunks up.
 		struct wkl_arena_chunk *rest = chunk ? chunk->next : NULL;
-		struct wkl_arena_chunk *larger = malloc(sizeof(*larger) + MAX(size, CHUNK_SIZE));
+		struct wkl_arena_chunk *larger =
+			wkl_try_malloc(sizeof(*larger) + MAX(size, CHUNK_SIZE));
 
 		if (!larger)
 			return NULL;

@@ -3,11 +3,13 @@
  * Errors are values. A function that can fail returns NULL on success, and each layer on the way
  * up adds what it knows with wkl_error_prefix().
  *
- * Memory whose size the input decides comes from arrays, maps, arenas or g_try_*(), and a lack of
+ * Memory whose size the input decides comes from arrays, maps, arenas or wkl_try_*(), and a lack of
  * it ends as wkl_error_no_memory(). A per-event loop may hold that back in a flag until its batch
- * ends. Small allocations are GLib's, which aborts.
+ * ends. Small allocations are GLib's, which cannot fail: headroom.h keeps room for them.
  */
 #pragma once
+
+#include "base/headroom.h"
 
 #include <glib.h>
 #include <stdarg.h>

@@ -162,7 +162,7 @@ struct wkl_error *wkl_file_load(const struct wkl_file *file, uint64_t offset, ui
 	if (!wkl_file_holds(file, offset, size))
 		return past_end_error(offset, size);
 
-	g_autofree uint8_t *loaded = g_try_malloc(size + 1);
+	g_autofree uint8_t *loaded = wkl_try_malloc(size + 1);
 
 	WKL_TRY_ALLOC(loaded);
 	WKL_TRY(wkl_file_read(file, offset, loaded, size));

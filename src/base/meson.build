@@ -5,6 +5,7 @@ sources += files(
   'durations.c',
   'error.c',
   'file.c',
+  'headroom.c',
   'map.c',
   'number.c',
   'output.c',

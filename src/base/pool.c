@@ -1,5 +1,7 @@
 #include "base/pool.h"
 
+#include "base/headroom.h"
+
 #include <glib.h>
 #include <pthread.h>
 #include <sched.h>
@@ -14,6 +16,11 @@
 #define ENOUGH_WORKERS 3
 /* The usual 8 MiB for each would use up a limit on the address space. */
 #define STACK_SIZE ((size_t)1024 * 1024)
+/*
+ * glibc reserves 64 MiB of address space for a thread's arena, and twice that for a moment. A
+ * worker that lacks it takes a page for each allocation, and its tries make those of others fail.
+ */
+#define ROOM_FOR_WORKER ((size_t)136 << 20)
 
 struct wkl_pool {
 	pthread_mutex_t lock;
@@ -22,7 +29,7 @@ struct wkl_pool {
 	const struct wkl_job *awaited;
 	atomic_size_t queued;
 	unsigned threads, started, polling;
-	bool closing;
+	bool closing, is_full;
 	pthread_t workers[MAX_THREADS];
 };
 
@@ -35,7 +42,7 @@ struct wkl_pool *wkl_pool_new(unsigned threads)
 	if (!threads)
 		threads = sched_getaffinity(0, sizeof(allowed), &allowed) ? MAX_THREADS
 									  : CPU_COUNT(&allowed);
-	pool->threads = MIN(threads, MAX_THREADS);
+	pool->threads = MIN(MIN(threads, MAX_THREADS), 1 + wkl_spare_memory() / ROOM_FOR_WORKER);
 	pool->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	pthread_cond_init(&pool->job_queued, NULL);
 	pthread_cond_init(&pool->job_done, NULL);
@@ -110,6 +117,8 @@ static bool start_worker(struct wkl_pool *pool)
 {
 	pthread_attr_t attributes;
 
+	if (wkl_spare_memory() < ROOM_FOR_WORKER)
+		return false;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 
@@ -131,9 +140,11 @@ static void submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(struc
 	pool->last = job;
 	pool->queued++;
 	// If no thread can be started, the owner does the work as it waits.
-	if (pool->started + 1 < MIN(pool->threads, pool->queued + owner_is_busy) &&
-	    start_worker(pool))
-		pool->started++;
+	if (!pool->is_full &&
+	    pool->started + 1 < MIN(pool->threads, pool->queued + owner_is_busy)) {
+		pool->is_full = !start_worker(pool);
+		pool->started += !pool->is_full;
+	}
 	if (!pool->polling)
 		pthread_cond_signal(&pool->job_queued);
 	pthread_mutex_unlock(&pool->lock);

@@ -22,7 +22,10 @@ struct wkl_job {
 
 struct wkl_pool;
 
-/** @p threads counts the owner; 0 means one for each CPU that the process may use. */
+/**
+ * @p threads counts the owner; 0 means one for each CPU that the process may use. Near a limit on
+ * memory there are fewer.
+ */
 struct wkl_pool *wkl_pool_new(unsigned threads);
 /** Every job must have been waited for. */
 void wkl_pool_free(struct wkl_pool *pool);

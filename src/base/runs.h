@@ -36,8 +36,8 @@
 		if (runs == 1)                                                                     \
 			return true;                                                               \
                                                                                                    \
-		g_autofree size_t *starts = g_try_new(size_t, runs + 2);                           \
-		g_autofree type *spare = g_try_new(type, count);                                   \
+		g_autofree size_t *starts = wkl_try_new(size_t, runs + 2);                         \
+		g_autofree type *spare = wkl_try_new(type, count);                                 \
 		type *from = items, *to = spare;                                                   \
                                                                                                    \
 		if (!starts || !spare)                                                             \

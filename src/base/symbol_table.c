@@ -1,5 +1,7 @@
 #include "base/symbol_table.h"
 
+#include "base/headroom.h"
+
 #include <string.h>
 
 /* Assembly may put a few functions inside another. */
@@ -30,7 +32,7 @@ void wkl_symbol_table_sort(struct wkl_symbol_table *table)
 		return;
 
 	size_t left = count - head;
-	g_autofree struct wkl_table_symbol *tail = g_try_new(struct wkl_table_symbol, left);
+	g_autofree struct wkl_table_symbol *tail = wkl_try_new(struct wkl_table_symbol, left);
 
 	if (!tail) {
 		wkl_array_sort(&table->symbols, compare);

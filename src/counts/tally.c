@@ -170,7 +170,8 @@ static struct wkl_error *cannot_split(const struct wkl_counter_place *place,
 static struct wkl_error *find_scopes(struct wkl_tally *tally)
 {
 	const struct wkl_tally_plan *plan = &tally->plan;
-	g_autofree struct keyed_place *keyed = g_try_new(struct keyed_place, plan->place_count + 1);
+	g_autofree struct keyed_place *keyed =
+		wkl_try_new(struct keyed_place, plan->place_count + 1);
 
 	WKL_TRY_ALLOC(keyed && wkl_array_extend(&tally->scope_of_place, plan->place_count));
 	for (size_t i = 0; i < plan->place_count; i++) {

@@ -354,7 +354,7 @@ static struct wkl_error *put_threads(struct scheduling *scheduling)
 static struct wkl_error *put_gaps(struct scheduling *scheduling)
 {
 	struct wkl_perfetto *perfetto = scheduling->perfetto;
-	g_autofree uint32_t *tracks = g_try_new0(uint32_t, scheduling->threads.count + 1);
+	g_autofree uint32_t *tracks = wkl_try_new0(uint32_t, scheduling->threads.count + 1);
 
 	WKL_TRY_ALLOC(tracks);
 	WKL_FOR_EACH (gap, &scheduling->gaps) {

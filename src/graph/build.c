@@ -65,9 +65,10 @@ static bool reserve(struct wkl_graph_part *part, size_t size)
 	if (part->used + size + WKL_RECORD_ROOM <= count * WKL_SLAB_SIZE)
 		return true;
 
-	uint8_t *slab = wkl_array_reserve(&part->slabs, count + 1)
-				? aligned_alloc(WKL_SLAB_SIZE, WKL_SLAB_SIZE)
-				: NULL;
+	uint8_t *slab =
+		wkl_array_reserve(&part->slabs, count + 1) && wkl_has_room(2 * WKL_SLAB_SIZE)
+			? aligned_alloc(WKL_SLAB_SIZE, WKL_SLAB_SIZE)
+			: NULL;
 
 	if (!slab)
 		return false;
@@ -113,7 +114,7 @@ static bool make_room(struct wkl_graph_builder *builder, unsigned part, struct w
 {
 	if (line->capacity < (part == WKL_TIMELINE_PART ? TIMELINE_CHUNK_SIZE : LINK_CHUNK_SIZE)) {
 		uint16_t capacity = MAX(line->capacity * 2, FIRST_CAPACITY);
-		uint8_t *bytes = realloc(line->bytes, capacity);
+		uint8_t *bytes = wkl_try_realloc(line->bytes, 1, capacity);
 
 		if (!bytes) {
 			builder->failed = true;

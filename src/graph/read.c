@@ -494,7 +494,7 @@ struct wkl_error *wkl_graph_read(const struct wkl_file *file, struct wkl_graph *
 	if (!wkl_file_holds(file, sizeof(header), size))
 		return cut_short_error();
 
-	g_autofree uint8_t *index = g_try_malloc0(size + WKL_VARINT_ROOM);
+	g_autofree uint8_t *index = wkl_try_malloc0(size + WKL_VARINT_ROOM);
 
 	WKL_TRY_ALLOC(index);
 	WKL_TRY(wkl_file_read(file, sizeof(header), index, size));

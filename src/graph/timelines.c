@@ -289,7 +289,7 @@ static struct wkl_timeline_cursor *make_room(struct wkl_graph_store *store, size
 
 	if (!*cursor || (*cursor)->capacity < size) {
 		free(*cursor);
-		if ((*cursor = malloc(sizeof(**cursor) + size)))
+		if ((*cursor = wkl_try_malloc(sizeof(**cursor) + size)))
 			(*cursor)->capacity = size;
 	}
 	return *cursor;

@@ -72,7 +72,7 @@ struct wkl_error *wkl_survey_take(struct wkl_source *source, struct wkl_pool *po
 				  struct wkl_survey *survey)
 {
 	g_autofree struct wkl_meaning *meanings =
-		g_try_new0(struct wkl_meaning, source->types.count);
+		wkl_try_new0(struct wkl_meaning, source->types.count);
 	struct findings findings = { 0 };
 	const char *print_format = NULL;
 	bool letters = false;

@@ -80,6 +80,8 @@ struct wkl_error *wkl_zstd_unpacker_feed(struct wkl_zstd_unpacker *unpacker, con
 		size_t result = ZSTD_decompressStream(unpacker->stream, &output, &input);
 
 		WKL_TRY_ALLOC(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
+		// A frame chooses the size of its window, which zstd has taken by now.
+		WKL_TRY_ALLOC(unpacker->inside_frame || wkl_has_room(0));
 		WKL_TRY(wkl_check_expansion(unpacker->packed_size + input.pos,
 					    unpacker->content_size));
 		if (unpacker->allowance)

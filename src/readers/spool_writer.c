@@ -46,7 +46,7 @@ struct wkl_error *wkl_spool_writer_make_room(struct wkl_spool_writer *writer, si
 	if (writer->used >= FULL_PIECE)
 		WKL_TRY(start_write(writer));
 	if (!writer->piece)
-		WKL_TRY_ALLOC(writer->piece = g_try_malloc(FULL_PIECE + size));
+		WKL_TRY_ALLOC(writer->piece = wkl_try_malloc(FULL_PIECE + size));
 	return NULL;
 }
 

@@ -156,7 +156,7 @@ struct wkl_error *wkl_compress_recording(const struct wkl_file *input, int outpu
 	WKL_AUTO_CLEAR(writer)
 	struct writer writer = { .input = input,
 				 .fd = output,
-				 .chunk = g_try_malloc(CHUNK_SIZE),
+				 .chunk = wkl_try_malloc(CHUNK_SIZE),
 				 .zstd = ZSTD_createCCtx() };
 	struct wkl_perf_file_header header;
 

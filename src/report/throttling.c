@@ -29,7 +29,7 @@ struct wkl_error *wkl_check_for_throttling(struct wkl_graph *graph, struct wkl_t
 					   size_t count, struct wkl_arena *arena)
 {
 	WKL_AUTO_CLEAR(wkl_waits) struct wkl_waits waits = { 0 };
-	g_autofree bool *marked = g_try_new0(bool, graph->thread_count);
+	g_autofree bool *marked = wkl_try_new0(bool, graph->thread_count);
 	struct wkl_window hull = { .from = INT64_MAX, .to = INT64_MIN };
 
 	WKL_TRY_ALLOC(marked);

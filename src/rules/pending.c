@@ -41,7 +41,7 @@ bool wkl_pending_grow(struct wkl_pending *pending)
 bool wkl_pending_push(struct wkl_pending *pending, uint32_t *queue, struct wkl_pending_key key,
 		      uint32_t size, struct wkl_match_end end)
 {
-	uint8_t *long_bytes = size > WKL_INLINE_VALUES ? malloc(size) : NULL;
+	uint8_t *long_bytes = size > WKL_INLINE_VALUES ? wkl_try_malloc(size) : NULL;
 
 	if (size > WKL_INLINE_VALUES && !long_bytes)
 		return false;

@@ -101,7 +101,7 @@ static void join_hosts(struct wkl_engine *engine)
 {
 	struct wkl_connections *all = &engine->connections;
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map first = { 0 };
-	g_autofree uint32_t *later = g_try_new0(uint32_t, all->list.count);
+	g_autofree uint32_t *later = wkl_try_new0(uint32_t, all->list.count);
 
 	wkl_engine_check(engine, later);
 	for (size_t i = all->list.count; later && --i;) {

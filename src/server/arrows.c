@@ -260,7 +260,7 @@ struct wkl_error *wkl_answer_arrows(struct wkl_answer *answer)
 			       : MAX(choice.view.width / PIXELS_PER_ARROW, 1);
 	wkl_query_ids(query, "rows", answer->viewer->rows.count, &rows);
 	WKL_TRY(wkl_query_check(query));
-	WKL_TRY_ALLOC(choice.on_screen = g_try_new0(bool, answer->viewer->rows.count));
+	WKL_TRY_ALLOC(choice.on_screen = wkl_try_new0(bool, answer->viewer->rows.count));
 	for (size_t i = 0; i < rows.count; i++)
 		choice.on_screen[rows.items[i]] = true;
 	wkl_json_open(&answer->json, NULL, '{');

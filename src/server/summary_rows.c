@@ -29,7 +29,7 @@ struct wkl_row_maker {
 
 struct wkl_row_maker *wkl_row_maker_new(const struct wkl_graph *graph)
 {
-	struct wkl_row_maker *maker = g_try_new0(struct wkl_row_maker, 1);
+	struct wkl_row_maker *maker = wkl_try_new0(struct wkl_row_maker, 1);
 
 	if (!maker)
 		return NULL;

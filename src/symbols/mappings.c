@@ -1,5 +1,7 @@
 #include "symbols/mappings.h"
 
+#include "base/headroom.h"
+
 #include <search.h>
 #include <stdlib.h>
 
@@ -22,7 +24,7 @@ static struct wkl_mapping *find_overlap(const struct wkl_mappings *mappings, uin
 
 static bool insert(struct wkl_mappings *mappings, struct wkl_mapping mapping)
 {
-	struct wkl_mapping *copy = malloc(sizeof(*copy));
+	struct wkl_mapping *copy = wkl_try_malloc(sizeof(*copy));
 
 	if (!copy)
 		return false;

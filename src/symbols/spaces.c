@@ -219,7 +219,7 @@ static bool own_space(struct process *process)
 
 	if (!shared || shared->users > 1) {
 		struct space *space =
-			!shared || merge_layers(shared) ? malloc(sizeof(*space)) : NULL;
+			!shared || merge_layers(shared) ? wkl_try_malloc(sizeof(*space)) : NULL;
 
 		if (!space)
 			return false;

@@ -1,5 +1,7 @@
 #include "sync/hull.h"
 
+#include "base/headroom.h"
+
 /* What an approximate fit's error allows for: two crystals, each within 100 ppm of its rate. */
 #define UNSEEN_DRIFT (WKL_DRIFT_ONE / 5000)
 
@@ -198,7 +200,7 @@ bool wkl_fit_hull(struct wkl_crossing *crossings, size_t count, struct wkl_fit *
 	if (!outward || outward == count)
 		return true;
 
-	g_autofree struct point *hull = g_try_new0(struct point, count);
+	g_autofree struct point *hull = wkl_try_new0(struct point, count);
 
 	if (!hull)
 		return false;

@@ -81,7 +81,7 @@ struct wkl_error *wkl_messages_find(struct wkl_messages *messages, struct wkl_so
 	struct wkl_event_batch batch;
 	bool any = rules;
 
-	WKL_TRY_ALLOC(search.types = g_try_new(struct type_view, source->types.count));
+	WKL_TRY_ALLOC(search.types = wkl_try_new(struct type_view, source->types.count));
 	wkl_source_unsubscribe_all(source);
 	for (size_t i = 0; i < source->types.count; i++) {
 		any |= wkl_packet_type_subscribe(&search.types[i].packets, source->types.items[i]);

@@ -63,7 +63,7 @@ static bool add_chunk(struct wkl_arrow_table *table)
 {
 	size_t size = table->column_count * ARRAY_SIZE + HUGE_PAGE_SIZE;
 
-	if (!wkl_array_reserve(&table->chunks, table->chunks.count + 1))
+	if (!wkl_array_reserve(&table->chunks, table->chunks.count + 1) || !wkl_has_room(size))
 		return false;
 
 	uint8_t *block =

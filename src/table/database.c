@@ -147,6 +147,9 @@ static struct wkl_error *take_rows(struct wkl_sink *sink)
 	struct database *database = (struct database *)sink;
 	struct wkl_error *error = wait_for_batch(database);
 
+	// SQLite would fill its cache up to the last byte that a limit allows.
+	if (!error && !wkl_has_room(0))
+		error = wkl_error_no_memory();
 	if (!error && !sink->error) {
 		database->inserting = sink->rows;
 		sink->rows = &database->batches[sink->rows == database->batches];
@@ -195,6 +198,8 @@ static struct wkl_error *begin(struct wkl_sink *sink)
 	WKL_TRY(execute(database, sql->str));
 	WKL_TRY(prepare_insert(database, ROWS_PER_STATEMENT, &database->insert_many));
 	WKL_TRY(prepare_insert(database, 1, &database->insert_one));
+	WKL_TRY_ALLOC(wkl_has_room(G_N_ELEMENTS(database->batches) * ROWS_PER_BATCH *
+				   sink->table.column_count * sizeof(union wkl_cell)));
 	for (size_t i = 0; i < G_N_ELEMENTS(database->batches); i++)
 		wkl_rows_init(&database->batches[i], (size_t)ROWS_PER_BATCH, &sink->table);
 	sink->rows = database->batches;

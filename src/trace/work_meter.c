@@ -94,7 +94,7 @@ static bool learn_layout(const struct wkl_work_meter *meter, const struct wkl_sa
 			 struct layout *layout)
 {
 	int count = (int)sample->reading_count;
-	g_autofree struct wkl_counter *counters = g_try_new(struct wkl_counter, count);
+	g_autofree struct wkl_counter *counters = wkl_try_new(struct wkl_counter, count);
 
 	if (!counters)
 		return false;

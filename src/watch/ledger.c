@@ -135,7 +135,7 @@ bool wkl_ledger_add(struct wkl_ledger *ledger, const uint8_t *record,
 		    const struct wkl_perf_origin *origin)
 {
 	size_t size = wkl_perf_header(record, ledger->perf->swap).size;
-	g_autofree uint8_t *copy = malloc(size);
+	g_autofree uint8_t *copy = wkl_try_malloc(size);
 	struct entry *entry = copy ? wkl_array_push(&ledger->queue) : NULL;
 
 	if (!entry)

@@ -3,7 +3,7 @@
 bool wkl_ring_grow(struct wkl_ring *ring, size_t place)
 {
 	struct wkl_ring_block *block =
-		wkl_array_extend(&ring->lanes, place + 1) ? malloc(sizeof(*block)) : NULL;
+		wkl_array_extend(&ring->lanes, place + 1) ? wkl_try_malloc(sizeof(*block)) : NULL;
 
 	if (!block)
 		return false;

@@ -124,7 +124,7 @@ static struct wkl_error *save_excerpt(const struct wkl_saver *saver,
 	WKL_AUTO_CLEAR(wkl_recording)
 	struct wkl_recording recording = { .path = path, .replace = saver->options->replace };
 	WKL_AUTO(wkl_snapshot) struct wkl_snapshot *snapshot = NULL;
-	g_autofree uint8_t *bytes = g_try_malloc(COPY_SIZE);
+	g_autofree uint8_t *bytes = wkl_try_malloc(COPY_SIZE);
 
 	WKL_TRY_ALLOC(bytes);
 	WKL_TRY(wkl_lookout_report(saver->lookout, excerpt->window, false, &snapshot));

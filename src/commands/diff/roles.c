@@ -68,7 +68,7 @@ struct wkl_error *wkl_diff_read_roles(struct wkl_diff *diff, struct wkl_diff_inp
 {
 	const struct wkl_thread *command = find_command(run, model);
 	bool is_timed = command && sets_the_time(command);
-	g_autofree bool *of_command = g_try_new0(bool, model->threads.count);
+	g_autofree bool *of_command = wkl_try_new0(bool, model->threads.count);
 
 	WKL_TRY_ALLOC(of_command);
 	input->is_one_job = command && wkl_thread_exits(command) && !is_timed &&

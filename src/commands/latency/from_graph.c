@@ -13,7 +13,7 @@ static struct wkl_error *gather(void *context, struct wkl_graph *graph)
 	accounts->window = run->window;
 	WKL_TRY_ALLOC(wkl_array_extend(&accounts->chosen.threads, graph->thread_count));
 	WKL_TRY_ALLOC(latency->threads = latency->graph_threads =
-			      g_try_new0(struct wkl_thread, graph->thread_count));
+			      wkl_try_new0(struct wkl_thread, graph->thread_count));
 	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++) {
 		const struct wkl_graph_thread *thread = &graph->threads[i];
 

@@ -127,7 +127,7 @@ struct wkl_error *wkl_tasks_write_summary(struct wkl_tasks *tasks, struct wkl_po
 					  const struct wkl_model *model,
 					  struct wkl_summary_options options, struct wkl_sink *sink)
 {
-	g_autofree struct listed *order = g_try_new(struct listed, tasks->list.count + 1);
+	g_autofree struct listed *order = wkl_try_new(struct listed, tasks->list.count + 1);
 	struct wkl_column columns[COLUMN_COUNT + WKL_WORK_COLUMNS];
 	struct wkl_table table = wkl_tasks_table("summary", columns, COLUMN_COUNT, options.unit);
 	bool any_partial = false;

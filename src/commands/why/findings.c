@@ -53,7 +53,7 @@ static struct wkl_error *choose_threads(struct report *report, struct wkl_graph 
 
 	if (!report->run->selection.active)
 		return NULL;
-	WKL_TRY_ALLOC(report->chosen = g_try_new0(bool, graph->thread_count));
+	WKL_TRY_ALLOC(report->chosen = wkl_try_new0(bool, graph->thread_count));
 	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
 		any |= report->chosen[i] = wkl_is_selected(&report->run->selection, graph, i);
 	if (!any)

@@ -185,7 +185,7 @@ static struct wkl_error *fold_path(void *context)
 	struct wkl_why *why = folding->why;
 	const struct wkl_chain_link *links = why->annotations.links.items;
 	// For each link, the deepest above it that is shown.
-	g_autofree uint32_t *shown = g_try_new(uint32_t, why->annotations.links.count);
+	g_autofree uint32_t *shown = wkl_try_new(uint32_t, why->annotations.links.count);
 
 	WKL_TRY_ALLOC(shown);
 	for (uint32_t i = 0; i < why->annotations.links.count; i++)
@@ -257,7 +257,7 @@ static struct wkl_error *fold_threads(void *context, struct wkl_graph *graph)
 	WKL_TRY(wkl_why_begin(why, graph));
 	if (why->options->all) {
 		// Runs are read through the waits, but need none of them.
-		g_autofree bool *none = g_try_new0(bool, graph->thread_count);
+		g_autofree bool *none = wkl_try_new0(bool, graph->thread_count);
 
 		WKL_TRY_ALLOC(none);
 		WKL_TRY(wkl_waits_find(graph, why->annotations.resolver, none, &why->waits));

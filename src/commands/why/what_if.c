@@ -94,7 +94,7 @@ static struct wkl_error *choose_spans(struct report *report, struct wkl_graph *g
 static struct wkl_error *find_waits(struct report *report, struct wkl_graph *graph,
 				    struct wkl_window window)
 {
-	g_autofree bool *lives = g_try_new0(bool, graph->thread_count);
+	g_autofree bool *lives = wkl_try_new0(bool, graph->thread_count);
 
 	WKL_TRY_ALLOC(lives);
 	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
@@ -171,7 +171,7 @@ static struct wkl_error *write_path(const struct report *report)
 	const struct wkl_what_if *what_if = &report->what_if;
 	struct wkl_sink *sink = report->run->sink;
 	size_t all = WKL_CAUSE_COUNT + what_if->path.pools.count, count = 0;
-	g_autofree struct path_part *parts = g_try_new(struct path_part, all);
+	g_autofree struct path_part *parts = wkl_try_new(struct path_part, all);
 
 	WKL_TRY_ALLOC(parts);
 	for (uint32_t i = 0; i < all; i++) {

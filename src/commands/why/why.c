@@ -103,7 +103,7 @@ struct wkl_error *wkl_why_walk_paths(struct wkl_why *why, struct wkl_graph *grap
 	WKL_TRY(choose_threads(why));
 
 	size_t count = why->threads.count;
-	g_autofree struct wkl_path_request *requests = g_try_new(struct wkl_path_request, count);
+	g_autofree struct wkl_path_request *requests = wkl_try_new(struct wkl_path_request, count);
 
 	WKL_TRY_ALLOC(requests);
 	// The first thread's path is to be the one that is left.

@@ -244,9 +244,9 @@ static struct wkl_error *open_group(struct wkl_live_counters *counters, struct g
 struct wkl_error *wkl_live_counters_open(struct wkl_live_counters *counters)
 {
 	size_t count = count_events(counters) * counters->place_count;
-	g_autofree int *descriptors = g_try_new(int, count);
+	g_autofree int *descriptors = wkl_try_new(int, count);
 
-	counters->readings = g_try_new0(struct wkl_counter_reading, count);
+	counters->readings = wkl_try_new0(struct wkl_counter_reading, count);
 	counters->refusals = g_new0(int, count_events(counters));
 	WKL_TRY_ALLOC(descriptors && counters->readings);
 	for (size_t i = 0; i < count; i++)

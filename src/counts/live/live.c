@@ -252,8 +252,8 @@ static struct wkl_error *begin_tally(struct session *session)
 	session->counters = g_new(struct wkl_counter, count);
 	session->rows = g_new(size_t, count);
 	session->readings =
-		g_try_new0(struct wkl_counter_reading, count * session->open.place_count);
-	session->level_sums = g_try_new0(uint64_t, count * session->open.place_count);
+		wkl_try_new0(struct wkl_counter_reading, count * session->open.place_count);
+	session->level_sums = wkl_try_new0(uint64_t, count * session->open.place_count);
 	WKL_TRY_ALLOC(session->readings && session->level_sums);
 	session->plan = (struct wkl_tally_plan){
 		.title = session->target.title,

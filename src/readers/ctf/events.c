@@ -78,8 +78,8 @@ static struct wkl_error *find_short_header(struct wkl_ctf_stream *stream)
 	if (bits > 64 || bits % 8)
 		return NULL;
 	stream->short_header = (struct wkl_ctf_short_header){
-		.steps = calloc(count, sizeof(struct wkl_ctf_step)),
-		.strides = calloc(count, sizeof(uint16_t)),
+		.steps = wkl_try_calloc(count, sizeof(struct wkl_ctf_step)),
+		.strides = wkl_try_calloc(count, sizeof(uint16_t)),
 		.step_count = count,
 		.bits = bits,
 		.id_shift = id->big_endian ? 64 - id->bits : 0,
@@ -139,7 +139,7 @@ struct wkl_error *wkl_ctf_cursor_enter(struct wkl_ctf_cursor *cursor,
 
 	if (!cursor->packet || cursor->packet->file->trace->layout != layout) {
 		g_free(walk->slots);
-		WKL_TRY_ALLOC(walk->slots = g_try_new0(uint64_t, layout->slot_count + 1));
+		WKL_TRY_ALLOC(walk->slots = wkl_try_new0(uint64_t, layout->slot_count + 1));
 	}
 	if (packet->slots)
 		memcpy(walk->slots, packet->slots, packet->stream->packet_slots * sizeof(uint64_t));

@@ -254,7 +254,7 @@ static void run_lister(void *context, size_t index)
 	const struct wkl_ctf_layout *layout = file->trace->layout;
 	g_autofree uint8_t *header = g_malloc(MAX_HEADER_BYTES + WKL_CTF_PADDING);
 	g_autofree uint8_t *searched = g_malloc(MAX_HEADER_BYTES + WKL_CTF_PADDING);
-	g_autofree uint64_t *slots = g_try_new0(uint64_t, layout->slot_count + 1);
+	g_autofree uint64_t *slots = wkl_try_new0(uint64_t, layout->slot_count + 1);
 	struct lister lister = {
 		file,
 		layout,

@@ -201,7 +201,7 @@ struct wkl_error *wkl_dat_index(struct wkl_dat *dat, struct wkl_pool *pool)
 	WKL_TRY(cut_all_blocks(dat));
 	wkl_array_sort(&dat->stats, compare_stats);
 
-	g_autofree struct survey *surveys = g_try_new0(struct survey, dat->blocks.count + 1);
+	g_autofree struct survey *surveys = wkl_try_new0(struct survey, dat->blocks.count + 1);
 	struct indexer indexer = { dat, surveys };
 	struct wkl_error *error = NULL;
 	size_t block = 0;

@@ -201,8 +201,8 @@ static struct wkl_error *allocate_id_tables(struct wkl_dat *dat)
 		if (ids->slots[i].used && ids->slots[i].key <= UINT16_MAX)
 			dat->id_limit = MAX(dat->id_limit, ids->slots[i].key + 1);
 	WKL_FOR_EACH (instance, &dat->instances) {
-		instance->counts = calloc(dat->id_limit + 1, sizeof(*instance->counts));
-		instance->types = calloc(dat->id_limit + 1, sizeof(*instance->types));
+		instance->counts = wkl_try_calloc(dat->id_limit + 1, sizeof(*instance->counts));
+		instance->types = wkl_try_calloc(dat->id_limit + 1, sizeof(*instance->types));
 		WKL_TRY_ALLOC(instance->counts && instance->types);
 	}
 	return NULL;

@@ -16,7 +16,7 @@ static struct wkl_error *measure_plain(const struct wkl_dat *dat, struct wkl_dat
 				       uint64_t end, uint64_t events)
 {
 	uint32_t page_size = dat->tracing.page_size;
-	g_autofree uint8_t *bytes = g_try_malloc(page_size);
+	g_autofree uint8_t *bytes = wkl_try_malloc(page_size);
 	uint64_t offset = stream->offset, latest = 0, seen = 0;
 
 	WKL_TRY_ALLOC(bytes);

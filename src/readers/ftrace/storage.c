@@ -86,7 +86,7 @@ struct wkl_error *wkl_dat_load_section(const struct wkl_dat *dat, struct wkl_dat
 	if (size <= MAX_PIECE_SIZE) {
 		size_t unpacked;
 
-		WKL_TRY_ALLOC(*bytes = g_try_malloc(size + 1));
+		WKL_TRY_ALLOC(*bytes = wkl_try_malloc(size + 1));
 		WKL_TRY(unpack_pieces(dat, piece, *bytes, size, &unpacked));
 		*content = wkl_cursor_over(*bytes, unpacked, piece.swap);
 		if (unpacked == size)

@@ -227,7 +227,7 @@ static struct wkl_error *keep_feature(struct wkl_perf *perf, enum wkl_perf_kept 
 	if (!content.size || perf->kept_features[which])
 		return NULL;
 
-	void *copy = g_try_malloc(content.size);
+	void *copy = wkl_try_malloc(content.size);
 
 	WKL_TRY_ALLOC(copy);
 	perf->kept_features[which] =

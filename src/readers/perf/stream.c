@@ -56,7 +56,7 @@ static struct wkl_error *read_frames(const struct wkl_perf_stream *stream, uint6
 		g_autofree uint8_t *whole = NULL;
 
 		if (wanted < content_size)
-			WKL_TRY_ALLOC(whole = g_try_malloc(content_size));
+			WKL_TRY_ALLOC(whole = wkl_try_malloc(content_size));
 		WKL_TRY(unpack_frame(stream, frame->record, whole ?: bytes + done, content_size));
 		if (whole)
 			memcpy(bytes + done, whole + skipped, wanted);
@@ -75,7 +75,7 @@ struct wkl_error *wkl_perf_stream_read(const struct wkl_perf_stream *stream, uin
 struct wkl_error *wkl_perf_stream_load(const struct wkl_perf_stream *stream,
 				       struct wkl_perf_span span, uint8_t **bytes)
 {
-	WKL_TRY_ALLOC(*bytes = g_try_malloc(span.size + 1));
+	WKL_TRY_ALLOC(*bytes = wkl_try_malloc(span.size + 1));
 	(*bytes)[span.size] = '\0';
 	return wkl_perf_stream_read(stream, span.offset, *bytes, span.size);
 }

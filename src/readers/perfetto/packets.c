@@ -140,7 +140,7 @@ static void unpack_in_memory(const struct window *window, const struct wkl_wire_
 {
 	struct wkl_cursor packed = compressed->bytes;
 	uLongf room = packed.size * MAX_PREPARED_EXPANSION;
-	g_autofree uint8_t *content = g_try_malloc(room);
+	g_autofree uint8_t *content = wkl_try_malloc(room);
 	size_t size = SIZE_MAX;
 
 	if (!content)

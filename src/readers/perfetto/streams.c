@@ -230,7 +230,7 @@ static struct wkl_error *add_silent_cpus(struct wkl_pft *pft)
 struct wkl_error *wkl_pft_join_streams(struct wkl_pft *pft)
 {
 	struct joiner joiner = { .pft = pft, .first_end = INT64_MAX, .last_start = INT64_MIN };
-	g_autofree struct rank *ranks = g_try_new(struct rank, pft->streams.count + 1);
+	g_autofree struct rank *ranks = wkl_try_new(struct rank, pft->streams.count + 1);
 	size_t count = 0;
 
 	WKL_TRY_ALLOC(ranks);

@@ -8,7 +8,7 @@
 
 /* Only the longest are kept. The CPUs' own rows show them all. */
 #define MAX_LOST 1000
-/* Each takes every so-manieth row, which parts the CPUs and the busy threads. */
+/* Rows are dealt to these in turn, which spreads the CPUs and the busy threads. */
 #define ROW_TASKS 64
 #define LAYER_TASKS (WKL_FIRST_RULE_LAYER + 1)
 /* About how much of a build's time goes on the layers. */

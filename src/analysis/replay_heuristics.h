@@ -1,6 +1,6 @@
 /**
  * @file
- * The guesses that a replay rests on. docs/what-if.md states them.
+ * The guesses that a replay rests on. docs/what-if.md outlines the method.
  */
 #pragma once
 

@@ -4,7 +4,7 @@
  * a wait adds the cause, the object, the place in the code, and whether that was seen or inferred.
  *
  * waits.c takes what each sleep shows by itself. The passes in wait_passes.h then add what only
- * several waits together show. docs/waits.md gives the rules, and heuristics.h the guesses.
+ * several waits together show. docs/findings.md gives the rules, and heuristics.h the guesses.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /**
  * @file
  * How fast a CPU ran, from a group that reads cycles, ref-cycles, tsc, aperf and mperf at each
- * sample. docs/frequency.md gives the formulas and their reasons.
+ * sample. docs/counters.md gives the formulas and their reasons.
  */
 #pragma once
 

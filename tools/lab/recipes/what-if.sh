@@ -1,4 +1,4 @@
-# Makes the table of docs/what-if.md, in OUT/what-if/NAME.truth. Each case records a program,
+# Measures docs/what-if.md's errors, in OUT/what-if/NAME.truth. Each case records a program,
 # predicts a change, records it with the change really made, and then once more as it was.
 # Give ICOUNT=1 and one CPU for gzip and hashes. Run dsync with IOPS=20, and then with 40.
 SUITE=what-if

@@ -313,8 +313,11 @@ void wkl_find_throttling(struct wkl_waits *waits)
 	WKL_AUTO_CLEAR(groups) struct groups groups = { 0 };
 	size_t cpus = waits->graph->cpu_count + 1, total = 0;
 
-	waits->failed |= !wkl_array_extend(&groups.firsts, waits->threads.count + 1);
-	for (size_t i = 0; i < waits->threads.count && !waits->failed; i++)
+	if (!wkl_array_extend(&groups.firsts, waits->threads.count + 1) || !groups.firsts.items) {
+		waits->failed = true;
+		return;
+	}
+	for (size_t i = 0; i < waits->threads.count; i++)
 		total += groups.firsts.items[i + 1] = waits->threads.items[i].delay_count;
 	if (!total)
 		return;

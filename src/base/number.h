@@ -108,6 +108,13 @@ struct wkl_words {
 };
 
 struct wkl_words wkl_duration_words(int64_t nanoseconds);
+
+/** The ending of a regular noun after @p count. */
+static inline const char *wkl_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /** Seconds, to nine decimals. */
 struct wkl_words wkl_time_words(int64_t nanoseconds);
 

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -241,6 +242,18 @@ struct wkl_error *wkl_output_commit(struct wkl_output *output)
 bool wkl_output_is_terminal(const struct wkl_output *output)
 {
 	return isatty(output->fd);
+}
+
+int wkl_terminal_width(int fd)
+{
+	struct winsize size;
+
+	return ioctl(fd, TIOCGWINSZ, &size) ? 0 : size.ws_col;
+}
+
+int wkl_output_width(const struct wkl_output *output)
+{
+	return wkl_terminal_width(output->fd);
 }
 
 bool wkl_output_would_replace(const char *path, const char *other)

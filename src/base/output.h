@@ -39,6 +39,9 @@ const char *wkl_output_target(const struct wkl_output *output);
 void wkl_output_displace(struct wkl_output *output, const char *path);
 struct wkl_error *wkl_output_commit(struct wkl_output *output);
 bool wkl_output_is_terminal(const struct wkl_output *output);
+/** In columns; 0 for what is no terminal, or one that does not say. */
+int wkl_output_width(const struct wkl_output *output);
+int wkl_terminal_width(int fd);
 
 /** With symbolic links followed, also if the file does not exist yet. A new string. */
 char *wkl_output_resolve(const char *path);

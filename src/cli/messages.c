@@ -2,12 +2,14 @@
 
 #include "cli/cli.h"
 #include "table/escape.h"
+#include "table/wrap.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
 #define QUIET_MICROSECONDS 500000
 #define BAR_WIDTH 40
+#define MESSAGE_HANG 2
 #define STATUS_FAILED 1
 #define STATUS_USAGE 2
 #define STATUS_THRESHOLD 3
@@ -45,9 +47,12 @@ static void draw_bar(double share)
 static void print_message(const char *label, const char *sentence)
 {
 	g_autofree char *escaped = wkl_escape_string(sentence, WKL_ESCAPE_TERMINAL);
+	g_autofree char *line = g_strconcat("wakeline: ", label, escaped, NULL);
+	g_autoptr(GString) lines = g_string_new(NULL);
 
+	wkl_wrap(lines, line, wkl_terminal_width(STDERR_FILENO), MESSAGE_HANG);
 	remove_bar();
-	fprintf(stderr, "wakeline: %s%s\n", label, escaped);
+	fputs(lines->str, stderr);
 }
 
 void wkl_cli_remark(enum wkl_remark kind, const char *sentence)

@@ -18,7 +18,7 @@ struct cli_options {
 	char *inputs;
 	const char *output;
 	int format, colour;
-	int64_t jobs;
+	int64_t jobs, width;
 	/** Standard output belongs to a command that is measured. */
 	bool measures;
 };
@@ -52,9 +52,12 @@ static const struct wkl_option picture_formats[] = {
 	{ 0 },
 };
 
-static const struct wkl_option colour_options[] = {
+static const struct wkl_option text_options[] = {
 	{ "stdio-color", WKL_OPTION_CHOICE, OPTION(colour), "auto|always|never",
 	  "colour (auto: on a terminal, unless NO_COLOR is set)" },
+	{ "width", WKL_OPTION_COUNT, OPTION(width), "N",
+	  "fit text to N columns; 0 for whole lines and every column (default: the terminal's "
+	  "width, and 0 in a pipe or file)" },
 	{ 0 },
 };
 
@@ -90,6 +93,8 @@ static struct wkl_error *run(const struct wkl_report *report, struct wkl_request
 	struct wkl_sink *sink =
 		wkl_writer_new(output, pool, format, wants_colour(options->colour, output));
 
+	if (options->width != WKL_NOT_GIVEN)
+		sink->width = (int)MIN(options->width, UINT16_MAX);
 	request->pool = pool;
 	request->sink = sink;
 	request->output = output;
@@ -152,7 +157,7 @@ int wkl_cli_run_report_or_measure(const struct wkl_report *report,
 	const char *operands = measurer ? measurer->operands : report->operands ?: "[TRACE...]";
 	g_autofree char *synopsis = g_strjoin(" ", report->name, "[OPTIONS]",
 					      report->takes_no_trace ? NULL : operands, NULL);
-	struct cli_options options = { .format = WKL_NOT_GIVEN };
+	struct cli_options options = { .format = WKL_NOT_GIVEN, .width = WKL_NOT_GIVEN };
 	const struct wkl_option *formats = report->draws ? picture_formats : table_formats;
 	const struct wkl_option *inputs =
 		report->reads_counts ? count_options : wkl_cli_trace_options;
@@ -169,7 +174,7 @@ int wkl_cli_run_report_or_measure(const struct wkl_report *report,
 		{ NULL, lists.input, &request->common },
 		{ "Output", output_options, &options },
 		{ NULL, report->writes_file ? wkl_no_options : formats, &options },
-		{ NULL, report->writes_file ? wkl_no_options : colour_options, &options },
+		{ NULL, report->writes_file ? wkl_no_options : text_options, &options },
 		{ 0 },
 	};
 	const struct wkl_usage usage = { .synopsis = synopsis,

@@ -1,6 +1,10 @@
 #include "report/ranking.h"
 
+#include "base/number.h"
+
 #include <string.h>
+
+#define LEAST_SHOWN_PERCENT 0.05
 
 static union wkl_cell absent_cell(enum wkl_column_type type)
 {
@@ -84,13 +88,18 @@ struct wkl_error *wkl_ranking_write(const struct wkl_ranking *ranking, size_t co
 	g_autofree const union wkl_cell **rows =
 		g_try_new(const union wkl_cell *, ranking->count + 1);
 	struct order order = { ranking, column, id_columns };
-	size_t width = ranking->table.column_count;
+	struct wkl_table table = ranking->table;
+	struct wkl_column columns[WKL_MAX_COLUMNS];
+	size_t width = table.column_count;
 
 	WKL_TRY_ALLOC(rows);
 	for (size_t i = 0; i < ranking->count; i++)
 		rows[i] = ranking->cells.items + i * width;
 	qsort_r((void *)rows, ranking->count, sizeof(const union wkl_cell *), compare_rows, &order);
-	WKL_TRY(wkl_sink_begin(sink, &ranking->table));
+	memcpy(columns, table.columns, width * sizeof(*columns));
+	columns[column].expendable = 0;
+	table.columns = columns;
+	WKL_TRY(wkl_sink_begin(sink, &table));
 	for (size_t i = 0; i < MIN(top, ranking->count); i++)
 		memcpy(wkl_sink_row(sink), rows[i], width * sizeof(union wkl_cell));
 	return wkl_sink_end(sink);
@@ -101,6 +110,20 @@ size_t wkl_top_rows(int64_t top, size_t screenful, const struct wkl_sink *sink)
 	if (top > 0)
 		return top;
 	return top && sink->for_people ? screenful : SIZE_MAX;
+}
+
+bool wkl_is_negligible(double percent, size_t rows, int64_t top, const struct wkl_sink *sink)
+{
+	// Where thousands of rows share the whole, each is small and yet they are the answer.
+	return sink->for_people && top < 0 && fabs(percent) < LEAST_SHOWN_PERCENT &&
+	       fabs(percent) * (double)rows < 50;
+}
+
+void wkl_say_left_out(struct wkl_sink *sink, size_t count, const char *noun)
+{
+	if (count)
+		wkl_sink_say(sink, "Not shown: %zu %s%s (--top 0 shows all).", count, noun,
+			     wkl_plural(count));
 }
 
 void wkl_ranking_clear(struct wkl_ranking *ranking)

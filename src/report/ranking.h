@@ -23,7 +23,8 @@ struct wkl_error *wkl_ranking_find_column(const struct wkl_table *table, const c
 
 /**
  * Writes the first @p top rows: in rising order of a text or of one of the first @p id_columns,
- * otherwise in falling order. Ties go by the ids, and then keep their order.
+ * otherwise in falling order. Ties go by the ids, and then keep their order. However narrow
+ * the terminal, @p column is shown.
  */
 struct wkl_error *wkl_ranking_write(const struct wkl_ranking *ranking, size_t column,
 				    size_t id_columns, size_t top, struct wkl_sink *sink);
@@ -31,5 +32,9 @@ struct wkl_error *wkl_ranking_write(const struct wkl_ranking *ranking, size_t co
 /** The rows to show for `--top`: all for programs and @p screenful for people, unless it is given.
  */
 size_t wkl_top_rows(int64_t top, size_t screenful, const struct wkl_sink *sink);
+/** Whether people would read the share of one of @p rows as 0.0%, and gave no `--top` to see it. */
+bool wkl_is_negligible(double percent, size_t rows, int64_t top, const struct wkl_sink *sink);
+/** Unless @p count is 0. @p noun is in the singular, as in "smaller row". */
+void wkl_say_left_out(struct wkl_sink *sink, size_t count, const char *noun);
 
 void wkl_ranking_clear(struct wkl_ranking *ranking);

@@ -83,6 +83,7 @@ void wkl_layout_init(struct wkl_layout *layout, const struct wkl_table *table,
 		     enum wkl_format format, bool colour, bool terminal)
 {
 	bool for_people = is_for_people(format), is_text = format == WKL_FORMAT_TEXT;
+	const char *heading = NULL;
 
 	*layout = (struct wkl_layout){ .table = table, .format = format, .style_cell = -1 };
 	if (format == WKL_FORMAT_JSON)
@@ -94,6 +95,7 @@ void wkl_layout_init(struct wkl_layout *layout, const struct wkl_table *table,
 
 		if (column->type == WKL_COLUMN_STYLE && colour && is_text)
 			layout->style_cell = (int)i;
+		heading = column->heading ?: heading;
 		if (!(for_people ? column->title : column->name))
 			continue;
 
@@ -101,6 +103,7 @@ void wkl_layout_init(struct wkl_layout *layout, const struct wkl_table *table,
 
 		slot->form = choose_form(table, column->type, for_people);
 		slot->cell = i;
+		slot->heading = g_steal_pointer(&heading);
 		slot->left_aligned = column->left_aligned;
 		slot->width = is_text ? MAX(column->width, (int)strlen(column->title)) : 0;
 		slot->absent = absent_text(layout, slot);
@@ -111,6 +114,13 @@ void wkl_layout_init(struct wkl_layout *layout, const struct wkl_table *table,
 		slot->all_digits = column->all_digits && !for_people;
 		set_lead(layout, column, slot);
 	}
+}
+
+void wkl_layout_shrink(struct wkl_layout *layout)
+{
+	for (size_t i = 0; i < layout->slot_count; i++)
+		layout->slots[i].width =
+			(int)strlen(layout->table->columns[layout->slots[i].cell].title);
 }
 
 static char *put_padded(char *out, const struct wkl_slot *slot, const char *bytes, size_t size,
@@ -362,37 +372,59 @@ bool wkl_layout_fit(struct wkl_layout *layout, const struct wkl_rows *rows, stru
 			int width = wkl_display_width(page->bytes.items, end - page->bytes.items);
 
 			slot->width = MAX(slot->width, MIN(width, MAX_FITTED_WIDTH));
+			slot->has_spaces |=
+				!!memchr(page->bytes.items, ' ', end - page->bytes.items);
 		}
 	}
 	return true;
 }
 
-static char *put_headings(const struct wkl_layout *layout, char *out)
+/* For the slots from @p slot up to @p end, which share a line. */
+static char *put_headings(const struct wkl_layout *layout, const struct wkl_slot *slot,
+			  const struct wkl_slot *end, char *out)
 {
-	const struct wkl_column *columns = layout->table->columns;
 	const char *line = out;
-	int edge = 0;
+	int edge = -(*slot->lead == '\n');
 
-	for (size_t i = 0; i < layout->slot_count;) {
-		const char *heading = columns[layout->slots[i].cell].heading ?: "";
-		int start = edge + layout->slots[i].lead_size;
+	while (slot < end) {
+		const char *heading = slot->heading ?: "";
+		int start = edge + slot->lead_size;
 
 		do
-			edge += layout->slots[i].lead_size + layout->slots[i].width;
-		while (++i < layout->slot_count && !columns[layout->slots[i].cell].heading);
-		// Centred over its columns, but never touching the heading before it.
-		out = wkl_put_spaces(
-			out, MAX((start + edge - (int)strlen(heading)) / 2 - (int)(out - line),
-				 out > line));
-		out = stpcpy(out, heading);
+			edge += slot->lead_size + slot->width;
+		while (++slot < end && !slot->heading);
+
+		int centred = (start + edge - (int)strlen(heading)) / 2;
+
+		if (layout->width)
+			centred = MIN(centred, layout->width - (int)strlen(heading));
+		// Never touching the heading before it.
+		out = stpcpy(wkl_put_spaces(out, MAX(centred - (int)(out - line), out > line)),
+			     heading);
 	}
 	while (out > line && out[-1] == ' ')
 		out--;
 	return out > line ? end_line(layout, line, out) : out;
 }
 
+static char *put_title_line(const struct wkl_layout *layout, const struct wkl_slot *slot,
+			    const struct wkl_slot *end, char *out)
+{
+	const char *line = out;
+
+	for (; slot < end; slot++) {
+		const struct wkl_column *column = &layout->table->columns[slot->cell];
+
+		out = put_word(mempcpy(out, slot->lead, slot->lead_size), slot,
+			       is_for_people(layout->format) ? column->title : column->name);
+	}
+	return end_line(layout, line, out);
+}
+
 bool wkl_layout_put_titles(const struct wkl_layout *layout, struct wkl_page *page)
 {
+	const struct wkl_slot *slot = layout->slots, *last = slot + layout->slot_count;
+
 	page->bytes.count = 0;
 	if (layout->format == WKL_FORMAT_JSON)
 		return true;
@@ -401,16 +433,14 @@ bool wkl_layout_put_titles(const struct wkl_layout *layout, struct wkl_page *pag
 
 	char *out = page->bytes.items;
 
-	if (layout->format == WKL_FORMAT_TEXT)
-		out = put_headings(layout, out);
-	for (size_t i = 0; i < layout->slot_count; i++) {
-		const struct wkl_slot *slot = &layout->slots[i];
-		const struct wkl_column *column = &layout->table->columns[slot->cell];
-
-		out = put_word(mempcpy(out, slot->lead, slot->lead_size), slot,
-			       is_for_people(layout->format) ? column->title : column->name);
+	for (const struct wkl_slot *end = slot; slot < last; slot = end) {
+		while (++end < last && *end->lead != '\n')
+			;
+		if (layout->format == WKL_FORMAT_TEXT)
+			out = put_headings(layout, slot, end, out);
+		out = put_title_line(layout, slot, end, out);
 	}
-	page->bytes.count = end_line(layout, page->bytes.items, out) - page->bytes.items;
+	page->bytes.count = out - page->bytes.items;
 	return true;
 }
 

@@ -32,6 +32,9 @@ struct wkl_slot {
 	bool left_aligned, percent_sign, all_digits;
 	/** In text; 0 elsewhere. */
 	int width;
+	/** Of the cells that it was fitted to, some could wrap. */
+	bool has_spaces;
+	const char *heading;
 	/** What comes before the cell. */
 	char lead[WKL_LEAD_SIZE];
 	int lead_size;
@@ -47,6 +50,8 @@ struct wkl_layout {
 	int style_cell;
 	struct wkl_slot slots[WKL_MAX_COLUMNS];
 	size_t slot_count;
+	/** Once it is narrowed: the terminal's width, and where a row's wrapped text goes on. */
+	int width, hang;
 };
 
 /** Formatted bytes. All zeros is empty. */
@@ -58,6 +63,8 @@ struct wkl_page {
 
 void wkl_layout_init(struct wkl_layout *layout, const struct wkl_table *table,
 		     enum wkl_format format, bool colour, bool terminal);
+/** Makes the columns of a text layout as narrow as their titles, to be fitted from there. */
+void wkl_layout_shrink(struct wkl_layout *layout);
 
 /* These return false if memory ran out. */
 

@@ -4,7 +4,9 @@ sources += files(
   'escape.c',
   'layout.c',
   'memory.c',
+  'narrow.c',
   'table.c',
   'value_text.c',
+  'wrap.c',
   'writer.c',
 )

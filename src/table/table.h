@@ -66,6 +66,8 @@ struct wkl_column {
 	bool is_key;
 	/** How people get a ratio or a percentage, such as "%.3f"; NULL is the usual way. */
 	const char *text_format;
+	/** Where text is too wide, the columns with the highest number go first. 0 always stays. */
+	uint8_t expendable;
 };
 
 #define WKL_HOST_COLUMN                                                       \
@@ -189,6 +191,8 @@ struct wkl_sink {
 	bool shows_hosts;
 	/** For a report that lays out its own text. */
 	bool shows_colour;
+	/** The columns of a terminal that text must fit, or 0. */
+	int width;
 	/** It keeps the tables of several reports, which need keys to be joined by. */
 	bool joins_tables;
 	/** A page draws it: with the prose, it takes subjects and the figures that programs get. */

@@ -1,9 +1,13 @@
 #include "table/writer.h"
 
-#include "table/layout.h"
+#include "base/number.h"
+#include "table/narrow.h"
+#include "table/wrap.h"
 
 #define ROWS_PER_BATCH 512
 #define BATCHES_AHEAD_PER_THREAD 3
+/* On a terminal, a streamed table is fitted to its first batches. */
+#define BATCHES_TO_FIT 8
 
 struct batch {
 	struct wkl_job job;
@@ -20,6 +24,7 @@ struct writer {
 	struct wkl_pool *pool;
 	enum wkl_format format;
 	bool wrote_titles;
+	size_t columns_left_out;
 	struct wkl_layout layout;
 	struct batch *filling;
 	/** Full batches in order: held until the columns are fitted, then being formatted. */
@@ -59,7 +64,14 @@ static void format_batch(struct wkl_job *job)
 {
 	struct batch *batch = (struct batch *)job;
 
-	batch->formatted = wkl_layout_put_rows(batch->layout, &batch->rows, &batch->page);
+	batch->formatted = wkl_layout_put_rows(batch->layout, &batch->rows, &batch->page) &&
+			   wkl_layout_wrap(batch->layout, &batch->page);
+}
+
+static bool must_narrow(const struct writer *writer)
+{
+	return writer->format == WKL_FORMAT_TEXT && writer->sink.width &&
+	       !writer->sink.table.like_task_analyzer;
 }
 
 static struct wkl_error *write_titles(struct writer *writer)
@@ -67,7 +79,10 @@ static struct wkl_error *write_titles(struct writer *writer)
 	WKL_AUTO_CLEAR(wkl_page) struct wkl_page page = { 0 };
 
 	writer->wrote_titles = true;
-	WKL_TRY_ALLOC(wkl_layout_put_titles(&writer->layout, &page));
+	if (must_narrow(writer))
+		writer->columns_left_out = wkl_layout_narrow(&writer->layout, writer->sink.width);
+	WKL_TRY_ALLOC(wkl_layout_put_titles(&writer->layout, &page) &&
+		      wkl_layout_wrap(&writer->layout, &page));
 	return wkl_output_write(writer->output, page.bytes.items, page.bytes.count);
 }
 
@@ -98,7 +113,10 @@ static struct wkl_error *advance(struct writer *writer, size_t keep)
 
 static bool fits_columns(const struct writer *writer)
 {
-	return writer->format == WKL_FORMAT_TEXT && !writer->sink.table.streamed;
+	if (!writer->sink.table.streamed)
+		return writer->format == WKL_FORMAT_TEXT;
+	return must_narrow(writer) && !writer->wrote_titles && !writer->sink.table.prompt &&
+	       writer->held.length <= BATCHES_TO_FIT;
 }
 
 static struct wkl_error *hold_rows(struct writer *writer)
@@ -119,6 +137,9 @@ static struct wkl_error *begin(struct wkl_sink *sink)
 	wkl_layout_init(&writer->layout, &sink->table, writer->format, sink->shows_colour,
 			wkl_output_is_terminal(writer->output));
 	writer->wrote_titles = false;
+	writer->columns_left_out = 0;
+	if (must_narrow(writer) && fits_columns(writer))
+		wkl_layout_shrink(&writer->layout);
 	start_batch(writer);
 	return NULL;
 }
@@ -140,16 +161,20 @@ static struct wkl_error *end(struct wkl_sink *sink)
 	struct writer *writer = (struct writer *)sink;
 
 	WKL_TRY(hold_rows(writer));
-	return advance(writer, 0);
+	WKL_TRY(advance(writer, 0));
+	if (writer->columns_left_out)
+		wkl_sink_say(sink, "(%zu more column%s with --width 0)", writer->columns_left_out,
+			     wkl_plural(writer->columns_left_out));
+	return NULL;
 }
 
 static struct wkl_error *say(struct wkl_sink *sink, const char *line)
 {
 	g_autofree char *escaped = wkl_escape_string(line, WKL_ESCAPE_TERMINAL);
-	size_t length = strlen(escaped);
+	g_autoptr(GString) lines = g_string_new(NULL);
 
-	escaped[length] = '\n';
-	return wkl_output_write(((struct writer *)sink)->output, escaped, length + 1);
+	wkl_wrap(lines, escaped, sink->width, WKL_HANG_UNDER_TEXT);
+	return wkl_output_write(((struct writer *)sink)->output, lines->str, lines->len);
 }
 
 static void abandon(struct wkl_sink *sink)
@@ -181,5 +206,6 @@ struct wkl_sink *wkl_writer_new(struct wkl_output *output, struct wkl_pool *pool
 	writer->pool = pool;
 	writer->format = format;
 	writer->sink.shows_colour = colour;
+	writer->sink.width = wkl_output_width(output);
 	return &writer->sink;
 }

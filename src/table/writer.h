@@ -17,6 +17,6 @@ enum wkl_format {
 	WKL_FORMAT_SEMICOLONS,
 };
 
-/** Borrows @p output and @p pool. */
+/** Borrows @p output and @p pool. Text fits the output, if that is a terminal. */
 struct wkl_sink *wkl_writer_new(struct wkl_output *output, struct wkl_pool *pool,
 				enum wkl_format format, bool colour);

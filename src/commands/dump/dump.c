@@ -34,7 +34,7 @@ static const struct wkl_column columns[] = {
 	WKL_HOST_COLUMN,
 	{ "time_ns", "Time", WKL_COLUMN_TIME, 17 },
 	{ "cpu", "CPU", WKL_COLUMN_INTEGER, 3 },
-	{ "pid", "PID", WKL_COLUMN_INTEGER, 7 },
+	{ "pid", "PID", WKL_COLUMN_INTEGER, 7, .expendable = 1 },
 	{ "tid", "TID", WKL_COLUMN_INTEGER, 7 },
 	{ "comm", "Comm", WKL_COLUMN_TEXT, 16, true },
 	{ "event", "Event", WKL_COLUMN_TEXT, 20, true },

@@ -25,10 +25,10 @@ static const struct wkl_column columns[COLUMN_COUNT] = {
 	{ NULL, "Drift (ppm)", WKL_COLUMN_RATIO },
 	{ "offset_ns", "Offset (s)", WKL_COLUMN_TIME },
 	{ "error_ns", "Error", WKL_COLUMN_DURATION },
-	{ "matches", "Matches", WKL_COLUMN_INTEGER },
+	{ "matches", "Matches", WKL_COLUMN_INTEGER, .expendable = 1 },
 	{ "quality", "Quality", WKL_COLUMN_TEXT, .left_aligned = true },
 	{ "peer", "Matched with", WKL_COLUMN_TEXT, .left_aligned = true },
-	{ "first_match_ns", "First match", WKL_COLUMN_TIME },
+	{ "first_match_ns", "First match", WKL_COLUMN_TIME, .expendable = 2 },
 	{ "trace_error_ns", "Error at the ends", WKL_COLUMN_DURATION },
 	{ "early", NULL, WKL_COLUMN_INTEGER },
 };

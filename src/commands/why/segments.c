@@ -114,7 +114,7 @@ struct wkl_error *wkl_why_write_segments(struct wkl_why *why)
 	struct wkl_column columns[SEGMENT_COLUMNS + WKL_ANNOTATION_COLUMNS + WKL_CAUSE_COLUMNS +
 				  1] = {
 		{ "start_ns", "Start", WKL_COLUMN_TIME, 17 },
-		{ "end_ns", "End", WKL_COLUMN_TIME, 17 },
+		{ "end_ns", "End", WKL_COLUMN_TIME, 17, .expendable = 1 },
 		{ NULL, "Time", WKL_COLUMN_DURATION, 9 },
 		{ "host", why->run->sink->shows_hosts ? "Host" : NULL, WKL_COLUMN_TEXT, 12, true },
 		{ "tid", "TID", WKL_COLUMN_INTEGER, 7 },

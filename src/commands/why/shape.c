@@ -23,15 +23,19 @@ static int compare_totals(const void *left, const void *right, void *context)
 }
 
 /* Links the @p top longest waits, which form a tree of their own. Returns how many are left out. */
-static size_t link_branches(const struct wkl_path *path, uint32_t *order, size_t top,
+static size_t link_branches(const struct wkl_why *why, uint32_t *order, size_t top,
 			    struct branch *branches)
 {
+	const struct wkl_path *path = &why->path;
 	size_t count = path->waits.count;
 
 	for (uint32_t i = 0; i < count; i++)
 		order[i] = i;
 	qsort_r(order, count, sizeof(*order), compare_totals, path->waits.items);
-	while (count > 1 && !path->waits.items[order[count - 1]].total)
+	while (count > 1 &&
+	       (!path->waits.items[order[count - 1]].total ||
+		wkl_is_negligible(wkl_why_share(why, path->waits.items[order[count - 1]].total),
+				  path->waits.count, why->options->top, why->run->sink)))
 		count--;
 	for (size_t i = MIN(top, count) - 1; i > 0; i--) {
 		struct branch *waiter = &branches[path->waits.items[order[i]].waiter];
@@ -106,14 +110,13 @@ struct wkl_error *wkl_why_write_tree(struct wkl_why *why)
 		{ "comm", NULL, WKL_COLUMN_TEXT },
 		WKL_UNTITLED_HOST_COLUMN("waiter_host"),
 		{ "waiter_tid", NULL, WKL_COLUMN_INTEGER },
-		{ NULL, "Thread, under the one that waited for it", WKL_COLUMN_TEXT,
-		  .left_aligned = true },
+		{ NULL, "Thread, under its waiter", WKL_COLUMN_TEXT, .left_aligned = true },
 		{ "waiter_syscall", NULL, WKL_COLUMN_TEXT },
 		{ "waiter_function", NULL, WKL_COLUMN_TEXT },
-		{ NULL, "That one slept in", WKL_COLUMN_TEXT, .left_aligned = true },
+		{ NULL, "Waiter slept in", WKL_COLUMN_TEXT, .left_aligned = true, .expendable = 1 },
 		{ "waker_syscall", NULL, WKL_COLUMN_TEXT },
 		{ "waker_function", NULL, WKL_COLUMN_TEXT },
-		{ NULL, "Woken from", WKL_COLUMN_TEXT, .left_aligned = true },
+		{ NULL, "Woken from", WKL_COLUMN_TEXT, .left_aligned = true, .expendable = 2 },
 	};
 	const struct wkl_path *path = &why->path;
 	struct wkl_sink *sink = why->run->sink;
@@ -125,7 +128,7 @@ struct wkl_error *wkl_why_write_tree(struct wkl_why *why)
 		branches[segment->wait].own[segment->state] += segment->end - segment->start;
 
 	size_t hidden = link_branches(
-		path, order, wkl_top_rows(why->options->top, TREE_SCREENFUL, sink), branches);
+		why, order, wkl_top_rows(why->options->top, TREE_SCREENFUL, sink), branches);
 	uint32_t place = 0;
 
 	WKL_TRY(wkl_sink_begin(
@@ -146,8 +149,7 @@ struct wkl_error *wkl_why_write_tree(struct wkl_why *why)
 		place = branches[place].next_sibling;
 	} while (place);
 	WKL_TRY(wkl_sink_end(sink));
-	if (hidden)
-		wkl_sink_say(sink, "%zu shorter waits are left out; --top 0 shows them.", hidden);
+	wkl_say_left_out(sink, hidden, "shorter wait");
 	return NULL;
 }
 
@@ -168,7 +170,7 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why)
 {
 	static const struct wkl_column columns[SERIAL_COLUMNS] = {
 		{ "start_ns", "Start", WKL_COLUMN_TIME },
-		{ "end_ns", "End", WKL_COLUMN_TIME },
+		{ "end_ns", "End", WKL_COLUMN_TIME, .expendable = 1 },
 		{ "duration_ns", "Time", WKL_COLUMN_DURATION },
 		{ "share_pct", "Share", WKL_COLUMN_PERCENT },
 		WKL_HOST_COLUMN,
@@ -183,6 +185,7 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why)
 	};
 	struct wkl_sink *sink = why->run->sink;
 	int64_t serial = 0;
+	size_t telling = 0;
 
 	if (why->graph->per_task)
 		return wkl_error_new("%s: only some tasks were recorded, so it does not show what "
@@ -200,6 +203,8 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why)
 		row[SHARE].real = wkl_why_share(why, row[DURATION].integer);
 		wkl_why_fill_identity(row + HOST, why->graph, WKL_BY_THREAD, stretch->thread);
 		serial += row[DURATION].integer;
+		telling += !wkl_is_negligible(row[SHARE].real, why->serial.stretches.count,
+					      why->options->top, sink);
 	}
 	if (!serial && sink->for_people) {
 		wkl_sink_say(sink, "Other threads ran beside the path of %s throughout%s.",
@@ -210,7 +215,10 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why)
 	wkl_sink_say(sink, "Nothing ran beside the path of %s for %s (%.0f%%) of %s.",
 		     wkl_who(why->graph, why->path.thread).text, wkl_duration_words(serial).text,
 		     wkl_why_share(why, serial), wkl_duration_words(wkl_why_length(why)).text);
+	if (!telling && sink->for_people)
+		return NULL;
 	wkl_sink_blank_line(sink);
-	return wkl_ranking_write(&ranking, DURATION, 0,
-				 wkl_top_rows(why->options->top, SERIAL_SCREENFUL, sink), sink);
+	return wkl_ranking_write(
+		&ranking, DURATION, 0,
+		MIN(telling, wkl_top_rows(why->options->top, SERIAL_SCREENFUL, sink)), sink);
 }

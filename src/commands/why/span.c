@@ -242,8 +242,7 @@ static void say_next_steps(const struct wkl_why_spans *comparison, size_t hidden
 		wkl_why_tell(why->run, "this span ends in another thread than it begins in; if the "
 				       "work passes through a queue, a 'cause' rule lets the path "
 				       "follow it");
-	if (hidden_rows)
-		wkl_sink_say(sink, "%zu more rows are left out: --top 0 shows them.", hidden_rows);
+	wkl_say_left_out(sink, hidden_rows, "more row");
 	if (thread != WKL_IDLE)
 		wkl_sink_say(sink,
 			     "For the slowest alone, put --thread %s --time-limit %s:%s in "
@@ -291,13 +290,23 @@ static struct wkl_error *add_row(const struct wkl_why_spans *comparison, struct 
 	return wkl_why_fill_row(why, row + HOST, share->representative, share->state, detail);
 }
 
+static bool is_negligible(const struct wkl_why_spans *comparison, const struct wkl_path_row *row)
+{
+	const struct wkl_why *why = comparison->why;
+	int64_t extra = wkl_why_excess(comparison, NULL);
+
+	return extra > 0 &&
+	       wkl_is_negligible(wkl_percent(wkl_why_excess(comparison, row), extra),
+				 why->summary.rows.count, why->options->top, why->run->sink);
+}
+
 static struct wkl_error *show(void *context, struct wkl_graph *graph)
 {
 	struct wkl_column columns[COLUMN_COUNT + WKL_CAUSE_COLUMNS] = {
 		{ "share_pct", "Share", WKL_COLUMN_PERCENT, 7 },
 		{ "extra_ns", "Extra", WKL_COLUMN_DURATION },
-		{ "slow_ns", "Slowest", WKL_COLUMN_DURATION },
-		{ "typical_ns", "Typical", WKL_COLUMN_DURATION },
+		{ "slow_ns", "Slowest", WKL_COLUMN_DURATION, .expendable = 1 },
+		{ "typical_ns", "Typical", WKL_COLUMN_DURATION, .expendable = 1 },
 		WKL_UNTITLED_HOST_COLUMN("host"),
 		{ "pid", NULL, WKL_COLUMN_INTEGER },
 		{ "tid", NULL, WKL_COLUMN_INTEGER },
@@ -316,7 +325,8 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 
 	wkl_why_add_cause_columns(&ranking.table, columns);
 	WKL_FOR_EACH (share, &comparison->why->summary.rows)
-		WKL_TRY(add_row(comparison, share, &ranking));
+		if (!is_negligible(comparison, share))
+			WKL_TRY(add_row(comparison, share, &ranking));
 	WKL_TRY(say_verdict(comparison));
 	WKL_TRY(wkl_ranking_write(&ranking, EXTRA, 0, top, run->sink));
 	wkl_sink_blank_line(run->sink);

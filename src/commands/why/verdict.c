@@ -160,6 +160,12 @@ static struct wkl_error *add_awaited(struct wkl_why *why, GString *words,
 	return add_activity(why, words, row);
 }
 
+/* What the threads of one row have in common. */
+static const char *kinship(const struct wkl_why *why)
+{
+	return why->options->by == WKL_BY_PROCESS ? "of its process" : "of the same name";
+}
+
 /* Says whom and what the one thread mostly waited for. */
 static struct wkl_error *add_main_wait(struct wkl_why *why, GString *words)
 {
@@ -182,17 +188,18 @@ static struct wkl_error *add_main_wait(struct wkl_why *why, GString *words)
 	if (other && by_others > own->states[own_wait])
 		return add_awaited(why, words, other, by_others);
 	if (!own->states[own_wait]) {
-		g_string_append(words, "; the rest is the work of the threads that share its row");
+		g_string_append_printf(words, "; the rest is the work of other threads %s",
+				       kinship(why));
 		return NULL;
 	}
 
 	struct wkl_path_row *row = row_of(why, own, own_wait);
 
-	g_string_append_printf(words, "; for %s (%.0f%%) it%s was ",
-			       wkl_duration_words(row->time).text, wkl_why_share(why, row->time),
-			       own->states[own_wait] > why->summary.own[own_wait]
-				       ? ", or a thread that shares its row,"
-				       : "");
+	g_string_append_printf(words, "; for %s (%.0f%%) it ", wkl_duration_words(row->time).text,
+			       wkl_why_share(why, row->time));
+	if (own->states[own_wait] > why->summary.own[own_wait])
+		g_string_append_printf(words, "or another thread %s ", kinship(why));
+	g_string_append(words, "was ");
 	return add_activity(why, words, row);
 }
 
@@ -238,7 +245,7 @@ static struct wkl_error *say_verdict(struct wkl_why *why)
 
 	if (wkl_why_needs_naming(why, finding) || is_spread_out(why, finding)) {
 		WKL_TRY(wkl_why_say_finding(why, finding, ""));
-		g_string_append_printf(words, "; that cause has %.0f%% of the time",
+		g_string_append_printf(words, "; the cause above accounts for %.0f%% of the time",
 				       wkl_why_share(why, finding->blocking));
 	} else {
 		WKL_TRY(why->threads.count > 1 ? add_main_part(why, words, finding)
@@ -400,13 +407,11 @@ static void say_next_steps(const struct wkl_why *why, size_t hidden_rows)
 	if (why->path.walk == WKL_WALK_LAST && why->options->walk == WKL_NOT_GIVEN)
 		wkl_sink_say(sink, "It waits for its children, so this is the chain that finished "
 				   "last; --walk wait explains each wait instead.");
-	if (hidden_rows)
-		wkl_sink_say(sink,
-			     "%zu smaller rows are left out: --top 0 shows them, and --by comm "
-			     "joins threads of one name.",
-			     hidden_rows);
-	wkl_sink_say(sink, "More: --segments lists the path, --tree shows who waited for whom, "
-			   "--serial where nothing ran beside it.");
+	wkl_say_left_out(sink, hidden_rows, "smaller row");
+	wkl_sink_say(sink, "More: --segments (each step), --tree (who waited for whom), %s.",
+		     hidden_rows && why->options->by == WKL_BY_THREAD
+			     ? "--by comm (rows by name)"
+			     : "--serial (what ran alone)");
 }
 
 enum column {
@@ -447,6 +452,12 @@ static struct wkl_error *add_row(struct wkl_why *why, struct wkl_path_row *row,
 	return wkl_why_fill_row(why, cells + HOST, row->representative, row->state, detail);
 }
 
+static bool is_negligible(const struct wkl_why *why, const struct wkl_path_row *row)
+{
+	return wkl_is_negligible(wkl_why_share(why, row->time), why->summary.rows.count,
+				 why->options->top, why->run->sink);
+}
+
 /* A row's words are dear, so only those that can be among the @p top are made. */
 static struct wkl_error *add_rows(struct wkl_why *why, size_t top, struct wkl_ranking *ranking,
 				  size_t *left_out)
@@ -454,14 +465,14 @@ static struct wkl_error *add_rows(struct wkl_why *why, size_t top, struct wkl_ra
 	WKL_AUTO_CLEAR(wkl_durations) struct wkl_durations times = { 0 };
 
 	WKL_FOR_EACH (row, &why->summary.rows)
-		WKL_TRY_ALLOC(wkl_durations_add(&times, row->time));
+		WKL_TRY_ALLOC(is_negligible(why, row) || wkl_durations_add(&times, row->time));
 	*left_out = wkl_durations_count(&times) - MIN(top, wkl_durations_count(&times));
 
 	int64_t least = *left_out ? wkl_durations_select(&times, *left_out) : 1;
 	size_t ties = top;
 
 	WKL_FOR_EACH (row, &why->summary.rows) {
-		if (row->time < least || (row->time == least && !ties))
+		if (row->time < least || (row->time == least && !ties) || is_negligible(why, row))
 			continue;
 		ties -= row->time == least;
 		WKL_TRY(add_row(why, row, ranking));

@@ -33,7 +33,7 @@ static int print_overview(void)
 		printf("  %-9s %s\n", (*report)->name, (*report)->summary);
 	for (const struct command *command = commands; command->name; command++)
 		printf("  %-9s %s\n", command->name, command->summary);
-	printf("\nTRACE is a file or folder, recognised by its content; the default is perf.data.\n"
+	printf("\nTRACE is a file or folder, recognised by its content (default: perf.data).\n"
 	       "'wakeline COMMAND --help' gives a command's options.\n");
 	return 0;
 }

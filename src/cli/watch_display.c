@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "server/json.h"
 #include "table/escape.h"
+#include "table/wrap.h"
 
 #include <inttypes.h>
 #include <sys/ioctl.h>
@@ -21,6 +22,16 @@ static struct wkl_error *put(const struct wkl_watch_display *display, const char
 		return error;
 	wkl_error_free(error);
 	return NULL;
+}
+
+static void fit(const struct wkl_watch_display *display, GString *text)
+{
+	g_auto(GStrv) lines = g_strsplit(text->str, "\n", 0);
+	int width = wkl_output_width(display->output);
+
+	g_string_truncate(text, 0);
+	for (char **line = lines; line[1]; line++)
+		wkl_wrap(text, *line, width, WKL_HANG_UNDER_TEXT);
 }
 
 static void add_thread(GString *text, const struct wkl_stall *stall)
@@ -173,6 +184,7 @@ static struct wkl_error *show_interval(void *context, const struct wkl_watch_int
 
 	g_autoptr(GString) text = interval_words(interval);
 
+	fit(display, text);
 	if (display->redraws)
 		redraw(display, text);
 	return put(display, text->str, text->len);
@@ -246,6 +258,7 @@ static struct wkl_error *show_catch(void *context, const struct wkl_watch_catch 
 		g_string_append_printf(text, "\n%s\n", caught->explanation);
 	add_line(text, "Next: %s", caught->view_command);
 	g_string_append_c(text, '\n');
+	fit(display, text);
 	return put(display, text->str, text->len);
 }
 

@@ -18,9 +18,9 @@ static void wkl_latency_clear(struct wkl_latency *latency)
 static const struct wkl_column interval_columns[] = {
 	WKL_HOST_COLUMN,
 	{ "start_ns", "Start", WKL_COLUMN_TIME, 17 },
-	{ "end_ns", "End", WKL_COLUMN_TIME, 17 },
+	{ "end_ns", "End", WKL_COLUMN_TIME, 17, .expendable = 1 },
 	{ "duration_ns", "Duration", WKL_COLUMN_DURATION, 9 },
-	{ "pid", "PID", WKL_COLUMN_INTEGER, 7 },
+	{ "pid", "PID", WKL_COLUMN_INTEGER, 7, .expendable = 2 },
 	{ "tid", "TID", WKL_COLUMN_INTEGER, 7 },
 	{ "comm", "Comm", WKL_COLUMN_TEXT, 16, true },
 	{ "state", "State", WKL_COLUMN_TEXT, 15, true },

@@ -14,14 +14,15 @@ enum delay_column {
 	DELAY_COLUMNS
 };
 
-#define DELAY_COLUMN_LIST                                                                        \
-	{ "delays", "Count", WKL_COLUMN_INTEGER, .heading = "Delays from runnable to running" }, \
-		{ "mean_ns", "Mean", WKL_COLUMN_DURATION },                                      \
-		{ "p50_ns", "p50", WKL_COLUMN_DURATION },                                        \
-		{ "p99_ns", "p99", WKL_COLUMN_DURATION },                                        \
-		{ "max_ns", "Max", WKL_COLUMN_DURATION },                                        \
-	{                                                                                        \
-		"max_at_ns", "Max at", WKL_COLUMN_TIME                                           \
+#define DELAY_COLUMN_LIST                                                        \
+	{ "delays", "Count", WKL_COLUMN_INTEGER, .heading = "Scheduling delays", \
+	  .expendable = 2 },                                                     \
+		{ "mean_ns", "Mean", WKL_COLUMN_DURATION, .expendable = 8 },     \
+		{ "p50_ns", "p50", WKL_COLUMN_DURATION, .expendable = 4 },       \
+		{ "p99_ns", "p99", WKL_COLUMN_DURATION },                        \
+		{ "max_ns", "Max", WKL_COLUMN_DURATION },                        \
+	{                                                                        \
+		"max_at_ns", "Max at", WKL_COLUMN_TIME, .expendable = 9          \
 	}
 
 enum thread_column {
@@ -56,23 +57,25 @@ enum thread_column {
 
 static const struct wkl_column thread_columns[THREAD_COLUMNS] = {
 	WKL_HOST_COLUMN,
-	{ "pid", "PID", WKL_COLUMN_INTEGER },
+	{ "pid", "PID", WKL_COLUMN_INTEGER, .expendable = 10 },
 	{ "tid", "TID", WKL_COLUMN_INTEGER },
 	{ "comm", "Comm", WKL_COLUMN_TEXT, .left_aligned = true },
 	{ "threads", "Threads", WKL_COLUMN_INTEGER },
 	{ "running_ns", "Running", WKL_COLUMN_DURATION, .heading = "Time in each state" },
 	{ "runnable_ns", "Runnable", WKL_COLUMN_DURATION },
-	{ "sleeping_ns", "Sleeping", WKL_COLUMN_DURATION },
-	{ "uninterruptible_ns", "Unint.", WKL_COLUMN_DURATION },
+	{ "sleeping_ns", "Sleeping", WKL_COLUMN_DURATION, .expendable = 3 },
+	{ "uninterruptible_ns", "Unint.", WKL_COLUMN_DURATION, .expendable = 1 },
 	{ "unknown_ns", "Unknown", WKL_COLUMN_DURATION },
 	{ "life_ns", NULL, WKL_COLUMN_DURATION },
 	DELAY_COLUMN_LIST,
-	{ "runnable_while_idle_ns", "CPU idle", WKL_COLUMN_DURATION, .heading = "While a" },
-	{ "voluntary_switches", "Vol.", WKL_COLUMN_INTEGER, .heading = "Switches" },
-	{ "forced_switches", "Forced", WKL_COLUMN_INTEGER },
-	{ "migrations", "Migr.", WKL_COLUMN_INTEGER },
-	{ "container_pid", "Container PID", WKL_COLUMN_INTEGER, .heading = "" },
-	{ "cgroup", "Cgroup", WKL_COLUMN_TEXT, .left_aligned = true },
+	{ "runnable_while_idle_ns", "was idle", WKL_COLUMN_DURATION, .heading = "While a CPU",
+	  .expendable = 5 },
+	{ "voluntary_switches", "Vol.", WKL_COLUMN_INTEGER, .heading = "Switches",
+	  .expendable = 11 },
+	{ "forced_switches", "Forced", WKL_COLUMN_INTEGER, .expendable = 11 },
+	{ "migrations", "Migr.", WKL_COLUMN_INTEGER, .expendable = 11 },
+	{ "container_pid", "Container PID", WKL_COLUMN_INTEGER, .heading = "", .expendable = 7 },
+	{ "cgroup", "Cgroup", WKL_COLUMN_TEXT, .left_aligned = true, .expendable = 6 },
 	WKL_THREAD_ID_COLUMN("thread_id"),
 	{ "running_error_ns", "Running", WKL_COLUMN_DURATION, .heading = "Standard errors" },
 	{ "runnable_error_ns", "Runnable", WKL_COLUMN_DURATION },
@@ -103,11 +106,11 @@ static const struct wkl_column cpu_columns[CPU_COLUMNS] = {
 	WKL_HOST_COLUMN,
 	{ "cpu", "CPU", WKL_COLUMN_INTEGER },
 	{ "busy_ns", "Busy", WKL_COLUMN_DURATION },
-	{ "idle_ns", "Idle", WKL_COLUMN_DURATION },
+	{ "idle_ns", "Idle", WKL_COLUMN_DURATION, .expendable = 3 },
 	{ "unknown_ns", "Unknown", WKL_COLUMN_DURATION },
 	{ "interrupt_ns", "Interrupts", WKL_COLUMN_DURATION },
-	{ "switches", "Switches", WKL_COLUMN_INTEGER },
-	{ "run_queue_mean", "Mean", WKL_COLUMN_RATIO, .heading = "Run queue" },
+	{ "switches", "Switches", WKL_COLUMN_INTEGER, .expendable = 5 },
+	{ "run_queue_mean", "Mean", WKL_COLUMN_RATIO, .heading = "Run queue", .expendable = 1 },
 	{ "run_queue_max", "Max", WKL_COLUMN_INTEGER },
 	DELAY_COLUMN_LIST,
 };
@@ -229,6 +232,9 @@ static void choose_columns(struct wkl_column *columns, const struct wkl_ranking 
 		columns[PID].title = columns[CONTAINER_PID].title = NULL;
 	if (by > WKL_BY_PROCESS)
 		columns[by == WKL_BY_CGROUP ? COMM : CGROUP].title = NULL;
+	// What names a row stays.
+	if (by != WKL_BY_THREAD)
+		columns[by == WKL_BY_CGROUP ? CGROUP : PID].expendable = 0;
 }
 
 static void blank_what_varies(union wkl_cell *row, enum wkl_grouping by)
@@ -271,9 +277,10 @@ static void say_how_to_go_on(const struct wkl_latency *latency, size_t shown, si
 	else if (shown < count)
 		wkl_sink_say(sink,
 			     "These are the %zu of %zu %s that waited longest for a CPU; --top 0 "
-			     "shows all, and --sort max ranks by the longest delay.",
+			     "shows all.",
 			     shown, count, plurals[latency->options->by]);
-	wkl_sink_say(sink, "--worst 10 lists the longest delays and who held the CPU meanwhile.");
+	wkl_sink_say(sink,
+		     "More: --worst 10 (the longest delays, and who held the CPU), --sort max.");
 	if (workload && !latency->run->selection.active)
 		wkl_sink_say(sink,
 			     "--limit-to-tasks %d --children narrows this to the recorded command.",
@@ -290,6 +297,8 @@ static struct wkl_host_facts host_facts(const struct wkl_latency *latency, unsig
 
 struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 {
+	static const uint8_t with_errors[] = { SLEEPING, THREAD_DELAYS + MEAN,
+					       THREAD_DELAYS + P50 };
 	struct wkl_column columns[THREAD_COLUMNS];
 	WKL_AUTO_CLEAR(wkl_ranking)
 	struct wkl_ranking ranking = {
@@ -319,6 +328,8 @@ struct wkl_error *wkl_latency_write_threads(struct wkl_latency *latency)
 	}
 	for (size_t i = STATE_ERRORS; i < THREAD_COLUMNS && !latency->options->errors; i++)
 		drop_column(&columns[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(with_errors) && latency->options->errors; i++)
+		columns[with_errors[i]].expendable = 0;
 	choose_columns(columns, &ranking, latency->options->by);
 	WKL_TRY(find_sort_column(latency->options, &sort));
 	WKL_TRY(wkl_ranking_write(&ranking, sort, THREAD_ID_COLUMNS, top, latency->run->sink));

@@ -134,7 +134,7 @@ static const struct wkl_option options[] = {
 
 const struct wkl_report wkl_samples_report = {
 	.name = "report",
-	.summary = "samples by command, library and function, with counters and frequency",
+	.summary = "samples by command, library and function, with their counters",
 	.description = "Adds up the samples of 'perf record', with a column for each member and "
 		       "metric of a group. With -D it is 'wakeline dump'.",
 	WKL_REPORT_OPTIONS(options, wkl_samples_options),

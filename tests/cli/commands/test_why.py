@@ -87,7 +87,7 @@ def test_a_verdict_by_name_does_not_give_a_thread_its_namesakes_wait(wakeline, t
     scene.ring(900, B)
     scene.wake_up(910, A, by=B)
     text = wakeline("why", close(scene, tmp_path), "--thread", A, *WINDOW, "--by", "comm").stdout
-    assert "it, or a thread that shares its row, was sleeping on a timer" in text
+    assert "it or another thread of the same name was sleeping on a timer" in text
 
 
 def test_top_cuts_the_segments(wakeline, pool):

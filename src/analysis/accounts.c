@@ -291,13 +291,30 @@ static bool absorb(struct wkl_account *to, struct wkl_account *from)
 	return wkl_durations_absorb(&to->delays.all, &from->delays.all);
 }
 
+struct birth {
+	int64_t time;
+	uint32_t thread;
+};
+
+WKL_DEFINE_ORDER(compare_births, struct birth, WKL_RISING(time) ?: WKL_RISING(thread))
+
 struct wkl_error *wkl_accounts_group(struct wkl_accounts *accounts,
 				     const struct wkl_thread *threads, enum wkl_grouping by)
 {
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map first_by_key = { 0 };
 	struct wkl_account *list = accounts->threads.items;
+	size_t count = accounts->threads.count;
+	g_autofree struct birth *order = g_try_new(struct birth, count + 1);
 
-	for (uint32_t i = 0; i < accounts->threads.count; i++) {
+	WKL_TRY_ALLOC(order);
+	for (uint32_t i = 0; i < count; i++)
+		order[i] = (struct birth){ .time = threads[i].born, .thread = i };
+	// A trace may name a thread long before it is born, and before its pid is reused.
+	if (by == WKL_BY_PROCESS)
+		qsort(order, count, sizeof(*order), compare_births);
+	for (size_t place = 0; place < count; place++) {
+		uint32_t i = order[place].thread;
+
 		list[i].representative = i;
 		list[i].threads = 1;
 		if (!list[i].present || by == WKL_BY_THREAD)

@@ -126,6 +126,30 @@ def test_by_process_and_name(latency):
     )
 
 
+def test_a_reused_pid_is_another_process_though_its_threads_were_named_early(wakeline, tmp_path):
+    """Text with TGIDs lists every TID before its first event."""
+    lines = ["# tracer: nop"]
+
+    def add(tid, pid, event):
+        lines.append(f"t-{tid} ({pid}) [000] d..2. 100.{len(lines):03}000: {event}")
+
+    def switch(tid, pid, state, next_tid):
+        add(tid, pid, f"sched_switch: prev_comm=t prev_pid={tid} prev_prio=120 prev_state={state}"
+            f" ==> next_comm=t next_pid={next_tid} next_prio=120")
+
+    switch(0, 0, "R", 5)
+    for worker in (323, 324):
+        add(5, 5, "sched_process_fork: comm=t pid=5 child_comm=t child_pid=322")
+        switch(5, 5, "R", 322)
+        add(322, 322, f"sched_process_fork: comm=t pid=322 child_comm=t child_pid={worker}")
+        switch(322, 322, "R", worker)
+        switch(worker, 322, "X", 322)
+        switch(322, 322, "X", 5)
+    (tmp_path / "t").write_text("\n".join(lines) + "\n")
+    rows = wakeline.csv("latency", "--by", "process", "t")
+    assert [row["threads"] for row in rows if row["pid"] == 322] == [2, 2]
+
+
 @pytest.mark.parametrize(
     "options, tids",
     [

@@ -57,6 +57,16 @@ void *wkl_array_grow(void *items, size_t *capacity, size_t needed, size_t item_s
 		extended_;                                                                        \
 	})
 
+/** Replaces the items of @p to with those of @p from. False if memory ran out. */
+#define wkl_array_copy(to, from)                                                  \
+	({                                                                        \
+		bool copied_ = wkl_array_reserve(to, (from)->count);              \
+		if (copied_ && ((to)->count = (from)->count))                     \
+			memcpy((to)->items, (from)->items,                        \
+			       (from)->count * sizeof(__typeof__(*(to)->items))); \
+		copied_;                                                          \
+	})
+
 #define wkl_array_sort(array, compare)                                                             \
 	do {                                                                                       \
 		if ((array)->count > 1)                                                            \

@@ -19,5 +19,7 @@
 /** Claims the memory a little past @p place, which another core may have read last. */
 #define WKL_PREPARE_TO_WRITE(place) __builtin_prefetch((const void *)((uintptr_t)(place) + 1024), 1)
 
+#define WKL_PREPARE_TO_READ(place) __builtin_prefetch((const void *)((uintptr_t)(place) + 1024))
+
 /** For the few functions that every event passes through. */
 #define WKL_HOT static inline __attribute__((always_inline))

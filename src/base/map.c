@@ -36,6 +36,18 @@ bool wkl_map_put(struct wkl_map *map, uint64_t key, uint32_t value)
 	return true;
 }
 
+bool wkl_map_copy(struct wkl_map *to, const struct wkl_map *from)
+{
+	size_t size = (from->mask + 1) * sizeof(*from->slots);
+	struct wkl_map_slot *slots = from->slots ? malloc(size) : NULL;
+
+	if (!slots)
+		return !from->slots;
+	*to = *from;
+	to->slots = memcpy(slots, from->slots, size);
+	return true;
+}
+
 void wkl_map_clear(struct wkl_map *map)
 {
 	free(map->slots);

@@ -53,6 +53,8 @@ static inline uint32_t wkl_map_get(const struct wkl_map *map, uint64_t key)
 
 /** False if memory ran out. */
 bool wkl_map_put(struct wkl_map *map, uint64_t key, uint32_t value);
+/** Into an empty one. False if memory ran out. */
+bool wkl_map_copy(struct wkl_map *to, const struct wkl_map *from);
 void wkl_map_clear(struct wkl_map *map);
 
 /**

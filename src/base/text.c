@@ -49,6 +49,12 @@ const struct wkl_text *wkl_texts_intern(struct wkl_texts *texts, const char *byt
 	return text;
 }
 
+void wkl_texts_truncate(struct wkl_texts *texts, size_t count)
+{
+	while (texts->all.count > count)
+		g_hash_table_remove(texts->by_bytes, texts->all.items[--texts->all.count]->bytes);
+}
+
 void wkl_texts_clear(struct wkl_texts *texts)
 {
 	if (texts->by_bytes) {

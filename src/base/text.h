@@ -34,4 +34,6 @@ struct wkl_texts {
 
 /** As wkl_text_new(), but returns the set's one copy. It hashes: keep it off per-event paths. */
 const struct wkl_text *wkl_texts_intern(struct wkl_texts *texts, const char *bytes, size_t limit);
+/** Forgets all but the first @p count. */
+void wkl_texts_truncate(struct wkl_texts *texts, size_t count);
 void wkl_texts_clear(struct wkl_texts *texts);

@@ -3,14 +3,14 @@
 #include "event/sort.h"
 #include "event/stretch.h"
 
-#define BATCH_SIZE 256
 #define BLOCKS_AHEAD_PER_THREAD 4
 #define MAX_BLOCKS_AHEAD 128
 #define BLOCKS_PER_STRETCH 4
 /* A stretch looks into every open block, which must stay a small part of its work. */
 #define OPEN_BLOCKS_PER_NEW_ONE 4
-/* One is being delivered while the others are put in order. */
-#define MAX_STRETCHES 4
+/* So many are put in order at a time. */
+#define MAX_STRETCHES_AHEAD 3
+#define MAX_STRETCHES (WKL_MAX_HELD_STRETCHES + MAX_STRETCHES_AHEAD)
 
 static const struct wkl_entry last_entry = { INT64_MAX, UINT64_MAX };
 
@@ -29,10 +29,9 @@ struct ordering {
 	bool failed;
 	/* The blocks that end in it. */
 	struct block *spent;
-	/* What its new blocks left out, and the error of the one that follows it. */
+	/* What its new blocks left out. */
 	uint64_t skipped;
 	char *first_skipped;
-	struct wkl_error *error;
 	double progress;
 };
 
@@ -50,13 +49,16 @@ struct wkl_merge {
 	struct block *open, *spare;
 	size_t open_count;
 
-	/* A ring, in which those from `delivered` up to `cut` are in use. */
+	/* A ring: those before `delivered` are held until released, and the next are being ordered.
+	 */
 	struct ordering orderings[MAX_STRETCHES];
-	size_t delivered, cut, ring_size;
+	size_t released, delivered, cut;
+	size_t ring_size, stretches_ahead, stretch_blocks;
 	bool has_cut_all;
-	/* The rest of the stretch that is being delivered. */
+	/* That of the block which follows the last stretch. */
+	struct wkl_error *error;
+	/* What wkl_merge_next() has yet to give of the stretch that it holds. */
 	struct wkl_event_batch rest;
-	struct ordering *current;
 };
 
 static struct wkl_error *add_losses(const struct wkl_source *source,
@@ -123,7 +125,8 @@ static size_t ramp_up(const struct wkl_merge *merge, size_t blocks)
 
 static size_t stretch_length(const struct wkl_merge *merge)
 {
-	return ramp_up(merge, MAX(BLOCKS_PER_STRETCH, merge->open_count / OPEN_BLOCKS_PER_NEW_ONE));
+	return ramp_up(merge,
+		       MAX(merge->stretch_blocks, merge->open_count / OPEN_BLOCKS_PER_NEW_ONE));
 }
 
 static void decode_ahead(struct wkl_merge *merge)
@@ -147,7 +150,7 @@ static struct wkl_entry next_entry(const struct wkl_merge *merge)
 	return merge->entered < merge->plan.count ? merge->plan.items[merge->entered] : last_entry;
 }
 
-/* False, with the block's error in @p ordering, if it could not be decoded. */
+/* False if it could not be decoded. */
 static bool enter_block(struct wkl_merge *merge, struct ordering *ordering)
 {
 	decode_ahead(merge);
@@ -161,14 +164,14 @@ static bool enter_block(struct wkl_merge *merge, struct ordering *ordering)
 	g_clear_pointer(&buffer->first_skipped, g_free);
 	ordering->skipped += buffer->skipped;
 	buffer->skipped = 0;
-	ordering->error = g_steal_pointer(&block->error);
+	merge->error = g_steal_pointer(&block->error);
 
-	bool opens = !ordering->error && buffer->events.count;
+	bool opens = !merge->error && buffer->events.count;
 
 	push_block(opens ? &merge->open : &merge->spare, block);
 	merge->open_count += opens;
-	merge->entered += !ordering->error;
-	return !ordering->error;
+	merge->entered += !merge->error;
+	return !merge->error;
 }
 
 static struct wkl_error *cut_stretch(struct wkl_merge *merge)
@@ -181,7 +184,7 @@ static struct wkl_error *cut_stretch(struct wkl_merge *merge)
 	while (merge->entered < end && enter_block(merge, ordering))
 		continue;
 	stretch->to = next_entry(merge);
-	merge->has_cut_all = ordering->error || merge->entered == merge->plan.count;
+	merge->has_cut_all = merge->error || merge->entered == merge->plan.count;
 	ordering->progress = (double)merge->entered / (double)MAX(merge->plan.count, 1);
 	stretch->blocks.count = 0;
 	for (struct block **link = &merge->open; *link;) {
@@ -219,44 +222,51 @@ static void tally_stretch(struct wkl_merge *merge, struct ordering *ordering)
 	}
 }
 
-/* Leaves `current` NULL at the end. */
-static struct wkl_error *next_stretch(struct wkl_merge *merge)
+void wkl_merge_plan_stretches(struct wkl_merge *merge, size_t blocks, size_t held)
 {
-	struct ordering *done = g_steal_pointer(&merge->current);
+	merge->stretch_blocks = blocks;
+	merge->ring_size = held + merge->stretches_ahead;
+}
 
-	if (done) {
-		while (done->spent)
-			push_block(&merge->spare, pop_block(&done->spent));
-		merge->delivered++;
-		WKL_TRY(wkl_error_prefix(g_steal_pointer(&done->error), "%s", merge->source->path));
-	}
+struct wkl_error *wkl_merge_hold_stretch(struct wkl_merge *merge, struct wkl_event_batch *stretch)
+{
+	*stretch = (struct wkl_event_batch){ 0 };
 	while (!merge->has_cut_all &&
-	       merge->cut - merge->delivered < MIN(merge->ring_size, 1 + merge->delivered))
+	       merge->cut - merge->delivered <= MIN(merge->stretches_ahead, merge->delivered))
 		WKL_TRY(cut_stretch(merge));
 	if (merge->delivered == merge->cut)
-		return NULL;
+		return wkl_error_prefix(g_steal_pointer(&merge->error), "%s", merge->source->path);
 
-	struct ordering *ordering = &merge->orderings[merge->delivered % merge->ring_size];
+	struct ordering *ordering = &merge->orderings[merge->delivered++ % merge->ring_size];
 
 	wkl_pool_wait(merge->pool, &ordering->job);
 	WKL_TRY_ALLOC(!ordering->failed);
 	tally_stretch(merge, ordering);
-	merge->current = ordering;
-	merge->rest = (struct wkl_event_batch){ .events = ordering->stretch.events.items,
-						.count = ordering->stretch.events.count };
+	*stretch = (struct wkl_event_batch){ .events = ordering->stretch.events.items,
+					     .count = ordering->stretch.events.count };
 	return NULL;
+}
+
+void wkl_merge_release_stretch(struct wkl_merge *merge)
+{
+	struct ordering *ordering = &merge->orderings[merge->released++ % merge->ring_size];
+
+	while (ordering->spent)
+		push_block(&merge->spare, pop_block(&ordering->spent));
 }
 
 struct wkl_error *wkl_merge_next(struct wkl_merge *merge, struct wkl_event_batch *batch)
 {
 	*batch = (struct wkl_event_batch){ 0 };
 	while (!merge->rest.count) {
-		WKL_TRY(next_stretch(merge));
-		if (!merge->current)
+		if (merge->released < merge->delivered)
+			wkl_merge_release_stretch(merge);
+		WKL_TRY(wkl_merge_hold_stretch(merge, &merge->rest));
+		if (!merge->rest.events)
 			return NULL;
 	}
 	*batch = (struct wkl_event_batch){ .events = merge->rest.events,
-					   .count = MIN(merge->rest.count, BATCH_SIZE) };
+					   .count = MIN(merge->rest.count, WKL_BATCH_SIZE) };
 	merge->rest.events += batch->count;
 	merge->rest.count -= batch->count;
 	return NULL;
@@ -274,7 +284,8 @@ struct wkl_error *wkl_merge_new(struct wkl_source *source, struct wkl_pool *pool
 	merge->pool = pool;
 	merge->latest = WKL_NO_TIME;
 	merge->ahead = MIN((threads - 1) * BLOCKS_AHEAD_PER_THREAD, MAX_BLOCKS_AHEAD);
-	merge->ring_size = MIN(threads, MAX_STRETCHES);
+	merge->stretches_ahead = MIN(threads - 1, MAX_STRETCHES_AHEAD);
+	wkl_merge_plan_stretches(merge, BLOCKS_PER_STRETCH, 1);
 	if (source->ops->prepare)
 		WKL_TRY(wkl_error_prefix(source->ops->prepare(source), "%s", source->path));
 	for (uint64_t i = 0; i < blocks; i++)
@@ -309,13 +320,13 @@ void wkl_merge_free(struct wkl_merge *merge)
 
 		wkl_stretch_clear(&ordering->stretch);
 		free_blocks(merge->pool, ordering->spent);
-		wkl_error_free(ordering->error);
 		g_free(ordering->first_skipped);
 	}
 	free_blocks(merge->pool, merge->decoding);
 	free_blocks(merge->pool, merge->open);
 	free_blocks(merge->pool, merge->spare);
 	wkl_array_clear(&merge->plan);
+	wkl_error_free(merge->error);
 	g_free(merge->tally.first_skipped);
 	g_free(merge);
 }

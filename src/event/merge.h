@@ -13,6 +13,8 @@
 #include "base/pool.h"
 #include "event/source.h"
 
+#define WKL_BATCH_SIZE 256
+
 /** Valid, with the payloads, until the next call of wkl_merge_next(). */
 struct wkl_event_batch {
 	const struct wkl_event *const *events;
@@ -38,4 +40,14 @@ WKL_DEFINE_AUTO(wkl_merge)
 
 /** An empty batch is the end. */
 struct wkl_error *wkl_merge_next(struct wkl_merge *merge, struct wkl_event_batch *batch);
+
+/* In place of wkl_merge_next(), for a consumer that works on several stretches at once. */
+#define WKL_MAX_HELD_STRETCHES 12
+/** Before the first: each is to have so many new blocks, and up to @p held are held at a time. */
+void wkl_merge_plan_stretches(struct wkl_merge *merge, size_t blocks, size_t held);
+/** The next, which may be empty and is valid until it is released. At the end, `events` is NULL. */
+struct wkl_error *wkl_merge_hold_stretch(struct wkl_merge *merge, struct wkl_event_batch *stretch);
+/** The earliest that is held. */
+void wkl_merge_release_stretch(struct wkl_merge *merge);
+
 const struct wkl_merge_tally *wkl_merge_tally(const struct wkl_merge *merge);

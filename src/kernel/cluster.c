@@ -8,15 +8,26 @@
 	 WKL_KIND(FORK) | WKL_KIND(EXEC) | WKL_KIND(EXIT) | WKL_KIND(FORK_RECORD) |       \
 	 WKL_KIND(EXEC_RECORD) | WKL_KIND(EXIT_RECORD))
 
+bool wkl_cluster_note_threads(struct wkl_cluster *cluster)
+{
+	bool extended = wkl_array_extend(&cluster->shared.touched, cluster->model.threads.count);
+
+	WKL_FOR_EACH (member, &cluster->members) {
+		member->machine.threads = cluster->model.threads.items;
+		member->machine.touched = cluster->shared.touched.items;
+	}
+	return extended;
+}
+
 static struct wkl_error *start_machine(struct wkl_cluster *cluster, struct wkl_machine *machine,
 				       const struct wkl_survey_part *part)
 {
 	*machine = (struct wkl_machine){ .model = &cluster->model,
 					 .shared = &cluster->shared,
-					 .threads = cluster->model.threads.items,
 					 .options = cluster->model.options,
 					 .meanings = cluster->meanings,
 					 .host = part->host };
+	WKL_TRY_ALLOC(wkl_cluster_note_threads(cluster));
 	wkl_machine_configure(machine, part->source, part->survey);
 	return wkl_machine_start(machine, part->host_view);
 }
@@ -74,6 +85,7 @@ struct wkl_error *wkl_cluster_start(struct wkl_cluster *cluster, const struct wk
 				    const struct wkl_survey *survey)
 {
 	cluster->source = source;
+	cluster->survey = survey;
 	cluster->parts = survey->parts;
 	cluster->meanings = g_new0(struct wkl_meaning, source->types.count);
 	WKL_TRY_ALLOC(

@@ -16,11 +16,14 @@ struct wkl_cluster {
 	struct wkl_model model;
 	struct wkl_shared shared;
 	const struct wkl_source *source;
+	const struct wkl_survey *survey;
 	/** By host. */
 	WKL_ARRAY(struct wkl_member) members;
 	/** By event type. The fields' offsets are settled only when the first events come. */
 	struct wkl_meaning *meanings;
 	bool knows_offsets;
+	/** So many of its texts are known to be those of its replicas. */
+	size_t agreed_texts;
 	/** NULL for a single trace, which needs nothing below. */
 	const struct wkl_survey_part *parts;
 	/** By event type. */
@@ -36,6 +39,8 @@ static inline struct wkl_cluster *wkl_cluster_of(struct wkl_model *model)
 /** Makes the machines, which subscribe to their events. */
 struct wkl_error *wkl_cluster_start(struct wkl_cluster *cluster, const struct wkl_source *source,
 				    const struct wkl_survey *survey);
+/** Call it when the register has grown, and so may have moved. False if memory ran out. */
+bool wkl_cluster_note_threads(struct wkl_cluster *cluster);
 /** For several traces: deals the events out to their hosts. */
 struct wkl_error *wkl_cluster_step(struct wkl_cluster *cluster,
 				   const struct wkl_event *const *events, size_t count);

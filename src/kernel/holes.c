@@ -45,6 +45,31 @@ bool wkl_holes_init(struct wkl_holes *holes, const struct wkl_source *source)
 	return true;
 }
 
+bool wkl_holes_copy(struct wkl_holes *to, const struct wkl_holes *from)
+{
+	bool copied = wkl_array_extend(&to->lists, from->lists.count);
+
+	for (size_t i = 0; copied && i < from->lists.count; i++)
+		copied = wkl_array_copy(&to->lists.items[i].holes, &from->lists.items[i].holes);
+	return copied;
+}
+
+bool wkl_holes_agree(const struct wkl_holes *one, const struct wkl_holes *other)
+{
+	bool agree = one->lists.count == other->lists.count;
+
+	for (size_t i = 0; agree && i < one->lists.count; i++) {
+		const struct wkl_hole_list *list = &one->lists.items[i],
+					   *twin = &other->lists.items[i];
+
+		agree = list->holes.count == twin->holes.count &&
+			(!list->holes.count ||
+			 !memcmp(list->holes.items, twin->holes.items,
+				 list->holes.count * sizeof(struct wkl_hole)));
+	}
+	return agree;
+}
+
 void wkl_holes_clear(struct wkl_holes *holes)
 {
 	WKL_FOR_EACH (list, &holes->lists)
@@ -58,9 +83,14 @@ static int64_t first_in_list(const struct wkl_holes *holes, int cpu, int64_t fro
 		return WKL_NEVER;
 
 	const struct wkl_hole_list *list = &holes->lists.items[cpu - WKL_ANY_CPU];
+	size_t count = list->holes.count;
+
+	if (!count || list->holes.items[count - 1].end <= from)
+		return WKL_NEVER;
+
 	size_t low = first_after(list, from);
 
-	if (low == list->holes.count || list->holes.items[low].start >= to)
+	if (list->holes.items[low].start >= to)
 		return WKL_NEVER;
 	return MAX(list->holes.items[low].start, from);
 }

@@ -23,9 +23,13 @@ struct wkl_holes {
 	WKL_ARRAY(struct wkl_hole_list) lists;
 };
 
-/* Both return false if memory ran out. */
+/* These return false if memory ran out. */
 bool wkl_holes_init(struct wkl_holes *holes, const struct wkl_source *source);
 bool wkl_holes_add(struct wkl_holes *holes, int cpu, struct wkl_hole hole);
+/** Into an empty one. */
+bool wkl_holes_copy(struct wkl_holes *to, const struct wkl_holes *from);
+
+bool wkl_holes_agree(const struct wkl_holes *one, const struct wkl_holes *other);
 void wkl_holes_clear(struct wkl_holes *holes);
 
 /**

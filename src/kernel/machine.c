@@ -7,11 +7,6 @@
 	(WKL_KIND(FORK) | WKL_KIND(EXEC) | WKL_KIND(EXIT) | WKL_KIND(IDENTITY) |        \
 	 WKL_KIND(CONTAINER_IDENTITY) | WKL_KIND(FORK_RECORD) | WKL_KIND(EXEC_RECORD) | \
 	 WKL_KIND(EXIT_RECORD))
-/* Each kind of exit follows its entry. */
-#define INTERRUPT_KINDS (WKL_INTERRUPT_KINDS | WKL_INTERRUPT_KINDS << 1)
-#define DEVICE_KINDS                                                                 \
-	(WKL_KIND(BLOCK_ISSUE) | WKL_KIND(BLOCK_COMPLETE) | WKL_KIND(BLOCK_DEVICE) | \
-	 WKL_KIND(PACKET_SENT) | WKL_KIND(PACKET_RECEIVED) | WKL_KIND(PACKET_PEER))
 
 static uint64_t needed_kinds(const struct wkl_machine *machine, uint64_t available)
 {
@@ -21,9 +16,9 @@ static uint64_t needed_kinds(const struct wkl_machine *machine, uint64_t availab
 	if (options->wakers || options->states & 1U << WKL_STATE_RUNNABLE)
 		kinds |= WKL_WAKE_KINDS | WKL_KIND(WAKEUP_NEW) | WKL_KIND(MIGRATION);
 	if (options->wakers)
-		kinds |= INTERRUPT_KINDS | DEVICE_KINDS;
+		kinds |= WKL_HANDLER_KINDS | WKL_DEVICE_KINDS;
 	if (options->interrupts || wkl_wants_layer(machine, WKL_LAYER_IRQ))
-		kinds |= INTERRUPT_KINDS;
+		kinds |= WKL_HANDLER_KINDS;
 	if (wkl_wants_layer(machine, WKL_LAYER_MIGRATION))
 		kinds |= WKL_KIND(MIGRATION);
 	if (options->cgroups)
@@ -47,7 +42,7 @@ void wkl_machine_subscribe(struct wkl_machine *machine, size_t index, uint64_t k
 	}
 	wkl_meaning_subscribe(meaning, type);
 	if (meaning->kind == WKL_MEANS_SWITCH && kinds & WKL_KIND(CGROUP_RECORD))
-		wkl_event_type_subscribe(type, WKL_SUBSCRIBE_SAMPLES);
+		wkl_event_type_subscribe(type, WKL_SUBSCRIBE_CGROUPS);
 }
 
 void wkl_machine_configure(struct wkl_machine *machine, const struct wkl_source *trace,
@@ -111,13 +106,13 @@ static void take_rare_event(struct wkl_machine *machine, struct wkl_cpu *cpu,
 
 	if (kind & WKL_INTERRUPT_KINDS) {
 		wkl_interrupt_enter(machine, cpu, meaning, event);
-	} else if (kind & INTERRUPT_KINDS) {
+	} else if (kind & WKL_HANDLER_KINDS) {
 		wkl_interrupt_exit(machine, cpu, meaning, event);
 	} else if (kind & WKL_KIND(MIGRATION)) {
 		wkl_wakeups_take_migration(machine, meaning, event);
 	} else if (kind & WKL_SWITCH_RECORDS) {
 		wkl_switches_take_record(machine, cpu, meaning, event);
-	} else if (kind & DEVICE_KINDS) {
+	} else if (kind & WKL_DEVICE_KINDS) {
 		wkl_devices_take_event(machine, cpu, meaning, event);
 	} else if (kind & IDENTITY_KINDS) {
 		wkl_threads_take_event(machine, cpu, meaning, event);
@@ -150,6 +145,11 @@ WKL_HOT void take_event(struct wkl_machine *machine, const struct wkl_event *eve
 		wkl_wakeups_take_wakeup(machine, cpu, meaning, event);
 	else if (meaning->kind != WKL_MEANS_NOTHING)
 		take_rare_event(machine, cpu, meaning, event);
+}
+
+void wkl_machine_take(struct wkl_machine *machine, const struct wkl_event *event)
+{
+	take_event(machine, event, machine->source->end);
 }
 
 WKL_HOT struct wkl_error *take_observed(struct wkl_machine *machine, const struct wkl_event *event,

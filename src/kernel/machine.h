@@ -19,6 +19,12 @@
 #define WKL_SOFTIRQ_COUNT 11
 #define WKL_MAX_PREEMPTED 4
 
+/* Each kind of exit follows its entry. */
+#define WKL_HANDLER_KINDS (WKL_INTERRUPT_KINDS | WKL_INTERRUPT_KINDS << 1)
+#define WKL_DEVICE_KINDS                                                             \
+	(WKL_KIND(BLOCK_ISSUE) | WKL_KIND(BLOCK_COMPLETE) | WKL_KIND(BLOCK_DEVICE) | \
+	 WKL_KIND(PACKET_SENT) | WKL_KIND(PACKET_RECEIVED) | WKL_KIND(PACKET_PEER))
+
 struct wkl_frame {
 	/** It has had the CPU from `since`, which is later if it was preempted. */
 	int64_t entered, since;
@@ -123,13 +129,18 @@ struct wkl_shared {
 	const struct wkl_observer *observers;
 	/** By event type; NULL if no observer looks at single events. */
 	struct wkl_hooks *hooks;
+	/** By thread: it has been looked at. A replica compares only those. */
+	WKL_ARRAY(bool) touched;
 };
 
+/** A member that events change must be compared in likeness.c. */
 struct wkl_machine {
 	struct wkl_model *model;
 	struct wkl_shared *shared;
-	/** The model's `threads.items`, which saves a load at each look-up. */
+	/** The items of the model's `threads` and of `touched`, which saves loads at each look-up.
+	 */
 	struct wkl_thread *threads;
+	bool *touched;
 	int64_t now;
 	struct wkl_model_options options;
 	/** No hole so far reaches this time, and every CPU's events have begun by it. */
@@ -171,6 +182,8 @@ struct wkl_machine {
 	struct wkl_suspect suspect;
 	/** From a tid to its latest thread. */
 	struct wkl_map by_tid;
+	/** A hash of all that was put there. */
+	uint64_t tid_history;
 	/** From the recorder's own tid to the thread, if the two numberings differ. */
 	struct wkl_map by_foreign_tid;
 
@@ -195,6 +208,7 @@ struct wkl_machine {
 
 WKL_HOT struct wkl_thread *wkl_thread_at(struct wkl_machine *machine, uint32_t index)
 {
+	machine->touched[index] = true;
 	return &machine->threads[index];
 }
 
@@ -227,6 +241,8 @@ void wkl_machine_clear(struct wkl_machine *machine);
 void wkl_machine_subscribe(struct wkl_machine *machine, size_t type, uint64_t kinds);
 struct wkl_error *wkl_machine_step(struct wkl_machine *machine,
 				   const struct wkl_event *const *events, size_t count);
+/** One event, which need not be of a merge, and which no observer sees. */
+void wkl_machine_take(struct wkl_machine *machine, const struct wkl_event *event);
 
 /* threads.c */
 uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid);

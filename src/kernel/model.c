@@ -55,6 +55,7 @@ void wkl_model_free(struct wkl_model *model)
 	wkl_array_clear(&model->threads);
 	wkl_name_history_clear(&model->names);
 	wkl_texts_clear(&model->texts);
+	wkl_array_clear(&cluster->shared.touched);
 	g_free(cluster->shared.hooks);
 	g_free(cluster->meanings);
 	g_free(cluster->packets);

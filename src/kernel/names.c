@@ -29,6 +29,24 @@ struct wkl_dated_name wkl_name_before(const struct wkl_name_history *history, ui
 					.text = earlier < count ? names[earlier].text : latest };
 }
 
+static struct wkl_thread_past past_of(const struct wkl_name_history *history, uint32_t thread)
+{
+	return thread < history->threads.count ? history->threads.items[thread]
+					       : (struct wkl_thread_past){ 0 };
+}
+
+bool wkl_name_histories_agree(const struct wkl_name_history *one,
+			      const struct wkl_name_history *other, uint32_t thread)
+{
+	const struct wkl_thread_past past = past_of(one, thread), twin = past_of(other, thread);
+	bool agree = past.names.count == twin.names.count;
+
+	for (size_t i = 0; agree && i < past.names.count; i++)
+		agree = past.names.items[i].until == twin.names.items[i].until &&
+			past.names.items[i].text == twin.names.items[i].text;
+	return agree;
+}
+
 void wkl_name_history_clear(struct wkl_name_history *history)
 {
 	WKL_FOR_EACH (past, &history->threads)

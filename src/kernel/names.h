@@ -38,4 +38,6 @@ bool wkl_name_history_add(struct wkl_name_history *history, uint32_t thread,
 /** The name that a thread had just before @p time. @p latest is the one that it has now. */
 struct wkl_dated_name wkl_name_before(const struct wkl_name_history *history, uint32_t thread,
 				      int64_t time, uint32_t latest);
+bool wkl_name_histories_agree(const struct wkl_name_history *one,
+			      const struct wkl_name_history *other, uint32_t thread);
 void wkl_name_history_clear(struct wkl_name_history *history);

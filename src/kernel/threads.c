@@ -19,6 +19,13 @@ static const struct wkl_text *listed_cgroup(struct wkl_machine *machine, int32_t
 	return path;
 }
 
+/* False if memory ran out. */
+static bool give_tid(struct wkl_machine *machine, int32_t tid, uint32_t index)
+{
+	machine->tid_history = wkl_mix(machine->tid_history, (uint64_t)(uint32_t)tid << 32 | index);
+	return wkl_map_put(&machine->by_tid, (uint32_t)tid, index);
+}
+
 uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 {
 	struct wkl_model *model = machine->model;
@@ -51,9 +58,8 @@ uint32_t wkl_thread_start(struct wkl_machine *machine, int32_t tid)
 
 	bool added = index < 1U << WKL_OBJECT_BITS && wkl_array_append(&model->threads, thread);
 
-	WKL_FOR_EACH (member, &wkl_cluster_of(model)->members)
-		member->machine.threads = model->threads.items;
-	if (added && wkl_map_put(&machine->by_tid, (uint32_t)tid, index))
+	if (wkl_cluster_note_threads(wkl_cluster_of(model)) && added &&
+	    give_tid(machine, tid, index))
 		return index;
 	machine->failed = true;
 	return WKL_IDLE;
@@ -223,9 +229,8 @@ static void take_leaders_tid(struct wkl_machine *machine, uint32_t index, int32_
 	// The exec proves that a leader whose end we missed is gone.
 	if (leader && !has_switches_left && old->state != WKL_STATE_UNSEEN)
 		wkl_thread_retire(machine, leader);
-	machine->failed |=
-		!wkl_map_put(&machine->by_tid, tid, index) ||
-		!wkl_map_put(&machine->by_tid, thread->tid, has_switches_left ? leader : WKL_IDLE);
+	machine->failed |= !give_tid(machine, tid, index) ||
+			   !give_tid(machine, thread->tid, has_switches_left ? leader : WKL_IDLE);
 	if (has_switches_left)
 		relabel_cpu(machine, leader, thread->tid);
 	thread->incarnation = leader ? wkl_thread_at(machine, leader)->incarnation + 1 : 0;

@@ -43,20 +43,26 @@ static struct wkl_error *await_worker(struct wkl_handover *handover)
 	return g_steal_pointer(&handover->error);
 }
 
-struct wkl_error *wkl_handover_batch(struct wkl_handover *handover, struct wkl_model *model)
+struct wkl_error *wkl_handover_store(struct wkl_handover *handover, struct wkl_batch_store *store,
+				     size_t thread_count)
 {
-	const struct wkl_batch_store ended = model->ended;
+	const struct wkl_batch_store full = *store;
 
-	if (!handover->is_beside)
-		return give(handover, model, wkl_model_next_batch(model));
-	if (ended.intervals.count + ended.links.count < INTERVALS_PER_JOB)
-		return NULL;
 	WKL_TRY(await_worker(handover));
-	model->ended = handover->store;
-	handover->store = ended;
-	handover->thread_count = model->threads.count;
+	*store = handover->store;
+	handover->store = full;
+	handover->thread_count = thread_count;
 	wkl_pool_submit_beside(handover->pool, &handover->job, give_beside);
 	return NULL;
+}
+
+struct wkl_error *wkl_handover_batch(struct wkl_handover *handover, struct wkl_model *model)
+{
+	if (!handover->is_beside)
+		return give(handover, model, wkl_model_next_batch(model));
+	if (model->ended.intervals.count + model->ended.links.count < INTERVALS_PER_JOB)
+		return NULL;
+	return wkl_handover_store(handover, &model->ended, model->threads.count);
 }
 
 struct wkl_error *wkl_handover_finish(struct wkl_handover *handover, struct wkl_model *model)

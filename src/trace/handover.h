@@ -25,6 +25,9 @@ struct wkl_handover wkl_handover_to(const struct wkl_observer *observers, size_t
 				    struct wkl_pool *pool);
 /** Takes what has ended in the model. The error may be that of an earlier batch. */
 struct wkl_error *wkl_handover_batch(struct wkl_handover *handover, struct wkl_model *model);
-/** The same for the last batch, which the observers have had when this returns. */
+/** Only beside the model: takes all of @p store, and leaves it empty. */
+struct wkl_error *wkl_handover_store(struct wkl_handover *handover, struct wkl_batch_store *store,
+				     size_t thread_count);
+/** Takes the last batch, which the observers have had when this returns. */
 struct wkl_error *wkl_handover_finish(struct wkl_handover *handover, struct wkl_model *model);
 void wkl_handover_clear(struct wkl_handover *handover);

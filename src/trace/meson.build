@@ -4,6 +4,7 @@ sources += files(
   'handover.c',
   'pass.c',
   'selection.c',
+  'shared_pass.c',
   'stamp.c',
   'trace.c',
   'trace_set.c',

@@ -1,20 +1,23 @@
 /* The one loop that reads a trace's events, and the one that drives the model with them. */
 
 #include "base/number.h"
-#include "trace/handover.h"
-#include "trace/trace.h"
+#include "trace/shared_pass.h"
 
 #define BATCHES_PER_PROGRESS 256
 #define YEAR (365 * 24 * 3600 * WKL_SECOND)
 /* Longer than any buffer keeps an event, and short enough that durations can be added up. */
 #define MAX_YEARS 2
 
-static void keep_tally(struct wkl_trace *trace, const struct wkl_merge_tally *tally)
+void wkl_trace_end_merge(struct wkl_trace *trace, struct wkl_merge *merge)
 {
+	const struct wkl_merge_tally *tally = wkl_merge_tally(merge);
+
+	wkl_progress_report(&trace->progress, 1);
 	trace->tally.late = MAX(trace->tally.late, tally->late);
 	trace->tally.skipped = MAX(trace->tally.skipped, tally->skipped);
 	if (!trace->tally.first_skipped)
 		trace->tally.first_skipped = g_strdup(tally->first_skipped);
+	wkl_merge_free(merge);
 }
 
 struct wkl_error *wkl_trace_read(struct wkl_trace *trace,
@@ -22,7 +25,7 @@ struct wkl_error *wkl_trace_read(struct wkl_trace *trace,
 							   struct wkl_event_batch batch),
 				 void *context)
 {
-	WKL_AUTO(wkl_merge) struct wkl_merge *merge = NULL;
+	struct wkl_merge *merge;
 	struct wkl_event_batch batch;
 	struct wkl_error *error;
 
@@ -34,8 +37,7 @@ struct wkl_error *wkl_trace_read(struct wkl_trace *trace,
 		if (count % BATCHES_PER_PROGRESS == 0)
 			wkl_progress_report(&trace->progress, wkl_merge_tally(merge)->progress);
 	}
-	wkl_progress_report(&trace->progress, 1);
-	keep_tally(trace, wkl_merge_tally(merge));
+	wkl_trace_end_merge(trace, merge);
 	return error;
 }
 
@@ -94,7 +96,9 @@ struct wkl_error *wkl_trace_run(struct wkl_trace *trace, struct wkl_model *model
 	struct pass pass = { .model = model, .handover = &handover };
 
 	wkl_model_observe(model, observers, count);
-	WKL_TRY(wkl_trace_read(trace, step_model, &pass));
+	WKL_TRY(wkl_pass_can_be_shared(trace, model, &handover)
+			? wkl_pass_share(trace, model, &handover)
+			: wkl_trace_read(trace, step_model, &pass));
 	if (model->options.names_only)
 		return NULL;
 	WKL_TRY(wkl_model_finish(model));

@@ -57,6 +57,9 @@ struct wkl_error *wkl_trace_read(struct wkl_trace *trace,
 							   struct wkl_event_batch batch),
 				 void *context);
 
+/** Keeps count of what a merge of the trace found missing, and frees it. */
+void wkl_trace_end_merge(struct wkl_trace *trace, struct wkl_merge *merge);
+
 /** A model for one pass. Observers subscribe to their own events after this. */
 struct wkl_error *wkl_trace_new_model(struct wkl_trace *trace,
 				      const struct wkl_model_options *options,

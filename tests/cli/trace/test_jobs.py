@@ -1,11 +1,12 @@
 """Every command gives the same bytes with any number of threads."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from commands import COMMANDS, OUTPUT, arguments
-from simulator import simulate
+from simulator import WAKEUPS, simulate
 from view_support import serving
 
 # Recordings with many blocks or streams, and with what the command shows.
@@ -41,7 +42,69 @@ def test_the_output_is_the_same(wakeline, recorded, busy, tmp_path, command, tra
         return wakeline(name, "--jobs", jobs, *rest), (tmp_path / OUTPUT).read_bytes()
 
     one = run(1)
-    assert one[1] and one == run(2) == run(16)
+    assert one[1] and one == run(2) == run(7) == run(64)
+
+
+# The passes that several cores share. The graph's bytes hold every interval, link and name.
+SHARED_PASSES = (
+    "tasks --summary-extended --format csv",
+    "latency --errors --format csv",
+    "latency --by process --time-limit +0.002:+0.02 --format csv",
+    f"graph --cache never --save {OUTPUT}",
+)
+HANDLERS = (
+    "irq_handler_entry", "irq_handler_exit", "softirq_entry", "softirq_exit", "net_dev_queue",
+    "hrtimer_expire_entry", "hrtimer_expire_exit", "block_rq_issue", "block_rq_complete",
+    "netif_receive_skb",
+)
+
+
+def assert_same_for_any_jobs(wakeline, trace, jobs=(2, 7, 64)):
+    saved = wakeline.folder / OUTPUT
+
+    def run(command, count):
+        saved.write_bytes(b"")
+        return wakeline(*command.split(), "--jobs", count, trace, status=None), saved.read_bytes()
+
+    results = {command: run(command, 1) for command in SHARED_PASSES}
+    for command, one in results.items():
+        assert [count for count in jobs if run(command, count) != one] == [], (command, trace)
+    return results
+
+
+def troubled_trace(seed, path):
+    """Small blocks put a seam every 150 events or so, among reused TIDs, execs and losses."""
+    chance = random.Random(seed)
+    cpus = chance.choice((2, 4, 32))
+    world = simulate(
+        seed, cpus=cpus, threads=chance.choice((4, 40)), steps=9000,
+        losses=chance.choice((0, 3, 25)), late_cpus=chance.choice(((), (), (1,))),
+        never=chance.choice(((), ("fork", "exit", "exec", "rename"))),
+        silent_idle_cpus=chance.choice(((), (), (), (0,))),
+    )
+    unmarked = chance.choice((0, 0, 0.001))
+    world.drop(lambda event: chance.random() < unmarked)
+    # A waker that never runs is something that skimming the switches cannot foresee.
+    for number, event in enumerate(world.events):
+        if event.name.endswith(("waking", "wakeup")) and chance.random() < 0.003:
+            event.pid = event.tid = event.fields["common_pid"] = 50_000 + number
+    absent = chance.choice(((), (), ("sched_migrate_task",), ("sched_process_fork", "FORK")))
+    return world.write(
+        path, wakeups=chance.choice(list(WAKEUPS)), without=HANDLERS + absent, round_size=40
+    )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_seams_change_nothing(wakeline, tmp_path, seed):
+    results = assert_same_for_any_jobs(wakeline, troubled_trace(seed, tmp_path / "t"))
+    assert all(result.status == 0 and (result.stdout or saved) for result, saved in results.values())
+
+
+def test_every_recording_is_the_same_for_any_jobs(wakeline, recorded):
+    traces = [*recorded.glob("*/*.data"), *recorded.glob("*/*.dat"), *recorded.glob("lttng/*/")]
+    assert len(traces) > 50
+    for trace in traces:
+        assert_same_for_any_jobs(wakeline, trace, jobs=(7,))
 
 
 @pytest.mark.parametrize("trace", ["stacks/chain.dat", "perf/arm64-chain-switch-counters.data"])

@@ -76,7 +76,39 @@ static bool shows_cause(const struct wkl_segment *segment, enum wkl_wait_cause c
 	return cause != WKL_CAUSE_WORK || segment->state == WKL_PATH_RUNNING;
 }
 
-/* The chief waiter's wait with most time in the pool of @p awaited, weighed by its share there. */
+/** A stretch of a path, and by how much a finding's time there exceeds all other. */
+struct lead {
+	struct wkl_window window;
+	int64_t time;
+};
+
+/* The whole of @p wait if the finding has most of it, and else the part where it leads by most. */
+static struct lead find_lead(const struct wkl_waits *waits, const struct wkl_path *path,
+			     struct wkl_window wait, uint32_t awaited, enum wkl_wait_cause cause)
+{
+	struct lead best = { 0 }, current = { 0 };
+	int64_t whole = 0;
+
+	WKL_FOR_EACH (segment, &path->segments) {
+		bool is_of_finding =
+			wkl_pool_of(waits, segment->thread) == wkl_pool_of(waits, awaited) &&
+			shows_cause(segment, cause);
+		int64_t change = (is_of_finding ? 1 : -1) * (segment->end - segment->start);
+
+		if (current.time <= 0)
+			current = (struct lead){ .window.from = segment->start };
+		current.window.to = segment->end;
+		current.time += change;
+		whole += change;
+		if (current.time > best.time)
+			best = current;
+	}
+	if (whole > 0)
+		best.window = wait;
+	return best;
+}
+
+/* The chief waiter's wait in which time in the pool of @p awaited leads by most. */
 static struct wkl_error *find_costliest_wait(struct wkl_waits *waits,
 					     const struct wkl_explained_finding *row,
 					     uint32_t awaited, struct wkl_window limit,
@@ -89,18 +121,15 @@ static struct wkl_error *find_costliest_wait(struct wkl_waits *waits,
 
 	find_longest_waits(waits, waiter, limit, longest);
 	for (size_t i = 0; i < WALKED_WAITS && length_of(longest[i]) > most; i++) {
-		int64_t time = 0;
-
 		WKL_TRY(wkl_path_walk(waits->graph, waiter, longest[i].from, longest[i].to,
 				      WKL_WALK_DEFAULT, &path));
-		WKL_FOR_EACH (segment, &path.segments)
-			if (wkl_pool_of(waits, segment->thread) == wkl_pool_of(waits, awaited) &&
-			    shows_cause(segment, row->finding->cause))
-				time += segment->end - segment->start;
-		time = (int64_t)((double)time * (double)time / (double)length_of(longest[i]));
-		if (time > most)
-			*worst = (struct wkl_instance){ .thread = waiter, .window = longest[i] };
-		most = MAX(most, time);
+
+		struct lead lead =
+			find_lead(waits, &path, longest[i], awaited, row->finding->cause);
+
+		if (lead.time > most)
+			*worst = (struct wkl_instance){ .thread = waiter, .window = lead.window };
+		most = MAX(most, lead.time);
 	}
 	return NULL;
 }

@@ -57,11 +57,19 @@ static bool has_spans(const struct wkl_viewer *viewer)
 	return false;
 }
 
+/* With no events to read again, the timelines still give the tables of `latency --by`. */
+static bool sums_timelines(const struct wkl_viewer *viewer, const struct offer *offer)
+{
+	return offer->report == &wkl_latency_report && !viewer->stamps &&
+	       viewer->graph->layers & WKL_TIMELINES;
+}
+
 static bool can_run(const struct wkl_viewer *viewer, const struct offer *offer)
 {
 	if (offer->report == &wkl_spans_report)
 		return has_spans(viewer);
-	return offer->layers ? offer->layers & viewer->graph->layers : !!viewer->stamps;
+	return offer->layers ? offer->layers & viewer->graph->layers
+			     : viewer->stamps || sums_timelines(viewer, offer);
 }
 
 void wkl_write_report_names(struct wkl_json *json, const struct wkl_viewer *viewer)
@@ -123,7 +131,7 @@ static struct wkl_error *run_call(const struct wkl_answer *answer, const struct 
 	// The files may have changed since the graph was built.
 	request.common.rule_files = request.common.rule_text = NULL;
 	request.rules = viewer->run->rules;
-	if (!offer->layers)
+	if (!offer->layers && !sums_timelines(viewer, offer))
 		return wkl_viewer_rewind(viewer) ?: wkl_report_run(offer->report, &request);
 	request.graph = lane->graph;
 	return wkl_lane_check(viewer, lane, wkl_report_run(offer->report, &request));

@@ -2,7 +2,7 @@
 
 import type { Theme } from "./draw/theme";
 import type { Stretch } from "./format";
-import type { MomentQuery, PathChoice, Trace } from "./protocol";
+import type { MomentQuery, PathChoice, TableOrder, Trace } from "./protocol";
 
 export interface State {
 	view: Stretch;
@@ -29,6 +29,8 @@ export interface State {
 	changes: string[];
 	/** The label of the chosen one among a tab's tables. */
 	variant: string | null;
+	/** How a table is sorted, and the tab and variant that it is `of`. */
+	order: { of: string; by: TableOrder } | null;
 	/** Null follows the system. */
 	theme: Theme | null;
 }
@@ -60,6 +62,7 @@ export function firstState(trace: Trace): State {
 		timed: "",
 		changes: [],
 		variant: null,
+		order: null,
 		theme: null,
 	};
 }
@@ -69,7 +72,7 @@ function numbers(...values: (number | undefined)[]): string {
 }
 
 export function toFragment(state: State): string {
-	const { view, top, moment, range, path } = state;
+	const { view, top, moment, range, path, order } = state;
 	const fields = {
 		view: numbers(view.from, view.to),
 		top: top && `${top.key}:${numbers(top.pixels)}`,
@@ -90,6 +93,7 @@ export function toFragment(state: State): string {
 		timed: state.timed,
 		changes: state.changes.join("\n"),
 		variant: state.variant,
+		order: order && `${order.of}:${numbers(order.by.table, order.by.column, Number(order.by.falling))}`,
 		theme: state.theme,
 	};
 	const pairs = Object.entries(fields).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
@@ -109,6 +113,7 @@ export function fromFragment(trace: Trace, fragment: string): State {
 	const stretch = ([from, to]: number[]) => (from < Math.min(to, trace.duration) ? { from, to: Math.min(to, trace.duration) } : null);
 	const kindOf = (id: number) => trace.rows.find((row) => row.id === id)?.kind;
 	const [, key, pixels] = /^(.+):(\d\d?)$/.exec(fields.get("top") ?? "") ?? [];
+	const [, of, table, column, falling] = /^(.+):(\d):(\d\d?):([01])$/.exec(fields.get("order") ?? "") ?? [];
 	const [row, time] = integers("at");
 	const [thread, ...ends] = integers("path");
 	const explained = stretch(ends);
@@ -132,6 +137,7 @@ export function fromFragment(trace: Trace, fragment: string): State {
 		timed: fields.get("timed") ?? "",
 		changes: fields.get("changes")?.split("\n").filter((change) => /.=[\d.]+%$/.test(change)) ?? [],
 		variant: fields.get("variant"),
+		order: of ? { of, by: { table: Number(table), column: Number(column), falling: falling === "1" } } : null,
 		theme: (["light", "dark"] as const).find((name) => name === fields.get("theme")) ?? null,
 	};
 }

@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { it } from "node:test";
-import { ROOT, assertNear, recorded, seconds, serve, visit, wakeline } from "./harness.js";
+import { ROOT, assertShows, recorded, seconds, serve, visit, wakeline } from "./harness.js";
 
 const SEED = Number(process.env.WAKELINE_SEED ?? 1);
 const ROUNDS = Number(process.env.WAKELINE_ROUNDS ?? 1);
@@ -21,7 +21,6 @@ const TRACES = [
 	["rules/pool-markers.dat"],
 ];
 const ROWS_ON_A_PAGE = 200;
-const UNITS = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9 };
 const TASK_COLUMNS = { TID: "tid", Runs: "runs", Accumulated: "total_ns", Mean: "mean_ns", Median: "median_ns", Min: "min_ns", Max: "max_ns", Partial: "partial_ns" };
 
 /** Gives whole numbers below a bound, by Lehmer's generator. */
@@ -32,14 +31,6 @@ function randomBelow(seed) {
 	return (bound) => Math.floor(next() * bound);
 }
 
-/** A figure on the page must be the true one, rounded to the digits that it shows. */
-function assertShows(text, value) {
-	const [, number, decimals = "", unit] = /^(\d+(?:\.(\d+))?) ?(ns|µs|ms|s)?/.exec(text) ?? [];
-	if (number === undefined) return assert.equal(value, null, text);
-	const size = UNITS[unit] ?? 1;
-	assertNear(number * size, value, (0.5001 * size) / 10 ** decimals.length);
-}
-
 /** One trace, as its page and the commands show it. */
 class Comparison {
 	constructor(viewer, trace, files, rules) {
@@ -47,7 +38,8 @@ class Comparison {
 	}
 
 	text(command, ...options) {
-		return wakeline(command, ...options, ...(command === "latency" || command === "tasks" ? [] : this.rules), ...this.files);
+		const isPlainWhy = command === "why" && !options.some((option) => option === "--thread" || option === "--span");
+		return wakeline(command, ...options, ...(isPlainWhy || command === "latency" || command === "tasks" ? [] : this.rules), ...this.files);
 	}
 
 	/** With times from the start of the trace, since a double cannot hold those of every clock. */
@@ -121,7 +113,9 @@ class Comparison {
 		if (this.trace.reports.includes("spans")) {
 			await this.choose("Spans");
 			await this.assertWholeTable("spans", "--list", ...limit);
+			await this.checkScatter(limit);
 		}
+		await this.checkFlame("--all", "--by", "comm", ...limit);
 
 		// The text of `tasks` has other units.
 		await this.choose("Tasks");
@@ -165,10 +159,7 @@ class Comparison {
 	async checkPath(thread, from, to) {
 		const options = ["--thread", thread.selector, "--time-limit", `+${seconds(from)}:+${seconds(to)}`];
 		await this.show({ path: `${thread.id}:${from}:${to}`, pathfirst: 1 });
-		const printed = this.text("why", ...options).replace(/\s+/g, " ");
-		const [verdict, ...sentences] = await this.page.locator(".tab-body > div > p:not(.note, :has(button))").allTextContents();
-		assert.ok(printed.startsWith(verdict), verdict);
-		for (const sentence of sentences) assert.ok(printed.includes(sentence.replace(/\s+/g, " ")), sentence);
+		await this.assertSentences(".tab-body > div > p:not(.note, :has(button))", "why", ...options);
 		assert.ok((await this.assertTable("why", ...options)) > 0);
 
 		const times = new Map();
@@ -179,6 +170,69 @@ class Comparison {
 		const shares = await this.page.locator(".line .share").evaluateAll((all) => all.map((share) => [share.closest(".line").id, share.textContent]));
 		assert.ok(shares.length >= Math.min(times.size, 10));
 		for (const [line, share] of shares) assertShows(share, (100 * times.get(line)) / (to - from));
+		await this.checkFlame(...options);
+		await this.checkWhatIf(options);
+	}
+
+	/** The sentences in these elements must be the command's. */
+	async assertSentences(selector, ...options) {
+		const printed = this.text(...options).replace(/\s+/g, " ");
+		const sentences = await this.page.locator(selector).allTextContents();
+		assert.ok(sentences.length > 0, options.join(" "));
+		for (const sentence of sentences) assert.ok(printed.includes(sentence.replace(/\s+/g, " ")), `'${options.join(" ")}' does not print: ${sentence}`);
+	}
+
+	async checkFindings() {
+		await this.assertSentences(".tab-body :is(.verdict, h2, .finding p)", "why");
+		const findings = this.rows("why", "--top", "0");
+		const titles = await this.page.locator(".queue .title").all();
+		for (const title of titles) {
+			const [cause, words, waited] = await Promise.all([".cause", "b", ".scope"].map((part) => title.locator(part).textContent()));
+			const finding = findings.find((row) => cause.startsWith(row.cause) && words.endsWith(row.on));
+			// A port's finding is about its tail alone.
+			if (!words.includes(" at tcp:")) assertShows(waited, finding.blocking_ns);
+		}
+	}
+
+	/** Each frame must have the time of the folded stacks that begin with it. */
+	async checkFlame(...options) {
+		await this.choose("Flame");
+		const stacks = this.rows("why", "--folded", ...options).map(({ stack, time_ns }) => [stack.split(";"), time_ns]);
+		const frames = await this.page.locator(".frame").evaluateAll((all) => all.map(({ firstChild, lastChild, offsetTop, offsetHeight }) =>
+			[firstChild.textContent, lastChild.textContent, Math.round(offsetTop / (offsetHeight + 1))]));
+		const callers = [];
+		assert.equal(frames.length > 0, stacks.length > 0);
+		for (const [name, time, depth] of frames) {
+			callers.splice(depth, Infinity, name);
+			assertShows(time, stacks.reduce((sum, [stack, time]) => sum + (callers.slice(1).every((caller, i) => stack[i] === caller) ? time : 0), 0));
+		}
+	}
+
+	async checkScatter(limit) {
+		await this.choose("Scatter");
+		const summaries = this.rows("spans", "--summary", "--top", "0", ...limit).filter(({ count }) => count);
+		const scope = await this.viewer.text(".scatter .scope");
+		if (summaries.length === 0) return assert.match(scope, /^No span/);
+		const [, count, p50, p99] = /^([\d,]+) spans?.*p50 (.*), p99 (.*)/.exec(scope);
+		assert.equal(Number(count.replaceAll(",", "")), summaries[0].count);
+		assertShows(p50, summaries[0].p50_ns);
+		assertShows(p99, summaries[0].p99_ns);
+		await this.assertSentences(".beside > p:not(.note)", "why", "--span", summaries[0].span, ...limit);
+		await this.assertTable("why", "--span", summaries[0].span, ...limit);
+	}
+
+	async checkWhatIf(options) {
+		await this.choose("What if");
+		await this.assertSentences(".replay > p:not(.note)", "why", "--gains", ...options);
+		if ((await this.assertTable("why", "--gains", ...options)) === 0) return;
+		await this.page.locator("tr.jumps").first().dispatchEvent("click");
+		await this.viewer.settle();
+		const change = ["why", "--what-if", `${await this.viewer.text(".change b")}=50%`, ...options];
+		const [{ refusal, old_ns, new_ns }] = this.rows(...change);
+		const lengths = await this.page.locator(".outcome b").allTextContents();
+		assert.equal(lengths.length, refusal ? 0 : 2);
+		lengths.forEach((length, place) => assertShows(length, [old_ns, new_ns][place]));
+		await this.assertSentences(".replay > p:not(.note)", ...change);
 	}
 }
 
@@ -192,6 +246,7 @@ async function compare(names, random) {
 		const pick = (list) => list[random(list.length)];
 		const intervals = comparison.rows("latency", "--intervals").filter(({ duration_ns }) => duration_ns > 0);
 		const wakeups = comparison.rows("graph", "--layer", "wakeup");
+		await comparison.checkFindings();
 		await comparison.checkLayers();
 		for (let round = 0; round < ROUNDS; round++) {
 			// Around the start of an interval, so that something happens in it.

@@ -5,19 +5,12 @@ import { join } from "node:path";
 import { it } from "node:test";
 import { pathToFileURL } from "node:url";
 import { assertSameAsWhy } from "./chain.js";
-import { assertNear, recorded, rowsOf, scratch, seconds, serve, visit, wakeline } from "./harness.js";
+import { assertNear, assertShows, recorded, rowsOf, scratch, seconds, serve, visit, wakeline } from "./harness.js";
 
 /** Orders queue at a store while it works for a reporter. */
 const STORE = recorded("requests/chain-back.data");
 /** A mutex with a name, whose holder lacks a CPU. */
 const MIXER = recorded("plants/mixer.data");
-const UNITS = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9 };
-
-/** The first duration in the text must be this one, to its last digit. */
-function assertShows(text, ns) {
-	const [, digits, fraction = "", unit] = /(\d+(?:\.(\d+))?) (ns|µs|ms|s)\b/.exec(text);
-	assertNear(digits * UNITS[unit], ns, (UNITS[unit] * 0.5001) / 10 ** fraction.length);
-}
 
 function sentences(...args) {
 	return wakeline("why", ...args).split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("Next: "));
@@ -81,7 +74,7 @@ export function answers() {
 			await viewer.settle();
 			const line = await viewer.text(".causes p");
 			assert.deepEqual(line.split(/\s+/).slice(2), [finding.cause, finding.on]);
-			assertShows(line, finding.longest_ns);
+			assertShows(line.trim(), finding.longest_ns);
 
 			await viewer.click("button", "Hide the lock playlist_lock");
 			assert.equal(await page.locator(".queue").count(), 0);

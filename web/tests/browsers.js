@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { launch } from "puppeteer-core";
 import { CHAIN, MARKS } from "./chain.js";
-import { Viewer, assertNear, browserPath, env, newPage, scratch, seconds, startServer, wakeline } from "./harness.js";
+import { PATIENCE, Viewer, assertNear, browserPath, env, newPage, scratch, seconds, startServer, wakeline } from "./harness.js";
 
 /** Firefox is to ask nothing of any other host. The page's address needs no lookup. */
 const OFFLINE = {
@@ -27,7 +27,7 @@ async function opening(check) {
 	const { child, ended, url } = startServer([CHAIN], { ...env, BROWSER: "any", TMPDIR: folder, PATH: folder + delimiter + env.PATH }, []);
 	try {
 		const address = await url;
-		for (let tries = 0; tries < 1000 && !existsSync(given); tries++) await sleep(20);
+		for (let tries = 0; tries < PATIENCE / 20 && !existsSync(given); tries++) await sleep(20);
 		await check(pathToFileURL(readFileSync(given, "utf8")).href, address);
 	} finally {
 		child.kill();

@@ -1,6 +1,6 @@
 // Writes a made-up trace whose every number is known, in the kernel's text format.
 
-import { writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { scratch } from "./harness.js";
 
@@ -23,6 +23,7 @@ export function crowd(threads, rounds) {
 		event(10, `sched_switch: prev_comm=w${own} prev_pid=${tid} prev_prio=120 prev_state=S ==> next_comm=w${next} next_pid=${nextTid} next_prio=120`);
 	}
 	const path = join(scratch, `crowd-${threads}-${rounds}.txt`);
-	writeFileSync(path, `${lines.join("\n")}\n`);
+	// Another test's server would notice that its file has changed.
+	if (!existsSync(path)) writeFileSync(path, `${lines.join("\n")}\n`);
 	return path;
 }

@@ -140,7 +140,11 @@ export function figures() {
 		await open(trace, () => "tab=why", async (viewer, page) => {
 			const notes = await page.locator(".line .note").allTextContents();
 			assert.deepEqual(notes.filter((note) => note.startsWith("32")), ["322#1 · 2 threads", "322#1", "323", "322#2 · 2 threads", "322#2", "324"]);
-			await page.locator(".line.thread").getByText("new", { exact: true }).dblclick();
+			// Were it replaced after the first click, a redraw during the second would lose that.
+			const name = await page.locator(".line.thread").getByText("new", { exact: true }).elementHandle();
+			await name.click();
+			await viewer.settle();
+			await name.dblclick();
 			await viewer.settle();
 			assert.match(await viewer.text(".verdict"), /^new \(322#2\)/);
 			assert.match(await viewer.text(".tab-body .scope"), /new \(322#2\)/);

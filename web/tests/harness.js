@@ -13,6 +13,9 @@ import { chromium } from "playwright-core";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const PROGRAM = resolve(ROOT, process.env.WAKELINE ?? "build/wakeline");
 const FLAGS = ["gpu", "quic", "background-networking", "component-update", "sync"].map((name) => `--disable-${name}`);
+/** In milliseconds. Only a failing test waits so long, but on a loaded machine a good one may come near. */
+export const PATIENCE = 120_000;
+const UNITS = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9 };
 
 export const scratch = mkdtempSync(join(tmpdir(), "wakeline-web-"));
 export const env = { ...process.env, XDG_CACHE_HOME: join(scratch, "cache") };
@@ -60,7 +63,9 @@ export function browserPath(name, variable) {
 
 async function browserContext() {
 	const browser = await chromium.launch({ executablePath: browserPath("chromium", "CHROMIUM"), args: [...FLAGS, "--no-first-run"] });
-	return browser.newContext({ viewport: { width: 1400, height: 900 } });
+	const opened = await browser.newContext({ viewport: { width: 1400, height: 900 } });
+	opened.setDefaultTimeout(PATIENCE);
+	return opened;
 }
 
 export async function shutDown() {
@@ -186,6 +191,14 @@ export async function visit(url, check, expected) {
 
 export function assertNear(actual, expected, tolerance) {
 	assert.ok(Math.abs(actual - expected) <= tolerance, `${actual} is not within ${tolerance} of ${expected}`);
+}
+
+/** A figure on the page must be the true one, rounded to the digits that it shows. */
+export function assertShows(text, value) {
+	const [, number, decimals = "", unit] = /^ ?(\d+(?:\.(\d+))?) ?(ns|µs|ms|s)?/.exec(text) ?? [];
+	if (number === undefined) return assert.equal(value, null, text);
+	const size = UNITS[unit] ?? 1;
+	assertNear(number * size, value, (0.5001 * size) / 10 ** decimals.length);
 }
 
 /** Nanoseconds as the seconds that `--time-limit` takes. */

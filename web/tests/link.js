@@ -9,9 +9,9 @@ import { assertNear, recorded, seconds, serve, visit } from "./harness.js";
 /** The browser itself logs each request that fails. */
 const FAILED_REQUEST = /^Failed to load resource/;
 
-async function throughForward(fragment, check) {
+async function throughForward(fragment, check, trace = CHAIN) {
 	const forward = new Forward();
-	const url = await forward.open(await serve(CHAIN));
+	const url = await forward.open(await serve(trace));
 	try {
 		await visit(url + fragment, (viewer, page) => check(viewer, page, forward), FAILED_REQUEST);
 	} finally {
@@ -53,6 +53,19 @@ export function link() {
 			assert.match(await viewer.text("#arrow-count"), /^\d+ arrows in view/);
 			assert.ok((await viewer.table()).length > 10);
 		});
+	});
+
+	it("does not draw a lock as free where its row is not loaded", async () => {
+		await throughForward("#view=1000000000:1100000000", async (viewer, page, forward) => {
+			const unloaded = () => viewer.coverage(page.locator(".queue .waiters").first(), "unloaded");
+			assert.equal(await unloaded(), 0);
+			forward.delay(/api\/queue/);
+			await page.keyboard.press("0");
+			await waitForText(page, ".queue .scope", "loading…");
+			assert.ok((await unloaded()) > 0.8);
+			await restore(viewer, forward);
+			assert.equal(await unloaded(), 0);
+		}, recorded("plants/mixer.data"));
 	});
 
 	it("does not pass merged bars off as detail", async () => {

@@ -32,6 +32,21 @@ export function tables() {
 		});
 	});
 
+	it("keeps a table's order through a reload, and gives the earlier one Back", async () => {
+		await visit(`${await serve(CHAIN)}#tab=statistics`, async (viewer, page) => {
+			const first = await viewer.table();
+			await viewer.click("button", "TID");
+			const sorted = await viewer.table();
+			assert.deepEqual(sorted.map(([, tid]) => Number(tid)), rowsOf("latency", CHAIN).map(({ tid }) => tid).sort((a, b) => b - a));
+			assert.equal(await viewer.text(":focus"), "TID");
+			for (const [how, expected] of [["reload", sorted], ["goBack", first]]) {
+				await page[how]();
+				await viewer.settle();
+				assert.deepEqual(await viewer.table(), expected);
+			}
+		});
+	});
+
 	it("jumps to the slowest span, and lights its path", async () => {
 		const args = ["--rules", join(ROOT, "examples/rules/pool.rules"), recorded("rules/pool-markers.dat")];
 		const slowest = longest(rowsOf("spans", ...args), "duration_ns");

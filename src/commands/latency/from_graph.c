@@ -47,7 +47,15 @@ static struct wkl_error *show(void *context, G_GNUC_UNUSED struct wkl_graph *gra
 
 struct wkl_error *wkl_latency_run_on_graph(struct wkl_latency *latency)
 {
-	latency->accounts = (struct wkl_accounts){ .by_thread = latency->options->by != WKL_BY_CPU,
-						   .by_cpu = latency->options->by == WKL_BY_CPU };
+	const struct wkl_latency_options *options = latency->options;
+
+	if (options->histogram || options->intervals || options->errors ||
+	    options->worst != WKL_NOT_GIVEN || options->over != WKL_NOT_GIVEN)
+		return wkl_error_new("%s: a saved graph or a pipe gives only the sums by thread, "
+				     "process or CPU; this needs the events, so view the trace's "
+				     "own file",
+				     wkl_run_trace_name(latency->run));
+	latency->accounts = (struct wkl_accounts){ .by_thread = options->by != WKL_BY_CPU,
+						   .by_cpu = options->by == WKL_BY_CPU };
 	return wkl_run_with_graph(latency->run, WKL_TIMELINES, gather, show, latency);
 }

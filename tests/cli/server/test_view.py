@@ -483,8 +483,9 @@ def test_saved_graphs(wakeline, recorded):
         assert saved("bars", **query) == fresh("bars", **query)
         assert saved("tracks") == {"tracks": []}
         assert fresh.trace["reports"] == ["why", "tasks", "latency", "graph"]
-        assert saved.trace["reports"] == ["why", "graph"]
+        assert saved.trace["reports"] == ["why", "latency", "graph"]
         assert "needs the events" in saved("report", name="tasks", status=422)["error"]
+        assert "needs the events" in saved("report", name="latency", worst=1, status=422)["error"]
     with serving(wakeline, "forks.graph") as viewer:
         assert edges_of(viewer, "fork") == listed_edges(wakeline, "forks.graph")
     assert "only arrows" in viewer.errors

@@ -1,6 +1,10 @@
 """What the viewer adds to `why`: worst instances, the rows of queues, and the scatter of spans."""
 
+import csv
+
 import pytest
+from scene import A, B
+from tcp_scene import CLIENT, SERVER, Connection, TcpScene
 from view_support import EXACT, embedded, groups, serving
 
 STORE = "requests/chain-back.data"
@@ -45,6 +49,10 @@ def test_the_path_of_a_worst_instance_shows_its_finding(wakeline, recorded, name
                 *limit(viewer, worst["start"], worst["end"]),
             )
             assert subject["span"] or finding["cause"] in {row["cause"] for row in path}
+            is_awaited = not subject["span"] and not finding["on_path_ns"]
+            if is_awaited and finding["cause"] in ("work", "sleep"):
+                states = ["running"] if finding["cause"] == "work" else ["timer", "interrupt"]
+                assert sum(row["share_pct"] for row in path if row["state"] in states) > 50
 
 
 @pytest.mark.parametrize("name", ["plants/mixer.data", "tutorials/threads.data", STORE])
@@ -87,6 +95,53 @@ def test_a_port_serves_the_reporter_while_the_store_logs_a_report(wakeline, reco
             served += [(viewer.rows[holder]["name"], busy) for _, _, holder, busy in holds]
             assert all(viewer.rows[wait[2]]["name"].startswith("app-worker") for wait in waits)
         assert len(served) >= 3 and set(served) == {("reporter", EXACT)}
+
+
+@pytest.mark.parametrize("requests, has_port", [(10, True), (11_500, False)])
+def test_ports_are_left_out_if_their_requests_overlap_too_much(
+    wakeline, tmp_path, requests, has_port
+):
+    """Each request waits for the replies to all before it: 11,500 pass 66 million of them."""
+    scene = TcpScene().start([A, B])
+    connections = [Connection((20_000 + i, 80)) for i in range(requests)]
+    for i, connection in enumerate(connections):
+        scene.transmit(10 + i, A, connection, CLIENT, 30, None if i else B)
+    for i, connection in enumerate(connections):
+        scene.transmit(10 + requests + i, B, connection, SERVER, 7)
+    with serving(wakeline, scene.save(tmp_path)) as viewer:
+        reply = viewer("queues")
+    assert reply["lacksPorts"] != has_port
+    assert ("tcp:80" in [queue["on"] for queue in reply["queues"]]) == has_port
+
+
+@pytest.mark.parametrize("names", [
+    ["perf/preempt-full.data"], ["perf/forktree-full.data"], ["perf/messaging-lost.data"],
+    ["lttng/two-hosts-client", "lttng/two-hosts-server"],
+])
+def test_a_saved_graph_has_the_statistics_of_its_trace(wakeline, recorded, names):
+    traces = [recorded / name for name in names]
+    wakeline("graph", *traces, "--save", "saved.graph")
+    lacking = {
+        "runnable_while_idle_ns", "interrupt_ns", "switches", "run_queue_mean", "run_queue_max"
+    }
+    with serving(wakeline, "saved.graph") as viewer:
+        third = viewer.trace["duration"] // 3
+        for by in "thread", "process", "cpu":
+            for start, end in (0, viewer.trace["duration"]), (third, 2 * third):
+                shown = viewer.fetch(
+                    "report", name="latency", by=by, format="csv", start=start, end=end
+                )
+                printed = wakeline(
+                    "latency", *traces, "--by", by, "--format", "csv", *limit(viewer, start, end)
+                ).stdout
+                # A graph does not keep when each host's trace began.
+                absent = lacking | ({"unknown_ns"} if by == "cpu" and names[1:] else set())
+                ours, theirs = (
+                    [{key: row[key] for key in row.keys() - absent}
+                     for row in csv.DictReader(text.splitlines())]
+                    for text in (shown, printed)
+                )
+                assert ours and ours == theirs
 
 
 def test_dots_stand_for_every_span_once(wakeline, recorded):

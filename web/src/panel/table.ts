@@ -10,10 +10,10 @@ export type Cell = Table["rows"][number][number];
 export type Jump = (cells: Cell[]) => (() => void) | null;
 
 type Order = Omit<TableOrder, "table">;
-/** The order that a table's rows came in, and how to get them in another. */
+/** Keeps a table's order for it. The rows of a cut table must come in that order. */
 export interface Sorter {
 	order: Order | null;
-	ask(order: Order): void;
+	choose(order: Order): void;
 }
 
 const PAGE = 200;
@@ -56,7 +56,7 @@ function groupRow(columns: Column[]): HTMLElement | false {
 export function tableNode(table: Table, jump: Jump, sorter?: Sorter): HTMLElement {
 	const shown = table.columns.flatMap((column, place) => (column.heading === null ? [] : [{ column, place }]));
 	const evidence = table.columns.findIndex(({ name }) => name === "evidence");
-	const rows = [...table.rows];
+	let { rows } = table;
 	const body = el("tbody");
 	const footer = el("p", { class: "note" });
 	let limit = PAGE;
@@ -88,17 +88,21 @@ export function tableNode(table: Table, jump: Jump, sorter?: Sorter): HTMLElemen
 
 	const headings = shown.map(({ column, place }) => {
 		const heading = el("th", { class: column.type, scope: "col" });
-		if (sorter?.order?.column === place) heading.ariaSort = sorter.order.falling ? "descending" : "ascending";
 		heading.append(button(column.heading ?? "", () => {
-			const falls = heading.ariaSort ? heading.ariaSort === "ascending" : column.type !== "text";
-			if (table.cut && sorter) return sorter.ask({ column: place, falling: falls });
-			for (const other of headings) other.ariaSort = null;
-			heading.ariaSort = falls ? "descending" : "ascending";
-			rows.sort((a, b) => compare(a[place], b[place], falls ? -1 : 1));
-			show();
+			const order = { column: place, falling: heading.ariaSort ? heading.ariaSort === "ascending" : column.type !== "text" };
+			sorter?.choose(order);
+			sort(order);
 		}));
 		return heading;
 	});
-	show();
+
+	function sort({ column, falling }: Order): void {
+		shown.forEach(({ place }, i) => (headings[i].ariaSort = place !== column ? null : falling ? "descending" : "ascending"));
+		if (!table.cut || !sorter) rows = [...table.rows].sort((a, b) => compare(a[column], b[column], falling ? -1 : 1));
+		show();
+	}
+
+	if (sorter?.order) sort(sorter.order);
+	else show();
 	return el("div", {}, el("table", {}, el("thead", {}, groupRow(shown.map(({ column }) => column)), el("tr", {}, ...headings)), body), footer);
 }

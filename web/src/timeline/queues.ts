@@ -6,9 +6,11 @@ import { barAt } from "../data/bars";
 import type { Bar } from "../data/bars";
 import { Feed } from "../data/feed";
 import { beginDrawing, button, el, fill, watcher } from "../dom";
+import { drawUnloaded } from "../draw/bars";
 import { drawDepths, drawHolders, drawWaiters, inSlots } from "../draw/queues";
 import { processColour, themeName } from "../draw/theme";
 import { duration, printable, rowName, tidText } from "../format";
+import type { Stretch } from "../format";
 import { causeBadge } from "../panel/causes";
 import { CPU_UNKNOWN, EXACT } from "../protocol";
 import type { Queue, QueueView, Row, RowId } from "../protocol";
@@ -31,17 +33,18 @@ function threadsIn(app: App, bars: number[] = []): Row[] {
 }
 
 /** Namesakes go by their TIDs. */
-function colouredName(row: Row, place: number, all: Row[]): HTMLElement {
-	const isRepeated = all.slice(0, place).some(({ name }) => name === row.name);
+function colouredName(row: Row, all: Row[]): HTMLElement {
+	const namesakes = all.filter(({ name }) => name === row.name);
+	const words = [row === namesakes[0] && rowName(row), namesakes.length > 1 && tidText(row)].filter(Boolean).join(" ");
 	const swatch = el("span", { class: "swatch" });
 	swatch.style.background = processColour(row.tid ?? 0);
-	return el("span", {}, swatch, `${isRepeated ? tidText(row) : rowName(row)} `);
+	return el("span", {}, swatch, `${words} `);
 }
 
 function queueRow(app: App, queue: Queue): Part {
 	const captions = CAPTIONS[queue.cause];
 	const height = queue.mostWaiters > 1 ? WAITERS_HEIGHT : LINE_HEIGHT;
-	const feed = new Feed<QueueView>(app);
+	const feed = new Feed<QueueView, Stretch>(app);
 	const changed = watcher();
 	const [holders, waiters] = [el("canvas", { class: "holders" }), el("canvas", { class: "waiters" })];
 	const [holderNames, waiterNames] = [el("span", { class: "name" }), el("span", { class: "name" })];
@@ -65,7 +68,8 @@ function queueRow(app: App, queue: Queue): Part {
 	function describeHold(event: MouseEvent): string {
 		const hold = holdAt(event);
 		if (!hold) return "A trace shows who has it only while somebody waits";
-		const doubt = queue.isSeen || hold.value === CPU_UNKNOWN ? "" : "probably ";
+		// Even of a lock that is seen, the trace shows only who woke its waiters.
+		const doubt = hold.value === CPU_UNKNOWN ? "" : "probably ";
 		return `${hold.busy === EXACT ? "" : "mostly "}${doubt}${captions.holders} ${who(hold.value)}`;
 	}
 
@@ -97,17 +101,19 @@ function queueRow(app: App, queue: Queue): Part {
 		const { width, state } = app;
 		const query = { id: queue.id, from: Math.floor(state.view.from), to: Math.ceil(state.view.to), width: Math.min(width, 8192) };
 		feed.want(queue.id, query, (signal) => app.source.ask("queue", query, signal));
-		if (!changed(feed.value, feed.error, state.view, width, themeName())) return;
-		const view = feed.error ? null : feed.value;
+		if (!changed(feed.value, feed.error, feed.isCurrent, state.view, width, themeName())) return;
+		const view = feed.value;
+		const lack = feed.error ? "not loaded" : "loading…";
 		const [holds, waits] = view?.rows ?? [];
-		const pen = beginDrawing(waiters, width, height);
+		const [holderPen, pen] = [beginDrawing(holders, width, LINE_HEIGHT), beginDrawing(waiters, width, height)];
 		slots = waits ? inSlots(waits.bars, height) : null;
-		drawHolders(beginDrawing(holders, width, LINE_HEIGHT), app, holds);
+		drawHolders(holderPen, app, holds);
 		if (slots) drawWaiters(pen, app, slots, height, captions.waiters);
 		else drawDepths(pen, app, view?.depths ?? [], height);
-		fill(holderNames, ...threadsIn(app, holds?.bars).map(colouredName));
+		for (const each of [holderPen, pen]) drawUnloaded(each, app, feed.view ?? { from: 0, to: 0 }, lack);
+		fill(holderNames, ...threadsIn(app, holds?.bars).map((row, _, all) => colouredName(row, all)));
 		fill(waiterNames, slots || !view ? [...new Set(threadsIn(app, waits?.bars).map(rowName))].join(", ") : "a count; zoom in for names");
-		fill(waited, !view ? "not loaded" : view.waited > 0 ? `${duration(view.waited)} of waiting in view` : "no waiting is seen in view");
+		fill(waited, !view || !feed.isCurrent ? lack : view.waited > 0 ? `${duration(view.waited)} of waiting in view` : "no waiting is seen in view");
 	}
 	return { node, update };
 }

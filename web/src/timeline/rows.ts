@@ -22,6 +22,7 @@ class LineView {
 	readonly label = el("div", { class: "label" });
 	readonly canvas = el("canvas", { "aria-hidden": "true" });
 	readonly node = el("div", { class: "line", role: "treeitem" }, this.label, this.canvas);
+	readonly cursorChanged = watcher();
 	readonly textChanged = watcher();
 	readonly pictureChanged = watcher();
 }
@@ -216,8 +217,13 @@ export class Rows implements Part {
 		const part = path && time !== undefined ? share(time, path.end - path.start) : "";
 		const isCursor = line.key === this.cursor;
 		const isLit = part !== "" || (path !== null && path.thread === row?.id);
-		if (!view.textChanged(line, place, part, isCursor, isLit, path !== null)) return;
 		const { node, label } = view;
+		// The first of two clicks moves the cursor. New words under the pointer could lose the second.
+		if (view.cursorChanged(line, isCursor)) {
+			node.ariaSelected = String(isCursor);
+			if (isCursor) this.node.setAttribute("aria-activedescendant", `line-${line.key}`);
+		}
+		if (!view.textChanged(line, place, part, isLit, path !== null)) return;
 		const isOutsideHost = state.reorder || (state.pathFirst && isLit);
 		const host = isOutsideHost && trace.hosts.length > 1 && row?.tid !== undefined ? `${printable(trace.hosts[row.host])}/` : "";
 		node.id = `line-${line.key}`;
@@ -226,8 +232,6 @@ export class Rows implements Part {
 		node.style.top = `${place * LINE_HEIGHT}px`;
 		node.ariaLevel = String(line.depth + 1);
 		node.ariaExpanded = isOpen === undefined ? null : String(isOpen);
-		node.ariaSelected = String(isCursor);
-		if (isCursor) this.node.setAttribute("aria-activedescendant", node.id);
 		label.style.paddingLeft = `${22 + 12 * line.depth}px`;
 		const formerly = row?.formerNames ? `, earlier ${row.formerNames.map(printable).join(", ")}` : "";
 		label.title = row ? this.app.title(row.id) + formerly : line.label;

@@ -105,6 +105,7 @@ export function browsers() {
 	it("draws, explains, goes back and reloads in Firefox", () => opening(async (launcher) => {
 		const browser = await launch({
 			browser: "firefox",
+			timeout: PATIENCE,
 			executablePath: browserPath("firefox-esr", "FIREFOX"),
 			extraPrefsFirefox: OFFLINE,
 			env: { ...env, HOME: mkdtempSync(join(scratch, "home-")) },
@@ -112,6 +113,7 @@ export function browsers() {
 		});
 		try {
 			const page = await browser.newPage();
+			page.setDefaultTimeout(PATIENCE);
 			const problems = [];
 			page.on("pageerror", (error) => problems.push(error.message));
 			page.on("console", (message) => message.type() === "error" && problems.push(message.text()));

@@ -26,9 +26,7 @@ build-fuzz/build.ninja: OPTIONS = $(SANITIZED) -Db_lundef=false \
 demo:
 	@tools/install-packages build
 	@$(MAKE) --no-print-directory all
-	build/wakeline tasks --summary-only examples/chain.data
-	build/wakeline latency --worst 5 examples/chain.data
-	build/wakeline why --thread chain-A --time-limit 4.1394:4.222 examples/chain.data
+	build/wakeline why examples/postgres.data --top 1
 
 test:
 	@tools/install-packages build test

@@ -1,4 +1,4 @@
-# Records everyday programs with wakeline record, for the tutorials.
+# Records everyday programs with wakeline record: two of them before and after a change.
 # shellcheck source=checks.sh
 . /lab/recipes/checks.sh
 mkdir /tmp/out/tutorials

@@ -25,10 +25,12 @@ bool wkl_dat_find_section(const struct wkl_dat *dat, uint64_t offset,
 			  struct wkl_dat_section *section)
 {
 	uint8_t header[SECTION_HEADER_SIZE];
-	struct wkl_cursor cursor = wkl_cursor_over(header, sizeof(header), dat->tracing.swap);
 
 	if (!offset || !peek(dat, offset, header, sizeof(header)))
 		return false;
+
+	struct wkl_cursor cursor = wkl_cursor_over(header, sizeof(header), dat->tracing.swap);
+
 	section->offset = offset + sizeof(header);
 	section->id = wkl_cursor_u16(&cursor);
 	section->compressed = wkl_cursor_u16(&cursor) & SECTION_COMPRESSED;

@@ -15,7 +15,7 @@ QUOTED = re.compile(r"^    \$ (.*)\n((?:    (?!\$).*\n|\n)*)", re.MULTILINE)
 SUGGESTED = re.compile(
     r"(?:^    (?:\$ )?|`)(?:sudo )?(?:build/)?wakeline (\w+)(.*?)(?: -- | #|`|$)", re.MULTILINE
 )
-WIDTH = "--width=96"
+WIDTH = "--width=100"
 FDATASYNC = 75
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

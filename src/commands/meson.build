@@ -45,6 +45,7 @@ sources += files(
   'why/span.c',
   'why/tails.c',
   'why/verdict.c',
+  'why/waits.c',
   'why/what_if.c',
   'why/what_if_words.c',
   'why/why.c',

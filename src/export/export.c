@@ -88,6 +88,8 @@ static struct wkl_error *check_export(const struct wkl_request *request)
 		return wkl_error_usage("choose a format: --to sqlite or --to perfetto");
 	if (!request->output_path)
 		return wkl_error_usage("name the file to write with -o FILE");
+	if (options->span && !options->what_if)
+		return wkl_error_usage("all spans are exported; --span is for --what-if");
 	if (wkl_output_is_terminal(request->output))
 		return wkl_error_usage("an export is binary data; name a file, not a terminal");
 	WKL_TRY(wkl_layers_parse(request, options->layers, WKL_LINK_LAYERS, &layers));
@@ -106,17 +108,23 @@ static const struct wkl_option export_options[] = {
 	  'l' },
 	{ "thread", WKL_OPTION_TEXT, OPTION(thread), "TASK", "add this thread's critical path",
 	  't' },
+	{ "what-if", WKL_OPTION_LINES, OPTION(what_if), "TASKS=P%|cause:CAUSE=P%",
+	  "add the estimate of 'why --what-if' for the thread, the spans or the recorded command; "
+	  "may be repeated" },
+	{ "span", WKL_OPTION_TEXT, OPTION(span), "NAME", "the spans that --what-if times" },
 	{ 0 },
 };
 
 const struct wkl_report wkl_export_report = {
 	.name = "export",
 	.summary = WKL_EXPORT_SUMMARY,
-	.description = "Writes the threads, their states, the edges between them and the counters "
+	.description = "Writes the threads, their states, the edges between them, the counters, "
+		       "the findings, the waits and the spans "
 		       "to the file that -o names: as tables for SQL, or as a trace for Perfetto.",
 	WKL_REPORT_OPTIONS(export_options, wkl_export_options, .to = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,
 	.takes_rules = true,
+	.names_addresses = true,
 	.shows_frequency = true,
 	.writes_file = true,
 	.needs = WKL_SWITCH_KINDS,

@@ -1,10 +1,12 @@
 sources += files(
+  'answers.c',
   'dot.c',
   'export.c',
   'formats.c',
   'mermaid.c',
   'painters.c',
   'perfetto.c',
+  'perfetto_answers.c',
   'perfetto_bundle.c',
   'perfetto_flows.c',
   'perfetto_packets.c',

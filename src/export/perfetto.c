@@ -154,9 +154,10 @@ struct wkl_error *wkl_export_perfetto(struct wkl_exporter *exporter)
 		return wkl_error_new("%s: its events do not say on which CPU they happened, which "
 				     "Perfetto needs; record with 'perf record --sample-cpu'",
 				     source->path);
-	exporter->steps = 2 + run->selection.active + has_counters;
+	exporter->steps = 3 + run->selection.active + has_counters;
 	put_hosts(&perfetto, &source->hosts);
 	WKL_TRY(wkl_perfetto_write_graph(&perfetto, exporter->options));
+	WKL_TRY(wkl_perfetto_write_answers(&perfetto, exporter));
 	if (run->selection.active) {
 		WKL_AUTO(wkl_model) struct wkl_model *model = NULL;
 

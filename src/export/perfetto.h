@@ -1,8 +1,8 @@
 /**
  * @file
  * The parts of `export --to perfetto`: perfetto_sched.c writes what ran and who woke whom as kernel
- * events, perfetto_flows.c writes the graph's edges and the path, perfetto.c adds losses and
- * counters, and perfetto_packets.c encodes for all of them.
+ * events, perfetto_flows.c writes the graph's edges and the path, perfetto_answers.c the findings
+ * and spans, perfetto.c adds losses and counters, and perfetto_packets.c encodes for all of them.
  */
 #pragma once
 
@@ -73,3 +73,5 @@ void wkl_perfetto_put_slice(struct wkl_perfetto *perfetto, uint32_t track, int64
 struct wkl_error *wkl_perfetto_write_scheduling(struct wkl_perfetto *perfetto);
 struct wkl_error *wkl_perfetto_write_graph(struct wkl_perfetto *perfetto,
 					   const struct wkl_export_options *options);
+struct wkl_error *wkl_perfetto_write_answers(struct wkl_perfetto *perfetto,
+					     const struct wkl_exporter *exporter);

@@ -1,18 +1,7 @@
 /* export --to sqlite: runs the reports over one open trace, each into a table of a database. */
 
 #include "export/exporter.h"
-#include "report/call.h"
 #include "table/database.h"
-
-#define MOST_SETTINGS 2
-
-/** A table, and the run of a report that fills it. */
-struct filling {
-	const char *table, *report;
-	struct {
-		const char *name, *value;
-	} settings[MOST_SETTINGS];
-};
 
 /* An index costs nearly as much as its table. A thread's rows are in time order already. */
 static const struct {
@@ -23,20 +12,20 @@ static const struct {
 	{ "edges", "to_thread_id" }, { "counters", "thread_id" }, { "counters", "counter" },
 };
 
-static struct wkl_error *fill(const struct wkl_request *shared, const struct filling *filling)
+static struct wkl_error *fill(const struct wkl_request *request, const struct wkl_filling *filling)
 {
-	WKL_AUTO(wkl_call) struct wkl_call *call = wkl_call_new(wkl_report_named(filling->report));
-	struct wkl_request request = *shared;
+	wkl_database_name_tables(request->sink, filling->table);
+	return wkl_export_fill(request, filling);
+}
 
-	for (size_t i = 0; i < MOST_SETTINGS; i++)
-		if (filling->settings[i].value)
-			WKL_TRY(wkl_call_set(call, filling->settings[i].name,
-					     filling->settings[i].value));
-	request.options = call->request.options;
-	if (!call->report->takes_rules)
-		request.common.rule_files = request.common.rule_text = NULL;
-	wkl_database_name_tables(request.sink, filling->table);
-	return wkl_report_run(call->report, &request);
+static struct wkl_error *fill_answer(G_GNUC_UNUSED void *context, enum wkl_answer answer,
+				     const struct wkl_request *request,
+				     const struct wkl_filling *filling)
+{
+	WKL_TRY(fill(request, filling));
+	if (answer != WKL_ANSWER_WAITS && answer != WKL_ANSWER_SPANS)
+		return NULL;
+	return wkl_database_index(request->sink, filling->table, "thread_id");
 }
 
 static struct wkl_error *number_threads(const struct wkl_run *run, struct wkl_map *ids)
@@ -75,7 +64,7 @@ struct wkl_error *wkl_export_sqlite(struct wkl_exporter *exporter)
 	const struct wkl_export_options *options = exporter->options;
 	g_autofree char *layers = choose_layers(exporter);
 	// The edges come first, since a mistake in their options shows only with the graph.
-	const struct filling fillings[] = {
+	const struct wkl_filling fillings[] = {
 		{ "edges",
 		  options->thread ? "graph" : NULL,
 		  { { "layer", "path" }, { "thread", options->thread } } },
@@ -92,7 +81,7 @@ struct wkl_error *wkl_export_sqlite(struct wkl_exporter *exporter)
 	WKL_AUTO(wkl_sink) struct wkl_sink *sink = NULL;
 	struct wkl_request request = *exporter->run->request;
 
-	exporter->steps = G_N_ELEMENTS(fillings) + G_N_ELEMENTS(indexes);
+	exporter->steps = G_N_ELEMENTS(fillings) + 1 + G_N_ELEMENTS(indexes);
 	WKL_TRY(wkl_database_new(exporter->output, request.pool, &sink));
 	WKL_TRY(number_threads(exporter->run, &thread_ids));
 	request.sink = sink;
@@ -100,6 +89,7 @@ struct wkl_error *wkl_export_sqlite(struct wkl_exporter *exporter)
 	for (size_t i = 0; i < G_N_ELEMENTS(fillings); i++)
 		if (fillings[i].report)
 			WKL_TRY(fill(&request, &fillings[i]));
+	WKL_TRY(wkl_export_answers(exporter, &request, fill_answer, NULL));
 	for (size_t i = 0; i < G_N_ELEMENTS(indexes); i++) {
 		WKL_TRY(wkl_database_index(sink, indexes[i].table, indexes[i].column));
 		wkl_exporter_step(exporter);

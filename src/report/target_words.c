@@ -38,6 +38,30 @@ char *wkl_target_name(const struct wkl_waits *waits, uint32_t place)
 	return name && name->length ? g_strdup(name->bytes) : NULL;
 }
 
+const char *wkl_target_kind_name(enum wkl_target_kind kind)
+{
+	static const char *const names[] = {
+		[WKL_TARGET_POOL] = "threads",
+		[WKL_TARGET_IDLE_CPU] = "idle-cpu",
+		[WKL_TARGET_POOL_LOCK] = "threads",
+		[WKL_TARGET_FUTEX] = "futex",
+		[WKL_TARGET_FILE_LOCK] = "file-lock",
+		[WKL_TARGET_SEMAPHORE] = "semaphore",
+		[WKL_TARGET_KERNEL_LOCK] = "kernel-lock",
+		[WKL_TARGET_DEVICE] = "device",
+		[WKL_TARGET_CPU_MAX] = "cpu.max",
+		[WKL_TARGET_REAL_TIME_LIMIT] = "real-time-limit",
+		[WKL_TARGET_MEMORY_HIGH] = "memory.high",
+		[WKL_TARGET_RECLAIM] = "reclaim",
+		[WKL_TARGET_MAJOR_FAULT] = "major-fault",
+		[WKL_TARGET_STOP_SIGNAL] = "signal",
+		[WKL_TARGET_DEBUGGER] = "debugger",
+		[WKL_TARGET_UNINTERRUPTIBLE] = "uninterruptible",
+	};
+
+	return names[kind];
+}
+
 static char *lock_words(enum wkl_target_kind kind, const char *name)
 {
 	if (kind == WKL_TARGET_FUTEX)

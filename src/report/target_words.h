@@ -9,6 +9,8 @@
 
 /** For the column `on`: "cache_lock", "/web", "vda". A new string, or NULL. */
 char *wkl_target_name(const struct wkl_waits *waits, uint32_t target);
+/** For the column `on_kind`: "futex", "cpu.max", "threads". NULL for no target. */
+const char *wkl_target_kind_name(enum wkl_target_kind kind);
 /** For a sentence: "the lock cache_lock", "/web's cpu.max (20 ms in 100)". A new string. */
 char *wkl_target_words(const struct wkl_waits *waits, enum wkl_wait_cause cause, uint32_t target);
 

@@ -46,7 +46,13 @@ static struct wkl_error *take_rows(struct wkl_sink *sink)
 	for (size_t i = 0; i < table->batch.count && kept; i++)
 		kept = keep_row(table, table->batch.cells + i * sink->table.column_count);
 	wkl_rows_reset(&table->batch);
-	return kept ? NULL : wkl_error_no_memory();
+	WKL_TRY_ALLOC(kept);
+	if (!table->take)
+		return NULL;
+	for (size_t i = 0; i < table->row_count; i++)
+		WKL_TRY(table->take(table->context, table, i));
+	table->row_count = table->cells.count = 0;
+	return NULL;
 }
 
 static void abandon(struct wkl_sink *sink)
@@ -88,7 +94,7 @@ void wkl_memory_table_free(struct wkl_memory_table *table)
 
 static union wkl_cell cell_at(const struct wkl_memory_table *table, size_t row, size_t column)
 {
-	return table->cells.items[row * table->width + column];
+	return wkl_memory_cell(table, row, column);
 }
 
 int64_t wkl_memory_integer(const struct wkl_memory_table *table, size_t row, size_t column)

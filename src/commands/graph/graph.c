@@ -6,6 +6,7 @@
 #include "report/layer_choice.h"
 #include "report/outputs.h"
 #include "report/picture.h"
+#include "report/thread_ids.h"
 
 #define ALL_LAYERS (WKL_LINK_LAYERS | WKL_TIMELINES)
 #define DEFAULT_LAYERS (1U << WKL_LAYER_WAKEUP | 1U << WKL_LAYER_FORK)
@@ -201,19 +202,6 @@ WKL_HOT void put_end(struct wkl_named_edges *edges, uint32_t object, union wkl_c
 	comm->text = words->comm;
 }
 
-WKL_HOT int64_t thread_id(const struct wkl_named_edges *edges, uint32_t object)
-{
-	const struct wkl_map *ids = edges->run->request->thread_ids;
-
-	if (!ids || wkl_object_kind(object) != WKL_OBJECT_THREAD)
-		return WKL_ABSENT;
-
-	const struct wkl_graph_thread *thread = &edges->chosen.graph->threads[object];
-
-	return wkl_thread_id_cell(
-		wkl_map_get(ids, wkl_thread_key(thread->host, thread->tid, thread->incarnation)));
-}
-
 static struct wkl_error *write_edges(struct wkl_named_edges *edges, uint64_t most)
 {
 	struct wkl_column columns[COLUMN_COUNT] = {
@@ -264,8 +252,10 @@ static struct wkl_error *write_edges(struct wkl_named_edges *edges, uint64_t mos
 					 ? NULL
 					 : wkl_host_name(hosts, wkl_host_of_cpu(hosts, edge->cpu));
 		row[CPU].integer = wkl_id_cell(wkl_host_cpu(hosts, edge->cpu));
-		row[FROM_ID].integer = thread_id(edges, edge->from);
-		row[TO_ID].integer = thread_id(edges, edge->to);
+		row[FROM_ID].integer =
+			wkl_exported_thread_id(edges->run, edges->chosen.graph, edge->from);
+		row[TO_ID].integer =
+			wkl_exported_thread_id(edges->run, edges->chosen.graph, edge->to);
 	}
 	WKL_TRY_ALLOC(!edges->failed);
 	return wkl_sink_end(sink);

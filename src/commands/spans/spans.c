@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "report/ranking.h"
 #include "report/suggestion.h"
+#include "report/thread_ids.h"
 #include "report/with_graph.h"
 
 #define SCREENFUL 20
@@ -46,6 +47,10 @@ static struct wkl_error *find_spans(void *context, struct wkl_graph *graph)
 	struct analysis *analysis = context;
 
 	analysis->graph = graph;
+	// An export has the table even if nothing can be a span.
+	if (analysis->run->sink->joins_tables)
+		return wkl_spans_find(&analysis->spans, graph, NULL, analysis->run->window,
+				      &analysis->run->selection);
 	WKL_TRY(wkl_run_find_spans(analysis->run, graph, analysis->options->span,
 				   &analysis->spans));
 	if (!analysis->spans.list.count)
@@ -77,6 +82,8 @@ static struct wkl_error *write_list(const struct analysis *analysis, const struc
 		{ "end_host", "Host", WKL_COLUMN_TEXT, 12, true, .names_host = true },
 		{ "end_tid", "TID", WKL_COLUMN_INTEGER, 7 },
 		{ "end_comm", "Ended in", WKL_COLUMN_TEXT, 0, true },
+		WKL_THREAD_ID_COLUMN("thread_id"),
+		WKL_THREAD_ID_COLUMN("end_thread_id"),
 	};
 	struct wkl_sink *sink = analysis->run->sink;
 	struct wkl_graph *graph = analysis->graph;
@@ -92,6 +99,8 @@ static struct wkl_error *write_list(const struct analysis *analysis, const struc
 		row[6].integer = spans[i].end;
 		row[7].integer = wkl_span_duration(&spans[i]);
 		put_thread(graph, spans[i].last, row + 8);
+		row[11].integer = wkl_exported_thread_id(analysis->run, graph, spans[i].first);
+		row[12].integer = wkl_exported_thread_id(analysis->run, graph, spans[i].last);
 	}
 	return wkl_sink_end(sink);
 }

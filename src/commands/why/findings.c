@@ -8,6 +8,7 @@
 #include "report/ranking.h"
 #include "report/suggestion.h"
 #include "report/target_words.h"
+#include "report/thread_ids.h"
 
 #define FINDINGS_IN_WORDS 5
 #define MOST_TAILS 5
@@ -23,7 +24,7 @@ struct report {
 	struct wkl_findings findings;
 	/** Those to show; or, of a healthy trace, the largest that is not worth showing. */
 	WKL_ARRAY(struct wkl_explained_finding) rows;
-	/** For an interactive sink, the worst of each row. */
+	/** For a page or an export, the worst of each row. */
 	WKL_ARRAY(struct wkl_instance) instances;
 	bool is_healthy;
 	/** Of struct wkl_why_tail. They follow the rows, or stand alone if those are healthy. */
@@ -65,14 +66,15 @@ static struct wkl_error *choose_rows(struct report *report)
 {
 	struct wkl_findings *findings = &report->findings;
 	bool shows_all = report->scope.all || report->scope.by_thread;
-	size_t top = wkl_top_rows(report->options->top,
+	size_t top = wkl_top_rows(report->options->waits ? 0 : report->options->top,
 				  report->scope.by_thread ? SCREENFUL : FINDINGS_IN_WORDS,
 				  report->run->sink);
 
 	// Tails take at most half of the places.
-	WKL_TRY(wkl_why_find_tails(report->run, report->waits.graph,
-				   report->scope.by_thread ? 0 : MIN(top / 2, MOST_TAILS),
-				   &report->tails));
+	WKL_TRY(wkl_why_find_tails(
+		report->run, report->waits.graph,
+		report->scope.by_thread || report->options->waits ? 0 : MIN(top / 2, MOST_TAILS),
+		&report->tails));
 	top -= report->tails->len;
 	report->total = 0;
 	for (guint i = 0; i < report->tails->len; i++)
@@ -96,6 +98,8 @@ static struct wkl_error *choose_rows(struct report *report)
 			&report->rows,
 			(struct wkl_explained_finding){
 				.finding = &findings->list.items[*findings->ranking.items] }));
+	if (report->options->waits)
+		return NULL;
 	return wkl_explain_each(findings, &report->waits, &report->scope, report->rows.items,
 				report->rows.count);
 }
@@ -103,9 +107,10 @@ static struct wkl_error *choose_rows(struct report *report)
 static struct wkl_error *find_instances(struct report *report)
 {
 	struct wkl_window limit = { .from = report->scope.from, .to = report->scope.to };
+	bool is_wanted = report->run->sink->is_interactive || report->run->sink->joins_tables;
 
 	WKL_TRY_ALLOC(wkl_array_extend(&report->instances, report->rows.count));
-	for (size_t i = 0; i < report->rows.count && report->run->sink->is_interactive; i++)
+	for (size_t i = 0; i < report->rows.count && is_wanted; i++)
 		WKL_TRY(wkl_find_worst_instance(&report->findings, &report->waits, limit,
 						&report->rows.items[i],
 						&report->instances.items[i]));
@@ -140,6 +145,8 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 	WKL_TRY(wkl_waits_find(graph, report->resolver, NULL, &report->waits));
 	WKL_TRY(wkl_findings_find(&report->waits, &report->scope, &report->findings));
 	WKL_TRY(choose_rows(report));
+	if (report->options->waits)
+		return NULL;
 	WKL_TRY(find_instances(report));
 	if (!run->sink->for_people || report->is_healthy || report->scope.by_thread ||
 	    report->findings.leads_in_real_time)
@@ -168,6 +175,12 @@ enum column {
 	LONGEST,
 	HOLDER_IN,
 	ON_PATH,
+	ON_KIND,
+	PROGRAM,
+	FINDING,
+	WORST_THREAD_ID,
+	WORST_START,
+	WORST_END,
 	COLUMN_COUNT
 };
 
@@ -206,6 +219,35 @@ static char *object_name(const struct report *report, const struct wkl_explained
 	return wkl_target_name(&report->waits, row->finding->target);
 }
 
+/* The name of the process that first waited on a futex, whose variable that is; or NULL. */
+static const struct wkl_text *program_of(struct wkl_graph *graph, const struct wkl_target *target)
+{
+	const struct wkl_graph_thread *waiter = &graph->threads[target->waiter];
+	size_t count = target->kind == WKL_TARGET_FUTEX ? graph->thread_count : 0;
+
+	// A leader that the trace saw born comes shortly before its threads.
+	for (size_t i = 0; i < count; i++) {
+		const struct wkl_graph_thread *thread =
+			&graph->threads[(target->waiter + count - i) % count];
+
+		if (thread->tid == waiter->pid && thread->host == waiter->host)
+			return wkl_graph_text(graph, thread->name);
+	}
+	return NULL;
+}
+
+static void fill_keys(const struct report *report, size_t number, struct wkl_instance worst,
+		      union wkl_cell *cells)
+{
+	bool is_known = worst.thread != WKL_IDLE;
+
+	cells[FINDING].integer = (int64_t)number;
+	cells[WORST_THREAD_ID].integer =
+		wkl_exported_thread_id(report->run, report->waits.graph, worst.thread);
+	cells[WORST_START].integer = is_known ? worst.window.from : WKL_ABSENT;
+	cells[WORST_END].integer = is_known ? worst.window.to : WKL_ABSENT;
+}
+
 static void fill_row(const struct report *report, const struct wkl_explained_finding *row)
 {
 	const struct wkl_finding *finding = row->finding;
@@ -213,6 +255,8 @@ static void fill_row(const struct report *report, const struct wkl_explained_fin
 	struct wkl_sink *sink = report->run->sink;
 	union wkl_cell *cells = wkl_sink_row(sink);
 	g_autofree char *object = object_name(report, row);
+	const struct wkl_target *target = &report->waits.targets.items[finding->target];
+	size_t place = row - report->rows.items;
 
 	fill_identity(report, row, cells);
 	cells[SHARE].real = wkl_percent(finding->blocking, report->total);
@@ -236,14 +280,19 @@ static void fill_row(const struct report *report, const struct wkl_explained_fin
 			: WKL_ABSENT;
 	cells[HOLDER_IN].text = wkl_code_place_name(&explanation->holder_place);
 	cells[ON_PATH].integer = report->findings.lead ? finding->on_path : WKL_ABSENT;
+	cells[ON_KIND].text = wkl_sink_text(sink, wkl_target_kind_name(target->kind));
+	cells[PROGRAM].text = program_of(report->waits.graph, target);
+	fill_keys(report, place + 1, report->instances.items[place], cells);
 }
 
-static struct wkl_error *fill_tail(const struct report *report, struct wkl_why_tail *tail)
+static struct wkl_error *fill_tail(const struct report *report, struct wkl_why_tail *tail,
+				   size_t number)
 {
 	struct wkl_graph *graph = report->waits.graph;
 	struct wkl_sink *sink = report->run->sink;
 	struct wkl_path_row *largest = wkl_why_largest_row(&tail->comparison);
-	uint32_t client = wkl_span_thread(tail->comparison.spans.list.items);
+	const struct wkl_span *slowest = tail->comparison.spans.list.items;
+	uint32_t client = wkl_span_thread(slowest);
 	union wkl_cell *cells = wkl_sink_row(sink), cause[WKL_CAUSE_COLUMNS];
 	struct wkl_cause_account account;
 
@@ -265,6 +314,12 @@ static struct wkl_error *fill_tail(const struct report *report, struct wkl_why_t
 	cells[LONGEST].integer = tail->tail.longest;
 	cells[HOLDER_IN].text = account.function;
 	cells[MOST_WAITERS].integer = cells[ELAPSED].integer = cells[ON_PATH].integer = WKL_ABSENT;
+	cells[ON_KIND].text = wkl_sink_text(sink, "span");
+	cells[PROGRAM].text = NULL;
+	fill_keys(report, number,
+		  (struct wkl_instance){ .thread = client,
+					 .window = { .from = slowest->start, .to = slowest->end } },
+		  cells);
 	return NULL;
 }
 
@@ -291,14 +346,21 @@ static struct wkl_error *write_table(const struct report *report)
 		{ "longest_ns", NULL, WKL_COLUMN_DURATION },
 		{ "holder_in", NULL, WKL_COLUMN_TEXT },
 		{ "on_path_ns", NULL, WKL_COLUMN_DURATION },
+		{ "on_kind", NULL, WKL_COLUMN_TEXT },
+		{ "program", NULL, WKL_COLUMN_TEXT },
+		{ "finding", NULL, WKL_COLUMN_INTEGER, .is_key = true },
+		WKL_THREAD_ID_COLUMN("worst_thread_id"),
+		{ "worst_start_ns", NULL, WKL_COLUMN_TIME, .is_key = true },
+		{ "worst_end_ns", NULL, WKL_COLUMN_TIME, .is_key = true },
 	};
 	struct wkl_sink *sink = report->run->sink;
+	size_t count = report->is_healthy ? 0 : report->rows.count;
 
 	WKL_TRY(wkl_sink_begin(sink, &(struct wkl_table){ "blockers", columns, COLUMN_COUNT }));
-	for (size_t i = 0; !report->is_healthy && i < report->rows.count; i++)
+	for (size_t i = 0; i < count; i++)
 		fill_row(report, &report->rows.items[i]);
 	for (guint i = 0; i < report->tails->len; i++)
-		WKL_TRY(fill_tail(report, report->tails->pdata[i]));
+		WKL_TRY(fill_tail(report, report->tails->pdata[i], count + i + 1));
 	return wkl_sink_end(sink);
 }
 
@@ -416,6 +478,10 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 
 	for (char **note = notes; *note; note++)
 		wkl_run_note(report->run, "%s", *note);
+	if (report->options->waits)
+		return wkl_why_write_waits(report->run, &report->waits, &report->scope,
+					   report->rows.items,
+					   report->is_healthy ? 0 : report->rows.count);
 	if (!sink->for_people)
 		WKL_TRY(write_table(report));
 	else if (report->is_healthy && !report->tails->len)

@@ -20,3 +20,8 @@ void wkl_word_finding(struct wkl_waits *waits, const struct wkl_findings *findin
 /** Appends a sentence on what the holder of a lock or a queue's server did, if that is known. */
 void wkl_word_holders_doing(struct wkl_waits *waits, const struct wkl_explanation *explanation,
 			    const char *subject, GString *words);
+
+/** For --waits. The findings in @p rows are numbered from 1. */
+struct wkl_error *wkl_why_write_waits(struct wkl_run *run, struct wkl_waits *waits,
+				      const struct wkl_finding_options *scope,
+				      const struct wkl_explained_finding *rows, size_t count);

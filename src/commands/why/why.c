@@ -217,6 +217,10 @@ static struct wkl_error *check_why(const struct wkl_request *request)
 	const struct wkl_selection_options *selection = &request->common.selection;
 	int tables = options->segments + options->tree + options->serial;
 
+	if (options->waits && (options->thread || options->span || options->folded ||
+			       options->what_if || options->gains || options->by != WKL_NOT_GIVEN))
+		return wkl_error_usage("--waits lists the waits of the selected tasks; leave out "
+				       "--thread, --span, --folded, --what-if, --gains and --by");
 	if (options->what_if || options->gains)
 		return wkl_why_check_what_if(request);
 	if (options->folded && (tables || options->span))
@@ -263,6 +267,8 @@ static const struct wkl_option why_options[] = {
 	{ "tree", WKL_OPTION_FLAG, OPTION(tree), NULL, "show who waited for whom" },
 	{ "serial", WKL_OPTION_FLAG, OPTION(serial), NULL,
 	  "list the stretches in which nothing ran beside the path" },
+	{ "waits", WKL_OPTION_FLAG, OPTION(waits), NULL,
+	  "list every wait, by thread, with its cause and what it was on" },
 	{ "folded", WKL_OPTION_FLAG, OPTION(folded), NULL,
 	  "write folded stacks for a flame graph, in nanoseconds: the path's, or without --thread "
 	  "those of all time off a CPU" },

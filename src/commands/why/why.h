@@ -24,7 +24,7 @@ struct wkl_why_options {
 	int64_t top;
 	/** A line for each change. */
 	char *what_if;
-	bool segments, tree, serial, folded, all, gains;
+	bool segments, tree, serial, folded, all, gains, waits;
 };
 
 /** What --segments shows of one. */

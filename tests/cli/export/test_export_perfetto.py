@@ -182,6 +182,10 @@ def test_each_edge_is_a_flow(wakeline, export, recorded, layers):
     assert between_threads and between_threads <= {(row["from"], row["to"]) for row in rows}
 
 
+def markers_on_threads(trace):
+    return [s for s in trace.slices if s.name != "unknown" and s.track[0] != "Spans"]
+
+
 def test_rules_make_flows_and_markers_make_slices(export, tmp_path):
     path = write_trace(
         tmp_path, marker(1, A, "B|11|outer"), marker(2, A, "B|11|inner"), marker(3, A, "E|11"),
@@ -190,8 +194,8 @@ def test_rules_make_flows_and_markers_make_slices(export, tmp_path):
     rule = r"tracing_mark_write(buf=put (.*)).match(tracing_mark_write(buf=got \1))"
     (flow,) = export(path, "--rule", rule).flows
     assert flow.to_ns - flow.from_ns == 5 * US and flow.from_track != flow.to_track
-    slices = export(path, "--layer", "markers").slices
-    assert [(s.name, (s.end - s.start) // US) for s in slices if s.name != "unknown"] == [
+    slices = markers_on_threads(export(path, "--layer", "markers"))
+    assert [(s.name, (s.end - s.start) // US) for s in slices] == [
         ("inner", 1), ("outer", 4)
     ]
 
@@ -201,7 +205,7 @@ def test_spans_that_need_not_nest_are_flows(export, tmp_path):
     path = write_trace(tmp_path, *(marker(time, A, text) for time, text in enumerate(texts, 1)))
     exported = export(path, "--layer", "markers")
     assert [flow.to_ns - flow.from_ns for flow in exported.flows] == [2 * US]
-    assert [s.name for s in exported.slices if s.name != "unknown"] == ["draw"]
+    assert [s.name for s in markers_on_threads(exported)] == ["draw"]
 
 
 def test_counters_are_tracks(wakeline, export, recorded, tmp_path):
@@ -250,7 +254,7 @@ def test_narrowing_cuts_times_and_threads(wakeline, export, recorded, truth, tmp
     narrow = "--limit-to-tasks", "chain-B", f"--time-limit={seconds(start)}:{seconds(end)}"
     trace = export(recorded / CHAIN, *narrow)
     assert {run.tid for run in trace.runs} == {tid}
-    assert all(start <= time <= end for time, *_ in trace.queue)
+    assert all(start <= time <= end for time, _, step, *_ in trace.queue if step != trace.resolve)
     scene = Scene()
     scene.run(0, A)
     scene.sleep(10, A)

@@ -10,8 +10,9 @@ cd /tmp/out/watch || exit
 start() {
 	env --default-signal=INT wakeline watch "${@:2}" >"$1.out" 2>"$1.err" &
 	watcher=$!
-	while ! grep -qs events "$1.out" && kill -0 "$watcher"; do sleep 1; done
+	await_interval "$1"
 }
+await_interval() { while ! grep -qs events "$1.out" && kill -0 "$watcher"; do sleep 1; done; }
 # ends_with STATUS: waits for watch, which must leave no perf behind.
 ends_with() {
 	local status=0
@@ -113,9 +114,8 @@ part_pipe() {
 	perf record -q -a -m 16 -e sched:sched_switch,sched:sched_waking -o - |
 		wakeline watch --until 'blocked>2s' -o pipe.data - >pipe.out 2>pipe.err &
 	watcher=$!
-	redis-server --save '' --daemonize yes >/dev/null
-	sleep 3
-	redis-cli -r -1 -i 0.01 ping >/dev/null &
+	start_load # or perf's buffers would take long to fill
+	await_interval pipe
 	hang
 	sleep 20
 	fsfreeze -u /

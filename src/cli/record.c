@@ -112,9 +112,9 @@ static void tell_result(const char *path, const struct wkl_source *source)
 	if (source->damage)
 		wkl_cli_tell("%s: %s, incomplete: %s", path, size, source->damage);
 	else if (lost)
-		wkl_cli_tell("%s: %s, %" PRIu64 " events lost; to lose none, record again with a "
+		wkl_cli_tell("%s: %s, %" PRIu64 " event%s lost; to lose none, record again with a "
 			     "larger --buffer",
-			     path, size, lost);
+			     path, size, lost, wkl_plural(lost));
 	else
 		wkl_cli_tell("%s: %s, no events lost", path, size);
 	if (warning)

@@ -53,9 +53,9 @@ static GString *interval_words(const struct wkl_watch_interval *interval)
 	const struct wkl_window window = interval->window;
 	GString *text = g_string_new(NULL);
 
-	g_string_printf(text, "%.3f to %.3f s: %" PRIu64 " events",
+	g_string_printf(text, "%.3f to %.3f s: %" PRIu64 " event%s",
 			(double)window.from / WKL_SECOND, (double)window.to / WKL_SECOND,
-			interval->events);
+			interval->events, wkl_plural(interval->events));
 	if (interval->lost)
 		g_string_append_printf(text, ", and %" PRIu64 " lost", interval->lost);
 	if (!interval->findings)

@@ -175,7 +175,7 @@ static struct wkl_error *find(const struct wkl_run *run, struct wkl_graph *graph
 		wkl_run_note(run, "'%s' matches %zu threads; this is %s, %s", text,
 			     search.candidates.count,
 			     wkl_thread_id_words(&graph->threads[*thread]).text,
-			     stands_out ? "which ran far the longest" : "the recorded command");
+			     stands_out ? "which ran by far the longest" : "the recorded command");
 	return NULL;
 }
 

@@ -296,14 +296,16 @@ struct wkl_error *wkl_requests_explain(const struct wkl_engine *engine, GPtrArra
 		    noted++ < MAX_PORTS_NOTED)
 			g_ptr_array_add(notes, explain_port(engine, port));
 	if (noted > MAX_PORTS_NOTED)
-		g_ptr_array_add(notes, g_strdup_printf("%zu more servers have connections whose "
-						       "requests cannot be paired",
-						       noted - MAX_PORTS_NOTED));
+		g_ptr_array_add(
+			notes,
+			g_strdup_printf("some requests cannot be paired at %zu more server%s",
+					noted - MAX_PORTS_NOTED,
+					wkl_plural(noted - MAX_PORTS_NOTED)));
 	if (engine->connections.incomplete)
-		g_ptr_array_add(notes,
-				g_strdup_printf("%" PRIu64 " of the requests on connections are "
-						"left out, since the trace lacks some of their "
-						"packets",
-						engine->connections.incomplete));
+		g_ptr_array_add(
+			notes, g_strdup_printf("%" PRIu64 " of the requests on connections %s "
+					       "left out, since the trace lacks some packets",
+					       engine->connections.incomplete,
+					       engine->connections.incomplete == 1 ? "is" : "are"));
 	return NULL;
 }

@@ -392,7 +392,7 @@ GStrv wkl_namer_notes(const struct wkl_namer *namer)
 		[LACKS_SAME_JIT_MAP] = "it was not written while that process lived; if it is that "
 				       "process's all the same, give --symfs /",
 		[LACKS_SAME_BOOT] = "the --kallsyms file is from another boot, and the trace does "
-				    "not show whether of the same kernel; copy /proc/kallsyms "
+				    "not show whether the kernel was the same; copy /proc/kallsyms "
 				    "during the recorded boot, or put vmlinux under --symfs",
 		[LACKS_KALLSYMS] = "give --kallsyms a copy of /proc/kallsyms that root made during "
 				   "the recorded boot",

@@ -371,6 +371,8 @@ bool wkl_layout_fit(struct wkl_layout *layout, const struct wkl_rows *rows, stru
 
 			int width = wkl_display_width(page->bytes.items, end - page->bytes.items);
 
+			slot->has_values |=
+				width && (width > 1 || *page->bytes.items != *slot->absent);
 			slot->width = MAX(slot->width, MIN(width, MAX_FITTED_WIDTH));
 			slot->has_spaces |=
 				!!memchr(page->bytes.items, ' ', end - page->bytes.items);

@@ -32,8 +32,8 @@ struct wkl_slot {
 	bool left_aligned, percent_sign, all_digits;
 	/** In text; 0 elsewhere. */
 	int width;
-	/** Of the cells that it was fitted to, some could wrap. */
-	bool has_spaces;
+	/** Of the cells that it was fitted to, some are not absent; some could wrap. */
+	bool has_values, has_spaces;
 	const char *heading;
 	/** What comes before the cell. */
 	char lead[WKL_LEAD_SIZE];

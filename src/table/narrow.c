@@ -32,6 +32,9 @@ static int width_needed(const struct wkl_layout *layout)
 
 static uint8_t expendability(const struct wkl_layout *layout, size_t slot)
 {
+	// The rows of a streamed table that are still to come may fill an empty column.
+	if (slot && !layout->slots[slot].has_values && !layout->table->streamed)
+		return UINT8_MAX;
 	return layout->table->columns[layout->slots[slot].cell].expendable;
 }
 

@@ -1,7 +1,7 @@
 /**
  * @file
- * Makes a text table fit a terminal, and cuts no cell. Expendable columns go first. Then a last
- * column of text wraps, and columns that still do not fit move to a further line of each row.
+ * Makes a text table fit a terminal, and cuts no cell. Empty and expendable columns go first. Then
+ * a last column of text wraps, and those that still do not fit move to a further line of each row.
  */
 #pragma once
 

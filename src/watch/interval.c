@@ -105,11 +105,13 @@ struct wkl_error *wkl_watch_end_interval(struct wkl_watch *watch)
 	interval->findings = findings;
 	WKL_TRY(watch->observer->show_interval(watch->observer->context, interval));
 	if (interval->lost)
-		wkl_watch_remark(watch->observer, WKL_REMARK_WARNING,
-				 "falling behind: perf lost %" PRIu64 " events by %s, and no wait "
-				 "that they touch can meet a condition; give perf a larger buffer, "
-				 "or watch more --jobs",
-				 interval->lost, wkl_time_words(watch->checked).text);
+		wkl_watch_remark(
+			watch->observer, WKL_REMARK_WARNING,
+			"falling behind: perf lost %" PRIu64 " event%s by %s, and a wait "
+			"with lost events cannot meet a condition; give perf a larger buffer, "
+			"or give watch more --jobs",
+			interval->lost, wkl_plural(interval->lost),
+			wkl_time_words(watch->checked).text);
 	*interval = (struct wkl_watch_interval){ .window.from = watch->checked };
 	return NULL;
 }

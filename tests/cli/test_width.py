@@ -12,6 +12,7 @@ import unicodedata
 import pytest
 
 from commands import TO_TABLE
+from support import DATA
 
 WIDTHS = [80, 100]
 POSTGRES = "requests/postgres.data"
@@ -135,3 +136,8 @@ def test_rows_that_would_read_as_nothing_are_left_out_unless_asked_for(wakeline,
     for form in [], ["--tree"]:
         assert " 0.0%" not in wakeline(*args, *form).stdout
     assert " 0.0%" in wakeline(*args, "--top", 0).stdout
+
+
+def test_priorities_that_differ_outlast_a_column_of_nothing(wakeline):
+    text = wakeline("latency", "--worst", 1, DATA / "rt-starved.data.zst", "--width", 90).stdout
+    assert text.split().count("Priority") == 2 and "Note" not in text.split()

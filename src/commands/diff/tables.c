@@ -141,7 +141,7 @@ static const char *title_of(const struct wkl_diff *diff, enum wkl_figure_kind ki
 		"The critical path",
 		"The critical path of a slow span",
 		"Time in each state",
-		"Delays from runnable to running",
+		"Scheduling delays",
 		"Metrics",
 		"Counts",
 	};
@@ -238,7 +238,7 @@ static void say_inputs(const struct wkl_diff *diff)
 	if (wkl_diff_basis(diff) == WKL_BASIS_TOTALS)
 		wkl_sink_say(sink,
 			     "Each is one run of a command, so totals are compared as they are. "
-			     "If it runs for a set time, --scaled allows for the lengths.");
+			     "If the command runs for a set time, give --scaled.");
 	else
 		wkl_sink_say(
 			sink,
@@ -283,7 +283,7 @@ static struct wkl_error *write_for_people(const struct wkl_diff *diff)
 	WKL_FOR_EACH (change, &diff->changes)
 		verdicts[change->verdict] += is_worth_a_row(diff, change);
 	if (!verdicts[WKL_CHANGED] && !verdicts[WKL_UNTESTED])
-		wkl_sink_say(sink, "No change in what both have is large enough to trust.");
+		wkl_sink_say(sink, "Among what is in both, no change is large enough to trust.");
 	for (int kind = 0; kind < WKL_FIGURE_KINDS; kind++)
 		WKL_TRY(write_kind(diff, kind, &hidden));
 	if (hidden || verdicts[WKL_NOISE] || verdicts[WKL_UNTESTED] || verdicts[WKL_CHANGED])
@@ -299,8 +299,7 @@ static struct wkl_error *write_for_people(const struct wkl_diff *diff)
 	if (verdicts[WKL_UNTESTED])
 		wkl_sink_say(sink, "untested: too few measurements show how much it varies%s.",
 			     diff->inputs[WKL_OLD].is_stat ? "; perf stat -r 5 gives more" : "");
-	if (hidden)
-		wkl_sink_say(sink, "%zu more changes are left out: --top 0 shows them.", hidden);
+	wkl_say_left_out(sink, hidden, "more change");
 	return NULL;
 }
 

@@ -271,14 +271,10 @@ static void say_how_to_go_on(const struct wkl_latency *latency, size_t shown, si
 	int32_t workload = latency->run->trace->source->facts.workload_pid;
 
 	wkl_sink_blank_line(sink);
-	if (shown < count && latency->options->sort)
-		wkl_sink_say(sink, "These are the first %zu of %zu %s; --top 0 shows all.", shown,
-			     count, plurals[latency->options->by]);
-	else if (shown < count)
-		wkl_sink_say(sink,
-			     "These are the %zu of %zu %s that waited longest for a CPU; --top 0 "
-			     "shows all.",
-			     shown, count, plurals[latency->options->by]);
+	if (shown < count)
+		wkl_sink_say(sink, "Shown: %zu of %zu %s%s (--top 0 shows all).", shown, count,
+			     plurals[latency->options->by],
+			     latency->options->sort ? "" : ", by their wait for a CPU");
 	wkl_sink_say(sink,
 		     "More: --worst 10 (the longest delays, and who held the CPU), --sort max.");
 	if (workload && !latency->run->selection.active)

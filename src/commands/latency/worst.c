@@ -203,10 +203,25 @@ static void note_longer_wait(const struct wkl_latency *latency)
 			wkl_time_words(worst->cut.start).text);
 }
 
+static bool is_unusual(int priority)
+{
+	return priority != WKL_NO_PRIORITY && priority != WKL_DEFAULT_PRIORITY;
+}
+
+static bool has_priorities(const struct wkl_worst *worst)
+{
+	WKL_FOR_EACH (delay, &worst->delays)
+		if (is_unusual(delay->priority) ||
+		    (delay->hold.kind == WKL_HOLD_THREAD && is_unusual(delay->hold.priority)))
+			return true;
+	return false;
+}
+
 struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
 {
 	struct wkl_worst *worst = &latency->accounts.worst;
 	struct wkl_sink *sink = latency->run->sink;
+	struct wkl_column shown[COLUMN_COUNT];
 	size_t listed = MIN(worst->offered, count_wanted(latency->options));
 	WKL_AUTO_CLEAR(wkl_holes) struct wkl_holes holes = { 0 };
 	g_autofree struct wkl_throttling *checks =
@@ -214,15 +229,17 @@ struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
 
 	WKL_TRY_ALLOC(checks && wkl_holes_init(&holes, latency->run->trace->source));
 	WKL_TRY(wkl_latency_find_throttling(latency, checks));
-	WKL_TRY(WKL_SINK_BEGIN(sink, "worst", columns));
+	memcpy(shown, columns, sizeof(shown));
+	if (has_priorities(worst))
+		shown[PRIORITY_WORDS].expendable = shown[HOLDER_PRIORITY_WORDS].expendable = 0;
+	WKL_TRY(WKL_SINK_BEGIN(sink, "worst", shown));
 	WKL_FOR_EACH (delay, &worst->delays)
 		write_delay(latency, &holes, delay, &checks[delay - worst->delays.items]);
 	WKL_TRY(wkl_sink_end(sink));
 	note_longer_wait(latency);
 	if (worst->delays.count < listed) {
 		wkl_sink_blank_line(sink);
-		wkl_sink_say(sink, "These are the %zu longest of %zu; --top 0 shows all.",
-			     worst->delays.count, listed);
+		wkl_say_left_out(sink, listed - worst->delays.count, "shorter delay");
 	}
 	return NULL;
 }

@@ -135,7 +135,7 @@ static void word_lock(struct wording *wording)
 			  wkl_pool_of(wording->waits, explanation->waiters.thread);
 	g_autofree char *holder =
 		among_them && explanation->holders.threads > 1
-			? g_strdup("Whoever held it")
+			? g_strdup("Its holder")
 			: g_strdup_printf(
 				  "Its holder, %s%s,",
 				  mostly(explanation->holders.time, explanation->holders.total),
@@ -164,7 +164,7 @@ static void word_queue(struct wording *wording)
 	g_string_append_printf(wording->first, " at %s",
 			       wkl_party_words(wording->waits, servers).text);
 	if (served->thread == WKL_IDLE || behind_own) {
-		g_string_append_printf(wording->first, ", %s cannot keep up with them",
+		g_string_append_printf(wording->first, ", %s cannot keep up",
 				       servers->threads > 1 ? "a pool that" : "which");
 	} else {
 		g_string_append_printf(wording->first, ", which was %sserving %s",
@@ -172,7 +172,7 @@ static void word_queue(struct wording *wording)
 				       wkl_party_words(wording->waits, served).text);
 	}
 	wkl_word_holders_doing(wording->waits, explanation,
-			       servers->threads > 1 ? "Whichever served them" : "It",
+			       servers->threads > 1 ? "The serving thread" : "The server",
 			       wording->rest);
 	g_string_append(wording->rest, " Queueing is inferred: others got their replies first.");
 }
@@ -282,8 +282,8 @@ static void word_retry(struct wording *wording)
 	add_place(wording->first, &wording->explanation->place, false);
 	g_string_append(
 		wording->rest,
-		" That is inferred: the pauses grow. The trace does not show what keeps "
-		"failing, such as a busy lock or a connection, or if it only polls for work.");
+		" That is inferred: the pauses grow. The trace does not show what keeps failing "
+		"(a busy lock, say, or a connection), or whether the thread only polls for work.");
 }
 
 static bool is_clients_port(const struct wkl_text *peer)
@@ -340,7 +340,7 @@ static void add_counts(struct wording *wording, const struct wkl_findings *findi
 		g_autofree char *lock =
 			wkl_target_words(wording->waits, behind->cause, behind->target);
 
-		g_string_append_printf(wording->first, "; behind that, others waited %s at %s",
+		g_string_append_printf(wording->first, "; behind that, others waited %s for %s",
 				       wkl_duration_words(finding->behind_time).text, lock);
 	} else if (!finding->holds_command && finding->held / 2 > finding->blocking) {
 		g_string_append_printf(wording->rest, " Behind that, others waited %s.",

@@ -109,11 +109,12 @@ static void say_durations(const struct wkl_why_spans *comparison)
 				       wkl_duration_words(mean(typical.total, typical.count)).text);
 	wkl_sink_say(why->run->sink, "%s.", words->str);
 	if (walked.count < slow.count)
-		wkl_why_tell(
-			why->run,
-			"the slowest overlap so much that only %zu of them are compared, which "
-			"took %s on average",
-			walked.count, wkl_duration_words(mean(walked.total, walked.count)).text);
+		wkl_why_tell(why->run,
+			     "the slowest overlap so much that the comparison uses only %zu of "
+			     "them, which "
+			     "took %s on average",
+			     walked.count,
+			     wkl_duration_words(mean(walked.total, walked.count)).text);
 }
 
 struct wkl_path_row *wkl_why_largest_row(const struct wkl_why_spans *comparison)
@@ -128,7 +129,7 @@ struct wkl_path_row *wkl_why_largest_row(const struct wkl_why_spans *comparison)
 
 static const char *whole_words(const struct wkl_why_spans *comparison)
 {
-	return comparison->samples.typical.count ? "the difference" : "that";
+	return comparison->samples.typical.count ? "the extra time" : "that";
 }
 
 static struct wkl_error *word_largest_row(const struct wkl_why_spans *comparison, char **sentence)
@@ -177,7 +178,7 @@ static struct wkl_error *word_queue(const struct wkl_why_spans *comparison,
 		served->thread && wkl_percent(served->time, served->total) < WKL_NEARLY_ALL
 			? " and others"
 			: "");
-	wkl_word_holders_doing(&why->waits, &explanation, "It", words);
+	wkl_word_holders_doing(&why->waits, &explanation, "The server", words);
 	*sentence = g_string_free(words, FALSE);
 	return NULL;
 }

@@ -146,7 +146,7 @@ static struct wkl_error *add_awaited(struct wkl_why *why, GString *words,
 
 	if (is_one_of_many)
 		g_string_append_printf(
-			words, "; %s (%.0f%%) went to waiting for %zu others; the largest part,",
+			words, "; %s (%.0f%%) went to waiting for %zu others. The largest part,",
 			wkl_duration_words(by_others).text, wkl_why_share(why, by_others),
 			why->summary.groups.count - 1);
 	else
@@ -361,27 +361,27 @@ static void say_inversion(const struct wkl_why *why)
 	const struct wkl_hold *hold = &why->holders.inversion.hold;
 
 	wkl_why_tell(why->run,
-		     "priority inversion for %s: %s, at %s, waited for %s, at %s, which "
-		     "%s, at %s, kept off CPU %d",
+		     "priority inversion for %s: %s at %s waited for %s at %s, which "
+		     "was kept off CPU %d by %s at %s",
 		     wkl_duration_words(why->holders.inversion.total).text,
 		     wkl_who(why->graph, why->path.thread).text,
 		     wkl_priority_words(why->graph, why->path.thread, segment->own_priority).text,
 		     wkl_who(why->graph, segment->thread).text,
 		     wkl_priority_words(why->graph, segment->thread, segment->priority).text,
+		     wkl_host_cpu(&why->graph->hosts, hold->cpu),
 		     wkl_who_as(why->graph, hold->thread, hold->name).text,
-		     wkl_priority_words(why->graph, hold->thread, hold->priority).text,
-		     wkl_host_cpu(&why->graph->hosts, hold->cpu));
+		     wkl_priority_words(why->graph, hold->thread, hold->priority).text);
 }
 
 static void say_starvation(const struct wkl_why *why)
 {
 	if (wkl_why_share(why, why->path.starved) >= WORTH_WARNING)
-		wkl_why_tell(
-			why->run,
-			"an interrupt was handled up to %s late in all, as its thread could not "
-			"run; that counts from the thread's waking, which may have been for "
-			"earlier work",
-			wkl_duration_words(why->path.starved).text);
+		wkl_why_tell(why->run,
+			     "an interrupt was handled up to %s late in all, because its thread "
+			     "could not "
+			     "run. That counts from when the thread was woken, perhaps for "
+			     "earlier work",
+			     wkl_duration_words(why->path.starved).text);
 }
 
 /* A disk or a busy machine can take a little from each of many rows. */

@@ -6,7 +6,7 @@
 
 static const char *const cause_words[WKL_CAUSE_COUNT] = {
 	[WKL_CAUSE_UNKNOWN] = "waiting for something unknown",
-	[WKL_CAUSE_WORK] = "all running",
+	[WKL_CAUSE_WORK] = "running all threads",
 	[WKL_CAUSE_SLEEP] = "sleeping on timers",
 	[WKL_CAUSE_LOCK] = "waiting for locks",
 	[WKL_CAUSE_QUEUE] = "waiting in queues",
@@ -39,7 +39,7 @@ char *wkl_time_part_words(const struct wkl_waits *waits, struct wkl_time_part pa
 	if (part.cause != WKL_CAUSE_WORK)
 		return g_strdup(cause_words[part.cause]);
 	return g_strdup_printf(
-		"%s's running",
+		"running %s",
 		name ? name->bytes
 		     : wkl_who(waits->graph, waits->pools.list.items[part.pool].first).text);
 }
@@ -52,8 +52,8 @@ char *wkl_supposition_words(const GArray *changes)
 		const struct wkl_scaling *change = &g_array_index(changes, struct wkl_scaling, i);
 
 		g_string_append_printf(words, "%s%s%s took ", i ? ", and " : "",
-				       change->tasks ?: cause_words[change->cause],
-				       change->tasks ? "'s running" : "");
+				       change->tasks ? "running " : "",
+				       change->tasks ?: cause_words[change->cause]);
 		if (change->factor > 0)
 			g_string_append_printf(words, "%g%% as long", 100 * change->factor);
 		else
@@ -69,7 +69,7 @@ char *wkl_outcome_words(int64_t recorded, int64_t likely)
 	if (likely == recorded || percent < NO_CHANGE_PERCENT)
 		return g_strdup_printf("%s, about as long as it did",
 				       wkl_duration_words(likely).text);
-	return g_strdup_printf("%s in place of %s, a %s of %s (%.0f%%)",
+	return g_strdup_printf("%s instead of %s, a %s of %s (%.0f%%)",
 			       wkl_duration_words(likely).text, wkl_duration_words(recorded).text,
 			       likely < recorded ? "gain" : "loss",
 			       wkl_duration_words(ABS(recorded - likely)).text, percent);
@@ -107,16 +107,15 @@ void wkl_say_refusal(struct wkl_run *run, struct wkl_graph *graph,
 	case WKL_REFUSAL_UNEXPLAINED:
 		wkl_why_tell(run,
 			     "there is no estimate: for %.0f%% of the path, threads such as %s "
-			     "poll on a "
-			     "timer or have no known waker, so the trace does not show what they "
-			     "wait for",
+			     "poll on a timer or have no known waker, so the trace does not show "
+			     "what they wait for",
 			     percent, who.text);
 		break;
 	case WKL_REFUSAL_HIDDEN_QUEUE:
-		wkl_why_tell(
-			run,
-			"there is no estimate for queueing: the spans overlap, but hardly a thread "
-			"waits for one of them alone. Ask about the server's running instead");
+		wkl_why_tell(run,
+			     "there is no estimate for queueing: the spans overlap, and few have a "
+			     "thread that waits for just that one. Try --what-if with the server's "
+			     "name");
 		break;
 	case WKL_REFUSAL_FIXED_LENGTH:
 		wkl_why_tell(
@@ -188,5 +187,5 @@ void wkl_say_assumptions(struct wkl_sink *sink, const struct wkl_what_if *what_i
 	wkl_sink_say(sink,
 		     "- threads share %u CPU%s evenly, and each wait for a device takes as long as "
 		     "it did.",
-		     plan->cpus, plan->cpus == 1 ? "" : "s");
+		     plan->cpus, wkl_plural(plan->cpus));
 }

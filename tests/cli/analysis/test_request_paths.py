@@ -156,7 +156,7 @@ def test_a_queues_server_that_waits_for_a_thread_is_said_to(wakeline):
     scene.answer(910, B, other, wakes=C)
     scene.answer(920, B, own, wakes=A)
     verdict = wakeline("why", scene.save(wakeline.folder), "--span", "tcp:80").stdout
-    assert "served C (13). It was waiting for D (14) for 99%" in verdict
+    assert "served C (13). The server was waiting for D (14) for 99%" in verdict
 
 
 def test_every_form_of_why_shares_one_cached_graph(wakeline):
@@ -213,4 +213,4 @@ def test_spans_that_overlap_much_are_sampled(wakeline):
     verdict = wakeline("why", scene.save(wakeline.folder), *options, "--slowest", "50%").stdout
     # Span i takes 40,010 - 9 i microseconds, so the first 2,000 take 31.0 ms on average.
     assert "The 2000 slowest of 4000 's' spans took 31.0 ms" in verdict
-    assert "of them are compared, which took 31.0 ms" in verdict
+    assert "of them, which took 31.0 ms" in verdict

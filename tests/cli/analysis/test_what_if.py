@@ -186,8 +186,8 @@ def test_gains_and_slack(wakeline):
 def test_words(wakeline):
     trace = record(wakeline, build)
     text = wakeline("why", trace, "--thread", "main", "--what-if", "long=50%").stdout
-    assert "would take 110.0 ms in place of 130.0 ms, a gain of 20.0 ms (15%)" in text
-    assert "The bottleneck would then be near's running, with 73% of the path." in text
+    assert "would take 110.0 ms instead of 130.0 ms, a gain of 20.0 ms (15%)" in text
+    assert "The bottleneck would then be running near, with 73% of the path." in text
     # near's 80 ms replace long's 100, beside main's 30.
     assert [line.split() for line in text.splitlines() if line.endswith("%")] == [
         ["near", "work", "0.0%", "72.7%"],
@@ -195,7 +195,7 @@ def test_words(wakeline):
         ["long", "work", "76.9%", "0.0%"],
     ]
     assert "share 4 CPUs" in text
-    assert "from long's running" in wakeline("why", trace, "--thread", "main", "--gains").stdout
+    assert "running long" in wakeline("why", trace, "--thread", "main", "--gains").stdout
 
 
 def test_saved_graph_gives_the_same(wakeline):
@@ -466,6 +466,6 @@ def test_no_change_gives_the_recorded_length(wakeline, recorded):
 def test_first_finding_has_its_gain(wakeline, recorded):
     trace = recorded / "tutorials/pipeline-before.data"
     text = wakeline("why", trace).stdout
-    (name, outcome), = re.findall(r"If (\S+)'s running took half .* would take (.*\));", text)
+    (name, outcome), = re.findall(r"If running (\S+) took half .* would take (.*\));", text)
     assert text.startswith(f"1. {name} ")
     assert outcome in wakeline("why", trace, "--what-if", f"{name}=50%").stdout

@@ -45,7 +45,7 @@ def test_a_longer_trace_of_the_same_behaviour_has_no_changes(wakeline, tmp_path)
     assert [round(running[c] / US) for c in ("old", "new", "new_scaled")] == [10000, 30000, 10000]
     assert rows["", "trace_ns"]["change_pct"] == 200
     assert not changed(rows)
-    assert "No change in what both have" in wakeline("diff", old, new).stdout
+    assert "no change is large enough" in wakeline("diff", old, new).stdout
     totals = changes(wakeline, old, new, "--totals")["worker", "running_ns"]
     assert (round(totals["change_pct"]), totals["verdict"]) == (200, "changed")
 

@@ -147,7 +147,7 @@ def test_a_request_during_a_loss_is_left_out(wakeline):
     found = spans(wakeline, scene)
     assert found[-1] == ("tcp:80", A, 1100, 1150)
     assert all(end - start == 50 for _, _, start, end in found)
-    assert "lacks some of their packets" in wakeline("spans", "scene.data").stderr
+    assert "lacks some packets" in wakeline("spans", "scene.data").stderr
 
 
 def test_a_reply_is_left_out_if_its_clients_next_run_may_be_lost(wakeline):

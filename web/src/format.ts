@@ -18,6 +18,7 @@ function roundToEven(value: number): number {
 
 /** In the units and digits of the command line. */
 export function duration(ns: number): string {
+	if (ns < 0) return `-${duration(-ns)}`;
 	if (ns < 1000) return ns === 0 ? "0" : `${Math.round(ns)} ns`;
 	const [size, unit] = ns >= 999.95e6 ? [1e9, "s"] : ns >= 999.95e3 ? [1e6, "ms"] : [1e3, "µs"];
 	const decimals = ns / size < 9.995 || unit === "s" ? 2 : 1;

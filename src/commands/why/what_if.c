@@ -355,7 +355,9 @@ static void say_best(const struct report *report)
 
 	wkl_sink_say(
 		report->run->sink,
-		"The most is to be gained from %s: if that took half as long, %s would take %s.",
+		"%s most is to be gained from %s: if that took half as long, %s would take %s.",
+		report->gains.refused.refusal ? "Some parts have no estimate. Of the others, the"
+					      : "The",
 		part, subject, outcome);
 	if (!report->options->span)
 		wkl_sink_say(report->run->sink, SAME_WORK);

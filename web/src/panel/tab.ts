@@ -70,14 +70,17 @@ export function noteNodes(app: App, { notes }: Report): HTMLElement[] {
 	return notes.filter((note) => !app.trace.notes.some((known) => note.endsWith(known))).map((note) => el("p", { class: "note" }, printable(note)));
 }
 
-type TextNode = (line: string, isFirst: boolean) => HTMLElement | null;
+type TextNode = (line: string, isFirst: boolean) => HTMLElement;
 
-/** A report's texts and tables. `textNode` may put something better in a line's place. */
+/** The command's hints about what to type next. */
+const HINT = /^(More: --|For the slowest alone, put --)/;
+
+/** A report's texts and tables. */
 export function reportNodes(app: App, report: Report, textNode: TextNode, sorterOf?: (table: number) => Sorter): HTMLElement[] {
 	let tables = 0;
 	const parts = report.parts.flatMap((part, place) => {
 		if ("table" in part) return tableNode(part.table, jumpIn(app, part.table), sorterOf?.(tables++));
-		return part.text.split("\n").filter(Boolean).flatMap((line) => textNode(printable(line), place === 0) ?? []);
+		return part.text.split("\n").filter((line) => line && !HINT.test(line)).map((line) => textNode(printable(line), place === 0));
 	});
 	return [...parts, ...noteNodes(app, report)];
 }

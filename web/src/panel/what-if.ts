@@ -112,13 +112,14 @@ export function whatIfTab(app: App): Part {
 	const [subjectsChanged, slidersChanged, changed] = [watcher(), watcher(), watcher()];
 	const timed = el("select", { "aria-label": "What is timed" });
 	const [sliders, body] = [el("span", { class: "tools" }), el("div", { class: "replay" })];
+	const scope = el("span", { class: "note" });
 	const lack = lackOfPaths(app, "An estimate needs");
-	const node = el("div", {}, ...(lack ? [lack] : [el("div", { class: "tools" }, "Time", timed, sliders, ...changeBox(app)), body]));
+	const node = el("div", {}, ...(lack ? [lack] : [el("div", { class: "tools" }, "Time", timed, scope, sliders, ...changeBox(app)), body]));
 	timed.addEventListener("change", () => app.set({ timed: timed.value }));
 
 	function update(): void {
 		if (lack || app.isSelecting) return;
-		const { changes } = app.state;
+		const { changes, range } = app.state;
 		const hasSpans = app.trace.reports.includes("spans");
 		if (hasSpans) spans.want("spans", null, (signal) => app.source.ask("report", { name: "spans", summary: true }, signal));
 		const all = subjects(app, spans.value);
@@ -135,7 +136,8 @@ export function whatIfTab(app: App): Part {
 		if (!subject) replay.clear();
 		else replay.want(query, null, (signal) => app.source.ask("report", query, signal));
 		if (!changed(Boolean(subject), replay.value, replay.error)) return;
-		if (!subject) fill(body, el("p", { class: "note" }, "No command was recorded. Double-click the name of the thread to time."));
+		fill(scope, subject?.span !== undefined && range && `in ${stretchText(range)}`);
+		if (!subject) fill(body, el("p", { class: "note" }, "Double-click the name of the thread to time."));
 		else fill(body, ...(replay.value ? replayNodes(app, replay.value) : [placeholder(replay)]));
 	}
 	return { node, update };

@@ -7,10 +7,8 @@ import type { PathChoice, Report } from "../protocol";
 import { findingNodes } from "./findings";
 import { download, lackOfPaths, pathQuery, placeholder, reportNodes, stretchText, wholeText } from "./tab";
 
-/** The command's hints about what to type next are left out. */
 export function verdictNodes(app: App, report: Report): HTMLElement[] {
-	return reportNodes(app, report, (line, isFirst) =>
-		/^(More: --|For the slowest alone, put --)/.test(line) ? null : el("p", { class: isFirst && "verdict" }, line));
+	return reportNodes(app, report, (line, isFirst) => el("p", { class: isFirst && "verdict" }, line));
 }
 
 export function whyTab(app: App): Part {

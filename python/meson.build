@@ -36,6 +36,7 @@ python.install_sources(
   'wakeline/fleet/__init__.py',
   'wakeline/fleet/_cluster.py',
   'wakeline/fleet/_counts.py',
+  'wakeline/fleet/_findings.py',
   'wakeline/fleet/_histogram.py',
   'wakeline/fleet/_host.py',
   'wakeline/fleet/_merge.py',

@@ -5,6 +5,9 @@
 #include <Python.h>
 #include <wakeline.h>
 
+// After Python.h, which must come first.
+#include "base/pool.h"
+
 #define QUERY "wakeline.query"
 #define RESULT "wakeline.result"
 /* The Arrow PyCapsule interface fixes these two. */
@@ -81,6 +84,13 @@ static void free_schema(PyObject *capsule)
 static PyObject *version(UNUSED PyObject *module, UNUSED PyObject *nothing)
 {
 	return PyUnicode_FromString(wkl_version());
+}
+
+static PyObject *has_room_for_thread(UNUSED PyObject *module, UNUSED PyObject *nothing)
+{
+	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(2);
+
+	return PyBool_FromLong(wkl_pool_threads(pool) > 1);
 }
 
 static PyObject *list_options(const struct wkl_report *report)
@@ -306,6 +316,7 @@ PyMODINIT_FUNC PyInit__native(void)
 {
 	static PyMethodDef functions[] = {
 		{ "version", version, METH_NOARGS },
+		{ "has_room_for_thread", has_room_for_thread, METH_NOARGS },
 		{ "reports", reports, METH_NOARGS },
 		{ "new_query", new_query, METH_VARARGS },
 		{ "add_trace", add_trace, METH_VARARGS },

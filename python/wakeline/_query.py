@@ -34,7 +34,8 @@ class Query:
         return result
 
     def run(self) -> Result:
-        if threading.current_thread() is not threading.main_thread():
+        is_main = threading.current_thread() is threading.main_thread()
+        if not is_main or not _native.has_room_for_thread():
             return self._run_here()
 
         # Only the main thread runs signal handlers, and only while it is in Python: so it waits.

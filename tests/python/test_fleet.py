@@ -13,9 +13,11 @@ from pathlib import Path
 import pytest
 
 import wakeline
+from programs import MS, Lock, Program, forever, nap
 from script import Script
 from support import ROOT
 from wakeline import fleet
+from wakeline.fleet import _findings
 
 US = 1000
 LOOPBACK = "127.0.0.1"
@@ -95,7 +97,7 @@ def test_other_reports_merge(hosts, recorded):
     chain = ROOT / "examples/chain.data"
     for options, column in (({}, "blocking_ns"), ({"thread": "chain-A"}, "time_ns")):
         alone = sum(row[column] for row in wakeline.open(chain).why(by="comm", **options))
-        merged = fleet.run("why", [chain] * 3, workers=0, **options).merged
+        merged = fleet.run("why", [chain] * 3, workers=0, by="comm", **options).merged
         assert sum(row[column] for row in merged) == 3 * alone
 
     pool, rules = recorded / "rules/pool-uprobes.data", ROOT / "examples/rules/pool.rules"
@@ -307,3 +309,81 @@ def test_a_trace_that_kills_its_workers_fails_alone(hosts, guarded, tmp_path):
         assert [worker.poll() for worker in workers].count(None) == 1
     assert good == tables(fleet.run("latency", hosts, workers=0))[:-1]
     assert failure == {"trace": str(traces[1]), "error": "each worker that took it died"}
+
+
+def write_locked_host(folder, name, variable="cache_lock", workers=4):
+    """All workers but one wait for the lock, throughout."""
+    program = Program(seed=1)
+    for number in range(int(name[-1])):
+        program.variable(f"padding_{number}")
+    lock = Lock(program, variable)
+
+    def worker():
+        while True:
+            yield 100
+            yield from lock.hold("refresh", nap(3 * MS, "fetch"))
+
+    program.start("main", forever(100, nap(200 * MS)))
+    for number in range(workers):
+        program.start(f"worker-{number + int(name[-1])}", worker())
+    (folder / name).mkdir()
+    return program.play(folder / name, 500 * MS)
+
+
+def test_findings_merge_by_cause_and_object(tmp_path):
+    traces = [
+        write_locked_host(tmp_path, "host-0", workers=3),
+        write_locked_host(tmp_path, "host-1", workers=6),
+        write_locked_host(tmp_path, "host-2", workers=4),
+        write_locked_host(tmp_path, "host-3", "log_lock", workers=3),
+    ]
+    summary = fleet.run("why", traces, workers=0)
+    cache, log = summary.merged
+    assert [(row["cause"], row["object"], row["hosts"]) for row in (cache, log)] == [
+        ("lock", "cache_lock", 3),
+        ("lock", "log_lock", 1),
+    ]
+    assert cache["blocking_ns"] == pytest.approx((2 + 5 + 3) * 500 * MS * US, rel=0.05)
+    assert (cache["worst_trace"], cache["in"]) == (str(traces[1]), "refresh")
+    assert cache["worst_blocking_ns"] == pytest.approx(5 * 500 * MS * US, rel=0.05)
+    assert list(fleet.run("why", traces[::-1], workers=0).merged) == [cache, log]
+    assert summary.merged.to_polars()["hosts"].to_list() == [3, 1]
+
+
+def finding(cause, kind, on, waiters="worker-*", place="refresh", program="app"):
+    named = {"cause": cause, "on_kind": kind, "on": on, "waiters": waiters, "program": program}
+    return named | {"in": place, "blocking_ns": 1, "most_waiters": 1, "longest_ns": None}
+
+
+def pod(number):
+    return f"/kubepods.slice/pod{number * 8}_1111_2222_3333_{number * 12}.slice/{number * 64}.scope"
+
+
+@pytest.mark.parametrize(
+    "cause, kind, one, other, are_the_same",
+    [
+        ("lock", "futex", ["0x7f10"], ["0x5520"], True),
+        ("lock", "futex", ["0x7f10"], ["0x7f10", "logger"], False),
+        ("lock", "futex", ["0x7f10"], ["0x7f10", "worker-*", "flush"], False),
+        ("lock", "futex", ["mutex"], ["mutex", "logger", "flush"], True),
+        ("lock", "futex", ["mutex"], ["mutex", "worker-*", "refresh", "other"], False),
+        ("lock", "semaphore", ["semaphore set 3"], ["semaphore set 9"], True),
+        ("lock", "file-lock", ["file lock"], ["file lock", "dpkg"], False),
+        ("queue", "threads", ["io-3"], ["io-*"], True),
+        ("queue", "threads", ["io-3"], ["gc-3"], False),
+        ("cpu", "threads", ["/batch"], ["/backup", "worker-7"], True),
+        ("cpu", "threads", ["/"], ["/", "nginx"], False),
+        ("disk", "device", ["254:0"], ["nvme0n1"], True),
+        ("network", "device", ["10.0.0.1:5432"], ["10.0.9.9:5432"], True),
+        ("network", "device", ["10.0.0.1:5432"], ["10.0.0.1:6379"], False),
+        ("quota", "cpu.max", [pod("a")], [pod("b")], True),
+        ("quota", "cpu.max", [pod("a")], [pod("b"), "nginx"], False),
+        ("quota", "cpu.max", ["/web"], ["/web", "nginx"], True),
+        ("quota", "cpu.max", ["/web"], ["/db"], False),
+        ("memory", "memory.high", ["/session-4.scope"], ["/session-71.scope"], True),
+        ("work", "span", ["tcp:80"], ["tcp:81"], False),
+    ],
+)
+def test_what_makes_two_findings_the_same(cause, kind, one, other, are_the_same):
+    found = _findings.of_host([finding(cause, kind, *one), finding(cause, kind, *other)])
+    assert [row["blocking_ns"] for row in found.values()] == ([2] if are_the_same else [1, 1])

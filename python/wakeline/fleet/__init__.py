@@ -13,7 +13,7 @@ from .._errors import Error, UsageError, warn
 from .._options import Path, Value
 from .._query import Query
 from .._table import Row, Rows, Table
-from . import _histogram, _host, _merge, _outliers, _recipes
+from . import _findings, _histogram, _host, _merge, _outliers, _recipes
 from ._histogram import Histogram
 from ._merge import Merge
 
@@ -52,6 +52,7 @@ class _Tally:
         self.recipe = recipe
         self.groups: _merge.Groups = {}
         self.histogram = Histogram()
+        self.findings = _findings.Findings()
         self.hosts: dict[int, Row] = {}
         self.failures: dict[int, Row] = {}
         self.rates: set[str] = set()
@@ -64,6 +65,7 @@ class _Tally:
         _merge.add(self.recipe.merge, self.groups, outcome.groups.items())
         self.histogram += outcome.histogram
         row = dict(zip(_FACTS, (trace, outcome.host, outcome.duration_ns)))
+        self.findings.add(number, row, outcome.findings)
         self.hosts[number] = row | self._measures(outcome)
         self.hosts[number]["warning"] = "; ".join(outcome.warnings) or None
 
@@ -107,7 +109,9 @@ class _Tally:
         rates = sorted(self.rates)
         measures = rates if self.recipe.unlike else list(hosts[0])[len(_FACTS) : -1]
         return Summary(
-            Rows(columns, merged),
+            Rows(_findings.COLUMNS, self.findings)
+            if self.recipe.of_findings
+            else Rows(columns, merged),
             Rows(_histogram.COLUMNS, _histogram.rows(self.histogram)),
             Rows([*_FACTS, *measures, "warning"], hosts),
             Rows(_outliers.COLUMNS, _outliers.find(hosts, [*self.recipe.judged_by, *rates])),

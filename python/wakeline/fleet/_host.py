@@ -10,8 +10,8 @@ from typing import NamedTuple
 from .._errors import Error
 from .._options import Value
 from .._query import Query
-from .._table import Result
-from . import _merge
+from .._table import Result, Row
+from . import _findings, _merge
 from ._histogram import Histogram
 from ._recipes import Recipe
 
@@ -29,6 +29,7 @@ class Part(NamedTuple):
     groups: _merge.Groups
     histogram: Histogram
     warnings: tuple[str, ...]
+    findings: dict[_findings.Identity, Row]
 
 
 Outcome = Part | str
@@ -55,7 +56,8 @@ def analyse(job: Job, path: str) -> Outcome:
             _merge.check(job.recipe.merge, result.columns)
         groups = _merge.group(job.recipe.merge, (job.recipe.rows or iter)(result))
         histogram = job.recipe.histogram(run) if job.recipe.histogram else Histogram()
-        return Part(*_describe(job, path), groups, histogram, result.warnings)
+        findings = _findings.of_host(result) if job.recipe.of_findings else {}
+        return Part(*_describe(job, path), groups, histogram, result.warnings, findings)
     except Error as error:
         return str(error)
     except MemoryError:

@@ -26,6 +26,8 @@ class Recipe(NamedTuple):
     """Keys across which sums mean nothing. A host is judged by a rate for each of their values."""
     rows: Callable[[Iterable[Row]], Iterable[Row]] | None = None
     """Picks the rows to merge."""
+    of_findings: bool = False
+    """The rows merge as findings do, and `merge` gives only the hosts' totals."""
 
 
 def _delays(run: Runner) -> Histogram:
@@ -57,9 +59,9 @@ RECIPES = {
         judged_by=("total_ns_per_s", "runs_per_s"),
     ),
     "why": Recipe(
-        Merge(["comm", "state"], ["blocking_ns"], maxima=["most_waiters"]),
-        {"by": "comm"},
+        Merge([], ["blocking_ns"], maxima=["most_waiters"]),
         judged_by=("blocking_ns_per_s",),
+        of_findings=True,
     ),
     "spans": Recipe(
         Merge(["span"], ["total_ns", "count"], ["min_ns"], ["max_ns"]),
@@ -82,6 +84,11 @@ RECIPES = {
     ),
     "info": Recipe(Merge(["event"], ["count"]), {"events": True}, judged_by=("count_per_s",)),
 }
+_WHY_BY_NAME = Recipe(
+    Merge(["comm", "state"], ["blocking_ns"], maxima=["most_waiters"]),
+    {"by": "comm"},
+    judged_by=("blocking_ns_per_s",),
+)
 _WHY_THREAD = Recipe(
     Merge(["comm", "state"], ["time_ns"]), {"by": "comm"}, judged_by=("time_ns_per_s",)
 )
@@ -89,6 +96,7 @@ _WHY_THREAD = Recipe(
 _OTHER_TABLES = {
     *("by", "top", "worst", "over", "histogram", "intervals", "segments", "tree", "serial"),
     *("list", "summary", "summary_only", "events", "losses", "output", "metric_only"),
+    *("waits", "folded", "what_if", "gains"),
 }
 
 
@@ -103,6 +111,8 @@ def choose(report: str, merge: Merge | None, options: dict[str, Value]) -> Recip
         recipe = _latency("cgroup", str(options.pop("by")))
     elif report == "why" and "thread" in options:
         recipe = _WHY_THREAD
+    elif report == "why" and options.get("by") == "comm":
+        recipe = _WHY_BY_NAME
     for name, value in recipe.table.items():
         if options.get(name) == value:
             del options[name]

@@ -4,7 +4,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import PROGRAM, ROOT, is_sanitized
+from commands import is_sanitized
+from support import PROGRAM, ROOT
 
 pytestmark = pytest.mark.skipif(is_sanitized(), reason="a sanitizer needs the address space")
 

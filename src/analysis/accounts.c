@@ -304,7 +304,7 @@ struct wkl_error *wkl_accounts_group(struct wkl_accounts *accounts,
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map first_by_key = { 0 };
 	struct wkl_account *list = accounts->threads.items;
 	size_t count = accounts->threads.count;
-	g_autofree struct birth *order = g_try_new(struct birth, count + 1);
+	g_autofree struct birth *order = wkl_try_new(struct birth, count + 1);
 
 	WKL_TRY_ALLOC(order);
 	for (uint32_t i = 0; i < count; i++)

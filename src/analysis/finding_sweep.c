@@ -494,7 +494,7 @@ static bool start_sweep(struct sweep *sweep)
 	const struct wkl_path *path = &sweep->command->path;
 	size_t count = sweep->waits->threads.count;
 
-	sweep->nodes = g_try_new0(struct node, count);
+	sweep->nodes = wkl_try_new0(struct node, count);
 	if (!sweep->nodes || !wkl_forest_init(&sweep->forest, count) ||
 	    !wkl_array_reserve(&sweep->heap, count) || !wkl_ledger_open(sweep->ledger))
 		return false;
@@ -552,7 +552,7 @@ static struct wkl_activity activity_at_cut(struct sweep *sweep, uint32_t thread,
 static bool enter_stretch(struct sweep *sweep)
 {
 	size_t count = sweep->waits->threads.count;
-	g_autofree struct wkl_activity *activities = g_try_new0(struct wkl_activity, count);
+	g_autofree struct wkl_activity *activities = wkl_try_new0(struct wkl_activity, count);
 	struct turn *turns = sweep->heap.items;
 
 	if (!activities)

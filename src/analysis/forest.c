@@ -87,7 +87,7 @@ static uint32_t tour_end(struct wkl_stop *stops, uint32_t at, enum side side)
 
 bool wkl_forest_init(struct wkl_forest *forest, size_t count)
 {
-	forest->stops = g_try_new0(struct wkl_stop, 2 * count);
+	forest->stops = wkl_try_new0(struct wkl_stop, 2 * count);
 	for (uint32_t member = 1; forest->stops && member < count; member++)
 		attach(forest->stops, arrival(member), AFTER, departure(member));
 	return forest->stops;

@@ -150,7 +150,7 @@ struct wkl_error *wkl_waits_find_for_paths(struct wkl_graph *graph,
 					   enum wkl_walk walk, struct wkl_waits *waits,
 					   struct wkl_path *path)
 {
-	g_autofree bool *marked = g_try_new0(bool, graph->thread_count);
+	g_autofree bool *marked = wkl_try_new0(bool, graph->thread_count);
 	struct wkl_window hull = requests->window;
 	bool scouts = !is_small(graph);
 

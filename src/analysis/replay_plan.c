@@ -89,7 +89,7 @@ static bool mark_who_matters(struct wkl_plan *plan)
 	const struct wkl_graph *graph = plan->waits->graph;
 	struct wkl_plan_thread *threads = plan->threads.items;
 	struct wkl_window window = plan->options.window;
-	g_autofree uint32_t *pending = g_try_new(uint32_t, graph->thread_count);
+	g_autofree uint32_t *pending = wkl_try_new(uint32_t, graph->thread_count);
 	size_t count = 0;
 
 	if (!pending)

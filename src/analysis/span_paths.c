@@ -113,7 +113,7 @@ static struct wkl_error *choose_spans(struct choice *chosen, struct wkl_spans *s
 {
 	size_t rest = spans->list.count - slow, quarter = rest / 4, middle = rest - 2 * quarter;
 	size_t typical = MIN(middle, MAX_TYPICAL);
-	g_autofree size_t *ranks = g_try_new(size_t, slow + typical);
+	g_autofree size_t *ranks = wkl_try_new(size_t, slow + typical);
 
 	WKL_TRY_ALLOC(ranks);
 	for (size_t i = 0; i < slow; i++)

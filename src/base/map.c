@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/headroom.h"
+
 #include <stdlib.h>
 
 #define FIRST_SIZE 256
@@ -8,7 +10,7 @@ static bool grow(struct wkl_map *map)
 {
 	size_t size = map->slots ? 2 * (map->mask + 1) : FIRST_SIZE;
 	struct wkl_map grown = {
-		.slots = calloc(size, sizeof(*grown.slots)),
+		.slots = wkl_try_calloc(size, sizeof(*grown.slots)),
 		.mask = size - 1,
 		.count = map->count,
 		.shift = __builtin_clzll(size - 1),
@@ -39,7 +41,7 @@ bool wkl_map_put(struct wkl_map *map, uint64_t key, uint32_t value)
 bool wkl_map_copy(struct wkl_map *to, const struct wkl_map *from)
 {
 	size_t size = (from->mask + 1) * sizeof(*from->slots);
-	struct wkl_map_slot *slots = from->slots ? malloc(size) : NULL;
+	struct wkl_map_slot *slots = from->slots ? wkl_try_malloc(size) : NULL;
 
 	if (!slots)
 		return !from->slots;

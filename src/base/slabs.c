@@ -1,5 +1,7 @@
 #include "base/slabs.h"
 
+#include "base/headroom.h"
+
 #include <sys/mman.h>
 
 #define HUGE_PAGE_SIZE ((size_t)2 << 20)
@@ -19,7 +21,8 @@ void *wkl_slabs_take(struct wkl_slabs *slabs, size_t size)
 	if (size > slabs->left) {
 		// They grow, since each leaves part of its last page unused.
 		size_t room = (MAX(size, slabs->total) / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE;
-		uint8_t *slab = wkl_array_reserve(&slabs->list, slabs->list.count + 1)
+		uint8_t *slab = wkl_array_reserve(&slabs->list, slabs->list.count + 1) &&
+						wkl_has_room(room + HUGE_PAGE_SIZE)
 					? aligned_alloc(HUGE_PAGE_SIZE, room)
 					: NULL;
 

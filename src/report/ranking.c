@@ -86,7 +86,7 @@ struct wkl_error *wkl_ranking_write(const struct wkl_ranking *ranking, size_t co
 				    size_t id_columns, size_t top, struct wkl_sink *sink)
 {
 	g_autofree const union wkl_cell **rows =
-		g_try_new(const union wkl_cell *, ranking->count + 1);
+		wkl_try_new(const union wkl_cell *, ranking->count + 1);
 	struct order order = { ranking, column, id_columns };
 	struct wkl_table table = ranking->table;
 	struct wkl_column columns[WKL_MAX_COLUMNS];

@@ -26,7 +26,7 @@ for spare in (0, 1, 2, *range(3, 40, 3), 70, 140, 1000):
 """
 
 
-@pytest.mark.parametrize("report, name", [("why", "lttng/chain"), ("tasks", "perf/chain-full.data")])
+@pytest.mark.parametrize("report, name", [("why", "lttng/tcp"), ("tasks", "perf/chain-full.data")])
 def test_no_limit_ends_the_interpreter(recorded, report, name):
     command = [sys.executable, "-c", SWEEP, recorded / name, report]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -133,7 +133,7 @@ struct wkl_error *wkl_why_write_segments(struct wkl_why *why)
 	const struct wkl_text *states[WKL_PATH_STATE_COUNT], *host = NULL, *detail;
 	struct wkl_sink *sink = why->run->sink;
 	g_autofree struct reason_cells *reasons =
-		g_try_new0(struct reason_cells, why->causes.reasons.count);
+		wkl_try_new0(struct reason_cells, why->causes.reasons.count);
 
 	WKL_TRY_ALLOC(reasons);
 	for (size_t i = 0; i < WKL_PATH_STATE_COUNT; i++)

@@ -120,8 +120,8 @@ struct wkl_error *wkl_why_write_tree(struct wkl_why *why)
 	};
 	const struct wkl_path *path = &why->path;
 	struct wkl_sink *sink = why->run->sink;
-	g_autofree struct branch *branches = g_try_new0(struct branch, path->waits.count);
-	g_autofree uint32_t *order = g_try_new(uint32_t, path->waits.count);
+	g_autofree struct branch *branches = wkl_try_new0(struct branch, path->waits.count);
+	g_autofree uint32_t *order = wkl_try_new(uint32_t, path->waits.count);
 
 	WKL_TRY_ALLOC(branches && order);
 	WKL_FOR_EACH (segment, &path->segments)

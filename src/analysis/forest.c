@@ -5,6 +5,8 @@
 
 #include "analysis/forest.h"
 
+#include "base/headroom.h"
+
 #include <glib.h>
 
 enum side {

@@ -82,7 +82,7 @@ static char *limit_words(const struct wkl_target *target, const char *file)
 
 	g_string_printf(words, "%s's %s", target->name ? target->name->bytes : "a cgroup", file);
 	if (reached && reached->limit == WKL_LIMIT_CPU_MAX)
-		g_string_append_printf(words, " (%g ms in %g)",
+		g_string_append_printf(words, " (%g ms in every %g ms)",
 				       (double)reached->amount / WKL_MILLISECOND,
 				       (double)reached->period / WKL_MILLISECOND);
 	else if (reached)

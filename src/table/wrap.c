@@ -29,9 +29,9 @@ static bool starts_with_unit(const char *word)
 /* Skips "(238)" or "(9 processes)"; NULL if @p word starts nothing like those. */
 static const char *skip_id(const char *word)
 {
-	const char *close = *word == '(' && g_ascii_isdigit(word[1]) ? strchr(word, ')') : NULL;
-
-	return close && close - word <= LONGEST_ID ? close : NULL;
+	if (*word != '(' || !g_ascii_isdigit(word[1]))
+		return NULL;
+	return memchr(word, ')', strnlen(word, LONGEST_ID));
 }
 
 /* The end of the words from @p word on that must share a line. */
@@ -64,6 +64,10 @@ void wkl_wrap(GString *out, const char *line, int width, int hang)
 {
 	int column = 0;
 
+	if (!width) {
+		g_string_append_c(g_string_append(out, line), '\n');
+		return;
+	}
 	if (hang == WKL_HANG_UNDER_TEXT)
 		hang = find_text(line);
 	for (const char *rest = line; *rest;) {
@@ -72,12 +76,12 @@ void wkl_wrap(GString *out, const char *line, int width, int hang)
 		int gap = (int)(word - rest), size = visible_width(word, end);
 
 		// What no line can hold is left for the terminal to break.
-		if (width && column && size && size <= width && column + gap + size > width) {
+		if (column && size && size <= width && column + gap + size > width) {
 			g_string_append_c(out, '\n');
 			column = 0;
 			gap = hang;
 		}
-		if (width && !column && size <= width)
+		if (!column && size <= width)
 			gap = MIN(gap, width - size);
 		g_string_append_printf(out, "%*s", gap, "");
 		g_string_append_len(out, word, end - word);

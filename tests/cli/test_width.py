@@ -19,7 +19,7 @@ POSTGRES = "requests/postgres.data"
 HOSTS = "requests/chain-front.data requests/chain-back.data"
 STACKS = "stacks/chain.data --kallsyms stacks/chain.kallsyms"
 THROTTLED = "perf/throttled-cgroup.data"
-# `tasks` keeps task-analyzer's layout, and `stat` perf's.
+# `tasks` keeps task-analyzer's layout.
 CASES = [
     f"info {POSTGRES}",
     "info --diagnostics plants/dump.data",
@@ -43,6 +43,8 @@ CASES = [
     "counters hybrid/chain-hybrid.data",
     f"report {STACKS}",
     "diff tutorials/sqlite-before.data tutorials/sqlite-after.data",
+    *(f"stat {options} stat/{name}" for options in ["", "--metric-only"] for name in
+      ["csv-per-core.csv", "csv-repeat.csv", "json-interval.json", "arm64-record-multiplexed.data"]),
     "cache",
     "latency --sort nothing-of-that-name",
     "--help",
@@ -102,7 +104,9 @@ def test_a_pipe_gets_every_column_unless_a_width_is_given(wakeline, recorded):
     assert f"({left_out} more columns with --width 0)" in narrow
 
 
-@pytest.mark.parametrize("args", ["latency --format csv", "why --format json", "tasks --summary"])
+@pytest.mark.parametrize(
+    "args", ["latency --format csv", "why --format json", "why --folded", "tasks --summary"]
+)
 def test_layouts_for_programs_ignore_the_width(wakeline, recorded, args):
     args = [*args.split(), recorded / THROTTLED]
     assert wakeline(*args, "--width", 40).stdout == wakeline(*args).stdout
@@ -136,6 +140,10 @@ def test_rows_that_would_read_as_nothing_are_left_out_unless_asked_for(wakeline,
     for form in [], ["--tree"]:
         assert " 0.0%" not in wakeline(*args, *form).stdout
     assert " 0.0%" in wakeline(*args, "--top", 0).stdout
+
+    args = ["why", "--by", "thread", recorded / "plants/ledger.data"]
+    assert " 0.0%" not in wakeline(*args).stdout
+    assert " 0.0%" in wakeline(*args, "--top", 15).stdout
 
 
 def test_priorities_that_differ_outlast_a_column_of_nothing(wakeline):

@@ -161,10 +161,7 @@ static struct wkl_error *write_summary(struct analysis *analysis, size_t top)
 		row[9].integer = tally->longest->start;
 	}
 	WKL_TRY(wkl_ranking_write(&ranking, TOTAL, 0, top, analysis->run->sink));
-	if (ranking.count > top)
-		wkl_sink_say(analysis->run->sink,
-			     "%zu more names are left out: --top 0 shows them.",
-			     ranking.count - top);
+	wkl_say_left_out(analysis->run->sink, ranking.count - MIN(top, ranking.count), "more name");
 	return NULL;
 }
 

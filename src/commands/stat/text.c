@@ -11,6 +11,8 @@
 #define COLUMN_WIDTH 10
 #define RATE_WIDTH 19
 #define GROUP_SIZE 3
+#define FOLD_INDENT 8
+#define METRIC_ROOM (METRIC_WIDTH + (int)strlen("# % "))
 
 /* A negative @p width aligns to the left. */
 static void put_padded(struct wkl_stat_view *view, const char *text, int width)
@@ -44,6 +46,28 @@ static void end_line(struct wkl_stat_view *view)
 	while (page->len && page->str[page->len - 1] == ' ')
 		g_string_truncate(page, page->len - 1);
 	g_string_append_c(page, '\n');
+}
+
+/* Goes on in a further line unless the terminal has room for @p needed after @p column. */
+static int make_room(struct wkl_stat_view *view, int column, int needed)
+{
+	int width = view->run->sink->width;
+
+	if (!width || column <= FOLD_INDENT || column + needed <= width)
+		return column + needed;
+	end_line(view);
+	put_padded(view, "", FOLD_INDENT);
+	return FOLD_INDENT + needed;
+}
+
+/* The line must have no colours yet. */
+static int current_column(const struct wkl_stat_view *view)
+{
+	const GString *page = view->page;
+	const char *newline = memrchr(page->str, '\n', page->len);
+	const char *line = newline ? newline + 1 : page->str;
+
+	return wkl_display_width(line, page->str + page->len - line);
 }
 
 static struct wkl_stat_number grouped(const struct wkl_stat_view *view,
@@ -106,6 +130,12 @@ static void put_variance(struct wkl_stat_view *view, double variance)
 				       wkl_stat_number(variance, 2).text);
 }
 
+static int trailer_width(const struct wkl_count *count)
+{
+	return (int)((count->variance > 0 ? strlen(" ( +-100.00% ) ") : 0) +
+		     (count->running_percent < 100 ? strlen(" (99.99%)") : 0));
+}
+
 static void put_line(struct wkl_stat_view *view, const struct wkl_stat_line *line)
 {
 	const struct wkl_count *count = line->count;
@@ -124,12 +154,23 @@ static void put_line(struct wkl_stat_view *view, const struct wkl_stat_line *lin
 		else
 			put_names(view, grouped(view, wkl_stat_count_words(line, -1)).text,
 				  counter->unit, counter->name, counter->cgroup);
-		if (i || is_group || !isnan(shown.value)) {
+
+		bool has_metric = i || is_group || !isnan(shown.value);
+		int trailer = i ? 0 : trailer_width(count), label_width = LABEL_WIDTH;
+		int column = current_column(view), width = view->run->sink->width;
+
+		if (width && column + METRIC_ROOM + LABEL_WIDTH + trailer > width)
+			label_width = has_metric
+					      ? wkl_display_width(shown.label, strlen(shown.label))
+					      : -METRIC_ROOM;
+		if (has_metric || trailer)
+			make_room(view, column, METRIC_ROOM + label_width + trailer);
+		if (has_metric) {
 			g_string_append(view->page, "# ");
 			put_metric(view, metric, shown.value, METRIC_WIDTH);
-			put_padded(view, shown.label, -LABEL_WIDTH);
+			put_padded(view, shown.label, -label_width);
 		} else {
-			put_padded(view, "", METRIC_WIDTH + LABEL_WIDTH + (int)strlen("# % "));
+			put_padded(view, "", METRIC_ROOM + label_width);
 		}
 		if (!i)
 			put_variance(view, count->variance);
@@ -151,9 +192,14 @@ static void put_metric_row(struct wkl_stat_view *view, const struct wkl_count *c
 			   const double *values)
 {
 	put_lead(view, count);
-	for (size_t i = 0; i < view->metrics.bound.count; i++)
+
+	int column = current_column(view);
+
+	for (size_t i = 0; i < view->metrics.bound.count; i++) {
+		column = make_room(view, column, column_width(view, i) + 2);
 		put_metric(view, view->metrics.bound.items[i].metric, values[i],
 			   column_width(view, i));
+	}
 	end_line(view);
 }
 
@@ -171,6 +217,7 @@ static void put_headings(struct wkl_stat_view *view)
 	if (!view->options->metric_only)
 		put_names(view, "counts", "unit", "events", "cgroup");
 	for (guint i = 0; view->options->metric_only && i < view->headings->len; i++) {
+		make_room(view, current_column(view), column_width(view, i) + 2);
 		put_padded(view, view->headings->pdata[i], column_width(view, i));
 		g_string_append(view->page, "  ");
 	}

@@ -62,6 +62,15 @@ static struct wkl_error *choose_threads(struct report *report, struct wkl_graph 
 	return NULL;
 }
 
+static bool ends_with_negligible_row(const struct report *report)
+{
+	const struct wkl_finding *last = report->rows.items[report->rows.count - 1].finding;
+
+	return wkl_is_negligible(wkl_percent(last->blocking, report->total),
+				 report->findings.ranking.count, report->options->top,
+				 report->run->sink);
+}
+
 static struct wkl_error *choose_rows(struct report *report)
 {
 	struct wkl_findings *findings = &report->findings;
@@ -91,6 +100,11 @@ static struct wkl_error *choose_rows(struct report *report)
 		WKL_TRY_ALLOC(report->rows.count == top ||
 			      wkl_array_append(&report->rows, (struct wkl_explained_finding){
 								      .finding = finding }));
+	}
+	while (report->scope.by_thread && report->rows.count > 1 &&
+	       ends_with_negligible_row(report)) {
+		report->rows.count--;
+		report->hidden++;
 	}
 	report->is_healthy = !report->rows.count;
 	if (report->is_healthy && findings->ranking.count)
@@ -415,10 +429,11 @@ static void say_health(struct report *report)
 		wkl_sink_say(report->run->sink,
 			     "The system looks healthy: nothing holds threads up for long.");
 	if (report->rows.count)
-		say_finding(report, report->rows.items, "The most: ");
+		say_finding(report, report->rows.items, "The largest finding: ");
 	if (findings->left_out)
-		wkl_sink_say(report->run->sink, "A thread's own timeouts look like waiting for "
-						"work: if one is slow, give --thread NAME.");
+		wkl_sink_say(report->run->sink,
+			     "A thread that sleeps on its own timeouts counts as "
+			     "waiting for work; if one is slow, give --thread NAME.");
 }
 
 static struct wkl_error *say_findings(struct report *report)
@@ -436,9 +451,8 @@ static struct wkl_error *say_findings(struct report *report)
 	if (!report->tails->len && report->rows.items->finding->is_commands_own &&
 	    report->rows.items->finding->cause == WKL_CAUSE_WORK) {
 		wkl_sink_blank_line(sink);
-		wkl_sink_say(
-			sink,
-			"Nothing else holds the command up much: its own work takes the time.");
+		wkl_sink_say(sink,
+			     "Little holds the command up: its own work is what takes the time.");
 	}
 	return NULL;
 }
@@ -454,7 +468,8 @@ static struct wkl_error *write_by_thread(struct report *report)
 
 	wkl_sink_say(
 		sink,
-		"Threads were held up for %s in all. The most, %s (%.0f%%), went to waiting "
+		"Threads were held up for %s in all. The largest part, %s (%.0f%%), went to "
+		"waiting "
 		"for %s%s%s.",
 		wkl_duration_words(report->total).text,
 		wkl_duration_words(worst->finding->blocking).text,
@@ -491,10 +506,10 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 	else
 		WKL_TRY(say_findings(report));
 	wkl_sink_blank_line(sink);
-	if (report->hidden)
-		wkl_sink_say(sink, "Not shown: %zu smaller (--top 0 shows all).", report->hidden);
+	wkl_say_left_out(sink, report->hidden, "smaller finding");
 	if (report->findings.left_out)
-		wkl_sink_say(sink, "Left out: %s of threads waiting for work (--all shows them).",
+		wkl_sink_say(sink,
+			     "Left out: %s that threads spent waiting for work (--all counts it).",
 			     wkl_duration_words(report->findings.left_out).text);
 	wkl_why_say_limits(report->run, graph, NULL);
 	return NULL;

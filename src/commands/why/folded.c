@@ -139,6 +139,8 @@ static struct wkl_error *write_lines(struct folding *folding)
 		MIN(folding->lines.count, wkl_top_rows(folding->why->options->top, SIZE_MAX, sink));
 
 	if (sink->for_people) {
+		// A flame graph's tools read a stack from one line.
+		sink->width = 0;
 		for (size_t i = 0; i < count && !sink->error; i++)
 			wkl_sink_say(sink, "%s %" PRId64, lines[i].stack->bytes, lines[i].total);
 		return NULL;

@@ -274,9 +274,9 @@ static const struct wkl_option why_options[] = {
 	  "those of all time off a CPU" },
 	{ "what-if", WKL_OPTION_LINES, OPTION(what_if), "TASKS=P%|cause:CAUSE=P%",
 	  "estimate how long the thread, the spans or the recorded command would take if those "
-	  "tasks' running, or that cause's waits, took so long; may be repeated" },
+	  "tasks ran, or that cause's waits lasted, P% as long; may be repeated" },
 	{ "gains", WKL_OPTION_FLAG, OPTION(gains), NULL,
-	  "rank what halving each name's running, or each cause's waits, would gain" },
+	  "rank the programs and causes by what halving their time would gain" },
 	{ "by", WKL_OPTION_CHOICE, OPTION(by), "thread|process|comm|name",
 	  "a row for each of these and each state (default: thread; name is the same as comm)" },
 	{ "all", WKL_OPTION_FLAG, OPTION(all), NULL,
@@ -289,11 +289,11 @@ static const struct wkl_option why_options[] = {
 
 const struct wkl_report wkl_why_report = {
 	.name = "why",
-	.summary = "a thread's critical path, or what holds the others up",
-	.description = "With --thread, follows each of that thread's waits to its cause, over its "
-		       "life or the time limit. "
-		       "With --span, explains the slowest requests. With neither, ranks the "
-		       "threads and devices that others wait for most.",
+	.summary = "what holds threads up, or one thread's critical path",
+	.description =
+		"Ranks what holds threads up: locks, queues, CPUs, limits, disks and "
+		"other threads' work. With --thread, follows each of that thread's waits to its "
+		"cause. With --span, explains the slowest requests.",
 	WKL_REPORT_OPTIONS(why_options, wkl_why_options, .walk = WKL_NOT_GIVEN, .by = WKL_NOT_GIVEN,
 			   .top = WKL_NOT_GIVEN),
 	.can_be_narrowed = true,

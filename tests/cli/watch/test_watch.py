@@ -399,6 +399,7 @@ def test_a_terminal_is_redrawn_in_place(wakeline, tmp_path):
     assert len(parts[::2]) == 16
     for frame, rows in zip(parts[::2], parts[1::2]):
         assert int(rows) == sum(max(-(-len(line) // 30), 1) for line in frame.splitlines())
+        assert all(len(line) <= 30 or "wakeline " in line for line in frame.splitlines())
 
 
 def test_an_existing_file_is_refused_at_once_or_replaced_on_request(wakeline, tmp_path):

@@ -18,8 +18,9 @@
 /* From this size on, glibc grows an allocation by remapping it, with no copy. */
 #define ALWAYS_MAPPED ((size_t)64 << 20)
 
-/* The limits are the process's, so all runs share this. */
+/* The limits are the process's, so all runs share these. */
 static atomic_llong credit;
+static atomic_uint failures;
 
 static size_t left_under(rlim_t limit, uint64_t pages)
 {
@@ -96,7 +97,7 @@ static void *reuse_freed(size_t size)
 	return NULL;
 }
 
-void *wkl_try_realloc(void *old, size_t count, size_t size)
+static void *reallocate(void *old, size_t count, size_t size)
 {
 	size_t bytes, had = malloc_usable_size(old);
 
@@ -114,7 +115,7 @@ void *wkl_try_realloc(void *old, size_t count, size_t size)
 	return fresh;
 }
 
-void *wkl_try_calloc(size_t count, size_t size)
+static void *allocate_zeroed(size_t count, size_t size)
 {
 	size_t bytes;
 
@@ -126,4 +127,26 @@ void *wkl_try_calloc(size_t count, size_t size)
 	void *fresh = reuse_freed(MAX(bytes, 1));
 
 	return fresh ? memset(fresh, 0, bytes) : NULL;
+}
+
+static void *count_failure(void *allocated)
+{
+	if (!allocated)
+		failures++;
+	return allocated;
+}
+
+void *wkl_try_realloc(void *old, size_t count, size_t size)
+{
+	return count_failure(reallocate(old, count, size));
+}
+
+void *wkl_try_calloc(size_t count, size_t size)
+{
+	return count_failure(allocate_zeroed(count, size));
+}
+
+unsigned wkl_failed_allocations(void)
+{
+	return failures;
 }

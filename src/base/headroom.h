@@ -3,8 +3,9 @@
  * Allocations that can fail, for anything sized by the input. free() and g_free() take them.
  *
  * Under a limit on the address space or on data, they fail while a few megabytes are left. That
- * headroom is for what cannot fail without ending the process: GLib's allocations, and the growth
- * of the main thread's stack.
+ * headroom is for what cannot fail without ending the process: the growth of the main thread's
+ * stack, and GLib's allocations. GLib aborts or, if its message does not fit either, recurses until
+ * the stack is gone.
  */
 #pragma once
 
@@ -19,6 +20,11 @@ bool wkl_has_room(size_t size);
 /** As realloc(), for @p count items of @p size bytes. */
 void *wkl_try_realloc(void *old, size_t count, size_t size);
 void *wkl_try_calloc(size_t count, size_t size);
+/**
+ * How many of those have failed in the process. Code that does without what it cannot read, such
+ * as a format or a symbol, takes a failure for damage; so no result stands if this has changed.
+ */
+unsigned wkl_failed_allocations(void);
 
 #define wkl_try_malloc(size) wkl_try_realloc(NULL, 1, size)
 #define wkl_try_malloc0(size) wkl_try_calloc(1, size)

@@ -36,8 +36,9 @@ void *wkl_source_new(size_t size, const struct wkl_source_ops *ops, const char *
 	source->start = source->end = WKL_NO_TIME;
 	source->diagnostics = wkl_diagnostics_new();
 	loss->describe = describe_loss;
-	if (wkl_source_add_type(source, loss))
-		g_abort(); // as GLib does when a small allocation fails
+	loss->source = source;
+	source->types.items = g_memdup2(&loss, sizeof(struct wkl_event_type *));
+	source->types.count = source->types.capacity = 1;
 	return source;
 }
 

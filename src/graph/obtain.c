@@ -151,6 +151,8 @@ struct wkl_error *wkl_graph_rebuild(struct wkl_graph_order *order)
 	guint first_note = order->rule_notes->len;
 
 	WKL_TRY(error ?: run_pass(order, trace));
+	// The cache must not get a graph that lacks something for want of memory.
+	WKL_TRY_ALLOC(wkl_failed_allocations() == order->failed_allocations);
 	g_array_unref(order->graph->diagnostics);
 	order->graph->diagnostics = wkl_trace_diagnose(trace);
 	for (guint i = first_note; i < order->rule_notes->len; i++)

@@ -26,6 +26,8 @@ struct wkl_graph_order {
 	void *context;
 	/** Gets new strings on how the rules fared. A graph has them among its diagnostics too. */
 	GPtrArray *rule_notes;
+	/** wkl_failed_allocations(), from before the trace was opened. */
+	unsigned failed_allocations;
 
 	struct wkl_graph *graph;
 	/** It cannot be built again. */

@@ -304,7 +304,14 @@ struct wkl_error *wkl_report_run(const struct wkl_report *report, const struct w
 	if (wkl_request_has_several(request))
 		run.names = g_strjoinv(", ", (char **)request->paths);
 
+	unsigned failed_allocations = wkl_failed_allocations();
 	struct wkl_error *error = report->run(&run) ?: wkl_sink_check(run.sink);
+
+	if (wkl_failed_allocations() != failed_allocations) {
+		wkl_error_free(error);
+		error = wkl_error_no_memory();
+	}
+
 	g_autofree char *missing = run.trace && !error ? wkl_trace_warning(run.trace) : NULL;
 
 	if (!error)

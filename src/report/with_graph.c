@@ -55,6 +55,7 @@ static struct wkl_graph_order order_for(struct session *session, unsigned layers
 		.open_trace = open_trace,
 		.context = session,
 		.rule_notes = session->notes,
+		.failed_allocations = wkl_failed_allocations(),
 	};
 }
 

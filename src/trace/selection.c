@@ -68,9 +68,12 @@ const char *wkl_skip_host(const char *text, const struct wkl_text *host)
 
 void wkl_selectors_add(struct wkl_selectors *selectors, const char *text)
 {
-	if (!wkl_array_append(&selectors->list, (struct wkl_selector){ .text = g_strdup(text),
-								       .id = parse_id(text) }))
-		g_abort(); // as GLib does when a small allocation fails
+	size_t count = selectors->list.capacity = ++selectors->list.count;
+
+	// They are few, and come from the user.
+	selectors->list.items = g_renew(struct wkl_selector, selectors->list.items, count);
+	selectors->list.items[count - 1] =
+		(struct wkl_selector){ .text = g_strdup(text), .id = parse_id(text) };
 }
 
 void wkl_selectors_clear(struct wkl_selectors *selectors)
@@ -233,8 +236,9 @@ static unsigned naming_of_distant(const struct wkl_selection *selection, uint32_
 
 	while ((thread = lineage.parent_of(lineage.threads, thread, &identity)) &&
 	       !known_ancestor(ancestry, thread)) {
+		// The run ends with an error then, by wkl_failed_allocations().
 		if (!wkl_array_extend(&ancestry->ancestors, (size_t)thread + 1))
-			g_abort(); // as GLib does when a small allocation fails
+			return 0;
 		ancestry->ancestors.items[thread] =
 			(struct ancestor){ .epoch = ancestry->epoch,
 					   .child = top,

@@ -79,6 +79,7 @@ struct wkl_error *wkl_latency_find_throttling(struct wkl_latency *latency,
 					 .pool = run->request->pool,
 					 .open_trace = lend_trace,
 					 .context = run,
+					 .failed_allocations = wkl_failed_allocations(),
 					 .rule_notes = notes };
 
 	WKL_TRY(wkl_graph_rebuild(&order));

@@ -225,7 +225,7 @@ struct wkl_error *wkl_latency_write_worst(struct wkl_latency *latency)
 	size_t listed = MIN(worst->offered, count_wanted(latency->options));
 	WKL_AUTO_CLEAR(wkl_holes) struct wkl_holes holes = { 0 };
 	g_autofree struct wkl_throttling *checks =
-		g_try_new(struct wkl_throttling, worst->delays.count + 1);
+		wkl_try_new(struct wkl_throttling, worst->delays.count + 1);
 
 	WKL_TRY_ALLOC(checks && wkl_holes_init(&holes, latency->run->trace->source));
 	WKL_TRY(wkl_latency_find_throttling(latency, checks));

@@ -73,7 +73,7 @@ static struct wkl_error *find_main_cause(const struct wkl_why_spans *comparison,
 					 const struct wkl_finding **finding, int64_t *most)
 {
 	const struct wkl_why *why = comparison->why;
-	g_autofree int64_t *baselines = g_try_new0(int64_t, why->findings.list.count);
+	g_autofree int64_t *baselines = wkl_try_new0(int64_t, why->findings.list.count);
 
 	WKL_TRY_ALLOC(baselines);
 	WKL_FOR_EACH (reason, &why->causes.reasons)

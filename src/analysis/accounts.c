@@ -350,8 +350,13 @@ static void find_some_percentiles(void *context, size_t job)
 		struct wkl_delays *delays = &accounts->items[i].delays;
 
 		if (accounts->items[i].present && wkl_durations_count(&delays->all)) {
-			delays->p50 = wkl_durations_percentile(&delays->all, 50);
-			delays->p99 = wkl_durations_percentile(&delays->all, 99);
+			size_t ranks[] = { wkl_durations_rank(&delays->all, 50),
+					   wkl_durations_rank(&delays->all, 99) };
+			int64_t found[G_N_ELEMENTS(ranks)];
+
+			wkl_durations_select_each(&delays->all, ranks, found, G_N_ELEMENTS(ranks));
+			delays->p50 = found[0];
+			delays->p99 = found[1];
 		}
 	}
 }

@@ -15,36 +15,14 @@ WKL_HOT uint32_t magnitude_bucket(uint32_t value)
 }
 
 /*
- * Counts the values by bucket, moves those of the bucket that holds the rank to the front, and
- * narrows the count and the rank to them. Unlike quickselect, it never takes more than a few
- * passes.
+ * Counts the values by their highest byte that differs, and keeps those with the rank's at the
+ * front. Unlike quickselect, it never takes more than a few passes.
  */
-#define NARROW(values, count, rank, bucket_count, bucket_of)      \
-	do {                                                      \
-		uint32_t sizes[bucket_count] = { 0 }, bucket = 0; \
-		size_t kept = 0;                                  \
-		for (size_t i = 0; i < (count); i++) {            \
-			uint32_t value = (values)[i];             \
-			sizes[bucket_of]++;                       \
-		}                                                 \
-		while ((rank) >= sizes[bucket])                   \
-			(rank) -= sizes[bucket++];                \
-		for (size_t i = 0; i < (count); i++) {            \
-			uint32_t value = (values)[i];             \
-			if ((bucket_of) == bucket) {              \
-				(values)[i] = (values)[kept];     \
-				(values)[kept++] = value;         \
-			}                                         \
-		}                                                 \
-		(count) = kept;                                   \
-	} while (0)
-
 static uint32_t select_small(uint32_t *values, size_t count, size_t rank)
 {
-	if (count >= MANY)
-		NARROW(values, count, rank, 1 << BUCKET_BITS, magnitude_bucket(value));
 	while (count >= SORT_BELOW) {
-		uint32_t differing = 0;
+		uint32_t differing = 0, sizes[256] = { 0 }, bucket = 0;
+		size_t kept = 0;
 
 		for (size_t i = 1; i < count; i++)
 			differing |= values[i] ^ values[0];
@@ -53,7 +31,19 @@ static uint32_t select_small(uint32_t *values, size_t count, size_t rank)
 
 		unsigned shift = 24 - __builtin_clz(differing | 0xff);
 
-		NARROW(values, count, rank, 256, value >> shift & 0xff);
+		for (size_t i = 0; i < count; i++)
+			sizes[values[i] >> shift & 0xff]++;
+		while (rank >= sizes[bucket])
+			rank -= sizes[bucket++];
+		for (size_t i = 0; i < count; i++) {
+			uint32_t value = values[i];
+
+			if ((value >> shift & 0xff) == bucket) {
+				values[i] = values[kept];
+				values[kept++] = value;
+			}
+		}
+		count = kept;
 	}
 	for (size_t i = 1; i < count; i++) {
 		uint32_t value = values[i];
@@ -67,24 +57,29 @@ static uint32_t select_small(uint32_t *values, size_t count, size_t rank)
 }
 
 /*
- * Moves to the front the values of the buckets that hold the ranks from @p low to @p high, so that
- * each of those ranks is found among few. Returns how many they are, and sets how many are smaller.
+ * Moves to the front the values of the buckets that hold these ranks, so that each is then found
+ * among few. Returns how many they are, and changes the ranks to those among them.
  */
-static size_t gather_ranks(uint32_t *values, size_t count, size_t low, size_t high, size_t *smaller)
+static size_t gather_ranks(uint32_t *values, size_t count, size_t *ranks, size_t rank_count)
 {
-	uint32_t sizes[1 << BUCKET_BITS] = { 0 }, first = 0, last;
-	size_t kept = 0, reached;
+	uint32_t sizes[1 << BUCKET_BITS] = { 0 }, bucket = 0;
+	bool wanted[1 << BUCKET_BITS] = { false };
+	size_t kept = 0, passed = 0, dropped = 0;
 
 	for (size_t i = 0; i < count; i++)
 		sizes[magnitude_bucket(values[i])]++;
-	for (*smaller = 0; *smaller + sizes[first] <= low; first++)
-		*smaller += sizes[first];
-	for (last = first, reached = *smaller + sizes[first]; reached <= high;)
-		reached += sizes[++last];
+	for (size_t *rank = ranks; rank < ranks + rank_count; rank++) {
+		for (; passed + sizes[bucket] <= *rank; bucket++) {
+			passed += sizes[bucket];
+			dropped += wanted[bucket] ? 0 : sizes[bucket];
+		}
+		wanted[bucket] = true;
+		*rank -= dropped;
+	}
 	for (size_t i = 0; i < count; i++) {
 		uint32_t value = values[i];
 
-		if (magnitude_bucket(value) - first <= last - first) {
+		if (wanted[magnitude_bucket(value)]) {
 			values[i] = values[kept];
 			values[kept++] = value;
 		}
@@ -97,27 +92,44 @@ static int compare_large(const void *left, const void *right)
 	return WKL_COMPARE(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-int64_t wkl_durations_select(struct wkl_durations *durations, size_t rank)
+void wkl_durations_select_each(struct wkl_durations *durations, size_t *ranks, int64_t *found,
+			       size_t count)
 {
-	if (rank < durations->small.count)
-		return select_small(durations->small.items, durations->small.count, rank);
-	wkl_array_sort(&durations->large, compare_large);
-	return durations->large.items[rank - durations->small.count];
+	size_t small = durations->small.count, few = small, low = 0;
+
+	while (low < count && ranks[low] < small)
+		low++;
+	if (low && small >= MANY)
+		few = gather_ranks(durations->small.items, small, ranks, low);
+	if (low < count)
+		wkl_array_sort(&durations->large, compare_large);
+	for (size_t i = 0; i < count; i++)
+		found[i] = i < low ? select_small(durations->small.items, few, ranks[i])
+				   : durations->large.items[ranks[i] - small];
 }
 
-static size_t rank_of(size_t count, unsigned percent)
+int64_t wkl_durations_select(struct wkl_durations *durations, size_t rank)
 {
-	return MAX((count * percent + 99) / 100, 1) - 1;
+	int64_t found;
+
+	wkl_durations_select_each(durations, &rank, &found, 1);
+	return found;
+}
+
+size_t wkl_durations_rank(const struct wkl_durations *durations, unsigned percent)
+{
+	return MAX((wkl_durations_count(durations) * percent + 99) / 100, 1) - 1;
 }
 
 int64_t wkl_durations_percentile(struct wkl_durations *durations, unsigned percent)
 {
-	return wkl_durations_select(durations, rank_of(wkl_durations_count(durations), percent));
+	return wkl_durations_select(durations, wkl_durations_rank(durations, percent));
 }
 
 double wkl_durations_percentile_error(struct wkl_durations *durations, unsigned percent)
 {
-	size_t count = wkl_durations_count(durations), rank = rank_of(count, percent);
+	size_t count = wkl_durations_count(durations),
+	       rank = wkl_durations_rank(durations, percent);
 	// The number below the true percentile is binomial. At the top end that has no width.
 	double deviation = sqrt((double)count * percent * (100 - percent)) / 100;
 	size_t reach = MAX((size_t)ceil(2 * deviation), 2);
@@ -125,18 +137,11 @@ double wkl_durations_percentile_error(struct wkl_durations *durations, unsigned 
 	if (count < FEWEST_FOR_BOUNDS)
 		return NAN;
 
-	size_t first = rank - MIN(reach, rank), last = MIN(rank + reach, count - 1), smaller = 0;
-	struct wkl_durations near = *durations;
+	size_t ranks[] = { rank - MIN(reach, rank), rank, MIN(rank + reach, count - 1) };
+	int64_t found[G_N_ELEMENTS(ranks)];
 
-	if (count >= MANY && last < near.small.count)
-		near.small.count =
-			gather_ranks(near.small.items, near.small.count, first, last, &smaller);
-
-	int64_t middle = wkl_durations_select(&near, rank - smaller);
-	int64_t low = wkl_durations_select(&near, first - smaller);
-	int64_t high = wkl_durations_select(&near, last - smaller);
-
-	return (double)MAX(middle - low, high - middle) / 2;
+	wkl_durations_select_each(durations, ranks, found, G_N_ELEMENTS(ranks));
+	return (double)MAX(found[1] - found[0], found[2] - found[1]) / 2;
 }
 
 struct wkl_spread wkl_durations_spread(const struct wkl_durations *durations)

@@ -34,6 +34,11 @@ bool wkl_durations_absorb(struct wkl_durations *to, struct wkl_durations *from);
 
 /** The duration that @p rank others come before, which must be less than the count. Reorders. */
 int64_t wkl_durations_select(struct wkl_durations *durations, size_t rank);
+/** The same for @p count rising ranks, which it changes, at little more cost. */
+void wkl_durations_select_each(struct wkl_durations *durations, size_t *ranks, int64_t *found,
+			       size_t count);
+/** That of a percentile. */
+size_t wkl_durations_rank(const struct wkl_durations *durations, unsigned percent);
 
 /** The least duration that @p percent of them do not exceed. There must be one. */
 int64_t wkl_durations_percentile(struct wkl_durations *durations, unsigned percent);

@@ -58,10 +58,12 @@ static void find_medians(void *context, size_t job)
 
 		if (!runs)
 			continue;
-		task->twice_median = wkl_durations_select(&task->runtimes, runs / 2);
-		task->twice_median += runs % 2
-					      ? task->twice_median
-					      : wkl_durations_select(&task->runtimes, runs / 2 - 1);
+
+		size_t ranks[] = { (runs - 1) / 2, runs / 2 };
+		int64_t middles[G_N_ELEMENTS(ranks)];
+
+		wkl_durations_select_each(&task->runtimes, ranks, middles, G_N_ELEMENTS(ranks));
+		task->twice_median = middles[0] + middles[1];
 	}
 }
 

@@ -1,7 +1,7 @@
 /**
  * @file
  * An open trace that answers the page's queries. web/src/protocol.ts gives their types, and
- * docs/viewer-http.md their rules.
+ * docs/view.md the server's guards.
  */
 #pragma once
 

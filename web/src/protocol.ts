@@ -1,5 +1,5 @@
 /**
- * What the page asks the server, and what `view --html` embeds. docs/viewer-http.md has the rules.
+ * What the page asks the server, and what `view --html` embeds. docs/view.md has the guards.
  *
  * A query is `GET api/NAME?key=value`, relative to the page, whose own path holds the token. A list
  * is separated by commas, and a flag is `1`. A failure has a status of 400 or more and a `Failure`.

@@ -280,8 +280,8 @@ def test_other_arguments_leave_an_estimate_for_the_same_work(wakeline, arguments
         assert "a run of fixed length would do more instead" in text
 
 
-def test_the_best_gain_is_not_called_the_most_of_all_if_others_are_refused(wakeline):
-    options = "why", record(wakeline, timed_run), "--thread", "main", "--gains"
+def test_the_best_gain_is_not_called_the_most_of_all_if_others_are_refused(wakeline, recorded):
+    options = "why", recorded / "plants/redis-c.data", "--gains"
     assert {row["gain_ns"] is None for row in wakeline.csv(*options)} == {True, False}
     assert wakeline(*options).stdout.startswith("Some parts have no estimate. Of the others,")
 

@@ -26,6 +26,12 @@ static bool starts_with_unit(const char *word)
 	return *word == 's' && !g_ascii_isalnum(word[1]) && word[1] != '_';
 }
 
+/* "[k] schedule" or "[.] main". */
+static bool starts_with_mode(const char *word)
+{
+	return word[0] == '[' && word[1] && g_str_has_prefix(word + 2, "] ") && word[4] > ' ';
+}
+
 /* Skips "(238)" or "(9 processes)"; NULL if @p word starts nothing like those. */
 static const char *skip_id(const char *word)
 {
@@ -40,7 +46,7 @@ static const char *end_of_phrase(const char *line, const char *word)
 	if (word - line >= 2 && g_str_has_prefix(word - 2, ": wakeline "))
 		return word + strlen(word);
 
-	const char *end = strchrnul(word, ' ');
+	const char *end = strchrnul(word + (starts_with_mode(word) ? strlen("[k] ") : 0), ' ');
 
 	while (*end &&
 	       (skip_id(end + 1) || (g_ascii_isdigit(end[-1]) && starts_with_unit(end + 1))))
@@ -53,6 +59,8 @@ static int find_text(const char *line)
 	size_t digits = strspn(line, "0123456789");
 	const char *gap = strstr(line, "  ");
 
+	if (g_str_has_prefix(line, "- "))
+		return 2;
 	if (digits && g_str_has_prefix(line + digits, ". "))
 		return (int)digits + 2;
 	if (!gap || gap - line > LONGEST_LABEL)

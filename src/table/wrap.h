@@ -8,7 +8,7 @@
 
 #include <glib.h>
 
-/** Further lines start under the text that follows an indent, a label or "1. ". */
+/** Further lines start under the text that follows an indent, a label, "- " or "1. ". */
 #define WKL_HANG_UNDER_TEXT (-1)
 
 /**

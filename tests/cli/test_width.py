@@ -44,7 +44,7 @@ CASES = [
     f"report {STACKS}",
     "diff tutorials/sqlite-before.data tutorials/sqlite-after.data",
     *(f"stat {options} stat/{name}" for options in ["", "--metric-only"] for name in
-      ["csv-per-core.csv", "csv-repeat.csv", "json-interval.json", "arm64-record-multiplexed.data"]),
+      ["csv-per-core.csv", "csv-repeat.csv", "json-interval.json", "arm64-record-multiplexed.txt"]),
     "cache",
     "latency --sort nothing-of-that-name",
     "--help",
@@ -120,6 +120,15 @@ def test_layouts_for_programs_ignore_the_width(wakeline, recorded, args):
 def test_what_orders_or_names_the_rows_stays(wakeline, recorded, options, title):
     text = wakeline("latency", recorded / THROTTLED, *options.split(), "--width", 40).stdout
     assert title in text.split()
+
+
+def test_further_lines_start_under_the_text(wakeline, recorded):
+    trace = recorded / "tutorials/pipeline-before.data"
+    findings = wakeline("why", trace, "--width", 50).stdout.split("\n\n")[0]
+    assert all(re.match(r"\d\. \S|   \S| *wakeline ", line) for line in findings.splitlines())
+    text = wakeline("why", trace, "--what-if", "gzip=50%", "--width", 50).stdout
+    points = text.split("This assumes that:\n")[1].splitlines()
+    assert {line[:2] for line in points} == {"- ", "  "}
 
 
 def test_a_command_to_paste_stays_on_one_line(wakeline, recorded):

@@ -15,7 +15,7 @@
 /* With more waits, a replay would make the findings much slower. */
 #define MAX_WAITS_UNASKED 250000
 /* A deadline that is kept by reading the clock can never be ruled out. */
-#define SAME_WORK "That is for the same work: a run of fixed length would do more instead."
+#define SAME_WORK "A run of fixed length would not end sooner, but get more done."
 
 struct report {
 	struct wkl_run *run;
@@ -207,7 +207,7 @@ static struct wkl_error *say_estimate(const struct report *report)
 	if (report->options->span)
 		wkl_sink_say(sink, "If %s, then of %zu '%s' span%s:", change,
 			     report->spans.list.count, report->options->span,
-			     report->spans.list.count == 1 ? "" : "s");
+			     wkl_plural(report->spans.list.count));
 	for (size_t i = 0; i < MIN(what_if->figure_count, WKL_MAX_FIGURES); i++) {
 		g_autofree char *outcome = wkl_outcome_words(what_if->recorded.of[i],
 							     estimate->likely.of[i]),
@@ -219,8 +219,8 @@ static struct wkl_error *say_estimate(const struct report *report)
 			wkl_sink_say(sink, "If %s, %s would take %s.", change, subject, outcome);
 		else
 			wkl_sink_say(sink, "p%u would be %s.", percentiles[i], outcome);
-		wkl_sink_say(sink, "%sThe trace allows for anything from %s.",
-			     subject ? "" : "    ", range);
+		wkl_sink_say(sink, "%sThe trace allows anything from %s.", subject ? "" : "    ",
+			     range);
 	}
 	if (!report->options->span)
 		wkl_sink_say(sink, SAME_WORK);
@@ -345,7 +345,7 @@ static void say_best(const struct report *report)
 	if (!best || !((double)best->gain.of[0] > WKL_NEGLIGIBLE_SHARE * (double)recorded)) {
 		if (!report->gains.refused.refusal)
 			wkl_sink_say(report->run->sink,
-				     "Halving no one thing would shorten %s, which took %s.",
+				     "No single thing, if halved, would shorten %s, which took %s.",
 				     subject, wkl_duration_words(recorded).text);
 		return;
 	}
@@ -374,17 +374,17 @@ static struct wkl_error *show_gains(const struct report *report)
 	wkl_sink_blank_line(sink);
 	WKL_TRY(write_gains(report, count));
 	wkl_sink_blank_line(sink);
-	if (count < gains->list.count)
-		wkl_sink_say(sink, "Not shown: %zu more (--top 0 shows all).",
-			     gains->list.count - count);
+	wkl_say_left_out(sink, gains->list.count - count, "more row");
 	if (gains->untried)
 		wkl_why_tell(report->run,
-			     "each figure takes a replay, so those of %zu rows with less of the "
-			     "path are left empty (--all tries all)",
-			     gains->untried);
+			     "each figure takes a replay, so there is none for the %zu row%s with "
+			     "the least of the "
+			     "path (--all tries all)",
+			     gains->untried, wkl_plural(gains->untried));
 	wkl_sink_say(sink, "%s--what-if NAME=50%% gives a gain's range, and what it assumes.",
-		     report->options->span ? ""
-					   : "Slack is how much longer it could take at no cost. ");
+		     report->options->span
+			     ? ""
+			     : "Slack is how much longer that part could take at no cost. ");
 	return NULL;
 }
 
@@ -488,8 +488,9 @@ struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window l
 					    words, wkl_duration_words(what_if.recorded.of[0]).text,
 					    range);
 	else
-		*sentence = g_strdup_printf("If %s took half as long, the command's work would "
-					    "take %s; the trace allows for %s. " SAME_WORK,
-					    words, outcome, range);
+		*sentence =
+			g_strdup_printf("If %s took half as long, the command's work would "
+					"take %s; the trace allows anything from %s. " SAME_WORK,
+					words, outcome, range);
 	return NULL;
 }

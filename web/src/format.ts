@@ -20,7 +20,7 @@ function roundToEven(value: number): number {
 export function duration(ns: number): string {
 	if (ns < 0) return `-${duration(-ns)}`;
 	if (ns < 1000) return ns === 0 ? "0" : `${Math.round(ns)} ns`;
-	const [size, unit] = ns >= 999.95e6 ? [1e9, "s"] : ns >= 999.95e3 ? [1e6, "ms"] : [1e3, "µs"];
+	const [size, unit] = ns >= 999.95e6 ? [1e9, "s"] : ns >= 999.95e3 ? [1e6, "ms"] : [1e3, "us"];
 	const decimals = ns / size < 9.995 || unit === "s" ? 2 : 1;
 	return `${(roundToEven(ns / (size / 10 ** decimals)) / 10 ** decimals).toFixed(decimals)} ${unit}`;
 }

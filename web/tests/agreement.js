@@ -74,7 +74,7 @@ class Comparison {
 		const lines = this.text(...options).split("\n").map(asWords);
 		const clock = (offset) => Number(this.trace.origin) / 1e9 + Number(offset);
 		const isSame = (word, printed) =>
-			/^\+\d+\.\d{6}$/.test(word) ? Math.abs(clock(word) - printed) < 2e-6 : word.replace("µs", "us") === printed;
+			/^\+\d+\.\d{6}$/.test(word) ? Math.abs(clock(word) - printed) < 2e-6 : word === printed;
 		const table = (await this.page.locator(".tab-body table").count()) > 0 ? await this.viewer.table() : [];
 		let place = 0;
 		for (const cells of table) {

@@ -15,7 +15,7 @@ const PROGRAM = resolve(ROOT, process.env.WAKELINE ?? "build/wakeline");
 const FLAGS = ["gpu", "quic", "background-networking", "component-update", "sync"].map((name) => `--disable-${name}`);
 /** In milliseconds. Only a failing test waits so long, but on a loaded machine a good one may come near. */
 export const PATIENCE = 120_000;
-const UNITS = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9 };
+const UNITS = { ns: 1, us: 1e3, ms: 1e6, s: 1e9 };
 
 export const scratch = mkdtempSync(join(tmpdir(), "wakeline-web-"));
 export const env = { ...process.env, XDG_CACHE_HOME: join(scratch, "cache") };
@@ -195,7 +195,7 @@ export function assertNear(actual, expected, tolerance) {
 
 /** A figure on the page must be the true one, rounded to the digits that it shows. */
 export function assertShows(text, value) {
-	const [, number, decimals = "", unit] = /^ ?(\d+(?:\.(\d+))?) ?(ns|µs|ms|s)?/.exec(text) ?? [];
+	const [, number, decimals = "", unit] = /^ ?(\d+(?:\.(\d+))?) ?(ns|us|ms|s)?/.exec(text) ?? [];
 	if (number === undefined) return assert.equal(value, null, text);
 	const size = UNITS[unit] ?? 1;
 	assertNear(number * size, value, (0.5001 * size) / 10 ** decimals.length);

@@ -44,7 +44,7 @@ export function jumps() {
 		for (const table of ["Every span", "By name"]) {
 			await visit(`${await serve(...DISK)}#tab=spans`, async (viewer) => {
 				await viewer.click("button", table);
-				await clickRow(viewer, "829.5 µs");
+				await clickRow(viewer, "829.5 us");
 				assert.ok((await viewer.names("lit")).includes("disk-writer-0"));
 				await viewer.click("tab", "Why");
 				assert.equal(await viewer.text(".verdict"), verdict);

@@ -354,8 +354,7 @@ static void say_best(const struct report *report)
 			*outcome = wkl_outcome_words(recorded, recorded - best->gain.of[0]);
 
 	wkl_sink_say(
-		report->run->sink,
-		"%s most is to be gained from %s: if that took half as long, %s would take %s.",
+		report->run->sink, "%s largest gain: if %s took half as long, %s would take %s.",
 		report->gains.refused.refusal ? "Some parts have no estimate. Of the others, the"
 					      : "The",
 		part, subject, outcome);
@@ -378,8 +377,7 @@ static struct wkl_error *show_gains(const struct report *report)
 	if (gains->untried)
 		wkl_why_tell(report->run,
 			     "each figure takes a replay, so there is none for the %zu row%s with "
-			     "the least of the "
-			     "path (--all tries all)",
+			     "the least of the path (--all tries all)",
 			     gains->untried, wkl_plural(gains->untried));
 	wkl_sink_say(sink, "%s--what-if NAME=50%% gives a gain's range, and what it assumes.",
 		     report->options->span

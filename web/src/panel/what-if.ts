@@ -62,7 +62,7 @@ function outcomeNodes(report: Report): HTMLElement[] {
 		const [low, high] = [Number(figure.low_ns), Number(figure.high_ns)];
 		const name = figure.percentile ? `p${figure.percentile} ` : "";
 		const estimate = lengthBar(`${name}estimate`, Number(figure.new_ns), full, parts, "new_pct");
-		const allowed = el("span", { class: "allowed", title: `The trace allows for ${duration(low)} to ${duration(high)}` });
+		const allowed = el("span", { class: "allowed", title: `The trace allows anything from ${duration(low)} to ${duration(high)}` });
 		Object.assign(allowed.style, { left: `${(100 * low) / full}%`, width: `${(100 * (high - low)) / full}%` });
 		estimate.classList.add("inferred");
 		estimate.lastElementChild?.append(allowed);

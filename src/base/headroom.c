@@ -15,6 +15,9 @@
 #define FAR_CREDIT ((size_t)16 << 20)
 /* In a thread that could not get an arena of its own, glibc maps pages for each allocation. */
 #define LEAST_COST 4096
+#define HEADROOM_WITHOUT_ARENA ((size_t)32 << 20)
+/* More than a thread's cache of freed memory holds, and well under a page. */
+#define PROBE_SIZE 2000
 /* From this size on, glibc grows an allocation by remapping it, with no copy. */
 #define ALWAYS_MAPPED ((size_t)64 << 20)
 
@@ -62,6 +65,19 @@ size_t wkl_spare_memory(void)
 		   left_under(data.rlim_cur, pages[DATA]));
 }
 
+/* What the calling thread needs. The two are alike if @p left is more than either. */
+static size_t headroom_for(size_t left)
+{
+	if (left >= HEADROOM_WITHOUT_ARENA)
+		return HEADROOM;
+
+	void *probe = malloc(PROBE_SIZE);
+	bool has_arena = probe && malloc_usable_size(probe) < (size_t)2 * PROBE_SIZE;
+
+	free(probe);
+	return has_arena ? HEADROOM : HEADROOM_WITHOUT_ARENA;
+}
+
 bool wkl_has_room(size_t size)
 {
 	size_t spare = wkl_spare_memory();
@@ -70,7 +86,7 @@ bool wkl_has_room(size_t size)
 	if (spare < HEADROOM && malloc_trim(0))
 		spare = wkl_spare_memory();
 
-	bool fits = spare >= HEADROOM && spare - HEADROOM >= size;
+	bool fits = spare >= size && spare - size >= headroom_for(spare - size);
 
 	credit = !fits ? 0 : spare - size > 4 * FAR_CREDIT ? FAR_CREDIT : NEAR_CREDIT;
 	return fits;
@@ -89,8 +105,9 @@ static void *reuse_freed(size_t size)
 {
 	size_t before = wkl_spare_memory();
 	void *fresh = malloc(size);
+	size_t left = wkl_spare_memory(), headroom = headroom_for(left);
 
-	if (fresh && wkl_spare_memory() >= CLAMP(before, HEADROOM / 2, HEADROOM))
+	if (fresh && left >= CLAMP(before, headroom / 2, headroom))
 		return fresh;
 	free(fresh);
 	malloc_trim(0);

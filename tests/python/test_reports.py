@@ -42,6 +42,13 @@ CASES = [
     ("latency", {"over": 50_001}, "--over 50001ns", [CHAIN]),
     ("latency", {"time_limit": (4_000_000_250, None)}, "--time-limit 4.00000025:", [CHAIN]),
     ("latency", {}, "", ["lttng/two-hosts-client", "lttng/two-hosts-server"]),
+    ("why", {"waits": True}, "--waits", ["perf/lock-full.data"]),
+    (
+        "why",
+        {"thread": 1014, "what_if": ["chain-B=50%", "cause:sleep=80%"]},
+        "-t 1014 --what-if chain-B=50% --what-if cause:sleep=80%",
+        [CHAIN],
+    ),
     ("why", {"thread": 1014, "segments": True, "tree": False}, "-t 1014 --segments", [CHAIN]),
     ("graph", {"layer": "all"}, "--layer all", ["perf/disk-full.data"]),
     ("counters", {}, "", ["perf/preempt-group-read-switch.data"]),

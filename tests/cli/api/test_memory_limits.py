@@ -17,8 +17,18 @@ def host(tmp_path_factory):
     program, folder = tmp_path_factory.mktemp("host") / "host", PROGRAM.parent.resolve() / "src/api"
     source = Path(__file__).with_name("limited_host.c")
     flags = f"-I{ROOT}/include", f"-L{folder}", "-lwakeline", f"-Wl,-rpath,{folder}"
-    subprocess.run(["cc", source, "-o", program, *flags], check=True)
+    subprocess.run(["cc", "-pthread", source, "-o", program, *flags], check=True)
     return program
+
+
+def sweep(wakeline, host, caller, spares, report, trace, jobs):
+    outcomes = set()
+    for spare in spares:
+        command = host, caller, spare, report, trace, "jobs", jobs, "cache", "never"
+        done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, ""), spare
+        outcomes.add(done.stdout)
+    assert outcomes == {"no memory\n", f"{len(wakeline.json(report, trace))}\n"}
 
 
 @pytest.mark.parametrize(
@@ -32,11 +42,9 @@ def host(tmp_path_factory):
     ],
 )
 def test_no_limit_ends_the_host(wakeline, host, recorded, report, name, jobs):
-    rows = len(wakeline.json(report, recorded / name))
-    outcomes = set()
-    for spare in KIB_TO_SPARE:
-        command = host, spare, report, recorded / name, "jobs", jobs, "cache", "never"
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, ""), spare
-        outcomes.add(done.stdout)
-    assert outcomes == {"no memory\n", f"{rows}\n"}
+    sweep(wakeline, host, "main", KIB_TO_SPARE, report, recorded / name, jobs)
+
+
+def test_a_thread_without_an_arena_lives_through_many_formats(wakeline, host, public):
+    spares = [*range(6_000, 48_000, 1_500), 100_000]
+    sweep(wakeline, host, "thread", spares, "tasks", public / "ftrace/all-events.dat", 1)

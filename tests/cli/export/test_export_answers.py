@@ -8,6 +8,7 @@ from findings_support import cells, hot_mutex, near, tickers
 from programs import MS, Program, forever, fsync
 from rules_support import marker, write_trace
 from scene import US, A, B
+from support import ROOT
 
 LENGTH = 600 * MS
 
@@ -153,3 +154,13 @@ def test_a_what_if_is_exported_when_asked_for(wakeline, to_sqlite, to_perfetto, 
     assert shown.track == ("What if chain-B=50% chain-C=50%", "chain-A")
     assert shown.name.startswith(f"about {expected[0]['new_ns'] / 1e6:.1f} ms (")
     wakeline("export", "--to", "sqlite", "-o", "no.db", "--span", "load", trace, status=2)
+
+
+def test_a_what_if_of_spans_has_a_row_for_each_percentile(wakeline, to_sqlite, recorded):
+    rules = "--rules", ROOT / "examples/rules/pool.rules", recorded / "rules/pool-uprobes.data"
+    (name,) = {row["span"] for row in wakeline.json("spans", *rules)}
+    options = "--span", name, "--what-if", "cause:sleep=50%", *rules
+    ask = to_sqlite(*options)
+    assert ask("SELECT * FROM what_if") == wakeline.json("why", *options)
+    assert ask("SELECT percentile FROM what_if") == [{"percentile": 50}, {"percentile": 99}]
+    assert holds(ask("SELECT * FROM spans"), wakeline.json("spans", *rules))

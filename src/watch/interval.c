@@ -78,19 +78,29 @@ static int64_t cpu_time(void)
 	return time.tv_sec * WKL_SECOND + time.tv_nsec;
 }
 
+/* While the stream comes faster than it happened, no time is to spare: only work done counts. */
+static void earn_credit(struct wkl_watch *watch, int64_t worked)
+{
+	const struct wkl_window window = watch->interval.window;
+	int64_t now = g_get_monotonic_time() * WKL_MICROSECOND, passed = now - watch->credit_time;
+
+	if (passed < (window.to - window.from) / 2)
+		passed = worked - watch->credit_work;
+	watch->credit = watch->credit_time
+				? MIN(watch->credit + passed / FINDINGS_FRACTION, MOST_CREDIT)
+				: MOST_CREDIT;
+	watch->credit_time = now;
+	watch->credit_work = worked;
+}
+
 struct wkl_error *wkl_watch_end_interval(struct wkl_watch *watch)
 {
 	struct wkl_watch_interval *interval = &watch->interval;
-	int64_t now = g_get_monotonic_time() * WKL_MICROSECOND, started = cpu_time();
+	int64_t started = cpu_time();
 	g_autofree char *findings = NULL;
 
 	interval->window.to = watch->checked;
-	watch->credit =
-		watch->credit_time
-			? MIN(watch->credit + (now - watch->credit_time) / FINDINGS_FRACTION,
-			      MOST_CREDIT)
-			: MOST_CREDIT;
-	watch->credit_time = now;
+	earn_credit(watch, started);
 	if (watch->credit > 0 && !watch->is_blind) {
 		struct wkl_error *error = ask_for_findings(watch, &findings);
 

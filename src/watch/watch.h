@@ -44,8 +44,8 @@ struct wkl_watch {
 	 */
 	struct wkl_snapshot *blocked;
 	int64_t look_at;
-	/** The CPU time that findings may still take, as of a time on the monotonic clock. */
-	int64_t credit, credit_time;
+	/** The CPU time that findings may still take, as of a time and of our own CPU time. */
+	int64_t credit, credit_time, credit_work;
 	/** The feed's count of late events at the last step. */
 	uint64_t late_told;
 	bool is_blind, told_of_memory, told_of_findings;

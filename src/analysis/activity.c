@@ -60,6 +60,18 @@ static void take_run(struct wkl_waits *waits, uint32_t thread,
 	}
 }
 
+/* When the thread began to wait for the same thing, before any timeouts. */
+static int64_t first_try(const struct wkl_waits *waits, uint32_t thread,
+			 const struct wkl_wait *wait)
+{
+	const struct wkl_wait *first = waits->threads.items[thread].items;
+
+	while (wait > first && wait[-1].retried && wait[-1].cause == wait->cause &&
+	       wait[-1].waker == wait->waker)
+		wait--;
+	return wait->start;
+}
+
 static void take_delay(struct wkl_waits *waits, uint32_t thread,
 		       const struct wkl_thread_interval *interval, int64_t time,
 		       struct wkl_activity *activity)
@@ -85,6 +97,8 @@ static void take_delay(struct wkl_waits *waits, uint32_t thread,
 
 	activity->start = MAX(queueing.start, wait ? wait->queued_until : WKL_NO_TIME);
 	activity->start = MAX(activity->start, is_idle ? slice->start : WKL_NO_TIME);
+	if (activity->ends_wait && !is_idle)
+		activity->began = wait ? wait->queued_until : interval->start;
 	activity->cause = WKL_CAUSE_CPU;
 	activity->target = is_idle ? wkl_pool_target(waits, WKL_TARGET_IDLE_CPU, thread)
 				   : waits->threads.items[thread].pool_target;
@@ -119,6 +133,8 @@ static G_GNUC_NO_INLINE void take_queueing(struct wkl_waits *waits, uint32_t thr
 	activity->serving = wait->behind ?: served ? served->waiter : WKL_IDLE;
 	activity->seen = activity->follows = false;
 	activity->ends_wait = time == wait->queued_until && !wait->retried;
+	if (activity->ends_wait)
+		activity->began = first_try(waits, thread, wait);
 }
 
 static G_GNUC_NO_INLINE void take_sleep(struct wkl_waits *waits, uint32_t thread,
@@ -162,6 +178,8 @@ static G_GNUC_NO_INLINE void take_sleep(struct wkl_waits *waits, uint32_t thread
 	} else if (activity->follows && wait->queued_until > wait->start &&
 		   !(wait->at_busy_thread && waits->joins_queue_to_work)) {
 		take_queueing(waits, thread, wait, time, activity);
+	} else if (activity->ends_wait) {
+		activity->began = first_try(waits, thread, wait);
 	}
 }
 
@@ -192,7 +210,9 @@ void wkl_read_activity(struct wkl_waits *waits, uint32_t thread, int64_t time,
 			: NULL;
 	const struct wkl_thread_interval *interval = wkl_graph_interval_before(graph, thread, time);
 
-	*activity = (struct wkl_activity){ .start = WKL_NO_TIME, .resolved = &wkl_no_stack };
+	*activity = (struct wkl_activity){ .start = WKL_NO_TIME,
+					   .began = INT64_MAX,
+					   .resolved = &wkl_no_stack };
 	if (!interval)
 		return;
 	if (interval->end < time) {
@@ -215,6 +235,9 @@ void wkl_read_activity(struct wkl_waits *waits, uint32_t thread, int64_t time,
 		take_wait(waits, thread, interval, time, activity);
 	}
 	activity->target_kind = waits->targets.items[activity->target].kind;
+	activity->began = MIN(activity->began, activity->start);
+	if (suspend && suspend->end > activity->began)
+		activity->began = MAX(suspend->end, activity->start);
 	if (suspend && suspend->end > activity->start) {
 		activity->start = suspend->end;
 		activity->whole = MIN(activity->whole, time - activity->start);

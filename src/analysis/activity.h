@@ -9,6 +9,8 @@
 /** A stretch of one thread's time with one cause. */
 struct wkl_activity {
 	int64_t start;
+	/** If it `ends_wait`: when that began, before any timeouts or moves. Otherwise `start`. */
+	int64_t began;
 	/** The length of the whole wait that it is part of, or 0. */
 	int64_t whole;
 	/** Never NULL. For a run, that of a sample. */

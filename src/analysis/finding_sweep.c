@@ -338,8 +338,9 @@ WKL_HOT void note_wait(struct sweep *sweep, uint32_t thread)
 	finding->longest_real_time =
 		MAX(finding->longest_real_time,
 		    activity->is_real_time ? sweep->time - activity->start : 0);
-	length = MIN(length, sweep->time - activity->start);
-	finding->longest = MAX(finding->longest, length);
+	if (activity->whole)
+		finding->longest = MAX(finding->longest,
+				       sweep->time - MAX(activity->began, sweep->options->from));
 	add_time(&finding->counted, sweep->time - MAX(activity->start, sweep->stretch.from), 1);
 }
 

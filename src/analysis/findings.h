@@ -79,10 +79,7 @@ static inline bool wkl_finding_is_open(const struct wkl_finding *finding)
 	return finding->open && finding->open >= MIN(finding->elapsed / 2, WKL_SECOND);
 }
 
-/**
- * `waits` and `longest` leave out waits that count only for those behind them, so may mislead. And
- * of a wait through timeouts, `longest` has only a piece, which shows as too little for the sum.
- */
+/** `waits` and `longest` leave out waits that count only for those behind them, so may mislead. */
 static inline bool wkl_finding_has_longest(const struct wkl_finding *finding)
 {
 	return finding->longest && finding->counted >= finding->blocking / 2 &&

@@ -31,13 +31,16 @@ static void find_longest_activity(struct wkl_waits *waits, const struct wkl_find
 
 	for (int64_t time = limit.to; time > limit.from && (interval = wkl_graph_interval_before(
 								    waits->graph, thread, time));) {
-		if (*counts && time - interval->start <= length_of(worst->window)) {
+		const struct wkl_wait *wait = wkl_wait_before(waits, thread, interval->start);
+
+		if (*counts && time - interval->start <= length_of(worst->window) &&
+		    !(wait && wait->retried)) {
 			time = interval->start;
 			continue;
 		}
 
 		struct wkl_activity activity = wkl_activity_before(waits, thread, time);
-		struct wkl_window window = cut(limit, activity.start, time);
+		struct wkl_window window = cut(limit, activity.began, time);
 		bool holds_up = activity.holds_up && !own->in_kernel && !own->records;
 
 		if (!activity.follows && activity.cause == finding->cause &&

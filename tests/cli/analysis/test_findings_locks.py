@@ -180,8 +180,8 @@ def test_a_lock_that_is_retried_on_a_timeout_is_one_wait(wakeline, tmp_path, sta
     row = first(wakeline, program.play(tmp_path))
     assert cells(row, "cause", "on") == ("lock", "interpreter" if stacks else "script")
     assert row["blocking_ns"] == near(3 * SECOND * US, 0.05)
-    # Each wait takes 60 ms, so the 4.7 ms between timeouts must not pass for the longest.
-    assert row["longest_ns"] is None
+    # Each wait takes 60 ms, with timeouts every 4.7 ms.
+    assert row["longest_ns"] == pytest.approx(60e6, rel=0.02)
 
 
 def test_a_deadlock(wakeline, tmp_path):

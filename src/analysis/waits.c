@@ -33,16 +33,18 @@ void wkl_waits_clear(struct wkl_waits *waits)
 }
 
 /* As wkl_count_before(). Most questions are about a time near the last, which @p hint keeps. */
-#define count_from_hint(items, count, member, key, hint)                                          \
-	({                                                                                        \
-		size_t first_ = MIN((hint), (count)), end_ = first_;                              \
-		for (size_t step_ = NEAR; first_ && (items)[first_ - 1].member >= (key);          \
-		     step_ *= 2)                                                                  \
-			end_ = first_, first_ -= MIN(first_, step_);                              \
-		for (size_t step_ = NEAR; end_ < (count) && (items)[end_].member < (key);         \
-		     step_ *= 2)                                                                  \
-			first_ = end_, end_ = MIN(end_ + step_, (count));                         \
-		(hint) = first_ + wkl_count_before((items) + first_, end_ - first_, member, key); \
+#define count_from_hint(items, count, member, key, hint)                                           \
+	({                                                                                         \
+		size_t first_ = MIN((hint), (count)), end_ = first_;                               \
+		for (size_t step_ = NEAR; first_ && (items)[first_ - 1].member >= (key);           \
+		     step_ *= 2)                                                                   \
+			end_ = first_, first_ -= MIN(first_, step_);                               \
+		for (size_t step_ = NEAR; end_ < (count) && (items)[end_].member < (key);          \
+		     step_ *= 2)                                                                   \
+			first_ = end_, end_ = MIN(end_ + step_, (count));                          \
+		(hint) = end_ ? first_ + wkl_count_before((items) + first_, end_ - first_, member, \
+							  key)                                     \
+			      : 0;                                                                 \
 	})
 
 struct wkl_wait *wkl_wait_before(const struct wkl_waits *waits, uint32_t thread, int64_t time)

@@ -14,7 +14,6 @@
 
 #define MAX_TAIL 7
 #define LONGEST_COMM 16
-#define TIME_DECIMALS 9
 
 struct reader {
 	const struct wkl_stat_dialect *dialect;
@@ -110,8 +109,8 @@ static bool ends_with_tid(struct wkl_stat_field field)
 
 static bool has_nine_decimals(struct wkl_stat_field field)
 {
-	return field.size > TIME_DECIMALS + 1 &&
-	       field.text[field.size - TIME_DECIMALS - 1] == '.' && matches(field, "#.#");
+	return field.size > WKL_STAT_TIME_DECIMALS + 1 &&
+	       field.text[field.size - WKL_STAT_TIME_DECIMALS - 1] == '.' && matches(field, "#.#");
 }
 
 /* A thread's name can hold the separator. NULL if no thread starts at @p first. */
@@ -546,6 +545,7 @@ bool wkl_stat_resembles_row(struct wkl_stat_field line, const struct wkl_stat_di
 			return true;
 		if (wkl_stat_is_known_event(*field) &&
 		    (g_ascii_isdigit(*before->text) || wkl_stat_field_is(*before, "msec") ||
+		     has_nine_decimals(*first) ||
 		     (*dialect->separator && count_numerics(field + 1, end) >= 2)))
 			return true;
 	}

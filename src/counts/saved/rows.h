@@ -14,6 +14,7 @@
 #define WKL_STAT_ELAPSED " seconds time elapsed"
 #define WKL_STAT_PIECE ((size_t)256 * 1024)
 #define WKL_STAT_MAX_FIELDS 64
+#define WKL_STAT_TIME_DECIMALS 9
 /** Longer lines have no say in which dialect a file has. */
 #define WKL_STAT_LONG_LINE 4096
 

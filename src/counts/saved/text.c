@@ -150,6 +150,8 @@ static struct wkl_error *read_count(struct walk *walk, struct wkl_stat_field lin
 		return metrics.event.size ? wkl_stat_block_add(walk->block, &metrics)
 					  : wkl_stat_block_continue(walk->block, &metrics);
 	}
+	// So can an interval's time, when the count after it is damaged.
+	is_count = is_count && (row.time != WKL_UNTIMED || row.decimals != WKL_STAT_TIME_DECIMALS);
 	walk->follows_row = is_count;
 	if (!is_count)
 		return skip_line(walk, line);

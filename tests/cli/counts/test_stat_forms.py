@@ -152,6 +152,13 @@ def test_a_commands_own_output_is_left_out(read, recorded):
         assert read("3 files\n" * 500 + text + "1000 cycles\n") == read(text)
 
 
+@pytest.mark.parametrize("count", ["", "n/a", "<not\xa0supported>"])
+@pytest.mark.parametrize("line", ["0.100460796,{},,{},60107670,100.00,,\n", "0.100460796 {} {}\n"])
+def test_an_intervals_time_is_not_taken_for_a_damaged_count(wakeline, line, count):
+    text = line.format(12, "page-faults") + line.format(count, "cpu-clock")
+    assert "line 2 has a number" in wakeline("stat", "-", input=text.encode(), status=1).stderr
+
+
 def test_a_log_that_starts_late(read):
     rows = read("57.000000000,500.00,msec,task-clock,500000000,100.00,0.500,CPUs utilized\n")
     assert rows[0]["metric_value"] == 0.5

@@ -124,7 +124,8 @@ bool wkl_parse_duration(const char *text, int64_t *nanoseconds)
 	} units[] = {
 		{ "ns", 1 },
 		{ "us", WKL_MICROSECOND },
-		{ "µs", WKL_MICROSECOND },
+		{ "\u00b5s", WKL_MICROSECOND }, // the micro sign, and the Greek letter
+		{ "\u03bcs", WKL_MICROSECOND },
 		{ "ms", WKL_MILLISECOND },
 		{ "s", WKL_SECOND },
 		{ "", 1 },

@@ -175,7 +175,7 @@ struct wkl_error *wkl_listing_parse_jit_map(struct wkl_listing *listing)
 {
 	uint64_t start, size;
 
-	for (char *rest = listing->text, *line; (line = take_line(&rest));)
+	for (char *rest = skip_byte_order_mark(listing->text), *line; (line = take_line(&rest));)
 		if (take_number(&line, &start) && take_number(&line, &size) && size)
 			WKL_TRY_ALLOC(wkl_array_append(
 				&listing->table.symbols,

@@ -434,6 +434,8 @@ def test_thread_that_is_pinned_after_its_start_has_one_cpu(wakeline, change):
         (["--what-if", "long=0.5"], 2, "from 0% to 10000%"),
         (["--what-if", "cause:dusk=5%"], 2, "'dusk' is no cause"),
         (["--what-if", "long,nobody=5%"], 1, "no task matches 'nobody'"),
+        (["--what-if", "disk=0%"], 1, "write cause:disk"),
+        (["--what-if", "long=5%,main=5%"], 2, "once for each change"),
         (["--what-if", "long=5%", "--gains"], 2, "leave out --gains"),
         (["--gains", "--tree"], 2, "show no path"),
     ],
@@ -441,6 +443,15 @@ def test_thread_that_is_pinned_after_its_start_has_one_cpu(wakeline, change):
 def test_mistakes(wakeline, options, status, message):
     trace = record(wakeline, build)
     assert message in wakeline("why", trace, "--thread", "main", *options, status=status).stderr
+
+
+@pytest.mark.parametrize(
+    "typed, plain", [(" long = 50 % ", "long=50%"), ("cause: Work=50%\r", "cause:work=50%")]
+)
+def test_a_change_as_people_type_it(wakeline, typed, plain):
+    trace = record(wakeline, build)
+    first, second = (what_if(wakeline, trace, change, thread="main") for change in (typed, plain))
+    assert first["new_ns"] == second["new_ns"] < first["old_ns"]
 
 
 def assert_replays_exactly(wakeline, trace, thread):

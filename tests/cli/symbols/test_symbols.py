@@ -192,7 +192,7 @@ def test_paths_that_are_no_elf_files(names, library, tmp_path):
 def test_jit_map(names, tmp_path):
     (tmp_path / "root/tmp").mkdir(parents=True)
     (tmp_path / "root/tmp/perf-1.map").write_text(
-        "1000 10 JS:*run app.js:3\r\n0x1020 0x10 twice\n1020 10 twice\nnoise\n"
+        "\ufeff1000 10 JS:*run app.js:3\r\n0x1020 0x10 twice\n1020 10 twice\nnoise\n"
         "1040 20 old\n1050 20 new\n1080"
     )
     records, addresses = [mapped(1, "//anon", 0x1000, 0x1000)], [0x100F, 0x1010, 0x1020, 0x1055]

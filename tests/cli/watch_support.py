@@ -11,7 +11,7 @@ ALWAYS = ("sched:sched_waking", "sched:sched_process_fork")
 
 
 class Stream(TcpScene):
-    """A timer ticks on each CPU, as it does under `wakeline record`. Script events in time order."""
+    """A timer ticks on each CPU, as under `wakeline record`. Script events in time order."""
 
     def __init__(self, comms=NAMES, cpus=3, tick=50 * M, ticks_from=0, **facts):
         super().__init__(comms, **facts)

@@ -166,7 +166,8 @@ def test_a_hung_thread_stays_in_the_intervals_and_the_file(wakeline):
 
 def requests(slow_for, **how):
     """A client asks a server ten times a second, and the request at 5 s is slow."""
-    stream, connection = Stream({A: "client", B: "server"}, cpus=2, **how), Connection((40000, 6379))
+    stream = Stream({A: "client", B: "server"}, cpus=2, **how)
+    connection = Connection((40000, 6379))
     stream.start([A], asleep=[B])
     time = 100 * M
     while time < 9 * S:
@@ -181,7 +182,9 @@ def requests(slow_for, **how):
     return stream
 
 
-@pytest.mark.parametrize("slow_for, limit, last", [(300 * M, "200ms", "10s"), (3100 * M, "3s", "1s")])
+@pytest.mark.parametrize(
+    "slow_for, limit, last", [(300 * M, "200ms", "10s"), (3100 * M, "3s", "1s")]
+)
 def test_one_slow_request(wakeline, slow_for, limit, last):
     options = "--until", f"span:tcp:6379>{limit}", "--last", last
     (caught,) = catches(wakeline, requests(slow_for), *options)
@@ -351,7 +354,8 @@ def test_old_names_and_maps_are_kept_and_those_of_the_dead_are_not(wakeline, tmp
 
 def test_intervals_tile_the_stream_and_name_the_worst(wakeline):
     stream = Stream()
-    for time, length, victim in (500, 2, A), (600, 300, C), (1000, 5, A), (1100, 1, D), (2500, 7, D):
+    stalls = (500, 2, A), (600, 300, C), (1000, 5, A), (1100, 1, D), (2500, 7, D)
+    for time, length, victim in stalls:
         stream.stall(time * M, length * M, victim)
     lines, _ = watch(wakeline, stream.until(7 * S), status=0)
     assert [line["end_ns"] - line["start_ns"] for line in lines[:3]] == [2 * S * US] * 3
@@ -439,4 +443,5 @@ def test_options_may_follow_the_dash(wakeline, tmp_path):
     ],
 )
 def test_mistakes(wakeline, options, status, words):
-    assert words in watch(wakeline, stalled(3 * S, M, 4 * S), *shlex.split(options), status=status)[1]
+    _, messages = watch(wakeline, stalled(3 * S, M, 4 * S), *shlex.split(options), status=status)
+    assert words in messages

@@ -128,8 +128,9 @@ static bool start_worker(struct wkl_pool *pool)
 	return started;
 }
 
+/* @p busy threads, the owner among them, are known to have other work than the queued jobs. */
 static void submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(struct wkl_job *),
-		   bool owner_is_busy)
+		   size_t busy)
 {
 	job->run = run;
 	job->next = NULL;
@@ -140,8 +141,7 @@ static void submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(struc
 	pool->last = job;
 	pool->queued++;
 	// If no thread can be started, the owner does the work as it waits.
-	if (!pool->is_full &&
-	    pool->started + 1 < MIN(pool->threads, pool->queued + owner_is_busy)) {
+	if (!pool->is_full && pool->started + 1 < MIN(pool->threads, pool->queued + busy)) {
 		pool->is_full = !start_worker(pool);
 		pool->started += !pool->is_full;
 	}
@@ -152,13 +152,13 @@ static void submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(struc
 
 void wkl_pool_submit(struct wkl_pool *pool, struct wkl_job *job, void (*run)(struct wkl_job *))
 {
-	submit(pool, job, run, false);
+	submit(pool, job, run, 0);
 }
 
 void wkl_pool_submit_beside(struct wkl_pool *pool, struct wkl_job *job,
 			    void (*run)(struct wkl_job *))
 {
-	submit(pool, job, run, true);
+	submit(pool, job, run, 1);
 }
 
 void wkl_pool_wait(struct wkl_pool *pool, struct wkl_job *job)
@@ -206,10 +206,13 @@ void wkl_pool_for_each(struct wkl_pool *pool, size_t count,
 	struct loop_job jobs[MAX_THREADS];
 	size_t job_count = MIN(count, pool->threads);
 
-	for (size_t i = 0; i < job_count; i++) {
+	// The first job is the owner's, which has nothing else to do.
+	jobs[0].loop = &loop;
+	for (size_t i = 1; i < job_count; i++) {
 		jobs[i].loop = &loop;
-		wkl_pool_submit(pool, &jobs[i].job, run_loop);
+		submit(pool, &jobs[i].job, run_loop, i);
 	}
-	for (size_t i = 0; i < job_count; i++)
+	run_loop(&jobs[0].job);
+	for (size_t i = 1; i < job_count; i++)
 		wkl_pool_wait(pool, &jobs[i].job);
 }

@@ -115,6 +115,7 @@ static bool threads_agree(const struct wkl_model *model, const struct wkl_thread
 	return !memcmp(one, &same, sizeof(same));
 }
 
+/* Labels are left out: one is a short cut to a text, or a cgroup record's, which outlines keep. */
 static bool machines_agree(const struct wkl_machine *one, const struct wkl_machine *other)
 {
 	for (size_t i = 0; i < one->cpus.count; i++)

@@ -67,7 +67,9 @@ bool wkl_original_begin(struct wkl_original *original)
 void wkl_original_end(struct wkl_original *original)
 {
 	resume_idleness(machine_of(original->model), original->idleness);
-	for (size_t i = 0; i < original->idleness_at_start.count; i++)
+	// If memory ran out, it lacks the threads that its last stretch began.
+	for (size_t i = 0;
+	     i < MIN(original->idleness_at_start.count, original->model->threads.count); i++)
 		original->model->threads.items[i].idleness_at_start =
 			original->idleness_at_start.items[i];
 }

@@ -14,8 +14,7 @@
 /** Set `model`, and zero the rest. */
 struct wkl_original {
 	struct wkl_model *model;
-	/** No skimming shows idle time. This is the true one, and by thread as its interval began.
-	 */
+	/** Skimming misses idle time. The true one now, and as each thread's interval began. */
 	struct wkl_idleness idleness;
 	WKL_ARRAY(struct wkl_idleness) idleness_at_start;
 };

@@ -118,7 +118,7 @@ static struct wkl_error *survey_other_line(struct part *part, const struct wkl_l
 	// trace-cmd names the instance first.
 	const char *mark = memmem(line->start, MIN(line->end - line->start, 256), "CPU:", 4);
 	struct strange_lines *strange = &part->strange[part->types.list.count > 0];
-	uint64_t cpu, count;
+	uint64_t cpu = 0, count = 0;
 
 	if (read_loss_mark(mark ?: text, &cpu, &count) && cpu < WKL_MAX_CPUS)
 		return add_gap(part, cpu, MIN(count, INT64_MAX));

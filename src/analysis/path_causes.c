@@ -36,8 +36,10 @@ static void tracer_clear(struct tracer *tracer)
 
 void wkl_path_causes_clear(struct wkl_path_causes *causes)
 {
-	WKL_FOR_EACH (reason, &causes->reasons)
+	WKL_FOR_EACH (reason, &causes->reasons) {
 		wkl_holds_clear(&reason->holds);
+		wkl_array_clear(&reason->put_off);
+	}
 	wkl_array_clear(&causes->reasons);
 	wkl_map_clear(&causes->places);
 	wkl_array_clear(&causes->known);

@@ -66,6 +66,8 @@ struct wkl_reason {
 	int64_t baseline;
 	/** If it is runnable, see path_holders.h. */
 	struct wkl_holds holds;
+	/** Its waits whose holds have been put off, and are not among those. */
+	WKL_ARRAY(struct wkl_queueing) put_off;
 	/** Set by wkl_path_causes_rank(): a place among the findings. */
 	uint32_t finding;
 };

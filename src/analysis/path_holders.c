@@ -107,8 +107,10 @@ static bool find_in_piece(const struct search *search, struct wkl_graph *graph, 
 
 		struct wkl_hold longest = wkl_holds_longest(&holds);
 
-		if (search->holders->by_segment)
+		if (search->holders->by_segment) {
 			search->holders->longest.items[i] = longest;
+			continue;
+		}
 		check_inversion(&piece->holders, path, i, &longest);
 		if (!add_holds(&reason->holds, &holds) ||
 		    (is_in_own_moved_wait(path, i) && !add_holds(&piece->holders.moved, &holds)))
@@ -153,5 +155,16 @@ struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders,
 			WKL_TRY_ALLOC(add_holds(&causes->reasons.items[reason->reason].holds,
 						&reason->holds));
 	}
+	return NULL;
+}
+
+struct wkl_error *wkl_path_holders_put_off(struct wkl_path_causes *causes,
+					   const struct wkl_path *path)
+{
+	WKL_FOR_EACH (segment, &path->segments)
+		if (wkl_segment_has_holders(causes, segment))
+			WKL_TRY_ALLOC(
+				wkl_array_append(&causes->reasons.items[segment->reason].put_off,
+						 wkl_segment_queueing(segment)));
 	return NULL;
 }

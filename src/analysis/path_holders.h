@@ -9,7 +9,7 @@
 
 /** All zeros is empty. */
 struct wkl_path_holders {
-	/** Set this to get `longest`, which is by segment. */
+	/** Set this to get `longest`, which is by segment, in place of all sums. */
 	bool by_segment;
 	WKL_ARRAY(struct wkl_hold) longest;
 	/** In those waits of the path's own thread that moved between CPUs. */
@@ -34,4 +34,7 @@ static inline bool wkl_segment_has_holders(const struct wkl_path_causes *causes,
 struct wkl_error *wkl_path_holders_find(struct wkl_path_holders *holders,
 					struct wkl_path_causes *causes,
 					const struct wkl_path *path);
+/** In place of that, for paths that overlap: only notes the waits, for path_summary.h to sweep. */
+struct wkl_error *wkl_path_holders_put_off(struct wkl_path_causes *causes,
+					   const struct wkl_path *path);
 void wkl_path_holders_clear(struct wkl_path_holders *holders);

@@ -16,6 +16,8 @@ void wkl_path_summary_clear(struct wkl_path_summary *summary)
 	wkl_array_clear(&summary->next_reasons);
 	wkl_heaviest_clear(&summary->details);
 	wkl_heaviest_clear(&summary->stacks);
+	wkl_holder_finder_clear(&summary->finder);
+	wkl_array_clear(&summary->put_off);
 }
 
 /* NULL if memory ran out, here and in the next. */
@@ -103,7 +105,9 @@ struct wkl_error *wkl_path_summary_make(struct wkl_path_summary *summary,
 					uint32_t thread)
 {
 	wkl_path_summary_clear(summary);
-	*summary = (struct wkl_path_summary){ .causes = causes, .by = by };
+	*summary = (struct wkl_path_summary){
+		.causes = causes, .by = by, .finder = wkl_graph_holder_finder(causes->waits->graph)
+	};
 	WKL_TRY_ALLOC(wkl_array_extend(&summary->group_of, causes->waits->threads.count) &&
 		      wkl_array_extend(&summary->row_of, causes->reasons.count) &&
 		      wkl_array_extend(&summary->next_reasons, causes->reasons.count) &&
@@ -111,18 +115,57 @@ struct wkl_error *wkl_path_summary_make(struct wkl_path_summary *summary,
 	// Reasons were met backwards, and of equal rows the earlier is to come first.
 	for (size_t i = causes->reasons.count; i--;)
 		WKL_TRY_ALLOC(add_reason(summary, i));
-	wkl_path_summary_name_holders(summary);
+	WKL_FOR_EACH (row, &summary->rows)
+		wkl_holds_merge(&row->holds);
 	return NULL;
 }
 
-void wkl_path_summary_name_holders(struct wkl_path_summary *summary)
+static bool gather_put_off(struct wkl_path_summary *summary, const struct wkl_path_row *row)
+{
+	for (const struct wkl_reason *reason = NULL;
+	     (reason = wkl_row_reason(summary, row, reason));)
+		WKL_FOR_EACH (queueing, &reason->put_off)
+			if (!wkl_array_append(&summary->put_off, *queueing))
+				return false;
+	return true;
+}
+
+static bool sweep_gathered(struct wkl_path_summary *summary, struct wkl_holds *holds)
+{
+	size_t count = summary->put_off.count;
+
+	summary->put_off.count = 0;
+	return !count || wkl_find_holds(&summary->finder, summary->put_off.items, count, holds);
+}
+
+struct wkl_error *wkl_path_row_complete_holds(struct wkl_path_summary *summary,
+					      struct wkl_path_row *row, struct wkl_holds *holds)
+{
+	if (row->state != WKL_PATH_RUNNABLE)
+		return NULL;
+	WKL_TRY_ALLOC(gather_put_off(summary, row) && sweep_gathered(summary, holds));
+	row->detail.hold = wkl_holds_longest(holds);
+	row->detail_time = row->detail.hold.time;
+	return NULL;
+}
+
+struct wkl_error *wkl_path_summary_sum_holds(struct wkl_path_summary *summary, uint32_t finding,
+					     struct wkl_holds *holds)
 {
 	WKL_FOR_EACH (row, &summary->rows) {
-		if (row->state != WKL_PATH_RUNNABLE)
+		const struct wkl_reason *reason = NULL;
+
+		while ((reason = wkl_row_reason(summary, row, reason)) && finding &&
+		       reason->finding != finding)
+			;
+		if (!reason)
 			continue;
-		row->detail.hold = wkl_holds_longest(&row->holds);
-		row->detail_time = row->detail.hold.time;
+		WKL_FOR_EACH (hold, &row->holds.list)
+			WKL_TRY_ALLOC(wkl_holds_add(holds, *hold));
+		WKL_TRY_ALLOC(gather_put_off(summary, row));
 	}
+	WKL_TRY_ALLOC(sweep_gathered(summary, holds));
+	return NULL;
 }
 
 struct wkl_error *wkl_path_summary_add_speeds(struct wkl_path_summary *summary,

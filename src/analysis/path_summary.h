@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/holder.h"
 #include "analysis/path_annotations.h"
 #include "analysis/path_causes.h"
 #include "analysis/thread_groups.h"
@@ -21,7 +22,7 @@ struct wkl_path_row {
 	enum wkl_path_state state;
 	/** As in struct wkl_reason; and how much of `time` has a cause that was seen. */
 	int64_t time, baseline, seen;
-	/** The detail with the most time, and that time. If it is runnable, that of `holds`. */
+	/** The detail with the most time, and that time; if runnable, once `holds` are complete. */
 	struct wkl_detail detail;
 	int64_t detail_time;
 	struct wkl_holds holds;
@@ -51,6 +52,9 @@ struct wkl_path_summary {
 	WKL_ARRAY(uint32_t) row_of, next_reasons;
 	/** By row. */
 	struct wkl_heaviest details, stacks;
+	/** Scratch space. */
+	struct wkl_holder_finder finder;
+	WKL_ARRAY(struct wkl_queueing) put_off;
 	/** The time in all; and in each state, of all threads and of each path's own. */
 	int64_t total, all[WKL_PATH_STATE_COUNT], own[WKL_PATH_STATE_COUNT];
 };
@@ -62,8 +66,15 @@ struct wkl_error *wkl_path_summary_make(struct wkl_path_summary *summary,
 /** Sets each group's IPC and MHz. */
 struct wkl_error *wkl_path_summary_add_speeds(struct wkl_path_summary *summary,
 					      const struct wkl_path_annotations *annotations);
-/** Gives each runnable row the longest of its `holds` as its detail. */
-void wkl_path_summary_name_holders(struct wkl_path_summary *summary);
+/**
+ * Adds the holds that were put off to @p holds, which are the row's or a copy, and gives a runnable
+ * row the longest of them all as its detail.
+ */
+struct wkl_error *wkl_path_row_complete_holds(struct wkl_path_summary *summary,
+					      struct wkl_path_row *row, struct wkl_holds *holds);
+/** Adds up all holds of the rows that have a part in the finding at this place, or for 0 of all. */
+struct wkl_error *wkl_path_summary_sum_holds(struct wkl_path_summary *summary, uint32_t finding,
+					     struct wkl_holds *holds);
 void wkl_path_summary_clear(struct wkl_path_summary *summary);
 
 /** The row's first reason if @p reason is NULL, and else its next; NULL after the last. */

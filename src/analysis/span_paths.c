@@ -23,50 +23,14 @@ static void choice_clear(struct choice *chosen)
 	wkl_array_clear(&chosen->requests);
 }
 
-/** Spans overlap, so a row's holders are found in one sweep at the end. */
-struct queues {
-	WKL_ARRAY(WKL_ARRAY(struct wkl_queueing)) by_reason, by_row;
-};
-
-static void queues_clear(struct queues *queues)
+/* Spans overlap, so each row's holders are found in one sweep at the end. */
+static struct wkl_error *find_holders(struct wkl_path_causes *causes,
+				      struct wkl_path_summary *summary)
 {
-	WKL_FOR_EACH (list, &queues->by_reason)
-		wkl_array_clear(list);
-	WKL_FOR_EACH (list, &queues->by_row)
-		wkl_array_clear(list);
-	wkl_array_clear(&queues->by_reason);
-	wkl_array_clear(&queues->by_row);
-}
-
-static struct wkl_error *add_queueings(struct queues *queues, const struct wkl_path_causes *causes,
-				       const struct wkl_path *path)
-{
-	WKL_TRY_ALLOC(wkl_array_extend(&queues->by_reason, causes->reasons.count));
-	g_assert(queues->by_reason.items || !path->segments.count);
-	WKL_FOR_EACH (segment, &path->segments)
-		if (wkl_segment_has_holders(causes, segment))
-			WKL_TRY_ALLOC(wkl_array_append(&queues->by_reason.items[segment->reason],
-						       wkl_segment_queueing(segment)));
-	return NULL;
-}
-
-static struct wkl_error *find_holders(struct queues *queues, struct wkl_path_summary *summary)
-{
-	WKL_AUTO_CLEAR(wkl_holder_finder)
-	struct wkl_holder_finder finder = wkl_graph_holder_finder(summary->causes->waits->graph);
-
-	WKL_TRY_ALLOC(wkl_array_extend(&queues->by_row, summary->rows.count));
-	for (size_t i = 0; i < queues->by_reason.count; i++) {
-		WKL_FOR_EACH (queueing, &queues->by_reason.items[i])
-			WKL_TRY_ALLOC(wkl_array_append(
-				&queues->by_row.items[summary->row_of.items[i]], *queueing));
-		wkl_array_clear(&queues->by_reason.items[i]);
-	}
-	for (size_t i = 0; i < queues->by_row.count; i++)
-		WKL_TRY_ALLOC(wkl_find_holds(&finder, queues->by_row.items[i].items,
-					     queues->by_row.items[i].count,
-					     &summary->rows.items[i].holds));
-	wkl_path_summary_name_holders(summary);
+	WKL_FOR_EACH (row, &summary->rows)
+		WKL_TRY(wkl_path_row_complete_holds(summary, row, &row->holds));
+	WKL_FOR_EACH (reason, &causes->reasons)
+		wkl_array_clear(&reason->put_off);
 	return NULL;
 }
 
@@ -137,7 +101,6 @@ struct wkl_error *wkl_spans_compare(struct wkl_graph *graph, struct wkl_stack_re
 {
 	WKL_AUTO_CLEAR(choice) struct choice chosen = { .routes.graph = graph };
 	WKL_AUTO_CLEAR(wkl_path) struct wkl_path path = { 0 };
-	WKL_AUTO_CLEAR(queues) struct queues queues = { 0 };
 
 	if (spans->has_requests)
 		WKL_TRY(wkl_requests_find(&chosen.routes, graph));
@@ -152,9 +115,9 @@ struct wkl_error *wkl_spans_compare(struct wkl_graph *graph, struct wkl_stack_re
 		WKL_TRY(wkl_path_follow(graph, &requests[i], choice->walk, &path));
 		WKL_TRY(wkl_path_causes_add(causes, &path, i >= slow));
 		if (i < slow)
-			WKL_TRY(add_queueings(&queues, causes, &path));
+			WKL_TRY(wkl_path_holders_put_off(causes, &path));
 		wkl_path_release_threads(graph, &path);
 	}
 	WKL_TRY(wkl_path_summary_make(summary, causes, choice->by, requests->thread));
-	return find_holders(&queues, summary);
+	return find_holders(causes, summary);
 }

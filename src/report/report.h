@@ -82,6 +82,8 @@ struct wkl_request {
 	struct wkl_progress progress;
 	/** `latency` takes a long wait with an end out of sight as a delay, by the part seen. */
 	bool counts_cut_waits;
+	/** `why --segments` leaves out who held the CPU, which is most of its work in a crowd. */
+	bool omits_holders;
 	/** Optional; set once the trace is open. */
 	struct wkl_extent *extent;
 };

@@ -115,7 +115,7 @@ struct wkl_error *wkl_diff_ask(struct wkl_diff *diff, enum wkl_diff_side side,
 	request.progress = diff->run->request->progress;
 	request.progress.report = pass_progress;
 	request.progress.context = input->extent.context = &asking;
-	request.counts_cut_waits = true;
+	request.counts_cut_waits = request.omits_holders = true;
 	request.extent = &input->extent;
 	input->extent.see_model = see_model;
 

@@ -49,6 +49,17 @@ struct wkl_cause_account wkl_why_account_for_reason(const struct wkl_why *why,
 	};
 }
 
+/* Works on a copy, as each of thousands of rows may have thousands of holders to keep. */
+static struct wkl_error *account_for_holders(struct wkl_why *why, struct wkl_path_row *row,
+					     struct wkl_cause_account *account)
+{
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { .merged = row->holds.merged };
+
+	WKL_TRY_ALLOC(wkl_array_copy(&holds.list, &row->holds.list));
+	WKL_TRY(wkl_path_row_complete_holds(&why->summary, row, &holds));
+	return holds.list.count ? wkl_explain_holds(&why->waits, &holds, &account->cpu) : NULL;
+}
+
 struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_row *row,
 					  struct wkl_cause_account *account)
 {
@@ -89,8 +100,7 @@ struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_r
 	WKL_FOR_EACH (client, &served.weights)
 		account->served.names_differ |=
 			why->graph->threads[client->key].name != account->served.name;
-	return row->holds.list.count ? wkl_explain_holds(&why->waits, &row->holds, &account->cpu)
-				     : NULL;
+	return account_for_holders(why, row, account);
 }
 
 char *wkl_why_cause_words(const struct wkl_why *why, const struct wkl_cause_account *account)
@@ -175,15 +185,7 @@ struct wkl_error *wkl_why_say_finding(struct wkl_why *why, const struct wkl_find
 	uint32_t place = finding - why->findings.list.items;
 	struct wkl_explanation explanation;
 
-	WKL_FOR_EACH (row, &why->summary.rows) {
-		const struct wkl_reason *reason = NULL;
-
-		while ((reason = wkl_row_reason(&why->summary, row, reason)) &&
-		       reason->finding != place)
-			;
-		WKL_FOR_EACH (hold, &row->holds.list)
-			WKL_TRY_ALLOC(!reason || wkl_holds_add(&holds, *hold));
-	}
+	WKL_TRY(wkl_path_summary_sum_holds(&why->summary, place, &holds));
 	wkl_findings_sort_shares(&why->findings);
 	WKL_TRY(wkl_explain(&why->findings, &why->waits, NULL, finding, &explanation));
 	if (finding->cause == WKL_CAUSE_CPU)

@@ -9,7 +9,8 @@ struct wkl_listed_segment wkl_why_list_segment(const struct wkl_why *why, size_t
 
 	return (struct wkl_listed_segment){
 		.segment = why->path.segments.items[index],
-		.hold = why->holders.longest.items[index],
+		.hold = why->holders.longest.count ? why->holders.longest.items[index]
+						   : (struct wkl_hold){ 0 },
 		.ipc = annotations->has_work ? annotations->segments.items[index].ipc : NAN,
 		.mhz = annotations->has_work ? annotations->segments.items[index].mhz : NAN,
 	};

@@ -6,6 +6,9 @@
 #include "commands/why/what_if.h"
 #include "report/rates.h"
 
+/* Among many paths, the waits of one up to this long take less room than their holders may. */
+#define MAX_PUT_OFF_SEGMENTS 256
+
 void wkl_why_clear(struct wkl_why *why)
 {
 	wkl_array_clear(&why->threads);
@@ -137,8 +140,12 @@ static struct wkl_error *measure_path(void *context)
 	wkl_path_sum_waits(&why->path);
 	if (why->options->tree)
 		return NULL;
+	if (has_verdict(why->options) && why->threads.count > 1 &&
+	    why->path.segments.count <= MAX_PUT_OFF_SEGMENTS)
+		return wkl_path_holders_put_off(&why->causes, &why->path);
 	why->holders.by_segment = why->options->segments;
-	WKL_TRY(wkl_path_holders_find(&why->holders, &why->causes, &why->path));
+	if (!why->options->segments || !why->run->request->omits_holders)
+		WKL_TRY(wkl_path_holders_find(&why->holders, &why->causes, &why->path));
 	if (!why->options->segments || why->path.thread == *why->threads.items)
 		return NULL;
 	for (size_t i = 0; i < why->path.segments.count; i++)
@@ -156,6 +163,12 @@ static struct wkl_error *find_path(void *context, struct wkl_graph *graph)
 	WKL_TRY(wkl_path_causes_rank(&why->causes, &why->findings));
 	WKL_TRY(wkl_path_summary_make(&why->summary, &why->causes, why->options->by,
 				      why->path.thread));
+	if (why->threads.count > 1) {
+		WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds all = { 0 };
+
+		// Reads all that the rows will, while a damaged cache can still be built again.
+		WKL_TRY(wkl_path_summary_sum_holds(&why->summary, 0, &all));
+	}
 	return wkl_path_summary_add_speeds(&why->summary, &why->annotations);
 }
 

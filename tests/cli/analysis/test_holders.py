@@ -145,9 +145,9 @@ def test_latency_why_and_the_viewer_agree(wakeline, tmp_path):
             assert viewer.rows[run["cpu"]]["cpu"] in {cpu for _, _, cpu in queues}
 
 
-def test_thousands_that_wait_at_once_are_not_each_read_through(wakeline, tmp_path):
+def write_turns(folder, count):
     """They take turns on one CPU, for 10 us each, but the first two for 30 and 20."""
-    count, time, lines = 20_000, 100 * 10**9, ["# tracer: nop\n"]
+    time, lines = 100 * 10**9, ["# tracer: nop\n"]
     for turn in range(3 * count):
         old, new = 1000 + (turn - 1) % count, 1000 + turn % count
         lines.append(
@@ -155,12 +155,27 @@ def test_thousands_that_wait_at_once_are_not_each_read_through(wakeline, tmp_pat
             f"prev_prio=120 prev_state=R ==> next_comm=w next_pid={new} next_prio=120\n"
         )
         time += {1000: 30, 1001: 20}.get(new, 10) * US
-    (tmp_path / "turns.txt").write_text("".join(lines))
+    (folder / "turns.txt").write_text("".join(lines))
+
+
+def test_thousands_that_wait_at_once_are_not_each_read_through(wakeline, tmp_path):
+    count = 20_000
+    write_turns(tmp_path, count)
     rows = wakeline.csv("latency", "turns.txt", "--over", "0ns", timeout=20)
     assert len(rows) > 2 * count - 2
     assert {(row["tid"] == 1000, row["held_by_tid"], row["held_ns"]) for row in rows} == {
         (False, 1000, 30 * US), (True, 1001, 20 * US)
     }
+
+
+def test_the_paths_of_thousands_that_wait_at_once_share_one_sweep(wakeline, tmp_path):
+    count = 20_000
+    write_turns(tmp_path, count)
+    rows = wakeline.csv("why", "turns.txt", "-t", "*", "--top", 3, timeout=20)
+    assert table(rows, "state", "detail") == 3 * [
+        ("runnable", f"its CPU was held by w ({count - 1} threads)")
+    ]
+    assert "no change" in wakeline("diff", "turns.txt", "turns.txt", "-t", "*", timeout=20).stdout
 
 
 def three_queues():

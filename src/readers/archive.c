@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 
 #define MAX_MEMBERS 100000
+/* GLib keeps the members. So many, with the longest paths, take a small part of its headroom. */
+#define MEMBERS_IN_HEADROOM 32
 #define MAX_NESTING 4
 #define MAX_LINKS_IN_A_ROW 40
 #define HEAD_SIZE 512
@@ -70,6 +72,7 @@ static bool is_litter(const char *inner_path)
 
 static struct wkl_error *count_member(struct unpacking *unpacking)
 {
+	WKL_TRY_ALLOC(unpacking->members % MEMBERS_IN_HEADROOM || wkl_has_room(0));
 	if (++unpacking->members <= MAX_MEMBERS)
 		return NULL;
 	return wkl_error_new(
@@ -217,7 +220,8 @@ static struct wkl_error *add_entry(struct unpacking *unpacking, struct wkl_unpac
 	struct wkl_member *member;
 
 	if (strlen(path) >= PATH_MAX)
-		return wkl_error_new("a member's path is longer than %d bytes, the limit",
+		return wkl_error_new("with the archive's own, a member's path is longer than %d "
+				     "bytes, the limit",
 				     PATH_MAX - 1);
 	if (!*inner_path || is_litter(inner_path) ||
 	    !(entry->is_file || entry->symbolic_link || entry->hard_link) ||

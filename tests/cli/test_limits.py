@@ -2,6 +2,7 @@
 
 import struct
 import subprocess
+import tarfile
 
 import pytest
 
@@ -114,6 +115,20 @@ def test_past_a_limit_it_is_refused(capped, tmp_path, limit):
     make(tmp_path / "large")
     (line,) = capped("latency", "large", status=1).stderr.splitlines()
     assert line.startswith("wakeline: large: ") and cause in line
+
+
+@pytest.mark.skipif(is_sanitized(), reason="a sanitizer needs memory")
+def test_an_archives_members_may_use_up_the_memory(wakeline, tmp_path):
+    with tarfile.open(tmp_path / "many.tar", "w") as archive:
+        for number in range(100_001):
+            archive.addfile(tarfile.TarInfo(f"f{number}"))
+    command, messages = wakeline.command("latency", tmp_path / "many.tar"), set()
+    for megabytes in range(6, 40, 2):
+        limit = f"--data={megabytes << 20}"
+        run = subprocess.run(["prlimit", limit, *command], capture_output=True)
+        assert run.returncode == 1, megabytes
+        messages.add(b"out of memory" in run.stderr)
+    assert messages == {True, False}
 
 
 def test_empty_fields_cannot_multiply_the_work(capped, tmp_path):

@@ -58,6 +58,15 @@ char *wkl_suggest_command(const struct wkl_run *run, const char *command, const 
 	return g_string_free(line, FALSE);
 }
 
+char *wkl_suggest_why_span(const struct wkl_run *run, const char *span)
+{
+	g_autofree char *command = wkl_suggest_command(run, "why", NULL);
+	GString *line = g_string_new(command);
+
+	add_value(line, "span", span);
+	return g_string_free(line, FALSE);
+}
+
 char *wkl_narrowing_words(const struct wkl_run *run, bool is_shared)
 {
 	struct wkl_common_options common = run->request->common;

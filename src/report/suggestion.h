@@ -12,6 +12,8 @@
  * what it hides. @p thread is the value for --thread, or NULL. A new string.
  */
 char *wkl_suggest_command(const struct wkl_run *run, const char *command, const char *thread);
+/** The same, for the `why` that explains the slowest spans of that name. */
+char *wkl_suggest_why_span(const struct wkl_run *run, const char *span);
 /**
  * The time limit and the task selection as they were given: a new string, empty if there are none.
  * With @p is_shared it does not name the tasks that are left out.

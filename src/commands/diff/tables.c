@@ -297,8 +297,10 @@ static struct wkl_error *write_for_people(const struct wkl_diff *diff)
 			     "few to tell.",
 			     WKL_STANDARD_ERRORS, WKL_LEAST_PERCENT);
 	if (verdicts[WKL_UNTESTED])
-		wkl_sink_say(sink, "untested: too few measurements show how much it varies%s.",
-			     diff->inputs[WKL_OLD].is_stat ? "; perf stat -r 5 gives more" : "");
+		wkl_sink_say(
+			sink,
+			"untested: there are too few measurements to show how much it varies%s.",
+			diff->inputs[WKL_OLD].is_stat ? "; perf stat -r 5 gives more" : "");
 	wkl_say_left_out(sink, hidden, "more change");
 	return NULL;
 }

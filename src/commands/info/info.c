@@ -336,6 +336,11 @@ static struct wkl_error *write_diagnostics(struct wkl_run *run)
 
 	g_autoptr(GArray) diagnostics = wkl_trace_diagnose(trace);
 
+	if (!diagnostics->len && run->sink->for_people) {
+		wkl_sink_say(run->sink, "Nothing seems to be missing from %s, or odd about it.",
+			     wkl_run_trace_name(run));
+		return NULL;
+	}
 	return wkl_diagnostics_write(diagnostics, wkl_run_trace_name(run), run->sink);
 }
 

@@ -138,9 +138,9 @@ void wkl_latency_note_missing_wakeups(const struct wkl_latency *latency, uint64_
 		unwoken += account->present ? account->unwoken : 0;
 	if (unwoken && kinds & WKL_WAKE_KINDS)
 		wkl_run_note(latency->run,
-			     "the trace lacks the wakeups of %" PRId64
-			     " sleep%s, so the wait for a CPU after those counts as sleeping",
-			     unwoken, unwoken == 1 ? "" : "s");
+			     "the trace has no wakeup for %" PRId64
+			     " sleep%s, so the wait for a CPU after %s counts as sleeping",
+			     unwoken, unwoken == 1 ? "" : "s", unwoken == 1 ? "it" : "each");
 }
 
 static bool lists_worst(const struct wkl_latency_options *options)

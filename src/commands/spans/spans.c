@@ -168,7 +168,7 @@ static struct wkl_error *write_summary(struct analysis *analysis, size_t top)
 static struct wkl_error *write_slowest(const struct analysis *analysis)
 {
 	struct wkl_sink *sink = analysis->run->sink;
-	struct wkl_span slowest[SLOWEST_SHOWN + 1];
+	struct wkl_span slowest[SLOWEST_SHOWN + 1] = { 0 };
 	size_t count = 0;
 
 	WKL_FOR_EACH (span, &analysis->spans.list) {
@@ -185,10 +185,10 @@ static struct wkl_error *write_slowest(const struct analysis *analysis)
 	WKL_TRY(write_list(analysis, slowest, count, false));
 	wkl_sink_blank_line(sink);
 
-	g_autofree char *command = wkl_suggest_command(analysis->run, "why", NULL);
+	const struct wkl_text *name = wkl_graph_text(analysis->graph, slowest->name);
+	g_autofree char *command = wkl_suggest_why_span(analysis->run, name ? name->bytes : "NAME");
 
-	wkl_sink_say(sink, "More: --list gives every span. To explain the slowest: %s --span NAME",
-		     command);
+	wkl_sink_say(sink, "More: --list gives every span. To explain the slowest: %s", command);
 	return NULL;
 }
 

@@ -506,7 +506,8 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 	else
 		WKL_TRY(say_findings(report));
 	wkl_sink_blank_line(sink);
-	wkl_say_left_out(sink, report->hidden, "smaller finding");
+	wkl_say_left_out(sink, report->hidden,
+			 report->scope.by_thread ? "smaller row" : "smaller finding");
 	if (report->findings.left_out)
 		wkl_sink_say(sink,
 			     "Left out: %s that threads spent waiting for work (--all counts it).",

@@ -218,7 +218,10 @@ struct wkl_error *wkl_why_write_serial(struct wkl_why *why)
 	if (!telling && sink->for_people)
 		return NULL;
 	wkl_sink_blank_line(sink);
-	return wkl_ranking_write(
-		&ranking, DURATION, 0,
-		MIN(telling, wkl_top_rows(why->options->top, SERIAL_SCREENFUL, sink)), sink);
+
+	size_t shown = MIN(telling, wkl_top_rows(why->options->top, SERIAL_SCREENFUL, sink));
+
+	WKL_TRY(wkl_ranking_write(&ranking, DURATION, 0, shown, sink));
+	wkl_say_left_out(sink, ranking.count - shown, "shorter row");
+	return NULL;
 }

@@ -218,9 +218,10 @@ static struct wkl_error *say_verdict(const struct wkl_why_spans *comparison)
 					    comparison->samples.slow.count > 1
 						    ? "In the slowest spans together, "
 						    : "In the slowest span, "));
-		sentence = g_strdup_printf("That cause is the largest part of %s, %s (%.0f%%).",
-					   whole_words(comparison), wkl_duration_words(part).text,
-					   wkl_percent(part, extra));
+		sentence =
+			g_strdup_printf("The cause above is the largest part of %s, %s (%.0f%%).",
+					whole_words(comparison), wkl_duration_words(part).text,
+					wkl_percent(part, extra));
 	} else {
 		WKL_TRY(wkl_why_word_difference(comparison, &sentence));
 	}

@@ -76,15 +76,11 @@ static struct wkl_error *say_headline(struct wkl_why_tail *tail, size_t number)
 struct wkl_error *wkl_why_say_tail(struct wkl_why_tail *tail, size_t number)
 {
 	struct wkl_sink *sink = tail->why.run->sink;
-	g_autofree char *command = wkl_suggest_command(tail->why.run, "why", NULL);
-	// A Unix socket's spans are named after a thread.
-	g_autofree char *word = g_str_has_prefix(tail->options.span, "tcp:")
-					? g_strdup(tail->options.span)
-					: g_shell_quote(tail->options.span);
+	g_autofree char *command = wkl_suggest_why_span(tail->why.run, tail->options.span);
 
 	WKL_TRY(say_headline(tail, number));
 	if (tail->sentence)
 		wkl_sink_say(sink, "   %s", tail->sentence);
-	wkl_sink_say(sink, "   Next: %s --span %s", command, word);
+	wkl_sink_say(sink, "   Next: %s", command);
 	return NULL;
 }

@@ -249,6 +249,6 @@ struct wkl_error *wkl_why_write_waits(struct wkl_run *run, struct wkl_waits *wai
 	}
 	WKL_TRY(wkl_sink_end(run->sink));
 	if (found > top)
-		wkl_sink_say(run->sink, "There are more (--top 0 shows all).");
+		wkl_sink_say(run->sink, "Not shown: the other waits (--top 0 shows all).");
 	return NULL;
 }

@@ -367,7 +367,10 @@ static struct wkl_error *show_gains(const struct report *report)
 	const struct wkl_gains *gains = &report->gains;
 	struct wkl_sink *sink = report->run->sink;
 	size_t count = MIN(gains->list.count, wkl_top_rows(report->options->top, SCREENFUL, sink));
+	bool has_gain = false;
 
+	WKL_FOR_EACH (gain, &gains->list)
+		has_gain |= gain->has_gain;
 	say_best(report);
 	wkl_say_refusal(report->run, report->waits.graph, &gains->refused);
 	wkl_sink_blank_line(sink);
@@ -379,10 +382,12 @@ static struct wkl_error *show_gains(const struct report *report)
 			     "each figure takes a replay, so there is none for the %zu row%s with "
 			     "the least of the path (--all tries all)",
 			     gains->untried, wkl_plural(gains->untried));
-	wkl_sink_say(sink, "%s--what-if NAME=50%% gives a gain's range, and what it assumes.",
-		     report->options->span
-			     ? ""
-			     : "Slack is how much longer that part could take at no cost. ");
+	if (has_gain)
+		wkl_sink_say(
+			sink, "%s--what-if NAME=50%% gives a gain's range, and what it assumes.",
+			report->options->span
+				? ""
+				: "Slack is how much longer that part could take at no cost. ");
 	return NULL;
 }
 

@@ -268,6 +268,7 @@ def test_command_that_takes_what_its_arguments_state_is_refused(wakeline, argume
     for source in (trace, "saved.graph"):
         assert what_if(wakeline, source, "worker=50%")["refusal"] == "fixed-length"
     assert "half as long" not in wakeline("why", trace).stdout
+    assert "--what-if" not in wakeline("why", trace, "--gains").stdout
 
 
 @pytest.mark.parametrize("arguments", ["-j10", "-c 10 10", "-T 5", "--timeout 60", "-d 10m -t10k"])

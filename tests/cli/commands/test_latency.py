@@ -316,7 +316,7 @@ def test_sleeps_that_lack_their_wakeups_are_told_of(wakeline, tmp_path):
     scene.switch(40, 0, 0, "S")
     assert "lacks" not in wakeline("latency", scene.save(tmp_path)).stderr
     scene.switch(50, 0, A)
-    assert "lacks the wakeups of 1 sleep," in wakeline("latency", scene.save(tmp_path)).stderr
+    assert "has no wakeup for 1 sleep," in wakeline("latency", scene.save(tmp_path)).stderr
 
 
 @pytest.mark.parametrize("loses, expected", [(False, False), (True, None)])

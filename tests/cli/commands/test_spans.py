@@ -1,5 +1,7 @@
 """wakeline spans, cause rules in paths, and why --span."""
 
+import shlex
+
 import pytest
 
 from rules_support import A, B, C, EXAMPLES, PAIR, US, marker, micro, write_trace
@@ -36,6 +38,8 @@ def test_percentiles(wakeline, tmp_path):
     assert [line.split()[6] for line in slowest.splitlines()[2:7]] == [
         f"{duration}.0" for duration in range(200, 195, -1)
     ]
+    suggested = shlex.split(slowest.split("To explain the slowest:")[1])[1:]
+    assert "slowest of 200" in wakeline(*suggested).stdout
 
 
 @pytest.mark.parametrize("switches", [True, False])

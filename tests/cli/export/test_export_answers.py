@@ -57,7 +57,7 @@ def test_the_waits_are_the_programs(wakeline, troubled):
     assert {row["finding"] for row in waits if row["comm"].startswith("ticker")} == {None}
 
     text = wakeline("why", "--waits", "--top", 3, "--limit-to-tasks", "writer", trace).stdout
-    assert text.count("writer") == 3 and "There are more" in text
+    assert text.count("writer") == 3 and "Not shown: the other waits" in text
     wakeline("why", "--waits", "--thread", A, trace, status=2)
 
 

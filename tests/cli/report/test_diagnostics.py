@@ -28,6 +28,7 @@ def by_code(wakeline, *traces):
 
 def test_a_whole_trace_has_none(wakeline, tmp_path):
     assert by_code(wakeline, take_turns(Script()).write(tmp_path / "whole.data")) == {}
+    assert wakeline("info", "--diagnostics", "whole.data").stdout.startswith("Nothing seems")
 
 
 def test_losses_are_counted_and_worded_as_in_the_warning(wakeline, tmp_path):

@@ -3,7 +3,7 @@
 import { toFragment } from "./state";
 import type { State } from "./state";
 
-/** Turns of the wheel, presses of one key, or typing, make one step until they pause for this many milliseconds. */
+/** Turns of the wheel, or presses of one key, make one step until they pause for this many milliseconds. */
 const PAUSE = 1000;
 
 /** Scrolling and the theme are kept for a reload, but are nothing to go back to. */
@@ -53,7 +53,9 @@ export class Steps {
 		const { last } = this;
 		this.isRestored = false;
 		this.last = { gesture: gestureOf(event), time: event.timeStamp };
-		if (event.type !== "pointerdown" && this.last.gesture === last.gesture && event.timeStamp - last.time < PAUSE) return;
+		// Half a word is nothing to go back to, however slowly it was typed.
+		const goesOn = last.gesture === "typing" || event.timeStamp - last.time < PAUSE;
+		if (event.type !== "pointerdown" && this.last.gesture === last.gesture && goesOn) return;
 		if (place(this.current()) !== place(this.recorded)) this.record();
 		this.isNew = true;
 	}

@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { CHAIN, MARKS } from "./chain.js";
 import { crowd } from "./crowd.js";
 import { recorded, seconds, serve, visit } from "./harness.js";
@@ -30,13 +29,10 @@ export function history() {
 				() => viewer.enter("g", `${seconds(MARKS.request)}:${seconds(MARKS.response)}`),
 				// The selection and its path come apart, the second after a slow reply.
 				async () => {
-					await page.route(/api\/interval/, (route) => sleep(300).then(() => route.continue()));
+					await page.route(/api\/interval/, (route) => page.waitForFunction(() => window.location.hash.includes("at=")).then(() => route.continue()));
 					await page.mouse.click(...(await viewer.point("chain-A", 0.5)));
 				},
-				async () => {
-					await page.keyboard.press("/");
-					await page.keyboard.type("chain", { delay: 150 });
-				},
+				() => viewer.press("/", ..."chain"),
 			]) {
 				await step();
 				await viewer.settle();

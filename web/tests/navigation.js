@@ -18,15 +18,15 @@ export function navigation() {
 			await page.mouse.wheel(0, -100);
 			await page.keyboard.up("Control");
 			await page.waitForURL((url) => !url.hash.includes("view=100000000:"));
-			let [from, to] = await viewer.field("view");
+			const [from, to] = await viewer.field("view");
 			assert.ok(to - from < 90e6);
 			assertNear(from + (to - from) / 4, 125e6, 0.2e6);
 
 			for (const [key, measure, sign] of [["w", (a, b) => b - a, -1], ["s", (a, b) => b - a, 1], ["d", (a) => a, 1], ["a", (a) => a, -1]]) {
-				const before = measure(from, to);
+				// On a busy machine a key may stay down until the view is at its limit.
+				await viewer.enter("g", "+0.1:+0.2");
 				await viewer.press(key);
-				[from, to] = await viewer.field("view");
-				assert.equal(Math.sign(measure(from, to) - before), sign, key);
+				assert.equal(Math.sign(measure(...(await viewer.field("view"))) - measure(100e6, 200e6)), sign, key);
 			}
 
 			await viewer.enter("g", "+0.1:+0.2");

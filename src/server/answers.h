@@ -208,6 +208,9 @@ struct wkl_error *wkl_answer_causes(struct wkl_answer *answer);
 /* queues.c */
 struct wkl_error *wkl_answer_queues(struct wkl_answer *answer);
 struct wkl_error *wkl_answer_queue(struct wkl_answer *answer);
+/** Embedded.queues of protocol.ts: those with waiting in the view. */
+struct wkl_error *wkl_write_all_queues(struct wkl_answer *answer, const char *key,
+				       struct wkl_view view);
 void wkl_queue_set_free(struct wkl_queue_set *set);
 
 /* scatter.c */

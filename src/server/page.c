@@ -71,6 +71,12 @@ static bool repeats_earlier(const struct wkl_explained *first, const struct wkl_
 }
 
 /* Findings name whoever is waited for, so a page that is to leave tasks out has none. */
+static bool has_findings(const struct wkl_viewer *viewer)
+{
+	return !viewer->run->selection.active && (viewer->graph->kinds & WKL_WAKE_KINDS) &&
+	       (viewer->graph->layers & WKL_TIMELINES);
+}
+
 static struct wkl_error *write_findings(struct wkl_answer *answer)
 {
 	const struct wkl_viewer *viewer = answer->viewer;
@@ -78,8 +84,7 @@ static struct wkl_error *write_findings(struct wkl_answer *answer)
 	g_autoptr(GArray) instances = g_array_new(false, false, sizeof(struct wkl_explained));
 
 	answer->instances = instances;
-	if (viewer->run->selection.active || !(viewer->graph->kinds & WKL_WAKE_KINDS) ||
-	    !(viewer->graph->layers & WKL_TIMELINES))
+	if (!has_findings(viewer))
 		wkl_json_text(json, "findings", NULL);
 	else
 		WKL_TRY(wkl_write_verdict(answer, "findings",
@@ -97,6 +102,22 @@ static struct wkl_error *write_findings(struct wkl_answer *answer)
 		wkl_json_close(json, '}');
 	}
 	wkl_json_close(json, ']');
+	return NULL;
+}
+
+/* A page is worth having without them, so they are taken back if they do not fit. */
+static struct wkl_error *write_queues(struct wkl_answer *answer, struct wkl_view view)
+{
+	struct wkl_json *json = &answer->json;
+	size_t size = json->text.count;
+
+	if (json->too_large || !has_findings(answer->viewer))
+		return NULL;
+	WKL_TRY(wkl_write_all_queues(answer, "queues", view));
+	if (json->too_large || json->text.count > json->limit) {
+		json->text.count = size;
+		json->too_large = false;
+	}
 	return NULL;
 }
 
@@ -129,6 +150,7 @@ static struct wkl_error *write_data(struct wkl_answer *answer)
 	if (!json->too_large)
 		WKL_TRY(wkl_write_linked(json, "order", viewer, &ordered, view, true));
 	wkl_json_text(json, "command", command);
+	WKL_TRY(write_queues(answer, view));
 	wkl_json_close(json, '}');
 	wkl_json_finish(json);
 	WKL_TRY_ALLOC(!json->out_of_memory);

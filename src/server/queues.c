@@ -106,6 +106,20 @@ static struct wkl_error *obtain_set(const struct wkl_answer *answer)
 	return NULL;
 }
 
+static void describe_queue(struct wkl_json *json, const struct wkl_queue_set *set, size_t place,
+			   size_t id)
+{
+	const struct wkl_contention *contention = &set->contentions.list.items[place];
+
+	wkl_json_integer(json, "id", (int64_t)id);
+	wkl_json_text(json, "cause", wkl_wait_cause_name(contention->cause));
+	wkl_json_text(json, "on", set->queues.items[place].name);
+	wkl_json_text(json, "words", set->queues.items[place].words);
+	wkl_json_boolean(json, "isSeen", contention->seen > contention->blocking / 2);
+	wkl_json_integer(json, "blocking", contention->blocking);
+	wkl_json_integer(json, "mostWaiters", contention->most_waiters);
+}
+
 struct wkl_error *wkl_answer_queues(struct wkl_answer *answer)
 {
 	struct wkl_json *json = &answer->json;
@@ -118,16 +132,41 @@ struct wkl_error *wkl_answer_queues(struct wkl_answer *answer)
 	wkl_json_boolean(json, "lacksPorts", set->contentions.lacks_ports);
 	wkl_json_open(json, "queues", '[');
 	for (size_t i = 0; i < set->queues.count; i++) {
-		const struct wkl_contention *contention = &set->contentions.list.items[i];
-
 		wkl_json_open(json, NULL, '{');
-		wkl_json_integer(json, "id", (int64_t)i);
-		wkl_json_text(json, "cause", wkl_wait_cause_name(contention->cause));
-		wkl_json_text(json, "on", set->queues.items[i].name);
-		wkl_json_text(json, "words", set->queues.items[i].words);
-		wkl_json_boolean(json, "isSeen", contention->seen > contention->blocking / 2);
-		wkl_json_integer(json, "blocking", contention->blocking);
-		wkl_json_integer(json, "mostWaiters", contention->most_waiters);
+		describe_queue(json, set, i, i);
+		wkl_json_close(json, '}');
+	}
+	wkl_json_close(json, ']');
+	wkl_json_close(json, '}');
+	return NULL;
+}
+
+static int64_t waited_between(const struct wkl_contention *contention, int64_t from, int64_t to)
+{
+	return (int64_t)(wkl_waited_before(contention, to) - wkl_waited_before(contention, from));
+}
+
+struct wkl_error *wkl_write_all_queues(struct wkl_answer *answer, const char *key,
+				       struct wkl_view view)
+{
+	struct wkl_json *json = &answer->json;
+
+	WKL_TRY(obtain_set(answer));
+
+	const struct wkl_queue_set *set = answer->viewer->queues;
+
+	wkl_json_open(json, key, '{');
+	wkl_json_boolean(json, "lacksPorts", set->contentions.lacks_ports);
+	wkl_json_open(json, "queues", '[');
+	for (size_t i = 0, id = 0; i < set->queues.count; i++) {
+		if (!waited_between(&set->contentions.list.items[i], view.from, view.to))
+			continue;
+		wkl_json_open(json, NULL, '{');
+		describe_queue(json, set, i, id);
+		wkl_json_open(json, "rows", '[');
+		wkl_write_row_bars(json, id, &set->queues.items[i].holds, view);
+		wkl_write_row_bars(json, id++, &set->queues.items[i].waits, view);
+		wkl_json_close(json, ']');
 		wkl_json_close(json, '}');
 	}
 	wkl_json_close(json, ']');
@@ -143,11 +182,10 @@ static void write_depths(struct wkl_json *json, const struct wkl_contention *con
 	for (int64_t time = view.from, end; time < view.to; time = end) {
 		end = MIN(wkl_cell_end(time, pixel), view.to);
 
-		uint64_t waited =
-			wkl_waited_before(contention, end) - wkl_waited_before(contention, time);
+		int64_t waited = waited_between(contention, time, end);
 
 		if (waited)
-			WKL_JSON_INTEGERS(json, time, end, (int64_t)waited, 0);
+			WKL_JSON_INTEGERS(json, time, end, waited, 0);
 	}
 }
 
@@ -170,9 +208,7 @@ struct wkl_error *wkl_answer_queue(struct wkl_answer *answer)
 	bool is_exact = count <= (uint64_t)view.width;
 
 	wkl_json_open(json, NULL, '{');
-	wkl_json_integer(json, "waited",
-			 (int64_t)(wkl_waited_before(contention, view.to) -
-				   wkl_waited_before(contention, view.from)));
+	wkl_json_integer(json, "waited", waited_between(contention, view.from, view.to));
 	wkl_json_open(json, "rows", '[');
 	wkl_write_row_bars(json, id, &queue->holds, view);
 	if (is_exact)

@@ -23,6 +23,8 @@ const REST = 120;
 export class App {
 	state: State;
 	readonly rows: Map<RowId, Row>;
+	/** Each thread's place by time on a CPU. It chooses the colour, so that the busiest never share one. */
+	readonly ranks: Map<RowId, number>;
 	readonly scene = new Scene(this);
 	readonly answers = new Answers(this);
 	readonly steps: Steps;
@@ -42,6 +44,8 @@ export class App {
 
 	constructor(readonly trace: Trace, readonly source: Source) {
 		this.rows = new Map(trace.rows.map((row) => [row.id, row]));
+		const threads = trace.rows.filter(({ kind }) => kind === "thread").sort((a, b) => (b.running ?? 0) - (a.running ?? 0));
+		this.ranks = new Map(threads.map(({ id }, place) => [id, place]));
 		this.state = this.stateInUrl();
 		this.steps = new Steps(() => this.state, () => this.set({ ...this.stateInUrl(), theme: this.state.theme }));
 	}

@@ -466,6 +466,8 @@ export interface Embedded {
 	/** Unless tasks are selected: plain `why`, and the same two for each finding's worst instance. */
 	findings: Report | null;
 	instances: { path: Path; why: Report }[];
+	/** With the findings, if they fit: the queues with waiting in this stretch, and their holds and waits, EXACT. */
+	queues?: { queues: (Queue & { rows: [RowBars, RowBars] })[]; lacksPorts: boolean };
 	/** The command that serves the same view with every query. */
 	command: string;
 }

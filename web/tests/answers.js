@@ -86,6 +86,37 @@ export function answers() {
 		});
 	});
 
+	it("saves the rows of locks and ports with the figures that the server gives, or says that it lacks them", async () => {
+		const look = async (viewer, page) => {
+			const seen = [];
+			// With fewer pixels than waits, a row shows only how many wait.
+			for (const [stretch, width] of [["+1:", 1400], ["+1.2:+2.9", 1400], ["+1:", 285]]) {
+				await page.setViewportSize({ width, height: 900 });
+				await viewer.enter("g", stretch);
+				const shares = await Promise.all((await page.locator(".queue .waiters").all()).map((canvas) => viewer.coverage(canvas, "queued")));
+				seen.push({ titles: await page.locator(".queue .title :is(b, .scope), .lane:has(.waiters) .name").allTextContents(), shares });
+			}
+			return seen;
+		};
+		const file = join(scratch, "queues.html");
+		for (const trace of [MIXER, STORE]) {
+			wakeline("view", "--html", file, "--time-limit", "+1:", trace);
+			const served = await visit(await serve("--time-limit", "+1:", trace), look);
+			const saved = await visit(pathToFileURL(file).href, look);
+			assert.ok(served[0].shares[0] > 0);
+			assert.equal(served[2].titles.includes("a count; zoom in for names"), trace === STORE);
+			saved.forEach(({ titles, shares }, i) => {
+				assert.deepEqual(titles, served[i].titles);
+				shares.forEach((share, row) => assertNear(share, served[i].shares[row], i < 2 ? 0.01 : 0.15));
+			});
+		}
+		wakeline("view", "--html", file, "--limit-to-tasks", "store", STORE);
+		await visit(`${pathToFileURL(file).href}#tab=queues&queues=0`, async (viewer) => {
+			assert.match(await viewer.text(".queues"), /^The rows of locks, pools and ports are missing\. This needs the server: wakeline view /);
+			assert.match(await viewer.text(".tab-body"), /^Rows for locks, pools and ports need the server/);
+		});
+	});
+
 	it("plots spans, compares a dragged tail with the typical, and explains a dot", async () => {
 		const spans = rowsOf("spans", "--list", "--span", "tcp:8000", STORE).sort((a, b) => b.duration_ns - a.duration_ns);
 		const [summary] = rowsOf("spans", "--summary", "--span", "tcp:8000", STORE);

@@ -5,6 +5,7 @@ import { it } from "node:test";
 import { CHAIN, MARKS, assertOddNamesStayText } from "./chain.js";
 import { FIRST_TID, crowd } from "./crowd.js";
 import { assertNear, recorded, seconds, serve, visit } from "./harness.js";
+import { writeTrace } from "./made-up.js";
 
 export function rows() {
 	it("draws the states that the workload recorded, in light and dark", async () => {
@@ -22,6 +23,21 @@ export function rows() {
 			await page.mouse.move(...(await viewer.point("chain-C", 0.7)));
 			await viewer.settle();
 			assert.match(await viewer.text(".tooltip"), /chain-C \(1012\)\nsleeping for 50\.\d ms/);
+		});
+	});
+
+	it("gives the busiest threads colours of their own, whatever their TIDs", async () => {
+		const tasks = [["long", 8, 8], ["short", 16, 16]];
+		const trace = writeTrace("colours.txt", ({ switchTo, wake }) => {
+			for (let turn = 0; turn < 20; turn++) {
+				switchTo(tasks[0]);
+				wake(tasks[1]);
+				switchTo(tasks[1]);
+			}
+		});
+		await visit(await serve(trace), async (viewer) => {
+			assertNear(await viewer.barCoverage("CPU 0", "process-0"), 2 / 3, 0.04);
+			assertNear(await viewer.barCoverage("CPU 0", "process-1"), 1 / 3, 0.04);
 		});
 	});
 

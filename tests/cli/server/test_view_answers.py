@@ -169,4 +169,5 @@ def test_a_page_that_leaves_tasks_out_has_no_findings_to_name_them(wakeline, rec
     page = tmp_path / "page.html"
     wakeline("view", "--html", page, "--limit-to-tasks", "app-worker-*", recorded / STORE)
     assert embedded(page.read_text())["findings"] is None
+    assert "queues" not in embedded(page.read_text())
     assert "reporter" not in page.read_text()

@@ -30,6 +30,10 @@ export class Answers {
 		return reports.includes("why") && layers.some(({ name, total }) => name === "wakeup" && total > 0);
 	}
 
+	get wantsQueues(): boolean {
+		return this.app.state.queues.length > 0 || this.subjects.some(hasQueue);
+	}
+
 	/** The queues that are rows: those of the first findings, unless the person has chosen otherwise. */
 	get shownQueues(): Queue[] {
 		const { queues } = this.app.state;
@@ -54,15 +58,14 @@ export class Answers {
 
 	/** Each is a pass over all waits, so neither is asked for before the first picture. */
 	request(): void {
-		const { hasServer, scene, source, state } = this.app;
+		const { hasServer, scene, source } = this.app;
 		if (!scene.hasPicture || (hasServer && !this.hasFindings)) return;
 		this.findings.want("findings", null, (signal) => source.ask("report", { name: "why" }, signal));
-		if (state.queues.length > 0 || this.subjects.some(hasQueue)) this.requestQueues();
+		if (this.wantsQueues) this.requestQueues();
 	}
 
 	requestQueues(): void {
-		const { hasServer, source } = this.app;
-		if (hasServer) this.queues.want("queues", null, (signal) => source.ask("queues", {}, signal));
+		this.queues.want("queues", null, (signal) => this.app.source.ask("queues", {}, signal));
 	}
 
 	private get subjects(): Subject[] {

@@ -1,7 +1,7 @@
 // Answers queries from the data that `view --html` put in the page.
 
 import { CPU_UNKNOWN, STATES } from "../protocol";
-import type { ArrowsQuery, Embedded, Interval, LayerArrows, LinkedQuery, MomentQuery, Row, Time } from "../protocol";
+import type { ArrowsQuery, Embedded, Interval, LayerArrows, LinkedQuery, MomentQuery, QueueView, Row, RowBars, Time, View } from "../protocol";
 import { barAt } from "./bars";
 import type { Query, QueryName, Reply, Source } from "./source";
 
@@ -35,6 +35,23 @@ function layerArrows(layer: LayerArrows, query: ArrowsQuery): LayerArrows {
 	kept = kept.sort((a, b) => b[4] - a[4]).slice(0, limit);
 	const shown = kept.reduce((sum, arrow) => sum + arrow[4], 0);
 	return { name: layer.name, arrows: kept.flat(), total: all.length, omitted: all.length - shown };
+}
+
+function queueView([holds, all]: [RowBars, RowBars], { from, to, width }: View): QueueView {
+	const pixel = Math.ceil((to - from) / width);
+	const times = new Float64Array(Math.ceil((to - from) / pixel));
+	const bars: number[] = [];
+	for (let i = 0; i < all.bars.length && all.bars[i] < to; i += 4) {
+		const [start, end] = [Math.max(all.bars[i], from) - from, Math.min(all.bars[i + 1], to) - from];
+		if (end <= start) continue;
+		bars.push(...all.bars.slice(i, i + 4));
+		for (let x = Math.floor(start / pixel); x * pixel < end; x++) times[x] += Math.min(end, (x + 1) * pixel) - Math.max(start, x * pixel);
+	}
+	return {
+		waited: times.reduce((sum, time) => sum + time, 0),
+		rows: bars.length / 4 <= width ? [holds, { ...all, bars }] : [holds],
+		depths: [...times].flatMap((time, x) => (time > 0 ? [from + x * pixel, Math.min(to, from + (x + 1) * pixel), time, 0] : [])),
+	};
 }
 
 export function embeddedSource(data: Embedded): Source {
@@ -90,8 +107,8 @@ export function embeddedSource(data: Embedded): Source {
 		track: needsServer,
 		stack: needsServer,
 		causes: needsServer,
-		queues: needsServer,
-		queue: needsServer,
+		queues: () => data.queues ?? needsServer(),
+		queue: (query) => queueView(data.queues?.queues[query.id].rows ?? needsServer(), query),
 		scatter: needsServer,
 	};
 	return {

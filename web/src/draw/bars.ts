@@ -81,12 +81,13 @@ function drawThread(pen: Pen, app: App, { id, bars, delays }: RowBars, path: Pat
 	pen.fill();
 }
 
-export function drawCpu(pen: Pen, app: App, { bars }: RowBars): void {
+/** `colours` overrules the ranks of some threads. */
+export function drawCpu(pen: Pen, app: App, { bars }: RowBars, colours?: Map<RowId, number>): void {
 	eachBar(app, bars, (x, width, value, busy) => {
 		if (value === CPU_IDLE && busy <= 0) return;
 		const thread = value === CPU_UNKNOWN || value === CPU_IDLE ? undefined : app.rows.get(value);
 		const height = value === CPU_UNKNOWN ? HEIGHT : busyHeight(busy);
-		pen.fillStyle = value === CPU_UNKNOWN ? hatch(pen) : processColour(thread?.tid ?? 0);
+		pen.fillStyle = value === CPU_UNKNOWN ? hatch(pen) : processColour(colours?.get(value) ?? app.ranks.get(value) ?? 0);
 		pen.fillRect(x, TOP + HEIGHT - height, busy === EXACT && width > 4 ? width - 1 : width, height);
 		if (thread && busy === EXACT && width >= NARROWEST_LABEL) {
 			const name = rowName(thread);

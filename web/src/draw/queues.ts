@@ -3,9 +3,9 @@
 import type { App } from "../app";
 import type { Bar } from "../data/bars";
 import { duration, rowName } from "../format";
-import type { RowBars } from "../protocol";
+import type { RowBars, RowId } from "../protocol";
 import { drawCpu } from "./bars";
-import { FONT, colour } from "./theme";
+import { FONT, PROCESS_COLOURS, colour } from "./theme";
 
 type Pen = CanvasRenderingContext2D;
 
@@ -13,10 +13,22 @@ const LOWEST_SLOT = 3;
 const LOWEST_LABEL = 12;
 const NARROWEST_LABEL = 30;
 
-export function drawHolders(pen: Pen, app: App, holds: RowBars | undefined): void {
+/** A colour of its own for each of a few threads: the one that it has on the CPUs, unless a busier one has that. */
+export function distinctColours(app: App, threads: RowId[]): Map<RowId, number> {
+	const colours = new Map<RowId, number>();
+	const free = new Set(Array(PROCESS_COLOURS).keys());
+	const rank = (id: RowId) => app.ranks.get(id) ?? 0;
+	for (const id of [...threads].sort((a, b) => rank(a) - rank(b))) {
+		const colour = [rank(id) % PROCESS_COLOURS, ...[...free].reverse()].find((each) => free.delete(each));
+		colours.set(id, colour ?? 0);
+	}
+	return colours;
+}
+
+export function drawHolders(pen: Pen, app: App, holds: RowBars | undefined, colours: Map<RowId, number>): void {
 	pen.font = FONT;
 	pen.textAlign = "center";
-	if (holds) drawCpu(pen, app, holds);
+	if (holds) drawCpu(pen, app, holds, colours);
 }
 
 /** Gives each wait the first slot that is free as it begins. Null if the slots would be too low to see. */

@@ -6,7 +6,7 @@ let hatching: CanvasPattern | null = null;
 
 export const FONT = "11px system-ui, sans-serif";
 const LAYER_STYLES = 7;
-const PROCESS_COLOURS = 8;
+export const PROCESS_COLOURS = 8;
 
 export type Theme = "light" | "dark";
 

@@ -97,7 +97,7 @@ function subjects(app: App, spans: Report | null): Map<string, Partial<ReportQue
 }
 
 function changeBox(app: App): HTMLElement[] {
-	const busiest = app.trace.rows.filter(({ kind }) => kind === "thread").sort((a, b) => (b.running ?? 0) - (a.running ?? 0));
+	const busiest = [...app.ranks.keys()].flatMap((id) => app.rows.get(id) ?? []);
 	const values = [...CAUSES.map((cause) => `cause:${cause}`), ...[...new Set(busiest.map(({ name }) => name))].slice(0, MOST_NAMES)];
 	const input = el("input", { list: "changeable", placeholder: "Add a thread or cause", "aria-label": "Thread or cause to change" });
 	input.addEventListener("change", () => {

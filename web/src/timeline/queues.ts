@@ -7,8 +7,8 @@ import type { Bar } from "../data/bars";
 import { Feed } from "../data/feed";
 import { beginDrawing, button, el, fill, watcher } from "../dom";
 import { drawUnloaded } from "../draw/bars";
-import { drawDepths, drawHolders, drawWaiters, inSlots } from "../draw/queues";
-import { processColour, themeName } from "../draw/theme";
+import { distinctColours, drawDepths, drawHolders, drawWaiters, inSlots } from "../draw/queues";
+import { PROCESS_COLOURS, processColour, themeName } from "../draw/theme";
 import { duration, printable, rowName, tidText } from "../format";
 import type { Stretch } from "../format";
 import { causeBadge } from "../panel/causes";
@@ -18,7 +18,6 @@ import { LINE_HEIGHT } from "./lines";
 import { zoomByWheel } from "./pointer";
 
 const WAITERS_HEIGHT = 39;
-const MOST_NAMED = 8;
 const CAPTIONS: Record<string, { holders?: string; waiters: string }> = {
 	lock: { holders: "held by", waiters: "waiting" },
 	queue: { holders: "serving", waiters: "queued" },
@@ -29,15 +28,15 @@ const CAPTIONS: Record<string, { holders?: string; waiters: string }> = {
 function threadsIn(app: App, bars: number[] = []): Row[] {
 	const times = new Map<RowId, number>();
 	for (let i = 0; i < bars.length; i += 4) times.set(bars[i + 2], (times.get(bars[i + 2]) ?? 0) + bars[i + 1] - bars[i]);
-	return [...times].sort((a, b) => b[1] - a[1]).slice(0, MOST_NAMED).flatMap(([id]) => (id > 0 && app.rows.get(id)) || []);
+	return [...times].sort((a, b) => b[1] - a[1]).flatMap(([id]) => (id > 0 && app.rows.get(id)) || []);
 }
 
 /** Namesakes go by their TIDs. */
-function colouredName(row: Row, all: Row[]): HTMLElement {
+function colouredName(row: Row, all: Row[], colour = 0): HTMLElement {
 	const namesakes = all.filter(({ name }) => name === row.name);
 	const words = [row === namesakes[0] && rowName(row), namesakes.length > 1 && tidText(row)].filter(Boolean).join(" ");
 	const swatch = el("span", { class: "swatch" });
-	swatch.style.background = processColour(row.tid ?? 0);
+	swatch.style.background = processColour(colour);
 	return el("span", {}, swatch, `${words} `);
 }
 
@@ -107,12 +106,16 @@ function queueRow(app: App, queue: Queue): Part {
 		const [holds, waits] = view?.rows ?? [];
 		const [holderPen, pen] = [beginDrawing(holders, width, LINE_HEIGHT), beginDrawing(waiters, width, height)];
 		slots = waits ? inSlots(waits.bars, height) : null;
-		drawHolders(holderPen, app, holds);
+		const allHolders = threadsIn(app, holds?.bars);
+		const named = allHolders.slice(0, PROCESS_COLOURS);
+		const colours = distinctColours(app, named.map(({ id }) => id));
+		drawHolders(holderPen, app, holds, colours);
 		if (slots) drawWaiters(pen, app, slots, height, captions.waiters);
 		else drawDepths(pen, app, view?.depths ?? [], height);
 		for (const each of [holderPen, pen]) drawUnloaded(each, app, feed.view ?? { from: 0, to: 0 }, lack);
-		fill(holderNames, ...threadsIn(app, holds?.bars).map((row, _, all) => colouredName(row, all)));
+		fill(holderNames, ...named.map((row) => colouredName(row, named, colours.get(row.id))), allHolders.length > named.length && "and others");
 		fill(waiterNames, slots || !view ? [...new Set(threadsIn(app, waits?.bars).map(rowName))].join(", ") : "a count; zoom in for names");
+		for (const names of [holderNames, waiterNames]) names.title = names.textContent ?? "";
 		fill(waited, !view || !feed.isCurrent ? lack : view.waited > 0 ? `${duration(view.waited)} of waiting in view` : "no waiting is seen in view");
 	}
 	return { node, update };
@@ -126,9 +129,10 @@ export function queueRows(app: App): Part {
 	function update(): void {
 		const { answers, state } = app;
 		answers.request();
-		if (changed(answers.findings.value, answers.queues.value, state.queues)) {
+		if (changed(answers.findings.value, answers.queues.value, answers.queues.error, state.queues)) {
 			rows = new Map(answers.shownQueues.map((queue) => [queue, rows.get(queue) ?? queueRow(app, queue)]));
-			fill(node, ...[...rows.values()].map((row) => row.node));
+			const lack = answers.wantsQueues && answers.queues.error;
+			fill(node, ...[...rows.values()].map((row) => row.node), lack && el("p", { class: "notes" }, `The rows of locks, pools and ports are missing. ${printable(lack)}`));
 		}
 		for (const row of rows.values()) row.update();
 	}

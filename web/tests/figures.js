@@ -79,6 +79,24 @@ export function figures() {
 		});
 	});
 
+	it("does not pass an earlier wakeup off as that of a preempted thread", async () => {
+		const [waker, worker] = [["waker", 10, 10], ["worker", 20, 20]];
+		const trace = writeTrace("preempted.txt", ({ switchTo, wake }) => {
+			switchTo(worker);
+			switchTo(waker);
+			wake(worker);
+			switchTo(worker, "R");
+			switchTo(waker, "R");
+			switchTo(worker, "R");
+			switchTo(waker);
+		});
+		for (const [time, words] of [[1.5e6, "Woken"], [2.5e6, "Woken"], [4.5e6, "Last woken"]]) {
+			await open(trace, (idOf) => `at=${idOf({ tid: 20 })}:${time}`, async (viewer) => {
+				assert.match(await viewer.text(".details"), new RegExp(`\\n${words} by\\nwaker \\(10\\)`));
+			});
+		}
+	});
+
 	it("has no thread to explain on an idle CPU", async () => {
 		await open(recorded("perf/preempt-full.data"), (idOf) => `at=${idOf({ cpu: 2 })}:230000000`, async (viewer, page) => {
 			assert.match(await viewer.text(".details"), /^CPU 2\s+idle for/);

@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { it } from "node:test";
 import { CHAIN } from "./chain.js";
-import { assertNear, rowsOf, scratch, seconds, serve, visit } from "./harness.js";
+import { assertNear, recorded, rowsOf, scratch, seconds, serve, visit } from "./harness.js";
 
 /** On each CPU, which has a frequency, a thread of its own runs twice. */
 function manyCpus(count) {
@@ -51,5 +51,19 @@ export function overview() {
 				assert.ok((await page.locator(".line.thread").nth(4).boundingBox()).y < y + height - 20);
 			});
 		}
+	});
+
+	it("opens with threads and the first finding in sight in a low window, though queues come above them", async () => {
+		await visit(await serve(recorded("requests/chain-back.data")), async (viewer, page) => {
+			await page.setViewportSize({ width: 1280, height: 600 });
+			await page.goto(page.url().split("#")[0]);
+			await viewer.settle();
+			const bottom = (selector, place = 0) => page.locator(selector).nth(place).evaluate((node) => node.getBoundingClientRect().bottom);
+			assert.equal(await page.locator(".queue").count(), 2);
+			assert.ok((await bottom(".queue")) <= (await bottom(".queues")));
+			assert.ok((await bottom(".line.thread", 1)) <= (await bottom(".rows")));
+			assert.ok((await bottom(".finding h2")) < (await bottom(".panel")));
+			assertNear(await bottom(".panel"), 600, 1);
+		});
 	});
 }

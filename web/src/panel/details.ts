@@ -69,6 +69,8 @@ export function details(app: App): Part {
 		const { thread, start, end, state, waker, holder, cpu, cause, priority } = interval;
 		const parent = starter(app, interval);
 		const disabled = !app.hasServer;
+		// Any other interval has the waker of an earlier sleep, which may be long past.
+		const isWoken = [interval.beganWith, interval.endedWith].includes("wakeup");
 		return [
 			el("h2", {}, app.title(thread)),
 			el("p", { class: "state" }, swatch(state), `${state} for ${duration(end - start)}`),
@@ -82,7 +84,7 @@ export function details(app: App): Part {
 			causes.node,
 			facts([
 				["Cause", cause && printable(cause)],
-				["Woken by", waker && wakerNode(waker)],
+				[isWoken ? "Woken by" : "Last woken by", waker && wakerNode(waker)],
 				["Started by", parent && wakerNode(parent)],
 				["CPU", cpu !== null && app.title(cpu)],
 				["Held by", holder && el("span", {}, link(holder.thread, holder.time, printable(holder.title)), ` for ${duration(holder.held)}`)],

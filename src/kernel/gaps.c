@@ -156,6 +156,11 @@ void wkl_gaps_check_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu
 		check_wait(machine, cpu, index);
 }
 
+bool wkl_gaps_may_have_left_idle(const struct wkl_cpu *cpu)
+{
+	return cpu->hides_idle_exits || (!cpu->tid && !cpu->shows_idle_exits);
+}
+
 /* The thread has been on CPU @p number since its open interval began, and no switch shows it. */
 static void ran_unseen(struct wkl_machine *machine, uint32_t index, int number)
 {
@@ -163,8 +168,7 @@ static void ran_unseen(struct wkl_machine *machine, uint32_t index, int number)
 	const struct wkl_cpu *cpu = &machine->cpus.items[number + 1];
 	const struct wkl_cpu_extent *extent = wkl_extent_of(machine, number);
 	bool may_be_there = cpu->started ? cpu->tid < 0 : extent && extent->tid == thread->tid;
-	bool may_have_left_idle = cpu->hides_idle_exits || (!cpu->tid && !cpu->shows_idle_exits);
-	bool watched = extent && !may_be_there && !may_have_left_idle;
+	bool watched = extent && !may_be_there && !wkl_gaps_may_have_left_idle(cpu);
 
 	thread->ran_unseen |= watched;
 	machine->unseen_runs += watched;

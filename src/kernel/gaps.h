@@ -10,6 +10,9 @@
 /** Looks at the source's losses and CPUs, as the model starts. */
 void wkl_gaps_start(struct wkl_machine *machine);
 
+/** Whether the CPU may be running a thread that no switch has shown. */
+bool wkl_gaps_may_have_left_idle(const struct wkl_cpu *cpu);
+
 /** The CPU's thread has left it unseen. A gap begins at the CPU's last switch. */
 void wkl_gaps_open(struct wkl_machine *machine, struct wkl_cpu *cpu);
 /** A gap that began at @p start is known to be open, for another reason. */

@@ -353,6 +353,8 @@ struct wkl_model_options {
 	bool unbatched;
 	/** Only who each event belongs to matters: no durations, and no note of missing runs. */
 	bool names_only;
+	/** Until a CPU shows a switch out of idle, it may hide them: for a short stretch. */
+	bool doubts_idle;
 };
 
 #define WKL_ALL_STATES ((1U << WKL_STATE_COUNT) - 1)

@@ -41,6 +41,16 @@ static uint32_t wake_new(struct wkl_machine *machine, uint32_t index,
 	return index;
 }
 
+static bool may_have_entered_unseen(const struct wkl_machine *machine,
+				    const struct wkl_thread *thread, int number)
+{
+	const struct wkl_cpu *cpu = &machine->cpus.items[number + 1];
+
+	return wkl_starts_after(machine, number, thread->since) ||
+	       (machine->options.doubts_idle ? wkl_gaps_may_have_left_idle(cpu)
+					     : cpu->hides_idle_exits);
+}
+
 /* Marks the open interval unknown if the waking suggests that the thread ran unseen. */
 static void check_history(struct wkl_machine *machine, uint32_t index, int target, bool is_waking)
 {
@@ -60,7 +70,7 @@ static void check_history(struct wkl_machine *machine, uint32_t index, int targe
 	// Where switches in are missing, the waking before this one may have ended a sleep.
 	if ((rewoken && (lacks_entries || wkl_is_silent(machine, thread->cpu))) ||
 	    (thread->woken_early && wkl_is_asleep(thread) &&
-	     (lacks_entries || machine->cpus.items[target + 1].hides_idle_exits)))
+	     (lacks_entries || may_have_entered_unseen(machine, thread, target))))
 		wkl_thread_mark_unknown(machine, index);
 	wkl_gaps_check_waking(machine, index, target, is_waking);
 }

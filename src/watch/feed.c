@@ -10,6 +10,8 @@
 #define MAGIC_SIZE 8
 /* perf stops recording one CPU after another, within about this time. */
 #define STOPPING_TIME (250 * WKL_MILLISECOND)
+/* It starts them likewise. A CPU whose first event comes later than this has been quiet. */
+#define STARTING_TIME (2 * WKL_SECOND)
 #define HOW_TO_FEED "pipe 'perf record -o -' into it"
 
 struct wkl_error *wkl_memory_file_open(struct wkl_file *file)
@@ -305,6 +307,15 @@ int64_t wkl_feed_delivered(const struct wkl_feed *feed)
 int64_t wkl_feed_polled(const struct wkl_feed *feed)
 {
 	return feed->rounds[1];
+}
+
+int64_t wkl_feed_all_started(const struct wkl_feed *feed)
+{
+	int64_t time = feed->start;
+
+	WKL_FOR_EACH (lane, &feed->ring.lanes)
+		time = MAX(time, lane->earliest);
+	return feed->start + MIN(time - feed->start, STARTING_TIME);
 }
 
 int64_t wkl_feed_before_stopping(const struct wkl_feed *feed)

@@ -59,6 +59,8 @@ void wkl_feed_clear(struct wkl_feed *feed);
 int64_t wkl_feed_delivered(const struct wkl_feed *feed);
 /** perf has looked into each CPU's buffer since this time, if its marks can be believed. */
 int64_t wkl_feed_polled(const struct wkl_feed *feed);
+/** Before this time, some CPU may not have been recorded yet. */
+int64_t wkl_feed_all_started(const struct wkl_feed *feed);
 /** If the stream were to end now, every CPU would have been recorded up to this time. */
 int64_t wkl_feed_before_stopping(const struct wkl_feed *feed);
 /** The memory that the records take. */

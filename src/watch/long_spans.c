@@ -240,6 +240,9 @@ static struct wkl_error *sift(struct search *search, bool are_open)
 		if (!span->condition || is_stale(search, span->start))
 			continue;
 		search->spans->has_seen_any = true;
+		// It may have ended on a CPU that was not being recorded yet.
+		if (are_open && span->start < wkl_feed_all_started(search->stretch->feed))
+			continue;
 		if (are_open && match->rule == rule_count(search) + WKL_BUILT_IN_REQUESTS &&
 		    wkl_stall_length(span) <= span->condition->threshold + ACKNOWLEDGEMENT_TIME)
 			span->end = span->start;

@@ -1,9 +1,10 @@
 #include "watch/long_waits.h"
 
 #include "base/number.h"
-#include "kernel/heuristics.h"
 
 #define WAIT_KINDS 2
+/* A quota can keep a runnable thread off an idle CPU for its period, which is this at most. */
+#define LONGEST_THROTTLING WKL_SECOND
 
 /* Of a thread in this stretch. A wait with no end is none. */
 struct history {
@@ -43,17 +44,16 @@ struct search {
 	/** From the tid of a thread with no other event to 1 + the CPU that it was last moved to.
 	 */
 	struct wkl_map moves;
-	/** By CPU: when it was last idle, or 0. */
-	WKL_ARRAY(int64_t) idle_until;
-	/** When the last loss ended, or 0. */
-	int64_t lost_until;
+	/** When the last loss ended, or 0; and when the last CPU's recording began. */
+	int64_t lost_until, all_started;
+	/** Migrations are recorded. Some CPU is known to hide its switches out of idle. */
+	bool shows_moves, hides_idle_exits;
 };
 
 static void search_clear(struct search *search)
 {
 	g_clear_pointer(&search->model, wkl_model_free);
 	wkl_array_clear(&search->histories);
-	wkl_array_clear(&search->idle_until);
 	wkl_array_clear(&search->own_runs);
 	wkl_map_clear(&search->threads);
 	wkl_map_clear(&search->moves);
@@ -141,6 +141,19 @@ static void take_wait(struct search *search, struct history *history,
 	}
 }
 
+static void follow_cpu(struct wkl_watched_cpu *cpu, const struct wkl_interval *run)
+{
+	cpu->holder = run->finish == WKL_TRANSITION_TRACE ? run->tid : 0;
+	if (run->thread == WKL_IDLE) {
+		bool has_seen_exit = run->finish == WKL_TRANSITION_PREEMPTION;
+
+		cpu->idle_at = has_seen_exit ? run->end : run->start;
+		cpu->shows_idle_exits |= has_seen_exit;
+	} else if (run->begin == WKL_TRANSITION_LOSS) {
+		cpu->entered_unseen = run->start;
+	}
+}
+
 static struct wkl_error *take_intervals(void *context, const struct wkl_model *model,
 					const struct wkl_batch *batch)
 {
@@ -155,12 +168,8 @@ static struct wkl_error *take_intervals(void *context, const struct wkl_model *m
 	WKL_FOR_EACH (interval, &batch->intervals) {
 		struct history *history = &search->histories.items[interval->thread];
 
-		if (interval->state == WKL_STATE_RUNNING && interval->cpu >= 0) {
-			search->waits->holders.items[interval->cpu] =
-				interval->finish == WKL_TRANSITION_TRACE ? interval->tid : 0;
-			if (interval->thread == WKL_IDLE)
-				search->idle_until.items[interval->cpu] = interval->end;
-		}
+		if (interval->state == WKL_STATE_RUNNING && interval->cpu >= 0)
+			follow_cpu(&search->waits->cpus.items[interval->cpu], interval);
 		if (interval->thread == WKL_IDLE)
 			continue;
 		if (G_UNLIKELY(!history->is_seen))
@@ -185,6 +194,12 @@ static struct wkl_error *take_intervals(void *context, const struct wkl_model *m
 	return NULL;
 }
 
+static struct wkl_watched_cpu cpu_of(const struct search *search, const struct wkl_stall *wait)
+{
+	return (size_t)wait->cpu < search->waits->cpus.count ? search->waits->cpus.items[wait->cpu]
+							     : (struct wkl_watched_cpu){ 0 };
+}
+
 /* Up to when no event that would end the wait can be missing. */
 static int64_t certain_until(const struct search *search, const struct wkl_stall *wait)
 {
@@ -197,12 +212,11 @@ static int64_t certain_until(const struct search *search, const struct wkl_stall
 	if (wait->kind == WKL_STALL_BLOCKED)
 		return end;
 
-	int32_t holder = (size_t)wait->cpu < search->waits->holders.count
-				 ? search->waits->holders.items[wait->cpu]
-				 : 0;
+	struct wkl_watched_cpu cpu = cpu_of(search, wait);
 
 	// Some kernels hide the switches out of idle. And a thread can be woken while it runs.
-	if (!holder || holder == wait->tid)
+	if (!cpu.holder || cpu.holder == wait->tid || cpu.entered_unseen >= wait->start ||
+	    (search->hides_idle_exits && !search->shows_moves))
 		return wait->end;
 	return search->is_last ? end
 			       : MIN(end, stretch->feed->ring.lanes.items[wait->cpu + 1].latest);
@@ -223,11 +237,24 @@ static bool report(struct search *search, struct wkl_stall wait)
 	       wkl_array_append(&search->found->list, wait);
 }
 
+/* Any CPU may have lacked the events that ended it. What /proc showed needs none at the start. */
+static bool may_have_ended_unseen(const struct search *search, const struct wkl_stall *wait)
+{
+	return wait->start <= search->lost_until ||
+	       (wait->start < search->all_started && !wait->began_earlier);
+}
+
 /* With @p is_confirmed, a stretch has gone by in which the thread did nothing. */
 static bool keep_open(struct search *search, struct wkl_stall wait, bool is_confirmed)
 {
-	// Any CPU may have lost the events that ended it.
-	if (search->lost_until >= wait.start || wkl_map_get(&search->open_tids, wait.tid))
+	if (wkl_map_get(&search->open_tids, wait.tid))
+		return true;
+
+	bool is_dropped = may_have_ended_unseen(search, &wait);
+
+	search->waits->doubts_blocked |= wait.kind == WKL_STALL_BLOCKED &&
+					 (is_dropped || (wait.is_ambiguous && is_confirmed));
+	if (is_dropped)
 		return true;
 	wait.is_open = true;
 	add_own_time(search, &wait, search->stretch->window.to);
@@ -244,7 +271,18 @@ static bool is_listed(const struct wkl_snapshot *snapshot, size_t count, int32_t
 	return place < count && snapshot->stuck.items[place].tid == tid;
 }
 
-/* Of one that has had no event: its CPU would have run it, or else /proc tells. */
+/* Each CPU that the thread may be queued on was idle at this time, or later. */
+static int64_t passed_over_at(const struct search *search, const struct wkl_stall *wait)
+{
+	int64_t time = cpu_of(search, wait).idle_at;
+
+	if (!search->shows_moves)
+		WKL_FOR_EACH (cpu, &search->waits->cpus)
+			time = MIN(time, cpu->idle_at);
+	return time;
+}
+
+/* Of one that has had no event: /proc tells, or a CPU would have run it by now. */
 static bool is_surely_blocked(const struct search *search, const struct wkl_stall *wait)
 {
 	const struct wkl_trace *trace = search->stretch->trace;
@@ -255,8 +293,7 @@ static bool is_surely_blocked(const struct search *search, const struct wkl_stal
 	const struct wkl_snapshot *snapshot = trace->source->snapshot;
 
 	return (snapshot && is_listed(snapshot, snapshot->stuck.count, wait->tid)) ||
-	       (search->idle_until.items && (size_t)wait->cpu < search->idle_until.count &&
-		search->idle_until.items[wait->cpu] > wait->start + WKL_LONGEST_IDLE_EXIT);
+	       passed_over_at(search, wait) - wait->start > LONGEST_THROTTLING;
 }
 
 static void make_delay(const struct search *search, struct wkl_stall *wait)
@@ -288,7 +325,7 @@ static bool carry_over(struct search *search, struct wkl_stall wait)
 	if (!thread)
 		return prolong(search, wait);
 
-	const struct history *history = &search->histories.items[thread];
+	struct history *history = &search->histories.items[thread];
 	struct wait rest = { .end = history->first_time,
 			     .cpu = history->first_cpu,
 			     .finish = history->first };
@@ -300,6 +337,12 @@ static bool carry_over(struct search *search, struct wkl_stall wait)
 	}
 	if (wait.is_ambiguous && history->first == WKL_TRANSITION_SWITCH_IN)
 		make_delay(search, &wait);
+	// The early waking may have ended it, and a later one have found the thread on a CPU.
+	if (wait.is_ambiguous && search->hides_idle_exits) {
+		if (history->longest[wait.kind].start == wait.start)
+			history->longest[wait.kind].end = 0;
+		return true;
+	}
 	// A thread that is preempted as it goes to sleep can still be woken, and goes on waiting.
 	if (wait.after_preemption && history->after_first.end) {
 		rest = history->after_first;
@@ -311,7 +354,7 @@ static bool carry_over(struct search *search, struct wkl_stall wait)
 	wait.cpu = wait.kind == WKL_STALL_DELAY ? rest.cpu : wait.cpu;
 	wait.end = has_seen_end(search, wait.kind, rest.finish) ? rest.end : 0;
 	add_own_time(search, &wait, wait.end);
-	return search->lost_until >= wait.start || report(search, wait);
+	return may_have_ended_unseen(search, &wait) || report(search, wait);
 }
 
 static struct wkl_stall stall_of(const struct search *search, uint32_t thread,
@@ -356,15 +399,16 @@ static bool conclude(struct search *search, uint32_t thread)
 static struct wkl_error *run_model(struct search *search)
 {
 	struct wkl_feed_stretch *stretch = search->stretch;
-	const struct wkl_model_options options = { .states = WKL_ALL_STATES,
-						   .layers = 1U << WKL_LAYER_MIGRATION,
-						   .idle_runs = true,
-						   .cgroups = stretch->selection_options->cgroup };
+	struct wkl_model_options options = { .states = WKL_ALL_STATES,
+					     .layers = 1U << WKL_LAYER_MIGRATION,
+					     .idle_runs = true,
+					     .cgroups = stretch->selection_options->cgroup };
 	const struct wkl_observer observer = { .context = search, .take = take_intervals };
 	size_t cpus = stretch->trace->source->facts.cpu_count;
 
-	WKL_TRY_ALLOC(wkl_array_extend(&search->idle_until, cpus) &&
-		      wkl_array_extend(&search->waits->holders, cpus));
+	WKL_TRY_ALLOC(wkl_array_extend(&search->waits->cpus, cpus));
+	WKL_FOR_EACH (cpu, &search->waits->cpus)
+		options.doubts_idle |= !cpu->shows_idle_exits;
 	WKL_TRY(wkl_trace_new_model(stretch->trace, &options, &search->model));
 	WKL_TRY(wkl_trace_run(stretch->trace, search->model, &observer, 1));
 	WKL_TRY(wkl_feed_stretch_note_selection(stretch, search->model));
@@ -394,12 +438,17 @@ struct wkl_error *wkl_long_waits_find(struct wkl_long_waits *waits,
 				 .stretch = stretch,
 				 .since = since,
 				 .is_last = is_last,
-				 .found = found };
+				 .found = found,
+				 .all_started = wkl_feed_all_started(stretch->feed) };
 
+	waits->doubts_blocked = false;
 	WKL_FOR_EACH (loss, &stretch->feed->losses)
 		if (loss->start < stretch->window.to)
 			search.lost_until = MAX(search.lost_until, loss->end);
 	WKL_TRY(stretch->trace ? run_model(&search) : NULL);
+	search.shows_moves = wkl_recorded_kinds(stretch->feed->description) & WKL_KIND(MIGRATION);
+	WKL_FOR_EACH (cpu, &waits->cpus)
+		search.hides_idle_exits |= cpu->entered_unseen && !cpu->shows_idle_exits;
 	WKL_FOR_EACH (wait, &waits->open.list)
 		WKL_TRY_ALLOC(carry_over(&search, *wait));
 	for (uint32_t thread = WKL_IDLE + 1; thread < search.histories.count; thread++)
@@ -436,5 +485,5 @@ struct wkl_error *wkl_long_waits_list_stuck(const struct wkl_long_waits *waits, 
 void wkl_long_waits_clear(struct wkl_long_waits *waits)
 {
 	wkl_stalls_clear(&waits->open);
-	wkl_array_clear(&waits->holders);
+	wkl_array_clear(&waits->cpus);
 }

@@ -9,13 +9,22 @@
 
 #include "watch/stretch.h"
 
+struct wkl_watched_cpu {
+	/** The tid that was last seen to stay on it, or 0. */
+	int32_t holder;
+	/** When it was last seen idle, and last had a thread that no switch brought; or 0. */
+	int64_t idle_at, entered_unseen;
+	bool shows_idle_exits;
+};
+
 /** Set `conditions`, and zero the rest. */
 struct wkl_long_waits {
 	const struct wkl_watch_conditions *conditions;
 	/** Those under way at the end of the last stretch, of all threads. */
 	struct wkl_stalls open;
-	/** By CPU: the tid that was last seen to stay on it, or 0. */
-	WKL_ARRAY(int32_t) holders;
+	WKL_ARRAY(struct wkl_watched_cpu) cpus;
+	/** The last stretch left in doubt whether some thread is still blocked. */
+	bool doubts_blocked;
 };
 
 void wkl_long_waits_clear(struct wkl_long_waits *waits);

@@ -131,13 +131,26 @@ static bool has_tracers_name(const struct wkl_thread *thread)
 	return thread->name && wkl_is_recorder_name(thread->name->bytes);
 }
 
+static bool belongs_to(const struct wkl_thread *thread, int32_t pid)
+{
+	if (thread->pid == pid || thread->tid == pid)
+		return true;
+	if (thread->pid != WKL_NO_ID || !has_tracers_name(thread))
+		return false;
+
+	// The events show a thread's process only once it has a CPU.
+	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d", pid, thread->tid);
+
+	return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 bool wkl_feed_stretch_is_own(const struct wkl_feed_stretch *stretch,
 			     const struct wkl_thread *thread)
 {
 	if (!*stretch->own_pids)
 		return has_tracers_name(thread);
 	for (size_t i = 0; i < G_N_ELEMENTS(stretch->own_pids); i++)
-		if (thread->pid == stretch->own_pids[i] || thread->tid == stretch->own_pids[i])
+		if (belongs_to(thread, stretch->own_pids[i]))
 			return true;
 	return false;
 }
@@ -147,7 +160,7 @@ static bool is_selected(const struct wkl_feed_stretch *stretch, const struct wkl
 {
 	const struct wkl_thread *thread = &model->threads.items[index];
 
-	if (has_tracers_name(thread) || wkl_feed_stretch_is_own(stretch, thread))
+	if (wkl_feed_stretch_is_own(stretch, thread))
 		return false;
 	if (!is_undecided(stretch, thread))
 		return is_accepted(stretch, model, index);

@@ -34,10 +34,10 @@ enum wkl_ledger_detail wkl_feed_stretch_detail(const struct wkl_feed_stretch *st
 /** Notes which threads a finished model shows to be selected, for stretches that will not. */
 struct wkl_error *wkl_feed_stretch_note_selection(struct wkl_feed_stretch *stretch,
 						  const struct wkl_model *model);
-/** Whether it is a thread of the perf that makes the stream, or of a watch. */
+/** Whether it is a thread of this watch or of its perf: by PID if known, else by name. */
 bool wkl_feed_stretch_is_own(const struct wkl_feed_stretch *stretch,
 			     const struct wkl_thread *thread);
-/** Sets the stall's ids, name and `is_selected`. No recorder's thread is ever selected. */
+/** Sets the stall's ids, name and `is_selected`. None of the watch's own is selected. */
 void wkl_feed_stretch_identify(const struct wkl_feed_stretch *stretch,
 			       const struct wkl_model *model, uint32_t thread,
 			       struct wkl_stall *stall);

@@ -117,9 +117,8 @@ static void hold_against_condition(struct wkl_watch *watch, const struct wkl_sta
 static struct wkl_error *look_for_blocked(struct wkl_watch *watch, int64_t to,
 					  struct wkl_snapshot **snapshot)
 {
-	WKL_FOR_EACH (wait, &watch->waits.open.list)
-		if (wait->is_ambiguous && wait->kind == WKL_STALL_BLOCKED && wkl_stall_length(wait))
-			watch->look_at = watch->look_at ?: to + LOOK_PAUSE;
+	if (watch->waits.doubts_blocked)
+		watch->look_at = watch->look_at ?: to + LOOK_PAUSE;
 	if (!watch->blocked && watch->look_at && to >= watch->look_at) {
 		watch->look_at = 0;
 		WKL_TRY(wkl_lookout_list_blocked(watch->saver.lookout, &watch->blocked));

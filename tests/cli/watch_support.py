@@ -8,6 +8,7 @@ from tcp_scene import TcpScene
 M, S = 10**3, 10**6
 NAMES = {A: "victim", B: "hog", C: "other", D: "fourth"}
 ALWAYS = ("sched:sched_waking", "sched:sched_process_fork")
+SPAN_RULE = "span job: post(id=(.*)).match(fetch(id=\\1))"
 
 
 class Stream(TcpScene):

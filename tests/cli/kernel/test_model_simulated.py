@@ -276,6 +276,18 @@ def test_missing_switches_out_of_idle_make_nothing_false(wakeline, tmp_path, see
     check_nothing_false(wakeline, world, world.write(tmp_path / "t", wakeups), wakeups, excused)
 
 
+def test_an_early_waking_may_have_put_a_thread_on_a_cpu_that_starts_late(wakeline, tmp_path):
+    script = Script({1: "waker", 2: "woken"}, running={0: 1, 1: 2, 2: 2})
+    script.waking(1000, 1, 1, target=0)
+    script.waking(2000, 0, 2, target=1)
+    script.switch(3000, 1, 0, "D")
+    script.migrate(3100, 0, 2, 1, 2)
+    script.waking(9000, 0, 2, target=2)
+    script.switch(9100, 2, 0, "S")
+    states = reported_states(wakeline, script.write(tmp_path / "t"))
+    assert [state for start, _, state, tid in states if (start, tid) == (3000, 2)] == ["unknown"]
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_loss_leaves_other_cpus_exact(wakeline, tmp_path, seed):
     world = simulate(seed, pinned=True, losses=5, lossy_cpus=(2,), never=("fork",))

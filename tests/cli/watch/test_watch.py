@@ -16,9 +16,7 @@ from recording import INODE, PROGRAM_TEXT, RecordingWriter
 from samples_support import mapped
 from scene import US, ZERO, A, B, C, D, table
 from tcp_scene import Connection
-from watch_support import M, S, Stream, brief, catches, extent, watch
-
-SPAN_RULE = "span job: post(id=(.*)).match(fetch(id=\\1))"
+from watch_support import SPAN_RULE, M, S, Stream, brief, catches, extent, watch
 
 
 def stalled(at=30 * S, length=50 * M, end=40 * S):

@@ -12,7 +12,7 @@ from recording import Recording, RecordingWriter
 from scene import US, ZERO, A, B, C
 from simulator import START, simulate
 from support import parse_json
-from watch_support import M, S, Stream, brief, catches, watch
+from watch_support import SPAN_RULE, M, S, Stream, brief, catches, watch
 
 ANY_STALL = "--until", "delay>10ms", "--until", "blocked>1s"
 
@@ -58,6 +58,45 @@ def test_lost_events_make_up_no_stall(wakeline, scene, start):
     lines, messages = watch(wakeline, stream, *ANY_STALL, status=0)
     assert sum(line["lost"] for line in lines) == count
     assert f"falling behind: perf lost {count} events" in messages
+
+
+def started_late(stream, cpu, time):
+    stream.events = [e for e in stream.events if e.cpu != cpu or e.time >= ZERO + time * US]
+    return stream
+
+
+def test_a_cpu_that_starts_late_makes_up_no_hang(wakeline):
+    stream = started_late(is_woken_elsewhere(300 * M), 1, 400 * M)
+    assert not catches(wakeline, stream, *ANY_STALL, status=0)
+
+
+def test_a_cpu_that_starts_late_makes_up_no_span(wakeline):
+    stream = Stream()
+    stream.run(M, A)
+    stream.run(M, B)
+    stream.tracepoint(100 * M, 0, "post", id=1)
+    stream.tracepoint(200 * M, 1, "fetch", id=1)
+    stream.tracepoint(3 * S, 1, "fetch", id=2)
+    options = "--rule", SPAN_RULE, "--until", "span:job>1s"
+    assert not catches(wakeline, started_late(stream.until(9 * S), 1, 400 * M), *options, status=0)
+
+
+def test_a_cpu_that_is_long_quiet_at_first_hides_no_hang(wakeline):
+    stream = Stream()
+    stream.hang(3 * S)
+    (caught,) = catches(wakeline, started_late(stream.until(9 * S), 1, 6 * S), *ANY_STALL)
+    assert brief(caught["stall"])[:2] == (A, 3 * S)
+
+
+def test_a_thread_that_may_have_been_woken_onto_a_busy_cpu_is_not_blocked(wakeline):
+    """The stream has no migrations, so that its old CPU idles proves nothing."""
+    stream = Stream()
+    stream.run(S, A)
+    stream.run(S, B)
+    stream.waking(2 * S - 5, 1, A, target=0)
+    stream.sleep(2 * S, A, "D")
+    stream.run(7 * S, A, cpu=1)
+    assert not catches(wakeline, stream.until(9 * S), "--until", "blocked>1s", status=0)
 
 
 def test_a_loss_on_another_cpu_hides_no_delay(wakeline):
@@ -154,6 +193,19 @@ def test_a_switch_out_of_idle_that_the_kernel_hides_makes_up_no_delay(wakeline):
     assert not catches(wakeline, stream.until(8 * S), *ANY_STALL, status=0)
 
 
+def test_a_switch_out_of_idle_that_the_kernel_hides_makes_up_no_sleep(wakeline):
+    """The early waking ends it, and the next comes as the thread is about to sleep again."""
+    stream = Stream()
+    stream.ticking = {1, 2}
+    stream.running |= {0: A, 1: B}
+    stream.waking(2200 * M - 5, 1, A, target=0)
+    stream.sleep(2200 * M, A, "D")
+    stream.running[0] = A
+    stream.waking(2800 * M - 5, 1, A, target=0)
+    stream.sleep(2800 * M, A)
+    assert not catches(wakeline, stream.until(5 * S), "--until", "blocked>100ms", status=0)
+
+
 def test_a_thread_that_starves_until_the_stream_ends(wakeline):
     stream = Stream()
     stream.ticking = {1, 2}
@@ -184,18 +236,28 @@ def test_a_cgroup_is_remembered_from_an_earlier_step(wakeline, tmp_path):
     assert [caught["stall"]["tid"] for caught in found] == [A]
 
 
-@pytest.mark.parametrize("losses", [0, 6])
+FLAWS = {
+    "none": {},
+    "losses": dict(losses=6),
+    "late": dict(late_cpus=(1, 3)),
+    "hidden": dict(silent_idle_cpus=(1, 2)),
+    "all": dict(losses=3, late_cpus=(2,), silent_idle_cpus=(1,)),
+}
+
+
+@pytest.mark.parametrize("flaws", FLAWS)
 @pytest.mark.parametrize("seed", range(6))
-def test_every_wait_shown_is_true_and_the_longest_is_shown(wakeline, tmp_path, seed, losses):
+def test_every_wait_shown_is_true_and_the_longest_is_shown(wakeline, tmp_path, seed, flaws):
     """The simulator's time is stretched, so that most long waits cross several steps."""
-    world, scale = simulate(seed, losses=losses), 50
+    world, scale = simulate(seed, **FLAWS[flaws]), 50
 
     def stretched(time):
         return START + (time - START) * scale
 
     world.events = [replace(event, time=stretched(event.time)) for event in world.events]
-    data = world.write(tmp_path / "stream", "waking", form="pipe", rounds="lying").read_bytes()
-    lines, _ = watch(wakeline, data, "--interval", "20ms", status=0)
+    without = ["sched_migrate_task"] * (seed % 2)
+    path = world.write(tmp_path / "stream", "waking", without, form="pipe", rounds="lying")
+    lines, _ = watch(wakeline, path.read_bytes(), "--interval", "20ms", status=0)
     for key, state in ("delays", "runnable"), ("blocked", "uninterruptible"):
         truths = [
             (stretched(wait.start), stretched(wait.end))
@@ -214,7 +276,7 @@ def test_every_wait_shown_is_true_and_the_longest_is_shown(wakeline, tmp_path, s
         whole = [(a, b) for a, b in truths if START < a and b < stretched(world.now)]
         _, last_end = max(whole, key=lambda wait: wait[1] - wait[0])
         # By its end, since a new thread's delay begins only with its waking.
-        assert losses or last_end in {end for _, end in shown}
+        assert FLAWS[flaws] or last_end in {end for _, end in shown}
 
 
 @pytest.mark.skipif(is_sanitized(), reason="sanitizers hold freed memory back")

@@ -1,6 +1,7 @@
 """wakeline watch with a mock perf. tools/lab/recipes/watch.sh runs it with the real one."""
 
 import json
+import os
 import shlex
 import signal
 import subprocess
@@ -11,9 +12,10 @@ from pathlib import Path
 import pytest
 from scene import A
 from support import ROOT, parse_json
-from watch_support import M, S, Stream, extent
+from watch_support import NAMES, M, S, Stream, extent
 
 TRACEPOINTS = ["sched:sched_switch", "sched:sched_waking"]
+PIDS_ARE_GLOBAL = os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
 
 
 @pytest.fixture(autouse=True)
@@ -24,11 +26,11 @@ def perf(wakeline, tmp_path_factory):
     (folder / "perf").write_text(f'#!/bin/sh\nexec {mock} "$@"\n')
     (folder / "perf").chmod(0o755)
     wakeline.env["PATH"] = f"{folder}:{wakeline.env['PATH']}"
-    stream = Stream()
-    stream.stall(5 * S, 50 * M)
-    size = len(stream.until(8 * S).bytes(folder))
 
-    def describe(tracepoints=TRACEPOINTS, status=0):
+    def describe(tracepoints=TRACEPOINTS, status=0, names=NAMES):
+        stream = Stream(names)
+        stream.stall(5 * S, 50 * M)
+        size = len(stream.until(8 * S).bytes(folder))
         machine = dict(tracepoints=tracepoints, refuses=[], opens_as={}, status=status)
         machine |= dict(writes=str(folder / "stream"), pause=size // 2)
         (wakeline.folder / "perf.json").write_text(json.dumps(machine))
@@ -72,6 +74,14 @@ def test_it_records_as_record_does_and_ends_perf_after_a_catch(wakeline):
     assert is_gone(pid)
     assert {"-a", "sched:sched_switch/call-graph=fp/", "--event=probe:a"} <= set(args)
     assert "-z" not in args and args[-2:] == ["-o", "-"]
+
+
+@pytest.mark.skipif(not PIDS_ARE_GLOBAL, reason="in a PID namespace, watch goes by names")
+@pytest.mark.parametrize("name", ["perf", "wakeline"])
+def test_a_namesake_of_the_watchers_is_watched_like_any_thread(wakeline, perf, name):
+    perf(names=NAMES | {A: name})
+    options = "--until", "delay>10ms", "--", "sleep", "30"
+    assert wakeline.json("watch", *options, status=3)[-1]["stall"]["tid"] == A
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

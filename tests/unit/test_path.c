@@ -138,7 +138,8 @@ static void analyse(struct result *result, const struct scene *scene, enum wkl_w
 	wkl_path_sum_waits(&result->path);
 	assert_null(wkl_path_holders_find(&result->holders, &result->causes, &result->path));
 	assert_null(wkl_path_summary_make(&result->summary, &result->causes, by, MAIN));
-	wkl_path_summary_name_holders(&result->summary);
+	WKL_FOR_EACH (row, &result->summary.rows)
+		assert_null(wkl_path_row_complete_holds(&result->summary, row, &row->holds));
 	assert_null(wkl_serial_find(&result->serial, graph, &result->path));
 }
 

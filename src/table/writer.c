@@ -160,6 +160,12 @@ static struct wkl_error *end(struct wkl_sink *sink)
 {
 	struct writer *writer = (struct writer *)sink;
 
+	// Fitting leaves out empty columns, so with no rows hardly a title would remain.
+	if (must_narrow(writer) && !writer->wrote_titles && !writer->held.length &&
+	    !writer->filling->rows.count) {
+		wkl_sink_say(sink, "There is nothing to list.");
+		return NULL;
+	}
 	WKL_TRY(hold_rows(writer));
 	WKL_TRY(advance(writer, 0));
 	if (writer->columns_left_out)

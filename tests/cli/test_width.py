@@ -122,6 +122,13 @@ def test_what_orders_or_names_the_rows_stays(wakeline, recorded, options, title)
     assert title in text.split()
 
 
+@pytest.mark.parametrize("args", ["latency --over 100s", "info --losses"])
+def test_a_table_with_no_rows_is_a_sentence(wakeline, recorded, args):
+    args = [*args.split(), recorded / POSTGRES]
+    assert wakeline(*args, "--width", 80).stdout == "There is nothing to list.\n"
+    assert "CPU" in wakeline(*args).stdout
+
+
 def test_further_lines_start_under_the_text(wakeline, recorded):
     trace = recorded / "tutorials/pipeline-before.data"
     findings = wakeline("why", trace, "--width", 50).stdout.split("\n\n")[0]

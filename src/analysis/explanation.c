@@ -3,6 +3,7 @@
 #include "analysis/finding_holds.h"
 #include "analysis/heaviest.h"
 #include "analysis/wait_passes.h"
+#include "base/spares.h"
 
 enum question {
 	WAITERS,
@@ -302,7 +303,7 @@ struct explaining {
 	const struct wkl_finding_options *options;
 	struct wkl_explained_finding *rows;
 	/** Twins of the graph that no worker uses. A new one costs as much as there are threads. */
-	GAsyncQueue *twins;
+	struct wkl_spares *twins;
 	atomic_bool out_of_memory;
 };
 
@@ -316,8 +317,7 @@ static void explain_cpu_holders(void *context, size_t index)
 	    waits->targets.items[row->finding->target].kind != WKL_TARGET_POOL)
 		return;
 
-	struct wkl_graph *twin =
-		g_async_queue_try_pop(explaining->twins) ?: wkl_graph_twin(waits->graph);
+	struct wkl_graph *twin = wkl_spares_take(explaining->twins) ?: wkl_graph_twin(waits->graph);
 	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
 	uint32_t waiter = row->explanation.waiters.thread;
 
@@ -327,19 +327,19 @@ static void explain_cpu_holders(void *context, size_t index)
 				    shares_of(explaining->findings, row->finding), &holds) ||
 	    !explain_holds(waits, &holds, &row->explanation))
 		explaining->out_of_memory = true;
-	g_async_queue_push(explaining->twins, twin);
+	wkl_spares_give(explaining->twins, twin);
 }
 
 struct wkl_error *wkl_explain_each(const struct wkl_findings *findings, struct wkl_waits *waits,
 				   const struct wkl_finding_options *options,
 				   struct wkl_explained_finding *rows, size_t count)
 {
-	g_autoptr(GAsyncQueue) twins = g_async_queue_new();
+	WKL_AUTO_CLEAR(wkl_spares) struct wkl_spares twins = wkl_no_spares();
 	struct explaining explaining = { .findings = findings,
 					 .waits = waits,
 					 .options = options,
 					 .rows = rows,
-					 .twins = twins };
+					 .twins = &twins };
 	// By thread, its reader plus one: one thread may be the waiter of very many findings.
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map readers = { 0 };
 
@@ -356,7 +356,7 @@ struct wkl_error *wkl_explain_each(const struct wkl_findings *findings, struct w
 		row->explanation.pipe_reader = wkl_map_get(&readers, writer) - 1;
 	}
 	wkl_pool_for_each(options->pool, count, explain_cpu_holders, &explaining);
-	for (struct wkl_graph *twin; (twin = g_async_queue_try_pop(twins));)
+	for (struct wkl_graph *twin; (twin = wkl_spares_take(&twins));)
 		wkl_graph_free_twin(waits->graph, twin);
 	WKL_TRY_ALLOC(!explaining.out_of_memory);
 	return NULL;

@@ -1,6 +1,7 @@
 #include "server/summary.h"
 
 #include "base/map.h"
+#include "base/spares.h"
 #include "report/with_graph.h"
 #include "server/summary_rows.h"
 
@@ -36,7 +37,7 @@ struct builder {
 	struct wkl_summary *summary;
 	/** Layers come first, since one may take longer than any rows. */
 	struct task tasks[LAYER_TASKS + ROW_TASKS];
-	GAsyncQueue *idle_makers;
+	struct wkl_spares makers;
 	/** From an object to its place plus one. */
 	struct wkl_map others;
 };
@@ -48,7 +49,7 @@ static void builder_clear(struct builder *builder)
 			wkl_series_clear(&pair->arrows);
 		wkl_array_clear(&task->pairs);
 	}
-	g_async_queue_unref(builder->idle_makers);
+	wkl_spares_clear(&builder->makers);
 	wkl_map_clear(&builder->others);
 }
 
@@ -164,7 +165,7 @@ static void run_rows(struct wkl_job *job)
 	struct builder *builder = task->builder;
 	struct wkl_summary *summary = builder->summary;
 	struct wkl_row_maker *maker =
-		g_async_queue_try_pop(builder->idle_makers) ?: wkl_row_maker_new(builder->graph);
+		wkl_spares_take(&builder->makers) ?: wkl_row_maker_new(builder->graph);
 
 	if (!maker)
 		return;
@@ -172,12 +173,11 @@ static void run_rows(struct wkl_job *job)
 	for (size_t row = task->number - LAYER_TASKS;
 	     row < summary->series.count && task->succeeded; row += ROW_TASKS)
 		task->succeeded = wkl_row_maker_make(maker, row, &summary->series.items[row]);
-	g_async_queue_push(builder->idle_makers, maker);
+	wkl_spares_give(&builder->makers, maker);
 }
 
 static bool run_tasks(struct builder *builder, struct wkl_pool *pool, struct wkl_progress progress)
 {
-	g_autoptr(GPtrArray) makers = g_ptr_array_new();
 	bool succeeded = true;
 
 	for (uint32_t i = 0; i < G_N_ELEMENTS(builder->tasks); i++) {
@@ -200,9 +200,8 @@ static bool run_tasks(struct builder *builder, struct wkl_pool *pool, struct wkl
 	}
 	for (uint32_t i = 0; i < LAYER_TASKS; i++)
 		wkl_graph_free_twin(builder->graph, builder->tasks[i].graph);
-	for (void *maker; (maker = g_async_queue_try_pop(builder->idle_makers));)
-		g_ptr_array_add(makers, maker);
-	return wkl_row_makers_finish(makers, builder->graph, builder->summary) && succeeded;
+	return wkl_row_makers_finish(builder->makers.idle, builder->graph, builder->summary) &&
+	       succeeded;
 }
 
 static bool take_pairs(struct builder *builder, struct task *task)
@@ -234,9 +233,7 @@ struct wkl_error *wkl_summary_build(struct wkl_graph *graph, struct wkl_pool *po
 				    struct wkl_progress progress, struct wkl_summary *summary)
 {
 	WKL_AUTO_CLEAR(builder)
-	struct builder builder = { .graph = graph,
-				   .summary = summary,
-				   .idle_makers = g_async_queue_new() };
+	struct builder builder = { .graph = graph, .summary = summary, .makers = wkl_no_spares() };
 	bool built = wkl_array_extend(&summary->series,
 				      (size_t)graph->thread_count + graph->cpu_count) &&
 		     run_tasks(&builder, pool, progress);

@@ -63,7 +63,16 @@ static struct wkl_error *ask(const struct wkl_question *question, const char *to
 struct wkl_error *wkl_question_ask(const struct wkl_question *question, enum wkl_format format,
 				   char **answer)
 {
-	return ask(question, NULL, format, answer);
+	g_autofree char *whole = NULL;
+
+	WKL_TRY(ask(question, NULL, format, &whole));
+
+	GString *text = g_string_new(whole);
+
+	// Those options are not watch's.
+	g_string_replace(text, "\nMore: --", "\nMore, with 'wakeline why': --", 1);
+	*answer = g_string_free(text, false);
+	return NULL;
 }
 
 struct wkl_error *wkl_question_ask_briefly(const struct wkl_question *question,

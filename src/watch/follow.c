@@ -201,7 +201,8 @@ static void read_stream(struct follower *follower)
 	while (!follower->is_done &&
 	       (!follower->deadline || g_get_monotonic_time() < follower->deadline)) {
 		g_main_context_iteration(NULL, true);
-		if (command->pid && !command->waiter && !follower->deadline)
+		if (((command->pid && !command->waiter) || follower->watch->output_error) &&
+		    !follower->deadline)
 			wind_down(follower);
 	}
 	g_clear_handle_id(&follower->reader, g_source_remove);
@@ -232,7 +233,7 @@ static struct wkl_error *finish(struct follower *follower)
 
 		follower->fault = wkl_error_new("it ended %s (see its messages above)", how);
 	}
-	if (!follower->fault && !follower->is_stopped)
+	if (!follower->fault && !follower->is_stopped && !watch->output_error)
 		follower->fault = wkl_feed_end(&watch->feed);
 	if (watch->feed.newest) {
 		bool is_whole = follower->is_at_end && !follower->fault && !watch->feed.input.count;
@@ -260,7 +261,7 @@ struct wkl_error *wkl_follow_input(struct wkl_watch *watch)
 			"standard input is a terminal; pipe 'perf record -o -' into it");
 	catch_signals(&follower);
 	read_stream(&follower);
-	return finish(&follower);
+	return finish(&follower) ?: g_steal_pointer(&watch->output_error);
 }
 
 struct wkl_error *wkl_follow_system(struct wkl_watch *watch, struct wkl_record_plan *plan,
@@ -284,5 +285,5 @@ struct wkl_error *wkl_follow_system(struct wkl_watch *watch, struct wkl_record_p
 
 		wkl_watch_remark(watch->observer, WKL_REMARK_NOTE, "%s ended %s", *command, how);
 	}
-	return finish(&follower);
+	return finish(&follower) ?: g_steal_pointer(&watch->output_error);
 }

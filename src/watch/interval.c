@@ -93,7 +93,7 @@ static void earn_credit(struct wkl_watch *watch, int64_t worked)
 	watch->credit_work = worked;
 }
 
-struct wkl_error *wkl_watch_end_interval(struct wkl_watch *watch)
+void wkl_watch_end_interval(struct wkl_watch *watch)
 {
 	struct wkl_watch_interval *interval = &watch->interval;
 	int64_t started = cpu_time();
@@ -113,7 +113,9 @@ struct wkl_error *wkl_watch_end_interval(struct wkl_watch *watch)
 		watch->credit -= cpu_time() - started;
 	}
 	interval->findings = findings;
-	WKL_TRY(watch->observer->show_interval(watch->observer->context, interval));
+	if (!watch->output_error)
+		watch->output_error =
+			watch->observer->show_interval(watch->observer->context, interval);
 	if (interval->lost)
 		wkl_watch_remark(
 			watch->observer, WKL_REMARK_WARNING,
@@ -123,5 +125,4 @@ struct wkl_error *wkl_watch_end_interval(struct wkl_watch *watch)
 			interval->lost, wkl_plural(interval->lost),
 			wkl_time_words(watch->checked).text);
 	*interval = (struct wkl_watch_interval){ .window.from = watch->checked };
-	return NULL;
 }

@@ -40,8 +40,10 @@ struct wkl_error *wkl_saver_check(const struct wkl_saver *saver)
 	WKL_AUTO_CLEAR(wkl_recording)
 	struct wkl_recording recording = { .path = path, .replace = options->replace };
 
-	if (options->output && (g_str_equal(options->output, "-") || !*options->output))
-		recording.path = options->output;
+	// Numbers would turn what is no file's name into one.
+	if (options->output)
+		WKL_TRY(wkl_recording_check_path(
+			&(struct wkl_recording){ .path = options->output, .replace = true }));
 	// Someone who only looks on may well do so from a folder that is not theirs.
 	if (!options->output && !options->until)
 		return NULL;
@@ -186,10 +188,17 @@ struct wkl_error *wkl_saver_save(struct wkl_saver *saver, struct wkl_window wind
 {
 	g_autofree char *path = next_path(saver->options, &saver->number);
 	g_autofree char *start_path = excerpt ? tagged(path, "start") : NULL;
+	struct wkl_error *error = save_stretch(saver, window, path);
 
-	WKL_TRY(save_stretch(saver, window, path));
+	if (error && stall)
+		return wkl_error_prefix(error, "%s (%d) met %s with %s from %s, but saving failed",
+					*stall->name ? stall->name : "a thread", stall->tid,
+					stall->condition->text,
+					wkl_duration_words(wkl_stall_length(stall)).text,
+					wkl_time_words(stall->start).text);
+	WKL_TRY(error);
+	error = excerpt ? save_excerpt(saver, excerpt, start_path) : NULL;
 
-	struct wkl_error *error = excerpt ? save_excerpt(saver, excerpt, start_path) : NULL;
 	const struct wkl_watch_catch caught = { .stall = stall,
 						.path = path,
 						.start_path = error ? NULL : start_path,

@@ -111,6 +111,8 @@ static bool is_accepted(const struct wkl_feed_stretch *stretch, const struct wkl
 struct wkl_error *wkl_feed_stretch_note_selection(struct wkl_feed_stretch *stretch,
 						  const struct wkl_model *model)
 {
+	for (uint32_t i = WKL_IDLE + 1; stretch->selection.active && i < model->threads.count; i++)
+		wkl_selection_try(&stretch->selection, wkl_model_identity(model, i));
 	if (!stretch->selection_options->cgroup && !stretch->selection_options->container_pids)
 		return NULL;
 	if (stretch->chosen[0].count > MOST_CHOSEN) {

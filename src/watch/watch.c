@@ -52,6 +52,7 @@ void wkl_watch_free(struct wkl_watch *watch)
 	for (int i = 0; i < WKL_MOST_EXCERPTS; i++)
 		wkl_file_clear(&watch->excerpts[i].file);
 	g_clear_pointer(&watch->blocked, wkl_snapshot_free);
+	wkl_error_free(watch->output_error);
 	wkl_map_clear(&watch->hung);
 	wkl_long_waits_clear(&watch->waits);
 	wkl_long_spans_clear(&watch->spans);
@@ -132,6 +133,21 @@ static struct wkl_error *look_for_blocked(struct wkl_watch *watch, int64_t to,
 	return NULL;
 }
 
+/* A selector that is mistyped would have the watch wait for ever. */
+static void tell_of_selection(struct wkl_watch *watch)
+{
+	if (watch->told_of_selection || !watch->stretch.trace)
+		return;
+
+	g_autoptr(GPtrArray) missed = wkl_selection_missed(&watch->stretch.selection);
+
+	watch->told_of_selection = true;
+	for (guint i = 0; i < missed->len; i++)
+		wkl_watch_remark(watch->observer, WKL_REMARK_NOTE,
+				 "so far, no task matches the selection '%s'",
+				 (const char *)missed->pdata[i]);
+}
+
 static struct wkl_error *find_stalls(struct wkl_watch *watch, int64_t to, bool is_last,
 				     struct wkl_stalls *found)
 {
@@ -143,6 +159,7 @@ static struct wkl_error *find_stalls(struct wkl_watch *watch, int64_t to, bool i
 	WKL_TRY(look_for_blocked(watch, to, &cut.snapshot));
 	WKL_TRY(wkl_feed_stretch_open(stretch, cut));
 	WKL_TRY(wkl_long_waits_find(&watch->waits, stretch, watch->checked, is_last, found));
+	tell_of_selection(watch);
 	if (!watches_spans(watch))
 		return NULL;
 
@@ -205,8 +222,33 @@ static struct wkl_error *step(struct wkl_watch *watch, int64_t to, enum step_kin
 			wkl_watch_rank(&watch->interval, stall);
 	}
 	if (to - watch->interval.window.from >= watch->options->interval)
-		WKL_TRY(wkl_watch_end_interval(watch));
+		wkl_watch_end_interval(watch);
 	return watch->save_at && to >= watch->save_at ? save(watch) : NULL;
+}
+
+static bool is_of_whole_system(const struct wkl_source *source)
+{
+	WKL_FOR_EACH (loss, &source->losses)
+		if (loss->kind == WKL_LOSS_NOT_RECORDED)
+			return false;
+	return !source->facts.per_task;
+}
+
+/* Or silence would pass for health. */
+static void tell_of_blind_spots(const struct wkl_watch *watch, uint64_t kinds)
+{
+	if (!wkl_watch_condition_for(&watch->conditions, WKL_STALL_DELAY, NULL) &&
+	    !wkl_watch_condition_for(&watch->conditions, WKL_STALL_BLOCKED, NULL))
+		return;
+	if (!is_of_whole_system(watch->feed.description))
+		wkl_watch_remark(watch->observer, WKL_REMARK_WARNING,
+				 "the stream is of some tasks or CPUs only, so many waits cannot "
+				 "meet a condition; give perf -a, and watch --limit-to-tasks");
+	if (!(kinds & WKL_WAKE_KINDS))
+		wkl_watch_remark(
+			watch->observer, WKL_REMARK_WARNING,
+			"the stream has no wakings, so a wait for a CPU counts as part of the "
+			"sleep before it; add -e sched:sched_waking to perf's options");
 }
 
 static struct wkl_error *check_events(struct wkl_watch *watch)
@@ -219,9 +261,11 @@ static struct wkl_error *check_events(struct wkl_watch *watch)
 			"the stream has no sched_switch events, which 'watch' needs; 'wakeline "
 			"record --dry-run' prints perf's options");
 	if (watch->options->common.selection.cgroup && !(kinds & WKL_KIND(CGROUP_RECORD)))
-		return wkl_error_new(
-			"the stream does not show cgroups; add perf's option --all-cgroups");
-	return wkl_long_spans_check(&watch->spans, source);
+		return wkl_error_new("the stream does not show cgroups; perf needs --all-cgroups, "
+				     "and a mounted cgroup file system");
+	WKL_TRY(wkl_long_spans_check(&watch->spans, source));
+	tell_of_blind_spots(watch, kinds);
+	return NULL;
 }
 
 /* Until the first step, an earlier event may still come from another CPU. */
@@ -320,7 +364,7 @@ struct wkl_error *wkl_watch_finish(struct wkl_watch *watch, bool is_whole, bool 
 	if (wkl_watch_is_over(watch))
 		return NULL;
 	if (watch->interval.events)
-		WKL_TRY(wkl_watch_end_interval(watch));
+		wkl_watch_end_interval(watch);
 	if (watches_spans(watch) && !watch->spans.has_seen_any)
 		wkl_watch_remark(watch->observer, WKL_REMARK_WARNING,
 				 "no span had a name that --until gives; 'wakeline spans' lists "

@@ -20,6 +20,9 @@ struct wkl_watch {
 	struct wkl_feed_stretch stretch;
 	/** How often a condition has been met. */
 	int64_t catches;
+	/** Why intervals can no longer be shown, or NULL. The caller then ends the watch in order.
+	 */
+	struct wkl_error *output_error;
 
 	const struct wkl_watch_options *options;
 	const struct wkl_watch_observer *observer;
@@ -48,7 +51,7 @@ struct wkl_watch {
 	int64_t credit, credit_time, credit_work;
 	/** The feed's count of late events at the last step. */
 	uint64_t late_told;
-	bool is_blind, told_of_memory, told_of_findings;
+	bool is_blind, told_of_memory, told_of_findings, told_of_selection;
 };
 
 /** Borrows all three. */

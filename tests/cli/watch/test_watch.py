@@ -10,6 +10,7 @@ import stat
 import subprocess
 import termios
 from contextlib import suppress
+from resource import RLIMIT_FSIZE, setrlimit
 
 import pytest
 from recording import INODE, PROGRAM_TEXT, RecordingWriter
@@ -31,6 +32,7 @@ def test_a_stall_is_caught_saved_and_blamed(wakeline, tmp_path):
     text = wakeline("watch", "--until", "delay>10ms", "-o", "a.data", "-", input=data, status=3)
     assert "Caught delay>10ms: victim (11) waited for a CPU for 50.0 ms" in text.stdout
     assert "victim (11) waited 50.0 ms for a CPU, held by hog (12)" in text.stdout
+    assert "More, with 'wakeline why': --segments" in text.stdout
     assert not text.stderr
     assert stat.S_IMODE((tmp_path / "a.data").stat().st_mode) == 0o600
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.data", "stream"]
@@ -279,6 +281,16 @@ def test_selectors_narrow_a_condition(wakeline, options, victims):
     assert [caught["stall"]["tid"] for caught in found] == victims
 
 
+def test_a_selector_that_matches_nothing_is_pointed_out_once(wakeline):
+    stream = Stream()
+    stream.stall(100 * M, M)
+    stream.until(9 * S)
+    _, messages = watch(wakeline, stream, "--limit-to-tasks", "victim,vcitim", status=0)
+    (line,) = messages.splitlines()
+    assert "no task" in line and "'vcitim'" in line
+    assert not watch(wakeline, stream, "--limit-to-tasks", "other", status=0)[1]  # it only sleeps
+
+
 def test_children_are_known_however_long_ago_they_were_born(wakeline):
     stream = Stream()
     stream.run(M, C)
@@ -412,6 +424,29 @@ def test_an_existing_file_is_refused_at_once_or_replaced_on_request(wakeline, tm
     assert catches(wakeline, stalled(), "--until", "delay>10ms", "-o", "a.data", "--force")
 
 
+def test_a_catch_that_cannot_be_saved_is_still_told(wakeline, tmp_path):
+    command = wakeline.command("watch", "--until", "delay>10ms", "-o", "a.data", "-")
+    result = subprocess.run(
+        command, input=stalled().bytes(tmp_path), capture_output=True, cwd=tmp_path,
+        env=wakeline.env, preexec_fn=lambda: setrlimit(RLIMIT_FSIZE, (10**5, 10**5)),
+    )
+    assert result.returncode == 1
+    assert b"victim (11) met delay>10ms with 50.0 ms from 130.000000000" in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["stream"]
+
+
+def test_a_catch_is_saved_although_the_output_fails_just_before(wakeline, tmp_path):
+    """The first interval ends between the stall and its saving."""
+    stream = Stream()
+    stream.stall(1900 * M, 50 * M)
+    command = wakeline.command("watch", "--until", "delay>10ms", "-o", "a.data", "-")
+    with open("/dev/full", "w") as full:
+        result = subprocess.run(command, input=stream.until(9 * S).bytes(tmp_path), stdout=full,
+                                stderr=subprocess.PIPE, cwd=tmp_path, env=wakeline.env)
+    assert result.returncode == 1 and b"cannot write standard output" in result.stderr
+    assert wakeline.csv("latency", "a.data", "--worst", 1)[0]["tid"] == A
+
+
 def test_options_may_follow_the_dash(wakeline, tmp_path):
     options = "--until", "delay>10ms", "--format", "json"
     result = wakeline("watch", "-", *options, input=stalled().bytes(tmp_path), status=3)
@@ -434,6 +469,8 @@ def test_options_may_follow_the_dash(wakeline, tmp_path):
         ("--syscalls", 2, "not for a pipe"),
         ("--time-limit 1:2", 2, "time-limit"),
         ("-o -", 2, "needs a file"),
+        ("-o ./ --until delay>1s --repeat 2", 1, "is not a plain file"),
+        ("-o /dev/null --until delay>1s --repeat 2", 1, "is not a plain file"),
         ("-o nowhere/a.data", 1, "cannot create nowhere/a.data"),
         ("--until span:job>1s", 1, "nothing gives a span named 'job'"),
         ("--until span:tcp:80>1s", 1, "needs tcp_probe"),

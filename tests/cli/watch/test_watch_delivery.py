@@ -332,6 +332,16 @@ def test_streams_that_cannot_be_watched(wakeline, tmp_path, options, words):
     assert words in watch(wakeline, stream.bytes(tmp_path, **options), status=1)[1]
 
 
+def test_streams_that_hide_stalls_get_a_warning(wakeline):
+    stream = Stream()
+    stream.stall(S, M)
+    writer = stream.until(4 * S).writer(without=("sched_waking",), also=())
+    thread_map = writer.record(73, writer.words(1, A) + bytes(16))
+    data = writer.pipe(thread_map + writer.stream(writer.passes(), b""))
+    first, second = watch(wakeline, data, *ANY_STALL, status=0)[1].splitlines()
+    assert "of some tasks or CPUs only" in first and "has no wakings" in second
+
+
 @pytest.mark.parametrize(
     "data, words",
     [

@@ -109,6 +109,14 @@ def test_perf_does_not_outlive_the_reader_of_the_output(wakeline):
     assert child.returncode == 0 and is_gone(perf_call(wakeline)[0])
 
 
+def test_a_ctrl_c_that_also_ends_the_reader_of_the_output_still_saves(wakeline):
+    with start(wakeline, "-o", "a.data",
+               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
+        child.stdout.close()
+        child.send_signal(signal.SIGINT)
+    assert child.returncode == 0 and extent(wakeline, "a.data")[1] == 7950 * M
+
+
 def test_a_signal_ends_a_pipe_that_stays_open(wakeline, tmp_path):
     stream = json.loads((tmp_path / "perf.json").read_text())["writes"]
     feeder = subprocess.Popen(["cat", stream, "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)

@@ -14,6 +14,7 @@ const TRACES = [
 	["perf/forktree-full.data"],
 	["perf/messaging-lost.data"],
 	["plants/ledger.data"],
+	["guides/throttle-busy.data"],
 	["ftrace/disk-v7-zstd.dat"],
 	["ftrace/lock-text.txt"],
 	["perfetto/tcp.pftrace"],
@@ -188,7 +189,7 @@ class Comparison {
 		const titles = await this.page.locator(".queue .title").all();
 		for (const title of titles) {
 			const [cause, words, waited] = await Promise.all([".cause", "b", ".scope"].map((part) => title.locator(part).textContent()));
-			const finding = findings.find((row) => cause.startsWith(row.cause) && words.endsWith(row.on));
+			const finding = findings.find((row) => cause.startsWith(row.cause) && (words.endsWith(row.on) || words.startsWith(`${row.on}'s `)));
 			// A port's finding is about its tail alone.
 			if (!words.includes(" at tcp:")) assertShows(waited, finding.blocking_ns);
 		}

@@ -30,7 +30,7 @@ export function recorded(name) {
 }
 
 export function wakeline(...args) {
-	return execFileSync(PROGRAM, args, { env, encoding: "utf8", stdio: ["ignore", "pipe", "pipe"] });
+	return execFileSync(PROGRAM, args, { env, encoding: "utf8", maxBuffer: Infinity, stdio: ["ignore", "pipe", "pipe"] });
 }
 
 /** The rows of a command's table, as objects. */

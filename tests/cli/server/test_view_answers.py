@@ -1,9 +1,10 @@
 """What the viewer adds to `why`: worst instances, the rows of queues, and the scatter of spans."""
 
 import csv
+import json
 
 import pytest
-from scene import A, B
+from scene import A, B, C, Scene
 from tcp_scene import CLIENT, SERVER, Connection, TcpScene
 from view_support import EXACT, embedded, groups, serving
 
@@ -171,3 +172,32 @@ def test_a_page_that_leaves_tasks_out_has_no_findings_to_name_them(wakeline, rec
     assert embedded(page.read_text())["findings"] is None
     assert "queues" not in embedded(page.read_text())
     assert "reporter" not in page.read_text()
+
+
+def test_a_page_goes_without_its_queues_if_only_they_do_not_fit(wakeline, tmp_path):
+    """Three workers take turns at a lock, and each holds it over a sleep of a millisecond."""
+    workers = A, B, C
+    scene = Scene({tid: f"worker-{tid}" for tid in workers})
+    for tid in workers:
+        scene.run(0, tid)
+        scene.sleep(1, tid)
+    for turn in range(1, 50_000):
+        holder, waiter = workers[turn % 3], workers[(turn + 1) % 3]
+        scene.ring(1000 * turn, holder)
+        scene.wake_up(1000 * turn + 1, waiter, by=holder)
+        scene.sleep(1000 * turn + 2, holder)
+        scene.sleep(1000 * turn + 3, waiter)
+    trace = scene.save(tmp_path)
+
+    def saved(seconds):
+        wakeline("view", trace, "--html", "page.html", "--time-limit", f"+10:+{10 + seconds:.3f}")
+        return embedded((tmp_path / "page.html").read_text())
+
+    def size(data):
+        return len(json.dumps(data, separators=",:"))
+
+    one, two = saved(1), saved(2)
+    assert one["queues"]["queues"][0]["cause"] == "lock"
+    # Half of the queues would fit.
+    long = saved(20e6 / (size(two) - size(one) - size(one["queues"]) / 2))
+    assert "queues" not in long and long["findings"]

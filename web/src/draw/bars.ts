@@ -97,15 +97,22 @@ export function drawCpu(pen: Pen, app: App, { bars }: RowBars, colours?: Map<Row
 }
 
 function drawPath(pen: Pen, app: App, bars: number[]): void {
+	// Timer ticks cut a run into pieces too narrow for a word, so alike neighbours share one.
+	const runs: { x: number; end: number; state: string; length: number | null }[] = [];
 	eachBar(app, bars, (x, width, value, busy, length) => {
 		const state = PATH_STATES[value];
 		const height = busyHeight(busy) + 2;
 		pen.fillStyle = state === "unknown" ? hatch(pen) : colour(state);
 		pen.fillRect(x, (LINE_HEIGHT - height) >> 1, width, height);
-		if (busy !== EXACT || width < NARROWEST_LABEL) return;
-		const ink = state === "unknown" ? "text" : state === "running" || state === "network" ? "on-running" : "on-wait";
-		label(pen, x, width, ink, [`${state} ${duration(length)}`, state]);
+		if (height < HEIGHT + 2 || width === 1) return;
+		const last = runs[runs.length - 1];
+		if (last?.state === state && x <= last.end + 1) Object.assign(last, { end: x + width, length: null });
+		else runs.push({ x, end: x + width, state, length: busy === EXACT ? length : null });
 	});
+	for (const { x, end, state, length } of runs) {
+		const ink = state === "unknown" ? "text" : state === "running" || state === "network" ? "on-running" : "on-wait";
+		if (end - x >= NARROWEST_LABEL) label(pen, x, end - x, ink, length === null ? [state] : [`${state} ${duration(length)}`, state]);
+	}
 }
 
 /** The thread whose lit bars fill most of a stretch, if one does. */

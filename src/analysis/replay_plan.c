@@ -111,12 +111,21 @@ static bool mark_who_matters(struct wkl_plan *plan)
 	}
 	while (count) {
 		uint32_t thread = pending[--count];
+		bool has_timed_out = false;
 
-		WKL_FOR_EACH_WAIT (wait, plan->waits, thread)
-			if (wkl_is_ended_by_thread(wait) && !threads[wait->waker].matters &&
-			    !plan->waits->threads.items[wait->waker].records &&
-			    wkl_wait_overlap(wait, window.from, window.to))
+		WKL_FOR_EACH_WAIT (wait, plan->waits, thread) {
+			if (wait->state == WKL_PATH_RUNNABLE)
+				continue;
+
+			bool overlaps =
+				has_timed_out || wkl_wait_overlap(wait, window.from, window.to);
+
+			has_timed_out = overlaps && wkl_is_timeout(wait);
+			if (overlaps && wkl_is_ended_by_thread(wait) &&
+			    !threads[wait->waker].matters &&
+			    !plan->waits->threads.items[wait->waker].records)
 				threads[pending[count++] = wait->waker].matters = true;
+		}
 	}
 	return true;
 }
@@ -245,13 +254,17 @@ static void add_wait(struct planner *planner, const struct stretch *stretch,
 		.cut = wait->open || wait->end > stretch->end,
 		.may_be_idle = !is_lock && !wait->uninterruptible && wait->side != WKL_SIDE_CLIENT,
 	};
+	bool queued = !is_lock && wait->queued_until > MAX(start, wait->start);
+	bool awaits_reply = !is_lock && (wait->holds_up || wait->side == WKL_SIDE_CLIENT ||
+					 planner->thread == planner->plan->options.thread);
 
-	if (wkl_is_ended_by_thread(wait) && !step.cut) {
-		bool queued = !is_lock && wait->queued_until > MAX(start, wait->start);
-
+	// A reply that comes after the plan's end needs the server to come to that end.
+	if (wkl_is_ended_by_thread(wait) &&
+	    (!step.cut || ((queued || awaits_reply) && !wait->open))) {
 		step.kind = is_lock ? WKL_STEP_LOCK : WKL_STEP_WAIT;
 		step.cause = queued ? WKL_CAUSE_QUEUE : wait->cause;
-		step.scalable = (float)((queued ? wait->queued_until : step.end) - start);
+		step.scalable =
+			(float)((queued ? MIN(wait->queued_until, step.end) : step.end) - start);
 		if (queued)
 			planner->plan->threads.items[planner->thread].queues_at =
 				1 + wkl_pool_of(planner->plan->waits, wait->waker);
@@ -259,7 +272,7 @@ static void add_wait(struct planner *planner, const struct stretch *stretch,
 		step.by_kernel = planner->plan->waits->threads.items[wait->waker].in_kernel;
 		planner->plan->has_locks |=
 			is_lock && planner->plan->threads.items[planner->thread].matters;
-		step.share = stretch->acted;
+		step.share = step.cut ? step.end : stretch->acted;
 		step.needs[WKL_READING_STRICT] = wait->waker;
 		add_step(planner, step);
 		take_points(planner, step.end);
@@ -333,11 +346,12 @@ static void add_stretches(struct planner *planner)
 			add_delay(planner, (struct wkl_step){ .end = stretch->end,
 							      .lost = true,
 							      .doubtful = true });
-		} else if ((last_try = find_last_try(planner, wait)) &&
-			   last_try->end <= planner->stretches.items->end) {
+		} else if (!(last_try = find_last_try(planner, wait))) {
+			add_wait(planner, stretch, wait);
+		} else if (last_try->end <= planner->stretches.items->end) {
 			skipped_until = last_try->start;
 		} else {
-			add_wait(planner, stretch, wait);
+			add_wait(planner, planner->stretches.items, last_try);
 		}
 	}
 }

@@ -4,6 +4,8 @@ import re
 
 import pytest
 from machine import FIRST_TID, MS, Compute, Fork, Machine, Pipe, Semaphore, Sleep
+from programs import POLL, Program
+from programs import Sleep as Pause
 from recording import Recording
 from scene import US, A, B, C, Scene
 from simulator import simulate
@@ -397,6 +399,37 @@ def test_requests_queueing_is_scaled(wakeline, percent, length):
     change = f"--what-if=cause:queue={percent}%"
     row = wakeline.csv("why", scene.save(wakeline.folder), "--span=tcp:80", change)[1]
     assert (round(row["old_ns"] / US), round(row["new_ns"] / US)) == (5200, length)
+
+
+@pytest.mark.parametrize("end", [150, 250, 350])
+def test_a_wait_with_timeouts_that_the_window_cuts_is_no_sleep(wakeline, end):
+    """Every 100 ms, a client wakes from its wait for a reply that takes 400."""
+    program = Program()
+    await_reply = f"{POLL} | await_reply main"
+
+    def client():
+        while True:
+            yield 10
+            program.rouse(B)
+            for _ in range(3):
+                yield Pause(await_reply, timeout=100_000)
+                yield 10
+            yield Pause(await_reply)
+
+    def server():
+        while True:
+            yield Pause(f"{POLL} | await_request main")
+            yield 400_000
+            program.rouse(A)
+
+    program.start("client", client(), None)
+    program.start("server", server(), None)
+    trace, window = program.play(wakeline.folder), f"--time-limit=+410ms:+{410 + end}ms"
+    rows = [
+        wakeline.csv("why", trace, "-t", A, window, "--what-if", change)[0]
+        for change in ("cause:sleep=50%", "server=50%")
+    ]
+    assert [row["new_ns"] for row in rows] == [about(end), about(end / 2)]
 
 
 def test_event_loops_queueing_is_refused(wakeline):

@@ -237,3 +237,26 @@ def test_a_deadlock_of_a_command_whose_main_thread_joins(wakeline, tmp_path):
     program.start("app", main(), is_command=True)
     row = first(wakeline, program.play(tmp_path))
     assert cells(row, "cause", "on", "open") == ("lock", "lost_lock", "true")
+
+
+def test_time_with_an_unknown_holder_is_not_put_down_to_the_known_one(wakeline, tmp_path):
+    """The last wait, of 250 ms, never ends, so nobody is seen to hold the lock."""
+    program = Program()
+    lock = Lock(program, "table_lock")
+
+    def holder():
+        for _ in range(5):
+            yield from lock.hold("fill", nap(150 * MS))
+            yield 100
+        yield nap(SECOND)
+
+    def waiter():
+        for _ in range(5):
+            yield 200
+            yield from lock.hold("look_up", 10)
+        yield Sleep(f"{lock.stack} look_up main", lock.arguments)
+
+    program.start("holder", holder())
+    program.start("waiter", waiter())
+    words = " ".join(wakeline("why", program.play(tmp_path)).stdout.split())
+    assert "for 75% of that time" in words

@@ -109,6 +109,7 @@ struct wkl_error *wkl_spans_compare(struct wkl_graph *graph, struct wkl_stack_re
 	const struct wkl_path_request *requests = chosen.requests.items;
 	size_t count = chosen.requests.count, slow = comparison->slow.count;
 
+	g_assert(requests);
 	WKL_TRY(wkl_waits_find_for_paths(graph, resolver, requests, count, choice->walk,
 					 causes->waits, &path));
 	for (size_t i = 0; i < count; i++) {

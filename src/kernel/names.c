@@ -41,7 +41,7 @@ bool wkl_name_histories_agree(const struct wkl_name_history *one,
 	const struct wkl_thread_past past = past_of(one, thread), twin = past_of(other, thread);
 	bool agree = past.names.count == twin.names.count;
 
-	for (size_t i = 0; agree && i < past.names.count; i++)
+	for (size_t i = 0; agree && i < past.names.count && twin.names.items; i++)
 		agree = past.names.items[i].until == twin.names.items[i].until &&
 			past.names.items[i].text == twin.names.items[i].text;
 	return agree;

@@ -77,6 +77,25 @@ static uint32_t find_worker(struct wkl_waits *waits, const struct wkl_command *c
 	return best;
 }
 
+/* The thread that was killed after the longest wait, if that was for half of @p length. */
+static uint32_t find_victim(const struct wkl_waits *waits, const struct wkl_command *command,
+			    int64_t length)
+{
+	uint32_t victim = WKL_IDLE;
+	int64_t longest = length / 2;
+
+	for (uint32_t i = WKL_IDLE + 1; i < command->has.count; i++) {
+		WKL_FOR_EACH_WAIT (wait, waits, i) {
+			if (wait->killed && command->has.items[i] &&
+			    wkl_wait_length(wait) > longest) {
+				longest = wkl_wait_length(wait);
+				victim = i;
+			}
+		}
+	}
+	return victim;
+}
+
 static bool may_be_idle(const struct wkl_waits *waits, const struct wkl_segment *segment)
 {
 	return segment->state == WKL_PATH_TIMER || segment->state == WKL_PATH_INTERRUPT ||
@@ -169,6 +188,8 @@ struct wkl_error *wkl_command_find(struct wkl_waits *waits, int64_t from, int64_
 
 	uint32_t worker = find_worker(waits, command, from, to);
 
+	if (worker == first)
+		worker = find_victim(waits, command, to - from);
 	return worker == WKL_IDLE || worker == first ? NULL
 						     : walk(waits, worker, from, to, command);
 }

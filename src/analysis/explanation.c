@@ -74,14 +74,19 @@ static struct wkl_party party_of(struct explainer *explainer, enum question ques
 	struct wkl_party party = { .thread = heaviest->key,
 				   .name = heaviest->key >> 32,
 				   .time = pool.total,
-				   .total = pools.total };
+				   .total = pools.total,
+				   .most = heaviest->total };
 
 	WKL_FOR_EACH (row, &threads->weights) {
 		if (pool_key(explainer->waits, row) != pool.key)
 			continue;
+
+		const struct wkl_graph_thread *member = &facts[(uint32_t)row->key];
+
 		party.threads++;
+		party.has_side_threads |= member->pid != WKL_NO_ID && member->pid != member->tid;
 		party.names_differ |= row->key >> 32 != party.name;
-		party.pids_differ |= facts[(uint32_t)row->key].pid != facts[party.thread].pid;
+		party.pids_differ |= member->pid != facts[party.thread].pid;
 	}
 	return party;
 }

@@ -15,8 +15,12 @@ struct wkl_party {
 	uint32_t name;
 	uint32_t threads;
 	bool names_differ, pids_differ;
+	/** One of them is not the main thread of its process. */
+	bool has_side_threads;
 	/** Theirs, and that of all pools. */
 	int64_t time, total;
+	/** That of `thread` alone. */
+	int64_t most;
 };
 
 /** The place in the code that has most of some time. Texts that are not known are NULL. */

@@ -33,6 +33,8 @@ enum wkl_kernel_activity wkl_kernel_activity(const char *function)
 		[WKL_IN_FILE_LOCK] = "locks_lock_inode_wait flock_lock_inode_wait fcntl_setlk* "
 				     "posix_lock_inode_wait do_lock_file_wait ",
 		[WKL_IN_FULL_PIPE] = "*pipe_write pipe_wait_writable ",
+		[WKL_IN_TCP_CONNECT] = "*inet_stream_connect inet_wait_for_connect ",
+		[WKL_IN_FREEZER] = "do_freezer_trap* __refrigerator ",
 		[WKL_IN_SIGNAL_STOP] = "do_signal_stop* ",
 		[WKL_IN_DEBUGGER_STOP] = "ptrace_stop* ",
 		[WKL_IN_DISK_IO] =
@@ -52,6 +54,17 @@ enum wkl_kernel_activity wkl_kernel_activity(const char *function)
 		if (matches(functions[kind], function))
 			return kind;
 	return WKL_IN_OTHER;
+}
+
+bool wkl_delivers_signals(const char *function)
+{
+	return !strcmp(function, "get_signal");
+}
+
+bool wkl_waits_for_thaw(const char *lock_taker)
+{
+	return matches("mnt_want_write* sb_start_* __sb_start_write* vfs_write vfs_writev ",
+		       lock_taker);
 }
 
 bool wkl_is_locking_primitive(const char *function)

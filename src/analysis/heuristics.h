@@ -43,6 +43,8 @@ enum wkl_kernel_activity {
 	WKL_IN_KERNEL_LOCK,
 	WKL_IN_FILE_LOCK,
 	WKL_IN_FULL_PIPE,
+	WKL_IN_TCP_CONNECT,
+	WKL_IN_FREEZER,
 	WKL_IN_SIGNAL_STOP,
 	WKL_IN_DEBUGGER_STOP,
 	WKL_IN_DISK_IO,
@@ -52,6 +54,10 @@ enum wkl_kernel_activity {
 };
 
 enum wkl_kernel_activity wkl_kernel_activity(const char *function);
+/** A cgroup's freezer is mostly inlined in this, so a sleep in the function itself may be its. */
+bool wkl_delivers_signals(const char *function);
+/** The only lock that it takes itself is the one that fsfreeze holds. */
+bool wkl_waits_for_thaw(const char *lock_taker);
 /** It takes any lock of its kind, so its caller tells which. */
 bool wkl_is_locking_primitive(const char *function);
 

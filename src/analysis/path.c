@@ -398,6 +398,10 @@ static bool walk_back(struct walker *walker)
 
 	if (cause == WKL_IDLE && interval->waker.kind == WKL_WAKER_TIMER && retries->waker)
 		cause = retries->waker(retries->context, thread, interval->start);
+	else if (cause != WKL_IDLE && interval->end - interval->start >= WKL_NOTABLE_STALL &&
+		 retries->was_killed &&
+		 retries->was_killed(retries->context, thread, interval->start))
+		cause = WKL_IDLE;
 	if (G_UNLIKELY(interval->waker.relay) && interval->waker.relay != thread) {
 		int64_t since = MAX(wkl_interval_starved_since(walker->graph, interval), start);
 

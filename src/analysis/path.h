@@ -95,9 +95,12 @@ struct wkl_path_wait {
 	int64_t total, end;
 };
 
-/** For a sleep that a timeout ended: whom the thread went on waiting for, or WKL_IDLE. */
+/** What the wakeup of a sleep does not tell, when a time limit ends it. */
 struct wkl_retries {
+	/** If its own timer did: whom the thread went on waiting for, or WKL_IDLE. */
 	uint32_t (*waker)(const void *context, uint32_t thread, int64_t start);
+	/** If another thread did: whether that killed it, and so is not whom it waited for. */
+	bool (*was_killed)(const void *context, uint32_t thread, int64_t start);
 	const void *context;
 };
 

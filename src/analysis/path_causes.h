@@ -27,10 +27,14 @@ static inline uint32_t wkl_find_explainer(const struct wkl_path *path,
 		const struct wkl_activity *waiter =
 			activity_of(context, links[links[link].waiter].thread);
 
-		if (waiter->waker != links[link].thread)
+		// The path goes on from a thread that is yet to be born to its
+		// parent.
+		bool is_unborn = waiter->start == WKL_NO_TIME;
+
+		if (waiter->waker != links[link].thread && !is_unborn)
 			break;
 		link = links[link].waiter;
-		if (!waiter->follows)
+		if (!waiter->follows && !is_unborn)
 			return links[link].thread;
 	}
 	return segment->thread;

@@ -185,6 +185,8 @@ static struct wkl_error *read_stack(struct wkl_stack_resolver *resolver, uint32_
 		};
 	resolved->function = named[numbers[first]].is_function ? frames->name : NULL;
 	resolved->in_kernel = frames->in_kernel;
+	if (resolved->in_kernel && resolved->function && wkl_delivers_signals(frames->name->bytes))
+		resolved->activity = WKL_IN_FREEZER;
 	return NULL;
 }
 

@@ -52,6 +52,8 @@ struct wkl_tie *wkl_tie_to(struct wkl_waits *waits, uint32_t thread, uint32_t wa
 /** Call it for each thread, and then the next once. */
 void wkl_count_replies(struct wkl_waits *waits, uint32_t thread);
 void wkl_index_replies(struct wkl_waits *waits);
+/** Takes the waker from each wait that ended because its thread was killed. */
+void wkl_find_kills(struct wkl_waits *waits);
 /** Tells what uninterruptible sleeps were for, and which disk a wait was for. */
 void wkl_explain_uninterruptibles(struct wkl_waits *waits);
 /** Tells throttling from other long waits for a CPU. */
@@ -60,6 +62,8 @@ void wkl_find_locks(struct wkl_waits *waits);
 /** Parts of the former. */
 void wkl_find_handed_locks(struct wkl_waits *waits);
 void wkl_find_retried_locks(struct wkl_waits *waits);
+/** Takes back the locks that idle workers wait at for their turn to get a job. */
+void wkl_find_turns(struct wkl_waits *waits);
 /** Tells retries and unanswered requests from the sleeps that are a thread's pace. */
 void wkl_find_timeouts(struct wkl_waits *waits);
 /** Joins timeouts to the wait that they interrupt, and finds who is held up and who queues. */
@@ -109,4 +113,15 @@ static inline struct wkl_wait *wkl_wait_beside(const struct wkl_waits *waits, ui
 	size_t place = wait - own->items + offset;
 
 	return place < own->count ? &own->items[place] : NULL;
+}
+
+/** As wkl_wait_before(), but never a wait for a CPU. */
+static inline struct wkl_wait *wkl_sleep_before(const struct wkl_waits *waits, uint32_t thread,
+						int64_t time)
+{
+	struct wkl_wait *wait = wkl_wait_before(waits, thread, time);
+
+	for (unsigned looked = 0; wait && wait->state == WKL_PATH_RUNNABLE; looked++)
+		wait = looked < WKL_LOOK_BACK ? wkl_wait_beside(waits, thread, wait, -1) : NULL;
+	return wait;
 }

@@ -253,20 +253,20 @@ static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 static bool holds_up_by_itself(const struct wkl_waits *waits, uint32_t thread,
 			       const struct wkl_wait *wait)
 {
-	if (wait->presumed || wait->uninterruptible)
+	if (wait->presumed || (wait->uninterruptible && wait->cause != WKL_CAUSE_STOPPED))
 		return !wait->presumed;
 	switch (wait->cause) {
 	case WKL_CAUSE_WORK:
 		return !waits->threads.items[thread].in_kernel && wait->side != WKL_SIDE_SERVER &&
 		       awaits_reply(waits, thread, wait);
 	case WKL_CAUSE_STOPPED:
-		// A signal stops idle threads too, so one stands for the process.
+		// Idle threads are stopped too, so one stands for the process.
 		return wait->resolved->activity == WKL_IN_DEBUGGER_STOP ||
 		       waits->graph->threads[thread].tid == waits->graph->threads[thread].pid;
 	case WKL_CAUSE_NETWORK:
 		return wait->side == WKL_SIDE_CLIENT;
 	case WKL_CAUSE_UNKNOWN:
-		return wait->open && wait->side == WKL_SIDE_CLIENT;
+		return (wait->open || wait->killed) && wait->side == WKL_SIDE_CLIENT;
 	default:
 		return wait->cause != WKL_CAUSE_SLEEP && wait->cause != WKL_CAUSE_INTERRUPT;
 	}
@@ -552,7 +552,7 @@ void wkl_find_requests(struct wkl_waits *waits)
 	atomic_bool has_retries = false;
 
 	wkl_for_threads_with(waits, WKL_HAS_WAKERS | WKL_HAS_TIMEOUTS, find_ties, &has_retries);
-	waits->has_retries = has_retries;
+	waits->has_retries |= has_retries;
 	for (uint32_t i = 0; i < waits->threads.count; i++)
 		waits->failed |= !add_to_pairs(waits, i);
 	wkl_for_threads_with(waits, WKL_HAS_WAITS, weigh_by_themselves, NULL);

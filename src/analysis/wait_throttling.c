@@ -16,7 +16,7 @@ struct delay {
 	uint32_t target;
 	int16_t cpu, priority;
 	bool after_preemption;
-	/** The CPU that it queued on was mostly idle; or mostly held by a higher priority. */
+	/** The CPU that it queued on mostly had room for it; or was held by a higher priority. */
 	bool had_room, was_outranked;
 	bool is_throttled;
 };
@@ -49,10 +49,18 @@ const struct wkl_wait *wkl_throttling_in(const struct wkl_waits *waits, uint32_t
 	return wait && wait->end >= time && wait->cause == WKL_CAUSE_QUOTA ? wait : NULL;
 }
 
+/* Only the limit makes a real-time thread give way to an ordinary one. */
+static bool leaves_room(const struct wkl_cpu_slice *slice, const struct delay *delay)
+{
+	return slice->thread == WKL_IDLE ||
+	       (delay->after_preemption && wkl_is_real_time(delay->priority) &&
+		slice->priority != WKL_NO_PRIORITY && !wkl_is_real_time(slice->priority));
+}
+
 static void look_at_cpu(struct wkl_waits *waits, struct delay *delay)
 {
 	struct wkl_graph *graph = waits->graph;
-	int64_t time = delay->end, idle = 0, outranked = 0;
+	int64_t time = delay->end, room = 0, outranked = 0;
 	const struct wkl_cpu_slice *slice;
 
 	for (unsigned looked = 0;
@@ -61,12 +69,12 @@ static void look_at_cpu(struct wkl_waits *waits, struct delay *delay)
 	     looked++) {
 		int64_t held = MAX(MIN(slice->end, time) - MAX(slice->start, delay->start), 0);
 
-		idle += slice->thread == WKL_IDLE ? held : 0;
+		room += leaves_room(slice, delay) ? held : 0;
 		outranked +=
 			slice->thread != WKL_IDLE && slice->priority < delay->priority ? held : 0;
 		time = MAX(slice->start, delay->start);
 	}
-	delay->had_room = idle >= WKL_MAX_IDLE_EXIT && idle > (delay->end - time) / 2;
+	delay->had_room = room >= WKL_MAX_IDLE_EXIT && room > (delay->end - time) / 2;
 	delay->was_outranked = outranked > (delay->end - time) / 2;
 }
 

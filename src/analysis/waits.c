@@ -71,9 +71,18 @@ static uint32_t retried_waker(const void *waits, uint32_t thread, int64_t start)
 	return wait && wait->start == start && wait->retried ? wait->waker : WKL_IDLE;
 }
 
+static bool was_killed(const void *waits, uint32_t thread, int64_t start)
+{
+	const struct wkl_wait *wait = wkl_wait_before(waits, thread, start + 1);
+
+	return wait && wait->start == start && wait->killed;
+}
+
 struct wkl_retries wkl_waits_retries(const struct wkl_waits *waits)
 {
-	return (struct wkl_retries){ .waker = retried_waker, .context = waits };
+	return (struct wkl_retries){ .waker = retried_waker,
+				     .was_killed = was_killed,
+				     .context = waits };
 }
 
 /*
@@ -223,6 +232,19 @@ static uint32_t stop_target(struct wkl_waits *waits, uint32_t thread,
 		waits, (struct wkl_target){ .kind = kind, .host = facts->host, .pid = facts->pid });
 }
 
+static void take_freezing(struct wkl_waits *waits, uint32_t thread, struct wkl_wait *wait)
+{
+	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
+	const struct wkl_text *cgroup = wkl_graph_text(waits->graph, facts->cgroup),
+			      *function = wait->resolved->function;
+	struct wkl_target freezer = { .kind = WKL_TARGET_FREEZER,
+				      .host = facts->host,
+				      .name = cgroup && cgroup->length > 1 ? cgroup : NULL };
+
+	wkl_wait_set_cause(wait, WKL_CAUSE_STOPPED, wkl_waits_target(waits, freezer),
+			   !function || !wkl_delivers_signals(function->bytes));
+}
+
 static void take_stack(struct wkl_waits *waits, uint32_t thread,
 		       const struct wkl_sleep_facts *sleep, struct wkl_wait *wait)
 {
@@ -236,6 +258,12 @@ static void take_stack(struct wkl_waits *waits, uint32_t thread,
 	else if (resolved->activity == WKL_IN_SIGNAL_STOP ||
 		 resolved->activity == WKL_IN_DEBUGGER_STOP)
 		wkl_wait_set_cause(wait, WKL_CAUSE_STOPPED, stop_target(waits, thread, resolved),
+				   true);
+	else if (resolved->activity == WKL_IN_FREEZER)
+		take_freezing(waits, thread, wait);
+	else if (resolved->activity == WKL_IN_TCP_CONNECT && wait->state != WKL_PATH_NETWORK &&
+		 !wait->uninterruptible)
+		wkl_wait_set_cause(wait, WKL_CAUSE_NETWORK, wkl_device_target(waits, thread, 0),
 				   true);
 	else if (resolved->activity == WKL_IN_FILE_LOCK)
 		wkl_wait_set_cause(wait, WKL_CAUSE_LOCK,
@@ -434,8 +462,8 @@ struct wkl_error *wkl_waits_find(struct wkl_graph *graph, struct wkl_stack_resol
 				 const bool *wanted, struct wkl_waits *waits)
 {
 	static void (*const passes[])(struct wkl_waits *) = {
-		wkl_index_replies,   wkl_explain_uninterruptibles,
-		wkl_find_throttling, wkl_find_locks,
+		wkl_index_replies,   wkl_find_kills,	wkl_explain_uninterruptibles,
+		wkl_find_throttling, wkl_find_locks,	wkl_find_turns,
 		wkl_find_timeouts,   wkl_find_requests,
 	};
 	uint64_t runs = 0;

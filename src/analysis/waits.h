@@ -25,7 +25,7 @@ enum wkl_wait_cause {
 	WKL_CAUSE_QUEUE,
 	WKL_CAUSE_CPU,
 	WKL_CAUSE_QUOTA,
-	/** By a signal or a debugger. */
+	/** By a signal, a debugger or the freezer. */
 	WKL_CAUSE_STOPPED,
 	WKL_CAUSE_MEMORY,
 	WKL_CAUSE_DISK,
@@ -61,6 +61,8 @@ enum wkl_target_kind {
 	/* What stops the process `pid`. */
 	WKL_TARGET_STOP_SIGNAL,
 	WKL_TARGET_DEBUGGER,
+	/** `name` is the cgroup, unless that is the root or unknown. */
+	WKL_TARGET_FREEZER,
 	/** A pool's uninterruptible sleeps, of which no more is known. */
 	WKL_TARGET_UNINTERRUPTIBLE,
 };
@@ -147,6 +149,8 @@ struct wkl_wait {
 	bool at_busy_thread : 1;
 	/** For the passes: `holds_up` is settled. */
 	bool weighed : 1;
+	/** Its thread was killed. Like one that is `open`, it never got what it was for. */
+	bool killed : 1;
 };
 
 /** A server's wait for a request that no thread of the trace sends. */
@@ -234,7 +238,7 @@ struct wkl_waits {
 	bool failed;
 	/** What the graph has, which saves asking it for each run. */
 	bool has_interruptions, has_annotations;
-	/** One of the waits is retried and has a waker. */
+	/** One of the waits is retried and has a waker, or is `killed`. */
 	bool has_retries;
 	/** Of a twin: whose it is, and the lock around that. */
 	struct wkl_waits *origin;
@@ -287,7 +291,7 @@ const struct wkl_reply *wkl_reply_after(const struct wkl_waits *waits, uint32_t 
 /** False if the trace shows that no cpu.max throttled the thread. */
 bool wkl_may_have_quota(struct wkl_graph *graph, uint32_t thread);
 
-/** Lets a path follow a wait through its timeouts. */
+/** Lets a path follow a wait through its timeouts, and not to its killer. */
 struct wkl_retries wkl_waits_retries(const struct wkl_waits *waits);
 
 static inline const struct wkl_wait *wkl_wait_ended_by(const struct wkl_waits *waits,

@@ -1,5 +1,6 @@
 #include "report/target_words.h"
 
+#include "analysis/heuristics.h"
 #include "base/number.h"
 #include "graph/annotations.h"
 
@@ -56,6 +57,7 @@ const char *wkl_target_kind_name(enum wkl_target_kind kind)
 		[WKL_TARGET_MAJOR_FAULT] = "major-fault",
 		[WKL_TARGET_STOP_SIGNAL] = "signal",
 		[WKL_TARGET_DEBUGGER] = "debugger",
+		[WKL_TARGET_FREEZER] = "freezer",
 		[WKL_TARGET_UNINTERRUPTIBLE] = "uninterruptible",
 	};
 
@@ -69,6 +71,8 @@ static char *lock_words(enum wkl_target_kind kind, const char *name)
 			g_str_has_prefix(name, "0x") ? "the lock at %s" : "the lock %s", name);
 	if (kind == WKL_TARGET_SEMAPHORE)
 		return g_strdup(name);
+	if (kind == WKL_TARGET_KERNEL_LOCK && name && wkl_waits_for_thaw(name))
+		return g_strdup("the lock of a frozen file system");
 	if (kind == WKL_TARGET_KERNEL_LOCK)
 		return name ? g_strdup_printf("a kernel lock that %s takes", name)
 			    : g_strdup("a kernel lock");
@@ -113,6 +117,9 @@ char *wkl_target_words(const struct wkl_waits *waits, enum wkl_wait_cause cause,
 			       ? limit_words(target, "cpu.max")
 			       : g_strdup("the limit on real-time threads");
 	case WKL_CAUSE_STOPPED:
+		if (target->kind == WKL_TARGET_FREEZER)
+			return g_strconcat("the freezer", name ? ", in the cgroup " : NULL, name,
+					   NULL);
 		return g_strdup(target->kind == WKL_TARGET_DEBUGGER
 					? "a debugger or tracer (ptrace)"
 					: "a stop signal");
@@ -149,7 +156,7 @@ struct wkl_who wkl_party_words(const struct wkl_waits *waits, const struct wkl_p
 	if (party->threads > 1)
 		g_snprintf(who.text, sizeof(who.text), "%.80s (%u %s%s%.80s)",
 			   wkl_party_name(waits, party)->bytes, party->threads,
-			   party->pids_differ ? "processes" : "threads", host ? " on " : "",
-			   host ? host->bytes : "");
+			   party->pids_differ && !party->has_side_threads ? "processes" : "threads",
+			   host ? " on " : "", host ? host->bytes : "");
 	return who;
 }

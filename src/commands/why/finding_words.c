@@ -8,6 +8,8 @@
 /* In percent: a place or a party stands for the whole, or is at least worth naming. */
 #define NEARLY_ALL 90
 #define WORTH_NAMING 10
+/* One thread has so much of its pool's time: well over half, which either of two may have. */
+#define STRAGGLER 75
 
 struct wording {
 	struct wkl_waits *waits;
@@ -144,7 +146,17 @@ static void word_lock(struct wording *wording)
 	begin(wording, waited);
 	add_target(wording, "for");
 	add_place(wording->first, &explanation->place, false);
-	wkl_word_holders_doing(wording->waits, explanation, holder, wording->rest);
+	// Whoever released it need not have had it all along, or even have existed.
+	if (explanation->held_time && explanation->holder_cause == WKL_CAUSE_UNKNOWN &&
+	    explanation->state == WKL_PATH_UNKNOWN)
+		g_string_append_printf(
+			wording->rest,
+			" %s released it. For %.0f%% of that time, the trace does not show its "
+			"holder.",
+			wkl_party_words(wording->waits, &explanation->holders).text,
+			wkl_percent(explanation->holder_time, explanation->held_time));
+	else
+		wkl_word_holders_doing(wording->waits, explanation, holder, wording->rest);
 	if (!wkl_finding_is_seen(wording->finding))
 		g_string_append(wording->rest,
 				kind == WKL_TARGET_KERNEL_LOCK
@@ -214,6 +226,11 @@ static void word_cpu(struct wording *wording)
 					       .text);
 }
 
+static bool has_straggler(const struct wkl_party *party)
+{
+	return party->threads > 1 && wkl_percent(party->most, party->total) >= STRAGGLER;
+}
+
 static void word_work(struct wording *wording)
 {
 	const struct wkl_finding *finding = wording->finding;
@@ -240,6 +257,13 @@ static void word_work(struct wording *wording)
 										      : "",
 				       explanation->holders.threads > 1 ? "them" : "it");
 	add_place(words, &explanation->place, false);
+	if (has_straggler(&explanation->holders))
+		g_string_append_printf(
+			wording->rest, " %s alone accounts for %.0f%% of that.",
+			wkl_who_as(wording->waits->graph, explanation->holders.thread,
+				   explanation->holders.name)
+				.text,
+			wkl_percent(explanation->holders.most, explanation->holders.total));
 	if (explanation->pipe_reader != WKL_IDLE)
 		g_string_append_printf(
 			wording->rest, " %s was writing to a full pipe, which %s reads.",
@@ -273,6 +297,10 @@ static void word_stop(struct wording *wording)
 {
 	begin(wording, stopped);
 	add_target(wording, "by");
+	if (!wkl_finding_is_seen(wording->finding))
+		g_string_append(wording->rest,
+				" That is inferred: it slept where signals are delivered, as the "
+				"threads of a paused container do.");
 }
 
 static void word_retry(struct wording *wording)
@@ -305,6 +333,7 @@ static void word_resource(struct wording *wording)
 	bool is_throttled =
 		finding->cause == WKL_CAUSE_QUOTA ||
 		wording->waits->targets.items[finding->target].kind == WKL_TARGET_MEMORY_HIGH;
+	const struct wkl_text *call = wording->explanation->place.call;
 	bool interrupted = wording->explanation->state == WKL_PATH_INTERRUPTED;
 
 	begin(wording, is_throttled ? throttled : interrupted ? lost : waited);
@@ -318,9 +347,13 @@ static void word_resource(struct wording *wording)
 					       "packet, the cause is its sender.");
 	else if (finding->cause == WKL_CAUSE_NETWORK &&
 		 is_clients_port(wording->waits->targets.items[finding->target].name))
-		g_string_append(wording->rest,
-				" That is a client's port. If the client had sent its request, a "
-				"slow link, a retransmission or Nagle's algorithm held it up.");
+		g_string_append(
+			wording->rest,
+			call && wkl_call_kind(call->bytes) == WKL_CALL_WRITE
+				? " That is a client's port. The link or the client is slow to "
+				  "take the reply."
+				: " That is a client's port. If the client had sent its request, a "
+				  "slow link, a retransmission or Nagle's algorithm held it up.");
 	else if (!wkl_finding_is_seen(finding) && !is_throttled &&
 		 finding->cause == WKL_CAUSE_MEMORY)
 		g_string_append(

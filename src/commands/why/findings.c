@@ -2,6 +2,7 @@
 
 #include "commands/why/findings.h"
 
+#include "analysis/heuristics.h"
 #include "analysis/worst_instance.h"
 #include "commands/why/span.h"
 #include "commands/why/what_if.h"
@@ -436,6 +437,20 @@ static void say_health(struct report *report)
 			     "waiting for work; if one is slow, give --thread NAME.");
 }
 
+static bool is_own_work(const struct wkl_finding *finding)
+{
+	return finding->is_commands_own && finding->cause == WKL_CAUSE_WORK;
+}
+
+static bool mostly_works(const struct wkl_findings *findings)
+{
+	int64_t held = 0;
+
+	WKL_FOR_EACH (finding, &findings->list)
+		held += is_own_work(finding) ? 0 : finding->on_path;
+	return (double)held < WKL_TELLING_SHARE * (double)findings->path_length;
+}
+
 static struct wkl_error *say_findings(struct report *report)
 {
 	struct wkl_sink *sink = report->run->sink;
@@ -448,8 +463,8 @@ static struct wkl_error *say_findings(struct report *report)
 	}
 	for (guint i = 0; i < report->tails->len; i++)
 		WKL_TRY(wkl_why_say_tail(report->tails->pdata[i], count + i + 1));
-	if (!report->tails->len && report->rows.items->finding->is_commands_own &&
-	    report->rows.items->finding->cause == WKL_CAUSE_WORK) {
+	if (!report->tails->len && is_own_work(report->rows.items->finding) &&
+	    mostly_works(&report->findings)) {
 		wkl_sink_blank_line(sink);
 		wkl_sink_say(sink,
 			     "Little holds the command up: its own work is what takes the time.");

@@ -19,7 +19,7 @@ from programs import (
     forever,
     nap,
 )
-from scene import US
+from scene import US, A
 
 
 def test_what_holds_the_command_up_comes_before_greater_waits(wakeline, tmp_path):
@@ -75,3 +75,17 @@ def test_a_main_thread_that_paces_its_workers_is_the_cause(wakeline, tmp_path):
 
     program.start("app", main(), is_command=True)
     assert cells(first(wakeline, program.play(tmp_path)), "cause", "in") == ("sleep", "pace")
+
+
+@pytest.mark.parametrize("second, named", [(900 * MS, True), (100 * MS, False)])
+def test_a_straggler_among_namesakes_is_named(wakeline, tmp_path, second, named):
+    program = Program()
+
+    def main():
+        for length in 100 * MS, second:
+            yield from program.join(program.start("packer", iter([length])))
+
+    program.start("jobs", main(), is_command=True)
+    text = wakeline("why", program.play(tmp_path, 1100 * MS)).stdout
+    assert text.startswith("1. packer (2 threads) ran")
+    assert (f"packer ({A + 2}) alone accounts for 90%" in text) == ("alone" in text) == named

@@ -79,6 +79,18 @@ def test_real_time_throttling(wakeline, tmp_path):
     assert cells(row, "cause", "blocking_ns") == ("quota", near(150 * MS * US))
 
 
+def test_a_real_time_thread_that_gives_way_to_an_ordinary_one_is_throttled(wakeline, tmp_path):
+    scene = Recording({A: "spinner", B: "shell"}, priorities={A: 49})
+    for start in range(0, 3 * SECOND, SECOND):
+        scene.switch(start, 0, A, "R")
+        scene.switch(start + 950 * MS, 0, B, "R")
+    scene.switch(3 * SECOND, 0, A, "R")
+    rows = findings(wakeline, scene.close(3 * SECOND + 1, tmp_path))
+    assert [cells(row, "cause", "blocking_ns") for row in rows if row["waiters"] == "spinner"] == [
+        ("quota", near(150 * MS * US))
+    ]
+
+
 def test_holders_of_a_cpu_add_up_by_name(wakeline, tmp_path):
     """Each cruncher takes less than the one rival does; together they take more."""
     crunchers = range(C, C + 20)

@@ -27,7 +27,7 @@ from programs import (
     fsync,
     nap,
 )
-from scene import US
+from scene import US, A, C
 
 
 @pytest.mark.parametrize("futex", [(WAIT, 2), (WAIT_BITSET, 2), (WAIT_BITSET, 3), (LOCK_PI, 0)])
@@ -260,3 +260,17 @@ def test_time_with_an_unknown_holder_is_not_put_down_to_the_known_one(wakeline, 
     program.start("waiter", waiter())
     words = " ".join(wakeline("why", program.play(tmp_path)).stdout.split())
     assert "for 75% of that time" in words
+
+
+@pytest.mark.parametrize("pids, words", [((None,) * 4, "4 processes"), ((A, A, C, C), "4 threads")])
+def test_threads_of_several_processes_are_not_counted_as_processes(wakeline, tmp_path, pids, words):
+    program = Program()
+    lock = Lock(program, "report", stack="locks_lock_inode_wait __x64_sys_flock |")
+
+    def job():
+        while True:
+            yield from lock.hold("append", 3 * MS)
+
+    for pid in pids:
+        program.start("job", job(), pid)
+    assert wakeline("why", program.play(tmp_path)).stdout.startswith(f"1. job ({words})")

@@ -46,6 +46,35 @@ def test_a_stopped_server_is_the_cause_and_not_who_lets_it_go_on(
     assert "was stopped for" in verdict and words in verdict
 
 
+@pytest.mark.parametrize(
+    "stack, state, evidence",
+    [
+        ("get_signal", "S", "inferred"),
+        ("do_freezer_trap get_signal", "S", "seen"),
+        ("__refrigerator get_signal", "D", "seen"),
+    ],
+)
+def test_a_frozen_cgroup_is_the_cause_and_not_who_thaws_it(
+    wakeline, tmp_path, stack, state, evidence
+):
+    program = Program(cgroups={A: "/web", B: "/web"})
+
+    def thaw():
+        while True:
+            yield nap(200 * MS)
+            program.rouse(A)
+            program.rouse(B)
+
+    for name in "server", "idler":
+        program.start(name, forever(MS, Sleep(f"{stack} | in_{name} main", state=state)))
+    program.start("runc", thaw(), pid=None)
+    [row] = findings(wakeline, program, tmp_path)
+    assert [row[key] for key in ("cause", "on_kind", "on", "comm", "evidence")] == [
+        "stopped", "freezer", "/web", "server", evidence,
+    ]
+    assert row["blocking_ns"] == pytest.approx(program.slept_in("in_server"), rel=0.02)
+
+
 def test_two_stopped_processes_are_two_findings(wakeline, tmp_path):
     program = Program()
     stop = Sleep("do_signal_stop get_signal | serve main")

@@ -19,6 +19,21 @@ def test_the_first_finding_is_the_plant(wakeline, recorded, name):
     assert [words for words in PLANTS[name] if words not in finding] == []
 
 
+@pytest.mark.parametrize(
+    "name, start, words",
+    [
+        ("frozen-cgroup", "1. gzip (", "the freezer, in the cgroup /batch"),
+        ("frozen-disk", "1. cp (", "a frozen file system"),
+        ("full-backlog", "1. bash (", "the network, in connect"),
+        ("calm-pool", "The system looks healthy", ""),
+    ],
+)
+def test_the_first_finding_of_an_errand(wakeline, recorded, name, start, words):
+    """tools/lab/recipes/errands.sh says what was planted."""
+    text = " ".join(wakeline("why", recorded / f"errands/{name}.data").stdout.split())
+    assert text.startswith(start) and words in text.split("Next:")[0]
+
+
 def test_retries_have_the_share_that_the_program_measured(wakeline, recorded):
     lines = (recorded / "plants/ledger.truth").read_text().replace(";", "").splitlines()
     logs = [line.split() for line in lines if line.startswith("wall_s")]

@@ -1,0 +1,100 @@
+"""Plain `why` on workers that take turns, by a lock, at waiting for a job."""
+
+import pytest
+from findings_support import cells, findings, first, near
+from programs import FUTEX, MS, READ, WAIT_BITSET, Channel, Lock, Program, Sleep, nap
+
+LOCKS = {
+    "mutex": {},
+    "semaphore": dict(futex=(WAIT_BITSET, 0), stack=f"{FUTEX} | sem_wait"),
+    "flock": dict(stack="locks_lock_inode_wait __x64_sys_flock |"),
+}
+ACCEPT = "unix_accept __x64_sys_accept4 |"
+each_lock = pytest.mark.parametrize("kind", LOCKS)
+
+
+def start_pool(program, kind, pace, call=f"{READ} |", job=(2 * MS,), while_locked=lambda: ()):
+    lock, jobs = Lock(program, "turn", **LOCKS[kind]), Channel(program, "next_job", call)
+
+    def take():
+        yield from jobs.get()
+        yield from while_locked()
+
+    def worker():
+        while True:
+            yield 100
+            if lock.held:
+                lock.waiters.append(program.current)
+                yield Sleep(f"{lock.stack} take_turn main", lock.arguments)
+            lock.held = True
+            yield from take()
+            lock.held = bool(lock.waiters)
+            if lock.waiters:
+                program.rouse(lock.waiters.popleft())
+            yield from job
+
+    def feeder():
+        while True:
+            yield pace
+            jobs.put()
+
+    for _ in range(4):
+        program.start("worker", worker())
+    program.start("feeder", feeder(), pid=None)
+
+
+@each_lock
+@pytest.mark.parametrize("call", [f"{READ} |", ACCEPT], ids=["read", "accept"])
+@pytest.mark.parametrize("period", [30 * MS, 400 * MS])
+def test_an_idle_pool_is_healthy(wakeline, tmp_path, kind, call, period):
+    program = Program()
+    start_pool(program, kind, nap(period), call)
+    assert findings(wakeline, program.play(tmp_path)) == []
+
+
+@each_lock
+def test_a_starved_pool_waits_for_its_feeder(wakeline, tmp_path, kind):
+    program = Program()
+    start_pool(program, kind, 30 * MS)
+    rows = findings(wakeline, program.play(tmp_path))
+    assert [cells(row, "cause", "comm") for row in rows] == [("work", "feeder")]
+
+
+@each_lock
+def test_work_under_that_lock_is_contention(wakeline, tmp_path, kind):
+    program = Program()
+    start_pool(program, kind, nap(10 * MS), while_locked=lambda: [20 * MS])
+    row = first(wakeline, program.play(tmp_path))
+    assert cells(row, "cause", "waiters") == ("lock", "worker")
+    assert row["blocking_ns"] == near(program.slept_in("take_turn"), 0.1)
+
+
+@each_lock
+def test_a_holder_that_reads_the_reply_to_its_own_request_is_no_idler(wakeline, tmp_path, kind):
+    program = Program()
+    requests, replies = (Channel(program, name, f"{READ} |") for name in ("request", "reply"))
+
+    def ask():
+        requests.put()
+        yield from replies.get()
+
+    def backend():
+        while True:
+            yield from requests.get()
+            yield nap(20 * MS)
+            replies.put()
+
+    start_pool(program, kind, nap(5 * MS), while_locked=ask)
+    program.start("backend", backend(), pid=None)
+    assert cells(first(wakeline, program.play(tmp_path)), "cause", "waiters") == ("lock", "worker")
+
+
+@pytest.mark.parametrize("kind", ["mutex", "flock"])
+def test_a_worker_that_hangs_with_the_turn_is_found(wakeline, tmp_path, kind):
+    program = Program()
+
+    def hang():
+        return [Sleep(f"{FUTEX} | stuck main")] if program.now > 300 * MS else []
+
+    start_pool(program, kind, nap(20 * MS), while_locked=hang)
+    assert cells(first(wakeline, program.play(tmp_path)), "cause", "open") == ("lock", "true")

@@ -22,7 +22,9 @@ from programs import (
     forever,
     nap,
 )
+from recording import Recording
 from scene import US, A, B
+from tcp_scene import SERVER, Connection, TcpScene
 
 
 @with_and_without_stacks
@@ -127,3 +129,17 @@ def test_work_is_placed_by_its_samples(wakeline, tmp_path):
     stacks = ["| compress main"] * 3 + ["| parse main"]
     program.start("app", sampled(program, *stacks), is_command=True)
     assert cells(first(wakeline, program.play(tmp_path)), "cause", "in") == ("work", "compress")
+
+
+def test_a_server_that_waits_to_write_is_not_waiting_for_a_request(wakeline, tmp_path):
+    class TcpRecording(TcpScene, Recording):
+        pass
+
+    scene, connection = TcpRecording({A: "server"}), Connection((40000, 80))
+    scene.run(0, A)
+    for start in range(100, 1000 * MS, 200 * MS):
+        scene.emit(start, A, connection, SERVER, 1000)
+        scene.sleep(start + 10, A, "S", "sk_stream_wait_memory __x64_sys_write | reply main")
+        scene.arrive(start + 199 * MS, connection, SERVER, 0, wakes=A)
+    text = " ".join(wakeline("why", scene.close(1000 * MS, tmp_path)).stdout.split())
+    assert "for the network (127.0.0.1:40000)" in text and "slow to take the reply" in text

@@ -31,6 +31,23 @@ static void link_wakers(struct wkl_plan *plan)
 	}
 }
 
+/* A timeout that another thread sits out, at a lock or for its reply, is part of the work. */
+static void find_busy_sleeps(struct wkl_plan *plan)
+{
+	WKL_FOR_EACH (step, &plan->steps) {
+		struct wkl_step *source = &plan->steps.items[step->needs[WKL_READING_STRICT]];
+
+		if ((step->kind != WKL_STEP_WAIT && step->kind != WKL_STEP_LOCK) ||
+		    step->may_be_idle || !source->thread)
+			continue;
+		for (struct wkl_step *past = source;
+		     source - past < WKL_LOOK_BACK && past->kind != WKL_STEP_START &&
+		     past->end > step[-1].end;
+		     past--)
+			past->may_be_idle &= past->cause != WKL_CAUSE_SLEEP;
+	}
+}
+
 static uint32_t waker_of(const struct wkl_plan *plan, const struct wkl_step *step)
 {
 	uint32_t waker = plan->steps.items[step->needs[WKL_READING_STRICT]].thread;
@@ -135,6 +152,17 @@ static bool awaits_anything(const struct wkl_plan *plan, const struct wkl_step *
 	       wait->resolved->call_kind == WKL_CALL_ACCEPT;
 }
 
+/* Whether its timeouts are sleeps in the midst of requests, not ticks between them. */
+static bool sleeps_while_it_serves(const struct wkl_plan *plan, uint32_t thread)
+{
+	int64_t balance = 0;
+
+	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, thread))
+		if (step->kind == WKL_STEP_WAIT && step->cause == WKL_CAUSE_SLEEP && !step->cut)
+			balance += step->may_be_idle ? -1 : 1;
+	return balance > 0;
+}
+
 /* A server that others' requests and its own timeouts wake in turn takes them in any order. */
 static bool link_server(struct wkl_plan *plan, uint32_t thread)
 {
@@ -144,7 +172,7 @@ static bool link_server(struct wkl_plan *plan, uint32_t thread)
 	// Out of order, the stages of one request would come apart, and its span mean nothing.
 	if (plan->options.spans || !own->matters || thread == plan->options.thread ||
 	    plan->crews.items[own->crew].shares_work ||
-	    plan->waits->threads.items[thread].in_kernel)
+	    plan->waits->threads.items[thread].in_kernel || sleeps_while_it_serves(plan, thread))
 		return true;
 	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, thread)) {
 		if (!awaits_anything(plan, step) || step->cut)
@@ -247,6 +275,7 @@ static void link_peers(struct wkl_plan *plan, uint32_t thread)
 bool wkl_link_steps(struct wkl_plan *plan)
 {
 	link_wakers(plan);
+	find_busy_sleeps(plan);
 	if (!wkl_link_children(plan) || !find_crews(plan) || !link_jobs(plan))
 		return false;
 	wkl_link_timers(plan);

@@ -133,3 +133,13 @@ def test_a_control_has_no_false_finding(findings, name):
 
 def test_a_job_off_the_path_is_no_finding(findings):
     assert "burn-big" not in {row["comm"] for row in findings("build") if row["cause"] == "work"}
+
+
+def test_a_servers_sleeps_with_a_lock_held_are_no_ticks(wakeline):
+    """Each transaction sleeps for 10 ms with the row locked, and the client waits for them all."""
+    name = "pg-hotrow-stacks"
+    (row,) = wakeline.csv(
+        "why", INCIDENTS / f"{name}.data.zst", "--thread", 211, "--what-if", "cause:sleep=50%"
+    )
+    saved = figure(name, r"actually processed: (\d+)") * SECOND * 0.005
+    assert row["old_ns"] - row["new_ns"] == pytest.approx(saved, rel=0.35)

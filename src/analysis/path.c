@@ -296,8 +296,8 @@ static bool reaps(const struct wkl_graph *graph, uint32_t thread,
 	int64_t died = graph->threads[cause].died;
 
 	return cause != WKL_IDLE && wkl_is_in_child_of(graph, cause, thread) && died < graph->end &&
-	       died - sleep->end <
-		       MAX(WKL_MAX_EXIT_TIME, (sleep->end - sleep->start) / WKL_EXIT_FRACTION);
+	       died < sleep->end + MAX(WKL_MAX_EXIT_TIME,
+				       (sleep->end - sleep->start) / WKL_EXIT_FRACTION);
 }
 
 /*

@@ -148,7 +148,7 @@ static uint32_t suspect_of(const struct wkl_waits *waits, const struct finder *f
 	    waits->threads.items[thread].in_kernel ||
 	    wkl_pool_of(waits, thread) != wkl_pool_of(waits, wait->waker) ||
 	    call == WKL_CALL_READ || call == WKL_CALL_CHILD ||
-	    waits->graph->threads[wait->waker].died - wait->end < wkl_wait_length(wait))
+	    waits->graph->threads[wait->waker].died < wait->end + wkl_wait_length(wait))
 		return 0;
 	return finder->dealers.items[thread].pool;
 }

@@ -63,9 +63,11 @@ static int64_t parse_integer(struct wkl_query *query, const char *key, const cha
 	if (text && least <= most && g_ascii_string_to_signed(text, 10, least, most, &number, NULL))
 		return number;
 	wkl_error_keep_first(&query->error,
-			     wkl_error_usage("'%s' needs a whole number from %" PRId64
-					     " to %" PRId64,
-					     key, least, most));
+			     least > most
+				     ? wkl_error_usage("this trace has no '%s' to choose", key)
+				     : wkl_error_usage("'%s' needs a whole number from %" PRId64
+						       " to %" PRId64,
+						       key, least, most));
 	return least;
 }
 

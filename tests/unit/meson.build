@@ -28,3 +28,13 @@ test(
     dependencies: [cmocka, dependency('threads')],
   ),
 )
+
+# The command line's tests build it, without sanitizers. This tells the linter how.
+executable(
+  'limited_host',
+  '../cli/api/limited_host.c',
+  include_directories: public_includes,
+  link_with: libwakeline,
+  dependencies: dependency('threads'),
+  build_by_default: false,
+)

@@ -97,7 +97,8 @@ def troubled_trace(seed, path):
 @pytest.mark.parametrize("seed", range(10))
 def test_seams_change_nothing(wakeline, tmp_path, seed):
     results = assert_same_for_any_jobs(wakeline, troubled_trace(seed, tmp_path / "t"))
-    assert all(result.status == 0 and (result.stdout or saved) for result, saved in results.values())
+    for result, saved in results.values():
+        assert result.status == 0 and (result.stdout or saved)
 
 
 def test_every_recording_is_the_same_for_any_jobs(wakeline, recorded):

@@ -322,8 +322,9 @@ static void read_sleep(struct wkl_waits *waits, uint32_t thread,
 static struct wkl_wait read_delay(struct wkl_waits *waits, uint32_t thread,
 				  const struct wkl_thread_interval *interval)
 {
-	struct wkl_queueing first =
-		wkl_graph_queueing_before(waits->graph, thread, interval, interval->start + 1);
+	// A wait that left its CPU, even to come back, says nothing of the room there.
+	struct wkl_queueing last =
+		wkl_graph_queueing_before(waits->graph, thread, interval, interval->end);
 
 	return (struct wkl_wait){ .start = interval->start,
 				  .end = interval->end,
@@ -334,8 +335,8 @@ static struct wkl_wait read_delay(struct wkl_waits *waits, uint32_t thread,
 				  .cause = WKL_CAUSE_CPU,
 				  .state = WKL_PATH_RUNNABLE,
 				  .open = interval->finish == WKL_TRANSITION_TRACE,
-				  .after_preemption = first.after_preemption && !first.inferred &&
-						      first.cpu == interval->cpu };
+				  .after_preemption = last.after_preemption && !last.inferred &&
+						      last.cpu == interval->cpu };
 }
 
 static bool is_sleep(const struct wkl_thread_interval *interval)

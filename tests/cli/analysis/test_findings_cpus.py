@@ -139,3 +139,18 @@ def test_interrupts_on_the_commands_cpu(wakeline, tmp_path, name, length, found)
     scene.sleep(start + length + 1, A)
     row = first(wakeline, scene.close(start + length + 2, tmp_path))
     assert cells(row, "cause", "on") == (("interrupt", name) if found else ("work", "app"))
+
+
+def test_a_thread_that_moves_away_and_is_pulled_back_is_not_throttled(wakeline, tmp_path):
+    """Its first CPU idles while it queues behind C on the other."""
+    scene = Scene()
+    scene.switch(0, 0, A)
+    scene.switch(0, 1, C)
+    scene.switch(1000, 0, B, "R+")
+    scene.migrate(1100, 1, A, 0, 1)
+    scene.switch(2000, 0, 0, "S")
+    scene.migrate(500_000, 0, A, 1, 0)
+    scene.switch(500_010, 0, A)
+    scene.switch(501_000, 1, 0, "S")
+    scene.waking(501_100, 0, B)
+    assert causes(wakeline, scene.save(tmp_path)) == {"cpu"}

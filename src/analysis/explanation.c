@@ -84,7 +84,7 @@ static struct wkl_party party_of(struct explainer *explainer, enum question ques
 		const struct wkl_graph_thread *member = &facts[(uint32_t)row->key];
 
 		party.threads++;
-		party.has_side_threads |= member->pid != WKL_NO_ID && member->pid != member->tid;
+		party.has_side_threads |= member->pid != member->tid;
 		party.names_differ |= row->key >> 32 != party.name;
 		party.pids_differ |= member->pid != facts[party.thread].pid;
 	}

@@ -15,7 +15,7 @@ struct wkl_party {
 	uint32_t name;
 	uint32_t threads;
 	bool names_differ, pids_differ;
-	/** One of them is not the main thread of its process. */
+	/** One of them is not known to be the main thread of its process. */
 	bool has_side_threads;
 	/** Theirs, and that of all pools. */
 	int64_t time, total;

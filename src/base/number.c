@@ -95,25 +95,36 @@ struct wkl_words wkl_time_words(int64_t nanoseconds)
 	return words;
 }
 
+/* Works from the last decimal to the first, in halves, so that it is exact for any unit. */
+static int64_t round_fraction(const char *decimals, size_t count, int64_t unit)
+{
+	int64_t halves = 0;
+
+	while (count--)
+		halves = (halves + 2 * unit * (decimals[count] - '0')) / 10;
+	return (halves + 1) / 2;
+}
+
 bool wkl_parse_decimal(const char **text, int64_t unit, int64_t *nanoseconds)
 {
 	const char *at = *text;
-	int64_t whole = 0, fraction = 0, place = unit;
-	bool has_digits = false;
+	int64_t whole = 0;
+	bool has_whole = g_ascii_isdigit(*at);
 
-	for (; g_ascii_isdigit(*at); at++, has_digits = true)
+	for (; g_ascii_isdigit(*at); at++)
 		if (__builtin_mul_overflow(whole, 10, &whole) ||
 		    __builtin_add_overflow(whole, *at - '0', &whole))
 			return false;
-	for (at += *at == '.'; at > *text && g_ascii_isdigit(*at); at++, has_digits = true) {
-		place /= 10;
-		if (!place && *at != '0')
-			return false;
-		fraction += place * (*at - '0');
-	}
-	*text = at;
-	return has_digits && !__builtin_mul_overflow(whole, unit, &whole) &&
-	       !__builtin_add_overflow(whole, fraction, nanoseconds);
+	at += *at == '.';
+
+	size_t decimals = strspn(at, "0123456789");
+
+	// A fraction of a nanosecond, written as such, is more likely a slip in the unit.
+	if (unit == 1 && strspn(at, "0") < decimals)
+		return false;
+	*text = at + decimals;
+	return (has_whole || decimals) && !__builtin_mul_overflow(whole, unit, &whole) &&
+	       !__builtin_add_overflow(whole, round_fraction(at, decimals, unit), nanoseconds);
 }
 
 bool wkl_parse_duration(const char *text, int64_t *nanoseconds)
@@ -128,6 +139,8 @@ bool wkl_parse_duration(const char *text, int64_t *nanoseconds)
 		{ "\u03bcs", WKL_MICROSECOND },
 		{ "ms", WKL_MILLISECOND },
 		{ "s", WKL_SECOND },
+		{ "min", WKL_MINUTE },
+		{ "h", WKL_HOUR },
 		{ "", 1 },
 	};
 

@@ -18,6 +18,10 @@
 #define WKL_MICROSECOND INT64_C(1000)
 #define WKL_MILLISECOND INT64_C(1000000)
 #define WKL_SECOND INT64_C(1000000000)
+#define WKL_MINUTE (60 * WKL_SECOND)
+#define WKL_HOUR (60 * WKL_MINUTE)
+/** For messages. A bare `m` is no unit, since it could be short for either ms or min. */
+#define WKL_DURATION_UNITS "ns, us, ms, s, min or h"
 
 /** The four digits of each number, the first in the lowest byte. */
 extern const uint32_t wkl_four_digits[10000];
@@ -120,10 +124,10 @@ struct wkl_words wkl_time_words(int64_t nanoseconds);
 
 /**
  * Reads digits with an optional fraction, in units of @p unit nanoseconds, and advances @p text.
- * False if there are none, or the result is too large or not a whole number of nanoseconds.
+ * Rounds to the nearest nanosecond. False if there are no digits, or the result is too large.
  */
 bool wkl_parse_decimal(const char **text, int64_t unit, int64_t *nanoseconds);
 /** The decimal number after the first @p label in @p text, or else @p otherwise. */
 uint64_t wkl_number_after(const char *text, const char *label, uint64_t otherwise);
-/** Reads a whole text such as "1.5ms". The unit (ns, us, ms or s) may be left out only for 0. */
+/** Reads a whole text such as "1.5ms". The unit may be left out only for 0. */
 bool wkl_parse_duration(const char *text, int64_t *nanoseconds);

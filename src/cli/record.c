@@ -57,7 +57,9 @@ static struct wkl_error *parse_duration(const char *text, int64_t *nanoseconds)
 
 	if ((is_seconds || wkl_parse_duration(text, nanoseconds)) && *nanoseconds > 0)
 		return NULL;
-	return wkl_error_usage("--duration takes a time such as 10 or 500ms, not '%s'", text);
+	return wkl_error_usage("--duration takes seconds, or a time with its unit "
+			       "(" WKL_DURATION_UNITS "), not '%s'",
+			       text);
 }
 
 static bool perf_exited_with(const struct wkl_recording *recording, int status)

@@ -9,7 +9,7 @@
 
 #define LEAST_MEMORY_MIB 4
 #define SHORTEST_TIME (10 * WKL_MILLISECOND)
-#define LONGEST_TIME (24 * 3600 * WKL_SECOND)
+#define LONGEST_TIME (24 * WKL_HOUR)
 /* One thread keeps up with about so many busy CPUs. */
 #define CPUS_PER_JOB 16
 #define STATUS_MET 3

@@ -48,8 +48,8 @@ struct wkl_error *wkl_option_set(const struct wkl_option *option, void *values, 
 		break;
 	case WKL_OPTION_DURATION:
 		if (!wkl_parse_duration(text, value))
-			return wkl_error_usage("--%s '%s': give a duration with its unit, such as "
-					       "500us, 1.5ms or 2s",
+			return wkl_error_usage("--%s '%s': give a duration with its unit "
+					       "(" WKL_DURATION_UNITS "), such as 1.5ms",
 					       option->name, text);
 		break;
 	case WKL_OPTION_CHOICE:

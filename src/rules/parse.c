@@ -279,7 +279,8 @@ static struct wkl_error *take_within(struct parser *parser)
 	g_autofree char *text = g_strndup(parser->at, strspn(parser->at, WORD "."));
 
 	if (!wkl_parse_duration(text, &parser->rule->within))
-		return expected(parser, "a duration with its unit, such as 500us, 1.5ms or 2s");
+		return expected(parser,
+				"a duration with its unit (" WKL_DURATION_UNITS "), such as 1.5ms");
 	advance(parser, strlen(text));
 	return NULL;
 }

@@ -28,9 +28,9 @@ struct wkl_error *wkl_window_parse(const char *text, int64_t trace_start, struct
 	if (g_strv_length(ends) != 2 ||
 	    !parse_end(g_strstrip(ends[0]), start_known ? trace_start : 0, &window->from) ||
 	    !parse_end(g_strstrip(ends[1]), start_known ? trace_start : 0, &window->to))
-		return wkl_error_usage("--time-limit '%s': give seconds as A:B, A: or :B, to at "
-				       "most 9 decimals, or with a unit such as ms; +A counts from "
-				       "the start of the trace",
+		return wkl_error_usage("--time-limit '%s': give seconds as A:B, A: or :B, or "
+				       "add a unit (" WKL_DURATION_UNITS "); +A counts from the "
+				       "start of the trace",
 				       text);
 	if (window->from > window->to && (start_known || (*ends[0] == '+') == (*ends[1] == '+')))
 		return wkl_error_usage("--time-limit '%s': it ends before it begins", text);

@@ -26,8 +26,8 @@ static struct wkl_error *parse(const char *text, struct wkl_watch_condition *con
 	*limit++ = '\0';
 	if (!wkl_parse_duration(g_strstrip(limit), &condition->threshold) ||
 	    condition->threshold <= 0 || condition->threshold > WKL_MAX_TIME / 2)
-		return wkl_error_usage("--until '%s': give a time above zero, with its unit, such "
-				       "as 10ms",
+		return wkl_error_usage("--until '%s': give a time above zero, with its unit "
+				       "(" WKL_DURATION_UNITS "), such as 10ms",
 				       text);
 	g_strstrip(subject);
 	if (g_str_equal(subject, wkl_stall_kind_name(WKL_STALL_DELAY)))

@@ -172,7 +172,8 @@ def test_colour(wakeline, odd):
 @pytest.mark.parametrize(
     "limit, seen",
     [(":", "1234"), ("5.000000002:", "234"), (":5.000000002", "12"), ("+0.000000002:", "34"),
-     ("5.000000002:5.000000003", "23"), ("+0:+0.000000001", "12"), ("6:7", "")],
+     ("5.000000002:5.000000003", "23"), ("+0:+0.000000001", "12"), ("6:7", ""),
+     ("5.0000000020000001:5.0000000029999999", "23"), ("0.08333333337min:1h", "234")],
 )
 def test_time_limits_are_exact(wakeline, tmp_path, limit, seen):
     script = Script()
@@ -341,7 +342,7 @@ def test_a_trace_without_switches_gets_a_recording_command(wakeline, recorded):
     "args",
     ["frobnicate", "tasks --frobnicate", "tasks --format xml", "tasks --format", "tasks --jobs x",
      "tasks --jobs -1", "tasks --stdio-color pink", "dump --time-limit 5", "dump --time-limit a:b",
-     "dump --time-limit 2:1", "dump --time-limit 1.0000000001:", "info --cache sometimes",
+     "dump --time-limit 2:1", "dump --time-limit 1m:", "info --cache sometimes",
      "dump --time-limit 99999999999999999999:"],
 )
 def test_wrong_usage(wakeline, trace, args):

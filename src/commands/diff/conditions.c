@@ -50,7 +50,9 @@ static struct wkl_error *parse_condition(const char *text, struct condition *con
 		*sign ? g_strstrip(g_strdup(sign + 1 + condition->or_equal)) : NULL;
 
 	if (!length || !bound || !parse_bound(bound, condition))
-		return wkl_error_usage("--fail-if '%s': write it as %s, in quotes", text, EXAMPLES);
+		return wkl_error_usage("--fail-if '%s': write it as %s, in quotes; a duration's "
+				       "unit is " WKL_DURATION_UNITS,
+				       text, EXAMPLES);
 	return NULL;
 }
 

@@ -29,7 +29,7 @@ static bool names_the_length(const struct wkl_source *source)
 				*unit = g_match_info_fetch(match, 2);
 		const char *digits = number;
 		int64_t time, scale = g_str_equal(unit, "ms")  ? WKL_MILLISECOND
-				      : g_str_equal(unit, "m") ? 60 * WKL_SECOND
+				      : g_str_equal(unit, "m") ? WKL_MINUTE
 							       : WKL_SECOND;
 
 		if (wkl_parse_decimal(&digits, scale, &time) && time && time <= length &&

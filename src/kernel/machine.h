@@ -73,6 +73,8 @@ struct wkl_cpu {
 	 */
 	bool unreliable, hides_idle_exits;
 	bool shows_idle_exits;
+	/** A switch has come twice here, as events of one type. */
+	bool repeats_switches;
 	/** The last switch, to recognise one that was recorded twice. */
 	uint16_t switch_type;
 	uint32_t previous;

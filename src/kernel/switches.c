@@ -218,18 +218,33 @@ WKL_HOT void describe_leaver(struct wkl_machine *machine, uint32_t index,
 		learn_cgroup(machine, thread, event->sample);
 }
 
+/* Whether the thread that last left the CPU may have come back by a hidden switch out of idle. */
+static bool may_have_returned(struct wkl_machine *machine, const struct wkl_cpu *cpu)
+{
+	const struct wkl_thread *thread = wkl_thread_at(machine, cpu->previous);
+
+	// To be known to hide them, the CPU has had an earlier switch, which would have come twice.
+	return !cpu->tid && wkl_gaps_may_have_left_idle(cpu) &&
+	       (cpu->hides_idle_exits || wkl_is_queued(thread));
+}
+
 /* The same tracepoint may be recorded twice, as two events or in two buffers. */
-static bool repeats_last_switch(struct wkl_machine *machine, const struct wkl_cpu *cpu, int32_t tid,
+static bool repeats_last_switch(struct wkl_machine *machine, struct wkl_cpu *cpu, int32_t tid,
 				int32_t next_tid, const struct wkl_event *event)
 {
 	if (next_tid != cpu->tid || cpu->previous == WKL_NO_THREAD ||
 	    wkl_thread_at(machine, cpu->previous)->tid != tid)
 		return false;
+	if (event->type != cpu->switch_type)
+		return true;
 
 	int64_t since = cpu->tid ? wkl_thread_at(machine, cpu->thread)->since : cpu->idle_since;
 
 	// Text gives the events of all buffers one type.
-	return event->type != cpu->switch_type || machine->now - since <= WKL_MAX_REPETITION_TIME;
+	if (machine->now - since > WKL_MAX_REPETITION_TIME)
+		return false;
+	cpu->repeats_switches |= machine->now == since || !may_have_returned(machine, cpu);
+	return cpu->repeats_switches;
 }
 
 /* A compact switch names only the thread that comes in, so a CPU's first has none that leaves. */

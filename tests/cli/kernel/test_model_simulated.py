@@ -264,7 +264,7 @@ def test_a_cpu_that_starts_late_harms_only_what_began_before_it(wakeline, tmp_pa
 
 
 @pytest.mark.parametrize("wakeups", WAKEUPS)
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, 9, 26])
 def test_missing_switches_out_of_idle_make_nothing_false(wakeline, tmp_path, seed, wakeups):
     world = simulate(seed, silent_idle_cpus=(1, 2))
     last = tracepoints(world, wakeups)[-1].time
@@ -274,6 +274,36 @@ def test_missing_switches_out_of_idle_make_nothing_false(wakeline, tmp_path, see
         return wakeups == "neither" and end == last and state in ASLEEP
 
     check_nothing_false(wakeline, world, world.write(tmp_path / "t", wakeups), wakeups, excused)
+
+
+def test_a_short_run_after_a_hidden_switch_out_of_idle_is_no_repetition(wakeline, tmp_path):
+    script = Script({1: "waker", 2: "woken"}, running={0: 1, 1: 2})
+    script.waking(1000, 1, 1, target=0)
+    script.waking(1500, 0, 1, target=0)
+    script.switch(2000, 1, 0, "S")
+    script.waking(10_000, 0, 2, target=1)
+    script.running[1] = 2
+    script.switch(30_000, 1, 0, "S")
+    script.waking(5_000_000, 0, 2, target=1)
+    script.running[1] = 2
+    script.switch(6_000_000, 1, 0, "S")
+    assert (30_000, 5_000_000, "sleeping", 2) in reported_states(
+        wakeline, script.write(tmp_path / "t")
+    )
+
+
+def test_a_waking_between_two_records_of_one_switch_shows_no_run(wakeline, tmp_path):
+    script = Script({1: "waker", 2: "woken", 3: "other"}, running={0: 1, 1: 3})
+    script.waking(500, 0, 1, target=0)
+    for time in 1000, 1200:
+        script.running[1] = 3
+        script.switch(time, 1, 2, "S")
+    script.switch(2000, 1, 0, "S")
+    script.waking(2100, 0, 2, target=1)
+    script.running[1] = 2
+    script.switch(2200, 1, 0, "S")
+    script.switch(9000, 1, 2)
+    assert (2100, 9000, "runnable", 2) in reported_states(wakeline, script.write(tmp_path / "t"))
 
 
 def test_an_early_waking_may_have_put_a_thread_on_a_cpu_that_starts_late(wakeline, tmp_path):

@@ -10,7 +10,6 @@
 /* perf unpacks each compressed record into a buffer of the size that the file states. */
 #define CHUNK_SIZE WKL_PERF_MAX_FRAME_CONTENT
 #define LEVEL 1
-#define FEATURE_COMPRESSED 27
 #define COMPRESSION_ZSTD 1
 
 struct compression_feature {
@@ -123,8 +122,8 @@ static struct wkl_error *put_data(struct writer *writer, struct wkl_perf_section
 static struct wkl_error *put_features(struct writer *writer, struct wkl_perf_file_header *header)
 {
 	uint64_t table_at = header->data.offset + header->data.size;
-	size_t count = 0,
-	       place = __builtin_popcountl(header->features[0] & ((1UL << FEATURE_COMPRESSED) - 1));
+	size_t count = 0, place = __builtin_popcountl(header->features[0] &
+						      ((1UL << WKL_PERF_FEATURE_COMPRESSED) - 1));
 	struct wkl_perf_section table[CHAR_BIT * sizeof(header->features)];
 	const struct compression_feature feature = {
 		.type = COMPRESSION_ZSTD,
@@ -144,7 +143,7 @@ static struct wkl_error *put_features(struct writer *writer, struct wkl_perf_fil
 		table[i].offset += new_start + sizeof(feature) - old_start;
 	memmove(table + place + 1, table + place, (count - place) * sizeof(*table));
 	table[place] = (struct wkl_perf_section){ .offset = new_start, .size = sizeof(feature) };
-	header->features[0] |= 1UL << FEATURE_COMPRESSED;
+	header->features[0] |= 1UL << WKL_PERF_FEATURE_COMPRESSED;
 	header->data.size = writer->size - header->data.offset;
 	WKL_TRY(put(writer, table, (count + 1) * sizeof(*table)));
 	WKL_TRY(put(writer, &feature, sizeof(feature)));
@@ -164,7 +163,7 @@ struct wkl_error *wkl_compress_recording(const struct wkl_file *input, int outpu
 	ZSTD_CCtx_setParameter(writer.zstd, ZSTD_c_compressionLevel, LEVEL);
 	WKL_TRY(wkl_file_read(input, 0, &header, sizeof(header)));
 	if (header.size != sizeof(header) || header.attrs.offset > header.data.offset ||
-	    header.features[0] >> FEATURE_COMPRESSED & 1)
+	    header.features[0] >> WKL_PERF_FEATURE_COMPRESSED & 1)
 		return wkl_error_new("perf laid it out in an unknown way");
 	WKL_TRY(copy(&writer, 0, header.data.offset));
 	WKL_TRY(put_data(&writer, header.data));

@@ -1,13 +1,11 @@
 #include "watch/feed.h"
 
 #include "base/number.h"
-#include "watch/byte_order.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#define MAGIC_SIZE 8
 /* perf stops recording one CPU after another, within about this time. */
 #define STOPPING_TIME (250 * WKL_MILLISECOND)
 /* It starts them likewise. A CPU whose first event comes later than this has been quiet. */
@@ -43,15 +41,16 @@ static struct wkl_error *damage_error(const struct wkl_feed *feed)
 
 static struct wkl_error *read_magic(struct wkl_feed *feed)
 {
-	const uint8_t *bytes = feed->input.items;
+	struct wkl_perf_file_header header = { 0 };
 
-	if (!wkl_perf_has_magic(bytes, feed->input.count))
+	if (!wkl_perf_has_magic(feed->input.items, feed->input.count))
 		return wkl_error_new("it is not in perf's pipe format; " HOW_TO_FEED);
-	feed->heading.swap = wkl_load_u64(bytes + MAGIC_SIZE, false) > UINT32_MAX;
-	if (wkl_load_u64(bytes + MAGIC_SIZE, feed->heading.swap) != WKL_PIPE_HEADER_SIZE)
+	memcpy(&header, feed->input.items, WKL_PERF_PIPE_HEADER_SIZE);
+	feed->heading.swap = wkl_perf_is_swapped(&header);
+	if (wkl_load_u64(&header.size, feed->heading.swap) != WKL_PERF_PIPE_HEADER_SIZE)
 		return wkl_error_new("it is a perf.data file, whose description comes after its "
 				     "events; give that to 'wakeline why', or " HOW_TO_FEED);
-	feed->examined = WKL_PIPE_HEADER_SIZE;
+	feed->examined = WKL_PERF_PIPE_HEADER_SIZE;
 	return NULL;
 }
 
@@ -79,8 +78,7 @@ static struct wkl_error *measure(const struct wkl_feed *feed, size_t *length)
 	if (header.type == WKL_PERF_TRACING_DATA && header.size <= left) {
 		if (header.size < WKL_PERF_HEADER_SIZE + sizeof(uint32_t))
 			return damage_error(feed);
-		whole += wkl_load_u32(record + WKL_PERF_HEADER_SIZE, feed->heading.swap) + 7ULL;
-		whole -= (whole - header.size) % 8;
+		whole += wkl_perf_tracing_data_size(record, feed->heading.swap);
 	}
 	if (whole > feed->most_bytes)
 		return damage_error(feed);
@@ -92,11 +90,8 @@ static struct wkl_error *take_loss(struct wkl_feed *feed, const uint8_t *record,
 				   struct wkl_perf_header header,
 				   const struct wkl_perf_origin *origin)
 {
-	struct wkl_cursor body = wkl_cursor_over(record, header.size, feed->heading.swap);
-
 	WKL_TRY_ALLOC(wkl_array_extend(&feed->ring.lanes, origin->cpu + 2) &&
 		      wkl_array_reserve(&feed->losses, feed->losses.count + 1));
-	wkl_cursor_take(&body, WKL_PERF_HEADER_SIZE + sizeof(uint64_t)); // and the event's id
 
 	struct wkl_feed_loss loss = {
 		// With no CPU, the record before it may be of another buffer.
@@ -104,7 +99,7 @@ static struct wkl_error *take_loss(struct wkl_feed *feed, const uint8_t *record,
 						  : feed->ring.lanes.items[origin->cpu + 1].latest,
 		.end = origin->time,
 		.cpu = origin->cpu,
-		.count = (uint32_t)wkl_cursor_u64(&body),
+		.count = wkl_perf_lost_count(record, feed->heading.swap),
 		.record = g_bytes_new(record, header.size),
 	};
 
@@ -142,14 +137,12 @@ static struct wkl_error *take_record(struct wkl_feed *feed, const uint8_t *recor
 	}
 	if (header.type >= WKL_PERF_KERNEL_TYPES)
 		return NULL;
-	if (!wkl_ring_origin(feed->ring.perf, record, header, &origin))
+	if (!wkl_perf_record_origin(feed->ring.perf, record, header, &origin))
 		return is_event(header.type) ? damage_error(feed) : NULL;
 	if (wkl_ledger_takes(header.type))
 		WKL_TRY_ALLOC(wkl_ledger_add(feed->ledger, record, &origin));
-	if (header.type == PERF_RECORD_LOST_SAMPLES && origin.time == WKL_NO_TIME &&
-	    header.size >= WKL_PERF_PREFIX_SIZE)
-		feed->drops_in_all +=
-			(uint32_t)wkl_load_u64(record + WKL_PERF_HEADER_SIZE, feed->heading.swap);
+	if (header.type == PERF_RECORD_LOST_SAMPLES && origin.time == WKL_NO_TIME)
+		feed->drops_in_all += wkl_perf_lost_count(record, feed->heading.swap);
 	if (!is_event(header.type))
 		return NULL;
 	if (origin.time == WKL_NO_TIME)
@@ -172,7 +165,8 @@ static struct wkl_error *take_samples(struct wkl_feed *feed)
 
 		if (header.type != PERF_RECORD_SAMPLE || header.size > end - record ||
 		    header.size < WKL_PERF_HEADER_SIZE ||
-		    !wkl_ring_origin(perf, record, header, &origin) || origin.time == WKL_NO_TIME)
+		    !wkl_perf_record_origin(perf, record, header, &origin) ||
+		    origin.time == WKL_NO_TIME)
 			break;
 		WKL_TRY(take_event(feed, record, header.size, &origin));
 		record += header.size;
@@ -219,7 +213,7 @@ static struct wkl_error *describe(struct wkl_feed *feed)
 	feed->description = g_steal_pointer(&source);
 	feed->start = INT64_MAX;
 	// The names and maps among it can be read only now.
-	feed->examined = WKL_PIPE_HEADER_SIZE;
+	feed->examined = WKL_PERF_PIPE_HEADER_SIZE;
 	return NULL;
 }
 
@@ -247,7 +241,7 @@ struct wkl_error *wkl_feed_take(struct wkl_feed *feed, size_t size)
 {
 	feed->input.count += size;
 	if (!feed->description) {
-		if (feed->input.count < WKL_PIPE_HEADER_SIZE)
+		if (feed->input.count < WKL_PERF_PIPE_HEADER_SIZE)
 			return NULL;
 		WKL_TRY((feed->examined ? NULL : read_magic(feed)) ?: read_heading(feed));
 		if (!feed->description)
@@ -369,7 +363,7 @@ struct wkl_error *wkl_feed_write(const struct wkl_feed *feed, const struct wkl_f
 {
 	const struct wkl_window window = cut->window;
 	g_autoptr(GByteArray) records = g_byte_array_new();
-	uint8_t round[WKL_PERF_HEADER_SIZE] = { 0 };
+	uint8_t round[WKL_PERF_HEADER_SIZE];
 
 	wkl_ledger_write(feed->ledger, window.from, window.to, cut->detail, records);
 	if (cut->earlier)
@@ -388,9 +382,10 @@ struct wkl_error *wkl_feed_write(const struct wkl_feed *feed, const struct wkl_f
 		if (loss->start < window.to && loss->end > window.to)
 			add_unfinished_loss(feed, loss, window.to, records);
 	// It is all one pass over the buffers, which perf sorts as a whole.
-	wkl_store_u32(round, WKL_PERF_FINISHED_ROUND, feed->heading.swap);
-	wkl_store_u16(round + offsetof(struct perf_event_header, size), sizeof(round),
-		      feed->heading.swap);
+	wkl_perf_store_header(
+		round,
+		(struct wkl_perf_header){ .type = WKL_PERF_FINISHED_ROUND, .size = sizeof(round) },
+		feed->heading.swap);
 	g_byte_array_append(records, round, sizeof(round));
 	WKL_TRY(wkl_heading_put(file, records->data, records->len));
 	return wkl_heading_end_file(&feed->heading, file);

@@ -1,20 +1,13 @@
 #include "watch/heading.h"
 
-#include "watch/byte_order.h"
-
 #include <errno.h>
 #include <unistd.h>
-
-#define FILE_HEADER_SIZE 104
-#define SECTION_SIZE 16
-#define FEATURE_TRACING_DATA 1
-#define MAGIC UINT64_C(0x32454c4946524550)
 
 static void set_feature(struct wkl_heading *heading, uint64_t feature, const uint8_t *bytes,
 			size_t size)
 {
 	// An empty one marks the end of the list.
-	if (feature < WKL_PERF_FEATURES && size && !heading->features[feature])
+	if (feature < WKL_PERF_FEATURE_COUNT && size && !heading->features[feature])
 		heading->features[feature] = g_bytes_new(bytes, size);
 }
 
@@ -32,7 +25,7 @@ void wkl_heading_add(struct wkl_heading *heading, const uint8_t *record, size_t 
 			g_ptr_array_add(heading->attrs,
 					g_bytes_new(body, size - WKL_PERF_HEADER_SIZE));
 	} else if (header.type == WKL_PERF_TRACING_DATA) {
-		set_feature(heading, FEATURE_TRACING_DATA, record + header.size,
+		set_feature(heading, WKL_PERF_FEATURE_TRACING_DATA, record + header.size,
 			    size - header.size);
 	} else if (header.type == WKL_PERF_FEATURE) {
 		if (size > WKL_PERF_PREFIX_SIZE)
@@ -47,7 +40,7 @@ void wkl_heading_clear(struct wkl_heading *heading)
 {
 	g_clear_pointer(&heading->attrs, g_ptr_array_unref);
 	g_clear_pointer(&heading->records, g_byte_array_unref);
-	for (int i = 0; i < WKL_PERF_FEATURES; i++)
+	for (int i = 0; i < WKL_PERF_FEATURE_COUNT; i++)
 		g_clear_pointer(&heading->features[i], g_bytes_unref);
 }
 
@@ -57,11 +50,27 @@ static void add_word(const struct wkl_heading *heading, GByteArray *bytes, uint6
 	wkl_store_u64(bytes->data + bytes->len - sizeof(word), word, heading->swap);
 }
 
-/* An attribute states its size, after its type. */
+/* All before the features is 64-bit words, and those are written as such too. */
+static void add_header(const struct wkl_heading *heading, GByteArray *bytes,
+		       struct wkl_perf_file_header header)
+{
+	for (size_t at = 0; at < offsetof(struct wkl_perf_file_header, features);
+	     at += sizeof(uint64_t))
+		add_word(heading, bytes, wkl_load_u64((const uint8_t *)&header + at, false));
+	for (int first = 0; first < WKL_PERF_FEATURE_COUNT; first += 64) {
+		uint64_t bits = 0;
+
+		for (int bit = 0; bit < 64; bit++)
+			bits |= (uint64_t)(heading->features[first + bit] != NULL) << bit;
+		add_word(heading, bytes, bits);
+	}
+}
+
 static size_t attr_size(const struct wkl_heading *heading, GBytes *entry)
 {
 	const uint8_t *attr = g_bytes_get_data(entry, NULL);
-	size_t size = wkl_load_u32(attr + sizeof(uint32_t), heading->swap) ?: PERF_ATTR_SIZE_VER0;
+	size_t size = wkl_load_u32(attr + offsetof(struct perf_event_attr, size), heading->swap)
+			      ?: PERF_ATTR_SIZE_VER0;
 
 	return MIN(size, g_bytes_get_size(entry));
 }
@@ -81,25 +90,22 @@ static GByteArray *format_start(const struct wkl_heading *heading, uint64_t end)
 
 		g_byte_array_set_size(attrs, attrs->len + widest);
 		memcpy(memset(attrs->data + attrs->len - widest, 0, widest), entry, own);
-		add_word(heading, attrs, FILE_HEADER_SIZE + ids->len);
+		add_word(heading, attrs, sizeof(struct wkl_perf_file_header) + ids->len);
 		add_word(heading, attrs, size - own);
 		g_byte_array_append(ids, entry + own, size - own);
 	}
 
-	uint64_t attrs_at = FILE_HEADER_SIZE + ids->len, data_at = attrs_at + attrs->len;
-	const uint64_t words[] = { MAGIC,      FILE_HEADER_SIZE, widest + SECTION_SIZE,	  attrs_at,
-				   attrs->len, data_at,		 end - MIN(end, data_at), 0,
-				   0 };
+	uint64_t attrs_at = sizeof(struct wkl_perf_file_header) + ids->len,
+		 data_at = attrs_at + attrs->len;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-		add_word(heading, start, words[i]);
-	for (int first = 0; first < WKL_PERF_FEATURES; first += 64) {
-		uint64_t bits = 0;
-
-		for (int bit = 0; bit < 64; bit++)
-			bits |= (uint64_t)(heading->features[first + bit] != NULL) << bit;
-		add_word(heading, start, bits);
-	}
+	add_header(heading, start,
+		   (struct wkl_perf_file_header){
+			   .magic = WKL_PERF_MAGIC,
+			   .size = sizeof(struct wkl_perf_file_header),
+			   .attr_size = widest + sizeof(struct wkl_perf_section),
+			   .attrs = { .offset = attrs_at, .size = attrs->len },
+			   .data = { .offset = data_at, .size = end - MIN(end, data_at) },
+		   });
 	g_byte_array_append(start, ids->data, ids->len);
 	return g_byte_array_append(start, attrs->data, attrs->len);
 }
@@ -140,9 +146,9 @@ struct wkl_error *wkl_heading_end_file(const struct wkl_heading *heading, struct
 	g_autoptr(GByteArray) table = g_byte_array_new(), sections = g_byte_array_new();
 	uint64_t end = file->size, sections_at = end;
 
-	for (int i = 0; i < WKL_PERF_FEATURES; i++)
-		sections_at += heading->features[i] ? SECTION_SIZE : 0;
-	for (int i = 0; i < WKL_PERF_FEATURES; i++) {
+	for (int i = 0; i < WKL_PERF_FEATURE_COUNT; i++)
+		sections_at += heading->features[i] ? sizeof(struct wkl_perf_section) : 0;
+	for (int i = 0; i < WKL_PERF_FEATURE_COUNT; i++) {
 		if (!heading->features[i])
 			continue;
 

@@ -6,17 +6,15 @@
 #pragma once
 
 #include "base/file.h"
+#include "readers/perf/header.h"
 #include "readers/perf/record.h"
-
-#define WKL_PERF_FEATURES 256
-#define WKL_PIPE_HEADER_SIZE 16
 
 /** All zeros is empty. */
 struct wkl_heading {
 	bool swap;
 	/** Of GBytes: each attribute, followed by its ids. */
 	GPtrArray *attrs;
-	GBytes *features[WKL_PERF_FEATURES];
+	GBytes *features[WKL_PERF_FEATURE_COUNT];
 	/** The others of perf's own records, which a file too has among its events. */
 	GByteArray *records;
 };

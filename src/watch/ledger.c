@@ -1,29 +1,12 @@
 #include "watch/ledger.h"
 
-#include "watch/byte_order.h"
-
 #define NAME_SIZE 16
+/* The least that any of these records has, with its text. */
+#define LEAST_SIZE 24
 /* Exits can be lost, and the end of a cgroup or a map has no record. Past these, the oldest go. */
 #define MOST_THREADS 131072
 #define MOST_OBJECTS 16384
 #define MOST_MAPS 4096
-
-/* Offsets in the records. */
-enum {
-	PID_AT = 8,
-	TID_AT = 12,
-	NAME_AT = 16,
-	PARENT_PID_AT = 12,
-	CHILD_TID_AT = 16,
-	PARENT_TID_AT = 20,
-	FORK_SIZE = 32,
-	MAP_START_AT = 16,
-	MAP_LENGTH_AT = 24,
-	OBJECT_ID_AT = 8,
-	SYMBOL_FLAGS_AT = 22,
-	/** The least that any of them has, with its text. */
-	LEAST_SIZE = 24,
-};
 
 struct entry {
 	int64_t time;
@@ -182,30 +165,32 @@ static struct thread *thread_of(struct wkl_ledger *ledger, int32_t pid, int32_t 
 
 static void settle_name(struct wkl_ledger *ledger, const struct entry *entry, uint16_t misc)
 {
-	struct thread *thread = thread_of(ledger, id_at(ledger, entry, PID_AT),
-					  id_at(ledger, entry, TID_AT), entry->time);
+	struct thread *thread = thread_of(ledger, id_at(ledger, entry, WKL_PERF_PID_AT),
+					  id_at(ledger, entry, WKL_PERF_TID_AT), entry->time);
 
 	memset(thread->name, 0, NAME_SIZE);
-	memcpy(thread->name, entry->record + NAME_AT,
-	       MIN(own_size(entry) - NAME_AT, NAME_SIZE - 1));
+	memcpy(thread->name, entry->record + WKL_PERF_NAME_AT,
+	       MIN(own_size(entry) - WKL_PERF_NAME_AT, NAME_SIZE - 1));
 	if (misc & PERF_RECORD_MISC_COMM_EXEC)
 		g_clear_pointer(&find_process(ledger, thread->pid)->maps, g_ptr_array_unref);
 }
 
 static void settle_fork(struct wkl_ledger *ledger, const struct entry *entry, uint16_t misc)
 {
-	int32_t tid = id_at(ledger, entry, CHILD_TID_AT);
+	int32_t tid = id_at(ledger, entry, WKL_PERF_CHILD_TID_AT);
 
 	if (entry->time != WKL_NO_TIME)
 		g_hash_table_remove(ledger->threads, GINT_TO_POINTER(tid));
 
-	struct thread *child = thread_of(ledger, id_at(ledger, entry, PID_AT), tid, entry->time);
+	struct thread *child =
+		thread_of(ledger, id_at(ledger, entry, WKL_PERF_PID_AT), tid, entry->time);
 
-	child->parent_tid = id_at(ledger, entry, PARENT_TID_AT);
+	child->parent_tid = id_at(ledger, entry, WKL_PERF_PARENT_TID_AT);
 
 	const struct thread *parent = find_thread(ledger, child->parent_tid);
 	struct process *own = find_process(ledger, child->pid),
-		       *parents = find_process(ledger, id_at(ledger, entry, PARENT_PID_AT));
+		       *parents =
+			       find_process(ledger, id_at(ledger, entry, WKL_PERF_PARENT_PID_AT));
 
 	if (parent && !*child->name)
 		memmove(child->name, parent->name, NAME_SIZE);
@@ -220,18 +205,19 @@ static void settle_fork(struct wkl_ledger *ledger, const struct entry *entry, ui
 static bool covers(const struct wkl_ledger *ledger, const uint8_t *map, const uint8_t *other)
 {
 	bool swap = ledger->perf->swap;
-	uint64_t length = wkl_load_u64(map + MAP_LENGTH_AT, swap),
-		 offset = wkl_load_u64(other + MAP_START_AT, swap) -
-			  wkl_load_u64(map + MAP_START_AT, swap);
+	uint64_t length = wkl_load_u64(map + WKL_PERF_MAP_LENGTH_AT, swap),
+		 offset = wkl_load_u64(other + WKL_PERF_MAP_START_AT, swap) -
+			  wkl_load_u64(map + WKL_PERF_MAP_START_AT, swap);
 
-	return offset <= length && wkl_load_u64(other + MAP_LENGTH_AT, swap) <= length - offset;
+	return offset <= length &&
+	       wkl_load_u64(other + WKL_PERF_MAP_LENGTH_AT, swap) <= length - offset;
 }
 
 static void settle_map(struct wkl_ledger *ledger, const struct entry *entry)
 {
-	int32_t pid = id_at(ledger, entry, PID_AT);
+	int32_t pid = id_at(ledger, entry, WKL_PERF_PID_AT);
 
-	if (own_size(entry) < MAP_LENGTH_AT + sizeof(uint64_t))
+	if (own_size(entry) < WKL_PERF_MAP_LENGTH_AT + sizeof(uint64_t))
 		return;
 	if (!find_process(ledger, pid))
 		thread_of(ledger, pid, pid, entry->time);
@@ -260,11 +246,12 @@ static void settle_object(struct wkl_ledger *ledger, const struct entry *entry, 
 {
 	bool swap = ledger->perf->swap;
 	struct object object = { .age.born = entry->time,
-				 .key = wkl_load_u64(entry->record + OBJECT_ID_AT, swap) };
+				 .key = wkl_load_u64(entry->record + WKL_PERF_OBJECT_ID_AT, swap) };
 
 	g_hash_table_remove(ledger->objects, &object.key);
-	if (type == PERF_RECORD_KSYMBOL && wkl_load_u16(entry->record + SYMBOL_FLAGS_AT, swap) &
-						   PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+	if (type == PERF_RECORD_KSYMBOL &&
+	    wkl_load_u16(entry->record + WKL_PERF_SYMBOL_FLAGS_AT, swap) &
+		    PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
 		return;
 	object.record = g_bytes_new(entry->record, own_size(entry));
 
@@ -285,7 +272,7 @@ static void settle(struct wkl_ledger *ledger, const struct entry *entry)
 		settle_fork(ledger, entry, header.misc);
 	else if (header.type == PERF_RECORD_EXIT)
 		g_hash_table_remove(ledger->threads,
-				    GINT_TO_POINTER(id_at(ledger, entry, CHILD_TID_AT)));
+				    GINT_TO_POINTER(id_at(ledger, entry, WKL_PERF_CHILD_TID_AT)));
 	else if (header.type == PERF_RECORD_CGROUP || header.type == PERF_RECORD_KSYMBOL)
 		settle_object(ledger, entry, header.type);
 	else if (!(header.misc & PERF_RECORD_MISC_MMAP_DATA))
@@ -352,26 +339,27 @@ static uint8_t *make_up(const struct wkl_ledger *ledger, const void *record, siz
 			GByteArray *records)
 {
 	size_t at = records->len, trailer_size = ledger->perf->attrs.items[0].trailer_size;
+	struct wkl_perf_header header = wkl_perf_header(record, ledger->perf->swap);
 
 	size = MIN(size, (UINT16_MAX - trailer_size) & ~(size_t)7);
+	header.size = size + trailer_size;
 	g_byte_array_set_size(records, at + size + trailer_size);
 	memcpy(records->data + at, record, size);
 	memset(records->data + at + size, 0, trailer_size);
-	wkl_store_u16(records->data + at + offsetof(struct perf_event_header, size),
-		      size + trailer_size, ledger->perf->swap);
+	wkl_perf_store_header(records->data + at, header, ledger->perf->swap);
 	return records->data + at;
 }
 
 void wkl_ledger_write_name(const struct wkl_ledger *ledger, int32_t pid, int32_t tid,
 			   const char *name, GByteArray *records)
 {
-	uint8_t record[NAME_AT + NAME_SIZE] = { 0 };
+	uint8_t record[WKL_PERF_NAME_AT + NAME_SIZE] = { 0 };
 	bool swap = ledger->perf->swap;
 
-	wkl_store_u32(record, PERF_RECORD_COMM, swap);
-	wkl_store_u32(record + PID_AT, pid, swap);
-	wkl_store_u32(record + TID_AT, tid, swap);
-	g_strlcpy((char *)record + NAME_AT, name, NAME_SIZE);
+	wkl_perf_store_header(record, (struct wkl_perf_header){ .type = PERF_RECORD_COMM }, swap);
+	wkl_store_u32(record + WKL_PERF_PID_AT, pid, swap);
+	wkl_store_u32(record + WKL_PERF_TID_AT, tid, swap);
+	g_strlcpy((char *)record + WKL_PERF_NAME_AT, name, NAME_SIZE);
 	make_up(ledger, record, sizeof(record), records);
 }
 
@@ -379,18 +367,19 @@ static void write_thread(const struct wkl_ledger *ledger, const struct thread *t
 			 GByteArray *records)
 {
 	const struct thread *parent = find_thread(ledger, thread->parent_tid);
-	uint8_t record[FORK_SIZE] = { 0 };
+	uint8_t record[WKL_PERF_FORK_SIZE] = { 0 };
 	bool swap = ledger->perf->swap;
 
 	// A younger one has only inherited the tid.
 	if (parent && parent->age.born <= thread->age.born) {
-		wkl_store_u32(record, PERF_RECORD_FORK, swap);
-		wkl_store_u16(record + offsetof(struct perf_event_header, misc),
-			      PERF_RECORD_MISC_FORK_EXEC, swap);
-		wkl_store_u32(record + PID_AT, thread->pid, swap);
-		wkl_store_u32(record + PARENT_PID_AT, parent->pid, swap);
-		wkl_store_u32(record + CHILD_TID_AT, thread->tid, swap);
-		wkl_store_u32(record + PARENT_TID_AT, parent->tid, swap);
+		const struct wkl_perf_header header = { .type = PERF_RECORD_FORK,
+							.misc = PERF_RECORD_MISC_FORK_EXEC };
+
+		wkl_perf_store_header(record, header, swap);
+		wkl_store_u32(record + WKL_PERF_PID_AT, thread->pid, swap);
+		wkl_store_u32(record + WKL_PERF_PARENT_PID_AT, parent->pid, swap);
+		wkl_store_u32(record + WKL_PERF_CHILD_TID_AT, thread->tid, swap);
+		wkl_store_u32(record + WKL_PERF_PARENT_TID_AT, parent->tid, swap);
 		make_up(ledger, record, sizeof(record), records);
 	}
 	if (*thread->name)
@@ -410,8 +399,8 @@ static void write_maps(const struct wkl_ledger *ledger, int32_t pid, GByteArray 
 		uint8_t *record = write_kept(ledger, maps->pdata[i], records);
 
 		// It may be inherited.
-		wkl_store_u32(record + PID_AT, pid, ledger->perf->swap);
-		wkl_store_u32(record + TID_AT, MAX(pid, 0), ledger->perf->swap);
+		wkl_store_u32(record + WKL_PERF_PID_AT, pid, ledger->perf->swap);
+		wkl_store_u32(record + WKL_PERF_TID_AT, MAX(pid, 0), ledger->perf->swap);
 	}
 }
 

@@ -106,7 +106,7 @@ static struct wkl_error *keep_records(void *context, const uint8_t *records, siz
 		struct wkl_perf_origin origin;
 
 		if (header.type == PERF_RECORD_SAMPLE &&
-		    wkl_ring_origin(keeper->perf, records, header, &origin) &&
+		    wkl_perf_record_origin(keeper->perf, records, header, &origin) &&
 		    keeper->is_wanted[origin.attr->event_type])
 			g_byte_array_append(keeper->records, records, header.size);
 		records += header.size;

@@ -26,7 +26,7 @@ static int64_t step(const struct wkl_ring *ring, const struct wkl_ring_block *bl
 	struct wkl_perf_header header = wkl_perf_header(block->bytes + *at, ring->perf->swap);
 	struct wkl_perf_origin origin = { 0 };
 
-	wkl_ring_origin(ring->perf, block->bytes + *at, header, &origin);
+	wkl_perf_record_origin(ring->perf, block->bytes + *at, header, &origin);
 	*at += header.size;
 	return origin.time;
 }

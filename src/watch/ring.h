@@ -35,18 +35,6 @@ struct wkl_ring {
 	size_t size;
 };
 
-/** False if the record does not fit the stream's description. It must be the kernel's. */
-WKL_HOT bool wkl_ring_origin(const struct wkl_perf *perf, const uint8_t *record,
-			     struct wkl_perf_header header, struct wkl_perf_origin *origin)
-{
-	if (G_UNLIKELY(header.type != PERF_RECORD_SAMPLE))
-		return wkl_perf_trailer_origin(perf, record, header.size, perf->swap, origin);
-
-	uint32_t id = wkl_perf_sample_id(perf, record, header.size, perf->swap);
-
-	return id && wkl_perf_sample_origin(perf, id, record, header.size, perf->swap, origin);
-}
-
 /** Starts a block in that lane. False if memory ran out. */
 bool wkl_ring_grow(struct wkl_ring *ring, size_t lane);
 

@@ -1,29 +1,9 @@
 #include "base/build_id.h"
+#include "readers/perf/header.h"
 #include "readers/perf/record.h"
 
 /* Without this bit of `misc`, a shorter id is padded with zeros. */
 #define BUILD_ID_HAS_SIZE 0x8000
-
-enum feature {
-	FEATURE_TRACING_DATA = 1,
-	FEATURE_BUILD_ID = 2,
-	FEATURE_HOSTNAME = 3,
-	FEATURE_KERNEL = 4,
-	FEATURE_VERSION = 5,
-	FEATURE_ARCHITECTURE = 6,
-	FEATURE_CPU_COUNT = 7,
-	FEATURE_CPU_MODEL = 8,
-	FEATURE_COMMAND = 11,
-	FEATURE_EVENT_NAMES = 12,
-	FEATURE_TOPOLOGY = 13,
-	FEATURE_NODES = 14,
-	FEATURE_PMUS = 16,
-	FEATURE_GROUPS = 17,
-	FEATURE_STAT = 19,
-	FEATURE_CACHES = 20,
-	FEATURE_CLOCK = 29,
-	FEATURE_SIMPLEPERF_META = 129,
-};
 
 /* NULL if it is empty or overruns. */
 static char *read_string(struct wkl_cursor *cursor)
@@ -251,57 +231,57 @@ struct wkl_error *wkl_perf_read_feature(struct wkl_perf *perf, uint64_t feature,
 	struct wkl_trace_facts *facts = &perf->source.facts;
 
 	switch (feature) {
-	case FEATURE_TRACING_DATA:
+	case WKL_PERF_FEATURE_TRACING_DATA:
 		return wkl_perf_read_tracing_data(perf, content);
-	case FEATURE_BUILD_ID:
+	case WKL_PERF_FEATURE_BUILD_ID:
 		wkl_perf_read_build_ids(perf, content);
 		break;
-	case FEATURE_GROUPS:
+	case WKL_PERF_FEATURE_GROUPS:
 		read_groups(perf, &content);
 		break;
-	case FEATURE_PMUS:
+	case WKL_PERF_FEATURE_PMUS:
 		read_pmus(perf, &content);
 		break;
-	case FEATURE_HOSTNAME:
+	case WKL_PERF_FEATURE_HOSTNAME:
 		replace(&facts->host, read_string(&content));
 		break;
-	case FEATURE_KERNEL:
+	case WKL_PERF_FEATURE_KERNEL:
 		replace(&facts->kernel, read_string(&content));
 		break;
-	case FEATURE_VERSION:
+	case WKL_PERF_FEATURE_VERSION:
 		read_version(facts, &content);
 		break;
-	case FEATURE_ARCHITECTURE:
+	case WKL_PERF_FEATURE_ARCHITECTURE:
 		replace(&facts->architecture, read_string(&content));
 		break;
-	case FEATURE_CPU_MODEL:
+	case WKL_PERF_FEATURE_CPU_MODEL:
 		replace(&facts->cpu_model, read_string(&content));
 		break;
-	case FEATURE_CPU_COUNT:
+	case WKL_PERF_FEATURE_CPU_COUNT:
 		perf->cpus_possible = wkl_cursor_u32(&content);
 		perf->cpus_possible = MIN(perf->cpus_possible, WKL_MAX_CPUS);
 		perf->cpus_online = wkl_cursor_u32(&content);
 		facts->cpu_count = perf->cpus_online = MIN(perf->cpus_online, WKL_MAX_CPUS);
 		break;
-	case FEATURE_COMMAND:
+	case WKL_PERF_FEATURE_COMMAND:
 		replace(&facts->command, read_command(&content));
 		break;
-	case FEATURE_EVENT_NAMES:
+	case WKL_PERF_FEATURE_EVENT_NAMES:
 		read_event_names(perf, &content);
 		break;
-	case FEATURE_TOPOLOGY:
+	case WKL_PERF_FEATURE_TOPOLOGY:
 		return keep_feature(perf, WKL_PERF_KEPT_TOPOLOGY, content);
-	case FEATURE_NODES:
+	case WKL_PERF_FEATURE_NODES:
 		return keep_feature(perf, WKL_PERF_KEPT_NODES, content);
-	case FEATURE_CACHES:
+	case WKL_PERF_FEATURE_CACHES:
 		return keep_feature(perf, WKL_PERF_KEPT_CACHES, content);
-	case FEATURE_STAT:
+	case WKL_PERF_FEATURE_STAT:
 		perf->is_stat = true;
 		break;
-	case FEATURE_CLOCK:
+	case WKL_PERF_FEATURE_CLOCK:
 		read_clock(facts, &content);
 		break;
-	case FEATURE_SIMPLEPERF_META:
+	case WKL_PERF_FEATURE_SIMPLEPERF_META:
 		read_simpleperf_meta(perf, &content);
 		break;
 	default:

@@ -5,15 +5,11 @@
 #include <inttypes.h>
 
 #define MAGIC_SIZE 8
-#define PIPE_HEADER_SIZE offsetof(struct wkl_perf_file_header, attr_size)
 #define HEADER_SIZE_WITHOUT_FEATURES offsetof(struct wkl_perf_file_header, features)
 #define SECTION_SIZE sizeof(struct wkl_perf_section)
 #define EVENT_TYPE_SIZE 72
-#define FEATURE_HOSTNAME 3
-#define FEATURE_DIR_FORMAT 24
-#define FEATURE_SIMPLEPERF_META 129
 /* The other features can be large (symbol tables, BPF programs) and tell us nothing. */
-#define LAST_PERF_FEATURE_READ 29
+#define LAST_PERF_FEATURE_READ WKL_PERF_FEATURE_CLOCK
 
 bool wkl_perf_has_magic(const uint8_t *bytes, size_t size)
 {
@@ -107,13 +103,13 @@ static struct wkl_error *read_event_types(struct wkl_perf *perf, struct wkl_perf
 	return NULL;
 }
 
-/* The bitmap is an array of the writer's `long`, whose size shows only in a bit that is always set.
- */
+/* It is an array of the writer's `long`, whose size shows only in a bit that is always set. */
 static void read_feature_bits(struct wkl_cursor bitmap, bool *present)
 {
 	bool big_endian = bitmap.swap != WKL_HOST_IS_BIG_ENDIAN;
 	struct wkl_cursor probe = bitmap;
-	unsigned width = big_endian && !(wkl_cursor_u64(&probe) >> FEATURE_HOSTNAME & 1) ? 32 : 64;
+	unsigned width =
+		big_endian && !(wkl_cursor_u64(&probe) >> WKL_PERF_FEATURE_HOSTNAME & 1) ? 32 : 64;
 
 	for (unsigned first = 0; first < WKL_PERF_FEATURE_COUNT; first += width) {
 		uint64_t word = width == 32 ? wkl_cursor_u32(&bitmap) : wkl_cursor_u64(&bitmap);
@@ -152,7 +148,7 @@ static struct wkl_error *read_features(struct wkl_perf *perf, uint64_t table_off
 			continue;
 		}
 		end = MAX(end, section.offset + section.size);
-		if (feature > LAST_PERF_FEATURE_READ && feature != FEATURE_SIMPLEPERF_META)
+		if (feature > LAST_PERF_FEATURE_READ && feature != WKL_PERF_FEATURE_SIMPLEPERF_META)
 			continue;
 		WKL_TRY(load(perf, section, &bytes, &content));
 		WKL_TRY(wkl_perf_read_feature(perf, feature, content));
@@ -202,7 +198,7 @@ static struct wkl_error *read_file_header(struct wkl_perf *perf,
 					  size == sizeof(*header) ? sizeof(header->features) : 0,
 					  perf->swap),
 			  features);
-	perf->is_folder = features[FEATURE_DIR_FORMAT];
+	perf->is_folder = features[WKL_PERF_FEATURE_DIR_FORMAT];
 
 	stream->start = data.offset;
 	stream->end = file_size;
@@ -231,15 +227,13 @@ struct wkl_error *wkl_perf_read_header(struct wkl_perf *perf)
 	struct wkl_perf_file_header header = { 0 };
 
 	WKL_TRY(wkl_file_read(&stream->file, 0, &header, MIN(sizeof(header), stream->file.size)));
-	// The first version's magic is the same in both byte orders, so go by the size that
-	// follows.
-	perf->swap = header.size > UINT32_MAX;
+	perf->swap = wkl_perf_is_swapped(&header);
 
 	uint64_t size = wkl_load_u64(&header.size, perf->swap);
 
-	if (stream->file.size < MIN(MAX(size, PIPE_HEADER_SIZE), sizeof(header)))
+	if (stream->file.size < MIN(MAX(size, WKL_PERF_PIPE_HEADER_SIZE), sizeof(header)))
 		return header_error("the file is cut short inside its perf.data header");
-	if (size == PIPE_HEADER_SIZE) {
+	if (size == WKL_PERF_PIPE_HEADER_SIZE) {
 		perf->is_pipe = true;
 		stream->start = size;
 		stream->end = stream->file.size;

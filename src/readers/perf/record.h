@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/byte_order.h"
 #include "readers/perf/perf.h"
 
 #define WKL_PERF_HEADER_SIZE 8
@@ -12,6 +13,8 @@
 #define WKL_PERF_PREFIX_SIZE 16
 /** The kernel's record of the user frames that samples left out. */
 #define WKL_PERF_CALLCHAIN_DEFERRED 22
+/** In the `misc` of LOST_SAMPLES: it counts those that the user's BPF filter refused. */
+#define WKL_PERF_DROPPED_BY_FILTER 0x8000
 /** `perf record --off-cpu` ends with totals, whose times count up from this to sort last. */
 #define WKL_PERF_TOTALS_TIME (~0ULL << 32)
 
@@ -44,6 +47,21 @@ enum {
 	WKL_SIMPLEPERF_LAST = 32800,
 };
 
+/** Places in the kernel's records of names, forks, exits, maps, cgroups and symbols. */
+enum {
+	WKL_PERF_PID_AT = 8,
+	WKL_PERF_TID_AT = 12,
+	WKL_PERF_NAME_AT = 16,
+	WKL_PERF_PARENT_PID_AT = 12,
+	WKL_PERF_CHILD_TID_AT = 16,
+	WKL_PERF_PARENT_TID_AT = 20,
+	WKL_PERF_FORK_SIZE = 32,
+	WKL_PERF_MAP_START_AT = 16,
+	WKL_PERF_MAP_LENGTH_AT = 24,
+	WKL_PERF_OBJECT_ID_AT = 8,
+	WKL_PERF_SYMBOL_FLAGS_AT = 22,
+};
+
 struct wkl_perf_header {
 	uint32_t type;
 	uint16_t misc, size;
@@ -53,6 +71,35 @@ WKL_HOT struct wkl_perf_header wkl_perf_header(const uint8_t *record, bool swap)
 {
 	return (struct wkl_perf_header){ wkl_load_u32(record, swap), wkl_load_u16(record + 4, swap),
 					 wkl_load_u16(record + 6, swap) };
+}
+
+static inline void wkl_perf_store_header(uint8_t *record, struct wkl_perf_header header, bool swap)
+{
+	wkl_store_u32(record, header.type, swap);
+	wkl_store_u16(record + 4, header.misc, swap);
+	wkl_store_u16(record + 6, header.size, swap);
+}
+
+/** The size of what follows a TRACING_DATA record, which states it after its header. */
+static inline uint64_t wkl_perf_tracing_data_size(const uint8_t *record, bool swap)
+{
+	return ((uint64_t)wkl_load_u32(record + WKL_PERF_HEADER_SIZE, swap) + 7) & ~7ULL;
+}
+
+/** How many events a LOST or LOST_SAMPLES record says were lost, capped so that sums are safe. */
+static inline uint32_t wkl_perf_lost_count(const uint8_t *record, bool swap)
+{
+	struct wkl_perf_header header = wkl_perf_header(record, swap);
+	struct wkl_cursor cursor = wkl_cursor_over(record, header.size, swap);
+	size_t id_size = header.type == PERF_RECORD_LOST ? sizeof(uint64_t) : 0;
+
+	if (header.type == PERF_RECORD_LOST_SAMPLES && header.misc & WKL_PERF_DROPPED_BY_FILTER)
+		return 0;
+	wkl_cursor_take(&cursor, WKL_PERF_HEADER_SIZE + id_size);
+
+	uint64_t count = wkl_cursor_u64(&cursor);
+
+	return MIN(count, UINT32_MAX);
 }
 
 /** Tells apart records of one kernel type that mean different things. */
@@ -165,6 +212,18 @@ WKL_HOT bool wkl_perf_trailer_origin(const struct wkl_perf *perf, const uint8_t 
 				      time && attr->trailer_cpu_at
 					      ? wkl_load_u32(end - attr->trailer_cpu_at, swap)
 					      : (uint32_t)wkl_perf_id_cpu(id));
+}
+
+/** False if the record does not fit the stream's description. It must be the kernel's. */
+WKL_HOT bool wkl_perf_record_origin(const struct wkl_perf *perf, const uint8_t *record,
+				    struct wkl_perf_header header, struct wkl_perf_origin *origin)
+{
+	if (G_UNLIKELY(header.type != PERF_RECORD_SAMPLE))
+		return wkl_perf_trailer_origin(perf, record, header.size, perf->swap, origin);
+
+	uint32_t id = wkl_perf_sample_id(perf, record, header.size, perf->swap);
+
+	return id && wkl_perf_sample_origin(perf, id, record, header.size, perf->swap, origin);
 }
 
 WKL_HOT int32_t wkl_perf_origin_pid(const struct wkl_perf_origin *origin, bool swap)

@@ -9,7 +9,6 @@
 #define MIN_BLOCK_SIZE ((size_t)16 * 1024)
 #define MAX_BLOCK_SIZE ((size_t)128 * 1024)
 #define RECORDS_TO_TRUST 8
-#define LOST_BY_BPF_FILTER 0x8000
 
 struct walk {
 	struct wkl_perf_scan *scan;
@@ -85,20 +84,17 @@ WKL_HOT void extend_lane(struct walk *walk, const struct wkl_perf_origin *origin
 	start_lane(walk, *origin);
 }
 
-static void note_lost(struct walk *walk, struct wkl_cursor body,
+static void note_lost(struct walk *walk, struct wkl_cursor body, uint32_t count,
 		      const struct wkl_perf_origin *origin)
 {
 	uint32_t id = wkl_map_get(&walk->scan->perf->ids, wkl_cursor_u64(&body));
 	int cpu = origin->cpu == WKL_NO_ID && id ? wkl_perf_id_cpu(id) : origin->cpu;
-	uint64_t count = wkl_cursor_u64(&body);
 	struct wkl_perf_lane *lane = find_lane(walk, cpu);
 
 	if (!lane)
 		return;
 
-	struct wkl_loss loss = { .end = origin->time,
-				 .count = (int64_t)MIN(count, UINT32_MAX),
-				 .cpu = cpu };
+	struct wkl_loss loss = { .end = origin->time, .count = count, .cpu = cpu };
 
 	// With no CPU field, all we know is that this buffer was emptied in the round before.
 	if (origin->cpu == WKL_NO_ID)
@@ -109,13 +105,11 @@ static void note_lost(struct walk *walk, struct wkl_cursor body,
 	walk->out_of_memory |= !wkl_array_append(&walk->scan->losses, loss);
 }
 
-static void note_lost_samples(struct walk *walk, struct wkl_cursor body,
+static void note_lost_samples(struct walk *walk, uint32_t count,
 			      const struct wkl_perf_origin *origin)
 {
-	uint64_t count = wkl_cursor_u64(&body);
 	struct wkl_perf_lane *lane = find_lane(walk, origin->cpu);
 
-	count = MIN(count, UINT32_MAX);
 	// Those with no time are perf's closing count of the drops that LOST records tell of.
 	if (origin->time != WKL_NO_TIME)
 		walk->scan->dropped_samples += count;
@@ -136,11 +130,11 @@ static void note_kernel_record(struct walk *walk, const uint8_t *record, uint64_
 	    !wkl_perf_trailer_origin(perf, record, header.size, perf->swap, &origin))
 		return;
 	if (header.type == PERF_RECORD_LOST) {
-		note_lost(walk, body, &origin);
+		note_lost(walk, body, wkl_perf_lost_count(record, perf->swap), &origin);
 		return;
 	}
-	if (header.type == PERF_RECORD_LOST_SAMPLES && !(header.misc & LOST_BY_BPF_FILTER))
-		note_lost_samples(walk, body, &origin);
+	if (header.type == PERF_RECORD_LOST_SAMPLES)
+		note_lost_samples(walk, wkl_perf_lost_count(record, perf->swap), &origin);
 	if (header.type == PERF_RECORD_COMM &&
 	    wkl_perf_read_workload_clue(body, header.misc & PERF_RECORD_MISC_COMM_EXEC, origin.time,
 					&clue))
@@ -159,8 +153,7 @@ static void note_kernel_record(struct walk *walk, const uint8_t *record, uint64_
 		extend_lane(walk, &origin);
 }
 
-/* The record's length with any payload that its size leaves out. Reads WKL_PERF_PREFIX_SIZE bytes.
- */
+/* With any payload that its size leaves out. Reads WKL_PERF_PREFIX_SIZE bytes. */
 static uint64_t record_length(const uint8_t *record, bool swap)
 {
 	struct wkl_perf_header header = wkl_perf_header(record, swap);
@@ -179,7 +172,7 @@ static uint64_t record_length(const uint8_t *record, bool swap)
 		return header.size + payload;
 	// simpleperf once wrote this type with the data inside.
 	if (header.type == WKL_PERF_TRACING_DATA && header.size <= WKL_PERF_PREFIX_SIZE)
-		return header.size + (((uint64_t)wkl_load_u32(body, swap) + 7) & ~7ULL);
+		return header.size + wkl_perf_tracing_data_size(record, swap);
 	return header.size;
 }
 

@@ -215,6 +215,20 @@ def test_a_thread_that_starves_until_the_stream_ends(wakeline):
     assert brief(caught["stall"])[:2] == (A, 2500 * M) and caught["stall"]["open"]
 
 
+@pytest.mark.parametrize("misc, status", [(0, 0), (0x8000, 3)], ids=["lost", "filtered"])
+def test_only_samples_that_were_lost_put_the_end_in_doubt(wakeline, misc, status):
+    """perf's closing counts are LOST_SAMPLES records, also for what its --filter refused."""
+    stream = Stream()
+    stream.ticking = {1, 2}
+    stream.run(M, B, cpu=0)
+    stream.waking(2500 * M, 1, A, target=0)
+    writer = stream.until(8 * S).writer()
+    trailer = bytes(len(writer.encode(replace(stream.events[0], name="SWITCH"))) - 8)
+    count = writer.record(13, writer.words(7) + trailer, misc)
+    data = writer.pipe(writer.stream(writer.passes(), b"") + count)
+    assert len(catches(wakeline, data, *ANY_STALL, status=status)) == (status == 3)
+
+
 def test_a_cgroup_is_remembered_from_an_earlier_step(wakeline, tmp_path):
     scene = Recording({A: "web", B: "hog", C: "batch"}, cgroups={A: "/web", C: "/batch"})
     for tid in A, C:

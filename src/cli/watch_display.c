@@ -12,7 +12,7 @@
 static const char *const worst_titles[] = { "Longest delays", "Longest blocked" };
 static const char *const worst_keys[] = { "delays", "blocked" };
 
-/* A terminal that has hung up must not keep the last stretch from being saved. */
+/* A terminal that has hung up must not keep the last clip from being saved. */
 static struct wkl_error *put(const struct wkl_watch_display *display, const char *bytes,
 			     size_t size)
 {

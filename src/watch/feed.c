@@ -344,7 +344,7 @@ static struct wkl_error *put_records(void *file, const uint8_t *records, size_t 
 	return wkl_heading_put(file, records, size);
 }
 
-/* Its record comes as it ends, which is after the stretch does. */
+/* Its record comes as it ends, which is after the clip does. */
 static void add_unfinished_loss(const struct wkl_feed *feed, const struct wkl_feed_loss *loss,
 				int64_t end, GByteArray *records)
 {

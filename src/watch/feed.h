@@ -1,7 +1,7 @@
 /**
  * @file
  * Takes in perf's pipe format as it comes, keeps its latest records, and knows up to when it has
- * those of every CPU. Any stretch that it keeps can be written as an ordinary perf.data.
+ * those of every CPU. Any window of them can be written as an ordinary perf.data: a clip.
  */
 #pragma once
 
@@ -65,7 +65,7 @@ int64_t wkl_feed_all_started(const struct wkl_feed *feed);
 int64_t wkl_feed_before_stopping(const struct wkl_feed *feed);
 /** The memory that the records take. */
 size_t wkl_feed_size(const struct wkl_feed *feed);
-/** No stretch will begin before @p time. */
+/** No clip will begin before @p time. */
 void wkl_feed_forget(struct wkl_feed *feed, int64_t time);
 
 /** What to write of a feed. */

@@ -1,6 +1,6 @@
 /**
  * @file
- * Asks `why` about a stretch, and gives back what it writes.
+ * Asks `why` about a clip, and gives back what it writes.
  */
 #pragma once
 

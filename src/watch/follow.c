@@ -276,8 +276,8 @@ struct wkl_error *wkl_follow_system(struct wkl_watch *watch, struct wkl_record_p
 	WKL_TRY(wkl_recorder_start(&follower.recorder, plan));
 	follower.fd = follower.recorder.output;
 	if (wkl_pids_are_global()) {
-		watch->stretch.own_pids[0] = getpid();
-		watch->stretch.own_pids[1] = follower.recorder.perf.pid;
+		watch->clip.own_pids[0] = getpid();
+		watch->clip.own_pids[1] = follower.recorder.perf.pid;
 	}
 	read_stream(&follower);
 	if (child->wait_status && !follower.is_stopped) {

@@ -161,7 +161,7 @@ struct wkl_error *wkl_heading_end_file(const struct wkl_heading *heading, struct
 	}
 	WKL_TRY(wkl_heading_put(file, table->data, table->len));
 	WKL_TRY(wkl_heading_put(file, sections->data, sections->len));
-	// It may have held a longer stretch.
+	// It may have held a longer clip.
 	if (ftruncate(file->fd, (off_t)file->size))
 		return write_error(errno);
 	return put_start(heading, file, end);

@@ -45,20 +45,20 @@ static struct wkl_error *ask_for_findings(struct wkl_watch *watch, char **findin
 	window.from = wkl_ring_reach(&watch->feed.ring, window, MOST_FINDINGS_BYTES);
 	interval->findings_from = MAX(window.from, interval->window.from);
 	WKL_TRY(wkl_saver_snapshot(&watch->saver, window, false, &snapshot));
-	WKL_TRY(wkl_feed_stretch_open(&watch->stretch,
-				      (struct wkl_feed_cut){ .window = window,
-							     .detail = WKL_LEDGER_EVERYTHING,
-							     .snapshot = snapshot }));
-	if (!watch->stretch.trace || !(watch->stretch.trace->survey.kinds & WKL_WAKE_KINDS)) {
+	WKL_TRY(wkl_feed_clip_open(&watch->clip,
+				   (struct wkl_feed_cut){ .window = window,
+							  .detail = WKL_LEDGER_EVERYTHING,
+							  .snapshot = snapshot }));
+	if (!watch->clip.trace || !(watch->clip.trace->survey.kinds & WKL_WAKE_KINDS)) {
 		*findings = g_strdup("");
 		return NULL;
 	}
 
-	g_autofree char *path = wkl_memory_file_path(&watch->stretch.file);
+	g_autofree char *path = wkl_memory_file_path(&watch->clip.file);
 	struct wkl_common_options common = watch->options->common;
 	const struct wkl_question question = {
 		.path = path,
-		.trace = watch->stretch.trace,
+		.trace = watch->clip.trace,
 		.pool = watch->feed.pool,
 		.common = &common,
 		.window = &(struct wkl_window){ .from = interval->findings_from, .to = window.to },

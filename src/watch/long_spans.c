@@ -20,12 +20,12 @@ struct candidate {
 
 struct search {
 	struct wkl_long_spans *spans;
-	struct wkl_feed_stretch *stretch;
+	struct wkl_feed_clip *clip;
 	struct wkl_model *model;
 	struct wkl_matcher *matcher;
 	/** From a rule and a label to 1 + the place of their condition; or past them, for none. */
 	struct wkl_map conditions;
-	/** The starts of those that were open before this stretch. */
+	/** The starts of those that were open before this clip. */
 	struct wkl_map open_starts;
 	WKL_ARRAY(struct candidate) candidates;
 };
@@ -218,7 +218,7 @@ static struct wkl_error *find_condition(struct search *search, const struct wkl_
 /* Other spans began among the records that are kept, and ended in the time that is not. */
 static bool is_stale(const struct search *search, int64_t start)
 {
-	return start < search->stretch->window.from && !wkl_map_get(&search->open_starts, start);
+	return start < search->clip->window.from && !wkl_map_get(&search->open_starts, start);
 }
 
 static struct wkl_error *sift(struct search *search, bool are_open)
@@ -241,7 +241,7 @@ static struct wkl_error *sift(struct search *search, bool are_open)
 			continue;
 		search->spans->has_seen_any = true;
 		// It may have ended on a CPU that was not being recorded yet.
-		if (are_open && span->start < wkl_feed_all_started(search->stretch->feed))
+		if (are_open && span->start < wkl_feed_all_started(search->clip->feed))
 			continue;
 		if (are_open && match->rule == rule_count(search) + WKL_BUILT_IN_REQUESTS &&
 		    wkl_stall_length(span) <= span->condition->threshold + ACKNOWLEDGEMENT_TIME)
@@ -264,25 +264,25 @@ static struct wkl_stall identify(const struct search *search, const struct candi
 {
 	const uint32_t ends[] = { candidate->first, candidate->last };
 	struct wkl_stall span = candidate->span;
-	bool is_selected = !search->stretch->selection.active;
+	bool is_selected = !search->clip->selection.active;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
 		if (wkl_object_kind(ends[i]) != WKL_OBJECT_THREAD || ends[i] == WKL_IDLE)
 			continue;
-		wkl_feed_stretch_identify(search->stretch, search->model, ends[i], &span);
+		wkl_feed_clip_identify(search->clip, search->model, ends[i], &span);
 		is_selected |= span.is_selected;
 	}
 	span.is_selected = is_selected;
 	return span;
 }
 
-struct wkl_error *wkl_long_spans_find(struct wkl_long_spans *spans,
-				      struct wkl_feed_stretch *stretch, struct wkl_stalls *found)
+struct wkl_error *wkl_long_spans_find(struct wkl_long_spans *spans, struct wkl_feed_clip *clip,
+				      struct wkl_stalls *found)
 {
-	WKL_AUTO_CLEAR(search) struct search search = { .spans = spans, .stretch = stretch };
-	struct wkl_trace *trace = stretch->trace;
+	WKL_AUTO_CLEAR(search) struct search search = { .spans = spans, .clip = clip };
+	struct wkl_trace *trace = clip->trace;
 	const struct wkl_model_options options = { .names_only = true,
-						   .cgroups = stretch->selection_options->cgroup };
+						   .cgroups = clip->selection_options->cgroup };
 
 	if (!trace)
 		return NULL;
@@ -299,7 +299,7 @@ struct wkl_error *wkl_long_spans_find(struct wkl_long_spans *spans,
 	WKL_TRY(wkl_trace_run(trace, search.model, observers, G_N_ELEMENTS(observers)));
 	for (bool more = true; more;)
 		WKL_TRY(wkl_matcher_next_requests(search.matcher, &more) ?: sift(&search, false));
-	WKL_TRY(wkl_matcher_end_spans(search.matcher, stretch->window.to) ?: sift(&search, true));
+	WKL_TRY(wkl_matcher_end_spans(search.matcher, clip->window.to) ?: sift(&search, true));
 	WKL_FOR_EACH (candidate, &search.candidates) {
 		struct wkl_stall span = identify(&search, candidate);
 

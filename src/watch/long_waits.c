@@ -6,7 +6,7 @@
 /* A quota can keep a runnable thread off an idle CPU for its period, which is this at most. */
 #define LONGEST_THROTTLING WKL_SECOND
 
-/* Of a thread in this stretch. A wait with no end is none. */
+/* Of a thread in this clip. A wait with no end is none. */
 struct history {
 	bool is_seen;
 	/** Its first event; and its tid, which an exec may change later. */
@@ -30,7 +30,7 @@ struct history {
 
 struct search {
 	struct wkl_long_waits *waits;
-	struct wkl_feed_stretch *stretch;
+	struct wkl_feed_clip *clip;
 	int64_t since;
 	bool is_last;
 	struct wkl_model *model;
@@ -78,7 +78,7 @@ static bool has_seen_end(const struct search *search, enum wkl_stall_kind kind,
 			 enum wkl_transition finish)
 {
 	bool needs_waking =
-		kind == WKL_STALL_BLOCKED && search->stretch->trace->survey.kinds & WKL_WAKE_KINDS;
+		kind == WKL_STALL_BLOCKED && search->clip->trace->survey.kinds & WKL_WAKE_KINDS;
 
 	return finish == (needs_waking ? WKL_TRANSITION_WAKEUP : WKL_TRANSITION_SWITCH_IN);
 }
@@ -101,8 +101,8 @@ static bool take_run(struct search *search, struct history *history, const struc
 	history->next_state = run->next_state;
 	if (G_UNLIKELY(history->name != run->name)) {
 		history->name = run->name;
-		history->is_own = wkl_feed_stretch_is_own(
-			search->stretch, &search->model->threads.items[run->thread]);
+		history->is_own = wkl_feed_clip_is_own(search->clip,
+						       &search->model->threads.items[run->thread]);
 	}
 	return !history->is_own ||
 	       wkl_array_append(&search->own_runs, (struct wkl_queueing){ .start = run->start,
@@ -203,12 +203,12 @@ static struct wkl_watched_cpu cpu_of(const struct search *search, const struct w
 /* Up to when no event that would end the wait can be missing. */
 static int64_t certain_until(const struct search *search, const struct wkl_stall *wait)
 {
-	const struct wkl_feed_stretch *stretch = search->stretch;
-	int64_t end = stretch->window.to;
+	const struct wkl_feed_clip *clip = search->clip;
+	int64_t end = clip->window.to;
 
 	if (search->is_last)
-		end = MIN(end, MAX(wkl_feed_delivered(stretch->feed),
-				   wkl_feed_before_stopping(stretch->feed)));
+		end = MIN(end, MAX(wkl_feed_delivered(clip->feed),
+				   wkl_feed_before_stopping(clip->feed)));
 	if (wait->kind == WKL_STALL_BLOCKED)
 		return end;
 
@@ -218,11 +218,10 @@ static int64_t certain_until(const struct search *search, const struct wkl_stall
 	if (!cpu.holder || cpu.holder == wait->tid || cpu.entered_unseen >= wait->start ||
 	    (search->hides_idle_exits && !search->shows_moves))
 		return wait->end;
-	return search->is_last ? end
-			       : MIN(end, stretch->feed->ring.lanes.items[wait->cpu + 1].latest);
+	return search->is_last ? end : MIN(end, clip->feed->ring.lanes.items[wait->cpu + 1].latest);
 }
 
-/* Adds what this stretch has to the own time of a delay that lasted until @p end. */
+/* Adds what this clip has to the own time of a delay that lasted until @p end. */
 static void add_own_time(const struct search *search, struct wkl_stall *wait, int64_t end)
 {
 	const struct wkl_window window = { .from = MAX(wait->start, search->since), .to = end };
@@ -244,7 +243,7 @@ static bool may_have_ended_unseen(const struct search *search, const struct wkl_
 	       (wait->start < search->all_started && !wait->began_earlier);
 }
 
-/* With @p is_confirmed, a stretch has gone by in which the thread did nothing. */
+/* With @p is_confirmed, a clip has gone by in which the thread did nothing. */
 static bool keep_open(struct search *search, struct wkl_stall wait, bool is_confirmed)
 {
 	if (wkl_map_get(&search->open_tids, wait.tid))
@@ -257,7 +256,7 @@ static bool keep_open(struct search *search, struct wkl_stall wait, bool is_conf
 	if (is_dropped)
 		return true;
 	wait.is_open = true;
-	add_own_time(search, &wait, search->stretch->window.to);
+	add_own_time(search, &wait, search->clip->window.to);
 	if (is_confirmed || search->is_last)
 		wait.end = MAX(wait.end, certain_until(search, &wait));
 	return wkl_array_append(&search->open.list, wait) &&
@@ -285,7 +284,7 @@ static int64_t passed_over_at(const struct search *search, const struct wkl_stal
 /* Of one that has had no event: /proc tells, or a CPU would have run it by now. */
 static bool is_surely_blocked(const struct search *search, const struct wkl_stall *wait)
 {
-	const struct wkl_trace *trace = search->stretch->trace;
+	const struct wkl_trace *trace = search->clip->trace;
 
 	if (!trace || wait->kind != WKL_STALL_BLOCKED)
 		return false;
@@ -303,7 +302,7 @@ static void make_delay(const struct search *search, struct wkl_stall *wait)
 	wait->is_ambiguous = false;
 }
 
-/* Of a thread that has neither run nor been woken in this stretch. */
+/* Of a thread that has neither run nor been woken in this clip. */
 static bool prolong(struct search *search, struct wkl_stall wait)
 {
 	uint32_t move = wkl_map_get(&search->moves, wait.tid);
@@ -330,7 +329,7 @@ static bool carry_over(struct search *search, struct wkl_stall wait)
 			     .cpu = history->first_cpu,
 			     .finish = history->first };
 
-	// This stretch has its start too, but perhaps not what came just before that.
+	// This clip has its start too, but perhaps not what came just before that.
 	if (history->open.start == wait.start) {
 		wait.cpu = history->open.cpu;
 		return keep_open(search, wait, false);
@@ -371,14 +370,14 @@ static struct wkl_stall stall_of(const struct search *search, uint32_t thread,
 		.began_earlier = search->model->threads.items[thread].stuck,
 	};
 
-	wkl_feed_stretch_identify(search->stretch, search->model, thread, &stall);
+	wkl_feed_clip_identify(search->clip, search->model, thread, &stall);
 	return stall;
 }
 
 static bool conclude(struct search *search, uint32_t thread)
 {
 	const struct history *history = &search->histories.items[thread];
-	const struct wkl_trace *trace = search->stretch->trace;
+	const struct wkl_trace *trace = search->clip->trace;
 	struct wait open = history->open;
 
 	for (int kind = 0; kind < WAIT_KINDS; kind++)
@@ -398,25 +397,25 @@ static bool conclude(struct search *search, uint32_t thread)
 
 static struct wkl_error *run_model(struct search *search)
 {
-	struct wkl_feed_stretch *stretch = search->stretch;
+	struct wkl_feed_clip *clip = search->clip;
 	struct wkl_model_options options = { .states = WKL_ALL_STATES,
 					     .layers = 1U << WKL_LAYER_MIGRATION,
 					     .idle_runs = true,
-					     .cgroups = stretch->selection_options->cgroup };
+					     .cgroups = clip->selection_options->cgroup };
 	const struct wkl_observer observer = { .context = search, .take = take_intervals };
-	size_t cpus = stretch->trace->source->facts.cpu_count;
+	size_t cpus = clip->trace->source->facts.cpu_count;
 
 	WKL_TRY_ALLOC(wkl_array_extend(&search->waits->cpus, cpus));
 	WKL_FOR_EACH (cpu, &search->waits->cpus)
 		options.doubts_idle |= !cpu->shows_idle_exits;
-	WKL_TRY(wkl_trace_new_model(stretch->trace, &options, &search->model));
-	WKL_TRY(wkl_trace_run(stretch->trace, search->model, &observer, 1));
-	WKL_TRY(wkl_feed_stretch_note_selection(stretch, search->model));
-	WKL_FOR_EACH (loss, &stretch->trace->source->losses)
+	WKL_TRY(wkl_trace_new_model(clip->trace, &options, &search->model));
+	WKL_TRY(wkl_trace_run(clip->trace, search->model, &observer, 1));
+	WKL_TRY(wkl_feed_clip_note_selection(clip, search->model));
+	WKL_FOR_EACH (loss, &clip->trace->source->losses)
 		search->lost_until = MAX(search->lost_until, loss->end);
 	// Events are missing that no loss accounts for.
-	if (search->model->contradictions || stretch->trace->tally.skipped)
-		search->lost_until = stretch->window.to;
+	if (search->model->contradictions || clip->trace->tally.skipped)
+		search->lost_until = clip->window.to;
 	for (uint32_t i = search->model->threads.count; --i > WKL_IDLE;) {
 		const struct history *history = &search->histories.items[i];
 		const struct wkl_thread *thread = &search->model->threads.items[i];
@@ -429,24 +428,23 @@ static struct wkl_error *run_model(struct search *search)
 	return NULL;
 }
 
-struct wkl_error *wkl_long_waits_find(struct wkl_long_waits *waits,
-				      struct wkl_feed_stretch *stretch, int64_t since, bool is_last,
-				      struct wkl_stalls *found)
+struct wkl_error *wkl_long_waits_find(struct wkl_long_waits *waits, struct wkl_feed_clip *clip,
+				      int64_t since, bool is_last, struct wkl_stalls *found)
 {
 	WKL_AUTO_CLEAR(search)
 	struct search search = { .waits = waits,
-				 .stretch = stretch,
+				 .clip = clip,
 				 .since = since,
 				 .is_last = is_last,
 				 .found = found,
-				 .all_started = wkl_feed_all_started(stretch->feed) };
+				 .all_started = wkl_feed_all_started(clip->feed) };
 
 	waits->doubts_blocked = false;
-	WKL_FOR_EACH (loss, &stretch->feed->losses)
-		if (loss->start < stretch->window.to)
+	WKL_FOR_EACH (loss, &clip->feed->losses)
+		if (loss->start < clip->window.to)
 			search.lost_until = MAX(search.lost_until, loss->end);
-	WKL_TRY(stretch->trace ? run_model(&search) : NULL);
-	search.shows_moves = wkl_recorded_kinds(stretch->feed->description) & WKL_KIND(MIGRATION);
+	WKL_TRY(clip->trace ? run_model(&search) : NULL);
+	search.shows_moves = wkl_recorded_kinds(clip->feed->description) & WKL_KIND(MIGRATION);
 	WKL_FOR_EACH (cpu, &waits->cpus)
 		search.hides_idle_exits |= cpu->entered_unseen && !cpu->shows_idle_exits;
 	WKL_FOR_EACH (wait, &waits->open.list)

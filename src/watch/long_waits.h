@@ -1,13 +1,13 @@
 /**
  * @file
- * The long delays and uninterruptible sleeps of one stretch after another.
+ * The long delays and uninterruptible sleeps of one clip after another.
  *
- * The model starts afresh on each stretch, and does not know a thread until its first event. A wait
- * that was open at the end of the stretch before is what fills that time.
+ * The model starts afresh on each clip, and does not know a thread until its first event. A wait
+ * that was open at the end of the clip before is what fills that time.
  */
 #pragma once
 
-#include "watch/stretch.h"
+#include "watch/clip.h"
 
 struct wkl_watched_cpu {
 	/** The tid that was last seen to stay on it, or 0. */
@@ -20,10 +20,10 @@ struct wkl_watched_cpu {
 /** Set `conditions`, and zero the rest. */
 struct wkl_long_waits {
 	const struct wkl_watch_conditions *conditions;
-	/** Those under way at the end of the last stretch, of all threads. */
+	/** Those under way at the end of the last clip, of all threads. */
 	struct wkl_stalls open;
 	WKL_ARRAY(struct wkl_watched_cpu) cpus;
-	/** The last stretch left in doubt whether some thread is still blocked. */
+	/** The last clip left in doubt whether some thread is still blocked. */
 	bool doubts_blocked;
 };
 
@@ -31,13 +31,12 @@ void wkl_long_waits_clear(struct wkl_long_waits *waits);
 
 /**
  * Adds to @p found, for the selected threads, each one's longest wait of each kind that ended after
- * @p since, and those that are still open. The stretch must begin a little before @p since, where
+ * @p since, and those that are still open. The clip must begin a little before @p since, where
  * the last one ended. With @p is_last, no other follows.
  */
-struct wkl_error *wkl_long_waits_find(struct wkl_long_waits *waits,
-				      struct wkl_feed_stretch *stretch, int64_t since, bool is_last,
-				      struct wkl_stalls *found);
-/** Adds to the snapshot's stuck threads those blocked throughout a stretch that starts at @p from
+struct wkl_error *wkl_long_waits_find(struct wkl_long_waits *waits, struct wkl_feed_clip *clip,
+				      int64_t since, bool is_last, struct wkl_stalls *found);
+/** Adds to the snapshot's stuck threads those blocked throughout a clip that starts at @p from
  * and ends with the last. */
 struct wkl_error *wkl_long_waits_list_stuck(const struct wkl_long_waits *waits, int64_t from,
 					    struct wkl_snapshot *snapshot);

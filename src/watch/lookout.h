@@ -1,9 +1,9 @@
 /**
  * @file
- * Makes snapshots of the machine that is being watched, for any stretch and in bounded memory.
+ * Makes snapshots of the machine that is being watched, for any clip and in bounded memory.
  *
  * A witness remembers all that it has seen, so each serves for a time and is then replaced. Two
- * overlap, and the older has seen all of the stretch.
+ * overlap, and the older has seen all of the clip.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 
 struct wkl_lookout;
 
-/** It works while the default main context runs. Stretches are about @p length long. */
+/** It works while the default main context runs. Clips are about @p length long. */
 struct wkl_lookout *wkl_lookout_new(int64_t length);
 void wkl_lookout_free(struct wkl_lookout *lookout);
 WKL_DEFINE_AUTO(wkl_lookout)

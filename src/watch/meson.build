@@ -1,4 +1,5 @@
 sources += files(
+  'clip.c',
   'conditions.c',
   'feed.c',
   'findings.c',
@@ -13,6 +14,5 @@ sources += files(
   'retention.c',
   'ring.c',
   'saving.c',
-  'stretch.c',
   'watch.c',
 )

@@ -40,7 +40,7 @@ struct wkl_watch_interval {
 	int64_t findings_from;
 };
 
-/** A stretch that has been saved. */
+/** A clip that has been saved. */
 struct wkl_watch_catch {
 	/** NULL if no condition was met. */
 	const struct wkl_stall *stall;

@@ -13,7 +13,7 @@
 /** The memory is weighed whenever this fraction of it has come in. */
 #define WKL_WATCH_WEIGHING_FRACTION 16
 
-/** What a saved stretch has on each side of a stall. */
+/** What a saved clip has on each side of a stall. */
 static inline int64_t wkl_watch_moment(const struct wkl_watch *watch)
 {
 	return MIN(watch->options->last / 4, 500 * WKL_MILLISECOND);

@@ -102,8 +102,8 @@ static struct wkl_error *finish_file(const struct wkl_saver *saver, struct wkl_r
 	return NULL;
 }
 
-static struct wkl_error *save_stretch(const struct wkl_saver *saver, struct wkl_window window,
-				      const char *path)
+static struct wkl_error *save_clip(const struct wkl_saver *saver, struct wkl_window window,
+				   const char *path)
 {
 	WKL_AUTO_CLEAR(wkl_recording)
 	struct wkl_recording recording = { .path = path, .replace = saver->options->replace };
@@ -188,7 +188,7 @@ struct wkl_error *wkl_saver_save(struct wkl_saver *saver, struct wkl_window wind
 {
 	g_autofree char *path = next_path(saver->options, &saver->number);
 	g_autofree char *start_path = excerpt ? tagged(path, "start") : NULL;
-	struct wkl_error *error = save_stretch(saver, window, path);
+	struct wkl_error *error = save_clip(saver, window, path);
 
 	if (error && stall)
 		return wkl_error_prefix(error, "%s (%d) met %s with %s from %s, but saving failed",

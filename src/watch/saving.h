@@ -1,6 +1,6 @@
 /**
  * @file
- * Writes a stretch as a recording, with its snapshot and names, and explains it.
+ * Writes a clip as a recording, with its snapshot and names, and explains it.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ struct wkl_saver {
 
 /** Fails now if saving would fail later for its file's name or folder. */
 struct wkl_error *wkl_saver_check(const struct wkl_saver *saver);
-/** With the threads that are blocked throughout @p window, which ends with the last stretch. */
+/** With the threads that are blocked throughout @p window, which ends with the last clip. */
 struct wkl_error *wkl_saver_snapshot(const struct wkl_saver *saver, struct wkl_window window,
 				     bool with_threads, struct wkl_snapshot **snapshot);
 /** @p stall and @p excerpt, which has its start, may be NULL. Shows the result. */

@@ -29,8 +29,8 @@ struct wkl_error *wkl_watch_new(const struct wkl_watch_options *options,
 	watch->options = options;
 	watch->observer = observer;
 	watch->feed = (struct wkl_feed){ .pool = pool, .most_bytes = options->memory };
-	watch->stretch = (struct wkl_feed_stretch){ .feed = &watch->feed,
-						    .selection_options = &common->selection };
+	watch->clip = (struct wkl_feed_clip){ .feed = &watch->feed,
+					      .selection_options = &common->selection };
 	watch->saver = (struct wkl_saver){ .options = options,
 					   .observer = observer,
 					   .feed = &watch->feed,
@@ -56,7 +56,7 @@ void wkl_watch_free(struct wkl_watch *watch)
 	wkl_map_clear(&watch->hung);
 	wkl_long_waits_clear(&watch->waits);
 	wkl_long_spans_clear(&watch->spans);
-	wkl_feed_stretch_clear(&watch->stretch);
+	wkl_feed_clip_clear(&watch->clip);
 	wkl_feed_clear(&watch->feed);
 	g_clear_pointer(&watch->rules, wkl_rules_free);
 	wkl_watch_conditions_clear(&watch->conditions);
@@ -104,7 +104,7 @@ static double severity(const struct wkl_stall *stall)
 
 static void hold_against_condition(struct wkl_watch *watch, const struct wkl_stall *stall)
 {
-	// One that met it before the last saved stretch ended is in that.
+	// One that met it before the last saved clip ended is in that.
 	if (!wkl_stall_meets_condition(stall) ||
 	    stall->start + stall->own_time + stall->condition->threshold < watch->saved ||
 	    (stall->began_earlier && wkl_map_get(&watch->hung, stall->tid)))
@@ -136,10 +136,10 @@ static struct wkl_error *look_for_blocked(struct wkl_watch *watch, int64_t to,
 /* A selector that is mistyped would have the watch wait for ever. */
 static void tell_of_selection(struct wkl_watch *watch)
 {
-	if (watch->told_of_selection || !watch->stretch.trace)
+	if (watch->told_of_selection || !watch->clip.trace)
 		return;
 
-	g_autoptr(GPtrArray) missed = wkl_selection_missed(&watch->stretch.selection);
+	g_autoptr(GPtrArray) missed = wkl_selection_missed(&watch->clip.selection);
 
 	watch->told_of_selection = true;
 	for (guint i = 0; i < missed->len; i++)
@@ -151,14 +151,14 @@ static void tell_of_selection(struct wkl_watch *watch)
 static struct wkl_error *find_stalls(struct wkl_watch *watch, int64_t to, bool is_last,
 				     struct wkl_stalls *found)
 {
-	struct wkl_feed_stretch *stretch = &watch->stretch;
+	struct wkl_feed_clip *clip = &watch->clip;
 	struct wkl_feed_cut cut = { .window = { .from = watch->checked - WKL_WATCH_OVERLAP,
 						.to = to },
-				    .detail = wkl_feed_stretch_detail(stretch) };
+				    .detail = wkl_feed_clip_detail(clip) };
 
 	WKL_TRY(look_for_blocked(watch, to, &cut.snapshot));
-	WKL_TRY(wkl_feed_stretch_open(stretch, cut));
-	WKL_TRY(wkl_long_waits_find(&watch->waits, stretch, watch->checked, is_last, found));
+	WKL_TRY(wkl_feed_clip_open(clip, cut));
+	WKL_TRY(wkl_long_waits_find(&watch->waits, clip, watch->checked, is_last, found));
 	tell_of_selection(watch);
 	if (!watches_spans(watch))
 		return NULL;
@@ -171,9 +171,9 @@ static struct wkl_error *find_stalls(struct wkl_watch *watch, int64_t to, bool i
 		cut.window.from = MAX(MIN(from, cut.window.from), watch->feed.tail);
 		cut.snapshot = NULL;
 		cut.earlier = beginnings;
-		WKL_TRY(wkl_feed_stretch_open(stretch, cut));
+		WKL_TRY(wkl_feed_clip_open(clip, cut));
 	}
-	return wkl_long_spans_find(&watch->spans, stretch, found);
+	return wkl_long_spans_find(&watch->spans, clip, found);
 }
 
 static void count_events(struct wkl_watch *watch, int64_t to)
@@ -308,7 +308,7 @@ static struct wkl_error *step_to(struct wkl_watch *watch, int64_t limit, bool go
 	return NULL;
 }
 
-/* Events that wait for a late CPU's, or for their step, must leave room for the stretch. */
+/* Events that wait for a late CPU's, or for their step, must leave room for the clip. */
 static struct wkl_error *make_room(struct wkl_watch *watch, int64_t certain)
 {
 	const struct wkl_feed *feed = &watch->feed;

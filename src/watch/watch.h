@@ -1,6 +1,6 @@
 /**
  * @file
- * Checks a feed step by step, shows each interval, and saves the stretch when a condition is met.
+ * Checks a feed step by step, shows each interval, and saves the clip when a condition is met.
  *
  * Each step writes the events since the last as a perf.data in memory, and runs the ordinary reader
  * and model over that. All times are the stream's own.
@@ -17,7 +17,7 @@ struct wkl_watch {
 	struct wkl_feed feed;
 	/** For a live watch, the caller sets `lookout` and `compresses`, and `own_pids`. */
 	struct wkl_saver saver;
-	struct wkl_feed_stretch stretch;
+	struct wkl_feed_clip clip;
 	/** How often a condition has been met. */
 	int64_t catches;
 	/** Why intervals can no longer be shown, or NULL. The caller then ends the watch in order.
@@ -32,7 +32,7 @@ struct wkl_watch {
 	GHashTable *kernel_cache;
 	struct wkl_long_waits waits;
 	struct wkl_long_spans spans;
-	/** The ends of the last step and of the last saved stretch, or 0. */
+	/** The ends of the last step and of the last saved clip, or 0. */
 	int64_t checked, saved;
 	/** Where the stream was when its memory was last looked at. */
 	uint64_t weighed_at;
@@ -67,6 +67,6 @@ struct wkl_error *wkl_watch_advance(struct wkl_watch *watch);
 bool wkl_watch_is_over(const struct wkl_watch *watch);
 /**
  * Checks the rest of a stream that has events. Unless it @p is_whole, some CPUs' last events may be
- * missing. With @p saves, the last stretch is saved even if no condition is met.
+ * missing. With @p saves, the last clip is saved even if no condition is met.
  */
 struct wkl_error *wkl_watch_finish(struct wkl_watch *watch, bool is_whole, bool saves);

@@ -93,6 +93,8 @@ static const struct wording {
 	     "{amount}: {1}"),
 	NOTE(STRAY_FILE, "{subject} is not a stream of this trace, and is left out."),
 	NOTE(PACKETS_SKIPPED, "These packets of {trace} are not read: {1}."),
+	NOTE(FIELDS_SKIPPED, "Only the first {amount} fields are read of {count} kind{|s} of event "
+			     "in {trace}{:|, such as} {subject}."),
 	WARNING(MACHINES_SKIPPED,
 		"it has events of several machines, and only those of {subject} are read"),
 	NOTE(SESSIONS_OVERLAP,

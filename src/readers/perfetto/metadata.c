@@ -270,6 +270,18 @@ static char *advise(const struct wkl_pft *pft, const char *skipped)
 		count && *skipped ? ", and " : "", *skipped ? "these packets: " : "", skipped);
 }
 
+static void diagnose_cut_types(const struct wkl_pft *pft)
+{
+	const char *first = NULL;
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < pft->layouts.count; i++)
+		if (pft->layouts.items[i].is_cut && !count++)
+			first = pft->source.types.items[i]->name;
+	WKL_DIAGNOSE(pft->source.diagnostics, FIELDS_SKIPPED, count, .amount = WKL_PFT_MAX_FIELDS,
+		     .subject = first);
+}
+
 void wkl_pft_diagnose(struct wkl_pft *pft)
 {
 	GArray *diagnostics = pft->source.diagnostics;
@@ -279,6 +291,7 @@ void wkl_pft_diagnose(struct wkl_pft *pft)
 	WKL_DIAGNOSE(diagnostics, PACKETS_SKIPPED, total, .details = { skipped });
 	WKL_DIAGNOSE(diagnostics, MACHINES_SKIPPED, pft->other_bundles,
 		     .subject = pft->source.facts.host ?: "the first");
+	diagnose_cut_types(pft);
 	if (!pft->switch_type)
 		pft->source.switch_advice = advise(pft, skipped);
 }

@@ -142,6 +142,8 @@ struct wkl_pft_layout {
 	size_t symbol_count;
 	/** Nothing describes its fields, so they are learnt from the events. */
 	bool is_open;
+	/** It has fields past WKL_PFT_MAX_FIELDS. */
+	bool is_cut;
 };
 
 struct wkl_pft_skipped {

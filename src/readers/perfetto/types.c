@@ -44,8 +44,9 @@ static char *copy_name(struct wkl_cursor message, uint32_t number)
 
 static bool lacks_slot(const struct wkl_pft_layout *layout, uint64_t number)
 {
-	return number - 1 < WKL_PFT_MAX_FIELDS &&
-	       (number > layout->slots.count || !layout->slots.items[number - 1].kind);
+	if (number > WKL_PFT_MAX_FIELDS)
+		return !layout->is_cut;
+	return number && (number > layout->slots.count || !layout->slots.items[number - 1].kind);
 }
 
 /* Takes @p name, which may be NULL. */
@@ -54,7 +55,8 @@ static struct wkl_error *set_slot(struct wkl_pft_layout *layout, uint64_t number
 {
 	g_autofree char *owned = name ?: g_strdup_printf("field_%" PRIu64, number);
 
-	if (number - 1 >= WKL_PFT_MAX_FIELDS)
+	layout->is_cut |= number > WKL_PFT_MAX_FIELDS;
+	if (!number || number > WKL_PFT_MAX_FIELDS)
 		return NULL;
 	WKL_TRY_ALLOC(wkl_array_extend(&layout->slots, number));
 	g_free(layout->slots.items[number - 1].name);

@@ -181,6 +181,21 @@ def test_rules_can_name_any_tracepoint(wakeline, trace):
     assert fields_of(wakeline, path, "event_5000") == [{"field_1": 1, "field_2": "two"}]
 
 
+@pytest.mark.parametrize("count", [128, 129])
+def test_fields_past_the_limit_get_a_note(wakeline, trace, count):
+    values = {f"f{number}": number for number in range(count)}
+    kept = dict(list(values.items())[:128])
+    path = trace(
+        bundle(0, FIRST, generic(150, A, "wide", **kept)),
+        bundle(0, SECOND, generic(350, A, "wide", **values)),
+    )
+    assert fields_of(wakeline, path, "wide") == [kept, kept]
+    assert ("fields_skipped" in codes(wakeline, path)) == (count > 128)
+    shown = wakeline("info", path)
+    words = " ".join((shown.stdout + shown.stderr).split())
+    assert ("first 128 fields are read of 1 kind of event" in words) == (count > 128)
+
+
 def test_kernel_symbols_last_until_their_table_is_cleared(wakeline, trace):
     def reason(time, caller, beside=b""):
         return bundle(0, event(time, A, BLOCKED_REASON, B, caller, 1), beside=beside)

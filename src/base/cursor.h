@@ -73,8 +73,7 @@ static inline uint8_t wkl_cursor_u8(struct wkl_cursor *cursor)
 	return bytes ? *bytes : 0;
 }
 
-/* wkl_load_uN() reads unaligned bytes whose bounds the caller has checked; wkl_cursor_uN() checks.
- */
+/* wkl_load_uN() reads unaligned bytes whose bounds the caller checked; wkl_cursor_uN() checks. */
 #define WKL_DEFINE_READERS(bits)                                                        \
 	static inline uint##bits##_t wkl_load_u##bits(const void *bytes, bool swap)     \
 	{                                                                               \

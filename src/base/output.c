@@ -101,8 +101,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* Copies the old file's mode. If its group cannot be kept, the new group gets no more than others.
- */
+/* Copies the old file's mode. If its group cannot be kept, the new one gets no more than others. */
 static void keep_mode(int fd, const struct stat *old, struct wkl_access allowed)
 {
 	mode_t mode = old->st_mode & wkl_access_mode(allowed, old->st_gid);

@@ -29,8 +29,7 @@ const char *wkl_symbol_table_keep(struct wkl_symbol_table *table, const char *na
 void wkl_symbol_table_sort(struct wkl_symbol_table *table);
 /** In a sorted table, keeps the highest rank of each start. */
 void wkl_symbol_table_drop_aliases(struct wkl_symbol_table *table);
-/** The innermost that holds @p address, in a sorted table; NULL if there is none or it has no name.
- */
+/** The innermost that holds @p address, in a sorted table; NULL if none does, or it has no name. */
 const struct wkl_table_symbol *wkl_symbol_table_find(const struct wkl_symbol_table *table,
 						     uint64_t address);
 void wkl_symbol_table_clear(struct wkl_symbol_table *table);

@@ -116,15 +116,13 @@ struct wkl_field {
 	/** A member of a nested structure has a dotted name. */
 	char *name;
 	uint32_t offset, size;
-	/** For a field that only some events have: 1 + the offset of a byte that is then not zero.
-	 */
+	/** If only some events have the field: 1 + the offset of a byte that is then not zero. */
 	uint32_t guard;
 	enum wkl_field_kind kind;
 	enum wkl_field_place place;
 	uint8_t element_size;
 	bool is_signed, swap, hex;
-	/** The tracer's own header, such as `common_pid`: readable, but left out of descriptions.
-	 */
+	/** The tracer's own header, such as `common_pid`: readable, but in no description. */
 	bool common;
 	/** A consumer reads it. Readers that build flat records may leave the others unset. */
 	bool subscribed;

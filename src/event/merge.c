@@ -49,8 +49,7 @@ struct wkl_merge {
 	struct block *open, *spare;
 	size_t open_count;
 
-	/* A ring: those before `delivered` are held until released, and the next are being ordered.
-	 */
+	/* A ring: those before `delivered` are held until released; the next are being ordered. */
 	struct ordering orderings[MAX_STRETCHES];
 	size_t released, delivered, cut;
 	size_t ring_size, stretches_ahead, stretch_blocks;

@@ -96,8 +96,7 @@ struct wkl_event_buffer {
 	WKL_ARRAY(uint8_t) bytes;
 	/** For flat records and samples. */
 	struct wkl_arena arena;
-	/** Records that made no sense and were left out, and why the first did; the merge frees it.
-	 */
+	/** Records left out for making no sense, and why the first did; the merge frees it. */
 	uint64_t skipped;
 	char *first_skipped;
 };

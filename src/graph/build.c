@@ -234,8 +234,7 @@ WKL_HOT void add_slice(struct wkl_graph_builder *builder, struct wkl_open_line *
 	end_record(line, wkl_put_varint(out, end - start), end);
 }
 
-/* One of the lines that begin at their first record, whose numbers have @p mark. NULL: no memory.
- */
+/* A line that begins at its first record, whose numbers have @p mark. NULL: no memory. */
 static struct wkl_open_line *extra_line(struct wkl_graph_builder *builder, wkl_open_lines *lines,
 					uint32_t mark, size_t place)
 {

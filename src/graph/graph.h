@@ -100,8 +100,7 @@ struct wkl_graph {
 	int64_t start, end;
 	uint32_t cpu_count;
 	int32_t workload_pid;
-	/** As wkl_stated_length() gives it. The command line is not kept, as it may hold secrets.
-	 */
+	/** As wkl_stated_length() gives it. The command line may hold secrets, so is not kept. */
 	int64_t stated_length;
 	/** As in struct wkl_survey. */
 	uint64_t kinds;

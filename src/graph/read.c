@@ -1,5 +1,4 @@
-/* Reads a graph file's index. A checksum catches accidents; every number is checked all the same.
- */
+/* Reads a graph file's index. A checksum catches accidents; every number is still checked. */
 
 #include "graph/format.h"
 #include "graph/rule_layers.h"

@@ -16,8 +16,7 @@ struct wkl_rule_links {
 	WKL_ARRAY(struct wkl_link) held;
 };
 
-/** Makes the matcher, and a layer for each of @p rules, which may be NULL, and the built-in ones.
- */
+/** Makes the matcher, and a layer for each built-in rule and each of @p rules, if any. */
 struct wkl_error *wkl_rule_links_begin(struct wkl_rule_links *links, const struct wkl_rules *rules,
 				       struct wkl_source *source, struct wkl_model *model);
 /** An observer's `take`. @p links is a struct wkl_rule_links. */

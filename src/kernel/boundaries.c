@@ -1,5 +1,4 @@
-/* Runs that lack a switch: at the start and the end of a trace, at a loss, or for no stated reason.
- */
+/* Runs that lack a switch: at a trace's start and end, at a loss, or for no stated reason. */
 
 #include "kernel/gaps.h"
 #include "kernel/heuristics.h"

@@ -24,8 +24,7 @@ void wkl_gaps_close(struct wkl_machine *machine, struct wkl_cpu *cpu);
 
 /** A thread that is not running gets the CPU. */
 void wkl_gaps_check_entry(struct wkl_machine *machine, const struct wkl_cpu *cpu, uint32_t index);
-/** A thread is woken. @p target is the CPU that it last ran on if @p is_waking, or else its next.
- */
+/** A thread is woken. @p target is its last CPU if @p is_waking, or else its next. */
 void wkl_gaps_check_waking(struct wkl_machine *machine, uint32_t index, int target, bool is_waking);
 /** A thread that is not running is moved away from CPU @p from. */
 void wkl_gaps_check_migration(struct wkl_machine *machine, uint32_t index, int from);

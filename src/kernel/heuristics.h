@@ -93,8 +93,7 @@ static inline bool wkl_awaits_request(int64_t issued, int64_t asleep_since)
 	return asleep_since != WKL_NO_TIME && asleep_since - issued < 100 * WKL_MILLISECOND;
 }
 
-/** Of threads asleep throughout, most wait for work. Not so one in the kernel's grip, or at a lock.
- */
+/** Of threads asleep throughout, most wait for work. Not one in the kernel's grip or at a lock. */
 bool wkl_is_blocked(const struct wkl_stuck_thread *stuck);
 /**
  * A futex call that waits as locks do. glibc, musl and Rust keep 2 in a mutex that has waiters, and

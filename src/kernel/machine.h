@@ -69,8 +69,7 @@ struct wkl_cpu {
 	bool idle;
 	/** A switch or a loss has been seen here; and the first was a switch out of idle. */
 	bool started, began_idle;
-	/** With no loss to explain it, switches out of threads, or out of idle, are missing here.
-	 */
+	/** With no loss to explain it, switches out of threads, or out of idle, are missing. */
 	bool unreliable, hides_idle_exits;
 	bool shows_idle_exits;
 	/** A switch has come twice here, as events of one type. */
@@ -100,8 +99,7 @@ struct wkl_transit {
 	uint32_t disk;
 	int16_t cpu;
 	bool open;
-	/** Of a packet between hosts: its sender's, 1 + the last to receive it, and when that was.
-	 */
+	/** Of a packet between hosts: its sender's, 1 + the last to receive it, and when. */
 	uint8_t host, last_host;
 	int64_t arrived;
 };
@@ -139,8 +137,7 @@ struct wkl_shared {
 struct wkl_machine {
 	struct wkl_model *model;
 	struct wkl_shared *shared;
-	/** The items of the model's `threads` and of `touched`, which saves loads at each look-up.
-	 */
+	/** The items of the model's `threads` and of `touched`, to save loads at each look-up. */
 	struct wkl_thread *threads;
 	bool *touched;
 	int64_t now;
@@ -260,8 +257,7 @@ uint32_t wkl_thread_on_cpu(struct wkl_machine *machine, const struct wkl_cpu *cp
 void wkl_thread_peek(struct wkl_machine *machine, struct wkl_observation *seen);
 void wkl_thread_learn_foreign_pid(struct wkl_machine *machine, uint32_t index,
 				  const struct wkl_event *event);
-/** If a switch from @p tid is explained by an exec in another thread than the leader, applies it.
- */
+/** If a switch from @p tid is explained by an exec in a thread that is no leader, applies it. */
 bool wkl_thread_follow_exec(struct wkl_machine *machine, struct wkl_cpu *cpu, int32_t tid,
 			    bool dies);
 void wkl_threads_take_event(struct wkl_machine *machine, struct wkl_cpu *cpu,

@@ -47,8 +47,7 @@ struct wkl_socket_type {
 	const struct wkl_field *old_state, *new_state, *protocol, *socket;
 	/** A call's first argument, or its result. */
 	const struct wkl_field *value;
-	/** A call's number, or NULL; and by that, its enum wkl_socket_call on the trace's machine.
-	 */
+	/** A call's number, or NULL; by that, its enum wkl_socket_call on the trace's machine. */
 	const struct wkl_field *number;
 	uint8_t calls[WKL_SOCKET_CALL_NUMBERS];
 };
@@ -70,8 +69,7 @@ bool wkl_socket_endpoints(const struct wkl_socket_type *type, const struct wkl_e
 enum wkl_socket_call wkl_socket_call_kind(const struct wkl_socket_type *type,
 					  const struct wkl_event *event);
 int64_t wkl_socket_call_value(const struct wkl_socket_type *type, const struct wkl_event *event);
-/** The thread that a waking wakes or a switch lets run; WKL_IDLE if the model has yet to meet it.
- */
+/** The thread that a waking wakes or a switch lets run; WKL_IDLE if new to the model. */
 uint32_t wkl_socket_event_thread(struct wkl_model *model, const struct wkl_socket_type *type,
 				 const struct wkl_event *event);
 

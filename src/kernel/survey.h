@@ -24,8 +24,7 @@ struct wkl_survey {
 	/** The kinds of event to rely on: where two tell the same, only the better one. */
 	uint64_t kinds;
 	struct wkl_state_code states;
-	/** The recorder was in a PID namespace: its own ids differ from those in the tracepoints.
-	 */
+	/** The recorder was in a PID namespace: its own ids differ from the tracepoints'. */
 	bool foreign_ids;
 	/** Events say whether an interrupt was being handled. */
 	bool has_context_flags;
@@ -38,8 +37,7 @@ struct wkl_survey {
 	/** A filter kept the switches and wakings of the threads in `followed`, a set of tids. */
 	bool filtered;
 	struct wkl_map followed;
-	/** Set by a user of several passes: each then takes all events, and finds the same threads.
-	 */
+	/** Set for several passes: each then takes all events and finds the same threads. */
 	bool reads_alike;
 	/** Of several traces, by wkl_event_type.input. The rest is then what any of them has. */
 	const struct wkl_survey_part *parts;

@@ -14,8 +14,7 @@ enum wkl_departure {
 	WKL_LEAVES_SLEEPING,
 	WKL_LEAVES_UNINTERRUPTIBLE,
 	WKL_LEAVES_DEAD,
-	/** Kernels that shift the states give one value to preemption and to an idle kernel thread.
-	 */
+	/** Kernels that shift the states give one value to preemption and idle kernel threads. */
 	WKL_LEAVES_RUNNABLE_OR_IDLE,
 };
 
@@ -42,8 +41,7 @@ struct wkl_state_code {
 /** Whether @p print_format, which may be NULL, says what the bits mean. */
 bool wkl_state_format_is_complete(const char *print_format);
 
-/** @p print_format and @p kernel_release may be NULL. @p letters: the trace is text with letters.
- */
+/** @p print_format and @p kernel_release may be NULL. @p letters: its states are letters. */
 void wkl_state_code_init(struct wkl_state_code *code, const char *print_format,
 			 const char *kernel_release, bool letters,
 			 const struct wkl_state_evidence *evidence);

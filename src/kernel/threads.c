@@ -95,8 +95,7 @@ void wkl_thread_rename(struct wkl_machine *machine, uint32_t index, struct wkl_b
 	machine->failed |= !thread->name;
 }
 
-/* An exiting thread can still sleep after it reports itself dead. With no fork since, it is back.
- */
+/* An exiting thread can still sleep after it reports itself dead. With no fork, it is back. */
 static bool only_seemed_dead(const struct wkl_machine *machine, const struct wkl_thread *thread,
 			     struct wkl_bytes name)
 {
@@ -212,8 +211,7 @@ static void relabel_cpu(struct wkl_machine *machine, uint32_t index, int32_t tid
 		cpu->tid = tid;
 }
 
-/* The kernel swaps the two tids. The leader, if it has yet to switch out, keeps its own in results.
- */
+/* The kernel swaps the two tids. The leader, if yet to switch out, keeps its own in results. */
 static void take_leaders_tid(struct wkl_machine *machine, uint32_t index, int32_t tid)
 {
 	uint32_t leader = wkl_map_get(&machine->by_tid, tid);

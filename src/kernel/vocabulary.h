@@ -91,8 +91,7 @@ struct wkl_meaning {
 	enum wkl_meaning_kind kind;
 	/** NULL where the event lacks a part that its kind can do without. */
 	struct wkl_field *parts[WKL_PART_COUNT];
-	/** A scheduler event with all its numbers as 32 bits in our byte order, at these offsets.
-	 */
+	/** A scheduler event with all numbers as 32 bits in our byte order, at these offsets. */
 	bool direct;
 	uint32_t offsets[WKL_PART_COUNT];
 };

@@ -26,8 +26,7 @@ struct wkl_record_request {
 	bool watches;
 	/** Open no event, and so try nothing: go by what tracefs and sysfs list. */
 	bool dry_run;
-	/** Each CPU's buffer as perf takes it, such as "64M"; NULL chooses by the machine's size.
-	 */
+	/** Each CPU's buffer as perf takes it, such as "64M"; NULL goes by the machine's size. */
 	const char *buffer;
 	/** With neither a duration nor a workload, the recording runs until a signal. */
 	int64_t duration_ns;

@@ -236,8 +236,7 @@ static void look_at_process(struct wkl_processes *processes, int32_t pid, struct
 		look_at_thread(processes, pid, tid);
 }
 
-/* A new process soon joins a cgroup and starts threads. So it is looked at again, ever more rarely.
- */
+/* A new process soon joins a cgroup and starts threads. So it gets more looks, ever rarer. */
 static bool is_due(const struct process *process)
 {
 	unsigned age = process->search - process->first_search;

@@ -92,8 +92,7 @@ const struct wkl_object_words *wkl_edges_name_slow(struct wkl_named_edges *edges
 	return &known->items[number];
 }
 
-/* What a label says, besides a text of the graph's or a CPU. Those of a path's states come first.
- */
+/* What a label says, besides a graph's text or a CPU. Those of a path's states come first. */
 enum phrase {
 	WAITS_FOR = WKL_PATH_STATE_COUNT,
 	LEADS_TO,

@@ -29,8 +29,7 @@ struct wkl_error *wkl_ranking_find_column(const struct wkl_table *table, const c
 struct wkl_error *wkl_ranking_write(const struct wkl_ranking *ranking, size_t column,
 				    size_t id_columns, size_t top, struct wkl_sink *sink);
 
-/** The rows to show for `--top`: all for programs and @p screenful for people, unless it is given.
- */
+/** The rows to show for `--top`: all for programs and @p screenful for people, unless given. */
 size_t wkl_top_rows(int64_t top, size_t screenful, const struct wkl_sink *sink);
 /** Whether people would read the share of one of @p rows as 0.0%, and gave no `--top` to see it. */
 bool wkl_is_negligible(double percent, size_t rows, int64_t top, const struct wkl_sink *sink);

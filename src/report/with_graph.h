@@ -22,8 +22,7 @@ struct wkl_thread_list {
 #define WKL_FOR_SAVING (WKL_RULE_LAYERS << 2)
 /** With the layers: the caller puts a new graph in the run's `cache`, when it has time. */
 #define WKL_CACHED_BY_CALLER (WKL_RULE_LAYERS << 3)
-/** With the layers: if the graph is new, `compute` finds the run's `trace` open, and may close it.
- */
+/** With the layers: if the graph is new, `compute` gets the run's `trace` open, to use or close. */
 #define WKL_KEEP_TRACE (WKL_RULE_LAYERS << 4)
 /** With the layers: WKL_RULE_LAYERS too, if the trace can show requests on TCP connections. */
 #define WKL_WITH_REQUESTS (WKL_RULE_LAYERS << 5)

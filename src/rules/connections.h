@@ -18,8 +18,7 @@
  * wkl_connections_judge() joins them. Turns go by their place, and 0 is none.
  */
 struct wkl_turn {
-	/** When its first and its last data were sent, the last arrived, and the receiver had it.
-	 */
+	/** When its first and last data were sent, the last arrived, and the receiver had it. */
 	int64_t start, sent, arrived, taken;
 	/** WKL_IDLE where the trace does not show one. */
 	uint32_t sender, receiver;

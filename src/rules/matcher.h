@@ -86,6 +86,5 @@ struct wkl_error *wkl_matcher_next_requests(struct wkl_matcher *matcher, bool *m
  * mistake that only the whole trace could show, such as a marker's misspelt name.
  */
 struct wkl_error *wkl_matcher_finish(struct wkl_matcher *matcher, GPtrArray *notes);
-/** After the last event: adds the spans still under way to the matches, as if they ended at @p end.
- */
+/** After the last event: adds the open spans to the matches, as if they ended at @p end. */
 struct wkl_error *wkl_matcher_end_spans(struct wkl_matcher *matcher, int64_t end);

@@ -19,8 +19,7 @@ struct painter {
 	enum wkl_series_kind kind;
 	struct wkl_json *json;
 	int64_t pixel;
-	/** What starts in the current pixel, which ends at `cell_end`; and the last item of that.
-	 */
+	/** What starts in the current pixel, which ends at `cell_end`; and its last item. */
 	struct wkl_digest cell;
 	int64_t cell_end;
 	struct wkl_item last;

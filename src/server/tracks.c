@@ -1,5 +1,4 @@
-/* Counter and frequency tracks. One pass over the trace reads them when they are first asked for.
- */
+/* Counter and frequency tracks. One pass over the trace reads them when first asked for. */
 
 #include "trace/tracks.h"
 

@@ -45,7 +45,6 @@ bool wkl_elf_add_variables(const struct wkl_elf *elf, unsigned section_type,
 void wkl_elf_finish_functions(struct wkl_symbol_table *table);
 
 /* plt.c */
-/** Fills @p stubs with a NAME@plt for each stub that calls another file. False if memory ran out.
- */
+/** Fills @p stubs with a NAME@plt for each stub that calls another file. False: no memory. */
 bool wkl_elf_read_stubs(const struct wkl_elf *elf, const struct wkl_symbol_table *functions,
 			struct wkl_symbol_table *stubs);

@@ -41,8 +41,7 @@ struct wkl_module {
 		struct {
 			uint64_t start, size;
 		};
-		/** For JIT code: when its process started, and when the trace ended, in trace time.
-		 */
+		/** For JIT code: when its process started and the trace ended, in trace time. */
 		struct {
 			int64_t started, trace_end;
 		};

@@ -18,8 +18,7 @@ struct wkl_symbol_options {
 	bool keep_mangled;
 	/** Read files' variables too. */
 	bool reads_variables;
-	/** Optional, from wkl_kernel_cache_new(): one namer after another then reads a kernel once.
-	 */
+	/** Optional, from wkl_kernel_cache_new(): successive namers then read a kernel once. */
 	GHashTable *kernel_cache;
 };
 

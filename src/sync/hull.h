@@ -43,8 +43,7 @@ struct wkl_fit {
 	int64_t first, last;
 	/** From x to y, if the quality is approximate or better: the fit and its two extremes. */
 	struct wkl_clock_map line, highest, lowest;
-	/** If it is approximate: the same two with the drift at its one limit, then at the other.
-	 */
+	/** If it is approximate: the same two with the drift at one limit, then the other. */
 	struct wkl_clock_map drifted[4];
 	/** The drift nearest to 0 that the messages allow, if they bound it. */
 	int64_t least_drift;

@@ -39,8 +39,7 @@ struct database {
 	size_t stored_count;
 };
 
-/* SQLite's status does not say whether the database or the sorter's file failed, so try the first.
- */
+/* SQLite's status does not say whether the database or the sorter failed, so try the first. */
 static int find_write_failure(const struct database *database)
 {
 	int code = 0, fd = database->file.fd;

@@ -123,8 +123,7 @@ enum wkl_colour {
 
 #define WKL_ROW_COLOUR_SHIFT (WKL_MAX_COLUMNS + 8)
 
-/** Gives the columns whose bits are set @p colour, if any, and the rest of the row @p row_colour.
- */
+/** Gives columns whose bits are set @p colour, if any, and the rest of the row @p row_colour. */
 static inline int64_t wkl_style(enum wkl_colour row_colour, enum wkl_colour colour,
 				uint64_t columns)
 {

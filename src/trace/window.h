@@ -11,8 +11,7 @@ struct wkl_window {
 	int64_t from, to;
 };
 
-/** @p text may be NULL. `+A` counts from @p trace_start, and an open end is far beyond any trace.
- */
+/** @p text may be NULL. `+A` counts from @p trace_start, and an open end is beyond any trace. */
 struct wkl_error *wkl_window_parse(const char *text, int64_t trace_start,
 				   struct wkl_window *window);
 

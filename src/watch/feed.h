@@ -37,8 +37,7 @@ struct wkl_feed {
 	WKL_ARRAY(struct wkl_feed_loss) losses;
 	/** The times of the first and the latest event, and before which none is kept. */
 	int64_t start, newest, tail;
-	/** `newest` at the last two ends of perf's passes over its buffers, the later first; or 0.
-	 */
+	/** `newest` after perf's last two passes over its buffers, the later first; or 0. */
 	int64_t rounds[2];
 	/** The owner sets `awaited`; `late` counts the events that come although they are older. */
 	int64_t awaited;

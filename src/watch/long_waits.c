@@ -41,8 +41,7 @@ struct search {
 	struct wkl_stalls open, *found;
 	/** The runs of the watch's own threads, as they ended. */
 	WKL_ARRAY(struct wkl_queueing) own_runs;
-	/** From the tid of a thread with no other event to 1 + the CPU that it was last moved to.
-	 */
+	/** From the tid of a thread with no other event to 1 + the CPU it was last moved to. */
 	struct wkl_map moves;
 	/** When the last loss ended, or 0; and when the last CPU's recording began. */
 	int64_t lost_until, all_started;

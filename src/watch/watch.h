@@ -20,8 +20,7 @@ struct wkl_watch {
 	struct wkl_feed_clip clip;
 	/** How often a condition has been met. */
 	int64_t catches;
-	/** Why intervals can no longer be shown, or NULL. The caller then ends the watch in order.
-	 */
+	/** Why intervals can no longer be shown, or NULL. The caller then ends the watch. */
 	struct wkl_error *output_error;
 
 	const struct wkl_watch_options *options;
@@ -43,8 +42,7 @@ struct wkl_watch {
 	/** The tids that were saved as still blocked. After a loss, /proc shows them anew. */
 	struct wkl_map hung;
 	struct wkl_excerpt excerpts[WKL_MOST_EXCERPTS];
-	/** The threads that /proc showed blocked, until a step covers that look; and the next look.
-	 */
+	/** The threads that /proc showed blocked, until a step covers that; and the next look. */
 	struct wkl_snapshot *blocked;
 	int64_t look_at;
 	/** The CPU time that findings may still take, as of a time and of our own CPU time. */

@@ -85,8 +85,7 @@ struct wkl_figure {
 struct wkl_figure_sample {
 	/** Of the delays or the spans; for a metric, the sum of its weights. */
 	double count;
-	/** Of the threads of one name: their number, the sum of their lives, and its unknown part.
-	 */
+	/** Of the threads of one name: their number, their lives' sum, and its unknown part. */
 	double threads, life, unknown;
 	/** Of spans: the value and error with the unfinished ones left out. 0 if there are none. */
 	double finished_value, finished_error;

@@ -98,8 +98,7 @@ static const struct field *find_field(const struct fields *fields, const char *n
 	return NULL;
 }
 
-/* "msr/tsc/" and "count" give msr_tsc_count, with a number after it if the group has that already.
- */
+/* "msr/tsc/" and "count" give msr_tsc_count, with a number after it if that name is taken. */
 static const char *make_name(struct writing *writing, const struct section *section,
 			     const char *first, const char *second)
 {

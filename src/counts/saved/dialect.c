@@ -1,5 +1,4 @@
-/* Finds the separator and the decimal mark: those with which the most of a sample of lines reads.
- */
+/* Finds the separator and the decimal mark: those that read most of a sample of lines. */
 
 #include "counts/saved/rows.h"
 

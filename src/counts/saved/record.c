@@ -355,8 +355,7 @@ static struct wkl_error *add_counters(struct recording *recording)
 	return NULL;
 }
 
-/* Old versions give a CPU's index in the map. A value beyond the map shows that these are numbers.
- */
+/* Old versions give a CPU's index in the map. A value beyond the map shows that they are CPUs. */
 static void number_cpus(struct recording *recording)
 {
 	WKL_FOR_EACH (place, &recording->places)

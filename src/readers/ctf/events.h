@@ -108,8 +108,7 @@ WKL_HOT struct wkl_ctf_run wkl_ctf_run_from(const struct wkl_ctf_cursor *cursor,
 				     .max_cycles = cursor->max_cycles };
 }
 
-/** Steps over an event and returns its size in bytes; or returns 0, to leave it to wkl_ctf_next().
- */
+/** Steps over an event and returns its size in bytes; or 0, to leave it to wkl_ctf_next(). */
 WKL_HOT size_t wkl_ctf_run_next(struct wkl_ctf_run *run, const struct wkl_ctf_short_header *header,
 				uint64_t *id)
 {

@@ -50,8 +50,7 @@ struct wkl_ctf_packet {
 	bool has_last_time;
 	/** Of the last event that could be read; `first_time` if there is none. */
 	int64_t last_event_time;
-	/** If LTTng has discarded events: from when on one might not have fitted, or WKL_NO_TIME.
-	 */
+	/** If LTTng discarded events: from when on one might not have fitted, or WKL_NO_TIME. */
 	int64_t full_time;
 	/** Why the events from `fault_position` on cannot be read. */
 	enum wkl_ctf_fault fault;

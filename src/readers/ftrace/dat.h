@@ -48,8 +48,7 @@ struct wkl_dat_instance {
 	uint64_t table_offset;
 	uint32_t page_size;
 	bool compressed;
-	/** By a record's `common_type`, below `id_limit`: how many there are, and their type or 0.
-	 */
+	/** By a record's `common_type`, below `id_limit`: their count, and their type or 0. */
 	_Atomic uint64_t *counts;
 	uint16_t *types;
 };
@@ -92,8 +91,7 @@ struct wkl_dat {
 	/** By stream. Block n of the source is item n - 1, after the names. */
 	WKL_ARRAY(struct wkl_dat_block) blocks;
 	struct wkl_dat_section symbols_section;
-	/** The formats of trace_printk(), loaded if it was used, and each one's place by address.
-	 */
+	/** The formats of trace_printk(), loaded if used, and each one's place by address. */
 	struct wkl_dat_section printk_section;
 	char *printk_formats;
 	struct wkl_map printk_places;

@@ -161,8 +161,7 @@ static struct wkl_error *read_v6(struct wkl_dat *dat)
 	return NULL;
 }
 
-/* Sets @p offset to that of the next section of options, or 0. Leaves it if this one is unusable.
- */
+/* Sets @p offset to the next section of options, or 0. Leaves it if this one is unusable. */
 static struct wkl_error *read_v7_options(struct wkl_dat *dat, uint64_t *offset, uint64_t *loaded)
 {
 	g_autofree uint8_t *bytes = NULL;

@@ -115,8 +115,7 @@ static struct wkl_error *cut_plain_blocks(struct wkl_dat *dat, uint32_t number, 
 	return NULL;
 }
 
-/* A count of chunks, then the chunks. Versions differ on whether the stream's size has the count.
- */
+/* A count of chunks, then the chunks. Versions differ on whether the size includes the count. */
 static struct wkl_error *cut_packed_blocks(struct wkl_dat *dat, uint32_t number)
 {
 	struct wkl_dat_stream *stream = &dat->streams.items[number];

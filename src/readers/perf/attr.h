@@ -40,8 +40,7 @@ struct wkl_perf_attr {
 	uint16_t after_leader;
 	bool inherit, enable_on_exec, use_clockid, context_switch, write_backward;
 	bool has_ids;
-	/** It is a tracepoint that leads a group, and so is another attribute of that tracepoint.
-	 */
+	/** It leads a group, and so does another attribute of the same tracepoint. */
 	bool leads_twin_group;
 	/** The payload holds the thread, period and stack, as in `perf record --off-cpu`. */
 	bool is_off_cpu;

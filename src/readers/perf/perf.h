@@ -37,8 +37,7 @@ enum wkl_perf_kept {
 struct wkl_perf {
 	struct wkl_source source;
 	bool swap, is_pipe, is_folder, is_compressed, is_simpleperf, is_stat;
-	/** The recorder did not finish or the end is cut off, so each CPU may lack its last events.
-	 */
+	/** The recorder did not finish or the end is cut off, so any CPU may lack its end. */
 	bool lacks_end;
 	/** Some buffers were written backwards, so the file has their newest event first. */
 	bool overwrites;
@@ -51,8 +50,7 @@ struct wkl_perf {
 	WKL_ARRAY(struct wkl_perf_attr) attrs;
 	/** From an event id to its wkl_perf_id_value(). */
 	struct wkl_map ids;
-	/** Where the id is: from a sample's start, and back from another record's end. 0: nowhere.
-	 */
+	/** Where the id is: from a sample's start, and back from other records' ends; or 0. */
 	uint8_t sample_id_at, trailer_id_at;
 	/** Grows with each change to the above, which outdates any index made before. */
 	unsigned layout_version;

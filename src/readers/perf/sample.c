@@ -217,8 +217,7 @@ static void read_registers(struct parser *parser, uint64_t field, const char *na
 	add_other(parser, NULL, WKL_VALUE_CLOSE, 0);
 }
 
-/* Looks at the user's registers, which come next. A 32-bit process passes its arguments in others.
- */
+/* Reads the user's registers, which come next. A 32-bit process passes its arguments in others. */
 static void read_arguments(struct parser *parser)
 {
 	const struct wkl_perf_attr *attr = parser->attr;

@@ -127,8 +127,7 @@ static bool is_packet(struct wkl_cursor packet, bool is_whole)
 	return !packet.overrun || !is_whole;
 }
 
-/* It has no magic number. A packet's tag is also a newline, and begins many other protocol buffers.
- */
+/* It has no magic number. A packet's tag is also a newline, and begins many other protobufs. */
 static bool recognises(const struct wkl_reader_input *input)
 {
 	struct wkl_cursor head = wkl_cursor_over(input->head, input->head_size, false);

@@ -236,8 +236,7 @@ static bool add_slot_fields(struct wkl_event_type *type, const struct wkl_pft_la
 	return true;
 }
 
-/* The model's fast path takes no guards on numbers, so these say by their value what is not known.
- */
+/* The model's fast path takes no guards on numbers, so their values say what is not known. */
 static void describe_known(const struct wkl_event_type *type, const struct wkl_event *event,
 			   struct wkl_values *values)
 {

@@ -346,8 +346,7 @@ static void learn_columns(struct wkl_columns *columns, const char *start, const 
 	memcpy(columns->range, range, sizeof(range));
 }
 
-/* Reads the CPU, the flags and the time if they have the known shape. Returns their start or NULL.
- */
+/* Reads the CPU, flags and time if they have the known shape. Returns their start or NULL. */
 WKL_HOT const char *known_columns_before(const char *colon, const struct wkl_columns *columns,
 					 struct wkl_line *line)
 {

@@ -33,8 +33,7 @@ struct wkl_text_type {
 	bool has_arguments;
 	WKL_ARRAY(struct wkl_text_key) keys;
 
-	/* Set by wkl_text_types_finish(). A record is its slots, a guard for each, then the text.
-	 */
+	/* Set by wkl_text_types_finish(). A record is its slots, their guards, then the text. */
 	const struct wkl_event_type *type;
 	uint16_t index;
 	uint32_t guards_offset, text_offset;

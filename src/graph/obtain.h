@@ -20,7 +20,7 @@ struct wkl_graph_order {
 	struct wkl_pool *pool;
 	/** Optional: a graph that is already open, which counts as saved and stays the caller's. */
 	struct wkl_graph *given;
-	/** Lends the trace to build from. It sets @p trace if that opens, even if to no use. */
+	/** Lends the trace to build from. It sets @p trace if that opens, even if unusable. */
 	struct wkl_error *(*open_trace)(void *context, struct wkl_trace **trace);
 	void *context;
 	/** Gets new strings on how the rules fared. A graph has them among its diagnostics too. */

@@ -8,7 +8,7 @@
 #include "base/pool.h"
 #include "table/table.h"
 
-/** Borrows the output and the pool. It is a database only after wkl_database_finish(). */
+/** Borrows the pool and the output, which is a database only after wkl_database_finish(). */
 struct wkl_error *wkl_database_new(struct wkl_output *output, struct wkl_pool *pool,
 				   struct wkl_sink **sink);
 /** Names the tables that begin from now on, and borrows the name. Tables of one name are joined. */

@@ -14,8 +14,7 @@ struct wkl_input {
 	/** It describes the file as it is: with its own times and CPU numbers. */
 	struct wkl_trace *trace;
 	uint8_t host;
-	/** Its events tell what the host's threads did; other traces of the host only add to that.
-	 */
+	/** Its events tell what the host's threads did; other traces of it only add to that. */
 	bool leads;
 	/** From its own clock to its host's, and to the first host's. */
 	struct wkl_clock_map to_host, to_first;

@@ -40,7 +40,7 @@ static void find_gap(const struct wkl_pft *pft, struct wkl_pft_stream *stream,
 	stream->is_chained |= survey->is_chained;
 }
 
-/* Recorders but Perfetto's write a CPU's switches and other events in separate bundles. */
+/* Unlike Perfetto, other recorders bundle a CPU's switches apart from its other events. */
 static struct wkl_pft_occupant follow_occupant(struct wkl_pft_stream *stream,
 					       const struct wkl_pft_survey *survey)
 {

@@ -13,3 +13,5 @@ bin/workloads-ust: workloads.c harness.c
 # Every function keeps its frame, so that stacks name it.
 bin/%: programs/%.c
 	gcc $(CFLAGS) -fno-inline $< -o $@
+
+bin/grid: CFLAGS += -fopenmp

@@ -23,6 +23,8 @@ static double weight_of(const struct wkl_finding *finding, const struct wkl_wait
 	case WKL_CAUSE_MEMORY:
 		return annotations && annotations->has_samples ? 1 : WKL_UNSAMPLED_MEMORY_WEIGHT;
 	case WKL_CAUSE_UNKNOWN:
+		if (finding->is_hang)
+			return WKL_OTHERS_WORK_WEIGHT;
 		return waits->targets.items[finding->target].kind == WKL_TARGET_UNINTERRUPTIBLE
 			       ? 1
 			       : WKL_OWN_WORK_WEIGHT;
@@ -86,14 +88,19 @@ static struct wkl_error *pass_blame_on(struct wkl_findings *findings, const stru
 	return NULL;
 }
 
+static bool is_others_doing(const struct wkl_finding *finding)
+{
+	return !finding->is_commands_own &&
+	       (finding->cause == WKL_CAUSE_WORK || finding->cause == WKL_CAUSE_SLEEP);
+}
+
 /*
  * A path through event loops follows one request at a time, and misses that a server further down
  * is busy with the others. So a server on the path counts by all the time that it is waited for.
  */
 static double reach_of(const struct wkl_finding *finding)
 {
-	if (!finding->holds_command || finding->is_commands_own ||
-	    (finding->cause != WKL_CAUSE_WORK && finding->cause != WKL_CAUSE_SLEEP))
+	if (!finding->holds_command || !is_others_doing(finding))
 		return 1;
 	return CLAMP((double)finding->elapsed / (double)finding->on_path, 1, WKL_MAX_REACH);
 }
@@ -157,6 +164,79 @@ static int compare_findings(const void *a, const void *b, void *list)
 		       WKL_COMPARE(second->score, first->score) ?: WKL_COMPARE(first, second);
 }
 
+/* Most waits of unknown cause are idleness. One that a time limit had to end was for something. */
+static struct wkl_error *find_hangs(struct wkl_findings *findings, const struct wkl_waits *waits)
+{
+	g_autofree double *balance = wkl_try_new0(double, findings->list.count);
+
+	WKL_TRY_ALLOC(balance);
+	WKL_FOR_EACH (share, &findings->shares) {
+		const struct wkl_wait *hang = waits->threads.items[share->thread].killed_in;
+		bool is_hang = hang && hang->cause == WKL_CAUSE_UNKNOWN &&
+			       share->cause == WKL_CAUSE_UNKNOWN && share->state == hang->state &&
+			       share->resolved == hang->resolved;
+
+		balance[share->finding] += (is_hang ? 1 : -1) * (double)share->time;
+	}
+	for (uint32_t i = 1; i < findings->list.count; i++)
+		findings->list.items[i].is_hang =
+			findings->list.items[i].cause == WKL_CAUSE_UNKNOWN && balance[i] > 0;
+	return NULL;
+}
+
+/* One pool's work and sleep, for which a lock's holders wait as their parents. */
+struct errand {
+	double on_path, elapsed, under_lock;
+	uint32_t lock;
+};
+
+/*
+ * A path through a server follows whichever job ends next, which is the one that has the lock, and
+ * so it meets few waits for that. The sweep gives the holder's own time to the lock; this gives it
+ * that of the holder's children, as under flock(1). It takes only what must have been both on the
+ * path and under the lock.
+ */
+static struct wkl_error *score_childrens_time(struct wkl_findings *findings,
+					      const struct wkl_waits *waits)
+{
+	g_autofree struct errand *errands = wkl_try_new0(struct errand, waits->targets.count);
+	struct wkl_finding *list = findings->list.items;
+
+	WKL_TRY_ALLOC(errands);
+	WKL_FOR_EACH (share, &findings->shares) {
+		struct errand *errand = &errands[waits->threads.items[share->other].pool_target];
+
+		if (share->kind != WKL_SHARE_HOLD || share->other == WKL_IDLE ||
+		    share->resolved->call_kind != WKL_CALL_CHILD ||
+		    list[share->finding].cause != WKL_CAUSE_LOCK)
+			continue;
+		if (list[share->finding].elapsed > list[errand->lock].elapsed)
+			*errand = (struct errand){ .lock = share->finding };
+		errand->under_lock += errand->lock == share->finding ? (double)share->time : 0;
+	}
+	WKL_FOR_EACH (finding, &findings->list) {
+		errands[finding->target].on_path +=
+			is_others_doing(finding) ? (double)finding->on_path : 0;
+		errands[finding->target].elapsed +=
+			is_others_doing(finding) ? (double)finding->elapsed : 0;
+	}
+	WKL_FOR_EACH (finding, &findings->list) {
+		const struct errand *errand = &errands[finding->target];
+
+		if (!errand->lock || !finding->on_path || !is_others_doing(finding))
+			continue;
+
+		double both = errand->on_path - errand->elapsed +
+			      MIN(errand->under_lock, (double)list[errand->lock].elapsed),
+		       part = CLAMP(both / errand->on_path, 0, 1);
+
+		list[errand->lock].score +=
+			part * (double)finding->on_path / (double)findings->path_length;
+		finding->score *= 1 - part;
+	}
+	return NULL;
+}
+
 /* Scores the findings by the command's path, and keeps those scores where they matter. */
 static struct wkl_error *score_by_path(struct wkl_findings *findings, const struct wkl_waits *waits)
 {
@@ -169,6 +249,7 @@ static struct wkl_error *score_by_path(struct wkl_findings *findings, const stru
 					 : weight_of(finding, waits) * (double)finding->on_path /
 						   (double)findings->path_length;
 	}
+	WKL_TRY(score_childrens_time(findings, waits));
 	WKL_FOR_EACH (finding, &findings->list)
 		finding->holds_command = finding->score > 0;
 	WKL_TRY(sum_families(findings, waits));
@@ -182,6 +263,7 @@ static struct wkl_error *score_by_path(struct wkl_findings *findings, const stru
 struct wkl_error *wkl_findings_rank(struct wkl_findings *findings, const struct wkl_waits *waits,
 				    const struct wkl_finding_options *options)
 {
+	WKL_TRY(find_hangs(findings, waits));
 	if (findings->path_length)
 		WKL_TRY(score_by_path(findings, waits));
 	WKL_TRY(pass_blame_on(findings, waits));

@@ -47,6 +47,8 @@ struct wkl_finding {
 	/* What it is ranked by. */
 	double score, family_score, path_score;
 	bool holds_command, is_notable;
+	/** Its cause is unknown, and it is mostly of waits in which the threads were killed. */
+	bool is_hang;
 
 	/* The sweep's own: what tells it from others, how many wait, and since when that many. */
 	uint64_t key;

@@ -155,6 +155,40 @@ unsigned wkl_named_waits(const char *function)
 	return (locks[true] ? WKL_NAMES_LOCK : 0) | (barriers[true] ? WKL_NAMES_BARRIER : 0);
 }
 
+enum wkl_spin_kind wkl_spin_kind(const char *function, const char *module)
+{
+	if (module && matches("libgomp*.so* libomp*.so* libiomp*.so* ", module))
+		return WKL_SPIN_OPENMP;
+	if (!function)
+		return WKL_SPIN_NONE;
+	// The kernel's own spin locks are brief, and part of a call's work.
+	return strstr(function, "sched_yield") ||
+			       (module && matches("*spin_lock* *spinlock* *SpinLock* *spin_wait* "
+						  "*SpinWait* *SpinPause* *busy_wait* *cpu_relax* ",
+						  function))
+		       ? WKL_SPIN_NAMED
+		       : WKL_SPIN_NONE;
+}
+
+const char *wkl_awaited_in(const struct wkl_text *function)
+{
+	static const struct {
+		const char *functions, *words;
+	} places[] = {
+		{ "wait_for_partner* fifo_open ", "the other end of a FIFO to be opened" },
+		{ "*pipe_write pipe_wait_writable ", "room in a full pipe" },
+		{ "*pipe_read pipe_wait_readable ", "data from a pipe" },
+		{ "n_tty_read ", "input from a terminal" },
+		{ "n_tty_write ", "a terminal to take its output" },
+		{ "unix_wait_for_peer ", "room in the queue of a Unix socket" },
+	};
+
+	for (size_t i = 0; function && i < G_N_ELEMENTS(places); i++)
+		if (matches(places[i].functions, function->bytes))
+			return places[i].words;
+	return NULL;
+}
+
 bool wkl_is_housekeeping(const struct wkl_text *interrupt, int64_t length)
 {
 	static const char *const names[] = { "hrtimer",	    "local_timer",

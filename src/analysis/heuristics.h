@@ -90,6 +90,20 @@ enum wkl_named_wait {
 };
 
 unsigned wkl_named_waits(const char *function);
+
+enum wkl_spin_kind {
+	WKL_SPIN_NONE,
+	/** In a function that is named for it, or that yields the CPU. */
+	WKL_SPIN_NAMED,
+	/** In an OpenMP runtime, which spins at barriers and locks and has little else to do. */
+	WKL_SPIN_OPENMP,
+	WKL_SPIN_KIND_COUNT,
+};
+
+/** Of a sample's frame. @p function may be NULL, and @p module is NULL for the kernel. */
+enum wkl_spin_kind wkl_spin_kind(const char *function, const char *module);
+/** In words, what a thread waits for that sleeps in this function of the kernel; or NULL. */
+const char *wkl_awaited_in(const struct wkl_text *function);
 /** The tick and what it starts: every running thread pays for these, in brief stretches. */
 bool wkl_is_housekeeping(const struct wkl_text *interrupt, int64_t length);
 /** The name is that of a tracer, for a trace that does not say which thread recorded it. */
@@ -149,6 +163,17 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 
 /** memory.high makes a thread sleep for up to 2 s at a time; dirty pages, for at most 0.2 s. */
 #define WKL_MAX_DIRTY_PAUSE (250 * WKL_MILLISECOND)
+
+/* Details. */
+
+/** A thread that does this part of what another does is about as busy. */
+#define WKL_NEAR_EQUAL 0.67
+/** A server that is busy for this part of the time has queues at any uneven load. */
+#define WKL_SATURATED_SHARE 0.85
+/** What holds for this part of a finding's time is said of all of it. */
+#define WKL_ALIKE_SHARE 0.9
+/** Runtimes spin a little before any sleep. From this percentage on, it changes the answer. */
+#define WKL_NOTABLE_SPINNING 25
 
 /* Ranking. */
 

@@ -6,6 +6,7 @@ sources += files(
   'cpu_history.c',
   'edges.c',
   'explanation.c',
+  'finding_details.c',
   'finding_holds.c',
   'finding_ledger.c',
   'finding_ranks.c',

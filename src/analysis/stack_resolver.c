@@ -20,8 +20,8 @@ struct named_frame {
 	/** NULL until it is asked for. */
 	const struct wkl_text *name, *call;
 	bool is_function, is_plumbing, calls_tracer;
-	/** enum wkl_kernel_activity, and bits of enum wkl_named_wait. */
-	uint8_t activity, named_waits;
+	/** enum wkl_kernel_activity and wkl_spin_kind, and bits of enum wkl_named_wait. */
+	uint8_t activity, spin, named_waits;
 };
 
 struct wkl_stack_resolver {
@@ -116,6 +116,7 @@ static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
 					  in_file ? "+" : "", frame->place.offset);
 	WKL_TRY_ALLOC(named->name = wkl_texts_intern(&resolver->texts, name ?: address, SIZE_MAX));
 	named->is_function = name;
+	named->spin = wkl_spin_kind(name, frame->place.in_kernel ? NULL : module->name);
 	if (!name)
 		return NULL;
 	if (!frame->place.in_kernel) {
@@ -157,6 +158,9 @@ static struct wkl_error *read_stack(struct wkl_stack_resolver *resolver, uint32_
 		if (!named[numbers[i]].name)
 			WKL_TRY(name_frame(resolver, frame, &resolver->frames.items[numbers[i]]));
 		resolved->call = named[numbers[i]].call ?: resolved->call;
+		// A runtime that spins also calls the program's own work.
+		if (!resolved->spin && (!i || frame->place.in_kernel))
+			resolved->spin = named[numbers[i]].spin;
 		if (!first && named[numbers[i]].calls_tracer)
 			first = i + 1;
 		// A caller tells what the I/O is for, but a lock is a lock whoever wants it.

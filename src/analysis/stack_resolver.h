@@ -33,6 +33,8 @@ struct wkl_resolved_stack {
 	bool in_kernel;
 	/** enum wkl_kernel_activity and wkl_call_kind. */
 	uint8_t activity, call_kind;
+	/** enum wkl_spin_kind, if it is a sample's. */
+	uint8_t spin;
 	/** In a kernel lock: the function that takes it. */
 	const struct wkl_text *lock_taker;
 };

@@ -150,6 +150,12 @@ static uint32_t suspect_of(const struct wkl_waits *waits, const struct finder *f
 	    call == WKL_CALL_READ || call == WKL_CALL_CHILD ||
 	    waits->graph->threads[wait->waker].died < wait->end + wkl_wait_length(wait))
 		return 0;
+	// Processes may poll for a lock, as PostgreSQL's do. Threads have futexes for that, and end
+	// each other's polls to pass jobs between their event loops.
+	if (call == WKL_CALL_POLL &&
+	    waits->graph->threads[thread].pid == waits->graph->threads[wait->waker].pid &&
+	    !wkl_wait_names(waits, wait, WKL_NAMES_LOCK))
+		return 0;
 	return finder->dealers.items[thread].pool;
 }
 

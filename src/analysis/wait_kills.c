@@ -66,6 +66,7 @@ void wkl_find_kills(struct wkl_waits *waits)
 		if (!wait)
 			continue;
 		wait->killed = waits->has_retries = true;
+		waits->threads.items[i].killed_in = wait;
 		wait->waker = WKL_IDLE;
 		if (wait->cause == WKL_CAUSE_WORK)
 			wait->cause = wait->resolved->call_kind == WKL_CALL_SLEEP

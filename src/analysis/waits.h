@@ -180,6 +180,8 @@ struct wkl_thread_waits {
 	WKL_ARRAY(struct wkl_tie) ties;
 	/** Its time on its own timers, but for an event loop's. */
 	int64_t on_timers;
+	/** Its wait that is `killed`, or NULL. */
+	const struct wkl_wait *killed_in;
 	/** Its pool, as a target. */
 	uint32_t pool_target;
 	bool in_kernel;

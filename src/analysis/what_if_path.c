@@ -22,39 +22,15 @@ void wkl_replay_path_clear(struct wkl_replay_path *path)
 	wkl_array_clear(&path->long_runs);
 }
 
-/* The kernel's own spin locks are brief, and part of a call's work. */
-static bool is_busy_wait(const char *function, bool in_kernel)
-{
-	static const char *const names[] = { "spin_lock", "spinlock",  "SpinLock",  "spin_wait",
-					     "SpinWait",  "SpinPause", "busy_wait", "cpu_relax" };
-
-	for (size_t i = 0; !in_kernel && i < G_N_ELEMENTS(names); i++)
-		if (strstr(function, names[i]))
-			return true;
-	return strstr(function, "sched_yield");
-}
-
-/* Whether the thread's last sample in the run, before @p time, is in a spin lock or a yield. */
+/* Whether the thread's last sample in the run, before @p time, shows it spinning. */
 static bool spins_at(struct wkl_waits *waits, const struct wkl_step *run, int64_t time)
 {
 	const struct wkl_cpu_sample *sample =
 		wkl_graph_sample_before(waits->graph, run->thread, time);
 
-	if (!sample || sample->time < run[-1].end)
-		return false;
-
-	const struct wkl_resolved_stack *resolved =
-		wkl_resolve_stack(waits->resolver, (struct wkl_stack_id){ .stack = sample->stack });
-
-	for (uint32_t i = 0; i < resolved->depth; i++) {
-		const struct wkl_resolved_frame *frame = &resolved->frames[i];
-
-		if (is_busy_wait(frame->name->bytes, frame->in_kernel))
-			return true;
-		if (!frame->in_kernel)
-			break;
-	}
-	return false;
+	return sample && sample->time >= run[-1].end &&
+	       wkl_resolve_stack(waits->resolver, (struct wkl_stack_id){ .stack = sample->stack })
+		       ->spin;
 }
 
 static void take_run(struct walker *walker, const struct wkl_step *run, double time)

@@ -1,5 +1,6 @@
 /* Puts one finding in words: a first sentence that names the cause, and then its evidence. */
 
+#include "analysis/finding_details.h"
 #include "analysis/heuristics.h"
 #include "base/number.h"
 #include "commands/why/findings.h"
@@ -8,13 +9,12 @@
 /* In percent: a place or a party stands for the whole, or is at least worth naming. */
 #define NEARLY_ALL 90
 #define WORTH_NAMING 10
-/* One thread has so much of its pool's time: well over half, which either of two may have. */
-#define STRAGGLER 75
 
 struct wording {
 	struct wkl_waits *waits;
 	const struct wkl_finding *finding;
 	const struct wkl_explanation *explanation;
+	struct wkl_finding_details details;
 	GString *first, *rest;
 };
 
@@ -226,9 +226,19 @@ static void word_cpu(struct wording *wording)
 					       .text);
 }
 
-static bool has_straggler(const struct wkl_party *party)
+static void add_spinning(struct wording *wording)
 {
-	return party->threads > 1 && wkl_percent(party->most, party->total) >= STRAGGLER;
+	g_string_append_printf(
+		wording->first,
+		", but %.0f%% of that was probably spinning%s, waiting for another thread",
+		wording->details.spinning, wording->details.in_openmp ? " in OpenMP" : "");
+	g_string_append(wording->rest,
+			wording->details.in_openmp
+				? " That is inferred from samples in its runtime, which spins at "
+				  "barriers and locks. Record with OMP_WAIT_POLICY=passive to see "
+				  "what for."
+				: " That is inferred from the names of the sampled functions. The "
+				  "trace does not show what for.");
 }
 
 static void word_work(struct wording *wording)
@@ -256,8 +266,14 @@ static void word_work(struct wording *wording)
 				       finding->open && !wkl_finding_is_seen(finding) ? "probably "
 										      : "",
 				       explanation->holders.threads > 1 ? "them" : "it");
-	add_place(words, &explanation->place, false);
-	if (has_straggler(&explanation->holders))
+	if (wkl_is_spinning(&wording->details))
+		add_spinning(wording);
+	else
+		add_place(words, &explanation->place, false);
+	if (wording->details.is_saturated)
+		g_string_append(wording->rest, " Each spent nearly the whole trace running or in "
+					       "sleep calls, with no time for more work.");
+	if (wording->details.has_straggler)
 		g_string_append_printf(
 			wording->rest, " %s alone accounts for %.0f%% of that.",
 			wkl_who_as(wording->waits->graph, explanation->holders.thread,
@@ -278,16 +294,29 @@ static void word_work(struct wording *wording)
 static void word_unknown(struct wording *wording)
 {
 	const struct wkl_explanation *explanation = wording->explanation;
+	const char *awaited = wording->details.awaited;
 
 	if (wording->waits->targets.items[wording->finding->target].kind ==
 	    WKL_TARGET_UNINTERRUPTIBLE)
 		begin(wording, stuck);
+	else if (awaited)
+		begin(wording, waited);
 	else
 		begin(wording, explanation->state == WKL_PATH_UNKNOWN ? unseen : slept);
+	if (awaited)
+		g_string_append_printf(wording->first, " for %s", awaited);
 	add_place(wording->first, &explanation->place, true);
+	if (wording->finding->is_hang)
+		g_string_append(wording->first, ", probably until killed by a time limit");
+	if (wording->details.stuck_threads)
+		g_string_append_printf(
+			wording->first,
+			"; the %u threads of the process all slept on futexes, as in a deadlock",
+			wording->details.stuck_threads);
 	g_string_append(
 		wording->rest,
-		explanation->state == WKL_PATH_UNKNOWN ? " The trace does not show that time."
+		awaited ? " The trace does not show who should have ended that."
+		: explanation->state == WKL_PATH_UNKNOWN ? " The trace does not show that time."
 		: explanation->state == WKL_PATH_INTERRUPT
 			? " An interrupt ended that, perhaps a disk's: the trace does not name it."
 			: " The trace does not show what for.");
@@ -406,6 +435,8 @@ void wkl_word_finding(struct wkl_waits *waits, const struct wkl_findings *findin
 	struct wording wording = { .waits = waits,
 				   .finding = finding,
 				   .explanation = explanation,
+				   .details =
+					   wkl_find_details(findings, waits, finding, explanation),
 				   .first = first,
 				   .rest = rest };
 

@@ -2,7 +2,9 @@
 
 #include "commands/why/findings.h"
 
+#include "analysis/finding_details.h"
 #include "analysis/heuristics.h"
+#include "analysis/wait_passes.h"
 #include "analysis/worst_instance.h"
 #include "commands/why/span.h"
 #include "commands/why/what_if.h"
@@ -416,9 +418,30 @@ static void say_finding(struct report *report, const struct wkl_explained_findin
 	wkl_sink_say(sink, "   Next: %s", command);
 }
 
+/* How long threads slept in the window until what may be a packet, whose sender is not shown. */
+static int64_t time_awaiting_strangers(const struct report *report)
+{
+	const struct wkl_waits *waits = &report->waits;
+	int64_t time = 0;
+
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++) {
+		const struct wkl_thread_waits *own = &waits->threads.items[i];
+
+		if (report->chosen ? !report->chosen[i] : own->in_kernel || own->records)
+			continue;
+		WKL_FOR_EACH_WAIT (wait, waits, i)
+			if (wait->cause == WKL_CAUSE_INTERRUPT && !wait->presumed &&
+			    !waits->targets.items[wait->target].name)
+				wkl_add_time(&time, wkl_wait_overlap(wait, report->scope.from,
+								     report->scope.to));
+	}
+	return time;
+}
+
 static void say_health(struct report *report)
 {
 	const struct wkl_findings *findings = &report->findings;
+	int64_t unexplained = time_awaiting_strangers(report);
 
 	// Much that is unknown could hide anything.
 	if (findings->unknown > findings->left_out &&
@@ -426,6 +449,12 @@ static void say_health(struct report *report)
 		wkl_sink_say(report->run->sink,
 			     "Nothing is seen to hold threads up, but %s of their time is unknown.",
 			     wkl_duration_words(findings->unknown).text);
+	else if (unexplained > (report->scope.to - report->scope.from) / 2)
+		wkl_sink_say(
+			report->run->sink,
+			"Nothing is seen to hold threads up, but they waited %s for interrupts "
+			"that the trace does not name. Clients of a slow server would look so too.",
+			wkl_duration_words(unexplained).text);
 	else
 		wkl_sink_say(report->run->sink,
 			     "The system looks healthy: nothing holds threads up for long.");
@@ -444,11 +473,12 @@ static bool is_own_work(const struct wkl_finding *finding)
 
 static bool mostly_works(const struct wkl_findings *findings)
 {
-	int64_t held = 0;
+	double held = 0;
 
 	WKL_FOR_EACH (finding, &findings->list)
-		held += is_own_work(finding) ? 0 : finding->on_path;
-	return (double)held < WKL_TELLING_SHARE * (double)findings->path_length;
+		held += (double)finding->on_path *
+			(is_own_work(finding) ? wkl_spinning_percent(findings, finding) / 100 : 1);
+	return held < WKL_TELLING_SHARE * (double)findings->path_length;
 }
 
 static struct wkl_error *say_findings(struct report *report)

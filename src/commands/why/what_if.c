@@ -486,14 +486,13 @@ struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window l
 			*outcome = wkl_outcome_words(what_if.recorded.of[0], estimate.likely.of[0]);
 
 	if (estimate.high.of[0] - estimate.low.of[0] > what_if.recorded.of[0] / VAGUE_DIVISOR)
-		*sentence = g_strdup_printf("If %s took half as long, the command's work, which "
-					    "took %s, could take anything from %s. " SAME_WORK,
+		*sentence = g_strdup_printf("If %s took half as long, the same work, which "
+					    "took %s, could take anything from %s.",
 					    words, wkl_duration_words(what_if.recorded.of[0]).text,
 					    range);
 	else
-		*sentence =
-			g_strdup_printf("If %s took half as long, the command's work would "
-					"take %s; the trace allows anything from %s. " SAME_WORK,
-					words, outcome, range);
+		*sentence = g_strdup_printf("If %s took half as long, the same work would "
+					    "take %s; the trace allows anything from %s.",
+					    words, outcome, range);
 	return NULL;
 }

@@ -2,7 +2,7 @@
 
 import pytest
 from findings_support import cells, findings, near
-from programs import MS, READ
+from programs import FUTEX, MS, READ, WAIT_BITSET
 from recording import Recording
 from scene import US, A, B, C, D
 
@@ -72,10 +72,44 @@ def test_a_parent_that_sleeps_and_then_kills_a_child(wakeline, tmp_path, naps, r
     assert [cells(row, "cause", "tid") for row in rows] == [("unknown", B)]
 
 
-@pytest.mark.parametrize("works, little", [(1200 * MS, False), (1800 * MS, True)])
-def test_a_hang_after_much_work_is_not_little(wakeline, tmp_path, works, little):
-    text = wakeline("why", under_a_time_limit(tmp_path, f"{READ} |", works)).stdout
-    assert text.startswith(f"1. B ({B}) ran") and ("Little holds" in text) == little
+@pytest.mark.parametrize(
+    "works, verb, little", [(1200, "waited", False), (1470, "ran", False), (1800, "ran", True)]
+)
+def test_a_hang_after_much_work_is_not_little(wakeline, tmp_path, works, verb, little):
+    text = wakeline("why", under_a_time_limit(tmp_path, f"{READ} |", works * MS)).stdout
+    assert text.startswith(f"1. B ({B}) {verb}") and ("Little holds" in text) == little
+
+
+@pytest.mark.parametrize(
+    "stack, words",
+    [
+        ("wait_for_partner fifo_open __x64_sys_openat", "the other end of a FIFO to be opened"),
+        ("pipe_write __x64_sys_write", "room in a full pipe"),
+        ("n_tty_read __x64_sys_read", "input from a terminal"),
+        ("do_msgrcv __x64_sys_msgrcv", "The trace does not show what for"),
+    ],
+)
+def test_the_stack_of_a_hang_tells_what_it_was_for(wakeline, tmp_path, stack, words):
+    text = " ".join(wakeline("why", under_a_time_limit(tmp_path, f"{stack} |")).stdout.split())
+    assert words in text and "probably until killed" in text
+
+
+@pytest.mark.parametrize("stack, is_deadlock", [(FUTEX, True), (READ, False)])
+def test_threads_that_all_hang_on_futexes(wakeline, tmp_path, stack, is_deadlock):
+    scene = start_command("timeout")
+    scene.spawn(100, B, A)
+    scene.sleep(200, A, "S", "sigsuspend __x64_sys_rt_sigsuspend |")
+    scene.spawn(1000 * MS, C, B, thread=True)
+    scene.sleep(1001 * MS, B, "S", f"{FUTEX} | transfer", (0x1000, WAIT_BITSET, 0))
+    scene.sleep(1002 * MS, C, "S", f"{stack} | transfer", (0x2000, WAIT_BITSET, 0))
+    scene.ring(LIMIT, A)
+    for tid in B, C:
+        scene.wake_up(LIMIT + 10, tid, by=A)
+    scene.sleep(LIMIT + 20, A, "S", CHILD)
+    scene.exit(LIMIT + 30, C - A)
+    scene.sleep(LIMIT + 30, C, "X")
+    line = wakeline("why", finish(scene, LIMIT + 100, tmp_path)).stdout.splitlines()[0]
+    assert "until killed" in line and ("as in a deadlock" in line) == is_deadlock
 
 
 def test_a_parent_that_was_asked_is_waited_for(wakeline, tmp_path):

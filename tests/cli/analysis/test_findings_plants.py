@@ -1,5 +1,7 @@
 """One plain `why` on default recordings of real programs; tools/lab/plants.tsv has the plants."""
 
+import re
+
 import pytest
 
 PLANTS = {
@@ -32,6 +34,21 @@ def test_the_first_finding_of_an_errand(wakeline, recorded, name, start, words):
     """tools/lab/recipes/errands.sh says what was planted."""
     text = " ".join(wakeline("why", recorded / f"errands/{name}.data").stdout.split())
     assert text.startswith(start) and words in text.split("Next:")[0]
+
+
+@pytest.mark.parametrize(
+    "name, right, wrong",
+    [
+        ("omp-uneven", "spinning in OpenMP", "its own work|alone|half as long"),
+        ("slow-cgi", "for a file lock", "its own work"),
+        ("few-workers", "no time for more work", "alone"),
+        ("proxy-limit", "slept on a timer", "for a lock"),
+    ],
+)
+def test_the_first_finding_of_a_service(wakeline, recorded, name, right, wrong):
+    """tools/lab/recipes/services.sh says what was planted."""
+    text = " ".join(wakeline("why", recorded / f"services/{name}.data").stdout.split())
+    assert right in text.split("Next:")[0] and not re.search(wrong, text)
 
 
 def test_retries_have_the_share_that_the_program_measured(wakeline, recorded):

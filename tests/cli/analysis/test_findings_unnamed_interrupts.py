@@ -3,6 +3,7 @@
 import pytest
 from programs import MS, SECOND, Channel, Lock, Program, forever, fsync, nap
 from scene import US, A, Scene
+from script import NET_RX_SOFTIRQ
 
 
 def as_perf_sched_record(scene, folder):
@@ -95,3 +96,18 @@ def test_a_client_that_ticks_until_a_packet_comes_waits_for_that(wakeline, tmp_p
     sleeps = 5 if cause == "interrupt" else 4
     times = {row["cause"]: row["blocking_ns"] for row in rows}
     assert times[cause] == sleeps * (200 * MS - work) * US
+
+
+@pytest.mark.parametrize("waits, is_healthy", [(100 * MS, False), (MS, True)])
+def test_long_waits_for_unknown_senders_are_not_called_healthy(
+    wakeline, tmp_path, waits, is_healthy
+):
+    scene = Scene({A: "client"})
+    scene.run(0, A)
+    for start in range(0, SECOND, 101 * MS):
+        scene.sleep(start + 10, A)
+        with scene.softirq(start + waits, 0, NET_RX_SOFTIRQ):
+            scene.waking(start + waits, 0, A)
+        scene.run(start + waits, A)
+    text = " ".join(wakeline("why", as_perf_sched_record(scene, tmp_path)).stdout.split())
+    assert ("looks healthy" in text) == ("slow server" not in text) == is_healthy

@@ -280,7 +280,7 @@ def test_other_arguments_leave_an_estimate_for_the_same_work(wakeline, arguments
     for options in ([], ["--what-if", "worker=50%"], ["--gains"]):
         text = " ".join(wakeline("why", trace, *options).stdout.split())
         assert "would take 5.10 s" in text
-        assert "A run of fixed length would not end sooner" in text
+        assert ("A run of fixed length would not" if options else "the same work would") in text
 
 
 def test_the_best_gain_is_not_called_the_most_of_all_if_others_are_refused(wakeline, recorded):

@@ -1,0 +1,161 @@
+#include "analysis/finding_details.h"
+
+#include "analysis/finding_holds.h"
+#include "analysis/wait_passes.h"
+
+static struct wkl_share_range shares_of(const struct wkl_findings *findings,
+					const struct wkl_finding *finding)
+{
+	uint32_t number = finding - findings->list.items;
+	const struct wkl_share *all = findings->shares.items;
+	size_t first = wkl_count_before(all, findings->shares.count, finding, number),
+	       end = wkl_count_before(all, findings->shares.count, finding, number + 1);
+
+	return (struct wkl_share_range){ .items = all + first, .count = end - first };
+}
+
+static void measure_spinning(struct wkl_share_range shares, struct wkl_finding_details *details)
+{
+	double by_kind[WKL_SPIN_KIND_COUNT] = { 0 }, sampled = 0;
+
+	WKL_FOR_EACH (share, &shares) {
+		if (share->kind != WKL_SHARE_WAIT || !share->resolved->number)
+			continue;
+		by_kind[share->resolved->spin] += (double)share->time;
+		sampled += (double)share->time;
+	}
+	details->spinning = sampled > 0 ? 100 * (1 - by_kind[WKL_SPIN_NONE] / sampled) : 0;
+	details->in_openmp = by_kind[WKL_SPIN_OPENMP] > by_kind[WKL_SPIN_NAMED];
+}
+
+double wkl_spinning_percent(const struct wkl_findings *findings, const struct wkl_finding *finding)
+{
+	struct wkl_finding_details details = { 0 };
+
+	measure_spinning(shares_of(findings, finding), &details);
+	return details.spinning;
+}
+
+static double time_on_timers(const struct wkl_waits *waits, uint32_t thread,
+			     bool only_in_sleep_calls)
+{
+	double time = 0;
+
+	WKL_FOR_EACH_WAIT (wait, waits, thread)
+		if (wait->cause == WKL_CAUSE_SLEEP &&
+		    (!only_in_sleep_calls || wait->resolved->call_kind == WKL_CALL_SLEEP))
+			time += (double)wkl_wait_length(wait);
+	return time;
+}
+
+static double time_at(const struct wkl_waits *waits, uint32_t thread, enum wkl_wait_cause cause)
+{
+	return cause == WKL_CAUSE_WORK ? (double)waits->graph->threads[thread].running
+				       : time_on_timers(waits, thread, false);
+}
+
+static bool is_threads_first(struct wkl_share_range shares, const struct wkl_share *share)
+{
+	return share == shares.items || share[-1].thread != share->thread;
+}
+
+/* A path follows one thread at a time, so it may keep to one of several that are equally busy. */
+static bool has_straggler(const struct wkl_waits *waits, const struct wkl_party *party,
+			  enum wkl_wait_cause cause, struct wkl_share_range shares)
+{
+	if (party->threads < 2 || party->most <= party->total / 2)
+		return false;
+
+	double near_equal = WKL_NEAR_EQUAL * time_at(waits, party->thread, cause);
+
+	WKL_FOR_EACH (share, &shares)
+		if (is_threads_first(shares, share) && share->thread != party->thread &&
+		    time_at(waits, share->thread, cause) > near_equal)
+			return false;
+	return true;
+}
+
+/* Any timeout but that of a sleep call may end a wait for work. */
+static bool are_all_busy(const struct wkl_waits *waits, struct wkl_share_range shares)
+{
+	double enough = WKL_SATURATED_SHARE * (double)(waits->graph->end - waits->graph->start);
+
+	WKL_FOR_EACH (share, &shares)
+		if (is_threads_first(shares, share) &&
+		    time_at(waits, share->thread, WKL_CAUSE_WORK) +
+				    time_on_timers(waits, share->thread, true) <
+			    enough)
+			return false;
+	return true;
+}
+
+static const char *find_awaited(struct wkl_share_range shares)
+{
+	const char *awaited = NULL;
+	double total = 0, alike = 0;
+	int64_t longest = 0;
+
+	WKL_FOR_EACH (share, &shares) {
+		total += (double)share->time;
+		if (share->time > longest) {
+			longest = share->time;
+			awaited = wkl_awaited_in(share->resolved->function);
+		}
+	}
+	WKL_FOR_EACH (share, &shares)
+		if (wkl_awaited_in(share->resolved->function) == awaited)
+			alike += (double)share->time;
+	return alike >= WKL_ALIKE_SHARE * total ? awaited : NULL;
+}
+
+static uint32_t count_stuck_threads(const struct wkl_waits *waits, uint32_t victim)
+{
+	const struct wkl_graph_thread *threads = waits->graph->threads;
+	const struct wkl_wait *hang = waits->threads.items[victim].killed_in;
+
+	if (!hang)
+		return 0;
+
+	// The threads come to a halt, and are killed, one after another.
+	int64_t margin = wkl_wait_length(hang) / WKL_BRIEF_DIVISOR, from = hang->start + margin,
+		to = hang->end - margin;
+	uint32_t count = 0;
+
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++) {
+		if (threads[i].pid != threads[victim].pid ||
+		    threads[i].host != threads[victim].host || threads[i].born > to ||
+		    threads[i].died < from)
+			continue;
+
+		const struct wkl_wait *wait = wkl_wait_before(waits, i, from);
+
+		if (!wait || wait->resolved->call_kind != WKL_CALL_FUTEX || wait->end < to)
+			return 0;
+		count++;
+	}
+	return count > 1 ? count : 0;
+}
+
+struct wkl_finding_details wkl_find_details(const struct wkl_findings *findings,
+					    const struct wkl_waits *waits,
+					    const struct wkl_finding *finding,
+					    const struct wkl_explanation *explanation)
+{
+	struct wkl_share_range shares = shares_of(findings, finding);
+	struct wkl_finding_details details = { 0 };
+
+	if (finding->cause == WKL_CAUSE_WORK)
+		measure_spinning(shares, &details);
+	if (finding->cause == WKL_CAUSE_WORK || finding->cause == WKL_CAUSE_SLEEP) {
+		details.has_straggler =
+			has_straggler(waits, &explanation->holders, finding->cause, shares);
+		details.is_saturated = !finding->is_commands_own &&
+				       explanation->holders.threads > 1 &&
+				       are_all_busy(waits, shares);
+	}
+	if (finding->cause == WKL_CAUSE_UNKNOWN)
+		details.awaited = find_awaited(shares);
+	if (finding->is_hang)
+		details.stuck_threads = count_stuck_threads(waits, explanation->waiters.thread);
+	return details;
+}

@@ -1,0 +1,34 @@
+/**
+ * @file
+ * What a finding's threads show that would change how its first sentence is read.
+ */
+#pragma once
+
+#include "analysis/explanation.h"
+
+struct wkl_finding_details {
+	/** Of work: the percentage that is sampled in spinning, and whether most is OpenMP's. */
+	double spinning;
+	bool in_openmp;
+	/** Of work or sleep: one of several threads has most of it, and far more to do than they.
+	 */
+	bool has_straggler;
+	/** Likewise: each of several threads that are waited for hardly ever idles. */
+	bool is_saturated;
+	/** Of an unknown wait: what its place in the kernel shows that it is for, or NULL. */
+	const char *awaited;
+	/** Of a hang: how many threads the process had, if several, and all slept on futexes. */
+	uint32_t stuck_threads;
+};
+
+static inline bool wkl_is_spinning(const struct wkl_finding_details *details)
+{
+	return details->spinning >= WKL_NOTABLE_SPINNING;
+}
+
+/** Of work, as in the details. Here and below, the shares must be sorted, as for wkl_explain(). */
+double wkl_spinning_percent(const struct wkl_findings *findings, const struct wkl_finding *finding);
+struct wkl_finding_details wkl_find_details(const struct wkl_findings *findings,
+					    const struct wkl_waits *waits,
+					    const struct wkl_finding *finding,
+					    const struct wkl_explanation *explanation);

@@ -1,4 +1,4 @@
-"""A web application that sleeps for as many milliseconds as the path says. Run it, or give it to gunicorn."""
+"""A web application, also for gunicorn, that sleeps for as many milliseconds as the path says."""
 
 import socketserver
 import time

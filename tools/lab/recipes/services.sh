@@ -11,6 +11,8 @@ OTHERS=(
 	proxy-limit few-workers uv-pool busy-loop ruby-lock slow-terminal omp-uneven omp-critical serial-step
 	rsync-limit mmap-lock small-cpuset slow-cgi git-hook slow-syslog job-queue
 	calm-proxy calm-node calm-gunicorn calm-ruby
+	go-mutex go-procs spin-lock slow-fuse swapping lossy-link pid-limit shared-file
+	slow-upstream calm-go calm-queue calm-fuse
 )
 
 seq 30000 >small
@@ -30,7 +32,7 @@ proxy() {
 	serve 8080/0 haproxy -f haproxy.cfg
 }
 lighttpd_site() {
-	echo ok >0
+	echo ok >./0
 	printf '%s\n' 'server.document-root = "/tmp/work"' 'server.port = 8000' 'server.modules = ("mod_cgi")' \
 		'cgi.assign = (".sh" => "/bin/sh")' >lighttpd.conf
 	serve 8000/0 lighttpd -D -f lighttpd.conf
@@ -119,7 +121,7 @@ small-cpuset() {
 		-- in-cgroup batch sh -c 'exec pigz -9 -p 4 -c large >/dev/null'
 }
 slow-cgi() {
-	echo 'flock lock sleep 0.2; printf "\r\nok\n"' >page.sh
+	printf '%s\n' 'flock lock sleep 0.2; printf "\r\nok\n"' >page.sh
 	lighttpd_site
 	take 'The CGI scripts of lighttpd take one file lock, and sleep under it.' \
 		-- ab -q -n 16 -c 4 127.0.0.1:8000/page.sh
@@ -145,12 +147,15 @@ slow-syslog() {
 	take 'logger fills the datagram socket of a syslogd that sleeps 50 ms for each line.' \
 		-- sh -c 'seq 70 | logger -d -u log.sock'
 }
-job-queue() {
+redis_worker() {
 	background redis-server --save '' >/dev/null
 	await redis-cli ping
 	background perl -MIO::Socket::INET -e '$0 = "worker"; $r = IO::Socket::INET->new("127.0.0.1:6379"); while (1) {
-		print $r "BLPOP jobs 0\r\n"; <$r> for 1 .. 5; select undef, undef, undef, 0.3;
-		print $r "RPUSH results 1\r\n"; <$r> }'
+		print $r "BLPOP jobs 0\r\n"; <$r> for 1 .. 5; select undef, undef, undef, $ARGV[0];
+		print $r "RPUSH results 1\r\n"; <$r> }' "$1"
+}
+job-queue() {
+	redis_worker 0.3
 	take 'A client waits, through Redis, for a worker that sleeps 0.3 s for each job.' -- sh -c \
 		'for _ in 1 2 3 4 5 6 7 8 9 10; do echo RPUSH jobs 1; echo BLPOP results 0; done | redis-cli >/dev/null'
 }
@@ -175,6 +180,82 @@ calm-ruby() {
 	background ruby --disable-gems threads.rb calm
 	sleep 3
 	take 'Control: four Ruby threads get ten brief jobs a second.' --duration 3
+}
+go-mutex() {
+	warm tally none
+	take 'Four goroutines share a mutex, and sleep while they hold it.' -- tally locked
+}
+go-procs() {
+	warm tally none
+	take 'Four goroutines compute in addUp, with a GOMAXPROCS of 1.' -- env GOMAXPROCS=1 tally compute
+}
+spin-lock() {
+	take 'Three threads do all their work under a spin lock.' -- counter
+}
+mount_slowly() {
+	modprobe fuse
+	mkdir -p remote mounted
+	cp large remote/
+	background bindfs -f "--read-rate=$1" remote mounted
+	trap 'umount -l mounted' EXIT
+	await test -e mounted/large
+}
+slow-fuse() {
+	mount_slowly 2M
+	take 'wc reads from a FUSE daemon, bindfs, which sleeps to keep to 2 MB/s.' -- wc -l mounted/large
+}
+swapping() {
+	dd if=/dev/zero of=/var/swap bs=1M count=64 status=none
+	chmod 600 /var/swap
+	mkswap -q /var/swap
+	swapon /var/swap
+	mkdir $CGROUPS/batch
+	echo 16M >$CGROUPS/batch/memory.max
+	take 'perl scans 24 MB under a memory.max of 16 MiB, and so swaps.' \
+		-- in-cgroup batch perl -e '$text = "x"; $text x= 24e6; index $text, "y" for 1 .. 2'
+	swapoff /var/swap
+}
+lossy-link() {
+	lighttpd_site
+	tc qdisc add dev lo root netem loss 10%
+	trap 'tc qdisc del dev lo root' EXIT
+	take 'ab asks lighttpd over a link that loses a tenth of its packets.' -- ab -q -n 12 127.0.0.1:8000/0
+}
+pid-limit() {
+	echo +pids >$CGROUPS/cgroup.subtree_control
+	mkdir $CGROUPS/batch
+	echo 1 >$CGROUPS/batch/pids.max
+	background sh -c "until [ -e forking ]; do sleep 0.2; done; sleep 5; echo max >$CGROUPS/batch/pids.max"
+	take 'bash sleeps and retries a fork that pids.max refuses.' \
+		-- in-cgroup batch bash -c ': >forking; /bin/true; :'
+}
+shared-file() {
+	take "Four dd write to one file, and so take turns at its inode's lock." -- sh -c \
+		'for _ in 1 2 3 4; do dd if=/dev/zero of=shared bs=8M count=8 conv=notrunc status=none & done; wait'
+	rm shared
+}
+slow-upstream() {
+	serve 8000/0 python3 origin.py
+	proxy 8000
+	for _ in 1 2; do background ab -q -n 9999 127.0.0.1:8080/400; done
+	take 'Two clients wait, through haproxy, for a server that sleeps 0.4 s.' --duration 3
+}
+calm-go() {
+	background tally calm
+	sleep 1
+	take 'Control: four goroutines do a little twice a second.' --duration 3
+}
+calm-queue() {
+	redis_worker 0
+	background redis-cli -r -1 -i 0.3 RPUSH jobs 1 >/dev/null
+	sleep 2
+	take 'Control: a worker waits in Redis for three brief jobs a second.' --duration 3
+}
+calm-fuse() {
+	mount_slowly 999M
+	background perl -e 'while (1) { open F, "<", "mounted/large"; close F; select undef, undef, undef, 0.3 }'
+	sleep 1
+	take 'Control: a file of a FUSE daemon is opened three times a second.' --duration 3
 }
 
 run_cases "$@"

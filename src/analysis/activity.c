@@ -48,7 +48,7 @@ static void take_run(struct wkl_waits *waits, uint32_t thread,
 	if (!sample)
 		return;
 
-	uint32_t memory;
+	uint32_t memory, lock;
 
 	activity->start = MAX(activity->start, sample->time < time ? sample->time : WKL_NO_TIME);
 	activity->resolved =
@@ -56,6 +56,13 @@ static void take_run(struct wkl_waits *waits, uint32_t thread,
 	if ((memory = wkl_memory_target(waits, activity->resolved, thread))) {
 		activity->cause = WKL_CAUSE_MEMORY;
 		activity->target = memory;
+		activity->holds_up = true;
+	} else if (!activity->is_real_time &&
+		   (lock = wkl_kernel_lock_target(waits, activity->resolved, thread))) {
+		// Its waiters spin while its holder runs. One sample would pass for a real-time
+		// stall.
+		activity->cause = WKL_CAUSE_LOCK;
+		activity->target = lock;
 		activity->holds_up = true;
 	}
 }

@@ -24,8 +24,24 @@ static void measure_spinning(struct wkl_share_range shares, struct wkl_finding_d
 		by_kind[share->resolved->spin] += (double)share->time;
 		sampled += (double)share->time;
 	}
-	details->spinning = sampled > 0 ? 100 * (1 - by_kind[WKL_SPIN_NONE] / sampled) : 0;
+
+	double spun = sampled - by_kind[WKL_SPIN_NONE];
+
+	details->spinning = spun >= (double)WKL_MIN_SPINNING ? 100 * spun / sampled : 0;
 	details->in_openmp = by_kind[WKL_SPIN_OPENMP] > by_kind[WKL_SPIN_NAMED];
+}
+
+static void measure_lock(struct wkl_share_range shares, struct wkl_finding_details *details)
+{
+	int64_t spun = 0, waited = 0;
+
+	WKL_FOR_EACH (share, &shares) {
+		bool is_wait = share->kind == WKL_SHARE_WAIT;
+
+		wkl_add_time(is_wait ? &waited : &details->with_holder, share->time);
+		wkl_add_time(&spun, is_wait && share->state == WKL_PATH_RUNNING ? share->time : 0);
+	}
+	details->spinning = spun >= WKL_MIN_SPINNING ? 100.0 * (double)spun / (double)waited : 0;
 }
 
 double wkl_spinning_percent(const struct wkl_findings *findings, const struct wkl_finding *finding)
@@ -54,23 +70,19 @@ static double time_at(const struct wkl_waits *waits, uint32_t thread, enum wkl_w
 				       : time_on_timers(waits, thread, false);
 }
 
-static bool is_threads_first(struct wkl_share_range shares, const struct wkl_share *share)
-{
-	return share == shares.items || share[-1].thread != share->thread;
-}
-
 /* A path follows one thread at a time, so it may keep to one of several that are equally busy. */
 static bool has_straggler(const struct wkl_waits *waits, const struct wkl_party *party,
-			  enum wkl_wait_cause cause, struct wkl_share_range shares)
+			  enum wkl_wait_cause cause)
 {
 	if (party->threads < 2 || party->most <= party->total / 2)
 		return false;
 
 	double near_equal = WKL_NEAR_EQUAL * time_at(waits, party->thread, cause);
 
-	WKL_FOR_EACH (share, &shares)
-		if (is_threads_first(shares, share) && share->thread != party->thread &&
-		    time_at(waits, share->thread, cause) > near_equal)
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
+		if (i != party->thread &&
+		    wkl_pool_of(waits, i) == wkl_pool_of(waits, party->thread) &&
+		    time_at(waits, i, cause) > near_equal)
 			return false;
 	return true;
 }
@@ -81,7 +93,7 @@ static bool are_all_busy(const struct wkl_waits *waits, struct wkl_share_range s
 	double enough = WKL_SATURATED_SHARE * (double)(waits->graph->end - waits->graph->start);
 
 	WKL_FOR_EACH (share, &shares)
-		if (is_threads_first(shares, share) &&
+		if ((share == shares.items || share[-1].thread != share->thread) &&
 		    time_at(waits, share->thread, WKL_CAUSE_WORK) +
 				    time_on_timers(waits, share->thread, true) <
 			    enough)
@@ -147,12 +159,13 @@ struct wkl_finding_details wkl_find_details(const struct wkl_findings *findings,
 	if (finding->cause == WKL_CAUSE_WORK)
 		measure_spinning(shares, &details);
 	if (finding->cause == WKL_CAUSE_WORK || finding->cause == WKL_CAUSE_SLEEP) {
-		details.has_straggler =
-			has_straggler(waits, &explanation->holders, finding->cause, shares);
+		details.has_straggler = has_straggler(waits, &explanation->holders, finding->cause);
 		details.is_saturated = !finding->is_commands_own &&
 				       explanation->holders.threads > 1 &&
 				       are_all_busy(waits, shares);
 	}
+	if (finding->cause == WKL_CAUSE_LOCK)
+		measure_lock(shares, &details);
 	if (finding->cause == WKL_CAUSE_UNKNOWN)
 		details.awaited = find_awaited(shares);
 	if (finding->is_hang)

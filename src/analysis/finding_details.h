@@ -7,9 +7,11 @@
 #include "analysis/explanation.h"
 
 struct wkl_finding_details {
-	/** Of work: the percentage that is sampled in spinning, and whether most is OpenMP's. */
+	/** Of work or a lock: the percentage sampled in spinning, and whether most is OpenMP's. */
 	double spinning;
 	bool in_openmp;
+	/** Of a lock: the time for which its holder is known. */
+	int64_t with_holder;
 	/** Of work or sleep: one of several threads has most of it, and far more to do than they.
 	 */
 	bool has_straggler;

@@ -67,6 +67,11 @@ bool wkl_waits_for_thaw(const char *lock_taker)
 		       lock_taker);
 }
 
+bool wkl_is_in_served_files(const char *function)
+{
+	return matches("fuse_* nfs_* nfs4_* cifs_* ceph_* v9fs_* ", function);
+}
+
 bool wkl_is_locking_primitive(const char *function)
 {
 	return matches("mutex_lock* down down_* __down* rt_mutex_* __rt_mutex_* rt_spin_lock* "
@@ -161,8 +166,8 @@ enum wkl_spin_kind wkl_spin_kind(const char *function, const char *module)
 		return WKL_SPIN_OPENMP;
 	if (!function)
 		return WKL_SPIN_NONE;
-	// The kernel's own spin locks are brief, and part of a call's work.
-	return strstr(function, "sched_yield") ||
+	// The kernel's own spin locks are part of a call's work, unless they are contended.
+	return strstr(function, "sched_yield") || strstr(function, "queued_spin_lock_slowpath") ||
 			       (module && matches("*spin_lock* *spinlock* *SpinLock* *spin_wait* "
 						  "*SpinWait* *SpinPause* *busy_wait* *cpu_relax* ",
 						  function))

@@ -58,6 +58,8 @@ enum wkl_kernel_activity wkl_kernel_activity(const char *function);
 bool wkl_delivers_signals(const char *function);
 /** The only lock that it takes itself is the one that fsfreeze holds. */
 bool wkl_waits_for_thaw(const char *lock_taker);
+/** It is of a file system that a daemon or another host serves, so its I/O is not a disk's. */
+bool wkl_is_in_served_files(const char *function);
 /** It takes any lock of its kind, so its caller tells which. */
 bool wkl_is_locking_primitive(const char *function);
 
@@ -174,6 +176,8 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_ALIKE_SHARE 0.9
 /** Runtimes spin a little before any sleep. From this percentage on, it changes the answer. */
 #define WKL_NOTABLE_SPINNING 25
+/** Less than this is too few samples to go by. */
+#define WKL_MIN_SPINNING (100 * WKL_MILLISECOND)
 
 /* Ranking. */
 

@@ -19,7 +19,7 @@ static const char *const call_prefixes[] = {
 struct named_frame {
 	/** NULL until it is asked for. */
 	const struct wkl_text *name, *call;
-	bool is_function, is_plumbing, calls_tracer;
+	bool is_function, is_plumbing, calls_tracer, in_served_files;
 	/** enum wkl_kernel_activity and wkl_spin_kind, and bits of enum wkl_named_wait. */
 	uint8_t activity, spin, named_waits;
 };
@@ -126,6 +126,7 @@ static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
 	}
 	named->is_plumbing = wkl_is_kernel_plumbing(name);
 	named->activity = wkl_kernel_activity(name);
+	named->in_served_files = wkl_is_in_served_files(name);
 	named->calls_tracer = g_strv_contains(tracing_callers, name);
 	for (const char *const *prefix = call_prefixes; *prefix; prefix++) {
 		if (!g_str_has_prefix(name, *prefix))
@@ -158,6 +159,7 @@ static struct wkl_error *read_stack(struct wkl_stack_resolver *resolver, uint32_
 		if (!named[numbers[i]].name)
 			WKL_TRY(name_frame(resolver, frame, &resolver->frames.items[numbers[i]]));
 		resolved->call = named[numbers[i]].call ?: resolved->call;
+		resolved->in_served_files |= named[numbers[i]].in_served_files;
 		// A runtime that spins also calls the program's own work.
 		if (!resolved->spin && (!i || frame->place.in_kernel))
 			resolved->spin = named[numbers[i]].spin;

@@ -31,6 +31,8 @@ struct wkl_resolved_stack {
 	uint32_t stack;
 	/** `function` is the kernel's. */
 	bool in_kernel;
+	/** As wkl_is_in_served_files() says of one of its frames. */
+	bool in_served_files;
 	/** enum wkl_kernel_activity and wkl_call_kind. */
 	uint8_t activity, call_kind;
 	/** enum wkl_spin_kind, if it is a sample's. */

@@ -384,12 +384,36 @@ static void add_tally(struct finder *finder, const struct tally *tally)
 	suspect->broadcasts += tally->broadcasts;
 }
 
-/* Goes through the waits that one thread ended, in bursts that are short beside those waits. */
+/*
+ * Whether one thread ended both waits at once. A slow broadcast is one too: a lock's holder wakes
+ * a second waiter only after the first has lost the race for it, and gone back to sleep.
+ */
+static bool is_in_burst(const struct wkl_waits *waits, const struct wkl_reply *opening,
+			const struct wkl_wait *wait)
+{
+	const struct wkl_wait *first = wkl_wait_ended_by(waits, opening);
+
+	if (wait->start >= first->end)
+		return false;
+	if (wait->end - first->end <= wkl_wait_length(wait) / WKL_BRIEF_DIVISOR)
+		return true;
+	if (!wait->at_object || wait->target != first->target)
+		return false;
+
+	const struct wkl_wait *next = first;
+
+	while ((next = wkl_wait_beside(waits, opening->waiter, next, 1)) && next->start < wait->end)
+		if (next->target == first->target || next - first >= WKL_LOOK_THROUGH)
+			return false;
+	return true;
+}
+
+/* Goes through the waits that one thread ended, in bursts. */
 static void count_hand_overs(struct wkl_waits *waits, void *context, uint32_t waker)
 {
 	struct finder *finder = context;
 	const struct wkl_thread_waits *own = &waits->threads.items[waker];
-	const struct wkl_wait *first = NULL;
+	const struct wkl_reply *first = NULL;
 	struct tally tally = { 0 };
 	uint32_t burst = 0;
 
@@ -406,9 +430,8 @@ static void count_hand_overs(struct wkl_waits *waits, void *context, uint32_t wa
 			add_tally(finder, &tally);
 			tally = (struct tally){ .suspect = place };
 		}
-		if (!first || wait->start >= first->end ||
-		    wait->end - first->end > wkl_wait_length(wait) / WKL_BRIEF_DIVISOR) {
-			first = wait;
+		if (!first || !is_in_burst(waits, first, wait)) {
+			first = reply;
 			burst = 0;
 		}
 		tally.hand_overs++;

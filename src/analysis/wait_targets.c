@@ -113,3 +113,14 @@ uint32_t wkl_memory_target(struct wkl_waits *waits, const struct wkl_resolved_st
 								      : WKL_TARGET_MEMORY_HIGH,
 				 thread);
 }
+
+uint32_t wkl_kernel_lock_target(struct wkl_waits *waits, const struct wkl_resolved_stack *resolved,
+				uint32_t thread)
+{
+	if (resolved->activity != WKL_IN_KERNEL_LOCK || resolved->call_kind == WKL_CALL_FUTEX)
+		return 0;
+	return wkl_waits_target(waits,
+				(struct wkl_target){ .kind = WKL_TARGET_KERNEL_LOCK,
+						     .host = waits->graph->threads[thread].host,
+						     .name = resolved->lock_taker });
+}

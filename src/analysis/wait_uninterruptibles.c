@@ -34,6 +34,35 @@ static bool is_relayed_by_kernel(const struct wkl_waits *waits, const struct wkl
 	       wkl_wait_overlap(idle, wait->start, wait->end) > wkl_wait_length(wait) / 2;
 }
 
+/*
+ * Whether another program ended a wait for I/O, and had none of its own to wait for: a FUSE daemon,
+ * or one that had a page locked. The kernel counts those as I/O too.
+ */
+static bool is_served_by_program(const struct wkl_waits *waits, uint32_t thread,
+				 const struct wkl_wait *wait)
+{
+	const struct wkl_graph *graph = waits->graph;
+
+	// Without either, a disk's interrupt passes for the thread that it interrupts.
+	if (wait->cause != WKL_CAUSE_DISK || wait->waker == WKL_IDLE ||
+	    !(graph->has_context_flags || graph->kinds & WKL_KIND(IRQ_ENTRY)) ||
+	    waits->threads.items[wait->waker].in_kernel ||
+	    graph->threads[wait->waker].pid == graph->threads[thread].pid)
+		return false;
+
+	const struct wkl_wait *other = wkl_wait_before(waits, wait->waker, wait->end);
+	int64_t in_io = 0;
+
+	for (unsigned looked = 0; other && other->end > wait->start; looked++) {
+		if (looked == WKL_LOOK_BACK)
+			return false;
+		in_io += other->uninterruptible ? wkl_wait_overlap(other, wait->start, wait->end)
+						: 0;
+		other = wkl_wait_beside(waits, wait->waker, other, -1);
+	}
+	return in_io < wkl_wait_length(wait) / WKL_BRIEF_DIVISOR;
+}
+
 /* Without a stack: only memory.high makes a thread sleep this long on a timer, unwakeably. */
 static bool is_memory_penalty(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait)
 {
@@ -66,6 +95,8 @@ static void explain_uninterruptible(struct wkl_waits *waits, uint32_t thread)
 
 		if (disk && (wait->cause == WKL_CAUSE_WORK || wait->cause == WKL_CAUSE_DISK))
 			wkl_wait_set_cause(wait, WKL_CAUSE_DISK, disk->target, true);
+		else if (is_served_by_program(waits, thread, wait))
+			wkl_wait_set_cause(wait, WKL_CAUSE_WORK, 0, true);
 		else if (penalised && (wait->cause == WKL_CAUSE_UNKNOWN || killed))
 			wkl_wait_set_cause(wait, WKL_CAUSE_MEMORY,
 					   wkl_cgroup_target(waits, WKL_TARGET_MEMORY_HIGH, thread),

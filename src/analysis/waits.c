@@ -251,7 +251,8 @@ static void take_stack(struct wkl_waits *waits, uint32_t thread,
 	const struct wkl_resolved_stack *resolved = wait->resolved;
 	bool for_io = sleep->flags & WKL_SLEEP_IN_IOWAIT || resolved->activity == WKL_IN_DISK_IO ||
 		      (resolved->call_kind == WKL_CALL_SYNC && wait->uninterruptible);
-	uint32_t memory = wkl_memory_target(waits, resolved, thread);
+	uint32_t memory = wkl_memory_target(waits, resolved, thread),
+		 lock = wkl_kernel_lock_target(waits, resolved, thread);
 
 	if (memory)
 		wkl_wait_set_cause(wait, WKL_CAUSE_MEMORY, memory, true);
@@ -268,22 +269,16 @@ static void take_stack(struct wkl_waits *waits, uint32_t thread,
 	else if (resolved->activity == WKL_IN_FILE_LOCK)
 		wkl_wait_set_cause(wait, WKL_CAUSE_LOCK,
 				   wkl_pool_target(waits, WKL_TARGET_FILE_LOCK, thread), true);
-	else if (resolved->activity == WKL_IN_KERNEL_LOCK && resolved->call_kind != WKL_CALL_FUTEX)
-		wkl_wait_set_cause(
-			wait, WKL_CAUSE_LOCK,
-			wkl_waits_target(
-				waits,
-				(struct wkl_target){ .kind = WKL_TARGET_KERNEL_LOCK,
-						     .host = waits->graph->threads[thread].host,
-						     .name = resolved->lock_taker }),
-			true);
+	else if (lock)
+		wkl_wait_set_cause(wait, WKL_CAUSE_LOCK, lock, true);
 	else if (resolved->activity == WKL_IN_PAGE_FAULT ||
 		 (sleep->flags & WKL_SLEEP_OUTSIDE_CALL &&
 		  (for_io || wait->cause == WKL_CAUSE_DISK)))
 		wkl_wait_set_cause(wait, WKL_CAUSE_MEMORY,
 				   wkl_cgroup_target(waits, WKL_TARGET_MAJOR_FAULT, thread),
 				   resolved->activity == WKL_IN_PAGE_FAULT);
-	else if (for_io && wait->cause != WKL_CAUSE_DISK && wait->cause != WKL_CAUSE_NETWORK)
+	else if (for_io && !resolved->in_served_files && wait->cause != WKL_CAUSE_DISK &&
+		 wait->cause != WKL_CAUSE_NETWORK)
 		wkl_wait_set_cause(wait, WKL_CAUSE_DISK, wkl_device_target(waits, thread, 0), true);
 }
 

@@ -321,3 +321,6 @@ uint32_t wkl_cgroup_target(struct wkl_waits *waits, enum wkl_target_kind kind, u
 /** The target that a stack shows to be the memory's; 0 if it shows none. */
 uint32_t wkl_memory_target(struct wkl_waits *waits, const struct wkl_resolved_stack *resolved,
 			   uint32_t thread);
+/** Likewise, of a kernel lock. */
+uint32_t wkl_kernel_lock_target(struct wkl_waits *waits, const struct wkl_resolved_stack *resolved,
+				uint32_t thread);

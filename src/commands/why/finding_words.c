@@ -129,6 +129,20 @@ void wkl_word_holders_doing(struct wkl_waits *waits, const struct wkl_explanatio
 	g_string_append_c(words, '.');
 }
 
+/* Only the end of a sleep shows who had the lock. */
+static void add_lock_spinning(struct wording *wording, const char *holder)
+{
+	struct wkl_explanation asleep = *wording->explanation;
+	g_autofree char *subject =
+		g_strdup_printf("During the sleeps, %c%s", g_ascii_tolower(*holder), holder + 1);
+
+	g_string_append_printf(wording->rest,
+			       " %.0f%% of that was spinning, which goes on while the holder runs.",
+			       wording->details.spinning);
+	asleep.held_time = wording->details.with_holder;
+	wkl_word_holders_doing(wording->waits, &asleep, subject, wording->rest);
+}
+
 static void word_lock(struct wording *wording)
 {
 	const struct wkl_explanation *explanation = wording->explanation;
@@ -146,9 +160,11 @@ static void word_lock(struct wording *wording)
 	begin(wording, waited);
 	add_target(wording, "for");
 	add_place(wording->first, &explanation->place, false);
+	if (wkl_is_spinning(&wording->details))
+		add_lock_spinning(wording, holder);
 	// Whoever released it need not have had it all along, or even have existed.
-	if (explanation->held_time && explanation->holder_cause == WKL_CAUSE_UNKNOWN &&
-	    explanation->state == WKL_PATH_UNKNOWN)
+	else if (explanation->held_time && explanation->holder_cause == WKL_CAUSE_UNKNOWN &&
+		 explanation->state == WKL_PATH_UNKNOWN)
 		g_string_append_printf(
 			wording->rest,
 			" %s released it. For %.0f%% of that time, the trace does not show its "

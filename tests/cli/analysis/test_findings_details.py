@@ -1,9 +1,9 @@
-"""Plain `why` where work is not what it seems: spinning, and event loops that pass jobs on."""
+"""Plain `why` where work, a lock or I/O is not what it seems."""
 
 import pytest
-from findings_support import causes, contend
-from programs import MS, POLL, Lock, Program, nap
-from scene import A
+from findings_support import causes, cells, contend, findings, first, near, sampled
+from programs import FUTEX, MS, POLL, READ, WAIT, Channel, Lock, Program, Sleep, forever, fsync, nap
+from scene import US, A
 
 
 @pytest.mark.parametrize(
@@ -11,6 +11,7 @@ from scene import A
     [
         ("| pthread_spin_lock update main", 6, 60),
         ("do_sched_yield __x64_sys_sched_yield | update main", 9, 90),
+        ("native_queued_spin_lock_slowpath _raw_spin_lock __x64_sys_write | update main", 5, 50),
         ("| pthread_spin_lock update main", 1, None),
         ("_raw_spin_lock __x64_sys_write | update main", 9, None),
         ("| update with_spinlock main", 9, None),
@@ -37,3 +38,66 @@ def test_threads_that_end_each_others_polls(wakeline, tmp_path, pid, function, i
     program = Program()
     contend(program, Lock(program, "turn", stack=f"{POLL} | {function}"), nap(3 * MS), pid=pid)
     assert ("lock" in causes(wakeline, program.play(tmp_path))) == is_lock
+
+
+def test_spinning_for_a_kernel_lock_is_waiting_for_it(wakeline, tmp_path):
+    program = Program()
+    spins = "osq_lock rwsem_down_write_slowpath down_write write_file __x64_sys_write | save main"
+    program.start("writer", sampled(program, spins, spins, spins, "| save main"))
+    trace = program.play(tmp_path)
+    assert cells(first(wakeline, trace), "cause", "on", "blocking_ns") == (
+        "lock", "write_file", near(750 * MS * US)
+    )
+    assert "100% of that was spinning" in wakeline("why", trace).stdout
+
+
+def test_a_barrier_that_is_slow_to_wake_is_no_lock(wakeline, tmp_path):
+    program, arrived = Program(), []
+
+    def worker(number):
+        for turn in range(1, 1000):
+            yield 12 * MS if turn % 4 == number else 6 * MS
+            if len(arrived) < 3:
+                arrived.append(program.current)
+                yield Sleep(f"{FUTEX} | solve main", (program.variable("gate"), WAIT, 8 * turn))
+                continue
+            waiting, arrived[:] = arrived[:], []
+            for tid in waiting:
+                program.rouse(tid)
+                yield 1500
+
+    for number in range(4):
+        program.start(f"solver-{number}", worker(number))
+    assert "lock" not in causes(wakeline, program.play(tmp_path))
+
+
+@pytest.mark.parametrize("step, cause", [(nap(20 * MS), "sleep"), (fsync(20 * MS), "disk")])
+def test_io_that_a_daemon_serves_leads_to_what_that_does(wakeline, tmp_path, step, cause):
+    program = Program()
+    requests = Channel(program, "next_request", f"{READ} |")
+
+    def reader():
+        while True:
+            yield 100
+            requests.put(program.current)
+            yield Sleep("io_schedule filemap_read __x64_sys_read | load main", state="D")
+
+    def daemon():
+        while True:
+            tid = yield from requests.get()
+            yield step
+            with program.irq(program.now, 9, "eth0"):
+                pass
+            program.rouse(tid)
+
+    program.start("daemon", daemon(), pid=None)
+    program.start("reader", reader(), pid=None)
+    assert {row["cause"] for row in findings(wakeline, program.play(tmp_path))} == {cause}
+
+
+@pytest.mark.parametrize("caller, is_disk", [("nfs_file_read", False), ("xfs_file_read", True)])
+def test_io_on_another_hosts_files_is_not_a_disks(wakeline, tmp_path, caller, is_disk):
+    program = Program()
+    stack = f"io_schedule filemap_read {caller} __x64_sys_read | load main"
+    program.start("reader", forever(100, Sleep(stack, timeout=20 * MS, state="D")))
+    assert (first(wakeline, program.play(tmp_path))["cause"] == "disk") == is_disk

@@ -42,6 +42,7 @@ def test_the_first_finding_of_an_errand(wakeline, recorded, name, start, words):
         ("omp-uneven", "spinning in OpenMP", "its own work|alone|half as long"),
         ("slow-cgi", "for a file lock", "its own work"),
         ("few-workers", "no time for more work", "alone"),
+        ("slow-fuse", "1. bindfs (", "1. wc"),
         ("proxy-limit", "slept on a timer", "for a lock"),
     ],
 )

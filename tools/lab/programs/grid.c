@@ -25,7 +25,8 @@ int main(int argc, char **argv)
 #pragma omp critical
 				merge_row();
 			} else {
-				smooth_row(strcmp(mode, "uneven") == 0 && row == 3 ? 20000000 : 2000000);
+				smooth_row(strcmp(mode, "uneven") == 0 && row == 3 ? 20000000
+										   : 2000000);
 			}
 		}
 	}

@@ -1,4 +1,5 @@
-/* Three threads map and touch a page at a time, while a fourth maps and fills 64 MiB again and again. */
+/* Three threads map and touch a page at a time, while a fourth maps and fills 64 MiB again and
+ * again. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdbool.h>
@@ -7,7 +8,9 @@
 
 static void map_once(size_t size)
 {
-	munmap(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0), size);
+	munmap(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
+		    -1, 0),
+	       size);
 }
 
 static void *load_index(void *unused)

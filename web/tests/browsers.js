@@ -37,6 +37,16 @@ async function opening(check) {
 
 /** Reads the page through Puppeteer, which has no locators like Playwright's. */
 class FirefoxViewer extends Viewer {
+	/** Puppeteer's own waits compile code in the page, which its policy now and then blocks. */
+	async until(condition, ...values) {
+		const deadline = Date.now() + PATIENCE;
+		// A page that is being replaced cannot be asked.
+		while (!(await this.page.evaluate(condition, ...values).catch(() => false))) {
+			assert.ok(Date.now() < deadline, `never true: ${condition}`);
+			await sleep(20);
+		}
+	}
+
 	text(selector) {
 		return this.page.$eval(selector, (node) => node.innerText);
 	}
@@ -48,6 +58,7 @@ class FirefoxViewer extends Viewer {
 
 async function passInFirefox(page) {
 	const viewer = new FirefoxViewer(page);
+	await viewer.until(() => document.querySelector(".line.thread") !== null);
 	await viewer.settle();
 	await page.keyboard.type(`g${seconds(MARKS.spin)}:${seconds(MARKS.awake)}`);
 	await viewer.press("Enter");
@@ -73,7 +84,7 @@ async function passInFirefox(page) {
 	await page.keyboard.down("Control");
 	await page.mouse.wheel({ deltaY: -100 });
 	await page.keyboard.up("Control");
-	await page.waitForFunction((from) => !window.location.hash.includes(`view=${from}:`), {}, before[0]);
+	await viewer.until((from) => !window.location.hash.includes(`view=${from}:`), before[0]);
 	assert.ok((await viewer.field("view"))[0] > before[0]);
 
 	for (const tab of await page.$$("[role=tab]")) {
@@ -118,7 +129,6 @@ export function browsers() {
 			page.on("pageerror", (error) => problems.push(error.message));
 			page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
 			await page.goto(launcher);
-			await page.waitForSelector(".line.thread");
 			await passInFirefox(page);
 			assert.deepEqual(problems, []);
 		} finally {

@@ -82,7 +82,11 @@ export class Viewer {
 
 	/** Waits until no query, redraw or change of the URL is to come. */
 	settle() {
-		return this.page.waitForFunction(() => document.body?.ariaBusy === "false");
+		return this.until(() => document.body?.ariaBusy === "false");
+	}
+
+	until(condition) {
+		return this.page.waitForFunction(condition);
 	}
 
 	async press(...keys) {

@@ -3,9 +3,10 @@
 import socketserver
 import time
 from wsgiref import simple_server
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 
-def application(environ, start_response):
+def application(environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
     time.sleep(int(environ["PATH_INFO"][1:]) / 1000)
     start_response("200 OK", [("Content-Length", "3")])
     return [b"ok\n"]

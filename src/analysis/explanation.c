@@ -242,8 +242,8 @@ void wkl_findings_sort_shares(struct wkl_findings *findings)
 	wkl_array_sort(&findings->shares, compare_shares);
 }
 
-static struct wkl_share_range shares_of(const struct wkl_findings *findings,
-					const struct wkl_finding *finding)
+struct wkl_share_range wkl_shares_of(const struct wkl_findings *findings,
+				     const struct wkl_finding *finding)
 {
 	uint32_t number = finding - findings->list.items;
 	const struct wkl_share *all = findings->shares.items;
@@ -279,7 +279,7 @@ struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_wa
 			      struct wkl_explanation *explanation)
 {
 	WKL_AUTO_CLEAR(explainer) struct explainer explainer = { .waits = waits };
-	struct wkl_share_range shares = shares_of(findings, finding);
+	struct wkl_share_range shares = wkl_shares_of(findings, finding);
 
 	WKL_FOR_EACH (share, &shares)
 		if (share->kind == WKL_SHARE_WAIT)
@@ -332,7 +332,7 @@ static void explain_cpu_holders(void *context, size_t index)
 	row->explanation.beside_idle_cpu =
 		waiter != WKL_IDLE && wkl_waits_beside_idle_cpu(twin, waiter, explaining->options);
 	if (!wkl_find_finding_holds(waits, twin, explaining->options, row->finding,
-				    shares_of(explaining->findings, row->finding), &holds) ||
+				    wkl_shares_of(explaining->findings, row->finding), &holds) ||
 	    !explain_holds(waits, &holds, &row->explanation))
 		explaining->out_of_memory = true;
 	wkl_spares_give(explaining->twins, twin);

@@ -66,6 +66,8 @@ struct wkl_explanation {
 
 /** Sorts the findings' shares, as wkl_explain() needs them. */
 void wkl_findings_sort_shares(struct wkl_findings *findings);
+struct wkl_share_range wkl_shares_of(const struct wkl_findings *findings,
+				     const struct wkl_finding *finding);
 /** Leaves the holders of a CPU to wkl_explain_holds(). @p options may be NULL. */
 struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_waits *waits,
 			      const struct wkl_finding_options *options,

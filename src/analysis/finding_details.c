@@ -1,18 +1,6 @@
 #include "analysis/finding_details.h"
 
-#include "analysis/finding_holds.h"
 #include "analysis/wait_passes.h"
-
-static struct wkl_share_range shares_of(const struct wkl_findings *findings,
-					const struct wkl_finding *finding)
-{
-	uint32_t number = finding - findings->list.items;
-	const struct wkl_share *all = findings->shares.items;
-	size_t first = wkl_count_before(all, findings->shares.count, finding, number),
-	       end = wkl_count_before(all, findings->shares.count, finding, number + 1);
-
-	return (struct wkl_share_range){ .items = all + first, .count = end - first };
-}
 
 static void measure_spinning(struct wkl_share_range shares, struct wkl_finding_details *details)
 {
@@ -48,7 +36,7 @@ double wkl_spinning_percent(const struct wkl_findings *findings, const struct wk
 {
 	struct wkl_finding_details details = { 0 };
 
-	measure_spinning(shares_of(findings, finding), &details);
+	measure_spinning(wkl_shares_of(findings, finding), &details);
 	return details.spinning;
 }
 
@@ -153,7 +141,7 @@ struct wkl_finding_details wkl_find_details(const struct wkl_findings *findings,
 					    const struct wkl_finding *finding,
 					    const struct wkl_explanation *explanation)
 {
-	struct wkl_share_range shares = shares_of(findings, finding);
+	struct wkl_share_range shares = wkl_shares_of(findings, finding);
 	struct wkl_finding_details details = { 0 };
 
 	if (finding->cause == WKL_CAUSE_WORK)

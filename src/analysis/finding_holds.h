@@ -7,12 +7,6 @@
 #include "analysis/findings.h"
 #include "analysis/holds.h"
 
-/** One finding's shares, in the order of their threads. */
-struct wkl_share_range {
-	const struct wkl_share *items;
-	size_t count;
-};
-
 /**
  * It reads timelines through @p graph alone, so calls with different twins can run at once. False
  * if memory ran out.

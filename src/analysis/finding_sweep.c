@@ -6,65 +6,7 @@
 
 #include "analysis/finding_sweep.h"
 
-#include "analysis/forest.h"
-#include "analysis/heuristics.h"
-#include "analysis/path_causes.h"
-
-struct node {
-	struct wkl_activity activity;
-	/** The thread that it hangs under, or WKL_IDLE if it is a root. */
-	uint32_t above;
-	uint32_t children;
-	/** Its own wait counts. */
-	bool counts;
-	bool is_chosen, in_command, records;
-	/** It records. Whoever started it waits for it, which is not what was to be traced. */
-	bool is_left_out;
-	/** The place of its activity's finding, or 0 until that is needed. */
-	uint32_t finding;
-	/** What it has added to that finding, at each moment since `charged_to`. */
-	uint32_t blocked, held, a_waiter;
-	int64_t charged_to;
-	/** The lock or queue at which threads wait for it, and how many do. */
-	uint32_t holds, contenders;
-	/** Its wait is among its waker's `contenders`. */
-	bool contends;
-	/** Its weight in the forest: `counts`, as it was last hung. A root is to have none. */
-	bool has_weight;
-	/** The path's charge depends on it, so must be brought up to now before it changes. */
-	bool is_watched;
-	/** Of a root: how many count in the rest of its tree, and whom they stand for. */
-	uint32_t below, client;
-	/** Its last finding and its last share: off its CPU, and on it. */
-	uint32_t last_findings[2], last_shares[2];
-};
-
-/** When a thread's next activity ends. */
-struct turn {
-	int64_t time;
-	uint32_t thread;
-};
-
-struct sweep {
-	struct wkl_waits *waits;
-	const struct wkl_finding_options *options;
-	struct wkl_ledger *ledger;
-	struct wkl_findings *findings;
-	struct wkl_window stretch;
-	struct node *nodes;
-	struct wkl_forest forest;
-	int64_t time;
-	/** The latest first. */
-	WKL_ARRAY(struct turn) heap;
-	const struct wkl_command *command;
-	/** The path's segments that are yet to be charged in full. */
-	size_t segments_left;
-	/** The path is charged up to here; and its present segment lasts back to there. */
-	int64_t path_time, path_due;
-	/** Who explains the present segment, or WKL_IDLE until that is needed; who was asked. */
-	uint32_t explainer, watched[WKL_LOOK_BACK + 1], watched_count;
-	bool failed;
-};
+#include "analysis/finding_sweep_state.h"
 
 static void sweep_clear(struct sweep *sweep)
 {
@@ -86,7 +28,7 @@ static bool is_own_doing(const struct wkl_activity *activity)
 	return activity->cause == WKL_CAUSE_WORK || activity->cause == WKL_CAUSE_SLEEP;
 }
 
-static void look_finding_up(struct sweep *sweep, uint32_t thread)
+void wkl_sweep_look_finding_up(struct sweep *sweep, uint32_t thread)
 {
 	struct node *node = &sweep->nodes[thread];
 	const struct wkl_activity *activity = &node->activity;
@@ -127,13 +69,6 @@ static void look_finding_up(struct sweep *sweep, uint32_t thread)
 	node->finding = *known;
 }
 
-WKL_HOT struct wkl_finding *finding_of(struct sweep *sweep, uint32_t thread)
-{
-	if (!sweep->nodes[thread].finding)
-		look_finding_up(sweep, thread);
-	return &sweep->findings->list.items[sweep->nodes[thread].finding];
-}
-
 WKL_HOT void add_share(struct sweep *sweep, enum wkl_share_kind kind, uint32_t finding,
 		       uint32_t thread, uint32_t other, int64_t length, uint32_t times)
 {
@@ -161,8 +96,8 @@ WKL_HOT void add_share(struct sweep *sweep, enum wkl_share_kind kind, uint32_t f
 	add_time(&sweep->findings->shares.items[*known].time, length, times);
 }
 
-static void charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_t blocked,
-		   uint32_t a_waiter)
+void wkl_sweep_charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_t blocked,
+		      uint32_t a_waiter)
 {
 	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
 	struct wkl_finding *finding = finding_of(sweep, thread);
@@ -176,8 +111,6 @@ static void charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_
 	add_share(sweep, WKL_SHARE_WAIT, sweep->nodes[thread].finding, thread, a_waiter, length,
 		  blocked);
 }
-
-static void charge_path(struct sweep *sweep);
 
 /* A change that is undone at the same moment leaves no trace. */
 WKL_HOT void count_waiters(struct sweep *sweep, struct wkl_finding *finding, int32_t change)
@@ -209,7 +142,7 @@ static void charge_up_to_now(struct sweep *sweep, uint32_t thread)
 			  node->activity.follows ? node->activity.waker : WKL_IDLE, length, 1);
 	if (node->held) {
 		add_time(&finding_of(sweep, thread)->held, length, node->held);
-		charge(sweep, thread, length, node->blocked, node->a_waiter);
+		wkl_sweep_charge(sweep, thread, length, node->blocked, node->a_waiter);
 	}
 }
 
@@ -219,7 +152,7 @@ WKL_HOT void settle(struct sweep *sweep, uint32_t thread)
 	struct node *node = &sweep->nodes[thread];
 
 	if (node->is_watched)
-		charge_path(sweep);
+		wkl_sweep_charge_path(sweep);
 	if (node->held | node->contenders && node->charged_to != sweep->time)
 		charge_up_to_now(sweep, thread);
 	node->charged_to = sweep->time;
@@ -235,7 +168,7 @@ WKL_HOT void set_weight(struct sweep *sweep, uint32_t thread, uint32_t blocked, 
 
 		// The path adds to a finding's `elapsed` while nobody else does.
 		if ((!waiters || waiters == node->blocked - blocked) && sweep->explainer)
-			charge_path(sweep);
+			wkl_sweep_charge_path(sweep);
 		count_waiters(sweep, finding_of(sweep, thread), (int32_t)(blocked - node->blocked));
 	}
 	node->blocked = blocked;
@@ -344,12 +277,6 @@ WKL_HOT void note_wait(struct sweep *sweep, uint32_t thread)
 	add_time(&finding->counted, sweep->time - MAX(activity->start, sweep->stretch.from), 1);
 }
 
-static bool is_asleep(const struct wkl_activity *activity)
-{
-	return activity->whole && activity->state != WKL_PATH_RUNNABLE &&
-	       activity->state != WKL_PATH_UNKNOWN;
-}
-
 static void hang(struct sweep *sweep, uint32_t thread, uint32_t above)
 {
 	struct node *node = &sweep->nodes[thread];
@@ -410,82 +337,10 @@ static void enter_activity(struct sweep *sweep, uint32_t thread)
 		reweigh_tree(sweep, root);
 }
 
-static const struct wkl_activity *watch(void *context, uint32_t thread)
-{
-	struct sweep *sweep = context;
-
-	if (!sweep->nodes[thread].is_watched)
-		sweep->watched[sweep->watched_count++] = thread;
-	sweep->nodes[thread].is_watched = true;
-	return &sweep->nodes[thread].activity;
-}
-
-static void charge_explainer(struct sweep *sweep, int64_t length)
-{
-	uint32_t thread = sweep->explainer;
-	struct node *node = &sweep->nodes[thread];
-	struct wkl_finding *finding = &sweep->findings->list.items[node->holds];
-
-	sweep->findings->path_length += length;
-	// A command that serves is not held up while nobody asks.
-	if (is_asleep(&node->activity) && node->activity.listens)
-		return;
-	// A path goes through a lock's holder, who is the one thread that does not wait for it.
-	if (!node->contenders || finding->cause != WKL_CAUSE_LOCK ||
-	    wkl_lacks_resource(&node->activity)) {
-		finding = finding_of(sweep, thread);
-		if (!node->blocked) {
-			charge(sweep, thread, length, 1, sweep->command->lead);
-			finding->elapsed += finding->waiters ? 0 : length;
-			finding->most_waiters = MAX(finding->most_waiters, 1);
-			finding->open =
-				MAX(finding->open, node->activity.open ? node->activity.whole : 0);
-		}
-	}
-	finding->on_path += length;
-}
-
-/* Charges the path's present segment up to now. Who explains it is then asked afresh. */
-static void charge_path(struct sweep *sweep)
-{
-	if (sweep->explainer && sweep->path_time > sweep->time)
-		charge_explainer(sweep, sweep->path_time - sweep->time);
-	while (sweep->watched_count)
-		sweep->nodes[sweep->watched[--sweep->watched_count]].is_watched = false;
-	sweep->explainer = WKL_IDLE;
-	sweep->path_due = INT64_MAX;
-}
-
-/* Call it before the time moves back past `path_due`. */
-static void follow_path(struct sweep *sweep, int64_t time)
-{
-	const struct wkl_path *path = &sweep->command->path;
-
-	for (; sweep->segments_left; sweep->segments_left--) {
-		const struct wkl_segment *segment = &path->segments.items[sweep->segments_left - 1];
-
-		if (segment->end <= time) {
-			sweep->path_due = segment->end;
-			return;
-		}
-		if (!sweep->explainer && !sweep->nodes[segment->thread].records &&
-		    segment->start < sweep->time) {
-			sweep->path_time = MIN(segment->end, sweep->time);
-			sweep->explainer = wkl_find_explainer(path, segment, watch, sweep);
-		}
-		sweep->path_due = segment->start;
-		if (segment->start <= time)
-			return;
-		sweep->time = segment->start;
-		charge_path(sweep);
-	}
-	sweep->path_due = INT64_MIN;
-}
-
 static void go_back_to(struct sweep *sweep, int64_t time)
 {
 	if (time < sweep->path_due && time < sweep->time)
-		follow_path(sweep, time);
+		wkl_sweep_follow_path(sweep, time);
 	sweep->time = time;
 }
 
@@ -616,7 +471,7 @@ void wkl_sweep_stretch(struct wkl_waits *waits, const struct wkl_finding_options
 	while (sweep.heap.count)
 		take_turn(&sweep);
 	go_back_to(&sweep, stretch.from);
-	charge_path(&sweep);
+	wkl_sweep_charge_path(&sweep);
 	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
 		set_weight(&sweep, i, 0, 0);
 	waits->failed |= sweep.failed;

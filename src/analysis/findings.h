@@ -75,6 +75,12 @@ struct wkl_share {
 	int64_t time;
 };
 
+/** One finding's shares, in the order of their threads. */
+struct wkl_share_range {
+	const struct wkl_share *items;
+	size_t count;
+};
+
 /** Some wait of any busy system is under way as its trace ends. This one has been for long. */
 static inline bool wkl_finding_is_open(const struct wkl_finding *finding)
 {

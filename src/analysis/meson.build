@@ -11,6 +11,7 @@ sources += files(
   'finding_ledger.c',
   'finding_ranks.c',
   'finding_sweep.c',
+  'finding_sweep_path.c',
   'findings.c',
   'forest.c',
   'heaviest.c',

@@ -54,48 +54,60 @@ static void put(struct transfer *transfer, const void *bytes, size_t size)
 	}
 }
 
+/* The next @p count items of what is read, or NULL. */
+static void *take(struct transfer *transfer, size_t count, size_t item_size)
+{
+	uint8_t *start = transfer->at;
+
+	if ((transfer->bad |= count > (size_t)(transfer->end - start) / item_size))
+		return NULL;
+	transfer->at += (count * item_size + WORD - 1) / WORD * WORD;
+	return start;
+}
+
 static uint64_t move_number(struct transfer *transfer, uint64_t number)
 {
 	if (!transfer->at) {
 		put(transfer, &number, WORD);
 		return number;
 	}
-	if ((transfer->bad |= transfer->at == transfer->end))
-		return 0;
-	memcpy(&number, transfer->at, WORD);
-	transfer->at += WORD;
-	return number;
+
+	const void *stored = take(transfer, 1, WORD);
+
+	return stored ? *(const uint64_t *)stored : 0;
 }
 
-static void *move_items(struct transfer *transfer, void *items, size_t *count, size_t item_size)
+static void *move_items(struct transfer *transfer, void *items, size_t count, size_t item_size)
 {
-	*count = move_number(transfer, *count);
-
-	size_t size = *count * item_size, padding = -size % WORD;
-
-	if (!transfer->at) {
-		put(transfer, items, size);
-		put(transfer, &(uint64_t){ 0 }, padding);
-		return items;
-	}
-	if ((transfer->bad |= *count > (size_t)(transfer->end - transfer->at) / item_size))
-		return NULL;
-	transfer->at += size + padding;
-	return transfer->at - size - padding;
+	if (transfer->at)
+		return take(transfer, count, item_size);
+	put(transfer, items, count * item_size);
+	put(transfer, &(uint64_t){ 0 }, -(count * item_size) % WORD);
+	return items;
 }
 
-#define MOVE(transfer, array) \
-	((array).items =      \
-		 move_items(transfer, (array).items, &(array).count, sizeof(*(array).items)))
+/* Queries read a summary while it is written, so only reading may assign to it. */
+#define UPDATE(transfer, member, value)         \
+	({                                      \
+		const __auto_type new_ = value; \
+                                                \
+		if ((transfer)->at)             \
+			(member) = new_;        \
+	})
+#define MOVE_NUMBER(transfer, number) UPDATE(transfer, number, move_number(transfer, number))
+#define MOVE(transfer, array)                  \
+	(MOVE_NUMBER(transfer, (array).count), \
+	 UPDATE(transfer, (array).items,       \
+		move_items(transfer, (array).items, (array).count, sizeof(*(array).items))))
 
 static void move_summary(struct transfer *transfer, struct wkl_summary *summary)
 {
 	uint64_t count = move_number(transfer, summary->series.count);
 
-	if ((transfer->bad |= !wkl_array_extend(&summary->series, count)))
+	if (transfer->at && (transfer->bad |= !wkl_array_extend(&summary->series, count)))
 		return;
 	WKL_FOR_EACH (series, &summary->series) {
-		series->kind = move_number(transfer, series->kind);
+		MOVE_NUMBER(transfer, series->kind);
 		MOVE(transfer, series->nodes);
 		MOVE(transfer, series->offsets);
 		MOVE(transfer, series->bytes);
@@ -105,7 +117,7 @@ static void move_summary(struct transfer *transfer, struct wkl_summary *summary)
 	MOVE(transfer, summary->names);
 	MOVE(transfer, summary->slices);
 	MOVE(transfer, summary->lost);
-	summary->may_have_tracks = move_number(transfer, summary->may_have_tracks);
+	MOVE_NUMBER(transfer, summary->may_have_tracks);
 }
 
 static struct wkl_error *write_summary(void *summary, struct wkl_output *output)

@@ -67,16 +67,21 @@ static void set_lead(const struct wkl_layout *layout, const struct wkl_column *c
 	bool first = slot == layout->slots;
 	const char *gap = layout->table->like_task_analyzer ? " " : "  ";
 
-	if (layout->format == WKL_FORMAT_JSON)
+	slot->name_size = is_for_people(layout->format) ? 0 : strlen(column->name);
+	if (layout->format == WKL_FORMAT_JSON) {
 		slot->lead_size = g_snprintf(slot->lead, sizeof(slot->lead),
 					     "%c\"%s\":", first ? '{' : ',', column->name);
-	else if (!first)
+		if (slot->lead_size >= WKL_LEAD_SIZE) {
+			slot->lead_size = strlen("{\"");
+			slot->long_key = column->name;
+		}
+	} else if (!first) {
 		slot->lead_size = (int)g_strlcpy(slot->lead,
 						 layout->format == WKL_FORMAT_TEXT  ? gap
 						 : layout->format == WKL_FORMAT_CSV ? ","
 										    : ";",
 						 sizeof(slot->lead));
-	g_assert(slot->lead_size < WKL_LEAD_SIZE);
+	}
 }
 
 void wkl_layout_init(struct wkl_layout *layout, const struct wkl_table *table,
@@ -276,7 +281,7 @@ static size_t row_room(const struct wkl_layout *layout)
 	size_t room = CELL_ROOM;
 
 	for (size_t i = 0; i < layout->slot_count; i++)
-		room += CELL_ROOM + layout->slots[i].width;
+		room += CELL_ROOM + layout->slots[i].width + layout->slots[i].name_size;
 	return room;
 }
 
@@ -311,6 +316,8 @@ WKL_HOT char *put_row(const struct wkl_layout *layout, const union wkl_cell *row
 
 		memcpy(out, slot->lead, WKL_LEAD_SIZE);
 		out += slot->lead_size;
+		if (G_UNLIKELY(slot->long_key))
+			out = mempcpy(mempcpy(out, slot->long_key, slot->name_size), "\":", 2);
 		if (coloured || (row_colour && resumes_row))
 			out = put_colour(out, coloured ? colour : row_colour);
 		resumes_row = apart;

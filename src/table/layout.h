@@ -38,6 +38,10 @@ struct wkl_slot {
 	/** What comes before the cell. */
 	char lead[WKL_LEAD_SIZE];
 	int lead_size;
+	/** A name can come from the trace. In JSON, one that the lead has no room for follows it.
+	 */
+	const char *long_key;
+	size_t name_size;
 	const char *absent;
 	const char *real_format;
 };

@@ -18,6 +18,7 @@ MORE_COUNTERS = {
     "msr/aperf/": (MSR, 1),
     "msr/mperf/": (MSR, 2),
 }
+RAW_EVENT = (4, 0x20D1)
 FIELDS = ("identifier", "ip", "tid", "time", "cpu", "period")
 HERE = socket.gethostname()
 
@@ -45,7 +46,7 @@ class SampleWriter(Writer):
         if name in self.tracepoints:
             return super().attr(name)
         data = bytearray(super().attr("cycles"))
-        kind, config = (COUNTERS | MORE_COUNTERS)[name]
+        kind, config = (COUNTERS | MORE_COUNTERS).get(name, RAW_EVENT)
         data[:16] = self.pack("IIQ", kind, self.options.attr_size, config)
         data[40] |= (name == "cycles:u") << 5
         return bytes(data)

@@ -1,5 +1,6 @@
 """wakeline report: against perf report on recordings, and against arithmetic on generated files."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -121,6 +122,15 @@ def test_members_and_metrics(wakeline, group):
     assert second["instructions_pct"] == pytest.approx(100 * 600 / 950)
     assert "branch-misses of all branches" in wakeline("report", group).stdout
     assert "nothing" in wakeline("report", "--metric", "x=nothing", group, status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["mem_load_retired.l3_miss", "x" * 2000], ids=["usual", "huge"])
+def test_a_members_name_can_be_long(wakeline, tmp_path, name):
+    events = [sample(10**9 * turn, 0x10, counters=(100 * turn, 7 * turn)) for turn in (1, 2)]
+    trace = write(tmp_path / "g", events, group=(name,))
+    column = name.replace(".", "_") + "_count"
+    assert json.loads(wakeline("report", "--format", "json", trace).stdout)[column] == 14
+    assert wakeline.csv("report", trace)[0][column] == 14
 
 
 def test_samples_left_out_still_end_a_delta(wakeline, group):

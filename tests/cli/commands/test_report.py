@@ -79,6 +79,8 @@ def test_own_recording(wakeline, tmp_path, options):
     # perf takes stubs in the order of their relocations, and lets _init reach over them.
     named = {key: n for key, n in perfs.items() if not key[2].endswith(("@plt", "_init"))}
     named = {key: n for key, n in named.items() if not key[2].startswith("0x")}
+    # It also takes its own vDSO for the recorded one, with no build id to go by.
+    named = {key: n for key, n in named.items() if key[1] != "[vdso]"}
     assert named and {key: ours[key] for key in named} == named
 
 

@@ -11,7 +11,7 @@ from measure import CommandFailed, run
 
 EVENTS = 400_000
 SAMPLE, HEADER_ATTR, TRACING_DATA, COMPRESSED = 9, 64, 66, 81
-LARGEST_PAYLOAD, FLUSHED = 65_000, 512 << 10
+LARGEST_PAYLOAD, FLUSHED, FRAME_CONTENT = 65_000, 512 << 10, 128 << 10
 ZSTD_LEVEL, ZSTD_FLUSH = 100, 1  # ZSTD_c_compressionLevel and ZSTD_e_flush
 CTF_PACKET_SIZE = 56  # where LTTng puts it
 SAMPLE_TIME = 32  # where `perf sched record` puts it
@@ -83,6 +83,32 @@ def perf_compressed(plain: Path, path: Path) -> Path:
             records.append(record(COMPRESSED, packed[at:at + LARGEST_PAYLOAD]))
     zstd.ZSTD_freeCCtx(stream)
     path.write_bytes(long_counts.with_data(whole, b"".join(records)))
+    return path
+
+
+def perf_framed(plain: Path, path: Path) -> Path:
+    """As `wakeline record` writes: the kernel's records in zstd frames, and perf's own plain."""
+    whole = plain.read_bytes()
+    start, size = struct.unpack_from("<QQ", whole, long_counts.DATA_SECTION)
+    compress = ctypes.CDLL("libzstd.so.1").ZSTD_compress
+    compress.argtypes = [*2 * [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_int]
+    room, records, at, end = ctypes.create_string_buffer(LARGEST_PAYLOAD), [], start, start + size
+
+    def frame(content: bytes) -> bytes:
+        if (made := compress(room, len(room), content, len(content), 1)) < 0:
+            raise CommandFailed(f"libzstd could not compress {plain}")
+        return record(COMPRESSED, room.raw[:made]) if content else b""
+
+    while at < end:
+        kind, _, length = struct.unpack_from("<IHH", whole, at)
+        if kind >= HEADER_ATTR:
+            records += [frame(whole[start:at]), whole[at:at + length]]
+            start = at + length
+        elif at + length - start > FRAME_CONTENT:
+            records.append(frame(whole[start:at]))
+            start = at
+        at += length
+    path.write_bytes(long_counts.with_data(whole, b"".join([*records, frame(whole[start:end])])))
     return path
 
 

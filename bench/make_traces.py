@@ -177,7 +177,7 @@ def write_default(machine: Machine, path: Path) -> None:
     writer.write(machine, machine.events(SWITCHES_WITH_STACKS), path)
     with path.open("ab") as output:
         output.write(scene.addendum())
-    formats.perf_compressed(path, path)
+    formats.perf_framed(path, path)
 
 
 def cut(records: list[tuple[int, bytes]], room: int) -> Iterator[list[tuple[int, bytes]]]:

@@ -51,6 +51,7 @@ WHAT_IF = WHY.replace("TRACE", "--what-if cause:work=50% TRACE")
 GAINS = WHY.replace("TRACE", "--gains TRACE")
 ARROW = "bench/into_pyarrow.py TRACE"
 SQLITE = "export --to sqlite -o DATABASE TRACE"
+PERFETTO = "export --to perfetto -o - TRACE"
 TIMEHIST = "perf sched timehist -f -i TRACE"
 PERF_SUMMARY = f"{TIMEHIST} -s"
 PERF_LATENCY = "perf sched latency -f -i TRACE"
@@ -71,7 +72,8 @@ CASES = [
     Case("rules", Trace.PERF, RULES, "WAKELINE latency TRACE", 0.5),
     Case("arrow", Trace.PERF, ARROW, "WAKELINE tasks TRACE", 0.5, python=True),
     Case("sqlite", Trace.PERF, SQLITE, "WAKELINE tasks TRACE", 0, rows_per_second=1e6),
-    Case("perfetto", Trace.PERF, "export --to perfetto -o - TRACE", "WAKELINE tasks TRACE", 1 / 3),
+    Case("perfetto", Trace.PERF, PERFETTO, "WAKELINE tasks TRACE", 1 / 3),
+    Case("perfetto-min", Trace.PERF, f"{PERFETTO} --skip-findings", "WAKELINE tasks TRACE", 1 / 3),
     Case("diff", Trace.PERF, "diff TRACE TRACE", "WAKELINE latency TRACE", 0.4),
     Case("stat-live", Trace.PERF, "stat -- true", "perf stat -- true", 1),
     Case("report", Trace.SAMPLES, "report TRACE", "perf report --stdio -f -i TRACE", 5),

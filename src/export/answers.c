@@ -79,6 +79,9 @@ struct wkl_error *wkl_export_answers(const struct wkl_exporter *exporter,
 				     const struct wkl_request *request, wkl_answer_taker *take,
 				     void *context)
 {
+	if (exporter->options->skip_findings)
+		return NULL;
+
 	// A run with a graph gives up its trace.
 	struct wkl_run run = *exporter->run;
 	struct asking asking = {

@@ -90,6 +90,8 @@ static struct wkl_error *check_export(const struct wkl_request *request)
 		return wkl_error_usage("name the file to write with -o FILE");
 	if (options->span && !options->what_if)
 		return wkl_error_usage("all spans are exported; --span is for --what-if");
+	if (options->skip_findings && options->what_if)
+		return wkl_error_usage("--what-if needs what --skip-findings leaves out; give one");
 	if (wkl_output_is_terminal(request->output))
 		return wkl_error_usage("an export is binary data; name a file, not a terminal");
 	WKL_TRY(wkl_layers_parse(request, options->layers, WKL_LINK_LAYERS, &layers));
@@ -112,6 +114,8 @@ static const struct wkl_option export_options[] = {
 	  "add the estimate of 'why --what-if' for the thread, the spans or the recorded command; "
 	  "may be repeated" },
 	{ "span", WKL_OPTION_TEXT, OPTION(span), "NAME", "the spans that --what-if times" },
+	{ "skip-findings", WKL_OPTION_FLAG, OPTION(skip_findings), NULL,
+	  "leave out the findings, waits and spans, which take most of the time and memory" },
 	{ 0 },
 };
 

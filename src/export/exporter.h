@@ -11,6 +11,7 @@ struct wkl_export_options {
 	int to;
 	char *layers, *what_if;
 	const char *thread, *span;
+	bool skip_findings;
 };
 
 struct wkl_exporter {

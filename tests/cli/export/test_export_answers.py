@@ -104,6 +104,16 @@ def test_a_trace_without_wakeups_is_not_passed_off_as_healthy(wakeline, recorded
     assert not {("findings",), ("waits",)} & set(tables)
 
 
+def test_findings_can_be_skipped(wakeline, to_sqlite, to_perfetto, troubled):
+    _, trace = troubled
+    ask = to_sqlite(trace, "--skip-findings")
+    tables = {row["name"] for row in ask("SELECT name FROM sqlite_master")}
+    assert "runs" in tables and not tables & {"findings", "waits", "spans"}
+    assert not to_perfetto("Findings", trace, "--skip-findings")
+    both = "--to=sqlite", "-o", "x.db", "--skip-findings", "--what-if=cause:lock=50%"
+    assert "give one" in wakeline("export", trace, *both, status=2).stderr
+
+
 def test_a_finding_is_a_track_with_its_waiters(wakeline, to_perfetto, troubled):
     program, trace = troubled
     slices = [each for each in to_perfetto("Findings", trace) if each.track[1].startswith("1.")]

@@ -202,6 +202,9 @@ static struct wkl_error *load_formats(struct wkl_dat *dat)
 
 struct wkl_error *wkl_dat_add_messages(struct wkl_dat *dat, struct wkl_event_type *type)
 {
+	if (!type->fields.count)
+		return NULL;
+
 	const struct wkl_field *address = NULL, *end = type->fields.items + type->fields.count;
 
 	if (!strcmp(type->name, "bputs") && (address = wkl_event_type_field(type, "str")))

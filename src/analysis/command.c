@@ -85,12 +85,11 @@ static uint32_t find_victim(const struct wkl_waits *waits, const struct wkl_comm
 	int64_t longest = length / 2;
 
 	for (uint32_t i = WKL_IDLE + 1; i < command->has.count; i++) {
-		WKL_FOR_EACH_WAIT (wait, waits, i) {
-			if (wait->killed && command->has.items[i] &&
-			    wkl_wait_length(wait) > longest) {
-				longest = wkl_wait_length(wait);
-				victim = i;
-			}
+		const struct wkl_wait *wait = waits->threads.items[i].killed_in;
+
+		if (wait && command->has.items[i] && wkl_wait_length(wait) > longest) {
+			longest = wkl_wait_length(wait);
+			victim = i;
 		}
 	}
 	return victim;

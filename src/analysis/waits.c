@@ -71,11 +71,12 @@ static uint32_t retried_waker(const void *waits, uint32_t thread, int64_t start)
 	return wait && wait->start == start && wait->retried ? wait->waker : WKL_IDLE;
 }
 
-static bool was_killed(const void *waits, uint32_t thread, int64_t start)
+static bool was_killed(const void *context, uint32_t thread, int64_t start)
 {
-	const struct wkl_wait *wait = wkl_wait_before(waits, thread, start + 1);
+	const struct wkl_waits *waits = context;
+	const struct wkl_wait *wait = waits->threads.items[thread].killed_in;
 
-	return wait && wait->start == start && wait->killed;
+	return wait && wait->start == start;
 }
 
 struct wkl_retries wkl_waits_retries(const struct wkl_waits *waits)

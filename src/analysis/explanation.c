@@ -289,9 +289,8 @@ struct wkl_error *wkl_explain(const struct wkl_findings *findings, struct wkl_wa
 		.priority = WKL_NO_PRIORITY,
 	};
 	take_holders(&explainer, shares.items, shares.count, explanation);
-	// For some of the time, the holder may be unknown.
-	if (explanation->held_time && finding->cause == WKL_CAUSE_LOCK)
-		explanation->held_time = MAX(explanation->held_time, finding->elapsed);
+	explanation->contended_time = MAX(explanation->held_time,
+					  finding->cause == WKL_CAUSE_LOCK ? finding->elapsed : 0);
 	explanation->waiters = party_of(&explainer, WAITERS);
 	explanation->holders = party_of(&explainer, HOLDERS);
 	explanation->helpers = party_of(&explainer, HELPERS);

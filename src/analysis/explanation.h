@@ -53,7 +53,8 @@ struct wkl_explanation {
 	/* Of a lock or a queue: what its holder mostly did, where, and whom it waited for then. */
 	uint8_t holder_cause;
 	uint32_t holder_target;
-	int64_t holder_time, held_time;
+	/** The time of that; all with a known holder; and for a lock, also that with none. */
+	int64_t holder_time, held_time, contended_time;
 	struct wkl_code_place holder_place;
 	struct wkl_party awaited;
 

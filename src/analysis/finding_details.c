@@ -24,10 +24,10 @@ static void measure_lock(struct wkl_share_range shares, struct wkl_finding_detai
 	int64_t spun = 0, waited = 0;
 
 	WKL_FOR_EACH (share, &shares) {
-		bool is_wait = share->kind == WKL_SHARE_WAIT;
-
-		wkl_add_time(is_wait ? &waited : &details->with_holder, share->time);
-		wkl_add_time(&spun, is_wait && share->state == WKL_PATH_RUNNING ? share->time : 0);
+		if (share->kind != WKL_SHARE_WAIT)
+			continue;
+		wkl_add_time(&waited, share->time);
+		wkl_add_time(&spun, share->state == WKL_PATH_RUNNING ? share->time : 0);
 	}
 	details->spinning = spun >= WKL_MIN_SPINNING ? 100.0 * (double)spun / (double)waited : 0;
 }

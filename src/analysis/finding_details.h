@@ -10,10 +10,7 @@ struct wkl_finding_details {
 	/** Of work or a lock: the percentage sampled in spinning, and whether most is OpenMP's. */
 	double spinning;
 	bool in_openmp;
-	/** Of a lock: the time for which its holder is known. */
-	int64_t with_holder;
-	/** Of work or sleep: one of several threads has most of it, and far more to do than they.
-	 */
+	/** Of work or sleep: one of several threads has most of it, and far more to do. */
 	bool has_straggler;
 	/** Likewise: each of several threads that are waited for hardly ever idles. */
 	bool is_saturated;

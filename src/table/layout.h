@@ -38,8 +38,7 @@ struct wkl_slot {
 	/** What comes before the cell. */
 	char lead[WKL_LEAD_SIZE];
 	int lead_size;
-	/** A name can come from the trace. In JSON, one that the lead has no room for follows it.
-	 */
+	/** A name can come from the trace. In JSON, one too long for the lead follows it. */
 	const char *long_key;
 	size_t name_size;
 	const char *absent;

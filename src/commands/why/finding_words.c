@@ -124,7 +124,7 @@ void wkl_word_holders_doing(struct wkl_waits *waits, const struct wkl_explanatio
 		g_string_append_printf(words, "held up by %s", target);
 	}
 	g_string_append_printf(words, " for %.0f%% of that time",
-			       wkl_percent(explanation->holder_time, explanation->held_time));
+			       wkl_percent(explanation->holder_time, explanation->contended_time));
 	add_place(words, &explanation->holder_place, false);
 	g_string_append_c(words, '.');
 }
@@ -139,7 +139,7 @@ static void add_lock_spinning(struct wording *wording, const char *holder)
 	g_string_append_printf(wording->rest,
 			       " %.0f%% of that was spinning, which goes on while the holder runs.",
 			       wording->details.spinning);
-	asleep.held_time = wording->details.with_holder;
+	asleep.contended_time = asleep.held_time;
 	wkl_word_holders_doing(wording->waits, &asleep, subject, wording->rest);
 }
 
@@ -170,7 +170,7 @@ static void word_lock(struct wording *wording)
 			" %s released it. For %.0f%% of that time, the trace does not show its "
 			"holder.",
 			wkl_party_words(wording->waits, &explanation->holders).text,
-			wkl_percent(explanation->holder_time, explanation->held_time));
+			wkl_percent(explanation->holder_time, explanation->contended_time));
 	else
 		wkl_word_holders_doing(wording->waits, explanation, holder, wording->rest);
 	if (!wkl_finding_is_seen(wording->finding))

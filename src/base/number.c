@@ -22,6 +22,15 @@
 
 const uint32_t wkl_four_digits[10000] = { THOUSANDS(0x30303030) };
 
+/*
+ * GLib makes its C locale for the first number that it reads. A thread that waits for another to do
+ * so can get EAGAIN in errno, and g_ascii_string_to_unsigned() then refuses a good number.
+ */
+__attribute__((constructor)) static void make_glib_locale(void)
+{
+	g_ascii_strtoull("0", NULL, 10);
+}
+
 char *wkl_put_long_number(char *out, uint64_t number, int width)
 {
 	uint64_t high = number / EIGHT_DIGITS;

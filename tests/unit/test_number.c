@@ -1,7 +1,10 @@
 #include "base/number.h"
 #include "unit.h"
 
+#include <dlfcn.h>
+#include <errno.h>
 #include <inttypes.h>
+#include <locale.h>
 #include <stdio.h>
 
 #define ROUNDS 100000
@@ -15,6 +18,24 @@
 		snprintf(theirs, sizeof(theirs), __VA_ARGS__);       \
 		assert_string_equal(ours, theirs);                   \
 	} while (0)
+
+/* GLib gets this one, which leaves errno as a wait for another thread's call may. */
+__attribute__((visibility("default"))) locale_t newlocale(int mask, const char *name, locale_t base)
+{
+	typeof(newlocale) *real = (typeof(newlocale) *)dlsym(RTLD_NEXT, "newlocale");
+	locale_t locale = real(mask, name, base);
+
+	errno = EAGAIN;
+	return locale;
+}
+
+TEST(the_first_number_parses_whatever_its_locale_leaves_in_errno)
+{
+	guint64 number = 0;
+
+	assert_true(g_ascii_string_to_unsigned("11", 10, 0, UINT64_MAX, &number, NULL));
+	assert_int_equal(number, 11);
+}
 
 static void check_integer(uint64_t number, int width)
 {
@@ -162,6 +183,7 @@ TEST(durations_parse_or_are_refused)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_first_number_parses_whatever_its_locale_leaves_in_errno),
 		cmocka_unit_test(integers_print_as_printf_does),
 		cmocka_unit_test(decimals_print_as_printf_does),
 		cmocka_unit_test(halves_round_to_even),

@@ -234,6 +234,24 @@ static size_t guess_buffer(const struct wkl_plan *plan, uint32_t thread)
 	return (size_t)CLAMP(MIN(filled, emptied), WKL_MIN_BUFFERED, WKL_MAX_BUFFERED);
 }
 
+/* Whether it mostly lives by its own timer, as a daemon does that others only nudge now and then.
+ */
+static bool keeps_own_pace(const struct wkl_plan *plan, uint32_t thread)
+{
+	int64_t balance = 0;
+	size_t timers = 0;
+
+	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, thread)) {
+		bool is_timer = step->kind == WKL_STEP_WAIT && step->cause == WKL_CAUSE_SLEEP;
+
+		timers += is_timer;
+		balance += is_timer		  ? wkl_step_length(step)
+			   : waker_of(plan, step) ? -wkl_step_length(step)
+						  : 0;
+	}
+	return timers >= WKL_MIN_REPEATS && balance > 0;
+}
+
 /*
  * A thread that keeps waiting for another is at one end of a buffer. Its waker never waited for it,
  * but would if it got far enough ahead.
@@ -248,6 +266,7 @@ static void link_peers(struct wkl_plan *plan, uint32_t thread)
 		return;
 
 	size_t buffered = guess_buffer(plan, thread);
+	bool may_fill = plan->threads.items[thread].matters || !keeps_own_pace(plan, thread);
 
 	WKL_FOR_EACH (step, WKL_STEPS_OF(plan, thread)) {
 		struct wkl_step *source = &plan->steps.items[step->needs[WKL_READING_STRICT]];
@@ -266,7 +285,8 @@ static void link_peers(struct wkl_plan *plan, uint32_t thread)
 		uint32_t *oldest = &arrivals[streak % buffered];
 
 		if (streak)
-			wkl_step_needs(source, arrival, streak >= buffered ? *oldest : 0, 0);
+			wkl_step_needs(source, arrival,
+				       may_fill && streak >= buffered ? *oldest : 0, 0);
 		*oldest = arrival;
 		streak++;
 	}

@@ -175,6 +175,30 @@ def test_range_allows_for_an_outsider_being_ready_sooner(wakeline):
     assert row["low_ns"] < 50 * MS < 90 * MS < row["high_ns"]
 
 
+def test_daemon_that_is_only_nudged_holds_nobody_back(wakeline):
+    def main(machine):
+        nudges = Semaphore(machine)
+
+        def daemon():
+            for _ in range(9):
+                yield Sleep(19 * MS)
+            while True:
+                yield from nudges.take()
+
+        def job():
+            yield Compute(180 * MS)
+            for _ in range(10):
+                yield Compute(2 * MS)
+                yield from nudges.give()
+
+        yield Fork("daemon", daemon())
+        yield Fork("job", job())
+        yield Sleep(300 * MS)
+
+    row = what_if(wakeline, record(wakeline, main), "job=50%", thread="job")
+    assert (row["new_ns"], row["next_comm"]) == (about(100), "job")
+
+
 def test_gains_and_slack(wakeline):
     rows = wakeline.csv("why", record(wakeline, build), "--thread", "main", "--gains")
     assert list(rows[0]) == ["comm", "cause", "time_ns", "gain_ns", "slack_ns"]

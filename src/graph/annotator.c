@@ -117,9 +117,14 @@ static struct wkl_error *take_switch(struct wkl_annotator *annotator, const stru
 				      seen->event->tid };
 	if (!annotator->evidence || open.state == WKL_STATE_RUNNABLE)
 		return NULL;
-	return wkl_evidence_take_sleep(annotator->evidence, seen->event, seen->thread, open.start,
-				       annotator->calls &&
-					       wkl_calls_has_returned(annotator->calls, seen));
+
+	const uint64_t *arguments = seen->event->sample ? seen->event->sample->arguments : NULL;
+
+	if (!arguments && own->call)
+		arguments = wkl_calls_arguments(annotator->calls, seen);
+	return wkl_evidence_take_sleep(
+		annotator->evidence, seen->event, seen->thread, open.start, arguments,
+		annotator->calls && wkl_calls_has_returned(annotator->calls, seen));
 }
 
 static struct wkl_error *take_evidence(struct wkl_annotator *annotator, struct wkl_model *model,

@@ -123,12 +123,12 @@ static void flush(struct wkl_evidence *evidence, uint32_t thread)
 
 struct wkl_error *wkl_evidence_take_sleep(struct wkl_evidence *evidence,
 					  const struct wkl_event *event, uint32_t thread,
-					  int64_t start, bool outside_call)
+					  int64_t start, const uint64_t *arguments,
+					  bool outside_call)
 {
 	WKL_TRY_ALLOC(wkl_array_extend(&evidence->threads, thread + 1));
 
 	struct thread_evidence *own = &evidence->threads.items[thread];
-	const uint64_t *arguments = event->sample ? event->sample->arguments : NULL;
 	uint64_t offset;
 
 	// The same switch may come twice.

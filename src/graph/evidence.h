@@ -21,10 +21,11 @@ struct wkl_error *wkl_evidence_new(struct wkl_source *source, struct wkl_graph_b
 void wkl_evidence_free(struct wkl_evidence *evidence);
 WKL_DEFINE_AUTO(wkl_evidence)
 
-/** Takes a switch that put @p thread to sleep at @p start. */
+/** Takes a switch that put @p thread to sleep at @p start. @p arguments may be NULL. */
 struct wkl_error *wkl_evidence_take_sleep(struct wkl_evidence *evidence,
 					  const struct wkl_event *event, uint32_t thread,
-					  int64_t start, bool outside_call);
+					  int64_t start, const uint64_t *arguments,
+					  bool outside_call);
 /**
  * Takes every event. If it gives the function of a thread's sleep, that thread and a stack are set;
  * the sleep is its last, or its next if it is running.

@@ -43,6 +43,8 @@ struct open_call {
 	int32_t number;
 	/** An argument at `entered` or before showed that the thread runs a 64-bit program. */
 	bool is_64_bit;
+	bool has_arguments;
+	uint64_t arguments[WKL_CALL_ARGUMENTS];
 };
 
 struct wkl_calls {
@@ -166,10 +168,30 @@ static bool has_wide_argument(const struct call_type *type, const struct wkl_eve
 	return false;
 }
 
+static bool read_arguments(const struct call_type *type, const struct wkl_event *event,
+			   uint64_t arguments[WKL_CALL_ARGUMENTS])
+{
+	for (size_t i = 0; i < WKL_CALL_ARGUMENTS; i++) {
+		bool in_array = *type->arguments && (*type->arguments)->kind == WKL_FIELD_ARRAY;
+		const struct wkl_field *field = type->arguments[in_array ? 0 : i];
+
+		if (!field || !wkl_field_is_present(field, event) ||
+		    (in_array ? wkl_field_bytes(field, event).size < (i + 1) * sizeof(*arguments)
+			      : field->kind != WKL_FIELD_INTEGER))
+			return false;
+		arguments[i] = in_array ? wkl_load_u64(wkl_field_bytes(field, event).start +
+							       i * sizeof(*arguments),
+						       field->swap)
+					: (uint64_t)wkl_field_integer(field, event);
+	}
+	return true;
+}
+
 static void subscribe_to_arguments(struct call_type *own, const struct wkl_event_type *type)
 {
-	static const char *const names[MAX_ARGUMENTS + 1] = { "args", "arg0", "arg1", "arg2",
-							      "arg3", "arg4", "arg5" };
+	// The last three are those of futex(), where events go by their call's name.
+	static const char *const names[] = { "args", "arg0", "arg1",  "arg2", "arg3",
+					     "arg4", "arg5", "uaddr", "op",   "val" };
 	size_t count = 0;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names) && count < MAX_ARGUMENTS; i++) {
@@ -221,10 +243,10 @@ struct wkl_error *wkl_calls_new(struct wkl_source *source, struct wkl_calls **re
 			own.number = NULL;
 		if (own.number)
 			own.number->subscribed = true;
-		if (own.role == ENTRY && own.number) {
+		if (own.role == ENTRY && (own.number || !g_strcmp0(own.name, "futex")))
 			subscribe_to_arguments(&own, *type);
+		if (own.role == ENTRY && own.number)
 			own.architecture = architecture_token((*type)->source->facts.architecture);
-		}
 		if (meaning.kind == WKL_MEANS_SWITCH)
 			own.role = SWITCH;
 		if (meaning.kind == WKL_MEANS_EXEC || meaning.kind == WKL_MEANS_EXEC_RECORD)
@@ -374,6 +396,7 @@ bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
 		call.is_64_bit = call.number == last->number;
 	if (type->role == ENTRY && (type->sees_exit || type->sees_next)) {
 		call.is_64_bit = call.is_64_bit || has_wide_argument(type, event);
+		call.has_arguments = read_arguments(type, event, call.arguments);
 		if (type->name)
 			call.text = type->text = type->text ?: intern(calls, model, type->name);
 		else
@@ -405,6 +428,15 @@ uint32_t wkl_calls_current(const struct wkl_calls *calls, const struct wkl_obser
 	if (needs_one && call->number < 0 && !calls->has_exec_events && is_exec(calls, call->text))
 		return 0;
 	return call->text;
+}
+
+const uint64_t *wkl_calls_arguments(const struct wkl_calls *calls,
+				    const struct wkl_observation *seen)
+{
+	uint32_t place = wkl_map_get(&calls->places, key_of(calls, seen->event, seen->tid));
+	const struct open_call *call = place ? &calls->open.items[place - 1] : NULL;
+
+	return call && call->has_arguments ? call->arguments : NULL;
 }
 
 bool wkl_calls_has_returned(const struct wkl_calls *calls, const struct wkl_observation *seen)

@@ -29,6 +29,10 @@ bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
 uint32_t wkl_calls_current(const struct wkl_calls *calls, const struct wkl_observation *seen,
 			   bool needs_one);
 
+/** That call's first WKL_CALL_ARGUMENTS, or NULL. Valid until the next observation. */
+const uint64_t *wkl_calls_arguments(const struct wkl_calls *calls,
+				    const struct wkl_observation *seen);
+
 /** Whether the thread is seen to have returned from its last call, and to have begun no other. */
 bool wkl_calls_has_returned(const struct wkl_calls *calls, const struct wkl_observation *seen);
 

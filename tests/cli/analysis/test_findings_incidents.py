@@ -64,7 +64,7 @@ VERDICTS = {
     "java-gc": dict(cause="work", on="GC Thread#*"),
     "java-smallpool": dict(cause="queue", on="pool-1-thread-*", waiters="caller-*"),
     "pool-hot": POOL_LOCK,
-    "pool-hot-stacks": POOL_LOCK | {"in": "refresh_cache"},
+    "pool-hot-stacks": POOL_LOCK | {"in": "refresh_cache", "on": "0x558215cc1160"},
     "pool-rt": POOL_LOCK,
     "build": dict(cause="work", waiters="make"),
     "build-big-halved": dict(cause="work", waiters="make"),

@@ -46,6 +46,7 @@ sources += files(
   'wait_hand_overs.c',
   'wait_kills.c',
   'wait_locks.c',
+  'wait_long_polls.c',
   'wait_replies.c',
   'wait_requests.c',
   'wait_retries.c',

@@ -68,6 +68,8 @@ void wkl_find_turns(struct wkl_waits *waits);
 void wkl_find_timeouts(struct wkl_waits *waits);
 /** Joins timeouts to the wait that they interrupt, and finds who is held up and who queues. */
 void wkl_find_requests(struct wkl_waits *waits);
+/** Part of the former: whether a client's wait is for work, and not for a result. */
+bool wkl_is_long_poll(const struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait);
 
 #define WKL_FOR_EACH_WAIT(wait, waits, thread)                                                  \
 	for (struct wkl_wait *wait = (waits)->threads.items[thread].items,                      \

@@ -258,7 +258,7 @@ static bool holds_up_by_itself(const struct wkl_waits *waits, uint32_t thread,
 	switch (wait->cause) {
 	case WKL_CAUSE_WORK:
 		return !waits->threads.items[thread].in_kernel && wait->side != WKL_SIDE_SERVER &&
-		       awaits_reply(waits, thread, wait);
+		       awaits_reply(waits, thread, wait) && !wkl_is_long_poll(waits, thread, wait);
 	case WKL_CAUSE_STOPPED:
 		// Idle threads are stopped too, so one stands for the process.
 		return wait->resolved->activity == WKL_IN_DEBUGGER_STOP ||

@@ -139,6 +139,8 @@ static void take_waker(struct wkl_waits *waits, uint32_t thread,
 			wait->side = WKL_SIDE_SERVER;
 		else if (is_known && interval->waker.answers)
 			wait->side = WKL_SIDE_CLIENT;
+		wait->was_in_transit = interval->waker.time <
+				       wait->end - wkl_wait_length(wait) / WKL_BRIEF_DIVISOR;
 	}
 	if (wait->waker != WKL_IDLE)
 		wkl_wait_set_cause(wait, WKL_CAUSE_WORK, 0, true);

@@ -122,6 +122,8 @@ struct wkl_wait {
 	bool seen : 1;
 	/** A timeout ended it, and the thread went on waiting for the same thing. */
 	bool retried : 1;
+	/** The packet that ended it was under way for a good part of it. */
+	bool was_in_transit : 1;
 	uint8_t : 0;
 
 	/** enum wkl_path_state */

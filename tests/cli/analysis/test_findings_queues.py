@@ -23,8 +23,8 @@ from programs import (
     nap,
 )
 from recording import Recording
-from scene import US, A, B
-from tcp_scene import SERVER, Connection, TcpScene
+from scene import US, A, B, C
+from tcp_scene import CLIENT, SERVER, Connection, TcpScene
 
 
 @with_and_without_stacks
@@ -143,3 +143,55 @@ def test_a_server_that_waits_to_write_is_not_waiting_for_a_request(wakeline, tmp
         scene.arrive(start + 199 * MS, connection, SERVER, 0, wakes=A)
     text = " ".join(wakeline("why", scene.close(1000 * MS, tmp_path)).stdout.split())
     assert "for the network (127.0.0.1:40000)" in text and "slow to take the reply" in text
+
+
+def broker_scene():
+    """B is the server of A and C."""
+    scene = TcpScene().start([A, C], [B])
+    links = {A: Connection((40001, 6379)), C: Connection((40002, 6379))}
+
+    def ask(time, client, *answered):
+        scene.ask(time, client, links[client], wakes=B)
+        for delay, other in enumerate(answered):
+            scene.answer(time + 10 + delay, B, links[other], wakes=other)
+        scene.sleep(time + 20, B)
+
+    return scene, ask
+
+
+def test_a_worker_that_awaits_jobs_at_a_broker_is_not_held_up(wakeline, tmp_path):
+    scene, ask = broker_scene()
+    for start in range(10, 3 * SECOND, 300 * MS):
+        scene.sleep(start, C)
+        ask(start + 100, A)
+        scene.ring(start + 299 * MS, C)
+        ask(start + 299 * MS + 100, C, C, A)
+    assert findings(wakeline, scene.save(tmp_path)) == []
+
+
+def test_a_client_that_awaits_its_jobs_result_at_a_broker_is(wakeline, tmp_path):
+    scene, ask = broker_scene()
+    for start in range(10, 3 * SECOND, 300 * MS):
+        ask(start, C)
+        ask(start + 100, A, A, C)
+        scene.sleep(start + 200, C)
+        ask(start + 300, A)
+        scene.ring(start + 299 * MS, C)
+        ask(start + 299 * MS + 100, C, C, A)
+    row = first(wakeline, scene.save(tmp_path))
+    assert cells(row, "cause", "comm", "waiters") == ("sleep", "C", "A")
+
+
+def test_a_slow_reply_is_no_long_poll_though_another_client_asks_meanwhile(wakeline, tmp_path):
+    scene = TcpScene().start([A, C], [B])
+    link, other = Connection((40001, 80)), Connection((40002, 80))
+    for start in range(10, 3 * SECOND, 300 * MS):
+        scene.sleep(start, C)
+        scene.ask(start, A, link, wakes=B)
+        packet = scene.emit(start + 10, B, link, SERVER, 7, "lo")
+        scene.sleep(start + 20, B)
+        scene.ring(start + 298 * MS, C)
+        scene.transmit(start + 298 * MS + 10, C, other, CLIENT, 30, wakes=B)
+        scene.arrive(start + 299 * MS, link, CLIENT, 7, wakes=A, packet=packet, device="lo")
+        scene.sleep(start + 299 * MS + 10, B)
+    assert cells(first(wakeline, scene.save(tmp_path)), "cause", "waiters") == ("network", "A")

@@ -1,6 +1,7 @@
 /* Tells what an uninterruptible sleep was for, from the waits of the thread that ended it. */
 
 #include "analysis/wait_passes.h"
+#include "graph/annotations.h"
 
 /* The disk's wait that a journal or a kworker passed on by ending this one, or NULL. */
 static const struct wkl_wait *find_disk_behind(const struct wkl_waits *waits,
@@ -157,6 +158,59 @@ static void name_lone_disks(struct wkl_waits *waits, void *context, uint32_t thr
 	}
 }
 
+/* Of the limits in io.max that bind the thread, the one that was reached for longest; or NULL. */
+static const struct wkl_limit_reached *find_io_limit(const struct wkl_waits *waits, uint32_t thread)
+{
+	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
+	const struct wkl_limit_reached *longest = NULL;
+
+	for (enum wkl_cgroup_limit limit = WKL_LIMIT_BYTES_READ; limit <= WKL_LIMIT_WRITES;
+	     limit++) {
+		const struct wkl_limit_reached *reached =
+			wkl_graph_limit_reached(waits->graph, facts->host,
+						wkl_graph_text(waits->graph, facts->cgroup), limit);
+
+		if (reached && (!longest || reached->throttled > longest->throttled))
+			longest = reached;
+	}
+	return longest;
+}
+
+/* A page fault's read counts, unless memory.max is why the page was gone. */
+static bool is_for_io(const struct wkl_waits *waits, const struct wkl_wait *wait,
+		      const struct wkl_limit_reached *limit)
+{
+	const struct wkl_target *target = &waits->targets.items[wait->target];
+
+	return wait->cause == WKL_CAUSE_DISK ||
+	       (target->kind == WKL_TARGET_MAJOR_FAULT && !target->limit &&
+		(limit->limit == WKL_LIMIT_BYTES_READ || limit->limit == WKL_LIMIT_READS));
+}
+
+/* No event shows that io.max holds a request back. It does if it was reached for long enough. */
+static void take_io_limit(struct wkl_waits *waits, G_GNUC_UNUSED void *context, uint32_t thread)
+{
+	const struct wkl_limit_reached *limit = find_io_limit(waits, thread);
+	int64_t waited = 0;
+
+	if (!limit)
+		return;
+	WKL_FOR_EACH_WAIT (wait, waits, thread)
+		waited += is_for_io(waits, wait, limit) ? wkl_wait_length(wait) : 0;
+	if (limit->throttled < waited / 2)
+		return;
+
+	uint32_t target = wkl_waits_target(waits, (struct wkl_target){ .kind = WKL_TARGET_IO_MAX,
+								       .host = limit->host,
+								       .name = limit->path,
+								       .address = limit->limit,
+								       .limit = limit });
+
+	WKL_FOR_EACH_WAIT (wait, waits, thread)
+		if (is_for_io(waits, wait, limit))
+			wkl_wait_set_cause(wait, WKL_CAUSE_DISK, target, false);
+}
+
 void wkl_explain_uninterruptibles(struct wkl_waits *waits)
 {
 	_Atomic uint32_t disks[WKL_MAX_HOSTS] = { 0 };
@@ -170,4 +224,7 @@ void wkl_explain_uninterruptibles(struct wkl_waits *waits)
 	wkl_for_threads_with(waits, WKL_HAS_DISKS | WKL_HAS_UNINTERRUPTIBLES, note_disks, disks);
 	wkl_for_threads_with(waits, WKL_HAS_DISKS | WKL_HAS_UNINTERRUPTIBLES, name_lone_disks,
 			     disks);
+	if (waits->has_annotations && wkl_graph_annotations(waits->graph)->limits.count)
+		wkl_for_threads_with(waits, WKL_HAS_DISKS | WKL_HAS_UNINTERRUPTIBLES, take_io_limit,
+				     NULL);
 }

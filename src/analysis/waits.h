@@ -55,6 +55,7 @@ enum wkl_target_kind {
 	/* `name` is the cgroup, if it is known. */
 	WKL_TARGET_CPU_MAX,
 	WKL_TARGET_REAL_TIME_LIMIT,
+	WKL_TARGET_IO_MAX,
 	WKL_TARGET_MEMORY_HIGH,
 	WKL_TARGET_RECLAIM,
 	WKL_TARGET_MAJOR_FAULT,
@@ -67,6 +68,12 @@ enum wkl_target_kind {
 	WKL_TARGET_UNINTERRUPTIBLE,
 };
 
+static inline bool wkl_is_throttling(enum wkl_wait_cause cause, enum wkl_target_kind kind)
+{
+	return cause == WKL_CAUSE_QUOTA || kind == WKL_TARGET_IO_MAX ||
+	       kind == WKL_TARGET_MEMORY_HIGH;
+}
+
 /** What is waited on. Members that its kind lacks are zero. */
 struct wkl_target {
 	enum wkl_target_kind kind;
@@ -75,7 +82,7 @@ struct wkl_target {
 	const struct wkl_text *name;
 	/** Of a cgroup, if the snapshot shows that it reached this limit. */
 	const struct wkl_limit_reached *limit;
-	/** A futex's address, or a semaphore set's id. */
+	/** A futex's address, a semaphore set's id, or which limit of io.max it is. */
 	uint64_t address;
 	/** The process that a futex is private to. */
 	int32_t pid;

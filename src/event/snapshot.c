@@ -1,5 +1,7 @@
 #include "event/snapshot.h"
 
+const char *const wkl_io_limit_keys[WKL_IO_LIMIT_KINDS] = { "rbps", "wbps", "riops", "wiops" };
+
 struct wkl_snapshot *wkl_snapshot_new(void)
 {
 	struct wkl_snapshot *snapshot = g_new0(struct wkl_snapshot, 1);
@@ -12,6 +14,7 @@ struct wkl_snapshot *wkl_snapshot_new(void)
 void wkl_snapshot_free(struct wkl_snapshot *snapshot)
 {
 	wkl_array_clear(&snapshot->cgroups);
+	wkl_array_clear(&snapshot->io_limits);
 	wkl_array_clear(&snapshot->threads);
 	wkl_array_clear(&snapshot->stuck);
 	wkl_array_clear(&snapshot->disks);

@@ -38,6 +38,16 @@ struct wkl_snapshot_cgroup {
 	int64_t counters[WKL_CGROUP_COUNTERS];
 };
 
+#define WKL_IO_LIMIT_KINDS 4
+/** As in io.max: bytes read and written, and reads and writes, in a second. */
+extern const char *const wkl_io_limit_keys[WKL_IO_LIMIT_KINDS];
+
+/** A limit in a cgroup's io.max, of which it used about all for some time. */
+struct wkl_snapshot_io_limit {
+	const char *path, *key;
+	int64_t amount, time;
+};
+
 /** A thread as it was last seen. */
 struct wkl_snapshot_thread {
 	int32_t tid, pid;
@@ -78,6 +88,7 @@ struct wkl_snapshot {
 	/** Real-time threads may use `rt_runtime` of each CPU in each `rt_period`. */
 	int64_t rt_runtime, rt_period;
 	WKL_ARRAY(struct wkl_snapshot_cgroup) cgroups;
+	WKL_ARRAY(struct wkl_snapshot_io_limit) io_limits;
 	/** Both by tid. */
 	WKL_ARRAY(struct wkl_snapshot_thread) threads;
 	WKL_ARRAY(struct wkl_stuck_thread) stuck;

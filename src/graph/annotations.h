@@ -58,6 +58,11 @@ enum wkl_cgroup_limit {
 	WKL_LIMIT_CPU_MAX,
 	WKL_LIMIT_MEMORY_HIGH,
 	WKL_LIMIT_MEMORY_MAX,
+	/* Those of io.max, in the order of wkl_io_limit_keys. */
+	WKL_LIMIT_BYTES_READ,
+	WKL_LIMIT_BYTES_WRITTEN,
+	WKL_LIMIT_READS,
+	WKL_LIMIT_WRITES,
 	WKL_LIMIT_COUNT,
 };
 
@@ -69,7 +74,7 @@ struct wkl_limit_reached {
 	const struct wkl_text *path;
 	uint8_t host;
 	enum wkl_cgroup_limit limit;
-	/** Bytes; or so many nanoseconds in each `period`. */
+	/** Bytes; so many nanoseconds in each `period`; or for io.max, so much in a second. */
 	int64_t amount, period;
 	/** For how long it was throttled, summed over CPUs, in a little more than the trace. */
 	int64_t throttled;

@@ -219,19 +219,44 @@ struct wkl_error *wkl_evidence_see(struct wkl_evidence *evidence, struct wkl_mod
 	return NULL;
 }
 
+static bool take_io_limits(struct wkl_annotations *annotations, const struct wkl_snapshot *snapshot,
+			   uint8_t host)
+{
+	WKL_FOR_EACH (limit, &snapshot->io_limits) {
+		for (unsigned kind = 0; kind < WKL_IO_LIMIT_KINDS; kind++) {
+			if (!g_str_equal(limit->key, wkl_io_limit_keys[kind]) ||
+			    limit->amount < 0 || limit->time < 0)
+				continue;
+
+			struct wkl_limit_reached reached = {
+				.path = wkl_texts_intern(&annotations->paths, limit->path,
+							 SIZE_MAX),
+				.host = host,
+				.limit = WKL_LIMIT_BYTES_READ + kind,
+				.amount = limit->amount,
+				.throttled = limit->time,
+			};
+
+			if (!reached.path || !wkl_array_append(&annotations->limits, reached))
+				return false;
+		}
+	}
+	return true;
+}
+
 static bool take_limits(struct wkl_annotations *annotations, const struct wkl_snapshot *snapshot,
 			uint8_t host)
 {
 	WKL_FOR_EACH (cgroup, &snapshot->cgroups) {
-		const int64_t amounts[WKL_LIMIT_COUNT] = { cgroup->quota, cgroup->memory_high,
-							   cgroup->memory_max },
-			      times[WKL_LIMIT_COUNT] = {
+		const int64_t amounts[] = { cgroup->quota, cgroup->memory_high,
+					    cgroup->memory_max },
+			      times[] = {
 				      cgroup->counters[WKL_CGROUP_THROTTLES],
 				      cgroup->counters[WKL_CGROUP_MEMORY_HIGH_EVENTS],
 				      cgroup->counters[WKL_CGROUP_MEMORY_MAX_EVENTS],
 			      };
 
-		for (enum wkl_cgroup_limit limit = 0; limit < WKL_LIMIT_COUNT; limit++) {
+		for (enum wkl_cgroup_limit limit = 0; limit < G_N_ELEMENTS(amounts); limit++) {
 			if (amounts[limit] < 0 || !times[limit])
 				continue;
 
@@ -249,7 +274,7 @@ static bool take_limits(struct wkl_annotations *annotations, const struct wkl_sn
 				return false;
 		}
 	}
-	return true;
+	return take_io_limits(annotations, snapshot, host);
 }
 
 /* The model has given such a thread one interval, which is as long as the trace. */

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "counts/live/system.h"
+#include "record/io_limits.h"
 #include "record/processes.h"
 
 #include <dirent.h>
@@ -66,6 +67,7 @@ struct wkl_cgroup_log {
 	 * from its `from` to its `to`.
 	 */
 	GTree *readings;
+	struct wkl_io_log *io;
 };
 
 static GHashTable *new_paths(void)
@@ -87,6 +89,7 @@ struct wkl_cgroup_log *wkl_cgroup_log_new(void)
 	log->is_v2 = g_file_test(mark, G_FILE_TEST_EXISTS);
 	log->known = new_paths();
 	log->readings = g_tree_new_full(compare_paths, NULL, g_free, (GDestroyNotify)g_array_unref);
+	log->io = wkl_io_log_new(log->root);
 	return log;
 }
 
@@ -95,6 +98,7 @@ void wkl_cgroup_log_free(struct wkl_cgroup_log *log)
 	g_free(log->root);
 	g_hash_table_unref(log->known);
 	g_tree_unref(log->readings);
+	wkl_io_log_free(log->io);
 	g_free(log);
 }
 
@@ -165,6 +169,8 @@ static void consider(void *path, G_GNUC_UNUSED void *unused, void *data)
 	struct wkl_cgroup_log *log = data;
 	struct wkl_snapshot_cgroup cgroup = { .path = path };
 
+	if (log->is_v2)
+		wkl_io_log_consider(log->io, path);
 	if (g_tree_lookup(log->readings, path) || !read_limits(log, &cgroup))
 		return;
 
@@ -223,6 +229,7 @@ void wkl_cgroup_log_read(struct wkl_cgroup_log *log, int64_t now)
 		else
 			g_array_append_val(readings, cgroup);
 	}
+	wkl_io_log_read(log->io, now);
 }
 
 static struct wkl_snapshot_cgroup difference(const GArray *readings, int64_t start, int64_t end)
@@ -265,5 +272,5 @@ bool wkl_cgroup_log_report(const struct wkl_cgroup_log *log, int64_t start, int6
 		if (!wkl_array_append(&snapshot->cgroups, cgroup))
 			return false;
 	}
-	return true;
+	return wkl_io_log_report(log->io, start, end, snapshot);
 }

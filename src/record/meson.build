@@ -1,6 +1,7 @@
 sources += files(
   'cgroups.c',
   'compress.c',
+  'io_limits.c',
   'naming.c',
   'plan.c',
   'presets.c',

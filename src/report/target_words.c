@@ -2,6 +2,7 @@
 
 #include "analysis/heuristics.h"
 #include "base/number.h"
+#include "event/snapshot.h"
 #include "graph/annotations.h"
 
 #include <inttypes.h>
@@ -52,6 +53,7 @@ const char *wkl_target_kind_name(enum wkl_target_kind kind)
 		[WKL_TARGET_DEVICE] = "device",
 		[WKL_TARGET_CPU_MAX] = "cpu.max",
 		[WKL_TARGET_REAL_TIME_LIMIT] = "real-time-limit",
+		[WKL_TARGET_IO_MAX] = "io.max",
 		[WKL_TARGET_MEMORY_HIGH] = "memory.high",
 		[WKL_TARGET_RECLAIM] = "reclaim",
 		[WKL_TARGET_MAJOR_FAULT] = "major-fault",
@@ -89,6 +91,10 @@ static char *limit_words(const struct wkl_target *target, const char *file)
 		g_string_append_printf(words, " (%g ms in every %g ms)",
 				       (double)reached->amount / WKL_MILLISECOND,
 				       (double)reached->period / WKL_MILLISECOND);
+	else if (reached && reached->limit >= WKL_LIMIT_BYTES_READ)
+		g_string_append_printf(words, " (%s=%" PRId64 ")",
+				       wkl_io_limit_keys[reached->limit - WKL_LIMIT_BYTES_READ],
+				       reached->amount);
 	else if (reached)
 		g_string_append_printf(words, " (%g MiB)", (double)reached->amount / (1 << 20));
 	return g_string_free(words, false);
@@ -129,6 +135,8 @@ char *wkl_target_words(const struct wkl_waits *waits, enum wkl_wait_cause cause,
 		return target->kind == WKL_TARGET_MEMORY_HIGH ? limit_words(target, "memory.high")
 							      : shortage_words(target);
 	case WKL_CAUSE_DISK:
+		if (target->kind == WKL_TARGET_IO_MAX)
+			return limit_words(target, "io.max");
 		return g_strconcat(name ? "the disk " : "a disk", name ?: "", host ? " on " : NULL,
 				   host ? host->bytes : NULL, NULL);
 	case WKL_CAUSE_NETWORK:

@@ -16,7 +16,7 @@ COLUMNS = (
     *("worst_trace", "worst_host", "worst_blocking_ns", *_OF_THE_WORST),
 )
 
-_CGROUP_KINDS = {"cpu.max", "memory.high", "reclaim", "major-fault"}
+_CGROUP_KINDS = {"cpu.max", "io.max", "memory.high", "reclaim", "major-fault"}
 _LAST_NUMBER = re.compile(r"(\d+|\*)(?=[^\d*]*$)")
 # A pod's UUID, a container's hash, and the number of a session, a user or a transient unit.
 _CGROUP_ID = re.compile(

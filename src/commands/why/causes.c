@@ -122,8 +122,8 @@ char *wkl_why_cause_words(const struct wkl_why *why, const struct wkl_cause_acco
 		return NULL;
 
 	g_autofree char *target = wkl_target_words(&why->waits, actor->cause, actor->target);
-	bool throttles = actor->cause == WKL_CAUSE_QUOTA ||
-			 why->waits.targets.items[actor->target].kind == WKL_TARGET_MEMORY_HIGH;
+	bool throttles =
+		wkl_is_throttling(actor->cause, why->waits.targets.items[actor->target].kind);
 	bool holds = actor->cause == WKL_CAUSE_LOCK &&
 		     account->reason->holder.thread == account->reason->thread;
 

@@ -375,9 +375,8 @@ static void word_resource(struct wording *wording)
 		[WKL_CAUSE_NETWORK] = "it sent a packet, and timed out with no reply",
 	};
 	const struct wkl_finding *finding = wording->finding;
-	bool is_throttled =
-		finding->cause == WKL_CAUSE_QUOTA ||
-		wording->waits->targets.items[finding->target].kind == WKL_TARGET_MEMORY_HIGH;
+	enum wkl_target_kind kind = wording->waits->targets.items[finding->target].kind;
+	bool is_throttled = wkl_is_throttling(finding->cause, kind);
 	const struct wkl_text *call = wording->explanation->place.call;
 	bool interrupted = wording->explanation->state == WKL_PATH_INTERRUPTED;
 
@@ -399,6 +398,9 @@ static void word_resource(struct wording *wording)
 				  "take the reply."
 				: " That is a client's port. If the client had sent its request, a "
 				  "slow link, a retransmission or Nagle's algorithm held it up.");
+	else if (kind == WKL_TARGET_IO_MAX)
+		g_string_append(wording->rest, " That is inferred: it waited for a disk, and its "
+					       "cgroup used about all that the limit allows.");
 	else if (!wkl_finding_is_seen(finding) && !is_throttled &&
 		 finding->cause == WKL_CAUSE_MEMORY)
 		g_string_append(

@@ -33,6 +33,7 @@ struct line_kind {
 #define SNAPSHOT(type, member) FIELD(type, wkl_snapshot, member)
 #define CGROUP(type, member) FIELD(type, wkl_snapshot_cgroup, member)
 #define COUNTER(name) CGROUP(INT64, counters[WKL_CGROUP_##name])
+#define IO_LIMIT(type, member) FIELD(type, wkl_snapshot_io_limit, member)
 #define THREAD(type, member) FIELD(type, wkl_snapshot_thread, member)
 #define STUCK(type, member) FIELD(type, wkl_stuck_thread, member)
 #define DISK(type, member) FIELD(type, wkl_snapshot_disk, member)
@@ -42,6 +43,7 @@ struct line_kind {
 enum line {
 	LINE_SNAPSHOT,
 	LINE_CGROUP,
+	LINE_IO_LIMIT,
 	LINE_THREAD,
 	LINE_STUCK,
 	LINE_DISK,
@@ -64,6 +66,9 @@ static const struct line_kind line_kinds[LINE_KINDS] = {
 				      COUNTER(THROTTLES), COUNTER(THROTTLED_TIME),
 				      COUNTER(MEMORY_HIGH_EVENTS), COUNTER(MEMORY_MAX_EVENTS),
 				      COUNTER(OOM_KILLS) } },
+	[LINE_IO_LIMIT] = { .word = "io-limit",
+			    .fields = { IO_LIMIT(TEXT, path), IO_LIMIT(TEXT, key),
+					IO_LIMIT(INT64, amount), IO_LIMIT(INT64, time) } },
 	[LINE_THREAD] = { .word = "thread",
 			  .fields = { THREAD(INT32, tid), THREAD(INT32, pid), THREAD(TEXT, name),
 				      THREAD(INT32, policy), THREAD(INT32, priority),
@@ -126,6 +131,8 @@ static void put_snapshot(GString *out, const struct wkl_snapshot *snapshot)
 	put_line(out, LINE_SNAPSHOT, snapshot);
 	WKL_FOR_EACH (cgroup, &snapshot->cgroups)
 		put_line(out, LINE_CGROUP, cgroup);
+	WKL_FOR_EACH (limit, &snapshot->io_limits)
+		put_line(out, LINE_IO_LIMIT, limit);
 	WKL_FOR_EACH (thread, &snapshot->threads)
 		put_line(out, LINE_THREAD, thread);
 	WKL_FOR_EACH (thread, &snapshot->stuck)
@@ -251,6 +258,8 @@ static bool take_line(struct parser *parser, char *rest)
 		return take_item(parser, line, rest, snapshot);
 	case LINE_CGROUP:
 		return take_item(parser, line, rest, wkl_array_push(&snapshot->cgroups));
+	case LINE_IO_LIMIT:
+		return take_item(parser, line, rest, wkl_array_push(&snapshot->io_limits));
 	case LINE_THREAD:
 		return take_item(parser, line, rest, wkl_array_push(&snapshot->threads));
 	case LINE_STUCK:

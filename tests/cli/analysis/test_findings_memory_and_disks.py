@@ -131,3 +131,21 @@ def test_the_network_holds_up_one_that_asked_a_servers_port(
     trace = tmp_path / "scene.txt"
     trace.write_text(re.sub("(.*)netif_receive_skb.*", rf"\g<0>\n\1{probe}", scene.text()))
     assert causes(wakeline, trace) == expected
+
+
+@pytest.mark.parametrize(
+    "cgroup, reached, on",
+    [("/batch/job", 900 * MS, "/batch"), ("/batch", 100 * MS, "sda"), ("/web", 900 * MS, "sda")],
+)
+def test_an_io_max_is_blamed_if_it_was_reached_for_long_enough(
+    wakeline, tmp_path, cgroup, reached, on
+):
+    program = Program(cgroups={A: cgroup})
+    program.snapshot_lines.append(f"io-limit /batch wiops 20 {reached * US}")
+    program.start("logger", forever(MS, fsync(49 * MS)))
+    trace = program.play(tmp_path)
+    row = first(wakeline, trace)
+    assert cells(row, "cause", "on") == ("disk", on)
+    assert row["blocking_ns"] == near(program.slept_in("commit"))
+    words = "probably by /batch's io.max (wiops=20)"
+    assert (words in wakeline("why", trace).stdout) == (on == "/batch")

@@ -505,6 +505,19 @@ def test_cgroups_with_limits_are_listed_with_what_their_counters_gained(wakeline
     ]
 
 
+def test_an_io_max_is_listed_if_it_was_reached(wakeline, sysfs, later):
+    stat = "8:0 rbytes=0 wbytes={0} rios=0 wios=9\n8:16 rbytes={0} wbytes={0} rios=9 wios=9"
+    root, after = sysfs / "fs/cgroup", sysfs / "after"
+    fill(root, {
+        "cgroup.controllers": "io",
+        "batch/io.max": f"8:16 rbps={10**15} wbps=1000 riops=1 wiops=max",
+        "batch/io.stat": stat.format(5000),
+    })
+    fill(after, {"batch/io.stat": stat.format(3_605_000)})
+    rows = added(wakeline, "io-limit", "mv", after / "batch/io.stat", root / "batch")
+    assert rows == [["/batch", "wbps", "1000", str(3600 * 10**9)]]
+
+
 def test_cgroups_of_version_1_and_disks(wakeline, sysfs, later):
     stat = "nr_periods {}\nnr_throttled {}\nthrottled_time {}"
     root, after = sysfs / "fs/cgroup", sysfs / "after"

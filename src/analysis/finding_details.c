@@ -1,6 +1,7 @@
 #include "analysis/finding_details.h"
 
 #include "analysis/wait_passes.h"
+#include "graph/annotations.h"
 
 static void measure_spinning(struct wkl_share_range shares, struct wkl_finding_details *details)
 {
@@ -89,6 +90,59 @@ static bool are_all_busy(const struct wkl_waits *waits, struct wkl_share_range s
 	return true;
 }
 
+/* A thread spins for another that runs: of its process, or at a lock that its pool also sleeps for.
+ */
+static bool has_cause_to_spin(const struct wkl_findings *findings, const struct wkl_waits *waits,
+			      uint32_t thread)
+{
+	const struct wkl_graph_thread *threads = waits->graph->threads, *own = &threads[thread];
+	double running = 0;
+	int64_t from = own->born, to = own->died;
+
+	WKL_FOR_EACH (finding, &findings->list) {
+		const struct wkl_target *target = &waits->targets.items[finding->target];
+
+		if (finding->is_notable && target->kind == WKL_TARGET_KERNEL_LOCK &&
+		    target->pool == wkl_pool_of(waits, thread))
+			return true;
+	}
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count && own->pid != WKL_NO_ID; i++) {
+		if (threads[i].pid != own->pid || threads[i].host != own->host ||
+		    !threads[i].running)
+			continue;
+		running += (double)threads[i].running;
+		from = MIN(from, threads[i].born);
+		to = MAX(to, threads[i].died);
+	}
+	return running > WKL_SIDE_BY_SIDE * ((double)to - (double)from);
+}
+
+/* Whether each thread, with no stack to go by, nearly always gets the lock from the same other. */
+static bool keeps_order(const struct wkl_waits *waits, struct wkl_share_range shares, uint32_t lock)
+{
+	uint32_t thread = WKL_IDLE;
+	double turns = 0, alike = 0;
+
+	WKL_FOR_EACH (share, &shares) {
+		if (share->kind != WKL_SHARE_WAIT || share->thread == thread)
+			continue;
+		if (share->resolved->number)
+			return false;
+
+		const struct wkl_wait *last = NULL;
+
+		thread = share->thread;
+		WKL_FOR_EACH_WAIT (wait, waits, thread) {
+			if (wait->cause != WKL_CAUSE_LOCK || wait->target != lock)
+				continue;
+			turns += last != NULL;
+			alike += last && !wait->retried && wait->waker == last->waker;
+			last = wait;
+		}
+	}
+	return turns > 0 && alike >= WKL_ALIKE_SHARE * turns;
+}
+
 static const char *find_awaited(struct wkl_share_range shares)
 {
 	const char *awaited = NULL;
@@ -154,6 +208,12 @@ struct wkl_finding_details wkl_find_details(const struct wkl_findings *findings,
 	}
 	if (finding->cause == WKL_CAUSE_LOCK)
 		measure_lock(shares, &details);
+	if (finding->cause == WKL_CAUSE_WORK && finding->is_commands_own &&
+	    !wkl_graph_has_samples(waits->graph))
+		details.may_be_spinning =
+			has_cause_to_spin(findings, waits, explanation->holders.thread);
+	if (waits->targets.items[finding->target].kind == WKL_TARGET_POOL_LOCK)
+		details.keeps_order = keeps_order(waits, shares, finding->target);
 	if (finding->cause == WKL_CAUSE_UNKNOWN)
 		details.awaited = find_awaited(shares);
 	if (finding->is_hang)

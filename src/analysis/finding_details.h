@@ -14,6 +14,11 @@ struct wkl_finding_details {
 	bool has_straggler;
 	/** Likewise: each of several threads that are waited for hardly ever idles. */
 	bool is_saturated;
+	/** Of the command's own work: no samples tell it from spinning, for which there was cause.
+	 */
+	bool may_be_spinning;
+	/** Of a lock that only turns show: they come in one order, as when work is passed on. */
+	bool keeps_order;
 	/** Of an unknown wait: what its place in the kernel shows that it is for, or NULL. */
 	const char *awaited;
 	/** Of a hang: how many threads the process had, if several, and all slept on futexes. */

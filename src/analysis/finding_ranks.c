@@ -5,8 +5,6 @@
 
 static double weight_of(const struct wkl_finding *finding, const struct wkl_waits *waits)
 {
-	const struct wkl_annotations *annotations = wkl_graph_annotations(waits->graph);
-
 	if (finding->is_commands_own)
 		return WKL_OWN_WORK_WEIGHT;
 	if (waits->targets.items[finding->target].kind == WKL_TARGET_IDLE_CPU)
@@ -21,7 +19,7 @@ static double weight_of(const struct wkl_finding *finding, const struct wkl_wait
 	case WKL_CAUSE_RETRY:
 		return WKL_OWN_WORK_WEIGHT;
 	case WKL_CAUSE_MEMORY:
-		return annotations && annotations->has_samples ? 1 : WKL_UNSAMPLED_MEMORY_WEIGHT;
+		return wkl_graph_has_samples(waits->graph) ? 1 : WKL_UNSAMPLED_MEMORY_WEIGHT;
 	case WKL_CAUSE_UNKNOWN:
 		if (finding->is_hang)
 			return WKL_OTHERS_WORK_WEIGHT;

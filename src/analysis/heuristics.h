@@ -176,6 +176,8 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_ALIKE_SHARE 0.9
 /** Runtimes spin a little before any sleep. From this percentage on, it changes the answer. */
 #define WKL_NOTABLE_SPINNING 25
+/** A process that uses so many CPUs on average has threads that run side by side. */
+#define WKL_SIDE_BY_SIDE 1.5
 /** Less than this is too few samples to go by. */
 #define WKL_MIN_SPINNING (100 * WKL_MILLISECOND)
 

@@ -23,6 +23,8 @@ struct suspect {
 	_Atomic uint32_t among_peers;
 	/** The waits of all its dealings, and the most that one thread was at either end of. */
 	uint32_t dealt, most_dealt;
+	/** The threads that deal much with only one other, which has more partners. */
+	uint32_t ends;
 	/** The time of those waits, and of the ones that pass for a lock's. */
 	double dealt_time, handed_time;
 	/** A function in which it is waited for is named for a lock. */
@@ -268,6 +270,15 @@ static bool sum_deals(const struct wkl_waits *waits, struct finder *finder)
 		suspect->dealt_time += (double)dealings->waited;
 		suspect->most_dealt = MAX(suspect->most_dealt, dealings->waits + dealings->wakes);
 	}
+	WKL_FOR_EACH (dealings, &finder->dealings) {
+		struct suspect *suspect = &finder->suspects.items[dealings->suspect];
+
+		suspect->ends +=
+			!dealings->has_partners &&
+			dealings->waits + dealings->wakes >
+				suspect->most_dealt / WKL_MAX_IMBALANCE &&
+			dealings_of(finder, dealings->suspect, dealings->partner)->has_partners;
+	}
 	return true;
 }
 
@@ -292,14 +303,18 @@ static bool is_vague(const struct wkl_waits *waits, const struct finder *finder,
 	       !finder->suspects.items[suspect].is_named;
 }
 
-/* A dispatcher that waits for its namesakes' results deals with each, and they only with it. */
-static bool has_dispatcher(const struct wkl_waits *waits, const struct finder *finder,
+/*
+ * A dispatcher that waits for its namesakes' results deals with each, and they only with it. The
+ * stages of a pipeline deal with their neighbours, so it has two ends.
+ */
+static bool passes_work_on(const struct wkl_waits *waits, const struct finder *finder,
 			   uint32_t place)
 {
 	const struct suspect *suspect = &finder->suspects.items[place];
 
 	return suspect->members > 2 && is_vague(waits, finder, place) &&
-	       100.0 * suspect->most_dealt >= (double)suspect->dealt * WKL_DISPATCHER_PERCENT;
+	       (suspect->ends == 2 ||
+		100.0 * suspect->most_dealt >= (double)suspect->dealt * WKL_DISPATCHER_PERCENT);
 }
 
 /* Whether both ends of a wait use the suspect as a lock. @p other is its waker, or WKL_IDLE. */
@@ -309,7 +324,7 @@ static bool is_hand_over(const struct wkl_waits *waits, const struct finder *fin
 	const struct wkl_graph_thread *threads = waits->graph->threads;
 	const struct dealings *waiter = dealings_of(finder, suspect, thread);
 
-	if (has_dispatcher(waits, finder, suspect) || !hands_on(finder, waiter))
+	if (passes_work_on(waits, finder, suspect) || !hands_on(finder, waiter))
 		return false;
 	if (other == WKL_IDLE)
 		return true;

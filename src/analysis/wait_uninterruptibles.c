@@ -64,6 +64,28 @@ static bool is_served_by_program(const struct wkl_waits *waits, uint32_t thread,
 	return in_io < wkl_wait_length(wait) / WKL_BRIEF_DIVISOR;
 }
 
+/*
+ * Whether the waker was given a job, as a FUSE daemon is, or mostly slept wakeably. The holder of a
+ * kernel lock has it before the wait, and hardly sleeps so.
+ */
+static bool is_ended_by_server(const struct wkl_waits *waits, uint32_t thread,
+			       const struct wkl_wait *wait)
+{
+	const struct wkl_wait *other = wkl_wait_before(waits, wait->waker, wait->end);
+	int64_t asleep = 0, slack = wkl_wait_length(wait) / WKL_BRIEF_DIVISOR;
+
+	for (unsigned looked = 0;
+	     other && other->end > wait->start - slack && looked < WKL_LOOK_BACK; looked++) {
+		if (!other->uninterruptible && other->state != WKL_PATH_RUNNABLE) {
+			if (other->waker == thread)
+				return true;
+			asleep += wkl_wait_overlap(other, wait->start, wait->end);
+		}
+		other = wkl_wait_beside(waits, wait->waker, other, -1);
+	}
+	return asleep > wkl_wait_length(wait) / 2;
+}
+
 /* Without a stack: only memory.high makes a thread sleep this long on a timer, unwakeably. */
 static bool is_memory_penalty(struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait)
 {
@@ -106,7 +128,8 @@ static void explain_uninterruptible(struct wkl_waits *waits, uint32_t thread)
 			wkl_wait_set_cause(
 				wait, WKL_CAUSE_UNKNOWN,
 				wkl_pool_target(waits, WKL_TARGET_UNINTERRUPTIBLE, thread), true);
-		else if (by_program && !wait->resolved->function)
+		else if (by_program && !wait->resolved->function &&
+			 !is_ended_by_server(waits, thread, wait))
 			wkl_wait_set_cause(
 				wait, WKL_CAUSE_LOCK,
 				wkl_waits_target(

@@ -149,6 +149,11 @@ bool wkl_annotations_end_stack(struct wkl_annotations *annotations);
 /** NULL if the graph has none. */
 const struct wkl_annotations *wkl_graph_annotations(const struct wkl_graph *graph);
 
+static inline bool wkl_graph_has_samples(const struct wkl_graph *graph)
+{
+	return wkl_graph_annotations(graph) && wkl_graph_annotations(graph)->has_samples;
+}
+
 /* Of the interval that starts at this time, or NULL. Valid as wkl_graph_interval_before(). */
 const struct wkl_interval_stacks *wkl_graph_stacks(struct wkl_graph *graph, uint32_t thread,
 						   int64_t start);

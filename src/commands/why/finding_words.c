@@ -143,6 +143,17 @@ static void add_lock_spinning(struct wording *wording, const char *holder)
 	wkl_word_holders_doing(wording->waits, &asleep, subject, wording->rest);
 }
 
+static void word_turns(struct wording *wording)
+{
+	begin(wording, waited);
+	g_string_append(wording->first,
+			" for turns in a fixed order: at a lock, or at work that is passed on");
+	wkl_word_holders_doing(wording->waits, wording->explanation, "The awaited thread",
+			       wording->rest);
+	g_string_append(wording->rest,
+			" Without stacks, the trace does not show which of those it is.");
+}
+
 static void word_lock(struct wording *wording)
 {
 	const struct wkl_explanation *explanation = wording->explanation;
@@ -286,6 +297,11 @@ static void word_work(struct wording *wording)
 		add_spinning(wording);
 	else
 		add_place(words, &explanation->place, false);
+	if (wording->details.may_be_spinning) {
+		g_string_append(words, ", either working or spinning for another thread");
+		g_string_append(wording->rest,
+				" Without CPU samples, the trace does not show which.");
+	}
 	if (wording->details.is_saturated)
 		g_string_append(wording->rest, " Each spent nearly the whole trace running or in "
 					       "sleep calls, with no time for more work.");
@@ -458,7 +474,10 @@ void wkl_word_finding(struct wkl_waits *waits, const struct wkl_findings *findin
 				   .first = first,
 				   .rest = rest };
 
-	(ways[finding->cause] ?: word_resource)(&wording);
+	if (wording.details.keeps_order)
+		word_turns(&wording);
+	else
+		(ways[finding->cause] ?: word_resource)(&wording);
 	add_counts(&wording, findings);
 	g_string_append_c(first, '.');
 }

@@ -8,6 +8,7 @@
 #include "analysis/worst_instance.h"
 #include "commands/why/span.h"
 #include "commands/why/what_if.h"
+#include "graph/annotations.h"
 #include "report/ranking.h"
 #include "report/suggestion.h"
 #include "report/target_words.h"
@@ -496,8 +497,13 @@ static struct wkl_error *say_findings(struct report *report)
 	if (!report->tails->len && is_own_work(report->rows.items->finding) &&
 	    mostly_works(&report->findings)) {
 		wkl_sink_blank_line(sink);
-		wkl_sink_say(sink,
-			     "Little holds the command up: its own work is what takes the time.");
+		wkl_sink_say(
+			sink,
+			wkl_graph_has_samples(report->waits.graph)
+				? "Little holds the command up: its own work is what takes "
+				  "the time."
+				: "Little holds the command up, as far as the trace shows: without "
+				  "CPU samples, spinning and memory reclaim pass for work.");
 	}
 	return NULL;
 }

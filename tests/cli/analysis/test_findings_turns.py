@@ -1,7 +1,9 @@
-"""Plain `why` on workers that take turns, by a lock, at waiting for a job."""
+"""Plain `why` on threads that take turns, though no lock holds them up."""
+
+import random
 
 import pytest
-from findings_support import cells, findings, first, near
+from findings_support import causes, cells, findings, first, near
 from programs import FUTEX, MS, READ, WAIT_BITSET, Channel, Lock, Program, Sleep, nap
 
 LOCKS = {
@@ -98,3 +100,59 @@ def test_a_worker_that_hangs_with_the_turn_is_found(wakeline, tmp_path, kind):
 
     start_pool(program, kind, nap(20 * MS), while_locked=hang)
     assert cells(first(wakeline, program.play(tmp_path)), "cause", "open") == ("lock", "true")
+
+
+def first_line(wakeline, program, folder):
+    return wakeline("why", program.play(folder)).stdout.splitlines()[0]
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_namesakes_that_pass_work_round_are_not_said_to_be_at_a_lock(wakeline, tmp_path, count):
+    program = Program(stacks=False, snapshot=False)
+    inboxes = [Channel(program, f"inbox{number}") for number in range(count)]
+    inboxes[0].put()
+
+    def player(number):
+        while True:
+            yield from inboxes[number].get()
+            yield 5 * MS
+            inboxes[number - 1].put()
+
+    for number in range(count):
+        program.start("app", player(number))
+    assert "at a lock, or at work that is passed on" in first_line(wakeline, program, tmp_path)
+
+
+def test_namesakes_that_come_in_any_order_are(wakeline, tmp_path):
+    program, chance = Program(stacks=False, snapshot=False), random.Random(1)
+    lock = Lock(program, "table_lock")
+
+    def worker():
+        while True:
+            yield chance.randint(100, 10 * MS)
+            yield from lock.hold("update", 3 * MS)
+
+    for _ in range(4):
+        program.start("app", worker())
+    assert "probably for a lock" in first_line(wakeline, program, tmp_path)
+
+
+@pytest.mark.parametrize("count", [3, 4, 6])
+def test_namesakes_in_a_pipeline_are_at_no_lock(wakeline, tmp_path, count):
+    program, chance = Program(stacks=False, snapshot=False), random.Random(1)
+    items = [Channel(program, f"item{number}") for number in range(count)]
+    room = [Channel(program, f"room{number}") for number in range(count)]
+
+    def stage(number):
+        while True:
+            if number:
+                room[number].put()
+                yield from items[number].get()
+            yield chance.randint(100, 10 * MS)
+            if number + 1 < count:
+                yield from room[number + 1].get()
+                items[number + 1].put()
+
+    for number in range(count):
+        program.start("app", stage(number))
+    assert causes(wakeline, program.play(tmp_path)) == {"work"}

@@ -1,7 +1,7 @@
 """Plain `why` with scheduler events alone, where only an event's flags show an interrupt."""
 
 import pytest
-from programs import MS, SECOND, Channel, Lock, Program, forever, fsync, nap
+from programs import MS, SECOND, Channel, Lock, Program, Sleep, forever, fsync, nap
 from scene import US, A, Scene
 from script import NET_RX_SOFTIRQ
 
@@ -111,3 +111,40 @@ def test_long_waits_for_unknown_senders_are_not_called_healthy(
         scene.run(start + waits, A)
     text = " ".join(wakeline("why", as_perf_sched_record(scene, tmp_path)).stdout.split())
     assert ("looks healthy" in text) == ("slow server" not in text) == is_healthy
+
+
+@pytest.mark.parametrize("threads, in_doubt", [(1, False), (4, True)])
+def test_threads_that_run_side_by_side_may_be_spinning(wakeline, tmp_path, threads, in_doubt):
+    program = Program(stacks=False, snapshot=False)
+
+    def main():
+        for _ in range(threads - 1):
+            program.start("solver", forever(SECOND))
+        yield SECOND
+
+    program.start("solver", main(), is_command=True)
+    text = wakeline("why", program.play(tmp_path)).stdout
+    assert ("either working or spinning" in text.splitlines()[0]) == in_doubt
+    assert "its own work is what" not in text
+
+
+@pytest.mark.parametrize("job, cause", [(20 * MS, "work"), (nap(20 * MS), "sleep")])
+def test_a_daemon_that_serves_uninterruptible_sleeps_holds_no_lock(wakeline, tmp_path, job, cause):
+    program = Program(stacks=False, snapshot=False)
+    requests = Channel(program, "next_request")
+
+    def daemon():
+        while True:
+            reader = yield from requests.get()
+            yield job
+            program.rouse(reader)
+
+    def reader():
+        while True:
+            yield 500
+            requests.put(program.current)
+            yield Sleep(state="D")
+
+    program.start("daemon", daemon(), pid=None)
+    program.start("reader", reader(), pid=None)
+    assert first(wakeline, program, tmp_path, "cause", "comm") == (cause, "daemon")

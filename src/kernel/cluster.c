@@ -136,10 +136,10 @@ static void send_packet(struct wkl_cluster *cluster, struct wkl_machine *machine
 	    (known->host != machine->host || machine->now - known->time <= WKL_MAX_HOP_TIME))
 		return;
 
-	struct wkl_waker origin =
-		wkl_interrupt_blame(machine, wkl_cpu_of(machine, event),
-				    &machine->meanings[event->type], event, WKL_IDLE);
+	struct wkl_waker origin;
 
+	wkl_interrupt_blame(machine, wkl_cpu_of(machine, event), &machine->meanings[event->type],
+			    event, WKL_IDLE, &origin);
 	machine->failed |= !wkl_transit_open(
 		&cluster->transits, key,
 		(struct wkl_transit){ .time = machine->now,

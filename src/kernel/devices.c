@@ -118,8 +118,9 @@ static struct wkl_transit start_transit(struct wkl_machine *machine, struct wkl_
 					const struct wkl_meaning *meaning,
 					const struct wkl_event *event)
 {
-	struct wkl_waker origin = wkl_interrupt_blame(machine, cpu, meaning, event, WKL_IDLE);
+	struct wkl_waker origin;
 
+	wkl_interrupt_blame(machine, cpu, meaning, event, WKL_IDLE, &origin);
 	return (struct wkl_transit){
 		.time = machine->now,
 		.object = wkl_waker_object(machine, &origin),

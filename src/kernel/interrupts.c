@@ -255,73 +255,73 @@ static void add_relay(struct wkl_machine *machine, const struct wkl_cpu *cpu,
 	waker->relay_us = MIN((machine->now - came - 1) / WKL_MICROSECOND + 1, UINT32_MAX);
 }
 
-struct wkl_waker wkl_interrupt_blame(struct wkl_machine *machine, struct wkl_cpu *cpu,
-				     const struct wkl_meaning *meaning,
-				     const struct wkl_event *event, uint32_t woken)
+void wkl_interrupt_blame(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			 const struct wkl_meaning *meaning, const struct wkl_event *event,
+			 uint32_t woken, struct wkl_waker *waker)
 {
 	const struct wkl_frame *frame = current_frame(cpu, event->context);
-	struct wkl_waker waker = { .time = machine->now, .kind = WKL_WAKER_INTERRUPT };
 
+	*waker = (struct wkl_waker){ .time = machine->now };
 	if (!frame && event->context <= WKL_CONTEXT_THREAD) {
 		uint32_t index = wkl_thread_on_cpu(machine, cpu, meaning, event);
 
 		if (index == WKL_NO_THREAD)
-			return (struct wkl_waker){ .time = machine->now };
+			return;
 		// Idle does nothing of its own accord, and an interrupt's thread nothing else.
-		if (index != WKL_IDLE)
-			return is_delivering(machine, cpu, event, WKL_IDLE) &&
-					       is_interrupt_thread(machine, index)
-				       ? cpu->delivery.waker
-				       : (struct wkl_waker){ .time = machine->now,
-							     .thread = index,
-							     .kind = WKL_WAKER_THREAD };
+		if (index != WKL_IDLE) {
+			waker->thread = index;
+			waker->kind = WKL_WAKER_THREAD;
+			if (is_delivering(machine, cpu, event, WKL_IDLE) &&
+			    is_interrupt_thread(machine, index))
+				*waker = cpu->delivery.waker;
+			return;
+		}
 	}
-	if (is_delivering(machine, cpu, event, woken))
-		return cpu->delivery.waker;
-	if (frame) {
-		waker.detail = frame->waker.detail;
-		waker.kind =
+	waker->kind = WKL_WAKER_INTERRUPT;
+	if (is_delivering(machine, cpu, event, woken)) {
+		*waker = cpu->delivery.waker;
+	} else if (frame) {
+		waker->detail = frame->waker.detail;
+		waker->kind =
 			frame->waker.kind
 				?: wkl_kind_of_handler(
-					   machine->model->texts.all.items[waker.detail]->bytes);
+					   machine->model->texts.all.items[waker->detail]->bytes);
 	}
-	return waker;
 }
 
-struct wkl_waker wkl_interrupt_blame_waking(struct wkl_machine *machine, struct wkl_cpu *cpu,
-					    const struct wkl_meaning *meaning,
-					    const struct wkl_event *event, uint32_t woken,
-					    int target)
+/* Some threads are only ever woken by interrupts, whoever seems to have done it. */
+static void blame_by_woken(struct wkl_machine *machine, const struct wkl_event *event,
+			   const struct wkl_thread *woken, bool stays, struct wkl_waker *waker)
 {
-	struct wkl_waker waker = wkl_interrupt_blame(machine, cpu, meaning, event, woken);
-
-	if (waker.kind > WKL_WAKER_THREAD)
-		add_relay(machine, cpu, event, &waker);
-	if (waker.kind != WKL_WAKER_THREAD && (waker.kind != WKL_WAKER_INTERRUPT || waker.detail))
-		return waker;
-
-	const char *handler = event->context == WKL_CONTEXT_THREAD
-				      ? NULL
-				      : wkl_handler_that_must_wake(wkl_thread_at(machine, woken));
+	const char *handler =
+		event->context == WKL_CONTEXT_THREAD ? NULL : wkl_handler_that_must_wake(woken);
+	enum wkl_waker_kind kind = stays ? wkl_kind_that_must_wake(woken) : WKL_WAKER_UNKNOWN;
 
 	if (handler)
-		return (struct wkl_waker){
+		*waker = (struct wkl_waker){
 			.time = machine->now,
 			.detail = wkl_label_bytes(
 				machine,
 				(struct wkl_bytes){ (const uint8_t *)handler, strlen(handler) }),
 			.kind = wkl_kind_of_handler(handler),
 		};
+	else if (kind)
+		*waker = (struct wkl_waker){ .time = machine->now, .kind = kind };
+	else if (waker->kind == WKL_WAKER_INTERRUPT && event->context == WKL_CONTEXT_SOFTIRQ)
+		waker->detail = wkl_label_word(machine, WKL_SOME_SOFTIRQ);
+}
 
-	enum wkl_waker_kind kind = target == cpu->number || target == WKL_NO_ID
-					   ? wkl_kind_that_must_wake(wkl_thread_at(machine, woken))
-					   : WKL_WAKER_UNKNOWN;
-
-	if (kind)
-		return (struct wkl_waker){ .time = machine->now, .kind = kind };
-	if (waker.kind == WKL_WAKER_INTERRUPT && event->context == WKL_CONTEXT_SOFTIRQ)
-		waker.detail = wkl_label_word(machine, WKL_SOME_SOFTIRQ);
-	return waker;
+void wkl_interrupt_blame_waking(struct wkl_machine *machine, struct wkl_cpu *cpu,
+				const struct wkl_meaning *meaning, const struct wkl_event *event,
+				uint32_t woken, int target, struct wkl_waker *waker)
+{
+	wkl_interrupt_blame(machine, cpu, meaning, event, woken, waker);
+	if (waker->kind > WKL_WAKER_THREAD)
+		add_relay(machine, cpu, event, waker);
+	if (waker->kind == WKL_WAKER_THREAD ||
+	    (waker->kind == WKL_WAKER_INTERRUPT && !waker->detail))
+		blame_by_woken(machine, event, wkl_thread_at(machine, woken),
+			       target == cpu->number || target == WKL_NO_ID, waker);
 }
 
 uint32_t wkl_waker_object(struct wkl_machine *machine, const struct wkl_waker *waker)

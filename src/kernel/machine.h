@@ -351,16 +351,15 @@ void wkl_interrupt_switch_out(struct wkl_machine *machine, struct wkl_cpu *cpu, 
 void wkl_interrupt_switch_in(struct wkl_machine *machine, struct wkl_cpu *cpu);
 /**
  * Who causes @p event: the thread on the CPU, or the interrupt that it is handling. @p woken is
- * WKL_IDLE unless it is a waking.
+ * WKL_IDLE unless it is a waking. It fills @p waker in place, since a copy of fresh stores stalls.
  */
-struct wkl_waker wkl_interrupt_blame(struct wkl_machine *machine, struct wkl_cpu *cpu,
-				     const struct wkl_meaning *meaning,
-				     const struct wkl_event *event, uint32_t woken);
-/** The same with the waker's `relay`, for a waking onto CPU @p target. */
-struct wkl_waker wkl_interrupt_blame_waking(struct wkl_machine *machine, struct wkl_cpu *cpu,
-					    const struct wkl_meaning *meaning,
-					    const struct wkl_event *event, uint32_t woken,
-					    int target);
+void wkl_interrupt_blame(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			 const struct wkl_meaning *meaning, const struct wkl_event *event,
+			 uint32_t woken, struct wkl_waker *waker);
+/** The same with its `relay`, for a waking onto CPU @p target. */
+void wkl_interrupt_blame_waking(struct wkl_machine *machine, struct wkl_cpu *cpu,
+				const struct wkl_meaning *meaning, const struct wkl_event *event,
+				uint32_t woken, int target, struct wkl_waker *waker);
 /** The object that stands for a waker in links. */
 uint32_t wkl_waker_object(struct wkl_machine *machine, const struct wkl_waker *waker);
 

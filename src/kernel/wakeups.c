@@ -150,23 +150,21 @@ static struct wkl_waker stated_waker(struct wkl_machine *machine, const struct w
 	return waker;
 }
 
-WKL_HOT struct wkl_waker find_waker(struct wkl_machine *machine, struct wkl_cpu *cpu,
-				    const struct wkl_meaning *meaning,
-				    const struct wkl_event *event, uint32_t woken, int target)
+WKL_HOT void find_waker(struct wkl_machine *machine, struct wkl_cpu *cpu,
+			const struct wkl_meaning *meaning, const struct wkl_event *event,
+			uint32_t woken, int target, struct wkl_waker *waker)
 {
 	uint64_t kind = wkl_part_or(meaning, WKL_PART_CAUSE_KIND, event, WKL_WAKER_THREAD);
 
-	if (G_UNLIKELY(kind != WKL_WAKER_THREAD && kind <= WKL_WAKER_INTERRUPT))
-		return stated_waker(machine, meaning, event, (enum wkl_waker_kind)kind);
-
-	struct wkl_waker waker =
-		wkl_interrupt_blame_waking(machine, cpu, meaning, event, woken, target);
-
-	if (waker.kind == WKL_WAKER_NETWORK) {
-		waker.answers = wkl_thread_at(machine, woken)->has_sent;
+	if (G_UNLIKELY(kind != WKL_WAKER_THREAD && kind <= WKL_WAKER_INTERRUPT)) {
+		*waker = stated_waker(machine, meaning, event, (enum wkl_waker_kind)kind);
+		return;
+	}
+	wkl_interrupt_blame_waking(machine, cpu, meaning, event, woken, target, waker);
+	if (waker->kind == WKL_WAKER_NETWORK) {
+		waker->answers = wkl_thread_at(machine, woken)->has_sent;
 		wkl_thread_at(machine, woken)->has_sent = false;
 	}
-	return waker;
 }
 
 void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
@@ -188,7 +186,7 @@ void wkl_wakeups_take_wakeup(struct wkl_machine *machine, struct wkl_cpu *cpu,
 	if (G_UNLIKELY(index == WKL_IDLE))
 		return;
 	if (machine->options.wakers) {
-		waker = find_waker(machine, cpu, meaning, event, index, target);
+		find_waker(machine, cpu, meaning, event, index, target, &waker);
 		waker.cpu = cpu->number;
 		waker.target_cpu = (int16_t)target;
 		if (cpu->delivery.link_pending)

@@ -3,10 +3,6 @@
 #include "analysis/heuristics.h"
 #include "analysis/holds.h"
 
-// There are millions of charges, and a call for each hash would show.
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 bool wkl_ledger_open(struct wkl_ledger *ledger)
 {
 	return wkl_array_extend(&ledger->findings.list, 1) &&
@@ -19,23 +15,27 @@ void wkl_ledger_close(struct wkl_ledger *ledger)
 	wkl_map_clear(&ledger->share_places);
 }
 
-uint32_t wkl_ledger_share(struct wkl_ledger *ledger, const struct wkl_share *like)
+bool wkl_ledger_post(struct wkl_ledger *ledger)
 {
-	// In whole words, as the hash reads them: a load of several fresh stores stalls.
-	const uint64_t identity[] = {
-		(uint64_t)like->finding << 32 | like->thread,
-		(uint64_t)like->other << 32 | like->serving,
-		(uint64_t)like->target << 32 | like->resolved->number,
-		like->kind << 16 | like->cause << 8 | like->state,
-	};
-	size_t known = ledger->findings.shares.count;
-	struct wkl_share *share =
-		wkl_find_or_append(&ledger->findings.shares, &ledger->share_places,
-				   XXH3_64bits(identity, sizeof(identity)), *like);
+	__auto_type shares = &ledger->findings.shares;
+	uint32_t places[WKL_PENDING_SHARES];
+	size_t count = ledger->pending_count;
 
-	if (ledger->findings.shares.count > known)
-		ledger->findings.shares.items[known].time = 0;
-	return share ? share - ledger->findings.shares.items : 0;
+	for (size_t i = 0; i < count; i++) {
+		size_t known = shares->count;
+		const struct wkl_share *share = wkl_find_or_append(
+			shares, &ledger->share_places, ledger->pending_keys[i], ledger->pending[i]);
+
+		if (shares->count > known)
+			shares->items[known].time = 0;
+		ledger->failed |= !share;
+		places[i] = share ? share - shares->items : 0;
+		__builtin_prefetch(&shares->items[places[i]].time);
+	}
+	for (size_t i = 0; i < count; i++)
+		wkl_add_time(&shares->items[places[i]].time, ledger->pending[i].time);
+	ledger->pending_count = 0;
+	return !ledger->failed;
 }
 
 void wkl_ledger_clear(struct wkl_ledger *ledger)
@@ -98,15 +98,10 @@ bool wkl_ledger_add_stretch(struct wkl_ledger *ledger, const struct wkl_findings
 		struct wkl_share share = part->shares.items[i];
 
 		share.finding = places[share.finding];
-
-		uint32_t place = wkl_ledger_share(ledger, &share);
-
-		if (!place)
-			return false;
-		wkl_add_time(&all->shares.items[place].time, share.time);
+		wkl_ledger_add_share(ledger, share);
 	}
 	wkl_add_time(&all->left_out, part->left_out);
 	wkl_add_time(&all->unknown, part->unknown);
 	all->path_length += part->path_length;
-	return true;
+	return wkl_ledger_post(ledger);
 }

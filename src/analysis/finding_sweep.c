@@ -23,6 +23,11 @@ static void add_time(int64_t *sum, int64_t length, uint32_t times)
 		*sum = INT64_MAX;
 }
 
+static bool has_children(const struct sweep *sweep, uint32_t thread)
+{
+	return sweep->forest.members[thread].children;
+}
+
 static bool is_own_doing(const struct wkl_activity *activity)
 {
 	return activity->cause == WKL_CAUSE_WORK || activity->cause == WKL_CAUSE_SLEEP;
@@ -72,28 +77,19 @@ void wkl_sweep_look_finding_up(struct sweep *sweep, uint32_t thread)
 WKL_HOT void add_share(struct sweep *sweep, enum wkl_share_kind kind, uint32_t finding,
 		       uint32_t thread, uint32_t other, int64_t length, uint32_t times)
 {
-	struct node *node = &sweep->nodes[thread];
-	const struct wkl_activity *activity = &node->activity;
-	uint32_t *known = &node->last_shares[activity->state == WKL_PATH_RUNNING];
-	const struct wkl_share *last = &sweep->findings->shares.items[*known];
+	const struct wkl_activity *activity = &sweep->nodes[thread].activity;
+	struct wkl_share share = { .finding = finding,
+				   .thread = thread,
+				   .other = other,
+				   .serving = activity->serving,
+				   .target = activity->target,
+				   .resolved = activity->resolved,
+				   .kind = kind,
+				   .cause = activity->cause,
+				   .state = activity->state };
 
-	if (last->finding != finding || last->other != other ||
-	    last->serving != activity->serving || last->target != activity->target ||
-	    last->resolved != activity->resolved || last->kind != kind ||
-	    last->cause != activity->cause || last->state != activity->state) {
-		*known = wkl_ledger_share(sweep->ledger,
-					  &(struct wkl_share){ .finding = finding,
-							       .thread = thread,
-							       .other = other,
-							       .serving = activity->serving,
-							       .target = activity->target,
-							       .resolved = activity->resolved,
-							       .kind = kind,
-							       .cause = activity->cause,
-							       .state = activity->state });
-		sweep->failed |= !*known;
-	}
-	add_time(&sweep->findings->shares.items[*known].time, length, times);
+	add_time(&share.time, length, times);
+	wkl_ledger_add_share(sweep->ledger, share);
 }
 
 void wkl_sweep_charge(struct sweep *sweep, uint32_t thread, int64_t length, uint32_t blocked,
@@ -186,7 +182,7 @@ static uint32_t find_client(struct sweep *sweep, uint32_t root)
 	     depth++) {
 		if (sweep->nodes[thread].counts && threads[thread].pid != threads[root].pid)
 			client = thread;
-		thread = sweep->nodes[thread].above;
+		thread = sweep->forest.members[thread].above;
 	}
 	return client;
 }
@@ -196,11 +192,7 @@ static void survey_tree(struct sweep *sweep, uint32_t root)
 {
 	struct node *node = &sweep->nodes[root];
 
-	if (node->children && node->has_weight) {
-		wkl_forest_set_weight(&sweep->forest, root, 0);
-		node->has_weight = false;
-	}
-	node->below = node->children ? wkl_forest_weight(&sweep->forest, root) : 0;
+	node->below = has_children(sweep, root) ? wkl_forest_weight(&sweep->forest, root) : 0;
 	node->client = node->below ? find_client(sweep, root) : WKL_IDLE;
 }
 
@@ -227,21 +219,10 @@ static void reweigh_tree(struct sweep *sweep, uint32_t root)
 	weigh_root(sweep, root);
 }
 
-static uint32_t root_of(struct sweep *sweep, uint32_t thread)
-{
-	// Nearly all trees are shallow, and climbing those costs less than asking the forest.
-	for (unsigned depth = 0; depth < WKL_LOOK_THROUGH; depth++) {
-		if (sweep->nodes[thread].above == WKL_IDLE)
-			return thread;
-		thread = sweep->nodes[thread].above;
-	}
-	return wkl_forest_root(&sweep->forest, thread);
-}
-
 WKL_HOT void leave_activity(struct sweep *sweep, uint32_t thread)
 {
 	struct node *node = &sweep->nodes[thread];
-	uint32_t above = node->above;
+	uint32_t above = sweep->forest.members[thread].above;
 
 	set_weight(sweep, thread, 0, 0);
 	if (node->contends) {
@@ -250,11 +231,9 @@ WKL_HOT void leave_activity(struct sweep *sweep, uint32_t thread)
 	}
 	if (above != WKL_IDLE) {
 		wkl_forest_cut(&sweep->forest, thread);
-		sweep->nodes[above].children--;
-		node->above = WKL_IDLE;
 		survey_tree(sweep, thread);
-		if (node->counts || node->children)
-			reweigh_tree(sweep, root_of(sweep, above));
+		if (node->counts || has_children(sweep, thread))
+			reweigh_tree(sweep, wkl_forest_root(&sweep->forest, above));
 	}
 	node->contends = false;
 	node->finding = 0;
@@ -277,18 +256,6 @@ WKL_HOT void note_wait(struct sweep *sweep, uint32_t thread)
 	add_time(&finding->counted, sweep->time - MAX(activity->start, sweep->stretch.from), 1);
 }
 
-static void hang(struct sweep *sweep, uint32_t thread, uint32_t above)
-{
-	struct node *node = &sweep->nodes[thread];
-
-	if (node->has_weight != node->counts)
-		wkl_forest_set_weight(&sweep->forest, thread, node->counts);
-	node->has_weight = node->counts;
-	node->above = above;
-	sweep->nodes[above].children++;
-	wkl_forest_hang(&sweep->forest, thread, above);
-}
-
 /* Puts the thread in its `activity`, which is what it was doing just before now. */
 static void enter_activity(struct sweep *sweep, uint32_t thread)
 {
@@ -305,7 +272,7 @@ static void enter_activity(struct sweep *sweep, uint32_t thread)
 
 	// By thread, waiting for a CPU shows only where others wait for the thread.
 	counts &= !options->by_thread || activity->state != WKL_PATH_RUNNABLE;
-	if (activity->start == WKL_NO_TIME && facts->forked && node->children)
+	if (activity->start == WKL_NO_TIME && facts->forked && has_children(sweep, thread))
 		above = facts->parent;
 	if (node->is_left_out)
 		above = WKL_IDLE;
@@ -315,21 +282,21 @@ static void enter_activity(struct sweep *sweep, uint32_t thread)
 		add_time(&sweep->findings->unknown, length, 1);
 	node->counts = counts;
 	// Times that were rounded, or wrong, can make threads wait for each other in a circle.
-	uint32_t root = above == WKL_IDLE ? thread : root_of(sweep, above);
+	uint32_t root = above == WKL_IDLE ? thread : wkl_forest_root(&sweep->forest, above);
 
 	if (root != thread)
-		hang(sweep, thread, above);
+		wkl_forest_hang(&sweep->forest, thread, above, counts);
 	else if (counts)
 		note_wait(sweep, thread);
 	if (contends && !options->by_thread && activity->waker != WKL_IDLE &&
-	    (counts || node->children)) {
+	    (counts || has_children(sweep, thread))) {
 		finding_of(sweep, thread);
 		settle(sweep, activity->waker);
 		sweep->nodes[activity->waker].holds = node->finding;
 		sweep->nodes[activity->waker].contenders++;
 		node->contends = true;
 	}
-	if (!counts && !node->children)
+	if (!counts && !has_children(sweep, thread))
 		return;
 	if (root == thread)
 		weigh_root(sweep, root);
@@ -474,5 +441,5 @@ void wkl_sweep_stretch(struct wkl_waits *waits, const struct wkl_finding_options
 	wkl_sweep_charge_path(&sweep);
 	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
 		set_weight(&sweep, i, 0, 0);
-	waits->failed |= sweep.failed;
+	waits->failed |= sweep.failed || !wkl_ledger_post(ledger);
 }

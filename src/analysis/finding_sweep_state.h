@@ -10,9 +10,6 @@
 
 struct node {
 	struct wkl_activity activity;
-	/** The thread that it hangs under, or WKL_IDLE if it is a root. */
-	uint32_t above;
-	uint32_t children;
 	/** Its own wait counts. */
 	bool counts;
 	bool is_chosen, in_command, records;
@@ -27,14 +24,12 @@ struct node {
 	uint32_t holds, contenders;
 	/** Its wait is among its waker's `contenders`. */
 	bool contends;
-	/** Its weight in the forest: `counts`, as it was last hung. A root is to have none. */
-	bool has_weight;
 	/** The path's charge depends on it, so must be brought up to now before it changes. */
 	bool is_watched;
 	/** Of a root: how many count in the rest of its tree, and whom they stand for. */
 	uint32_t below, client;
-	/** Its last finding and its last share: off its CPU, and on it. */
-	uint32_t last_findings[2], last_shares[2];
+	/** Its last finding: off its CPU, and on it. */
+	uint32_t last_findings[2];
 };
 
 /** When a thread's next activity ends. */

@@ -1,6 +1,9 @@
 /*
  * Each tree is kept as its Euler tour, in a splay tree. A member has two stops on the tour, with
  * all that are below it in between, so a subtree moves by splitting and joining tours.
+ *
+ * Most members hang with nobody below them. Such a leaf stays loose, off the tour: if it counts, it
+ * queues at the member above it, whose arrival has its weight.
  */
 
 #include "analysis/forest.h"
@@ -8,6 +11,9 @@
 #include "base/headroom.h"
 
 #include <glib.h>
+
+/* Nearly all trees are no deeper, and climbing them costs less than a splay. */
+#define SHALLOW 8
 
 enum side {
 	BEFORE,
@@ -90,61 +96,142 @@ static uint32_t tour_end(struct wkl_stop *stops, uint32_t at, enum side side)
 bool wkl_forest_init(struct wkl_forest *forest, size_t count)
 {
 	forest->stops = wkl_try_new0(struct wkl_stop, 2 * count);
+	forest->members = wkl_try_new0(struct wkl_member, count);
 	for (uint32_t member = 1; forest->stops && member < count; member++)
 		attach(forest->stops, arrival(member), AFTER, departure(member));
-	return forest->stops;
+	return forest->stops && forest->members;
 }
 
 void wkl_forest_clear(struct wkl_forest *forest)
 {
 	g_clear_pointer(&forest->stops, g_free);
+	g_clear_pointer(&forest->members, g_free);
 }
 
-void wkl_forest_hang(struct wkl_forest *forest, uint32_t root, uint32_t above)
+static void add_weight(struct wkl_forest *forest, uint32_t member, int change)
+{
+	struct wkl_stop *stop = &forest->stops[splay(forest->stops, arrival(member))];
+
+	stop->own += change;
+	stop->sum += change;
+}
+
+static void join_queue(struct wkl_forest *forest, uint32_t leaf)
+{
+	struct wkl_member *members = forest->members, *above = &members[members[leaf].above];
+
+	members[leaf].earlier = above->last_leaf;
+	members[leaf].later = 0;
+	*(above->last_leaf ? &members[above->last_leaf].later : &above->first_leaf) = leaf;
+	above->last_leaf = leaf;
+	add_weight(forest, members[leaf].above, 1);
+}
+
+static void leave_queue(struct wkl_forest *forest, uint32_t leaf)
+{
+	struct wkl_member *members = forest->members, *above = &members[members[leaf].above];
+	uint32_t earlier = members[leaf].earlier, later = members[leaf].later;
+
+	*(earlier ? &members[earlier].later : &above->first_leaf) = later;
+	*(later ? &members[later].earlier : &above->last_leaf) = earlier;
+	add_weight(forest, members[leaf].above, -1);
+}
+
+static void join_tour(struct wkl_forest *forest, uint32_t member)
 {
 	struct wkl_stop *stops = forest->stops;
-	uint32_t rest = attach(stops, splay(stops, arrival(above)), AFTER, 0);
+	struct wkl_member *own = &forest->members[member];
 
-	attach(stops, splay(stops, departure(root)), AFTER, rest);
-	attach(stops, arrival(above), AFTER, departure(root));
+	if (own->counts)
+		add_weight(forest, member, 1);
+	own->is_loose = false;
+
+	uint32_t rest = attach(stops, splay(stops, arrival(own->above)), AFTER, 0);
+
+	attach(stops, splay(stops, departure(member)), AFTER, rest);
+	attach(stops, arrival(own->above), AFTER, departure(member));
+}
+
+static void leave_tour(struct wkl_forest *forest, uint32_t member)
+{
+	struct wkl_stop *stops = forest->stops;
+
+	if (forest->members[member].counts)
+		add_weight(forest, member, -1);
+
+	uint32_t before = attach(stops, splay(stops, arrival(member)), BEFORE, 0);
+	uint32_t after = attach(stops, splay(stops, departure(member)), AFTER, 0);
+
+	attach(stops, tour_end(stops, before, AFTER), AFTER, after);
+}
+
+/* Those that queue before it go first, so that the tour has them in the order of their hanging. */
+static void take_on_tour(struct wkl_forest *forest, uint32_t member)
+{
+	const struct wkl_member *own = &forest->members[member];
+
+	for (uint32_t leaf; own->is_loose && (leaf = forest->members[own->above].first_leaf);) {
+		leave_queue(forest, leaf);
+		join_tour(forest, leaf);
+	}
+	if (own->is_loose)
+		join_tour(forest, member);
+}
+
+void wkl_forest_hang(struct wkl_forest *forest, uint32_t root, uint32_t above, bool counts)
+{
+	struct wkl_member *own = &forest->members[root];
+
+	if (forest->members[above].is_loose)
+		take_on_tour(forest, above);
+	forest->members[above].children++;
+	own->above = above;
+	own->counts = counts;
+	own->is_loose = true;
+	if (own->children)
+		take_on_tour(forest, root);
+	else if (counts)
+		join_queue(forest, root);
 }
 
 void wkl_forest_cut(struct wkl_forest *forest, uint32_t member)
 {
-	struct wkl_stop *stops = forest->stops;
-	uint32_t before = attach(stops, splay(stops, arrival(member)), BEFORE, 0);
-	uint32_t after = attach(stops, splay(stops, departure(member)), AFTER, 0);
+	struct wkl_member *own = &forest->members[member];
 
-	if (before)
-		attach(stops, tour_end(stops, before, AFTER), AFTER, after);
+	if (!own->is_loose)
+		leave_tour(forest, member);
+	else if (own->counts)
+		leave_queue(forest, member);
+	forest->members[own->above].children--;
+	own->above = 0;
+	own->is_loose = false;
 }
 
 uint32_t wkl_forest_root(struct wkl_forest *forest, uint32_t member)
 {
+	for (unsigned depth = 0; depth < SHALLOW; depth++) {
+		if (!forest->members[member].above)
+			return member;
+		member = forest->members[member].above;
+	}
 	return tour_end(forest->stops, arrival(member), BEFORE) / 2;
 }
 
-void wkl_forest_set_weight(struct wkl_forest *forest, uint32_t member, uint32_t weight)
+uint32_t wkl_forest_weight(struct wkl_forest *forest, uint32_t root)
 {
-	forest->stops[splay(forest->stops, arrival(member))].own = weight;
-	add_up(forest->stops, arrival(member));
+	return forest->stops[splay(forest->stops, arrival(root))].sum;
 }
 
-uint32_t wkl_forest_weight(struct wkl_forest *forest, uint32_t member)
-{
-	return forest->stops[splay(forest->stops, arrival(member))].sum;
-}
-
-uint32_t wkl_forest_outer_waiter(struct wkl_forest *forest, uint32_t member)
+uint32_t wkl_forest_outer_waiter(struct wkl_forest *forest, uint32_t root)
 {
 	struct wkl_stop *stops = forest->stops;
-	uint32_t at = splay(stops, arrival(member));
+	uint32_t at = splay(stops, arrival(root));
 
 	for (;;) {
 		if (stops[stops[at].down[AFTER]].sum)
 			at = stops[at].down[AFTER];
 		else if (stops[at].own)
-			return splay(stops, at) / 2;
+			return forest->members[splay(stops, at) / 2].first_leaf ?: at / 2;
 		else
 			at = stops[at].down[BEFORE];
 	}

@@ -5,6 +5,7 @@ endif
 
 foreach name : [
   'durations',
+  'forest',
   'graph',
   'heuristics',
   'hull',

@@ -151,9 +151,10 @@ struct wkl_error *wkl_find_worst_instance(const struct wkl_findings *findings,
 
 	*instance = (struct wkl_instance){ 0 };
 	if (awaited == WKL_IDLE) {
-		WKL_FOR_EACH (share, &findings->shares)
-			if (&findings->list.items[share->finding] == finding &&
-			    share->kind == WKL_SHARE_WAIT && share->thread != last)
+		struct wkl_share_range shares = wkl_shares_of(findings, finding);
+
+		WKL_FOR_EACH (share, &shares)
+			if (share->kind == WKL_SHARE_WAIT && share->thread != last)
 				find_longest_activity(waits, finding, last = share->thread, limit,
 						      instance, &counts);
 	} else if (!finding->is_commands_own) {

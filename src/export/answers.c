@@ -57,7 +57,9 @@ static struct wkl_error *ask(void *context, struct wkl_graph *graph)
 		[WKL_ANSWER_SPANS] = { .table = "spans", .report = "spans" },
 	};
 	struct wkl_request request = *asking->request;
+	WKL_AUTO_CLEAR(wkl_kept_work) struct wkl_kept_work findings = { 0 };
 
+	request.kept = &findings;
 	request.graph = graph;
 	request.rules = asking->exporter->run->rules;
 	if (!why)

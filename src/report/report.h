@@ -56,6 +56,18 @@ struct wkl_extent {
 };
 
 /** What the caller provides for one run of a report. */
+/** What one run of a report has worked out, for the next. All zeros is empty. */
+struct wkl_kept_work {
+	void *work;
+	GDestroyNotify free;
+};
+
+static inline void wkl_kept_work_clear(struct wkl_kept_work *kept)
+{
+	if (kept->work)
+		kept->free(g_steal_pointer(&kept->work));
+}
+
 struct wkl_request {
 	/** The first trace, and all of them, ending with NULL. */
 	const char *path;
@@ -84,6 +96,8 @@ struct wkl_request {
 	bool counts_cut_waits;
 	/** `why --segments` leaves out who held the CPU, which is most of its work in a crowd. */
 	bool omits_holders;
+	/** Optional. Plain `why` leaves its work here, and `why --waits` on that graph uses it. */
+	struct wkl_kept_work *kept;
 	/** Optional; set once the trace is open. */
 	struct wkl_extent *extent;
 };

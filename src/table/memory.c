@@ -22,16 +22,20 @@ static struct wkl_error *begin(struct wkl_sink *sink)
 	return NULL;
 }
 
-static bool keep_row(struct wkl_memory_table *table, const union wkl_cell *row)
+/* @p before is the row before it in its batch, or NULL. Most texts repeat those. */
+static bool keep_row(struct wkl_memory_table *table, const union wkl_cell *row,
+		     const union wkl_cell *before)
 {
 	for (size_t i = 0; i < table->width; i++) {
 		union wkl_cell cell =
 			table->sources[i] < 0 ? (union wkl_cell){ 0 } : row[table->sources[i]];
+		bool has_text = type_of(table, i) == WKL_COLUMN_TEXT && cell.text;
 
-		if (type_of(table, i) == WKL_COLUMN_TEXT && cell.text &&
-		    !(cell.text = wkl_texts_intern(&table->texts, cell.text->bytes, SIZE_MAX)))
-			return false;
-		if (!wkl_array_append(&table->cells, cell))
+		if (has_text && before && before[table->sources[i]].text == cell.text)
+			cell = table->cells.items[table->cells.count - table->width];
+		else if (has_text)
+			cell.text = wkl_texts_intern(&table->texts, cell.text->bytes, SIZE_MAX);
+		if ((has_text && !cell.text) || !wkl_array_append(&table->cells, cell))
 			return false;
 	}
 	table->row_count++;
@@ -43,8 +47,11 @@ static struct wkl_error *take_rows(struct wkl_sink *sink)
 	struct wkl_memory_table *table = (struct wkl_memory_table *)sink;
 	bool kept = !sink->error;
 
-	for (size_t i = 0; i < table->batch.count && kept; i++)
-		kept = keep_row(table, table->batch.cells + i * sink->table.column_count);
+	for (size_t i = 0; i < table->batch.count && kept; i++) {
+		const union wkl_cell *row = table->batch.cells + i * sink->table.column_count;
+
+		kept = keep_row(table, row, i ? row - sink->table.column_count : NULL);
+	}
 	wkl_rows_reset(&table->batch);
 	WKL_TRY_ALLOC(kept);
 	if (!table->take)

@@ -122,16 +122,25 @@ static struct wkl_error *choose_rows(struct report *report)
 				report->rows.count);
 }
 
+static void find_instance(struct wkl_waits *twin, void *context, size_t row)
+{
+	struct report *report = context;
+	struct wkl_window limit = { .from = report->scope.from, .to = report->scope.to };
+	struct wkl_error *lack_of_memory =
+		wkl_find_worst_instance(&report->findings, twin, limit, &report->rows.items[row],
+					&report->instances.items[row]);
+
+	twin->failed |= !!lack_of_memory;
+	wkl_error_free(lack_of_memory);
+}
+
 static struct wkl_error *find_instances(struct report *report)
 {
-	struct wkl_window limit = { .from = report->scope.from, .to = report->scope.to };
-	bool is_wanted = report->run->sink->is_interactive || report->run->sink->joins_tables;
-
 	WKL_TRY_ALLOC(wkl_array_extend(&report->instances, report->rows.count));
-	for (size_t i = 0; i < report->rows.count && is_wanted; i++)
-		WKL_TRY(wkl_find_worst_instance(&report->findings, &report->waits, limit,
-						&report->rows.items[i],
-						&report->instances.items[i]));
+	if (report->run->sink->is_interactive || report->run->sink->joins_tables)
+		wkl_waits_share(&report->waits, report->rows.count, report->waits.count,
+				find_instance, report);
+	WKL_TRY_ALLOC(!report->waits.failed);
 	return NULL;
 }
 
@@ -140,6 +149,8 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 	struct report *report = context;
 	struct wkl_run *run = report->run;
 
+	if (report->options->waits && run->request->kept && report->waits.graph == graph)
+		return NULL;
 	report_clear(report);
 	if (!(graph->kinds & WKL_WAKE_KINDS))
 		return wkl_error_new("%s: it has no wakeup events, so it does not show who waits "
@@ -567,10 +578,24 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 	return NULL;
 }
 
+static void report_free(void *report)
+{
+	report_clear(report);
+	g_free(report);
+}
+
 struct wkl_error *wkl_why_report_findings(struct wkl_run *run)
 {
-	WKL_AUTO_CLEAR(report)
-	struct report report = { .run = run, .options = run->request->options };
+	WKL_AUTO_CLEAR(wkl_kept_work) struct wkl_kept_work own = { 0 };
+	struct wkl_kept_work *kept = run->request->kept ?: &own;
 
-	return wkl_run_with_graph(run, WKL_TIMELINES | WKL_WITH_REQUESTS, find, show, &report);
+	if (!kept->work)
+		*kept = (struct wkl_kept_work){ .work = g_new0(struct report, 1),
+						.free = report_free };
+
+	struct report *report = kept->work;
+
+	report->run = run;
+	report->options = run->request->options;
+	return wkl_run_with_graph(run, WKL_TIMELINES | WKL_WITH_REQUESTS, find, show, report);
 }

@@ -90,6 +90,64 @@ static bool are_all_busy(const struct wkl_waits *waits, struct wkl_share_range s
 	return true;
 }
 
+/* A wait for work; or one for a lock, which more workers would only share. */
+static bool is_rest(const struct wkl_wait *wait)
+{
+	if (wait->cause == WKL_CAUSE_SLEEP)
+		return wait->resolved->call_kind == WKL_CALL_POLL;
+	return wait->cause == WKL_CAUSE_LOCK ||
+	       (!wait->holds_up && wait->state != WKL_PATH_RUNNABLE);
+}
+
+/* Whether the thread answers clients, and nearly always finds the next request there already. */
+static bool has_backlog(const struct wkl_waits *waits, uint32_t thread)
+{
+	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+	uint32_t answers = 0, rests = 0;
+
+	for (uint32_t i = 0; i < own->reply_count; i++) {
+		const struct wkl_wait *ended = wkl_wait_ended_by(waits, &own->replies[i]);
+
+		answers += ended->resolved->call_kind != WKL_CALL_WRITE &&
+			   (own->accepts || ended->side == WKL_SIDE_CLIENT);
+	}
+	if (answers < WKL_MIN_REPEATS)
+		return false;
+
+	int64_t from = own->replies->time, to = own->replies[own->reply_count - 1].time;
+
+	WKL_FOR_EACH_WAIT (wait, waits, thread)
+		rests += is_rest(wait) && wkl_wait_overlap(wait, from, to);
+	return rests <= answers / WKL_MAX_IMBALANCE &&
+	       to - from > (waits->graph->end - waits->graph->start) / 2;
+}
+
+static bool has_spare_cpu(const struct wkl_graph *graph, unsigned host)
+{
+	double room = 0, length = (double)(graph->end - graph->start);
+
+	for (int cpu = 0; cpu < (int)graph->cpu_count; cpu++)
+		room += wkl_host_of_cpu(&graph->hosts, cpu) == host ? length : 0;
+	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
+		room -= graph->threads[i].host == host ? (double)graph->threads[i].running : 0;
+	return room >= length;
+}
+
+static bool lacks_workers(const struct wkl_waits *waits, struct wkl_share_range shares,
+			  const struct wkl_party *workers, enum wkl_wait_cause cause)
+{
+	// The pool may also have their master. One thread that computes is more plainly just slow.
+	if (waits->pools.list.items[wkl_pool_of(waits, workers->thread)].size >
+		    workers->threads + 1 ||
+	    (workers->threads < 2 && cause == WKL_CAUSE_WORK))
+		return false;
+	WKL_FOR_EACH (share, &shares)
+		if ((share == shares.items || share[-1].thread != share->thread) &&
+		    !has_backlog(waits, share->thread))
+			return false;
+	return has_spare_cpu(waits->graph, waits->graph->threads[workers->thread].host);
+}
+
 /* A thread spins for another that runs: of its process, or at a lock that its pool also sleeps for.
  */
 static bool has_cause_to_spin(const struct wkl_findings *findings, const struct wkl_waits *waits,
@@ -205,6 +263,9 @@ struct wkl_finding_details wkl_find_details(const struct wkl_findings *findings,
 		details.is_saturated = !finding->is_commands_own &&
 				       explanation->holders.threads > 1 &&
 				       are_all_busy(waits, shares);
+		details.lacks_workers =
+			!finding->is_commands_own &&
+			lacks_workers(waits, shares, &explanation->holders, finding->cause);
 	}
 	if (finding->cause == WKL_CAUSE_LOCK)
 		measure_lock(shares, &details);

@@ -14,6 +14,9 @@ struct wkl_finding_details {
 	bool has_straggler;
 	/** Likewise: each of several threads that are waited for hardly ever idles. */
 	bool is_saturated;
+	/** Likewise: they are all of a server's workers, never lack a request, and leave CPUs idle.
+	 */
+	bool lacks_workers;
 	/** Of the command's own work: no samples tell it from spinning, for which there was cause.
 	 */
 	bool may_be_spinning;

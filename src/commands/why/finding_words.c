@@ -302,6 +302,13 @@ static void word_work(struct wording *wording)
 		g_string_append(wording->rest,
 				" Without CPU samples, the trace does not show which.");
 	}
+	if (wording->details.lacks_workers) {
+		g_string_append_printf(
+			words, "; requests probably queued for want of more than %u worker%s",
+			explanation->holders.threads, wkl_plural(explanation->holders.threads));
+		g_string_append(wording->rest, " That is inferred: a worker hardly ever had to "
+					       "wait for its next request, though CPUs were idle.");
+	}
 	if (wording->details.is_saturated)
 		g_string_append(wording->rest, " Each spent nearly the whole trace running or in "
 					       "sleep calls, with no time for more work.");

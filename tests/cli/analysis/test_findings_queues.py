@@ -195,3 +195,24 @@ def test_a_slow_reply_is_no_long_poll_though_another_client_asks_meanwhile(wakel
         scene.arrive(start + 299 * MS, link, CLIENT, 7, wakes=A, packet=packet, device="lo")
         scene.sleep(start + 299 * MS + 10, B)
     assert cells(first(wakeline, scene.save(tmp_path)), "cause", "waiters") == ("network", "A")
+
+
+@pytest.mark.parametrize("has_backlog", [True, False])
+def test_workers_that_never_lack_a_request_are_too_few(wakeline, tmp_path, has_backlog):
+    """A is an event loop, so its requests queue in no wait of its own."""
+    scene = TcpScene({A: "client", B: "worker", C: "worker"}).start([A, B, C])
+    link = Connection((40001, 80))
+    scene.ask(10, A, link)
+    scene.sleep(20, B)
+    scene.sleep(20, C)
+    for turn in range(1, 41):
+        time, worker = turn * 50 * MS, (B, C)[turn % 2]
+        scene.ring(time, worker)
+        scene.answer(time + 10, worker, link, wakes=A)
+        if not has_backlog:
+            scene.sleep(time + 20, worker)
+        scene.ask(time + 30, A, link, wakes=None if has_backlog else worker)
+        scene.sleep(time + 40, worker)
+    line = wakeline("why", scene.save(tmp_path)).stdout.splitlines()[0]
+    assert line.startswith("1. worker (2 ")
+    assert ("for want of more than 2 workers" in line) == has_backlog

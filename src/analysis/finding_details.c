@@ -275,7 +275,7 @@ struct wkl_finding_details wkl_find_details(const struct wkl_findings *findings,
 			has_cause_to_spin(findings, waits, explanation->holders.thread);
 	if (waits->targets.items[finding->target].kind == WKL_TARGET_POOL_LOCK)
 		details.keeps_order = keeps_order(waits, shares, finding->target);
-	if (finding->cause == WKL_CAUSE_UNKNOWN)
+	if (finding->cause == WKL_CAUSE_UNKNOWN || finding->cause == WKL_CAUSE_INTERRUPT)
 		details.awaited = find_awaited(shares);
 	if (finding->is_hang)
 		details.stuck_threads = count_stuck_threads(waits, explanation->waiters.thread);

@@ -22,7 +22,8 @@ struct wkl_finding_details {
 	bool may_be_spinning;
 	/** Of a lock that only turns show: they come in one order, as when work is passed on. */
 	bool keeps_order;
-	/** Of an unknown wait: what its place in the kernel shows that it is for, or NULL. */
+	/** Of an unknown wait or an interrupt: what its place in the kernel shows that it is for,
+	 * or NULL. */
 	const char *awaited;
 	/** Of a hang: how many threads the process had, if several, and all slept on futexes. */
 	uint32_t stuck_threads;

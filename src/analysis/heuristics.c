@@ -185,6 +185,9 @@ const char *wkl_awaited_in(const struct wkl_text *function)
 		{ "*pipe_read pipe_wait_readable ", "data from a pipe" },
 		{ "n_tty_read ", "input from a terminal" },
 		{ "n_tty_write ", "a terminal to take its output" },
+		{ "sk_stream_wait_memory sock_alloc_send_pskb* ",
+		  "its peer to take data from a full socket" },
+		{ "__wait_rcu_gp synchronize_rcu* ", "grace periods of the kernel's RCU" },
 		{ "unix_wait_for_peer ", "room in the queue of a Unix socket" },
 	};
 

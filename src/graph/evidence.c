@@ -1,5 +1,7 @@
 #include "graph/evidence.h"
 
+#include "kernel/heuristics.h"
+
 #include <inttypes.h>
 #include <sched.h>
 
@@ -7,7 +9,9 @@
 #define LOCK_SIZE 48
 
 struct evidence_type {
-	bool is_sample, sends;
+	bool is_sample;
+	/** Of a packet that is sent. */
+	struct wkl_field *size;
 	/** Of sched_blocked_reason. */
 	struct wkl_field *sleeper, *io_wait, *caller;
 	/** Of hrtimer_expire_entry, in traces that spell it out. */
@@ -39,7 +43,8 @@ static struct evidence_type read_type(const struct wkl_event_type *type)
 
 	if (!type->recorded)
 		return own;
-	own.sends = wkl_meaning_of(type).kind == WKL_MEANS_PACKET_SENT;
+	if (wkl_meaning_of(type).kind == WKL_MEANS_PACKET_SENT)
+		own.size = wkl_event_type_field_as(type, "len", WKL_FIELD_INTEGER);
 	if (wkl_meaning_of(type).kind == WKL_MEANS_TIMER_ENTRY)
 		own.timer = wkl_event_type_field_as(type, "function", WKL_FIELD_TEXT);
 	if (!strcmp(wkl_event_type_short_name(type), "sched_blocked_reason")) {
@@ -75,7 +80,8 @@ struct wkl_error *wkl_evidence_new(struct wkl_source *source, struct wkl_graph_b
 					   .annotations = annotations };
 	WKL_FOR_EACH (type, &source->types) {
 		struct evidence_type own = read_type(*type);
-		struct wkl_field *fields[] = { own.sleeper, own.io_wait, own.caller, own.timer };
+		struct wkl_field *fields[] = { own.sleeper, own.io_wait, own.caller, own.timer,
+					       own.size };
 
 		WKL_TRY_ALLOC(wkl_array_append(&evidence->types, own));
 		for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
@@ -203,7 +209,10 @@ struct wkl_error *wkl_evidence_see(struct wkl_evidence *evidence, struct wkl_mod
 		return take_reason(evidence, model, event, sleeper, stack);
 	if (type->timer && wkl_field_is_present(type->timer, event))
 		WKL_TRY_ALLOC(take_timer(evidence, event, wkl_field_bytes(type->timer, event)));
-	if (type->sends && seen->thread > WKL_IDLE && event->context == WKL_CONTEXT_THREAD) {
+	// A thread that only reads sends acknowledgements.
+	if (type->size && seen->thread > WKL_IDLE && event->context == WKL_CONTEXT_THREAD &&
+	    wkl_field_is_present(type->size, event) &&
+	    !wkl_is_bare_ack(wkl_field_integer(type->size, event))) {
 		WKL_TRY_ALLOC(wkl_array_extend(&evidence->threads, seen->thread + 1));
 		evidence->threads.items[seen->thread].flags |= WKL_SLEEP_AFTER_SENDING;
 	}

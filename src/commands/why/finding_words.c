@@ -404,7 +404,10 @@ static void word_resource(struct wording *wording)
 	bool interrupted = wording->explanation->state == WKL_PATH_INTERRUPTED;
 
 	begin(wording, is_throttled ? throttled : interrupted ? lost : waited);
-	add_target(wording, is_throttled ? "by" : interrupted ? "to" : "for");
+	if (wording->details.awaited)
+		g_string_append_printf(wording->first, " for %s", wording->details.awaited);
+	else
+		add_target(wording, is_throttled ? "by" : interrupted ? "to" : "for");
 	if (finding->cause != WKL_CAUSE_QUOTA)
 		add_place(wording->first, &wording->explanation->place, true);
 	if (wording->explanation->state == WKL_PATH_INTERRUPT &&

@@ -3,7 +3,10 @@
 import pytest
 from findings_support import causes, cells, contend, findings, first, near, sampled
 from programs import FUTEX, MS, POLL, READ, WAIT, Channel, Lock, Program, Sleep, forever, fsync, nap
+from recording import Recording
 from scene import US, A
+
+RCU_SOFTIRQ = 9
 
 
 @pytest.mark.parametrize(
@@ -101,3 +104,15 @@ def test_io_on_another_hosts_files_is_not_a_disks(wakeline, tmp_path, caller, is
     stack = f"io_schedule filemap_read {caller} __x64_sys_read | load main"
     program.start("reader", forever(100, Sleep(stack, timeout=20 * MS, state="D")))
     assert (first(wakeline, program.play(tmp_path))["cause"] == "disk") == is_disk
+
+
+def test_a_grace_period_is_named(wakeline, tmp_path):
+    scene = Recording({A: "app"})
+    scene.run(0, A)
+    for start in range(10, 900 * MS, 30 * MS):
+        scene.sleep(start, A, "D", "__wait_rcu_gp synchronize_rcu __x64_sys_close | main")
+        with scene.softirq(start + 29 * MS, 0, RCU_SOFTIRQ):
+            scene.waking(start + 29 * MS, 0, A)
+        scene.run(start + 29 * MS, A)
+    text = wakeline("why", scene.close(900 * MS, tmp_path)).stdout
+    assert "for grace periods of the kernel's RCU" in text.splitlines()[0]

@@ -85,6 +85,7 @@ def test_a_hang_after_much_work_is_not_little(wakeline, tmp_path, works, verb, l
     [
         ("wait_for_partner fifo_open __x64_sys_openat", "the other end of a FIFO to be opened"),
         ("pipe_write __x64_sys_write", "room in a full pipe"),
+        ("sk_stream_wait_memory __x64_sys_sendto", "its peer to take data from a full socket"),
         ("n_tty_read __x64_sys_read", "input from a terminal"),
         ("do_msgrcv __x64_sys_msgrcv", "The trace does not show what for"),
     ],

@@ -125,12 +125,13 @@ def test_other_pauses_are_not(wakeline, tmp_path, lengths):
 @pytest.mark.parametrize(
     "descriptors, sends, is_asked, expected",
     [
-        (1, True, False, ["network"]),
-        (3, True, False, []),
-        (1, False, False, []),
-        (1, True, True, []),
+        (1, 80, False, ["network"]),
+        (3, 80, False, []),
+        (1, 0, False, []),
+        (1, 66, False, []),
+        (1, 80, True, []),
     ],
-    ids=["a request", "an event loop", "a pace", "a server's reply"],
+    ids=["a request", "an event loop", "a pace", "a reader's ACK", "a server's reply"],
 )
 def test_a_request_that_times_out(wakeline, tmp_path, descriptors, sends, is_asked, expected):
     program = Program()
@@ -140,7 +141,8 @@ def test_a_request_that_times_out(wakeline, tmp_path, descriptors, sends, is_ask
         for packet in range(4):
             yield Sleep(poll, (0x7000, 1, 0)) if is_asked else nap(MS)
             if sends:
-                program.send(program.now, A, packet)
+                fields = dict(skbaddr=packet, len=sends, name="lo")
+                program.tracepoint(program.now, 0, "net_dev_queue", **fields)
             yield Sleep(poll, (0x7000, descriptors, 700), timeout=700 * MS)
 
     def client():

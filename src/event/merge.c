@@ -5,9 +5,9 @@
 
 #define BLOCKS_AHEAD_PER_THREAD 4
 #define MAX_BLOCKS_AHEAD 128
-#define BLOCKS_PER_STRETCH 4
+#define BLOCKS_PER_STRETCH 6
 /* A stretch looks into every open block, which must stay a small part of its work. */
-#define OPEN_BLOCKS_PER_NEW_ONE 4
+#define OPEN_BLOCKS_PER_NEW_ONE 8
 /* So many are put in order at a time. */
 #define MAX_STRETCHES_AHEAD 3
 #define MAX_STRETCHES (WKL_MAX_HELD_STRETCHES + MAX_STRETCHES_AHEAD)

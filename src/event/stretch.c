@@ -156,6 +156,7 @@ bool wkl_stretch_order(struct wkl_stretch *stretch)
 		const struct wkl_sorted_block block = *each;
 
 		for (size_t i = 0; i < block.count; i++, place++) {
+			WKL_PREPARE_TO_READ(&block.events[i]);
 			gathered[place] = &block.events[i];
 			times[place] = MAX(block.events[i].time, block.entry.time);
 			keys[place] = place;
@@ -163,8 +164,10 @@ bool wkl_stretch_order(struct wkl_stretch *stretch)
 	}
 	if (count)
 		sort_by_time(keys, keys + count, count, times);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		WKL_PREPARE_TO_WRITE(&events[i]);
 		events[i] = gathered[(uint32_t)keys[i]];
+	}
 	for (size_t i = 0; i < WKL_EVENTS_AHEAD; i++)
 		events[count + i] = &nothing;
 	stretch->events.count = count;

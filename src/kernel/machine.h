@@ -218,8 +218,12 @@ WKL_HOT bool wkl_wants_layer(const struct wkl_machine *machine, enum wkl_layer l
 
 WKL_HOT void wkl_add_link(struct wkl_machine *machine, struct wkl_link link)
 {
-	if (wkl_wants_layer(machine, link.layer))
-		machine->failed |= !wkl_array_append(&machine->model->ended.links, link);
+	__auto_type links = &machine->model->ended.links;
+
+	if (!wkl_wants_layer(machine, link.layer))
+		return;
+	WKL_PREPARE_TO_WRITE((uintptr_t)links->items + links->count * sizeof(link));
+	machine->failed |= !wkl_array_append(links, link);
 }
 
 /* A CPU that the index did not meet can only have bookkeeping records, which need none. */

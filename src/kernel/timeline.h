@@ -63,6 +63,9 @@ WKL_HOT struct wkl_interval *wkl_interval_emit(struct wkl_machine *machine,
 		machine->failed = true;
 		return NULL;
 	}
+	// It is longer than a cache line.
+	WKL_PREPARE_TO_WRITE(interval);
+	WKL_PREPARE_TO_WRITE(&interval->waker);
 	*interval = (struct wkl_interval){
 		.start = thread->since,
 		.end = end,

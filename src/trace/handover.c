@@ -1,7 +1,5 @@
 #include "trace/handover.h"
 
-/* With fewer, decoding keeps the workers busy, and a batch is cheapest where it was made. */
-#define THREADS_FOR_BESIDE 3
 /* A job must outlast the waking of a worker. */
 #define INTERVALS_PER_JOB 4096
 
@@ -10,7 +8,7 @@ struct wkl_handover wkl_handover_to(const struct wkl_observer *observers, size_t
 {
 	struct wkl_handover handover = { .pool = pool, .observers = observers, .count = count };
 
-	handover.is_beside = wkl_pool_threads(pool) >= THREADS_FOR_BESIDE;
+	handover.is_beside = wkl_pool_threads(pool) > 1;
 	for (size_t i = 0; i < count; i++)
 		handover.is_beside &= !observers[i].before && !observers[i].after &&
 				      (!observers[i].take || observers[i].runs_beside);

@@ -8,7 +8,7 @@
 /* Each replica has all threads. With more than these, memory matters more than time. */
 #define MAX_REPLICATED_THREADS 131072
 /* An outline has a few events for each thread that is active, however long the stretch is. */
-#define BLOCKS_PER_STRETCH 8
+#define BLOCKS_PER_STRETCH 16
 #define MIN_STRETCHES 16
 #define OUTLINES_AHEAD 1
 #define MAX_PAUSE 1024

@@ -6,7 +6,7 @@
 #include "readers/ctf/events.h"
 #include "readers/ctf/packets.h"
 
-#define BLOCK_BYTES ((uint64_t)32 * 1024)
+#define BLOCK_BYTES ((uint64_t)64 * 1024)
 /* A job takes packets until it has this many bytes. */
 #define JOB_BYTES ((uint64_t)1024 * 1024)
 /* LTTng's longest event header, with the padding around it. */

@@ -8,7 +8,7 @@
 #define SECTION_COMPRESSED 1
 /* The packed size and the plain size. */
 #define PIECE_HEADER_SIZE 8
-#define BLOCK_SIZE (128 * 1024)
+#define BLOCK_SIZE (64 * 1024)
 /* trace-cmd packs 10 pages into a chunk. Every tracepoint's format together makes 2 MB. */
 #define MAX_PIECE_SIZE (64 << 20)
 

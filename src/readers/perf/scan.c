@@ -7,7 +7,8 @@
 #define MAX_KERNEL_RECORD ((size_t)UINT16_MAX)
 /* A block ends where time steps back, unless that would make it too small to be worth a job. */
 #define MIN_BLOCK_SIZE ((size_t)16 * 1024)
-#define MAX_BLOCK_SIZE ((size_t)128 * 1024)
+/* Each CPU has one open, and with many CPUs larger ones would not stay in the cache. */
+#define MAX_BLOCK_SIZE ((size_t)64 * 1024)
 #define RECORDS_TO_TRUST 8
 
 struct walk {

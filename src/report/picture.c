@@ -16,11 +16,16 @@ void wkl_picture_clear(struct wkl_picture *picture)
 static struct wkl_error *refuse(const struct wkl_named_edges *edges, uint64_t count,
 				const char *things, int most, const char *advice)
 {
-	return wkl_error_new("%s: the picture would have %" PRIu64
-			     " %s, and more than %d cannot be "
-			     "read; narrow it with --time-limit, --thread T --hops N, "
-			     "--limit-to-tasks or --layer%s",
-			     wkl_run_trace_name(edges->run), count, things, most, advice);
+	const struct wkl_sink *sink = edges->run->sink;
+
+	return wkl_error_new(
+		"%s: the picture would have %" PRIu64
+		" %s, and more than %d cannot be read; narrow it %s%s",
+		wkl_run_trace_name(edges->run), count, things, most,
+		wkl_advice(sink,
+			   "with --time-limit, --thread T --hops N, --limit-to-tasks or --layer",
+			   "to less time or fewer layers"),
+		wkl_advice(sink, advice, ""));
 }
 
 static const struct wkl_text *caption_edge(struct wkl_named_edges *edges,

@@ -122,8 +122,8 @@ bool wkl_is_negligible(double percent, size_t rows, int64_t top, const struct wk
 void wkl_say_left_out(struct wkl_sink *sink, size_t count, const char *noun)
 {
 	if (count)
-		wkl_sink_say(sink, "Not shown: %zu %s%s (--top 0 shows all).", count, noun,
-			     wkl_plural(count));
+		wkl_sink_say(sink, "Not shown: %zu %s%s%s.", count, noun, wkl_plural(count),
+			     wkl_advice(sink, " (--top 0 shows all)", ""));
 }
 
 void wkl_ranking_clear(struct wkl_ranking *ranking)

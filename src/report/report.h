@@ -55,7 +55,6 @@ struct wkl_extent {
 	void *context;
 };
 
-/** What the caller provides for one run of a report. */
 /** What one run of a report has worked out, for the next. All zeros is empty. */
 struct wkl_kept_work {
 	void *work;
@@ -68,6 +67,7 @@ static inline void wkl_kept_work_clear(struct wkl_kept_work *kept)
 		kept->free(g_steal_pointer(&kept->work));
 }
 
+/** What the caller provides for one run of a report. */
 struct wkl_request {
 	/** The first trace, and all of them, ending with NULL. */
 	const char *path;
@@ -98,6 +98,8 @@ struct wkl_request {
 	bool omits_holders;
 	/** Optional. Plain `why` leaves its work here, and `why --waits` on that graph uses it. */
 	struct wkl_kept_work *kept;
+	/** Plain `why` says its findings alone, and no command: the trace is in no file. */
+	bool is_brief;
 	/** Optional; set once the trace is open. */
 	struct wkl_extent *extent;
 };

@@ -274,7 +274,9 @@ struct wkl_sink *wkl_parts_sink_new(struct wkl_answer *answer, struct wkl_table_
 						 .free = free_sink };
 	struct parts_sink *parts = g_new0(struct parts_sink, 1);
 
-	parts->sink = (struct wkl_sink){ .ops = &ops, .for_people = true, .is_interactive = true };
+	parts->sink = (struct wkl_sink){
+		.ops = &ops, .for_people = true, .is_interactive = true, .omits_options = true
+	};
 	parts->json = &answer->json;
 	parts->origin = answer->viewer->graph->start;
 	parts->instances = answer->instances;

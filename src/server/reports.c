@@ -194,6 +194,8 @@ static struct wkl_error *write_format(struct wkl_answer *answer, const struct of
 
 	if (format >= FIRST_PICTURE && !offer->report->draws)
 		return wkl_error_usage("'%s' draws no picture", offer->report->name);
+	// The page shows a picture's refusal.
+	sink->omits_options = format >= FIRST_PICTURE;
 	call->request.pool = pool;
 	call->request.sink = sink;
 	call->request.output = output;

@@ -196,6 +196,8 @@ struct wkl_sink {
 	bool joins_tables;
 	/** A page draws it: with the prose, it takes subjects and the figures that programs get. */
 	bool is_interactive;
+	/** Its reader cannot give the report's options, as on a page, so advice names none. */
+	bool omits_options;
 	/** That of the line being said, or NULL. */
 	const struct wkl_subject *subject;
 	struct wkl_table table;
@@ -251,6 +253,13 @@ void wkl_sink_say(struct wkl_sink *sink, const char *format, ...) G_GNUC_PRINTF(
 /** The same, for the first line about @p subject. Further lines about it start with a space. */
 void wkl_sink_say_of(struct wkl_sink *sink, const struct wkl_subject *subject, const char *line);
 void wkl_sink_blank_line(struct wkl_sink *sink);
+
+/** Words that name options, or @p otherwise if the reader cannot give those. */
+static inline const char *wkl_advice(const struct wkl_sink *sink, const char *with_options,
+				     const char *otherwise)
+{
+	return sink->omits_options ? otherwise : with_options;
+}
 
 /** Drops the rows of a table that will not be ended. Call it before their texts are freed. */
 void wkl_sink_abandon(struct wkl_sink *sink);

@@ -23,8 +23,8 @@ static char *time_limit(const struct wkl_question *question)
 		      : NULL;
 }
 
-static struct wkl_error *ask(const struct wkl_question *question, const char *top,
-			     enum wkl_format format, char **answer)
+struct wkl_error *wkl_question_ask(const struct wkl_question *question, enum wkl_format format,
+				   char **answer)
 {
 	WKL_AUTO(wkl_call) struct wkl_call *call = wkl_call_new(&wkl_why_report);
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -33,9 +33,10 @@ static struct wkl_error *ask(const struct wkl_question *question, const char *to
 	struct wkl_sink *sink = wkl_writer_new(output, question->pool, format, false);
 	g_autofree char *limit = time_limit(question), *tid = g_strdup_printf("%d", question->tid);
 
+	sink->omits_options = true;
 	wkl_call_add_trace(call, question->path);
 	WKL_TRY(question->tid ? wkl_call_set(call, "thread", tid) : NULL);
-	WKL_TRY(top ? wkl_call_set(call, "top", top) : NULL);
+	WKL_TRY(question->is_brief ? wkl_call_set(call, "top", BRIEF_FINDINGS) : NULL);
 
 	// The call would free the options that it holds, and these are only lent.
 	struct wkl_request request = call->request;
@@ -47,6 +48,7 @@ static struct wkl_error *ask(const struct wkl_question *question, const char *to
 		request.common.selection = (struct wkl_selection_options){ 0 };
 	else
 		request.common.rule_files = request.common.rule_text = NULL;
+	request.is_brief = question->is_brief;
 	request.trace = question->trace;
 	request.pool = question->pool;
 	request.sink = sink;
@@ -57,40 +59,6 @@ static struct wkl_error *ask(const struct wkl_question *question, const char *to
 	}
 	WKL_TRY(wkl_report_run(&wkl_why_report, &request) ?: wkl_output_commit(output));
 	*answer = g_strdup(text->str);
-	return NULL;
-}
-
-struct wkl_error *wkl_question_ask(const struct wkl_question *question, enum wkl_format format,
-				   char **answer)
-{
-	g_autofree char *whole = NULL;
-
-	WKL_TRY(ask(question, NULL, format, &whole));
-
-	GString *text = g_string_new(whole);
-
-	// Those options are not watch's.
-	g_string_replace(text, "\nMore: --", "\nMore, with 'wakeline why': --", 1);
-	*answer = g_string_free(text, false);
-	return NULL;
-}
-
-struct wkl_error *wkl_question_ask_briefly(const struct wkl_question *question,
-					   enum wkl_format format, char **answer)
-{
-	g_autofree char *whole = NULL;
-
-	WKL_TRY(ask(question, BRIEF_FINDINGS, format, &whole));
-
-	g_auto(GStrv) lines = g_strsplit(whole, "\n", 0);
-	GString *brief = g_string_new(NULL);
-
-	// The findings are the first paragraph.
-	for (char **line = lines; *line && **line; line++)
-		if (format != WKL_FORMAT_TEXT ||
-		    (!strstr(*line, question->path) && !strstr(*line, "--thread NAME")))
-			g_string_append_printf(brief, "%s\n", *line);
-	*answer = g_string_free(brief, false);
 	return NULL;
 }
 

@@ -18,6 +18,8 @@ struct wkl_question {
 	const struct wkl_window *window;
 	/** 0 asks for the findings. */
 	int32_t tid;
+	/** The first few findings, without advice on what to run next, since there is no file. */
+	bool is_brief;
 	/** Optional; it gets notes and warnings. */
 	const struct wkl_watch_observer *observer;
 };
@@ -25,8 +27,5 @@ struct wkl_question {
 /** @p answer is a new string. */
 struct wkl_error *wkl_question_ask(const struct wkl_question *question, enum wkl_format format,
 				   char **answer);
-/** The first few findings, without advice on what to run next, since there is no file. */
-struct wkl_error *wkl_question_ask_briefly(const struct wkl_question *question,
-					   enum wkl_format format, char **answer);
 /** The command that shows the same in the viewer. A new string. */
 char *wkl_question_view_command(const struct wkl_question *question);

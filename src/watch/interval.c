@@ -62,12 +62,13 @@ static struct wkl_error *ask_for_findings(struct wkl_watch *watch, char **findin
 		.pool = watch->feed.pool,
 		.common = &common,
 		.window = &(struct wkl_window){ .from = interval->findings_from, .to = window.to },
+		.is_brief = true,
 	};
 
 	common.symbols.kernel_cache = watch->kernel_cache;
-	return wkl_question_ask_briefly(
-		&question, watch->options->for_programs ? WKL_FORMAT_JSON : WKL_FORMAT_TEXT,
-		findings);
+	return wkl_question_ask(&question,
+				watch->options->for_programs ? WKL_FORMAT_JSON : WKL_FORMAT_TEXT,
+				findings);
 }
 
 static int64_t cpu_time(void)

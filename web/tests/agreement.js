@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { it } from "node:test";
-import { ROOT, assertShows, recorded, seconds, serve, visit, wakeline } from "./harness.js";
+import { ROOT, assertShows, recorded, seconds, serve, visit, wakeline, withoutOptions } from "./harness.js";
 
 const SEED = Number(process.env.WAKELINE_SEED ?? 1);
 const ROUNDS = Number(process.env.WAKELINE_ROUNDS ?? 1);
@@ -177,7 +177,7 @@ class Comparison {
 
 	/** The sentences in these elements must be the command's. */
 	async assertSentences(selector, ...options) {
-		const printed = this.text(...options).replace(/\s+/g, " ");
+		const printed = withoutOptions(this.text(...options).replace(/\s+/g, " "));
 		const sentences = await this.page.locator(selector).allTextContents();
 		assert.ok(sentences.length > 0, options.join(" "));
 		for (const sentence of sentences) assert.ok(printed.includes(sentence.replace(/\s+/g, " ")), `'${options.join(" ")}' does not print: ${sentence}`);

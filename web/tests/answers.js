@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { it } from "node:test";
 import { pathToFileURL } from "node:url";
 import { assertSameAsWhy } from "./chain.js";
-import { assertNear, assertShows, recorded, rowsOf, scratch, seconds, serve, visit, wakeline } from "./harness.js";
+import { assertNear, assertShows, recorded, rowsOf, scratch, seconds, serve, visit, wakeline, withoutOptions } from "./harness.js";
 
 /** Orders queue at a store while it works for a reporter. */
 const STORE = recorded("requests/chain-back.data");
@@ -13,7 +13,7 @@ const STORE = recorded("requests/chain-back.data");
 const MIXER = recorded("plants/mixer.data");
 
 function sentences(...args) {
-	return wakeline("why", ...args).split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("Next: "));
+	return withoutOptions(wakeline("why", ...args)).split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("Next: "));
 }
 
 /** The options of `why` for the path that is lit, and its length. */

@@ -33,6 +33,15 @@ export function wakeline(...args) {
 	return execFileSync(PROGRAM, args, { env, encoding: "utf8", maxBuffer: Infinity, stdio: ["ignore", "pipe", "pipe"] });
 }
 
+/** A command's prose as the page has it, whose reader can give no options. */
+export function withoutOptions(text) {
+	return text
+		.replace(/ \(--[^)]*\)| (with|or) --(span|time-limit)\b|; --walk wait [^.]*/g, "")
+		.replace("a --time-limit without", "a stretch without")
+		.replace("Try --what-if", "Try a change")
+		.replace("give --thread NAME", "follow its path");
+}
+
 /** The rows of a command's table, as objects. */
 export function rowsOf(...args) {
 	return wakeline(...args, "--format", "json").split("\n").filter(Boolean).map((line) => JSON.parse(line));

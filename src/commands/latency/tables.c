@@ -272,9 +272,12 @@ static void say_how_to_go_on(const struct wkl_latency *latency, size_t shown, si
 
 	wkl_sink_blank_line(sink);
 	if (shown < count)
-		wkl_sink_say(sink, "Shown: %zu of %zu %s%s (--top 0 shows all).", shown, count,
+		wkl_sink_say(sink, "Shown: %zu of %zu %s%s%s.", shown, count,
 			     plurals[latency->options->by],
-			     latency->options->sort ? "" : ", by their wait for a CPU");
+			     latency->options->sort ? "" : ", by their wait for a CPU",
+			     wkl_advice(sink, " (--top 0 shows all)", ""));
+	if (sink->omits_options)
+		return;
 	wkl_sink_say(sink,
 		     "More: --worst 10 (the longest delays, and who held the CPU), --sort max.");
 	if (workload && !latency->run->selection.active)

@@ -183,6 +183,8 @@ static struct wkl_error *write_slowest(const struct analysis *analysis)
 	wkl_sink_blank_line(sink);
 	wkl_sink_say(sink, "The slowest:");
 	WKL_TRY(write_list(analysis, slowest, count, false));
+	if (sink->omits_options)
+		return NULL;
 	wkl_sink_blank_line(sink);
 
 	const struct wkl_text *name = wkl_graph_text(analysis->graph, slowest->name);

@@ -180,8 +180,7 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 	if (!run->sink->for_people || report->is_healthy || report->scope.by_thread ||
 	    report->findings.leads_in_real_time)
 		return NULL;
-	return wkl_why_word_gain(&report->waits, run->window, report->rows.items->finding,
-				 &report->gain);
+	return wkl_why_word_gain(run, &report->waits, report->rows.items->finding, &report->gain);
 }
 
 enum column {
@@ -427,7 +426,8 @@ static void say_finding(struct report *report, const struct wkl_explained_findin
 		wkl_sink_say(sink, "  %s", rest->str);
 	if (report->gain && row == report->rows.items)
 		wkl_sink_say(sink, "   %s", report->gain);
-	wkl_sink_say(sink, "   Next: %s", command);
+	if (!report->run->request->is_brief)
+		wkl_sink_say(sink, "   Next: %s", command);
 }
 
 /* How long threads slept in the window until what may be a packet, whose sender is not shown. */
@@ -472,10 +472,12 @@ static void say_health(struct report *report)
 			     "The system looks healthy: nothing holds threads up for long.");
 	if (report->rows.count)
 		say_finding(report, report->rows.items, "The largest finding: ");
-	if (findings->left_out)
-		wkl_sink_say(report->run->sink,
-			     "A thread that sleeps on its own timeouts counts as "
-			     "waiting for work; if one is slow, give --thread NAME.");
+	if (findings->left_out && !report->run->request->is_brief)
+		wkl_sink_say(
+			report->run->sink,
+			"A thread that sleeps on its own timeouts counts as "
+			"waiting for work; if one is slow, %s.",
+			wkl_advice(report->run->sink, "give --thread NAME", "follow its path"));
 }
 
 static bool is_own_work(const struct wkl_finding *finding)
@@ -505,8 +507,8 @@ static struct wkl_error *say_findings(struct report *report)
 	}
 	for (guint i = 0; i < report->tails->len; i++)
 		WKL_TRY(wkl_why_say_tail(report->tails->pdata[i], count + i + 1));
-	if (!report->tails->len && is_own_work(report->rows.items->finding) &&
-	    mostly_works(&report->findings)) {
+	if (!report->run->request->is_brief && !report->tails->len &&
+	    is_own_work(report->rows.items->finding) && mostly_works(&report->findings)) {
 		wkl_sink_blank_line(sink);
 		wkl_sink_say(
 			sink,
@@ -567,13 +569,15 @@ static struct wkl_error *show(void *context, struct wkl_graph *graph)
 		WKL_TRY(write_by_thread(report));
 	else
 		WKL_TRY(say_findings(report));
+	if (report->run->request->is_brief)
+		return NULL;
 	wkl_sink_blank_line(sink);
 	wkl_say_left_out(sink, report->hidden,
 			 report->scope.by_thread ? "smaller row" : "smaller finding");
 	if (report->findings.left_out)
-		wkl_sink_say(sink,
-			     "Left out: %s that threads spent waiting for work (--all counts it).",
-			     wkl_duration_words(report->findings.left_out).text);
+		wkl_sink_say(sink, "Left out: %s that threads spent waiting for work%s.",
+			     wkl_duration_words(report->findings.left_out).text,
+			     wkl_advice(sink, " (--all counts it)", ""));
 	wkl_why_say_limits(report->run, graph, NULL);
 	return NULL;
 }

@@ -245,7 +245,7 @@ static void say_next_steps(const struct wkl_why_spans *comparison, size_t hidden
 				       "work passes through a queue, a 'cause' rule lets the path "
 				       "follow it");
 	wkl_say_left_out(sink, hidden_rows, "more row");
-	if (thread != WKL_IDLE)
+	if (thread != WKL_IDLE && !sink->omits_options)
 		wkl_sink_say(sink,
 			     "For the slowest alone, put --thread %s --time-limit %s:%s in "
 			     "place of --span.",

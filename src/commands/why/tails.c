@@ -81,6 +81,7 @@ struct wkl_error *wkl_why_say_tail(struct wkl_why_tail *tail, size_t number)
 	WKL_TRY(say_headline(tail, number));
 	if (tail->sentence)
 		wkl_sink_say(sink, "   %s", tail->sentence);
-	wkl_sink_say(sink, "   Next: %s", command);
+	if (!tail->why.run->request->is_brief)
+		wkl_sink_say(sink, "   Next: %s", command);
 	return NULL;
 }

@@ -179,10 +179,12 @@ static struct wkl_error *add_main_wait(struct wkl_why *why, GString *words)
 		return add_own_work(why, words);
 	// An event loop's idle time leads all over the system, and to nobody who is at fault.
 	if (other && other->total * 2 < by_others && idle * 2 > wkl_why_length(why)) {
-		g_string_append_printf(words,
-				       "; for %s (%.0f%%) it was probably waiting for work, so "
-				       "narrow the path to one job with --span or --time-limit",
-				       wkl_duration_words(idle).text, wkl_why_share(why, idle));
+		g_string_append_printf(
+			words,
+			"; for %s (%.0f%%) it was probably waiting for work, so "
+			"narrow the path to one job%s",
+			wkl_duration_words(idle).text, wkl_why_share(why, idle),
+			wkl_advice(why->run->sink, " with --span or --time-limit", ""));
 		return NULL;
 	}
 	if (other && by_others > own->states[own_wait])
@@ -405,10 +407,15 @@ static void say_next_steps(const struct wkl_why *why, size_t hidden_rows)
 	struct wkl_sink *sink = why->run->sink;
 
 	if (why->path.walk == WKL_WALK_LAST && why->options->walk == WKL_NOT_GIVEN)
-		wkl_sink_say(sink, "It waits for its children, so this is the chain that finished "
-				   "last; --walk wait explains each wait instead.");
+		wkl_sink_say(
+			sink,
+			"It waits for its children, so this is the chain that finished last%s.",
+			wkl_advice(sink, "; --walk wait explains each wait instead", ""));
 	wkl_say_left_out(sink, hidden_rows, "smaller row");
-	wkl_sink_say(sink, "More: --segments (each step), --tree (who waited for whom), %s.",
+	if (sink->is_interactive)
+		return;
+	wkl_sink_say(sink, "More%s: --segments (each step), --tree (who waited for whom), %s.",
+		     wkl_advice(sink, "", ", with 'wakeline why'"),
 		     hidden_rows && why->options->by == WKL_BY_THREAD
 			     ? "--by comm (rows by name)"
 			     : "--serial (what ran alone)");

@@ -60,8 +60,8 @@ static struct wkl_error *choose_thread(struct report *report, struct wkl_graph *
 		WKL_TRY(wkl_run_find_thread(run, graph, report->options->thread, &thread));
 	if (thread == WKL_IDLE)
 		return wkl_error_new(
-			"%s: it records no command, so say what to time with --thread or --span",
-			wkl_run_trace_name(run));
+			"%s: it records no command, so say what to time%s", wkl_run_trace_name(run),
+			wkl_advice(run->sink, " with --thread or --span", ": a path, or spans"));
 	*options = plan_for(graph, thread, run->window);
 	if (graph->threads[thread].born == WKL_NO_TIME ||
 	    options->window.from >= options->window.to)
@@ -380,14 +380,21 @@ static struct wkl_error *show_gains(const struct report *report)
 	if (gains->untried)
 		wkl_why_tell(report->run,
 			     "each figure takes a replay, so there is none for the %zu row%s with "
-			     "the least of the path (--all tries all)",
-			     gains->untried, wkl_plural(gains->untried));
-	if (has_gain)
-		wkl_sink_say(
-			sink, "%s--what-if NAME=50%% gives a gain's range, and what it assumes.",
-			report->options->span
-				? ""
-				: "Slack is how much longer that part could take at no cost. ");
+			     "the least of the path%s",
+			     gains->untried, wkl_plural(gains->untried),
+			     wkl_advice(sink, " (--all tries all)", ""));
+
+	g_autofree char *hints = wkl_join_words(
+		g_strdup(report->options->span
+				 ? NULL
+				 : "Slack is how much longer that part could take at no cost."),
+		" ",
+		g_strdup(wkl_advice(sink,
+				    "--what-if NAME=50% gives a gain's range, and what it assumes.",
+				    NULL)));
+
+	if (has_gain && hints)
+		wkl_sink_say(sink, "%s", hints);
 	return NULL;
 }
 
@@ -451,7 +458,7 @@ static bool is_telling(int64_t recorded, const struct wkl_estimate *estimate)
 	       (estimate->low.of[0] >= recorded - 2 * little && estimate->likely.of[0] <= recorded);
 }
 
-struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window limit,
+struct wkl_error *wkl_why_word_gain(const struct wkl_run *run, struct wkl_waits *waits,
 				    const struct wkl_finding *finding, char **sentence)
 {
 	struct wkl_graph *graph = waits->graph;
@@ -459,16 +466,18 @@ struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window l
 	const struct wkl_graph_thread *facts = &graph->threads[command];
 	struct wkl_time_part part = { .cause = finding->cause,
 				      .pool = waits->targets.items[finding->target].pool };
-	struct wkl_plan_options options = plan_for(graph, command, limit);
+	struct wkl_plan_options options = plan_for(graph, command, run->window);
 	WKL_AUTO_CLEAR(wkl_what_if) struct wkl_what_if what_if = { 0 };
 	struct wkl_estimate estimate;
 
 	if (command == WKL_IDLE || facts->born == WKL_NO_TIME || facts->born >= facts->died ||
-	    !wkl_has_exited(graph, command) || !wkl_window_holds(limit, facts->born, facts->died) ||
+	    !wkl_has_exited(graph, command) ||
+	    !wkl_window_holds(run->window, facts->born, facts->died) ||
 	    !is_known(graph, part.cause) || !finding->on_path)
 		return NULL;
 	if (waits->count > MAX_WAITS_UNASKED) {
-		*sentence = g_strdup("--gains tells what halving that would gain.");
+		*sentence = g_strdup(
+			wkl_advice(run->sink, "--gains tells what halving that would gain.", NULL));
 		return NULL;
 	}
 	WKL_TRY(wkl_what_if_open(&what_if, waits, &options));

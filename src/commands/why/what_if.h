@@ -28,7 +28,7 @@ struct wkl_error *wkl_why_report_what_if(struct wkl_run *run);
  * A new sentence on what halving a finding would gain the recorded command. It stays NULL if that
  * did not run to its end, or no estimate tells whether there is a gain.
  */
-struct wkl_error *wkl_why_word_gain(struct wkl_waits *waits, struct wkl_window limit,
+struct wkl_error *wkl_why_word_gain(const struct wkl_run *run, struct wkl_waits *waits,
 				    const struct wkl_finding *finding, char **sentence);
 
 /* In what_if_words.c. Strings are new. */

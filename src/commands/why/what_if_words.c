@@ -101,8 +101,8 @@ void wkl_say_refusal(struct wkl_run *run, struct wkl_graph *graph,
 		wkl_why_tell(
 			run,
 			"there is no estimate: events are missing for %.0f%% of the path. Record "
-			"again with a larger buffer, or give a --time-limit without losses",
-			percent);
+			"again with a larger buffer, or give a %s without losses",
+			percent, wkl_advice(run->sink, "--time-limit", "stretch"));
 		break;
 	case WKL_REFUSAL_UNEXPLAINED:
 		wkl_why_tell(run,
@@ -114,25 +114,28 @@ void wkl_say_refusal(struct wkl_run *run, struct wkl_graph *graph,
 	case WKL_REFUSAL_HIDDEN_QUEUE:
 		wkl_why_tell(run,
 			     "there is no estimate for queueing: the spans overlap, and few have a "
-			     "thread that waits for just that one. Try --what-if with the server's "
-			     "name");
+			     "thread that waits for just that one. Try %s with the server's "
+			     "name",
+			     wkl_advice(run->sink, "--what-if", "a change"));
 		break;
 	case WKL_REFUSAL_FIXED_LENGTH:
 		wkl_why_tell(
 			run,
 			"there is no estimate: this looks like a run of fixed length, timed by one "
-			"sleep of %s. A faster program would do more in it; ask about its requests "
-			"with --span",
-			who.text);
+			"sleep of %s. A faster program would do more in it; ask about its "
+			"requests%s",
+			who.text, wkl_advice(run->sink, " with --span", ""));
 		break;
 	case WKL_REFUSAL_STATED_LENGTH:
 		wkl_why_tell(
 			run,
 			"there is no estimate: this looks like a run of fixed length, since an "
 			"argument of the command can mean %s and it took about that. A faster "
-			"program would do more in it; ask about its requests with --span, or "
-			"about the work of a part with --time-limit",
-			wkl_duration_words(graph->stated_length).text);
+			"program would do more in it; ask about its requests%s, or "
+			"about the work of a part%s",
+			wkl_duration_words(graph->stated_length).text,
+			wkl_advice(run->sink, " with --span", ""),
+			wkl_advice(run->sink, " with --time-limit", ""));
 		break;
 	case WKL_REFUSAL_SPINNING:
 		wkl_why_tell(

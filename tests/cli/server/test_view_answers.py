@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 from scene import A, B, C, Scene
@@ -201,3 +202,22 @@ def test_a_page_goes_without_its_queues_if_only_they_do_not_fit(wakeline, tmp_pa
     # Half of the queues would fit.
     long = saved(20e6 / (size(two) - size(one) - size(one["queues"]) / 2))
     assert "queues" not in long and long["findings"]
+
+
+@pytest.mark.parametrize("name", ["perf/make-full.data", "plants/mixer.data"])
+def test_advice_on_the_page_names_no_option(wakeline, recorded, name):
+    """The page makes a button of each `Next:`."""
+    with serving(wakeline, recorded / name) as viewer:
+        threads = [row["selector"] for row in viewer.rows.values() if row["kind"] == "thread"]
+        queries = [
+            dict(name="why"),
+            dict(name="why", top=1),
+            dict(name="why", gains=1, thread=threads[0]),
+            dict(name="latency", top=1),
+            *(dict(name="why", thread=thread, top=1) for thread in threads[:12]),
+        ]
+        reports = [viewer("report", **query) for query in queries]
+    said = [part.get("text", "") for report in reports for part in report["parts"]]
+    said += [note for report in reports for note in report["notes"]]
+    assert any(line.startswith("Not shown: ") for line in said)
+    assert [line for line in said if re.search(r"(^|[ (])--\w", line) and "Next: " not in line] == []

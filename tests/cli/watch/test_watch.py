@@ -377,6 +377,15 @@ def test_intervals_tile_the_stream_and_name_the_worst(wakeline):
     assert table(lines[0]["findings"], "cause", "comm", "waiters")[0] == ("cpu", "hog", "other")
 
 
+@pytest.mark.parametrize("name", ["hog", "--thread NAME"])
+def test_an_interval_has_its_findings_in_words_and_no_advice(wakeline, tmp_path, name):
+    stream = Stream({A: "victim", B: name})
+    stream.stall(500 * M, 300 * M)
+    shown = wakeline("watch", "-", input=stream.until(1500 * M).bytes(tmp_path)).stdout
+    assert f"1. victim ({A}) waited 300.0 ms for a CPU, held by {name} ({B})" in shown
+    assert not re.search("--|wakeline|Left out", shown.replace(name, ""))
+
+
 def test_a_silence_of_years_takes_no_time(wakeline):
     stream = Stream()
     stream.ticking = set()

@@ -72,15 +72,12 @@ export function noteNodes(app: App, { notes }: Report): HTMLElement[] {
 
 type TextNode = (line: string, isFirst: boolean) => HTMLElement;
 
-/** The command's hints about what to type next. */
-const HINT = /^(More: --|For the slowest alone, put --)/;
-
 /** A report's texts and tables. */
 export function reportNodes(app: App, report: Report, textNode: TextNode, sorterOf?: (table: number) => Sorter): HTMLElement[] {
 	let tables = 0;
 	const parts = report.parts.flatMap((part, place) => {
 		if ("table" in part) return tableNode(part.table, jumpIn(app, part.table), sorterOf?.(tables++));
-		return part.text.split("\n").filter((line) => line && !HINT.test(line)).map((line) => textNode(printable(line), place === 0));
+		return part.text.split("\n").filter(Boolean).map((line) => textNode(printable(line), place === 0));
 	});
 	return [...parts, ...noteNodes(app, report)];
 }

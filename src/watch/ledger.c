@@ -165,32 +165,33 @@ static struct thread *thread_of(struct wkl_ledger *ledger, int32_t pid, int32_t 
 
 static void settle_name(struct wkl_ledger *ledger, const struct entry *entry, uint16_t misc)
 {
-	struct thread *thread = thread_of(ledger, id_at(ledger, entry, WKL_PERF_PID_AT),
-					  id_at(ledger, entry, WKL_PERF_TID_AT), entry->time);
+	struct thread *thread =
+		thread_of(ledger, id_at(ledger, entry, WKL_PERF_AT(COMM, pid)),
+			  id_at(ledger, entry, WKL_PERF_AT(COMM, tid)), entry->time);
 
 	memset(thread->name, 0, NAME_SIZE);
-	memcpy(thread->name, entry->record + WKL_PERF_NAME_AT,
-	       MIN(own_size(entry) - WKL_PERF_NAME_AT, NAME_SIZE - 1));
+	memcpy(thread->name, entry->record + WKL_PERF_AT(COMM, comm),
+	       MIN(own_size(entry) - WKL_PERF_AT(COMM, comm), NAME_SIZE - 1));
 	if (misc & PERF_RECORD_MISC_COMM_EXEC)
 		g_clear_pointer(&find_process(ledger, thread->pid)->maps, g_ptr_array_unref);
 }
 
 static void settle_fork(struct wkl_ledger *ledger, const struct entry *entry, uint16_t misc)
 {
-	int32_t tid = id_at(ledger, entry, WKL_PERF_CHILD_TID_AT);
+	int32_t tid = id_at(ledger, entry, WKL_PERF_AT(FORK, tid));
 
 	if (entry->time != WKL_NO_TIME)
 		g_hash_table_remove(ledger->threads, GINT_TO_POINTER(tid));
 
 	struct thread *child =
-		thread_of(ledger, id_at(ledger, entry, WKL_PERF_PID_AT), tid, entry->time);
+		thread_of(ledger, id_at(ledger, entry, WKL_PERF_AT(FORK, pid)), tid, entry->time);
 
-	child->parent_tid = id_at(ledger, entry, WKL_PERF_PARENT_TID_AT);
+	child->parent_tid = id_at(ledger, entry, WKL_PERF_AT(FORK, ptid));
 
 	const struct thread *parent = find_thread(ledger, child->parent_tid);
 	struct process *own = find_process(ledger, child->pid),
 		       *parents =
-			       find_process(ledger, id_at(ledger, entry, WKL_PERF_PARENT_PID_AT));
+			       find_process(ledger, id_at(ledger, entry, WKL_PERF_AT(FORK, ppid)));
 
 	if (parent && !*child->name)
 		memmove(child->name, parent->name, NAME_SIZE);
@@ -205,19 +206,19 @@ static void settle_fork(struct wkl_ledger *ledger, const struct entry *entry, ui
 static bool covers(const struct wkl_ledger *ledger, const uint8_t *map, const uint8_t *other)
 {
 	bool swap = ledger->perf->swap;
-	uint64_t length = wkl_load_u64(map + WKL_PERF_MAP_LENGTH_AT, swap),
-		 offset = wkl_load_u64(other + WKL_PERF_MAP_START_AT, swap) -
-			  wkl_load_u64(map + WKL_PERF_MAP_START_AT, swap);
+	uint64_t length = wkl_load_u64(map + WKL_PERF_AT(MAP, len), swap),
+		 offset = wkl_load_u64(other + WKL_PERF_AT(MAP, addr), swap) -
+			  wkl_load_u64(map + WKL_PERF_AT(MAP, addr), swap);
 
 	return offset <= length &&
-	       wkl_load_u64(other + WKL_PERF_MAP_LENGTH_AT, swap) <= length - offset;
+	       wkl_load_u64(other + WKL_PERF_AT(MAP, len), swap) <= length - offset;
 }
 
 static void settle_map(struct wkl_ledger *ledger, const struct entry *entry)
 {
-	int32_t pid = id_at(ledger, entry, WKL_PERF_PID_AT);
+	int32_t pid = id_at(ledger, entry, WKL_PERF_AT(MAP, pid));
 
-	if (own_size(entry) < WKL_PERF_MAP_LENGTH_AT + sizeof(uint64_t))
+	if (own_size(entry) < WKL_PERF_AT(MAP, len) + sizeof(uint64_t))
 		return;
 	if (!find_process(ledger, pid))
 		thread_of(ledger, pid, pid, entry->time);
@@ -245,12 +246,14 @@ static void settle_map(struct wkl_ledger *ledger, const struct entry *entry)
 static void settle_object(struct wkl_ledger *ledger, const struct entry *entry, uint32_t type)
 {
 	bool swap = ledger->perf->swap;
+	size_t key_at =
+		type == PERF_RECORD_KSYMBOL ? WKL_PERF_AT(KSYMBOL, addr) : WKL_PERF_AT(CGROUP, id);
 	struct object object = { .age.born = entry->time,
-				 .key = wkl_load_u64(entry->record + WKL_PERF_OBJECT_ID_AT, swap) };
+				 .key = wkl_load_u64(entry->record + key_at, swap) };
 
 	g_hash_table_remove(ledger->objects, &object.key);
 	if (type == PERF_RECORD_KSYMBOL &&
-	    wkl_load_u16(entry->record + WKL_PERF_SYMBOL_FLAGS_AT, swap) &
+	    wkl_load_u16(entry->record + WKL_PERF_AT(KSYMBOL, flags), swap) &
 		    PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
 		return;
 	object.record = g_bytes_new(entry->record, own_size(entry));
@@ -272,7 +275,7 @@ static void settle(struct wkl_ledger *ledger, const struct entry *entry)
 		settle_fork(ledger, entry, header.misc);
 	else if (header.type == PERF_RECORD_EXIT)
 		g_hash_table_remove(ledger->threads,
-				    GINT_TO_POINTER(id_at(ledger, entry, WKL_PERF_CHILD_TID_AT)));
+				    GINT_TO_POINTER(id_at(ledger, entry, WKL_PERF_AT(FORK, tid))));
 	else if (header.type == PERF_RECORD_CGROUP || header.type == PERF_RECORD_KSYMBOL)
 		settle_object(ledger, entry, header.type);
 	else if (!(header.misc & PERF_RECORD_MISC_MMAP_DATA))
@@ -353,13 +356,13 @@ static uint8_t *make_up(const struct wkl_ledger *ledger, const void *record, siz
 void wkl_ledger_write_name(const struct wkl_ledger *ledger, int32_t pid, int32_t tid,
 			   const char *name, GByteArray *records)
 {
-	uint8_t record[WKL_PERF_NAME_AT + NAME_SIZE] = { 0 };
+	uint8_t record[WKL_PERF_AT(COMM, comm) + NAME_SIZE] = { 0 };
 	bool swap = ledger->perf->swap;
 
 	wkl_perf_store_header(record, (struct wkl_perf_header){ .type = PERF_RECORD_COMM }, swap);
-	wkl_store_u32(record + WKL_PERF_PID_AT, pid, swap);
-	wkl_store_u32(record + WKL_PERF_TID_AT, tid, swap);
-	g_strlcpy((char *)record + WKL_PERF_NAME_AT, name, NAME_SIZE);
+	wkl_store_u32(record + WKL_PERF_AT(COMM, pid), pid, swap);
+	wkl_store_u32(record + WKL_PERF_AT(COMM, tid), tid, swap);
+	g_strlcpy((char *)record + WKL_PERF_AT(COMM, comm), name, NAME_SIZE);
 	make_up(ledger, record, sizeof(record), records);
 }
 
@@ -376,10 +379,10 @@ static void write_thread(const struct wkl_ledger *ledger, const struct thread *t
 							.misc = PERF_RECORD_MISC_FORK_EXEC };
 
 		wkl_perf_store_header(record, header, swap);
-		wkl_store_u32(record + WKL_PERF_PID_AT, thread->pid, swap);
-		wkl_store_u32(record + WKL_PERF_PARENT_PID_AT, parent->pid, swap);
-		wkl_store_u32(record + WKL_PERF_CHILD_TID_AT, thread->tid, swap);
-		wkl_store_u32(record + WKL_PERF_PARENT_TID_AT, parent->tid, swap);
+		wkl_store_u32(record + WKL_PERF_AT(FORK, pid), thread->pid, swap);
+		wkl_store_u32(record + WKL_PERF_AT(FORK, ppid), parent->pid, swap);
+		wkl_store_u32(record + WKL_PERF_AT(FORK, tid), thread->tid, swap);
+		wkl_store_u32(record + WKL_PERF_AT(FORK, ptid), parent->tid, swap);
 		make_up(ledger, record, sizeof(record), records);
 	}
 	if (*thread->name)
@@ -399,8 +402,8 @@ static void write_maps(const struct wkl_ledger *ledger, int32_t pid, GByteArray 
 		uint8_t *record = write_kept(ledger, maps->pdata[i], records);
 
 		// It may be inherited.
-		wkl_store_u32(record + WKL_PERF_PID_AT, pid, ledger->perf->swap);
-		wkl_store_u32(record + WKL_PERF_TID_AT, MAX(pid, 0), ledger->perf->swap);
+		wkl_store_u32(record + WKL_PERF_AT(MAP, pid), pid, ledger->perf->swap);
+		wkl_store_u32(record + WKL_PERF_AT(MAP, tid), MAX(pid, 0), ledger->perf->swap);
 	}
 }
 

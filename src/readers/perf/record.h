@@ -47,20 +47,41 @@ enum {
 	WKL_SIMPLEPERF_LAST = 32800,
 };
 
-/** Places in the kernel's records of names, forks, exits, maps, cgroups and symbols. */
-enum {
-	WKL_PERF_PID_AT = 8,
-	WKL_PERF_TID_AT = 12,
-	WKL_PERF_NAME_AT = 16,
-	WKL_PERF_PARENT_PID_AT = 12,
-	WKL_PERF_CHILD_TID_AT = 16,
-	WKL_PERF_PARENT_TID_AT = 20,
-	WKL_PERF_FORK_SIZE = 32,
-	WKL_PERF_MAP_START_AT = 16,
-	WKL_PERF_MAP_LENGTH_AT = 24,
-	WKL_PERF_OBJECT_ID_AT = 8,
-	WKL_PERF_SYMBOL_FLAGS_AT = 22,
-};
+/*
+ * How the records of names, forks, exits, maps, cgroups and symbols begin, as FIELD(kind, name).
+ * Their event types are made from these lists, and so are the structures that give the places.
+ */
+#define WKL_PERF_COMM_FIELDS(FIELD) FIELD(i, pid) FIELD(i, tid) FIELD(s, comm)
+#define WKL_PERF_FORK_FIELDS(FIELD) FIELD(i, pid) FIELD(i, ppid) FIELD(i, tid) FIELD(i, ptid)
+#define WKL_PERF_MAP_FIELDS(FIELD) FIELD(i, pid) FIELD(i, tid) FIELD(x, addr) FIELD(x, len)
+#define WKL_PERF_CGROUP_FIELDS(FIELD) FIELD(u, id) FIELD(s, path)
+#define WKL_PERF_KSYMBOL_FIELDS(FIELD) \
+	FIELD(x, addr) FIELD(i, len) FIELD(H, type) FIELD(h, flags) FIELD(s, name)
+
+#define WKL_PERF_MEMBER(kind, name) WKL_PERF_KIND_##kind name;
+#define WKL_PERF_KIND_h uint16_t
+#define WKL_PERF_KIND_H uint16_t
+#define WKL_PERF_KIND_i int32_t
+#define WKL_PERF_KIND_u uint64_t
+#define WKL_PERF_KIND_x uint64_t
+#define WKL_PERF_KIND_s char
+#define WKL_PERF_FIELDS_OF(record)                          \
+	struct wkl_perf_##record##_fields {                 \
+		WKL_PERF_##record##_FIELDS(WKL_PERF_MEMBER) \
+	}
+
+WKL_PERF_FIELDS_OF(COMM);
+WKL_PERF_FIELDS_OF(FORK);
+WKL_PERF_FIELDS_OF(MAP);
+WKL_PERF_FIELDS_OF(CGROUP);
+WKL_PERF_FIELDS_OF(KSYMBOL);
+
+/** A field's place in its record, as in WKL_PERF_AT(FORK, ptid). */
+#define WKL_PERF_AT(record, field) \
+	(WKL_PERF_HEADER_SIZE + offsetof(struct wkl_perf_##record##_fields, field))
+/** A time follows the fields. */
+#define WKL_PERF_FORK_SIZE \
+	(WKL_PERF_HEADER_SIZE + sizeof(struct wkl_perf_FORK_fields) + sizeof(uint64_t))
 
 struct wkl_perf_header {
 	uint32_t type;

@@ -15,23 +15,25 @@ struct bookkeeping {
 	enum wkl_role role;
 	/**
 	 * Fields in order, as a kind and a name: `h` u16, `i` s32, `u` u64, `x` address, `s` text,
-	 * `a` words, `b` a file's identity.
+	 * `a` words, `b` a file's identity. A capital is one that events leave out.
 	 */
 	const char *layout;
 };
 
+#define ITEM(kind, name) #kind ":" #name " "
+
 static const struct bookkeeping bookkeeping[] = {
 	{ PERF_RECORD_MMAP, 0, "MMAP", WKL_ROLE_MAP,
-	  "i:pid i:tid x:addr x:len x:pgoff s:filename" },
-	{ PERF_RECORD_COMM, 0, "COMM", WKL_ROLE_NAME, "i:pid i:tid s:comm" },
-	{ PERF_RECORD_COMM, 1, "COMM exec", WKL_ROLE_EXEC_NAME, "i:pid i:tid s:comm" },
-	{ PERF_RECORD_EXIT, 0, "EXIT", WKL_ROLE_EXIT, "i:pid i:ppid i:tid i:ptid" },
+	  WKL_PERF_MAP_FIELDS(ITEM) "x:pgoff s:filename" },
+	{ PERF_RECORD_COMM, 0, "COMM", WKL_ROLE_NAME, WKL_PERF_COMM_FIELDS(ITEM) },
+	{ PERF_RECORD_COMM, 1, "COMM exec", WKL_ROLE_EXEC_NAME, WKL_PERF_COMM_FIELDS(ITEM) },
+	{ PERF_RECORD_EXIT, 0, "EXIT", WKL_ROLE_EXIT, WKL_PERF_FORK_FIELDS(ITEM) },
 	{ PERF_RECORD_THROTTLE, 0, "THROTTLE", WKL_ROLE_OTHER, "u:time u:id u:stream_id" },
 	{ PERF_RECORD_UNTHROTTLE, 0, "UNTHROTTLE", WKL_ROLE_OTHER, "u:time u:id u:stream_id" },
-	{ PERF_RECORD_FORK, 0, "FORK", WKL_ROLE_FORK, "i:pid i:ppid i:tid i:ptid" },
+	{ PERF_RECORD_FORK, 0, "FORK", WKL_ROLE_FORK, WKL_PERF_FORK_FIELDS(ITEM) },
 	{ PERF_RECORD_READ, 0, "READ", WKL_ROLE_OTHER, "i:pid i:tid a:values" },
 	{ PERF_RECORD_MMAP2, 0, "MMAP2", WKL_ROLE_MAP,
-	  "i:pid i:tid x:addr x:len x:pgoff b:identity i:prot i:flags s:filename" },
+	  WKL_PERF_MAP_FIELDS(ITEM) "x:pgoff b:identity i:prot i:flags s:filename" },
 	{ PERF_RECORD_AUX, 0, "AUX", WKL_ROLE_OTHER, "x:aux_offset u:aux_size x:flags" },
 	{ PERF_RECORD_ITRACE_START, 0, "ITRACE_START", WKL_ROLE_OTHER, "i:pid i:tid" },
 	{ PERF_RECORD_LOST_SAMPLES, 0, "LOST_SAMPLES", WKL_ROLE_OTHER, "u:lost" },
@@ -44,11 +46,11 @@ static const struct bookkeeping bookkeeping[] = {
 	  "i:next_pid i:next_tid" },
 	{ PERF_RECORD_SWITCH_CPU_WIDE, 2, "SWITCH_CPU_WIDE OUT preempt", WKL_ROLE_SWITCH_PREEMPT,
 	  "i:next_pid i:next_tid" },
-	{ PERF_RECORD_NAMESPACES, 0, "NAMESPACES", WKL_ROLE_OTHER, "i:pid i:tid u: a:dev_inode" },
-	{ PERF_RECORD_KSYMBOL, 0, "KSYMBOL", WKL_ROLE_KERNEL_CODE,
-	  "x:addr i:len h: h:flags s:name" },
-	{ PERF_RECORD_BPF_EVENT, 0, "BPF_EVENT", WKL_ROLE_OTHER, "i: i:id" },
-	{ PERF_RECORD_CGROUP, 0, "CGROUP", WKL_ROLE_CGROUP, "u:id s:path" },
+	{ PERF_RECORD_NAMESPACES, 0, "NAMESPACES", WKL_ROLE_OTHER,
+	  "i:pid i:tid U:count a:dev_inode" },
+	{ PERF_RECORD_KSYMBOL, 0, "KSYMBOL", WKL_ROLE_KERNEL_CODE, WKL_PERF_KSYMBOL_FIELDS(ITEM) },
+	{ PERF_RECORD_BPF_EVENT, 0, "BPF_EVENT", WKL_ROLE_OTHER, "I:type_and_flags i:id" },
+	{ PERF_RECORD_CGROUP, 0, "CGROUP", WKL_ROLE_CGROUP, WKL_PERF_CGROUP_FIELDS(ITEM) },
 	{ PERF_RECORD_TEXT_POKE, 0, "TEXT_POKE", WKL_ROLE_OTHER, "x:addr" },
 	{ PERF_RECORD_AUX_OUTPUT_HW_ID, 0, "AUX_OUTPUT_HW_ID", WKL_ROLE_OTHER, "x:hw_id" },
 };
@@ -88,15 +90,14 @@ static struct wkl_error *add_bookkeeping_type(struct wkl_perf *perf,
 
 	if (record->role == WKL_ROLE_MAP || record->role == WKL_ROLE_FORK)
 		WKL_TRY_ALLOC(wkl_event_type_add_field(type, "misc", misc));
-	for (char **item = items; *item; item++) {
-		struct wkl_field field = field_of_kind(**item);
-		const char *field_name = *item + 2;
+	for (char **item = items; *item && **item; item++) {
+		struct wkl_field field = field_of_kind(g_ascii_tolower(**item));
 
 		field.offset = offset;
 		field.swap = perf->swap;
 		offset += field.size;
-		if (*field_name)
-			WKL_TRY_ALLOC(wkl_event_type_add_field(type, field_name, field));
+		if (g_ascii_islower(**item))
+			WKL_TRY_ALLOC(wkl_event_type_add_field(type, *item + 2, field));
 	}
 	perf->variant_types[record->type * 3 + record->variant] = perf->source.types.count;
 	return wkl_source_add_type(&perf->source, g_steal_pointer(&type));

@@ -1,10 +1,12 @@
 """The reports' options, and how Python's values become the texts that the library takes."""
 
 import functools
+import math
 import operator
 import os
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from decimal import Decimal
 from types import MappingProxyType
 from typing import Literal, NamedTuple, SupportsIndex
 
@@ -14,7 +16,9 @@ from ._errors import UsageError
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Text = Path | SupportsIndex
 Duration = str | SupportsIndex | timedelta
-TimeLimit = str | tuple[SupportsIndex | None, SupportsIndex | None]
+Nanoseconds = SupportsIndex | None
+Seconds = float | None
+TimeLimit = str | tuple[Nanoseconds, Nanoseconds] | tuple[Seconds, Seconds]
 Value = Text | Iterable[Text] | Duration | TimeLimit | None
 
 
@@ -61,9 +65,20 @@ def _text(keyword: str, value: object) -> bytes:
 def _seconds(end: object) -> bytes:
     if end is None:
         return b""
+    if isinstance(end, float) and 0 <= end < math.inf:
+        # Its shortest digits are those that were written; the double itself may be 100 ns off.
+        return format(Decimal(repr(abs(float(end)))), "f").encode()
     if not isinstance(end, SupportsIndex) or operator.index(end) < 0:
-        raise TypeError(f"time_limit: {end!r} is not a time in whole nanoseconds")
+        raise TypeError(f"time_limit: {end!r} is not a time in whole nanoseconds or float seconds")
     return b"%d.%09d" % divmod(operator.index(end), 10**9)
+
+
+def _time_limit(ends: tuple[object, ...]) -> bytes:
+    text = b":".join(map(_seconds, ends))
+    # Whoever writes (4, 4.5) does not mean 4 ns.
+    if len({isinstance(end, float) for end in ends if end}) > 1:
+        raise TypeError(f"time_limit={ends!r}: give both in whole nanoseconds, or in float seconds")
+    return text
 
 
 def _texts(keyword: str, option: Option, value: object) -> list[bytes]:
@@ -78,7 +93,7 @@ def _texts(keyword: str, option: Option, value: object) -> list[bytes]:
     if option.takes == "duration" and not isinstance(value, str):
         return [_text(keyword, value) + b"ns"]
     if keyword == "time_limit" and isinstance(value, tuple):
-        return [b":".join(map(_seconds, value))]
+        return [_time_limit(value)]
     if option.takes == "list" and isinstance(value, Iterable):
         items = [value] if isinstance(value, str | bytes) else list(value)
         if not items and keyword in ("limit_to_tasks", "cgroup", "container_pid"):

@@ -41,6 +41,8 @@ CASES = [
     ("latency", {"over": timedelta(microseconds=50)}, "--over 50us", [CHAIN]),
     ("latency", {"over": 50_001}, "--over 50001ns", [CHAIN]),
     ("latency", {"time_limit": (4_000_000_250, None)}, "--time-limit 4.00000025:", [CHAIN]),
+    ("latency", {"time_limit": (4.00000025, 4.1)}, "--time-limit 4.00000025:4.1", [CHAIN]),
+    ("latency", {"time_limit": (1e-7, 4.1)}, "--time-limit :4.1", [CHAIN]),
     ("latency", {}, "", ["lttng/two-hosts-client", "lttng/two-hosts-server"]),
     ("why", {"waits": True}, "--waits", ["perf/lock-full.data"]),
     (
@@ -213,7 +215,9 @@ def test_an_output_never_replaces_the_trace(tmp_path):
         (lambda trace: trace.latency(over=0.5), TypeError, "over=0.5"),
         (lambda trace: trace.latency(histogram="no"), TypeError, "True or False"),
         (lambda trace: trace.tasks(limit_to_tasks=[]), wakeline.UsageError, "selects nothing"),
-        (lambda trace: trace.tasks(time_limit=(4.1, 4.2)), TypeError, "whole nanoseconds"),
+        (lambda trace: trace.tasks(time_limit=(4, 4.2)), TypeError, "both in whole nanoseconds"),
+        (lambda trace: trace.tasks(time_limit=(-4.1, None)), TypeError, "is not a time"),
+        (lambda trace: trace.tasks(time_limit=(0, float("nan"))), TypeError, "is not a time"),
         (lambda trace: trace.why(thread="a\0b"), ValueError, "null"),
     ],
 )

@@ -76,13 +76,13 @@ export function rowTitle(trace: Trace, row: Row | undefined): string {
 	return row.kind === "cpu" && host ? `${rowName(row)} (${host})` : rowName(row);
 }
 
-const UNIT_DIGITS: Record<string, number> = { s: 9, ms: 6, us: 3, µs: 3, ns: 0 };
+/** In nanoseconds. The micro sign and the Greek letter look alike. */
+const UNITS: Record<string, number> = { ns: 1, us: 1e3, "\u00b5s": 1e3, "\u03bcs": 1e3, ms: 1e6, s: 1e9, min: 60e9, h: 3600e9 };
 
 /** Reads `4.25` on the trace's clock, or `+0.2` and `+200ms` from its start. */
 export function parseTime(trace: Trace, text: string): Time | null {
-	const [, relative, whole, fraction = "", unit = "s"] = /^\s*(\+?)(?=\.?\d)(\d*)(?:\.(\d*))?\s*([mnuµ]?s)?\s*$/.exec(text) ?? [];
+	const [, relative, whole, fraction = "", unit = "s"] = /^\s*(\+?)(?=\.?\d)(\d*)(?:\.(\d*))?\s*([mnu\u00b5\u03bc]?s|min|h)?\s*$/.exec(text) ?? [];
 	if (whole === undefined) return null;
-	const digits = UNIT_DIGITS[unit];
-	const ns = BigInt(`0${whole}${fraction.padEnd(digits, "0").slice(0, digits)}`);
+	const ns = (BigInt(`0${whole}${fraction}`) * BigInt(UNITS[unit])) / BigInt(`1${"0".repeat(fraction.length)}`);
 	return Number(relative ? ns : ns - BigInt(trace.origin));
 }

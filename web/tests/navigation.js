@@ -39,6 +39,9 @@ export function navigation() {
 			await viewer.drag([box.x + 0.7 * box.width, box.y + 20], [box.x + 0.9 * box.width, box.y + 20]);
 			(await viewer.field("view")).forEach((time, i) => assertNear(time / whole, [0.7, 0.9][i], 0.005));
 
+			await viewer.enter("g", "+0.001min:+0.00005h");
+			assert.deepEqual(await viewer.field("view"), [60e6, 180e6]);
+
 			await viewer.enter("g", "soon");
 			assert.match(await page.getByLabel("Go to time").evaluate((input) => input.validationMessage), /Give seconds/);
 			await viewer.press("Escape", "?");

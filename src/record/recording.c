@@ -134,11 +134,10 @@ static struct wkl_error *append(int fd, off_t offset, const GString *addendum)
 }
 
 struct wkl_error *wkl_recording_add_snapshot(struct wkl_recording *recording,
-					     struct wkl_source *source,
+					     struct wkl_source *source, struct wkl_pool *pool,
 					     struct wkl_snapshot *snapshot,
 					     const struct wkl_processes *processes, bool with_names)
 {
-	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(0);
 	WKL_AUTO(wkl_carried_names) struct wkl_carried_names *names = NULL;
 
 	if (with_names)
@@ -153,6 +152,7 @@ struct wkl_error *wkl_recording_add_addendum(struct wkl_recording *recording,
 					     const struct wkl_record_plan *plan,
 					     struct wkl_source *source)
 {
+	WKL_AUTO(wkl_pool) struct wkl_pool *pool = wkl_pool_new(0);
 	WKL_AUTO(wkl_snapshot) struct wkl_snapshot *snapshot = NULL;
 
 	// A file that perf did not finish has no end to put it at.
@@ -161,7 +161,7 @@ struct wkl_error *wkl_recording_add_addendum(struct wkl_recording *recording,
 	if (recording->witness)
 		WKL_TRY(wkl_witness_report(recording->witness, source->start, source->end,
 					   &snapshot));
-	return wkl_recording_add_snapshot(recording, source, snapshot,
+	return wkl_recording_add_snapshot(recording, source, pool, snapshot,
 					  wkl_witness_processes(recording->witness),
 					  plan->has_addresses);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/pool.h"
 #include "event/source.h"
 #include "record/plan.h"
 #include "record/witness.h"
@@ -48,7 +49,7 @@ struct wkl_error *wkl_recording_add_addendum(struct wkl_recording *recording,
 
 /** The same with a snapshot that the caller has taken. It and @p processes may be NULL. */
 struct wkl_error *wkl_recording_add_snapshot(struct wkl_recording *recording,
-					     struct wkl_source *source,
+					     struct wkl_source *source, struct wkl_pool *pool,
 					     struct wkl_snapshot *snapshot,
 					     const struct wkl_processes *processes,
 					     bool with_names);

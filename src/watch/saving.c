@@ -77,7 +77,7 @@ static struct wkl_error *add_addendum(const struct wkl_saver *saver,
 	WKL_TRY(wkl_source_open(recording->path, saver->feed->pool, NULL, NULL, &source));
 	if (!source->facts.addendum_at)
 		return wkl_error_new("%s", source->damage);
-	return wkl_recording_add_snapshot(recording, source,
+	return wkl_recording_add_snapshot(recording, source, saver->feed->pool,
 					  saver->lookout || snapshot->stuck.count ? snapshot : NULL,
 					  wkl_lookout_processes(saver->lookout), is_from_here);
 }

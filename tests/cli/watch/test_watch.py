@@ -404,6 +404,24 @@ def test_names_stay_text(wakeline, tmp_path):
     assert catches(wakeline, data, "--until", "delay>1ms")[0]["stall"]["comm"] == stream.comms[A]
 
 
+def test_saving_a_catch_keeps_to_the_jobs_given(wakeline, tmp_path):
+    """In a namespace of its own, the next PID tells how many threads were started."""
+    alone = ["unshare", "-rpf", "--mount-proc", "sh", "-c"]
+    if subprocess.run([*alone, "true"], capture_output=True).returncode:
+        pytest.skip("this user cannot make a PID namespace")
+    # Only a stream from this machine has its addresses named.
+    stalled().bytes(tmp_path, hostname=os.uname().nodename)
+    watching = wakeline.command("watch", "--jobs", 1, "--until", "delay>10ms", "-")
+
+    def next_pid(cpus):
+        script = '"$@" <stream >/dev/null; [ $? = 3 ] && readlink /proc/self'
+        return subprocess.check_output([*alone, script, "sh", *watching], cwd=tmp_path,
+                                       env=wakeline.env,
+                                       preexec_fn=lambda: os.sched_setaffinity(0, cpus))
+
+    assert next_pid(os.sched_getaffinity(0)) == next_pid([min(os.sched_getaffinity(0))])
+
+
 def test_a_terminal_is_redrawn_in_place(wakeline, tmp_path):
     stalled(end=31 * S).bytes(tmp_path)
     ours, theirs = pty.openpty()

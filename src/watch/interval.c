@@ -94,7 +94,7 @@ static void earn_credit(struct wkl_watch *watch, int64_t worked)
 	watch->credit_work = worked;
 }
 
-void wkl_watch_end_interval(struct wkl_watch *watch)
+void wkl_watch_end_interval(struct wkl_watch *watch, bool is_last)
 {
 	struct wkl_watch_interval *interval = &watch->interval;
 	int64_t started = cpu_time();
@@ -102,7 +102,7 @@ void wkl_watch_end_interval(struct wkl_watch *watch)
 
 	interval->window.to = watch->checked;
 	earn_credit(watch, started);
-	if (watch->credit > 0 && !watch->is_blind) {
+	if ((is_last || watch->credit > 0) && !watch->is_blind) {
 		struct wkl_error *error = ask_for_findings(watch, &findings);
 
 		// The conditions do not depend on them.

@@ -22,7 +22,8 @@ static inline int64_t wkl_watch_moment(const struct wkl_watch *watch)
 /* interval.c */
 /** Gives @p wait its place among the interval's longest, if it earns one. */
 void wkl_watch_rank(struct wkl_watch_interval *interval, const struct wkl_stall *wait);
-void wkl_watch_end_interval(struct wkl_watch *watch);
+/** The last has its findings whatever they cost, since no events wait to be read. */
+void wkl_watch_end_interval(struct wkl_watch *watch, bool is_last);
 
 /* retention.c */
 /** The first start, from @p from on, among the stalls that are caught or may be; or INT64_MAX. */

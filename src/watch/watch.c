@@ -222,7 +222,7 @@ static struct wkl_error *step(struct wkl_watch *watch, int64_t to, enum step_kin
 			wkl_watch_rank(&watch->interval, stall);
 	}
 	if (to - watch->interval.window.from >= watch->options->interval)
-		wkl_watch_end_interval(watch);
+		wkl_watch_end_interval(watch, false);
 	return watch->save_at && to >= watch->save_at ? save(watch) : NULL;
 }
 
@@ -364,7 +364,7 @@ struct wkl_error *wkl_watch_finish(struct wkl_watch *watch, bool is_whole, bool 
 	if (wkl_watch_is_over(watch))
 		return NULL;
 	if (watch->interval.events)
-		wkl_watch_end_interval(watch);
+		wkl_watch_end_interval(watch, true);
 	if (watches_spans(watch) && !watch->spans.has_seen_any)
 		wkl_watch_remark(watch->observer, WKL_REMARK_WARNING,
 				 "no span had a name that --until gives; 'wakeline spans' lists "

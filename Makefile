@@ -55,7 +55,7 @@ test-threads:
 # Configures again, since cmocka may have been installed only now.
 test-in-%: %/build.ninja
 	meson setup --reconfigure $* >/dev/null
-	meson test -C $* --print-errorlogs
+	meson test -C $* --print-errorlogs --timeout-multiplier 20
 	ninja -C $*
 	WAKELINE=$*/wakeline WAKELINE_SHARED=$(SHARED) $(PYTHON) -m pytest -q -n auto $(PYTEST_ARGS)
 

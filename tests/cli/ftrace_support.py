@@ -89,7 +89,7 @@ def check_survives(wakeline, data):
     """The program gives a result, or one error that names the file."""
     (wakeline.folder / "damaged").write_bytes(data)
     for command in ("dump", "tasks"):
-        result = wakeline(command, "damaged", status=None, timeout=30)
+        result = wakeline(command, "damaged", status=None, cpu_seconds=30)
         assert result.status in (0, 1)
         if result.status:
             assert "damaged" in result.stderr.splitlines()[-1]

@@ -18,6 +18,8 @@ SHARED = Path(os.environ.get("WAKELINE_SHARED", ROOT.parent / "shared")).resolve
 
 # A sanitizer's report must not pass for the program's own status 1.
 SANITIZER_STATUS = 99
+# In seconds. Only a hang takes so long, even with sanitizers and under `nice` on a loaded machine.
+PATIENCE = 300
 TEXT_COLUMN = re.compile(r"(.*_)?(comm|name|host|event|state|detail|label|cgroup)")
 
 
@@ -86,15 +88,19 @@ class Wakeline:
     def command(self, *args):
         return [str(PROGRAM), *map(str, args)]
 
-    def __call__(self, *args, status=0, input=b"", env=None, timeout=120):
-        """Checks the exit status; with status=None, only that the program did not crash."""
+    def __call__(self, *args, status=0, input=b"", env=None, cpu_seconds=None):
+        """Checks the exit status; with status=None, only that the program did not crash.
+
+        cpu_seconds ends work that grows too fast. Unlike a timeout, it ignores the machine's load.
+        """
+        limit = ["prlimit", f"--cpu={cpu_seconds}"] if cpu_seconds else []
         done = subprocess.run(
-            self.command(*args),
+            [*limit, *self.command(*args)],
             input=input,
             capture_output=True,
             cwd=self.folder,
             env=self.env | (env or {}),
-            timeout=timeout,
+            timeout=PATIENCE,
         )
         errors = done.stderr.decode(errors="backslashreplace")
         assert done.returncode >= 0 and done.returncode != SANITIZER_STATUS, errors

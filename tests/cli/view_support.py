@@ -9,6 +9,8 @@ import signal
 import subprocess
 from urllib.parse import urlencode, urlsplit
 
+from support import PATIENCE
+
 UNKNOWN, RUNNING, RUNNABLE, SLEEPING, UNINTERRUPTIBLE = range(5)
 STATES = "unknown running runnable sleeping uninterruptible".split()
 PATH_STATES = (
@@ -35,7 +37,8 @@ class Viewer:
 
     def request(self, target, method="GET", **how):
         """A reply, with its `body` read."""
-        with contextlib.closing(http.client.HTTPConnection(self.url.netloc, timeout=60)) as link:
+        link = http.client.HTTPConnection(self.url.netloc, timeout=PATIENCE)
+        with contextlib.closing(link):
             link.request(method, target, **how)
             reply = link.getresponse()
             reply.body = reply.read()
@@ -97,6 +100,6 @@ def serving(wakeline, *args, input=b"", env=None, opens=False):
             yield viewer
             process.send_signal(signal.SIGINT)
             viewer.errors = process.stderr.read().decode()
-            assert process.wait(60) == 0, viewer.errors
+            assert process.wait(PATIENCE) == 0, viewer.errors
         finally:
             process.kill()

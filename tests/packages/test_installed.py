@@ -55,7 +55,7 @@ def test_it_carries_the_viewer(run, prefix, trace, tmp_path):
             address = server.stdout.readline().strip()
             assert address.startswith("http://127.0.0.1:")
             index, script, facts = (
-                local.open(address + name, timeout=30).read().decode()
+                local.open(address + name, timeout=300).read().decode()
                 for name in ("", "app.js", "api/trace")
             )
         finally:

@@ -5,6 +5,8 @@ import pty
 import re
 import select
 import subprocess
+import termios
+import time
 
 import pytest
 
@@ -59,6 +61,11 @@ def complete(request, unpacked, tmp_path_factory):
     )
 
     def answer_to(keys):
+        # Until the shell edits a line again, the terminal itself would take the keys.
+        deadline = time.monotonic() + 60
+        while termios.tcgetattr(theirs)[3] & termios.ICANON:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
         os.write(ours, keys.encode())
         seen = b""
         while not (line := re.search(rb"<<(.*?)>>", seen)):
@@ -67,8 +74,6 @@ def complete(request, unpacked, tmp_path_factory):
         return line[1].decode().strip()
 
     answer_to("source ./setup; echo '<''<>>'\n")
-    # Until the shell edits a line again, the terminal itself would take the keys.
-    select.select([ours], [], [], 1)
     yield lambda line: answer_to(f"wakeline {line}\t\x14").removeprefix("wakeline ")
     shell.kill()
     shell.wait()

@@ -11,24 +11,29 @@ export class Forward {
 	#held = [];
 	#sockets = new Set();
 	#listener = createServer((socket) => this.#relay(socket));
-	#port = 0;
+	/** It keeps its port meanwhile, which another socket could otherwise take. */
+	#isCut = false;
 	#target;
 
 	/** Returns the address that leads to `url` through it. */
 	async open(url) {
 		this.retarget(url);
-		await this.restore();
-		return url.replace(/:\d+/, `:${this.#port}`);
+		await once(this.#listener.listen(0, "127.0.0.1"), "listening");
+		return url.replace(/:\d+/, `:${this.#listener.address().port}`);
 	}
 
 	retarget(url) {
 		this.#target = Number(new URL(url).port);
 	}
 
-	async cut() {
-		const closed = new Promise((resolve) => this.#listener.close(resolve));
+	cut() {
+		this.#isCut = true;
 		for (const socket of this.#sockets) socket.destroy();
-		await closed;
+	}
+
+	async close() {
+		this.cut();
+		await once(this.#listener.close(), "close");
 	}
 
 	delay(pattern = /./) {
@@ -39,15 +44,14 @@ export class Forward {
 		this.#dropped = pattern;
 	}
 
-	async restore() {
+	restore() {
+		this.#isCut = false;
 		this.#delayed = this.#dropped = null;
 		for (const send of this.#held.splice(0)) send();
-		if (this.#listener.listening) return;
-		await once(this.#listener.listen(this.#port, "127.0.0.1"), "listening");
-		this.#port = this.#listener.address().port;
 	}
 
 	#relay(near) {
+		if (this.#isCut) return void near.destroy();
 		const far = connect(this.#target, "127.0.0.1");
 		for (const [socket, other] of [[near, far], [far, near]]) {
 			this.#sockets.add(socket);

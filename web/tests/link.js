@@ -15,7 +15,7 @@ async function throughForward(fragment, check, trace = CHAIN) {
 	try {
 		await visit(url + fragment, (viewer, page) => check(viewer, page, forward), FAILED_REQUEST);
 	} finally {
-		await forward.cut();
+		await forward.close();
 	}
 }
 
@@ -24,7 +24,7 @@ function waitForText(page, selector, hasText) {
 }
 
 async function restore(viewer, forward) {
-	await forward.restore();
+	forward.restore();
 	await viewer.page.locator(".link-alert").waitFor({ state: "hidden" });
 	await viewer.page.waitForFunction(() => !document.querySelector(".error") && !document.querySelector(".message").textContent);
 	await viewer.settle();
@@ -39,7 +39,7 @@ export function link() {
 		await throughForward("#view=100000000:150000000&layers=wakeup", async (viewer, page, forward) => {
 			assert.equal(await viewer.barCoverage("CPU 0", "unloaded"), 0);
 			assert.match(await viewer.text("#arrow-count"), /^\d+ arrows in view/);
-			await forward.cut();
+			forward.cut();
 			await viewer.press("0");
 			assert.match(await viewer.text(".link-alert"), /does not answer/);
 			// It had 50 ms of about 400, and a margin.
@@ -70,7 +70,7 @@ export function link() {
 
 	it("does not pass merged bars off as detail", async () => {
 		await throughForward("#tab=tasks", async (viewer, page, forward) => {
-			await forward.cut();
+			forward.cut();
 			await viewer.enter("g", `${seconds(MARKS.spin - 2e6)}:${seconds(MARKS.spin + 2e6)}`);
 			// It passes the request on within a pixel of the whole trace, while perf sleeps throughout.
 			assert.equal(await viewer.barCoverage("chain-B", "unloaded"), 1);
@@ -106,16 +106,16 @@ export function link() {
 			forward.drop(/api\//);
 			await page.reload();
 			await waitForText(page, ".link-alert", "does not answer");
-			await forward.restore();
+			forward.restore();
 			await waitForText(page, ".line", "chain-A");
 		});
 	});
 
 	it("says that the server was started again, in the page and after a reload", async () => {
 		await throughForward("", async (viewer, page, forward) => {
-			await forward.cut();
+			forward.cut();
 			forward.retarget(await serve(recorded("perf/preempt-full.data")));
-			await forward.restore();
+			forward.restore();
 			await viewer.click("button", "Zoom in");
 			await waitForText(page, ".link-alert", "was started again");
 			assert.equal((await page.reload()).status(), 403);

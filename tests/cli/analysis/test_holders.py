@@ -161,7 +161,7 @@ def write_turns(folder, count):
 def test_thousands_that_wait_at_once_are_not_each_read_through(wakeline, tmp_path):
     count = 20_000
     write_turns(tmp_path, count)
-    rows = wakeline.csv("latency", "turns.txt", "--over", "0ns", timeout=20)
+    rows = wakeline.csv("latency", "turns.txt", "--over", "0ns", cpu_seconds=20)
     assert len(rows) > 2 * count - 2
     assert {(row["tid"] == 1000, row["held_by_tid"], row["held_ns"]) for row in rows} == {
         (False, 1000, 30 * US), (True, 1001, 20 * US)
@@ -171,11 +171,12 @@ def test_thousands_that_wait_at_once_are_not_each_read_through(wakeline, tmp_pat
 def test_the_paths_of_thousands_that_wait_at_once_share_one_sweep(wakeline, tmp_path):
     count = 20_000
     write_turns(tmp_path, count)
-    rows = wakeline.csv("why", "turns.txt", "-t", "*", "--top", 3, timeout=20)
+    rows = wakeline.csv("why", "turns.txt", "-t", "*", "--top", 3, cpu_seconds=20)
     assert table(rows, "state", "detail") == 3 * [
         ("runnable", f"its CPU was held by w ({count - 1} threads)")
     ]
-    assert "no change" in wakeline("diff", "turns.txt", "turns.txt", "-t", "*", timeout=20).stdout
+    compared = wakeline("diff", "turns.txt", "turns.txt", "-t", "*", cpu_seconds=20)
+    assert "no change" in compared.stdout
 
 
 def three_queues():

@@ -207,5 +207,5 @@ def test_no_stored_number_is_trusted(wakeline, saved, seed):
             data[place] = chance.choice((0, 255, data[place] ^ 1 << chance.randrange(8)))
         saved.write_bytes(file.sealed(data))
         for command in COMMANDS:
-            statuses.add(wakeline(*command.split(), saved, status=None, timeout=20).status)
+            statuses.add(wakeline(*command.split(), saved, status=None, cpu_seconds=20).status)
     assert statuses == {0, 1}

@@ -280,7 +280,8 @@ def test_mutations_never_crash_or_hang(wakeline, tmp_path, form):
     commands = [name for name in commands if name in ("info", "dump", "tasks", "latency", "why")]
     for seed in range(60):
         (tmp_path / f"{seed}.data").write_bytes(mutate(content, random.Random(seed)))
-        result = wakeline(commands[seed % len(commands)], f"{seed}.data", status=None, timeout=20)
+        command = commands[seed % len(commands)]
+        result = wakeline(command, f"{seed}.data", status=None, cpu_seconds=20)
         assert result.status in (0, 1)
         if result.status:
             one_line(result, f"{seed}.data")

@@ -220,4 +220,4 @@ def test_advice_on_the_page_names_no_option(wakeline, recorded, name):
     said = [part.get("text", "") for report in reports for part in report["parts"]]
     said += [note for report in reports for note in report["notes"]]
     assert any(line.startswith("Not shown: ") for line in said)
-    assert [line for line in said if re.search(r"(^|[ (])--\w", line) and "Next: " not in line] == []
+    assert not [line for line in said if re.search(r"(^|[ (])--\w", line) and "Next: " not in line]

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support import PATIENCE
 from view_support import serving
 
 
@@ -116,12 +117,16 @@ def test_queries_side_by_side_give_the_same_answers(viewer):
 
 
 def test_a_port_can_be_chosen(wakeline, chain):
-    with serving(wakeline, chain) as first:
-        assert first.trace
-        taken = wakeline("view", chain, "--port", first.url.port, status=1)
-        assert "another --port" in taken.stderr
-    with serving(wakeline, chain, "--port", first.url.port) as second:
-        assert second.url.port == first.url.port and second.trace
+    # A socket that is bound, but does not listen, keeps the port from those who ask for any.
+    with socket.socket() as keeper:
+        keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+        keeper.bind(("127.0.0.1", 0))
+        _, port = keeper.getsockname()
+        for _ in "first", "again, while the first's connections linger":
+            with serving(wakeline, chain, "--port", port) as viewer:
+                assert viewer.url.port == port and viewer.trace
+                taken = wakeline("view", chain, "--port", port, status=1)
+                assert "another --port" in taken.stderr
     wakeline("view", chain, "--port", 65536, status=2)
     assert "no thread matches" in wakeline("view", chain, "--thread", "x", status=1).stderr
 
@@ -135,7 +140,7 @@ def test_the_browser_gets_the_token_in_a_private_file(wakeline, chain, tmp_path)
         assert viewer.trace
     assert not given.exists()
     with serving(wakeline, chain, env=env, opens=True) as viewer:
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + PATIENCE
         while not given.exists() and time.monotonic() < deadline:
             time.sleep(0.01)
         launcher = Path(given.read_text().strip())

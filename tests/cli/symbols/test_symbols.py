@@ -65,7 +65,7 @@ def names(wakeline, tmp_path):
             sample(10 + i, ip, mode=mode, period=1000 - i, cpu=i) for i, ip in enumerate(addresses)
         ]
         trace = write(tmp_path / "trace", [*records, *samples], **facts)
-        result = wakeline("report", "--format=csv", "-s", "cpu,symbol", trace, *options, timeout=20)
+        result = wakeline("report", "--format=csv", "-s", "cpu,symbol", trace, *options)
         report.notes = result.stderr
         found = [row["symbol"] for row in parse_csv(result.stdout)]
         return [None if name.startswith("0x") else name for name in found]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from scene import A
-from support import ROOT, parse_json
+from support import PATIENCE, ROOT, parse_json
 from watch_support import NAMES, M, S, Stream, extent
 
 TRACEPOINTS = ["sched:sched_switch", "sched:sched_waking"]
@@ -45,7 +45,7 @@ def perf_call(wakeline):
 
 
 def is_gone(pid):
-    for _ in range(500):
+    for _ in range(100 * PATIENCE):
         try:
             if Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z"):
                 return True
@@ -80,7 +80,7 @@ def test_it_records_as_record_does_and_ends_perf_after_a_catch(wakeline):
 @pytest.mark.parametrize("name", ["perf", "wakeline"])
 def test_a_namesake_of_the_watchers_is_watched_like_any_thread(wakeline, perf, name):
     perf(names=NAMES | {A: name})
-    options = "--until", "delay>10ms", "--", "sleep", "30"
+    options = "--until", "delay>10ms", "--", "sleep", "600"
     assert wakeline.json("watch", *options, status=3)[-1]["stall"]["tid"] == A
 
 
@@ -134,7 +134,7 @@ def test_it_ends_with_its_command(wakeline):
 
 def test_a_catch_ends_the_command(wakeline):
     """A command that lived on would hold the output open."""
-    wakeline("watch", "--until", "delay>10ms", "--", "sleep", "600", status=3, timeout=60)
+    wakeline("watch", "--until", "delay>10ms", "--", "sleep", "600", status=3)
 
 
 def test_a_perf_that_fails_is_an_error(wakeline, perf):

@@ -3,20 +3,22 @@
 #include "analysis/wait_passes.h"
 #include "graph/annotations.h"
 
-static void measure_spinning(struct wkl_share_range shares, struct wkl_finding_details *details)
+static void measure_samples(struct wkl_share_range shares, struct wkl_finding_details *details)
 {
-	double by_kind[WKL_SPIN_KIND_COUNT] = { 0 }, sampled = 0;
+	double by_kind[WKL_SPIN_KIND_COUNT] = { 0 }, sampled = 0, collected = 0;
 
 	WKL_FOR_EACH (share, &shares) {
 		if (share->kind != WKL_SHARE_WAIT || !share->resolved->number)
 			continue;
 		by_kind[share->resolved->spin] += (double)share->time;
 		sampled += (double)share->time;
+		collected += share->resolved->collects_garbage ? (double)share->time : 0;
 	}
 
 	double spun = sampled - by_kind[WKL_SPIN_NONE];
 
 	details->spinning = spun >= (double)WKL_MIN_SPINNING ? 100 * spun / sampled : 0;
+	details->collecting = collected >= (double)WKL_MIN_SPINNING ? 100 * collected / sampled : 0;
 	details->in_openmp = by_kind[WKL_SPIN_OPENMP] > by_kind[WKL_SPIN_NAMED];
 }
 
@@ -37,7 +39,7 @@ double wkl_spinning_percent(const struct wkl_findings *findings, const struct wk
 {
 	struct wkl_finding_details details = { 0 };
 
-	measure_spinning(wkl_shares_of(findings, finding), &details);
+	measure_samples(wkl_shares_of(findings, finding), &details);
 	return details.spinning;
 }
 
@@ -257,7 +259,7 @@ struct wkl_finding_details wkl_find_details(const struct wkl_findings *findings,
 	struct wkl_finding_details details = { 0 };
 
 	if (finding->cause == WKL_CAUSE_WORK)
-		measure_spinning(shares, &details);
+		measure_samples(shares, &details);
 	if (finding->cause == WKL_CAUSE_WORK || finding->cause == WKL_CAUSE_SLEEP) {
 		details.has_straggler = has_straggler(waits, &explanation->holders, finding->cause);
 		details.is_saturated = !finding->is_commands_own &&

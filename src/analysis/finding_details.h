@@ -10,6 +10,8 @@ struct wkl_finding_details {
 	/** Of work or a lock: the percentage sampled in spinning, and whether most is OpenMP's. */
 	double spinning;
 	bool in_openmp;
+	/** Of work: the percentage sampled in a garbage collector's own functions. */
+	double collecting;
 	/** Of work or sleep: one of several threads has most of it, and far more to do. */
 	bool has_straggler;
 	/** Likewise: each of several threads that are waited for hardly ever idles. */

@@ -175,6 +175,17 @@ enum wkl_spin_kind wkl_spin_kind(const char *function, const char *module)
 		       : WKL_SPIN_NONE;
 }
 
+bool wkl_collects_garbage(const char *function)
+{
+	return matches(
+		"v8::*Scaveng* v8::*MarkCompact* v8::*Marking* v8::*Sweep* v8::*Evacuat* "
+		"runtime.gc[A-Z]* runtime.scanobject runtime.greyobject runtime.markroot* "
+		"runtime.*sweep* G1ParScan* G1CM* G1FullGC* PSPromotionManager::* "
+		"PSParallelCompact::* ParCompactionManager::* MarkSweep::* DefNewGeneration::copy* "
+		"gc_collect* gc_mark* gc_sweep* zend_gc_collect* GC_mark* ",
+		function);
+}
+
 const char *wkl_awaited_in(const struct wkl_text *function)
 {
 	static const struct {

@@ -104,6 +104,8 @@ enum wkl_spin_kind {
 
 /** Of a sample's frame. @p function may be NULL, and @p module is NULL for the kernel. */
 enum wkl_spin_kind wkl_spin_kind(const char *function, const char *module);
+/** It is part of the garbage collector of V8, Go, HotSpot, Python, Ruby or PHP, or of Boehm's. */
+bool wkl_collects_garbage(const char *function);
 /** In words, what a thread waits for that sleeps in this function of the kernel; or NULL. */
 const char *wkl_awaited_in(const struct wkl_text *function);
 /** The tick and what it starts: every running thread pays for these, in brief stretches. */
@@ -176,6 +178,8 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_ALIKE_SHARE 0.9
 /** Runtimes spin a little before any sleep. From this percentage on, it changes the answer. */
 #define WKL_NOTABLE_SPINNING 25
+/** A garbage collector is worth naming from this percentage of the work on. */
+#define WKL_NOTABLE_COLLECTING 25
 /** A process that uses so many CPUs on average has threads that run side by side. */
 #define WKL_SIDE_BY_SIDE 1.5
 /** Less than this is too few samples to go by. */

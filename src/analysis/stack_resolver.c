@@ -19,7 +19,7 @@ static const char *const call_prefixes[] = {
 struct named_frame {
 	/** NULL until it is asked for. */
 	const struct wkl_text *name, *call;
-	bool is_function, is_plumbing, calls_tracer, in_served_files;
+	bool is_function, is_plumbing, calls_tracer, in_served_files, collects_garbage;
 	/** enum wkl_kernel_activity and wkl_spin_kind, and bits of enum wkl_named_wait. */
 	uint8_t activity, spin, named_waits;
 };
@@ -122,6 +122,7 @@ static struct wkl_error *name_frame(struct wkl_stack_resolver *resolver,
 	if (!frame->place.in_kernel) {
 		named->is_plumbing = wkl_is_user_plumbing(name, module->name);
 		named->named_waits = wkl_named_waits(name);
+		named->collects_garbage = wkl_collects_garbage(name);
 		return NULL;
 	}
 	named->is_plumbing = wkl_is_kernel_plumbing(name);
@@ -160,6 +161,7 @@ static struct wkl_error *read_stack(struct wkl_stack_resolver *resolver, uint32_
 			WKL_TRY(name_frame(resolver, frame, &resolver->frames.items[numbers[i]]));
 		resolved->call = named[numbers[i]].call ?: resolved->call;
 		resolved->in_served_files |= named[numbers[i]].in_served_files;
+		resolved->collects_garbage |= named[numbers[i]].collects_garbage;
 		// A runtime that spins also calls the program's own work.
 		if (!resolved->spin && (!i || frame->place.in_kernel))
 			resolved->spin = named[numbers[i]].spin;

@@ -33,6 +33,8 @@ struct wkl_resolved_stack {
 	bool in_kernel;
 	/** As wkl_is_in_served_files() says of one of its frames. */
 	bool in_served_files;
+	/** Likewise wkl_collects_garbage(), of a frame that has been named. */
+	bool collects_garbage;
 	/** enum wkl_kernel_activity and wkl_call_kind. */
 	uint8_t activity, call_kind;
 	/** enum wkl_spin_kind, if it is a sample's. */

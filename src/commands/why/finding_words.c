@@ -295,6 +295,9 @@ static void word_work(struct wording *wording)
 				       explanation->holders.threads > 1 ? "them" : "it");
 	if (wkl_is_spinning(&wording->details))
 		add_spinning(wording);
+	else if (wording->details.collecting >= WKL_NOTABLE_COLLECTING)
+		g_string_append_printf(words, ", at least %.0f%% of that collecting garbage",
+				       wording->details.collecting);
 	else
 		add_place(words, &explanation->place, false);
 	if (wording->details.may_be_spinning) {

@@ -34,6 +34,22 @@ def test_spinning_is_not_called_work(wakeline, tmp_path, stack, samples, percent
     assert percent is None or f"{percent}% of that was probably spinning" in text
 
 
+@pytest.mark.parametrize("samples", [1, 6])
+def test_a_collectors_functions_are_taken_together(wakeline, tmp_path, samples):
+    program = Program()
+    collector = ["runtime.scanobject", "runtime.gcDrain", "runtime.sweepone"] * 2
+    functions = (collector[:samples] + ["main.update"] * 10)[:10]
+
+    def main():
+        for function in functions * 9:
+            program.cpu_sample(program.now, A, f"| {function}")
+            yield 10 * MS
+
+    program.start("app", main(), is_command=True)
+    line = wakeline("why", program.play(tmp_path)).stdout.splitlines()[0]
+    assert ("60% of that collecting garbage" if samples == 6 else "in main.update") in line
+
+
 @pytest.mark.parametrize(
     "pid, function, is_lock", [(A, "run_loop", False), (A, "take_lock", True), (None, "rest", True)]
 )

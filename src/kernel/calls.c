@@ -58,6 +58,8 @@ struct wkl_calls {
 	WKL_ARRAY(struct open_call) open;
 	/** The indexes of the texts "execve" and "execveat", once they have been met. */
 	uint32_t execs[2];
+	/** Likewise of "futex", the one call whose arguments are worth their cost. */
+	uint32_t futex;
 	bool has_exec_events;
 };
 
@@ -297,6 +299,8 @@ static uint32_t intern(struct wkl_calls *calls, struct wkl_model *model, const c
 
 	if (text && (g_str_equal(name, "execve") || g_str_equal(name, "execveat")))
 		calls->execs[g_str_equal(name, "execveat")] = text->index;
+	if (text && g_str_equal(name, "futex"))
+		calls->futex = text->index;
 	return text ? text->index : 0;
 }
 
@@ -396,7 +400,6 @@ bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
 		call.is_64_bit = call.number == last->number;
 	if (type->role == ENTRY && (type->sees_exit || type->sees_next)) {
 		call.is_64_bit = call.is_64_bit || has_wide_argument(type, event);
-		call.has_arguments = read_arguments(type, event, call.arguments);
 		if (type->name)
 			call.text = type->text = type->text ?: intern(calls, model, type->name);
 		else
@@ -407,6 +410,8 @@ bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
 		if (!call.text)
 			return false;
 		call.is_64_bit &= !is_exec(calls, call.text);
+		call.has_arguments =
+			call.text == calls->futex && read_arguments(type, event, call.arguments);
 	}
 	return set_call(calls, key, call);
 }

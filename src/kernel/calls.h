@@ -29,7 +29,7 @@ bool wkl_calls_see(struct wkl_calls *calls, struct wkl_model *model,
 uint32_t wkl_calls_current(const struct wkl_calls *calls, const struct wkl_observation *seen,
 			   bool needs_one);
 
-/** That call's first WKL_CALL_ARGUMENTS, or NULL. Valid until the next observation. */
+/** That call's first WKL_CALL_ARGUMENTS if it is futex(), or NULL. Valid until the next event. */
 const uint64_t *wkl_calls_arguments(const struct wkl_calls *calls,
 				    const struct wkl_observation *seen);
 

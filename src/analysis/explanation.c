@@ -1,9 +1,14 @@
 #include "analysis/explanation.h"
 
+#include "analysis/crowd.h"
 #include "analysis/finding_holds.h"
 #include "analysis/heaviest.h"
+#include "analysis/holder.h"
 #include "analysis/wait_passes.h"
 #include "base/spares.h"
+
+/* Of one finding, since those of all are kept at once. */
+#define MAX_WAITS_IN_CROWD 256
 
 enum question {
 	WAITERS,
@@ -46,13 +51,15 @@ static void add_thread(struct explainer *explainer, enum question question, uint
 		  NULL);
 }
 
-/* A thread under an earlier name is in no pool but that name's. */
-static uint64_t pool_key(const struct wkl_waits *waits, const struct wkl_weight *row)
+uint64_t wkl_pool_key(const struct wkl_waits *waits, uint32_t thread, uint32_t name)
 {
-	uint32_t thread = row->key, name = row->key >> 32;
-
 	return name == waits->graph->threads[thread].name ? wkl_pool_of(waits, thread)
 							  : UINT64_C(1) << 32 | name;
+}
+
+static uint64_t pool_key(const struct wkl_waits *waits, const struct wkl_weight *row)
+{
+	return wkl_pool_key(waits, row->key, row->key >> 32);
 }
 
 static struct wkl_party party_of(struct explainer *explainer, enum question question)
@@ -190,8 +197,8 @@ static void take_holders(struct explainer *explainer, const struct wkl_share *sh
 	explanation->awaited = party_of(explainer, AWAITED);
 }
 
-static void take_cpu_holders(struct explainer *explainer, const struct wkl_holds *holds,
-			     struct wkl_explanation *explanation)
+static struct wkl_cpu_holders weigh_cpu_holders(struct explainer *explainer,
+						const struct wkl_holds *holds)
 {
 	struct wkl_graph *graph = explainer->waits->graph;
 
@@ -203,24 +210,36 @@ static void take_cpu_holders(struct explainer *explainer, const struct wkl_holds
 				 hold->time, NULL);
 	}
 
-	struct wkl_party holders = party_of(explainer, HOLDERS);
 	struct wkl_weight cgroup = wkl_heaviest_of(&explainer->tallies[CGROUPS]);
+	struct wkl_cpu_holders holders = { .party = party_of(explainer, HOLDERS),
+					   .priority = WKL_NO_PRIORITY,
+					   .cgroup = cgroup.key,
+					   .in_cgroup = cgroup.total };
 
 	WKL_FOR_EACH (row, &explainer->tallies[HOLDERS].weights)
-		if (row->key == ((uint64_t)holders.name << 32 | holders.thread))
-			explanation->priority = ((const struct wkl_hold *)row->example)->priority;
-	if (cgroup.total > holders.total / 2)
-		explanation->cgroup = wkl_graph_text(graph, cgroup.key);
-	explanation->state = holders.thread != WKL_IDLE ? WKL_PATH_RUNNING : WKL_PATH_RUNNABLE;
+		if (row->key == ((uint64_t)holders.party.name << 32 | holders.party.thread))
+			holders.priority = ((const struct wkl_hold *)row->example)->priority;
+	return holders;
+}
+
+void wkl_explain_holders(struct wkl_graph *graph, const struct wkl_cpu_holders *holders,
+			 struct wkl_explanation *explanation)
+{
+	explanation->holders = holders->party;
+	explanation->priority = holders->priority;
+	if (holders->in_cgroup > holders->party.total / 2)
+		explanation->cgroup = wkl_graph_text(graph, holders->cgroup);
+	explanation->state =
+		holders->party.thread != WKL_IDLE ? WKL_PATH_RUNNING : WKL_PATH_RUNNABLE;
 }
 
 static bool explain_holds(struct wkl_waits *waits, const struct wkl_holds *holds,
 			  struct wkl_explanation *explanation)
 {
 	WKL_AUTO_CLEAR(explainer) struct explainer explainer = { .waits = waits };
+	const struct wkl_cpu_holders holders = weigh_cpu_holders(&explainer, holds);
 
-	take_cpu_holders(&explainer, holds, explanation);
-	explanation->holders = party_of(&explainer, HOLDERS);
+	wkl_explain_holders(waits->graph, &holders, explanation);
 	return !explainer.failed && !explainer.tallies[HOLDERS].failed &&
 	       !explainer.tallies[CGROUPS].failed;
 }
@@ -311,28 +330,76 @@ struct explaining {
 	struct wkl_explained_finding *rows;
 	/** Twins of the graph that no worker uses. A new one costs as much as there are threads. */
 	struct wkl_spares *twins;
+	/** By row; or empty. */
+	struct wkl_crowd *crowd;
 	atomic_bool out_of_memory;
 };
+
+static bool has_cpu_holders(const struct explaining *explaining, const struct wkl_finding *finding)
+{
+	return finding->cause == WKL_CAUSE_CPU && !explaining->options->by_thread &&
+	       explaining->waits->targets.items[finding->target].kind == WKL_TARGET_POOL;
+}
+
+static bool sample_queueings(const struct explaining *explaining, struct wkl_graph *graph,
+			     const struct wkl_finding *finding, wkl_queueing_list *queueings)
+{
+	return wkl_sample_finding_queueings(explaining->waits, graph, explaining->options, finding,
+					    wkl_shares_of(explaining->findings, finding),
+					    queueings);
+}
+
+static bool ask_crowd(struct explaining *explaining, size_t count)
+{
+	if (count < WKL_MIN_CROWD)
+		return true;
+	if (!wkl_array_extend(&explaining->crowd->rows, count))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		const struct wkl_finding *finding = explaining->rows[i].finding;
+
+		if (has_cpu_holders(explaining, finding) && finding->waits <= MAX_WAITS_IN_CROWD &&
+		    !sample_queueings(explaining, explaining->waits->graph, finding,
+				      &explaining->crowd->rows.items[i].queueings))
+			return false;
+	}
+	return wkl_crowd_answer(explaining->crowd, explaining->waits);
+}
+
+static bool read_holders_through(const struct explaining *explaining, struct wkl_graph *graph,
+				 struct wkl_explained_finding *row)
+{
+	WKL_AUTO_CLEAR(wkl_holder_finder)
+	struct wkl_holder_finder finder = wkl_graph_holder_finder(graph);
+	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
+	wkl_queueing_list queueings = { 0 };
+	bool is_read = sample_queueings(explaining, graph, row->finding, &queueings) &&
+		       wkl_find_holds(&finder, queueings.items, queueings.count, &holds);
+
+	wkl_array_clear(&queueings);
+	// Of equal holders, the first thread is then named, as in a crowd.
+	wkl_holds_merge(&holds);
+	return is_read && explain_holds(explaining->waits, &holds, &row->explanation);
+}
 
 static void explain_cpu_holders(void *context, size_t index)
 {
 	struct explaining *explaining = context;
-	struct wkl_waits *waits = explaining->waits;
+	struct wkl_graph *graph = explaining->waits->graph;
 	struct wkl_explained_finding *row = &explaining->rows[index];
 
-	if (row->finding->cause != WKL_CAUSE_CPU || explaining->options->by_thread ||
-	    waits->targets.items[row->finding->target].kind != WKL_TARGET_POOL)
+	if (!has_cpu_holders(explaining, row->finding))
 		return;
 
-	struct wkl_graph *twin = wkl_spares_take(explaining->twins) ?: wkl_graph_twin(waits->graph);
-	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
+	struct wkl_graph *twin = wkl_spares_take(explaining->twins) ?: wkl_graph_twin(graph);
+	const struct wkl_crowd_row *known = wkl_crowd_answer_at(explaining->crowd, index);
 	uint32_t waiter = row->explanation.waiters.thread;
 
 	row->explanation.beside_idle_cpu =
 		waiter != WKL_IDLE && wkl_waits_beside_idle_cpu(twin, waiter, explaining->options);
-	if (!wkl_find_finding_holds(waits, twin, explaining->options, row->finding,
-				    wkl_shares_of(explaining->findings, row->finding), &holds) ||
-	    !explain_holds(waits, &holds, &row->explanation))
+	if (known)
+		wkl_explain_holders(graph, &known->cpu, &row->explanation);
+	else if (!read_holders_through(explaining, twin, row))
 		explaining->out_of_memory = true;
 	wkl_spares_give(explaining->twins, twin);
 }
@@ -342,11 +409,13 @@ struct wkl_error *wkl_explain_each(const struct wkl_findings *findings, struct w
 				   struct wkl_explained_finding *rows, size_t count)
 {
 	WKL_AUTO_CLEAR(wkl_spares) struct wkl_spares twins = wkl_no_spares();
+	WKL_AUTO_CLEAR(wkl_crowd) struct wkl_crowd crowd = { 0 };
 	struct explaining explaining = { .findings = findings,
 					 .waits = waits,
 					 .options = options,
 					 .rows = rows,
-					 .twins = &twins };
+					 .twins = &twins,
+					 .crowd = &crowd };
 	// By thread, its reader plus one: one thread may be the waiter of very many findings.
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map readers = { 0 };
 
@@ -362,6 +431,7 @@ struct wkl_error *wkl_explain_each(const struct wkl_findings *findings, struct w
 					  find_pipe_reader(waits, writer, options) + 1));
 		row->explanation.pipe_reader = wkl_map_get(&readers, writer) - 1;
 	}
+	WKL_TRY_ALLOC(ask_crowd(&explaining, count));
 	wkl_pool_for_each(options->pool, count, explain_cpu_holders, &explaining);
 	for (struct wkl_graph *twin; (twin = wkl_spares_take(&twins));)
 		wkl_graph_free_twin(waits->graph, twin);

@@ -23,6 +23,16 @@ struct wkl_party {
 	int64_t most;
 };
 
+/** What is heaviest among the threads that held the CPUs. */
+struct wkl_cpu_holders {
+	struct wkl_party party;
+	/** Of the longest hold of the party's thread. */
+	int16_t priority;
+	/** The index of a text, and its time. */
+	uint32_t cgroup;
+	int64_t in_cgroup;
+};
+
 /** The place in the code that has most of some time. Texts that are not known are NULL. */
 struct wkl_code_place {
 	/** The program's own function, or for a sample its library; the kernel's, and the system
@@ -64,6 +74,12 @@ struct wkl_explanation {
 	/** The chief waiter's waits were nearly all beside an idle CPU. */
 	bool beside_idle_cpu;
 };
+
+/** Threads with the same key make a party. One under an earlier name is in that name's pool. */
+uint64_t wkl_pool_key(const struct wkl_waits *waits, uint32_t thread, uint32_t name);
+/** As wkl_explain_holds(), for holders that are known. */
+void wkl_explain_holders(struct wkl_graph *graph, const struct wkl_cpu_holders *holders,
+			 struct wkl_explanation *explanation);
 
 /** Sorts the findings' shares, as wkl_explain() needs them. */
 void wkl_findings_sort_shares(struct wkl_findings *findings);

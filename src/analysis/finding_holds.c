@@ -1,32 +1,26 @@
 #include "analysis/finding_holds.h"
 
 #include "analysis/heuristics.h"
-#include "analysis/holder.h"
 
 #define MOMENTS 16384
 #define IDLE_MOMENTS 64
 
 struct queue_sampler {
-	WKL_ARRAY(struct wkl_queueing) queueings;
+	wkl_queueing_list *queueings;
 	/** The time queued from one sample to the next, or 0 to take all; and how much is to go. */
 	int64_t step, to_go;
 };
-
-static void queue_sampler_clear(struct queue_sampler *sampler)
-{
-	wkl_array_clear(&sampler->queueings);
-}
 
 static bool sample_queueing(struct queue_sampler *sampler, struct wkl_queueing queueing)
 {
 	int64_t length = queueing.end - queueing.start, first = queueing.start;
 
 	if (length <= 0 || !sampler->step)
-		return length <= 0 || wkl_array_append(&sampler->queueings, queueing);
+		return length <= 0 || wkl_array_append(sampler->queueings, queueing);
 	for (; sampler->to_go < length; sampler->to_go += sampler->step) {
 		queueing.start = first + sampler->to_go;
 		queueing.end = queueing.start + 1;
-		if (!wkl_array_append(&sampler->queueings, queueing))
+		if (!wkl_array_append(sampler->queueings, queueing))
 			return false;
 	}
 	sampler->to_go -= length;
@@ -77,15 +71,13 @@ static bool sample_thread(struct queue_sampler *sampler, const struct wkl_waits 
 
 /* Only the heaviest holders are wanted, and of very many waits, evenly spaced moments tell those.
  */
-bool wkl_find_finding_holds(const struct wkl_waits *waits, struct wkl_graph *graph,
-			    const struct wkl_finding_options *options,
-			    const struct wkl_finding *finding, struct wkl_share_range shares,
-			    struct wkl_holds *holds)
+bool wkl_sample_finding_queueings(const struct wkl_waits *waits, struct wkl_graph *graph,
+				  const struct wkl_finding_options *options,
+				  const struct wkl_finding *finding, struct wkl_share_range shares,
+				  wkl_queueing_list *queueings)
 {
-	WKL_AUTO_CLEAR(wkl_holder_finder)
-	struct wkl_holder_finder finder = wkl_graph_holder_finder(graph);
-	WKL_AUTO_CLEAR(queue_sampler)
-	struct queue_sampler sampler = { .step = finding->waits > MOMENTS
+	struct queue_sampler sampler = { .queueings = queueings,
+					 .step = finding->waits > MOMENTS
 							 ? finding->blocking / MOMENTS
 							 : 0 };
 
@@ -93,7 +85,7 @@ bool wkl_find_finding_holds(const struct wkl_waits *waits, struct wkl_graph *gra
 		if ((share == shares.items || share[-1].thread != share->thread) &&
 		    !sample_thread(&sampler, waits, graph, share->thread, options))
 			return false;
-	return wkl_find_holds(&finder, sampler.queueings.items, sampler.queueings.count, holds);
+	return true;
 }
 
 static bool has_idle_cpu(struct wkl_graph *graph, unsigned host, int64_t time)

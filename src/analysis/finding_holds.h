@@ -1,6 +1,6 @@
 /**
  * @file
- * Who held the CPUs that a finding's threads waited for, and whether another CPU was free.
+ * When a finding's threads waited for which CPUs, and whether another CPU was free.
  */
 #pragma once
 
@@ -11,10 +11,10 @@
  * It reads timelines through @p graph alone, so calls with different twins can run at once. False
  * if memory ran out.
  */
-bool wkl_find_finding_holds(const struct wkl_waits *waits, struct wkl_graph *graph,
-			    const struct wkl_finding_options *options,
-			    const struct wkl_finding *finding, struct wkl_share_range shares,
-			    struct wkl_holds *holds);
+bool wkl_sample_finding_queueings(const struct wkl_waits *waits, struct wkl_graph *graph,
+				  const struct wkl_finding_options *options,
+				  const struct wkl_finding *finding, struct wkl_share_range shares,
+				  wkl_queueing_list *queueings);
 
 /** Whether another CPU was idle during nearly all of the thread's waits for one. */
 bool wkl_waits_beside_idle_cpu(struct wkl_graph *graph, uint32_t thread,

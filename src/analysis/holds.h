@@ -29,6 +29,8 @@ struct wkl_hold {
 	bool inferred;
 };
 
+typedef WKL_ARRAY(struct wkl_queueing) wkl_queueing_list;
+
 /** A sum of holds, whose times add up to the time queued. All zeros is empty. */
 struct wkl_holds {
 	/** Once merged: by kind and thread, and no two differ in their times alone. */

@@ -120,12 +120,13 @@ struct wkl_error *wkl_path_summary_make(struct wkl_path_summary *summary,
 	return NULL;
 }
 
-static bool gather_put_off(struct wkl_path_summary *summary, const struct wkl_path_row *row)
+bool wkl_path_row_put_off(const struct wkl_path_summary *summary, const struct wkl_path_row *row,
+			  wkl_queueing_list *queueings)
 {
 	for (const struct wkl_reason *reason = NULL;
 	     (reason = wkl_row_reason(summary, row, reason));)
 		WKL_FOR_EACH (queueing, &reason->put_off)
-			if (!wkl_array_append(&summary->put_off, *queueing))
+			if (!wkl_array_append(queueings, *queueing))
 				return false;
 	return true;
 }
@@ -143,7 +144,8 @@ struct wkl_error *wkl_path_row_complete_holds(struct wkl_path_summary *summary,
 {
 	if (row->state != WKL_PATH_RUNNABLE)
 		return NULL;
-	WKL_TRY_ALLOC(gather_put_off(summary, row) && sweep_gathered(summary, holds));
+	WKL_TRY_ALLOC(wkl_path_row_put_off(summary, row, &summary->put_off) &&
+		      sweep_gathered(summary, holds));
 	row->detail.hold = wkl_holds_longest(holds);
 	row->detail_time = row->detail.hold.time;
 	return NULL;
@@ -162,7 +164,7 @@ struct wkl_error *wkl_path_summary_sum_holds(struct wkl_path_summary *summary, u
 			continue;
 		WKL_FOR_EACH (hold, &row->holds.list)
 			WKL_TRY_ALLOC(wkl_holds_add(holds, *hold));
-		WKL_TRY_ALLOC(gather_put_off(summary, row));
+		WKL_TRY_ALLOC(wkl_path_row_put_off(summary, row, &summary->put_off));
 	}
 	WKL_TRY_ALLOC(sweep_gathered(summary, holds));
 	return NULL;

@@ -54,7 +54,7 @@ struct wkl_path_summary {
 	struct wkl_heaviest details, stacks;
 	/** Scratch space. */
 	struct wkl_holder_finder finder;
-	WKL_ARRAY(struct wkl_queueing) put_off;
+	wkl_queueing_list put_off;
 	/** The time in all; and in each state, of all threads and of each path's own. */
 	int64_t total, all[WKL_PATH_STATE_COUNT], own[WKL_PATH_STATE_COUNT];
 };
@@ -66,6 +66,9 @@ struct wkl_error *wkl_path_summary_make(struct wkl_path_summary *summary,
 /** Sets each group's IPC and MHz. */
 struct wkl_error *wkl_path_summary_add_speeds(struct wkl_path_summary *summary,
 					      const struct wkl_path_annotations *annotations);
+/** Appends the row's waits whose holders were put off. False if memory ran out. */
+bool wkl_path_row_put_off(const struct wkl_path_summary *summary, const struct wkl_path_row *row,
+			  wkl_queueing_list *queueings);
 /**
  * Adds the holds that were put off to @p holds, which are the row's or a copy, and gives a runnable
  * row the longest of them all as its detail.

@@ -49,12 +49,36 @@ struct wkl_cause_account wkl_why_account_for_reason(const struct wkl_why *why,
 	};
 }
 
+struct wkl_error *wkl_why_ask_crowd(struct wkl_why *why)
+{
+	const struct wkl_path_summary *summary = &why->summary;
+
+	WKL_TRY_ALLOC(wkl_array_extend(&why->crowd.rows, summary->rows.count));
+	for (size_t i = 0; i < summary->rows.count; i++) {
+		const struct wkl_path_row *row = &summary->rows.items[i];
+
+		if (row->state == WKL_PATH_RUNNABLE && !row->holds.list.count)
+			WKL_TRY_ALLOC(wkl_path_row_put_off(summary, row,
+							   &why->crowd.rows.items[i].queueings));
+	}
+	WKL_TRY_ALLOC(wkl_crowd_answer(&why->crowd, &why->waits));
+	return NULL;
+}
+
 /* Works on a copy, as each of thousands of rows may have thousands of holders to keep. */
 static struct wkl_error *account_for_holders(struct wkl_why *why, struct wkl_path_row *row,
 					     struct wkl_cause_account *account)
 {
 	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { .merged = row->holds.merged };
+	const struct wkl_crowd_row *known =
+		wkl_crowd_answer_at(&why->crowd, row - why->summary.rows.items);
 
+	if (known) {
+		row->detail.hold = known->longest;
+		row->detail_time = known->longest.time;
+		wkl_explain_holders(why->graph, &known->cpu, &account->cpu);
+		return NULL;
+	}
 	WKL_TRY_ALLOC(wkl_array_copy(&holds.list, &row->holds.list));
 	WKL_TRY(wkl_path_row_complete_holds(&why->summary, row, &holds));
 	return holds.list.count ? wkl_explain_holds(&why->waits, &holds, &account->cpu) : NULL;

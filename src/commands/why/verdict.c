@@ -478,6 +478,8 @@ static struct wkl_error *add_rows(struct wkl_why *why, size_t top, struct wkl_ra
 	int64_t least = *left_out ? wkl_durations_select(&times, *left_out) : 1;
 	size_t ties = top;
 
+	if (wkl_durations_count(&times) - *left_out >= WKL_MIN_CROWD)
+		WKL_TRY(wkl_why_ask_crowd(why));
 	WKL_FOR_EACH (row, &why->summary.rows) {
 		if (row->time < least || (row->time == least && !ties) || is_negligible(why, row))
 			continue;

@@ -19,6 +19,7 @@ void wkl_why_clear(struct wkl_why *why)
 	wkl_waits_clear(&why->waits);
 	wkl_path_summary_clear(&why->summary);
 	wkl_path_holders_clear(&why->holders);
+	wkl_crowd_clear(&why->crowd);
 	wkl_array_clear(&why->serial.stretches);
 	wkl_path_annotations_clear(&why->annotations);
 	wkl_texts_clear(&why->texts);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/explanation.h"
+#include "analysis/crowd.h"
 #include "analysis/path_holders.h"
 #include "analysis/path_summary.h"
 #include "analysis/serial.h"
@@ -48,6 +48,8 @@ struct wkl_why {
 	struct wkl_findings findings;
 	struct wkl_path_summary summary;
 	struct wkl_path_holders holders;
+	/** By row of the summary; or empty. */
+	struct wkl_crowd crowd;
 	struct wkl_path_annotations annotations;
 	struct wkl_serial serial;
 	/** Texts that were made for the tables. */
@@ -78,6 +80,8 @@ struct wkl_error *wkl_why_walk_paths(struct wkl_why *why, struct wkl_graph *grap
 
 struct wkl_cause_account wkl_why_account_for_reason(const struct wkl_why *why,
 						    const struct wkl_reason *reason);
+/** Makes it quicker to account for hundreds of rows. */
+struct wkl_error *wkl_why_ask_crowd(struct wkl_why *why);
 struct wkl_error *wkl_why_account_for_row(struct wkl_why *why, struct wkl_path_row *row,
 					  struct wkl_cause_account *account);
 #define WKL_CAUSE_COLUMNS 5

@@ -419,7 +419,9 @@ struct wkl_error *wkl_explain_each(const struct wkl_findings *findings, struct w
 	// By thread, its reader plus one: one thread may be the waiter of very many findings.
 	WKL_AUTO_CLEAR(wkl_map) struct wkl_map readers = { 0 };
 
-	for (struct wkl_explained_finding *row = rows; row && row < rows + count; row++) {
+	if (!count)
+		return NULL;
+	for (struct wkl_explained_finding *row = rows; row < rows + count; row++) {
 		WKL_TRY(wkl_explain(findings, waits, options, row->finding, &row->explanation));
 		if (row->finding->cause != WKL_CAUSE_WORK && row->finding->cause != WKL_CAUSE_SLEEP)
 			continue;

@@ -256,6 +256,27 @@ WKL_HOT void note_wait(struct sweep *sweep, uint32_t thread)
 	add_time(&finding->counted, sweep->time - MAX(activity->start, sweep->stretch.from), 1);
 }
 
+static bool is_before_its_fork(const struct sweep *sweep, uint32_t thread)
+{
+	return sweep->nodes[thread].activity.start == WKL_NO_TIME &&
+	       sweep->waits->graph->threads[thread].forked && !sweep->nodes[thread].is_left_out;
+}
+
+/* Before its fork a thread hangs under its parent, but only from when somebody waits for it. */
+static void hang_under_parents(struct sweep *sweep, uint32_t thread)
+{
+	while (is_before_its_fork(sweep, thread) &&
+	       sweep->forest.members[thread].above == WKL_IDLE) {
+		uint32_t parent = sweep->waits->graph->threads[thread].parent;
+
+		if (parent == WKL_IDLE || wkl_forest_root(&sweep->forest, parent) == thread)
+			return;
+		set_weight(sweep, thread, 0, 0);
+		wkl_forest_hang(&sweep->forest, thread, parent, sweep->nodes[thread].counts);
+		thread = parent;
+	}
+}
+
 /* Puts the thread in its `activity`, which is what it was doing just before now. */
 static void enter_activity(struct sweep *sweep, uint32_t thread)
 {
@@ -272,7 +293,7 @@ static void enter_activity(struct sweep *sweep, uint32_t thread)
 
 	// By thread, waiting for a CPU shows only where others wait for the thread.
 	counts &= !options->by_thread || activity->state != WKL_PATH_RUNNABLE;
-	if (activity->start == WKL_NO_TIME && facts->forked && has_children(sweep, thread))
+	if (is_before_its_fork(sweep, thread) && has_children(sweep, thread))
 		above = facts->parent;
 	if (node->is_left_out)
 		above = WKL_IDLE;
@@ -281,6 +302,8 @@ static void enter_activity(struct sweep *sweep, uint32_t thread)
 	if (node->is_chosen && activity->whole && activity->state == WKL_PATH_UNKNOWN)
 		add_time(&sweep->findings->unknown, length, 1);
 	node->counts = counts;
+	if (above != WKL_IDLE)
+		hang_under_parents(sweep, above);
 	// Times that were rounded, or wrong, can make threads wait for each other in a circle.
 	uint32_t root = above == WKL_IDLE ? thread : wkl_forest_root(&sweep->forest, above);
 

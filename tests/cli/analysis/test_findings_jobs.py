@@ -2,7 +2,7 @@
 
 import pytest
 from findings_support import callers_and_workers, cells, contend, near
-from programs import MS, SECOND, Lock, Program, forever, fsync, nap
+from programs import MS, POLL, SECOND, Channel, Lock, Program, Sleep, forever, fsync, nap
 from scene import US, A, B
 
 LENGTH = 2 * SECOND
@@ -43,3 +43,36 @@ def test_the_pieces_of_a_long_path_add_up(wakeline, recorded):
     rows = wakeline.csv("why", trace, "--thread", A, "--top", 0)
     assert len(segments) > 3 * 4096
     assert sum(row["time_ns"] for row in rows) == segments[-1]["end_ns"] - segments[0]["start_ns"]
+
+
+@pytest.mark.parametrize("forks_after", [149 * MS, 150 * MS + 250])
+def test_a_wait_from_before_its_wakers_fork_is_the_parents(wakeline, tmp_path, forks_after):
+    """The client times out every 50 ms. At the later fork it is awake, and so waits for nobody."""
+    program = Program()
+    requests, answered = Channel(program, "next_request"), set()
+
+    def client():
+        yield MS
+        requests.put(A)
+        while not answered:
+            yield Sleep(f"{POLL} | await_reply main", timeout=50 * MS)
+            yield 100
+
+    def handler():
+        yield 120 * MS
+        answered.add(A)
+        program.rouse(A)
+        yield 100
+
+    def server():
+        yield from requests.get()
+        yield forks_after
+        program.start("handler", handler())
+        yield from requests.get()
+
+    program.start("client", client(), pid=None)
+    program.start("server", server(), pid=None)
+    rows = wakeline.csv("why", "--all", "--by", "thread", program.play(tmp_path, 300 * MS))
+    blocking = {row["comm"]: row["blocking_ns"] for row in rows if row["state"] == "running"}
+    assert blocking["server"] == near(forks_after * US, 0.01)
+    assert blocking["handler"] == near(120 * MS * US, 0.01)

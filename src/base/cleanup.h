@@ -16,6 +16,8 @@
 /** For an object held by value: calls name_clear() when it goes out of scope. */
 #define WKL_AUTO_CLEAR(name) __attribute__((cleanup(name##_clear)))
 
+#define WKL_CACHE_LINE 64
+
 /** Claims the memory a little past @p place, which another core may have read last. */
 #define WKL_PREPARE_TO_WRITE(place) __builtin_prefetch((const void *)((uintptr_t)(place) + 1024), 1)
 

@@ -73,6 +73,9 @@ struct wkl_sample {
 	enum wkl_cpu_mode mode;
 };
 
+/** With its stack and arguments, which follow it in its arena. */
+#define WKL_USUAL_SAMPLE_BYTES 256
+
 struct wkl_event {
 	int64_t time;
 	const uint8_t *payload;

@@ -37,6 +37,15 @@ WKL_HOT const struct wkl_event *wkl_fetch_event(const struct wkl_event *const *p
 	return *place;
 }
 
+/** For one who reads stacks too. */
+WKL_HOT void wkl_fetch_sample(const struct wkl_event *const *place)
+{
+	const char *sample = (const char *)place[WKL_EVENTS_AHEAD / 2]->sample;
+
+	for (size_t ahead = 0; sample && ahead < WKL_USUAL_SAMPLE_BYTES; ahead += WKL_CACHE_LINE)
+		__builtin_prefetch(sample + ahead);
+}
+
 struct wkl_stretch {
 	/** It is from one block's entry up to another's. */
 	struct wkl_entry from, to;

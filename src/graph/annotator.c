@@ -154,11 +154,13 @@ static void take_run(struct wkl_annotator *annotator, const struct wkl_interval 
 	if (work && run->end > run->start)
 		wkl_graph_builder_add_work(annotator->builder, run->thread,
 					   &(struct wkl_interval_work){ run->start, *work });
-	if (run->finish == WKL_TRANSITION_EXIT)
+	if (run->finish == WKL_TRANSITION_EXIT) {
 		stack_ids_at(annotator, run->thread, WKL_NO_TIME);
-	else if (by_record && run->finish >= WKL_TRANSITION_PREEMPTION &&
-		 stack_ids->left_at >= run->start)
+		wkl_graph_builder_end_annotations(annotator->builder, run->thread);
+	} else if (by_record && run->finish >= WKL_TRANSITION_PREEMPTION &&
+		   stack_ids->left_at >= run->start) {
 		stack_ids_at(annotator, run->thread, run->end)->own = stack_ids->leaving;
+	}
 }
 
 static struct wkl_error *take_follower(struct wkl_annotator *annotator,
@@ -248,7 +250,7 @@ struct wkl_error *wkl_annotator_new(const struct wkl_trace *trace,
 	**result = (struct wkl_annotator){ .trace = trace,
 					   .builder = builder,
 					   .annotations = annotations };
-	*observer = (struct wkl_observer){ .context = *result, .after = see };
+	*observer = (struct wkl_observer){ .context = *result, .after = see, .runs_beside = true };
 	return start(*result, trace->source);
 }
 

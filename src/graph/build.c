@@ -16,6 +16,7 @@ struct wkl_graph_builder *wkl_graph_builder_new(const struct wkl_source *source,
 	struct wkl_graph_builder *builder = g_new0(struct wkl_graph_builder, 1);
 	struct wkl_graph *graph = &(builder->store = wkl_store_new())->graph;
 
+	pthread_mutex_init(&builder->lock, NULL);
 	graph->layers = layers;
 	graph->host = g_strdup(source->facts.host);
 	if (wkl_hosts_are_several(&source->hosts))
@@ -54,6 +55,7 @@ void wkl_graph_builder_free(struct wkl_graph_builder *builder)
 		free(builder->layers[layer].bytes);
 		wkl_array_clear(&builder->overtaken[layer]);
 	}
+	pthread_mutex_destroy(&builder->lock);
 	g_free(builder);
 }
 
@@ -84,20 +86,25 @@ static void close_chunk(struct wkl_graph_builder *builder, unsigned part_number,
 			struct wkl_open_line *line)
 {
 	struct wkl_graph_part *part = &builder->store->parts[part_number];
+	uint8_t *room = NULL;
 
 	if (!line->count)
 		return;
+	pthread_mutex_lock(&builder->lock);
 	if (part->chunks.count < UINT32_MAX && reserve(part, line->size) &&
 	    wkl_array_append(&part->chunks, (struct wkl_chunk){ .time = line->first,
 								.offset = part->used,
 								.line = line->number,
 								.size = line->size,
 								.count = line->count })) {
-		memcpy(wkl_slab_bytes(part, part->used), line->bytes, line->size);
+		room = wkl_slab_bytes(part, part->used);
 		part->used += line->size;
-	} else {
-		builder->failed = true;
 	}
+	pthread_mutex_unlock(&builder->lock);
+	if (room)
+		memcpy(room, line->bytes, line->size);
+	else
+		builder->failed = true;
 	line->size = line->count = 0;
 }
 
@@ -175,9 +182,6 @@ static void close_thread(struct wkl_graph_builder *builder, struct wkl_open_line
 	wkl_builder_close_line(builder, WKL_TIMELINE_PART, line);
 	if (thread < builder->queues.count)
 		wkl_builder_close_line(builder, WKL_TIMELINE_PART, &builder->queues.items[thread]);
-	for (size_t i = thread * WKL_ANNOTATION_LINES;
-	     i < MIN((thread + 1) * WKL_ANNOTATION_LINES, builder->annotations.count); i++)
-		wkl_builder_close_line(builder, WKL_TIMELINE_PART, &builder->annotations.items[i]);
 }
 
 /* Losses can make an interval overlap the one before it. It keeps the time that is not taken. */
@@ -298,7 +302,8 @@ WKL_HOT void add_link(struct wkl_graph_builder *builder, const struct wkl_link *
 	struct wkl_open_line *line = &builder->layers[part];
 
 	if (G_UNLIKELY(link->from_time < line->time)) {
-		builder->failed |= !wkl_array_append(&builder->overtaken[part], *link);
+		if (!wkl_array_append(&builder->overtaken[part], *link))
+			builder->failed = true;
 		return;
 	}
 
@@ -390,6 +395,15 @@ void wkl_graph_builder_add_work(struct wkl_graph_builder *builder, uint32_t thre
 		numbers[i] = (uint64_t)work->work.counts[i];
 	}
 	add_annotation(builder, thread, WKL_WORK_LINE, work->start, numbers, WKL_WORK_COUNTS);
+}
+
+void wkl_graph_builder_end_annotations(struct wkl_graph_builder *builder, uint32_t thread)
+{
+	size_t first = (size_t)thread * WKL_ANNOTATION_LINES;
+
+	for (size_t i = first; i < MIN(first + WKL_ANNOTATION_LINES, builder->annotations.count);
+	     i++)
+		wkl_builder_close_line(builder, WKL_TIMELINE_PART, &builder->annotations.items[i]);
 }
 
 struct wkl_graph *wkl_graph_builder_graph(struct wkl_graph_builder *builder)

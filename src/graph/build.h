@@ -21,7 +21,7 @@ bool wkl_graph_builder_add_links(struct wkl_graph_builder *builder, const struct
 				 size_t count);
 /** Gives the timelines annotations, for the caller to fill. NULL if memory ran out. */
 struct wkl_annotations *wkl_graph_builder_annotate(struct wkl_graph_builder *builder);
-/* Each thread's come in time order. A failure shows at the end. */
+/* Each thread's come in time order, also beside `take`. A failure shows at the end. */
 void wkl_graph_builder_add_stacks(struct wkl_graph_builder *builder, uint32_t thread,
 				  const struct wkl_interval_stacks *stack_ids);
 void wkl_graph_builder_add_sleep_facts(struct wkl_graph_builder *builder, uint32_t thread,
@@ -30,6 +30,8 @@ void wkl_graph_builder_add_sample(struct wkl_graph_builder *builder, uint32_t th
 				  struct wkl_cpu_sample sample);
 void wkl_graph_builder_add_work(struct wkl_graph_builder *builder, uint32_t thread,
 				const struct wkl_interval_work *work);
+/** Gives back the memory of a thread that has exited. */
+void wkl_graph_builder_end_annotations(struct wkl_graph_builder *builder, uint32_t thread);
 /** The graph so far, of which only the facts can be used. */
 struct wkl_graph *wkl_graph_builder_graph(struct wkl_graph_builder *builder);
 /** Takes the texts from @p model, which can then only be freed. */

@@ -7,6 +7,9 @@
 #include "graph/build.h"
 #include "graph/store.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 /* Marks the number of a line of annotations, until the number of threads is known. */
 #define WKL_ANNOTATING (1U << 31)
 /* Likewise for a line of pauses, and for one of queues. */
@@ -38,7 +41,9 @@ struct wkl_graph_builder {
 	struct wkl_open_line layers[WKL_GRAPH_PART_COUNT];
 	/** Links that began before an earlier one of their layer did. */
 	WKL_ARRAY(struct wkl_link) overtaken[WKL_GRAPH_PART_COUNT];
-	bool failed;
+	/** Around the parts' chunks and slabs, which annotations share with the rest. */
+	pthread_mutex_t lock;
+	atomic_bool failed;
 };
 
 /** Gives the line's memory back, which matters when threads come and go by the million. */

@@ -196,9 +196,11 @@ struct wkl_error *wkl_machine_step(struct wkl_machine *machine,
 	int64_t end = machine->source->end;
 
 	if (hooks)
-		for (; events < last; events++)
+		for (; events < last; events++) {
+			wkl_fetch_sample(events);
 			WKL_TRY(take_observed(machine, wkl_fetch_event(events),
 					      &hooks[(*events)->type], end));
+		}
 	else
 		for (; events < last; events++)
 			take_event(machine, wkl_fetch_event(events), end);

@@ -327,7 +327,10 @@ struct wkl_observer {
 	/** Follows each batch of events, while these are still valid, and the end of the trace. */
 	struct wkl_error *(*take)(void *context, const struct wkl_model *model,
 				  const struct wkl_batch *batch);
-	/** `take` needs only the batch. It may then get no model, and run beside it. */
+	/**
+	 * Its `take` needs only the batch, and its other functions need no `take`. If all observers
+	 * say so, each `take` may get no model, and run beside it.
+	 */
 	bool runs_beside;
 };
 

@@ -10,8 +10,9 @@ struct wkl_handover wkl_handover_to(const struct wkl_observer *observers, size_t
 
 	handover.is_beside = wkl_pool_threads(pool) > 1;
 	for (size_t i = 0; i < count; i++)
-		handover.is_beside &= !observers[i].before && !observers[i].after &&
-				      (!observers[i].take || observers[i].runs_beside);
+		handover.is_beside &=
+			observers[i].runs_beside ||
+			!(observers[i].before || observers[i].after || observers[i].take);
 	return handover;
 }
 

@@ -262,6 +262,7 @@ decode_record(struct decoder *decoder, const struct wkl_perf_block *block, const
 			? decode_sample(decoder, record, header.size, perf->swap, event)
 			: decode_other(perf, record, event);
 
+	WKL_PREPARE_TO_WRITE(event);
 	buffer->events.count += outcome == TAKEN;
 	if (G_UNLIKELY(outcome == MALFORMED))
 		wkl_event_buffer_skip(buffer,

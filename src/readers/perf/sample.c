@@ -319,6 +319,8 @@ static struct wkl_error *read_sample(struct parser parser, struct wkl_event *eve
 	if (attr->subscription & (WKL_SUBSCRIBE_SAMPLES | WKL_SUBSCRIBE_CGROUPS)) {
 		WKL_TRY_ALLOC(event->sample = parser.sample =
 				      wkl_arena_alloc(parser.arena, sizeof(*parser.sample)));
+		for (size_t ahead = 0; ahead < WKL_USUAL_SAMPLE_BYTES; ahead += WKL_CACHE_LINE)
+			WKL_PREPARE_TO_WRITE((char *)parser.sample + ahead);
 		*parser.sample = (struct wkl_sample){ 0 };
 		read_fixed_fields(&parser);
 	}

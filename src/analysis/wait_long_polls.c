@@ -9,13 +9,15 @@
 static const struct wkl_wait *find_trigger(const struct wkl_waits *waits, uint32_t thread,
 					   const struct wkl_wait *wait)
 {
-	if (wait->cause != WKL_CAUSE_WORK || wait->side != WKL_SIDE_CLIENT || wait->was_in_transit)
+	if (wait->side != WKL_SIDE_CLIENT)
+		return NULL;
+	if (wait->cause != WKL_CAUSE_WORK || wait->was_in_transit)
 		return NULL;
 
 	const struct wkl_wait *last = wkl_sleep_before(waits, wait->waker, wait->end);
 
-	if (!last || last->side != WKL_SIDE_SERVER || last->state != WKL_PATH_NETWORK ||
-	    last->waker == WKL_IDLE || last->waker == thread ||
+	if (!last || last->side != WKL_SIDE_SERVER || last->waker == WKL_IDLE ||
+	    last->waker == thread || last->state != WKL_PATH_NETWORK ||
 	    wait->end - last->end > wkl_wait_length(wait) / WKL_BRIEF_DIVISOR)
 		return NULL;
 

@@ -120,7 +120,8 @@ struct wkl_wait {
 
 	/*
 	 * The rest is four bytes. While a pass writes one of them, other workers may read the other
-	 * three.
+	 * three. GCC joins neighbouring tests of two into one wide load, which ThreadSanitizer
+	 * reports.
 	 */
 
 	/** enum wkl_wait_cause */

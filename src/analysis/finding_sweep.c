@@ -219,6 +219,19 @@ static void reweigh_tree(struct sweep *sweep, uint32_t root)
 	weigh_root(sweep, root);
 }
 
+/* After a cut in its tree, a root whose wait closed a circle may hang after all. */
+static bool hang_at_last(struct sweep *sweep, uint32_t root)
+{
+	struct node *node = &sweep->nodes[root];
+
+	if (node->refused == WKL_IDLE || wkl_forest_root(&sweep->forest, node->refused) == root)
+		return false;
+	set_weight(sweep, root, 0, 0);
+	wkl_forest_hang(&sweep->forest, root, node->refused, node->counts);
+	node->refused = WKL_IDLE;
+	return true;
+}
+
 WKL_HOT void leave_activity(struct sweep *sweep, uint32_t thread)
 {
 	struct node *node = &sweep->nodes[thread];
@@ -231,10 +244,15 @@ WKL_HOT void leave_activity(struct sweep *sweep, uint32_t thread)
 	}
 	if (above != WKL_IDLE) {
 		wkl_forest_cut(&sweep->forest, thread);
+
+		uint32_t root = wkl_forest_root(&sweep->forest, above);
+		bool is_below_thread = hang_at_last(sweep, root);
+
 		survey_tree(sweep, thread);
-		if (node->counts || has_children(sweep, thread))
-			reweigh_tree(sweep, wkl_forest_root(&sweep->forest, above));
+		if (!is_below_thread && (node->counts || has_children(sweep, thread)))
+			reweigh_tree(sweep, root);
 	}
+	node->refused = WKL_IDLE;
 	node->contends = false;
 	node->finding = 0;
 }
@@ -307,6 +325,7 @@ static void enter_activity(struct sweep *sweep, uint32_t thread)
 	// Times that were rounded, or wrong, can make threads wait for each other in a circle.
 	uint32_t root = above == WKL_IDLE ? thread : wkl_forest_root(&sweep->forest, above);
 
+	node->refused = root == thread ? above : WKL_IDLE;
 	if (root != thread)
 		wkl_forest_hang(&sweep->forest, thread, above, counts);
 	else if (counts)

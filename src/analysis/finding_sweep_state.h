@@ -10,6 +10,8 @@
 
 struct node {
 	struct wkl_activity activity;
+	/** Whom it would hang under, if that closed no circle; or WKL_IDLE. */
+	uint32_t refused;
 	/** Its own wait counts. */
 	bool counts;
 	bool is_chosen, in_command, records;

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from collections import Counter
 
 import pytest
 from support import SHARED
@@ -24,11 +25,11 @@ def findings(wakeline, tmp_path):
         subprocess.run(["zstd", "-qdf", archive, "-o", tmp_path / archive.stem], check=True)
         return tmp_path / archive.stem
 
-    def run(name):
-        options = []
+    def run(name, *more):
+        options = list(more)
         if name in BOOTS:
             kallsyms = unpacked(INCIDENTS / f"symbols/kallsyms-{BOOTS[name]}-boot.zst")
-            options = ["--kallsyms", kallsyms, "--symfs", INCIDENTS / "symbols"]
+            options += ["--kallsyms", kallsyms, "--symfs", INCIDENTS / "symbols"]
         return wakeline.csv("why", unpacked(INCIDENTS / f"{name}.data.zst"), *options)
 
     yield run
@@ -143,3 +144,16 @@ def test_a_servers_sleeps_with_a_lock_held_are_no_ticks(wakeline):
     )
     saved = figure(name, r"actually processed: (\d+)") * SECOND * 0.005
     assert row["old_ns"] - row["new_ns"] == pytest.approx(saved, rel=0.35)
+
+
+def test_windows_add_up_where_inferred_waits_form_circles(findings):
+    """Waiters at the global lock seem to wait for each other, while a third thread has it."""
+
+    def blocking(*window):
+        rows = findings("gil-quiet", "--by", "thread", *window)
+        return Counter({r["tid"]: r["blocking_ns"] for r in rows if r["state"] == "running"})
+
+    windows = (f"+{start}ms:+{start + 100}ms" for start in range(0, 3800, 100))
+    parts = sum((blocking("--time-limit", window) for window in windows), Counter())
+    for tid, whole in blocking().most_common(4):
+        assert parts[tid] == pytest.approx(whole, rel=0.001)

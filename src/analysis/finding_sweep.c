@@ -100,9 +100,12 @@ void wkl_sweep_charge(struct sweep *sweep, uint32_t thread, int64_t length, uint
 	const struct wkl_activity *waiting = &sweep->nodes[a_waiter].activity;
 	// Only a wakeup would show whom that is for.
 	bool is_guess = waiting->open && waiting->follows;
+	bool has_inferred_sender = waiting->state == WKL_PATH_NETWORK && waiting->follows &&
+				   sweep->waits->graph->threads[a_waiter].on_loopback;
 
 	add_time(&finding->blocking, length, blocked);
-	add_time(&finding->seen, length, activity->seen && !is_guess ? blocked : 0);
+	add_time(&finding->seen, length,
+		 activity->seen && !is_guess && !has_inferred_sender ? blocked : 0);
 	finding->open = MAX(finding->open, is_guess ? waiting->whole : 0);
 	add_share(sweep, WKL_SHARE_WAIT, sweep->nodes[thread].finding, thread, a_waiter, length,
 		  blocked);

@@ -143,7 +143,9 @@ static void take_waker(struct wkl_waits *waits, uint32_t thread,
 				       wait->end - wkl_wait_length(wait) / WKL_BRIEF_DIVISOR;
 	}
 	if (wait->waker != WKL_IDLE)
-		wkl_wait_set_cause(wait, WKL_CAUSE_WORK, 0, true);
+		wkl_wait_set_cause(wait, WKL_CAUSE_WORK, 0,
+				   wait->state != WKL_PATH_NETWORK ||
+					   !waits->graph->threads[thread].on_loopback);
 	else if (wait->state == WKL_PATH_INTERRUPT &&
 		 (!interrupt || !strcmp(interrupt->bytes, WKL_SOME_SOFTIRQ)))
 		take_unnamed_interrupt(waits, thread, interrupt, wait);

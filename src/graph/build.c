@@ -207,8 +207,13 @@ WKL_HOT void add_thread_interval(struct wkl_graph_builder *builder, struct wkl_o
 		out = wkl_put_varint(out, wkl_zigzag(line->priority = interval->priority));
 	}
 	out = wkl_put_varint(out, end - start);
-	if (wkl_interval_has_waker(interval->state, interval->finish, true))
+	if (wkl_interval_has_waker(interval->state, interval->finish, true)) {
 		out = put_waker(out, interval, builder->store->graph.start);
+		line->has_soft_wakings |=
+			interval->waker.kind >= WKL_WAKER_NETWORK && interval->waker.detail;
+		if (G_UNLIKELY(interval->waker.relay) && !interval->waker.relay_us)
+			builder->has_bystanders = true;
+	}
 	*head = flags | interval->finish << WKL_INTERVAL_FIELD_BITS | interval->state;
 	line->transition = interval->finish;
 	end_record(line, out, end);

@@ -26,7 +26,7 @@ struct wkl_open_line {
 	uint32_t number;
 
 	/* Of a thread. */
-	bool forked;
+	bool forked, has_soft_wakings;
 	int64_t running;
 	uint64_t runs;
 };
@@ -44,6 +44,7 @@ struct wkl_graph_builder {
 	/** Around the parts' chunks and slabs, which annotations share with the rest. */
 	pthread_mutex_t lock;
 	atomic_bool failed;
+	bool has_bystanders;
 };
 
 /** Gives the line's memory back, which matters when threads come and go by the million. */

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/runs.h"
 #include "graph/builder.h"
+#include "graph/loopback.h"
 
 static uint32_t index_of(const struct wkl_text *text)
 {
@@ -42,6 +43,8 @@ static bool take_threads(struct wkl_graph_builder *builder, const struct wkl_mod
 			.incarnation = thread->incarnation,
 			.forked = line->forked && thread->parent != WKL_IDLE,
 			.shares_tid = wkl_map_get(&reused, tid_key(thread)),
+			.on_loopback =
+				builder->has_bystanders && line->has_soft_wakings && thread->name,
 			.host = thread->host,
 			.host_name = thread->host_name
 					     ? wkl_host_name(&store->graph.hosts, thread->host)
@@ -155,7 +158,8 @@ struct wkl_error *wkl_graph_builder_finish(struct wkl_graph_builder *builder,
 	store->texts = model->texts;
 	model->texts = (struct wkl_texts){ 0 };
 	if (store->graph.layers & WKL_TIMELINES)
-		WKL_TRY_ALLOC(finish_timelines(builder, model));
+		WKL_TRY_ALLOC(finish_timelines(builder, model) &&
+			      (!builder->has_bystanders || wkl_find_loopback(&store->graph)));
 	for (unsigned layer = 0; layer < WKL_GRAPH_PART_COUNT; layer++)
 		if (wkl_has_link_part(store->graph.layers, layer))
 			WKL_TRY_ALLOC(finish_layer(builder, layer));

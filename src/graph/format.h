@@ -38,6 +38,7 @@
 #define WKL_THREAD_SEEN 1
 #define WKL_THREAD_FORKED 2
 #define WKL_THREAD_SHARES_TID 4
+#define WKL_THREAD_ON_LOOPBACK 8
 
 /** The kind of event that each bit of a file's `kinds` stands for. */
 static const uint8_t wkl_stored_kinds[] = {

@@ -46,6 +46,8 @@ struct wkl_graph_thread {
 	bool forked;
 	/** Another thread of the trace has its tid, before or after it. */
 	bool shares_tid;
+	/** It is inferred that local packets wake it, so its bystanders read as their senders. */
+	bool on_loopback;
 	uint8_t host;
 	/** NULL unless there are several hosts. */
 	const struct wkl_text *host_name;

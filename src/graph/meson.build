@@ -8,6 +8,7 @@ sources += files(
   'finish.c',
   'graph.c',
   'links.c',
+  'loopback.c',
   'obtain.c',
   'read.c',
   'rule_layers.c',

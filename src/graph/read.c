@@ -195,6 +195,7 @@ static bool take_threads(struct wkl_decoder *index, struct wkl_graph_store *stor
 
 		thread->forked = flags & WKL_THREAD_FORKED;
 		thread->shares_tid = flags & WKL_THREAD_SHARES_TID;
+		thread->on_loopback = flags & WKL_THREAD_ON_LOOPBACK;
 		thread->tid = take_id(index);
 		thread->pid = take_id(index);
 		thread->container_pid = take_id(index);
@@ -550,6 +551,8 @@ bool wkl_graph_absorb(struct wkl_graph *graph, struct wkl_graph *other)
 		WKL_FOR_EACH (transaction, &part->transactions)
 			transaction->name = part->texts.items[transaction->name];
 	}
+	for (size_t i = 0; i < store->threads.count; i++)
+		store->threads.items[i].on_loopback |= other->threads[i].on_loopback;
 	for (size_t i = 0; i < other->rule_count; i++)
 		graph->rules[graph->rule_count++] = (struct wkl_graph_rule){
 			store->parts[WKL_RULE_PART].texts.items[other->rules[i].name],

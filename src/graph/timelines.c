@@ -43,7 +43,7 @@ WKL_HOT int64_t take_length(struct wkl_decoder *decoder)
 /* What a waker has beyond a kind and a thread. By value, so the decoder can stay in registers. */
 static G_GNUC_NO_INLINE struct wkl_decoder take_rest_of_waker(struct wkl_decoder decoder,
 							      const struct wkl_graph_store *store,
-							      uint64_t head,
+							      uint64_t head, size_t thread,
 							      struct wkl_waker *waker)
 {
 	uint64_t bound = (uint64_t)store->threads.count << WKL_WAKER_THREAD_SHIFT;
@@ -63,10 +63,17 @@ static G_GNUC_NO_INLINE struct wkl_decoder take_rest_of_waker(struct wkl_decoder
 		waker->time -= (int64_t)wkl_decoder_take(
 			&decoder, (uint64_t)(waker->time - store->graph.start) + 1);
 	}
+	if (waker->relay && !waker->relay_us) {
+		if (store->threads.items[thread].on_loopback) {
+			waker->thread = waker->relay;
+			waker->kind = WKL_WAKER_NETWORK;
+		}
+		waker->relay = WKL_IDLE;
+	}
 	return decoder;
 }
 
-static G_GNUC_NO_INLINE bool decode_intervals(const struct wkl_graph_store *store,
+static G_GNUC_NO_INLINE bool decode_intervals(const struct wkl_graph_store *store, size_t thread,
 					      struct wkl_decoder decoder,
 					      struct wkl_thread_interval *intervals, size_t count)
 {
@@ -116,7 +123,8 @@ static G_GNUC_NO_INLINE bool decode_intervals(const struct wkl_graph_store *stor
 		interval->waker.thread = first >> WKL_WAKER_THREAD_SHIFT;
 		interval->waker.kind = first % (1U << WKL_WAKER_THREAD_SHIFT);
 		if (interval->waker.kind >= WKL_WAKER_ANSWER)
-			decoder = take_rest_of_waker(decoder, store, first, &interval->waker);
+			decoder =
+				take_rest_of_waker(decoder, store, first, thread, &interval->waker);
 	}
 	return !decoder.bad && decoder.at == decoder.end && interval == intervals + count;
 }
@@ -260,7 +268,7 @@ static bool decode(const struct wkl_graph_store *store, size_t line, struct wkl_
 	size_t first_annotation = wkl_annotation_line(store, 0, 0);
 
 	if (line < store->threads.count)
-		return decode_intervals(store, decoder, records, count);
+		return decode_intervals(store, line, decoder, records, count);
 	if (line < wkl_pause_line(store, 0))
 		return decode_slices(store, decoder, records, count);
 	if (line < first_annotation)

@@ -90,7 +90,8 @@ static void put_thread(struct buffer *index, const struct wkl_graph_thread *thre
 	bool seen = thread->born != WKL_NO_TIME;
 
 	put_number(index, (seen ? WKL_THREAD_SEEN : 0) | (thread->forked ? WKL_THREAD_FORKED : 0) |
-				  (thread->shares_tid ? WKL_THREAD_SHARES_TID : 0));
+				  (thread->shares_tid ? WKL_THREAD_SHARES_TID : 0) |
+				  (thread->on_loopback ? WKL_THREAD_ON_LOOPBACK : 0));
 	put_number(index, wkl_zigzag(thread->tid));
 	put_number(index, wkl_zigzag(thread->pid));
 	put_number(index, wkl_zigzag(thread->container_pid));

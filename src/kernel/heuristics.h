@@ -23,6 +23,14 @@
 /** So many system calls without their exits were asked for by a wildcard, not one by one. */
 #define WKL_WILDCARD_CALLS 16
 
+/* Whether a softirq's bystander sent a local packet, which graph/loopback.c decides. */
+/** Retransmissions and delayed acknowledgements come from timers, so some land anywhere. */
+#define WKL_STRAY_WAKINGS_DIVISOR 10
+/** That so many moments find a CPU idle, and as many others never do, is seldom chance. */
+#define WKL_MIN_IDLE_CHANCES 8
+/** Of servers behind each other. */
+#define WKL_MAX_TIERS 8
+
 /* Signs of events that are missing with no mark, which gaps.c and audit.c look for. */
 /** A shorter wait needs no explanation, even for an idle CPU. */
 #define WKL_USUAL_WAIT WKL_MILLISECOND

@@ -311,6 +311,24 @@ static void blame_by_woken(struct wkl_machine *machine, const struct wkl_event *
 		waker->detail = wkl_label_word(machine, WKL_SOME_SOFTIRQ);
 }
 
+/* Without packet events, only the thread on the CPU hints at a local packet's sender. */
+static void add_bystander(struct wkl_machine *machine, const struct wkl_cpu *cpu,
+			  const struct wkl_event *event, uint32_t woken, struct wkl_waker *waker)
+{
+	const uint64_t both = WKL_KIND(PACKET_SENT) | WKL_KIND(PACKET_RECEIVED);
+	const struct wkl_thread *sleeper = wkl_thread_at(machine, woken);
+	bool may_be_packet =
+		current_frame(cpu, event->context)
+			? waker->kind == WKL_WAKER_NETWORK && is_soft(cpu, cpu->depth - 1)
+			: event->context == WKL_CONTEXT_SOFTIRQ && waker->kind >= WKL_WAKER_NETWORK;
+
+	if (may_be_packet && (machine->kinds & both) != both && waker->relay == WKL_IDLE &&
+	    cpu->tid > 0 && cpu->thread != WKL_NO_THREAD && cpu->thread != woken &&
+	    sleeper->state != WKL_STATE_UNINTERRUPTIBLE && !wkl_is_kernel_name(sleeper->name) &&
+	    !is_interrupt_thread(machine, cpu->thread))
+		waker->relay = cpu->thread;
+}
+
 void wkl_interrupt_blame_waking(struct wkl_machine *machine, struct wkl_cpu *cpu,
 				const struct wkl_meaning *meaning, const struct wkl_event *event,
 				uint32_t woken, int target, struct wkl_waker *waker)
@@ -322,6 +340,8 @@ void wkl_interrupt_blame_waking(struct wkl_machine *machine, struct wkl_cpu *cpu
 	    (waker->kind == WKL_WAKER_INTERRUPT && !waker->detail))
 		blame_by_woken(machine, event, wkl_thread_at(machine, woken),
 			       target == cpu->number || target == WKL_NO_ID, waker);
+	if (waker->kind > WKL_WAKER_THREAD)
+		add_bystander(machine, cpu, event, woken, waker);
 }
 
 uint32_t wkl_waker_object(struct wkl_machine *machine, const struct wkl_waker *waker)

@@ -74,7 +74,8 @@ struct wkl_waker {
 	uint32_t detail;
 	/**
 	 * The thread that ran the interrupt's handler, if it had to wait for a CPU; or WKL_IDLE.
-	 * The work came to it no more than `relay_us` microseconds before the waking.
+	 * The work came to it no more than `relay_us` microseconds before the waking. If that is
+	 * 0, `relay` is only a bystander: what may be a packet was delivered on its time.
 	 */
 	uint32_t relay, relay_us;
 	/** enum wkl_waker_kind */

@@ -275,6 +275,10 @@ static void word_work(struct wording *wording)
 	const struct wkl_text *waiters = wkl_party_name(wording->waits, &explanation->waiters);
 	GString *words = wording->first;
 
+	// A timer that is only inferred says so itself.
+	bool is_waiting_inferred = !wkl_finding_is_seen(finding) &&
+				   (finding->open || explanation->state != WKL_PATH_INTERRUPT);
+
 	g_string_append_printf(
 		words, "%s %s for %s", wkl_party_words(wording->waits, &explanation->holders).text,
 		finding->cause == WKL_CAUSE_WORK	   ? "ran"
@@ -290,8 +294,7 @@ static void word_work(struct wording *wording)
 						   explanation->waiters.total) < NEARLY_ALL
 					       ? " and others"
 					       : "",
-				       finding->open && !wkl_finding_is_seen(finding) ? "probably "
-										      : "",
+				       is_waiting_inferred ? "probably " : "",
 				       explanation->holders.threads > 1 ? "them" : "it");
 	if (wkl_is_spinning(&wording->details))
 		add_spinning(wording);

@@ -430,30 +430,58 @@ static void say_finding(struct report *report, const struct wkl_explained_findin
 		wkl_sink_say(sink, "   Next: %s", command);
 }
 
-/* How long threads slept in the window until what may be a packet, whose sender is not shown. */
-static int64_t time_awaiting_strangers(const struct report *report)
+/* How long threads slept in the window until what may be a reply, and did not count. */
+static int64_t time_awaiting_packets(const struct report *report)
 {
 	const struct wkl_waits *waits = &report->waits;
 	int64_t time = 0;
 
 	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++) {
 		const struct wkl_thread_waits *own = &waits->threads.items[i];
+		bool on_loopback = waits->graph->threads[i].on_loopback;
 
 		if (report->chosen ? !report->chosen[i] : own->in_kernel || own->records)
 			continue;
-		WKL_FOR_EACH_WAIT (wait, waits, i)
-			if (wait->cause == WKL_CAUSE_INTERRUPT && !wait->presumed &&
-			    !waits->targets.items[wait->target].name)
+		WKL_FOR_EACH_WAIT (wait, waits, i) {
+			bool is_unnamed = wait->cause == WKL_CAUSE_INTERRUPT &&
+					  !waits->targets.items[wait->target].name;
+
+			if (!wait->presumed && !wait->holds_up &&
+			    (is_unnamed || (on_loopback && wait->state == WKL_PATH_NETWORK)))
 				wkl_add_time(&time, wkl_wait_overlap(wait, report->scope.from,
 								     report->scope.to));
+		}
 	}
 	return time;
+}
+
+/* Says so, and returns true, if such waits are far longer than @p found. */
+static bool say_blind_spot(const struct report *report, const char *opening, int64_t found)
+{
+	int64_t time = time_awaiting_packets(report);
+
+	if (time <= (report->scope.to - report->scope.from) / 2 ||
+	    time / WKL_BRIEF_DIVISOR <= found)
+		return false;
+	wkl_sink_say(
+		report->run->sink,
+		"%s, but they waited %s for what may be packets. Without network events, a slow "
+		"server's clients look like idle servers.",
+		opening, wkl_duration_words(time).text);
+	return true;
+}
+
+/* Any busy system has some. */
+static bool is_mild_contention(const struct report *report, const struct wkl_finding *finding)
+{
+	return finding->cause == WKL_CAUSE_CPU && !finding->holds_command &&
+	       !finding->longest_real_time && finding->longest < WKL_NOTABLE_STALL &&
+	       finding->elapsed < (report->scope.to - report->scope.from) / WKL_IDLE_DIVISOR;
 }
 
 static void say_health(struct report *report)
 {
 	const struct wkl_findings *findings = &report->findings;
-	int64_t unexplained = time_awaiting_strangers(report);
 
 	// Much that is unknown could hide anything.
 	if (findings->unknown > findings->left_out &&
@@ -461,13 +489,7 @@ static void say_health(struct report *report)
 		wkl_sink_say(report->run->sink,
 			     "Nothing is seen to hold threads up, but %s of their time is unknown.",
 			     wkl_duration_words(findings->unknown).text);
-	else if (unexplained > (report->scope.to - report->scope.from) / 2)
-		wkl_sink_say(
-			report->run->sink,
-			"Nothing is seen to hold threads up, but they waited %s for interrupts "
-			"that the trace does not name. Clients of a slow server would look so too.",
-			wkl_duration_words(unexplained).text);
-	else
+	else if (!say_blind_spot(report, "Nothing is seen to hold threads up", 0))
 		wkl_sink_say(report->run->sink,
 			     "The system looks healthy: nothing holds threads up for long.");
 	if (report->rows.count)
@@ -500,6 +522,10 @@ static struct wkl_error *say_findings(struct report *report)
 	struct wkl_sink *sink = report->run->sink;
 	size_t count = report->is_healthy ? 0 : report->rows.count;
 
+	if (count && !report->run->request->is_brief &&
+	    is_mild_contention(report, report->rows.items->finding))
+		say_blind_spot(report, "Little is seen to hold threads up",
+			       report->rows.items->finding->blocking);
 	for (size_t i = 0; i < count; i++) {
 		g_autofree char *number = g_strdup_printf("%zu. ", i + 1);
 

@@ -138,6 +138,14 @@ const char *wkl_why_hidden_interrupts(const struct wkl_graph *graph)
 	return kinds & (WKL_KIND(TIMER_ENTRY) | WKL_KIND(VECTOR_ENTRY)) ? NULL : "timer interrupts";
 }
 
+static bool has_inferred_senders(const struct wkl_graph *graph)
+{
+	for (size_t i = 0; i < graph->thread_count; i++)
+		if (graph->threads[i].on_loopback)
+			return true;
+	return false;
+}
+
 void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, const int64_t *shares)
 {
 	uint64_t kinds = wkl_without_lone_entries(graph->kinds);
@@ -168,8 +176,12 @@ void wkl_why_say_limits(struct wkl_run *run, const struct wkl_graph *graph, cons
 			     graph->has_context_flags || kinds & WKL_KIND(VECTOR_ENTRY)
 				     ? ""
 				     : ", or as the work of the thread that it interrupted");
-	if (shares && shares[WKL_PATH_NETWORK] &&
-	    !(kinds & WKL_KIND(PACKET_SENT) && kinds & WKL_KIND(PACKET_RECEIVED)))
+	if (has_inferred_senders(graph))
+		wkl_why_tell(run,
+			     "the senders of local packets are inferred; the net_dev_queue and "
+			     "netif_receive_skb events would show them");
+	else if (shares && shares[WKL_PATH_NETWORK] &&
+		 !(kinds & WKL_KIND(PACKET_SENT) && kinds & WKL_KIND(PACKET_RECEIVED)))
 		wkl_why_tell(run, "the net_dev_queue and netif_receive_skb events would lead from "
 				  "a local packet to its sender");
 	if (shares && shares[WKL_PATH_DISK] && !(kinds & WKL_KIND(BLOCK_COMPLETE)))

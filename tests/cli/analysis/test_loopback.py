@@ -18,13 +18,21 @@ def deliver(scene, time, tid, names_softirqs=False):
         scene.waking(time, 0, tid, flags=SOFTIRQ)
 
 
-def requests(tmp_path, rounds=ROUNDS, server_sleeps=False, names_softirqs=False, delay=0):
+def requests(
+    tmp_path, rounds=ROUNDS, server_sleeps=False, begins_with_reply=False, names_softirqs=False,
+    delay=0,
+):
     """The client thinks on a timer, and then asks. Both share one CPU.
 
     On another, a bystander waits for `delay` in each round.
     """
     scene = Scene(NAMES, running={1: D} if delay else {})
-    for time in range(0, rounds * (THINKING + SERVICE), THINKING + SERVICE):
+    if begins_with_reply:
+        scene.switch(0, 0, B)
+        deliver(scene, 10, A)
+        scene.switch(20, 0, A, "S")
+        scene.switch(30, 0, 0, "S")
+    for time in range(THINKING, rounds * (THINKING + SERVICE), THINKING + SERVICE):
         scene.waking(time, 0, A, flags=HARDIRQ)
         scene.switch(time, 0, A)
         deliver(scene, time + 50, B, names_softirqs)
@@ -77,13 +85,14 @@ def test_a_few_requests_prove_nothing(wakeline, tmp_path):
     assert time_of(wakeline, requests(tmp_path, rounds=3), B) == 0
 
 
-def test_a_sleeping_server_is_not_called_healthy(wakeline, tmp_path):
+@pytest.mark.parametrize("begins_with_reply", [False, True])
+def test_a_sleeping_server_is_neither_cleared_nor_blamed(wakeline, tmp_path, begins_with_reply):
     """It could as well be a client that paces itself."""
-    trace = requests(tmp_path, server_sleeps=True)
-    assert "healthy" not in wakeline("why", trace).stdout
+    trace = requests(tmp_path, server_sleeps=True, begins_with_reply=begins_with_reply)
+    assert "a slow server's clients look like" in wakeline("why", trace).stdout.split("\n")[0]
 
 
-@pytest.mark.parametrize("delay, opening", [(4000, "Little is seen"), (20_000, "1. bystander")])
+@pytest.mark.parametrize("delay, opening", [(8000, "Little is seen"), (20_000, "1. bystander")])
 def test_a_small_wait_for_a_cpu_does_not_lead_beside_such_waits(wakeline, tmp_path, delay, opening):
     trace = requests(tmp_path, server_sleeps=True, delay=delay)
     assert first(wakeline, trace)["cause"] == "cpu"

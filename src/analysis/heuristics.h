@@ -135,6 +135,11 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 /** One thread wakes all others at once for this many percent of a barrier's waits. */
 #define WKL_BARRIER_PERCENT 80
 /**
+ * So does the holder of some locks, but all except one then lose the race, and wait again within
+ * this part of their last wait. After a barrier, all have work to do.
+ */
+#define WKL_LOST_RACE_DIVISOR 16
+/**
  * Of threads that retry a lock on a timer, one is always awake: the holder. They pass for such if
  * all sleep at once this many times less often than by chance, and chance would show.
  */

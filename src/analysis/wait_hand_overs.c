@@ -423,6 +423,29 @@ static bool is_in_burst(const struct wkl_waits *waits, const struct wkl_reply *o
 	return true;
 }
 
+static bool has_lost_race(const struct wkl_waits *waits, uint32_t thread,
+			  const struct wkl_wait *wait)
+{
+	const struct wkl_wait *next = wkl_sleep_before(
+		waits, thread, wait->end + wkl_wait_length(wait) / WKL_LOST_RACE_DIVISOR);
+
+	return next && next != wait && next->handed_over && next->target == wait->target;
+}
+
+/* Whether no more than one of those that a burst woke got any further. */
+static bool is_herd(const struct wkl_waits *waits, const struct wkl_reply *first,
+		    const struct wkl_reply *last)
+{
+	unsigned winners = 0;
+
+	for (const struct wkl_reply *reply = first; reply <= last && winners < 2; reply++) {
+		const struct wkl_wait *wait = wkl_wait_ended_by(waits, reply);
+
+		winners += wait->handed_over && !has_lost_race(waits, reply->waiter, wait);
+	}
+	return winners < 2;
+}
+
 /* Goes through the waits that one thread ended, in bursts. */
 static void count_hand_overs(struct wkl_waits *waits, void *context, uint32_t waker)
 {
@@ -453,7 +476,8 @@ static void count_hand_overs(struct wkl_waits *waits, void *context, uint32_t wa
 		tally.among_peers +=
 			wkl_pool_of(waits, reply->waiter) == wkl_pool_of(waits, waker) ||
 			wkl_wait_names(waits, wait, WKL_NAMES_LOCK);
-		if (++burst > 1 && burst + 1 == finder->suspects.items[place].members)
+		if (++burst > 1 && burst + 1 == finder->suspects.items[place].members &&
+		    !is_herd(waits, first, reply))
 			tally.broadcasts += burst;
 	}
 	add_tally(finder, &tally);
@@ -484,11 +508,39 @@ static const struct wkl_wait *find_main_wait(const struct wkl_waits *waits, uint
 }
 
 /*
+ * Whether the thread got its turn, answered an outsider, and then began this wait with the turn
+ * still its own, as in an open transaction. An idle worker passes its turn on before it answers.
+ */
+static bool keeps_turn(const struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait)
+{
+	const struct wkl_reply *replies = waits->threads.items[thread].replies;
+	const struct wkl_wait *turn = wait;
+	bool has_answered = false;
+
+	while ((turn = wkl_wait_beside(waits, thread, turn, -1)) && !turn->handed_over)
+		if (wait - turn >= WKL_LOOK_BACK)
+			return false;
+	if (!turn)
+		return false;
+
+	uint32_t first = wkl_replies_before(waits, thread, turn->end),
+		 end = wkl_replies_before(waits, thread, wait->start + 1);
+
+	for (uint32_t i = first; i < MIN(end, first + WKL_LOOK_BACK); i++) {
+		if (wkl_pool_of(waits, replies[i].waiter) == wkl_pool_of(waits, thread))
+			return false;
+		has_answered = true;
+	}
+	return has_answered;
+}
+
+/*
  * An idle worker that gets work often wakes the next. Such a wait was not for a lock, since its
  * waker slept through most of it too, until someone else brought work.
  */
-static bool is_relayed(const struct wkl_waits *waits, const struct wkl_wait *wait)
+static bool is_relayed(const struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait)
 {
+	const struct wkl_graph_thread *threads = waits->graph->threads;
 	const struct wkl_wait *link = wait;
 
 	for (unsigned depth = 0; depth < WKL_LOOK_BACK; depth++) {
@@ -499,8 +551,12 @@ static bool is_relayed(const struct wkl_waits *waits, const struct wkl_wait *wai
 		    link->state == WKL_PATH_RUNNABLE ||
 		    wkl_wait_overlap(link, wait->start, wait->end) <= wkl_wait_length(wait) / 2)
 			return false;
-		if (link->waker == WKL_IDLE || !link->handed_over)
-			return link->cause != WKL_CAUSE_LOCK && link->side != WKL_SIDE_CLIENT;
+		if (link->waker != WKL_IDLE && link->handed_over)
+			continue;
+		// A runtime's threads are woken for a job, answer it, and then poll for the next.
+		return link->cause != WKL_CAUSE_LOCK && link->side != WKL_SIDE_CLIENT &&
+		       (threads[waker].pid == threads[thread].pid ||
+			!keeps_turn(waits, waker, link));
 	}
 	return false;
 }
@@ -515,7 +571,7 @@ static void take_hand_overs(struct wkl_waits *waits, void *context, uint32_t thr
 		uint32_t suspect = handed_over(finder, thread, wait);
 
 		if (!suspect || !is_lock(&finder->suspects.items[suspect]) ||
-		    (wait->waker != WKL_IDLE && is_relayed(waits, wait) &&
+		    (wait->waker != WKL_IDLE && is_relayed(waits, thread, wait) &&
 		     !wkl_wait_names(waits, wait, WKL_NAMES_LOCK)))
 			continue;
 		// Marked apart from `cause`, so that the order of the threads changes nothing.

@@ -3,8 +3,8 @@
 import random
 
 import pytest
-from findings_support import causes, cells, findings, first, near
-from programs import FUTEX, MS, READ, WAIT_BITSET, Channel, Lock, Program, Sleep, nap
+from findings_support import causes, cells, findings, first, near, with_and_without_stacks
+from programs import FUTEX, MS, POLL, READ, WAIT_BITSET, Channel, Lock, Program, Sleep, forever, nap
 
 LOCKS = {
     "mutex": {},
@@ -156,3 +156,81 @@ def test_namesakes_in_a_pipeline_are_at_no_lock(wakeline, tmp_path, count):
     for number in range(count):
         program.start("app", stage(number))
     assert causes(wakeline, program.play(tmp_path)) == {"work"}
+
+
+class Socket(Channel):
+    def signal(self):
+        program = self.program
+        if self.waiters:
+            tid = self.waiters.popleft()
+            program.end_sleep(tid)
+            program.send(program.now, program.current, packet=tid)
+            program.deliver(program.now, tid, packet=tid)
+            program.plan(1, tid)
+
+
+@with_and_without_stacks
+@pytest.mark.parametrize("wakes_all", [True, False], ids=["herd", "queue"])
+def test_a_holder_that_idles_in_its_transaction_holds_the_others_up(
+    wakeline, tmp_path, stacks, wakes_all
+):
+    program, waiters, holders = Program(stacks=stacks, snapshot=stacks), [], []
+
+    def backend(requests, replies):
+        while True:
+            yield from requests.get()
+            while holders and holders != [program.current]:
+                waiters.append(program.current)
+                yield Sleep(f"{POLL} | await_row main")
+            holders[:] = [program.current]
+            yield 100
+            replies.put()
+            yield from requests.get()
+            holders[:] = [] if wakes_all else waiters[:1]
+            for _ in range(len(waiters) if wakes_all else len(holders)):
+                program.rouse(waiters.pop(0))
+            yield 100
+            replies.put()
+
+    def client(requests, replies):
+        for pause in forever(100, nap(25 * MS)):
+            yield pause
+            requests.put()
+            yield from replies.get()
+
+    for number in range(5):
+        ends = [Socket(program, f"{end}{number}", f"{READ} |") for end in ("request", "reply")]
+        program.start("backend", backend(*ends), pid=None)
+        program.start("client", client(*ends), pid=None)
+    row = first(wakeline, program.play(tmp_path, 4000 * MS))
+    assert cells(row, "cause", "waiters") == ("lock", "backend")
+    assert row["blocking_ns"] == near(program.slept_in("await_row"), 0.1)
+
+
+def test_idle_processes_that_answer_after_their_turn_are_healthy(wakeline, tmp_path):
+    program = Program(stacks=False, snapshot=False)
+    lock, jobs, answers = Lock(program, "turn"), Channel(program, "job"), Channel(program, "answer")
+
+    def worker():
+        while True:
+            if lock.held:
+                lock.waiters.append(program.current)
+                yield Sleep()
+            lock.held = True
+            yield from jobs.get()
+            lock.held = bool(lock.waiters)
+            if lock.waiters:
+                program.rouse(lock.waiters.popleft())
+            yield 200
+            answers.put()
+
+    def client():
+        while True:
+            yield nap(30 * MS)
+            jobs.put()
+            yield from answers.get()
+
+    for _ in range(4):
+        program.start("worker", worker(), pid=None)
+    program.start("client", client(), pid=None)
+    assert findings(wakeline, program.play(tmp_path)) == []

@@ -367,16 +367,28 @@ static bool ask_crowd(struct explaining *explaining, size_t count)
 }
 
 static bool read_holders_through(const struct explaining *explaining, struct wkl_graph *graph,
+				 const struct wkl_crowd_row *known,
 				 struct wkl_explained_finding *row)
 {
 	WKL_AUTO_CLEAR(wkl_holder_finder)
 	struct wkl_holder_finder finder = wkl_graph_holder_finder(graph);
 	WKL_AUTO_CLEAR(wkl_holds) struct wkl_holds holds = { 0 };
 	wkl_queueing_list queueings = { 0 };
-	bool is_read = sample_queueings(explaining, graph, row->finding, &queueings) &&
-		       wkl_find_holds(&finder, queueings.items, queueings.count, &holds);
+	bool may_stall = row->finding->longest >= WKL_MIN_CPU_STALL;
+	bool is_read = ((known && !may_stall) ||
+			sample_queueings(explaining, graph, row->finding, &queueings)) &&
+		       (known || wkl_find_holds(&finder, queueings.items, queueings.count, &holds));
 
+	if (may_stall)
+		row->explanation.stalls = wkl_find_cpu_stalls(explaining->waits, graph,
+							      queueings.items, queueings.count);
 	wkl_array_clear(&queueings);
+	if (wkl_is_mostly_stalled(&row->explanation))
+		return is_read;
+	if (known) {
+		wkl_explain_holders(graph, &known->cpu, &row->explanation);
+		return is_read;
+	}
 	// Of equal holders, the first thread is then named, as in a crowd.
 	wkl_holds_merge(&holds);
 	return is_read && explain_holds(explaining->waits, &holds, &row->explanation);
@@ -397,9 +409,7 @@ static void explain_cpu_holders(void *context, size_t index)
 
 	row->explanation.beside_idle_cpu =
 		waiter != WKL_IDLE && wkl_waits_beside_idle_cpu(twin, waiter, explaining->options);
-	if (known)
-		wkl_explain_holders(graph, &known->cpu, &row->explanation);
-	else if (!read_holders_through(explaining, twin, row))
+	if (!read_holders_through(explaining, twin, known, row))
 		explaining->out_of_memory = true;
 	wkl_spares_give(explaining->twins, twin);
 }

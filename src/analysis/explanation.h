@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/cpu_stalls.h"
 #include "analysis/findings.h"
 #include "analysis/holds.h"
 
@@ -73,7 +74,14 @@ struct wkl_explanation {
 	const struct wkl_text *cgroup;
 	/** The chief waiter's waits were nearly all beside an idle CPU. */
 	bool beside_idle_cpu;
+	struct wkl_cpu_stalls stalls;
 };
+
+/** Such a CPU has no holder. */
+static inline bool wkl_is_mostly_stalled(const struct wkl_explanation *explanation)
+{
+	return explanation->stalls.stalled > 50;
+}
 
 /** Threads with the same key make a party. One under an earlier name is in that name's pool. */
 uint64_t wkl_pool_key(const struct wkl_waits *waits, uint32_t thread, uint32_t name);

@@ -1,5 +1,6 @@
 #include "analysis/finding_details.h"
 
+#include "analysis/finding_holds.h"
 #include "analysis/wait_passes.h"
 #include "graph/annotations.h"
 
@@ -19,7 +20,9 @@ static void measure_samples(struct wkl_share_range shares, struct wkl_finding_de
 
 	details->spinning = spun >= (double)WKL_MIN_SPINNING ? 100 * spun / sampled : 0;
 	details->collecting = collected >= (double)WKL_MIN_SPINNING ? 100 * collected / sampled : 0;
-	details->in_openmp = by_kind[WKL_SPIN_OPENMP] > by_kind[WKL_SPIN_NAMED];
+	details->spin = WKL_SPIN_NAMED;
+	for (enum wkl_spin_kind kind = WKL_SPIN_NAMED; kind < WKL_SPIN_KIND_COUNT; kind++)
+		details->spin = by_kind[kind] > by_kind[details->spin] ? kind : details->spin;
 }
 
 static void measure_lock(struct wkl_share_range shares, struct wkl_finding_details *details)
@@ -78,18 +81,24 @@ static bool has_straggler(const struct wkl_waits *waits, const struct wkl_party 
 	return true;
 }
 
-/* Any timeout but that of a sleep call may end a wait for work. */
-static bool are_all_busy(const struct wkl_waits *waits, struct wkl_share_range shares)
+/* 0 unless all are busy. Any timeout but that of a sleep call may end a wait for work. */
+static int64_t sum_busy_time(const struct wkl_waits *waits, struct wkl_share_range shares)
 {
 	double enough = WKL_SATURATED_SHARE * (double)(waits->graph->end - waits->graph->start);
+	int64_t sum = 0;
 
-	WKL_FOR_EACH (share, &shares)
-		if ((share == shares.items || share[-1].thread != share->thread) &&
-		    time_at(waits, share->thread, WKL_CAUSE_WORK) +
-				    time_on_timers(waits, share->thread, true) <
-			    enough)
-			return false;
-	return true;
+	WKL_FOR_EACH (share, &shares) {
+		if (share != shares.items && share[-1].thread == share->thread)
+			continue;
+
+		double busy = time_at(waits, share->thread, WKL_CAUSE_WORK) +
+			      time_on_timers(waits, share->thread, true);
+
+		if (busy < enough)
+			return 0;
+		wkl_add_time(&sum, (int64_t)MIN(busy, 0x1p62));
+	}
+	return sum;
 }
 
 /* A wait for work; or one for a lock, which more workers would only share. */
@@ -99,6 +108,21 @@ static bool is_rest(const struct wkl_wait *wait)
 		return wait->resolved->call_kind == WKL_CALL_POLL;
 	return wait->cause == WKL_CAUSE_LOCK ||
 	       (!wait->holds_up && wait->state != WKL_PATH_RUNNABLE);
+}
+
+/* Whether the reply goes to a proxy, which then answers a client that was waiting. */
+static bool is_passed_to_client(const struct wkl_waits *waits, const struct wkl_reply *reply)
+{
+	const struct wkl_thread_waits *proxy = &waits->threads.items[reply->waiter];
+	uint32_t next = wkl_replies_before(waits, reply->waiter, reply->time);
+
+	for (uint32_t i = next; i < MIN(proxy->reply_count, next + WKL_LOOK_THROUGH); i++) {
+		const struct wkl_wait *ended = wkl_wait_ended_by(waits, &proxy->replies[i]);
+
+		if (ended->side == WKL_SIDE_CLIENT && ended->start < reply->time)
+			return true;
+	}
+	return false;
 }
 
 /* Whether the thread answers clients, and nearly always finds the next request there already. */
@@ -111,7 +135,8 @@ static bool has_backlog(const struct wkl_waits *waits, uint32_t thread)
 		const struct wkl_wait *ended = wkl_wait_ended_by(waits, &own->replies[i]);
 
 		answers += ended->resolved->call_kind != WKL_CALL_WRITE &&
-			   (own->accepts || ended->side == WKL_SIDE_CLIENT);
+			   (own->accepts || ended->side == WKL_SIDE_CLIENT ||
+			    is_passed_to_client(waits, &own->replies[i]));
 	}
 	if (answers < WKL_MIN_REPEATS)
 		return false;
@@ -130,9 +155,13 @@ static bool has_spare_cpu(const struct wkl_graph *graph, unsigned host)
 
 	for (int cpu = 0; cpu < (int)graph->cpu_count; cpu++)
 		room += wkl_host_of_cpu(&graph->hosts, cpu) == host ? length : 0;
+
+	// A lone CPU is never wholly spare.
+	double enough = MIN(length, room / 2);
+
 	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
 		room -= graph->threads[i].host == host ? (double)graph->threads[i].running : 0;
-	return room >= length;
+	return room >= enough;
 }
 
 static bool lacks_workers(const struct wkl_waits *waits, struct wkl_share_range shares,
@@ -258,13 +287,22 @@ struct wkl_finding_details wkl_find_details(const struct wkl_findings *findings,
 	struct wkl_share_range shares = wkl_shares_of(findings, finding);
 	struct wkl_finding_details details = { 0 };
 
-	if (finding->cause == WKL_CAUSE_WORK)
+	if (finding->cause == WKL_CAUSE_WORK) {
+		uint32_t worker = explanation->holders.thread;
+		struct wkl_world_stops stops =
+			wkl_find_world_stops(waits, worker, findings->window);
+
 		measure_samples(shares, &details);
+		if (stops.total > finding->elapsed / 2)
+			details.stops = stops;
+		details.is_serial = finding->is_commands_own && explanation->holders.threads == 1 &&
+				    finding->on_path > findings->path_length / 2 &&
+				    wkl_runs_alone(waits->graph, worker, findings->window);
+	}
 	if (finding->cause == WKL_CAUSE_WORK || finding->cause == WKL_CAUSE_SLEEP) {
 		details.has_straggler = has_straggler(waits, &explanation->holders, finding->cause);
-		details.is_saturated = !finding->is_commands_own &&
-				       explanation->holders.threads > 1 &&
-				       are_all_busy(waits, shares);
+		if (!finding->is_commands_own && explanation->holders.threads > 1)
+			details.saturated = sum_busy_time(waits, shares);
 		details.lacks_workers =
 			!finding->is_commands_own &&
 			lacks_workers(waits, shares, &explanation->holders, finding->cause);

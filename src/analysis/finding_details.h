@@ -5,17 +5,22 @@
 #pragma once
 
 #include "analysis/explanation.h"
+#include "analysis/world_stops.h"
 
 struct wkl_finding_details {
-	/** Of work or a lock: the percentage sampled in spinning, and whether most is OpenMP's. */
+	/** Of work or a lock: the percentage sampled in spinning, and most of that's kind. */
 	double spinning;
-	bool in_openmp;
+	enum wkl_spin_kind spin;
 	/** Of work: the percentage sampled in a garbage collector's own functions. */
 	double collecting;
+	/** Of work: the pauses that are most of it, or zeros. */
+	struct wkl_world_stops stops;
+	/** Of one thread's work for the command: all other CPUs idled meanwhile. */
+	bool is_serial;
 	/** Of work or sleep: one of several threads has most of it, and far more to do. */
 	bool has_straggler;
-	/** Likewise: each of several threads that are waited for hardly ever idles. */
-	bool is_saturated;
+	/** Likewise: if each of several that are waited for hardly ever idles, their busy time. */
+	int64_t saturated;
 	/** Likewise: they are all of a server's workers, never lack a request, and leave CPUs idle.
 	 */
 	bool lacks_workers;

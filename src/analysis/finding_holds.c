@@ -3,7 +3,7 @@
 #include "analysis/heuristics.h"
 
 #define MOMENTS 16384
-#define IDLE_MOMENTS 64
+#define THREAD_MOMENTS 64
 
 struct queue_sampler {
 	wkl_queueing_list *queueings;
@@ -88,38 +88,99 @@ bool wkl_sample_finding_queueings(const struct wkl_waits *waits, struct wkl_grap
 	return true;
 }
 
-static bool has_idle_cpu(struct wkl_graph *graph, unsigned host, int64_t time)
+/* Of the thread's host. */
+static unsigned count_idle_cpus(struct wkl_graph *graph, uint32_t thread, int64_t time,
+				unsigned enough)
 {
-	for (int cpu = 0; cpu < (int)graph->cpu_count; cpu++) {
+	unsigned count = 0;
+
+	for (int cpu = 0; cpu < (int)graph->cpu_count && count < enough; cpu++) {
 		const struct wkl_cpu_slice *slice =
-			wkl_host_of_cpu(&graph->hosts, cpu) == host
+			wkl_host_of_cpu(&graph->hosts, cpu) == graph->threads[thread].host
 				? wkl_graph_slice_before(graph, cpu, time)
 				: NULL;
 
-		if (slice && slice->end >= time && slice->thread == WKL_IDLE)
-			return true;
+		count += slice && slice->end >= time && slice->thread == WKL_IDLE;
 	}
-	return false;
+	return count;
 }
 
-/* Looks at evenly spread moments, since every wait against every CPU would take long. */
-bool wkl_waits_beside_idle_cpu(struct wkl_graph *graph, uint32_t thread,
-			       const struct wkl_finding_options *options)
+struct moment {
+	int64_t time;
+	struct wkl_thread_interval interval;
+};
+
+/*
+ * Those of evenly spread moments at which the thread is in @p state, since every interval against
+ * every CPU would take long. Returns how many.
+ */
+static unsigned find_moments(struct wkl_graph *graph, uint32_t thread, struct wkl_window window,
+			     enum wkl_state state, struct moment moments[THREAD_MOMENTS])
 {
 	const struct wkl_graph_thread *facts = &graph->threads[thread];
-	int64_t from = MAX(options->from, facts->born), to = MIN(options->to, facts->died);
-	unsigned waiting = 0, beside = 0;
+	int64_t from = MAX(window.from, facts->born), to = MIN(window.to, facts->died);
+	unsigned count = 0;
 
-	for (int moment = 1; moment <= IDLE_MOMENTS; moment++) {
-		int64_t time = from + (to - from) / IDLE_MOMENTS * moment;
+	for (int moment = 1; moment <= THREAD_MOMENTS; moment++) {
+		int64_t time = from + (to - from) / THREAD_MOMENTS * moment;
 		const struct wkl_thread_interval *interval =
 			wkl_graph_interval_before(graph, thread, time);
 
-		if (!interval || interval->end < time || interval->state != WKL_STATE_RUNNABLE)
-			continue;
-		waiting++;
-		beside += interval->end - interval->start > WKL_MAX_BALANCING &&
-			  has_idle_cpu(graph, facts->host, time);
+		if (interval && interval->end >= time && interval->state == state)
+			moments[count++] = (struct moment){ .time = time, .interval = *interval };
 	}
-	return beside >= WKL_MIN_REPEATS && waiting - beside <= waiting / WKL_MAX_IMBALANCE;
+	return count;
+}
+
+static bool is_nearly_all(unsigned part, unsigned whole)
+{
+	return part >= WKL_MIN_REPEATS && whole - part <= whole / WKL_MAX_IMBALANCE;
+}
+
+bool wkl_waits_behind_its_own(const struct wkl_waits *waits, uint32_t thread,
+			      struct wkl_window window)
+{
+	struct wkl_graph *graph = waits->graph;
+	const struct wkl_graph_thread *facts = &graph->threads[thread];
+	struct moment moments[THREAD_MOMENTS];
+	unsigned count = find_moments(graph, thread, window, WKL_STATE_RUNNABLE, moments), own = 0;
+
+	for (const struct moment *at = moments; at < moments + count; at++) {
+		int cpu = wkl_graph_queueing_before(graph, thread, &at->interval, at->time).cpu;
+		const struct wkl_cpu_slice *slice =
+			cpu >= 0 ? wkl_graph_slice_before(graph, cpu, at->time) : NULL;
+
+		own += slice && slice->end >= at->time && slice->thread != WKL_IDLE &&
+		       (wkl_pool_of(waits, slice->thread) == wkl_pool_of(waits, thread) ||
+			(facts->pid != WKL_NO_ID &&
+			 graph->threads[slice->thread].pid == facts->pid));
+	}
+	return own >= WKL_MIN_REPEATS && own > count / 2;
+}
+
+bool wkl_runs_alone(struct wkl_graph *graph, uint32_t thread, struct wkl_window window)
+{
+	struct moment moments[THREAD_MOMENTS];
+	unsigned count = find_moments(graph, thread, window, WKL_STATE_RUNNING, moments), cpus = 0,
+		 alone = 0;
+
+	for (int cpu = 0; cpu < (int)graph->cpu_count; cpu++)
+		cpus += wkl_host_of_cpu(&graph->hosts, cpu) == graph->threads[thread].host;
+	for (unsigned i = 0; i < count && cpus > 1; i++)
+		alone += count_idle_cpus(graph, thread, moments[i].time, cpus) == cpus - 1;
+	return is_nearly_all(alone, count);
+}
+
+bool wkl_waits_beside_idle_cpu(struct wkl_graph *graph, uint32_t thread,
+			       const struct wkl_finding_options *options)
+{
+	struct wkl_window window = { .from = options->from, .to = options->to };
+	struct moment moments[THREAD_MOMENTS];
+	unsigned count = find_moments(graph, thread, window, WKL_STATE_RUNNABLE, moments),
+		 beside = 0;
+
+	for (const struct moment *at = moments; at < moments + count; at++)
+		beside += at->interval.end - at->interval.start > WKL_MAX_BALANCING &&
+			  count_idle_cpus(graph, thread, at->time, 1);
+	return is_nearly_all(beside, count);
 }

@@ -16,6 +16,13 @@ bool wkl_sample_finding_queueings(const struct wkl_waits *waits, struct wkl_grap
 				  const struct wkl_finding *finding, struct wkl_share_range shares,
 				  wkl_queueing_list *queueings);
 
+/** Whether its own pool or process mostly held the CPUs that the thread waited for. */
+bool wkl_waits_behind_its_own(const struct wkl_waits *waits, uint32_t thread,
+			      struct wkl_window window);
+
+/** Whether the host has other CPUs, and they were all idle for nearly all that the thread ran. */
+bool wkl_runs_alone(struct wkl_graph *graph, uint32_t thread, struct wkl_window window);
+
 /** Whether another CPU was idle during nearly all of the thread's waits for one. */
 bool wkl_waits_beside_idle_cpu(struct wkl_graph *graph, uint32_t thread,
 			       const struct wkl_finding_options *options);

@@ -1,5 +1,6 @@
 /* Puts findings in order, and tells those that matter from the noise of any running system. */
 
+#include "analysis/finding_holds.h"
 #include "analysis/findings.h"
 #include "analysis/heuristics.h"
 
@@ -159,7 +160,7 @@ static int compare_findings(const void *a, const void *b, void *list)
 	return WKL_COMPARE(second->is_notable, first->is_notable) ?:
 		       WKL_COMPARE(second->holds_command, first->holds_command) ?:
 		       WKL_COMPARE(second->family_score, first->family_score) ?:
-		       WKL_COMPARE(second->score, first->score) ?: WKL_COMPARE(first, second);
+		       WKL_COMPARE(second->standing, first->standing) ?: WKL_COMPARE(first, second);
 }
 
 /* Most waits of unknown cause are idleness. One that a time limit had to end was for something. */
@@ -258,9 +259,43 @@ static struct wkl_error *score_by_path(struct wkl_findings *findings, const stru
 	return NULL;
 }
 
+static bool may_crowd_itself(const struct wkl_finding *finding)
+{
+	return finding->cause == WKL_CAUSE_CPU && finding->is_notable && !finding->holds_command &&
+	       finding->held && finding->score >= finding->family_score / WKL_MAX_FAMILY;
+}
+
+/* A pool that waits for its own threads' CPUs gives way to those that it starves. */
+static struct wkl_error *discount_self_crowding(struct wkl_findings *findings,
+						const struct wkl_waits *waits)
+{
+	// By finding, its largest share.
+	g_autofree uint32_t *chief = wkl_try_new0(uint32_t, findings->list.count);
+	const struct wkl_share *shares = findings->shares.items;
+
+	WKL_TRY_ALLOC(chief);
+	for (uint32_t i = 1; i < findings->shares.count; i++)
+		if (shares[i].time > shares[chief[shares[i].finding]].time)
+			chief[shares[i].finding] = i;
+	for (uint32_t i = 1; i < findings->list.count; i++) {
+		struct wkl_finding *finding = &findings->list.items[i];
+
+		if (!may_crowd_itself(finding) || !chief[i] ||
+		    !wkl_waits_behind_its_own(waits, shares[chief[i]].thread, findings->window))
+			continue;
+
+		double own = (double)finding->blocking -
+			     WKL_SELF_CROWDING_WEIGHT * (double)finding->elapsed;
+
+		finding->standing -= own / (double)(findings->window.to - findings->window.from);
+	}
+	return NULL;
+}
+
 struct wkl_error *wkl_findings_rank(struct wkl_findings *findings, const struct wkl_waits *waits,
 				    const struct wkl_finding_options *options)
 {
+	findings->window = (struct wkl_window){ .from = options->from, .to = options->to };
 	WKL_TRY(find_hangs(findings, waits));
 	if (findings->path_length)
 		WKL_TRY(score_by_path(findings, waits));
@@ -276,10 +311,13 @@ struct wkl_error *wkl_findings_rank(struct wkl_findings *findings, const struct 
 
 		finding->is_notable = options->by_thread || finding->holds_command ||
 				      is_notable(finding, waits) || has_spell(finding, waits);
+		finding->standing = finding->score;
 		if (options->by_thread)
 			finding->family_score = (double)finding->blocking;
 		WKL_TRY_ALLOC(!finding->blocking || wkl_array_append(&findings->ranking, i));
 	}
+	if (!options->by_thread)
+		WKL_TRY(discount_self_crowding(findings, waits));
 	if (findings->ranking.count)
 		qsort_r(findings->ranking.items, findings->ranking.count, sizeof(uint32_t),
 			compare_findings, findings->list.items);

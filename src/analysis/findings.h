@@ -46,6 +46,8 @@ struct wkl_finding {
 
 	/* What it is ranked by. */
 	double score, family_score, path_score;
+	/** Among its family. */
+	double standing;
 	bool holds_command, is_notable;
 	/** Its cause is unknown, and it is mostly of waits in which the threads were killed. */
 	bool is_hang;
@@ -115,6 +117,8 @@ struct wkl_findings {
 	/** Places in `list`, the first in rank first. */
 	WKL_ARRAY(uint32_t) ranking;
 	WKL_ARRAY(struct wkl_share) shares;
+	/** What they were ranked over. */
+	struct wkl_window window;
 	/** The sleep of chosen threads that was waiting for work, and their time that is unknown.
 	 */
 	int64_t left_out, unknown;

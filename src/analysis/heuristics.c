@@ -92,6 +92,7 @@ enum wkl_call_kind wkl_call_kind(const char *call)
 		[WKL_CALL_FILE_LOCK] = "flock fcntl fcntl64 ",
 		[WKL_CALL_CHILD] = "wait4 waitid waitpid vfork clone clone3 ",
 		[WKL_CALL_SLEEP] = "nanosleep clock_nanosleep* ",
+		[WKL_CALL_SUSPEND] = "rt_sigsuspend sigsuspend ",
 	};
 
 	for (enum wkl_call_kind kind = WKL_CALL_ACCEPT; kind < G_N_ELEMENTS(calls); kind++)
@@ -167,7 +168,9 @@ enum wkl_spin_kind wkl_spin_kind(const char *function, const char *module)
 	if (!function)
 		return WKL_SPIN_NONE;
 	// The kernel's own spin locks are part of a call's work, unless they are contended.
-	return strstr(function, "sched_yield") || strstr(function, "queued_spin_lock_slowpath") ||
+	if (strstr(function, "queued_spin_lock_slowpath"))
+		return WKL_SPIN_KERNEL;
+	return strstr(function, "sched_yield") ||
 			       (module && matches("*spin_lock* *spinlock* *SpinLock* *spin_wait* "
 						  "*SpinWait* *SpinPause* *busy_wait* *cpu_relax* ",
 						  function))
@@ -216,6 +219,11 @@ bool wkl_is_housekeeping(const struct wkl_text *interrupt, int64_t length)
 					     NULL };
 
 	return length < MAX_HOUSEKEEPING && interrupt && g_strv_contains(names, interrupt->bytes);
+}
+
+bool wkl_runs_briefly(const char *name)
+{
+	return matches("rcu_preempt rcu_sched ksoftirqd/* ", name);
 }
 
 bool wkl_is_recorder_name(const char *name)

@@ -77,6 +77,8 @@ enum wkl_call_kind {
 	WKL_CALL_FILE_LOCK,
 	WKL_CALL_CHILD,
 	WKL_CALL_SLEEP,
+	/** It waits for a signal. */
+	WKL_CALL_SUSPEND,
 };
 
 enum wkl_call_kind wkl_call_kind(const char *call);
@@ -99,6 +101,8 @@ enum wkl_spin_kind {
 	WKL_SPIN_NAMED,
 	/** In an OpenMP runtime, which spins at barriers and locks and has little else to do. */
 	WKL_SPIN_OPENMP,
+	/** For one of the kernel's spin locks, which an interrupt may hold as well as a thread. */
+	WKL_SPIN_KERNEL,
 	WKL_SPIN_KIND_COUNT,
 };
 
@@ -110,6 +114,8 @@ bool wkl_collects_garbage(const char *function);
 const char *wkl_awaited_in(const struct wkl_text *function);
 /** The tick and what it starts: every running thread pays for these, in brief stretches. */
 bool wkl_is_housekeeping(const struct wkl_text *interrupt, int64_t length);
+/** Of a kernel thread: it offers its CPU to others every few milliseconds. */
+bool wkl_runs_briefly(const char *name);
 /** The name is that of a tracer, for a trace that does not say which thread recorded it. */
 bool wkl_is_recorder_name(const char *name);
 /** @p peer is "address:port". Linux gives clients the ports from 32768 up. */
@@ -189,6 +195,20 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_SIDE_BY_SIDE 1.5
 /** Less than this is too few samples to go by. */
 #define WKL_MIN_SPINNING (100 * WKL_MILLISECOND)
+/** Shorter pauses of a whole process cannot be told from threads that happen to wait together. */
+#define WKL_MIN_WORLD_STOP WKL_MILLISECOND
+
+/* Stalled CPUs. */
+
+/** Linux ticks 100 to 1000 times a second; these leave room for a late one. */
+#define WKL_MIN_TICK (WKL_MILLISECOND / 2)
+#define WKL_MAX_TICK (12 * WKL_MILLISECOND)
+/** A CPU for which threads wait has then missed five ticks or more. */
+#define WKL_MIN_CPU_STALL (50 * WKL_MILLISECOND)
+/** From this percentage of a finding's time on, they are no accident. */
+#define WKL_TELLING_STALLS 10
+/** Among equals, a time slice is at most 24 ms. */
+#define WKL_MIN_OVERLONG_RUN (100 * WKL_MILLISECOND)
 
 /* Ranking. */
 
@@ -200,6 +220,11 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_OWN_WORK_WEIGHT 0.2
 /** Every program waits a little. Its waits get their full weight as they grow to this share. */
 #define WKL_TELLING_SHARE 0.25
+/**
+ * A pool that waits for its own threads' CPUs loses nothing by it, and would seem to lose more the
+ * more threads it had. Against other waits for a CPU, it counts as this part of one waiter.
+ */
+#define WKL_SELF_CROWDING_WEIGHT 0.25
 /** Nobody keeps an idle CPU from a thread, so there is little to mend in its waking up. */
 #define WKL_WAKE_UP_WEIGHT 0.1
 /** Reclaim and faults also take CPU time, which without samples passes for the thread's work. */

@@ -4,6 +4,7 @@ sources += files(
   'command.c',
   'contention.c',
   'cpu_history.c',
+  'cpu_stalls.c',
   'crowd.c',
   'edges.c',
   'explanation.c',
@@ -62,6 +63,7 @@ sources += files(
   'what_if.c',
   'what_if_gains.c',
   'what_if_path.c',
+  'world_stops.c',
   'worst_delays.c',
   'worst_instance.c',
 )

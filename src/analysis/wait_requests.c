@@ -1,6 +1,7 @@
 /* Tells threads that are held up from those that wait for work, and queueing from service. */
 
 #include "analysis/wait_passes.h"
+#include "analysis/world_stops.h"
 
 #include <math.h>
 
@@ -488,7 +489,8 @@ static void find_queueing(struct wkl_waits *waits, G_GNUC_UNUSED void *context, 
 
 		if (wait->cause != WKL_CAUSE_WORK || wait->side == WKL_SIDE_SERVER ||
 		    wait->presumed || wait->uninterruptible || own->in_kernel ||
-		    wait->resolved->call_kind == WKL_CALL_CHILD)
+		    wait->resolved->call_kind == WKL_CALL_CHILD ||
+		    wkl_is_parked(waits, thread, wait))
 			continue;
 
 		const struct wkl_reply *heavy = find_heavy_in_batch(waits, thread, wait, start),

@@ -216,6 +216,34 @@ static void word_queue(struct wording *wording)
 	g_string_append(wording->rest, " Queueing is inferred: others got their replies first.");
 }
 
+static bool may_have_stalled(const struct wkl_cpu_stalls *stalls)
+{
+	return stalls->overlong > 50;
+}
+
+static void add_stalls(struct wording *wording)
+{
+	static const char example[] = "as when the host of a virtual machine takes it away";
+	const struct wkl_cpu_stalls *stalls = &wording->explanation->stalls;
+
+	if (wkl_is_mostly_stalled(wording->explanation))
+		g_string_append_printf(wording->first, " that probably stood still, %s", example);
+	else if (stalls->stalled)
+		g_string_append_printf(wording->rest,
+				       " For %.0f%% of that, the CPU probably stood still, %s.",
+				       stalls->stalled, example);
+	if (stalls->stalled)
+		g_string_append_printf(wording->rest, " That is inferred: %s.",
+				       stalls->by_ticks ? "its timer ticks are missing"
+							: "a kernel thread that only runs briefly "
+							  "seemed to keep it for long");
+	else if (may_have_stalled(stalls))
+		g_string_append_printf(wording->rest,
+				       " For %.0f%% of that, one run went on far beyond a time "
+				       "slice, so the CPU may have stood still, %s.",
+				       stalls->overlong, example);
+}
+
 static void word_cpu(struct wording *wording)
 {
 	const struct wkl_explanation *explanation = wording->explanation;
@@ -231,6 +259,9 @@ static void word_cpu(struct wording *wording)
 		return;
 	}
 	g_string_append(words, " for a CPU");
+	add_stalls(wording);
+	if (wkl_is_mostly_stalled(explanation))
+		return;
 	if (explanation->beside_idle_cpu)
 		g_string_append(wording->rest, " Another CPU was idle nearly all that time, which "
 					       "points to an affinity, a cpuset or a quota.");
@@ -251,16 +282,29 @@ static void word_cpu(struct wording *wording)
 				       wkl_priority_words(wording->waits->graph, holders->thread,
 							  explanation->priority)
 					       .text);
+	if (may_have_stalled(&explanation->stalls))
+		g_string_append(words, ", unless the CPU stood still");
 }
 
 static void add_spinning(struct wording *wording)
 {
+	bool in_openmp = wording->details.spin == WKL_SPIN_OPENMP;
+
+	if (wording->details.spin == WKL_SPIN_KERNEL) {
+		g_string_append_printf(
+			wording->first,
+			", but %.0f%% of that was probably spinning for locks in the kernel",
+			wording->details.spinning);
+		g_string_append(wording->rest, " That is inferred from samples. A thread or an "
+					       "interrupt on another CPU held them.");
+		return;
+	}
 	g_string_append_printf(
 		wording->first,
 		", but %.0f%% of that was probably spinning%s, waiting for another thread",
-		wording->details.spinning, wording->details.in_openmp ? " in OpenMP" : "");
+		wording->details.spinning, in_openmp ? " in OpenMP" : "");
 	g_string_append(wording->rest,
-			wording->details.in_openmp
+			in_openmp
 				? " That is inferred from samples in its runtime, which spins at "
 				  "barriers and locks. Record with OMP_WAIT_POLICY=passive to see "
 				  "what for."
@@ -268,16 +312,54 @@ static void add_spinning(struct wording *wording)
 				  "trace does not show what for.");
 }
 
+static void add_world_stops(struct wording *wording)
+{
+	const struct wkl_world_stops *stops = &wording->details.stops;
+
+	g_string_append_printf(wording->first,
+			       ", probably %sin stop-the-world pauses, as for garbage collection",
+			       mostly(stops->total, wording->finding->elapsed));
+	g_string_append_printf(wording->rest,
+			       " That is inferred: one thread parked the others of its process %u "
+			       "time%s, for up to %s.",
+			       stops->count, wkl_plural(stops->count),
+			       wkl_duration_words(stops->longest).text);
+}
+
+static void add_waiters(struct wording *wording)
+{
+	const struct wkl_finding *finding = wording->finding;
+	const struct wkl_explanation *explanation = wording->explanation;
+	const struct wkl_party *waiters = &explanation->waiters, *holders = &explanation->holders;
+	const struct wkl_graph_thread *threads = wording->waits->graph->threads;
+	const struct wkl_text *name = wkl_party_name(wording->waits, waiters);
+	bool are_peers = name && holders->threads > 1 &&
+			 name == wkl_party_name(wording->waits, holders),
+	     has_others = wkl_percent(waiters->time, waiters->total) < NEARLY_ALL,
+	     are_parked = wording->details.stops.count &&
+			  threads[waiters->thread].pid == threads[holders->thread].pid;
+	// A timer that is only inferred says so itself.
+	bool is_waiting_inferred = !wkl_finding_is_seen(finding) &&
+				   (finding->open || explanation->state != WKL_PATH_INTERRUPT);
+
+	if (are_parked || (are_peers && has_others))
+		g_string_append(wording->first, " while other threads");
+	else if (are_peers)
+		g_string_append_printf(wording->first, " while other %s threads", name->bytes);
+	else
+		g_string_append_printf(wording->first, " while %s%s",
+				       name ? name->bytes : "another thread",
+				       has_others ? " and others" : "");
+	g_string_append_printf(wording->first, " %swaited for %s",
+			       is_waiting_inferred ? "probably " : "",
+			       holders->threads > 1 ? "them" : "it");
+}
+
 static void word_work(struct wording *wording)
 {
 	const struct wkl_finding *finding = wording->finding;
 	const struct wkl_explanation *explanation = wording->explanation;
-	const struct wkl_text *waiters = wkl_party_name(wording->waits, &explanation->waiters);
 	GString *words = wording->first;
-
-	// A timer that is only inferred says so itself.
-	bool is_waiting_inferred = !wkl_finding_is_seen(finding) &&
-				   (finding->open || explanation->state != WKL_PATH_INTERRUPT);
 
 	g_string_append_printf(
 		words, "%s %s for %s", wkl_party_words(wording->waits, &explanation->holders).text,
@@ -288,15 +370,10 @@ static void word_work(struct wording *wording)
 	if (finding->is_commands_own)
 		g_string_append(words, " on the command's critical path");
 	else
-		g_string_append_printf(words, " while %s%s %swaited for %s",
-				       waiters ? waiters->bytes : "another thread",
-				       wkl_percent(explanation->waiters.time,
-						   explanation->waiters.total) < NEARLY_ALL
-					       ? " and others"
-					       : "",
-				       is_waiting_inferred ? "probably " : "",
-				       explanation->holders.threads > 1 ? "them" : "it");
-	if (wkl_is_spinning(&wording->details))
+		add_waiters(wording);
+	if (wording->details.stops.count)
+		add_world_stops(wording);
+	else if (wkl_is_spinning(&wording->details))
 		add_spinning(wording);
 	else if (wording->details.collecting >= WKL_NOTABLE_COLLECTING)
 		g_string_append_printf(words, ", at least %.0f%% of that collecting garbage",
@@ -315,9 +392,13 @@ static void word_work(struct wording *wording)
 		g_string_append(wording->rest, " That is inferred: a worker hardly ever had to "
 					       "wait for its next request, though CPUs were idle.");
 	}
-	if (wording->details.is_saturated)
-		g_string_append(wording->rest, " Each spent nearly the whole trace running or in "
-					       "sleep calls, with no time for more work.");
+	if (wording->details.is_serial)
+		g_string_append(wording->rest, " It ran alone, while the other CPUs idled.");
+	if (wording->details.saturated)
+		g_string_append_printf(wording->rest,
+				       " Each spent nearly the whole trace running or in "
+				       "sleep calls, with no time for more work: %s together.",
+				       wkl_duration_words(wording->details.saturated).text);
 	if (wording->details.has_straggler)
 		g_string_append_printf(
 			wording->rest, " %s alone accounts for %.0f%% of that.",
@@ -454,6 +535,12 @@ static void add_counts(struct wording *wording, const struct wkl_findings *findi
 
 		g_string_append_printf(wording->first, "; behind that, others waited %s for %s",
 				       wkl_duration_words(finding->behind_time).text, lock);
+		if (finding->behind_time < behind->blocking - behind->blocking / 100)
+			g_string_append_printf(
+				wording->rest,
+				" That is %.0f%% of the %s that they waited for the lock.",
+				wkl_percent(finding->behind_time, behind->blocking),
+				wkl_duration_words(behind->blocking).text);
 	} else if (!finding->holds_command && finding->held / 2 > finding->blocking) {
 		g_string_append_printf(wording->rest, " Behind that, others waited %s.",
 				       wkl_duration_words(finding->held - finding->blocking).text);

@@ -117,7 +117,11 @@ static struct wkl_error *choose_rows(struct report *report)
 			(struct wkl_explained_finding){
 				.finding = &findings->list.items[*findings->ranking.items] }));
 	if (report->options->waits)
-		return NULL;
+		return report->rows.count && report->run->sink->for_people
+			       ? wkl_explain(findings, &report->waits, &report->scope,
+					     report->rows.items->finding,
+					     &report->rows.items->explanation)
+			       : NULL;
 	return wkl_explain_each(findings, &report->waits, &report->scope, report->rows.items,
 				report->rows.count);
 }
@@ -502,19 +506,37 @@ static void say_health(struct report *report)
 			wkl_advice(report->run->sink, "give --thread NAME", "follow its path"));
 }
 
-static bool is_own_work(const struct wkl_finding *finding)
-{
-	return finding->is_commands_own && finding->cause == WKL_CAUSE_WORK;
-}
-
-static bool mostly_works(const struct wkl_findings *findings)
+/* Whether nearly all of the path is the command's own work, or with @p or_sleep its own timers. */
+static bool is_mostly_own(const struct wkl_findings *findings, bool or_sleep)
 {
 	double held = 0;
 
-	WKL_FOR_EACH (finding, &findings->list)
-		held += (double)finding->on_path *
-			(is_own_work(finding) ? wkl_spinning_percent(findings, finding) / 100 : 1);
+	WKL_FOR_EACH (finding, &findings->list) {
+		if (finding->is_commands_own && finding->cause == WKL_CAUSE_WORK)
+			held += (double)finding->on_path * wkl_spinning_percent(findings, finding) /
+				100;
+		else if (!finding->is_commands_own || !or_sleep)
+			held += (double)finding->on_path;
+	}
 	return held < WKL_TELLING_SHARE * (double)findings->path_length;
+}
+
+/* What to make of a first finding that is the command's own doing; or NULL. */
+static const char *closing_verdict(const struct report *report)
+{
+	const struct wkl_finding *first = report->rows.items->finding;
+	bool sleeps = first->cause == WKL_CAUSE_SLEEP;
+
+	if (!first->is_commands_own || !is_mostly_own(&report->findings, sleeps))
+		return NULL;
+	if (sleeps)
+		return "Little else holds the command up: if it is meant to sleep so, as to keep a "
+		       "pace, it looks healthy.";
+	return wkl_graph_has_samples(report->waits.graph)
+		       ? "Little else holds the command up: to gain time, shorten its own work or "
+			 "spread it over more CPUs."
+		       : "Little else holds the command up, as far as the trace shows: without CPU "
+			 "samples, spinning and memory reclaim pass for work.";
 }
 
 static struct wkl_error *say_findings(struct report *report)
@@ -533,16 +555,14 @@ static struct wkl_error *say_findings(struct report *report)
 	}
 	for (guint i = 0; i < report->tails->len; i++)
 		WKL_TRY(wkl_why_say_tail(report->tails->pdata[i], count + i + 1));
-	if (!report->run->request->is_brief && !report->tails->len &&
-	    is_own_work(report->rows.items->finding) && mostly_works(&report->findings)) {
+
+	const char *verdict = report->run->request->is_brief || report->tails->len
+				      ? NULL
+				      : closing_verdict(report);
+
+	if (verdict) {
 		wkl_sink_blank_line(sink);
-		wkl_sink_say(
-			sink,
-			wkl_graph_has_samples(report->waits.graph)
-				? "Little holds the command up: its own work is what takes "
-				  "the time."
-				: "Little holds the command up, as far as the trace shows: without "
-				  "CPU samples, spinning and memory reclaim pass for work.");
+		wkl_sink_say(sink, "%s", verdict);
 	}
 	return NULL;
 }

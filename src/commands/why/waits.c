@@ -208,6 +208,23 @@ static struct wkl_error *fill_row(struct listing *listing, uint32_t thread,
 	return wkl_sink_check(listing->run->sink);
 }
 
+/* People see only the first rows, so these should matter. */
+enum turn {
+	FIRST_FINDINGS_WAITER,
+	PROGRAMS,
+	THE_REST,
+	TURN_COUNT
+};
+
+static enum turn turn_of(const struct listing *listing, uint32_t lead, uint32_t thread)
+{
+	const struct wkl_thread_waits *own = &listing->waits->threads.items[thread];
+
+	if (!listing->run->sink->for_people || own->in_kernel || own->records)
+		return THE_REST;
+	return thread == lead ? FIRST_FINDINGS_WAITER : PROGRAMS;
+}
+
 struct wkl_error *wkl_why_write_waits(struct wkl_run *run, struct wkl_waits *waits,
 				      const struct wkl_finding_options *scope,
 				      const struct wkl_explained_finding *rows, size_t count)
@@ -237,15 +254,19 @@ struct wkl_error *wkl_why_write_waits(struct wkl_run *run, struct wkl_waits *wai
 	WKL_AUTO_CLEAR(listing)
 	struct listing listing = { .run = run, .waits = waits, .scope = scope };
 	size_t top = wkl_top_rows(options->top, SCREENFUL, run->sink), found = 0;
+	uint32_t lead = count ? rows->explanation.waiters.thread : WKL_IDLE;
 
 	WKL_TRY(prepare(&listing, rows, count));
 	WKL_TRY(WKL_SINK_BEGIN(run->sink, "waits", columns, .streamed = true, .exact_times = true));
-	for (uint32_t i = WKL_IDLE + 1; i < waits->graph->thread_count && found <= top; i++) {
-		if (scope->chosen && !scope->chosen[i])
-			continue;
-		WKL_TRY(read_thread(&listing, i));
-		for (size_t left = listing.stretches.count; left-- && found++ < top;)
-			WKL_TRY(fill_row(&listing, i, &listing.stretches.items[left]));
+	for (enum turn turn = 0; turn < TURN_COUNT; turn++) {
+		for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count && found <= top; i++) {
+			if ((scope->chosen && !scope->chosen[i]) ||
+			    turn_of(&listing, lead, i) != turn)
+				continue;
+			WKL_TRY(read_thread(&listing, i));
+			for (size_t left = listing.stretches.count; left-- && found++ < top;)
+				WKL_TRY(fill_row(&listing, i, &listing.stretches.items[left]));
+		}
 	}
 	WKL_TRY(wkl_sink_end(run->sink));
 	if (found > top)

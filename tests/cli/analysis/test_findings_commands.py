@@ -17,6 +17,7 @@ from programs import (
     Lock,
     Program,
     forever,
+    fsync,
     nap,
 )
 from scene import US, A
@@ -89,3 +90,19 @@ def test_a_straggler_among_namesakes_is_named(wakeline, tmp_path, second, named)
     text = wakeline("why", program.play(tmp_path, 1100 * MS)).stdout
     assert text.startswith("1. packer (2 threads) ran")
     assert (f"packer ({A + 2}) alone accounts for 90%" in text) == ("alone" in text) == named
+
+
+@pytest.mark.parametrize("step, is_healthy", [(MS, True), (fsync(8 * MS), False)])
+def test_a_command_that_only_sleeps_may_be_keeping_a_pace(wakeline, tmp_path, step, is_healthy):
+    program = Program()
+    program.start("app", forever(100, step, 100, nap(20 * MS)), is_command=True)
+    assert ("it looks healthy" in wakeline("why", program.play(tmp_path)).stdout) == is_healthy
+
+
+@pytest.mark.parametrize("other, is_serial", [(nap(100 * MS), True), (100 * MS, False)])
+def test_a_step_that_runs_alone_is_pointed_out(wakeline, tmp_path, other, is_serial):
+    program = Program()
+    program.start("app", forever(10 * MS), is_command=True)
+    program.start("other", forever(10, other), pid=None)
+    text = wakeline("why", program.play(tmp_path)).stdout
+    assert text.startswith("1. app") and ("It ran alone" in text) == is_serial

@@ -154,3 +154,56 @@ def test_a_thread_that_moves_away_and_is_pulled_back_is_not_throttled(wakeline, 
     scene.switch(501_000, 1, 0, "S")
     scene.waking(501_100, 0, B)
     assert causes(wakeline, scene.save(tmp_path)) == {"cpu"}
+
+
+@pytest.mark.parametrize("turns, waiters", [(20, "service"), (1, "batch")])
+def test_a_pool_that_crowds_itself_gives_way_to_one_that_it_starves(
+    wakeline, tmp_path, turns, waiters
+):
+    """Twelve threads share a CPU, and in each of `turns` the service waits 40 ms behind them."""
+    batch = range(C, C + 12)
+    scene = Recording({A: "service"} | dict.fromkeys(batch, "batch"))
+    for turn in range(200):
+        time = turn * 5 * MS
+        scene.switch(time, 0, batch[turn % 12], "R")
+        if turn < 10 * turns and turn % 10 == 1:
+            scene.waking(time + 10, 0, A)
+        if turn < 10 * turns and turn % 10 == 9:
+            scene.switch(time + 10, 0, A, "R")
+            scene.switch(time + 100, 0, batch[turn % 12], "S")
+    row = first(wakeline, scene.close(SECOND, tmp_path))
+    assert cells(row, "cause", "waiters", "comm") == ("cpu", waiters, "batch")
+
+
+def wait_behind_one_run(folder, holder, ticks):
+    """A waits from 100 ms to 900 ms. `ticks` are their times in milliseconds."""
+    scene = Scene({A: "app", B: holder})
+    scene.switch(0, 0, A)
+    for time in range(1, 1000):
+        if time in (100, 900):
+            scene.switch(time * MS, 0, *((B, "R") if time == 100 else (A, "S")))
+        if time in ticks:
+            scene.hrtimer_entry(time * MS + 5, 0)
+            scene.hrtimer_exit(time * MS + 10, 0)
+    scene.waking(SECOND, 0, B)
+    return scene.save(folder)
+
+
+@pytest.mark.parametrize(
+    "holder, ticks, verdict",
+    [
+        ("other", [*range(4, 110, 4), *range(896, 1000, 4)], "probably"),
+        ("other", range(4, 1000, 4), None),
+        ("rcu_preempt", range(4, 1000, 4), None),
+        ("rcu_preempt", (), "probably"),
+        ("other", (), "may have"),
+    ],
+    ids=["ticks missing", "ticking", "kernel job ticking", "kernel job", "nothing to go by"],
+)
+def test_a_cpu_that_stands_still_has_no_holder(wakeline, tmp_path, holder, ticks, verdict):
+    trace = wait_behind_one_run(tmp_path, holder, ticks)
+    text = " ".join(wakeline("why", trace).stdout.split())
+    assert text.startswith(f"1. app ({A}) waited 800.0 ms for a CPU")
+    assert f"{verdict} stood still" in text if verdict else "stood still" not in text
+    assert (f"held by {holder}" in text) == (first(wakeline, trace)["comm"] == holder)
+    assert (f"held by {holder}" in text) == (verdict != "probably")

@@ -1,7 +1,9 @@
 """Plain `why` where work, a lock or I/O is not what it seems."""
 
+import re
+
 import pytest
-from findings_support import causes, cells, contend, findings, first, near, sampled
+from findings_support import call_and_reply, causes, cells, contend, findings, first, near, sampled
 from programs import FUTEX, MS, POLL, READ, WAIT, Channel, Lock, Program, Sleep, forever, fsync, nap
 from recording import Recording
 from scene import US, A
@@ -132,3 +134,81 @@ def test_a_grace_period_is_named(wakeline, tmp_path):
         scene.run(start + 29 * MS, A)
     text = wakeline("why", scene.close(900 * MS, tmp_path)).stdout
     assert "for grace periods of the kernel's RCU" in text.splitlines()[0]
+
+
+SUSPEND = "sigsuspend __x64_sys_rt_sigsuspend | on_signal"
+
+
+@pytest.mark.parametrize(
+    "idles, parks, bystander, is_pause",
+    [
+        (nap(200 * MS), SUSPEND, False, True),
+        (nap(200 * MS), f"{FUTEX} | on_signal", False, True),
+        (nap(200 * MS), SUSPEND, True, False),
+        (Sleep(f"{FUTEX} | next_job"), f"{FUTEX} | await_all", False, False),
+    ],
+    ids=["sigsuspend", "futex", "another runs on", "fork and join"],
+)
+def test_stop_the_world_pauses(wakeline, tmp_path, idles, parks, bystander, is_pause):
+    program = Program()
+    others = [
+        program.start(name, forever(idles, 50, Sleep(parks), 50))
+        for name in ("handler", "handler", "logger")
+    ]
+
+    def collector():
+        while True:
+            for length in 10 * MS, 60 * MS:
+                yield length
+                for tid in others:
+                    program.rouse(tid)
+                    yield 20
+
+    program.start("collector", collector())
+    if bystander:
+        program.start("packer", forever(10 * MS))
+    trace = program.play(tmp_path)
+    text = " ".join(wakeline("why", trace).stdout.split())
+    assert text.startswith("1. collector") and ("stop-the-world" in text) == is_pause
+    assert not is_pause or "14 times, for up to 60." in text
+    assert not is_pause or causes(wakeline, trace) == {"work"}
+
+
+def test_the_kernels_spin_locks_are_not_put_down_to_another_thread(wakeline, tmp_path):
+    program = Program()
+    spins = "native_queued_spin_lock_slowpath _raw_spin_lock __x64_sys_write | save main"
+    program.start("app", sampled(program, spins, "| save main"), is_command=True)
+    line = wakeline("why", program.play(tmp_path)).stdout.splitlines()[0]
+    assert line.endswith("probably spinning for locks in the kernel.")
+
+
+def test_the_part_of_a_locks_waits_behind_a_disk_is_set_against_all(wakeline, tmp_path):
+    program = Program()
+    lock = Lock(program, "log_lock")
+
+    def worker():
+        while True:
+            yield 100
+            yield from lock.hold("append", fsync(15 * MS), 5 * MS)
+
+    for _ in range(4):
+        program.start("worker", worker())
+    text = " ".join(wakeline("why", program.play(tmp_path)).stdout.split())
+    whole = re.search(r"That is 7[4-6]% of the (\S+ s) that they waited for the lock", text)[1]
+    assert f"waited {whole} for the lock log_lock" in text
+
+
+def test_namesakes_are_not_said_to_wait_for_themselves(wakeline, tmp_path):
+    program = Program()
+    for _ in range(2):
+        call_and_reply(program, ("piper", "piper"), READ, 2 * MS, 2 * MS)
+    assert "while other piper threads waited" in wakeline("why", program.play(tmp_path)).stdout
+
+
+def test_people_see_the_first_findings_waits_first(wakeline, tmp_path):
+    program = Program()
+    program.start("ticker", forever(10, nap(MS)), pid=None)
+    logger = program.start("logger", forever(MS, fsync(30 * MS)), pid=None)
+    trace = program.play(tmp_path)
+    assert wakeline("why", trace, "--waits").stdout.splitlines()[1].split()[0] == str(logger)
+    assert findings(wakeline, trace, "--waits")[0]["comm"] == "ticker"

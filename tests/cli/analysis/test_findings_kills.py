@@ -77,7 +77,7 @@ def test_a_parent_that_sleeps_and_then_kills_a_child(wakeline, tmp_path, naps, r
 )
 def test_a_hang_after_much_work_is_not_little(wakeline, tmp_path, works, verb, little):
     text = wakeline("why", under_a_time_limit(tmp_path, f"{READ} |", works * MS)).stdout
-    assert text.startswith(f"1. B ({B}) {verb}") and ("Little holds" in text) == little
+    assert text.startswith(f"1. B ({B}) {verb}") and ("Little else holds" in text) == little
 
 
 @pytest.mark.parametrize(

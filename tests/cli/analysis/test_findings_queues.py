@@ -216,3 +216,29 @@ def test_workers_that_never_lack_a_request_are_too_few(wakeline, tmp_path, has_b
     line = wakeline("why", scene.save(tmp_path)).stdout.splitlines()[0]
     assert line.startswith("1. worker (2 ")
     assert ("for want of more than 2 workers" in line) == has_backlog
+
+
+@pytest.mark.parametrize("has_backlog", [True, False])
+def test_workers_behind_a_proxy_are_too_few(wakeline, tmp_path, has_backlog):
+    """They answer through a Unix socket, and never have to wait at accept()."""
+    proxy = C + 1
+    scene = TcpScene({A: "client", B: "worker", C: "worker", proxy: "proxy"})
+    scene.start([A, B, C], [proxy])
+    link = Connection((40001, 80))
+    scene.ask(10, A, link, wakes=proxy)
+    for tid in B, C, proxy:
+        scene.sleep(20, tid)
+    for turn in range(1, 41):
+        time, worker = turn * 50 * MS, (B, C)[turn % 2]
+        scene.ring(time, worker)
+        scene.wake_up(time + 10, proxy, by=worker)
+        scene.answer(time + 20, proxy, link, wakes=A)
+        scene.ask(time + 30, A, link)
+        scene.sleep(time + 40, proxy)
+        if not has_backlog:
+            scene.sleep(time + 50, worker)
+            scene.arrive(time + 60, Connection((40002, 81)), SERVER, 30, wakes=worker)
+        scene.sleep(time + 70, worker)
+    line = wakeline("why", scene.save(tmp_path)).stdout.splitlines()[0]
+    assert line.startswith("1. worker (2 ")
+    assert ("for want of more than 2 workers" in line) == has_backlog

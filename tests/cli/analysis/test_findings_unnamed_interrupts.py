@@ -125,7 +125,7 @@ def test_threads_that_run_side_by_side_may_be_spinning(wakeline, tmp_path, threa
     program.start("solver", main(), is_command=True)
     text = wakeline("why", program.play(tmp_path)).stdout
     assert ("either working or spinning" in text.splitlines()[0]) == in_doubt
-    assert "its own work is what" not in text
+    assert "shorten its own work" not in text
 
 
 @pytest.mark.parametrize("job, cause", [(20 * MS, "work"), (nap(20 * MS), "sleep")])

@@ -529,6 +529,9 @@ static const char *closing_verdict(const struct report *report)
 
 	if (!first->is_commands_own || !is_mostly_own(&report->findings, sleeps))
 		return NULL;
+	// A timer that is only inferred may be a retry's, or that of a wait for anything.
+	if (sleeps && !wkl_finding_is_seen(first))
+		return NULL;
 	if (sleeps)
 		return "Little else holds the command up: if it is meant to sleep so, as to keep a "
 		       "pace, it looks healthy.";

@@ -148,3 +148,12 @@ def test_a_daemon_that_serves_uninterruptible_sleeps_holds_no_lock(wakeline, tmp
     program.start("daemon", daemon(), pid=None)
     program.start("reader", reader(), pid=None)
     assert first(wakeline, program, tmp_path, "cause", "comm") == (cause, "daemon")
+
+
+def test_a_sleep_that_is_only_inferred_is_not_called_a_healthy_pace(wakeline, tmp_path):
+    program = Program(stacks=False, snapshot=False)
+    program.start("app", forever(MS, nap(20 * MS)), is_command=True)
+    program.play(tmp_path)
+    program.events = [event for event in program.events if not event.name.startswith("timer:")]
+    text = wakeline("why", program.save(tmp_path)).stdout
+    assert "probably on a timer" in text and "critical path" in text and "healthy" not in text

@@ -233,6 +233,10 @@ WKL_HOT union wkl_cell *wkl_sink_row(struct wkl_sink *sink)
 
 	WKL_PREPARE_TO_WRITE(row);
 	WKL_PREPARE_TO_WRITE(row + 8);
+#ifdef __SANITIZE_ADDRESS__
+	// A cell that is left unset would otherwise pass for that of an earlier row.
+	memset(row, 0xbe, sink->table.column_count * sizeof(*row));
+#endif
 	return row;
 }
 

@@ -338,8 +338,10 @@ static struct wkl_error *fill_tail(const struct report *report, struct wkl_why_t
 	cells[ON].text = wkl_graph_text(graph, tail->tail.name);
 	cells[IN] = cause[2];
 	// The span of a client that is not in the trace has its server's thread.
-	if (graph->threads[client].pid != graph->threads[largest->representative].pid)
-		cells[WAITERS].text = wkl_graph_text(graph, graph->threads[client].name);
+	cells[WAITERS].text =
+		graph->threads[client].pid != graph->threads[largest->representative].pid
+			? wkl_graph_text(graph, graph->threads[client].name)
+			: NULL;
 	cells[SERVING] = cause[3];
 	cells[EVIDENCE] = cause[4];
 	cells[OPEN].integer = false;

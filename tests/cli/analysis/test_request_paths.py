@@ -130,6 +130,16 @@ def test_a_heavy_tail_is_a_finding(wakeline, job, is_heavy):
     assert ("tcp:80 has a heavy tail" in wakeline("why", trace).stdout) == is_heavy
 
 
+def test_a_tail_within_one_process_names_no_waiters(wakeline):
+    scene, connection = TcpScene(pids={B: A}).start([A], [B]), Connection((40000, 80))
+    for i in range(1, 121):
+        scene.ask(100_000 * i, A, connection, wakes=B)
+        scene.answer(100_000 * i + (200 if i % 40 else 50_000), B, connection, wakes=A)
+        scene.sleep(100_000 * i + (200 if i % 40 else 50_000), B)
+    rows = wakeline.csv("why", scene.save(wakeline.folder))
+    assert [row["waiters"] for row in rows if row["on"] == "tcp:80"] == [None]
+
+
 @pytest.mark.parametrize("stall, is_heavy", [(50_000, True), (15_000, False)])
 def test_a_tail_that_is_too_rare_for_p99(wakeline, stall, is_heavy):
     scene, connection = TcpScene().start([A], [B]), Connection((40000, 80))

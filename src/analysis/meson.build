@@ -50,6 +50,7 @@ sources += files(
   'wait_kills.c',
   'wait_locks.c',
   'wait_long_polls.c',
+  'wait_relays.c',
   'wait_replies.c',
   'wait_requests.c',
   'wait_retries.c',

@@ -61,6 +61,8 @@ void wkl_find_throttling(struct wkl_waits *waits);
 void wkl_find_locks(struct wkl_waits *waits);
 /** Parts of the former. */
 void wkl_find_handed_locks(struct wkl_waits *waits);
+/** Whether a wait that looks handed over was only for work, which its waker passed on. */
+bool wkl_is_relayed(const struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait);
 void wkl_find_retried_locks(struct wkl_waits *waits);
 /** Takes back the locks that idle workers wait at for their turn to get a job. */
 void wkl_find_turns(struct wkl_waits *waits);

@@ -39,6 +39,8 @@ sources += files(
   'why/changes.c',
   'why/finding_words.c',
   'why/findings.c',
+  'why/findings_table.c',
+  'why/findings_verdict.c',
   'why/folded.c',
   'why/segments.c',
   'why/shape.c',

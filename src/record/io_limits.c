@@ -18,7 +18,8 @@ struct spell {
 struct meter {
 	char *path;
 	unsigned kind;
-	int64_t read_at, count;
+	/* Its last reading. */
+	int64_t read_at, amount, count;
 	GArray *spells;
 };
 
@@ -27,6 +28,7 @@ struct wkl_io_log {
 	/** The set of paths with a limit; and from "PATH DISK KEY" to a struct meter. */
 	GHashTable *paths;
 	GTree *meters;
+	int64_t read_at;
 };
 
 static void meter_free(void *data)
@@ -89,12 +91,15 @@ static int64_t value_of(const char *line, const char *key)
 	return found ? CLAMP(g_ascii_strtoll(found + strlen(word), NULL, 10), 0, WKL_MAX_TIME) : 0;
 }
 
-static void take_reading(struct meter *meter, int64_t now, int64_t amount, int64_t count)
+/* Only if the same limit held at the reading before, at @p last, did it bind what came since. */
+static void take_reading(struct meter *meter, int64_t last, int64_t now, int64_t amount,
+			 int64_t count)
 {
 	double needed = (double)(count - meter->count) * WKL_SECOND / (double)amount;
 
-	if (meter->read_at && needed >= REACHED_SHARE * (double)(now - meter->read_at)) {
-		struct spell spell = { .from = meter->read_at,
+	if (meter->read_at == last && meter->amount == amount &&
+	    needed >= REACHED_SHARE * (double)(now - last)) {
+		struct spell spell = { .from = last,
 				       .to = now,
 				       .amount = amount,
 				       .needed = (int64_t)MIN(needed, (double)WKL_MAX_TIME) };
@@ -102,7 +107,18 @@ static void take_reading(struct meter *meter, int64_t now, int64_t amount, int64
 		g_array_append_val(meter->spells, spell);
 	}
 	meter->read_at = now;
+	meter->amount = amount;
 	meter->count = count;
+}
+
+/* A disk has no counters before its first request, and some kernels then leave its line unended. */
+static bool counts_for(const char *line, const char *disk, size_t length)
+{
+	const char *end = strstr(line, " rbytes="), *start = end;
+
+	while (start && start > line && start[-1] != ' ')
+		start--;
+	return end && (size_t)(end - start) == length && !memcmp(start, disk, length);
 }
 
 static void read_disk(struct wkl_io_log *log, const char *path, const char *limits, GStrv stats,
@@ -110,8 +126,7 @@ static void read_disk(struct wkl_io_log *log, const char *path, const char *limi
 {
 	size_t length = strcspn(limits, " ");
 
-	// A disk has no line before its first request.
-	while (*stats && strncmp(*stats, limits, length + 1) != 0)
+	while (*stats && !counts_for(*stats, limits, length))
 		stats++;
 	for (unsigned kind = 0; kind < WKL_IO_LIMIT_KINDS; kind++) {
 		int64_t amount = value_of(limits, wkl_io_limit_keys[kind]);
@@ -131,7 +146,7 @@ static void read_disk(struct wkl_io_log *log, const char *path, const char *limi
 								       sizeof(struct spell)) };
 			g_tree_insert(log->meters, g_steal_pointer(&name), meter);
 		}
-		take_reading(meter, now, amount,
+		take_reading(meter, log->read_at, now, amount,
 			     *stats ? value_of(*stats, counter_keys[kind]) : meter->count);
 	}
 }
@@ -150,6 +165,7 @@ void wkl_io_log_read(struct wkl_io_log *log, int64_t now)
 		if (!*limits)
 			g_hash_table_iter_remove(&paths);
 	}
+	log->read_at = now;
 }
 
 bool wkl_io_log_report(const struct wkl_io_log *log, int64_t start, int64_t end,

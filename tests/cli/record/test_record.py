@@ -518,6 +518,30 @@ def test_an_io_max_is_listed_if_it_was_reached(wakeline, sysfs, later):
     assert rows == [["/batch", "wbps", "1000", str(3600 * 10**9)]]
 
 
+def io_limits_after_writing(wakeline, sysfs, disks, new_limit):
+    """The command adds 10 MB to the line of `disks`, and then changes 8:16's wbps from 1000."""
+    root, after = sysfs / "fs/cgroup", sysfs / "after"
+    for folder, limit, written in (root, 1000, 0), (after, new_limit, 10**7):
+        fill(folder, {
+            "cgroup.controllers": "io",
+            "batch/io.max": f"8:16 rbps=max wbps={limit} riops=max wiops=max",
+            "batch/io.stat": f"{disks} rbytes=0 wbytes={written} rios=0 wios=9",
+        })
+    moved = (after / "batch" / name for name in ("io.stat", "io.max"))
+    return added(wakeline, "io-limit", "mv", *moved, root / "batch")
+
+
+@pytest.mark.parametrize("disks, count", [("7:0 8:16", 1), ("8:16 7:0", 0), ("8:16 258:16", 0)])
+def test_a_line_of_io_stat_counts_for_its_last_disk(wakeline, sysfs, later, disks, count):
+    """Some kernels do not end the line of a disk that has had no request."""
+    rows = io_limits_after_writing(wakeline, sysfs, disks, 1000)
+    assert rows == [["/batch", "wbps", "1000", str(10**13)]] * count
+
+
+def test_a_lowered_io_max_is_not_reached_by_earlier_writes(wakeline, sysfs, later):
+    assert "500" not in [row[2] for row in io_limits_after_writing(wakeline, sysfs, "8:16", 500)]
+
+
 def test_cgroups_of_version_1_and_disks(wakeline, sysfs, later):
     stat = "nr_periods {}\nnr_throttled {}\nthrottled_time {}"
     root, after = sysfs / "fs/cgroup", sysfs / "after"

@@ -55,14 +55,16 @@ static void add_moment(const struct wkl_waits *waits, struct wkl_graph *graph,
 
 	const struct wkl_cpu_slice run = *slice;
 	const struct wkl_text *name = wkl_graph_text(graph, graph->threads[run.thread].name);
-	// A CPU with one thread may stop its tick, so only the time with a waiter counts.
+	// A lone thread may stop the tick and run on, so only the time with a waiter counts.
 	const struct wkl_thread_interval *wait =
 		wkl_graph_interval_before(graph, queueing->thread, time + 1);
 	struct wkl_window span = { .from = MAX(run.start, wait ? wait->start : time),
 				   .to = MIN(run.end, wait ? wait->end : time) };
 
+	if (span.to - span.from < WKL_MIN_CPU_STALL)
+		return;
 	if (run.thread == WKL_IDLE) {
-		stalls->idle += span.to - span.from >= WKL_MIN_CPU_STALL ? 100.0 / MOMENTS : 0;
+		stalls->idle += 100.0 / MOMENTS;
 	} else if (shows_ticks(graph, queueing->cpu)) {
 		if (wkl_is_real_time(run.priority) ||
 		    silence_around(graph, queueing->cpu, time, span) < WKL_MIN_CPU_STALL)

@@ -9,8 +9,7 @@
 
 /** Percentages of the time queued. */
 struct wkl_cpu_stalls {
-	/** The CPU missed its ticks, or a brief kernel job kept it; 0 unless that is a good part.
-	 */
+	/** The CPU missed its ticks, or a brief kernel job kept it; 0 if that is rare. */
 	double stalled;
 	/** With no ticks to go by, an ordinary thread kept it for far more than a time slice. */
 	double overlong;

@@ -207,3 +207,19 @@ def test_a_cpu_that_stands_still_has_no_holder(wakeline, tmp_path, holder, ticks
     assert f"{verdict} stood still" in text if verdict else "stood still" not in text
     assert (f"held by {holder}" in text) == (first(wakeline, trace)["comm"] == holder)
     assert (f"held by {holder}" in text) == (verdict != "probably")
+
+
+@pytest.mark.parametrize("holder", ["other", "ksoftirqd/0"])
+def test_a_long_run_that_nobody_waits_through_is_no_stall(wakeline, tmp_path, holder):
+    """A waits 15 ms at the end of each run of 120 ms, and once for 60 ms behind C."""
+    scene = Scene({A: "app", B: holder, C: "control"}, priorities={C: 9})
+    scene.switch(0, 0, B)
+    for time in range(120 * MS, 6 * SECOND, 120 * MS):
+        scene.waking(time - 15 * MS, 0, A)
+        scene.switch(time, 0, A, "R")
+        scene.switch(time + 100, 0, B, "S")
+    scene.switch(time + MS, 0, C, "R")
+    scene.waking(time + MS, 0, A)
+    scene.switch(time + 61 * MS, 0, A, "S")
+    text = wakeline("why", scene.save(tmp_path)).stdout
+    assert f"held by {holder}" in text and "stood still" not in text

@@ -125,7 +125,10 @@ static bool is_passed_to_client(const struct wkl_waits *waits, const struct wkl_
 	return false;
 }
 
-/* Whether the thread answers clients, and nearly always finds the next request there already. */
+/*
+ * Whether the thread answers clients, nearly always finds the next request there already, and is
+ * not short of a CPU.
+ */
 static bool has_backlog(const struct wkl_waits *waits, uint32_t thread)
 {
 	const struct wkl_thread_waits *own = &waits->threads.items[thread];
@@ -141,27 +144,17 @@ static bool has_backlog(const struct wkl_waits *waits, uint32_t thread)
 	if (answers < WKL_MIN_REPEATS)
 		return false;
 
-	int64_t from = own->replies->time, to = own->replies[own->reply_count - 1].time;
+	int64_t from = own->replies->time, to = own->replies[own->reply_count - 1].time,
+		delayed = 0;
 
-	WKL_FOR_EACH_WAIT (wait, waits, thread)
-		rests += is_rest(wait) && wkl_wait_overlap(wait, from, to);
-	return rests <= answers / WKL_MAX_IMBALANCE &&
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
+		int64_t length = wkl_wait_overlap(wait, from, to);
+
+		rests += is_rest(wait) && length;
+		delayed += wait->state == WKL_PATH_RUNNABLE ? length : 0;
+	}
+	return rests <= answers / WKL_MAX_IMBALANCE && delayed < (to - from) / WKL_BRIEF_DIVISOR &&
 	       to - from > (waits->graph->end - waits->graph->start) / 2;
-}
-
-static bool has_spare_cpu(const struct wkl_graph *graph, unsigned host)
-{
-	double room = 0, length = (double)(graph->end - graph->start);
-
-	for (int cpu = 0; cpu < (int)graph->cpu_count; cpu++)
-		room += wkl_host_of_cpu(&graph->hosts, cpu) == host ? length : 0;
-
-	// A lone CPU is never wholly spare.
-	double enough = MIN(length, room / 2);
-
-	for (uint32_t i = WKL_IDLE + 1; i < graph->thread_count; i++)
-		room -= graph->threads[i].host == host ? (double)graph->threads[i].running : 0;
-	return room >= enough;
 }
 
 static bool lacks_workers(const struct wkl_waits *waits, struct wkl_share_range shares,
@@ -176,11 +169,10 @@ static bool lacks_workers(const struct wkl_waits *waits, struct wkl_share_range 
 		if ((share == shares.items || share[-1].thread != share->thread) &&
 		    !has_backlog(waits, share->thread))
 			return false;
-	return has_spare_cpu(waits->graph, waits->graph->threads[workers->thread].host);
+	return wkl_has_spare_cpu(waits->graph, workers->thread);
 }
 
-/* A thread spins for another that runs: of its process, or at a lock that its pool also sleeps for.
- */
+/* A thread spins for one that runs: of its process, or at a lock that its pool sleeps for. */
 static bool has_cause_to_spin(const struct wkl_findings *findings, const struct wkl_waits *waits,
 			      uint32_t thread)
 {

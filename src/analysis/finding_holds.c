@@ -105,6 +105,25 @@ static unsigned count_idle_cpus(struct wkl_graph *graph, uint32_t thread, int64_
 	return count;
 }
 
+static unsigned count_cpus(const struct wkl_graph *graph, uint32_t thread)
+{
+	unsigned count = 0;
+
+	for (int cpu = 0; cpu < (int)graph->cpu_count; cpu++)
+		count += wkl_host_of_cpu(&graph->hosts, cpu) == graph->threads[thread].host;
+	return count;
+}
+
+bool wkl_has_spare_cpu(struct wkl_graph *graph, uint32_t thread)
+{
+	int64_t step = (graph->end - graph->start) / (THREAD_MOMENTS + 1);
+	unsigned cpus = count_cpus(graph, thread), idle = 0;
+
+	for (int moment = 1; moment <= THREAD_MOMENTS; moment++)
+		idle += count_idle_cpus(graph, thread, graph->start + step * moment, cpus);
+	return idle >= (cpus > 1 ? THREAD_MOMENTS : THREAD_MOMENTS / 2);
+}
+
 struct moment {
 	int64_t time;
 	struct wkl_thread_interval interval;
@@ -161,11 +180,9 @@ bool wkl_waits_behind_its_own(const struct wkl_waits *waits, uint32_t thread,
 bool wkl_runs_alone(struct wkl_graph *graph, uint32_t thread, struct wkl_window window)
 {
 	struct moment moments[THREAD_MOMENTS];
-	unsigned count = find_moments(graph, thread, window, WKL_STATE_RUNNING, moments), cpus = 0,
-		 alone = 0;
+	unsigned count = find_moments(graph, thread, window, WKL_STATE_RUNNING, moments),
+		 cpus = count_cpus(graph, thread), alone = 0;
 
-	for (int cpu = 0; cpu < (int)graph->cpu_count; cpu++)
-		cpus += wkl_host_of_cpu(&graph->hosts, cpu) == graph->threads[thread].host;
 	for (unsigned i = 0; i < count && cpus > 1; i++)
 		alone += count_idle_cpus(graph, thread, moments[i].time, cpus) == cpus - 1;
 	return is_nearly_all(alone, count);

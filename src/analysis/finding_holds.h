@@ -23,6 +23,9 @@ bool wkl_waits_behind_its_own(const struct wkl_waits *waits, uint32_t thread,
 /** Whether the host has other CPUs, and they were all idle for nearly all that the thread ran. */
 bool wkl_runs_alone(struct wkl_graph *graph, uint32_t thread, struct wkl_window window);
 
+/** Whether the thread's host is seen to have an idle CPU on average, or half of its only one. */
+bool wkl_has_spare_cpu(struct wkl_graph *graph, uint32_t thread);
+
 /** Whether another CPU was idle during nearly all of the thread's waits for one. */
 bool wkl_waits_beside_idle_cpu(struct wkl_graph *graph, uint32_t thread,
 			       const struct wkl_finding_options *options);

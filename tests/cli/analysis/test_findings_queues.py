@@ -242,3 +242,29 @@ def test_workers_behind_a_proxy_are_too_few(wakeline, tmp_path, has_backlog):
     line = wakeline("why", scene.save(tmp_path)).stdout.splitlines()[0]
     assert line.startswith("1. worker (2 ")
     assert ("for want of more than 2 workers" in line) == has_backlog
+
+
+@pytest.mark.parametrize(
+    "cpus, is_spare_seen, too_few",
+    [((1, 2), True, True), ((1, 2), False, False), ((1, 1), True, False)],
+    ids=["a CPU idles", "a CPU is not recorded", "they share a CPU"],
+)
+def test_more_workers_need_a_cpu_to_run_on(wakeline, tmp_path, cpus, is_spare_seen, too_few):
+    """Both compute all the time. So does another program, on the client's CPU."""
+    scene = TcpScene({A: "client", B: "worker", C: "worker"})
+    link, other = Connection((40001, 80)), 999
+    if is_spare_seen:
+        scene.switch(0, 3, other)
+        scene.switch(1, 3, 0, "S")
+    scene.switch(2, 0, A)
+    scene.switch(2, cpus[0], B)
+    scene.switch(3, cpus[1], C, "R")
+    for turn in range(40):
+        time, worker = 10 + turn * 50 * MS, (B, C)[turn % 2]
+        scene.ask(time, A, link)
+        scene.switch(time + 20, 0, other)
+        if cpus[0] == cpus[1]:
+            scene.switch(time + 30, 1, worker, "R")
+        scene.answer(time + 49 * MS, worker, link, wakes=A)
+    text = wakeline("why", scene.save(tmp_path, cpus=4)).stdout
+    assert "worker (2 processes) ran for" in text and ("for want of" in text) == too_few

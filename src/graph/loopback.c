@@ -139,8 +139,8 @@ static bool prove_by_replies(struct search *search)
 				 (uint64_t)pair->bystanders << 32 | pair->sleepers))
 			continue;
 		own->by_proven += pair->wakings;
-		own->is_proven =
-			own->by_proven > own->wakings / 4 && is_nearly_all(own->by_fit, own);
+		own->is_proven = own->by_proven > own->wakings / WKL_REPLY_WAKINGS_DIVISOR &&
+				 is_nearly_all(own->by_fit, own);
 		has_proved |= own->is_proven;
 	}
 	return has_proved;

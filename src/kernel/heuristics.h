@@ -28,6 +28,8 @@
 #define WKL_STRAY_WAKINGS_DIVISOR 10
 /** That so many moments find a CPU idle, and as many others never do, is seldom chance. */
 #define WKL_MIN_IDLE_CHANCES 8
+/** A proxy is woken from both sides, so this part of its wakings is enough to prove it. */
+#define WKL_REPLY_WAKINGS_DIVISOR 4
 /** Of servers behind each other. */
 #define WKL_MAX_TIERS 8
 

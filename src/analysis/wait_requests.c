@@ -477,7 +477,7 @@ static bool is_lone_and_busy(const struct wkl_waits *waits, uint32_t server, uin
 /* A wait and its retries, from `first` to `last`, queue as one. */
 static void find_queueing(struct wkl_waits *waits, G_GNUC_UNUSED void *context, uint32_t thread)
 {
-	const struct wkl_thread_waits *own = &waits->threads.items[thread];
+	struct wkl_thread_waits *own = &waits->threads.items[thread];
 
 	for (size_t first = 0, last = 0; first < own->count; first = ++last) {
 		while (last + 1 < own->count && own->items[last].retried &&
@@ -487,10 +487,13 @@ static void find_queueing(struct wkl_waits *waits, G_GNUC_UNUSED void *context, 
 		const struct wkl_wait *wait = &own->items[last];
 		int64_t start = own->items[first].start;
 
+		if (wkl_is_parked(waits, thread, wait)) {
+			own->was_parked = true;
+			continue;
+		}
 		if (wait->cause != WKL_CAUSE_WORK || wait->side == WKL_SIDE_SERVER ||
 		    wait->presumed || wait->uninterruptible || own->in_kernel ||
-		    wait->resolved->call_kind == WKL_CALL_CHILD ||
-		    wkl_is_parked(waits, thread, wait))
+		    wait->resolved->call_kind == WKL_CALL_CHILD)
 			continue;
 
 		const struct wkl_reply *heavy = find_heavy_in_batch(waits, thread, wait, start),
@@ -572,4 +575,5 @@ void wkl_find_requests(struct wkl_waits *waits)
 	wkl_for_threads_with(waits, WKL_HAS_WAKERS, find_queueing, NULL);
 	for (uint32_t i = 0; i < waits->threads.count; i++)
 		follow_open_wait(waits, i);
+	wkl_list_stoppers(waits);
 }

@@ -29,6 +29,7 @@ void wkl_waits_clear(struct wkl_waits *waits)
 	wkl_map_clear(&waits->target_places);
 	wkl_map_clear(&waits->pair_places);
 	wkl_array_clear(&waits->pairs);
+	wkl_array_clear(&waits->stoppers);
 	*waits = (struct wkl_waits){ .pool = waits->pool };
 }
 

@@ -203,6 +203,8 @@ struct wkl_thread_waits {
 	bool takes_requests;
 	/** It is the tracer, which waits for the recorded command only because it started it. */
 	bool records;
+	/** For the passes: another thread parked it; and it is among the `stoppers`. */
+	bool was_parked, is_stopper;
 };
 
 /** How long one thread or pool waited for another; and of that, right after waking it. */
@@ -243,6 +245,8 @@ struct wkl_waits {
 	/** From a waiter and a waker to 1 + a place in `pairs`. */
 	struct wkl_map pair_places;
 	WKL_ARRAY(struct wkl_pair) pairs;
+	/** The threads that park others. */
+	WKL_ARRAY(uint32_t) stoppers;
 	/** Set it afterwards to take queueing at one busy thread as waiting for that thread's work.
 	 */
 	bool joins_queue_to_work;

@@ -30,6 +30,22 @@ bool wkl_is_parked(const struct wkl_waits *waits, uint32_t thread, const struct 
 	       wait->start - broken->end < wkl_wait_length(wait) / WKL_BRIEF_DIVISOR;
 }
 
+void wkl_list_stoppers(struct wkl_waits *waits)
+{
+	struct wkl_thread_waits *threads = waits->threads.items;
+
+	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++) {
+		if (!threads[i].was_parked)
+			continue;
+		WKL_FOR_EACH_WAIT (wait, waits, i) {
+			if (threads[wait->waker].is_stopper || !wkl_is_parked(waits, i, wait))
+				continue;
+			threads[wait->waker].is_stopper = true;
+			waits->failed |= !wkl_array_append(&waits->stoppers, wait->waker);
+		}
+	}
+}
+
 /* Whether the waits begin and end together. */
 static bool coincide(const struct wkl_wait *first, const struct wkl_wait *second)
 {
@@ -96,8 +112,8 @@ struct wkl_world_stops wkl_find_world_stops(const struct wkl_waits *waits, uint3
 {
 	struct wkl_world_stops stops = { 0 };
 
-	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++)
-		if (share_process(waits, i, worker))
-			add_stops_by(waits, worker, i, window, &stops);
+	WKL_FOR_EACH (stopper, &waits->stoppers)
+		if (share_process(waits, *stopper, worker))
+			add_stops_by(waits, worker, *stopper, window, &stops);
 	return stops;
 }

@@ -9,6 +9,9 @@
 /** Whether its waker broke in on the thread to make it wait. That is no request. */
 bool wkl_is_parked(const struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *wait);
 
+/** Fills `stoppers`, from the waits of the threads that are marked `was_parked`. */
+void wkl_list_stoppers(struct wkl_waits *waits);
+
 struct wkl_world_stops {
 	uint32_t count;
 	int64_t total, longest;

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from scene import US
+from scene import US, A, Scene
 from support import seconds
 
 
@@ -94,3 +94,17 @@ def test_the_waits_of_thousands_are_not_each_read_through(wakeline, tmp_path, qu
     write_turns(tmp_path, names, [shuffled_turns(0, list(names), rounds=2)])
     rows = wakeline.csv("why", *question, "turns.txt", cpu_seconds=30)
     assert len(rows) >= len(names)
+
+
+def test_the_findings_of_thousands_do_not_each_go_through_their_process(wakeline, tmp_path):
+    workers = range(1000, 51_000)
+    scene = Scene({tid: letters(tid) for tid in workers}, pids=dict.fromkeys(workers, A))
+    scene.switch(0, 0, A)
+    for tid in workers:
+        time = tid * 2010
+        scene.waking(time, 0, tid)
+        scene.switch(time + 1, 0, tid, "S")
+        scene.waking(time + 2000, 0, A)
+        scene.switch(time + 2001, 0, A, "S")
+    text = wakeline("why", "--all", "--top", 0, scene.save(tmp_path), cpu_seconds=20).stdout
+    assert text.count(" ran for 2.00 ms ") == len(workers)

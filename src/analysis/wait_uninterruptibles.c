@@ -181,45 +181,32 @@ static void name_lone_disks(struct wkl_waits *waits, void *context, uint32_t thr
 	}
 }
 
-/* Of the limits in io.max that bind the thread, the one that was reached for longest; or NULL. */
-static const struct wkl_limit_reached *find_io_limit(const struct wkl_waits *waits, uint32_t thread)
+static bool limits_reads(enum wkl_cgroup_limit limit)
 {
-	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
-	const struct wkl_limit_reached *longest = NULL;
-
-	for (enum wkl_cgroup_limit limit = WKL_LIMIT_BYTES_READ; limit <= WKL_LIMIT_WRITES;
-	     limit++) {
-		const struct wkl_limit_reached *reached =
-			wkl_graph_limit_reached(waits->graph, facts->host,
-						wkl_graph_text(waits->graph, facts->cgroup), limit);
-
-		if (reached && (!longest || reached->throttled > longest->throttled))
-			longest = reached;
-	}
-	return longest;
+	return limit == WKL_LIMIT_BYTES_READ || limit == WKL_LIMIT_READS;
 }
 
 /* A page fault's read counts, unless memory.max is why the page was gone. */
-static bool is_for_io(const struct wkl_waits *waits, const struct wkl_wait *wait,
-		      const struct wkl_limit_reached *limit)
+static bool is_for_io(const struct wkl_waits *waits, const struct wkl_wait *wait, bool reads)
 {
 	const struct wkl_target *target = &waits->targets.items[wait->target];
+	enum wkl_call_kind call = wait->resolved->call_kind;
 
-	return wait->cause == WKL_CAUSE_DISK ||
-	       (target->kind == WKL_TARGET_MAJOR_FAULT && !target->limit &&
-		(limit->limit == WKL_LIMIT_BYTES_READ || limit->limit == WKL_LIMIT_READS));
+	if (wait->cause != WKL_CAUSE_DISK)
+		return reads && target->kind == WKL_TARGET_MAJOR_FAULT && !target->limit;
+	return target->kind != WKL_TARGET_IO_MAX &&
+	       (reads ? call != WKL_CALL_WRITE && call != WKL_CALL_SYNC : call != WKL_CALL_READ);
 }
 
 /* No event shows that io.max holds a request back. It does if it was reached for long enough. */
-static void take_io_limit(struct wkl_waits *waits, G_GNUC_UNUSED void *context, uint32_t thread)
+static void take_io_limit(struct wkl_waits *waits, uint32_t thread,
+			  const struct wkl_limit_reached *limit)
 {
-	const struct wkl_limit_reached *limit = find_io_limit(waits, thread);
+	bool reads = limits_reads(limit->limit);
 	int64_t waited = 0;
 
-	if (!limit)
-		return;
 	WKL_FOR_EACH_WAIT (wait, waits, thread)
-		waited += is_for_io(waits, wait, limit) ? wkl_wait_length(wait) : 0;
+		waited += is_for_io(waits, wait, reads) ? wkl_wait_length(wait) : 0;
 	if (limit->throttled < waited / 2)
 		return;
 
@@ -230,8 +217,35 @@ static void take_io_limit(struct wkl_waits *waits, G_GNUC_UNUSED void *context, 
 								       .limit = limit });
 
 	WKL_FOR_EACH_WAIT (wait, waits, thread)
-		if (is_for_io(waits, wait, limit))
+		if (is_for_io(waits, wait, reads))
 			wkl_wait_set_cause(wait, WKL_CAUSE_DISK, target, false);
+}
+
+/* Of the limits on reading and on writing, the one that was reached for longer goes first. */
+static void take_io_limits(struct wkl_waits *waits, G_GNUC_UNUSED void *context, uint32_t thread)
+{
+	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
+	// By limits_reads().
+	const struct wkl_limit_reached *longest[2] = { NULL };
+
+	for (enum wkl_cgroup_limit limit = WKL_LIMIT_BYTES_READ; limit <= WKL_LIMIT_WRITES;
+	     limit++) {
+		const struct wkl_limit_reached *reached =
+			wkl_graph_limit_reached(waits->graph, facts->host,
+						wkl_graph_text(waits->graph, facts->cgroup), limit);
+		const struct wkl_limit_reached **own = &longest[limits_reads(limit)];
+
+		if (reached && (!*own || reached->throttled > (*own)->throttled))
+			*own = reached;
+	}
+
+	bool reads_lead = !longest[false] ||
+			  (longest[true] && longest[true]->throttled >= longest[false]->throttled);
+
+	if (longest[reads_lead])
+		take_io_limit(waits, thread, longest[reads_lead]);
+	if (longest[!reads_lead])
+		take_io_limit(waits, thread, longest[!reads_lead]);
 }
 
 void wkl_explain_uninterruptibles(struct wkl_waits *waits)
@@ -248,6 +262,6 @@ void wkl_explain_uninterruptibles(struct wkl_waits *waits)
 	wkl_for_threads_with(waits, WKL_HAS_DISKS | WKL_HAS_UNINTERRUPTIBLES, name_lone_disks,
 			     disks);
 	if (waits->has_annotations && wkl_graph_annotations(waits->graph)->limits.count)
-		wkl_for_threads_with(waits, WKL_HAS_DISKS | WKL_HAS_UNINTERRUPTIBLES, take_io_limit,
-				     NULL);
+		wkl_for_threads_with(waits, WKL_HAS_DISKS | WKL_HAS_UNINTERRUPTIBLES,
+				     take_io_limits, NULL);
 }

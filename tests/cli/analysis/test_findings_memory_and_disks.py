@@ -149,3 +149,15 @@ def test_an_io_max_is_blamed_if_it_was_reached_for_long_enough(
     assert row["blocking_ns"] == near(program.slept_in("commit"))
     words = "probably by /batch's io.max (wiops=20)"
     assert (words in wakeline("why", trace).stdout) == (on == "/batch")
+
+
+@pytest.mark.parametrize(
+    "limits, on",
+    [({"rbps": 900}, "the disk sda"), ({"rbps": 900, "wiops": 800}, "io.max (wiops=20)")],
+)
+def test_a_limit_on_reading_holds_no_writer_back(wakeline, tmp_path, limits, on):
+    program = Program(cgroups={A: "/batch"})
+    for key, reached in limits.items():
+        program.snapshot_lines.append(f"io-limit /batch {key} 20 {reached * MS * US}")
+    program.start("logger", forever(MS, fsync(49 * MS)))
+    assert on in wakeline("why", program.play(tmp_path)).stdout.splitlines()[0]

@@ -3,6 +3,7 @@
 #include "analysis/finding_holds.h"
 #include "analysis/findings.h"
 #include "analysis/heuristics.h"
+#include "analysis/wait_passes.h"
 
 static double weight_of(const struct wkl_finding *finding, const struct wkl_waits *waits)
 {
@@ -292,6 +293,73 @@ static struct wkl_error *discount_self_crowding(struct wkl_findings *findings,
 	return NULL;
 }
 
+/* Whether the thread mostly keeps its own pace, and never waits long for anything. */
+static bool is_at_ease(const struct wkl_waits *waits, uint32_t thread, struct wkl_window window)
+{
+	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
+	int64_t held_up = 0, on_timers = 0;
+
+	WKL_FOR_EACH_WAIT (wait, waits, thread) {
+		int64_t length = wkl_wait_overlap(wait, window.from, window.to);
+
+		if (wait->holds_up && (wait->retried || length >= WKL_NOTABLE_STALL))
+			return false;
+		held_up += wait->holds_up ? length : 0;
+		on_timers += wait->cause == WKL_CAUSE_SLEEP ? length : 0;
+	}
+	return (double)held_up < WKL_EASY_SHARE * (double)wkl_window_overlap(window, facts->born,
+									     facts->died) &&
+	       on_timers > held_up;
+}
+
+/* Every client waits for its server's work. That is no trouble while all have time to spare. */
+static struct wkl_error *excuse_easy_waits(struct wkl_findings *findings,
+					   const struct wkl_waits *waits)
+{
+	// By thread, 1 + whether it is at ease; by finding, the time of such waiters less the rest.
+	g_autofree uint8_t *ease = wkl_try_new0(uint8_t, waits->threads.count);
+	g_autofree double *balance = wkl_try_new0(double, findings->list.count);
+
+	WKL_TRY_ALLOC(ease && balance);
+	WKL_FOR_EACH (share, &findings->shares) {
+		const struct wkl_finding *finding = &findings->list.items[share->finding];
+
+		if (!finding->is_notable || !is_others_doing(finding) || finding->longest_real_time)
+			continue;
+		ease[share->other] =
+			ease[share->other] ?: 1 + is_at_ease(waits, share->other, findings->window);
+		balance[share->finding] +=
+			(ease[share->other] - 1 ? 1 : -WKL_MAX_IMBALANCE) * (double)share->time;
+	}
+	for (uint32_t i = 1; i < findings->list.count; i++)
+		findings->list.items[i].is_notable &= balance[i] <= 0;
+	return NULL;
+}
+
+/* A script that only runs sleep(1) times the recording, if something else is in deep trouble. */
+static void demote_timing_script(struct wkl_findings *findings, const struct wkl_waits *waits)
+{
+	struct wkl_graph *graph = waits->graph;
+	struct wkl_finding *sleep = NULL;
+	bool has_trouble = false;
+
+	WKL_FOR_EACH (share, &findings->shares) {
+		struct wkl_finding *finding = &findings->list.items[share->finding];
+
+		if (finding->is_commands_own && finding->cause == WKL_CAUSE_SLEEP &&
+		    share->time >
+			    findings->path_length - findings->path_length / WKL_MAX_IMBALANCE &&
+		    wkl_is_sleep_command(wkl_graph_text(graph, graph->threads[share->thread].name)))
+			sleep = finding;
+		has_trouble |= finding->is_notable && !finding->is_commands_own &&
+			       finding->elapsed > findings->path_length / 2;
+	}
+	if (sleep && has_trouble) {
+		sleep->holds_command = false;
+		sleep->family_score = 0;
+	}
+}
+
 struct wkl_error *wkl_findings_rank(struct wkl_findings *findings, const struct wkl_waits *waits,
 				    const struct wkl_finding_options *options)
 {
@@ -318,6 +386,10 @@ struct wkl_error *wkl_findings_rank(struct wkl_findings *findings, const struct 
 	}
 	if (!options->by_thread)
 		WKL_TRY(discount_self_crowding(findings, waits));
+	if (findings->lead)
+		demote_timing_script(findings, waits);
+	if (!findings->path_length && !options->by_thread && !options->chosen && !options->all)
+		WKL_TRY(excuse_easy_waits(findings, waits));
 	if (findings->ranking.count)
 		qsort_r(findings->ranking.items, findings->ranking.count, sizeof(uint32_t),
 			compare_findings, findings->list.items);

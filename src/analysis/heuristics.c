@@ -243,3 +243,8 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known)
 		    g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT16_MAX, &port, NULL);
 	return port < FIRST_CLIENT_PORT;
 }
+
+bool wkl_is_sleep_command(const struct wkl_text *name)
+{
+	return name && !strcmp(name->bytes, "sleep");
+}

@@ -231,6 +231,8 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_UNSAMPLED_MEMORY_WEIGHT 2
 /** A server counts for no more than so many times its share of the command's path. */
 #define WKL_MAX_REACH 4
+/** A paced client that waits for less of its life than this has a server with time to spare. */
+#define WKL_EASY_SHARE 0.2
 /** A finding matters from this weighted share of the time on, or if one wait is this long. */
 #define WKL_NOTABLE_SHARE 0.05
 #define WKL_NOTABLE_STALL (100 * WKL_MILLISECOND)
@@ -241,3 +243,6 @@ bool wkl_is_server_port(const struct wkl_text *peer, bool *is_known);
 #define WKL_NOTABLE_WORK_STALL (500 * WKL_MILLISECOND)
 /** Of findings that matter only together, those below this part of their sum are left out. */
 #define WKL_MAX_FAMILY 20
+
+/** Whether a thread of this name, which may be NULL, is the program sleep. */
+bool wkl_is_sleep_command(const struct wkl_text *name);

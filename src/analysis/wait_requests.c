@@ -248,14 +248,12 @@ static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 		return false;
 
 	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
-	// Without sched_waking, the first to be woken may have seemed to be woken by an interrupt.
-	// And a service under load is recorded from any moment on, so its client must be seen to
-	// start.
-	bool shows_order =
-		waits->graph->kinds & WKL_KIND(WAKING) &&
-		(facts->forked || !facts->on_loopback || wait->state != WKL_PATH_NETWORK);
 
-	return (back->first_end < pair->first_end && shows_order) ||
+	// A service under load is recorded from any moment on, so its client must be seen to start.
+	if (facts->on_loopback && wait->state == WKL_PATH_NETWORK && !facts->forked)
+		return false;
+	// Without sched_waking, the first to be woken may have seemed to be woken by an interrupt.
+	return (back->first_end < pair->first_end && waits->graph->kinds & WKL_KIND(WAKING)) ||
 	       fabs(pair->waited - back->waited) < pair->waited / WKL_MAX_IMBALANCE;
 }
 

@@ -326,7 +326,7 @@ static void add_world_stops(struct wording *wording)
 			       wkl_duration_words(stops->longest).text);
 }
 
-static void add_waiters(struct wording *wording)
+static void add_waiters(struct wording *wording, const struct wkl_party *subject)
 {
 	const struct wkl_finding *finding = wording->finding;
 	const struct wkl_explanation *explanation = wording->explanation;
@@ -352,7 +352,7 @@ static void add_waiters(struct wording *wording)
 				       has_others ? " and others" : "");
 	g_string_append_printf(wording->first, " %swaited for %s",
 			       is_waiting_inferred ? "probably " : "",
-			       holders->threads > 1 ? "them" : "it");
+			       subject->threads > 1 ? "them" : "it");
 }
 
 static void word_work(struct wording *wording)
@@ -360,17 +360,27 @@ static void word_work(struct wording *wording)
 	const struct wkl_finding *finding = wording->finding;
 	const struct wkl_explanation *explanation = wording->explanation;
 	GString *words = wording->first;
+	struct wkl_party subject = explanation->holders;
+	double its_share = wkl_percent(subject.most, subject.total);
+	bool is_one_thread = wording->details.has_straggler && its_share > NEARLY_ALL;
 
+	if (is_one_thread)
+		subject = (struct wkl_party){ .thread = subject.thread,
+					      .name = subject.name,
+					      .threads = 1 };
 	g_string_append_printf(
-		words, "%s %s for %s", wkl_party_words(wording->waits, &explanation->holders).text,
+		words, "%s %s for %s", wkl_party_words(wording->waits, &subject).text,
 		finding->cause == WKL_CAUSE_WORK	   ? "ran"
 		: explanation->state != WKL_PATH_INTERRUPT ? "slept on a timer"
 							   : "slept, probably on a timer,",
-		wkl_duration_words(finding->elapsed).text);
+		wkl_duration_words(is_one_thread
+					   ? (int64_t)((double)finding->elapsed * its_share / 100)
+					   : finding->elapsed)
+			.text);
 	if (finding->is_commands_own)
 		g_string_append(words, " on the command's critical path");
 	else
-		add_waiters(wording);
+		add_waiters(wording, &subject);
 	if (wording->details.stops.count)
 		add_world_stops(wording);
 	else if (wkl_is_spinning(&wording->details))
@@ -399,13 +409,13 @@ static void word_work(struct wording *wording)
 				       " Each spent nearly the whole trace running or in "
 				       "sleep calls, with no time for more work: %s together.",
 				       wkl_duration_words(wording->details.saturated).text);
-	if (wording->details.has_straggler)
-		g_string_append_printf(
-			wording->rest, " %s alone accounts for %.0f%% of that.",
-			wkl_who_as(wording->waits->graph, explanation->holders.thread,
-				   explanation->holders.name)
-				.text,
-			wkl_percent(explanation->holders.most, explanation->holders.total));
+	if (wording->details.has_straggler && !is_one_thread)
+		g_string_append_printf(wording->rest, " %s alone accounts for %.0f%% of that.",
+				       wkl_who_as(wording->waits->graph,
+						  explanation->holders.thread,
+						  explanation->holders.name)
+					       .text,
+				       its_share);
 	if (explanation->pipe_reader != WKL_IDLE)
 		g_string_append_printf(
 			wording->rest, " %s was writing to a full pipe, which %s reads.",

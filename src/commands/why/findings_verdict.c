@@ -138,6 +138,15 @@ static bool is_mostly_own(const struct wkl_findings *findings, bool or_sleep)
 	return held < WKL_TELLING_SHARE * (double)findings->path_length;
 }
 
+static bool has_other_trouble(const struct wkl_why_findings *report)
+{
+	WKL_FOR_EACH (row, &report->rows)
+		if (!row->finding->is_commands_own &&
+		    row->finding->elapsed > report->findings.path_length / WKL_IDLE_DIVISOR)
+			return true;
+	return false;
+}
+
 /* What to make of a first finding that is the command's own doing; or NULL. */
 static const char *closing_verdict(const struct wkl_why_findings *report)
 {
@@ -147,7 +156,7 @@ static const char *closing_verdict(const struct wkl_why_findings *report)
 	if (!first->is_commands_own || !is_mostly_own(&report->findings, sleeps))
 		return NULL;
 	// A timer that is only inferred may be a retry's, or that of a wait for anything.
-	if (sleeps && !wkl_finding_is_seen(first))
+	if (sleeps && (!wkl_finding_is_seen(first) || has_other_trouble(report)))
 		return NULL;
 	if (sleeps)
 		return "Little else holds the command up: if it is meant to sleep so, as to keep a "

@@ -106,3 +106,29 @@ def test_a_step_that_runs_alone_is_pointed_out(wakeline, tmp_path, other, is_ser
     program.start("other", forever(10, other), pid=None)
     text = wakeline("why", program.play(tmp_path)).stdout
     assert text.startswith("1. app") and ("It ran alone" in text) == is_serial
+
+
+def test_a_namesake_that_does_nearly_all_is_the_subject(wakeline, tmp_path):
+    program = Program()
+
+    def main():
+        for length in 20 * MS, 980 * MS:
+            yield from program.join(program.start("packer", iter([length])))
+
+    program.start("jobs", main(), is_command=True)
+    text = wakeline("why", program.play(tmp_path, 1100 * MS)).stdout
+    assert text.startswith(f"1. packer ({A + 2}) ran for 980.")
+
+
+@pytest.mark.parametrize("sleeper, leading", [("sleep", "disk"), ("installer", "sleep")])
+def test_a_script_that_only_runs_sleep_times_the_recording(wakeline, tmp_path, sleeper, leading):
+    program = Program()
+
+    def main():
+        yield from program.join(program.start(sleeper, iter([nap(990 * MS), 10])))
+
+    program.start("sh", main(), is_command=True)
+    program.start("logger", forever(MS, fsync(30 * MS)), pid=None)
+    trace = program.play(tmp_path)
+    assert first(wakeline, trace)["cause"] == leading
+    assert "healthy" not in wakeline("why", trace).stdout

@@ -18,9 +18,11 @@ from programs import (
     READ,
     WAIT,
     WAIT_BITSET,
+    Channel,
     Program,
     Sleep,
     forever,
+    nap,
 )
 from scene import US
 
@@ -81,3 +83,35 @@ def test_namesakes_at_the_ends_of_pipes_share_no_lock(wakeline, tmp_path, stacks
     for _ in range(couples):
         call_and_reply(program, ("piper", "piper"), READ, 2 * MS, 2 * MS)
     assert causes(wakeline, program.play(tmp_path)) == {"work"}
+
+
+@pytest.mark.parametrize(
+    "pause, service, is_healthy",
+    [(90 * MS, 10 * MS, True), (20 * MS, 10 * MS, False), (1400 * MS, 150 * MS, False)],
+    ids=["easy", "hurried", "slow"],
+)
+def test_paced_clients_of_a_quick_server_are_not_held_up(
+    wakeline, tmp_path, pause, service, is_healthy
+):
+    program = Program()
+    requests = Channel(program, "next_request", f"{READ} |")
+
+    def client(number):
+        replies = Channel(program, "await_reply", f"{READ} |")
+        yield nap(1 + number * (pause + service) // 3)
+        while True:
+            requests.put(replies)
+            yield from replies.get()
+            yield nap(pause)
+
+    def server():
+        while True:
+            replies = yield from requests.get()
+            yield service
+            replies.put()
+
+    program.start("server", server(), pid=None)
+    for number in range(3):
+        program.start("client", client(number), pid=None)
+    rows = findings(wakeline, program.play(tmp_path, 6000 * MS))
+    assert [row["comm"] for row in rows[:1]] == ([] if is_healthy else ["server"])

@@ -6,6 +6,7 @@
  */
 
 #include "analysis/wait_passes.h"
+#include "analysis/world_stops.h"
 
 /* By target. */
 struct suspect {
@@ -143,6 +144,9 @@ static uint32_t suspect_of(const struct wkl_waits *waits, const struct finder *f
 	enum wkl_call_kind call = wait->resolved->call_kind;
 
 	if (wait->cause > WKL_CAUSE_SLEEP || wait->uninterruptible || wait->presumed || wait->side)
+		return 0;
+	// Threads that take turns at collecting garbage take turns at parking each other.
+	if (call == WKL_CALL_SUSPEND || wkl_is_parked(waits, thread, wait))
 		return 0;
 	if (wkl_wait_has_object(wait) && finder->suspects.items[wait->target].is_shared)
 		return wkl_wait_names(waits, wait, WKL_NAMES_BARRIER) ? 0 : wait->target;

@@ -574,4 +574,5 @@ void wkl_find_requests(struct wkl_waits *waits)
 	for (uint32_t i = 0; i < waits->threads.count; i++)
 		follow_open_wait(waits, i);
 	wkl_list_stoppers(waits);
+	wkl_join_locks_to_stops(waits);
 }

@@ -46,6 +46,55 @@ void wkl_list_stoppers(struct wkl_waits *waits)
 	}
 }
 
+/* Takes the locks that @p holder had through the pause, and those that their waiters passed on. */
+static void join_locks(struct wkl_waits *waits, uint32_t holder, const struct wkl_wait *pause)
+{
+	WKL_ARRAY(uint32_t) holders = { 0 };
+	int64_t half = wkl_wait_length(pause) / 2;
+
+	waits->failed |= !wkl_array_append(&holders, holder);
+	while (holders.count) {
+		uint32_t thread = holders.items[--holders.count];
+		const struct wkl_thread_waits *own = &waits->threads.items[thread];
+
+		for (uint32_t i = wkl_replies_before(waits, thread, pause->end - half);
+		     i < own->reply_count && own->replies[i].time - pause->end < half; i++) {
+			const struct wkl_reply *reply = &own->replies[i];
+			struct wkl_wait *wait =
+				&waits->threads.items[reply->waiter].items[reply->wait];
+
+			if (wait->cause != WKL_CAUSE_LOCK || wait->uninterruptible ||
+			    !share_process(waits, reply->waiter, holder) ||
+			    wkl_wait_overlap(wait, pause->start, pause->end) <=
+				    MAX(half, wkl_wait_length(wait) / 2))
+				continue;
+			wkl_wait_set_cause(wait, WKL_CAUSE_WORK, 0, true);
+			waits->failed |= !wkl_array_append(&holders, reply->waiter);
+		}
+	}
+	wkl_array_clear(&holders);
+}
+
+void wkl_join_locks_to_stops(struct wkl_waits *waits)
+{
+	WKL_FOR_EACH (stopper, &waits->stoppers) {
+		const struct wkl_thread_waits *own = &waits->threads.items[*stopper];
+		int64_t seen_until = INT64_MIN;
+
+		for (uint32_t i = 0; i < own->reply_count; i++) {
+			const struct wkl_reply *reply = &own->replies[i];
+			const struct wkl_wait *pause = wkl_wait_ended_by(waits, reply);
+
+			if (!wkl_is_parked(waits, reply->waiter, pause))
+				continue;
+			if (pause->start >= seen_until)
+				join_locks(waits, *stopper, pause);
+			seen_until = pause->end;
+			join_locks(waits, reply->waiter, pause);
+		}
+	}
+}
+
 /* Whether the waits begin and end together. */
 static bool coincide(const struct wkl_wait *first, const struct wkl_wait *second)
 {

@@ -12,6 +12,10 @@ bool wkl_is_parked(const struct wkl_waits *waits, uint32_t thread, const struct 
 /** Fills `stoppers`, from the waits of the threads that are marked `was_parked`. */
 void wkl_list_stoppers(struct wkl_waits *waits);
 
+/** A lock that is held across a pause is not why its waiters wait. They come to follow their
+ * wakers. */
+void wkl_join_locks_to_stops(struct wkl_waits *waits);
+
 struct wkl_world_stops {
 	uint32_t count;
 	int64_t total, longest;

@@ -141,6 +141,9 @@ class Lock:
         self.held, self.waiters = False, deque()
 
     def hold(self, function, *steps, state="S"):
+        return self.hold_through(function, steps, state)
+
+    def hold_through(self, function, steps, state="S"):
         if self.held:
             self.waiters.append(self.program.current)
             yield Sleep(f"{self.stack} {function} main", self.arguments, state=state)

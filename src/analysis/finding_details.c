@@ -81,6 +81,15 @@ static bool has_straggler(const struct wkl_waits *waits, const struct wkl_party 
 	return true;
 }
 
+static bool is_unawaited(struct wkl_share_range shares, const struct wkl_party *waiters)
+{
+	int64_t own = 0;
+
+	WKL_FOR_EACH (share, &shares)
+		wkl_add_time(&own, share->other == share->thread ? share->time : 0);
+	return own > waiters->time / 2;
+}
+
 /* 0 unless all are busy. Any timeout but that of a sleep call may end a wait for work. */
 static int64_t sum_busy_time(const struct wkl_waits *waits, struct wkl_share_range shares)
 {
@@ -292,6 +301,7 @@ struct wkl_finding_details wkl_find_details(const struct wkl_findings *findings,
 				    wkl_runs_alone(waits->graph, worker, findings->window);
 	}
 	if (finding->cause == WKL_CAUSE_WORK || finding->cause == WKL_CAUSE_SLEEP) {
+		details.is_unawaited = is_unawaited(shares, &explanation->waiters);
 		details.has_straggler = has_straggler(waits, &explanation->holders, finding->cause);
 		if (!finding->is_commands_own && explanation->holders.threads > 1)
 			details.saturated = sum_busy_time(waits, shares);

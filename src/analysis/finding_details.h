@@ -19,6 +19,8 @@ struct wkl_finding_details {
 	bool is_serial;
 	/** Of work or sleep: one of several threads has most of it, and far more to do. */
 	bool has_straggler;
+	/** Likewise: it counts mostly as the threads' own idling, not for anybody behind them. */
+	bool is_unawaited;
 	/** Likewise: if each of several that are waited for hardly ever idles, their busy time. */
 	int64_t saturated;
 	/** Likewise: they are all of a server's workers, never lack a request, and leave CPUs idle.

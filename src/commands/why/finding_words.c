@@ -379,7 +379,7 @@ static void word_work(struct wording *wording)
 			.text);
 	if (finding->is_commands_own)
 		g_string_append(words, " on the command's critical path");
-	else
+	else if (!wording->details.is_unawaited)
 		add_waiters(wording, &subject);
 	if (wording->details.stops.count)
 		add_world_stops(wording);
@@ -421,7 +421,8 @@ static void word_work(struct wording *wording)
 			wording->rest, " %s was writing to a full pipe, which %s reads.",
 			wkl_who(wording->waits->graph, explanation->waiters.thread).text,
 			wkl_who(wording->waits->graph, explanation->pipe_reader).text);
-	if (wkl_percent(finding->elapsed, finding->blocking) < NEARLY_ALL)
+	if (!wording->details.is_unawaited &&
+	    wkl_percent(finding->elapsed, finding->blocking) < NEARLY_ALL)
 		g_string_append_printf(wording->rest, " Up to %u waited at once, for %s in all.",
 				       finding->most_waiters,
 				       wkl_duration_words(finding->blocking).text);

@@ -4,7 +4,21 @@ import re
 
 import pytest
 from findings_support import call_and_reply, causes, cells, contend, findings, first, near, sampled
-from programs import FUTEX, MS, POLL, READ, WAIT, Channel, Lock, Program, Sleep, forever, fsync, nap
+from programs import (
+    FUTEX,
+    MS,
+    POLL,
+    READ,
+    SECOND,
+    WAIT,
+    Channel,
+    Lock,
+    Program,
+    Sleep,
+    forever,
+    fsync,
+    nap,
+)
 from recording import Recording
 from scene import US, A
 
@@ -174,6 +188,40 @@ def test_stop_the_world_pauses(wakeline, tmp_path, idles, parks, bystander, is_p
     assert not is_pause or causes(wakeline, trace) == {"work"}
 
 
+@pytest.mark.parametrize("pause, held, cause", [(60 * MS, 100, "work"), (10 * MS, 60 * MS, "lock")])
+def test_a_lock_that_is_held_across_a_pause(wakeline, tmp_path, pause, held, cause):
+    """Each of five threads collects in its turn. Two are parked, and two wait for the heap."""
+    program = Program()
+    heap, tids = Lock(program, "heap_lock"), []
+
+    def collect(parked):
+        yield 300
+        yield pause
+        for tid in parked:
+            program.rouse(tid)
+            yield 20
+        yield held
+
+    def worker(number):
+        for turn in range(100):
+            role = (number - turn) % 5
+            yield nap((turn + 1) * 80 * MS - program.now + 100 * role)
+            if role == 0:
+                parked = [tids[(number + step) % 5] for step in (1, 2)]
+                yield from heap.hold_through("allocate", collect(parked))
+            elif role <= 2:
+                yield Sleep(SUSPEND)
+            else:
+                yield from heap.hold("allocate", 50)
+
+    tids += [program.start("script", worker(number)) for number in range(5)]
+    trace = program.play(tmp_path, 4 * SECOND)
+    rows = findings(wakeline, trace)
+    assert rows[0]["cause"] == cause
+    assert [row["on"] for row in rows if row["cause"] == "lock"] == ["heap_lock"] * (cause == "lock")
+    assert cause == "lock" or "stop-the-world" in wakeline("why", trace).stdout.splitlines()[0]
+
+
 def test_the_kernels_spin_locks_are_not_put_down_to_another_thread(wakeline, tmp_path):
     program = Program()
     spins = "native_queued_spin_lock_slowpath _raw_spin_lock __x64_sys_write | save main"
@@ -203,6 +251,15 @@ def test_namesakes_are_not_said_to_wait_for_themselves(wakeline, tmp_path):
     for _ in range(2):
         call_and_reply(program, ("piper", "piper"), READ, 2 * MS, 2 * MS)
     assert "while other piper threads waited" in wakeline("why", program.play(tmp_path)).stdout
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_nobody_is_said_to_wait_for_an_idle_sleep(wakeline, tmp_path, threads):
+    program = Program()
+    for _ in range(threads):
+        program.start("ticker", forever(10, nap(30 * MS)))
+    text = wakeline("why", program.play(tmp_path), "--all").stdout
+    assert "slept on a timer" in text and "waited" not in text
 
 
 def test_people_see_the_first_findings_waits_first(wakeline, tmp_path):

@@ -77,6 +77,15 @@ static void remark(const struct wkl_run *run, enum wkl_remark kind, const char *
 		run->request->remark(run->request->progress.context, kind, sentence);
 }
 
+void wkl_run_withdraw_note(const struct wkl_run *run, const char *sentence)
+{
+	guint place;
+
+	if (run->held_notes &&
+	    g_ptr_array_find_with_equal_func(run->held_notes, sentence, g_str_equal, &place))
+		g_ptr_array_remove_index(run->held_notes, place);
+}
+
 const char *wkl_run_trace_name(const struct wkl_run *run)
 {
 	if (run->names)

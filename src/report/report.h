@@ -205,6 +205,8 @@ void wkl_run_note(const struct wkl_run *run, const char *format, ...) G_GNUC_PRI
 void wkl_run_give_notes(const struct wkl_run *run, GStrv notes);
 /** Gives the notes among @p diagnostics. */
 void wkl_run_note_diagnostics(const struct wkl_run *run, const GArray *diagnostics);
+/** Takes back a note that is still among the `held_notes`. */
+void wkl_run_withdraw_note(const struct wkl_run *run, const char *sentence);
 /** @p missing is the clause on what the trace lacks, or NULL. A run gives its own as it ends. */
 void wkl_run_warn_of_missing(const struct wkl_run *run, const char *missing);
 /** For a result that is empty because of the selection. */

@@ -118,6 +118,32 @@ static struct wkl_error *find_instances(struct wkl_why_findings *report)
 	return NULL;
 }
 
+/* A note on one port starts with its name; any other may bear on every port. */
+static bool bears_on_tails(const char *note, const GPtrArray *tails)
+{
+	for (guint i = 0; i < tails->len; i++) {
+		const struct wkl_why_tail *tail = tails->pdata[i];
+		g_autofree char *port = g_strconcat(tail->options.span, ": ", NULL);
+
+		if (!g_str_has_prefix(note, "tcp:") || g_str_has_prefix(note, port))
+			return true;
+	}
+	return false;
+}
+
+/* Unless the user gave rules, spans were only sought for their tails. */
+static void withdraw_notes_on_spans(const struct wkl_why_findings *report,
+				    const GArray *diagnostics)
+{
+	for (guint i = 0; i < diagnostics->len && !report->run->rules; i++) {
+		const struct wkl_diagnostic *diagnostic = wkl_diagnostic_at(diagnostics, i);
+
+		if (diagnostic->code == WKL_DIAGNOSTIC_RULE_OUTCOME &&
+		    !bears_on_tails(diagnostic->details[0], report->tails))
+			wkl_run_withdraw_note(report->run, diagnostic->details[0]);
+	}
+}
+
 static struct wkl_error *find(void *context, struct wkl_graph *graph)
 {
 	struct wkl_why_findings *report = context;
@@ -148,6 +174,7 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 	WKL_TRY(wkl_waits_find(graph, report->resolver, NULL, &report->waits));
 	WKL_TRY(wkl_findings_find(&report->waits, &report->scope, &report->findings));
 	WKL_TRY(choose_rows(report));
+	withdraw_notes_on_spans(report, graph->diagnostics);
 	if (report->options->waits)
 		return NULL;
 	WKL_TRY(find_instances(report));

@@ -279,6 +279,7 @@ def test_what_cannot_be_paired_has_no_figure(wakeline, protocol):
     notes = wakeline("spans", "scene.data").stderr
     assert f"tcp:6379: on 1 of its 1 connection, {UNPAIRED}" in notes
     assert ("stream" in notes) == (protocol in (streamed, pushed))
+    assert UNPAIRED not in wakeline("why", "scene.data").stderr
 
 
 def test_text_gives_the_same_spans(wakeline):

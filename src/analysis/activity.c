@@ -88,7 +88,8 @@ static void take_delay(struct wkl_waits *waits, uint32_t thread,
 					      : NULL;
 
 	if (wait && time <= wait->queued_until) {
-		activity->cause = WKL_CAUSE_QUOTA;
+		activity->cause = wait->cause;
+		activity->resolved = wait->resolved;
 		activity->target = wait->target;
 		activity->seen = wait->seen;
 		activity->holds_up = true;

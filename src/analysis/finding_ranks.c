@@ -4,6 +4,7 @@
 #include "analysis/findings.h"
 #include "analysis/heuristics.h"
 #include "analysis/wait_passes.h"
+#include "graph/annotations.h"
 
 static double weight_of(const struct wkl_finding *finding, const struct wkl_waits *waits)
 {
@@ -43,6 +44,10 @@ static uint64_t family_of(const struct wkl_finding *finding, const struct wkl_wa
 		return tier | UINT64_C(1) << 40 | cause << 32;
 	if (cause == WKL_CAUSE_CPU)
 		return tier | cause << 32 | target->kind;
+	// One limit shows as faults, reclaim and throttling.
+	if (cause == WKL_CAUSE_MEMORY && target->limit)
+		return tier | UINT64_C(1) << 41 |
+		       (target->limit - wkl_graph_annotations(waits->graph)->limits.items);
 	if (cause == WKL_CAUSE_SLEEP || cause == WKL_CAUSE_QUEUE)
 		cause = WKL_CAUSE_WORK;
 	return tier | cause << 32 | finding->target;

@@ -84,15 +84,30 @@ uint32_t wkl_device_target(struct wkl_waits *waits, uint32_t thread, uint32_t de
 							   : NULL });
 }
 
+static const struct wkl_limit_reached *limit_reached(struct wkl_graph *graph, uint32_t thread,
+						     enum wkl_cgroup_limit limit)
+{
+	const struct wkl_graph_thread *facts = &graph->threads[thread];
+
+	return wkl_graph_limit_reached(graph, facts->host, wkl_graph_text(graph, facts->cgroup),
+				       limit);
+}
+
+const struct wkl_limit_reached *wkl_memory_limit_reached(struct wkl_graph *graph, uint32_t thread)
+{
+	return limit_reached(graph, thread, WKL_LIMIT_MEMORY_MAX)
+		       ?: limit_reached(graph, thread, WKL_LIMIT_MEMORY_HIGH);
+}
+
 uint32_t wkl_cgroup_target(struct wkl_waits *waits, enum wkl_target_kind kind, uint32_t thread)
 {
 	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
 	const struct wkl_text *cgroup = wkl_graph_text(waits->graph, facts->cgroup);
 	const struct wkl_limit_reached *reached =
-		wkl_graph_limit_reached(waits->graph, facts->host, cgroup,
-					kind == WKL_TARGET_CPU_MAX	 ? WKL_LIMIT_CPU_MAX
-					: kind == WKL_TARGET_MEMORY_HIGH ? WKL_LIMIT_MEMORY_HIGH
-									 : WKL_LIMIT_MEMORY_MAX);
+		kind == WKL_TARGET_CPU_MAX ? limit_reached(waits->graph, thread, WKL_LIMIT_CPU_MAX)
+		: kind == WKL_TARGET_MEMORY_HIGH
+			? limit_reached(waits->graph, thread, WKL_LIMIT_MEMORY_HIGH)
+			: wkl_memory_limit_reached(waits->graph, thread);
 
 	if (!cgroup)
 		return wkl_pool_target(waits, kind, thread);

@@ -41,12 +41,16 @@ const struct wkl_wait *wkl_throttling_in(const struct wkl_waits *waits, uint32_t
 					 const struct wkl_thread_interval *delay, int64_t time)
 {
 	const struct wkl_thread_waits *own = &waits->threads.items[thread];
-	size_t count = own->is_throttled && delay->end - delay->start >= WKL_MAX_IDLE_EXIT
+	size_t count = own->yields_in_reclaim || (own->is_throttled &&
+						  delay->end - delay->start >= WKL_MAX_IDLE_EXIT)
 			       ? wkl_count_before(own->items, own->count, start, time)
 			       : 0;
 	const struct wkl_wait *wait = count ? &own->items[count - 1] : NULL;
 
-	return wait && wait->end >= time && wait->cause == WKL_CAUSE_QUOTA ? wait : NULL;
+	return wait && wait->end >= time && wait->state == WKL_PATH_RUNNABLE &&
+			       wait->cause != WKL_CAUSE_CPU
+		       ? wait
+		       : NULL;
 }
 
 /* Only the limit makes a real-time thread give way to an ordinary one. */
@@ -237,7 +241,7 @@ static void list_delays(struct wkl_waits *waits, void *context, uint32_t thread)
 	uint32_t limits[2] = { 0 };
 
 	WKL_FOR_EACH_WAIT (wait, waits, thread) {
-		if (wait->state != WKL_PATH_RUNNABLE)
+		if (wait->cause != WKL_CAUSE_CPU)
 			continue;
 
 		uint32_t *limit = &limits[wkl_is_real_time(wait->priority)];

@@ -186,7 +186,7 @@ static bool limits_reads(enum wkl_cgroup_limit limit)
 	return limit == WKL_LIMIT_BYTES_READ || limit == WKL_LIMIT_READS;
 }
 
-/* A page fault's read counts, unless memory.max is why the page was gone. */
+/* A page fault's read counts, unless a limit on memory is why the page was gone. */
 static bool is_for_io(const struct wkl_waits *waits, const struct wkl_wait *wait, bool reads)
 {
 	const struct wkl_target *target = &waits->targets.items[wait->target];

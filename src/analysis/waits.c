@@ -340,6 +340,39 @@ static struct wkl_wait read_delay(struct wkl_waits *waits, uint32_t thread,
 						      last.cpu == interval->cpu };
 }
 
+/*
+ * Reclaim gives kernel threads work, such as writing pages, and they preempt it. That is part of
+ * its cost. A program that takes the CPU just then would have taken it anyway.
+ */
+static bool read_yield_in_reclaim(struct wkl_waits *waits, uint32_t thread,
+				  const struct wkl_thread_interval *interval, struct wkl_wait *wait)
+{
+	if (interval->state != WKL_STATE_RUNNABLE || interval->begin != WKL_TRANSITION_PREEMPTION ||
+	    interval->cpu < 0)
+		return false;
+
+	const struct wkl_cpu_slice *slice =
+		wkl_graph_slice_before(waits->graph, interval->cpu, interval->end);
+
+	if (!slice || slice->thread == WKL_IDLE || !waits->threads.items[slice->thread].in_kernel ||
+	    MIN(slice->end, interval->end) - slice->start <= (interval->end - interval->start) / 2)
+		return false;
+
+	const struct wkl_interval_stacks *stacks =
+		wkl_graph_stacks(waits->graph, thread, interval->start);
+	const struct wkl_resolved_stack *resolved =
+		stacks ? wkl_resolve_stack(waits->resolver, stacks->own) : &wkl_no_stack;
+	uint32_t memory = wkl_memory_target(waits, resolved, thread);
+
+	if (!memory)
+		return false;
+	*wait = read_delay(waits, thread, interval);
+	wkl_wait_set_cause(wait, WKL_CAUSE_MEMORY, memory, true);
+	wait->resolved = resolved;
+	wait->queued_until = wait->end;
+	return true;
+}
+
 static bool is_sleep(const struct wkl_thread_interval *interval)
 {
 	return interval->state >= WKL_STATE_SLEEPING ||
@@ -354,7 +387,7 @@ static unsigned traits_of(const struct wkl_waits *waits, uint32_t thread,
 	bool is_woken = wait->waker != WKL_IDLE;
 
 	return WKL_HAS_WAITS | is_woken * WKL_HAS_WAKERS |
-	       (wait->state == WKL_PATH_RUNNABLE) * WKL_HAS_DELAYS |
+	       (wait->cause == WKL_CAUSE_CPU) * WKL_HAS_DELAYS |
 	       (wait->cause == WKL_CAUSE_SLEEP) * WKL_HAS_TIMEOUTS |
 	       wait->uninterruptible * WKL_HAS_UNINTERRUPTIBLES |
 	       (wait->cause == WKL_CAUSE_DISK) * WKL_HAS_DISKS |
@@ -381,7 +414,7 @@ static bool keep_waits(struct wkl_waits *twin, uint32_t thread)
 	for (size_t i = 0; i < count; i++) {
 		own->items[i] = twin->unkept.items[count - 1 - i];
 		traits |= traits_of(twin, thread, &own->items[i]);
-		delays += own->items[i].state == WKL_PATH_RUNNABLE;
+		delays += own->items[i].cause == WKL_CAUSE_CPU;
 	}
 	own->traits = traits;
 	own->delay_count = delays;
@@ -395,7 +428,9 @@ static void read_thread(struct wkl_waits *waits, void *wanted, size_t thread)
 		return;
 
 	struct wkl_graph *graph = waits->graph;
-	bool has_quota = wkl_may_have_quota(graph, thread);
+	struct wkl_thread_waits *own = &waits->threads.items[thread];
+	bool has_quota = wkl_may_have_quota(graph, thread),
+	     lacks_memory = waits->resolver && wkl_memory_limit_reached(graph, thread);
 	struct wkl_interval_range chunk;
 
 	waits->unkept.count = 0;
@@ -416,6 +451,9 @@ static void read_thread(struct wkl_waits *waits, void *wanted, size_t thread)
 			time = interval->start;
 			if (is_sleep(interval) && waits->resolver)
 				read_sleep(waits, thread, interval, wait);
+			else if (lacks_memory &&
+				 read_yield_in_reclaim(waits, thread, interval, wait))
+				own->is_throttled = own->yields_in_reclaim = true;
 			else if (interval->state == WKL_STATE_RUNNABLE &&
 				 interval->end - interval->start >= WKL_MAX_IDLE_EXIT &&
 				 (has_quota || wkl_is_real_time(interval->priority)))

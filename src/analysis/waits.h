@@ -183,7 +183,7 @@ struct wkl_thread_waits {
 	struct wkl_wait *items;
 	struct wkl_reply *replies;
 	uint32_t count, reply_count;
-	/** How many of its waits are for a CPU. */
+	/** How many of its waits are of WKL_CAUSE_CPU when they are read. */
 	uint32_t delay_count;
 	/** For the passes: bits of enum wkl_wait_trait; and its waits summed by their waker. */
 	unsigned traits;
@@ -195,8 +195,8 @@ struct wkl_thread_waits {
 	/** Its pool, as a target. */
 	uint32_t pool_target;
 	bool in_kernel;
-	/** One of its waits is of WKL_CAUSE_QUOTA. */
-	bool is_throttled;
+	/** One of its waits for a CPU is a limit's doing; and that limit is on memory. */
+	bool is_throttled, yields_in_reclaim;
 	/** It waits for clients to connect. */
 	bool accepts;
 	/** Other processes wake it from its reads or polls. */
@@ -287,7 +287,8 @@ void wkl_waits_share(struct wkl_waits *waits, size_t count, uint64_t work_size,
 uint32_t wkl_waits_target(struct wkl_waits *waits, struct wkl_target target);
 /** The thread's last wait that starts before @p time, or NULL. */
 struct wkl_wait *wkl_wait_before(const struct wkl_waits *waits, uint32_t thread, int64_t time);
-/** The wait that @p delay is, if that began as throttling; or NULL. @p time must be within it. */
+/** The wait that @p delay is, if that began as throttling or is part of reclaim; or NULL. @p time
+ * must be within it. */
 const struct wkl_wait *wkl_throttling_in(const struct wkl_waits *waits, uint32_t thread,
 					 const struct wkl_thread_interval *delay, int64_t time);
 /** The thread's sleeps that another ended, and that did not hold it up. */
@@ -330,6 +331,8 @@ static inline uint32_t wkl_pool_target(struct wkl_waits *waits, enum wkl_target_
 
 /** @p name is the index of a text, or 0. */
 uint32_t wkl_device_target(struct wkl_waits *waits, uint32_t thread, uint32_t name);
+/** The memory.max, or else the memory.high, that takes the thread's pages away; or NULL. */
+const struct wkl_limit_reached *wkl_memory_limit_reached(struct wkl_graph *graph, uint32_t thread);
 /** A target that belongs to the thread's cgroup, or else to its pool. */
 uint32_t wkl_cgroup_target(struct wkl_waits *waits, enum wkl_target_kind kind, uint32_t thread);
 /** The target that a stack shows to be the memory's; 0 if it shows none. */

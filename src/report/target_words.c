@@ -102,7 +102,11 @@ static char *limit_words(const struct wkl_target *target, const char *file)
 
 static char *shortage_words(const struct wkl_target *target)
 {
-	g_autofree char *limit = target->limit ? limit_words(target, "memory.max") : NULL;
+	g_autofree char *limit =
+		!target->limit ? NULL
+			       : limit_words(target, target->limit->limit == WKL_LIMIT_MEMORY_HIGH
+							     ? "memory.high"
+							     : "memory.max");
 
 	return g_strconcat(target->kind == WKL_TARGET_RECLAIM ? "memory reclaim"
 							      : "major page faults",

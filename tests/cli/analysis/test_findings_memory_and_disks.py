@@ -13,7 +13,7 @@ from programs import (
     fsync,
 )
 from recording import Recording
-from scene import US, A, B, Scene
+from scene import US, ZERO, A, B, Scene
 from script import BLOCK_SOFTIRQ
 
 
@@ -161,3 +161,50 @@ def test_a_limit_on_reading_holds_no_writer_back(wakeline, tmp_path, limits, on)
         program.snapshot_lines.append(f"io-limit /batch {key} 20 {reached * MS * US}")
     program.start("logger", forever(MS, fsync(49 * MS)))
     assert on in wakeline("why", program.play(tmp_path)).stdout.splitlines()[0]
+
+
+def memory_limits(high_events, max_events):
+    """/app has a memory.high of 16 MiB and a memory.max of 32."""
+    limits = f"-1 -1 {16 << 20} {32 << 20}"
+    return f"cgroup /app {limits} 1 {2 * ZERO} 0 0 0 0 {high_events} {max_events} 0"
+
+
+@pytest.mark.parametrize(
+    "events, limit",
+    [
+        ((900, 0), " at /app's memory.high (16 MiB)"),
+        ((900, 40), " at /app's memory.max (32 MiB)"),
+        ((0, 0), ""),
+    ],
+)
+def test_major_faults_name_the_limit_that_was_reached(wakeline, tmp_path, events, limit):
+    program = Program(cgroups={A: "/app/cache"})
+    program.snapshot_lines.append(memory_limits(*events))
+    stack = "io_schedule filemap_fault handle_mm_fault | fill main"
+    program.start("app", forever(MS, Sleep(stack, timeout=20 * MS, state="D", on_disk=True)))
+    assert f"major page faults{limit}, in fill" in wakeline("why", program.play(tmp_path)).stdout
+
+
+@pytest.mark.parametrize(
+    "holder, function, cause",
+    [
+        ("kworker/0:2", "reclaim_high mem_cgroup_handle_over_high", "memory"),
+        ("kworker/0:2", "exit_to_user_mode_prepare", "cpu"),
+        ("hog", "reclaim_high mem_cgroup_handle_over_high", "cpu"),
+    ],
+)
+def test_giving_way_to_the_kernel_in_reclaim_is_part_of_it(
+    wakeline, tmp_path, holder, function, cause
+):
+    scene = Recording({A: "app", B: holder}, cgroups={A: "/app"})
+    scene.snapshot_lines.append(memory_limits(900, 0))
+    scene.run(0, A)
+    for start in range(100, 100 * MS, 100):
+        scene.waking(start, 0, B)
+        scene.switch(start, 0, B).fields["callchain"] = scene.callchain(
+            f"__schedule {function} | fill main"
+        )
+        scene.switch(start + 40, 0, A, "S")
+    row = first(wakeline, scene.close(100 * MS, tmp_path))
+    assert cells(row, "cause", "blocking_ns") == (cause, near(999 * 40 * US))
+    assert cause == "cpu" or cells(row, "on_kind", "in") == ("memory.high", "fill")

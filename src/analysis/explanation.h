@@ -7,6 +7,7 @@
 #include "analysis/cpu_stalls.h"
 #include "analysis/findings.h"
 #include "analysis/holds.h"
+#include "analysis/proxy_queue.h"
 
 /** The threads of the one pool that has most of some time. */
 struct wkl_party {
@@ -54,6 +55,8 @@ struct wkl_explanation {
 	/** If the chief waiter mostly waits at a full pipe, the thread that reads it; or WKL_IDLE.
 	 */
 	uint32_t pipe_reader;
+	/** Of work or sleep: the queue for its threads, if the caller has sought one. */
+	struct wkl_proxy_queue proxy_queue;
 	/** In a queue: whose work was ahead. */
 	struct wkl_party served;
 	/** Where the waiters wait; for work and sleep, where the thread that they wait for is. */

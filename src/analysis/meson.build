@@ -26,6 +26,7 @@ sources += files(
   'path_holders.c',
   'path_summary.c',
   'path_waits.c',
+  'proxy_queue.c',
   'queue_log.c',
   'replay.c',
   'replay_children.c',

@@ -47,6 +47,12 @@ static bool is_selected(struct search *search, uint32_t object)
 	return search->selected.items[object] - 1;
 }
 
+static bool note_server(struct wkl_spans *spans, uint32_t name, uint32_t server)
+{
+	return wkl_object_kind(server) != WKL_OBJECT_THREAD || server == WKL_IDLE ||
+	       wkl_map_get(&spans->servers, name) || wkl_map_put(&spans->servers, name, server);
+}
+
 struct wkl_error *wkl_spans_find(struct wkl_spans *spans, struct wkl_graph *graph, const char *name,
 				 struct wkl_window window, const struct wkl_selection *selection)
 {
@@ -59,6 +65,7 @@ struct wkl_error *wkl_spans_find(struct wkl_spans *spans, struct wkl_graph *grap
 
 	spans->list.count = spans->names.count = 0;
 	spans->has_name = spans->has_requests = false;
+	wkl_map_clear(&spans->servers);
 	WKL_TRY_ALLOC(wkl_array_extend(&search.selected, graph->thread_count));
 	for (size_t i = 0; i < graph->rule_count; i++)
 		if (graph->rules[i].kind == WKL_RULE_SPAN)
@@ -86,6 +93,7 @@ struct wkl_error *wkl_spans_find(struct wkl_spans *spans, struct wkl_graph *grap
 		     is_selected(&search, span.last) || is_selected(&search, server))) {
 			WKL_TRY_ALLOC(wkl_array_append(&spans->list, span));
 			spans->has_requests |= span.is_request;
+			WKL_TRY_ALLOC(!span.is_request || note_server(spans, span.name, server));
 		}
 	}
 	WKL_TRY_ALLOC(!search.failed);
@@ -96,6 +104,7 @@ void wkl_spans_clear(struct wkl_spans *spans)
 {
 	wkl_array_clear(&spans->list);
 	wkl_array_clear(&spans->names);
+	wkl_map_clear(&spans->servers);
 }
 
 static int compare_spans(const void *a, const void *b)

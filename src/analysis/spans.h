@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "graph/graph.h"
 #include "trace/selection.h"
 #include "trace/window.h"
@@ -26,6 +27,8 @@ struct wkl_spans {
 	bool has_name;
 	/** Some in the list are requests on TCP connections. */
 	bool has_requests;
+	/** From the name of such requests to the first thread that serves one. */
+	struct wkl_map servers;
 };
 
 /** Starts afresh with those called @p name, or all for NULL, with a selected thread at an end. */

@@ -2,7 +2,7 @@
 
 #include "base/durations.h"
 #include "base/map.h"
-#include "graph/rule_layers.h"
+#include "base/number.h"
 
 /* With fewer, p99 is just the slowest request. */
 #define FEWEST_REQUESTS 100
@@ -44,16 +44,11 @@ static bool is_heavy(const struct wkl_tail *tail, size_t count)
 	       tail->high - tail->median >= LEAST_EXCESS;
 }
 
-struct wkl_error *wkl_tails_find(struct wkl_tails *tails, struct wkl_graph *graph,
-				 struct wkl_window window, const struct wkl_selection *selection)
+struct wkl_error *wkl_tails_find(struct wkl_tails *tails, const struct wkl_spans *spans)
 {
-	WKL_AUTO_CLEAR(wkl_spans) struct wkl_spans spans = { 0 };
 	WKL_AUTO_CLEAR(ports) struct ports ports = { 0 };
 
-	if (!wkl_graph_rules_of_kind(graph, WKL_RULE_REQUESTS))
-		return NULL;
-	WKL_TRY(wkl_spans_find(&spans, graph, NULL, window, selection));
-	WKL_FOR_EACH (span, &spans.list) {
+	WKL_FOR_EACH (span, &spans->list) {
 		if (!span->is_request)
 			continue;
 

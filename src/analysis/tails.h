@@ -20,6 +20,5 @@ struct wkl_tails {
 	WKL_ARRAY(struct wkl_tail) list;
 };
 
-struct wkl_error *wkl_tails_find(struct wkl_tails *tails, struct wkl_graph *graph,
-				 struct wkl_window window, const struct wkl_selection *selection);
+struct wkl_error *wkl_tails_find(struct wkl_tails *tails, const struct wkl_spans *spans);
 void wkl_tails_clear(struct wkl_tails *tails);

@@ -355,6 +355,20 @@ static void add_waiters(struct wording *wording, const struct wkl_party *subject
 			       subject->threads > 1 ? "them" : "it");
 }
 
+static void add_proxy_queue(struct wording *wording)
+{
+	const struct wkl_proxy_queue *queue = &wording->explanation->proxy_queue;
+
+	g_string_append_printf(
+		wording->first,
+		"; requests probably queued at %s, which passes on only %u at a time",
+		wkl_who(wording->waits->graph, queue->proxy).text, queue->limit);
+	g_string_append_printf(
+		wording->rest,
+		" That is inferred: on average %.1f were in flight on %s, but %.1f on %s.",
+		queue->in_front, queue->front->bytes, queue->behind, queue->back->bytes);
+}
+
 static void word_work(struct wording *wording)
 {
 	const struct wkl_finding *finding = wording->finding;
@@ -395,7 +409,9 @@ static void word_work(struct wording *wording)
 		g_string_append(wording->rest,
 				" Without CPU samples, the trace does not show which.");
 	}
-	if (wording->details.lacks_workers) {
+	if (explanation->proxy_queue.proxy != WKL_IDLE) {
+		add_proxy_queue(wording);
+	} else if (wording->details.lacks_workers) {
 		g_string_append_printf(
 			words, "; requests probably queued for want of more than %u worker%s",
 			explanation->holders.threads, wkl_plural(explanation->holders.threads));

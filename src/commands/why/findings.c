@@ -4,6 +4,7 @@
 #include "commands/why/findings_report.h"
 #include "commands/why/span.h"
 #include "commands/why/what_if.h"
+#include "graph/rule_layers.h"
 #include "report/ranking.h"
 
 #define FINDINGS_IN_WORDS 5
@@ -45,17 +46,19 @@ static bool ends_with_negligible_row(const struct wkl_why_findings *report)
 				 report->run->sink);
 }
 
-static struct wkl_error *choose_rows(struct wkl_why_findings *report)
+static struct wkl_error *choose_rows(struct wkl_why_findings *report, const struct wkl_spans *spans)
 {
+	WKL_AUTO_CLEAR(wkl_tails) struct wkl_tails tails = { 0 };
 	struct wkl_findings *findings = &report->findings;
 	bool shows_all = report->scope.all || report->scope.by_thread;
 	size_t top = wkl_top_rows(report->options->waits ? 0 : report->options->top,
 				  report->scope.by_thread ? SCREENFUL : FINDINGS_IN_WORDS,
 				  report->run->sink);
 
+	WKL_TRY(wkl_tails_find(&tails, spans));
 	// Tails take at most half of the places.
 	WKL_TRY(wkl_why_find_tails(
-		report->run, report->waits.graph,
+		report->run, report->waits.graph, &tails,
 		report->scope.by_thread || report->options->waits ? 0 : MIN(top / 2, MOST_TAILS),
 		&report->tails));
 	top -= report->tails->len;
@@ -94,6 +97,24 @@ static struct wkl_error *choose_rows(struct wkl_why_findings *report)
 			       : NULL;
 	return wkl_explain_each(findings, &report->waits, &report->scope, report->rows.items,
 				report->rows.count);
+}
+
+static struct wkl_error *find_rows(struct wkl_why_findings *report, struct wkl_graph *graph)
+{
+	WKL_AUTO_CLEAR(wkl_spans) struct wkl_spans spans = { 0 };
+	const struct wkl_run *run = report->run;
+
+	if (wkl_graph_rules_of_kind(graph, WKL_RULE_REQUESTS))
+		WKL_TRY(wkl_spans_find(&spans, graph, NULL, run->window, &run->selection));
+	WKL_TRY(choose_rows(report, &spans));
+
+	struct wkl_explained_finding *first = report->rows.items;
+
+	if (!report->rows.count ||
+	    (first->finding->cause != WKL_CAUSE_WORK && first->finding->cause != WKL_CAUSE_SLEEP))
+		return NULL;
+	return wkl_find_proxy_queue(&report->waits, &spans, first->explanation.holders.thread,
+				    &first->explanation.proxy_queue);
 }
 
 static void find_instance(struct wkl_waits *twin, void *context, size_t row)
@@ -173,7 +194,7 @@ static struct wkl_error *find(void *context, struct wkl_graph *graph)
 	report->waits.pool = run->request->pool;
 	WKL_TRY(wkl_waits_find(graph, report->resolver, NULL, &report->waits));
 	WKL_TRY(wkl_findings_find(&report->waits, &report->scope, &report->findings));
-	WKL_TRY(choose_rows(report));
+	WKL_TRY(find_rows(report, graph));
 	withdraw_notes_on_spans(report, graph->diagnostics);
 	if (report->options->waits)
 		return NULL;

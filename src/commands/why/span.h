@@ -33,9 +33,9 @@ struct wkl_why_tail {
 	char *sentence;
 };
 
-/** Sets @p tails to a new array of at most @p most struct wkl_why_tail, the heaviest first. */
-struct wkl_error *wkl_why_find_tails(struct wkl_run *run, struct wkl_graph *graph, size_t most,
-				     GPtrArray **tails);
+/** Sets @p tails to a new array of struct wkl_why_tail, for the first @p most of those @p found. */
+struct wkl_error *wkl_why_find_tails(struct wkl_run *run, struct wkl_graph *graph,
+				     const struct wkl_tails *found, size_t most, GPtrArray **tails);
 /** The time by which its slowest requests together exceed typical ones. */
 int64_t wkl_why_tail_time(const struct wkl_why_tail *tail);
 struct wkl_error *wkl_why_say_tail(struct wkl_why_tail *tail, size_t number);

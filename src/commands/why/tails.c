@@ -13,18 +13,15 @@ static void free_tail(void *pointer)
 	g_free(tail);
 }
 
-struct wkl_error *wkl_why_find_tails(struct wkl_run *run, struct wkl_graph *graph, size_t most,
-				     GPtrArray **tails)
+struct wkl_error *wkl_why_find_tails(struct wkl_run *run, struct wkl_graph *graph,
+				     const struct wkl_tails *found, size_t most, GPtrArray **tails)
 {
-	WKL_AUTO_CLEAR(wkl_tails) struct wkl_tails found = { 0 };
-
 	*tails = g_ptr_array_new_with_free_func(free_tail);
-	WKL_TRY(wkl_tails_find(&found, graph, run->window, &run->selection));
-	for (size_t i = 0; i < MIN(found.list.count, most); i++) {
+	for (size_t i = 0; i < MIN(found->list.count, most); i++) {
 		struct wkl_why_tail *tail = g_new0(struct wkl_why_tail, 1);
 
 		g_ptr_array_add(*tails, tail);
-		tail->tail = found.list.items[i];
+		tail->tail = found->list.items[i];
 		tail->options = (struct wkl_why_options){
 			.span = wkl_graph_text(graph, tail->tail.name)->bytes,
 			.walk = WKL_NOT_GIVEN,

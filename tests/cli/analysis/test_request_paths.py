@@ -224,3 +224,28 @@ def test_spans_that_overlap_much_are_sampled(wakeline):
     # Span i takes 40,010 - 9 i microseconds, so the first 2,000 take 31.0 ms on average.
     assert "The 2000 slowest of 4000 's' spans took 31.0 ms" in verdict
     assert "of them, which took 31.0 ms" in verdict
+
+
+@pytest.mark.parametrize(
+    "clients, service, is_queue",
+    [(3, 9500, True), (1, 9500, False), (3, 6000, False)],
+    ids=["one connection for three", "no backlog", "the connection has time to spare"],
+)
+def test_requests_that_queue_inside_a_proxy(wakeline, clients, service, is_queue):
+    """Every 10 ms, B passes a request on to A, from one of the connections of C's event loop."""
+    fronts = [Connection((40000 + number, 6432)) for number in range(clients)]
+    scene, back = TcpScene().start([B, C], [A]), Connection((50000, 5432))
+    for number, front in enumerate(fronts):
+        scene.transmit(10 + number, C, front, CLIENT, 30)
+    scene.sleep(20, C)
+    for turn in range(90):
+        time, front = 100 + 10_000 * turn, fronts[turn % clients]
+        scene.ask(time, B, back, wakes=A)
+        scene.answer(time + service, A, back, wakes=B)
+        scene.sleep(time + service + 1, A)
+        scene.answer(time + service + 50, B, front, wakes=C)
+        scene.ask(time + service + 100, C, front)
+    text = " ".join(wakeline("why", scene.save(wakeline.folder)).stdout.split())
+    assert text.startswith("1. A (")
+    assert (f"queued at B ({B}), which passes on only 1 at a time" in text) == is_queue
+    assert not is_queue or "on tcp:6432, but 1.0 on tcp:5432" in text

@@ -218,7 +218,8 @@ def test_a_lock_that_is_held_across_a_pause(wakeline, tmp_path, pause, held, cau
     trace = program.play(tmp_path, 4 * SECOND)
     rows = findings(wakeline, trace)
     assert rows[0]["cause"] == cause
-    assert [row["on"] for row in rows if row["cause"] == "lock"] == ["heap_lock"] * (cause == "lock")
+    locks = [row["on"] for row in rows if row["cause"] == "lock"]
+    assert locks == ["heap_lock"] * (cause == "lock")
     assert cause == "lock" or "stop-the-world" in wakeline("why", trace).stdout.splitlines()[0]
 
 

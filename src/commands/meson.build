@@ -38,6 +38,7 @@ sources += files(
   'why/causes.c',
   'why/changes.c',
   'why/finding_words.c',
+  'why/finding_work_words.c',
   'why/findings.c',
   'why/findings_table.c',
   'why/findings_verdict.c',

@@ -19,6 +19,11 @@ struct wording {
 	GString *first, *rest;
 };
 
+static inline const char *mostly(int64_t part, int64_t whole)
+{
+	return wkl_percent(part, whole) < NEARLY_ALL ? "mostly " : "";
+}
+
 /** ", in refresh_cache" or ", mostly in write_log (fdatasync)". */
 void wkl_word_place(GString *words, const struct wkl_code_place *place, bool with_call);
 /** For the causes work and sleep. */

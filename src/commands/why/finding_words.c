@@ -5,11 +5,6 @@
 #include "commands/why/finding_wording.h"
 #include "report/target_words.h"
 
-static const char *mostly(int64_t part, int64_t whole)
-{
-	return wkl_percent(part, whole) < NEARLY_ALL ? "mostly " : "";
-}
-
 void wkl_word_place(GString *words, const struct wkl_code_place *place, bool with_call)
 {
 	const struct wkl_text *name = place->function ?: place->call ?: place->kernel_function;
@@ -419,8 +414,8 @@ void wkl_word_finding(struct wkl_waits *waits, const struct wkl_findings *findin
 		      GString *first, GString *rest)
 {
 	static void (*const ways[WKL_CAUSE_COUNT])(struct wording *) = {
-		[WKL_CAUSE_UNKNOWN] = word_unknown, [WKL_CAUSE_WORK] = word_work,
-		[WKL_CAUSE_SLEEP] = word_work,	    [WKL_CAUSE_LOCK] = word_lock,
+		[WKL_CAUSE_UNKNOWN] = word_unknown, [WKL_CAUSE_WORK] = wkl_word_work,
+		[WKL_CAUSE_SLEEP] = wkl_word_work,  [WKL_CAUSE_LOCK] = word_lock,
 		[WKL_CAUSE_QUEUE] = word_queue,	    [WKL_CAUSE_CPU] = word_cpu,
 		[WKL_CAUSE_STOPPED] = word_stop,    [WKL_CAUSE_RETRY] = word_retry,
 	};

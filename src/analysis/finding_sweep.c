@@ -100,8 +100,8 @@ void wkl_sweep_charge(struct sweep *sweep, uint32_t thread, int64_t length, uint
 	const struct wkl_activity *waiting = &sweep->nodes[a_waiter].activity;
 	// Only a wakeup would show whom that is for.
 	bool is_guess = waiting->open && waiting->follows;
-	bool has_inferred_sender = waiting->state == WKL_PATH_NETWORK && waiting->follows &&
-				   sweep->waits->graph->threads[a_waiter].on_loopback;
+	bool has_inferred_sender =
+		waiting->follows && wkl_has_inferred_sender(sweep->waits, a_waiter, waiting->state);
 
 	add_time(&finding->blocking, length, blocked);
 	add_time(&finding->seen, length,

@@ -396,7 +396,9 @@ static bool walk_back(struct walker *walker)
 
 	const struct wkl_retries *retries = &walker->path->retries;
 
-	if (cause == WKL_IDLE && interval->waker.kind == WKL_WAKER_TIMER && retries->waker)
+	if (cause == WKL_IDLE && retries->waker &&
+	    (interval->waker.kind == WKL_WAKER_TIMER ||
+	     interval->waker.kind == WKL_WAKER_INTERRUPT))
 		cause = retries->waker(retries->context, thread, interval->start);
 	else if (cause != WKL_IDLE && interval->end - interval->start >= WKL_NOTABLE_STALL &&
 		 retries->was_killed &&

@@ -98,6 +98,16 @@ static bool add_to_pairs(struct wkl_waits *waits, uint32_t thread)
 	return true;
 }
 
+/* In a trace without network events. A timeout that was joined to such a wait is like it. */
+static bool may_be_for_packet(const struct wkl_waits *waits, uint32_t thread,
+			      const struct wkl_wait *wait)
+{
+	enum wkl_path_state state = wait->retried ? WKL_PATH_NETWORK : wait->state;
+
+	return wait->cause == WKL_CAUSE_INTERRUPT ||
+	       (wait->cause == WKL_CAUSE_WORK && wkl_has_inferred_sender(waits, thread, state));
+}
+
 /* Whether the thread only looked around between a timeout and its next wait. */
 static bool resumes(const struct wkl_waits *waits, uint32_t thread, const struct wkl_wait *timeout,
 		    const struct wkl_wait *next)
@@ -111,7 +121,7 @@ static bool resumes(const struct wkl_waits *waits, uint32_t thread, const struct
 		    wkl_replies_before(waits, thread, next->start + 1))
 		return false;
 	// Where no interrupt is named, a client that ticks until a packet comes looks like this.
-	if (timeout->state == WKL_PATH_INTERRUPT && next->cause == WKL_CAUSE_INTERRUPT)
+	if (timeout->state == WKL_PATH_INTERRUPT && may_be_for_packet(waits, thread, next))
 		return call == WKL_CALL_UNKNOWN || call == WKL_CALL_POLL;
 	if ((next->cause != WKL_CAUSE_WORK && !at_lock) ||
 	    (at_lock ? timeout->resolved != next->resolved : timeout->target != next->target))
@@ -246,11 +256,9 @@ static bool awaits_reply(const struct wkl_waits *waits, uint32_t thread,
 
 	if (!back->waits || pair->after_asking <= pair->waited / 2)
 		return false;
-
-	const struct wkl_graph_thread *facts = &waits->graph->threads[thread];
-
 	// A service under load is recorded from any moment on, so its client must be seen to start.
-	if (facts->on_loopback && wait->state == WKL_PATH_NETWORK && !facts->forked)
+	if (wkl_has_inferred_sender(waits, thread, wait->state) &&
+	    !waits->graph->threads[thread].forked)
 		return false;
 	// Without sched_waking, the first to be woken may have seemed to be woken by an interrupt.
 	return (back->first_end < pair->first_end && waits->graph->kinds & WKL_KIND(WAKING)) ||

@@ -145,8 +145,7 @@ static void take_waker(struct wkl_waits *waits, uint32_t thread,
 	}
 	if (wait->waker != WKL_IDLE)
 		wkl_wait_set_cause(wait, WKL_CAUSE_WORK, 0,
-				   wait->state != WKL_PATH_NETWORK ||
-					   !waits->graph->threads[thread].on_loopback);
+				   !wkl_has_inferred_sender(waits, thread, wait->state));
 	else if (wait->state == WKL_PATH_INTERRUPT &&
 		 (!interrupt || !strcmp(interrupt->bytes, WKL_SOME_SOFTIRQ)))
 		take_unnamed_interrupt(waits, thread, interrupt, wait);

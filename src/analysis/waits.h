@@ -317,6 +317,13 @@ static inline const struct wkl_wait *wkl_wait_ended_by(const struct wkl_waits *w
 	return &waits->threads.items[reply->waiter].items[reply->wait];
 }
 
+/** Whether a sleep of the thread in this state has a waker that is only a bystander. */
+static inline bool wkl_has_inferred_sender(const struct wkl_waits *waits, uint32_t thread,
+					   enum wkl_path_state state)
+{
+	return state == WKL_PATH_NETWORK && waits->graph->threads[thread].on_loopback;
+}
+
 static inline uint32_t wkl_pool_of(const struct wkl_waits *waits, uint32_t thread)
 {
 	return waits->pools.of.items[thread];

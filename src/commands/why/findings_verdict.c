@@ -57,7 +57,6 @@ static int64_t time_awaiting_packets(const struct wkl_why_findings *report)
 
 	for (uint32_t i = WKL_IDLE + 1; i < waits->threads.count; i++) {
 		const struct wkl_thread_waits *own = &waits->threads.items[i];
-		bool on_loopback = waits->graph->threads[i].on_loopback;
 
 		if (report->chosen ? !report->chosen[i] : own->in_kernel || own->records)
 			continue;
@@ -66,7 +65,7 @@ static int64_t time_awaiting_packets(const struct wkl_why_findings *report)
 					  !waits->targets.items[wait->target].name;
 
 			if (!wait->presumed && !wait->holds_up &&
-			    (is_unnamed || (on_loopback && wait->state == WKL_PATH_NETWORK)))
+			    (is_unnamed || wkl_has_inferred_sender(waits, i, wait->state)))
 				wkl_add_time(&time, wkl_wait_overlap(wait, report->scope.from,
 								     report->scope.to));
 		}

@@ -81,6 +81,31 @@ def test_the_inference_is_kept(wakeline, tmp_path):
         assert time_of(wakeline, source[0], B, *source[1:]) == near(ROUNDS * SERVICE * US)
 
 
+def test_a_path_goes_through_the_ticks_of_a_broker(wakeline, tmp_path):
+    """The client's request goes by way of the server to a worker, which sleeps on the job."""
+    scene = Scene({**NAMES, C: "worker"})
+
+    def ring(time, tid):
+        scene.waking(time, 0, tid, flags=HARDIRQ)
+        scene.switch(time, 0, tid)
+
+    def pass_on(time, *tids):
+        for step, tid in enumerate(tids, 1):
+            deliver(scene, time + 20 * step, tid)
+            scene.switch(time + 20 * step + 10, 0, tid, "S")
+        scene.switch(time + 100, 0, 0, "S")
+
+    for time in range(0, ROUNDS * (THINKING + SERVICE), THINKING + SERVICE):
+        ring(time, A)
+        pass_on(time, B, C)
+        for tick in 9000, 18_000:
+            ring(time + tick, B)
+            scene.switch(time + tick + 10, 0, 0, "S")
+        ring(time + SERVICE, C)
+        pass_on(time + SERVICE, B, A)
+    assert time_of(wakeline, scene.write(tmp_path / "perf.data"), C) == near(ROUNDS * SERVICE * US)
+
+
 def test_a_few_requests_prove_nothing(wakeline, tmp_path):
     assert time_of(wakeline, requests(tmp_path, rounds=3), B) == 0
 
